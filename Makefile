@@ -1,0 +1,133 @@
+# make, make check, make lint, make bench, make install. All output goes under $(BUILD).
+
+VERSION := $(shell sed -n 's/^.define ACCEL_VERSION "\(.*\)"/\1/p' include/accel_probe.h)
+SONAME := libaccel-probe.so.1
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
+
+package_flags = $(shell $(PKG_CONFIG) $1 2>/dev/null)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Iinclude \
+	$(call package_flags,--cflags jansson hwloc)
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition -pthread \
+	$(CPPFLAGS) $(CFLAGS)
+LINK := $(CC) -pthread $(CFLAGS) $(LDFLAGS)
+LIBRARY_LIBS := $(call package_flags,--libs jansson) -lm
+WORKER_LIBS := $(call package_flags,--libs hwloc) $(LIBRARY_LIBS)
+
+# A new file in one of these folders is built without a change here.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
+IS_X86 := $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null))
+CORE := $(call objects,core)
+LIBRARY := $(call objects,lib model model/* select report)
+DEVICES := $(call objects,probe kernels kernels/* $(if $(IS_X86),kernels/*/x86))
+
+COMMAND := $(BUILD)/bin/accel-probe
+WORKER_PATH := libexec/accel-probe/accel-probe-worker
+WORKER := $(BUILD)/$(WORKER_PATH)
+STATIC := $(BUILD)/lib/libaccel-probe.a
+SHARED := $(BUILD)/lib/$(SONAME)
+PC_FILE := $(BUILD)/lib/pkgconfig/accel-probe.pc
+
+# Flags for single files, by name. Instruction sets are chosen at run time, so each has its file.
+TUNED := -O3 -fopenmp-simd -ffp-contract=fast -ffinite-math-only -fno-trapping-math \
+	-fassociative-math -fno-signed-zeros
+AVX2 := $(TUNED) -mavx2 -mfma -mf16c
+AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+FLAGS_product := -O3
+FLAGS_isa_portable := $(TUNED)
+FLAGS_isa_avx2 := $(AVX2)
+FLAGS_isa_avx_vnni := $(AVX2) -mavxvnni
+FLAGS_isa_avx512 := $(AVX512)
+FLAGS_isa_avx512_vnni := $(AVX512) -mavx512vnni
+FLAGS_isa_avx512_bf16 := $(AVX512) -mavx512bf16
+FLAGS_worker_path := -DINSTALLED_WORKER='"$(PREFIX)/$(WORKER_PATH)"'
+flags_for = $(FLAGS_$(basename $(notdir $1)))
+
+SAY = @$(if $(V),,echo '  $1 $(patsubst $(BUILD)/obj/%.o,%.c,$@)' &&) mkdir -p $(@D)
+Q := $(if $(V),,@)
+
+.PHONY: all install uninstall clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(COMMAND) $(WORKER) $(STATIC) $(SHARED) $(PC_FILE)
+
+# $(call require,pkg-config name,Debian package)
+require = $(PKG_CONFIG) --exists $1 || { echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
+require_tool = command -v $(firstword $1) >/dev/null || \
+	{ echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
+# Rewrites the target only when its text changes, so that changed flags rebuild.
+remember = mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(subst ','\'',$1)' >$@
+
+$(BUILD)/flags: FORCE
+	@$(call require_tool,$(CC),gcc libc6-dev)
+	@$(call require_tool,$(PKG_CONFIG),pkg-config)
+	@$(call require,jansson,libjansson-dev)
+	@$(call require,hwloc,libhwloc-dev)
+	@$(call remember,$(COMPILE) $(LINK))
+
+$(BUILD)/prefix: FORCE
+	@$(call remember,$(PREFIX))
+$(BUILD)/obj/lib/worker_path.o: $(BUILD)/prefix
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags Makefile
+	$(call SAY,CC)
+	$Q$(COMPILE) $(call flags_for,$<) -MMD -MP -c -o $@ $<
+
+# One object with only accel_* visible, so that a static link meets none of our inner names.
+$(STATIC): $(LIBRARY) $(CORE)
+	$(call SAY,AR)
+	$Q$(CC) -r -nostdlib -o $(BUILD)/obj/accel-probe.o $^
+	$Q$(OBJCOPY) --wildcard --keep-global-symbol='accel_*' $(BUILD)/obj/accel-probe.o
+	$Q$(RM) $@ && $(AR) rcs $@ $(BUILD)/obj/accel-probe.o
+
+$(SHARED): $(LIBRARY) $(CORE) lib/accel-probe.map
+	$(call SAY,LD)
+	$Q$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=lib/accel-probe.map,-z,defs \
+		-o $@ $(filter %.o,$^) $(LIBRARY_LIBS)
+	$Qln -sf $(SONAME) $(@D)/libaccel-probe.so
+
+$(COMMAND): $(call objects,cli) $(STATIC)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(WORKER): $(call objects,worker) $(DEVICES) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
+
+$(PC_FILE): lib/accel-probe.pc.in include/accel_probe.h
+	$(call SAY,PC)
+	$Qsed 's/@VERSION@/$(VERSION)/' $< >$@
+
+ROOT = $(DESTDIR)$(PREFIX)
+MAN_PAGES := $(notdir $(wildcard man/*.[1-8]))
+FUNCTIONS = $(shell sed -n 's/^ *\(accel_[a-z_]*\);/\1/p' lib/accel-probe.map)
+man_path = share/man/man$(subst .,,$(suffix $1))/$1
+
+install: all
+	install -D -m 755 $(COMMAND) "$(ROOT)/bin/accel-probe"
+	install -D -m 755 $(WORKER) "$(ROOT)/$(WORKER_PATH)"
+	install -D -m 644 -t "$(ROOT)/include" include/accel_probe.h
+	install -D -m 644 -t "$(ROOT)/lib" $(STATIC) $(SHARED)
+	ln -sf $(SONAME) "$(ROOT)/lib/libaccel-probe.so"
+	install -D -m 644 -t "$(ROOT)/lib/pkgconfig" $(PC_FILE)
+	@$(foreach page,$(MAN_PAGES),install -D -m 644 man/$(page) "$(ROOT)/$(call man_path,$(page))" &&) :
+	@for name in $(FUNCTIONS); do ln -sf accel_probe.3 "$(ROOT)/share/man/man3/$$name.3"; done
+
+uninstall:
+	cd "$(ROOT)" && $(RM) bin/accel-probe $(WORKER_PATH) include/accel_probe.h \
+		lib/libaccel-probe.a lib/libaccel-probe.so lib/$(SONAME) lib/pkgconfig/accel-probe.pc \
+		$(foreach page,$(MAN_PAGES) $(FUNCTIONS:=.3),$(call man_path,$(page)))
+	-rmdir "$(ROOT)/$(dir $(WORKER_PATH))"
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include tests/tests.mk
+include bench/bench.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

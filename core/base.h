@@ -1,0 +1,24 @@
+/* Small things that every part needs. */
+#ifndef CORE_BASE_H
+#define CORE_BASE_H
+
+#include "accel_probe.h"
+
+#include <stdbool.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define BIT(n) (1U << (n))
+#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+#define KIB 1024.0
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+enum {
+    SCHEMA_VERSION = 1,
+    UNKNOWN = -1, /* for integers; an unknown double is NAN */
+};
+
+#endif

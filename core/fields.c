@@ -1,0 +1,294 @@
+#include "core/fields.h"
+
+#include "core/text.h"
+#include "core/words.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define TIME_FORMAT "%Y-%m-%dT%H:%M:%S"
+
+enum { MAX_FIELDS = 32 };
+
+json_t *json_with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new_nocheck(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *json_push(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *json_figure(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_dims(const int64_t *dims, int rank)
+{
+    json_t *array = rank == UNKNOWN ? json_null() : json_array();
+    for (int i = 0; i < rank; i++)
+        array = json_push(array, json_integer(dims[i]));
+    return array;
+}
+
+json_t *json_reason(const struct reason *reason)
+{
+    if (!reason->code[0])
+        return json_null();
+    return json_pack("{ssss}", "code", reason->code, "message", reason->message);
+}
+
+json_t *json_document(void)
+{
+    return json_with(json_object(), "schema", json_integer(SCHEMA_VERSION));
+}
+
+char *json_to_text(json_t *json, bool indented)
+{
+    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(6);
+    flags |= indented ? JSON_INDENT(2) : JSON_COMPACT;
+    size_t length = json_dumpb(json, NULL, 0, flags);
+    char *text = length ? malloc(length + 2) : NULL;
+    if (text && json_dumpb(json, text, length, flags) == length) {
+        memcpy(text + length, "\n", 2);
+    } else {
+        free(text);
+        text = NULL;
+    }
+    json_decref(json);
+    return text;
+}
+
+static json_t *write_text(const char *text)
+{
+    return text && *text ? json_string(text) : json_null();
+}
+
+static json_t *write_list(const char *list)
+{
+    json_t *array = json_array();
+    for (char item[64]; list_next(&list, item, sizeof item);)
+        array = json_push(array, json_string(text_clean(item)));
+    return array;
+}
+
+static json_t *write_time(double seconds)
+{
+    char text[32] = "";
+    struct tm parts;
+    if (isfinite(seconds) && gmtime_r(&(time_t){(time_t)seconds}, &parts))
+        strftime(text, sizeof text, TIME_FORMAT "Z", &parts);
+    return write_text(text);
+}
+
+static json_t *write_notes(const struct notes *notes)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < notes->count; i++)
+        array = json_push(array, json_reason(&notes->items[i]));
+    return array;
+}
+
+static json_t *write_field(const struct field *field, const void *member)
+{
+    const int *integer = member;
+    const double *number = member;
+    switch (field->type) {
+    case FIELD_TEXT:
+        return write_text(member);
+    case FIELD_STRING:
+        return write_text(*(const char *const *)member);
+    case FIELD_LIST:
+        return write_list(member);
+    case FIELD_BOOL:
+        return json_boolean(*(const bool *)member);
+    case FIELD_INT:
+        return *integer == UNKNOWN ? json_null() : json_integer(*integer);
+    case FIELD_WORD:
+        return *integer == UNKNOWN ? json_null() : json_string(field->words[*integer]);
+    case FIELD_COUNT:
+        return fabs(*number) < 0x1p62 ? json_integer(llround(*number)) : json_figure(*number);
+    case FIELD_NUMBER:
+        return json_figure(*number);
+    case FIELD_TIME:
+        return write_time(*number);
+    case FIELD_REASON:
+        return json_reason(member);
+    case FIELD_NOTES:
+        return write_notes(member);
+    default:
+        return json_null(); /* keeps the key's place for the caller's value */
+    }
+}
+
+json_t *fields_write(json_t *object, const struct field *fields, const void *from)
+{
+    for (const struct field *field = fields; field->key; field++)
+        object =
+            json_with(object, field->key, write_field(field, (const char *)from + field->offset));
+    return object;
+}
+
+struct json_place json_inside(const struct json_place *place, const char *key, int index)
+{
+    struct json_place inner = *place;
+    size_t used = strlen(inner.path), room = sizeof inner.path - used;
+    snprintf(inner.path + used, room, index == UNKNOWN ? "%s%s" : "%s%s[%d]", used ? "." : "", key,
+             index);
+    return inner;
+}
+
+int fail_at(const struct json_place *place, const char *key, const char *format, ...)
+{
+    char problem[400];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    struct json_place inner = key ? json_inside(place, key, UNKNOWN) : *place;
+    return fail(place->error, ACCEL_ERROR_INPUT, "invalid_profile", "%s: %s",
+                inner.path[0] ? inner.path : "the top level", problem);
+}
+
+static bool read_list(const json_t *array, char *list, size_t size)
+{
+    list[0] = '\0';
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *item = json_string_value(json_array_get(array, i));
+        if (!item)
+            return false;
+        text_add(list, size, "%s%s", i ? "," : "", item);
+    }
+    return json_is_array(array);
+}
+
+static bool read_time(const char *text, double *seconds)
+{
+    struct tm parts = {0};
+    if (!text || (!strptime(text, TIME_FORMAT, &parts) && !strptime(text, "%Y-%m-%d", &parts)))
+        return false;
+    *seconds = (double)timegm(&parts);
+    return true;
+}
+
+static bool read_reason(const json_t *object, struct reason *reason)
+{
+    const char *code = json_string_value(json_object_get(object, "code"));
+    const char *message = json_string_value(json_object_get(object, "message"));
+    if (code)
+        reason_set(reason, code, "%s", message ? message : code);
+    return code != NULL;
+}
+
+static bool read_notes(const json_t *array, struct notes *notes)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        struct reason reason;
+        if (!read_reason(json_array_get(array, i), &reason))
+            return false;
+        note(notes, reason.code, "%s", reason.message);
+    }
+    return json_is_array(array);
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *read_field(const struct field *field, const json_t *value, void *member)
+{
+    const char *text = json_string_value(value);
+    double number = json_is_number(value) ? json_number_value(value) : NAN;
+    switch (field->type) {
+    case FIELD_TEXT:
+        if (!text)
+            return "a string";
+        snprintf(member, field->size, "%s", text);
+        text_clean(text_trim(member));
+        return NULL;
+    case FIELD_LIST:
+        return read_list(value, member, field->size) ? NULL : "an array of strings";
+    case FIELD_BOOL:
+        *(bool *)member = json_is_true(value);
+        return json_is_boolean(value) ? NULL : "true or false";
+    case FIELD_INT:
+        if (!(number >= 0 && number <= INT_MAX && number == floor(number)))
+            return "a whole number, 0 or more";
+        *(int *)member = (int)number;
+        return NULL;
+    case FIELD_WORD:
+        *(int *)member = text ? word_find(field->words, text) : UNKNOWN;
+        return text ? NULL : "a string";
+    case FIELD_COUNT:
+    case FIELD_NUMBER:
+        *(double *)member = number;
+        return number == 0 || (number >= 1e-15 && number <= 1e18)
+                   ? NULL
+                   : "a number from 0 to 1e18, without quotes or unit";
+    case FIELD_TIME:
+        return read_time(text, member) ? NULL : "a time such as \"2026-01-31T12:00:00Z\"";
+    case FIELD_REASON:
+        return read_reason(value, member) ? NULL : "an object with \"code\" and \"message\"";
+    case FIELD_NOTES:
+        return read_notes(value, member) ? NULL : "an array of objects with \"code\"";
+    default:
+        return NULL;
+    }
+}
+
+static void warn_of_slips(const json_t *object, const struct field *fields,
+                          const struct json_place *place)
+{
+    const char *known[MAX_FIELDS + 1] = {0}, *missing[MAX_FIELDS + 1] = {0}, *key;
+    for (size_t i = 0, count = 0; fields[i].key && i < MAX_FIELDS; i++) {
+        known[i] = fields[i].key;
+        if (!json_object_get(object, known[i]))
+            missing[count++] = known[i];
+    }
+    for (void *at = json_object_iter((json_t *)object); at;
+         at = json_object_iter_next((json_t *)object, at)) {
+        key = json_object_iter_key(at);
+        int index = word_find(known, key);
+        const char *meant = accel_suggest(key, missing);
+        if (meant && (index == UNKNOWN || strcmp(known[index], key) != 0))
+            note(place->warnings, "unknown_key", "the profile's %s is ignored; did you mean '%s'?",
+                 json_inside(place, key, UNKNOWN).path, meant);
+    }
+}
+
+int fields_read(const json_t *object, const struct field *fields, void *into,
+                const struct json_place *place)
+{
+    if (!json_is_object(object))
+        return fail_at(place, NULL, "expected an object in { }");
+    size_t found = 0;
+    for (const struct field *field = fields; field->key; field++) {
+        const json_t *value = json_object_get(object, field->key);
+        found += value != NULL;
+        if (!value || json_is_null(value)) {
+            if (field->required)
+                return fail_at(place, NULL, "\"%s\" is missing", field->key);
+            continue;
+        }
+        void *member = (char *)into + field->offset;
+        const char *expected = read_field(field, value, member);
+        if (expected)
+            return fail_at(place, field->key, "expected %s", expected);
+        if (field->type == FIELD_WORD && *(int *)member == UNKNOWN) {
+            struct accel_error unknown;
+            fail_word(&unknown, ACCEL_ERROR_INPUT, "value", json_string_value(value), field->words);
+            return fail_at(place, field->key, "%s", unknown.message);
+        }
+    }
+    if (found < json_object_size(object) && place->warnings)
+        warn_of_slips(object, fields, place);
+    return ACCEL_OK;
+}

@@ -1,0 +1,131 @@
+#include "core/profile.h"
+
+#include "core/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const kind_words[] = {"cpu", "igpu", "dgpu", "npu", NULL};
+const char *const state_words[] = {"ready",       "absent", "hidden",  "denied",
+                                   "unsupported", "failed", "timeout", NULL};
+const char *const support_words[] = {"absent", "emulated", "native", NULL};
+
+static const struct peaks no_peaks = {{NAN, NAN, NAN, NAN}, NAN, NAN, NAN};
+
+struct accel_profile *profile_new(void)
+{
+    struct accel_profile *profile = calloc(1, sizeof *profile);
+    if (profile) {
+        profile->suite = SUITE_REVISION;
+        profile->host.measured_at = profile->age_seconds = NAN;
+    }
+    return profile;
+}
+
+struct device *profile_add_device(struct accel_profile *profile)
+{
+    struct device *device = APPEND(profile->devices, profile->device_count);
+    if (device)
+        *device = (struct device){
+            .threads = UNKNOWN,
+            .memory_bytes = NAN,
+            .available_bytes = NAN,
+            .cpu = {.packages = UNKNOWN,
+                    .cores = UNKNOWN,
+                    .hardware_threads = UNKNOWN,
+                    .numa_nodes = UNKNOWN,
+                    .quota_cpus = NAN,
+                    .cache_bytes = {NAN, NAN, NAN}},
+        };
+    return device;
+}
+
+struct route *device_add_route(struct device *device)
+{
+    struct route *route = APPEND(device->routes, device->route_count);
+    if (route)
+        *route = (struct route){
+            .index = UNKNOWN,
+            .platform_index = UNKNOWN,
+            .max_allocation_bytes = NAN,
+            .startup_ms = NAN,
+            .best_threads = UNKNOWN,
+            .peaks = no_peaks,
+        };
+    return route;
+}
+
+void device_release(struct device *device)
+{
+    for (size_t i = 0; i < device->route_count; i++)
+        free(device->routes[i].scores);
+    free(device->routes);
+}
+
+void accel_profile_free(struct accel_profile *profile)
+{
+    if (!profile)
+        return;
+    for (size_t i = 0; i < profile->device_count; i++)
+        device_release(&profile->devices[i]);
+    free(profile->devices);
+    free(profile);
+}
+
+struct device *profile_cpu(const struct accel_profile *profile)
+{
+    for (size_t i = 0; i < profile->device_count; i++)
+        if (profile->devices[i].kind == KIND_CPU)
+            return &profile->devices[i];
+    return NULL;
+}
+
+const struct score *route_find_score(const struct route *route, const struct test *test)
+{
+    for (size_t i = 0; i < route->score_count; i++)
+        if (test_equal(&route->scores[i].test, test))
+            return &route->scores[i];
+    return NULL;
+}
+
+bool route_set_score(struct route *route, const struct score *score)
+{
+    struct score *place = (struct score *)route_find_score(route, &score->test);
+    if (!place && route->score_count < MAX_SCORES)
+        place = APPEND(route->scores, route->score_count);
+    if (place)
+        *place = *score;
+    return place != NULL;
+}
+
+void route_summarize(struct route *route)
+{
+    struct peaks *peaks = &route->peaks;
+    double largest_read = 0;
+    *peaks = no_peaks;
+    for (size_t i = 0; i < route->score_count; i++) {
+        const struct score *score = &route->scores[i];
+        const struct test *test = &score->test;
+        if (test->kernel == KERNEL_MATMUL && strcmp(score->failure.code, "wrong_result") == 0)
+            route->precisions[test->precision] = SUPPORT_ABSENT;
+        if (score_failed(score) || test->threads != route->best_threads)
+            continue;
+
+        double giga_rate = test_width(test) * test_depth(test) / score->seconds / 1e9;
+        double *giga_ops = &peaks->giga_ops[test->precision];
+        if (test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3) {
+            *giga_ops = fmax(*giga_ops, 2 * giga_rate);
+        } else if (test->kernel == KERNEL_BANDWIDTH && test_width(test) > largest_read) {
+            largest_read = test_width(test); /* smaller ones measure a cache */
+            peaks->memory_gbytes_per_s = giga_rate;
+        } else if (test->kernel == KERNEL_UPLOAD) {
+            peaks->transfer_gbytes_per_s = fmax(peaks->transfer_gbytes_per_s, giga_rate);
+        } else if (test->kernel == KERNEL_LAUNCH) {
+            peaks->launch_us = score->seconds * 1e6;
+        }
+    }
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        if (route->precisions[precision] == SUPPORT_ABSENT)
+            peaks->giga_ops[precision] = NAN;
+}

@@ -1,0 +1,127 @@
+/* A profile: what a machine has and how fast it is. */
+#ifndef CORE_PROFILE_H
+#define CORE_PROFILE_H
+
+#include "core/error.h"
+#include "core/suite.h"
+#include "core/words.h"
+
+enum { MAX_DEVICES = 256, MAX_ROUTES = 16, MAX_SCORES = 2048, MAX_PROFILE_BYTES = 4 << 20 };
+
+enum device_kind { KIND_CPU, KIND_IGPU, KIND_DGPU, KIND_NPU };
+enum state {
+    STATE_READY,
+    STATE_ABSENT,
+    STATE_HIDDEN,
+    STATE_DENIED,
+    STATE_UNSUPPORTED,
+    STATE_FAILED,
+    STATE_TIMEOUT,
+};
+enum support { SUPPORT_ABSENT, SUPPORT_EMULATED, SUPPORT_NATIVE };
+
+extern const char *const kind_words[], *const state_words[], *const support_words[];
+
+/* One verified timing, or with a `failure` the reason that there is none. */
+struct score {
+    struct test test;
+    char implementation[32];
+    double seconds; /* the median */
+    double spread;  /* the interquartile range over the median */
+    bool disturbed;
+    bool reduced_range; /* int8 that is right only with 7-bit weights */
+    struct reason failure;
+};
+
+struct peaks {
+    double giga_ops[PRECISION_COUNT]; /* a multiply-add counts as two */
+    double memory_gbytes_per_s, transfer_gbytes_per_s, launch_us;
+};
+
+struct route {
+    int api;
+    char api_version[32], driver[64], driver_version[64];
+    int index, platform_index;
+    bool software;
+    int state;
+    struct reason reason;
+    double max_allocation_bytes, startup_ms;
+    int best_threads;
+    bool complete; /* nothing is left to measure */
+    int precisions[PRECISION_COUNT]; /* enum support */
+    struct peaks peaks;
+    struct score *scores;
+    size_t score_count;
+};
+
+struct core_kind {
+    int cores, threads, max_mhz;
+};
+
+struct cpu_layout {
+    int packages, cores, hardware_threads, numa_nodes;
+    double quota_cpus;
+    double cache_bytes[3];          /* one level 1 (data), 2 and 3 cache of the fastest core */
+    struct core_kind core_kinds[8]; /* fastest first */
+    size_t core_kind_count;
+};
+
+struct device {
+    char id[32];
+    int kind;
+    char name[128], vendor[64], arch[32], pci[32], uuid[64];
+    int threads;        /* that this process can run at once */
+    char features[512]; /* a comma-separated list */
+    double memory_bytes, available_bytes;
+    bool shares_host_memory;
+    struct cpu_layout cpu;
+    struct route *routes;
+    size_t route_count;
+};
+
+struct api_status {
+    int api, state;
+    struct reason reason;
+};
+
+struct host {
+    char name[128], os[128], power[16];
+    double measured_at; /* Unix time */
+};
+
+struct accel_profile {
+    int suite;
+    bool complete;
+    struct host host;
+    struct api_status apis[API_COUNT];
+    size_t api_count;
+    struct device *devices;
+    size_t device_count;
+    struct notes warnings;
+
+    /* Not stored. */
+    bool replayed;
+    double age_seconds; /* of its scores when it was loaded */
+};
+
+/* Each of these starts with everything unknown, and is NULL when memory is short. */
+struct accel_profile *profile_new(void);
+struct device *profile_add_device(struct accel_profile *profile);
+struct route *device_add_route(struct device *device);
+
+void device_release(struct device *device);
+/* The first CPU, or NULL. */
+struct device *profile_cpu(const struct accel_profile *profile);
+
+const struct score *route_find_score(const struct route *route, const struct test *test);
+/* Adds the score, or replaces the one for the same test. */
+bool route_set_score(struct route *route, const struct score *score);
+/* Sets the peaks from the scores, and withdraws a precision whose matrix product is wrong. */
+void route_summarize(struct route *route);
+
+static inline bool score_failed(const struct score *score)
+{
+    return score->failure.code[0] != '\0';
+}
+
+#endif

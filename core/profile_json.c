@@ -1,0 +1,399 @@
+#include "core/profile_json.h"
+
+#include "core/json_file.h"
+#include "core/text.h"
+
+#include <math.h>
+#include <string.h>
+
+static const struct field profile_fields[] = {
+    {CUSTOM_FIELD("schema"), .required = true},
+    {FIELD(accel_profile, suite, INT)},
+    {FIELD(accel_profile, complete, BOOL)},
+    {CUSTOM_FIELD("host")},
+    {CUSTOM_FIELD("apis")},
+    {CUSTOM_FIELD("devices"), .required = true},
+    {FIELD(accel_profile, warnings, NOTES)},
+    {0},
+};
+
+static const struct field host_fields[] = {
+    {FIELD(host, name, TEXT)},  {FIELD(host, measured_at, TIME)}, {FIELD(host, os, TEXT)},
+    {FIELD(host, power, TEXT)}, {0},
+};
+
+static const struct field api_fields[] = {
+    {FIELD(api_status, api, WORD), .words = api_words, .required = true},
+    {FIELD(api_status, state, WORD), .words = state_words},
+    {FIELD(api_status, reason, REASON)},
+    {0},
+};
+
+static const struct field device_fields[] = {
+    {FIELD(device, id, TEXT), .required = true},
+    {FIELD(device, kind, WORD), .words = kind_words, .required = true},
+    {FIELD(device, name, TEXT)},
+    {FIELD(device, vendor, TEXT)},
+    {FIELD(device, arch, TEXT)},
+    {FIELD(device, pci, TEXT)},
+    {FIELD(device, uuid, TEXT)},
+    {FIELD(device, threads, INT)},
+    {FIELD(device, features, LIST)},
+    {FIELD(device, memory_bytes, COUNT)},
+    {FIELD(device, available_bytes, COUNT)},
+    {FIELD(device, shares_host_memory, BOOL)},
+    {CUSTOM_FIELD("cpu")},
+    {CUSTOM_FIELD("routes"), .required = true},
+    {0},
+};
+
+static const struct field cpu_fields[] = {
+    {FIELD(cpu_layout, packages, INT)},
+    {FIELD(cpu_layout, cores, INT)},
+    {FIELD(cpu_layout, hardware_threads, INT)},
+    {FIELD(cpu_layout, numa_nodes, INT)},
+    {FIELD(cpu_layout, quota_cpus, NUMBER)},
+    {FIELD_AS("l1d_bytes", cpu_layout, cache_bytes[0], COUNT)},
+    {FIELD_AS("l2_bytes", cpu_layout, cache_bytes[1], COUNT)},
+    {FIELD_AS("l3_bytes", cpu_layout, cache_bytes[2], COUNT)},
+    {CUSTOM_FIELD("core_kinds")},
+    {0},
+};
+
+static const struct field core_kind_fields[] = {
+    {FIELD(core_kind, cores, INT)},
+    {FIELD(core_kind, threads, INT)},
+    {FIELD(core_kind, max_mhz, INT)},
+    {0},
+};
+
+static const struct field route_fields[] = {
+    {FIELD(route, api, WORD), .words = api_words, .required = true},
+    {FIELD(route, api_version, TEXT)},
+    {FIELD(route, driver, TEXT)},
+    {FIELD(route, driver_version, TEXT)},
+    {FIELD(route, index, INT)},
+    {FIELD(route, platform_index, INT)},
+    {FIELD(route, software, BOOL)},
+    {FIELD(route, state, WORD), .words = state_words},
+    {FIELD(route, reason, REASON)},
+    {FIELD(route, max_allocation_bytes, COUNT)},
+    {FIELD(route, startup_ms, NUMBER)},
+    {FIELD(route, best_threads, INT)},
+    {FIELD(route, complete, BOOL)},
+    {CUSTOM_FIELD("precisions")},
+    {CUSTOM_FIELD("peaks")},
+    {CUSTOM_FIELD("scores")},
+    {CUSTOM_FIELD("failures")},
+    {0},
+};
+
+static const struct field precision_fields[] = {
+    {FIELD_AS("fp32", route, precisions[FP32], WORD), .words = support_words},
+    {FIELD_AS("fp16", route, precisions[FP16], WORD), .words = support_words},
+    {FIELD_AS("int8", route, precisions[INT8], WORD), .words = support_words},
+    {FIELD_AS("bf16", route, precisions[BF16], WORD), .words = support_words},
+    {0},
+};
+
+static const struct field peak_fields[] = {
+    {FIELD_AS("fp32_gflops", peaks, giga_ops[FP32], NUMBER)},
+    {FIELD_AS("fp16_gflops", peaks, giga_ops[FP16], NUMBER)},
+    {FIELD_AS("bf16_gflops", peaks, giga_ops[BF16], NUMBER)},
+    {FIELD_AS("int8_gops", peaks, giga_ops[INT8], NUMBER)},
+    {FIELD(peaks, memory_gbytes_per_s, NUMBER)},
+    {FIELD(peaks, transfer_gbytes_per_s, NUMBER)},
+    {FIELD(peaks, launch_us, NUMBER)},
+    {0},
+};
+
+static const struct field score_fields[] = {
+    {FIELD_AS("kernel", score, test.kernel, WORD), .words = kernel_words, .required = true},
+    {FIELD(score, implementation, TEXT)},
+    {FIELD_AS("precision", score, test.precision, WORD), .words = precision_words},
+    {CUSTOM_FIELD("shape")},
+    {FIELD_AS("threads", score, test.threads, INT)},
+    {FIELD(score, seconds, NUMBER)},
+    {FIELD(score, spread, NUMBER)},
+    {FIELD(score, disturbed, BOOL)},
+    {FIELD(score, reduced_range, BOOL)},
+    {FIELD_AS("reason", score, failure, REASON)},
+    {0},
+};
+
+json_t *score_to_json(const struct score *score)
+{
+    const struct test *test = &score->test;
+    json_t *json = fields_write(json_object(), score_fields, score);
+    /* Scores are most of a profile, and every warm start parses them. */
+    if (!score_failed(score))
+        json_object_del(json, "reason");
+    if (!score->reduced_range)
+        json_object_del(json, "reduced_range");
+    return json_with(json, "shape", json_dims(test->shape, kernel_rank[test->kernel]));
+}
+
+static json_t *scores_to_json(const struct route *route, bool failed)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < route->score_count; i++)
+        if (score_failed(&route->scores[i]) == failed)
+            array = json_push(array, score_to_json(&route->scores[i]));
+    return array;
+}
+
+static json_t *route_to_json(const struct route *route)
+{
+    json_t *precisions = fields_write(json_object(), precision_fields, route);
+    for (int i = 0; i < PRECISION_COUNT; i++)
+        if (route->precisions[i] == SUPPORT_ABSENT)
+            json_object_del(precisions, precision_words[i]);
+    json_t *json = fields_write(json_object(), route_fields, route);
+    json = json_with(json, "precisions", precisions);
+    json = json_with(json, "peaks", fields_write(json_object(), peak_fields, &route->peaks));
+    json = json_with(json, "scores", scores_to_json(route, false));
+    return json_with(json, "failures", scores_to_json(route, true));
+}
+
+static json_t *cpu_to_json(const struct cpu_layout *cpu)
+{
+    json_t *kinds = json_array();
+    for (size_t i = 0; i < cpu->core_kind_count; i++)
+        kinds =
+            json_push(kinds, fields_write(json_object(), core_kind_fields, &cpu->core_kinds[i]));
+    return json_with(fields_write(json_object(), cpu_fields, cpu), "core_kinds", kinds);
+}
+
+json_t *device_to_json(const struct device *device)
+{
+    json_t *routes = json_array();
+    for (size_t i = 0; i < device->route_count; i++)
+        routes = json_push(routes, route_to_json(&device->routes[i]));
+    json_t *json = fields_write(json_object(), device_fields, device);
+    if (device->kind == KIND_CPU)
+        json = json_with(json, "cpu", cpu_to_json(&device->cpu));
+    return json_with(json, "routes", routes);
+}
+
+json_t *profile_to_json(const struct accel_profile *profile)
+{
+    json_t *apis = json_array(), *devices = json_array();
+    for (size_t i = 0; i < profile->api_count; i++)
+        apis = json_push(apis, fields_write(json_object(), api_fields, &profile->apis[i]));
+    for (size_t i = 0; i < profile->device_count; i++)
+        devices = json_push(devices, device_to_json(&profile->devices[i]));
+    json_t *json = fields_write(json_object(), profile_fields, profile);
+    json = json_with(json, "schema", json_integer(SCHEMA_VERSION));
+    json = json_with(json, "host", fields_write(json_object(), host_fields, &profile->host));
+    return json_with(json_with(json, "apis", apis), "devices", devices);
+}
+
+/* Reads the object under `key`, if there is one. */
+static int read_member(const json_t *json, const char *key, const struct field *fields, void *into,
+                       const struct json_place *place)
+{
+    const json_t *member = json_object_get(json, key);
+    struct json_place inner = json_inside(place, key, UNKNOWN);
+    return !member || json_is_null(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
+}
+
+typedef int item_reader(const json_t *json, void *owner, const struct json_place *place);
+
+/* Reads each item of the array under `key`, if there is one. */
+static int read_items(const json_t *json, const char *key, size_t limit, item_reader *read,
+                      void *owner, const struct json_place *place)
+{
+    const json_t *array = json_object_get(json, key);
+    if (array && !json_is_null(array) && !json_is_array(array))
+        return fail_at(place, key, "expected an array in [ ]");
+    if (json_array_size(array) > limit)
+        return fail_at(place, key, "more than the limit of %zu items", limit);
+    int status = ACCEL_OK;
+    for (size_t i = 0; i < json_array_size(array) && !status; i++) {
+        struct json_place inner = json_inside(place, key, (int)i);
+        status = read(json_array_get(array, i), owner, &inner);
+    }
+    return status;
+}
+
+int score_from_json(const json_t *json, struct score *score, const struct json_place *place)
+{
+    *score = (struct score){.test.threads = UNKNOWN, .seconds = NAN, .spread = NAN};
+    int status = fields_read(json, score_fields, score, place);
+    if (status)
+        return status;
+    if (!score_failed(score) && !(score->seconds > 0))
+        return fail_at(place, "seconds", "expected a time above 0");
+    int rank = kernel_rank[score->test.kernel];
+    const json_t *shape = json_object_get(json, "shape");
+    for (int i = 0; i < rank; i++) {
+        double size = json_number_value(json_array_get(shape, i));
+        if (size < 1 || size > 0x1p40)
+            return fail_at(place, "shape", "expected an array of %d sizes", rank);
+        score->test.shape[i] = (int64_t)size;
+    }
+    return ACCEL_OK;
+}
+
+static int read_score(const json_t *json, void *route, const struct json_place *place)
+{
+    const char *kernel = json_string_value(json_object_get(json, "kernel"));
+    if (kernel && word_find(kernel_words, kernel) == UNKNOWN)
+        return ACCEL_OK; /* a later version added it */
+    struct score score;
+    int status = score_from_json(json, &score, place);
+    if (!status && !route_set_score(route, &score))
+        return fail_memory(place->error);
+    return status;
+}
+
+/* What a profile that a person writes may leave out. */
+static void fill_route(struct route *route, const struct device *device)
+{
+    for (int i = 0; i < PRECISION_COUNT; i++)
+        if (route->precisions[i] == UNKNOWN)
+            route->precisions[i] = route->peaks.giga_ops[i] > 0 ? SUPPORT_NATIVE : SUPPORT_ABSENT;
+    if (route->api == ACCEL_API_NATIVE && route->best_threads == UNKNOWN && !route->score_count)
+        route->best_threads = device->threads;
+}
+
+struct route_owner {
+    struct device *device;
+    bool suite_understood;
+};
+
+static int read_route(const json_t *json, void *context, const struct json_place *place)
+{
+    struct route_owner *owner = context;
+    struct route *route = device_add_route(owner->device);
+    if (!route)
+        return fail_memory(place->error);
+    route->complete = true;
+    for (int i = 0; i < PRECISION_COUNT; i++)
+        route->precisions[i] = json_is_object(json_object_get(json, "precisions")) &&
+                                       json_array_size(json_object_get(json, "scores"))
+                                   ? SUPPORT_ABSENT
+                                   : UNKNOWN;
+
+    int status = fields_read(json, route_fields, route, place);
+    if (!status)
+        status = read_member(json, "precisions", precision_fields, route, place);
+    if (!status)
+        status = read_member(json, "peaks", peak_fields, &route->peaks, place);
+    if (!status && owner->suite_understood)
+        status = read_items(json, "scores", MAX_SCORES / 2, read_score, route, place);
+    if (!status && owner->suite_understood)
+        status = read_items(json, "failures", MAX_SCORES / 2, read_score, route, place);
+    fill_route(route, owner->device);
+    return status;
+}
+
+static int read_core_kind(const json_t *json, void *owner, const struct json_place *place)
+{
+    struct cpu_layout *cpu = owner;
+    struct core_kind *kind = &cpu->core_kinds[cpu->core_kind_count++];
+    *kind = (struct core_kind){UNKNOWN, UNKNOWN, UNKNOWN};
+    return fields_read(json, core_kind_fields, kind, place);
+}
+
+int device_from_json(const json_t *json, struct accel_profile *profile,
+                     const struct json_place *place)
+{
+    struct device *device = profile_add_device(profile);
+    if (!device)
+        return fail_memory(place->error);
+    int status = fields_read(json, device_fields, device, place);
+    if (status)
+        return status;
+    for (const struct device *other = profile->devices; other < device; other++)
+        if (strcmp(other->id, device->id) == 0)
+            return fail_at(place, "id", "two devices are called '%s'", device->id);
+    if (!device->name[0])
+        memcpy(device->name, device->id, sizeof device->id);
+    if (!json_is_boolean(json_object_get(json, "shares_host_memory")))
+        device->shares_host_memory = device->kind != KIND_DGPU;
+
+    struct json_place in_cpu = json_inside(place, "cpu", UNKNOWN);
+    struct route_owner owner = {device, profile->suite == SUITE_REVISION};
+    status = read_member(json, "cpu", cpu_fields, &device->cpu, place);
+    if (!status)
+        status = read_items(json_object_get(json, "cpu"), "core_kinds",
+                            LENGTH(device->cpu.core_kinds), read_core_kind, &device->cpu, &in_cpu);
+    return status ? status : read_items(json, "routes", MAX_ROUTES, read_route, &owner, place);
+}
+
+static int read_device(const json_t *json, void *profile, const struct json_place *place)
+{
+    return device_from_json(json, profile, place);
+}
+
+static int read_api(const json_t *json, void *owner, const struct json_place *place)
+{
+    struct accel_profile *profile = owner;
+    return fields_read(json, api_fields, &profile->apis[profile->api_count++], place);
+}
+
+/* A route without an index is taken to be the next one of its API. */
+static void number_routes(struct accel_profile *profile)
+{
+    int next[API_COUNT] = {0};
+    for (size_t d = 0; d < profile->device_count; d++) {
+        for (size_t r = 0; r < profile->devices[d].route_count; r++) {
+            struct route *route = &profile->devices[d].routes[r];
+            if (route->state == STATE_READY && route->index == UNKNOWN)
+                route->index = next[route->api];
+            next[route->api] += route->state == STATE_READY;
+        }
+    }
+}
+
+static int read_profile(const json_t *json, struct accel_profile *profile,
+                        struct accel_error *error)
+{
+    struct json_place place = {.warnings = &profile->warnings, .error = error};
+    const json_t *schema = json_object_get(json, "schema");
+    if (schema && json_number_value(schema) != SCHEMA_VERSION)
+        return fail_at(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
+                       json_number_value(schema) > SCHEMA_VERSION
+                           ? "; a newer accel-probe wrote this"
+                           : "");
+    profile->complete = true;
+    int status = fields_read(json, profile_fields, profile, &place);
+    if (!status)
+        status = read_member(json, "host", host_fields, &profile->host, &place);
+    if (!status)
+        status = read_items(json, "apis", API_COUNT, read_api, profile, &place);
+    if (!status)
+        status = read_items(json, "devices", MAX_DEVICES, read_device, profile, &place);
+    if (!status && profile->suite != SUITE_REVISION)
+        note(&profile->warnings, "other_suite",
+             "the profile was measured with suite %d, not %d, so only its peaks are used",
+             profile->suite, SUITE_REVISION);
+    number_routes(profile);
+    return status;
+}
+
+int profile_from_json(const json_t *json, struct accel_profile **profile,
+                      struct accel_error *error)
+{
+    *profile = profile_new();
+    int status = *profile ? read_profile(json, *profile, error) : fail_memory(error);
+    if (status) {
+        accel_profile_free(*profile);
+        *profile = NULL;
+    }
+    return status;
+}
+
+int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error)
+{
+    json_t *json;
+    struct accel_error problem;
+    *profile = NULL;
+    int status = json_read_file(path, MAX_PROFILE_BYTES, &json, error);
+    if (status)
+        return status;
+    status = profile_from_json(json, profile, &problem);
+    json_decref(json);
+    return status ? fail(error, status, problem.code, "%s: %s", path, problem.message) : ACCEL_OK;
+}

@@ -1,0 +1,20 @@
+/* How the library and the worker talk: lines of JSON over a socket of their own, since drivers
+ * print to stdout. Only a whole line counts.
+ *
+ * The library sends one request:
+ *   {"protocol", "suite", "job": "list", "api", "seconds"}
+ *   {"protocol", "suite", "job": "measure", "api", "seconds", "device", "route", "thorough"}
+ * The worker answers with records, of which the last is "profile", "device" or "error":
+ *   {"starting": score, "fraction"}   a test that a crash can then be blamed on
+ *   {"score": score}
+ *   {"profile": profile}              ends "list"
+ *   {"device": device}                ends "measure"
+ *   {"error": reason}
+ * The worker exits as soon as the socket closes.
+ */
+#ifndef CORE_PROTOCOL_H
+#define CORE_PROTOCOL_H
+
+enum { PROTOCOL_VERSION = 1, WORKER_SOCKET = 3 };
+
+#endif

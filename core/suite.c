@@ -1,0 +1,45 @@
+#include "core/suite.h"
+
+#include <string.h>
+
+const char *const kernel_words[] = {
+    "matmul", "conv3x3",    "depthwise3x3", "elementwise", "softmax",        "convert", "bandwidth",
+    "launch", "round_trip", "upload",       "download",    "thread_scaling", NULL,
+};
+
+const int kernel_rank[] = {
+    [KERNEL_MATMUL] = 3,      [KERNEL_CONV3X3] = 2,        [KERNEL_DEPTHWISE3X3] = 2,
+    [KERNEL_ELEMENTWISE] = 1, [KERNEL_SOFTMAX] = 2,        [KERNEL_CONVERT] = 1,
+    [KERNEL_BANDWIDTH] = 1,   [KERNEL_UPLOAD] = 1,         [KERNEL_DOWNLOAD] = 1,
+    [KERNEL_THREAD_SCALING] = 3,
+};
+
+bool test_equal(const struct test *a, const struct test *b)
+{
+    return a->kernel == b->kernel && a->precision == b->precision && a->threads == b->threads &&
+           memcmp(a->shape, b->shape, sizeof a->shape) == 0;
+}
+
+double test_width(const struct test *test)
+{
+    double width = 1;
+    for (int i = 0; i < MIN(kernel_rank[test->kernel], 2); i++)
+        width *= (double)test->shape[i];
+    bool image = test->kernel == KERNEL_CONV3X3 || test->kernel == KERNEL_DEPTHWISE3X3;
+    return image ? width * (double)test->shape[0] : width;
+}
+
+double test_depth(const struct test *test)
+{
+    switch (test->kernel) {
+    case KERNEL_MATMUL:
+    case KERNEL_THREAD_SCALING:
+        return (double)test->shape[2];
+    case KERNEL_CONV3X3:
+        return 9 * (double)test->shape[1];
+    case KERNEL_DEPTHWISE3X3:
+        return 9;
+    default:
+        return 1;
+    }
+}

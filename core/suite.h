@@ -1,0 +1,46 @@
+/* What the micro-benchmarks are, in the terms that both the harness and the cost model use. */
+#ifndef CORE_SUITE_H
+#define CORE_SUITE_H
+
+#include "core/base.h"
+
+/* Raise this when a kernel's meaning or speed changes: scores belong to their suite. */
+enum { SUITE_REVISION = 1 };
+
+/* The comments give each kernel's shape. */
+enum kernel {
+    KERNEL_MATMUL,         /* m, n, k */
+    KERNEL_CONV3X3,        /* side of the output, channels in and out */
+    KERNEL_DEPTHWISE3X3,   /* side, channels */
+    KERNEL_ELEMENTWISE,    /* elements: the sum of two tensors, clamped */
+    KERNEL_SOFTMAX,        /* rows, columns */
+    KERNEL_CONVERT,        /* elements: from fp32 to the precision */
+    KERNEL_BANDWIDTH,      /* bytes read */
+    KERNEL_LAUNCH,         /* none: one of many queued launches */
+    KERNEL_ROUND_TRIP,     /* none: a launch and the wait for it */
+    KERNEL_UPLOAD,         /* bytes */
+    KERNEL_DOWNLOAD,       /* bytes */
+    KERNEL_THREAD_SCALING, /* m, n, k: one matrix product at several thread counts */
+    KERNEL_COUNT,
+};
+
+enum { TEST_RANK = 3 };
+
+struct test {
+    int kernel;
+    int precision;
+    int64_t shape[TEST_RANK]; /* unused places are 0 */
+    int threads;              /* UNKNOWN off the CPU */
+};
+
+extern const char *const kernel_words[];
+extern const int kernel_rank[KERNEL_COUNT];
+
+bool test_equal(const struct test *a, const struct test *b);
+
+/* A test's work is its width, the results that can be computed side by side, times its depth, the
+ * steps that each takes. Their product counts multiply-adds, elements or bytes. */
+double test_width(const struct test *test);
+double test_depth(const struct test *test);
+
+#endif

@@ -1,0 +1,141 @@
+#include "core/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The length of the printable character at `at`, or 0. */
+static size_t printable_length(const unsigned char *at)
+{
+    static const uint32_t smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
+    if (at[0] < 0x80)
+        return at[0] >= ' ' && at[0] != 0x7F;
+    if (at[0] < 0xC2 || at[0] > 0xF4)
+        return 0;
+    size_t length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
+    uint32_t code = at[0] & (0x7FU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3F);
+    }
+    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    return code < smallest[length] || code > 0x10FFFF || surrogate || reorders ? 0 : length;
+}
+
+char *text_clean(char *text)
+{
+    for (char *at = text; *at;) {
+        size_t length = printable_length((unsigned char *)at);
+        if (length)
+            at += length;
+        else
+            *at++ = '?';
+    }
+    return text;
+}
+
+char *text_vset(char *buffer, size_t size, const char *format, va_list arguments)
+{
+    vsnprintf(buffer, size, format, arguments);
+    return text_clean(buffer);
+}
+
+char *text_set(char *buffer, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(buffer, size, format, arguments);
+    va_end(arguments);
+    return buffer;
+}
+
+char *text_add(char *buffer, size_t size, const char *format, ...)
+{
+    size_t used = strlen(buffer);
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(buffer + used, size - used, format, arguments);
+    va_end(arguments);
+    return buffer;
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *text_trim(char *text)
+{
+    const char *start = text + strspn(text, " \t\r\n");
+    size_t length = strlen(start);
+    while (length && isspace((unsigned char)start[length - 1]))
+        length--;
+    memmove(text, start, length);
+    text[length] = '\0';
+    return text;
+}
+
+bool list_next(const char **list, char *item, size_t size)
+{
+    if (!*list)
+        return false;
+    const char *start = *list + strspn(*list, ", \t\r\n");
+    size_t length = strcspn(start, ",");
+    snprintf(item, size, "%.*s", (int)MIN(length, size), start);
+    text_trim(item);
+    *list = start + length;
+    return length > 0;
+}
+
+static struct label show_scaled(double value, double step, const char *const units[5])
+{
+    struct label label = {"?"};
+    int unit = 0;
+    for (; value >= 999.5 && unit < 4; unit++)
+        value /= step;
+    if (!isnan(value))
+        SET_TEXT(label.text, "%.*f%s", unit && value < 99.95, value, units[unit]);
+    return label;
+}
+
+struct label show_bytes(double bytes)
+{
+    return show_scaled(bytes, KIB, (const char *const[]){" B", " KiB", " MiB", " GiB", " TiB"});
+}
+
+struct label show_count(double count)
+{
+    return show_scaled(count, 1000, (const char *const[]){"", " k", " M", " G", " T"});
+}
+
+struct label show_figure(double figure)
+{
+    struct label label = {"-"};
+    int decimals = figure >= 9.95 || figure == 0 ? 0 : figure >= 0.995 ? 1 : figure >= 0.0995 ? 2 : 3;
+    if (!isnan(figure))
+        SET_TEXT(label.text, "%.*f", decimals, figure);
+    return label;
+}
+
+struct label show_duration(double ms)
+{
+    bool in_seconds = ms >= 999.5;
+    struct label label = show_figure(in_seconds ? ms / 1000 : ms);
+    if (!isnan(ms))
+        ADD_TEXT(label.text, in_seconds ? " s" : " ms");
+    return label;
+}
+
+struct label show_dims(const int64_t *dims, int rank)
+{
+    struct label label = {""};
+    if (rank <= 0)
+        SET_TEXT(label.text, rank ? "unknown" : "scalar");
+    for (int i = 0; i < rank; i++)
+        ADD_TEXT(label.text, "%s%" PRId64, i ? "x" : "", dims[i]);
+    return label;
+}

@@ -1,0 +1,98 @@
+#include "core/words.h"
+
+#include "core/error.h"
+#include "core/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+const char *const api_words[] = {"native", "opencl", "vulkan", "rocm", "cuda", "nnapi", NULL};
+const char *const precision_words[] = {"fp32", "fp16", "int8", "bf16", NULL};
+const char *const conversion_words[] = {"none",        "fp32",         "fp16", "bf16",
+                                        "int8_static", "int8_dynamic", NULL};
+const char *const basis_words[] = {"none", "estimated", "predicted", "measured", NULL};
+const int precision_bytes[] = {[FP32] = 4, [FP16] = 2, [INT8] = 1, [BF16] = 2};
+
+const char *accel_api_name(int api)
+{
+    return api >= 0 && api < API_COUNT ? api_words[api] : "unknown";
+}
+
+const char *accel_precision_name(int precision)
+{
+    return precision >= 0 && precision < PRECISION_COUNT ? precision_words[precision] : "unknown";
+}
+
+int word_find(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcasecmp(words[i], text) == 0)
+            return i;
+    return UNKNOWN;
+}
+
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Whether at most `edits` insertions, deletions, changes or swaps turn `a` into `b`. */
+static bool within_edits(const char *a, const char *b, int edits)
+{
+    while (*a && same_letter(*a, *b)) {
+        a++;
+        b++;
+    }
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    if (edits-- == 0)
+        return false;
+    bool swapped = same_letter(a[0], b[1]) && same_letter(a[1], b[0]);
+    return (swapped && within_edits(a + 2, b + 2, edits)) || within_edits(a + 1, b + 1, edits) ||
+           within_edits(a + 1, b, edits) || within_edits(a, b + 1, edits);
+}
+
+const char *accel_suggest(const char *typed, const char *const *words)
+{
+    if (!typed || !words)
+        return NULL;
+    size_t length = strlen(typed);
+    for (int edits = 0; edits <= (length > 4 ? 2 : 1); edits++)
+        for (const char *const *word = words; *word; word++)
+            if (within_edits(typed, *word, edits))
+                return *word;
+    for (const char *const *word = words; *word && length >= 3; word++)
+        if (strncasecmp(typed, *word, MIN(length, MAX(strlen(*word), 4))) == 0)
+            return *word;
+    return NULL;
+}
+
+int fail_word(struct accel_error *error, int status, const char *what, const char *text,
+              const char *const *words)
+{
+    char advice[300] = "there is none to choose from";
+    const char *meant = accel_suggest(text, words);
+    if (meant)
+        SET_TEXT(advice, "did you mean '%s'?", meant);
+    else if (words[0])
+        SET_TEXT(advice, "choose from %s", words[0]);
+    for (int i = 1; !meant && words[0] && words[i]; i++)
+        ADD_TEXT(advice, ", %s", words[i]);
+    return fail(error, status, status == ACCEL_ERROR_USAGE ? "usage" : "invalid_value",
+                "unknown %s '%.80s'; %s", what, text, advice);
+}
+
+int words_parse(const char *list, const char *what, const char *const *words, unsigned *set,
+                struct accel_error *error)
+{
+    char item[64];
+    *set = 0;
+    while (list_next(&list, item, sizeof item)) {
+        int index = word_find(words, item);
+        if (index == UNKNOWN)
+            return fail_word(error, ACCEL_ERROR_USAGE, what, item, words);
+        *set |= BIT(index);
+    }
+    return ACCEL_OK;
+}

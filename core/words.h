@@ -1,0 +1,31 @@
+/* The public vocabularies: NULL-terminated lists of words, indexed by their enumeration. */
+#ifndef CORE_WORDS_H
+#define CORE_WORDS_H
+
+#include "core/base.h"
+
+enum { API_COUNT = ACCEL_API_NNAPI + 1, PRECISION_COUNT = ACCEL_PRECISION_BF16 + 1 };
+
+enum {
+    FP32 = ACCEL_PRECISION_FP32,
+    FP16 = ACCEL_PRECISION_FP16,
+    INT8 = ACCEL_PRECISION_INT8,
+    BF16 = ACCEL_PRECISION_BF16,
+};
+
+extern const char *const api_words[], *const precision_words[];
+extern const char *const conversion_words[], *const basis_words[];
+extern const int precision_bytes[PRECISION_COUNT];
+
+/* The index of `text`, in either case, or UNKNOWN. */
+int word_find(const char *const *words, const char *text);
+
+/* "unknown api 'cdua'; did you mean 'cuda'?", or the list of words when none is close. */
+int fail_word(struct accel_error *error, int status, const char *what, const char *text,
+              const char *const *words);
+
+/* Turns "fp32,int8" into a set of BIT(index). */
+int words_parse(const char *list, const char *what, const char *const *words, unsigned *set,
+                struct accel_error *error);
+
+#endif

@@ -1,0 +1,84 @@
+/* A workload: what a model asks for, layer by layer. Counts are doubles, which cannot overflow. */
+#ifndef CORE_WORKLOAD_H
+#define CORE_WORKLOAD_H
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/words.h"
+
+enum { MAX_RANK = 10 };
+
+/* Every format's operators map onto these. */
+enum layer_kind {
+    LAYER_CONV,
+    LAYER_DEPTHWISE,
+    LAYER_MATMUL,
+    LAYER_ACTIVATION,  /* one cheap step an element: Relu, Clip */
+    LAYER_MATH,        /* one costly step an element: Sigmoid, Erf */
+    LAYER_ELEMENTWISE, /* combines tensors: Add, Where */
+    LAYER_BATCH_NORM,
+    LAYER_NORM,
+    LAYER_SOFTMAX,
+    LAYER_POOL,
+    LAYER_REDUCE,
+    LAYER_COPY,      /* moves runs of elements: Concat, Slice, Pad */
+    LAYER_GATHER,    /* reads only what it writes, so a large table costs nothing */
+    LAYER_TRANSPOSE, /* moves single elements */
+    LAYER_CONVERT,
+    LAYER_VIEW, /* touches no data: Reshape */
+    LAYER_UNKNOWN,
+    LAYER_KIND_COUNT,
+};
+
+extern const char *const layer_kind_words[];
+
+struct layer {
+    const char *name, *op; /* the file's own words */
+    int kind;
+    int precision; /* of its arithmetic in the file; UNKNOWN for indices, masks and casts */
+    bool dynamic;  /* int8 inside, with float on either side, quantized as it runs */
+    /* `groups` products of an m x k by a k x n matrix; for a pool, k is the window. */
+    double groups, m, n, k;
+    double window;  /* a convolution's kernel area */
+    double repeats; /* inside a loop or a recurrence; the other figures are for one */
+    double input_elements, output_elements, weight_elements;
+    double output_bytes, weight_bytes;
+    const int *inputs; /* the earlier layers that feed it; none if only the model's inputs do */
+    int input_count;
+};
+
+struct port {
+    const char *name, *type;
+    int rank; /* UNKNOWN where the data decides the shape */
+    int64_t dims[MAX_RANK];
+    double bytes;
+};
+
+struct accel_workload {
+    const char *name;   /* the path, as given */
+    const char *format; /* "onnx", "builtin" */
+    const char *runtime; /* the format's own */
+    const char *weight_format;
+    int precision;
+    bool convertible; /* stands for a model in any precision, not for a file */
+    bool guessed;     /* some shape or cost is a guess; the warnings say which */
+    double parameters, weight_bytes, macs, activation_bytes;
+    struct port *inputs, *outputs;
+    struct layer *layers;
+    size_t input_count, output_count, layer_count;
+    struct notes assumptions, warnings;
+    struct arena arena; /* the strings, and each layer's inputs */
+};
+
+static inline bool layer_is_product(const struct layer *layer)
+{
+    return layer->kind <= LAYER_MATMUL;
+}
+
+static inline double layer_macs(const struct layer *layer)
+{
+    return layer_is_product(layer) ? layer->groups * layer->m * layer->n * layer->k * layer->repeats
+                                   : 0;
+}
+
+#endif

@@ -1,0 +1,243 @@
+/* accel-probe: on this machine, which device and precision run my model fastest?
+ *
+ * The library never prints, exits, changes the environment or installs a signal handler. It has no
+ * global state, and every function may be called from several threads. Devices are measured in a
+ * worker process. See accel_probe(3).
+ */
+#ifndef ACCEL_PROBE_H
+#define ACCEL_PROBE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ACCEL_VERSION "0.1.0"
+
+/* Enumerations only grow: be ready for a value that is not listed here. */
+
+/* 0 to 4 are also the exit statuses of the command. */
+enum accel_status {
+    ACCEL_OK,
+    ACCEL_ERROR_NO_CANDIDATE, /* nothing satisfies the request */
+    ACCEL_ERROR_USAGE,        /* a bad argument or option */
+    ACCEL_ERROR_INPUT,        /* an unreadable model or profile */
+    ACCEL_ERROR_SYSTEM,
+    ACCEL_ERROR_CANCELLED, /* by the progress callback */
+};
+
+enum accel_api {
+    ACCEL_API_NATIVE, /* the CPU */
+    ACCEL_API_OPENCL,
+    ACCEL_API_VULKAN,
+    ACCEL_API_ROCM,
+    ACCEL_API_CUDA,
+    ACCEL_API_NNAPI,
+};
+
+enum accel_precision {
+    ACCEL_PRECISION_FP32,
+    ACCEL_PRECISION_FP16,
+    ACCEL_PRECISION_INT8,
+    ACCEL_PRECISION_BF16,
+};
+
+/* What must be made of the model file before a candidate can run. */
+enum accel_conversion {
+    ACCEL_CONVERSION_NONE,
+    ACCEL_CONVERSION_FP32,
+    ACCEL_CONVERSION_FP16,
+    ACCEL_CONVERSION_BF16,
+    ACCEL_CONVERSION_INT8_STATIC,
+    ACCEL_CONVERSION_INT8_DYNAMIC,
+};
+
+enum accel_basis {
+    ACCEL_BASIS_NONE,      /* there is no figure */
+    ACCEL_BASIS_ESTIMATED, /* from peak figures */
+    ACCEL_BASIS_PREDICTED, /* from kernel scores and the model's graph */
+    ACCEL_BASIS_MEASURED,  /* the model itself ran */
+};
+
+enum accel_cache_mode {
+    ACCEL_CACHE_USE,     /* measure only what the cache lacks */
+    ACCEL_CACHE_REFRESH, /* measure again, and store the result */
+    ACCEL_CACHE_ONLY,    /* never start a process */
+    ACCEL_CACHE_OFF,     /* neither read nor write the cache */
+};
+
+enum accel_format {
+    ACCEL_FORMAT_TEXT,
+    ACCEL_FORMAT_JSON,
+    ACCEL_FORMAT_ENV, /* rankings only: ACCEL_*='...' lines for a shell */
+};
+
+/* Flags that change ACCEL_FORMAT_TEXT. */
+enum accel_text_flag {
+    ACCEL_TEXT_BRIEF = 1 << 0,
+    ACCEL_TEXT_VERBOSE = 1 << 1,
+    ACCEL_TEXT_EXPLAIN = 1 << 2,
+    ACCEL_TEXT_COLOR = 1 << 3,
+};
+
+/* Called on the caller's thread while it waits for the worker, with `fraction` from 0 to 1. A
+ * non-zero result cancels. */
+typedef int (*accel_progress_fn)(void *context, double fraction, const char *activity);
+
+/* Set `size` to sizeof(struct accel_options) and leave the rest zero for the defaults. A NULL
+ * pointer to options means all defaults. Lists are separated by commas. */
+struct accel_options {
+    size_t size;
+
+    /* Limits on the choice. */
+    const char *runtime;    /* "onnxruntime" or "any"; by default the file's own */
+    const char *precisions; /* "fp32,int8"; naming one allows converting to it */
+    const char *apis;       /* those that your build of the runtime has: "native,cuda" */
+    const char *devices;    /* ids or kinds: "cpu0,dgpu" */
+    uint64_t max_memory_bytes;
+    double max_latency_ms;
+    uint32_t threads;        /* at most this many on the CPU */
+    uint32_t convert;        /* non-zero: the choice may need a converted file */
+    uint32_t allow_software; /* non-zero: also routes that emulate a GPU on the CPU */
+
+    /* The workload. */
+    uint32_t batch;
+    const char *shapes; /* "image=1x3x224x224,mask=1x128" */
+    const char *dims;   /* "sequence_length=64" */
+    uint64_t runs;      /* charge start-up against this many runs */
+
+    /* Where figures come from. */
+    const char *profile_path; /* replay this profile; nothing local is read */
+    const char *cache_dir;
+    const char *worker_path;
+    uint32_t budget_ms; /* total wall time; 3000 by default, 30000 for accel_bench */
+    int32_t cache_mode; /* enum accel_cache_mode */
+    accel_progress_fn progress;
+    void *progress_context;
+};
+
+/* Set `size` to sizeof(struct accel_choice) before the call. An unknown figure is 0. */
+struct accel_choice {
+    size_t size;
+    int32_t api;            /* enum accel_api */
+    int32_t index;          /* of the device within its API */
+    int32_t platform_index; /* OpenCL only; otherwise -1 */
+    int32_t precision;      /* enum accel_precision */
+    int32_t threads;        /* for the CPU; 0 on other devices */
+    int32_t variant;        /* which of the models passed in */
+    int32_t conversion;     /* enum accel_conversion */
+    int32_t basis;          /* enum accel_basis */
+    int32_t complete;       /* 0 if a route that might have won went unmeasured */
+    int32_t warning_count;  /* the ranking's JSON and text spell them out */
+    double latency_ms;
+    double latency_low_ms;
+    double latency_high_ms;
+    double startup_ms;
+    uint64_t memory_bytes;
+    char device[32]; /* "cpu0", "gpu1" */
+    char name[128];
+    char driver[64];
+    char pci[32];
+    char uuid[64];
+    char runtime[32];
+    char message[512]; /* one sentence: the answer, or what went wrong */
+};
+
+/* Only `status` and `code` are stable; `message` is for people. */
+struct accel_error {
+    int32_t status; /* enum accel_status */
+    char code[60];
+    char message[512];
+};
+
+/* A model in a file, or in memory when `data` is set; `path` is then only a label and may be NULL.
+ * "@resnet50", "@mobilenet-v2" and "@bert-base" are built-in workloads. */
+struct accel_model {
+    const char *path;
+    const void *data;
+    size_t bytes;
+};
+
+/* Functions that return int return an enum accel_status. An `error` argument may be NULL. */
+
+/* The common case. On any failure `choice` is the CPU at the file's precision, with a message. */
+int accel_choose(const char *path, const struct accel_options *options,
+                 struct accel_choice *choice);
+
+/* The same for variants of one model, each taken as it is; choice->variant says which won. */
+int accel_choose_among(const struct accel_model *models, size_t count,
+                       const struct accel_options *options, struct accel_choice *choice);
+
+/* A profile is what a machine has and how fast it is. On failure *profile is NULL. */
+struct accel_profile;
+
+/* Finds the devices and times nothing; scores are included where the cache has them. */
+int accel_list(const struct accel_options *options, struct accel_profile **profile,
+               struct accel_error *error);
+/* What a choice needs: the cache, its gaps measured within the budget. */
+int accel_measure(const struct accel_options *options, struct accel_profile **profile,
+                  struct accel_error *error);
+/* Measures everything again, at length. */
+int accel_bench(const struct accel_options *options, struct accel_profile **profile,
+                struct accel_error *error);
+void accel_profile_free(struct accel_profile *profile);
+
+/* A workload is what a model asks for, layer by layer. On failure *workload is NULL. */
+struct accel_workload;
+
+int accel_inspect(const struct accel_model *model, const struct accel_options *options,
+                  struct accel_workload **workload, struct accel_error *error);
+void accel_workload_free(struct accel_workload *workload);
+
+/* A ranking is every candidate's cost. It keeps no pointer to what it was made from. */
+struct accel_ranking;
+
+/* With ACCEL_ERROR_NO_CANDIDATE *ranking is still set, for its rejections, and must be freed; after
+ * other failures it is NULL. */
+int accel_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
+               size_t count, const struct accel_options *options, struct accel_ranking **ranking,
+               struct accel_error *error);
+/* accel_inspect, accel_measure and accel_rank in one; *ranking is set as by accel_rank. */
+int accel_select(const struct accel_model *models, size_t count,
+                 const struct accel_options *options, struct accel_ranking **ranking,
+                 struct accel_error *error);
+/* These three give ACCEL_ERROR_NO_CANDIDATE where there is no such candidate. */
+int accel_ranking_choice(const struct accel_ranking *ranking, struct accel_choice *choice);
+int accel_ranking_if_converted(const struct accel_ranking *ranking, struct accel_choice *choice);
+/* Position 0 is the fastest, which may need a conversion. */
+int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
+                     struct accel_choice *choice);
+size_t accel_ranking_count(const struct accel_ranking *ranking);
+void accel_ranking_free(struct accel_ranking *ranking);
+
+/* Formatters return a string for accel_free, or NULL when memory is short or the value has no such
+ * format. `flags` is a set of enum accel_text_flag. */
+char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,
+                           unsigned flags);
+char *accel_workload_format(const struct accel_workload *workload, enum accel_format format,
+                            unsigned flags);
+char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
+                           unsigned flags);
+char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags);
+void accel_free(char *text);
+
+/* The cache folder, which need not exist; free *path with accel_free. */
+int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error);
+/* Removes the library's own files from that folder. */
+int accel_cache_clear(const struct accel_options *options, struct accel_error *error);
+
+/* Static strings; "unknown" for a value that this version does not have. */
+const char *accel_version(void);
+const char *accel_api_name(int api);
+const char *accel_precision_name(int precision);
+
+/* The entry of the NULL-terminated `words` that `typed` was probably meant to be, or NULL. */
+const char *accel_suggest(const char *typed, const char *const *words);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,170 @@
+/* The CPU as a backend: picks an instruction set for each test and shares the work out. */
+#include "kernels/cpu/native.h"
+
+#include "core/allowance.h"
+#include "kernels/cpu/product.h"
+#include "probe/cpu.h"
+#include "probe/cpu_features.h"
+
+#include <stdlib.h>
+
+/* The best first. */
+static const struct isa *const isas[] = {
+#ifdef __x86_64__
+    &isa_avx512_bf16, &isa_avx512_vnni, &isa_avx512, &isa_avx_vnni, &isa_avx2,
+#endif
+    &isa_portable,
+};
+
+struct session {
+    unsigned features;
+    double l2_bytes;
+    int cpus[MAX_CPUS], cpu_count;
+    struct pool *pool;
+    int threads;
+
+    struct product product; /* the current problem, unless `run_stream` is set */
+    struct stream stream;
+    stream_fn *run_stream;
+    size_t units, grain, tasks;
+};
+
+static const struct isa *isa_for_products(unsigned features, int precision)
+{
+    for (size_t i = 0; i < LENGTH(isas); i++)
+        if (!(isas[i]->needs & ~features) && isas[i]->tilers[precision].multiply)
+            return isas[i];
+    return &isa_portable;
+}
+
+static const struct isa *isa_for_streams(unsigned features)
+{
+    for (size_t i = 0; i < LENGTH(isas); i++)
+        if (!(isas[i]->needs & ~features) && isas[i]->streams)
+            return isas[i];
+    return &isa_portable;
+}
+
+static int find(struct accel_profile *profile, struct accel_error *error)
+{
+    int status = cpu_find(profile, error);
+    unsigned features = cpu_features_masked(cpu_features_here(), NULL);
+    for (int precision = 0; precision < PRECISION_COUNT && !status; precision++)
+        profile_cpu(profile)->routes[0].precisions[precision] =
+            isa_for_products(features, precision)->tilers[precision].support;
+    return status;
+}
+
+static void *open_session(const struct device *device, const struct route *route,
+                          struct reason *reason)
+{
+    (void)route;
+    struct session *session = calloc(1, sizeof *session);
+    if (!session) {
+        reason_set(reason, "out_of_memory", "there is no memory to measure in");
+        return NULL;
+    }
+    session->features = cpu_features_masked(cpu_features_here(), NULL);
+    session->cpu_count = cpu_placement(session->cpus, MAX_CPUS);
+    session->l2_bytes = device->cpu.cache_bytes[1];
+    return session;
+}
+
+static void close_session(void *opaque)
+{
+    struct session *session = opaque;
+    pool_close(session->pool);
+    free(session);
+}
+
+/* A launch is every thread being woken and waited for, with one word of work among them. */
+static void copy_word(const struct stream *stream, size_t first, size_t end)
+{
+    if (first == 0 && end > 0)
+        *(int32_t *)stream->output = *(const int32_t *)stream->input;
+}
+
+static stream_fn *stream_for(const struct streams *streams, const struct test *test)
+{
+    stream_fn *const by_kernel[KERNEL_COUNT] = {
+        [KERNEL_DEPTHWISE3X3] = streams->depthwise[test->precision],
+        [KERNEL_ELEMENTWISE] = streams->elementwise[test->precision],
+        [KERNEL_SOFTMAX] = streams->softmax[test->precision],
+        [KERNEL_CONVERT] = streams->convert[test->precision],
+        [KERNEL_BANDWIDTH] = streams->bandwidth[test->precision],
+        [KERNEL_LAUNCH] = copy_word,
+    };
+    return by_kernel[test->kernel];
+}
+
+static void prepare_stream(struct session *session, const struct problem *problem)
+{
+    const size_t task_bytes = 256 << 10, line_of_elements = 64;
+    const struct test *test = &problem->test;
+    const bool in_rows = kernel_rank[test->kernel] == 2;
+    session->stream = (struct stream){problem->input.data,
+                                      problem->weights.data,
+                                      problem->output.data,
+                                      {(size_t)test->shape[0], (size_t)test->shape[1]}};
+    session->units = problem->output.count / (in_rows ? session->stream.shape[1] : 1);
+    session->grain = problem->input.count == session->units ? line_of_elements : 1;
+    size_t bytes = problem->input.count * element_bytes[problem->input.element];
+    session->tasks = session->threads * MIN(MAX(bytes / task_bytes / session->threads, 1), 8);
+}
+
+static enum prepared prepare(void *opaque, const struct problem *problem,
+                             const char **implementation)
+{
+    struct session *session = opaque;
+    const struct test *test = &problem->test;
+    if (!session->pool || session->threads != test->threads) {
+        pool_close(session->pool);
+        session->threads = test->threads;
+        session->pool = pool_open(test->threads, session->cpus, session->cpu_count);
+    }
+    if (!session->pool)
+        return NO_ROOM;
+
+    const struct isa *isa = isa_for_streams(session->features);
+    session->run_stream = stream_for(isa->streams, test);
+    if (session->run_stream) {
+        prepare_stream(session, problem);
+    } else if (test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||
+               test->kernel == KERNEL_THREAD_SCALING) {
+        isa = isa_for_products(session->features, test->precision);
+        if (!product_prepare(&session->product, &isa->tilers[test->precision], problem,
+                             session->l2_bytes))
+            return NO_ROOM;
+    } else {
+        return NO_SUCH_KERNEL;
+    }
+    *implementation = isa->name;
+    return PREPARED;
+}
+
+static void stream_task(const void *job, size_t task)
+{
+    const struct session *session = job;
+    size_t grain = session->grain, grains = (session->units + grain - 1) / grain;
+    size_t first = grains * task / session->tasks * grain;
+    size_t end = grains * (task + 1) / session->tasks * grain;
+    session->run_stream(&session->stream, first, MIN(end, session->units));
+}
+
+static void run(void *opaque, int repeats)
+{
+    struct session *session = opaque;
+    while (repeats--) {
+        if (session->run_stream)
+            pool_run(session->pool, stream_task, session, session->tasks);
+        else
+            product_run(&session->product, session->pool);
+    }
+}
+
+static double busy_seconds(void *session)
+{
+    return pool_busy_seconds(((struct session *)session)->pool);
+}
+
+const struct backend native_backend = {find, open_session, close_session, prepare, run, busy_seconds};

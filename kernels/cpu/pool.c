@@ -1,0 +1,167 @@
+#include "kernels/cpu/pool.h"
+
+#include "core/allowance.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* Two lines, since CPUs fetch them in pairs. */
+enum { APART = 128, SPINS_BEFORE_YIELDING = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
+
+/* Each thread has its own run of tasks, so that the same data meets the same cache every time. */
+struct member {
+    alignas(APART) atomic_size_t next; /* counts from the start of its run */
+    alignas(APART) atomic_uint finished;
+    struct pool *pool;
+    pthread_t thread;
+    int index, cpu;
+};
+
+struct pool {
+    alignas(APART) atomic_uint round;
+    task_fn *run; /* NULL ends the threads */
+    const void *job;
+    size_t count;
+    int threads;
+    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
+    struct member members[];
+};
+
+static void wait_for(atomic_uint *counter, unsigned value)
+{
+    for (int spins = 0; atomic_load_explicit(counter, memory_order_acquire) != value;) {
+        if (spins < SPINS_BEFORE_YIELDING)
+            spins++;
+        else
+            sched_yield();
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    }
+}
+
+/* Moves the thread there and lets go again: new threads would otherwise share a core for a while,
+ * and pinned ones could not avoid a busy core. */
+static void start_on(const struct pool *pool, int cpu)
+{
+    cpu_set_t only[LENGTH(pool->allowed)] = {0};
+    if (cpu == UNKNOWN)
+        return;
+    CPU_SET_S(cpu, sizeof only, only);
+    if (sched_setaffinity(0, sizeof only, only) == 0)
+        sched_setaffinity(0, sizeof pool->allowed, pool->allowed);
+}
+
+static void drain(struct pool *pool, int owner)
+{
+    atomic_size_t *next = &pool->members[owner].next;
+    size_t first = pool->count * owner / pool->threads;
+    size_t end = pool->count * (owner + 1) / pool->threads, task;
+    while (first + atomic_load_explicit(next, memory_order_relaxed) < end &&
+           (task = first + atomic_fetch_add_explicit(next, 1, memory_order_relaxed)) < end)
+        pool->run(pool->job, task);
+}
+
+static void take_part(struct pool *pool, int thread)
+{
+    if (pool->count <= (size_t)pool->threads) {
+        if ((size_t)thread < pool->count)
+            pool->run(pool->job, thread);
+        return;
+    }
+    /* Then help a few others, far apart, so that fast cores relieve slow ones. */
+    int shares = MIN(pool->threads, VICTIMS + 1);
+    for (int i = 0; i < shares; i++)
+        drain(pool, (thread + i * pool->threads / shares) % pool->threads);
+}
+
+static void *serve(void *argument)
+{
+    struct member *member = argument;
+    struct pool *pool = member->pool;
+    start_on(pool, member->cpu);
+    for (unsigned round = 1;; round++) {
+        wait_for(&pool->round, round);
+        if (!pool->run)
+            return NULL;
+        take_part(pool, member->index);
+        atomic_store_explicit(&member->finished, round, memory_order_release);
+    }
+}
+
+void pool_run(struct pool *pool, task_fn *run, const void *job, size_t count)
+{
+    pool->run = run;
+    pool->job = job;
+    pool->count = count;
+    for (int i = 0; i < pool->threads && count > (size_t)pool->threads; i++)
+        atomic_store_explicit(&pool->members[i].next, 0, memory_order_relaxed);
+    unsigned round = atomic_fetch_add_explicit(&pool->round, 1, memory_order_release) + 1;
+    take_part(pool, 0);
+    for (int i = 1; i < pool->threads; i++)
+        wait_for(&pool->members[i].finished, round);
+}
+
+struct pool *pool_open(int threads, const int *cpus, int cpu_count)
+{
+    size_t bytes = sizeof(struct pool) + threads * sizeof(struct member);
+    struct pool *pool = aligned_alloc(APART, bytes);
+    pthread_attr_t attributes;
+    if (!pool || pthread_attr_init(&attributes) != 0) {
+        free(pool);
+        return NULL;
+    }
+    memset(pool, 0, bytes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (sched_getaffinity(0, sizeof pool->allowed, pool->allowed) != 0)
+        cpu_count = 0;
+
+    for (; pool->threads < threads; pool->threads++) {
+        struct member *member = &pool->members[pool->threads];
+        member->pool = pool;
+        member->index = pool->threads;
+        member->cpu = member->index < cpu_count ? cpus[member->index] : UNKNOWN;
+        if (member->index == 0) {
+            member->thread = pthread_self();
+            start_on(pool, member->cpu);
+        } else if (pthread_create(&member->thread, &attributes, serve, member) != 0) {
+            break;
+        }
+    }
+    pthread_attr_destroy(&attributes);
+    if (pool->threads == threads)
+        return pool;
+    pool_close(pool);
+    return NULL;
+}
+
+void pool_close(struct pool *pool)
+{
+    if (!pool)
+        return;
+    pool->run = NULL;
+    atomic_fetch_add_explicit(&pool->round, 1, memory_order_release);
+    for (int i = 1; i < pool->threads; i++)
+        pthread_join(pool->members[i].thread, NULL);
+    free(pool);
+}
+
+double pool_busy_seconds(const struct pool *pool)
+{
+    double total = 0;
+    for (int i = 0; i < pool->threads; i++) {
+        clockid_t clock;
+        struct timespec used;
+        if (pthread_getcpuclockid(pool->members[i].thread, &clock) == 0 &&
+            clock_gettime(clock, &used) == 0)
+            total += (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+    }
+    return total / pool->threads;
+}

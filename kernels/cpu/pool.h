@@ -1,0 +1,19 @@
+/* Threads that spin between jobs, as an inference runtime's do between layers. */
+#ifndef KERNELS_CPU_POOL_H
+#define KERNELS_CPU_POOL_H
+
+#include "core/base.h"
+
+typedef void task_fn(const void *job, size_t task);
+
+/* The caller is thread 0. Thread i starts on cpus[i], if there is one. NULL on failure. */
+struct pool *pool_open(int threads, const int *cpus, int cpu_count);
+void pool_close(struct pool *pool);
+
+/* Runs tasks 0 to count - 1 and waits for them. */
+void pool_run(struct pool *pool, task_fn *run, const void *job, size_t count);
+
+/* The CPU time that a thread has had, on average. */
+double pool_busy_seconds(const struct pool *pool);
+
+#endif

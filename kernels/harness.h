@@ -1,0 +1,21 @@
+/* One test on one route: verify, warm up, time. */
+#ifndef KERNELS_HARNESS_H
+#define KERNELS_HARNESS_H
+
+#include "kernels/backend.h"
+
+struct harness {
+    const struct backend *backend;
+    void *session;
+    struct workspace *workspace;
+    double (*now)(void);
+    double slice_seconds; /* of timing for each test */
+    double deadline;
+    double expected_busy; /* the share of the time that a CPU quota leaves; 1 without one */
+};
+
+/* False when the route has no such kernel or no room for it. A wrong result is a score with a
+ * failure and no time. */
+bool harness_measure(const struct harness *harness, const struct test *test, struct score *score);
+
+#endif

@@ -1,0 +1,53 @@
+/* A test's operands in host memory, and the portable reference that judges a backend's output.
+ *
+ *   kernel        input                      weights                   output
+ *   matmul        [m][k]                     [k][n]                    [m][n]
+ *   conv3x3       [side+2][side+2][channels] [3][3][channels][channels] [side][side][channels]
+ *   depthwise3x3  the same                   [3][3][channels]          the same
+ *   elementwise   [n]                        [n]                       [n]
+ *   softmax       [rows][columns]                                      the same
+ *   convert       [n] of fp32                                          [n]
+ *   bandwidth     32-bit words                                         a sum a BANDWIDTH_BLOCK
+ *   launch        one word                                             that word
+ *
+ * In int8, inputs are unsigned and weights signed. Products are summed in fp32 or int32.
+ */
+#ifndef KERNELS_PROBLEM_H
+#define KERNELS_PROBLEM_H
+
+#include "core/suite.h"
+#include "kernels/workspace.h"
+
+enum { BANDWIDTH_BLOCK = 1024 }; /* words */
+
+/* int8 elementwise: clamp(a * SCALE + b * SCALE); int8 convert: clamp(x * QUANTIZE_SCALE + 128) */
+#define REQUANTIZE_SCALE 0.7F
+#define QUANTIZE_SCALE 140.0F
+
+enum element { ELEMENT_F32, ELEMENT_F16, ELEMENT_BF16, ELEMENT_U8, ELEMENT_S8, ELEMENT_S32 };
+
+extern const size_t element_bytes[];
+
+struct buffer {
+    void *data;
+    size_t count;
+    enum element element;
+};
+
+struct problem {
+    struct test test;
+    struct buffer input, weights, output;
+    struct workspace *workspace; /* a backend may take more from it */
+};
+
+/* Resets the workspace and fills the operands. With `reduced_range`, int8 weights have 7 bits.
+ * False when the workspace is too small. */
+bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
+                  struct workspace *workspace);
+
+/* Compares up to `samples` outputs, the first and last among them, with the reference. */
+bool problem_verify(const struct problem *problem, size_t samples);
+
+double buffer_get(const struct buffer *buffer, size_t index);
+
+#endif

@@ -1,0 +1,23 @@
+/* The whole suite on one route, the most needed tests first. */
+#ifndef KERNELS_SURVEY_H
+#define KERNELS_SURVEY_H
+
+#include "kernels/backend.h"
+
+struct survey {
+    const struct backend *backend;
+    const struct device *device;
+    struct route *route; /* tests that it has a score or a failure for are not run again */
+    bool thorough;
+    double (*now)(void);
+    double deadline;
+
+    void (*starting)(void *context, const struct test *test, double fraction);
+    void (*scored)(void *context, const struct score *score);
+    void *context;
+};
+
+/* Sets the route's scores, best_threads, startup_ms and `complete`; or its state and reason. */
+void survey_run(const struct survey *survey);
+
+#endif

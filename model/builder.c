@@ -1,0 +1,140 @@
+#include "model/builder.h"
+
+#include <math.h>
+
+int builder_add_layer(struct reading *reading, const struct layer *layer)
+{
+    struct accel_workload *workload = reading->workload;
+    if (workload->layer_count == MAX_LAYERS)
+        reading_fail_limit(reading, "layers", MAX_LAYERS);
+    struct layer copy = *layer;
+    copy.name = reading_keep(reading, layer->name);
+    copy.inputs = arena_copy(&workload->arena, layer->inputs, layer->input_count * sizeof(int));
+    struct layer *place = APPEND(workload->layers, workload->layer_count);
+    if (!place || !copy.inputs)
+        reading_fail_memory(reading);
+    *place = copy;
+    return (int)workload->layer_count - 1;
+}
+
+static void set_port(struct reading *reading, struct port *place, const struct port *port)
+{
+    if (!place)
+        reading_fail_memory(reading);
+    *place = *port;
+    place->name = reading_keep(reading, port->name);
+}
+
+void builder_add_input(struct reading *reading, const struct port *port)
+{
+    set_port(reading, APPEND(reading->workload->inputs, reading->workload->input_count), port);
+}
+
+void builder_add_output(struct reading *reading, const struct port *port)
+{
+    set_port(reading, APPEND(reading->workload->outputs, reading->workload->output_count), port);
+}
+
+static void drop_unused_layers(struct reading *reading)
+{
+    struct accel_workload *workload = reading->workload;
+    int *moved_to = reading_alloc(reading, workload->layer_count, sizeof(int)), kept = 0;
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        struct layer layer = workload->layers[i];
+        int *inputs = (int *)layer.inputs, count = 0;
+        for (int j = 0; j < layer.input_count; j++)
+            if (moved_to[inputs[j]] != UNKNOWN)
+                inputs[count++] = moved_to[inputs[j]];
+        layer.input_count = count;
+        moved_to[i] = layer.repeats ? kept : UNKNOWN;
+        if (layer.repeats)
+            workload->layers[kept++] = layer;
+    }
+    workload->layer_count = kept;
+}
+
+static void scale_ports(struct port *ports, size_t count, int64_t batch, double factor)
+{
+    for (struct port *port = ports; port < ports + count; port++) {
+        if (port->rank > 0 && port->dims[0] == batch) {
+            port->dims[0] = llround((double)batch * factor);
+            port->bytes *= factor;
+        }
+    }
+}
+
+static void scale_batch(struct accel_workload *workload, int64_t batch, double factor)
+{
+    scale_ports(workload->inputs, workload->input_count, batch, factor);
+    scale_ports(workload->outputs, workload->output_count, batch, factor);
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        struct layer *layer = &workload->layers[i];
+        *(layer->weight_elements ? &layer->m : &layer->groups) *= factor;
+        layer->input_elements *= factor;
+        layer->output_elements *= factor;
+        layer->output_bytes *= factor;
+    }
+}
+
+/* The most that is alive at once when the layers run in order. A view shares its input's memory. */
+static double peak_activation_bytes(struct reading *reading)
+{
+    const struct accel_workload *workload = reading->workload;
+    struct life {
+        size_t owner, last_use;
+        double freed_after;
+    } *lives = reading_alloc(reading, workload->layer_count, sizeof *lives);
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        const struct layer *layer = &workload->layers[i];
+        bool shares = layer->kind == LAYER_VIEW && layer->input_count;
+        lives[i].owner = shares ? lives[layer->inputs[0]].owner : i;
+        for (int j = 0; j < layer->input_count; j++)
+            lives[lives[layer->inputs[j]].owner].last_use = i;
+    }
+
+    double alive = 0, peak = 0;
+    for (size_t i = 0; i < workload->input_count; i++)
+        peak = alive += workload->inputs[i].bytes;
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        double bytes = workload->layers[i].kind == LAYER_VIEW ? 0 : workload->layers[i].output_bytes;
+        peak = fmax(peak, alive += bytes);
+        if (lives[i].last_use) /* what nothing uses is an output, and stays */
+            lives[lives[i].last_use].freed_after += bytes;
+        alive -= lives[i].freed_after;
+    }
+    return peak;
+}
+
+/* A file with any quantized product is an int8 file; otherwise most of the work decides. */
+static int file_precision(const struct accel_workload *workload)
+{
+    double work[PRECISION_COUNT] = {0};
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        const struct layer *layer = &workload->layers[i];
+        if (layer->precision == INT8 && layer_is_product(layer))
+            return INT8;
+        if (layer->precision != UNKNOWN)
+            work[layer->precision] += layer_macs(layer) + layer->output_elements;
+    }
+    int most = FP32;
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        if (work[precision] > work[most])
+            most = precision;
+    return most;
+}
+
+void builder_finish(struct reading *reading)
+{
+    struct accel_workload *workload = reading->workload;
+    drop_unused_layers(reading);
+    if (reading->batch_factor != 1)
+        scale_batch(workload, llround(reading->options->batch / reading->batch_factor),
+                    reading->batch_factor);
+    for (size_t i = 0; i < workload->layer_count; i++)
+        workload->macs += layer_macs(&workload->layers[i]);
+    workload->activation_bytes = peak_activation_bytes(reading);
+    workload->precision = file_precision(workload);
+    if (!(workload->macs + workload->activation_bytes + workload->weight_bytes < 1e30))
+        reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
+                     "more than the limit of 1e30 operations or bytes");
+}

@@ -1,0 +1,235 @@
+#include "model/inputs.h"
+
+#include "core/text.h"
+#include "model/names.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ITEM_BYTES = 512, DEFAULT_LENGTH = 128, DEFAULT_SIDE = 224, ONE_SECOND_OF_AUDIO = 16000 };
+
+/* Exporters' habits. The first row whose words occur in the input's and the axis's name decides. */
+static const struct habit {
+    const char *input, *symbol;
+    int64_t size;
+} habits[] = {
+    {"", "past", 0},
+    {"input_features", "feature_size", 80}, /* 30 s of speech as mel frames */
+    {"input_features", "length", 3000},
+    {"input_values", "", ONE_SECOND_OF_AUDIO},
+    {"", "samples", ONE_SECOND_OF_AUDIO},
+    {"", "channel", 3},
+    {"", "height", DEFAULT_SIDE},
+    {"", "width", DEFAULT_SIDE},
+    {"", "seq", DEFAULT_LENGTH},
+    {"", "len", DEFAULT_LENGTH},
+    {"", "time", DEFAULT_LENGTH},
+};
+
+struct resolver {
+    struct reading *reading;
+    struct declared_shape *const *inputs;
+    size_t count;
+    struct names sizes; /* symbol to int64_t */
+};
+
+#define USAGE(resolver, ...) reading_fail((resolver)->reading, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+
+static void bind(struct resolver *resolver, const char *symbol, int64_t size)
+{
+    int64_t *known = symbol ? names_get(&resolver->sizes, symbol) : NULL;
+    if (known && *known != size)
+        USAGE(resolver, "the options set %s to both %" PRId64 " and %" PRId64, symbol, *known, size);
+    if (!symbol || known)
+        return;
+    known = reading_alloc(resolver->reading, 1, sizeof *known);
+    *known = size;
+    names_put(resolver->reading, &resolver->sizes, symbol, known);
+}
+
+/* Moves *text past the size and the spaces around it; UNKNOWN if there is none. */
+static int64_t take_size(char **text)
+{
+    *text += strspn(*text, " ");
+    int64_t size = isdigit((unsigned char)**text) ? strtoll(*text, text, 10) : UNKNOWN;
+    *text += strspn(*text, " ");
+    return size <= MAX_DIM ? size : UNKNOWN;
+}
+
+static void apply_dim(struct resolver *resolver, char *item)
+{
+    char *equals = strrchr(item, '='), *rest = equals ? equals + 1 : item;
+    int64_t size = take_size(&rest);
+    if (!equals || size == UNKNOWN || *rest)
+        USAGE(resolver, "'%s' is no axis size; write it like sequence_length=128", item);
+    *equals = '\0';
+    text_trim(item);
+
+    const char **symbols = NULL;
+    size_t count = 0;
+    struct names seen = {0};
+    for (size_t i = 0; i < resolver->count; i++) {
+        for (int axis = 0; axis < resolver->inputs[i]->rank; axis++) {
+            const char *symbol = resolver->inputs[i]->symbols[axis];
+            if (symbol && strcmp(symbol, item) == 0) {
+                bind(resolver, symbol, size);
+                return;
+            }
+            if (symbol && !names_get(&seen, symbol)) {
+                names_put(resolver->reading, &seen, symbol, resolver);
+                *(const char **)READING_APPEND(resolver->reading, symbols, count) = symbol;
+            }
+        }
+    }
+    READING_APPEND(resolver->reading, symbols, count);
+    reading_fail_word(resolver->reading, "free axis", item, symbols);
+}
+
+static struct declared_shape *find_input(struct resolver *resolver, const char *name)
+{
+    const char **names = reading_alloc(resolver->reading, resolver->count + 1, sizeof *names);
+    for (size_t i = 0; i < resolver->count; i++) {
+        names[i] = resolver->inputs[i]->name;
+        if (strcmp(names[i], name) == 0 || (!*name && resolver->count == 1))
+            return resolver->inputs[i];
+    }
+    if (!*name && resolver->count)
+        USAGE(resolver, "it has several inputs, so a shape needs a name, like %s=1x128", names[0]);
+    reading_fail_word(resolver->reading, "input", name, names);
+}
+
+static void apply_shape(struct resolver *resolver, char *item)
+{
+    char *equals = strrchr(item, '='), *rest = equals ? equals + 1 : item;
+    int64_t dims[MAX_RANK];
+    int rank = 0;
+    for (bool more = true; more; rest += more) {
+        if (rank == MAX_RANK || (dims[rank++] = take_size(&rest)) == UNKNOWN ||
+            !strchr("xX*", *rest))
+            USAGE(resolver, "'%s' is no shape; write it like image=1x3x224x224", item);
+        more = *rest != '\0';
+    }
+    *(equals ? equals : item) = '\0';
+
+    struct declared_shape *input = find_input(resolver, text_trim(item));
+    if (input->rank != UNKNOWN && input->rank != rank)
+        USAGE(resolver, "the input %s has %d axes, not %d", input->name, input->rank, rank);
+    for (int axis = 0; axis < rank; axis++) {
+        if (input->rank != UNKNOWN && input->dims[axis] != UNKNOWN && input->dims[axis] != dims[axis])
+            USAGE(resolver, "axis %d of %s is fixed at %" PRId64 "%s", axis, input->name,
+                  input->dims[axis], axis ? "" : "; --batch estimates another batch");
+        bind(resolver, input->symbols[axis], dims[axis]);
+        input->dims[axis] = dims[axis];
+    }
+    input->rank = rank;
+}
+
+static const struct habit *habit_for(const char *input, const char *symbol)
+{
+    for (const struct habit *habit = habits; habit < habits + LENGTH(habits); habit++)
+        if (strstr(input, habit->input) && strcasestr(symbol ? symbol : "", habit->symbol))
+            return habit;
+    return NULL;
+}
+
+static bool is_batch(const struct declared_shape *input, int axis)
+{
+    const char *symbol = input->symbols[axis];
+    if (symbol && strcasestr(symbol, "batch"))
+        return true;
+    return axis == 0 && (symbol || input->dims[0] == UNKNOWN) && !habit_for("", symbol);
+}
+
+static void apply_batch(struct resolver *resolver, int64_t batch)
+{
+    bool applied = false;
+    for (size_t i = 0; i < resolver->count; i++) {
+        struct declared_shape *input = resolver->inputs[i];
+        for (int axis = 0; axis < input->rank; axis++) {
+            if (is_batch(input, axis)) {
+                bind(resolver, input->symbols[axis], batch);
+                input->dims[axis] = batch;
+                applied = true;
+            }
+        }
+    }
+    if (applied)
+        return;
+    const struct declared_shape *first = resolver->count ? resolver->inputs[0] : NULL;
+    if (!first || first->rank < 1 || first->dims[0] < 1)
+        USAGE(resolver, "it has no batch axis");
+    resolver->reading->batch_factor = (double)batch / (double)first->dims[0];
+    if (batch != first->dims[0])
+        note(&resolver->reading->workload->warnings, "fixed_batch",
+             "the file's batch is fixed at %" PRId64 ", so export it again to run a batch of %" PRId64,
+             first->dims[0], batch);
+}
+
+static int64_t default_size(const struct declared_shape *input, int axis)
+{
+    const struct habit *habit = habit_for(input->name, input->symbols[axis]);
+    if (is_batch(input, axis))
+        return 1;
+    if (habit)
+        return habit->size;
+    if (input->holds_integers ? input->rank != 4 : input->rank < 4)
+        return DEFAULT_LENGTH;
+    bool channels_last = input->dims[input->rank - 1] >= 1 && input->dims[input->rank - 1] <= 4;
+    return axis == 1 && !channels_last ? 3 : DEFAULT_SIDE;
+}
+
+/* An axis may be named by a sum, such as "past_sequence_length + sequence_length". */
+static int64_t size_of_sum(struct resolver *resolver, const char *symbol)
+{
+    int64_t total = 0;
+    char terms[ITEM_BYTES], *rest;
+    SET_TEXT(terms, "%s", symbol);
+    for (char *term = strtok_r(terms, "+ ", &rest); term; term = strtok_r(NULL, "+ ", &rest)) {
+        const int64_t *known = names_get(&resolver->sizes, term);
+        /* Optimum writes "+ 1" for the new tokens, however many there are. */
+        if (strcmp(term, "1") == 0 && starts_with(symbol, "past"))
+            known = names_get(&resolver->sizes, "sequence_length");
+        int64_t size = known ? *known : take_size(&term);
+        if (size == UNKNOWN || (!known && *term))
+            return DEFAULT_LENGTH;
+        total += size;
+    }
+    return MIN(total, MAX_DIM);
+}
+
+static void fill_axes(struct resolver *resolver, struct declared_shape *input, bool sums)
+{
+    struct notes *assumptions = &resolver->reading->workload->assumptions;
+    for (int axis = 0; axis < input->rank; axis++) {
+        const char *symbol = input->symbols[axis];
+        const int64_t *known = symbol ? names_get(&resolver->sizes, symbol) : NULL;
+        if (input->dims[axis] != UNKNOWN || sums != (symbol && strchr(symbol, '+')))
+            continue;
+        int64_t size = known ? *known : sums ? size_of_sum(resolver, symbol) : default_size(input, axis);
+        if (!known && is_batch(input, axis))
+            note(assumptions, "default_batch", "batch 1 (--batch)");
+        else if (!known && symbol && !sums)
+            note(assumptions, "default_axis", "%.80s %" PRId64 " (--dim)", symbol, size);
+        else if (!symbol)
+            note(assumptions, "default_axis", "axis %d of %.80s is %" PRId64 " (--shape)", axis,
+                 input->name, size);
+        bind(resolver, symbol, size);
+        input->dims[axis] = size;
+    }
+}
+
+void inputs_resolve(struct reading *reading, struct declared_shape *const *inputs, size_t count)
+{
+    struct resolver resolver = {reading, inputs, count, {0}};
+    char item[ITEM_BYTES];
+    for (const char *list = reading->options->dims; list_next(&list, item, sizeof item);)
+        apply_dim(&resolver, item);
+    for (const char *list = reading->options->shapes; list_next(&list, item, sizeof item);)
+        apply_shape(&resolver, item);
+    if (reading->options->batch)
+        apply_batch(&resolver, reading->options->batch);
+    for (size_t i = 0; i < 2 * count; i++)
+        fill_axes(&resolver, inputs[i % count], i >= count);
+}

@@ -1,0 +1,18 @@
+/* Gives every free axis of a model's inputs a size: from the options, or a stated default. */
+#ifndef MODEL_INPUTS_H
+#define MODEL_INPUTS_H
+
+#include "model/reading.h"
+
+struct declared_shape {
+    const char *name;
+    int rank;                      /* UNKNOWN where the file does not say */
+    int64_t dims[MAX_RANK];        /* UNKNOWN for a free axis */
+    const char *symbols[MAX_RANK]; /* a free axis's name, or NULL */
+    bool holds_integers;
+};
+
+/* Afterwards only the rank may still be UNKNOWN. */
+void inputs_resolve(struct reading *reading, struct declared_shape *const *inputs, size_t count);
+
+#endif

@@ -1,0 +1,11 @@
+/* A model in, a workload out. */
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#include "core/workload.h"
+
+/* `options` is whole, and not NULL. */
+int model_read(const struct accel_model *model, const struct accel_options *options,
+               struct accel_workload **workload, struct accel_error *error);
+
+#endif

@@ -1,0 +1,330 @@
+/* Runs one operator: its rule, a guess if that fails, and then the layer that it amounts to. */
+#include "model/onnx/call.h"
+
+#include "model/builder.h"
+#include "model/onnx/rules.h"
+
+#include <math.h>
+#include <string.h>
+
+const struct tensor *input(const struct call *call, size_t index)
+{
+    static const struct tensor absent = {.absent = true, .constant = true, .layer = UNKNOWN};
+    return index < call->in_count ? call->in[index] : &absent;
+}
+
+struct tensor *output(struct call *call, size_t index)
+{
+    return index < MAX(call->out_count, 1) ? call->out[index] : tensor_new(call->reading);
+}
+
+static const struct attribute *attribute_of(const struct node *node, const char *name)
+{
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (strcmp(node->attributes[i].name, name) == 0)
+            return &node->attributes[i];
+    return NULL;
+}
+
+const struct attribute *attribute(const struct call *call, const char *name)
+{
+    const struct attribute *found = attribute_of(call->node, name);
+    if (!found || !found->reference || !call->scope->caller)
+        return found;
+    const struct attribute *passed = attribute(call->scope->caller, found->reference);
+    return passed ? passed : attribute_of(&call->scope->function->signature, found->reference);
+}
+
+double attribute_number(const struct call *call, const char *name, double otherwise)
+{
+    const struct attribute *found = attribute(call, name);
+    /* Writers of proto3 leave a zero out. */
+    return !found ? otherwise : found->count ? found->numbers[0] : 0;
+}
+
+bool attribute_is(const struct call *call, const char *name, const char *text)
+{
+    const struct attribute *found = attribute(call, name);
+    return found && found->text && strcmp(found->text, text) == 0;
+}
+
+int attribute_type(const struct call *call, const char *name, int otherwise)
+{
+    double type = attribute_number(call, name, 0);
+    return type >= 1 && type <= 255 ? (int)type : otherwise;
+}
+
+struct numbers numbers(const struct call *call, const char *name, size_t input_index)
+{
+    const struct attribute *found = name ? attribute(call, name) : NULL;
+    const struct tensor *tensor = input(call, input_index);
+    if (found)
+        return (struct numbers){found->numbers, found->count, true, found->count == found->total};
+    double count = tensor_elements(tensor);
+    if (count == 0)
+        return (struct numbers){.given = !tensor->absent, .known = true};
+    struct numbers list = {tensor->values, (size_t)fmin(count, MAX_VALUES), true, tensor->values};
+    for (size_t i = 0; i < list.count && list.known; i++)
+        list.known = !isnan(list.at[i]);
+    return list;
+}
+
+double number_at(struct numbers numbers, size_t index, double otherwise)
+{
+    return index >= numbers.count ? otherwise : numbers.at ? numbers.at[index] : NAN;
+}
+
+int axis_in(double axis, int rank)
+{
+    return axis >= -rank && axis < rank ? (int)floor(axis) + (axis < 0 ? rank : 0) : UNKNOWN;
+}
+
+int attribute_axis(const struct call *call, double otherwise, int rank)
+{
+    return axis_in(attribute_number(call, "axis", otherwise), rank);
+}
+
+static const char *name_of(const struct call *call)
+{
+    const struct node *node = call->node;
+    return node->name[0] || !node->outputs.count ? node->name : node->outputs.names[0];
+}
+
+static bool any_input_guessed(const struct call *call)
+{
+    for (size_t i = 0; i < call->in_count; i++)
+        if (call->in[i]->guessed)
+            return true;
+    return false;
+}
+
+/* Only the first of a chain of guesses is worth a warning. */
+static void mark_guessed(struct call *call, const char *code, const char *problem)
+{
+    struct accel_workload *workload = call->reading->workload;
+    if (!any_input_guessed(call) && !notes_have(&workload->warnings, code))
+        note(&workload->warnings, code, "%.60s '%.80s': %s", call->node->op, name_of(call), problem);
+    workload->guessed = true;
+    for (size_t i = 0; i < call->out_count; i++)
+        call->out[i]->guessed = true;
+}
+
+bool guess(struct call *call)
+{
+    mark_guessed(call, "data_dependent_shape",
+                 "its result's size depends on the data, so sizes from there on are guessed");
+    return true;
+}
+
+static void shape_like_first_input(struct call *call)
+{
+    for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
+        *call->out[i] = (struct tensor){.type = call->out[i]->type, .guessed = true, .layer = UNKNOWN};
+        tensor_copy_shape(call->out[i], input(call, 0));
+    }
+    if (layer_is_product(&call->layer))
+        call->layer.kind = LAYER_UNKNOWN;
+    call->finished = false;
+}
+
+static bool lacks_small_integers(const struct call *call)
+{
+    for (size_t i = 1; i < call->in_count; i++)
+        if (tensor_elements(call->in[i]) <= MAX_VALUES && !numbers(call, NULL, i).known &&
+            (!call->in[i]->constant || !type_facts(call->in[i]->type)->is_float))
+            return true;
+    return false;
+}
+
+static void apply_rule(struct call *call)
+{
+    const struct node *node = call->node;
+    if (call->row && call->row->rule(call))
+        return;
+    bool needs_data = !layer_is_product(&call->layer) && call->layer.kind != LAYER_ELEMENTWISE &&
+                      lacks_small_integers(call);
+    shape_like_first_input(call);
+    if (!call->row) {
+        call->reading->workload->guessed = true;
+        note(&call->reading->workload->warnings, "unknown_operator",
+             "unknown operator %.60s%s%.60s: guessed to be one pass over its data, with a result "
+             "shaped as the file says, or else like its first input",
+             node->domain, node->domain[0] ? "." : "", node->op);
+    } else if (needs_data) {
+        guess(call);
+    } else {
+        mark_guessed(call, "shape_mismatch",
+                     "its inputs' shapes do not fit, so sizes from there on are guessed; the model "
+                     "may need another --shape or --dim");
+    }
+}
+
+/* Each stored tensor counts once, when something first uses it. Scales and shapes take up bytes
+ * but are no parameters. */
+static void count_stored(struct call *call, bool as_parameters)
+{
+    struct accel_workload *workload = call->reading->workload;
+    struct walk *walk = call->scope->walk;
+    for (size_t i = 0; i < call->in_count; i++) {
+        struct tensor *tensor = call->in[i];
+        if (!tensor->stored)
+            continue;
+        tensor->stored = false;
+        workload->weight_bytes += tensor_bytes(tensor);
+        if (!as_parameters || tensor->rank == 0 || tensor->type == TYPE_INT64 ||
+            tensor->type == TYPE_BOOL)
+            continue;
+        workload->parameters += tensor_elements(tensor);
+        if ((size_t)tensor->type < LENGTH(walk->elements_by_type))
+            walk->elements_by_type[tensor->type] += tensor_elements(tensor);
+    }
+}
+
+static struct tensor **pick_operands(const struct call *call, size_t *count)
+{
+    const char *operands = call->row->operands;
+    struct tensor **picked = reading_alloc(call->reading, call->in_count, sizeof(struct tensor *));
+    *count = 0;
+    for (size_t i = 0; i < call->in_count; i++)
+        if (strcmp(operands, EVERY_THIRD) == 0 ? i % 3 == 2
+                                               : i < 10 && strchr(operands, (int)('0' + i)))
+            picked[(*count)++] = call->in[i];
+    return picked;
+}
+
+static int precision_of_type(int type)
+{
+    if (type == TYPE_FP16 || type == TYPE_BF16)
+        return type == TYPE_FP16 ? FP16 : BF16;
+    return type_facts(type)->is_float ? FP32 : UNKNOWN;
+}
+
+/* In a QDQ file, an operator runs in int8 when all its data comes straight from 8-bit codes. */
+static int precision_of_inputs(const struct call *call)
+{
+    bool any_quantized = false, any_plain = false;
+    int precision = UNKNOWN;
+    for (size_t i = 0; i < call->in_count; i++) {
+        const struct tensor *tensor = call->in[i];
+        int own = precision_of_type(tensor->type);
+        bool is_data = !tensor->constant || (layer_is_product(&call->layer) && i < 2);
+        any_quantized |= tensor->quantized;
+        any_plain |= own != UNKNOWN && is_data && !tensor->quantized;
+        precision = precision == UNKNOWN ? own : precision;
+    }
+    if (call->layer.kind == LAYER_CONVERT)
+        return UNKNOWN;
+    return any_quantized && !any_plain ? INT8 : precision;
+}
+
+static void add_weights(struct layer *layer, const struct tensor *tensor)
+{
+    int type = tensor->stored_type ? tensor->stored_type : tensor->type;
+    layer->weight_elements += tensor_elements(tensor);
+    layer->weight_bytes += tensor_elements(tensor) * type_facts(type)->bits / 8;
+}
+
+static void add_layer(struct call *call, struct layer layer, bool integer_operator)
+{
+    int *inputs = reading_alloc(call->reading, call->in_count + 1, sizeof *inputs);
+    if (call->last_layer != UNKNOWN)
+        inputs[layer.input_count++] = call->last_layer;
+    for (size_t i = 0; i < call->in_count && call->last_layer == UNKNOWN; i++)
+        if (call->in[i]->layer != UNKNOWN)
+            inputs[layer.input_count++] = call->in[i]->layer;
+    layer.inputs = inputs;
+    layer.name = name_of(call);
+    layer.op = call->row ? call->row->name : reading_keep(call->reading, call->node->op);
+    layer.repeats *= call->scope->repeats;
+    layer.dynamic = integer_operator && call->row->arithmetic == INT8_DYNAMIC;
+    layer.precision = integer_operator ? INT8 : precision_of_inputs(call);
+    if (layer.precision == INT8 && !layer.dynamic)
+        layer.output_bytes = layer.output_elements;
+    call->last_layer = builder_add_layer(call->reading, &layer);
+}
+
+void add_part(struct call *call, struct part part)
+{
+    const bool quantized = call->row->arithmetic != AS_INPUTS;
+    struct layer layer = {.kind = part.kind, .groups = 1, .repeats = part.repeats ? part.repeats : 1};
+    layer.input_elements = layer.output_elements = part.groups * part.m * part.n;
+    layer.output_bytes = layer.output_elements * type_facts(output(call, 0)->type)->bits / 8;
+    if (layer_is_product(&layer)) {
+        layer.groups = part.groups;
+        layer.m = part.m;
+        layer.n = part.n;
+        layer.k = part.k;
+        layer.input_elements = part.groups * part.k * (part.m + (part.weights ? 0 : part.n));
+    }
+    if (part.weights && part.weights->constant)
+        add_weights(&layer, part.weights);
+    add_layer(call, layer, quantized && part.weights);
+    struct layer *added = &call->reading->workload->layers[call->last_layer];
+    if (quantized && !part.weights)
+        added->precision = FP32;
+}
+
+static void add_whole(struct call *call)
+{
+    struct layer layer = call->layer;
+    for (size_t i = 0; i < call->in_count; i++) {
+        const struct tensor *tensor = call->in[i];
+        if (!tensor->constant)
+            layer.input_elements += tensor_elements(tensor);
+        else if (tensor->type != TYPE_INT64)
+            add_weights(&layer, tensor);
+    }
+    for (size_t i = 0; i < call->out_count; i++) {
+        layer.output_elements += tensor_elements(call->out[i]);
+        layer.output_bytes += tensor_bytes(call->out[i]);
+    }
+    add_layer(call, layer, call->row && call->row->arithmetic != AS_INPUTS);
+}
+
+static void finish(struct call *call)
+{
+    const int kind = call->layer.kind;
+    bool constant = true, guessed = any_input_guessed(call);
+    for (size_t i = 0; i < call->in_count; i++)
+        constant &= call->in[i]->constant;
+    constant &= kind != LAYER_UNKNOWN && (!call->row || call->row->rule != rule_random);
+    /* Runtimes work constants out once, at start-up. Products count all the same, as they do in
+     * other tools' totals. */
+    if (call->last_layer == UNKNOWN && (!constant || layer_is_product(&call->layer)))
+        add_whole(call);
+
+    bool only_moves = kind >= LAYER_COPY && kind <= LAYER_VIEW && kind != LAYER_CONVERT;
+    for (size_t i = 0; i < call->out_count; i++) {
+        struct tensor *tensor = call->out[i];
+        tensor->guessed |= guessed;
+        tensor->constant = constant;
+        tensor->layer = constant ? UNKNOWN : call->last_layer;
+        if (constant && (only_moves || kind == LAYER_CONVERT) && !tensor->stored_type)
+            tensor->stored_type = input(call, 0)->stored_type;
+        tensor->quantized = (call->row && call->row->arithmetic == INT8_STATIC) ||
+                            (input(call, 0)->quantized &&
+                             (only_moves || type_facts(tensor->type)->bits == 8) &&
+                             tensor->type == input(call, 0)->type);
+    }
+}
+
+void call_operator(struct call *call)
+{
+    const struct operator_row *row = call->row = operator_find(call->scope->walk, call->node);
+    struct call whole = *call;
+    if (row && row->operands)
+        call->in = pick_operands(&whole, &call->in_count);
+    call->layer = (struct layer){.kind = row ? row->kind : LAYER_UNKNOWN, .groups = 1, .repeats = 1};
+    call->last_layer = UNKNOWN;
+    for (size_t i = 0; i < MAX(call->out_count, 1); i++)
+        call->out[i]->type = row && row->type ? row->type : input(call, 0)->type;
+
+    apply_rule(call);
+    bool scaled = row && (row->rule == rule_quantize || row->rule == rule_dequantize);
+    if (scaled)
+        call->in_count = MIN(call->in_count, 1);
+    count_stored(call, true);
+    count_stored(&whole, false);
+    if (!call->finished)
+        finish(call);
+}

@@ -1,0 +1,75 @@
+/* An ONNX file without its weights. */
+#ifndef MODEL_ONNX_GRAPH_H
+#define MODEL_ONNX_GRAPH_H
+
+#include "model/inputs.h"
+#include "model/onnx/tensor.h"
+
+enum { MAX_NODES = 200000, MAX_NESTING = 32 };
+
+struct name_list {
+    const char **names;
+    size_t count;
+};
+
+struct attribute {
+    const char *name;
+    const char *reference; /* in a function: the caller's attribute that it stands for */
+    double *numbers;       /* the first MAX_VALUES of them */
+    size_t count, total;
+    const char *text;
+    struct tensor *tensor;
+    struct graph *graph;
+};
+
+struct node {
+    const char *name, *op, *domain, *overload;
+    struct name_list inputs, outputs;
+    struct attribute *attributes;
+    size_t attribute_count;
+};
+
+struct declaration {
+    struct declared_shape shape;
+    int type;
+    bool is_tensor;
+};
+
+struct declarations {
+    struct declaration **items;
+    size_t count;
+};
+
+struct initializer {
+    const char *name;
+    struct tensor *tensor;
+};
+
+struct graph {
+    struct node *nodes;
+    struct initializer *initializers;
+    size_t node_count, initializer_count;
+    struct declarations inputs, outputs, inner;
+};
+
+struct function {
+    struct node signature; /* its attributes are the defaults */
+    struct graph body;
+    int opset;
+};
+
+struct onnx_file {
+    struct graph *graph;
+    struct function *functions;
+    size_t function_count;
+    int opset;
+};
+
+void onnx_parse(struct reading *reading, struct onnx_file *file);
+/* Reads all of the reading's content as one TensorProto. */
+struct tensor *onnx_parse_tensor(struct reading *reading);
+
+/* Infers every shape, and adds the inputs, layers and outputs to the workload. */
+void onnx_build(struct reading *reading, const struct onnx_file *file);
+
+#endif

@@ -1,0 +1,205 @@
+/* Operators that make a tensor from sizes or attributes, or whose size the data decides. */
+#include "model/onnx/rules.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The length guessed for a result that has no natural bound. */
+enum { GUESSED_LENGTH = 128 };
+
+static bool finish_constant(struct call *call, bool guessed)
+{
+    output(call, 0)->constant = true;
+    output(call, 0)->guessed |= guessed;
+    return call->finished = true;
+}
+
+bool rule_constant(struct call *call)
+{
+    static const struct {
+        const char *name;
+        int type;
+        bool is_list;
+    } forms[] = {
+        {"value", TYPE_NONE, false},          {"sparse_value", TYPE_NONE, false},
+        {"value_int", TYPE_INT64, false},     {"value_ints", TYPE_INT64, true},
+        {"value_float", TYPE_FP32, false},    {"value_floats", TYPE_FP32, true},
+        {"value_string", TYPE_STRING, false}, {"value_strings", TYPE_STRING, true},
+    };
+    struct tensor *y = output(call, 0);
+    for (size_t i = 0; i < LENGTH(forms); i++) {
+        const struct attribute *value = attribute(call, forms[i].name);
+        if (!value)
+            continue;
+        if (value->tensor) {
+            *y = *value->tensor;
+            value->tensor->stored = false; /* a function may run again */
+        } else {
+            y->type = forms[i].type;
+            if (forms[i].is_list)
+                tensor_push_dim(y, (double)value->total);
+            if ((double)value->count == tensor_elements(y))
+                y->values = value->numbers;
+        }
+        return finish_constant(call, false);
+    }
+    return false;
+}
+
+bool rule_shape(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    struct tensor *y = output(call, 0);
+    double bounds[] = {attribute_number(call, "start", 0), attribute_number(call, "end", x->rank)};
+    for (int i = 0; i < 2; i++)
+        bounds[i] = fmin(fmax(trunc(bounds[i]) + (bounds[i] < 0 ? x->rank : 0), 0), x->rank);
+    tensor_push_dim(y, fmax(bounds[1] - bounds[0], 0));
+    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
+        y->values[i] = (double)x->dims[(size_t)bounds[0] + i];
+    return finish_constant(call, x->guessed);
+}
+
+bool rule_size(struct call *call)
+{
+    tensor_make_values(call->reading, output(call, 0));
+    output(call, 0)->values[0] = tensor_elements(input(call, 0));
+    return finish_constant(call, input(call, 0)->guessed);
+}
+
+bool shape_from_numbers(struct call *call, struct numbers sizes, struct tensor *tensor)
+{
+    tensor->rank = 0;
+    for (size_t i = 0; i < sizes.count; i++)
+        if (!tensor_push_dim(tensor, isnan(number_at(sizes, i, 0)) ? 1 : sizes.at[i]))
+            return false;
+    return sizes.known || guess(call);
+}
+
+bool rule_constant_of_shape(struct call *call)
+{
+    const struct attribute *value = attribute(call, "value");
+    const struct tensor *filler = value ? value->tensor : NULL;
+    struct tensor *y = output(call, 0);
+    y->type = filler ? filler->type : TYPE_FP32;
+    if (!shape_from_numbers(call, numbers(call, NULL, 0), y))
+        return false;
+    double fill = !filler ? 0 : filler->values && tensor_elements(filler) ? filler->values[0] : NAN;
+    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
+        y->values[i] = fill;
+    /* Files that are stripped of their weights make them like this. */
+    y->stored = input(call, 0)->stored && type_facts(y->type)->is_float;
+    return true;
+}
+
+bool rule_range(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    double start = number_at(numbers(call, NULL, 0), 0, NAN);
+    double step = number_at(numbers(call, NULL, 2), 0, NAN);
+    double length = ceil((number_at(numbers(call, NULL, 1), 0, NAN) - start) / step);
+    if (isnan(length))
+        return tensor_push_dim(y, GUESSED_LENGTH) && guess(call);
+    if (!tensor_push_dim(y, fmax(length, 0)))
+        return false;
+    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
+        y->values[i] = start + (double)i * step;
+    return true;
+}
+
+bool rule_random(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    y->type = attribute_type(call, "dtype", y->type ? y->type : TYPE_FP32);
+    if (strcmp(call->row->name, "Multinomial") == 0)
+        return tensor_push_dim(y, tensor_span(input(call, 0), 0, 1)) &&
+               tensor_push_dim(y, attribute_number(call, "sample_size", 1));
+    return call->in_count ? rule_same(call)
+                          : shape_from_numbers(call, numbers(call, "shape", NO_INPUT), y);
+}
+
+bool rule_window(struct call *call)
+{
+    output(call, 0)->type = attribute_type(call, "output_datatype", TYPE_FP32);
+    return tensor_push_dim(output(call, 0), number_at(numbers(call, NULL, 0), 0, NAN)) ||
+           guess(call);
+}
+
+bool rule_mel_weights(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    y->type = attribute_type(call, "output_datatype", TYPE_FP32);
+    return tensor_push_dim(y, floor(number_at(numbers(call, NULL, 1), 0, NAN) / 2) + 1) &&
+           tensor_push_dim(y, number_at(numbers(call, NULL, 0), 0, NAN));
+}
+
+bool rule_one_hot(struct call *call)
+{
+    const struct tensor *indices = input(call, 0);
+    struct tensor *y = output(call, 0);
+    int new_axis = attribute_axis(call, -1, indices->rank + 1);
+    double depth = number_at(numbers(call, NULL, 1), 0, NAN);
+    y->type = input(call, 2)->type;
+    bool fits = new_axis != UNKNOWN;
+    for (int axis = 0; axis <= indices->rank && fits; axis++)
+        fits = tensor_push_dim(
+            y, axis == new_axis ? depth : (double)indices->dims[axis - (axis > new_axis)]);
+    return fits;
+}
+
+bool rule_non_zero(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    struct tensor *y = output(call, 0);
+    struct numbers list = numbers(call, NULL, 0);
+    double found = list.known ? 0 : tensor_elements(x);
+    for (size_t i = 0; list.known && i < list.count; i++)
+        found += list.at[i] != 0;
+    if (!tensor_push_dim(y, x->rank) || !tensor_push_dim(y, found))
+        return false;
+    if (list.known && x->rank == 1 && tensor_make_values(call->reading, y))
+        for (size_t i = 0, next = 0; i < list.count; i++)
+            if (list.at[i] != 0)
+                y->values[next++] = (double)i;
+    return list.known || guess(call);
+}
+
+/* Compress, Unique: as if everything were kept. */
+bool rule_filter(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    int axis = attribute(call, "axis") ? attribute_axis(call, 0, x->rank) : UNKNOWN;
+    double length = axis == UNKNOWN ? tensor_elements(x) : (double)x->dims[axis];
+    for (size_t i = 0; i < call->out_count; i++) {
+        if (i == 0 && axis != UNKNOWN)
+            tensor_copy_shape(call->out[0], x);
+        else
+            tensor_push_dim(call->out[i], length);
+        call->out[i]->type = i ? TYPE_INT64 : x->type;
+    }
+    return guess(call);
+}
+
+bool rule_non_max_suppression(struct call *call)
+{
+    return tensor_push_dim(output(call, 0), fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH)) &&
+           tensor_push_dim(output(call, 0), 3) && guess(call);
+}
+
+bool rule_tf_idf(struct call *call)
+{
+    struct numbers indexes = numbers(call, "ngram_indexes", NO_INPUT);
+    double largest = 0;
+    for (size_t i = 0; i < indexes.count; i++)
+        largest = fmax(largest, indexes.at[i]);
+    rule_same(call);
+    return indexes.known && tensor_set_dim(output(call, 0), input(call, 0)->rank - 1, largest + 1);
+}
+
+/* Adam and its kin: after the rate and the step come the tensors, their gradients and the state. */
+bool rule_optimizer(struct call *call)
+{
+    size_t tensors = call->in_count > call->out_count + 2 ? call->in_count - call->out_count - 2 : 0;
+    for (size_t i = 0; i < call->out_count && tensors; i++)
+        tensor_copy_shape(call->out[i], input(call, 2 + i % tensors));
+    return tensors > 0;
+}

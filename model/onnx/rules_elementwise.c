@@ -1,0 +1,208 @@
+/* Operators whose result is shaped like their input, or reduced from it. */
+#include "model/onnx/rules.h"
+
+#include <math.h>
+
+bool rule_same(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    struct tensor *y = output(call, 0);
+    for (size_t i = 0; i < MAX(call->out_count, 1); i++)
+        tensor_copy_shape(call->out[i], x);
+    size_t count = x->values && call->row->fold ? tensor_make_values(call->reading, y) : 0;
+    for (size_t i = 0; i < count; i++)
+        y->values[i] = fold_values(call->row->fold, x->values[i], 0, y->type);
+    return true;
+}
+
+/* Passes its input on untouched, so it is no layer. */
+bool rule_identity(struct call *call)
+{
+    for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
+        *call->out[i] = *input(call, 0);
+        call->out[i]->stored = false;
+    }
+    output(call, 1)->type = TYPE_BOOL; /* Dropout's mask */
+    output(call, 1)->values = NULL;
+    return call->finished = true;
+}
+
+bool rule_cast(struct call *call)
+{
+    int type = attribute_type(call, "to", input(call, 1)->type);
+    if (type == input(call, 0)->type)
+        return rule_identity(call);
+    output(call, 0)->type = type;
+    return rule_same(call);
+}
+
+bool rule_clip(struct call *call)
+{
+    rule_same(call);
+    struct tensor *y = output(call, 0);
+    double low = number_at(numbers(call, "min", 1), 0, -INFINITY);
+    double high = number_at(numbers(call, "max", 2), 0, INFINITY);
+    for (size_t i = 0; y->values && i < (size_t)tensor_elements(y); i++)
+        y->values[i] =
+            fold_values(FOLD_MIN, fold_values(FOLD_MAX, y->values[i], low, y->type), high, y->type);
+    return true;
+}
+
+/* The cost model puts conversions wherever the precision changes, so these two are no layers. */
+bool rule_quantize(struct call *call)
+{
+    rule_identity(call);
+    struct tensor *y = output(call, 0);
+    y->type = attribute_type(call, "output_dtype",
+                             input(call, 2)->absent ? TYPE_UINT8 : input(call, 2)->type);
+    y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
+    y->values = NULL;
+    for (size_t i = 1; i < call->out_count; i++) /* the scale and zero point, when dynamic */
+        *call->out[i] = (struct tensor){
+            .type = i == 1 ? TYPE_FP32 : TYPE_UINT8, .constant = true, .layer = UNKNOWN};
+    return true;
+}
+
+bool rule_dequantize(struct call *call)
+{
+    rule_identity(call);
+    struct tensor *y = output(call, 0);
+    y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
+    y->type = attribute_type(call, "output_dtype", input(call, 1)->type);
+    y->values = NULL;
+    return true;
+}
+
+static bool broadcast_inputs(struct call *call)
+{
+    /* Before opset 7, the second input was fitted to the first. */
+    size_t count = attribute_number(call, "broadcast", 0) ? 1 : call->in_count;
+    bool fits = true;
+    for (size_t i = 0; i < count; i++)
+        fits &= broadcast_into(output(call, 0), input(call, i));
+    return fits;
+}
+
+bool rule_broadcast(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    if (!broadcast_inputs(call))
+        return false;
+    enum fold fold = attribute_number(call, "fmod", 0) ? FOLD_NONE : call->row->fold;
+    y->values = fold ? (double *)broadcast_values(call, input(call, 0), y) : NULL;
+    for (size_t i = 1; i < call->in_count && y->values; i++) {
+        const double *other = broadcast_values(call, input(call, i), y);
+        for (size_t at = 0; at < (size_t)tensor_elements(y); at++)
+            y->values[at] = fold_values(fold, y->values[at], other ? other[at] : NAN, y->type);
+    }
+    return true;
+}
+
+bool rule_where(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    y->type = input(call, 1)->type;
+    if (!broadcast_inputs(call))
+        return false;
+    const double *condition = broadcast_values(call, input(call, 0), y);
+    const double *sides[] = {broadcast_values(call, input(call, 2), y),
+                             broadcast_values(call, input(call, 1), y)};
+    size_t count = condition ? tensor_make_values(call->reading, y) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const double *side = isnan(condition[i]) ? NULL : sides[condition[i] != 0];
+        y->values[i] = side ? side[i] : NAN;
+    }
+    return true;
+}
+
+static void reduce_axes(const struct tensor *x, unsigned axes, bool keep, struct tensor *y)
+{
+    y->rank = 0;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (keep || !(axes & BIT(axis)))
+            tensor_push_dim(y, axes & BIT(axis) ? 1 : (double)x->dims[axis]);
+}
+
+bool rule_reduce(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    struct tensor *y = output(call, 0);
+    struct numbers list = numbers(call, "axes", 1);
+    unsigned axes = list.count || attribute_number(call, "noop_with_empty_axes", 0) ? 0 : ~0U;
+    for (size_t i = 0; i < list.count; i++) {
+        int axis = axis_in(number_at(list, i, NAN), x->rank);
+        if (axis == UNKNOWN)
+            return false;
+        axes |= BIT(axis);
+    }
+    reduce_axes(x, axes, attribute_number(call, "keepdims", 1), y);
+    if (x->values && call->row->fold && tensor_elements(y) == 1 && tensor_elements(x) >= 1 &&
+        tensor_make_values(call->reading, y)) {
+        y->values[0] = x->values[0];
+        for (size_t i = 1; i < (size_t)tensor_elements(x); i++)
+            y->values[0] = fold_values(call->row->fold, y->values[0], x->values[i], y->type);
+    }
+    return true;
+}
+
+bool rule_arg_reduce(struct call *call)
+{
+    int axis = attribute_axis(call, 0, input(call, 0)->rank);
+    if (axis != UNKNOWN)
+        reduce_axes(input(call, 0), BIT(axis), attribute_number(call, "keepdims", 1), output(call, 0));
+    return axis != UNKNOWN;
+}
+
+bool rule_top_k(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    int axis = attribute_axis(call, -1, x->rank);
+    double k = number_at(numbers(call, "k", 1), 0, NAN);
+    rule_same(call);
+    output(call, 1)->type = TYPE_INT64;
+    return tensor_set_dim(output(call, 0), axis, k) &&
+           (call->out_count < 2 || tensor_set_dim(output(call, 1), axis, k));
+}
+
+/* The further outputs are statistics, one a channel. */
+bool rule_batch_norm(struct call *call)
+{
+    rule_same(call);
+    for (size_t i = 1; i < call->out_count; i++)
+        tensor_copy_shape(call->out[i], input(call, 1));
+    return true;
+}
+
+/* Then come a mean and a deviation for each row, and in the Skip forms the sum that was normalized. */
+bool rule_layer_norm(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    int axis = attribute_axis(call, -1, x->rank);
+    rule_same(call);
+    for (size_t i = 1; i < MIN(call->out_count, 3) && axis != UNKNOWN; i++)
+        reduce_axes(x, ~0U << axis, true, call->out[i]);
+    return axis != UNKNOWN;
+}
+
+bool rule_loss(struct call *call)
+{
+    if (attribute_is(call, "reduction", "none"))
+        tensor_copy_shape(output(call, 0), input(call, 1));
+    tensor_copy_shape(output(call, 1), input(call, 0));
+    return true;
+}
+
+bool rule_determinant(struct call *call)
+{
+    rule_same(call);
+    output(call, 0)->rank = MAX(input(call, 0)->rank - 2, 0);
+    return input(call, 0)->rank >= 2;
+}
+
+/* The last axis holds values and their gates. */
+bool rule_gated(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    rule_same(call);
+    return tensor_set_dim(y, y->rank - 1, floor(tensor_span(y, y->rank - 1, y->rank) / 2));
+}

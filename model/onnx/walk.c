@@ -1,0 +1,226 @@
+#include "model/onnx/walk.h"
+
+#include "core/text.h"
+#include "model/builder.h"
+#include "model/formats.h"
+#include "model/onnx/call.h"
+
+#include <string.h>
+
+/* Functions are expanded, so more nodes can run than the file holds. */
+enum { MAX_STEPS = 2 * MAX_NODES, MAX_DEPTH = 100 };
+
+struct binding {
+    struct tensor *tensor;
+    const struct node *producer;
+    const struct declaration *declared;
+    bool started;
+};
+
+static struct binding *binding_for(struct scope *scope, const char *name)
+{
+    struct binding *binding = names_get(&scope->bindings, name);
+    if (!binding) {
+        binding = reading_alloc(scope->walk->reading, 1, sizeof *binding);
+        names_put(scope->walk->reading, &scope->bindings, name, binding);
+    }
+    return binding;
+}
+
+struct scope scope_inside(struct scope *outer)
+{
+    struct scope inner = *outer;
+    inner.outer = outer;
+    inner.bindings = (struct names){0};
+    return inner;
+}
+
+void scope_bind(struct scope *scope, const char *name, struct tensor *tensor)
+{
+    binding_for(scope, name)->tensor = tensor;
+}
+
+/* The file's own word is taken only where inference had to guess: it is often stale. */
+static void improve_guess(struct tensor *tensor, const struct declaration *declared)
+{
+    const struct declared_shape *shape = &declared->shape;
+    if (!tensor->guessed || !declared->is_tensor)
+        return;
+    tensor->type = declared->type ? declared->type : tensor->type;
+    if (shape->rank == UNKNOWN)
+        return;
+    bool same_rank = tensor->rank == shape->rank, whole = true;
+    struct tensor guess = *tensor;
+    tensor->rank = shape->rank;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        bool stated = shape->dims[axis] != UNKNOWN;
+        tensor->dims[axis] = stated ? shape->dims[axis] : same_rank ? guess.dims[axis] : 1;
+        whole &= stated;
+    }
+    tensor->guessed = !whole;
+    if (whole || !tensor_same_shape(tensor, &guess))
+        tensor->values = NULL;
+}
+
+static void run_node(struct scope *scope, const struct node *node)
+{
+    struct walk *walk = scope->walk;
+    struct reading *reading = walk->reading;
+    if (walk->steps++ == MAX_STEPS)
+        reading_fail_limit(reading, "nodes, with functions expanded", MAX_STEPS);
+    if (walk->depth++ == MAX_DEPTH)
+        reading_fail_limit(reading, "nested calls, or nodes out of order in a row", MAX_DEPTH);
+
+    struct call call = {.scope = scope, .reading = reading, .node = node};
+    call.in_count = node->inputs.count;
+    call.out_count = node->outputs.count;
+    call.in = reading_alloc(reading, call.in_count, sizeof(struct tensor *));
+    call.out = reading_alloc(reading, MAX(call.out_count, 1), sizeof(struct tensor *));
+    for (size_t i = 0; i < MAX(call.out_count, 1); i++)
+        call.out[i] = tensor_new(reading);
+    for (size_t i = 0; i < call.out_count; i++)
+        binding_for(scope, node->outputs.names[i])->started = true;
+    for (size_t i = 0; i < call.in_count; i++)
+        call.in[i] = scope_find(scope, node->inputs.names[i]);
+
+    if (!call_function(&call))
+        call_operator(&call);
+    for (size_t i = 0; i < call.out_count; i++) {
+        struct binding *binding = binding_for(scope, node->outputs.names[i]);
+        binding->tensor = call.out[i];
+        if (binding->declared)
+            improve_guess(binding->tensor, binding->declared);
+    }
+    walk->depth--;
+}
+
+struct tensor *scope_find(struct scope *scope, const char *name)
+{
+    struct reading *reading = scope->walk->reading;
+    if (!*name) {
+        struct tensor *absent = tensor_new(reading);
+        absent->absent = absent->constant = true;
+        return absent;
+    }
+    for (; scope; scope = scope->outer) {
+        struct binding *binding = names_get(&scope->bindings, name);
+        /* Converters leave nodes out of order, and runtimes accept that. */
+        if (binding && !binding->tensor && binding->producer && !binding->started)
+            run_node(scope, binding->producer);
+        if (binding && binding->tensor)
+            return binding->tensor;
+    }
+    reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+                 "damaged: the graph uses '%.100s' before anything produces it", name);
+}
+
+void scope_run(struct scope *scope, const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->initializer_count; i++) {
+        struct binding *binding = binding_for(scope, graph->initializers[i].name);
+        binding->tensor = binding->tensor ? binding->tensor : graph->initializers[i].tensor;
+    }
+    for (size_t i = 0; i < graph->inner.count; i++)
+        binding_for(scope, graph->inner.items[i]->shape.name)->declared = graph->inner.items[i];
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        binding_for(scope, graph->outputs.items[i]->shape.name)->declared = graph->outputs.items[i];
+    const struct node *end = graph->nodes + graph->node_count;
+    for (const struct node *node = graph->nodes; node != end; node++)
+        for (size_t i = 0; i < node->outputs.count; i++)
+            binding_for(scope, node->outputs.names[i])->producer = node;
+
+    for (const struct node *node = graph->nodes; node != end; node++) {
+        const char *first = node->outputs.count ? node->outputs.names[0] : "";
+        if (!*first || !binding_for(scope, first)->started)
+            run_node(scope, node);
+    }
+}
+
+static struct port port_for(const char *name, const struct tensor *tensor)
+{
+    struct port port = {name, type_facts(tensor->type)->name, tensor->rank, {0}, tensor_bytes(tensor)};
+    memcpy(port.dims, tensor->dims, sizeof port.dims);
+    if (tensor->guessed || tensor->is_sequence || tensor->absent)
+        port.rank = UNKNOWN;
+    return port;
+}
+
+static void bind_inputs(struct scope *scope, const struct graph *graph)
+{
+    struct reading *reading = scope->walk->reading;
+    struct declared_shape **shapes = reading_alloc(reading, graph->inputs.count, sizeof(void *));
+    int *types = reading_alloc(reading, graph->inputs.count, sizeof *types);
+    size_t count = 0;
+    /* Old files list their weights among the inputs. */
+    for (size_t i = 0; i < graph->initializer_count; i++)
+        scope_bind(scope, graph->initializers[i].name, graph->initializers[i].tensor);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        struct declaration *input = graph->inputs.items[i];
+        if (!binding_for(scope, input->shape.name)->tensor) {
+            types[count] = input->type;
+            shapes[count++] = &input->shape;
+        }
+    }
+    inputs_resolve(reading, shapes, count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct tensor *tensor = tensor_new(reading);
+        tensor->type = types[i];
+        tensor->guessed = shapes[i]->rank == UNKNOWN;
+        tensor->rank = MAX(shapes[i]->rank, 0);
+        memcpy(tensor->dims, shapes[i]->dims, sizeof tensor->dims);
+        if (tensor->guessed) {
+            reading->workload->guessed = true;
+            note(&reading->workload->warnings, "unknown_shape",
+                 "the file gives no shape for the input %.80s, so one element is guessed (--shape)",
+                 shapes[i]->name);
+        }
+        scope_bind(scope, shapes[i]->name, tensor);
+        struct port port = port_for(shapes[i]->name, tensor);
+        builder_add_input(reading, &port);
+    }
+}
+
+static const char *weight_format(const struct walk *walk)
+{
+    int most = TYPE_FP32;
+    for (int type = 0; type < (int)LENGTH(walk->elements_by_type); type++)
+        if (walk->elements_by_type[type] > walk->elements_by_type[most])
+            most = type;
+    const char *name = type_facts(most)->name;
+    return starts_with(name, "uint") ? name + 1 : name;
+}
+
+void onnx_build(struct reading *reading, const struct onnx_file *file)
+{
+    const struct graph *graph = file->graph;
+    struct walk walk = {.reading = reading};
+    struct scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
+    if (!graph->outputs.count)
+        reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file", "damaged: the graph has no output");
+    operators_register(&walk);
+    functions_register(&walk, file);
+    bind_inputs(&scope, graph);
+    scope_run(&scope, graph);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const char *name = graph->outputs.items[i]->shape.name;
+        struct port port = port_for(name, scope_find(&scope, name));
+        builder_add_output(reading, &port);
+    }
+    reading->workload->weight_format = weight_format(&walk);
+}
+
+/* ONNX has no magic number, but writers begin with a small ir_version and then a known field. */
+bool onnx_recognises(const uint8_t *head, size_t length)
+{
+    static const char tags[] = "\x12\x1A\x22\x28\x32\x3A\x42\x72";
+    return head[0] == 0x08 && (length < 2 || head[1] < 0x40) &&
+           (length < 3 || memchr(tags, head[2], sizeof tags - 1));
+}
+
+void onnx_read(struct reading *reading)
+{
+    struct onnx_file file;
+    onnx_parse(reading, &file);
+    onnx_build(reading, &file);
+}

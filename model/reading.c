@@ -1,0 +1,93 @@
+#include "model/reading.h"
+
+#include "core/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+void reading_fail(struct reading *reading, int status, const char *code, const char *format, ...)
+{
+    char problem[400];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    /* The end of a long path, so that there is room for the cause. */
+    const char *name = reading->workload->name;
+    size_t length = strlen(name), shown = MIN(length, 200);
+    fail(reading->error, status, code, "%s%s: %s", shown < length ? "..." : "",
+         name + length - shown, problem);
+    longjmp(reading->escape, 1);
+}
+
+void reading_fail_memory(struct reading *reading)
+{
+    fail_memory(reading->error);
+    longjmp(reading->escape, 1);
+}
+
+void reading_fail_word(struct reading *reading, const char *what, const char *text,
+                       const char *const *words)
+{
+    struct accel_error unknown;
+    fail_word(&unknown, ACCEL_ERROR_USAGE, what, text, words);
+    reading_fail(reading, unknown.status, unknown.code, "%s", unknown.message);
+}
+
+void reading_fail_limit(struct reading *reading, const char *what, long limit)
+{
+    reading_fail(reading, ACCEL_ERROR_INPUT, "too_large", "more than the limit of %ld %s", limit,
+                 what);
+}
+
+void reading_move_window(struct reading *reading, uint64_t offset)
+{
+    size_t wanted = MIN(reading->size - offset, WINDOW_BYTES);
+    for (size_t have = 0; have < wanted;) {
+        ssize_t got =
+            pread(reading->fd, reading->buffer + have, wanted - have, (off_t)(offset + have));
+        if (got == 0)
+            reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
+                         "truncated while it was being read");
+        if (got < 0 && errno != EINTR)
+            reading_fail(reading, ACCEL_ERROR_INPUT, "unreadable_file", "cannot be read: %s",
+                         strerror(errno));
+        have += (size_t)MAX(got, 0);
+    }
+    reading->window_start = offset;
+    reading->window_end = offset + wanted;
+}
+
+void *reading_alloc(struct reading *reading, size_t count, size_t item_size)
+{
+    size_t used = reading->scratch.total_bytes + reading->workload->arena.total_bytes;
+    if (count > MAX_READING_BYTES / item_size || used + count * item_size > MAX_READING_BYTES)
+        reading_fail_limit(reading, "MiB to hold its graph", MAX_READING_BYTES >> 20);
+    void *memory = arena_alloc(&reading->scratch, count * item_size);
+    if (!memory)
+        reading_fail_memory(reading);
+    return memory;
+}
+
+void *reading_append(struct reading *reading, void *items_address, size_t *count, size_t item_size)
+{
+    char *items;
+    memcpy(&items, items_address, sizeof items);
+    if ((*count & (*count - 1)) == 0) {
+        char *grown = reading_alloc(reading, MAX(*count * 2, 1), item_size);
+        if (*count)
+            memcpy(grown, items, *count * item_size);
+        items = grown;
+        memcpy(items_address, &items, sizeof items);
+    }
+    return items + (*count)++ * item_size;
+}
+
+const char *reading_keep(struct reading *reading, const char *text)
+{
+    char *copy = arena_copy(&reading->workload->arena, text, strlen(text) + 1);
+    if (!copy)
+        reading_fail_memory(reading);
+    return text_clean(copy);
+}

@@ -1,0 +1,61 @@
+/* What the reader of every format works with. Everything that a reader allocates belongs to the
+ * reading, so on any fault it just calls reading_fail, which does not return. */
+#ifndef MODEL_READING_H
+#define MODEL_READING_H
+
+#include "core/workload.h"
+
+#include <setjmp.h>
+#include <stdnoreturn.h>
+
+enum { WINDOW_BYTES = 8192, MAX_READING_BYTES = 160 << 20, MAX_LAYERS = 200000 };
+
+#define MAX_DIM ((int64_t)1 << 40)
+
+struct reading {
+    const struct accel_options *options;
+    struct accel_workload *workload;
+    double batch_factor; /* --batch over the file's fixed batch; otherwise 1 */
+
+    /* A file is read, not mapped: a mapped one that shrank would kill the caller. */
+    int fd;
+    uint64_t size;
+    const uint8_t *window; /* all of a model in memory, or `buffer` */
+    uint64_t window_start, window_end;
+    uint8_t buffer[WINDOW_BYTES];
+
+    struct arena scratch;
+    struct accel_error *error;
+    jmp_buf escape;
+};
+
+/* The message is prefixed with the model's name. */
+PRINTF(4)
+noreturn void reading_fail(struct reading *reading, int status, const char *code,
+                           const char *format, ...);
+noreturn void reading_fail_memory(struct reading *reading);
+noreturn void reading_fail_word(struct reading *reading, const char *what, const char *text,
+                                const char *const *words);
+noreturn void reading_fail_limit(struct reading *reading, const char *what, long limit);
+
+void reading_move_window(struct reading *reading, uint64_t offset);
+
+/* Up to WINDOW_BYTES that lie within the model; valid until the next call. */
+static inline const uint8_t *reading_bytes(struct reading *reading, uint64_t offset, size_t count)
+{
+    if (offset < reading->window_start || offset + count > reading->window_end)
+        reading_move_window(reading, offset);
+    return reading->window + (offset - reading->window_start);
+}
+
+/* Zeroed memory that lasts as long as the reading. */
+void *reading_alloc(struct reading *reading, size_t count, size_t item_size);
+/* Appends a zeroed item to such an array, and returns it. */
+#define READING_APPEND(reading, items, count)                                                      \
+    reading_append(reading, (void *)&(items), &(count), sizeof *(items))
+void *reading_append(struct reading *reading, void *items_address, size_t *count, size_t item_size);
+
+/* A cleaned copy that lasts as long as the workload. */
+const char *reading_keep(struct reading *reading, const char *text);
+
+#endif

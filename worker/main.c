@@ -1,0 +1,162 @@
+/* accel-probe-worker: the only program that touches a device. See core/protocol.h. */
+#include "core/os.h"
+#include "core/profile_json.h"
+#include "core/protocol.h"
+#include "kernels/cpu/native.h"
+#include "kernels/survey.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct backend *const backends[API_COUNT] = {
+    [ACCEL_API_NATIVE] = &native_backend,
+};
+
+static void send_record(json_t *record)
+{
+    char *line = json_to_text(record, false);
+    if (!line)
+        _exit(EXIT_FAILURE);
+    for (const char *at = line; *at;) {
+        ssize_t sent = send(WORKER_SOCKET, at, strlen(at), MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            _exit(EXIT_FAILURE);
+        at += MAX(sent, 0);
+    }
+    free(line);
+}
+
+static void send_starting(void *context, const struct test *test, double fraction)
+{
+    (void)context;
+    struct score pending = {.test = *test, .seconds = NAN, .spread = NAN};
+    reason_set(&pending.failure, "unfinished", "the test has not ended");
+    send_record(json_pack("{sosf}", "starting", score_to_json(&pending), "fraction", fraction));
+}
+
+static void send_score(void *context, const struct score *score)
+{
+    (void)context;
+    send_record(json_pack("{so}", "score", score_to_json(score)));
+}
+
+static int list(const struct backend *backend, struct accel_profile *profile,
+                struct accel_error *error)
+{
+    int status = backend->find(profile, error);
+    if (!status)
+        send_record(json_pack("{so}", "profile", profile_to_json(profile)));
+    return status;
+}
+
+static int measure(const struct backend *backend, const json_t *request, double deadline,
+                   struct accel_profile *profile, struct accel_error *error)
+{
+    struct json_place place = {.error = error};
+    int status = device_from_json(json_object_get(request, "device"), profile, &place);
+    if (status)
+        return status;
+    struct device *device = &profile->devices[0];
+    size_t route = (size_t)json_integer_value(json_object_get(request, "route"));
+    if (route >= device->route_count)
+        return fail(error, ACCEL_ERROR_USAGE, "bad_request", "the device has no such route");
+    survey_run(&(struct survey){
+        .backend = backend,
+        .device = device,
+        .route = &device->routes[route],
+        .thorough = json_is_true(json_object_get(request, "thorough")),
+        .now = os_now,
+        .deadline = deadline,
+        .starting = send_starting,
+        .scored = send_score,
+    });
+    send_record(json_pack("{so}", "device", device_to_json(device)));
+    return ACCEL_OK;
+}
+
+static int serve(json_t *request, double started, struct accel_error *error)
+{
+    int protocol, suite;
+    const char *job, *api_name;
+    double seconds;
+    if (json_unpack(request, "{sisisssssF}", "protocol", &protocol, "suite", &suite, "job", &job,
+                    "api", &api_name, "seconds", &seconds) != 0 ||
+        protocol != PROTOCOL_VERSION || suite != SUITE_REVISION)
+        return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch",
+                    "the worker is from accel-probe " ACCEL_VERSION ", and the library is not");
+    int api = word_find(api_words, api_name);
+    if (api == UNKNOWN || !backends[api])
+        return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch", "the worker has no %s", api_name);
+
+    struct accel_profile *profile = profile_new();
+    int status = !profile ? fail_memory(error)
+                 : strcmp(job, "list") == 0
+                     ? list(backends[api], profile, error)
+                     : measure(backends[api], request, started + seconds, profile, error);
+    accel_profile_free(profile);
+    return status;
+}
+
+/* The library's end closes when it gives up or its process dies, however that happens. */
+static void *exit_on_hangup(void *unused)
+{
+    (void)unused;
+    struct pollfd socket = {.fd = WORKER_SOCKET}; /* a hang-up is reported unasked */
+    while (poll(&socket, 1, -1) < 0 && errno == EINTR)
+        continue;
+    _exit(EXIT_FAILURE);
+}
+
+/* Holding the application's pipes or locks open would stall whoever waits on them. */
+static void close_inherited_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    for (int fd = WORKER_SOCKET + 1; !folder && fd < 1024; fd++)
+        close(fd);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        long fd = strtol(entry->d_name, NULL, 10);
+        if (fd > WORKER_SOCKET && fd != dirfd(folder))
+            close((int)fd);
+    }
+    if (folder)
+        closedir(folder);
+    fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
+}
+
+int main(void)
+{
+    double started = os_now();
+    struct stat socket;
+    if (fstat(WORKER_SOCKET, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
+        fputs("accel-probe-worker is started by libaccel-probe. Try: accel-probe --help\n", stderr);
+        return ACCEL_ERROR_USAGE;
+    }
+    close_inherited_descriptors();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, exit_on_hangup, NULL) == 0)
+        pthread_detach(watcher);
+
+    char *text = NULL;
+    size_t length = 0;
+    os_read_all(WORKER_SOCKET, MAX_PROFILE_BYTES, &text, &length);
+    json_t *request = text ? json_loadb(text, length, 0, NULL) : NULL;
+    struct accel_error error;
+    int status = serve(request, started, &error);
+    if (status)
+        send_record(json_pack("{s{ssss}}", "error", "code", error.code, "message", error.message));
+    json_decref(request);
+    free(text);
+    return status;
+}
