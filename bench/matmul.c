@@ -47,7 +47,8 @@ static dnnl_memory_desc_t describe(int64_t rows, int64_t columns, enum element e
     return description;
 }
 
-static dnnl_memory_t wrap(const struct peer *peer, const dnnl_memory_desc_t *description, void *data)
+static dnnl_memory_t wrap(const struct peer *peer, const dnnl_memory_desc_t *description,
+                          void *data)
 {
     dnnl_memory_t memory;
     DNNL(dnnl_memory_create(&memory, description, peer->engine, data));
@@ -66,7 +67,8 @@ static dnnl_memory_t reorder_weights(const struct peer *peer, const struct probl
                                    {DNNL_ARG_TO, wrap(peer, packed, room)}};
     dnnl_primitive_desc_t plan;
     dnnl_primitive_t reorder;
-    DNNL(dnnl_reorder_primitive_desc_create(&plan, &plain, peer->engine, packed, peer->engine, NULL));
+    DNNL(dnnl_reorder_primitive_desc_create(&plan, &plain, peer->engine, packed, peer->engine,
+                                            NULL));
     DNNL(dnnl_primitive_create(&reorder, plan));
     DNNL(dnnl_primitive_execute(reorder, peer->stream, 2, arguments));
     DNNL(dnnl_stream_wait(peer->stream));
@@ -78,7 +80,8 @@ static dnnl_memory_t reorder_weights(const struct peer *peer, const struct probl
 
 static void peer_prepare(struct peer *peer, const struct problem *problem)
 {
-    const int64_t m = problem->test.shape[0], n = problem->test.shape[1], k = problem->test.shape[2];
+    const int64_t m = problem->test.shape[0], n = problem->test.shape[1],
+                  k = problem->test.shape[2];
     dnnl_memory_desc_t a = describe(m, k, problem->input.element, dnnl_ab);
     dnnl_memory_desc_t b = describe(k, n, problem->weights.element, dnnl_format_tag_any);
     dnnl_memory_desc_t c = describe(m, n, problem->output.element, dnnl_ab);
@@ -89,7 +92,8 @@ static void peer_prepare(struct peer *peer, const struct problem *problem)
     DNNL(dnnl_primitive_create(&peer->matmul, plan));
     const dnnl_memory_desc_t *packed = dnnl_primitive_desc_query_md(plan, dnnl_query_weights_md, 0);
     peer->arguments[0] = (dnnl_exec_arg_t){DNNL_ARG_SRC, wrap(peer, &a, problem->input.data)};
-    peer->arguments[1] = (dnnl_exec_arg_t){DNNL_ARG_WEIGHTS, reorder_weights(peer, problem, packed)};
+    peer->arguments[1] =
+        (dnnl_exec_arg_t){DNNL_ARG_WEIGHTS, reorder_weights(peer, problem, packed)};
     peer->arguments[2] = (dnnl_exec_arg_t){DNNL_ARG_DST, wrap(peer, &c, problem->output.data)};
     dnnl_primitive_desc_destroy(plan);
 }
@@ -125,7 +129,8 @@ static double take_turn(void (*run)(void *, int), void *runner, const struct pro
         seconds[count++] = os_now() - start;
     }
     REQUIRE(problem_verify(problem, SAMPLES));
-    return 2 * test_width(&problem->test) * test_depth(&problem->test) / median(seconds, count) / 1e9;
+    return 2 * test_width(&problem->test) * test_depth(&problem->test) / median(seconds, count) /
+           1e9;
 }
 
 static void compare(const struct device *cpu, const struct test *test, struct peer *peer,
@@ -171,13 +176,16 @@ int main(void)
     int threads = MIN(cpu->threads, cpu->cpu.cores);
     omp_set_num_threads(threads);
 
-    printf("Matrix product on %s, %d threads: billions of operations a second, medians of %d turns\n",
-           cpu->name, threads, ROUNDS);
+    printf(
+        "Matrix product on %s, %d threads: billions of operations a second, medians of %d turns\n",
+        cpu->name, threads, ROUNDS);
     printf("%-5s %18s  %-12s %8s %8s %7s\n", "", "m x n x k", "", "ours", "oneDNN", "ratio");
     for (size_t i = 0; i < 2 * LENGTH(shapes); i++) {
         const int64_t *shape = shapes[i % LENGTH(shapes)];
-        struct test test = {
-            KERNEL_MATMUL, i < LENGTH(shapes) ? FP32 : INT8, {shape[0], shape[1], shape[2]}, threads};
+        struct test test = {KERNEL_MATMUL,
+                            i < LENGTH(shapes) ? FP32 : INT8,
+                            {shape[0], shape[1], shape[2]},
+                            threads};
         compare(cpu, &test, &peer, &workspace);
     }
     dnnl_stream_destroy(peer.stream);

@@ -89,15 +89,6 @@ static const struct controller {
     void (*limit)(const char *folder, bool v2, struct allowance *allowance);
 } controllers[] = {{"cpu", limit_cpu}, {"memory", limit_memory}};
 
-static bool list_has(const char *list, const char *word)
-{
-    char item[64];
-    while (list_next(&list, item, sizeof item))
-        if (strcmp(item, word) == 0)
-            return true;
-    return false;
-}
-
 /* Finds this process's group in /proc/self/cgroup: "4:cpu,cpuacct:/path", or "0::/path" in v2. */
 static bool find_group(const char *groups, const char *controller, bool v2, char path[PATH_BYTES])
 {

@@ -34,6 +34,11 @@ json_t *json_figure(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *json_count(double value)
+{
+    return fabs(value) < 0x1p62 ? json_integer(llround(value)) : json_figure(value);
+}
+
 json_t *json_dims(const int64_t *dims, int rank)
 {
     json_t *array = rank == UNKNOWN ? json_null() : json_array();
@@ -118,7 +123,7 @@ static json_t *write_field(const struct field *field, const void *member)
     case FIELD_WORD:
         return *integer == UNKNOWN ? json_null() : json_string(field->words[*integer]);
     case FIELD_COUNT:
-        return fabs(*number) < 0x1p62 ? json_integer(llround(*number)) : json_figure(*number);
+        return json_count(*number);
     case FIELD_NUMBER:
         return json_figure(*number);
     case FIELD_TIME:

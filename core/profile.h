@@ -47,7 +47,7 @@ struct route {
     struct reason reason;
     double max_allocation_bytes, startup_ms;
     int best_threads;
-    bool complete; /* nothing is left to measure */
+    bool complete;                   /* nothing is left to measure */
     int precisions[PRECISION_COUNT]; /* enum support */
     struct peaks peaks;
     struct score *scores;

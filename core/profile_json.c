@@ -18,8 +18,11 @@ static const struct field profile_fields[] = {
 };
 
 static const struct field host_fields[] = {
-    {FIELD(host, name, TEXT)},  {FIELD(host, measured_at, TIME)}, {FIELD(host, os, TEXT)},
-    {FIELD(host, power, TEXT)}, {0},
+    {FIELD(host, name, TEXT)},
+    {FIELD(host, measured_at, TIME)},
+    {FIELD(host, os, TEXT)},
+    {FIELD(host, power, TEXT)},
+    {0},
 };
 
 static const struct field api_fields[] = {
@@ -353,10 +356,9 @@ static int read_profile(const json_t *json, struct accel_profile *profile,
     struct json_place place = {.warnings = &profile->warnings, .error = error};
     const json_t *schema = json_object_get(json, "schema");
     if (schema && json_number_value(schema) != SCHEMA_VERSION)
-        return fail_at(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
-                       json_number_value(schema) > SCHEMA_VERSION
-                           ? "; a newer accel-probe wrote this"
-                           : "");
+        return fail_at(
+            &place, "schema", "expected the number %d%s", SCHEMA_VERSION,
+            json_number_value(schema) > SCHEMA_VERSION ? "; a newer accel-probe wrote this" : "");
     profile->complete = true;
     int status = fields_read(json, profile_fields, profile, &place);
     if (!status)
@@ -373,8 +375,7 @@ static int read_profile(const json_t *json, struct accel_profile *profile,
     return status;
 }
 
-int profile_from_json(const json_t *json, struct accel_profile **profile,
-                      struct accel_error *error)
+int profile_from_json(const json_t *json, struct accel_profile **profile, struct accel_error *error)
 {
     *profile = profile_new();
     int status = *profile ? read_profile(json, *profile, error) : fail_memory(error);

@@ -8,9 +8,9 @@ const char *const kernel_words[] = {
 };
 
 const int kernel_rank[] = {
-    [KERNEL_MATMUL] = 3,      [KERNEL_CONV3X3] = 2,        [KERNEL_DEPTHWISE3X3] = 2,
-    [KERNEL_ELEMENTWISE] = 1, [KERNEL_SOFTMAX] = 2,        [KERNEL_CONVERT] = 1,
-    [KERNEL_BANDWIDTH] = 1,   [KERNEL_UPLOAD] = 1,         [KERNEL_DOWNLOAD] = 1,
+    [KERNEL_MATMUL] = 3,         [KERNEL_CONV3X3] = 2, [KERNEL_DEPTHWISE3X3] = 2,
+    [KERNEL_ELEMENTWISE] = 1,    [KERNEL_SOFTMAX] = 2, [KERNEL_CONVERT] = 1,
+    [KERNEL_BANDWIDTH] = 1,      [KERNEL_UPLOAD] = 1,  [KERNEL_DOWNLOAD] = 1,
     [KERNEL_THREAD_SCALING] = 3,
 };
 

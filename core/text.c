@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 /* The length of the printable character at `at`, or 0. */
 static size_t printable_length(const unsigned char *at)
@@ -91,6 +92,14 @@ bool list_next(const char **list, char *item, size_t size)
     return length > 0;
 }
 
+bool list_has(const char *list, const char *word)
+{
+    for (char item[64]; list_next(&list, item, sizeof item);)
+        if (strcasecmp(item, word) == 0)
+            return true;
+    return false;
+}
+
 static struct label show_scaled(double value, double step, const char *const units[5])
 {
     struct label label = {"?"};
@@ -115,7 +124,10 @@ struct label show_count(double count)
 struct label show_figure(double figure)
 {
     struct label label = {"-"};
-    int decimals = figure >= 9.95 || figure == 0 ? 0 : figure >= 0.995 ? 1 : figure >= 0.0995 ? 2 : 3;
+    int decimals = figure >= 9.95 || figure == 0 ? 0
+                   : figure >= 0.995             ? 1
+                   : figure >= 0.0995            ? 2
+                                                 : 3;
     if (!isnan(figure))
         SET_TEXT(label.text, "%.*f", decimals, figure);
     return label;

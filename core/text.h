@@ -23,16 +23,18 @@ bool starts_with(const char *text, const char *prefix);
 char *text_trim(char *text);
 /* Copies the next non-empty item of a comma-separated list, and advances *list past it. */
 bool list_next(const char **list, char *item, size_t size);
+/* In either case. */
+bool list_has(const char *list, const char *word);
 
 /* A short string returned by value, for use as an argument: printf("%s", show_bytes(n).text). */
 struct label {
     char text[128];
 };
 
-struct label show_bytes(double bytes);    /* 97.5 MiB */
-struct label show_count(double count);    /* 25.6 M */
-struct label show_figure(double figure);  /* two or three digits: 0.052, 4.6, 115 */
-struct label show_duration(double ms);    /* 4.6 ms, 1.3 s */
+struct label show_bytes(double bytes);                 /* 97.5 MiB */
+struct label show_count(double count);                 /* 25.6 M */
+struct label show_figure(double figure);               /* two or three digits: 0.052, 4.6, 115 */
+struct label show_duration(double ms);                 /* 4.6 ms, 1.3 s */
 struct label show_dims(const int64_t *dims, int rank); /* 1x3x224x224 */
 
 #endif

@@ -55,8 +55,8 @@ struct port {
 };
 
 struct accel_workload {
-    const char *name;   /* the path, as given */
-    const char *format; /* "onnx", "builtin" */
+    const char *name;    /* the path, as given */
+    const char *format;  /* "onnx", "builtin" */
     const char *runtime; /* the format's own */
     const char *weight_format;
     int precision;

@@ -33,7 +33,8 @@ static void time_samples(const struct harness *harness, struct score *score)
     /* Growing to a sample's length is also the warm-up. */
     const double sample_seconds = harness->slice_seconds / AIMED_SAMPLES;
     int repeats = 1;
-    for (double took; (took = time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 20;)
+    for (double took;
+         (took = time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 20;)
         repeats = (int)ceil(repeats * fmin(sample_seconds / took, 8));
 
     double samples[MAX_SAMPLES], start = harness->now(), busy_at_start = busy_seconds(harness);

@@ -71,7 +71,8 @@ static void size_buffers(struct problem *problem)
 {
     const struct test *test = &problem->test;
     size_t a = (size_t)test->shape[0], b = (size_t)test->shape[1], c = (size_t)test->shape[2];
-    struct buffer *input = &problem->input, *weights = &problem->weights, *output = &problem->output;
+    struct buffer *input = &problem->input, *weights = &problem->weights,
+                  *output = &problem->output;
     input->element = elements[test->precision].input;
     weights->element = elements[test->precision].weights;
     output->element = elements[test->precision].sum;
@@ -204,18 +205,12 @@ static struct expected expect_block_sum(const struct problem *problem, size_t at
 }
 
 static struct expected (*const references[KERNEL_COUNT])(const struct problem *, size_t) = {
-    [KERNEL_MATMUL] = expect_matmul,
-    [KERNEL_THREAD_SCALING] = expect_matmul,
-    [KERNEL_CONV3X3] = expect_convolution,
-    [KERNEL_DEPTHWISE3X3] = expect_convolution,
-    [KERNEL_ELEMENTWISE] = expect_elementwise,
-    [KERNEL_SOFTMAX] = expect_softmax,
-    [KERNEL_CONVERT] = expect_convert,
-    [KERNEL_BANDWIDTH] = expect_block_sum,
-    [KERNEL_LAUNCH] = expect_block_sum,
-    [KERNEL_ROUND_TRIP] = expect_block_sum,
-    [KERNEL_UPLOAD] = expect_block_sum,
-    [KERNEL_DOWNLOAD] = expect_block_sum,
+    [KERNEL_MATMUL] = expect_matmul,           [KERNEL_THREAD_SCALING] = expect_matmul,
+    [KERNEL_CONV3X3] = expect_convolution,     [KERNEL_DEPTHWISE3X3] = expect_convolution,
+    [KERNEL_ELEMENTWISE] = expect_elementwise, [KERNEL_SOFTMAX] = expect_softmax,
+    [KERNEL_CONVERT] = expect_convert,         [KERNEL_BANDWIDTH] = expect_block_sum,
+    [KERNEL_LAUNCH] = expect_block_sum,        [KERNEL_ROUND_TRIP] = expect_block_sum,
+    [KERNEL_UPLOAD] = expect_block_sum,        [KERNEL_DOWNLOAD] = expect_block_sum,
 };
 
 bool problem_verify(const struct problem *problem, size_t samples)

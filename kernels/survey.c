@@ -101,8 +101,8 @@ static double expected_seconds(const struct route *route, const struct test *tes
     for (const struct score *score = route->scores; score < route->scores + route->score_count;
          score++)
         if (score->test.kernel == test->kernel && score->test.precision == test->precision)
-            per_step =
-                fmin(per_step, score->seconds / test_width(&score->test) / test_depth(&score->test));
+            per_step = fmin(per_step,
+                            score->seconds / test_width(&score->test) / test_depth(&score->test));
     return fmax(per_step * test_width(test) * test_depth(test), 0);
 }
 
@@ -188,7 +188,8 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
     struct route *route = survey->route;
     /* A short budget shortens every test, so that it still covers them all. */
     const double slices_in_a_suite = 300;
-    double slice = fmin(effort->slice_seconds, (survey->deadline - survey->now()) / slices_in_a_suite);
+    double slice =
+        fmin(effort->slice_seconds, (survey->deadline - survey->now()) / slices_in_a_suite);
     struct progress progress = {
         .survey = survey,
         .harness = {survey->backend, session, workspace, survey->now,

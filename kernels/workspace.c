@@ -14,7 +14,8 @@ enum { ALIGNMENT = 64, GAP = 5 * ALIGNMENT, SMALLEST = 8 << 20 };
 bool workspace_open(struct workspace *workspace, size_t capacity)
 {
     for (capacity = MAX(capacity, SMALLEST); capacity >= SMALLEST; capacity /= 2) {
-        void *base = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *base =
+            mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (base != MAP_FAILED) {
             madvise(base, capacity, MADV_HUGEPAGE);
             *workspace = (struct workspace){base, capacity, 0};

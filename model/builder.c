@@ -96,7 +96,8 @@ static double peak_activation_bytes(struct reading *reading)
     for (size_t i = 0; i < workload->input_count; i++)
         peak = alive += workload->inputs[i].bytes;
     for (size_t i = 0; i < workload->layer_count; i++) {
-        double bytes = workload->layers[i].kind == LAYER_VIEW ? 0 : workload->layers[i].output_bytes;
+        double bytes =
+            workload->layers[i].kind == LAYER_VIEW ? 0 : workload->layers[i].output_bytes;
         peak = fmax(peak, alive += bytes);
         if (lives[i].last_use) /* what nothing uses is an output, and stays */
             lives[lives[i].last_use].freed_after += bytes;

@@ -1,4 +1,5 @@
-/* Well-known networks, for people with no model at hand. Batch norms are folded, as in an export. */
+/* Well-known networks, for people with no model at hand. Batch norms are folded, as in an export.
+ */
 #include "core/text.h"
 #include "model/builder.h"
 #include "model/formats.h"
@@ -51,7 +52,8 @@ static struct flow add(struct layer layer, struct flow x, const struct flow *oth
 static struct flow apply(struct flow x, const char *op, int kind)
 {
     double scale_and_shift = kind == LAYER_NORM ? 2 * x.channels : 0;
-    return add((struct layer){.op = op, .kind = kind, .weight_elements = scale_and_shift}, x, NULL, x);
+    return add((struct layer){.op = op, .kind = kind, .weight_elements = scale_and_shift}, x, NULL,
+               x);
 }
 
 static struct flow relu(struct flow x)
@@ -111,7 +113,8 @@ static struct flow resnet50(struct flow x)
 {
     static const int blocks[] = {3, 4, 6, 3};
     x = relu(conv(x, 64, 7, 2));
-    x = add((struct layer){.op = "MaxPool", .kind = LAYER_POOL, .k = 9}, x, NULL, strided(x, 2, 64));
+    x = add((struct layer){.op = "MaxPool", .kind = LAYER_POOL, .k = 9}, x, NULL,
+            strided(x, 2, 64));
     for (int stage = 0; stage < 4; stage++) {
         for (int block = 0; block < blocks[stage]; block++) {
             int width = 64 << stage, stride = stage && !block ? 2 : 1;
@@ -201,8 +204,12 @@ void builtin_read(struct reading *reading, const char *name)
     inputs_resolve(reading, (struct declared_shape *[]){&input}, 1);
     const int64_t *dims = input.dims;
     const bool text = input.holds_integers;
-    struct flow x = {reading, UNKNOWN, (double)dims[0], (double)dims[text ? 1 : 2],
-                     text ? 1 : (double)dims[3], text ? 1 : 3};
+    struct flow x = {reading,
+                     UNKNOWN,
+                     (double)dims[0],
+                     (double)dims[text ? 1 : 2],
+                     text ? 1 : (double)dims[3],
+                     text ? 1 : 3};
     builder_add_input(reading, &(struct port){input.name,
                                               text ? "int64" : "fp32",
                                               input.rank,

@@ -35,13 +35,15 @@ struct resolver {
     struct names sizes; /* symbol to int64_t */
 };
 
-#define USAGE(resolver, ...) reading_fail((resolver)->reading, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+#define USAGE(resolver, ...)                                                                       \
+    reading_fail((resolver)->reading, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
 
 static void bind(struct resolver *resolver, const char *symbol, int64_t size)
 {
     int64_t *known = symbol ? names_get(&resolver->sizes, symbol) : NULL;
     if (known && *known != size)
-        USAGE(resolver, "the options set %s to both %" PRId64 " and %" PRId64, symbol, *known, size);
+        USAGE(resolver, "the options set %s to both %" PRId64 " and %" PRId64, symbol, *known,
+              size);
     if (!symbol || known)
         return;
     known = reading_alloc(resolver->reading, 1, sizeof *known);
@@ -117,7 +119,8 @@ static void apply_shape(struct resolver *resolver, char *item)
     if (input->rank != UNKNOWN && input->rank != rank)
         USAGE(resolver, "the input %s has %d axes, not %d", input->name, input->rank, rank);
     for (int axis = 0; axis < rank; axis++) {
-        if (input->rank != UNKNOWN && input->dims[axis] != UNKNOWN && input->dims[axis] != dims[axis])
+        if (input->rank != UNKNOWN && input->dims[axis] != UNKNOWN &&
+            input->dims[axis] != dims[axis])
             USAGE(resolver, "axis %d of %s is fixed at %" PRId64 "%s", axis, input->name,
                   input->dims[axis], axis ? "" : "; --batch estimates another batch");
         bind(resolver, input->symbols[axis], dims[axis]);
@@ -163,7 +166,8 @@ static void apply_batch(struct resolver *resolver, int64_t batch)
     resolver->reading->batch_factor = (double)batch / (double)first->dims[0];
     if (batch != first->dims[0])
         note(&resolver->reading->workload->warnings, "fixed_batch",
-             "the file's batch is fixed at %" PRId64 ", so export it again to run a batch of %" PRId64,
+             "the file's batch is fixed at %" PRId64
+             ", so export it again to run a batch of %" PRId64,
              first->dims[0], batch);
 }
 
@@ -207,7 +211,9 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
         const int64_t *known = symbol ? names_get(&resolver->sizes, symbol) : NULL;
         if (input->dims[axis] != UNKNOWN || sums != (symbol && strchr(symbol, '+')))
             continue;
-        int64_t size = known ? *known : sums ? size_of_sum(resolver, symbol) : default_size(input, axis);
+        int64_t size = known  ? *known
+                       : sums ? size_of_sum(resolver, symbol)
+                              : default_size(input, axis);
         if (!known && is_batch(input, axis))
             note(assumptions, "default_batch", "batch 1 (--batch)");
         else if (!known && symbol && !sums)

@@ -168,9 +168,11 @@ static void describe_layout(const struct machine *machine, struct cpu_layout *cp
 
     const struct core *leader = NULL;
     for (const struct core *core = machine->cores; core < machine->cores + cpu->cores; core++) {
-        if (!leader || (!same_kind(leader, core) && cpu->core_kind_count < LENGTH(cpu->core_kinds))) {
+        if (!leader ||
+            (!same_kind(leader, core) && cpu->core_kind_count < LENGTH(cpu->core_kinds))) {
             leader = core;
-            cpu->core_kinds[cpu->core_kind_count++].max_mhz = core->max_mhz ? core->max_mhz : UNKNOWN;
+            cpu->core_kinds[cpu->core_kind_count++].max_mhz =
+                core->max_mhz ? core->max_mhz : UNKNOWN;
         }
         cpu->core_kinds[cpu->core_kind_count - 1].cores++;
         cpu->core_kinds[cpu->core_kind_count - 1].threads += core->threads;

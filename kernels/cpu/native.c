@@ -167,4 +167,5 @@ static double busy_seconds(void *session)
     return pool_busy_seconds(((struct session *)session)->pool);
 }
 
-const struct backend native_backend = {find, open_session, close_session, prepare, run, busy_seconds};
+const struct backend native_backend = {find,    open_session, close_session,
+                                       prepare, run,          busy_seconds};

@@ -14,7 +14,8 @@ static size_t divide_up(size_t a, size_t b)
 /* A column's values for one step lie side by side. Inlined, so that the loops have constants. */
 __attribute__((always_inline)) static inline void pack_step(char *restrict to,
                                                             const char *restrict from, size_t count,
-                                                            size_t stride, size_t size, size_t group)
+                                                            size_t stride, size_t size,
+                                                            size_t group)
 {
     for (size_t column = 0; column < count; column++)
         for (size_t i = 0; i < group; i++)
@@ -59,9 +60,12 @@ static void choose_blocks(struct product *product, size_t threads, double l2_byt
     /* Rows are split only as far as it takes to give every thread several tasks. */
     size_t tiles = product->lines * product->tiles_per_line;
     size_t wanted = threads == 1 ? 1 : divide_up(threads * TASKS_PER_THREAD, product->panels);
-    product->row_blocks = MIN(tiles, wanted);
+    /* Or so that a block of a tall A stays in L2 while the panels pass. */
+    size_t a_bytes = product->lines * product->rows * product->row_stride;
+    size_t cached = product->panels > 1 ? MIN(divide_up(a_bytes, block_bytes), tiles / 16) : 1;
+    product->row_blocks = MIN(tiles, MAX(wanted, cached));
     /* A thread's tasks share the larger operand's slice, and all threads read the smaller. */
-    product->rows_outermost = product->lines * product->rows > product->columns;
+    product->rows_outermost = cached > 1 || product->lines * product->rows > product->columns;
 }
 
 bool product_prepare(struct product *product, const struct tiler *tiler,

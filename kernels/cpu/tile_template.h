@@ -38,6 +38,8 @@ __attribute__((always_inline)) static inline void TILE_BODY(const struct tile *t
             sums[row][v] = (TILE_SUM){0};
             if (accumulate)
                 sums[row][v] = ((unaligned *)(c + row * c_stride))[v];
+            else
+                __builtin_prefetch((unaligned *)(c + row * c_stride) + v, 1);
         }
     }
 

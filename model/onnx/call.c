@@ -103,7 +103,8 @@ static void mark_guessed(struct call *call, const char *code, const char *proble
 {
     struct accel_workload *workload = call->reading->workload;
     if (!any_input_guessed(call) && !notes_have(&workload->warnings, code))
-        note(&workload->warnings, code, "%.60s '%.80s': %s", call->node->op, name_of(call), problem);
+        note(&workload->warnings, code, "%.60s '%.80s': %s", call->node->op, name_of(call),
+             problem);
     workload->guessed = true;
     for (size_t i = 0; i < call->out_count; i++)
         call->out[i]->guessed = true;
@@ -119,7 +120,8 @@ bool guess(struct call *call)
 static void shape_like_first_input(struct call *call)
 {
     for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
-        *call->out[i] = (struct tensor){.type = call->out[i]->type, .guessed = true, .layer = UNKNOWN};
+        *call->out[i] =
+            (struct tensor){.type = call->out[i]->type, .guessed = true, .layer = UNKNOWN};
         tensor_copy_shape(call->out[i], input(call, 0));
     }
     if (layer_is_product(&call->layer))
@@ -246,7 +248,8 @@ static void add_layer(struct call *call, struct layer layer, bool integer_operat
 void add_part(struct call *call, struct part part)
 {
     const bool quantized = call->row->arithmetic != AS_INPUTS;
-    struct layer layer = {.kind = part.kind, .groups = 1, .repeats = part.repeats ? part.repeats : 1};
+    struct layer layer = {
+        .kind = part.kind, .groups = 1, .repeats = part.repeats ? part.repeats : 1};
     layer.input_elements = layer.output_elements = part.groups * part.m * part.n;
     layer.output_bytes = layer.output_elements * type_facts(output(call, 0)->type)->bits / 8;
     if (layer_is_product(&layer)) {
@@ -301,10 +304,10 @@ static void finish(struct call *call)
         tensor->layer = constant ? UNKNOWN : call->last_layer;
         if (constant && (only_moves || kind == LAYER_CONVERT) && !tensor->stored_type)
             tensor->stored_type = input(call, 0)->stored_type;
-        tensor->quantized = (call->row && call->row->arithmetic == INT8_STATIC) ||
-                            (input(call, 0)->quantized &&
-                             (only_moves || type_facts(tensor->type)->bits == 8) &&
-                             tensor->type == input(call, 0)->type);
+        tensor->quantized =
+            (call->row && call->row->arithmetic == INT8_STATIC) ||
+            (input(call, 0)->quantized && (only_moves || type_facts(tensor->type)->bits == 8) &&
+             tensor->type == input(call, 0)->type);
     }
 }
 
@@ -314,7 +317,8 @@ void call_operator(struct call *call)
     struct call whole = *call;
     if (row && row->operands)
         call->in = pick_operands(&whole, &call->in_count);
-    call->layer = (struct layer){.kind = row ? row->kind : LAYER_UNKNOWN, .groups = 1, .repeats = 1};
+    call->layer =
+        (struct layer){.kind = row ? row->kind : LAYER_UNKNOWN, .groups = 1, .repeats = 1};
     call->last_layer = UNKNOWN;
     for (size_t i = 0; i < MAX(call->out_count, 1); i++)
         call->out[i]->type = row && row->type ? row->type : input(call, 0)->type;

@@ -43,9 +43,11 @@ bool call_function(struct call *call)
     scope.opset = function->opset ? function->opset : scope.opset;
     scope.caller = call;
     scope.function = function;
-    const struct name_list *inputs = &function->signature.inputs, *outputs = &function->signature.outputs;
+    const struct name_list *inputs = &function->signature.inputs,
+                           *outputs = &function->signature.outputs;
     for (size_t i = 0; i < inputs->count; i++)
-        scope_bind(&scope, inputs->names[i], i < call->in_count ? call->in[i] : scope_find(&scope, ""));
+        scope_bind(&scope, inputs->names[i],
+                   i < call->in_count ? call->in[i] : scope_find(&scope, ""));
     scope_run(&scope, &function->body);
     for (size_t i = 0; i < call->out_count; i++)
         take_result(call->out[i], &scope, i < outputs->count ? outputs->names[i] : "");
@@ -132,7 +134,8 @@ static bool insert_axis(struct tensor *tensor, double place, double size)
     int axis = axis_in(place, tensor->rank + 1);
     if (axis == UNKNOWN || !tensor_push_dim(tensor, size))
         return false;
-    memmove(tensor->dims + axis + 1, tensor->dims + axis, (tensor->rank - 1 - axis) * sizeof *tensor->dims);
+    memmove(tensor->dims + axis + 1, tensor->dims + axis,
+            (tensor->rank - 1 - axis) * sizeof *tensor->dims);
     return tensor_set_dim(tensor, axis, size);
 }
 
@@ -151,7 +154,8 @@ static bool finish_loop(struct call *call, struct loop *loop)
     bool fits = true, steady = true;
     for (size_t i = 0; i < call->out_count; i++) {
         struct tensor *y = call->out[i];
-        *y = *varying(call, scope_find(&loop->scope, loop->body->outputs.items[loop->skipped + i]->shape.name));
+        *y = *varying(call, scope_find(&loop->scope,
+                                       loop->body->outputs.items[loop->skipped + i]->shape.name));
         if (i < loop->carried)
             steady &= tensor_same_shape(y, input(call, loop->first_state + i)) &&
                       y->item_count == input(call, loop->first_state + i)->item_count;
@@ -166,15 +170,16 @@ static bool finish_loop(struct call *call, struct loop *loop)
 static bool never_breaks(struct call *call, struct loop *loop, const struct tensor *condition)
 {
     const struct tensor *next = scope_find(&loop->scope, loop->body->outputs.items[0]->shape.name);
-    return input(call, 1)->absent ||
-           (condition->values && next->values && tensor_elements(next) == 1 && next->values[0] == 1);
+    return input(call, 1)->absent || (condition->values && next->values &&
+                                      tensor_elements(next) == 1 && next->values[0] == 1);
 }
 
 bool rule_loop(struct call *call)
 {
     struct accel_workload *workload = call->reading->workload;
-    struct loop loop = {scope_inside(call->scope), graph_of(call, "body", call->out_count + 1), 1, 2,
-                        call->in_count - 2, number_at(numbers(call, NULL, 0), 0, NAN)};
+    struct loop loop = {
+        scope_inside(call->scope), graph_of(call, "body", call->out_count + 1), 1, 2,
+        call->in_count - 2,        number_at(numbers(call, NULL, 0), 0, NAN)};
     if (!loop.body || call->in_count < 2 || loop.body->inputs.count != call->in_count)
         return false;
     bool bounded = loop.trips <= MAX_TRIPS;
@@ -184,11 +189,14 @@ bool rule_loop(struct call *call)
     struct tensor *counter = tensor_new(call->reading), *condition = tensor_new(call->reading);
     counter->type = TYPE_INT64;
     condition->type = TYPE_BOOL;
-    if (number_at(numbers(call, NULL, 1), 0, 1) == 1 && tensor_make_values(call->reading, condition))
+    if (number_at(numbers(call, NULL, 1), 0, 1) == 1 &&
+        tensor_make_values(call->reading, condition))
         condition->values[0] = 1;
     for (size_t i = 0; i < call->in_count; i++)
         scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name,
-                   i == 0 ? counter : i == 1 ? condition : varying(call, call->in[i]));
+                   i == 0   ? counter
+                   : i == 1 ? condition
+                            : varying(call, call->in[i]));
     scope_run(&loop.scope, loop.body);
     if (!finish_loop(call, &loop))
         return false;
@@ -207,7 +215,8 @@ bool rule_scan(struct call *call)
 {
     struct numbers axes = numbers(call, "scan_input_axes", NO_INPUT);
     double scanned = attribute_number(call, "num_scan_inputs", 0);
-    struct loop loop = {scope_inside(call->scope), graph_of(call, "body", call->out_count), 0, 0, 0, 0};
+    struct loop loop = {
+        scope_inside(call->scope), graph_of(call, "body", call->out_count), 0, 0, 0, 0};
     /* Opset 8 had another signature, with a batch axis. */
     if (!loop.body || loop.body->inputs.count != call->in_count || call->scope->opset < 9 ||
         !(scanned >= 1 && scanned <= (double)call->in_count))

@@ -24,12 +24,14 @@ static double from_bits(uint64_t bits, int type)
         return (union {
                    uint32_t bits;
                    float value;
-               }){(uint32_t)bits << (32 - facts->bits)}.value;
+               }){(uint32_t)bits << (32 - facts->bits)}
+            .value;
     if (type == TYPE_FP64)
         return (union {
                    uint64_t bits;
                    double value;
-               }){bits}.value;
+               }){bits}
+            .value;
     if (type == TYPE_FP16) {
         int exponent = (int)(bits >> 10 & 31);
         double size = ldexp((double)(bits & 1023) + (exponent ? 1024 : 0), MAX(exponent, 1) - 25);
@@ -55,9 +57,9 @@ static void read_values(struct wire message, struct tensor *tensor)
         bool varints = field.number == INT32S || field.number == INT64S || field.number == UINT64S;
         bool fixed = field.number == RAW || field.number == FLOATS || field.number == DOUBLES;
         while ((varints || fixed) && have < wanted && field.body.at < field.body.end)
-            tensor->values[have++] = from_bits(
-                varints ? wire_varint(&field.body) : wire_fixed(&field.body, facts->bits / 8),
-                tensor->type);
+            tensor->values[have++] = from_bits(varints ? wire_varint(&field.body)
+                                                       : wire_fixed(&field.body, facts->bits / 8),
+                                               tensor->type);
     }
     if (have < wanted) /* in another file */
         tensor->values = NULL;
@@ -322,7 +324,8 @@ void onnx_parse(struct reading *reading, struct onnx_file *file)
         if (field.number == 1) {
             ir_version = field.value;
         } else if (field.number == 7) {
-            file->graph = file->graph ? file->graph : reading_alloc(reading, 1, sizeof *file->graph);
+            file->graph =
+                file->graph ? file->graph : reading_alloc(reading, 1, sizeof *file->graph);
             parse_graph(&parser, wire_body(&field), file->graph);
         } else if (field.number == 8) {
             parse_opset(wire_body(&field), &file->opset);

@@ -181,7 +181,8 @@ bool rule_filter(struct call *call)
 
 bool rule_non_max_suppression(struct call *call)
 {
-    return tensor_push_dim(output(call, 0), fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH)) &&
+    return tensor_push_dim(output(call, 0),
+                           fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH)) &&
            tensor_push_dim(output(call, 0), 3) && guess(call);
 }
 
@@ -198,7 +199,8 @@ bool rule_tf_idf(struct call *call)
 /* Adam and its kin: after the rate and the step come the tensors, their gradients and the state. */
 bool rule_optimizer(struct call *call)
 {
-    size_t tensors = call->in_count > call->out_count + 2 ? call->in_count - call->out_count - 2 : 0;
+    size_t tensors =
+        call->in_count > call->out_count + 2 ? call->in_count - call->out_count - 2 : 0;
     for (size_t i = 0; i < call->out_count && tensors; i++)
         tensor_copy_shape(call->out[i], input(call, 2 + i % tensors));
     return tensors > 0;

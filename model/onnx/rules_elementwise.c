@@ -149,7 +149,8 @@ bool rule_arg_reduce(struct call *call)
 {
     int axis = attribute_axis(call, 0, input(call, 0)->rank);
     if (axis != UNKNOWN)
-        reduce_axes(input(call, 0), BIT(axis), attribute_number(call, "keepdims", 1), output(call, 0));
+        reduce_axes(input(call, 0), BIT(axis), attribute_number(call, "keepdims", 1),
+                    output(call, 0));
     return axis != UNKNOWN;
 }
 
@@ -173,7 +174,8 @@ bool rule_batch_norm(struct call *call)
     return true;
 }
 
-/* Then come a mean and a deviation for each row, and in the Skip forms the sum that was normalized. */
+/* Then come a mean and a deviation for each row, and in the Skip forms the sum that was normalized.
+ */
 bool rule_layer_norm(struct call *call)
 {
     const struct tensor *x = input(call, 0);

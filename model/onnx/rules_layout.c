@@ -39,7 +39,8 @@ bool rule_reshape(struct call *call)
 bool rule_flatten(struct call *call)
 {
     const struct tensor *x = input(call, 0);
-    int axis = attribute_number(call, "axis", 1) == x->rank ? x->rank : attribute_axis(call, 1, x->rank);
+    int axis =
+        attribute_number(call, "axis", 1) == x->rank ? x->rank : attribute_axis(call, 1, x->rank);
     return axis != UNKNOWN && tensor_push_dim(output(call, 0), tensor_span(x, 0, axis)) &&
            tensor_push_dim(output(call, 0), tensor_span(x, axis, x->rank)) && keep_values(call);
 }
@@ -224,8 +225,9 @@ static bool gather_along(struct call *call, int axis)
         size_t inner = (size_t)tensor_span(x, axis + 1, x->rank);
         size_t picks = (size_t)tensor_elements(indices), size = (size_t)x->dims[axis];
         int index = axis_in(indices->values[i / inner % picks], (int)size);
-        y->values[i] =
-            index == UNKNOWN ? NAN : x->values[(i / inner / picks * size + index) * inner + i % inner];
+        y->values[i] = index == UNKNOWN
+                           ? NAN
+                           : x->values[(i / inner / picks * size + index) * inner + i % inner];
     }
     return true;
 }
@@ -240,7 +242,8 @@ bool rule_gather_quantized(struct call *call)
     struct tensor *y = output(call, 0);
     double packed = input(call, 0)->type == TYPE_UINT8 ? 8 / attribute_number(call, "bits", 4) : 1;
     y->type = input(call, 2)->type;
-    bool fits = gather_along(call, axis_in(attribute_number(call, "gather_axis", 0), input(call, 0)->rank));
+    bool fits =
+        gather_along(call, axis_in(attribute_number(call, "gather_axis", 0), input(call, 0)->rank));
     y->values = NULL;
     return fits && tensor_set_dim(y, y->rank - 1, tensor_span(y, y->rank - 1, y->rank) * packed);
 }
@@ -256,7 +259,8 @@ bool rule_gather_nd(struct call *call)
     const struct tensor *x = input(call, 0), *indices = input(call, 1);
     double used = attribute_number(call, "batch_dims", 0) +
                   tensor_span(indices, indices->rank - 1, indices->rank);
-    return used >= 0 && used <= x->rank && push_dims(output(call, 0), indices, 0, indices->rank - 1) &&
+    return used >= 0 && used <= x->rank &&
+           push_dims(output(call, 0), indices, 0, indices->rank - 1) &&
            push_dims(output(call, 0), x, (int)used, x->rank);
 }
 

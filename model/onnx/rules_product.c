@@ -70,7 +70,8 @@ bool rule_matmul_bits(struct call *call)
     double k = attribute_number(call, "K", NAN), n = attribute_number(call, "N", NAN);
     if (call->in_count < 2 || !tensor_set_shape(weights, 2, (double[]){k, n}))
         return false;
-    weights->stored_type = weights->type = attribute_number(call, "bits", 4) > 4 ? TYPE_INT8 : TYPE_INT4;
+    weights->stored_type = weights->type =
+        attribute_number(call, "bits", 4) > 4 ? TYPE_INT8 : TYPE_INT4;
     weights->constant = true;
     weights->stored = call->in[1]->stored;
     call->in[1]->stored = false;
@@ -165,7 +166,8 @@ bool rule_recurrent(struct call *call)
     const int batch_first = attribute_number(call, "layout", 0) != 0;
     const int gate_axis = call->row->arithmetic == AS_INPUTS ? 1 : 2;
     double steps = dim(x, batch_first), batch = dim(x, !batch_first), directions = dim(w, 0);
-    double gates = dim(r, gate_axis), hidden = dim(r, 3 - gate_axis), features = dim(w, 3 - gate_axis);
+    double gates = dim(r, gate_axis), hidden = dim(r, 3 - gate_axis),
+           features = dim(w, 3 - gate_axis);
     bool fits = !isnan(features) &&
                 tensor_set_shape(output(call, 0), 4,
                                  batch_first ? (double[]){batch, steps, directions, hidden}
@@ -175,7 +177,8 @@ bool rule_recurrent(struct call *call)
                                 batch_first ? (double[]){batch, directions, hidden}
                                             : (double[]){directions, batch, hidden});
     if (fits && steps) {
-        add_part(call, (struct part){LAYER_MATMUL, directions, steps * batch, gates, features, 1, w});
+        add_part(call,
+                 (struct part){LAYER_MATMUL, directions, steps * batch, gates, features, 1, w});
         add_part(call, (struct part){LAYER_MATMUL, directions, batch, gates, hidden, steps, r});
         add_part(call, (struct part){LAYER_MATH, directions, steps * batch, gates, 0, 1, NULL});
     }
@@ -191,7 +194,8 @@ static bool attend(struct call *call, struct attention a)
 {
     double groups = a.batch * a.heads;
     if (!(a.heads >= 1 && a.keys >= 0 && a.key_size >= 0 && isfinite(a.keys + a.key_size)) ||
-        !tensor_set_shape(output(call, 0), 3, (double[]){a.batch, a.queries, round(a.heads * a.value_size)}))
+        !tensor_set_shape(output(call, 0), 3,
+                          (double[]){a.batch, a.queries, round(a.heads * a.value_size)}))
         return false;
     add_part(call, (struct part){LAYER_MATMUL, groups, a.queries, a.keys, a.key_size, 1, NULL});
     add_part(call, (struct part){LAYER_SOFTMAX, groups, a.queries, a.keys, 0, 1, NULL});
@@ -202,8 +206,10 @@ static bool attend(struct call *call, struct attention a)
 /* The further outputs of most forms: the cache of keys, that of values, and the scores. */
 static bool shape_caches(struct call *call, struct attention a)
 {
-    return tensor_set_shape(output(call, 1), 4, (double[]){a.batch, a.kv_heads, a.keys, a.key_size}) &&
-           tensor_set_shape(output(call, 2), 4, (double[]){a.batch, a.kv_heads, a.keys, a.value_size}) &&
+    return tensor_set_shape(output(call, 1), 4,
+                            (double[]){a.batch, a.kv_heads, a.keys, a.key_size}) &&
+           tensor_set_shape(output(call, 2), 4,
+                            (double[]){a.batch, a.kv_heads, a.keys, a.value_size}) &&
            tensor_set_shape(output(call, 3), 4, (double[]){a.batch, a.heads, a.queries, a.keys});
 }
 
@@ -237,9 +243,15 @@ bool rule_projected_attention(struct call *call)
     const struct tensor *x = input(call, 0), *w = input(call, 1), *past = input(call, 4);
     struct numbers sizes = numbers(call, "qkv_hidden_sizes", NO_INPUT);
     double heads = attribute_number(call, "num_heads", NAN), third = dim(w, 1) / 3;
-    struct attention a = {dim(x, 0), heads, heads, dim(x, 1), dim(x, 1) + past_length(past),
-                          number_at(sizes, 0, third) / heads, number_at(sizes, 2, third) / heads};
-    if (x->rank != 3 || !tensor_set_shape(output(call, 1), 5, (double[]){2, a.batch, heads, a.keys, a.key_size}))
+    struct attention a = {dim(x, 0),
+                          heads,
+                          heads,
+                          dim(x, 1),
+                          dim(x, 1) + past_length(past),
+                          number_at(sizes, 0, third) / heads,
+                          number_at(sizes, 2, third) / heads};
+    if (x->rank != 3 ||
+        !tensor_set_shape(output(call, 1), 5, (double[]){2, a.batch, heads, a.keys, a.key_size}))
         return false;
     add_part(call, (struct part){LAYER_MATMUL, 1, a.batch * a.queries, dim(w, 1), dim(w, 0), 1, w});
     return attend(call, a);
@@ -259,10 +271,16 @@ bool rule_multi_head_attention(struct call *call)
 bool rule_group_query_attention(struct call *call)
 {
     const struct tensor *q = input(call, 0);
-    struct attention a = {dim(q, 0), attribute_number(call, "num_heads", NAN),
-                          attribute_number(call, "kv_num_heads", NAN), dim(q, 1), 0, 0, 0};
+    struct attention a = {dim(q, 0),
+                          attribute_number(call, "num_heads", NAN),
+                          attribute_number(call, "kv_num_heads", NAN),
+                          dim(q, 1),
+                          0,
+                          0,
+                          0};
     a.keys = past_length(input(call, 3)) + a.queries;
-    a.value_size = a.key_size = dim(q, 2) / (a.heads + (input(call, 1)->absent ? 2 * a.kv_heads : 0));
+    a.value_size = a.key_size =
+        dim(q, 2) / (a.heads + (input(call, 1)->absent ? 2 * a.kv_heads : 0));
     return shape_caches(call, a) && attend(call, a);
 }
 

@@ -107,7 +107,8 @@ bool rule_split_to_sequence(struct call *call)
             return false;
         start += length;
         if (!sizes.given && !attribute_number(call, "keepdims", 1))
-            memmove(item->dims + axis, item->dims + axis + 1, (--item->rank - axis) * sizeof *item->dims);
+            memmove(item->dims + axis, item->dims + axis + 1,
+                    (--item->rank - axis) * sizeof *item->dims);
     }
     return true;
 }

@@ -105,7 +105,8 @@ bool rule_conv_transpose(struct call *call)
         return false;
     bool fits = tensor_set_dim(y, image.channel_axis, (double)w->dims[1] * layer->groups);
     for (int axis = 0; axis < image.axes && fits; axis++) {
-        double size = spread_size(call, slide_along(call, &image, axis, (double)w->dims[2 + axis]), axis);
+        double size =
+            spread_size(call, slide_along(call, &image, axis, (double)w->dims[2 + axis]), axis);
         if ((int)wanted.count >= image.axes)
             size = wanted.at[wanted.count - image.axes + axis];
         fits = tensor_set_dim(y, image.first_axis + axis, size);
@@ -126,8 +127,9 @@ bool rule_pool(struct call *call)
     for (int axis = 0; axis < image.axes && fits; axis++) {
         struct slide slide = slide_along(call, &image, axis, NAN);
         call->layer.k *= global ? slide.size : fmax(slide.kernel, 1);
-        fits = tensor_set_dim(y, image.first_axis + axis,
-                              global ? 1 : places_of(slide, attribute_number(call, "ceil_mode", 0)));
+        fits =
+            tensor_set_dim(y, image.first_axis + axis,
+                           global ? 1 : places_of(slide, attribute_number(call, "ceil_mode", 0)));
     }
     tensor_copy_shape(output(call, 1), y);
     output(call, 1)->type = TYPE_INT64;
@@ -166,7 +168,8 @@ bool rule_resize(struct call *call)
     struct numbers scales = numbers(call, "scales", call->scope->opset < 11 ? 1 : 2);
     struct numbers sizes = numbers(call, NULL, 3), axes = numbers(call, "axes", NO_INPUT);
     struct numbers given = sizes.count ? sizes : scales;
-    bool fits = rule_same(call) && given.known && given.count == (axes.count ? axes.count : (size_t)x->rank);
+    bool fits = rule_same(call) && given.known &&
+                given.count == (axes.count ? axes.count : (size_t)x->rank);
     double common = fits ? common_scale(call, sizes, axes) : NAN;
     for (size_t i = 0; i < given.count && fits; i++) {
         int axis = axis_in(number_at(axes, i, (double)i), x->rank);
@@ -183,10 +186,11 @@ bool rule_roi(struct call *call)
 {
     struct numbers pooled = numbers(call, "pooled_shape", NO_INPUT);
     call->layer.k = 4;
-    return tensor_set_shape(output(call, 0), 4,
-                     (double[]){tensor_span(input(call, 1), 0, 1), tensor_span(input(call, 0), 1, 2),
-                                number_at(pooled, 0, attribute_number(call, "output_height", 1)),
-                                number_at(pooled, 1, attribute_number(call, "output_width", 1))});
+    return tensor_set_shape(
+        output(call, 0), 4,
+        (double[]){tensor_span(input(call, 1), 0, 1), tensor_span(input(call, 0), 1, 2),
+                   number_at(pooled, 0, attribute_number(call, "output_height", 1)),
+                   number_at(pooled, 1, attribute_number(call, "output_width", 1))});
 }
 
 bool rule_grid_sample(struct call *call)
@@ -230,7 +234,8 @@ bool rule_dft(struct call *call)
 {
     struct tensor *y = output(call, 0);
     rule_same(call);
-    int axis = axis_in(number_at(numbers(call, "axis", 2), 0, call->scope->opset < 20 ? 1 : -2), y->rank);
+    int axis =
+        axis_in(number_at(numbers(call, "axis", 2), 0, call->scope->opset < 20 ? 1 : -2), y->rank);
     bool one_sided = attribute_number(call, "onesided", 0);
     bool to_real = one_sided && attribute_number(call, "inverse", 0);
     double size = tensor_span(y, axis, axis + 1);
@@ -243,8 +248,10 @@ bool rule_stft(struct call *call)
 {
     const struct tensor *x = input(call, 0);
     double length = number_at(numbers(call, NULL, 3), 0, tensor_elements(input(call, 2)));
-    double frames = floor((tensor_span(x, 1, 2) - length) / number_at(numbers(call, NULL, 1), 0, NAN)) + 1;
-    return tensor_set_shape(output(call, 0), 4,
-                     (double[]){tensor_span(x, 0, 1), frames,
-                                frequency_bins(length, attribute_number(call, "onesided", 1)), 2});
+    double frames =
+        floor((tensor_span(x, 1, 2) - length) / number_at(numbers(call, NULL, 1), 0, NAN)) + 1;
+    return tensor_set_shape(
+        output(call, 0), 4,
+        (double[]){tensor_span(x, 0, 1), frames,
+                   frequency_bins(length, attribute_number(call, "onesided", 1)), 2});
 }

@@ -4,15 +4,15 @@
 
 /* In the order of TensorProto.DataType. */
 static const struct type_facts types[] = {
-    {"unknown", 32, false, false},   {"fp32", 32, true, true},         {"uint8", 8, false, false},
-    {"int8", 8, false, true},        {"uint16", 16, false, false},     {"int16", 16, false, true},
-    {"int32", 32, false, true},      {"int64", 64, false, true},       {"string", 64, false, false},
-    {"bool", 8, false, false},       {"fp16", 16, true, true},         {"fp64", 64, true, true},
-    {"uint32", 32, false, false},    {"uint64", 64, false, false},     {"complex64", 64, true, true},
-    {"complex128", 128, true, true}, {"bf16", 16, true, true},         {"fp8", 8, true, true},
-    {"fp8", 8, true, true},          {"fp8", 8, true, true},           {"fp8", 8, true, true},
-    {"uint4", 4, false, false},      {"int4", 4, false, true},         {"fp4", 4, true, true},
-    {"fp8", 8, true, false},         {"uint2", 2, false, false},       {"int2", 2, false, true},
+    {"unknown", 32, false, false},   {"fp32", 32, true, true},     {"uint8", 8, false, false},
+    {"int8", 8, false, true},        {"uint16", 16, false, false}, {"int16", 16, false, true},
+    {"int32", 32, false, true},      {"int64", 64, false, true},   {"string", 64, false, false},
+    {"bool", 8, false, false},       {"fp16", 16, true, true},     {"fp64", 64, true, true},
+    {"uint32", 32, false, false},    {"uint64", 64, false, false}, {"complex64", 64, true, true},
+    {"complex128", 128, true, true}, {"bf16", 16, true, true},     {"fp8", 8, true, true},
+    {"fp8", 8, true, true},          {"fp8", 8, true, true},       {"fp8", 8, true, true},
+    {"uint4", 4, false, false},      {"int4", 4, false, true},     {"fp4", 4, true, true},
+    {"fp8", 8, true, false},         {"uint2", 2, false, false},   {"int2", 2, false, true},
 };
 
 const struct type_facts *type_facts(int type)

@@ -43,11 +43,11 @@ struct tensor {
     int64_t dims[MAX_RANK];
     double *values; /* NULL if unknown; a single unknown element is NAN */
 
-    bool absent;    /* an optional input that is left out */
-    bool guessed;   /* the shape, or something that it came from, is a guess */
-    bool constant;  /* does not depend on the model's input data */
-    bool quantized; /* 8-bit codes, or the floats just made from them */
-    bool stored;    /* in the file, and not yet counted among its weights */
+    bool absent;     /* an optional input that is left out */
+    bool guessed;    /* the shape, or something that it came from, is a guess */
+    bool constant;   /* does not depend on the model's input data */
+    bool quantized;  /* 8-bit codes, or the floats just made from them */
+    bool stored;     /* in the file, and not yet counted among its weights */
     int stored_type; /* of the weights that a constant was made from */
     int layer;       /* that produces it, or UNKNOWN */
 

@@ -138,7 +138,8 @@ void scope_run(struct scope *scope, const struct graph *graph)
 
 static struct port port_for(const char *name, const struct tensor *tensor)
 {
-    struct port port = {name, type_facts(tensor->type)->name, tensor->rank, {0}, tensor_bytes(tensor)};
+    struct port port = {
+        name, type_facts(tensor->type)->name, tensor->rank, {0}, tensor_bytes(tensor)};
     memcpy(port.dims, tensor->dims, sizeof port.dims);
     if (tensor->guessed || tensor->is_sequence || tensor->absent)
         port.rank = UNKNOWN;
@@ -197,7 +198,8 @@ void onnx_build(struct reading *reading, const struct onnx_file *file)
     struct walk walk = {.reading = reading};
     struct scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
     if (!graph->outputs.count)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file", "damaged: the graph has no output");
+        reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+                     "damaged: the graph has no output");
     operators_register(&walk);
     functions_register(&walk, file);
     bind_inputs(&scope, graph);

@@ -14,7 +14,8 @@ typedef int32_t s32x16 __attribute__((vector_size(64)));
 #define TILE_SUM s32x16
 #define TILE_LOAD(b) _mm512_load_si512((const __m512i *)(b))
 #define TILE_LOAD_BYTES 64
-#define TILE_STEP(sum, a, b) ((s32x16)_mm512_dpbusd_epi32((__m512i)(sum), (__m512i)(a), (__m512i)(b)))
+#define TILE_STEP(sum, a, b)                                                                       \
+    ((s32x16)_mm512_dpbusd_epi32((__m512i)(sum), (__m512i)(a), (__m512i)(b)))
 #include "kernels/cpu/tile_template.h"
 
 const struct isa isa_avx512_vnni = {

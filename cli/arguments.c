@@ -1,0 +1,289 @@
+#include "cli/cli.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define USAGE(error, ...) refuse(error, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+
+static const char *const command_words[] = {"list",  "bench", "inspect", "select",
+                                            "cache", "help",  "version", NULL};
+static const char *const format_words[] = {"text", "json", "env", NULL};
+
+/* The commands that an option applies to. */
+enum {
+    FOR_CHOICE = 1 << SELECT,
+    FOR_MODEL = FOR_CHOICE | 1 << INSPECT,
+    FOR_MACHINE = FOR_CHOICE | 1 << LIST | 1 << BENCH,
+    FOR_REPORT = FOR_MODEL | FOR_MACHINE,
+    FOR_ALL = FOR_REPORT | 1 << CACHE,
+};
+
+/* The types from STRING on take a value. */
+enum type {
+    SWITCH,
+    TEXT_FLAG,
+    CACHE_MODE,
+    JSON,
+    COMMAND,
+    STRING,
+    ITEMS,
+    FORMAT,
+    COUNT32,
+    COUNT64,
+    SIZE,
+    TIME,
+    TIME32
+};
+
+#define AT(member) offsetof(struct invocation, member)
+
+static const struct flag {
+    const char *name, *letter;
+    unsigned commands;
+    enum type type;
+    size_t datum; /* where the value goes, or the constant that the option stands for */
+} flags[] = {
+    {"--json", "", FOR_REPORT, JSON, 0},
+    {"--format", "", FOR_REPORT, FORMAT, 0},
+    {"--output", "-o", FOR_ALL, STRING, AT(output)},
+    {"--explain", "", FOR_MACHINE, TEXT_FLAG, ACCEL_TEXT_EXPLAIN},
+    {"--quiet", "-q", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_BRIEF},
+    {"--verbose", "-v", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_VERBOSE},
+    {"--help", "-h", FOR_ALL, COMMAND, HELP},
+    {"--version", "", FOR_ALL, COMMAND, VERSION},
+
+    {"--runtime", "", FOR_CHOICE, STRING, AT(options.runtime)},
+    {"--precision", "", FOR_CHOICE, ITEMS, PRECISIONS},
+    {"--convert", "", FOR_CHOICE, SWITCH, AT(options.convert)},
+    {"--api", "", FOR_CHOICE, ITEMS, APIS},
+    {"--device", "", FOR_CHOICE, ITEMS, DEVICES},
+    {"--allow-software", "", FOR_CHOICE, SWITCH, AT(options.allow_software)},
+    {"--max-memory", "", FOR_CHOICE, SIZE, AT(options.max_memory_bytes)},
+    {"--max-latency", "", FOR_CHOICE, TIME, AT(options.max_latency_ms)},
+    {"--threads", "", FOR_CHOICE, COUNT32, AT(options.threads)},
+
+    {"--batch", "", FOR_MODEL, COUNT32, AT(options.batch)},
+    {"--shape", "", FOR_MODEL, ITEMS, SHAPES},
+    {"--dim", "", FOR_MODEL, ITEMS, DIMS},
+    {"--runs", "", FOR_CHOICE, COUNT64, AT(options.runs)},
+
+    {"--profile", "", FOR_CHOICE | 1 << LIST, STRING, AT(options.profile_path)},
+    {"--budget", "", FOR_MACHINE, TIME32, AT(options.budget_ms)},
+    {"--refresh", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_REFRESH},
+    {"--cached-only", "", FOR_CHOICE | 1 << LIST, CACHE_MODE, ACCEL_CACHE_ONLY},
+    {"--no-cache", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_OFF},
+};
+
+int refuse(struct accel_error *error, int status, const char *code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    snprintf(error->code, sizeof error->code, "%s", code);
+    return error->status = status;
+}
+
+int refuse_word(struct accel_error *error, const char *what, const char *typed,
+                const char *const *words)
+{
+    const char *meant = accel_suggest(typed, words);
+    return meant ? USAGE(error, "unknown %s '%.100s'; did you mean '%s'?", what, typed, meant)
+                 : USAGE(error, "unknown %s '%.100s'; see accel-probe --help", what, typed);
+}
+
+static int find_word(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], word) == 0)
+            return i;
+    return -1;
+}
+
+/* Options must be spelt out, so that a new one never changes what an old command line means. */
+static const struct flag *find_flag(const char *word, struct accel_error *error)
+{
+    const char *names[LENGTH(flags) + 1] = {0};
+    char name[128];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    for (size_t i = 0; i < LENGTH(flags); i++) {
+        names[i] = flags[i].name;
+        if (strcmp(name, flags[i].name) == 0 || strcmp(name, flags[i].letter) == 0)
+            return &flags[i];
+    }
+    refuse_word(error, "option", name, names);
+    return NULL;
+}
+
+static int add_items(char **list, const char *items, struct accel_error *error)
+{
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", *list ? *list : "", *list ? "," : "", items) < 0)
+        return refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
+    free(*list);
+    *list = joined;
+    return ACCEL_OK;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *store_quantity(enum type type, const char *value, void *place)
+{
+    uint64_t count = 0;
+    double ms = 0;
+    if (type == SIZE)
+        return parse_size(value, place) ? NULL : "a size such as 512MiB or 2GB";
+    if (type == COUNT64)
+        return parse_count(value, INT64_MAX, place) ? NULL : "a whole number from 1 up";
+    if (type == COUNT32) {
+        bool valid = parse_count(value, INT32_MAX, &count);
+        *(uint32_t *)place = (uint32_t)count;
+        return valid ? NULL : "a whole number from 1 to 2147483647";
+    }
+    if (!parse_time(value, &ms))
+        return "a time with its unit, such as 50ms or 2s";
+    if (type == TIME)
+        *(double *)place = ms;
+    else
+        *(uint32_t *)place = (uint32_t)fmin(ceil(ms), UINT32_MAX);
+    return NULL;
+}
+
+static int apply(const struct flag *flag, const char *value, struct invocation *invocation,
+                 struct accel_error *error)
+{
+    void *place = (char *)invocation + flag->datum;
+    int32_t *cache_mode = &invocation->options.cache_mode;
+    const char *expected;
+    switch (flag->type) {
+    case SWITCH:
+        *(uint32_t *)place = 1;
+        return ACCEL_OK;
+    case TEXT_FLAG:
+        invocation->flags |= flag->datum;
+        return ACCEL_OK;
+    case CACHE_MODE:
+        if (*cache_mode && *cache_mode != (int32_t)flag->datum)
+            return USAGE(error, "--refresh, --cached-only and --no-cache exclude each other");
+        *cache_mode = (int32_t)flag->datum;
+        return ACCEL_OK;
+    case JSON:
+        invocation->format = ACCEL_FORMAT_JSON;
+        return ACCEL_OK;
+    case COMMAND:
+        invocation->command = (enum command)flag->datum;
+        return ACCEL_OK;
+    case STRING:
+        if (*(const char **)place)
+            return USAGE(error, "%s can be given only once", flag->name);
+        *(const char **)place = value;
+        return ACCEL_OK;
+    case ITEMS:
+        return add_items(&invocation->lists[flag->datum], value, error);
+    case FORMAT:
+        if (find_word(format_words, value) < 0)
+            return refuse_word(error, "format", value, format_words);
+        invocation->format = (enum accel_format)find_word(format_words, value);
+        return ACCEL_OK;
+    default:
+        expected = store_quantity(flag->type, value, place);
+        return expected ? USAGE(error, "%s takes %s, not '%.100s'", flag->name, expected, value)
+                        : ACCEL_OK;
+    }
+}
+
+/* Moves *word past the option's value, if that is a word of its own. */
+static int take_option(char ***word, bool *seen, struct invocation *invocation,
+                       struct accel_error *error)
+{
+    const struct flag *flag = find_flag(**word, error);
+    if (!flag)
+        return ACCEL_ERROR_USAGE;
+    seen[flag - flags] = true;
+    const char *equals = strchr(**word, '='), *value = equals ? equals + 1 : "";
+    if (flag->type < STRING && equals)
+        return USAGE(error, "%s takes no value", flag->name);
+    if (flag->type >= STRING && !equals && (*word)[1] && strncmp((*word)[1], "--", 2) != 0)
+        value = *++*word;
+    if (flag->type >= STRING && !*value)
+        return USAGE(error, "%s needs a value", flag->name);
+    return apply(flag, value, invocation, error);
+}
+
+static int take_command(struct invocation *invocation, struct accel_error *error)
+{
+    if (!invocation->operand_count)
+        return ACCEL_OK;
+    const char *word = invocation->operands[0];
+    int command = find_word(command_words, word);
+    if (command < 0 && strpbrk(word, "@./"))
+        return USAGE(error, "unknown command '%.200s'; did you mean 'select %.200s'?", word, word);
+    if (command < 0)
+        return refuse_word(error, "command", word, command_words);
+    invocation->command = (enum command)command;
+    memmove(invocation->operands, invocation->operands + 1,
+            invocation->operand_count-- * sizeof(char *));
+    return ACCEL_OK;
+}
+
+static int check(const struct invocation *invocation, const bool *seen, struct accel_error *error)
+{
+    static const size_t most[] = {[INSPECT] = 1, [SELECT] = SIZE_MAX, [CACHE] = 1};
+    const enum command command = invocation->command;
+    const char *name = command_words[command];
+    for (size_t i = 0; i < LENGTH(flags); i++)
+        if (seen[i] && !(flags[i].commands & 1U << command))
+            return USAGE(error, "%s does not apply to %s", flags[i].name, name);
+    if (invocation->format == ACCEL_FORMAT_ENV && command != SELECT)
+        return USAGE(error, "--format env applies only to select");
+    if (invocation->operand_count > most[command])
+        return USAGE(error, "%s does not expect '%.200s'", name,
+                     invocation->operands[most[command]]);
+    if (!invocation->operand_count && FOR_MODEL & 1U << command)
+        return USAGE(error, "%s needs a model: an ONNX file, or a built-in one such as @resnet50",
+                     name);
+    if (invocation->options.profile_path && invocation->options.cache_mode == ACCEL_CACHE_REFRESH)
+        return USAGE(error, "--refresh measures this machine, so it excludes --profile");
+    return ACCEL_OK;
+}
+
+int parse_arguments(int argc, char **argv, struct invocation *invocation, struct accel_error *error)
+{
+    *invocation = (struct invocation){.options.size = sizeof invocation->options};
+    invocation->operands = calloc(argc + 1, sizeof(char *));
+    if (!invocation->operands)
+        return refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
+
+    bool seen[LENGTH(flags)] = {0}, only_operands = false;
+    struct accel_error later; /* the first mistake is reported, in a format that may follow it */
+    int status = ACCEL_OK;
+    for (char **word = argv + (argc > 0); *word; word++) {
+        if (only_operands || (*word)[0] != '-' || !(*word)[1])
+            invocation->operands[invocation->operand_count++] = *word;
+        else if (strcmp(*word, "--") == 0)
+            only_operands = true;
+        else if (take_option(&word, seen, invocation, status ? &later : error) && !status)
+            status = error->status;
+    }
+    struct accel_options *options = &invocation->options;
+    options->precisions = invocation->lists[PRECISIONS];
+    options->apis = invocation->lists[APIS];
+    options->devices = invocation->lists[DEVICES];
+    options->shapes = invocation->lists[SHAPES];
+    options->dims = invocation->lists[DIMS];
+
+    if (!status && invocation->command < HELP)
+        status = take_command(invocation, error);
+    if (invocation->command >= HELP)
+        return ACCEL_OK;
+    return status ? status : check(invocation, seen, error);
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    for (int i = 0; i < LIST_COUNT; i++)
+        free(invocation->lists[i]);
+    free(invocation->operands);
+}

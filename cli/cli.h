@@ -1,0 +1,55 @@
+/* accel-probe, the command. It uses the public header alone. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <accel_probe.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+enum command { LIST, BENCH, INSPECT, SELECT, CACHE, HELP, VERSION };
+
+/* The options that take lists, and so add up when they are repeated. */
+enum { PRECISIONS, APIS, DEVICES, SHAPES, DIMS, LIST_COUNT };
+
+struct invocation {
+    enum command command;
+    const char **operands;
+    size_t operand_count;
+    struct accel_options options;
+    char *lists[LIST_COUNT];
+    enum accel_format format;
+    unsigned flags;
+    const char *output;
+};
+
+/* In arguments.c. `format` is set even if another argument is wrong. */
+int parse_arguments(int argc, char **argv, struct invocation *invocation,
+                    struct accel_error *error);
+void invocation_free(struct invocation *invocation);
+__attribute__((format(printf, 4, 5))) int refuse(struct accel_error *error, int status,
+                                                 const char *code, const char *format, ...);
+int refuse_word(struct accel_error *error, const char *what, const char *typed,
+                const char *const *words);
+
+/* In quantities.c. Each is false if the text is no such thing, or not above zero. */
+bool parse_count(const char *text, uint64_t limit, uint64_t *count);
+bool parse_size(const char *text, uint64_t *bytes);
+bool parse_time(const char *text, double *ms);
+
+/* In help.c. */
+extern const char help_text[];
+
+/* In terminal.c. */
+bool wants_color(FILE *stream);
+struct progress_bar {
+    double last_drawn;
+    bool shown;
+};
+/* Sets the options' callback, if standard error is a terminal. */
+void progress_attach(struct progress_bar *bar, struct accel_options *options);
+void progress_erase(const struct progress_bar *bar);
+
+/* In output.c. To standard output if `path` is NULL; a file is replaced whole or not at all. */
+int write_output(const char *path, const char *text, struct accel_error *error);
+
+#endif

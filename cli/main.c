@@ -1,0 +1,164 @@
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A command returns its status and may set *report, for accel_free, even when it fails. */
+typedef int command_fn(const struct invocation *invocation, char **report,
+                       struct accel_error *error);
+
+static int made(const char *report, struct accel_error *error)
+{
+    return report ? ACCEL_OK : refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
+}
+
+static int show_machine(const struct invocation *invocation, char **report,
+                        struct accel_error *error)
+{
+    const bool bench = invocation->command == BENCH;
+    const bool measures = !bench && invocation->options.cache_mode == ACCEL_CACHE_REFRESH;
+    struct accel_profile *profile;
+    int status = (bench      ? accel_bench
+                  : measures ? accel_measure
+                             : accel_list)(&invocation->options, &profile, error);
+    if (status)
+        return status;
+    unsigned flags = invocation->flags;
+    if (bench && !(flags & ACCEL_TEXT_BRIEF))
+        flags |= ACCEL_TEXT_EXPLAIN;
+    *report = accel_profile_format(profile, invocation->format, flags);
+    accel_profile_free(profile);
+    return made(*report, error);
+}
+
+static int inspect(const struct invocation *invocation, char **report, struct accel_error *error)
+{
+    struct accel_workload *workload;
+    int status = accel_inspect(&(struct accel_model){.path = invocation->operands[0]},
+                               &invocation->options, &workload, error);
+    if (status)
+        return status;
+    *report = accel_workload_format(workload, invocation->format, invocation->flags);
+    accel_workload_free(workload);
+    return made(*report, error);
+}
+
+static int select_among(const struct invocation *invocation, char **report,
+                        struct accel_error *error)
+{
+    struct accel_model *models = calloc(invocation->operand_count, sizeof *models);
+    if (!models)
+        return made(NULL, error);
+    for (size_t i = 0; i < invocation->operand_count; i++)
+        models[i].path = invocation->operands[i];
+    struct accel_ranking *ranking;
+    int status =
+        accel_select(models, invocation->operand_count, &invocation->options, &ranking, error);
+    free(models);
+    /* Without a choice, only a whole report has something to show: the rejections. */
+    bool only_the_answer =
+        invocation->format == ACCEL_FORMAT_ENV ||
+        (invocation->format == ACCEL_FORMAT_TEXT && invocation->flags & ACCEL_TEXT_BRIEF);
+    if (!status || !only_the_answer)
+        *report = accel_ranking_format(ranking, invocation->format, invocation->flags);
+    accel_ranking_free(ranking);
+    return status ? status : made(*report, error);
+}
+
+static int manage_cache(const struct invocation *invocation, char **report,
+                        struct accel_error *error)
+{
+    static const char *const actions[] = {"path", "clear", NULL};
+    const char *action = invocation->operand_count ? invocation->operands[0] : "path";
+    if (strcmp(action, "clear") == 0)
+        return accel_cache_clear(&invocation->options, error);
+    if (strcmp(action, "path") != 0)
+        return refuse_word(error, "cache action", action, actions);
+    char *path, *line;
+    int status = accel_cache_path(&invocation->options, &path, error);
+    if (!status && asprintf(&line, "%s\n", path) >= 0) {
+        status = write_output(invocation->output, line, error);
+        free(line);
+    } else if (!status) {
+        status = made(*report, error);
+    }
+    accel_free(path);
+    return status;
+}
+
+static int show_fixed_text(const struct invocation *invocation, char **report,
+                           struct accel_error *error)
+{
+    (void)report;
+    return write_output(
+        NULL, invocation->command == HELP ? help_text : "accel-probe " ACCEL_VERSION "\n", error);
+}
+
+static command_fn *const commands[] = {
+    [LIST] = show_machine,       [BENCH] = show_machine, [INSPECT] = inspect,
+    [SELECT] = select_among,     [CACHE] = manage_cache, [HELP] = show_fixed_text,
+    [VERSION] = show_fixed_text,
+};
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int check_output(const struct invocation *invocation, struct accel_error *error)
+{
+    bool is_input = same_file(invocation->output, invocation->options.profile_path);
+    for (size_t i = 0; i < invocation->operand_count; i++)
+        is_input |= same_file(invocation->output, invocation->operands[i]);
+    return is_input ? refuse(error, ACCEL_ERROR_USAGE, "usage", "-o would overwrite the input %s",
+                             invocation->output)
+                    : ACCEL_OK;
+}
+
+/* In JSON it goes to standard output, where programs look. */
+static void show_error(const struct accel_error *error, enum accel_format format)
+{
+    const bool json = format == ACCEL_FORMAT_JSON && strcmp(error->code, "write_failed") != 0;
+    char *text = accel_error_format(error, json ? ACCEL_FORMAT_JSON : ACCEL_FORMAT_TEXT,
+                                    wants_color(stderr) ? ACCEL_TEXT_COLOR : 0);
+    fputs(text ? text : "accel-probe: out of memory\n", json && text ? stdout : stderr);
+    accel_free(text);
+}
+
+static int run(struct invocation *invocation, struct accel_error *error, bool *explained)
+{
+    struct progress_bar bar = {0};
+    if (!(invocation->flags & ACCEL_TEXT_BRIEF))
+        progress_attach(&bar, &invocation->options);
+    if (!invocation->output && wants_color(stdout))
+        invocation->flags |= ACCEL_TEXT_COLOR;
+    char *report = NULL;
+    int status = commands[invocation->command](invocation, &report, error);
+    progress_erase(&bar);
+    invocation->options.progress_context = NULL;
+    if (report && write_output(invocation->output, report, error))
+        status = ACCEL_ERROR_SYSTEM;
+    else
+        *explained = report && !invocation->output;
+    accel_free(report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct invocation invocation;
+    struct accel_error error = {0};
+    bool explained = false;
+    int status = parse_arguments(argc, argv, &invocation, &error);
+    if (!status)
+        status = check_output(&invocation, &error);
+    if (!status)
+        status = run(&invocation, &error, &explained);
+    if (status && !explained)
+        show_error(&error, invocation.format);
+    invocation_free(&invocation);
+    return status;
+}

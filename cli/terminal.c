@@ -1,0 +1,64 @@
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BAR_CELLS = 24 };
+
+/* Quick work shows no bar at all, and redrawing must not disturb what is being timed. */
+#define REDRAW_SECONDS 0.08
+
+static bool is_terminal(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+bool wants_color(FILE *stream)
+{
+    const char *refused = getenv("NO_COLOR");
+    return is_terminal(stream) && !(refused && *refused);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static int draw(void *context, double fraction, const char *activity)
+{
+    struct progress_bar *bar = context;
+    if (now() - bar->last_drawn < REDRAW_SECONDS)
+        return 0;
+    char cells[BAR_CELLS + 1] = "", line[160];
+    for (int i = 0; i < BAR_CELLS; i++)
+        cells[i] = i < fraction * BAR_CELLS ? '#' : '.';
+    snprintf(line, sizeof line, "[%s] %3.0f%% %s", cells, fraction * 100, activity);
+    struct winsize window;
+    int columns =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
+    fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
+    bar->last_drawn = now();
+    bar->shown = true;
+    return 0;
+}
+
+void progress_attach(struct progress_bar *bar, struct accel_options *options)
+{
+    *bar = (struct progress_bar){.last_drawn = now()};
+    if (is_terminal(stderr)) {
+        options->progress = draw;
+        options->progress_context = bar;
+    }
+}
+
+void progress_erase(const struct progress_bar *bar)
+{
+    if (bar->shown)
+        fputs("\r\033[K", stderr);
+}

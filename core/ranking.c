@@ -1,0 +1,14 @@
+#include "core/ranking.h"
+
+#include <stdlib.h>
+
+const char *const limit_words[] = {"compute", "weights", "memory", "launch", "conversion", NULL};
+
+void accel_ranking_free(struct accel_ranking *ranking)
+{
+    if (!ranking)
+        return;
+    free(ranking->candidates);
+    arena_free(&ranking->arena);
+    free(ranking);
+}

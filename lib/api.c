@@ -1,0 +1,132 @@
+/* The public functions on profiles, workloads and the cache. */
+#include "core/profile_json.h"
+#include "lib/cache.h"
+#include "lib/obtain.h"
+#include "lib/options.h"
+#include "model/model.h"
+#include "report/report.h"
+#include "select/runtimes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int fail_null(struct accel_error *error)
+{
+    return fail(error, ACCEL_ERROR_USAGE, "usage", "the pointer for the result is NULL");
+}
+
+static int obtain(enum depth depth, const struct accel_options *given,
+                  struct accel_profile **profile, struct accel_error *error)
+{
+    if (!profile)
+        return fail_null(error);
+    *profile = NULL;
+    struct accel_options options;
+    int status = options_adopt(given, &options, error);
+    return status ? status : profile_obtain(depth, &options, os_now(), profile, error);
+}
+
+int accel_list(const struct accel_options *options, struct accel_profile **profile,
+               struct accel_error *error)
+{
+    return obtain(DEPTH_LIST, options, profile, error);
+}
+
+int accel_measure(const struct accel_options *options, struct accel_profile **profile,
+                  struct accel_error *error)
+{
+    return obtain(DEPTH_CHOICE, options, profile, error);
+}
+
+int accel_bench(const struct accel_options *options, struct accel_profile **profile,
+                struct accel_error *error)
+{
+    return obtain(DEPTH_BENCH, options, profile, error);
+}
+
+int accel_inspect(const struct accel_model *model, const struct accel_options *options,
+                  struct accel_workload **workload, struct accel_error *error)
+{
+    if (!workload)
+        return fail_null(error);
+    *workload = NULL;
+    struct accel_options whole;
+    int status = options_adopt(options, &whole, error);
+    return status ? status : model_read(model, &whole, workload, error);
+}
+
+char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,
+                           unsigned flags)
+{
+    if (!profile || format != ACCEL_FORMAT_TEXT)
+        return profile && format == ACCEL_FORMAT_JSON ? json_to_text(profile_to_json(profile), true)
+                                                      : NULL;
+    struct label users[API_COUNT];
+    for (int api = 0; api < API_COUNT; api++)
+        runtimes_for_api(api, users[api].text, sizeof users[api].text);
+    return profile_text(profile, users, flags);
+}
+
+char *accel_workload_format(const struct accel_workload *workload, enum accel_format format,
+                            unsigned flags)
+{
+    if (!workload)
+        return NULL;
+    return format == ACCEL_FORMAT_TEXT   ? workload_text(workload, flags)
+           : format == ACCEL_FORMAT_JSON ? workload_json(workload)
+                                         : NULL;
+}
+
+char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
+                           unsigned flags)
+{
+    if (!ranking)
+        return NULL;
+    return format == ACCEL_FORMAT_TEXT   ? ranking_text(ranking, flags)
+           : format == ACCEL_FORMAT_JSON ? ranking_json(ranking)
+           : format == ACCEL_FORMAT_ENV  ? ranking_env(ranking)
+                                         : NULL;
+}
+
+char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags)
+{
+    if (!error)
+        return NULL;
+    return format == ACCEL_FORMAT_TEXT   ? error_text(error, flags)
+           : format == ACCEL_FORMAT_JSON ? error_json(error)
+                                         : NULL;
+}
+
+void accel_free(char *text)
+{
+    free(text);
+}
+
+int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error)
+{
+    if (!path)
+        return fail_null(error);
+    *path = NULL;
+    struct accel_options whole;
+    char folder[PATH_BYTES];
+    int status = options_adopt(options, &whole, error);
+    if (status)
+        return status;
+    if (!cache_folder(&whole, folder))
+        return fail(error, ACCEL_ERROR_SYSTEM, "no_cache",
+                    "there is no cache folder: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
+    *path = strdup(folder);
+    return *path ? ACCEL_OK : fail_memory(error);
+}
+
+int accel_cache_clear(const struct accel_options *options, struct accel_error *error)
+{
+    struct accel_options whole;
+    int status = options_adopt(options, &whole, error);
+    return status ? status : cache_clear(&whole, error);
+}
+
+const char *accel_version(void)
+{
+    return ACCEL_VERSION;
+}

@@ -1,0 +1,187 @@
+/* The public functions on rankings and choices. */
+#include "core/allowance.h"
+#include "core/os.h"
+#include "lib/obtain.h"
+#include "lib/options.h"
+#include "model/model.h"
+#include "report/report.h"
+#include "select/rank.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_VARIANTS = 64 };
+
+static int prepare(const struct accel_options *given, const void *variants, size_t count,
+                   struct accel_ranking **ranking, struct accel_options *options,
+                   struct request *request, struct accel_error *error)
+{
+    if (ranking)
+        *ranking = NULL;
+    if (!ranking || !variants || count < 1 || count > MAX_VARIANTS) {
+        fail(error, ACCEL_ERROR_USAGE, "usage", "give 1 to %d models, and a place for the result",
+             MAX_VARIANTS);
+        return ACCEL_ERROR_USAGE;
+    }
+    int status = options_adopt(given, options, error);
+    if (!status)
+        status = request_parse(options, request, error);
+    for (int wish = 0; wish < WISH_COUNT; wish++)
+        request->wishes[wish] = os_variable(wish_variables[wish]);
+    return status;
+}
+
+int accel_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
+               size_t count, const struct accel_options *options, struct accel_ranking **ranking,
+               struct accel_error *error)
+{
+    struct accel_options whole;
+    struct request request;
+    int status = prepare(options, workloads, count, ranking, &whole, &request, error);
+    for (size_t i = 0; i < count && !status; i++)
+        if (!profile || !workloads[i])
+            return fail(error, ACCEL_ERROR_USAGE, "usage", "the profile or a workload is NULL");
+    return status ? status : rank(profile, workloads, count, &request, ranking, error);
+}
+
+int accel_select(const struct accel_model *models, size_t count,
+                 const struct accel_options *options, struct accel_ranking **ranking,
+                 struct accel_error *error)
+{
+    const double started = os_now();
+    struct accel_workload *workloads[MAX_VARIANTS] = {0};
+    struct accel_profile *profile = NULL;
+    struct accel_options whole;
+    struct request request;
+    /* In this order, so that a mistake is reported before any time goes into measuring. */
+    int status = prepare(options, models, count, ranking, &whole, &request, error);
+    for (size_t i = 0; i < count && !status; i++)
+        status = model_read(&models[i], &whole, &workloads[i], error);
+    if (!status)
+        status = profile_obtain(DEPTH_CHOICE, &whole, started, &profile, error);
+    if (!status)
+        status = rank(profile, workloads, count, &request, ranking, error);
+    accel_profile_free(profile);
+    for (size_t i = 0; i < MAX_VARIANTS; i++)
+        accel_workload_free(workloads[i]);
+    return status;
+}
+
+static bool has_size(const struct accel_choice *choice)
+{
+    return choice && choice->size >= offsetof(struct accel_choice, variant);
+}
+
+/* The caller's struct may be older or newer than ours. */
+static void deliver(struct accel_choice *whole, struct accel_choice *choice)
+{
+    whole->size = choice->size;
+    memcpy(choice, whole, MIN(choice->size, sizeof *whole));
+}
+
+static int deliver_candidate(const struct accel_ranking *ranking, const struct candidate *candidate,
+                             struct accel_choice *choice)
+{
+    if (!ranking || !has_size(choice))
+        return ACCEL_ERROR_USAGE;
+    if (!candidate)
+        return ACCEL_ERROR_NO_CANDIDATE;
+    struct accel_choice whole = {
+        .api = candidate->api,
+        .index = candidate->index,
+        .platform_index = candidate->platform_index,
+        .precision = candidate->precision,
+        .threads = MAX(candidate->threads, 0),
+        .variant = candidate->variant,
+        .conversion = candidate->conversion,
+        .basis = candidate->basis,
+        .complete = ranking->complete,
+        .warning_count = (int32_t)ranking->warnings.count,
+        .latency_ms = fmax(candidate->latency_ms, 0),
+        .latency_low_ms = fmax(candidate->low_ms, 0),
+        .latency_high_ms = fmax(candidate->high_ms, 0),
+        .startup_ms = fmax(candidate->startup_ms, 0),
+        .memory_bytes = (uint64_t)fmin(fmax(candidate->memory_bytes, 0), 0x1p63),
+    };
+    SET_TEXT(whole.device, "%s", candidate->device);
+    SET_TEXT(whole.name, "%s", candidate->name);
+    SET_TEXT(whole.driver, "%s", candidate->driver);
+    SET_TEXT(whole.pci, "%s", candidate->pci);
+    SET_TEXT(whole.uuid, "%s", candidate->uuid);
+    SET_TEXT(whole.runtime, "%s", candidate->runtime);
+    candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
+    if (!ranking->complete && ranking->warnings.count)
+        ADD_TEXT(whole.message, "; %s", ranking->warnings.items[0].message);
+    deliver(&whole, choice);
+    return ACCEL_OK;
+}
+
+int accel_ranking_choice(const struct accel_ranking *ranking, struct accel_choice *choice)
+{
+    return deliver_candidate(ranking, ranking ? ranking->choice : NULL, choice);
+}
+
+int accel_ranking_if_converted(const struct accel_ranking *ranking, struct accel_choice *choice)
+{
+    return deliver_candidate(ranking, ranking ? ranking->if_converted : NULL, choice);
+}
+
+int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
+                     struct accel_choice *choice)
+{
+    bool exists = position < accel_ranking_count(ranking);
+    return deliver_candidate(ranking, exists ? &ranking->candidates[position] : NULL, choice);
+}
+
+size_t accel_ranking_count(const struct accel_ranking *ranking)
+{
+    return ranking ? ranking->ranked_count : 0;
+}
+
+/* Something that the application can always start with. */
+static void deliver_fallback(const struct accel_model *model, const struct accel_options *given,
+                             const struct accel_error *error, struct accel_choice *choice)
+{
+    struct allowance allowance;
+    struct accel_options options;
+    struct accel_workload *workload;
+    allowance_read("", &allowance);
+    options_adopt(given, &options, NULL);
+    /* Read without the options, which may be what failed. */
+    model_read(model, &(struct accel_options){0}, &workload, NULL);
+    struct accel_choice whole = {
+        .api = ACCEL_API_NATIVE,
+        .platform_index = UNKNOWN,
+        .precision = workload ? workload->precision : FP32,
+        .threads = threads_within_quota(allowance.cpus, allowance.cpu_quota),
+        .device = "cpu0",
+        .name = "CPU",
+    };
+    if (options.threads && options.threads < (uint32_t)whole.threads)
+        whole.threads = (int32_t)options.threads;
+    SET_TEXT(whole.runtime, "%s", workload ? workload->runtime : "");
+    SET_TEXT(whole.message, "%s", error->message);
+    accel_workload_free(workload);
+    deliver(&whole, choice);
+}
+
+int accel_choose_among(const struct accel_model *models, size_t count,
+                       const struct accel_options *options, struct accel_choice *choice)
+{
+    if (!has_size(choice))
+        return ACCEL_ERROR_USAGE;
+    struct accel_ranking *ranking;
+    struct accel_error error;
+    int status = accel_select(models, count, options, &ranking, &error);
+    if (status)
+        deliver_fallback(count ? models : NULL, options, &error, choice);
+    else
+        accel_ranking_choice(ranking, choice);
+    accel_ranking_free(ranking);
+    return status;
+}
+
+int accel_choose(const char *path, const struct accel_options *options, struct accel_choice *choice)
+{
+    return accel_choose_among(&(struct accel_model){.path = path}, 1, options, choice);
+}

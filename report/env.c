@@ -1,0 +1,50 @@
+/* The choice as shell assignments. An unknown value is empty. */
+#include "report/page.h"
+#include "report/report.h"
+
+#include <math.h>
+
+static void assign(struct page *page, const char *name, const char *value)
+{
+    put(page, "ACCEL_%s='", name);
+    for (; *value; value++)
+        put(page, *value == '\'' ? "%c\\''" : "%c", *value);
+    put(page, "'\n");
+}
+
+static void assign_number(struct page *page, const char *name, int value)
+{
+    char text[16] = "";
+    assign(page, name, value == UNKNOWN ? text : SET_TEXT(text, "%d", value));
+}
+
+char *ranking_env(const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice;
+    struct page page;
+    page_open(&page, 0);
+    if (!choice)
+        return page_close(&page);
+    /* In two parts, so that no locale can turn the point into a comma. */
+    char latency[64] = "";
+    double microseconds = round(choice->latency_ms * 1000);
+    if (!isnan(microseconds))
+        SET_TEXT(latency, "%.0f.%03.0f", floor(microseconds / 1000), fmod(microseconds, 1000));
+
+    assign(&page, "MODEL", choice->model);
+    assign_number(&page, "VARIANT", choice->variant);
+    assign(&page, "RUNTIME", choice->runtime);
+    assign(&page, "DEVICE", choice->device);
+    assign(&page, "NAME", choice->name);
+    assign(&page, "PCI", choice->pci);
+    assign(&page, "UUID", choice->uuid);
+    assign(&page, "API", api_words[choice->api]);
+    assign_number(&page, "INDEX", choice->index);
+    assign_number(&page, "PLATFORM_INDEX", choice->platform_index);
+    assign(&page, "PRECISION", precision_words[choice->precision]);
+    assign_number(&page, "THREADS", choice->threads);
+    assign(&page, "CONVERSION", choice->conversion ? conversion_words[choice->conversion] : "");
+    assign(&page, "LATENCY_MS", latency);
+    assign_number(&page, "COMPLETE", ranking->complete);
+    return page_close(&page);
+}

@@ -1,0 +1,210 @@
+/* Workloads, rankings and errors as JSON. A profile is stored too, so its JSON is in core/. */
+#include "core/fields.h"
+#include "report/report.h"
+
+#include <math.h>
+
+static const struct field workload_fields[] = {
+    {FIELD(accel_workload, name, STRING)},
+    {FIELD(accel_workload, format, STRING)},
+    {FIELD(accel_workload, precision, WORD), .words = precision_words},
+    {FIELD(accel_workload, weight_format, STRING)},
+    {FIELD(accel_workload, parameters, COUNT)},
+    {FIELD(accel_workload, weight_bytes, COUNT)},
+    {FIELD(accel_workload, macs, COUNT)},
+    {FIELD(accel_workload, activation_bytes, COUNT)},
+    {FIELD(accel_workload, guessed, BOOL)},
+    {CUSTOM_FIELD("inputs")},
+    {CUSTOM_FIELD("outputs")},
+    {FIELD(accel_workload, assumptions, NOTES)},
+    {FIELD(accel_workload, warnings, NOTES)},
+    {0},
+};
+
+static const struct field port_fields[] = {
+    {FIELD(port, name, STRING)},
+    {CUSTOM_FIELD("shape")},
+    {FIELD(port, type, STRING)},
+    {FIELD(port, bytes, COUNT)},
+    {0},
+};
+
+static const struct field layer_fields[] = {
+    {FIELD(layer, name, STRING)},
+    {FIELD(layer, op, STRING)},
+    {FIELD(layer, kind, WORD), .words = layer_kind_words},
+    {FIELD(layer, precision, WORD), .words = precision_words},
+    {FIELD_AS("dynamic_quantization", layer, dynamic, BOOL)},
+    {CUSTOM_FIELD("macs")},
+    {FIELD(layer, groups, COUNT)},
+    {FIELD(layer, m, COUNT)},
+    {FIELD(layer, n, COUNT)},
+    {FIELD(layer, k, COUNT)},
+    {FIELD(layer, window, COUNT)},
+    {FIELD(layer, repeats, COUNT)},
+    {FIELD(layer, input_elements, COUNT)},
+    {FIELD(layer, output_elements, COUNT)},
+    {FIELD(layer, weight_elements, COUNT)},
+    {FIELD(layer, output_bytes, COUNT)},
+    {FIELD(layer, weight_bytes, COUNT)},
+    {0},
+};
+
+static const struct field candidate_fields[] = {
+    {FIELD(candidate, host, STRING)},
+    {FIELD(candidate, model, STRING)},
+    {FIELD(candidate, variant, INT)},
+    {FIELD(candidate, runtime, STRING)},
+    {FIELD(candidate, device, STRING)},
+    {FIELD(candidate, name, STRING)},
+    {FIELD(candidate, pci, STRING)},
+    {FIELD(candidate, uuid, STRING)},
+    {FIELD(candidate, api, WORD), .words = api_words},
+    {FIELD(candidate, driver, STRING)},
+    {FIELD(candidate, index, INT)},
+    {FIELD(candidate, platform_index, INT)},
+    {FIELD(candidate, precision, WORD), .words = precision_words},
+    {FIELD(candidate, threads, INT)},
+    {FIELD(candidate, latency_ms, NUMBER)},
+    {CUSTOM_FIELD("latency_range_ms")},
+    {FIELD(candidate, startup_ms, NUMBER)},
+    {FIELD(candidate, memory_bytes, COUNT)},
+    {FIELD(candidate, cpu_share, NUMBER)},
+    {CUSTOM_FIELD("conversion")},
+    {CUSTOM_FIELD("basis")},
+    {FIELD(candidate, needs, STRING)},
+    {0},
+};
+
+static const struct field layer_cost_fields[] = {
+    {FIELD(layer_cost, name, STRING)},
+    {FIELD(layer_cost, op, STRING)},
+    {FIELD(layer_cost, precision, WORD), .words = precision_words},
+    {FIELD_AS("latency_ms", layer_cost, ms, NUMBER)},
+    {FIELD(layer_cost, limit, WORD), .words = limit_words},
+    {0},
+};
+
+static const struct field ranking_fields[] = {
+    {FIELD(accel_ranking, runtime, STRING)},
+    {FIELD(accel_ranking, complete, BOOL)},
+    {CUSTOM_FIELD("choice")},
+    {CUSTOM_FIELD("if_converted")},
+    {CUSTOM_FIELD("other_runtime")},
+    {CUSTOM_FIELD("hosts")},
+    {CUSTOM_FIELD("ranking")},
+    {CUSTOM_FIELD("rejected")},
+    {CUSTOM_FIELD("explanation")},
+    {FIELD(accel_ranking, assumptions, NOTES)},
+    {FIELD(accel_ranking, warnings, NOTES)},
+    {0},
+};
+
+static json_t *ports_json(const struct port *ports, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        array = json_push(array, json_with(fields_write(json_object(), port_fields, &ports[i]),
+                                           "shape", json_dims(ports[i].dims, ports[i].rank)));
+    return array;
+}
+
+static json_t *layer_json(const struct layer *layer)
+{
+    json_t *inputs = json_array();
+    for (int i = 0; i < layer->input_count; i++)
+        inputs = json_push(inputs, json_integer(layer->inputs[i]));
+    json_t *json = fields_write(json_object(), layer_fields, layer);
+    return json_with(json_with(json, "macs", json_count(layer_macs(layer))), "inputs", inputs);
+}
+
+char *workload_json(const struct accel_workload *workload)
+{
+    json_t *layers = json_array();
+    for (size_t i = 0; i < workload->layer_count; i++)
+        layers = json_push(layers, layer_json(&workload->layers[i]));
+    json_t *json = fields_write(json_document(), workload_fields, workload);
+    json = json_with(json, "inputs", ports_json(workload->inputs, workload->input_count));
+    json = json_with(json, "outputs", ports_json(workload->outputs, workload->output_count));
+    return json_to_text(json_with(json, "layers", layers), true);
+}
+
+static json_t *conversion_json(const struct candidate *candidate)
+{
+    struct reason way;
+    reason_set(&way, conversion_words[candidate->conversion], "%s",
+               candidate->how_to_convert ? candidate->how_to_convert
+                                         : "convert it with your runtime's tools");
+    return json_reason(&way);
+}
+
+static json_t *candidate_json(const struct candidate *candidate)
+{
+    if (!candidate)
+        return json_null();
+    json_t *json = fields_write(json_object(), candidate_fields, candidate);
+    if (!isnan(candidate->latency_ms))
+        json = json_with(json, "latency_range_ms",
+                         json_pack("[ff]", candidate->low_ms, candidate->high_ms));
+    if (candidate->conversion)
+        json = json_with(json, "conversion", conversion_json(candidate));
+    if (candidate->basis)
+        json = json_with(json, "basis", json_string(basis_words[candidate->basis]));
+    json = json_with(json, "settings", json_loads(candidate->settings, 0, NULL));
+    json = json_with(json, "environment", json_object());
+    return candidate->rejection.code[0]
+               ? json_with(json, "reason", json_reason(&candidate->rejection))
+               : json;
+}
+
+static json_t *candidates_json(const struct candidate *candidates, size_t first, size_t end)
+{
+    json_t *array = json_array();
+    for (size_t i = first; i < end; i++)
+        array = json_push(array, candidate_json(&candidates[i]));
+    return array;
+}
+
+static json_t *breakdown_json(const struct breakdown *breakdown)
+{
+    json_t *json = json_object(), *layers = json_array();
+    char key[32];
+    for (int limit = 0; limit < LIMIT_COUNT; limit++)
+        json = json_with(json, SET_TEXT(key, "%s_ms", limit_words[limit]),
+                         json_figure(breakdown->ms_by_limit[limit]));
+    for (size_t i = 0; i < breakdown->costliest_count; i++)
+        layers = json_push(
+            layers, fields_write(json_object(), layer_cost_fields, &breakdown->costliest[i]));
+    return json_with(json_with(json, "transfer_ms", json_figure(breakdown->transfer_ms)),
+                     "costliest_layers", layers);
+}
+
+static json_t *with_error(json_t *json, const struct accel_error *error)
+{
+    char code[sizeof error->code], message[sizeof error->message];
+    SET_TEXT(code, "%.*s", (int)sizeof code - 1, error->code);
+    SET_TEXT(message, "%.*s", (int)sizeof message - 1, error->message);
+    return json_with(json, "error", json_pack("{ssss}", "code", code, "message", message));
+}
+
+char *ranking_json(const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice;
+    json_t *json = choice ? json_document() : with_error(json_document(), &ranking->error);
+    json = fields_write(json, ranking_fields, ranking);
+    json = json_with(json, "choice", candidate_json(choice));
+    json = json_with(json, "if_converted", candidate_json(ranking->if_converted));
+    json = json_with(json, "hosts", candidates_json(choice, 0, choice != NULL));
+    json =
+        json_with(json, "ranking", candidates_json(ranking->candidates, 0, ranking->ranked_count));
+    json = json_with(json, "rejected",
+                     candidates_json(ranking->candidates, ranking->ranked_count, ranking->count));
+    if (choice && choice->basis)
+        json = json_with(json, "explanation", breakdown_json(&choice->breakdown));
+    return json_to_text(json, true);
+}
+
+char *error_json(const struct accel_error *error)
+{
+    return json_to_text(with_error(json_document(), error), true);
+}

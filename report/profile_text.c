@@ -1,0 +1,245 @@
+#include "report/page.h"
+#include "report/report.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MARGIN = 6, AFTER_STATE = 24 };
+
+/* The widest vector set that the CPU has, then what it adds for low precisions. */
+static void add_instruction_sets(char *text, size_t size, const char *features)
+{
+    static const struct {
+        const char *feature, *shown, *unless;
+    } sets[] = {
+        {"avx512f", "AVX-512", ""},
+        {"avx2", "AVX2", "avx512f"},
+        {"neon", "NEON", ""},
+        {"avx512_vnni", "VNNI", ""},
+        {"avx_vnni", "VNNI", "avx512_vnni"},
+        {"avx512_bf16", "BF16", ""},
+        {"amx_int8", "AMX", ""},
+        {"dotprod", "dot", "i8mm"},
+        {"i8mm", "i8mm", ""},
+    };
+    const char *separator = ", ";
+    for (size_t i = 0; i < LENGTH(sets); i++) {
+        if (list_has(features, sets[i].feature) && !list_has(features, sets[i].unless)) {
+            text_add(text, size, "%s%s", separator, sets[i].shown);
+            separator = " + ";
+        }
+    }
+}
+
+static void put_device(struct page *page, const struct device *device)
+{
+    static const char *const kinds[] = {"", ", integrated", ", discrete", ", NPU"};
+    const struct cpu_layout *cpu = &device->cpu;
+    char text[512];
+    SET_TEXT(text, "%s%s", device->name, kinds[device->kind]);
+    if (cpu->cores > 0)
+        ADD_TEXT(text, ", %d core%s", cpu->cores, cpu->cores == 1 ? "" : "s");
+    if (cpu->quota_cpus > 0)
+        ADD_TEXT(text, ", quota %g", cpu->quota_cpus);
+    if (device->kind == KIND_CPU)
+        add_instruction_sets(text, sizeof text, device->features);
+    else if (device->arch[0])
+        ADD_TEXT(text, ", %s", device->arch);
+
+    if (device->kind != KIND_CPU && device->shares_host_memory)
+        ADD_TEXT(text, ", shares system memory");
+    else if (!isnan(device->available_bytes + device->memory_bytes))
+        ADD_TEXT(text, ", %s of %s GiB free", show_figure(device->available_bytes / GIB).text,
+                 show_figure(device->memory_bytes / GIB).text);
+    else if (!isnan(device->memory_bytes))
+        ADD_TEXT(text, ", %s GiB", show_figure(device->memory_bytes / GIB).text);
+    put_styled(page, BOLD, "%-5s ", device->id);
+    put_wrapped(page, PLAIN, MARGIN, MARGIN, "%s", text);
+}
+
+static void put_cpu_details(struct page *page, const struct device *device)
+{
+    const struct cpu_layout *cpu = &device->cpu;
+    char text[1024];
+    SET_TEXT(text, "Packages: %d. NUMA nodes: %d. Threads: %d. Cores:", cpu->packages,
+             cpu->numa_nodes, cpu->hardware_threads);
+    for (size_t i = 0; i < cpu->core_kind_count; i++) {
+        ADD_TEXT(text, "%s %d", i ? " +" : "", cpu->core_kinds[i].cores);
+        if (cpu->core_kinds[i].max_mhz > 0)
+            ADD_TEXT(text, " at %d MHz", cpu->core_kinds[i].max_mhz);
+    }
+    for (size_t i = 0; i < LENGTH(cpu->cache_bytes); i++)
+        if (!isnan(cpu->cache_bytes[i]))
+            ADD_TEXT(text, ". L%zu: %s", i + 1, show_bytes(cpu->cache_bytes[i]).text);
+    ADD_TEXT(text, ". Features:");
+    char feature[64];
+    for (const char *list = device->features; list_next(&list, feature, sizeof feature);)
+        ADD_TEXT(text, " %s", feature);
+    put(page, "%*s", MARGIN, "");
+    put_wrapped(page, DIM, MARGIN, MARGIN, "%s", text);
+}
+
+static bool is_timed(const struct route *route)
+{
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        if (route->peaks.giga_ops[precision] > 0)
+            return true;
+    return false;
+}
+
+struct table {
+    const struct label *runtimes;
+    bool timed, has_emulated, disturbed;
+};
+
+static void put_route(struct page *page, const struct route *route, struct table *table)
+{
+    char name[32];
+    SET_TEXT(name, "%s", api_words[route->api]);
+    if (route->api != ACCEL_API_NATIVE && route->index != UNKNOWN)
+        ADD_TEXT(name, ":%d", route->index);
+    put(page, "%*s%-9s ", MARGIN, "", name);
+    put_styled(page, route->state == STATE_READY ? GOOD : WARNING, "%-7s",
+               state_words[route->state]);
+    if (route->state != STATE_READY) {
+        put(page, route->reason.code[0] ? " " : "\n");
+        put_wrapped(page, PLAIN, AFTER_STATE + 4, AFTER_STATE, "%s", route->reason.message);
+        return;
+    }
+    for (int precision = 0; table->timed && precision < PRECISION_COUNT; precision++) {
+        double rate = route->peaks.giga_ops[precision];
+        bool emulated = route->precisions[precision] == SUPPORT_EMULATED && rate > 0;
+        table->has_emulated |= emulated;
+        put(page, "%5s%c", show_figure(rate / 1000).text, emulated ? '*' : ' ');
+    }
+    if (table->timed)
+        put(page, "%5s ", show_figure(route->peaks.memory_gbytes_per_s).text);
+    const char *runtimes = table->runtimes[route->api].text;
+    put(page, " %s%s\n", runtimes[0] ? runtimes : "-", route->software ? " (software)" : "");
+    for (size_t i = 0; i < route->score_count; i++)
+        table->disturbed |= route->scores[i].disturbed;
+}
+
+static struct label show_rate(const struct score *score)
+{
+    const struct test *test = &score->test;
+    struct label label;
+    double per_second = test_width(test) * test_depth(test) / score->seconds;
+    if (score_failed(score))
+        SET_TEXT(label.text, "failed");
+    else if (!kernel_rank[test->kernel])
+        SET_TEXT(label.text, "%s", show_figure(score->seconds * 1e6).text);
+    else
+        SET_TEXT(label.text, "%s",
+                 show_figure(per_second * (test_depth(test) > 1 ? 2 : 1) / 1e9).text);
+    if (score->disturbed)
+        ADD_TEXT(label.text, "?");
+    return label;
+}
+
+static const char *unit_of(const struct test *test)
+{
+    bool bytes = test->kernel == KERNEL_BANDWIDTH || test->kernel == KERNEL_UPLOAD ||
+                 test->kernel == KERNEL_DOWNLOAD;
+    return !kernel_rank[test->kernel] ? "microseconds"
+           : test_depth(test) > 1     ? "GOP/s"
+           : bytes                    ? "GB/s"
+                                      : "G elements/s";
+}
+
+/* A row for a kernel and shape, with a column for each precision; printed at its first score. */
+static void put_score_row(struct page *page, const struct route *route, const struct score *score)
+{
+    const struct score *cells[PRECISION_COUNT];
+    struct test test = score->test;
+    for (test.precision = 0; test.precision < PRECISION_COUNT; test.precision++)
+        if ((cells[test.precision] = route_find_score(route, &test)) &&
+            cells[test.precision] < score)
+            return;
+    int rank = kernel_rank[test.kernel];
+    struct label shape = strcmp(unit_of(&test), "GB/s") == 0 ? show_bytes(test_width(&test))
+                                                             : show_dims(test.shape, rank);
+    put(page, "  %-14s %-15s %3s", kernel_words[test.kernel], rank ? shape.text : "",
+        test.threads > 0 ? show_count(test.threads).text : "");
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        put(page, " %6s", cells[precision] ? show_rate(cells[precision]).text : "");
+    put(page, "  %s\n", unit_of(&test));
+}
+
+static void put_scores(struct page *page, const struct device *device, const struct route *route)
+{
+    char title[80];
+    put_styled(page, DIM, "\n%-28s THREADS   FP32   FP16   INT8   BF16\n",
+               SET_TEXT(title, "%s, %s", device->id, api_words[route->api]));
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        for (size_t i = 0; i < route->score_count; i++)
+            if (route->scores[i].test.kernel == kernel)
+                put_score_row(page, route, &route->scores[i]);
+    for (size_t i = 0; i < route->score_count; i++)
+        if (score_failed(&route->scores[i]))
+            put_wrapped(page, WARNING, 0, 2, "Failed: %s.", route->scores[i].failure.message);
+}
+
+static void add_age(char *text, size_t size, double seconds)
+{
+    static const struct {
+        double seconds;
+        const char *name;
+    } units[] = {{86400, "days"}, {3600, "hours"}, {60, "minutes"}};
+    for (size_t i = 0; i < LENGTH(units); i++) {
+        if (seconds >= 2 * units[i].seconds) {
+            text_add(text, size, ", timed %.0f %s ago", seconds / units[i].seconds, units[i].name);
+            return;
+        }
+    }
+    if (!isnan(seconds))
+        text_add(text, size, ", timed just now");
+}
+
+static void put_footer(struct page *page, const struct accel_profile *profile,
+                       const struct table *table)
+{
+    char text[512] = "Speeds in trillions of operations a second";
+    add_age(text, sizeof text, profile->age_seconds);
+    if (profile->host.power[0])
+        ADD_TEXT(text, " on %s power", profile->host.power);
+    ADD_TEXT(text, ".%s%s%s", table->has_emulated ? " * Emulated." : "",
+             table->disturbed ? " Other programs disturbed some timings." : "",
+             profile->complete ? "" : " Some tests have not run yet.");
+    put(page, "\n");
+    if (table->timed)
+        put_wrapped(page, PLAIN, 0, 0, "%s", text);
+    else if (!profile->replayed)
+        put(page, "Not timed yet: accel-probe bench\n");
+    put_warnings(page, &profile->warnings);
+    put(page, "Next: accel-probe select MODEL    (no model at hand? try @resnet50)\n");
+}
+
+char *profile_text(const struct accel_profile *profile, const struct label runtimes[API_COUNT],
+                   unsigned flags)
+{
+    const struct device *end = profile->devices + profile->device_count;
+    struct table table = {.runtimes = runtimes};
+    struct page page;
+    page_open(&page, flags);
+    for (const struct device *device = profile->devices; device != end; device++)
+        for (size_t i = 0; i < device->route_count; i++)
+            table.timed |= is_timed(&device->routes[i]);
+
+    put_styled(&page, DIM, "%*sROUTE     STATE  %s RUNTIMES THAT SUPPORT IT\n", MARGIN, "",
+               table.timed ? " FP32  FP16  INT8  BF16  GB/s " : "");
+    for (const struct device *device = profile->devices; device != end; device++) {
+        put_device(&page, device);
+        if (flags & ACCEL_TEXT_VERBOSE && device->cpu.cores > 0)
+            put_cpu_details(&page, device);
+        for (size_t i = 0; i < device->route_count; i++)
+            put_route(&page, &device->routes[i], &table);
+    }
+    for (const struct device *device = profile->devices; device != end; device++)
+        for (size_t i = 0; i < device->route_count; i++)
+            if (flags & ACCEL_TEXT_EXPLAIN && device->routes[i].score_count)
+                put_scores(&page, device, &device->routes[i]);
+    if (!(flags & ACCEL_TEXT_BRIEF))
+        put_footer(&page, profile, &table);
+    return page_close(&page);
+}

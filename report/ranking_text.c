@@ -1,0 +1,233 @@
+#include "report/page.h"
+#include "report/report.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ROWS_SHOWN = 6 };
+
+static const char *const api_titles[] = {"native", "OpenCL", "Vulkan", "ROCm", "CUDA", "NNAPI"};
+static const char *const copies[] = {"",          "fp32 copy",   "fp16 copy",
+                                     "bf16 copy", "static int8", "dynamic int8"};
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* What people would do without us: the CPU, in the same precision or else the file's own. */
+static const struct candidate *baseline_for(const struct accel_ranking *ranking,
+                                            const struct candidate *candidate)
+{
+    const struct candidate *baseline = NULL;
+    for (size_t i = 0; i < ranking->ranked_count; i++) {
+        const struct candidate *other = &ranking->candidates[i];
+        if (other->api != ACCEL_API_NATIVE || other == candidate)
+            continue;
+        if (candidate->api != ACCEL_API_NATIVE && other->precision == candidate->precision &&
+            other->conversion == candidate->conversion)
+            return other;
+        if (!other->conversion && (!baseline || other->precision == FP32))
+            baseline = other;
+    }
+    return baseline;
+}
+
+void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,
+                       char *text, size_t size)
+{
+    const bool on_cpu = candidate->api == ACCEL_API_NATIVE;
+    text[0] = '\0';
+    if (ranking->variant_count > 1)
+        text_add(text, size, "%s on ", file_name(candidate->model));
+    text_add(text, size, "%s (%s)", candidate->device, candidate->name);
+    if (!on_cpu)
+        text_add(text, size, ", %s", api_titles[candidate->api]);
+    text_add(text, size, ", %s", precision_words[candidate->precision]);
+    if (candidate->threads > 0)
+        text_add(text, size, ", %d thread%s", candidate->threads,
+                 candidate->threads == 1 ? "" : "s");
+    if (isnan(candidate->latency_ms))
+        return;
+    text_add(text, size, ": about %s", show_duration(candidate->latency_ms).text);
+    const struct candidate *baseline = baseline_for(ranking, candidate);
+    double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
+    if (gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
+        text_add(text, size, ", %sx as fast as %s", show_figure(gain).text,
+                 on_cpu ? precision_words[baseline->precision] : "the CPU");
+}
+
+static void put_headline(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice;
+    char summary[400];
+    if (!choice) {
+        put_styled(page, BAD, "Nothing satisfies the request.");
+        put(page, "\n");
+        return;
+    }
+    candidate_summary(ranking, choice, summary, sizeof summary);
+    if (page->flags & ACCEL_TEXT_BRIEF) {
+        put(page, "Use %s.\n", summary);
+        return;
+    }
+    put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
+    if (choice->snippet[0])
+        put(page, "    %s\n", choice->snippet);
+    if (choice->conversion)
+        put_wrapped(
+            page, PLAIN, 0, 2, "That needs a copy of the model in %s; test its accuracy.%s%s",
+            precision_words[choice->precision], choice->how_to_convert ? " To make one: " : "",
+            choice->how_to_convert ? choice->how_to_convert : "");
+    else if (!ranking->builtin)
+        put(page, "Your file works unchanged%s.\n",
+            choice->changes_precision ? "; test its accuracy with this setting" : "");
+}
+
+static struct label show_needs(const struct accel_ranking *ranking,
+                               const struct candidate *candidate)
+{
+    struct label label;
+    if (candidate->conversion)
+        SET_TEXT(label.text, "%s%s", copies[candidate->conversion],
+                 candidate->precision == FP32 ? "" : "; test it");
+    else if (ranking->variant_count > 1)
+        text_trim(SET_TEXT(label.text, "%s", fitted(file_name(candidate->model), 24).text));
+    else
+        SET_TEXT(label.text, "%s", candidate->needs[0] ? candidate->needs : "nothing");
+    return label;
+}
+
+static void put_row(struct page *page, const struct accel_ranking *ranking,
+                    const struct candidate *candidate)
+{
+    char range[300] = "";
+    if (!isnan(candidate->latency_ms))
+        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms).text,
+                 show_figure(candidate->high_ms).text);
+    bool chosen = candidate == ranking->choice;
+    put_styled(page, chosen ? GOOD : PLAIN, "%c %-6s %-6s %-4s %6s %-13s %6s %9s  %s",
+               chosen ? '>' : ' ', candidate->device, api_words[candidate->api],
+               precision_words[candidate->precision], show_figure(candidate->latency_ms).text,
+               range, show_duration(candidate->startup_ms).text,
+               show_bytes(candidate->memory_bytes).text, show_needs(ranking, candidate).text);
+    put(page, "\n");
+}
+
+/* Returns how many rows it left out. */
+static size_t put_table(struct page *page, const struct accel_ranking *ranking, bool whole)
+{
+    size_t hidden = 0;
+    if (ranking->ranked_count)
+        put_styled(page, DIM,
+                   "\n  DEVICE ROUTE  PRECISION MS (RANGE)      START    MEMORY  NEEDS\n");
+    for (size_t i = 0; i < ranking->ranked_count; i++) {
+        const struct candidate *candidate = &ranking->candidates[i];
+        if (whole || i < ROWS_SHOWN - 1 || ranking->ranked_count <= ROWS_SHOWN ||
+            candidate == ranking->choice || candidate == ranking->if_converted ||
+            (ranking->choice && candidate == baseline_for(ranking, ranking->choice)))
+            put_row(page, ranking, candidate);
+        else
+            hidden++;
+    }
+    return hidden;
+}
+
+static void put_rejected(struct page *page, const struct accel_ranking *ranking)
+{
+    enum { REASON_COLUMN = 29 };
+    put_styled(page, DIM, "\n  DEVICE ROUTE  PRECISION    REJECTED\n");
+    for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
+        const struct candidate *candidate = &ranking->candidates[i];
+        const bool named = ranking->variant_count > 1;
+        put(page, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
+            candidate->conversion ? copies[candidate->conversion]
+                                  : precision_words[candidate->precision]);
+        put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s",
+                    named ? file_name(candidate->model) : "", named ? ": " : "",
+                    candidate->rejection.message);
+    }
+}
+
+static void put_breakdown(struct page *page, const struct candidate *choice)
+{
+    static const char *const limits[] = {"arithmetic", "reading weights", "moving data", "launches",
+                                         "conversions"};
+    const struct breakdown *breakdown = &choice->breakdown;
+    const double percent = 100 / choice->latency_ms;
+    put_styled(page, DIM, "\n  %-26s %-12s TYPE %7s SHARE  LIMITED BY\n", "COSTLIEST LAYERS",
+               "OPERATOR", "MS");
+    for (size_t i = 0; i < breakdown->costliest_count; i++) {
+        const struct layer_cost *layer = &breakdown->costliest[i];
+        put(page, "  %s %s %-4s %7s %4.0f%%  %s\n", fitted(layer->name, 26).text,
+            fitted(layer->op, 12).text, precision_words[layer->precision],
+            show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
+    }
+    char shares[300] = "";
+    for (int limit = 0; limit <= LIMIT_COUNT; limit++) {
+        double ms = limit < LIMIT_COUNT ? breakdown->ms_by_limit[limit] : breakdown->transfer_ms;
+        if (ms * percent >= 0.5)
+            ADD_TEXT(shares, "%s%s %.0f%%", shares[0] ? ", " : "",
+                     limit < LIMIT_COUNT ? limits[limit] : "transfers", ms * percent);
+    }
+    put(page, "  ");
+    put_wrapped(page, PLAIN, 2, 2, "In all: %s.", shares);
+}
+
+static void put_advice(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice, *offer = ranking->if_converted;
+    if (offer) {
+        char gain[160] = "would do";
+        if (choice)
+            SET_TEXT(gain, "would be %sx as fast",
+                     show_figure(choice->latency_ms / offer->latency_ms).text);
+        put_wrapped(page, PLAIN, 0, 2, "A copy in %s %s%s%s", precision_words[offer->precision],
+                    gain, offer->how_to_convert ? ": " : ".",
+                    offer->how_to_convert ? offer->how_to_convert : "");
+    }
+    const struct candidate *cpu =
+        choice && choice->api != ACCEL_API_NATIVE ? baseline_for(ranking, choice) : NULL;
+    double runs =
+        cpu ? (choice->startup_ms - cpu->startup_ms) / (cpu->latency_ms - choice->latency_ms) : 0;
+    if (runs >= 2 && cpu->latency_ms > choice->latency_ms)
+        put(page, "Below about %s runs per start, %s finishes first (--runs).\n",
+            show_count(runs).text, cpu->device);
+}
+
+static void put_basis(struct page *page, const struct accel_ranking *ranking, size_t hidden)
+{
+    static const char *const bases[] = {"Nothing was timed", "Estimated from peak figures",
+                                        "Predicted, not run", "Measured"};
+    char text[1800] = "";
+    if (ranking->choice)
+        SET_TEXT(text, "%s, for %s.", bases[ranking->choice->basis], ranking->runtime_title);
+    add_assumptions(text, sizeof text, &ranking->assumptions);
+    if (hidden)
+        ADD_TEXT(text, " %zu more row%s: --explain", hidden, hidden == 1 ? "" : "s");
+    put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
+}
+
+char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
+{
+    const struct candidate *choice = ranking->choice;
+    const bool whole = flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE) || !choice;
+    struct page page;
+    page_open(&page, flags);
+    put_headline(&page, ranking);
+    if (flags & ACCEL_TEXT_BRIEF)
+        return page_close(&page);
+
+    size_t hidden = put_table(&page, ranking, whole),
+           rejected = ranking->count - ranking->ranked_count;
+    if (whole && rejected)
+        put_rejected(&page, ranking);
+    if (flags & ACCEL_TEXT_EXPLAIN && choice && choice->breakdown.costliest_count)
+        put_breakdown(&page, choice);
+    put(&page, "\n");
+    put_advice(&page, ranking);
+    put_warnings(&page, &ranking->warnings);
+    put_basis(&page, ranking, whole ? 0 : hidden + rejected);
+    return page_close(&page);
+}

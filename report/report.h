@@ -1,0 +1,28 @@
+/* The three values as text for people and programs. Each function returns a string for free(), or
+ * NULL when memory is short. `flags` is a set of enum accel_text_flag. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "core/profile.h"
+#include "core/ranking.h"
+#include "core/text.h"
+#include "core/workload.h"
+
+/* `runtimes` names, for each API, the runtimes that can use it. */
+char *profile_text(const struct accel_profile *profile, const struct label runtimes[API_COUNT],
+                   unsigned flags);
+char *workload_text(const struct accel_workload *workload, unsigned flags);
+char *ranking_text(const struct accel_ranking *ranking, unsigned flags);
+char *error_text(const struct accel_error *error, unsigned flags);
+
+char *workload_json(const struct accel_workload *workload);
+char *ranking_json(const struct accel_ranking *ranking);
+char *error_json(const struct accel_error *error);
+
+char *ranking_env(const struct accel_ranking *ranking);
+
+/* "gpu1 (RTX 3060), CUDA, fp32: about 4.6 ms, 5x as fast as the CPU" */
+void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,
+                       char *text, size_t size);
+
+#endif

@@ -1,0 +1,20 @@
+/* Every file, route and precision: priced, or rejected with a reason. */
+#ifndef SELECT_CANDIDATES_H
+#define SELECT_CANDIDATES_H
+
+#include "core/ranking.h"
+#include "core/workload.h"
+#include "select/request.h"
+
+struct question {
+    const struct accel_profile *profile;
+    struct accel_workload *const *workloads;
+    size_t workload_count;
+    const struct request *request;
+    int runtime;
+};
+
+/* Appends them to the ranking, unsorted. False when memory is short. */
+bool candidates_list(const struct question *question, struct accel_ranking *ranking);
+
+#endif

@@ -1,0 +1,259 @@
+#include "select/cost.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A layer that is no product costs passes of the softmax kernel over its input, and of the
+ * element-wise kernel over all that it moves. */
+static const struct passes {
+    double softmax, elementwise;
+} passes[LAYER_KIND_COUNT] = {
+    [LAYER_ACTIVATION] = {0, 1}, [LAYER_MATH] = {1, 1},      [LAYER_ELEMENTWISE] = {0, 1},
+    [LAYER_BATCH_NORM] = {0, 1}, [LAYER_NORM] = {0.7, 1},    [LAYER_SOFTMAX] = {1, 1},
+    [LAYER_POOL] = {0, 1},       [LAYER_REDUCE] = {0, 1.5},  [LAYER_COPY] = {0, 1},
+    [LAYER_GATHER] = {0, 1},     [LAYER_TRANSPOSE] = {0, 4}, [LAYER_CONVERT] = {0, 1},
+    [LAYER_UNKNOWN] = {1, 1},    [LAYER_CONV] = {0, 1},      [LAYER_DEPTHWISE] = {0, 1},
+    [LAYER_MATMUL] = {0, 1},
+};
+
+/* How one layer runs. */
+struct step {
+    int arithmetic; /* a precision that the route has */
+    int data;       /* the precision of what goes in and out; UNKNOWN where it does not matter */
+    bool dynamic;
+    bool fused;
+    int host_kind; /* of the product that it is or is fused into; otherwise UNKNOWN */
+    int consumers;
+    unsigned converted_to; /* the precisions to which its output was converted already */
+    double weight_bytes;
+};
+
+struct pass {
+    const struct scenario *scenario;
+    struct step *steps;
+    double seconds_per_weight_byte;
+};
+
+static int available(const struct scenario *scenario, int precision)
+{
+    return scenario->speeds->by_precision[precision].matmul.count ? precision : scenario->precision;
+}
+
+static void choose_precision(const struct scenario *scenario, const struct layer *layer,
+                             struct step *step)
+{
+    const struct behaviour *behaviour = scenario->behaviour;
+    int precision = layer->precision;
+    step->dynamic = layer->dynamic;
+    if (scenario->changes_precision && precision != UNKNOWN) {
+        step->dynamic = scenario->dynamic && layer_is_product(layer) && layer->weight_elements;
+        precision = scenario->dynamic && !step->dynamic ? FP32 : scenario->precision;
+    }
+    if ((precision == INT8 && !step->dynamic && !(behaviour->int8_kinds & BIT(layer->kind))) ||
+        (behaviour->widens && (precision == FP16 || precision == BF16)))
+        precision = FP32;
+    step->arithmetic = available(scenario, precision == UNKNOWN ? FP32 : precision);
+    step->data = precision == UNKNOWN ? UNKNOWN
+                 : step->dynamic      ? available(scenario, FP32)
+                                      : step->arithmetic;
+
+    bool resized = scenario->changes_precision || behaviour->widens;
+    int stored =
+        layer->kind == LAYER_GATHER && scenario->precision == INT8 ? INT8 : step->arithmetic;
+    step->weight_bytes =
+        resized ? layer->weight_elements * precision_bytes[stored] : layer->weight_bytes;
+}
+
+/* A layer joins the product before it when nothing else needs the product's own result. */
+static void fuse(const struct pass *pass, const struct layer *layer, struct step *step)
+{
+    const struct behaviour *behaviour = pass->scenario->behaviour;
+    step->host_kind = layer_is_product(layer) ? layer->kind : UNKNOWN;
+    for (int i = 0; i < layer->input_count && step->host_kind == UNKNOWN; i++) {
+        const struct step *before = &pass->steps[layer->inputs[i]];
+        unsigned fusable = before->host_kind == LAYER_MATMUL ? behaviour->fused_after_matmul
+                                                             : behaviour->fused_after_conv;
+        if (before->host_kind != UNKNOWN && before->consumers == 1 && fusable & BIT(layer->kind) &&
+            pass->scenario->workload->layers[layer->inputs[i]].output_elements ==
+                layer->output_elements) {
+            step->fused = true;
+            step->host_kind = before->host_kind;
+            step->data = before->data;
+        }
+    }
+}
+
+static double launch_seconds(const struct scenario *scenario)
+{
+    double dispatch = scenario->behaviour->dispatch_us * 1e-6,
+           launch = scenario->speeds->launch_seconds;
+    return scenario->on_cpu ? dispatch + launch
+                            : fmax(dispatch, launch); /* a GPU works meanwhile */
+}
+
+static double convert_seconds(const struct scenario *scenario, int from, int to, double elements)
+{
+    int narrower = precision_bytes[from] < precision_bytes[to] ? from : to;
+    return curve_at(&scenario->speeds->by_precision[narrower].convert, elements) +
+           launch_seconds(scenario);
+}
+
+static double conversions_into(const struct pass *pass, const struct layer *layer,
+                               const struct step *step)
+{
+    const struct scenario *scenario = pass->scenario;
+    double seconds = 0;
+    if (step->dynamic) /* find the input's range, quantize it, and scale the result back */
+        seconds += 2 * convert_seconds(scenario, FP32, step->arithmetic, layer->input_elements);
+    if (step->data == INT8 && !layer->input_count && layer->kind != LAYER_GATHER)
+        seconds += convert_seconds(scenario, FP32, INT8, layer->input_elements);
+    for (int i = 0; i < layer->input_count && step->data != UNKNOWN; i++) {
+        struct step *before = &pass->steps[layer->inputs[i]];
+        if (before->data == UNKNOWN || before->data == step->data ||
+            before->converted_to & BIT(step->data))
+            continue;
+        before->converted_to |= BIT(step->data);
+        seconds += convert_seconds(scenario, before->data, step->data,
+                                   scenario->workload->layers[layer->inputs[i]].output_elements);
+    }
+    return seconds;
+}
+
+static double compute_seconds(const struct precision_speeds *speeds, const struct layer *layer)
+{
+    double outputs = layer->groups * layer->m * layer->n;
+    if (layer->kind == LAYER_DEPTHWISE)
+        return curve_at(&speeds->depthwise, outputs) * layer->k;
+    if (layer_is_product(layer))
+        return curve_at(layer->window > 1 ? &speeds->conv : &speeds->matmul, outputs) * layer->k;
+    if (layer->kind == LAYER_POOL)
+        return curve_at(&speeds->depthwise, layer->output_elements * layer->k / 9) * 9;
+    return curve_at(&speeds->softmax, layer->output_elements) * passes[layer->kind].softmax;
+}
+
+static double moved_elements(const struct layer *layer, const struct step *step)
+{
+    if (step->fused)
+        return fmax(layer->input_elements - layer->output_elements, 0);
+    if (layer->kind == LAYER_GATHER || layer->kind == LAYER_COPY)
+        return 2 * layer->output_elements;
+    return layer->input_elements + layer->output_elements;
+}
+
+static void keep_if_costly(struct breakdown *breakdown, struct layer_cost cost)
+{
+    size_t at = breakdown->costliest_count;
+    while (at && breakdown->costliest[at - 1].ms < cost.ms)
+        at--;
+    if (at == COSTLIEST_LAYERS || cost.ms == 0)
+        return;
+    breakdown->costliest_count = MIN(breakdown->costliest_count + 1, COSTLIEST_LAYERS);
+    memmove(breakdown->costliest + at + 1, breakdown->costliest + at,
+            (breakdown->costliest_count - 1 - at) * sizeof cost);
+    breakdown->costliest[at] = cost;
+}
+
+/* The slowest of computing, streaming weights and moving data; then the launch and conversions. */
+static void add_layer(const struct pass *pass, const struct layer *layer, const struct step *step,
+                      struct cost *cost)
+{
+    const struct scenario *scenario = pass->scenario;
+    const struct precision_speeds *speeds = scenario->speeds->by_precision;
+    const int data = step->data == UNKNOWN ? step->arithmetic : step->data;
+    const double slowdown = scenario->behaviour->slowdown[layer->kind];
+    double seconds[LIMIT_COUNT] = {
+        [LIMIT_COMPUTE] = compute_seconds(&speeds[step->arithmetic], layer),
+        [LIMIT_WEIGHTS] =
+            layer_is_product(layer) ? step->weight_bytes * pass->seconds_per_weight_byte : 0,
+        /* The element-wise kernel moves three elements for each of its width. */
+        [LIMIT_MEMORY] = curve_at(&speeds[data].elementwise, moved_elements(layer, step) / 3) *
+                         passes[layer->kind].elementwise,
+        [LIMIT_LAUNCH] = step->fused || layer->kind == LAYER_VIEW ? 0 : launch_seconds(scenario),
+        [LIMIT_CONVERSION] = conversions_into(pass, layer, step),
+    };
+    if (slowdown && !step->fused) {
+        seconds[LIMIT_COMPUTE] *= slowdown;
+        seconds[LIMIT_MEMORY] *= slowdown;
+    }
+    int bound = LIMIT_COMPUTE;
+    for (int limit = LIMIT_WEIGHTS; limit <= LIMIT_MEMORY; limit++)
+        bound = seconds[limit] > seconds[bound] ? limit : bound;
+
+    struct layer_cost own = {layer->name, layer->op, step->arithmetic, bound, 0};
+    for (int limit = 0; limit < LIMIT_COUNT; limit++) {
+        if (limit != bound && limit <= LIMIT_MEMORY)
+            continue;
+        double ms = seconds[limit] * layer->repeats * scenario->speeds->slowdown * 1000;
+        cost->breakdown.ms_by_limit[limit] += ms;
+        own.ms += ms;
+        own.limit = seconds[limit] > seconds[own.limit] ? limit : own.limit;
+    }
+    cost->ms += own.ms;
+    keep_if_costly(&cost->breakdown, own);
+}
+
+static double transfer_ms(const struct scenario *scenario)
+{
+    const struct accel_workload *workload = scenario->workload;
+    const struct speeds *speeds = scenario->speeds;
+    double seconds = speeds->round_trip_seconds;
+    for (size_t i = 0; i < workload->input_count; i++)
+        seconds += curve_at(&speeds->upload, workload->inputs[i].bytes) + speeds->launch_seconds;
+    for (size_t i = 0; i < workload->output_count; i++)
+        seconds += curve_at(&speeds->download, workload->outputs[i].bytes) + speeds->launch_seconds;
+    return seconds * 1000;
+}
+
+/* Sets each step's precision and the sizes that follow. Returns the bytes of weights that a run
+ * reads, which decide the cache that they come from. */
+static double size_up(const struct pass *pass, struct cost *cost)
+{
+    const struct accel_workload *workload = pass->scenario->workload;
+    double streamed = 0, weights = 0, weights_in_file = 0, outputs = 0, outputs_in_file = 0;
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        const struct layer *layer = &workload->layers[i];
+        struct step *step = &pass->steps[i];
+        choose_precision(pass->scenario, layer, step);
+        for (int j = 0; j < layer->input_count; j++)
+            pass->steps[layer->inputs[j]].consumers++;
+        double output = step->data == UNKNOWN
+                            ? layer->output_bytes
+                            : layer->output_elements * precision_bytes[step->data];
+        streamed += layer_is_product(layer) ? step->weight_bytes : 0;
+        weights += step->weight_bytes;
+        weights_in_file += layer->weight_bytes;
+        outputs += output;
+        outputs_in_file += layer->output_bytes;
+        cost->largest_buffer_bytes =
+            fmax(cost->largest_buffer_bytes, fmax(output, step->weight_bytes));
+    }
+    /* As ratios, since layers share weights and take turns with memory. */
+    cost->weight_bytes = workload->weight_bytes * (weights_in_file ? weights / weights_in_file : 1);
+    cost->activation_bytes =
+        workload->activation_bytes * (outputs_in_file ? outputs / outputs_in_file : 1);
+    return fmax(fmin(streamed, cost->weight_bytes), 1);
+}
+
+bool cost_of(const struct scenario *scenario, struct cost *cost)
+{
+    const struct accel_workload *workload = scenario->workload;
+    struct pass pass = {scenario, calloc(workload->layer_count + 1, sizeof *pass.steps), 0};
+    if (!pass.steps)
+        return false;
+    *cost = (struct cost){0};
+    double streamed = size_up(&pass, cost);
+    int precision = available(scenario, scenario->behaviour->widens ? FP32 : scenario->precision);
+    pass.seconds_per_weight_byte =
+        curve_at(&scenario->speeds->by_precision[precision].weights, streamed) / streamed;
+    for (size_t i = 0; i < workload->layer_count; i++) {
+        fuse(&pass, &workload->layers[i], &pass.steps[i]);
+        add_layer(&pass, &workload->layers[i], &pass.steps[i], cost);
+    }
+    if (!scenario->on_cpu)
+        cost->breakdown.transfer_ms = transfer_ms(scenario);
+    /* Even an empty graph is a call. */
+    cost->ms = fmax(cost->ms + cost->breakdown.transfer_ms, launch_seconds(scenario) * 1000);
+    free(pass.steps);
+    return true;
+}

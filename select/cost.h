@@ -1,0 +1,28 @@
+/* What one workload costs on one route, layer by layer. */
+#ifndef SELECT_COST_H
+#define SELECT_COST_H
+
+#include "core/ranking.h"
+#include "select/runtimes.h"
+#include "select/speeds.h"
+
+struct scenario {
+    const struct accel_workload *workload;
+    const struct speeds *speeds;
+    const struct behaviour *behaviour;
+    bool on_cpu;
+    int precision;
+    bool changes_precision; /* otherwise each layer keeps the file's */
+    bool dynamic;           /* how it changes to int8 */
+};
+
+struct cost {
+    double ms;
+    double weight_bytes, activation_bytes, largest_buffer_bytes;
+    struct breakdown breakdown; /* its names point into the workload */
+};
+
+/* False when memory is short. Without speeds for the precision, only the sizes mean anything. */
+bool cost_of(const struct scenario *scenario, struct cost *cost);
+
+#endif

@@ -1,0 +1,44 @@
+/* How runtimes behave, as data. Nothing here names a model or a device. */
+#ifndef SELECT_RUNTIMES_H
+#define SELECT_RUNTIMES_H
+
+#include "core/workload.h"
+
+/* Sets of kinds are made of BIT(enum layer_kind). */
+struct behaviour {
+    double slowdown[LAYER_KIND_COUNT]; /* against our kernels; 0 means 1 */
+    double dispatch_us;                /* host time for each operator */
+    unsigned fused_after_conv, fused_after_matmul;
+    unsigned int8_kinds; /* the others run in fp32, between conversions */
+    bool widens;         /* computes 16-bit floats in fp32 */
+};
+
+/* One way in which a runtime uses an API. In the templates, $index and $threads are replaced. */
+struct engine {
+    const char *runtime;
+    unsigned apis, precisions;
+    bool dynamic;   /* for int8: quantized as it runs */
+    bool is_switch; /* reached from an fp32 file by a setting */
+    const struct behaviour *behaviour;
+    double startup_ms, base_memory_bytes;
+    const char *targets; /* a list of device architectures, if not all are supported */
+    const char *needs, *settings, *snippet;
+};
+
+struct runtime {
+    const char *title;
+    double load_gbytes_per_s; /* of weights, at start-up */
+    const char *how_to_convert[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
+};
+
+extern const char *const runtime_words[];
+extern const struct runtime runtimes[];
+
+/* NULL if the runtime cannot do that; a `precision` of UNKNOWN matches any. */
+const struct engine *engine_find(int runtime, int api, int precision, bool dynamic);
+bool engine_supports(const struct engine *engine, const char *arch);
+
+/* The real runtimes that can use the API, as "a, b"; empty if none can. */
+void runtimes_for_api(int api, char *list, size_t size);
+
+#endif
