@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 const char *const layer_kind_words[] = {
-    "conv",       "depthwise", "matmul",  "activation", "math",    "elementwise",
+    "conv",       "depthwise", "matmul",  "clamp", "activation", "math",    "elementwise",
     "batch_norm", "norm",      "softmax", "pool",       "reduce",  "copy",
     "gather",     "transpose", "convert", "view",       "unknown", NULL,
 };

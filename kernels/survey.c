@@ -61,8 +61,8 @@ static const struct effort {
     double slice_seconds, longest_run_seconds;
 } quick = {0.004, 0.005}, thorough = {0.06, 0.1};
 
-/* More threads must be this much faster, or fewer are better. */
-#define THREAD_GAIN 1.07
+/* By how much another thread count must win. */
+#define THREAD_GAIN 1.1
 
 struct progress {
     const struct survey *survey;
@@ -124,6 +124,26 @@ static int thread_counts(const struct device *device, int *counts)
     return length;
 }
 
+/* A thread for each of the fastest cores, unless another count clearly beats that. A tie is no
+ * reason for fewer: under a hypervisor, two cores may share one for a moment. */
+static int best_count(const struct survey *survey, struct test test, const int *counts, int length)
+{
+    const struct cpu_layout *cpu = &survey->device->cpu;
+    int best = survey->device->threads;
+    test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
+    const struct score *leader = route_find_score(survey->route, &test);
+    for (int i = 0; i < length; i++) {
+        test.threads = counts[i];
+        const struct score *score = route_find_score(survey->route, &test);
+        if (score && !score_failed(score) &&
+            (!leader || !(score->seconds * THREAD_GAIN >= leader->seconds))) {
+            leader = score;
+            best = counts[i];
+        }
+    }
+    return best;
+}
+
 /* Times one layer-sized product at each count, in rounds, so that a slow moment or a cold clock
  * does not fall on one count alone. */
 static int find_best_threads(struct progress *progress)
@@ -147,17 +167,7 @@ static int find_best_threads(struct progress *progress)
             record(survey, &score);
     }
 
-    int best = UNKNOWN;
-    double best_seconds = INFINITY;
-    for (int i = 0; i < length && !progress->out_of_time; i++) {
-        test.threads = counts[i];
-        const struct score *score = route_find_score(survey->route, &test);
-        if (score && score->seconds * THREAD_GAIN < best_seconds) {
-            best = counts[i];
-            best_seconds = score->seconds;
-        }
-    }
-    return best == UNKNOWN && !progress->out_of_time ? limit : best;
+    return progress->out_of_time ? UNKNOWN : best_count(survey, test, counts, length);
 }
 
 static void run_rows(struct progress *progress, const struct effort *effort)

@@ -74,8 +74,8 @@ static void mix_cpu_identity(uint64_t *hash)
     mix(hash, capabilities, sizeof capabilities);
 #ifdef __x86_64__
     for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) { /* the brand's name */
-        unsigned words[4] = {0};
-        __get_cpuid(leaf, &words[0], &words[1], &words[2], &words[3]);
+        unsigned words[4];
+        __cpuid(leaf, words[0], words[1], words[2], words[3]);
         mix(hash, words, sizeof words);
     }
 #endif

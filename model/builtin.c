@@ -58,7 +58,7 @@ static struct flow apply(struct flow x, const char *op, int kind)
 
 static struct flow relu(struct flow x)
 {
-    return apply(x, "Relu", LAYER_ACTIVATION);
+    return apply(x, "Relu", LAYER_CLAMP);
 }
 
 static struct flow sum(struct flow x, struct flow other)

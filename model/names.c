@@ -7,12 +7,29 @@ struct name_slot {
     void *value;
 };
 
+static uint64_t stir(uint64_t bits)
+{
+    bits *= 0x9E3779B97F4A7C15;
+    return bits ^ bits >> 32;
+}
+
+/* Eight bytes at a time: exporters write long names, and every warm start looks them all up. */
+static uint64_t hash_of(const char *name)
+{
+    uint64_t hash = 0, word;
+    size_t left = strlen(name);
+    for (; left > sizeof word; left -= sizeof word, name += sizeof word) {
+        memcpy(&word, name, sizeof word);
+        hash = stir(hash ^ word);
+    }
+    for (word = 0; left; left--)
+        word = word << 8 | (unsigned char)name[left - 1];
+    return stir(stir(hash ^ word));
+}
+
 static struct name_slot *slot_for(const struct names *names, const char *name)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *at = name; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
-    for (size_t i = hash ^ hash >> 32;; i++) {
+    for (size_t i = hash_of(name);; i++) {
         struct name_slot *slot = &names->slots[i & (names->capacity - 1)];
         if (!slot->name || strcmp(slot->name, name) == 0)
             return slot;

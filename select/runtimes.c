@@ -7,11 +7,11 @@
 enum {
     EVERY = 0x7FFFFFFF,
     FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16),
-    EPILOGUE = BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM) | BIT(LAYER_ELEMENTWISE),
+    EPILOGUE = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM) | BIT(LAYER_ELEMENTWISE),
     MOVES = BIT(LAYER_COPY) | BIT(LAYER_GATHER) | BIT(LAYER_TRANSPOSE) | BIT(LAYER_VIEW),
     PRODUCTS = BIT(LAYER_CONV) | BIT(LAYER_DEPTHWISE) | BIT(LAYER_MATMUL),
     INT8_USUAL =
-        PRODUCTS | MOVES | BIT(LAYER_ACTIVATION) | BIT(LAYER_ELEMENTWISE) | BIT(LAYER_POOL),
+        PRODUCTS | MOVES | BIT(LAYER_CLAMP) | BIT(LAYER_ELEMENTWISE) | BIT(LAYER_POOL),
 };
 
 const char *const runtime_words[] = {"any", "onnxruntime", NULL};
@@ -36,26 +36,37 @@ static const struct behaviour ideal = {
     .int8_kinds = INT8_USUAL,
 };
 
-/* ONNX Runtime 1.32 on x86-64, from its per-operator profiles, December 2026. */
+/* On the CPU, from the per-operator profiles of ONNX Runtime 1.32 on x86-64, December 2026. */
+#define ORT_FLOAT_SLOWDOWN [LAYER_MATMUL] = 1.25, [LAYER_MATH] = 2, [LAYER_NORM] = 2
+
 static const struct behaviour ort_cpu = {
+    .slowdown = {ORT_FLOAT_SLOWDOWN},
     .dispatch_us = 1,
     .fused_after_conv = EPILOGUE,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
 };
 
-/* It has few fp16 kernels there, and wraps the rest in casts only after its fusions have run. */
+/* It wraps fp16 operators in casts, which get in the way of its fusions. */
 static const struct behaviour ort_cpu_widened = {
+    .slowdown = {ORT_FLOAT_SLOWDOWN},
     .dispatch_us = 1,
     .widens = true,
 };
 
+/* Its products are tuned. The operators between them requantize, or look each value up. */
 static const struct behaviour ort_cpu_static = {
-    .dispatch_us = 1,
-    .fused_after_conv = BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM),
+    .slowdown = {[LAYER_CONV] = 1.2, [LAYER_MATMUL] = 1.6, [LAYER_MATH] = 2, [LAYER_NORM] = 2,
+                 [LAYER_ELEMENTWISE] = 3, [LAYER_COPY] = 4, [LAYER_SOFTMAX] = 15},
+    .dispatch_us = 2,
+    .fused_after_conv = BIT(LAYER_CLAMP),
     .int8_kinds = INT8_USUAL | BIT(LAYER_SOFTMAX),
 };
 
+/* ConvInteger unfolds the image and takes one group at a time. These figures lie between those of
+ * 1.26 and 1.32, which differ fivefold; in neither does it beat fp32. */
 static const struct behaviour ort_cpu_dynamic = {
+    .slowdown = {[LAYER_CONV] = 12, [LAYER_DEPTHWISE] = 30, [LAYER_MATMUL] = 1.4, [LAYER_MATH] = 2,
+                 [LAYER_NORM] = 2},
     .dispatch_us = 1,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_CONVERT),
 };

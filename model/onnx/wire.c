@@ -23,14 +23,18 @@ static void require(const struct wire *wire, uint64_t bytes)
 
 uint64_t wire_varint(struct wire *wire)
 {
+    enum { LONGEST = 10 };
+    size_t limit = MIN(wire->end - wire->at, LONGEST);
+    const uint8_t *bytes = reading_bytes(wire->reading, wire->at, limit);
     uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        require(wire, 1);
-        uint8_t byte = *reading_bytes(wire->reading, wire->at++, 1);
-        value |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80)
+    for (size_t i = 0; i < limit; i++) {
+        value |= (uint64_t)(bytes[i] & 0x7F) << 7 * i;
+        if (bytes[i] < 0x80) {
+            wire->at += i + 1;
             return value;
+        }
     }
+    require(wire, MIN(limit + 1, LONGEST));
     wire_damaged(wire, "an endless number");
 }
 
