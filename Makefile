@@ -66,7 +66,7 @@ remember = mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(su
 
 $(BUILD)/flags: FORCE
 	@$(call require_tool,$(CC),gcc libc6-dev)
-	@$(call require_tool,$(PKG_CONFIG),pkg-config)
+	@$(call require_tool,$(PKG_CONFIG),pkgconf)
 	@$(call require,jansson,libjansson-dev)
 	@$(call require,hwloc,libhwloc-dev)
 	@$(call remember,$(COMPILE) $(LINK))

@@ -1,9 +1,32 @@
 # Speed, as ratios against peers run in turn. Nothing else should run meanwhile.
 
-.PHONY: bench
+.PHONY: bench bench-matmul bench-startup
 
 FLAGS_matmul := -fopenmp
+BENCH_MODELS := $(MODELS)/resnet50.torchscript.onnx $(MODELS)/bert.torchscript.onnx
+
+$(BUILD)/dnnl: FORCE
+	@echo '#include <dnnl.h>' | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
+		{ echo "Missing: oneDNN. On Debian: apt-get install libdnnl-dev" >&2; exit 1; }
+$(BUILD)/obj/bench/matmul.o: | $(BUILD)/dnnl
 
 $(BUILD)/bench/matmul: $(BUILD)/obj/bench/matmul.o $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -fopenmp -o $@ $^ -ldnnl $(WORKER_LIBS)
+
+$(BUILD)/bench/startup: $(BUILD)/obj/bench/startup.o $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(MODELS)/%.torchscript.onnx: | $(VENV)/real.installed
+	MODELS=$(MODELS) $(VENV)/bin/python -B -W ignore tests/real/zoo.py $*
+
+bench-matmul: $(BUILD)/bench/matmul
+	@$<
+
+bench-startup: all $(BUILD)/bench/startup $(BENCH_MODELS)
+	@$(call require_tool,clinfo,clinfo pocl-opencl-icd mesa-opencl-icd)
+	@ACCEL_PROBE_CACHE=$(BUILD)/bench/cache $(BUILD)/bench/startup $(COMMAND) $(BENCH_MODELS)
+
+bench: all $(BUILD)/bench/matmul $(BUILD)/bench/startup $(BENCH_MODELS)
+	@$(MAKE) -s bench-matmul && $(MAKE) -s bench-startup

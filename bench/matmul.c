@@ -1,13 +1,12 @@
 /* Our matrix product against oneDNN's, in turn, like for like: the same operands and threads, and
  * weights packed beforehand on both sides. Both results are checked against the reference. */
+#include "bench/bench.h"
 #include "core/os.h"
 #include "kernels/cpu/native.h"
 
 #include <dnnl.h>
 #include <math.h>
 #include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 enum { ROUNDS = 15, SAMPLES = 256 };
 #define TURN_SECONDS 0.04
@@ -16,16 +15,7 @@ static const int64_t shapes[][TEST_RANK] = {
     {1024, 1024, 1024}, {128, 3072, 768}, {3136, 64, 576}, {49, 512, 4608}, {1, 4096, 4096},
 };
 
-#define REQUIRE(condition) require(condition, #condition)
 #define DNNL(call) require((call) == dnnl_success, #call)
-
-static void require(bool condition, const char *what)
-{
-    if (!condition) {
-        fprintf(stderr, "failed: %s\n", what);
-        exit(EXIT_FAILURE);
-    }
-}
 
 struct peer {
     dnnl_engine_t engine;
@@ -104,17 +94,6 @@ static void peer_run(void *opaque, int repeats)
     while (repeats--)
         DNNL(dnnl_primitive_execute(peer->matmul, peer->stream, 3, peer->arguments));
     DNNL(dnnl_stream_wait(peer->stream));
-}
-
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, ascending);
-    return values[count / 2];
 }
 
 /* The median rate of one turn, in billions of operations a second. */

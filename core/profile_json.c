@@ -251,13 +251,12 @@ static int read_score(const json_t *json, void *route, const struct json_place *
 }
 
 /* What a profile that a person writes may leave out. */
-static void fill_route(struct route *route, const struct device *device)
+static void fill_route(struct route *route)
 {
     for (int i = 0; i < PRECISION_COUNT; i++)
         if (route->precisions[i] == UNKNOWN)
             route->precisions[i] = route->peaks.giga_ops[i] > 0 ? SUPPORT_NATIVE : SUPPORT_ABSENT;
-    if (route->api == ACCEL_API_NATIVE && route->best_threads == UNKNOWN && !route->score_count)
-        route->best_threads = device->threads;
+    
 }
 
 struct route_owner {
@@ -287,7 +286,7 @@ static int read_route(const json_t *json, void *context, const struct json_place
         status = read_items(json, "scores", MAX_SCORES / 2, read_score, route, place);
     if (!status && owner->suite_understood)
         status = read_items(json, "failures", MAX_SCORES / 2, read_score, route, place);
-    fill_route(route, owner->device);
+    fill_route(route);
     return status;
 }
 

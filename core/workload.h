@@ -13,8 +13,8 @@ enum layer_kind {
     LAYER_CONV,
     LAYER_DEPTHWISE,
     LAYER_MATMUL,
-    LAYER_CLAMP, /* Relu, Clip: free inside a requantization */
-    LAYER_ACTIVATION, /* one cheap step an element: LeakyRelu, HardSwish */
+    LAYER_CLAMP,       /* Relu, Clip: free inside a requantization */
+    LAYER_ACTIVATION,  /* one cheap step an element: LeakyRelu, HardSwish */
     LAYER_MATH,        /* one costly step an element: Sigmoid, Erf */
     LAYER_ELEMENTWISE, /* combines tensors: Add, Where */
     LAYER_BATCH_NORM,

@@ -1,9 +1,9 @@
 #include "kernels/harness.h"
 
+#include "core/statistics.h"
 #include "core/text.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { VERIFIED_OUTPUTS = 48, MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64 };
 
@@ -23,11 +23,6 @@ static double busy_seconds(const struct harness *harness)
     return backend->busy_seconds ? backend->busy_seconds(harness->session) : harness->now();
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void time_samples(const struct harness *harness, struct score *score)
 {
     /* Growing to a sample's length is also the warm-up. */
@@ -45,8 +40,7 @@ static void time_samples(const struct harness *harness, struct score *score)
            (count < MIN_SAMPLES || harness->now() - start < harness->slice_seconds));
     double elapsed = harness->now() - start, busy = busy_seconds(harness) - busy_at_start;
 
-    qsort(samples, count, sizeof *samples, ascending);
-    score->seconds = samples[(count - 1) / 2];
+    score->seconds = median(samples, count);
     score->spread = (samples[count * 3 / 4] - samples[count / 4]) / score->seconds;
     score->disturbed = count < MIN_SAMPLES || busy < elapsed * harness->expected_busy * QUIET_SHARE;
 }

@@ -106,68 +106,68 @@ static double expected_seconds(const struct route *route, const struct test *tes
     return fmax(per_step * test_width(test) * test_depth(test), 0);
 }
 
+struct ladder {
+    struct test test;
+    int counts[MAX_THREAD_COUNTS], length;
+    bool known[MAX_THREAD_COUNTS]; /* from an earlier survey */
+};
+
 /* Powers of two, and the counts at which the kind of thread changes; ascending. */
-static int thread_counts(const struct device *device, int *counts)
+static struct ladder ladder_for(const struct survey *survey)
 {
-    const struct cpu_layout *cpu = &device->cpu;
-    int length = 0, cores_so_far = 0;
+    const struct cpu_layout *cpu = &survey->device->cpu;
+    const int limit = survey->route->api == ACCEL_API_NATIVE ? survey->device->threads : 0;
+    struct ladder ladder = {
+        .test = {KERNEL_THREAD_SCALING, FP32, {192, 128 * (int64_t)MIN(limit, 16), 384}, 0}};
+    int cores_so_far = 0;
     size_t kind = 0;
-    for (int threads = 1; threads <= device->threads; threads++) {
+    for (int threads = 1; threads <= limit; threads++) {
         bool ends_kind =
             kind < cpu->core_kind_count && threads == cores_so_far + cpu->core_kinds[kind].cores;
         if (ends_kind)
             cores_so_far += cpu->core_kinds[kind++].cores;
         bool wanted = ends_kind || (threads & (threads - 1)) == 0;
-        if (threads == device->threads || (wanted && length < MAX_THREAD_COUNTS - 1))
-            counts[length++] = threads;
+        if (threads == limit || (wanted && ladder.length < MAX_THREAD_COUNTS - 1)) {
+            ladder.test.threads = ladder.counts[ladder.length] = threads;
+            ladder.known[ladder.length++] = route_find_score(survey->route, &ladder.test);
+        }
     }
-    return length;
+    return ladder;
 }
 
 /* A thread for each of the fastest cores, unless another count clearly beats that. A tie is no
  * reason for fewer: under a hypervisor, two cores may share one for a moment. */
-static int best_count(const struct survey *survey, struct test test, const int *counts, int length)
+static int best_count(const struct survey *survey, const struct ladder *ladder)
 {
+    struct test test = ladder->test;
     const struct cpu_layout *cpu = &survey->device->cpu;
     int best = survey->device->threads;
     test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
     const struct score *leader = route_find_score(survey->route, &test);
-    for (int i = 0; i < length; i++) {
-        test.threads = counts[i];
+    for (int i = 0; i < ladder->length; i++) {
+ test.threads = ladder->counts[i];
         const struct score *score = route_find_score(survey->route, &test);
         if (score && !score_failed(score) &&
             (!leader || !(score->seconds * THREAD_GAIN >= leader->seconds))) {
             leader = score;
-            best = counts[i];
+            best = test.threads;
         }
     }
     return best;
 }
 
-/* Times one layer-sized product at each count, in rounds, so that a slow moment or a cold clock
- * does not fall on one count alone. */
-static int find_best_threads(struct progress *progress)
+/* Times one layer-sized product at each count and keeps the best of all rounds, so that a slow
+ * moment or a cold clock does not fall on one count alone. */
+static void time_thread_counts(struct progress *progress, struct ladder *ladder, int rounds)
 {
-    const struct survey *survey = progress->survey;
-    const int rounds = 3, limit = survey->device->threads;
-    int counts[MAX_THREAD_COUNTS], length = thread_counts(survey->device, counts);
-    struct test test = {KERNEL_THREAD_SCALING, FP32, {192, 128 * (int64_t)MIN(limit, 16), 384}, 1};
-    bool known[MAX_THREAD_COUNTS];
-    for (int i = 0; i < length; i++) {
-        test.threads = counts[i];
-        known[i] = route_find_score(survey->route, &test) != NULL;
-    }
-
-    for (int step = 0; step < rounds * length; step++) {
-        test.threads = counts[step % length];
-        const struct score *before = route_find_score(survey->route, &test);
+    for (int step = 0; step < rounds * ladder->length; step++) {
+        ladder->test.threads = ladder->counts[step % ladder->length];
+        const struct score *before = route_find_score(progress->survey->route, &ladder->test);
         struct score score;
-        if (!known[step % length] && measure(progress, &test, &score) &&
+        if (!ladder->known[step % ladder->length] && measure(progress, &ladder->test, &score) &&
             (!before || score.seconds < before->seconds))
-            record(survey, &score);
+            record(progress->survey, &score);
     }
-
-    return progress->out_of_time ? UNKNOWN : best_count(survey, test, counts, length);
 }
 
 static void run_rows(struct progress *progress, const struct effort *effort)
@@ -206,10 +206,14 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
                     fmax(slice, quick.slice_seconds / 2), survey->deadline,
                     fmin(device->cpu.quota_cpus, 1)},
     };
-    if (route->api == ACCEL_API_NATIVE)
-        route->best_threads = find_best_threads(&progress);
+    struct ladder ladder = ladder_for(survey);
+    time_thread_counts(&progress, &ladder, 3);
+    /* Scores belong to their thread count, so one that was chosen stays. */
+    if (ladder.length && !progress.out_of_time && route->best_threads == UNKNOWN)
+        route->best_threads = best_count(survey, &ladder);
     run_rows(&progress, effort);
     route->complete = !progress.out_of_time;
+    time_thread_counts(&progress, &ladder, 1);
 }
 
 void survey_run(const struct survey *survey)

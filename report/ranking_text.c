@@ -16,6 +16,16 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* The file's name, or its whole path where another variant has the same name. */
+static const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    for (size_t i = 0; i < ranking->count; i++)
+        if (ranking->candidates[i].variant != candidate->variant &&
+            strcmp(file_name(ranking->candidates[i].model), file_name(candidate->model)) == 0)
+            return candidate->model;
+    return file_name(candidate->model);
+}
+
 /* What people would do without us: the CPU, in the same precision or else the file's own. */
 static const struct candidate *baseline_for(const struct accel_ranking *ranking,
                                             const struct candidate *candidate)
@@ -40,7 +50,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     const bool on_cpu = candidate->api == ACCEL_API_NATIVE;
     text[0] = '\0';
     if (ranking->variant_count > 1)
-        text_add(text, size, "%s on ", file_name(candidate->model));
+        text_add(text, size, "%s on ", variant_name(ranking, candidate));
     text_add(text, size, "%s (%s)", candidate->device, candidate->name);
     if (!on_cpu)
         text_add(text, size, ", %s", api_titles[candidate->api]);
@@ -93,7 +103,7 @@ static struct label show_needs(const struct accel_ranking *ranking,
         SET_TEXT(label.text, "%s%s", copies[candidate->conversion],
                  candidate->precision == FP32 ? "" : "; test it");
     else if (ranking->variant_count > 1)
-        text_trim(SET_TEXT(label.text, "%s", fitted(file_name(candidate->model), 24).text));
+        text_trim(SET_TEXT(label.text, "%s", fitted(variant_name(ranking, candidate), 21).text));
     else
         SET_TEXT(label.text, "%s", candidate->needs[0] ? candidate->needs : "nothing");
     return label;
@@ -104,10 +114,9 @@ static void put_row(struct page *page, const struct accel_ranking *ranking,
 {
     char range[300] = "";
     if (!isnan(candidate->latency_ms))
-        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms).text,
-                 show_figure(candidate->high_ms).text);
+        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms).text, show_figure(candidate->high_ms).text);
     bool chosen = candidate == ranking->choice;
-    put_styled(page, chosen ? GOOD : PLAIN, "%c %-6s %-6s %-4s %6s %-13s %6s %9s  %s",
+    put_styled(page, chosen ? GOOD : PLAIN, "%c %-6s %-6s %-4s %7s %-13s %6s %8s %s",
                chosen ? '>' : ' ', candidate->device, api_words[candidate->api],
                precision_words[candidate->precision], show_figure(candidate->latency_ms).text,
                range, show_duration(candidate->startup_ms).text,
@@ -121,7 +130,7 @@ static size_t put_table(struct page *page, const struct accel_ranking *ranking, 
     size_t hidden = 0;
     if (ranking->ranked_count)
         put_styled(page, DIM,
-                   "\n  DEVICE ROUTE  PRECISION MS (RANGE)      START    MEMORY  NEEDS\n");
+                   "\n  DEVICE ROUTE  PRECISION MS (RANGE)        START   MEMORY NEEDS\n");
     for (size_t i = 0; i < ranking->ranked_count; i++) {
         const struct candidate *candidate = &ranking->candidates[i];
         if (whole || i < ROWS_SHOWN - 1 || ranking->ranked_count <= ROWS_SHOWN ||
@@ -145,7 +154,7 @@ static void put_rejected(struct page *page, const struct accel_ranking *ranking)
             candidate->conversion ? copies[candidate->conversion]
                                   : precision_words[candidate->precision]);
         put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s",
-                    named ? file_name(candidate->model) : "", named ? ": " : "",
+                    named ? variant_name(ranking, candidate) : "", named ? ": " : "",
                     candidate->rejection.message);
     }
 }

@@ -9,12 +9,12 @@
 static const struct passes {
     double softmax, elementwise;
 } passes[LAYER_KIND_COUNT] = {
-    [LAYER_CLAMP] = {0, 1}, [LAYER_ACTIVATION] = {0, 1}, [LAYER_MATH] = {1, 1},      [LAYER_ELEMENTWISE] = {0, 1},
-    [LAYER_BATCH_NORM] = {0, 1}, [LAYER_NORM] = {0.7, 1},    [LAYER_SOFTMAX] = {1, 1},
-    [LAYER_POOL] = {0, 1},       [LAYER_REDUCE] = {0, 1.5},  [LAYER_COPY] = {0, 1},
-    [LAYER_GATHER] = {0, 1},     [LAYER_TRANSPOSE] = {0, 4}, [LAYER_CONVERT] = {0, 1},
-    [LAYER_UNKNOWN] = {1, 1},    [LAYER_CONV] = {0, 1},      [LAYER_DEPTHWISE] = {0, 1},
-    [LAYER_MATMUL] = {0, 1},
+    [LAYER_CLAMP] = {0, 1},       [LAYER_ACTIVATION] = {0, 1}, [LAYER_MATH] = {1, 1},
+    [LAYER_ELEMENTWISE] = {0, 1}, [LAYER_BATCH_NORM] = {0, 1}, [LAYER_NORM] = {0.7, 1},
+    [LAYER_SOFTMAX] = {1, 1},     [LAYER_POOL] = {0, 1},       [LAYER_REDUCE] = {0, 1.5},
+    [LAYER_COPY] = {0, 1},        [LAYER_GATHER] = {0, 1},     [LAYER_TRANSPOSE] = {0, 4},
+    [LAYER_CONVERT] = {0, 1},     [LAYER_UNKNOWN] = {1, 1},    [LAYER_CONV] = {0, 1},
+    [LAYER_DEPTHWISE] = {0, 1},   [LAYER_MATMUL] = {0, 1},
 };
 
 /* How one layer runs. */

@@ -7,11 +7,11 @@
 enum {
     EVERY = 0x7FFFFFFF,
     FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16),
-    EPILOGUE = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM) | BIT(LAYER_ELEMENTWISE),
+    EPILOGUE =
+        BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM) | BIT(LAYER_ELEMENTWISE),
     MOVES = BIT(LAYER_COPY) | BIT(LAYER_GATHER) | BIT(LAYER_TRANSPOSE) | BIT(LAYER_VIEW),
     PRODUCTS = BIT(LAYER_CONV) | BIT(LAYER_DEPTHWISE) | BIT(LAYER_MATMUL),
-    INT8_USUAL =
-        PRODUCTS | MOVES | BIT(LAYER_CLAMP) | BIT(LAYER_ELEMENTWISE) | BIT(LAYER_POOL),
+    INT8_USUAL = PRODUCTS | MOVES | BIT(LAYER_CLAMP) | BIT(LAYER_ELEMENTWISE) | BIT(LAYER_POOL),
 };
 
 const char *const runtime_words[] = {"any", "onnxruntime", NULL};
@@ -55,8 +55,13 @@ static const struct behaviour ort_cpu_widened = {
 
 /* Its products are tuned. The operators between them requantize, or look each value up. */
 static const struct behaviour ort_cpu_static = {
-    .slowdown = {[LAYER_CONV] = 1.2, [LAYER_MATMUL] = 1.6, [LAYER_MATH] = 2, [LAYER_NORM] = 2,
-                 [LAYER_ELEMENTWISE] = 3, [LAYER_COPY] = 4, [LAYER_SOFTMAX] = 15},
+    .slowdown = {[LAYER_CONV] = 1.2,
+                 [LAYER_MATMUL] = 1.6,
+                 [LAYER_MATH] = 2,
+                 [LAYER_NORM] = 2,
+                 [LAYER_ELEMENTWISE] = 3,
+                 [LAYER_COPY] = 4,
+                 [LAYER_SOFTMAX] = 15},
     .dispatch_us = 2,
     .fused_after_conv = BIT(LAYER_CLAMP),
     .int8_kinds = INT8_USUAL | BIT(LAYER_SOFTMAX),
@@ -65,7 +70,10 @@ static const struct behaviour ort_cpu_static = {
 /* ConvInteger unfolds the image and takes one group at a time. These figures lie between those of
  * 1.26 and 1.32, which differ fivefold; in neither does it beat fp32. */
 static const struct behaviour ort_cpu_dynamic = {
-    .slowdown = {[LAYER_CONV] = 12, [LAYER_DEPTHWISE] = 30, [LAYER_MATMUL] = 1.4, [LAYER_MATH] = 2,
+    .slowdown = {[LAYER_CONV] = 12,
+                 [LAYER_DEPTHWISE] = 30,
+                 [LAYER_MATMUL] = 1.4,
+                 [LAYER_MATH] = 2,
                  [LAYER_NORM] = 2},
     .dispatch_us = 1,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_CONVERT),

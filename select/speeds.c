@@ -141,7 +141,9 @@ static void fill_gaps(struct speeds *speeds, const struct route *route, int prec
 
 static double slowdown_at(const struct device *device, const struct route *route, int threads)
 {
-    if (route->api != ACCEL_API_NATIVE || route->best_threads < 1 || threads < 1)
+    /* Peaks alone are taken to be those of all the threads. */
+ const int measured = route->best_threads > 0 ? route->best_threads : device->threads;
+ if (route->api != ACCEL_API_NATIVE || measured < 1 || threads < 1)
         return 1;
     struct curve rates = {0};
     for (const struct score *score = route->scores; score < route->scores + route->score_count;
@@ -152,7 +154,7 @@ static double slowdown_at(const struct device *device, const struct route *route
     settle(&rates, line(1, 0));
     /* Short timings fit inside a quota's period, so they do not show its throttling. */
     double throttling = device->cpu.quota_cpus > 0 ? fmax(threads / device->cpu.quota_cpus, 1) : 1;
-    return curve_at(&rates, route->best_threads) / curve_at(&rates, threads) * throttling;
+    return curve_at(&rates, measured) / curve_at(&rates, threads) * throttling;
 }
 
 static double given_or(double figure, double otherwise)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,10 @@ def text(family, inputs=("input_ids",), **sizes):
         return FirstOutput(model, *inputs), torch.randint(5, 1000, (1, TOKENS))
 
     return make
+
+
+# The older exporter cannot trace how transformers builds a causal mask.
+DYNAMO_ONLY = {"gpt2", "llama"}
 
 
 def recurrent(cell):
@@ -177,3 +182,8 @@ def converted(name, conversion):
         CONVERSIONS[conversion](source, partial)
         partial.rename(path)
     return path, facts
+
+
+if __name__ == "__main__":
+    for architecture in sys.argv[1:]:
+        exported(architecture)

@@ -1,0 +1,84 @@
+/* A worker that misbehaves as FAKE_WORKER says, and otherwise hands over to REAL_WORKER. It adds a
+ * line with its process id to the file FAKE_WORKER_LOG. */
+#include "core/protocol.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void log_process(void)
+{
+    const char *path = getenv("FAKE_WORKER_LOG");
+    FILE *log = path ? fopen(path, "a") : NULL;
+    if (log) {
+        fprintf(log, "%d\n", getpid());
+        fclose(log);
+    }
+}
+
+static void crash(void)
+{
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+}
+
+/* With a child, as a driver's compiler would be. */
+static void hang(void)
+{
+    if (fork() == 0)
+        log_process();
+    sleep(60);
+    _exit(0);
+}
+
+/* A shape that no real test has, so that the next request shows whether it was blamed. */
+static void announce_test(void)
+{
+    dprintf(WORKER_SOCKET, "{\"starting\": {\"kernel\": \"thread_scaling\", \"shape\": [1, 2, 3], "
+                           "\"threads\": 1, \"reason\": {\"code\": \"unfinished\"}}}\n");
+}
+
+int main(int argc, char **argv)
+{
+    static char request[1 << 16];
+    const char *mode = getenv("FAKE_WORKER"), *real = getenv("REAL_WORKER");
+    if (argc < 1 || !mode || !real)
+        return 2;
+    log_process();
+    while (!strchr(request, '\n') && recv(WORKER_SOCKET, request, sizeof request - 1, MSG_PEEK) > 0)
+        continue;
+    bool measuring = strstr(request, "\"measure\""), blamed = strstr(request, "[1,2,3]");
+
+    if (strcmp(mode, "crash") == 0 || (strcmp(mode, "crash_measuring") == 0 && measuring))
+        crash();
+    if (strcmp(mode, "hang") == 0)
+        hang();
+    if (strcmp(mode, "exit") == 0)
+        return 0;
+    if (strcmp(mode, "nonsense") == 0)
+        return dprintf(WORKER_SOCKET, "Segmentation fault\n{\"profile\": ") < 0;
+    if (strcmp(mode, "half_a_record") == 0)
+        return dprintf(WORKER_SOCKET, "{\"profile\": {\"schema\": 1, \"devices\": []}}") < 0;
+    if (strcmp(mode, "flood") == 0)
+        while (dprintf(WORKER_SOCKET, "%4096s", "") > 0)
+            continue;
+    if (strcmp(mode, "crash_in_a_test") == 0 && measuring && !blamed) {
+        announce_test();
+        crash();
+    }
+    if (strcmp(mode, "hang_in_a_test") == 0 && measuring && !blamed) {
+        announce_test();
+        hang();
+    }
+    if (strcmp(mode, "chatter") == 0) {
+        puts("{\"error\": {\"message\": \"from a driver\"}}");
+        fflush(stdout);
+        fputs("from a driver\n", stderr);
+    }
+    execv(real, argv);
+    return 127;
+}

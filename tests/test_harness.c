@@ -1,0 +1,222 @@
+/* The harness and the survey, on the real CPU kernels' results but a clock that the test sets. */
+#include "kernels/cpu/native.h"
+#include "kernels/harness.h"
+#include "kernels/survey.h"
+#include "tests/support/support.h"
+
+static struct fake {
+    double time, busy, busy_share;
+    double steps_per_second[17]; /* by thread count */
+    int wrong_precision, runs, scores;
+    bool needs_seven_bits, has_result;
+    struct problem problem;
+    struct accel_profile *profile;
+} fake;
+
+static double fake_now(void)
+{
+    return fake.time;
+}
+
+static void *fake_open(const struct device *device, const struct route *route,
+                       struct reason *reason)
+{
+    return native_backend.open(device, route, reason);
+}
+
+static void fake_close(void *session)
+{
+    native_backend.close(session);
+}
+
+static enum prepared fake_prepare(void *session, const struct problem *problem, const char **name)
+{
+    static struct problem on_one_thread;
+    fake.problem = on_one_thread = *problem;
+    fake.has_result = false;
+    on_one_thread.test.threads = 1;
+    return native_backend.prepare(session, &on_one_thread, name);
+}
+
+static bool has_eight_bit_weights(void)
+{
+    for (size_t i = 0; i < 64 && fake.problem.weights.element == ELEMENT_S8; i++)
+        if (fabs(buffer_get(&fake.problem.weights, i)) > 64)
+            return true;
+    return false;
+}
+
+static void fake_run(void *session, int repeats)
+{
+    const struct test *test = &fake.problem.test;
+    bool wrong = test->precision == fake.wrong_precision ||
+                 (fake.needs_seven_bits && has_eight_bit_weights());
+    if (!fake.has_result && !wrong)
+        native_backend.run(session, 1);
+    fake.has_result = true;
+    double seconds = repeats * (1e-6 + test_width(test) * test_depth(test) /
+                                           fake.steps_per_second[test->threads]);
+    seconds *= ++fake.runs % 5 ? 1 : 3; /* an outlier now and then */
+    fake.time += seconds;
+    fake.busy += seconds * fake.busy_share;
+}
+
+static double fake_busy(void *session)
+{
+    (void)session;
+    return fake.busy;
+}
+
+static const struct backend fake_backend = {NULL,         fake_open, fake_close,
+                                            fake_prepare, fake_run,  fake_busy};
+
+static struct device *fake_begin(double steps_per_second)
+{
+    accel_profile_free(fake.profile);
+    fake = (struct fake){.busy_share = 1, .wrong_precision = UNKNOWN, .profile = profile_new()};
+    for (size_t threads = 0; threads < LENGTH(fake.steps_per_second); threads++)
+        fake.steps_per_second[threads] = steps_per_second * (double)threads;
+    assert_int_equal(native_backend.find(fake.profile, NULL), ACCEL_OK);
+    struct device *cpu = fake.profile->devices;
+    cpu->threads = 1;
+    cpu->cpu.quota_cpus = NAN;
+    return cpu;
+}
+
+static struct score measure(int precision)
+{
+    struct workspace workspace;
+    struct reason reason;
+    struct score score;
+    void *session = fake_open(fake.profile->devices, NULL, &reason);
+    assert_true(workspace_open(&workspace, 0));
+    struct harness harness = {&fake_backend, session, &workspace, fake_now, 0.01, INFINITY, 1};
+    assert_true(harness_measure(
+        &harness, &(struct test){KERNEL_MATMUL, precision, {10, 10, 1000}, 1}, &score));
+    fake_close(session);
+    workspace_close(&workspace);
+    return score;
+}
+
+TEST(a_score_is_the_median_and_ignores_outliers)
+{
+    fake_begin(1e9);
+    struct score score = measure(FP32);
+    assert_near(score.seconds, 101e-6, 1e-6);
+    assert_false(score.disturbed || score_failed(&score));
+    assert_in_range(fake.time * 1000, 10, 20); /* its slice, and a warm-up */
+}
+
+TEST(a_wrong_result_gives_a_reason_and_no_time)
+{
+    fake_begin(1e9);
+    fake.wrong_precision = FP16;
+    struct score score = measure(FP16);
+    assert_string_equal(score.failure.code, "wrong_result");
+    assert_true(isnan(score.seconds));
+    assert_int_equal(fake.runs, 1);
+}
+
+TEST(saturating_int8_is_timed_with_seven_bits_and_marked)
+{
+    fake_begin(1e9);
+    fake.needs_seven_bits = true;
+    struct score score = measure(INT8);
+    assert_true(score.reduced_range && score.seconds > 0);
+    assert_false(measure(FP32).reduced_range);
+}
+
+TEST(time_lost_to_other_programs_marks_the_score)
+{
+    fake_begin(1e9);
+    fake.busy_share = 0.5;
+    assert_true(measure(FP32).disturbed);
+}
+
+static void check_fraction(void *context, const struct test *test, double fraction)
+{
+    (void)context, (void)test;
+    assert_true(fraction >= 0 && fraction < 1);
+}
+
+static void count_score(void *context, const struct score *score)
+{
+    (void)context, (void)score;
+    fake.scores++;
+}
+
+static struct route *survey(struct device *cpu, double budget)
+{
+    fake.scores = 0;
+    survey_run(&(struct survey){&fake_backend, cpu, cpu->routes, false, fake_now,
+                                fake.time + budget, check_fraction, count_score, NULL});
+    route_summarize(cpu->routes);
+    return cpu->routes;
+}
+
+TEST(a_slow_device_is_spared_the_large_shapes)
+{
+    struct route *route = survey(fake_begin(2e9), 3);
+    assert_true(route->complete);
+    assert_true(fake.time < 3);
+    assert_near(route->peaks.giga_ops[FP32], 4, 0.01);
+    assert_null(
+        route_find_score(route, &(struct test){KERNEL_MATMUL, FP32, {1024, 1024, 1024}, 1}));
+}
+
+TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
+{
+    struct device *cpu = fake_begin(2e9);
+    struct route *route = survey(cpu, 0.6);
+    size_t first = route->score_count;
+    assert_false(route->complete);
+    assert_true(fake.time < 0.65);
+    assert_true(route->peaks.giga_ops[FP32] > 0 && route->peaks.giga_ops[INT8] > 0);
+
+    assert_true(survey(cpu, 3)->complete);
+    assert_true(route->score_count > first);
+    assert_int_equal(fake.scores, route->score_count - first); /* none was taken again */
+}
+
+TEST(a_wrong_matrix_product_withdraws_its_precision)
+{
+    struct device *cpu = fake_begin(2e9);
+    fake.wrong_precision = FP16;
+    struct route *route = survey(cpu, 3);
+    assert_int_equal(route->precisions[FP16], SUPPORT_ABSENT);
+    assert_true(isnan(route->peaks.giga_ops[FP16]));
+    assert_true(route->peaks.giga_ops[FP32] > 0);
+}
+
+/* Six fast cores and four slow ones, with sixteen threads in all. */
+static int best_threads_with(double at_4, double at_10, double at_16)
+{
+    struct device *cpu = fake_begin(1e10);
+    cpu->threads = 16;
+    cpu->cpu.core_kinds[0].cores = 6;
+    cpu->cpu.core_kinds[1].cores = 4;
+    cpu->cpu.core_kind_count = 2;
+    memset(cpu->routes->precisions, 0, sizeof cpu->routes->precisions); /* nothing else to time */
+    fake.steps_per_second[8] = fake.steps_per_second[6];
+    fake.steps_per_second[4] = at_4 * 1e10;
+    fake.steps_per_second[10] = at_10 * 1e10;
+    fake.steps_per_second[16] = at_16 * 1e10;
+    return survey(cpu, 10)->best_threads;
+}
+
+TEST(another_thread_count_must_clearly_beat_the_fast_cores)
+{
+    assert_int_equal(best_threads_with(6, 6.2, 6.3), 6);
+    assert_int_equal(best_threads_with(4, 8, 8.2), 10);
+    assert_int_equal(best_threads_with(4, 8, 10), 16);
+    assert_int_equal(best_threads_with(9, 5, 2), 4);
+}
+
+RUN_TESTS(T(a_score_is_the_median_and_ignores_outliers),
+          T(a_wrong_result_gives_a_reason_and_no_time),
+          T(saturating_int8_is_timed_with_seven_bits_and_marked),
+          T(time_lost_to_other_programs_marks_the_score),
+          T(a_slow_device_is_spared_the_large_shapes),
+          T(a_short_budget_is_kept_and_the_next_survey_goes_on),
+          T(a_wrong_matrix_product_withdraws_its_precision),
+          T(another_thread_count_must_clearly_beat_the_fast_cores))

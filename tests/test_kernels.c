@@ -1,0 +1,149 @@
+/* Every CPU kernel, in every instruction set that this CPU has, against the reference. */
+#include "kernels/cpu/native.h"
+#include "kernels/half.h"
+#include "probe/cpu_features.h"
+#include "tests/support/support.h"
+
+struct bench {
+    struct accel_profile *profile;
+    struct workspace workspace;
+    void *session;
+};
+
+static struct bench bench_open(const char *isa, unsigned needs)
+{
+    if (needs & ~cpu_features_here()) {
+        print_message("this CPU lacks %s\n", isa);
+        skip();
+    }
+    struct reason reason;
+    struct bench bench = {.profile = profile_new()};
+    setenv("ACCEL_PROBE_MAX_ISA", isa, 1);
+    assert_int_equal(native_backend.find(bench.profile, NULL), ACCEL_OK);
+    struct device *cpu = bench.profile->devices;
+    cpu->cpu.cache_bytes[1] = 128 * KIB; /* so that small shapes are blocked too */
+    bench.session = native_backend.open(cpu, cpu->routes, &reason);
+    unsetenv("ACCEL_PROBE_MAX_ISA");
+    assert_true(bench.session && workspace_open(&bench.workspace, 64 << 20));
+    return bench;
+}
+
+static void bench_close(struct bench *bench)
+{
+    native_backend.close(bench->session);
+    workspace_close(&bench->workspace);
+    accel_profile_free(bench->profile);
+}
+
+/* Returns the implementation, or NULL if any output is wrong. */
+static const char *run(struct bench *bench, struct test test, bool reduced_range)
+{
+    struct problem problem;
+    const char *implementation;
+    assert_true(problem_make(&problem, &test, reduced_range, &bench->workspace));
+    assert_int_equal(native_backend.prepare(bench->session, &problem, &implementation), PREPARED);
+    native_backend.run(bench->session, 2);
+    return problem_verify(&problem, SIZE_MAX) ? implementation : NULL;
+}
+
+static void check(struct bench *bench, struct test test, bool saturates)
+{
+    bool product = test.kernel == KERNEL_MATMUL || test.kernel == KERNEL_CONV3X3;
+    if (!run(bench, test, saturates && product))
+        fail_msg("%s %s %ld %ld %ld on %d threads is wrong", kernel_words[test.kernel],
+                 precision_words[test.precision], test.shape[0], test.shape[1], test.shape[2],
+                 test.threads);
+}
+
+static void check_isa(const char *isa, unsigned needs, int own_precision, bool saturates)
+{
+    static const struct test fixed[] = {
+        {KERNEL_DEPTHWISE3X3, FP32, {9, 37}, 2},  {KERNEL_DEPTHWISE3X3, INT8, {9, 133}, 2},
+        {KERNEL_ELEMENTWISE, FP32, {200003}, 2},  {KERNEL_ELEMENTWISE, INT8, {1003}, 3},
+        {KERNEL_SOFTMAX, FP32, {7, 131}, 2},      {KERNEL_CONVERT, FP16, {1003}, 2},
+        {KERNEL_CONVERT, BF16, {1003}, 2},        {KERNEL_CONVERT, INT8, {1003}, 1},
+        {KERNEL_BANDWIDTH, FP32, {2 << 20}, 2},   {KERNEL_LAUNCH, FP32, {0}, 3},
+        {KERNEL_MATMUL, FP32, {250, 70, 300}, 2}, {KERNEL_MATMUL, INT8, {1, 130, 2052}, 2},
+    };
+    struct bench bench = bench_open(isa, needs);
+    for (size_t i = 0; i < LENGTH(fixed); i++)
+        check(&bench, fixed[i], saturates);
+    for (int round = 0; round < 48; round++) {
+        int precision = round % PRECISION_COUNT, threads = 1 + round / 16;
+        int64_t m = 1 + random_below(30), n = 1 + random_below(140), steps = 1 + random_below(150);
+        check(&bench, (struct test){KERNEL_MATMUL, precision, {m, n, 4 * steps}, threads},
+              saturates);
+        if (round % 3 == 0)
+            check(&bench,
+                  (struct test){KERNEL_CONV3X3, precision, {1 + m / 4, 4 + n / 8 * 4}, threads},
+                  saturates);
+    }
+    assert_string_equal(
+        run(&bench, (struct test){KERNEL_MATMUL, own_precision, {8, 8, 8}, 1}, true), isa);
+    assert_int_equal(!run(&bench, (struct test){KERNEL_MATMUL, INT8, {8, 64, 256}, 1}, false),
+                     saturates);
+    bench_close(&bench);
+}
+
+TEST(portable_kernels_are_right)
+{
+    check_isa("portable", 0, FP32, false);
+}
+
+TEST(avx2_kernels_are_right)
+{
+    check_isa("avx2", ISA_AVX2, FP16, true);
+}
+
+TEST(avx_vnni_kernels_are_right)
+{
+    check_isa("avx_vnni", ISA_AVX_VNNI, INT8, false);
+}
+
+TEST(avx512_kernels_are_right)
+{
+    check_isa("avx512", ISA_AVX512, FP32, true);
+}
+
+TEST(avx512_vnni_kernels_are_right)
+{
+    check_isa("avx512_vnni", ISA_AVX512_VNNI, INT8, false);
+}
+
+TEST(avx512_bf16_kernels_are_right)
+{
+    check_isa("avx512_bf16", ISA_AVX512_BF16, BF16, false);
+}
+
+TEST(the_reference_notices_one_wrong_output)
+{
+    struct bench bench = bench_open("portable", 0);
+    struct problem problem;
+    const char *implementation;
+    assert_true(problem_make(&problem, &(struct test){KERNEL_MATMUL, FP32, {9, 9, 64}, 1}, false,
+                             &bench.workspace));
+    assert_false(problem_verify(&problem, 1)); /* nothing has run */
+    assert_int_equal(native_backend.prepare(bench.session, &problem, &implementation), PREPARED);
+    for (size_t i = 0; i < problem.output.count; i++) {
+        native_backend.run(bench.session, 1);
+        assert_true(problem_verify(&problem, SIZE_MAX));
+        ((float *)problem.output.data)[i] += i % 2 ? 0.001F : NAN;
+        assert_false(problem_verify(&problem, SIZE_MAX));
+    }
+    bench_close(&bench);
+}
+
+TEST(half_floats_have_their_known_bits)
+{
+    assert_int_equal(float_to_fp16(1), 0x3C00);
+    assert_int_equal(float_to_fp16(-65504), 0xFBFF);
+    assert_int_equal(float_to_fp16(1 + 0x1p-11F), 0x3C00); /* a tie goes to the even one */
+    assert_int_equal(float_to_bf16(-2.5F), 0xC020);
+    for (uint16_t bits = 0; bits < 0x7C00; bits++)
+        assert_int_equal(float_to_fp16(fp16_to_float(bits)), bits);
+}
+
+RUN_TESTS(T(portable_kernels_are_right), T(avx2_kernels_are_right), T(avx_vnni_kernels_are_right),
+          T(avx512_kernels_are_right), T(avx512_vnni_kernels_are_right),
+          T(avx512_bf16_kernels_are_right), T(the_reference_notices_one_wrong_output),
+          T(half_floats_have_their_known_bits))

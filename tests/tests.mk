@@ -1,0 +1,70 @@
+# make check: the tests.  make check-sanitized: the same under ASan and UBSan.
+# make check-full: both, lint, and real models against PyTorch and ONNX Runtime.
+
+.PHONY: check check-programs check-sanitized check-full check-real lint format
+
+# A folder of public recordings and models. Tests that need it are skipped without it.
+SHARED_DATA ?= ../shared
+VENV ?= $(BUILD)/venv
+MODELS ?= $(BUILD)/models
+PYTHON ?= python3
+
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+$(BUILD)/cmocka: FORCE
+	@$(call require,cmocka,libcmocka-dev)
+$(call objects,tests tests/support): | $(BUILD)/cmocka
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) \
+		$(LIBRARY) $(DEVICES) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(WORKER_LIBS)
+
+$(BUILD)/tests/fake-%: $(BUILD)/obj/tests/fakes/%.o
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^
+
+check-programs: all $(TESTS) $(BUILD)/tests/fake-worker
+	@failed=; for test in $(TESTS); do \
+		BUILD=$(BUILD) SHARED=$(SHARED_DATA) $$test 2>&1 || failed="$$failed $$test"; done; \
+		[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+
+check: check-programs
+	@MAKE='$(MAKE)' CC='$(CC)' tests/install.sh
+
+check-sanitized:
+	@$(MAKE) --no-print-directory check-programs BUILD=$(BUILD)/sanitized \
+		CFLAGS='-O1 -g $(SANITIZERS)'
+
+$(VENV)/%.installed: tests/%/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	@touch $@
+
+check-real: all $(VENV)/real.installed $(BUILD)/tests/test_onnx_nodes
+	BUILD=$(BUILD) MODELS=$(MODELS) PYTHONDONTWRITEBYTECODE=1 \
+		$(VENV)/bin/pytest -q -rs -p no:cacheprovider --disable-warnings tests/real
+
+check-full:
+	@for target in check lint check-sanitized check-real; do $(MAKE) $$target || exit; done
+
+C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
+TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
+	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/%),$(filter %.c,$(C_FILES))))
+
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
+	$(call SAY,TIDY)
+	$Qclang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) $(call flags_for,$<) >$@ 2>&1 || { cat $@; exit 1; }
+
+lint: $(TIDIED) $(VENV)/lint.installed
+	@clang-format --dry-run --Werror $(C_FILES)
+	scripts/check-layers
+	shellcheck scripts/* tests/*.sh .ci/run
+	$(VENV)/bin/ruff check --no-cache .
+	$(VENV)/bin/ruff format --no-cache --check .
+	mandoc -T lint -W warning man/*
+
+format: $(VENV)/lint.installed
+	@clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format --no-cache .
