@@ -38,7 +38,8 @@ static void run(struct command *command, int round)
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 4);
-    struct command cold = {"cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
+    struct command cold = {
+        "cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
     struct command warm[] = {
         {"clinfo -l", {"clinfo", "-l"}, {0}, 0},
         {"warm select, ResNet-50", {argv[1], "select", argv[2]}, {0}, 0},
@@ -52,9 +53,11 @@ int main(int argc, char **argv)
 
     printf("\nWhole commands: medians of %d turns (cold: %d)\n", ROUNDS, COLD_ROUNDS);
     printf("%-24s %9s %9s  %s\n", "", "ms", "peak MiB", "as fast as clinfo");
-    printf("%-24s %9.1f %9.1f\n", cold.title, median(cold.ms, COLD_ROUNDS), (double)cold.peak_kib / KIB);
+    printf("%-24s %9.1f %9.1f\n", cold.title, median(cold.ms, COLD_ROUNDS),
+           (double)cold.peak_kib / KIB);
     for (size_t i = 0; i < LENGTH(warm); i++)
         printf("%-24s %9.1f %9.1f  %.1fx\n", warm[i].title, median(warm[i].ms, ROUNDS),
-               (double)warm[i].peak_kib / KIB, median(warm[0].ms, ROUNDS) / median(warm[i].ms, ROUNDS));
+               (double)warm[i].peak_kib / KIB,
+               median(warm[0].ms, ROUNDS) / median(warm[i].ms, ROUNDS));
     return 0;
 }

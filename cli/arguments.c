@@ -214,9 +214,9 @@ static int take_option(char ***word, bool *seen, struct invocation *invocation,
 
 static int take_command(struct invocation *invocation, struct accel_error *error)
 {
-    if (!invocation->operand_count)
-        return ACCEL_OK;
     const char *word = invocation->operands[0];
+    if (!word)
+        return ACCEL_OK;
     int command = find_word(command_words, word);
     if (command < 0 && strpbrk(word, "@./"))
         return USAGE(error, "unknown command '%.200s'; did you mean 'select %.200s'?", word, word);

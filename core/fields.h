@@ -23,9 +23,9 @@ enum field_type {
 
 struct field {
     const char *key;
-    enum field_type type;
     size_t offset, size;
     const char *const *words;
+    enum field_type type;
     bool required;
 };
 

@@ -256,7 +256,6 @@ static void fill_route(struct route *route)
     for (int i = 0; i < PRECISION_COUNT; i++)
         if (route->precisions[i] == UNKNOWN)
             route->precisions[i] = route->peaks.giga_ops[i] > 0 ? SUPPORT_NATIVE : SUPPORT_ABSENT;
-    
 }
 
 struct route_owner {
@@ -370,7 +369,8 @@ static int read_profile(const json_t *json, struct accel_profile *profile,
         note(&profile->warnings, "other_suite",
              "the profile was measured with suite %d, not %d, so only its peaks are used",
              profile->suite, SUITE_REVISION);
-    number_routes(profile);
+    if (!status)
+        number_routes(profile);
     return status;
 }
 

@@ -145,7 +145,7 @@ static int best_count(const struct survey *survey, const struct ladder *ladder)
     test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
     const struct score *leader = route_find_score(survey->route, &test);
     for (int i = 0; i < ladder->length; i++) {
- test.threads = ladder->counts[i];
+        test.threads = ladder->counts[i];
         const struct score *score = route_find_score(survey->route, &test);
         if (score && !score_failed(score) &&
             (!leader || !(score->seconds * THREAD_GAIN >= leader->seconds))) {
@@ -174,7 +174,8 @@ static void run_rows(struct progress *progress, const struct effort *effort)
 {
     const struct survey *survey = progress->survey;
     const struct route *route = survey->route;
-    for (size_t i = 0; i < LENGTH(rows); i++) {
+    const size_t row_count = LENGTH(rows);
+    for (size_t i = 0; i < row_count; i++) {
         const struct row *row = &rows[i];
         for (int precision = 0; precision < PRECISION_COUNT; precision++) {
             const int64_t *shape = row->shape;
@@ -183,7 +184,8 @@ static void run_rows(struct progress *progress, const struct effort *effort)
             bool wanted = row->need == ALWAYS ||
                           ((row->need == IF_QUICK || survey->thorough) &&
                            expected_seconds(route, &test) <= effort->longest_run_seconds);
-            progress->fraction = ((double)i + (double)precision / PRECISION_COUNT) / LENGTH(rows);
+            progress->fraction =
+                ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
             if (wanted && row->precisions & BIT(precision) &&
                 route->precisions[precision] != SUPPORT_ABSENT)
                 measure_once(progress, &test);

@@ -38,8 +38,8 @@ static void forget_doubtful(struct route *route)
         bool doubtful = score->disturbed || score_failed(score);
         if (doubtful && score->test.kernel == KERNEL_THREAD_SCALING) { /* all else depends on it */
             kept = 0;
- route->best_threads = UNKNOWN;
- break;
+            route->best_threads = UNKNOWN;
+            break;
         }
         if (!doubtful)
             route->scores[kept++] = *score;

@@ -236,6 +236,8 @@ void inputs_resolve(struct reading *reading, struct declared_shape *const *input
         apply_shape(&resolver, item);
     if (reading->options->batch)
         apply_batch(&resolver, reading->options->batch);
-    for (size_t i = 0; i < 2 * count; i++)
-        fill_axes(&resolver, inputs[i % count], i >= count);
+    for (size_t i = 0; i < count; i++)
+        fill_axes(&resolver, inputs[i], false);
+    for (size_t i = 0; i < count; i++)
+        fill_axes(&resolver, inputs[i], true);
 }

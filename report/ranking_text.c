@@ -17,7 +17,8 @@ static const char *file_name(const char *path)
 }
 
 /* The file's name, or its whole path where another variant has the same name. */
-static const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate)
+static const char *variant_name(const struct accel_ranking *ranking,
+                                const struct candidate *candidate)
 {
     for (size_t i = 0; i < ranking->count; i++)
         if (ranking->candidates[i].variant != candidate->variant &&
@@ -63,7 +64,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     text_add(text, size, ": about %s", show_duration(candidate->latency_ms).text);
     const struct candidate *baseline = baseline_for(ranking, candidate);
     double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
-    if (gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
+    if (baseline && gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
         text_add(text, size, ", %sx as fast as %s", show_figure(gain).text,
                  on_cpu ? precision_words[baseline->precision] : "the CPU");
 }
@@ -114,7 +115,8 @@ static void put_row(struct page *page, const struct accel_ranking *ranking,
 {
     char range[300] = "";
     if (!isnan(candidate->latency_ms))
-        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms).text, show_figure(candidate->high_ms).text);
+        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms).text,
+                 show_figure(candidate->high_ms).text);
     bool chosen = candidate == ranking->choice;
     put_styled(page, chosen ? GOOD : PLAIN, "%c %-6s %-6s %-4s %7s %-13s %6s %8s %s",
                chosen ? '>' : ' ', candidate->device, api_words[candidate->api],
@@ -200,7 +202,7 @@ static void put_advice(struct page *page, const struct accel_ranking *ranking)
         choice && choice->api != ACCEL_API_NATIVE ? baseline_for(ranking, choice) : NULL;
     double runs =
         cpu ? (choice->startup_ms - cpu->startup_ms) / (cpu->latency_ms - choice->latency_ms) : 0;
-    if (runs >= 2 && cpu->latency_ms > choice->latency_ms)
+    if (cpu && runs >= 2 && cpu->latency_ms > choice->latency_ms)
         put(page, "Below about %s runs per start, %s finishes first (--runs).\n",
             show_count(runs).text, cpu->device);
 }

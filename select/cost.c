@@ -69,12 +69,13 @@ static void choose_precision(const struct scenario *scenario, const struct layer
 static void fuse(const struct pass *pass, const struct layer *layer, struct step *step)
 {
     const struct behaviour *behaviour = pass->scenario->behaviour;
+    const unsigned kind = BIT(layer->kind);
     step->host_kind = layer_is_product(layer) ? layer->kind : UNKNOWN;
     for (int i = 0; i < layer->input_count && step->host_kind == UNKNOWN; i++) {
         const struct step *before = &pass->steps[layer->inputs[i]];
         unsigned fusable = before->host_kind == LAYER_MATMUL ? behaviour->fused_after_matmul
                                                              : behaviour->fused_after_conv;
-        if (before->host_kind != UNKNOWN && before->consumers == 1 && fusable & BIT(layer->kind) &&
+        if (before->host_kind != UNKNOWN && before->consumers == 1 && fusable & kind &&
             pass->scenario->workload->layers[layer->inputs[i]].output_elements ==
                 layer->output_elements) {
             step->fused = true;

@@ -142,8 +142,8 @@ static void fill_gaps(struct speeds *speeds, const struct route *route, int prec
 static double slowdown_at(const struct device *device, const struct route *route, int threads)
 {
     /* Peaks alone are taken to be those of all the threads. */
- const int measured = route->best_threads > 0 ? route->best_threads : device->threads;
- if (route->api != ACCEL_API_NATIVE || measured < 1 || threads < 1)
+    const int measured = route->best_threads > 0 ? route->best_threads : device->threads;
+    if (route->api != ACCEL_API_NATIVE || measured < 1 || threads < 1)
         return 1;
     struct curve rates = {0};
     for (const struct score *score = route->scores; score < route->scores + route->score_count;

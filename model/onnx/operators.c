@@ -10,6 +10,7 @@ static const struct operator_row standard[] = {
     {"ConvInteger", rule_conv, .kind = LAYER_CONV, .type = TYPE_INT32, .arithmetic = INT8_DYNAMIC,
      .operands = "01"},
     {"QLinearConv", rule_conv, .kind = LAYER_CONV, .arithmetic = INT8_STATIC, .operands = "038"},
+    {"CausalConvWithState", rule_causal_conv, .kind = LAYER_DEPTHWISE},
     {"ConvTranspose", rule_conv_transpose, .kind = LAYER_CONV},
     {"Gemm", rule_matmul, .kind = LAYER_MATMUL},
     {"MatMul", rule_matmul, .kind = LAYER_MATMUL},
@@ -17,6 +18,9 @@ static const struct operator_row standard[] = {
      .arithmetic = INT8_DYNAMIC, .operands = "01"},
     {"QLinearMatMul", rule_matmul, .kind = LAYER_MATMUL, .arithmetic = INT8_STATIC,
      .operands = "03"},
+    {"GroupedMatMul", rule_grouped_matmul, .kind = LAYER_MATMUL},
+    {"LinearAttention", rule_linear_attention, .kind = LAYER_MATMUL},
+    {"FlexAttention", rule_attention, .kind = LAYER_MATMUL},
     {"Einsum", rule_einsum, .kind = LAYER_MATMUL},
     {"GRU", rule_recurrent, .kind = LAYER_MATMUL},
     {"LSTM", rule_recurrent, .kind = LAYER_MATMUL},
@@ -51,6 +55,10 @@ static const struct operator_row standard[] = {
     {"Cos", rule_same, .kind = LAYER_MATH},
     {"Cosh", rule_same, .kind = LAYER_MATH},
     {"Elu", rule_same, .kind = LAYER_MATH},
+    {"Expm1", rule_same, .kind = LAYER_MATH},
+    {"Log1p", rule_same, .kind = LAYER_MATH},
+    {"GeGLU", rule_same, .kind = LAYER_MATH},
+    {"SwiGLU", rule_same, .kind = LAYER_MATH},
     {"Erf", rule_same, .kind = LAYER_MATH},
     {"Exp", rule_same, .kind = LAYER_MATH},
     {"Gelu", rule_same, .kind = LAYER_MATH},
@@ -117,6 +125,7 @@ static const struct operator_row standard[] = {
     {"RMSNormalization", rule_same, .kind = LAYER_NORM},
     {"LayerNormalization", rule_layer_norm, .kind = LAYER_NORM},
     {"SimplifiedLayerNormalization", rule_layer_norm, .kind = LAYER_NORM},
+    {"LogCumSumExp", rule_same, .kind = LAYER_SOFTMAX},
     {"Hardmax", rule_same, .kind = LAYER_SOFTMAX},
     {"LogSoftmax", rule_same, .kind = LAYER_SOFTMAX},
     {"Softmax", rule_same, .kind = LAYER_SOFTMAX},
@@ -191,6 +200,10 @@ static const struct operator_row standard[] = {
 
     {"Cast", rule_cast, .kind = LAYER_CONVERT, .fold = FOLD_COPY},
     {"CastLike", rule_cast, .kind = LAYER_CONVERT, .fold = FOLD_COPY},
+    {"BitCast", rule_reinterpret, .kind = LAYER_VIEW},
+    {"Pack", rule_pack, .kind = LAYER_CONVERT},
+    {"Unpack", rule_unpack, .kind = LAYER_CONVERT, .type = TYPE_UINT8},
+    {"DequantizePacked", rule_dequantize_packed, .kind = LAYER_CONVERT},
     {"DynamicQuantizeLinear", rule_quantize, .kind = LAYER_CONVERT},
     {"QuantizeLinear", rule_quantize, .kind = LAYER_CONVERT},
     {"DequantizeLinear", rule_dequantize, .kind = LAYER_CONVERT},
@@ -214,6 +227,14 @@ static const struct operator_row standard[] = {
     {"SequenceAt", rule_sequence_at, .kind = LAYER_VIEW},
     {"SequenceLength", rule_sequence_length, .kind = LAYER_VIEW, .type = TYPE_INT64},
     {"SplitToSequence", rule_split_to_sequence, .kind = LAYER_VIEW},
+
+    /* ai.onnx.ml */
+    {"Binarizer", rule_same, .kind = LAYER_ELEMENTWISE},
+    {"CategoryMapper", rule_same, .kind = LAYER_ELEMENTWISE},
+    {"Imputer", rule_same, .kind = LAYER_ELEMENTWISE},
+    {"LabelEncoder", rule_same, .kind = LAYER_ELEMENTWISE},
+    {"Normalizer", rule_same, .kind = LAYER_ELEMENTWISE},
+    {"Scaler", rule_same, .kind = LAYER_ELEMENTWISE},
 
     {"If", rule_if, .kind = LAYER_UNKNOWN},
     {"Loop", rule_loop, .kind = LAYER_UNKNOWN},
@@ -259,6 +280,8 @@ static const struct operator_row microsoft[] = {
     {"SkipLayerNormalization", rule_layer_norm, .kind = LAYER_NORM},
     {"SkipSimplifiedLayerNormalization", rule_layer_norm, .kind = LAYER_NORM},
     {"BiasSoftmax", rule_same, .kind = LAYER_SOFTMAX},
+    {"ReorderInput", rule_reorder, .kind = LAYER_TRANSPOSE},
+    {"ReorderOutput", rule_reorder, .kind = LAYER_TRANSPOSE},
     {"NhwcMaxPool", rule_pool, .kind = LAYER_POOL},
 
     {"QLinearAdd", rule_broadcast, .kind = LAYER_ELEMENTWISE, .arithmetic = INT8_STATIC,
@@ -293,7 +316,8 @@ void operators_register(struct walk *walk)
 const struct operator_row *operator_find(const struct walk *walk, const struct node *node)
 {
     /* Many operators began in ONNX Runtime's domain and kept their name and meaning. */
-    bool vendor = strcmp(node->domain, "com.microsoft") == 0;
+    bool vendor =
+        strcmp(node->domain, "com.microsoft") == 0 || strcmp(node->domain, BLOCKED_DOMAIN) == 0;
     const struct operator_row *row = vendor ? names_get(&walk->vendor_operators, node->op) : NULL;
     if (!row && (vendor || !node->domain[0] || starts_with(node->domain, "ai.onnx")))
         row = names_get(&walk->operators, node->op);

@@ -36,6 +36,39 @@ bool rule_cast(struct call *call)
     return rule_same(call);
 }
 
+bool rule_reinterpret(struct call *call)
+{
+    output(call, 0)->type = attribute_type(call, "to", TYPE_NONE);
+    return rule_same(call);
+}
+
+bool rule_pack(struct call *call)
+{
+    struct tensor *y = output(call, 0);
+    int axis = attribute_axis(call, -1, input(call, 0)->rank);
+    double group = attribute_number(call, "group_size", 1);
+    double group_bits =
+        attribute_number(call, "bits", ceil(group * log2(attribute_number(call, "radix", 2))));
+    y->type = attribute_type(call, "output_type", TYPE_UINT8);
+    rule_same(call);
+    return tensor_set_dim(y, axis,
+                          ceil(ceil(tensor_span(y, axis, axis + 1) / group) * group_bits /
+                               type_facts(y->type)->bits));
+}
+
+bool rule_unpack(struct call *call)
+{
+    return rule_same(call) &&
+           tensor_set_dim(output(call, 0), attribute_axis(call, -1, input(call, 0)->rank),
+                          number_at(numbers(call, NULL, 1), 0, NAN));
+}
+
+bool rule_dequantize_packed(struct call *call)
+{
+    output(call, 0)->type = attribute_type(call, "output_dtype", TYPE_FP32);
+    return shape_from_numbers(call, numbers(call, "shape", NO_INPUT), output(call, 0));
+}
+
 bool rule_clip(struct call *call)
 {
     rule_same(call);

@@ -80,6 +80,18 @@ bool rule_matmul_bits(struct call *call)
     return rule_matmul(call);
 }
 
+/* Each token goes through a few of the experts' matrices. */
+bool rule_grouped_matmul(struct call *call)
+{
+    const struct tensor *x = input(call, 0), *choices = input(call, 2);
+    struct layer *layer = &call->layer;
+    layer->m = tensor_elements(choices);
+    layer->n = dim(input(call, 1), attribute_number(call, "transB", 0) ? 1 : 2);
+    layer->k = dim(x, 1);
+    return x->rank == 2 &&
+           tensor_set_shape(output(call, 0), 3, (double[]){dim(x, 0), dim(choices, 1), layer->n});
+}
+
 enum { LABELS = 128 }; /* letters by their code; the axes of "..." from 0, counted from the end */
 
 struct term {
@@ -282,6 +294,25 @@ bool rule_group_query_attention(struct call *call)
     a.value_size = a.key_size =
         dim(q, 2) / (a.heads + (input(call, 1)->absent ? 2 * a.kv_heads : 0));
     return shape_caches(call, a) && attend(call, a);
+}
+
+/* Each token updates a state of keys by values, and reads it. */
+bool rule_linear_attention(struct call *call)
+{
+    const struct tensor *q = input(call, 0);
+    double batch = dim(q, 0), tokens = dim(q, 1),
+           heads = attribute_number(call, "q_num_heads", NAN);
+    double own_heads = attribute_number(call, "v_num_heads", 0);
+    double states = own_heads > 0 ? own_heads : attribute_number(call, "kv_num_heads", NAN);
+    double keys = dim(q, 2) / heads, values = dim(input(call, 2), 2) / states;
+    double readers = own_heads > 0 ? fmax(heads, own_heads) : heads;
+    if (!tensor_set_shape(output(call, 0), 3, (double[]){batch, tokens, readers * values}) ||
+        !tensor_set_shape(output(call, 1), 4, (double[]){batch, states, keys, values}) ||
+        !tensor_set_shape(output(call, 2), 5, (double[]){batch, tokens, states, keys, values}))
+        return false;
+    add_part(call, (struct part){LAYER_MATMUL, batch * states, keys, values, tokens, 1, NULL});
+    add_part(call, (struct part){LAYER_MATMUL, batch * readers, tokens, values, keys, 1, NULL});
+    return true;
 }
 
 bool rule_embed_layer_norm(struct call *call)

@@ -81,7 +81,36 @@ bool rule_conv(struct call *call)
     if (layer->groups > 1 && layer->k == layer->window)
         layer->kind = LAYER_DEPTHWISE;
     return fits && layer->groups >= 1 &&
-           (image.channels * layer->window == layer->k * layer->groups || image.tensor->guessed);
+           (image.channels * layer->window == layer->k * layer->groups || image.tensor->guessed ||
+            strcmp(call->node->domain, BLOCKED_DOMAIN) == 0);
+}
+
+bool rule_causal_conv(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    struct layer *layer = &call->layer;
+    layer->groups = tensor_span(x, 1, 2);
+    layer->m = tensor_span(x, 0, 1) * tensor_span(x, 2, 3);
+    layer->n = 1;
+    layer->k = layer->window = tensor_span(input(call, 1), 2, 3);
+    rule_same(call);
+    return call->out_count < 2 ||
+           tensor_set_dim(output(call, 1), 2,
+                          (layer->k - 1) * attribute_number(call, "dilation", 1));
+}
+
+/* Into or out of blocks of channels. The padding shows in the next convolution's weights. */
+bool rule_reorder(struct call *call)
+{
+    const struct tensor *x = input(call, 0);
+    const bool last = attribute_number(call, "channels_last", 0), out = attribute(call, "channels");
+    double n = tensor_span(x, 0, 1), a = tensor_span(x, 1, 2), b = tensor_span(x, 2, 3),
+           c = tensor_span(x, 3, 4);
+    double channels = attribute_number(call, "channels", last ? c : a);
+    return x->rank == 4 && tensor_set_shape(output(call, 0), 4,
+                                            !last ? (double[]){n, channels, b, c}
+                                            : out ? (double[]){n, b, c, channels}
+                                                  : (double[]){n, channels, a, b});
 }
 
 static double spread_size(const struct call *call, struct slide slide, int axis)

@@ -13,6 +13,7 @@ static const struct type_facts types[] = {
     {"fp8", 8, true, true},          {"fp8", 8, true, true},       {"fp8", 8, true, true},
     {"uint4", 4, false, false},      {"int4", 4, false, true},     {"fp4", 4, true, true},
     {"fp8", 8, true, false},         {"uint2", 2, false, false},   {"int2", 2, false, true},
+    {"fp6", 6, true, true},          {"fp6", 6, true, true},
 };
 
 const struct type_facts *type_facts(int type)

@@ -64,13 +64,15 @@ def test_files_that_onnxruntime_optimized(name, conversion, tmp_path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
-    onnxruntime.InferenceSession(path, options, disabled_optimizers=["NchwcTransformer"])
+    onnxruntime.InferenceSession(path, options)
     assert_agrees(options.optimized_model_filepath, facts)
 
 
 def test_a_hub_model_as_downloaded_and_fused(tmp_path):
     files = ["onnx/model.onnx", "onnx/model_quantized.onnx"]
-    folder = Path(huggingface_hub.snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files))
+    folder = Path(
+        huggingface_hub.snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files)
+    )
     _, facts = zoo.exported("minilm")
     assert assert_agrees(folder, facts)["precision"] == "fp32"
     assert assert_agrees(folder / files[1], facts)["precision"] == "int8"

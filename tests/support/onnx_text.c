@@ -113,7 +113,8 @@ static struct bytes declaration(char **words)
         put_message(&shape, 1, dim);
     }
     if (words[3])
-        put_message(&tensor, 2, shape);
+        put_data(&tensor, 2, shape.data, shape.size);
+    free(shape.data);
     put_message(&type, 1, tensor);
     put_message(&info, 2, type);
     return info;
