@@ -7,6 +7,10 @@
 #include <stdbool.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
+/* Points `item` at each of `count` items; `items` may be NULL when there are none. */
+#define FOR_EACH(item, items, count)                                                               \
+    for (__typeof__(&*(items)) item = (items); item && item != (items) + (count);                  \
+         item++) /* NOLINT */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BIT(n) (1U << (n))

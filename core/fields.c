@@ -211,6 +211,7 @@ static bool read_notes(const json_t *array, struct notes *notes)
 static const char *read_field(const struct field *field, const json_t *value, void *member)
 {
     const char *text = json_string_value(value);
+    char word[64];
     double number = json_is_number(value) ? json_number_value(value) : NAN;
     switch (field->type) {
     case FIELD_TEXT:
@@ -230,7 +231,7 @@ static const char *read_field(const struct field *field, const json_t *value, vo
         *(int *)member = (int)number;
         return NULL;
     case FIELD_WORD:
-        *(int *)member = text ? word_find(field->words, text) : UNKNOWN;
+        *(int *)member = word_find(field->words, text_trim(SET_TEXT(word, "%s", text ? text : "")));
         return text ? NULL : "a string";
     case FIELD_COUNT:
     case FIELD_NUMBER:

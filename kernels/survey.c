@@ -98,8 +98,7 @@ static void measure_once(struct progress *progress, const struct test *test)
 static double expected_seconds(const struct route *route, const struct test *test)
 {
     double per_step = NAN;
-    for (const struct score *score = route->scores; score < route->scores + route->score_count;
-         score++)
+    FOR_EACH(score, route->scores, route->score_count)
         if (score->test.kernel == test->kernel && score->test.precision == test->precision)
             per_step = fmin(per_step,
                             score->seconds / test_width(&score->test) / test_depth(&score->test));

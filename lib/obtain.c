@@ -171,8 +171,7 @@ static void warn_of_gaps(struct quest *quest)
     struct accel_profile *profile = quest->profile;
     for (size_t d = 0; d < profile->device_count; d++) {
         const struct device *device = &profile->devices[d];
-        for (const struct route *route = device->routes;
-             route < device->routes + device->route_count; route++) {
+        FOR_EACH(route, device->routes, device->route_count) {
             if (has_failed(route->state))
                 note(&profile->warnings, route->reason.code, "%s was not timed: %s", device->id,
                      route->reason.message);

@@ -55,7 +55,7 @@ static void drop_unused_layers(struct reading *reading)
 
 static void scale_ports(struct port *ports, size_t count, int64_t batch, double factor)
 {
-    for (struct port *port = ports; port < ports + count; port++) {
+    FOR_EACH(port, ports, count) {
         if (port->rank > 0 && port->dims[0] == batch) {
             port->dims[0] = llround((double)batch * factor);
             port->bytes *= factor;

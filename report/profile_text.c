@@ -218,24 +218,24 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
 char *profile_text(const struct accel_profile *profile, const struct label runtimes[API_COUNT],
                    unsigned flags)
 {
-    const struct device *end = profile->devices + profile->device_count;
+
     struct table table = {.runtimes = runtimes};
     struct page page;
     page_open(&page, flags);
-    for (const struct device *device = profile->devices; device != end; device++)
+    FOR_EACH(device, profile->devices, profile->device_count)
         for (size_t i = 0; i < device->route_count; i++)
             table.timed |= is_timed(&device->routes[i]);
 
     put_styled(&page, DIM, "%*sROUTE     STATE  %s RUNTIMES THAT SUPPORT IT\n", MARGIN, "",
                table.timed ? " FP32  FP16  INT8  BF16  GB/s " : "");
-    for (const struct device *device = profile->devices; device != end; device++) {
+    FOR_EACH(device, profile->devices, profile->device_count) {
         put_device(&page, device);
         if (flags & ACCEL_TEXT_VERBOSE && device->cpu.cores > 0)
             put_cpu_details(&page, device);
         for (size_t i = 0; i < device->route_count; i++)
             put_route(&page, &device->routes[i], &table);
     }
-    for (const struct device *device = profile->devices; device != end; device++)
+    FOR_EACH(device, profile->devices, profile->device_count)
         for (size_t i = 0; i < device->route_count; i++)
             if (flags & ACCEL_TEXT_EXPLAIN && device->routes[i].score_count)
                 put_scores(&page, device, &device->routes[i]);

@@ -60,17 +60,16 @@ static bool grants(const struct candidate *candidate, int wish, const char *list
 
 static void apply_wish(struct accel_ranking *ranking, int wish, const char *list, bool may_convert)
 {
-    struct candidate *end = ranking->candidates + ranking->count;
+
     bool can_be_met = false;
-    for (const struct candidate *candidate = ranking->candidates; candidate != end; candidate++)
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
         can_be_met |= !is_rejected(candidate) && (may_convert || !candidate->conversion) &&
                       grants(candidate, wish, list);
     if (!can_be_met)
         note(&ranking->warnings, "ignored_variable", "%s=%.80s cannot be met, and is ignored",
              wish_variables[wish], list);
-    for (struct candidate *candidate = ranking->candidates; can_be_met && candidate != end;
-         candidate++)
-        if (!is_rejected(candidate) && !grants(candidate, wish, list))
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        if (can_be_met && !is_rejected(candidate) && !grants(candidate, wish, list))
             reason_set(&candidate->rejection, "variable_excluded", "excluded by %s",
                        wish_variables[wish]);
 }

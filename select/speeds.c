@@ -146,8 +146,7 @@ static double slowdown_at(const struct device *device, const struct route *route
     if (route->api != ACCEL_API_NATIVE || measured < 1 || threads < 1)
         return 1;
     struct curve rates = {0};
-    for (const struct score *score = route->scores; score < route->scores + route->score_count;
-         score++)
+    FOR_EACH(score, route->scores, route->score_count)
         if (score->test.kernel == KERNEL_THREAD_SCALING && score->test.threads > 0 &&
             !score_failed(score))
             curve_add(&rates, (struct point){score->test.threads, 1 / score->seconds});
@@ -174,8 +173,7 @@ void speeds_make(struct speeds *speeds, const struct device *device, const struc
         .slowdown = slowdown_at(device, route, threads),
     };
     speeds->round_trip_seconds = speeds->launch_seconds * LAUNCHES_PER_ROUND_TRIP;
-    for (const struct score *score = route->scores; score < route->scores + route->score_count;
-         score++)
+    FOR_EACH(score, route->scores, route->score_count)
         if (!score_failed(score) && score->test.threads == route->best_threads)
             add_score(speeds, &bandwidth, score);
 

@@ -80,8 +80,7 @@ static struct initializer parse_tensor(struct wire message)
     struct initializer result = {"", tensor_new(message.reading)};
     struct tensor *tensor = result.tensor;
     struct wire rest = message;
-    EACH_FIELD(field, rest)
-    {
+    EACH_FIELD(field, rest) {
         if (field.number == 1)
             read_dims(field.body, tensor);
         else if (field.number == 2)
@@ -104,8 +103,7 @@ static struct initializer parse_sparse_tensor(struct wire message)
 {
     struct initializer result = {"", tensor_new(message.reading)};
     struct tensor dense = {0};
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             result = parse_tensor(wire_body(&field));
         else if (field.number == 3)
@@ -122,8 +120,7 @@ static void parse_axis(struct wire message, struct declared_shape *shape)
         reading_fail_limit(message.reading, "axes in a tensor", MAX_RANK);
     int axis = shape->rank++;
     shape->dims[axis] = UNKNOWN;
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1 && field.value <= (uint64_t)MAX_DIM)
             shape->dims[axis] = (int64_t)field.value;
         else if (field.number == 2)
@@ -138,16 +135,14 @@ static void parse_axis(struct wire message, struct declared_shape *shape)
 static void parse_tensor_type(struct wire message, struct declaration *declaration)
 {
     declaration->is_tensor = true;
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             declaration->type = (int)MIN(field.value, 255);
         if (field.number != 2)
             continue;
         struct wire axes = wire_body(&field);
         declaration->shape.rank = 0;
-        EACH_FIELD(axis, axes)
-        {
+        EACH_FIELD(axis, axes) {
             if (axis.number == 1)
                 parse_axis(wire_body(&axis), &declaration->shape);
         }
@@ -160,15 +155,13 @@ static void parse_declaration(struct parser *parser, struct wire message, struct
     struct declaration *declaration = reading_alloc(parser->reading, 1, sizeof *declaration);
     *(struct declaration **)ADD(parser, list->items, list->count) = declaration;
     declaration->shape = (struct declared_shape){.name = "", .rank = UNKNOWN};
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             declaration->shape.name = wire_string(&field);
         if (field.number != 2)
             continue;
         struct wire type = wire_body(&field);
-        EACH_FIELD(kind, type)
-        {
+        EACH_FIELD(kind, type) {
             if (kind.number == 1)
                 parse_tensor_type(wire_body(&kind), declaration);
         }
@@ -193,8 +186,7 @@ static void parse_attribute(struct parser *parser, struct wire message, struct n
         reading_fail_limit(parser->reading, "attributes on a node", MAX_ATTRIBUTES);
     struct attribute *attribute = ADD(parser, node->attributes, node->attribute_count);
     attribute->name = "";
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1) {
             attribute->name = wire_string(&field);
         } else if (field.number == 2 || field.number == 7) {
@@ -232,8 +224,7 @@ static void parse_node(struct parser *parser, struct wire message, struct graph 
         reading_fail_limit(parser->reading, "nodes", MAX_NODES);
     struct node *node = ADD(parser, graph->nodes, graph->node_count);
     *node = blank_node;
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1 || field.number == 2)
             add_name(parser, &field, field.number == 1 ? &node->inputs : &node->outputs);
         else if (field.number == 3)
@@ -255,8 +246,7 @@ static void parse_graph(struct parser *parser, struct wire message, struct graph
 {
     if (parser->nesting++ == MAX_NESTING)
         reading_fail_limit(parser->reading, "graphs inside each other", MAX_NESTING);
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             parse_node(parser, wire_body(&field), graph);
         else if (field.number == 5 || field.number == 15)
@@ -277,8 +267,7 @@ static void parse_opset(struct wire message, int *opset)
 {
     const char *domain = "";
     int version = 0;
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             domain = wire_string(&field);
         else if (field.number == 2)
@@ -293,8 +282,7 @@ static void parse_function(struct parser *parser, struct wire message, struct on
     struct function *function = ADD(parser, file->functions, file->function_count);
     struct node *signature = &function->signature;
     *signature = blank_node;
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1)
             signature->op = wire_string(&field);
         else if (field.number == 4 || field.number == 5)
@@ -319,8 +307,7 @@ void onnx_parse(struct reading *reading, struct onnx_file *file)
     bool lacks_opsets = true;
     uint64_t ir_version = 0;
     *file = (struct onnx_file){0};
-    EACH_FIELD(field, message)
-    {
+    EACH_FIELD(field, message) {
         if (field.number == 1) {
             ir_version = field.value;
         } else if (field.number == 7) {

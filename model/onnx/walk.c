@@ -124,12 +124,12 @@ void scope_run(struct scope *scope, const struct graph *graph)
         binding_for(scope, graph->inner.items[i]->shape.name)->declared = graph->inner.items[i];
     for (size_t i = 0; i < graph->outputs.count; i++)
         binding_for(scope, graph->outputs.items[i]->shape.name)->declared = graph->outputs.items[i];
-    const struct node *end = graph->nodes + graph->node_count;
-    for (const struct node *node = graph->nodes; node != end; node++)
+
+    FOR_EACH(node, graph->nodes, graph->node_count)
         for (size_t i = 0; i < node->outputs.count; i++)
             binding_for(scope, node->outputs.names[i])->producer = node;
 
-    for (const struct node *node = graph->nodes; node != end; node++) {
+    FOR_EACH(node, graph->nodes, graph->node_count) {
         const char *first = node->outputs.count ? node->outputs.names[0] : "";
         if (!*first || !binding_for(scope, first)->started)
             run_node(scope, node);
