@@ -56,12 +56,20 @@ static int select_among(const struct invocation *invocation, char **report,
     int status =
         accel_select(models, invocation->operand_count, &invocation->options, &ranking, error);
     free(models);
-    /* Without a choice, only a whole report has something to show: the rejections. */
+    /* A short answer has no place for rejections or warnings. */
     bool only_the_answer =
         invocation->format == ACCEL_FORMAT_ENV ||
         (invocation->format == ACCEL_FORMAT_TEXT && invocation->flags & ACCEL_TEXT_BRIEF);
     if (!status || !only_the_answer)
         *report = accel_ranking_format(ranking, invocation->format, invocation->flags);
+    char *warnings = only_the_answer
+                         ? accel_ranking_format(ranking, ACCEL_FORMAT_TEXT, ACCEL_TEXT_WARNINGS)
+                         : NULL;
+    if (warnings && *warnings) {
+        progress_erase(invocation->options.progress_context);
+        fputs(warnings, stderr);
+    }
+    accel_free(warnings);
     accel_ranking_free(ranking);
     return status ? status : made(*report, error);
 }

@@ -59,6 +59,6 @@ void progress_attach(struct progress_bar *bar, struct accel_options *options)
 
 void progress_erase(const struct progress_bar *bar)
 {
-    if (bar->shown)
+    if (bar && bar->shown)
         fputs("\r\033[K", stderr);
 }

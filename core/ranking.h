@@ -39,6 +39,7 @@ struct candidate {
     double latency_ms, low_ms, high_ms, startup_ms, memory_bytes, cpu_share;
     double cost_ms;         /* the latency, with a share of start-up if the request asks for it */
     bool changes_precision; /* from the file's */
+    bool from_original;     /* the copy is made from the fp32 model, not from this file */
     bool saturates;         /* int8 that is right only with 7-bit weights */
     bool widened;           /* 16-bit floats that are computed in fp32 */
 

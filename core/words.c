@@ -14,14 +14,32 @@ const char *const conversion_words[] = {"none",        "fp32",         "fp16", "
 const char *const basis_words[] = {"none", "estimated", "predicted", "measured", NULL};
 const int precision_bytes[] = {[FP32] = 4, [FP16] = 2, [INT8] = 1, [BF16] = 2};
 
+static const char *word_at(const char *const *words, int index)
+{
+    for (int i = 0; words[i]; i++)
+        if (i == index)
+            return words[i];
+    return "unknown";
+}
+
 const char *accel_api_name(int api)
 {
-    return api >= 0 && api < API_COUNT ? api_words[api] : "unknown";
+    return word_at(api_words, api);
 }
 
 const char *accel_precision_name(int precision)
 {
-    return precision >= 0 && precision < PRECISION_COUNT ? precision_words[precision] : "unknown";
+    return word_at(precision_words, precision);
+}
+
+const char *accel_conversion_name(int conversion)
+{
+    return word_at(conversion_words, conversion);
+}
+
+const char *accel_basis_name(int basis)
+{
+    return word_at(basis_words, basis);
 }
 
 int word_find(const char *const *words, const char *text)
@@ -58,10 +76,18 @@ const char *accel_suggest(const char *typed, const char *const *words)
     if (!typed || !words)
         return NULL;
     size_t length = strlen(typed);
-    for (int edits = 0; edits <= (length > 4 ? 2 : 1); edits++)
-        for (const char *const *word = words; *word; word++)
-            if (within_edits(typed, *word, edits))
-                return *word;
+    for (int edits = 0; edits <= (length > 4 ? 2 : 1); edits++) {
+        const char *found = NULL;
+        for (const char *const *word = words; *word; word++) {
+            if (!within_edits(typed, *word, edits))
+                continue;
+            if (found) /* "gpu" is as near to "cpu" as to "dgpu" */
+                return NULL;
+            found = *word;
+        }
+        if (found)
+            return found;
+    }
     for (const char *const *word = words; *word && length >= 3; word++)
         if (strncasecmp(typed, *word, MIN(length, MAX(strlen(*word), 4))) == 0)
             return *word;

@@ -1,8 +1,8 @@
 /* accel-probe: on this machine, which device and precision run my model fastest?
  *
  * The library never prints, exits, changes the environment or installs a signal handler. It has no
- * global state, and every function may be called from several threads. Devices are measured in a
- * worker process. See accel_probe(3).
+ * global state, and every function may be called from several threads. They need up to 128 KiB of
+ * stack. Devices are measured in a worker process. See accel_probe(3).
  */
 #ifndef ACCEL_PROBE_H
 #define ACCEL_PROBE_H
@@ -80,6 +80,7 @@ enum accel_text_flag {
     ACCEL_TEXT_VERBOSE = 1 << 1,
     ACCEL_TEXT_EXPLAIN = 1 << 2,
     ACCEL_TEXT_COLOR = 1 << 3,
+    ACCEL_TEXT_WARNINGS = 1 << 4, /* of a ranking, only its warnings */
 };
 
 /* Called on the caller's thread while it waits for the worker, with `fraction` from 0 to 1. A
@@ -118,7 +119,8 @@ struct accel_options {
     void *progress_context;
 };
 
-/* Set `size` to sizeof(struct accel_choice) before the call. An unknown figure is 0. */
+/* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An
+ * unknown figure is 0. */
 struct accel_choice {
     size_t size;
     int32_t api;            /* enum accel_api */
@@ -142,13 +144,16 @@ struct accel_choice {
     char pci[32];
     char uuid[64];
     char runtime[32];
-    char message[512]; /* one sentence: the answer, or what went wrong */
+    char needs[64];     /* beyond the runtime's plain package: "TensorRT" */
+    char settings[384]; /* a JSON object, in the runtime's own words */
+    char code[64];      /* of the failure or the first warning; empty if there is neither */
+    char message[512];  /* the answer and that warning, or what went wrong */
 };
 
 /* Only `status` and `code` are stable; `message` is for people. */
 struct accel_error {
     int32_t status; /* enum accel_status */
-    char code[60];
+    char code[64];
     char message[512];
 };
 
@@ -221,7 +226,7 @@ char *accel_workload_format(const struct accel_workload *workload, enum accel_fo
 char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
                            unsigned flags);
 char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags);
-void accel_free(char *text);
+void accel_free(void *text);
 
 /* The cache folder, which need not exist; free *path with accel_free. */
 int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error);
@@ -232,6 +237,8 @@ int accel_cache_clear(const struct accel_options *options, struct accel_error *e
 const char *accel_version(void);
 const char *accel_api_name(int api);
 const char *accel_precision_name(int precision);
+const char *accel_conversion_name(int conversion);
+const char *accel_basis_name(int basis);
 
 /* The entry of the NULL-terminated `words` that `typed` was probably meant to be, or NULL. */
 const char *accel_suggest(const char *typed, const char *const *words);

@@ -36,24 +36,28 @@ static void time_samples(const struct harness *harness, struct score *score)
     int count = 0;
     do
         samples[count++] = time_run(harness, repeats) / repeats;
-    while (count < MAX_SAMPLES && harness->now() < harness->deadline &&
-           (count < MIN_SAMPLES || harness->now() - start < harness->slice_seconds));
+    while (count < MIN_SAMPLES ||
+           (count < MAX_SAMPLES && harness->now() - start < harness->slice_seconds));
     double elapsed = harness->now() - start, busy = busy_seconds(harness) - busy_at_start;
 
     score->seconds = median(samples, count);
     score->spread = (samples[count * 3 / 4] - samples[count / 4]) / score->seconds;
-    score->disturbed = count < MIN_SAMPLES || busy < elapsed * harness->expected_busy * QUIET_SHARE;
+    score->disturbed = busy < elapsed * harness->expected_busy * QUIET_SHARE;
+    if (score->disturbed) /* the best sample is then nearest to a quiet machine's */
+        score->seconds = samples[0];
 }
 
-enum outcome { RIGHT, WRONG, NOT_RUN };
+enum outcome { RIGHT, WRONG, NO_KERNEL, TOO_LARGE };
 
 static enum outcome try_once(const struct harness *harness, struct problem *problem,
                              struct score *score)
 {
     const char *implementation = "";
-    if (!problem_make(problem, &score->test, score->reduced_range, harness->workspace) ||
-        harness->backend->prepare(harness->session, problem, &implementation) != PREPARED)
-        return NOT_RUN;
+    if (!problem_make(problem, &score->test, score->reduced_range, harness->workspace))
+        return TOO_LARGE;
+    enum prepared prepared = harness->backend->prepare(harness->session, problem, &implementation);
+    if (prepared != PREPARED)
+        return prepared == NO_ROOM ? TOO_LARGE : NO_KERNEL;
     SET_TEXT(score->implementation, "%s", implementation);
     harness->backend->run(harness->session, 1);
     return problem_verify(problem, VERIFIED_OUTPUTS) ? RIGHT : WRONG;
@@ -73,8 +77,13 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
     if (outcome == WRONG)
         reason_set(&score->failure, "wrong_result", "%s in %s differs from the reference",
                    kernel_words[test->kernel], precision_words[test->precision]);
+    if (outcome == TOO_LARGE)
+        reason_set(&score->failure, "no_room",
+                   "too little memory or too few threads were left to time %s %s",
+                   kernel_words[test->kernel],
+                   show_dims(test->shape, kernel_rank[test->kernel]).text);
     if (outcome != RIGHT)
-        return outcome == WRONG;
+        return outcome != NO_KERNEL;
 
     time_samples(harness, score);
     if (score->disturbed && harness->now() < harness->deadline) {

@@ -14,8 +14,8 @@ struct harness {
     double expected_busy; /* the share of the time that a CPU quota leaves; 1 without one */
 };
 
-/* False when the route has no such kernel or no room for it. A wrong result is a score with a
- * failure and no time. */
+/* False when the route has no such kernel. A wrong result, or no room for the test, is a score with
+ * a failure and no time. */
 bool harness_measure(const struct harness *harness, const struct test *test, struct score *score);
 
 #endif

@@ -63,6 +63,7 @@ static const struct effort {
 
 /* By how much another thread count must win. */
 #define THREAD_GAIN 1.1
+#define THREAD_GAIN_TO_START_AGAIN 1.3
 
 struct progress {
     const struct survey *survey;
@@ -159,13 +160,18 @@ static int best_count(const struct survey *survey, const struct ladder *ladder)
  * moment or a cold clock does not fall on one count alone. */
 static void time_thread_counts(struct progress *progress, struct ladder *ladder, int rounds)
 {
+    const struct survey *survey = progress->survey;
+    /* On a slow machine one round must do, to leave time for the suite. */
+    const double enough = survey->now() + (survey->deadline - survey->now()) / 6;
     for (int step = 0; step < rounds * ladder->length; step++) {
+        if (step && step % ladder->length == 0 && survey->now() > enough)
+            break;
         ladder->test.threads = ladder->counts[step % ladder->length];
-        const struct score *before = route_find_score(progress->survey->route, &ladder->test);
+        const struct score *before = route_find_score(survey->route, &ladder->test);
         struct score score;
         if (!ladder->known[step % ladder->length] && measure(progress, &ladder->test, &score) &&
-            (!before || score.seconds < before->seconds))
-            record(progress->survey, &score);
+            (!before || score_failed(before) || score.seconds < before->seconds))
+            record(survey, &score);
     }
 }
 
@@ -192,6 +198,29 @@ static void run_rows(struct progress *progress, const struct effort *effort)
     }
 }
 
+/* Other programs may have spoilt the first rounds and ended since. Then the suite runs again. */
+static void reconsider_threads(struct progress *progress, struct ladder *ladder,
+                               const struct effort *effort)
+{
+    struct route *route = progress->survey->route;
+    time_thread_counts(progress, ladder, 1);
+    struct test chosen = ladder->test, best = ladder->test;
+    chosen.threads = route->best_threads;
+    best.threads = best_count(progress->survey, ladder);
+    const struct score *before = route_find_score(route, &chosen),
+                       *now = route_find_score(route, &best);
+    if (!before || !now || !(now->seconds * THREAD_GAIN_TO_START_AGAIN < before->seconds))
+        return;
+    size_t kept = 0;
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_THREAD_SCALING)
+            route->scores[kept++] = *score;
+    route->score_count = kept;
+    route->best_threads = best.threads;
+    run_rows(progress, effort);
+    route->complete = !progress->out_of_time;
+}
+
 static void run_suite(const struct survey *survey, void *session, struct workspace *workspace)
 {
     const struct effort *effort = survey->thorough ? &thorough : &quick;
@@ -214,7 +243,8 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
         route->best_threads = best_count(survey, &ladder);
     run_rows(&progress, effort);
     route->complete = !progress.out_of_time;
-    time_thread_counts(&progress, &ladder, 1);
+    if (route->complete)
+        reconsider_threads(&progress, &ladder, effort);
 }
 
 void survey_run(const struct survey *survey)

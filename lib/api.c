@@ -18,6 +18,7 @@ static int fail_null(struct accel_error *error)
 static int obtain(enum depth depth, const struct accel_options *given,
                   struct accel_profile **profile, struct accel_error *error)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!profile)
         return fail_null(error);
     *profile = NULL;
@@ -47,6 +48,7 @@ int accel_bench(const struct accel_options *options, struct accel_profile **prof
 int accel_inspect(const struct accel_model *model, const struct accel_options *options,
                   struct accel_workload **workload, struct accel_error *error)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!workload)
         return fail_null(error);
     *workload = NULL;
@@ -58,6 +60,7 @@ int accel_inspect(const struct accel_model *model, const struct accel_options *o
 char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,
                            unsigned flags)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!profile || format != ACCEL_FORMAT_TEXT)
         return profile && format == ACCEL_FORMAT_JSON ? json_to_text(profile_to_json(profile), true)
                                                       : NULL;
@@ -70,6 +73,7 @@ char *accel_profile_format(const struct accel_profile *profile, enum accel_forma
 char *accel_workload_format(const struct accel_workload *workload, enum accel_format format,
                             unsigned flags)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!workload)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? workload_text(workload, flags)
@@ -80,6 +84,7 @@ char *accel_workload_format(const struct accel_workload *workload, enum accel_fo
 char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
                            unsigned flags)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!ranking)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? ranking_text(ranking, flags)
@@ -97,7 +102,7 @@ char *accel_error_format(const struct accel_error *error, enum accel_format form
                                          : NULL;
 }
 
-void accel_free(char *text)
+void accel_free(void *text)
 {
     free(text);
 }

@@ -35,6 +35,7 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
                size_t count, const struct accel_options *options, struct accel_ranking **ranking,
                struct accel_error *error)
 {
+    WITHOUT_FLOAT_TRAPS;
     struct accel_options whole;
     struct request request;
     int status = prepare(options, workloads, count, ranking, &whole, &request, error);
@@ -48,6 +49,7 @@ int accel_select(const struct accel_model *models, size_t count,
                  const struct accel_options *options, struct accel_ranking **ranking,
                  struct accel_error *error)
 {
+    WITHOUT_FLOAT_TRAPS;
     const double started = os_now();
     struct accel_workload *workloads[MAX_VARIANTS] = {0};
     struct accel_profile *profile = NULL;
@@ -82,6 +84,7 @@ static void deliver(struct accel_choice *whole, struct accel_choice *choice)
 static int deliver_candidate(const struct accel_ranking *ranking, const struct candidate *candidate,
                              struct accel_choice *choice)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!ranking || !has_size(choice))
         return ACCEL_ERROR_USAGE;
     if (!candidate)
@@ -110,8 +113,14 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
     SET_TEXT(whole.uuid, "%s", candidate->uuid);
     SET_TEXT(whole.runtime, "%s", candidate->runtime);
     candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
-    if (!ranking->complete && ranking->warnings.count)
+    SET_TEXT(whole.needs, "%s", candidate->needs);
+    SET_TEXT(whole.settings, "%s", candidate->settings);
+    if (candidate->needs[0])
+        ADD_TEXT(whole.message, "; needs %s", candidate->needs);
+    if (ranking->warnings.count) {
+        SET_TEXT(whole.code, "%s", ranking->warnings.items[0].code);
         ADD_TEXT(whole.message, "; %s", ranking->warnings.items[0].message);
+    }
     deliver(&whole, choice);
     return ACCEL_OK;
 }
@@ -142,6 +151,7 @@ size_t accel_ranking_count(const struct accel_ranking *ranking)
 static void deliver_fallback(const struct accel_model *model, const struct accel_options *given,
                              const struct accel_error *error, struct accel_choice *choice)
 {
+    WITHOUT_FLOAT_TRAPS;
     struct allowance allowance;
     struct accel_options options;
     struct accel_workload *workload;
@@ -156,10 +166,12 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
         .threads = threads_within_quota(allowance.cpus, allowance.cpu_quota),
         .device = "cpu0",
         .name = "CPU",
+        .settings = "{}",
     };
     if (options.threads && options.threads < (uint32_t)whole.threads)
         whole.threads = (int32_t)options.threads;
     SET_TEXT(whole.runtime, "%s", workload ? workload->runtime : "");
+    SET_TEXT(whole.code, "%s", error->code);
     SET_TEXT(whole.message, "%s", error->message);
     accel_workload_free(workload);
     deliver(&whole, choice);

@@ -15,6 +15,7 @@ enum { MAX_CRASHES = 8 };
 
 /* Silence for less than this is a short budget, not a hang. */
 #define HANG_SECONDS 1.0
+#define SLOW_TEST_SECONDS 0.1
 
 struct listener {
     struct mission *mission;
@@ -23,6 +24,7 @@ struct listener {
     struct reason refusal;
     struct score running;
     bool is_running;
+    int tests_started;
     double last_heard;
     char activity[128];
 };
@@ -45,6 +47,7 @@ static enum verdict hear_of_test(struct listener *listener, const json_t *record
         return NONSENSE;
     listener->is_running = starting;
     if (starting) {
+        listener->tests_started++;
         double fraction = json_number_value(json_object_get(record, "fraction"));
         listener->mission->fraction = fmin(fmax(fraction, listener->mission->fraction), 1);
         SET_TEXT(listener->activity, "timing %s in %s", kernel_words[test->kernel],
@@ -159,7 +162,10 @@ static bool measure_route(struct mission *mission, struct device *device, size_t
     enum ending ending = send_worker(
         &listener, json_with(request, "device", device_to_json(device)), route->api, &reason);
     bool broke = ending == WORKER_DIED || has_hung(&listener, ending);
-    bool blames_test = broke && listener.is_running && !last_try;
+    /* A test that alone outlasts the budget would stop every later call at the same place. */
+    bool never_fits = ending == WORKER_TIMED_OUT && listener.tests_started == 1 &&
+                      os_now() - listener.last_heard > SLOW_TEST_SECONDS;
+    bool blames_test = (broke || never_fits) && listener.is_running && !last_try;
     if (ending == WORKER_FINISHED && index < listener.answer->devices[0].route_count) {
         swap_routes(route, &listener.answer->devices[0].routes[index]);
     } else if (blames_test) {

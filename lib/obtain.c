@@ -25,6 +25,11 @@ struct quest {
     struct notes warnings; /* about this call alone, so not stored */
 };
 
+static bool starts_afresh(const struct quest *quest)
+{
+    return quest->mission.options->cache_mode == ACCEL_CACHE_REFRESH || quest->depth == DEPTH_BENCH;
+}
+
 static bool has_failed(int state)
 {
     return state == STATE_FAILED || state == STATE_TIMEOUT;
@@ -48,26 +53,25 @@ static void forget_doubtful(struct route *route)
     route->score_count = kept;
 }
 
-/* Returns false if the profile is better started again. */
-static bool expire(struct accel_profile *profile)
+static bool is_due_for_retries(const struct accel_profile *profile)
 {
-    if (fabs((double)time(NULL) - profile->host.measured_at) < RETRY_SECONDS)
-        return true;
+    return !(fabs((double)time(NULL) - profile->host.measured_at) < RETRY_SECONDS);
+}
+
+/* Whether a retry must start from nothing. A wrong result may have withdrawn a precision. */
+static bool has_deep_failure(const struct accel_profile *profile)
+{
+    bool found = false;
     for (size_t i = 0; i < profile->api_count; i++)
-        if (has_failed(profile->apis[i].state))
-            return false;
-    for (size_t d = 0; d < profile->device_count; d++) {
-        for (size_t r = 0; r < profile->devices[d].route_count; r++) {
-            struct route *route = &profile->devices[d].routes[r];
-            for (size_t i = 0; i < route->score_count; i++)
-                if (strcmp(route->scores[i].failure.code, "wrong_result") == 0)
-                    return false; /* it may have withdrawn a precision */
-            if (has_failed(route->state))
-                return false;
-            forget_doubtful(route);
+        found |= has_failed(profile->apis[i].state);
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        FOR_EACH(route, device->routes, device->route_count) {
+            found |= has_failed(route->state);
+            FOR_EACH(score, route->scores, route->score_count)
+                found |= strcmp(score->failure.code, "wrong_result") == 0;
         }
     }
-    return true;
+    return found;
 }
 
 /* With `worth_trying`, only those that another run of the worker could fill. */
@@ -84,21 +88,29 @@ static bool has_gaps(const struct accel_profile *profile, bool worth_trying)
     return false;
 }
 
-/* Returns whether the cache leaves nothing to do. */
-static bool consult_cache(struct quest *quest)
+/* Returns whether the cache leaves nothing to do. Without `retrying`, what is doubtful stands. */
+static bool consult_cache(struct quest *quest, bool retrying)
 {
     const int mode = quest->mission.options->cache_mode;
-    if (mode != ACCEL_CACHE_ONLY && (mode == ACCEL_CACHE_REFRESH || quest->depth == DEPTH_BENCH))
+    if (mode != ACCEL_CACHE_ONLY && starts_afresh(quest))
         return false;
     accel_profile_free(quest->profile);
-    quest->profile = cache_load(&quest->cache);
-    if (mode == ACCEL_CACHE_ONLY || (quest->profile && quest->depth == DEPTH_LIST))
-        return true;
-    if (quest->profile && !expire(quest->profile)) {
-        accel_profile_free(quest->profile);
+    struct accel_profile *profile = quest->profile = cache_load(&quest->cache);
+    if (mode == ACCEL_CACHE_ONLY || !profile)
+        return mode == ACCEL_CACHE_ONLY;
+
+    retrying &= is_due_for_retries(profile);
+    if (retrying && has_deep_failure(profile)) {
+        accel_profile_free(profile);
         quest->profile = NULL;
+        return false;
     }
-    return quest->profile && !has_gaps(quest->profile, true);
+    if (quest->depth == DEPTH_LIST)
+        return true;
+    FOR_EACH(device, profile->devices, profile->device_count)
+        for (size_t i = 0; i < device->route_count && retrying; i++)
+            forget_doubtful(&device->routes[i]);
+    return !has_gaps(profile, true);
 }
 
 /* Starts that come together measure once, and never time each other's load. Returns whether there
@@ -106,16 +118,32 @@ static bool consult_cache(struct quest *quest)
 static bool wait_for_turn(struct quest *quest)
 {
     struct mission *mission = &quest->mission;
+    /* A mere retry is not worth a wait, nor a measurement that cannot be stored. */
+    if (cache_try_lock(&quest->cache) != LOCK_HELD && consult_cache(quest, false) &&
+        quest->profile->complete)
+        return false;
     while (cache_try_lock(&quest->cache) == LOCK_BUSY) {
         if (os_now() >= mission->deadline ||
             !mission_report(mission, "waiting for another measurement")) {
             note(&quest->warnings, "incomplete", "another process is still measuring this machine");
-            consult_cache(quest);
+            consult_cache(quest, false);
             return false;
         }
         os_sleep(0.01);
     }
-    return !consult_cache(quest);
+    return !consult_cache(quest, true);
+}
+
+/* A refresh that was cut short must not replace a whole profile with part of one. */
+static bool is_worth_storing(const struct quest *quest)
+{
+    if (quest->mission.not_the_machine || quest->mission.cancelled)
+        return false;
+    struct accel_profile *stored =
+        starts_afresh(quest) && !quest->profile->complete ? cache_load(&quest->cache) : NULL;
+    bool stored_is_better = stored && stored->complete;
+    accel_profile_free(stored);
+    return !stored_is_better;
 }
 
 static bool ensure_cpu(struct quest *quest)
@@ -156,9 +184,7 @@ static bool run_workers(struct quest *quest)
     profile->host = quest->host;
     profile->host.measured_at = (double)time(NULL);
     profile->complete = !has_gaps(profile, false);
-    /* A cancelled refresh must not replace a whole profile with part of one. */
-    int problem =
-        mission->not_the_machine || mission->cancelled ? 0 : cache_store(&quest->cache, profile);
+    int problem = is_worth_storing(quest) ? cache_store(&quest->cache, profile) : 0;
     if (problem)
         note(&quest->warnings, "cache_unusable",
              "cannot write to %.200s (%s), so every call measures again", quest->cache.folder,
@@ -183,11 +209,10 @@ static void warn_of_gaps(struct quest *quest)
         }
     }
     if (has_gaps(profile, true) && !notes_have(&profile->warnings, "incomplete"))
-        note(
-            &profile->warnings, "incomplete", "%s",
-            quest->mission.options->cache_mode == ACCEL_CACHE_ONLY
-                ? "the cache lacks timings for this machine; accel-probe bench makes them"
-                : "the budget ran out before every test had run; the next call goes on from there");
+        note(&profile->warnings, "incomplete", "%s",
+             quest->mission.options->cache_mode == ACCEL_CACHE_ONLY
+                 ? "the cache lacks timings for this machine; accel-probe bench makes them"
+                 : "the budget ran out before every test had run");
 }
 
 static void bring_up_to_date(struct quest *quest)
@@ -211,7 +236,7 @@ static int obtain_here(struct quest *quest, struct accel_error *error)
     cache_open(&quest->cache, quest->mission.options,
                host_fingerprint(&quest->host, &quest->allowance));
     bool enough_memory = true;
-    if (!consult_cache(quest) && (quest->depth == DEPTH_LIST || wait_for_turn(quest)))
+    if (!consult_cache(quest, true) && (quest->depth == DEPTH_LIST || wait_for_turn(quest)))
         enough_memory = run_workers(quest);
     cache_close(&quest->cache);
 

@@ -176,16 +176,25 @@ static struct flow bert_base(struct flow x)
     return x;
 }
 
-static const struct declared_shape image = {
-    "input", 4, {UNKNOWN, 3, UNKNOWN, UNKNOWN}, {"batch", NULL, "height", "width"}, false};
+static const struct declared_shape image = {"input",
+                                            4,
+                                            {UNKNOWN, 3, UNKNOWN, UNKNOWN},
+                                            {"batch", NULL, "height", "width"},
+                                            .holds_integers = false};
 static const struct declared_shape tokens = {
-    "input_ids", 2, {UNKNOWN, UNKNOWN}, {"batch", "sequence_length"}, true};
+    "input_ids", 2, {UNKNOWN, UNKNOWN}, {"batch", "sequence_length"}, .holds_integers = true};
 
 static const char *const builtin_words[] = {"@resnet50", "@mobilenet-v2", "@bert-base", NULL};
 static const struct builtin {
     struct flow (*build)(struct flow input);
     const struct declared_shape *input;
 } builtins[] = {{resnet50, &image}, {mobilenet_v2, &image}, {bert_base, &tokens}};
+
+const char *builtin_meant(const char *path)
+{
+    char name[32];
+    return accel_suggest(SET_TEXT(name, "@%s", path), builtin_words);
+}
 
 void builtin_read(struct reading *reading, const char *name)
 {
@@ -203,6 +212,10 @@ void builtin_read(struct reading *reading, const char *name)
     struct declared_shape input = *builtins[index].input;
     inputs_resolve(reading, (struct declared_shape *[]){&input}, 1);
     const int64_t *dims = input.dims;
+    if (workload->assumptions.count) { /* one note says it all */
+        workload->assumptions.count = 0;
+        note(&workload->assumptions, "default_axis", "input %s", show_dims(dims, input.rank).text);
+    }
     const bool text = input.holds_integers;
     struct flow x = {reading,
                      UNKNOWN,

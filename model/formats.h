@@ -10,6 +10,9 @@ void onnx_read(struct reading *reading);
 /* `name` begins with '@'. */
 void builtin_read(struct reading *reading, const char *name);
 
+/* The built-in workload that `path` would be with an '@', or NULL. */
+const char *builtin_meant(const char *path);
+
 /* Fails, saying what the file is, if its first bytes are those of something that we cannot read. */
 void refuse_foreign(struct reading *reading, const uint8_t *head, size_t length);
 

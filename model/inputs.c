@@ -8,7 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ITEM_BYTES = 512, DEFAULT_LENGTH = 128, DEFAULT_SIDE = 224, ONE_SECOND_OF_AUDIO = 16000 };
+enum {
+    ITEM_BYTES = 512,
+    DEFAULT_LENGTH = 128,
+    DEFAULT_SIDE = 224,
+    DEFAULT_VIDEO_FRAMES = 16,
+    ONE_SECOND_OF_AUDIO = 16000
+};
 
 /* Exporters' habits. The first row whose words occur in the input's and the axis's name decides. */
 static const struct habit {
@@ -176,11 +182,17 @@ static int64_t default_size(const struct declared_shape *input, int axis)
     const struct habit *habit = habit_for(input->name, input->symbols[axis]);
     if (is_batch(input, axis))
         return 1;
+    if (input->implied_size && axis == input->implied_axis)
+        return input->implied_size;
     if (habit)
         return habit->size;
+    if (input->rank == 5 && axis == 2)
+        return DEFAULT_VIDEO_FRAMES;
     if (input->holds_integers ? input->rank != 4 : input->rank < 4)
         return DEFAULT_LENGTH;
-    bool channels_last = input->dims[input->rank - 1] >= 1 && input->dims[input->rank - 1] <= 4;
+    int last = input->rank - 1;
+    bool channels_last =
+        (input->dims[last] >= 1 && input->dims[last] <= 4) || input->implied_axis == last;
     return axis == 1 && !channels_last ? 3 : DEFAULT_SIDE;
 }
 
@@ -203,18 +215,27 @@ static int64_t size_of_sum(struct resolver *resolver, const char *symbol)
     return MIN(total, MAX_DIM);
 }
 
+static const char *as_sum(const char *symbol)
+{
+    if (symbol && strcmp(symbol, "total_sequence_length") == 0)
+        return "past_sequence_length + sequence_length";
+    return symbol && strchr(symbol, '+') ? symbol : NULL;
+}
+
 static void fill_axes(struct resolver *resolver, struct declared_shape *input, bool sums)
 {
     struct notes *assumptions = &resolver->reading->workload->assumptions;
     for (int axis = 0; axis < input->rank; axis++) {
         const char *symbol = input->symbols[axis];
         const int64_t *known = symbol ? names_get(&resolver->sizes, symbol) : NULL;
-        if (input->dims[axis] != UNKNOWN || sums != (symbol && strchr(symbol, '+')))
+        const char *sum = as_sum(symbol);
+        if (input->dims[axis] != UNKNOWN || sums != (sum != NULL))
             continue;
         int64_t size = known  ? *known
-                       : sums ? size_of_sum(resolver, symbol)
+                       : sums ? size_of_sum(resolver, sum)
                               : default_size(input, axis);
-        if (!known && is_batch(input, axis))
+        if (!known && is_batch(input, axis) &&
+            (!symbol || strlen(symbol) < 5 || strcasestr(symbol, "batch")))
             note(assumptions, "default_batch", "batch 1 (--batch)");
         else if (!known && symbol && !sums)
             note(assumptions, "default_axis", "%.80s %" PRId64 " (--dim)", symbol, size);

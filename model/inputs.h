@@ -10,6 +10,9 @@ struct declared_shape {
     int64_t dims[MAX_RANK];        /* UNKNOWN for a free axis */
     const char *symbols[MAX_RANK]; /* a free axis's name, or NULL */
     bool holds_integers;
+    /* The size that the first weights expect of one axis; 0 if they say nothing. */
+    int implied_axis;
+    int64_t implied_size;
 };
 
 /* Afterwards only the rank may still be UNKNOWN. */

@@ -5,8 +5,12 @@
 #include "model/builder.h"
 #include "model/formats.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,26 +25,37 @@ static const struct format {
     {"onnx", "onnxruntime", onnx_recognises, onnx_read},
 };
 
-/* Where a folder from a model hub keeps its model. */
-static const char *const folder_entries[] = {"model.onnx", "onnx/model.onnx"};
+/* The name of the folder's only .onnx file, or an empty string. */
+static void find_only_model(const char *path, char name[NAME_MAX + 1])
+{
+    DIR *folder = opendir(path);
+    int found = 0;
+    name[0] = '\0';
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (fnmatch("*.onnx", entry->d_name, FNM_PERIOD) == 0)
+            snprintf(name, NAME_MAX + 1, "%s", found++ ? "" : entry->d_name);
+    if (folder)
+        closedir(folder);
+}
 
 static void open_in_folder(struct reading *reading, const char *path)
 {
-    int folder = reading->fd;
-    for (size_t i = 0; i < LENGTH(folder_entries); i++) {
-        int fd = openat(folder, folder_entries[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char only[NAME_MAX + 1], name[PATH_BYTES];
+    find_only_model(path, only);
+    const char *const entries[] = {"model.onnx", "onnx/model.onnx", only};
+    for (size_t i = 0; i < LENGTH(entries); i++) {
+        int fd = openat(reading->fd, entries[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (fd >= 0) {
-            char name[PATH_BYTES];
-            close(folder);
+            close(reading->fd);
             reading->fd = fd;
-            SET_TEXT(name, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/",
-                     folder_entries[i]);
+            SET_TEXT(name, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entries[i]);
             reading->workload->name = reading_keep(reading, name);
             return;
         }
     }
-    reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file",
-                 "a folder with no model.onnx or onnx/model.onnx in it; name the model's file");
+    reading_fail(
+        reading, ACCEL_ERROR_INPUT, "missing_file",
+        "a folder with neither a model.onnx nor a single .onnx file; name the model's file");
 }
 
 static void open_file(struct reading *reading, const char *path)
@@ -49,6 +64,9 @@ static void open_file(struct reading *reading, const char *path)
     reading->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (reading->fd >= 0 && fstat(reading->fd, &facts) == 0 && S_ISDIR(facts.st_mode))
         open_in_folder(reading, path);
+    if (reading->fd < 0 && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
+        reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file", "no such file; did you mean '%s'?",
+                     builtin_meant(path));
     if (reading->fd < 0 || fstat(reading->fd, &facts) != 0) {
         fail_reading(reading->error, path, errno);
         longjmp(reading->escape, 1);

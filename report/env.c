@@ -44,6 +44,8 @@ char *ranking_env(const struct accel_ranking *ranking)
     assign(&page, "PRECISION", precision_words[choice->precision]);
     assign_number(&page, "THREADS", choice->threads);
     assign(&page, "CONVERSION", choice->conversion ? conversion_words[choice->conversion] : "");
+    assign(&page, "NEEDS", choice->needs);
+    assign(&page, "SETTINGS", choice->settings);
     assign(&page, "LATENCY_MS", latency);
     assign_number(&page, "COMPLETE", ranking->complete);
     return page_close(&page);

@@ -79,7 +79,8 @@ void put_wrapped(struct page *page, enum style style, int column, int indent, co
 void put_warnings(struct page *page, const struct notes *warnings)
 {
     for (size_t i = 0; i < warnings->count; i++)
-        put_wrapped(page, WARNING, 0, 2, "Warning: %s.", warnings->items[i].message);
+        put_wrapped(page, WARNING, 0, 2, "Warning: %s%s", warnings->items[i].message,
+                    strstr(warnings->items[i].message, "did you mean") ? "" : ".");
 }
 
 void add_assumptions(char *text, size_t size, const struct notes *assumptions)

@@ -68,10 +68,13 @@ static void put_cpu_details(struct page *page, const struct device *device)
         if (cpu->core_kinds[i].max_mhz > 0)
             ADD_TEXT(text, " at %d MHz", cpu->core_kinds[i].max_mhz);
     }
+    put(page, "%*s", MARGIN, "");
+    put_wrapped(page, DIM, MARGIN, MARGIN, "%s.", text);
+    SET_TEXT(text, "Caches:");
     for (size_t i = 0; i < LENGTH(cpu->cache_bytes); i++)
-        if (!isnan(cpu->cache_bytes[i]))
-            ADD_TEXT(text, ". L%zu: %s", i + 1, show_bytes(cpu->cache_bytes[i]).text);
-    ADD_TEXT(text, ". Features:");
+        ADD_TEXT(text, "%s L%zu %s", i ? "," : "", i + 1, show_bytes(cpu->cache_bytes[i]).text);
+    put_styled(page, DIM, "%*s%s.\n", MARGIN, "", text);
+    SET_TEXT(text, "Features:");
     char feature[64];
     for (const char *list = device->features; list_next(&list, feature, sizeof feature);)
         ADD_TEXT(text, " %s", feature);
@@ -204,7 +207,10 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
     if (profile->host.power[0])
         ADD_TEXT(text, " on %s power", profile->host.power);
     ADD_TEXT(text, ".%s%s%s", table->has_emulated ? " * Emulated." : "",
-             table->disturbed ? " Other programs disturbed some timings." : "",
+             table->disturbed ? page->flags & ACCEL_TEXT_EXPLAIN
+                                    ? " ? Disturbed by other programs."
+                                    : " Other programs disturbed some timings."
+                              : "",
              profile->complete ? "" : " Some tests have not run yet.");
     put(page, "\n");
     if (table->timed)

@@ -4,11 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROWS_SHOWN = 6 };
+enum { ROWS_SHOWN = 5, MISSING_DEVICES_SHOWN = 3 };
 
 static const char *const api_titles[] = {"native", "OpenCL", "Vulkan", "ROCm", "CUDA", "NNAPI"};
-static const char *const copies[] = {"",          "fp32 copy",   "fp16 copy",
-                                     "bf16 copy", "static int8", "dynamic int8"};
+static const char *const forms[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
 
 static const char *file_name(const char *path)
 {
@@ -52,7 +51,9 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     text[0] = '\0';
     if (ranking->variant_count > 1)
         text_add(text, size, "%s on ", variant_name(ranking, candidate));
-    text_add(text, size, "%s (%s)", candidate->device, candidate->name);
+    text_add(text, size, "%s", candidate->device);
+    if (strcmp(candidate->device, candidate->name) != 0)
+        text_add(text, size, " (%s)", candidate->name);
     if (!on_cpu)
         text_add(text, size, ", %s", api_titles[candidate->api]);
     text_add(text, size, ", %s", precision_words[candidate->precision]);
@@ -69,12 +70,28 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
                  on_cpu ? precision_words[baseline->precision] : "the CPU");
 }
 
+/* Ends a sentence about a copy. */
+static void add_way(char *text, size_t size, const struct candidate *candidate)
+{
+    if (candidate->needs[0])
+        text_add(text, size, " with %s", candidate->needs);
+    if (!candidate->how_to_convert)
+        text_add(text, size, ".");
+    else
+        text_add(text, size, "%s: %s",
+                 candidate->from_original ? ". Make it from the fp32 original" : "",
+                 candidate->how_to_convert);
+}
+
 static void put_headline(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
     char summary[400];
     if (!choice) {
-        put_styled(page, BAD, "Nothing satisfies the request.");
+        put_styled(page, BAD,
+                   ranking->if_converted
+                       ? "Only a converted copy satisfies the request (--convert)."
+                       : "Nothing satisfies the request.");
         put(page, "\n");
         return;
     }
@@ -86,14 +103,18 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
     put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
     if (choice->snippet[0])
         put(page, "    %s\n", choice->snippet);
-    if (choice->conversion)
-        put_wrapped(
-            page, PLAIN, 0, 2, "That needs a copy of the model in %s; test its accuracy.%s%s",
-            precision_words[choice->precision], choice->how_to_convert ? " To make one: " : "",
-            choice->how_to_convert ? choice->how_to_convert : "");
-    else if (!ranking->builtin)
+    if (choice->conversion) {
+        SET_TEXT(summary, "That takes a copy in %s, whose accuracy you should test",
+                 forms[choice->conversion]);
+        add_way(summary, sizeof summary,
+                &(struct candidate){.needs = "",
+                                    .from_original = choice->from_original,
+                                    .how_to_convert = choice->how_to_convert});
+        put_wrapped(page, PLAIN, 0, 2, "%s", summary);
+    } else if (!ranking->builtin && !notes_have(&ranking->warnings, "fixed_batch")) {
         put(page, "Your file works unchanged%s.\n",
             choice->changes_precision ? "; test its accuracy with this setting" : "");
+    }
 }
 
 static struct label show_needs(const struct accel_ranking *ranking,
@@ -101,7 +122,8 @@ static struct label show_needs(const struct accel_ranking *ranking,
 {
     struct label label;
     if (candidate->conversion)
-        SET_TEXT(label.text, "%s%s", copies[candidate->conversion],
+        SET_TEXT(label.text, "%s%s%s", forms[candidate->conversion],
+                 candidate->precision == INT8 ? "" : " copy",
                  candidate->precision == FP32 ? "" : "; test it");
     else if (ranking->variant_count > 1)
         text_trim(SET_TEXT(label.text, "%s", fitted(variant_name(ranking, candidate), 21).text));
@@ -131,8 +153,8 @@ static size_t put_table(struct page *page, const struct accel_ranking *ranking, 
 {
     size_t hidden = 0;
     if (ranking->ranked_count)
-        put_styled(page, DIM,
-                   "\n  DEVICE ROUTE  PRECISION MS (RANGE)        START   MEMORY NEEDS\n");
+        put_styled(page, DIM, "\n  DEVICE ROUTE  PRECISION MS (RANGE)        START   MEMORY %s\n",
+                   ranking->variant_count > 1 ? "FILE" : "NEEDS");
     for (size_t i = 0; i < ranking->ranked_count; i++) {
         const struct candidate *candidate = &ranking->candidates[i];
         if (whole || i < ROWS_SHOWN - 1 || ranking->ranked_count <= ROWS_SHOWN ||
@@ -153,7 +175,7 @@ static void put_rejected(struct page *page, const struct accel_ranking *ranking)
         const struct candidate *candidate = &ranking->candidates[i];
         const bool named = ranking->variant_count > 1;
         put(page, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
-            candidate->conversion ? copies[candidate->conversion]
+            candidate->conversion ? forms[candidate->conversion]
                                   : precision_words[candidate->precision]);
         put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s",
                     named ? variant_name(ranking, candidate) : "", named ? ": " : "",
@@ -167,11 +189,11 @@ static void put_breakdown(struct page *page, const struct candidate *choice)
                                          "conversions"};
     const struct breakdown *breakdown = &choice->breakdown;
     const double percent = 100 / choice->latency_ms;
-    put_styled(page, DIM, "\n  %-26s %-12s TYPE %7s SHARE  LIMITED BY\n", "COSTLIEST LAYERS",
+    put_styled(page, DIM, "\n  %-28s %-12s TYPE %7s SHARE  LIMITED BY\n", "COSTLIEST LAYERS",
                "OPERATOR", "MS");
     for (size_t i = 0; i < breakdown->costliest_count; i++) {
         const struct layer_cost *layer = &breakdown->costliest[i];
-        put(page, "  %s %s %-4s %7s %4.0f%%  %s\n", fitted(layer->name, 26).text,
+        put(page, "  %s %s %-4s %7s %4.0f%%  %s\n", fitted(layer->name, 28).text,
             fitted(layer->op, 12).text, precision_words[layer->precision],
             show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
     }
@@ -186,37 +208,64 @@ static void put_breakdown(struct page *page, const struct candidate *choice)
     put_wrapped(page, PLAIN, 2, 2, "In all: %s.", shares);
 }
 
+/* Whether `other` says more about running the file on `out`'s device than `out` does. */
+static bool says_more(const struct candidate *other, const struct candidate *out)
+{
+    int own = !isnan(out->memory_bytes), others = !isnan(other->memory_bytes); /* it was priced */
+    return !other->conversion && strcmp(other->device, out->device) == 0 &&
+           (!other->rejection.code[0] || others > own || (others == own && other < out));
+}
+
+/* People wonder why a device that they have is missing from the rows that they can run. */
+static void put_missing_devices(struct page *page, const struct accel_ranking *ranking)
+{
+    int shown = 0;
+    for (size_t i = ranking->ranked_count; i < ranking->count && shown < MISSING_DEVICES_SHOWN;
+         i++) {
+        const struct candidate *out = &ranking->candidates[i];
+        bool worth_a_line = !out->conversion && !strstr(out->rejection.code, "_excluded");
+        for (size_t j = 0; j < ranking->count && worth_a_line; j++)
+            worth_a_line = !says_more(&ranking->candidates[j], out);
+        if (worth_a_line)
+            put_wrapped(page, PLAIN, 0, 2, "Not %s, %s, %s: %s.", out->device, api_words[out->api],
+                        precision_words[out->precision], out->rejection.message);
+        shown += worth_a_line;
+    }
+}
+
 static void put_advice(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *offer = ranking->if_converted;
     if (offer) {
-        char gain[160] = "would do";
+        char text[400];
+        SET_TEXT(text, "A copy in %s would ", forms[offer->conversion]);
         if (choice)
-            SET_TEXT(gain, "would be %sx as fast",
+            ADD_TEXT(text, "be %sx as fast",
                      show_figure(choice->latency_ms / offer->latency_ms).text);
-        put_wrapped(page, PLAIN, 0, 2, "A copy in %s %s%s%s", precision_words[offer->precision],
-                    gain, offer->how_to_convert ? ": " : ".",
-                    offer->how_to_convert ? offer->how_to_convert : "");
+        else
+            ADD_TEXT(text, "do");
+        add_way(text, sizeof text, offer);
+        put_wrapped(page, PLAIN, 0, 2, "%s", text);
     }
     const struct candidate *cpu =
         choice && choice->api != ACCEL_API_NATIVE ? baseline_for(ranking, choice) : NULL;
     double runs =
         cpu ? (choice->startup_ms - cpu->startup_ms) / (cpu->latency_ms - choice->latency_ms) : 0;
     if (cpu && runs >= 2 && cpu->latency_ms > choice->latency_ms)
-        put(page, "Below about %s runs per start, %s finishes first (--runs).\n",
-            show_count(runs).text, cpu->device);
+        put(page, "Below about %.0f runs per start, %s finishes first (--runs).\n", runs,
+            cpu->device);
 }
 
 static void put_basis(struct page *page, const struct accel_ranking *ranking, size_t hidden)
 {
-    static const char *const bases[] = {"Nothing was timed", "Estimated from peak figures",
-                                        "Predicted, not run", "Measured"};
+    static const char *const bases[] = {"", "Estimated from peak figures", "Predicted, not run",
+                                        "Measured"};
     char text[1800] = "";
-    if (ranking->choice)
+    if (ranking->choice && ranking->choice->basis)
         SET_TEXT(text, "%s, for %s.", bases[ranking->choice->basis], ranking->runtime_title);
     add_assumptions(text, sizeof text, &ranking->assumptions);
     if (hidden)
-        ADD_TEXT(text, " %zu more row%s: --explain", hidden, hidden == 1 ? "" : "s");
+        ADD_TEXT(text, " More rows: --explain");
     put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
 }
 
@@ -226,6 +275,10 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     const bool whole = flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE) || !choice;
     struct page page;
     page_open(&page, flags);
+    if (flags & ACCEL_TEXT_WARNINGS) {
+        put_warnings(&page, &ranking->warnings);
+        return page_close(&page);
+    }
     put_headline(&page, ranking);
     if (flags & ACCEL_TEXT_BRIEF)
         return page_close(&page);
@@ -237,6 +290,8 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     if (flags & ACCEL_TEXT_EXPLAIN && choice && choice->breakdown.costliest_count)
         put_breakdown(&page, choice);
     put(&page, "\n");
+    if (!whole)
+        put_missing_devices(&page, ranking);
     put_advice(&page, ranking);
     put_warnings(&page, &ranking->warnings);
     put_basis(&page, ranking, whole ? 0 : hidden + rejected);

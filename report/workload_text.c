@@ -53,9 +53,10 @@ char *workload_text(const struct accel_workload *workload, unsigned flags)
 {
     struct page page;
     page_open(&page, flags);
-    put_wrapped(&page, BOLD, 0, 2, "%s: %s, %s, %s multiply-adds in %zu layers.", workload->name,
+    put_wrapped(&page, BOLD, 0, 2, "%s: %s, %s, %s multiply-adds in %zu layer%s.", workload->name,
                 workload->format, precision_words[workload->precision],
-                show_count(workload->macs).text, workload->layer_count);
+                show_count(workload->macs).text, workload->layer_count,
+                workload->layer_count == 1 ? "" : "s");
     if (flags & ACCEL_TEXT_BRIEF)
         return page_close(&page);
     put_wrapped(&page, PLAIN, 0, 0, "%s parameters in %s (%s); activations peak at %s.",

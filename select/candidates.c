@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The range around a latency, as a factor either way. */
-#define RANGE_PREDICTED 1.35
+#define RANGE_PREDICTED 1.4
 #define RANGE_ESTIMATED 2.0
 #define RANGE_WIDER_WHEN_GUESSED 1.5
 
@@ -83,7 +83,7 @@ static double room_on(struct lister *lister)
     double room = device->available_bytes;
     if (isnan(room) && !isnan(device->memory_bytes)) {
         room = device->memory_bytes * (1 - RESERVED_SHARE);
-        note(&lister->ranking->assumptions, "memory_reserve", "%.0f%% of unchecked memory is taken",
+        note(&lister->ranking->assumptions, "memory_reserve", "%.0f%% of memory is in use",
              RESERVED_SHARE * 100);
     }
     return device->shares_host_memory && cpu ? fmin(room, cpu->available_bytes) : room;
@@ -118,8 +118,9 @@ static void set_times(struct lister *lister, const struct scenario *scenario,
                       struct candidate *candidate)
 {
     candidate->basis = speeds->estimated ? ACCEL_BASIS_ESTIMATED : ACCEL_BASIS_PREDICTED;
-    double range =
-        speeds->estimated || !lister->route->complete ? RANGE_ESTIMATED : RANGE_PREDICTED;
+    double range = speeds->estimated || !lister->route->complete || lister->speeds.disturbed
+                       ? RANGE_ESTIMATED
+                       : RANGE_PREDICTED;
     range *= scenario->workload->guessed ? RANGE_WIDER_WHEN_GUESSED : 1;
     candidate->latency_ms = candidate->cost_ms = cost->ms;
     candidate->low_ms = cost->ms / range;
@@ -133,6 +134,11 @@ static void set_times(struct lister *lister, const struct scenario *scenario,
         layer->name = keep(lister, layer->name);
         layer->op = keep(lister, layer->op);
     }
+    if (lister->speeds.disturbed)
+        note(&lister->ranking->warnings, "disturbed",
+             "other programs were busy while %s was timed, so it may be faster; --refresh times it "
+             "again",
+             candidate->device);
     if (lister->speeds.assumed_bandwidth)
         note(&lister->ranking->assumptions, "assumed_bandwidth", "a usual memory bandwidth for %s",
              candidate->device);
@@ -205,6 +211,7 @@ static void consider(struct lister *lister, struct candidate candidate, const st
 
     candidate.precision = form->precision;
     candidate.changes_precision = !as_is;
+    candidate.from_original = !as_is && workload->precision != FP32 && form->precision != FP32;
     if (!as_is && !by_switch) {
         candidate.conversion = form->conversion;
         candidate.how_to_convert = runtime->how_to_convert[form->conversion];

@@ -133,6 +133,18 @@ static double compute_seconds(const struct precision_speeds *speeds, const struc
     return curve_at(&speeds->softmax, layer->output_elements) * passes[layer->kind].softmax;
 }
 
+/* A layer that repeats finds its weights in whatever cache holds them alone. */
+static double weight_seconds(const struct pass *pass, const struct layer *layer,
+                             const struct step *step)
+{
+    double first = step->weight_bytes * pass->seconds_per_weight_byte;
+    if (layer->repeats <= 1)
+        return first;
+    double later = curve_at(&pass->scenario->speeds->by_precision[step->arithmetic].weights,
+                            step->weight_bytes);
+    return (first + fmin(first, later) * (layer->repeats - 1)) / layer->repeats;
+}
+
 static double moved_elements(const struct layer *layer, const struct step *step)
 {
     if (step->fused)
@@ -165,8 +177,7 @@ static void add_layer(const struct pass *pass, const struct layer *layer, const 
     const double slowdown = scenario->behaviour->slowdown[layer->kind];
     double seconds[LIMIT_COUNT] = {
         [LIMIT_COMPUTE] = compute_seconds(&speeds[step->arithmetic], layer),
-        [LIMIT_WEIGHTS] =
-            layer_is_product(layer) ? step->weight_bytes * pass->seconds_per_weight_byte : 0,
+        [LIMIT_WEIGHTS] = layer_is_product(layer) ? weight_seconds(pass, layer, step) : 0,
         /* The element-wise kernel moves three elements for each of its width. */
         [LIMIT_MEMORY] = curve_at(&speeds[data].elementwise, moved_elements(layer, step) / 3) *
                          passes[layer->kind].elementwise,

@@ -96,12 +96,13 @@ static void choose(struct accel_ranking *ranking, bool may_convert)
 
     const struct candidate *rival = best_of(ranking, may_convert, choice);
     if (choice && rival && rival->cost_ms < choice->cost_ms * CLOSE_CALL)
-        note(&ranking->warnings, "close_call", "a close call: %s, %s, %s takes about %s",
-             rival->device, api_words[rival->api], precision_words[rival->precision],
-             show_duration(rival->latency_ms).text);
+        note(&ranking->warnings, "close_call", "a close call: %.150s%s%s, %s, %s takes about %s",
+             rival->variant != choice->variant ? rival->model : "",
+             rival->variant != choice->variant ? " on " : "", rival->device, api_words[rival->api],
+             precision_words[rival->precision], show_duration(rival->latency_ms).text);
 }
 
-static void add_notes_on_choice(struct accel_ranking *ranking, const struct question *question)
+static void add_notes_on_choice(struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *offer = ranking->if_converted;
     if (choice && choice->widened)
@@ -112,12 +113,8 @@ static void add_notes_on_choice(struct accel_ranking *ranking, const struct ques
         note(&ranking->warnings, "int8_saturates",
              "fast int8 can saturate on this CPU, which has no dot instruction; quantize with "
              "7-bit weights (reduce_range=True in ONNX Runtime)");
-    if (choice && choice->needs[0] && !question->request->apis)
-        note(&ranking->assumptions, "assumed_api", "your %s has %s (--api)", ranking->runtime_title,
-             api_words[choice->api]);
-    if (!ranking->complete && !ranking->warnings.count)
-        note(&ranking->warnings, "incomplete",
-             "the profile is incomplete, so a faster choice may exist");
+    if (choice && choice->needs[0])
+        note(&ranking->assumptions, "assumed_package", "you have %s", choice->needs);
 }
 
 /* The rejection that came closest says most about what to change. */
@@ -159,6 +156,10 @@ static int fill(struct accel_ranking *ranking, const struct question *question,
     if (!candidates_list(question, ranking))
         return fail_memory(error);
 
+    if (!ranking->complete && !question->profile->warnings.count)
+        note(&ranking->warnings, "incomplete",
+             "the profile is incomplete, so a faster choice may exist");
+
     bool may_convert = request->options->convert || request->precisions || ranking->builtin;
     for (int wish = 0; wish < WISH_COUNT; wish++)
         if (request->wishes[wish])
@@ -169,7 +170,7 @@ static int fill(struct accel_ranking *ranking, const struct question *question,
            !is_rejected(&ranking->candidates[ranking->ranked_count]))
         ranking->ranked_count++;
     choose(ranking, may_convert);
-    add_notes_on_choice(ranking, question);
+    add_notes_on_choice(ranking);
     if (ranking->choice)
         return ACCEL_OK;
     explain_no_choice(ranking);

@@ -134,9 +134,11 @@ static const struct engine engines[] = {
     {MIGRAPHX(""), .precisions = BIT(FP32) | BIT(INT8)},
     {MIGRAPHX(", \"migraphx_fp16_enable\": \"1\""), .precisions = BIT(FP16), .is_switch = true},
 
-    {ORT_PROVIDER(VULKAN, "WebGpu", ""), .precisions = BIT(FP32) | BIT(FP16),
-     .behaviour = &ort_operators, .startup_ms = 800, .base_memory_bytes = 100 * MIB,
-     .needs = "WebGPU plugin"},
+    /* A plugin takes its device as an object, so no option can name one. */
+    {"onnxruntime", BIT(ACCEL_API_VULKAN), .settings = "{\"plugin\": \"onnxruntime-ep-webgpu\"}",
+     .snippet = "options.add_provider_for_devices([this GPU in get_ep_devices()], {})",
+     .precisions = BIT(FP32) | BIT(FP16), .behaviour = &ort_operators, .startup_ms = 800,
+     .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin"},
     {ORT_PROVIDER(NNAPI, "Nnapi", ""), .precisions = BIT(FP32) | BIT(INT8),
      .behaviour = &ort_compiled, .startup_ms = 500, .base_memory_bytes = 50 * MIB,
      .needs = "an Android build"},

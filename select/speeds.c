@@ -9,6 +9,8 @@
 #define DEPTHWISE_SHARE_OF_PEAK 0.15
 #define OUTPUTS_TO_FILL_A_GFLOP 4.0
 
+#define DISTURBED_SHARE 0.2
+
 /* For a route that lacks even these. */
 #define ASSUMED_OPS_PER_BYTE 20.0
 #define ASSUMED_BUS_GBYTES_PER_S 10.0
@@ -176,6 +178,11 @@ void speeds_make(struct speeds *speeds, const struct device *device, const struc
     FOR_EACH(score, route->scores, route->score_count)
         if (!score_failed(score) && score->test.threads == route->best_threads)
             add_score(speeds, &bandwidth, score);
+
+    size_t disturbed = 0;
+    FOR_EACH(score, route->scores, route->score_count)
+        disturbed += score->disturbed;
+    speeds->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
 
     double first_peak = NAN;
     for (int precision = PRECISION_COUNT - 1; precision >= 0; precision--)

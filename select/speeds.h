@@ -28,6 +28,7 @@ struct speeds {
     double launch_seconds, round_trip_seconds;
     double slowdown; /* from running on fewer threads than were measured, or under a quota */
     bool assumed_bandwidth;
+    bool disturbed; /* enough scores are that it matters */
 };
 
 void speeds_make(struct speeds *speeds, const struct device *device, const struct route *route,

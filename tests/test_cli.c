@@ -81,7 +81,7 @@ TEST(the_answer_says_what_to_do)
     assert_contains(text, "\n  cpu0   native fp32");
     assert_contains(text, "runs per start, cpu0 finishes first");
     assert_contains(output_of(formatted("select %s --explain" MEASURED, model())), "LIMITED BY");
-    assert_int_equal(strchr(output_of("select -q @resnet50" LAPTOP), '\n')[1], '\0');
+    assert_int_equal(strchr(output_of("select -q @resnet50" MEASURED), '\n')[1], '\0');
     assert_contains(output_of("list" LAPTOP), "opencl    absent  no OpenCL driver is installed");
 }
 
@@ -165,6 +165,7 @@ TEST(each_failure_has_its_status_and_cause)
         {"list --batch 2", 2, "does not apply to list"},
         {formatted("inspect %s -o %s", model(), model()), 2, "would overwrite"},
         {"select /no/such.onnx", 3, "no such file"},
+        {"select resnet50", 3, "did you mean '@resnet50'?"},
         {"select README.md", 3, "a text file"},
         {"select @resnet50 --profile README.md", 3, "not valid JSON"},
         {"inspect @resnet50 -o /no/such/file", 4, "cannot write /no/such/file"},
@@ -227,7 +228,23 @@ TEST(help_and_the_manual_name_every_option)
     assert_string_equal(output_of("--version"), formatted("accel-probe %s\n", accel_version()));
 }
 
-RUN_TESTS(T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
+TEST(a_short_answer_warns_on_standard_error)
+{
+    struct outcome outcome =
+        shell("ACCEL_PROBE_API=cdua accel-probe select @resnet50 --format env" MEASURED);
+    assert_contains(outcome.err, "ACCEL_PROBE_API=cdua cannot be met");
+    assert_null(strstr(outcome.out, "cdua"));
+}
+
+TEST(a_device_that_is_out_gets_its_reason_on_the_first_screen)
+{
+    assert_contains(output_of(formatted("select %s --batch 2000" LAPTOP, model())),
+                    "Not gpu1, vulkan, fp32: needs ");
+}
+
+RUN_TESTS(T(a_short_answer_warns_on_standard_error),
+          T(a_device_that_is_out_gets_its_reason_on_the_first_screen),
+          T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
           T(the_mask_variable_reaches_the_kernels), T(screens_fit_80_columns),
           T(the_answer_says_what_to_do), T(json_has_the_promised_fields),
           T(hostile_names_stay_text), T(each_failure_has_its_status_and_cause),

@@ -48,6 +48,7 @@ TEST(slips_get_a_suggestion_and_other_words_do_not)
     assert_string_equal(accel_suggest("open", api_words), "opencl");
     assert_string_equal(accel_suggest("fp61", precision_words), "fp16");
     assert_null(accel_suggest("metal", api_words));
+    assert_null(accel_suggest("gpu", (const char *[]){"cpu", "dgpu", NULL}));
     assert_null(accel_suggest("", api_words));
 }
 

@@ -6,6 +6,7 @@
 
 static struct fake {
     double time, busy, busy_share;
+    double crowded_until;        /* before then, more threads are no faster */
     double steps_per_second[17]; /* by thread count */
     int wrong_precision, runs, scores;
     bool needs_seven_bits, has_result;
@@ -56,6 +57,7 @@ static void fake_run(void *session, int repeats)
     fake.has_result = true;
     double seconds = repeats * (1e-6 + test_width(test) * test_depth(test) /
                                            fake.steps_per_second[test->threads]);
+    seconds *= fake.time < fake.crowded_until ? test->threads * 2 : 1;
     seconds *= ++fake.runs % 5 ? 1 : 3; /* an outlier now and then */
     fake.time += seconds;
     fake.busy += seconds * fake.busy_share;
@@ -170,7 +172,7 @@ TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
     struct route *route = survey(cpu, 0.6);
     size_t first = route->score_count;
     assert_false(route->complete);
-    assert_true(fake.time < 0.65);
+    assert_true(fake.time < 0.6 + 0.1); /* the test in hand is finished */
     assert_true(route->peaks.giga_ops[FP32] > 0 && route->peaks.giga_ops[INT8] > 0);
 
     assert_true(survey(cpu, 3)->complete);
@@ -212,7 +214,31 @@ TEST(another_thread_count_must_clearly_beat_the_fast_cores)
     assert_int_equal(best_threads_with(9, 5, 2), 4);
 }
 
-RUN_TESTS(T(a_score_is_the_median_and_ignores_outliers),
+TEST(a_thread_count_chosen_under_load_is_reconsidered)
+{
+    struct device *cpu = fake_begin(1e10);
+    cpu->threads = cpu->cpu.core_kinds[0].cores = 4;
+    cpu->cpu.core_kind_count = 1;
+    fake.steps_per_second[1] = 1.3e10;
+    fake.crowded_until = 0.4;
+    struct route *route = survey(cpu, 30);
+    assert_true(route->complete);
+    assert_int_equal(route->best_threads, 4);
+    assert_near(route->peaks.giga_ops[FP32], 80, 0.01);
+}
+
+TEST(a_test_that_does_not_fit_in_memory_is_a_failure)
+{
+    struct device *cpu = fake_begin(1e10);
+    cpu->available_bytes = 20 * MIB;
+    const struct score *score =
+        route_find_score(survey(cpu, 30), &(struct test){KERNEL_BANDWIDTH, FP32, {16 << 20}, 1});
+    assert_string_equal(score->failure.code, "no_room");
+}
+
+RUN_TESTS(T(a_thread_count_chosen_under_load_is_reconsidered),
+          T(a_test_that_does_not_fit_in_memory_is_a_failure),
+          T(a_score_is_the_median_and_ignores_outliers),
           T(a_wrong_result_gives_a_reason_and_no_time),
           T(saturating_int8_is_timed_with_seven_bits_and_marked),
           T(time_lost_to_other_programs_marks_the_score),

@@ -3,9 +3,12 @@
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 
+#include <fcntl.h>
+#include <fenv.h>
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -349,6 +352,7 @@ TEST(a_failure_leaves_the_cpu_at_the_files_precision)
     assert_contains(choice.message, "did you mean 'onnxruntime'");
     assert_int_equal(accel_choose("/no/such.onnx", NULL, &choice), ACCEL_ERROR_INPUT);
     assert_int_equal(choice.precision, ACCEL_PRECISION_FP32);
+    assert_string_equal(choice.code, "missing_file");
     assert_int_equal(accel_choose(NULL, NULL, &choice), ACCEL_ERROR_USAGE);
     assert_string_equal(choice.device, "cpu0");
     assert_int_equal(accel_choose("@resnet50", NULL, NULL), ACCEL_ERROR_USAGE);
@@ -388,14 +392,56 @@ TEST(a_ranking_outlives_its_sources_and_can_be_walked)
     }
     assert_true(count > 5 && count == accel_ranking_count(ranking));
     assert_int_equal(accel_ranking_if_converted(ranking, &choice), ACCEL_OK);
-    assert_int_not_equal(choice.conversion, ACCEL_CONVERSION_NONE);
+    assert_string_equal(accel_conversion_name(choice.conversion), "int8_static");
+    assert_string_equal(accel_basis_name(choice.basis), "estimated");
+    assert_string_equal(choice.needs, "TensorRT");
+    assert_contains(choice.settings, "TensorrtExecutionProvider");
     assert_int_equal(accel_ranking_choice(ranking, &choice), ACCEL_OK);
     assert_string_equal(accel_precision_name(choice.precision), "fp32");
     assert_string_equal(accel_api_name(99), "unknown");
     accel_ranking_free(ranking);
 }
 
-RUN_TESTS(T(a_cold_call_measures_and_a_warm_one_starts_no_process),
+TEST(a_retry_never_waits_and_disturbed_scaling_starts_again)
+{
+    struct accel_options options = warmed("exit");
+    edit_cache(&options, "s/\\(\"thread_scaling\"[^}]*\"disturbed\":\\)false/\\1true/; " LONG_AGO);
+    const char *path = cached_file(&options);
+    int lock = open(formatted("%.*slock", (int)strlen(path) - 4, path), O_RDWR | O_CREAT, 0600);
+    assert_int_equal(flock(lock, LOCK_EX), 0);
+    options.budget_ms = 2000;
+    assert_true(choose(&options).complete);
+    assert_int_equal(processes_started(), 0);
+    close(lock);
+    assert_json(measure(&options), "devices.0.routes.0.scores", "[]");
+}
+
+TEST(a_refresh_that_is_cut_short_keeps_the_whole_profile)
+{
+    struct accel_options options = warmed("hang_in_a_test"), refresh = options;
+    refresh.cache_mode = ACCEL_CACHE_REFRESH;
+    refresh.budget_ms = 700;
+    assert_false(choose(&refresh).complete);
+    options.cache_mode = ACCEL_CACHE_ONLY;
+    assert_true(choose(&options).complete);
+}
+
+TEST(a_caller_may_trap_on_invalid_arithmetic)
+{
+    const int traps = FE_INVALID | FE_DIVBYZERO;
+    struct accel_options options = warmed("well");
+    if (feenableexcept(traps) < 0)
+        skip(); /* most Arm CPUs cannot */
+    bool complete = choose(&options).complete;
+    measure(&options);
+    assert_int_equal(fedisableexcept(traps), traps);
+    assert_true(complete);
+}
+
+RUN_TESTS(T(a_retry_never_waits_and_disturbed_scaling_starts_again),
+          T(a_refresh_that_is_cut_short_keeps_the_whole_profile),
+          T(a_caller_may_trap_on_invalid_arithmetic),
+          T(a_cold_call_measures_and_a_warm_one_starts_no_process),
           T(a_broken_worker_still_leaves_an_answer),
           T(a_missing_worker_is_named_and_not_remembered),
           T(a_hang_is_killed_and_not_retried_until_it_expires), T(a_crash_costs_one_test),

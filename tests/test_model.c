@@ -356,7 +356,10 @@ TEST(a_folder_stands_for_the_model_in_it)
     write_text("hub/config.json", "{}");
     assert_refused((struct accel_model){.path = scratch("hub")}, DEFAULTS, ACCEL_ERROR_INPUT,
                    "missing_file", "a folder");
-    const char *path = onnx_file("hub/onnx/model.onnx", small_network);
+    const char *path = onnx_file("hub/voice.onnx", small_network);
+    assert_json(inspect_model((struct accel_model){.path = scratch("hub")}, DEFAULTS), "name",
+                path);
+    path = onnx_file("hub/onnx/model.onnx", small_network);
     assert_json(inspect_model((struct accel_model){.path = scratch("hub/")}, DEFAULTS), "name",
                 path);
 }
@@ -383,11 +386,40 @@ TEST(endless_graphs_are_refused)
     assert_refused(onnx_model(doubling), DEFAULTS, ACCEL_ERROR_INPUT, "too_large", "limit");
 }
 
-RUN_TESTS(T(a_network_has_its_totals), T(public_models_have_their_known_counts),
-          T(built_in_workloads_match_their_publications), T(free_axes_get_stated_defaults),
-          T(options_set_free_axes_everywhere), T(wrong_shape_options_are_explained),
-          T(a_fixed_batch_is_scaled_with_a_warning), T(shapes_are_computed_inside_the_graph),
-          T(old_opsets_keep_operands_in_attributes), T(absent_external_data_is_not_missed),
+TEST(the_first_weights_fix_a_free_axis_of_channels)
+{
+    assert_exact(inspect("input x fp32 N,C,H,W; weight w fp32 2,1,1,1; y = Conv x w; output y;"),
+                 "[1,2,224,224]", 2 * 224 * 224);
+    json_t *json = inspect("input x fp32 ?,?,?,?; weight w fp32 2,5,1,1; t = Transpose x "
+                           "perm=0,3,1,2; y = Conv t w; output y;");
+    assert_json(json, "inputs.0.shape", "[1,224,224,5]");
+    assert_exact(inspect("input x fp32 b,t,f; weight w fp32 80,2; y = MatMul x w; output y;"),
+                 "[1,128,2]", 128 * 160);
+}
+
+TEST(a_long_chain_in_reverse_is_read)
+{
+    const char *text = "input v0 fp32 7; output v300;";
+    for (int i = 300; i > 0; i--)
+        text = formatted("%s v%d = Relu v%d;", text, i, i - 1);
+    assert_exact(inspect(text), "[7]", 0);
+}
+
+TEST(weights_that_the_graph_makes_have_their_own_size)
+{
+    json_t *json = inspect(
+        "input x fp32 1,8; const s int64 2 8,4; w = ConstantOfShape s; y = MatMul x w; output y;");
+    assert_json(json, "parameters", "32");
+    assert_json(json, "layers.0.weight_bytes", "128");
+}
+
+RUN_TESTS(T(the_first_weights_fix_a_free_axis_of_channels), T(a_long_chain_in_reverse_is_read),
+          T(weights_that_the_graph_makes_have_their_own_size), T(a_network_has_its_totals),
+          T(public_models_have_their_known_counts), T(built_in_workloads_match_their_publications),
+          T(free_axes_get_stated_defaults), T(options_set_free_axes_everywhere),
+          T(wrong_shape_options_are_explained), T(a_fixed_batch_is_scaled_with_a_warning),
+          T(shapes_are_computed_inside_the_graph), T(old_opsets_keep_operands_in_attributes),
+          T(absent_external_data_is_not_missed),
           T(shared_weights_count_once_and_nodes_may_be_out_of_order),
           T(an_if_takes_the_known_branch_or_the_costlier), T(a_loop_multiplies_its_body),
           T(functions_are_expanded_with_their_attributes),

@@ -327,7 +327,17 @@ TEST(the_order_of_devices_does_not_matter)
     accel_profile_free(profile);
 }
 
-RUN_TESTS(T(a_large_model_goes_to_the_gpu_as_it_is),
+TEST(disturbed_timings_warn_and_widen_the_range)
+{
+    json_t *json = select_for(
+        large, ON(edited(MEASURED, "s/\"disturbed\": false/\"disturbed\": true/"), .batch = 0));
+    assert_json(json, "warnings.0.code", "disturbed");
+    assert_near(json_number_at(json, "choice.latency_range_ms.1") /
+                    json_number_at(json, "choice.latency_ms"),
+                2, 0.001);
+}
+
+RUN_TESTS(T(disturbed_timings_warn_and_widen_the_range), T(a_large_model_goes_to_the_gpu_as_it_is),
           T(a_tiny_model_or_a_single_run_stays_on_the_cpu),
           T(a_model_that_does_not_fit_is_rejected_there), T(shared_memory_is_charged_to_the_host),
           T(conversions_open_only_when_asked), T(bf16_joins_only_on_request),

@@ -11,12 +11,13 @@
 #include <time.h>
 
 /* Two lines, since CPUs fetch them in pairs. */
-enum { APART = 128, SPINS_BEFORE_YIELDING = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
+enum { APART = 128, PATIENT_SPINS = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
 
 /* Each thread has its own run of tasks, so that the same data meets the same cache every time. */
 struct member {
     alignas(APART) atomic_size_t next; /* counts from the start of its run */
-    alignas(APART) atomic_uint finished;
+    alignas(APART) atomic_uint state;  /* twice the last round that it took, plus 1 while in it */
+    atomic_bool absent;                /* it missed a round, and has not been seen since */
     struct pool *pool;
     pthread_t thread;
     int index, cpu;
@@ -24,7 +25,8 @@ struct member {
 
 struct pool {
     alignas(APART) atomic_uint round;
-    task_fn *run; /* NULL ends the threads */
+    atomic_bool closing;
+    task_fn *run;
     const void *job;
     size_t count;
     int threads;
@@ -32,19 +34,18 @@ struct pool {
     struct member members[];
 };
 
-static void wait_for(atomic_uint *counter, unsigned value)
+/* One step of waiting; `spins` starts at 0. */
+static void pause_once(int *spins)
 {
-    for (int spins = 0; atomic_load_explicit(counter, memory_order_acquire) != value;) {
-        if (spins < SPINS_BEFORE_YIELDING)
-            spins++;
-        else
-            sched_yield();
+    if (*spins < PATIENT_SPINS)
+        ++*spins;
+    else
+        sched_yield();
 #if defined(__x86_64__)
-        __builtin_ia32_pause();
+    __builtin_ia32_pause();
 #elif defined(__aarch64__)
-        __asm__ volatile("yield");
+    __asm__ volatile("yield");
 #endif
-    }
 }
 
 /* Moves the thread there and lets go again: new threads would otherwise share a core for a while,
@@ -82,17 +83,41 @@ static void take_part(struct pool *pool, int thread)
         drain(pool, (thread + i * pool->threads / shares) % pool->threads);
 }
 
+/* Either the member or the caller takes a member's part in a round, whoever claims it first. */
+static bool claim(struct member *member, unsigned round, unsigned state)
+{
+    unsigned idle = 2 * (round - 1);
+    return atomic_compare_exchange_strong(&member->state, &idle, state);
+}
+
 static void *serve(void *argument)
 {
     struct member *member = argument;
     struct pool *pool = member->pool;
     start_on(pool, member->cpu);
-    for (unsigned round = 1;; round++) {
-        wait_for(&pool->round, round);
-        if (!pool->run)
-            return NULL;
-        take_part(pool, member->index);
-        atomic_store_explicit(&member->finished, round, memory_order_release);
+    for (unsigned seen = 0, round; !atomic_load(&pool->closing); seen = round) {
+        for (int spins = 0; (round = atomic_load(&pool->round)) == seen;)
+            pause_once(&spins);
+        if (atomic_load_explicit(&member->absent, memory_order_relaxed))
+            atomic_store(&member->absent, false);
+        if (!atomic_load(&pool->closing) && claim(member, round, 2 * round + 1)) {
+            take_part(pool, member->index);
+            atomic_store_explicit(&member->state, 2 * round, memory_order_release);
+        }
+    }
+    return NULL;
+}
+
+/* On a busy machine a member may be off its CPU for milliseconds, which would swamp any timing. */
+static void finish_for(struct pool *pool, struct member *member, unsigned round)
+{
+    for (int spins = 0; atomic_load(&member->state) != 2 * round; pause_once(&spins)) {
+        if ((spins == PATIENT_SPINS || atomic_load(&member->absent)) &&
+            claim(member, round, 2 * round)) {
+            atomic_store(&member->absent, true);
+            take_part(pool, member->index);
+            return;
+        }
     }
 }
 
@@ -103,10 +128,10 @@ void pool_run(struct pool *pool, task_fn *run, const void *job, size_t count)
     pool->count = count;
     for (int i = 0; i < pool->threads && count > (size_t)pool->threads; i++)
         atomic_store_explicit(&pool->members[i].next, 0, memory_order_relaxed);
-    unsigned round = atomic_fetch_add_explicit(&pool->round, 1, memory_order_release) + 1;
+    unsigned round = atomic_fetch_add(&pool->round, 1) + 1;
     take_part(pool, 0);
     for (int i = 1; i < pool->threads; i++)
-        wait_for(&pool->members[i].finished, round);
+        finish_for(pool, &pool->members[i], round);
 }
 
 struct pool *pool_open(int threads, const int *cpus, int cpu_count)
@@ -146,8 +171,8 @@ void pool_close(struct pool *pool)
 {
     if (!pool)
         return;
-    pool->run = NULL;
-    atomic_fetch_add_explicit(&pool->round, 1, memory_order_release);
+    atomic_store(&pool->closing, true);
+    atomic_fetch_add(&pool->round, 1);
     for (int i = 1; i < pool->threads; i++)
         pthread_join(pool->members[i].thread, NULL);
     free(pool);

@@ -1,6 +1,7 @@
 /* Runs one operator: its rule, a guess if that fails, and then the layer that it amounts to. */
 #include "model/onnx/call.h"
 
+#include "core/text.h"
 #include "model/builder.h"
 #include "model/onnx/rules.h"
 
@@ -18,7 +19,7 @@ struct tensor *output(struct call *call, size_t index)
     return index < MAX(call->out_count, 1) ? call->out[index] : tensor_new(call->reading);
 }
 
-static const struct attribute *attribute_of(const struct node *node, const char *name)
+const struct attribute *attribute_of(const struct node *node, const char *name)
 {
     for (size_t i = 0; i < node->attribute_count; i++)
         if (strcmp(node->attributes[i].name, name) == 0)
@@ -117,6 +118,19 @@ bool guess(struct call *call)
     return true;
 }
 
+bool mismatch(struct call *call)
+{
+    char problem[280] = "its inputs";
+    for (size_t i = 0; i < MIN(call->in_count, 3); i++)
+        ADD_TEXT(problem, "%s%.40s", i ? ", " : " (",
+                 show_dims(call->in[i]->dims, call->in[i]->rank).text);
+    ADD_TEXT(problem,
+             "%s do not fit, so sizes from there on are guessed; try another --shape or --dim",
+             call->in_count ? ")" : "");
+    mark_guessed(call, "shape_mismatch", problem);
+    return true;
+}
+
 static void shape_like_first_input(struct call *call)
 {
     for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
@@ -155,9 +169,7 @@ static void apply_rule(struct call *call)
     } else if (needs_data) {
         guess(call);
     } else {
-        mark_guessed(call, "shape_mismatch",
-                     "its inputs' shapes do not fit, so sizes from there on are guessed; the model "
-                     "may need another --shape or --dim");
+        mismatch(call);
     }
 }
 
@@ -302,7 +314,7 @@ static void finish(struct call *call)
         tensor->guessed |= guessed;
         tensor->constant = constant;
         tensor->layer = constant ? UNKNOWN : call->last_layer;
-        if (constant && (only_moves || kind == LAYER_CONVERT) && !tensor->stored_type)
+        if (constant && (only_moves || kind == LAYER_CONVERT) && input(call, 0)->type != TYPE_INT64)
             tensor->stored_type = input(call, 0)->stored_type;
         tensor->quantized =
             (call->row && call->row->arithmetic == INT8_STATIC) ||

@@ -59,6 +59,8 @@ const struct tensor *input(const struct call *call, size_t index);
 /* An output past the end is a spare one that nothing reads. */
 struct tensor *output(struct call *call, size_t index);
 
+/* The node's own, and the same with a function's references followed. */
+const struct attribute *attribute_of(const struct node *node, const char *name);
 const struct attribute *attribute(const struct call *call, const char *name);
 double attribute_number(const struct call *call, const char *name, double otherwise);
 bool attribute_is(const struct call *call, const char *name, const char *text);
@@ -82,6 +84,8 @@ int attribute_axis(const struct call *call, double otherwise, int rank);
 
 /* Marks the outputs as guessed, since their shape depends on the data. Returns true. */
 bool guess(struct call *call);
+/* The same, since the inputs do not fit each other. */
+bool mismatch(struct call *call);
 
 /* For a fused operator: adds one of its parts as a layer, fed by the part before. A product is
  * groups x m x n x k; any other part has groups x m x n elements. */

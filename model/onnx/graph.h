@@ -69,6 +69,9 @@ void onnx_parse(struct reading *reading, struct onnx_file *file);
 /* Reads all of the reading's content as one TensorProto. */
 struct tensor *onnx_parse_tensor(struct reading *reading);
 
+/* Sets the input's implied axis, if it has free ones and goes straight into a product. */
+void onnx_imply_axis(const struct graph *graph, struct declared_shape *input);
+
 /* Infers every shape, and adds the inputs, layers and outputs to the workload. */
 void onnx_build(struct reading *reading, const struct onnx_file *file);
 

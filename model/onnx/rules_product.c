@@ -39,8 +39,10 @@ bool rule_matmul(struct call *call)
     layer->m = has_rows ? dim(&a, a.rank - 2) : 1;
     layer->n = has_columns ? dim(&b, b.rank - 1) : 1;
     layer->k = dim(&b, MAX(b.rank - 2, 0));
-    if (!a.rank || !b.rank || (layer->k != dim(&a, a.rank - 1) && !a.guessed && !b.guessed))
+    if (!a.rank || !b.rank)
         return false;
+    if (layer->k != dim(&a, a.rank - 1))
+        mismatch(call);
 
     a.rank = MAX(a.rank - 2, 0);
     b.rank = MAX(b.rank - 2, 0);

@@ -82,7 +82,7 @@ bool rule_conv(struct call *call)
         layer->kind = LAYER_DEPTHWISE;
     return fits && layer->groups >= 1 &&
            (image.channels * layer->window == layer->k * layer->groups || image.tensor->guessed ||
-            strcmp(call->node->domain, BLOCKED_DOMAIN) == 0);
+            strcmp(call->node->domain, BLOCKED_DOMAIN) == 0 || mismatch(call));
 }
 
 bool rule_causal_conv(struct call *call)

@@ -69,7 +69,7 @@ static void run_node(struct scope *scope, const struct node *node)
     if (walk->steps++ == MAX_STEPS)
         reading_fail_limit(reading, "nodes, with functions expanded", MAX_STEPS);
     if (walk->depth++ == MAX_DEPTH)
-        reading_fail_limit(reading, "nested calls, or nodes out of order in a row", MAX_DEPTH);
+        reading_fail_limit(reading, "nested calls", MAX_DEPTH);
 
     struct call call = {.scope = scope, .reading = reading, .node = node};
     call.in_count = node->inputs.count;
@@ -94,6 +94,38 @@ static void run_node(struct scope *scope, const struct node *node)
     walk->depth--;
 }
 
+static bool is_pending(const struct binding *binding)
+{
+    return binding && !binding->tensor && binding->producer && !binding->started;
+}
+
+/* Converters leave nodes out of order, and runtimes accept that. A chain may be long, so what it
+ * waits for is kept on a stack of our own. */
+static void run_early(struct scope *scope, struct binding *wanted)
+{
+    struct waiting {
+        const struct node *node;
+        size_t next_input;
+        struct waiting *below;
+    } first = {wanted->producer, 0, NULL}, *top = &first;
+    wanted->started = true;
+    while (top) {
+        if (top->next_input == top->node->inputs.count) {
+            run_node(scope, top->node);
+            top = top->below;
+            continue;
+        }
+        struct binding *needed =
+            names_get(&scope->bindings, top->node->inputs.names[top->next_input++]);
+        if (is_pending(needed) && needed != names_get(&scope->bindings, "")) {
+            struct waiting *next = reading_alloc(scope->walk->reading, 1, sizeof *next);
+            *next = (struct waiting){needed->producer, 0, top};
+            needed->started = true;
+            top = next;
+        }
+    }
+}
+
 struct tensor *scope_find(struct scope *scope, const char *name)
 {
     struct reading *reading = scope->walk->reading;
@@ -104,9 +136,8 @@ struct tensor *scope_find(struct scope *scope, const char *name)
     }
     for (; scope; scope = scope->outer) {
         struct binding *binding = names_get(&scope->bindings, name);
-        /* Converters leave nodes out of order, and runtimes accept that. */
-        if (binding && !binding->tensor && binding->producer && !binding->started)
-            run_node(scope, binding->producer);
+        if (is_pending(binding))
+            run_early(scope, binding);
         if (binding && binding->tensor)
             return binding->tensor;
     }
@@ -158,6 +189,7 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
     for (size_t i = 0; i < graph->inputs.count; i++) {
         struct declaration *input = graph->inputs.items[i];
         if (!binding_for(scope, input->shape.name)->tensor) {
+            onnx_imply_axis(graph, &input->shape);
             types[count] = input->type;
             shapes[count++] = &input->shape;
         }
