@@ -11,13 +11,13 @@ OBJCOPY ?= objcopy
 
 package_flags = $(shell $(PKG_CONFIG) $1 2>/dev/null)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Iinclude \
-	$(call package_flags,--cflags jansson hwloc)
+	$(call package_flags,--cflags jansson hwloc libpci)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition -pthread \
 	$(CPPFLAGS) $(CFLAGS)
 LINK := $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 LIBRARY_LIBS := $(call package_flags,--libs jansson) -lm
-WORKER_LIBS := $(call package_flags,--libs hwloc) $(LIBRARY_LIBS)
+WORKER_LIBS := $(call package_flags,--libs hwloc libpci) $(LIBRARY_LIBS)
 
 # A new file in one of these folders is built without a change here.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
@@ -69,6 +69,7 @@ $(BUILD)/flags: FORCE
 	@$(call require_tool,$(PKG_CONFIG),pkgconf)
 	@$(call require,jansson,libjansson-dev)
 	@$(call require,hwloc,libhwloc-dev)
+	@$(call require,libpci,libpci-dev)
 	@$(call remember,$(COMPILE) $(LINK))
 
 $(BUILD)/prefix: FORCE

@@ -28,6 +28,8 @@ struct device *profile_add_device(struct accel_profile *profile)
     struct device *device = APPEND(profile->devices, profile->device_count);
     if (device)
         *device = (struct device){
+            .link_gtransfers_per_s = NAN,
+            .link_lanes = UNKNOWN,
             .threads = UNKNOWN,
             .memory_bytes = NAN,
             .available_bytes = NAN,

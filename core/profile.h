@@ -70,6 +70,9 @@ struct device {
     char id[32];
     int kind;
     char name[128], vendor[64], arch[32], pci[32], uuid[64];
+    char pci_id[16], kernel_driver[32];
+    double link_gtransfers_per_s; /* the most that its PCIe link can do */
+    int link_lanes;
     int threads;        /* that this process can run at once */
     char features[512]; /* a comma-separated list */
     double memory_bytes, available_bytes;
@@ -77,6 +80,7 @@ struct device {
     struct cpu_layout cpu;
     struct route *routes;
     size_t route_count;
+    struct reason reason; /* why it has no route */
 };
 
 struct api_status {

@@ -39,7 +39,11 @@ static const struct field device_fields[] = {
     {FIELD(device, vendor, TEXT)},
     {FIELD(device, arch, TEXT)},
     {FIELD(device, pci, TEXT)},
+    {FIELD(device, pci_id, TEXT)},
     {FIELD(device, uuid, TEXT)},
+    {FIELD(device, kernel_driver, TEXT)},
+    {FIELD(device, link_gtransfers_per_s, NUMBER)},
+    {FIELD(device, link_lanes, INT)},
     {FIELD(device, threads, INT)},
     {FIELD(device, features, LIST)},
     {FIELD(device, memory_bytes, COUNT)},
@@ -47,6 +51,7 @@ static const struct field device_fields[] = {
     {FIELD(device, shares_host_memory, BOOL)},
     {CUSTOM_FIELD("cpu")},
     {CUSTOM_FIELD("routes"), .required = true},
+    {FIELD(device, reason, REASON)},
     {0},
 };
 

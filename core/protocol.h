@@ -2,12 +2,13 @@
  * print to stdout. Only a whole line counts.
  *
  * The library sends one request:
+ *   {"protocol", "suite", "job": "bus", "seconds"}
  *   {"protocol", "suite", "job": "list", "api", "seconds"}
  *   {"protocol", "suite", "job": "measure", "api", "seconds", "device", "route", "thorough"}
  * The worker answers with records, of which the last is "profile", "device" or "error":
  *   {"starting": score, "fraction"}   a test that a crash can then be blamed on
  *   {"score": score}
- *   {"profile": profile}              ends "list"
+ *   {"profile": profile}              ends "bus" and "list"
  *   {"device": device}                ends "measure"
  *   {"error": reason}
  * The worker exits as soon as the socket closes.

@@ -1,6 +1,7 @@
 #include "kernels/survey.h"
 
 #include "kernels/harness.h"
+#include "kernels/ladder.h"
 
 #include <math.h>
 
@@ -9,7 +10,6 @@ enum {
     NARROW = BIT(FP16) | BIT(INT8) | BIT(BF16),
     COMMON = BIT(FP32) | BIT(FP16) | BIT(INT8),
     ONLY_FP32 = BIT(FP32),
-    MAX_THREAD_COUNTS = 16,
     MAX_WORKSPACE_BYTES = 300 << 20,
 };
 
@@ -61,8 +61,7 @@ static const struct effort {
     double slice_seconds, longest_run_seconds;
 } quick = {0.004, 0.005}, thorough = {0.06, 0.1};
 
-/* By how much another thread count must win. */
-#define THREAD_GAIN 1.1
+/* By how much another thread count must win for the suite to be worth repeating. */
 #define THREAD_GAIN_TO_START_AGAIN 1.3
 
 struct progress {
@@ -104,56 +103,6 @@ static double expected_seconds(const struct route *route, const struct test *tes
             per_step = fmin(per_step,
                             score->seconds / test_width(&score->test) / test_depth(&score->test));
     return fmax(per_step * test_width(test) * test_depth(test), 0);
-}
-
-struct ladder {
-    struct test test;
-    int counts[MAX_THREAD_COUNTS], length;
-    bool known[MAX_THREAD_COUNTS]; /* from an earlier survey */
-};
-
-/* Powers of two, and the counts at which the kind of thread changes; ascending. */
-static struct ladder ladder_for(const struct survey *survey)
-{
-    const struct cpu_layout *cpu = &survey->device->cpu;
-    const int limit = survey->route->api == ACCEL_API_NATIVE ? survey->device->threads : 0;
-    struct ladder ladder = {
-        .test = {KERNEL_THREAD_SCALING, FP32, {192, 128 * (int64_t)MIN(limit, 16), 384}, 0}};
-    int cores_so_far = 0;
-    size_t kind = 0;
-    for (int threads = 1; threads <= limit; threads++) {
-        bool ends_kind =
-            kind < cpu->core_kind_count && threads == cores_so_far + cpu->core_kinds[kind].cores;
-        if (ends_kind)
-            cores_so_far += cpu->core_kinds[kind++].cores;
-        bool wanted = ends_kind || (threads & (threads - 1)) == 0;
-        if (threads == limit || (wanted && ladder.length < MAX_THREAD_COUNTS - 1)) {
-            ladder.test.threads = ladder.counts[ladder.length] = threads;
-            ladder.known[ladder.length++] = route_find_score(survey->route, &ladder.test);
-        }
-    }
-    return ladder;
-}
-
-/* A thread for each of the fastest cores, unless another count clearly beats that. A tie is no
- * reason for fewer: under a hypervisor, two cores may share one for a moment. */
-static int best_count(const struct survey *survey, const struct ladder *ladder)
-{
-    struct test test = ladder->test;
-    const struct cpu_layout *cpu = &survey->device->cpu;
-    int best = survey->device->threads;
-    test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
-    const struct score *leader = route_find_score(survey->route, &test);
-    for (int i = 0; i < ladder->length; i++) {
-        test.threads = ladder->counts[i];
-        const struct score *score = route_find_score(survey->route, &test);
-        if (score && !score_failed(score) &&
-            (!leader || !(score->seconds * THREAD_GAIN >= leader->seconds))) {
-            leader = score;
-            best = test.threads;
-        }
-    }
-    return best;
 }
 
 /* Times one layer-sized product at each count and keeps the best of all rounds, so that a slow
@@ -206,7 +155,7 @@ static void reconsider_threads(struct progress *progress, struct ladder *ladder,
     time_thread_counts(progress, ladder, 1);
     struct test chosen = ladder->test, best = ladder->test;
     chosen.threads = route->best_threads;
-    best.threads = best_count(progress->survey, ladder);
+    best.threads = ladder_best(ladder, progress->survey->device, route);
     const struct score *before = route_find_score(route, &chosen),
                        *now = route_find_score(route, &best);
     if (!before || !now || !(now->seconds * THREAD_GAIN_TO_START_AGAIN < before->seconds))
@@ -236,11 +185,11 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
                     fmax(slice, quick.slice_seconds / 2), survey->deadline,
                     fmin(device->cpu.quota_cpus, 1)},
     };
-    struct ladder ladder = ladder_for(survey);
+    struct ladder ladder = ladder_for(device, route);
     time_thread_counts(&progress, &ladder, 3);
     /* Scores belong to their thread count, so one that was chosen stays. */
     if (ladder.length && !progress.out_of_time && route->best_threads == UNKNOWN)
-        route->best_threads = best_count(survey, &ladder);
+        route->best_threads = ladder_best(&ladder, device, route);
     run_rows(&progress, effort);
     route->complete = !progress.out_of_time;
     if (route->complete)

@@ -4,6 +4,7 @@
 #include "core/text.h"
 
 #include <dirent.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
@@ -81,6 +82,26 @@ static void mix_cpu_identity(uint64_t *hash)
 #endif
 }
 
+/* One read gives every PCI function's address, ids and driver, and touches none of them. The
+ * columns between, interrupts and memory ranges, change from boot to boot. */
+static void mix_bus(uint64_t *hash)
+{
+    static const char *const nodes[] = {"/sys/class/drm/renderD128", "/sys/class/accel/accel0"};
+    const size_t address_and_ids = sizeof "0100\t10de1eb8" - 1;
+    char *functions, *rest;
+    size_t length;
+    for (size_t i = 0; i < LENGTH(nodes); i++)
+        mix_text(hash, access(nodes[i], F_OK) == 0 ? nodes[i] : "");
+    if (os_read_file("/proc/bus/pci/devices", MAX_PROFILE_BYTES, &functions, &length) != 0)
+        return;
+    for (char *line = strtok_r(functions, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *driver = strrchr(line, '\t');
+        mix(hash, line, strnlen(line, address_and_ids));
+        mix_text(hash, driver ? driver : "");
+    }
+    free(functions);
+}
+
 uint64_t host_fingerprint(const struct host *host, const struct allowance *allowance)
 {
     uint64_t hash = 0xcbf29ce484222325;
@@ -92,6 +113,7 @@ uint64_t host_fingerprint(const struct host *host, const struct allowance *allow
                              allowance->memory_bytes / (64 * MIB)));
     mix(&hash, allowance->affinity, sizeof allowance->affinity);
     mix_cpu_identity(&hash);
+    mix_bus(&hash);
     for (size_t i = 0; i < LENGTH(telling_files); i++) {
         os_read_text(text, sizeof text, "%s", telling_files[i]);
         mix_text(&hash, text);

@@ -94,7 +94,8 @@ static enum ending send_worker(struct listener *listener, json_t *request, int a
     struct mission *mission = listener->mission;
     /* The worker aims to end early enough for its last test and its answer. */
     double left = mission->deadline - os_now(), margin = fmin(left / 5, 0.5);
-    request = json_with(request, "api", json_string(api_words[api]));
+    if (api != UNKNOWN)
+        request = json_with(request, "api", json_string(api_words[api]));
     request = json_with(request, "seconds", json_real(left - margin));
     listener->last_heard = os_now();
     enum ending ending = worker_run(
@@ -124,6 +125,20 @@ static void take_devices(struct accel_profile *profile, struct accel_profile *fo
     notes_merge(&profile->warnings, &found->warnings);
 }
 
+static void list_bus(struct mission *mission, struct accel_profile *profile)
+{
+    struct listener listener = {mission, .activity = "finding devices"};
+    struct reason reason;
+    enum ending ending = send_worker(&listener, json_pack("{ss}", "job", "bus"), UNKNOWN, &reason);
+    if (ending == WORKER_FINISHED)
+        take_devices(profile, listener.answer);
+    else
+        note(&profile->warnings, "bus_unreadable", "GPUs and NPUs could not be listed: %s",
+             reason.message);
+    mission->not_the_machine |= ending == WORKER_TIMED_OUT && !has_hung(&listener, ending);
+    accel_profile_free(listener.answer);
+}
+
 void mission_list(struct mission *mission, struct accel_profile *profile)
 {
     for (size_t i = 0; i < LENGTH(probed_apis) && !mission->cancelled; i++) {
@@ -141,6 +156,9 @@ void mission_list(struct mission *mission, struct accel_profile *profile)
         }
         accel_profile_free(listener.answer);
     }
+    /* A worker that cannot even list the CPU would only fail again. */
+    if (profile_cpu(profile) && !mission->cancelled)
+        list_bus(mission, profile);
 }
 
 static void swap_routes(struct route *a, struct route *b)

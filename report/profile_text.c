@@ -82,6 +82,19 @@ static void put_cpu_details(struct page *page, const struct device *device)
     put_wrapped(page, DIM, MARGIN, MARGIN, "%s", text);
 }
 
+static void put_bus_details(struct page *page, const struct device *device)
+{
+    char text[256] = "";
+    if (device->pci[0])
+        ADD_TEXT(text, "PCI %s%s%s. ", device->pci, device->pci_id[0] ? ", " : "", device->pci_id);
+    if (device->link_lanes > 0)
+        ADD_TEXT(text, "Link: %g GT/s x%d. ", device->link_gtransfers_per_s, device->link_lanes);
+    if (device->kernel_driver[0])
+        ADD_TEXT(text, "Kernel driver: %s.", device->kernel_driver);
+    if (text[0])
+        put_styled(page, DIM, "%*s%s\n", MARGIN, "", text_trim(text));
+}
+
 static bool is_timed(const struct route *route)
 {
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
@@ -238,6 +251,12 @@ char *profile_text(const struct accel_profile *profile, const struct label runti
         put_device(&page, device);
         if (flags & ACCEL_TEXT_VERBOSE && device->cpu.cores > 0)
             put_cpu_details(&page, device);
+        if (flags & ACCEL_TEXT_VERBOSE && device->kind != KIND_CPU)
+            put_bus_details(&page, device);
+        if (!device->route_count && device->reason.code[0]) {
+            put(&page, "%*s", MARGIN, "");
+            put_wrapped(&page, WARNING, MARGIN, MARGIN, "no route: %s", device->reason.message);
+        }
         for (size_t i = 0; i < device->route_count; i++)
             put_route(&page, &device->routes[i], &table);
     }

@@ -117,6 +117,21 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
         note(&ranking->assumptions, "assumed_package", "you have %s", choice->needs);
 }
 
+/* A device without a route has no candidate to reject, and must not lose silently. */
+static void warn_of_unreached(struct accel_ranking *ranking, const struct question *question)
+{
+    const int most = 3;
+    const char *devices = question->request->options->devices;
+    int warned = 0;
+    FOR_EACH(device, question->profile->devices, question->profile->device_count)
+        if (!device->route_count && device->reason.code[0] &&
+            question->request->apis != BIT(ACCEL_API_NATIVE) &&
+            (!devices || !devices[0] || devices_include(devices, device->id, device->kind)) &&
+            warned++ < most)
+            note(&ranking->warnings, "device_unreached", "%s (%s) is left out: %s", device->id,
+                 device->name, device->reason.message);
+}
+
 /* The rejection that came closest says most about what to change. */
 static void explain_no_choice(struct accel_ranking *ranking)
 {
@@ -170,6 +185,7 @@ static int fill(struct accel_ranking *ranking, const struct question *question,
            !is_rejected(&ranking->candidates[ranking->ranked_count]))
         ranking->ranked_count++;
     choose(ranking, may_convert);
+    warn_of_unreached(ranking, question);
     add_notes_on_choice(ranking);
     if (ranking->choice)
         return ACCEL_OK;

@@ -36,7 +36,7 @@ exported=$(nm -D --defined-only "$tree/lib/libaccel-probe.so" | awk '$2 != "A" {
 for name in $declared; do
     grep -q "$name(" "$tree/share/man/man3/$name.3" || fail "$name has no manual page"
 done
-if readelf -d "$tree/lib/libaccel-probe.so" | grep -q hwloc; then
+if readelf -d "$tree/lib/libaccel-probe.so" | grep -qE 'hwloc|libpci'; then
     fail "the library links what only the worker may"
 fi
 

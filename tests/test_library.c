@@ -14,6 +14,8 @@
 
 /* Ample, since the sanitizers slow the worker down. */
 enum { BUDGET_MS = 120000 };
+/* To list the CPU, to list the bus, and to measure. */
+enum { COLD_STARTS = 3 };
 
 /* An empty cache, and a worker that behaves as `mode` says and logs its starts. */
 static struct accel_options fresh(const char *mode)
@@ -111,7 +113,7 @@ TEST(a_cold_call_measures_and_a_warm_one_starts_no_process)
     assert_true(cold.complete && cold.basis == ACCEL_BASIS_PREDICTED);
     assert_true(0 < cold.latency_low_ms && cold.latency_low_ms < cold.latency_ms &&
                 cold.latency_ms < cold.latency_high_ms);
-    assert_int_equal(processes_started(), 2);
+    assert_int_equal(processes_started(), COLD_STARTS);
     assert_near(choose(&options).latency_ms, cold.latency_ms, 1e-4);
     assert_int_equal(processes_started(), 0);
 }
@@ -128,7 +130,7 @@ TEST(a_broken_worker_still_leaves_an_answer)
         assert_false(choice.complete);
         assert_int_equal(choice.basis, ACCEL_BASIS_NONE);
         assert_contains(choice.message, modes[i][1]);
-        assert_in_range(processes_started(), 1, 2);
+        assert_in_range(processes_started(), 1, COLD_STARTS);
     }
 }
 
@@ -165,7 +167,7 @@ TEST(a_crash_costs_one_test)
     assert_json(json, "devices.0.routes.0.failures.0.reason.code", "worker_crashed");
     assert_int_equal(json_array_size(json_at(json, "devices.0.routes.0.failures")), 1);
     assert_true(json_number_at(json, "devices.0.routes.0.peaks.fp32_gflops") > 0);
-    assert_json(json, "warnings.0.code", "test_failed");
+    assert_contains(json_shown(json, "warnings"), "test_failed");
 }
 
 TEST(a_hanging_test_is_blamed_and_the_next_call_fills_the_gap)
@@ -220,7 +222,7 @@ TEST(an_unwritable_cache_only_warns)
     options.cache_dir = formatted("%s/below", write_text("a-file", ""));
     json_t *json = measure(&options);
     assert_json(json, "complete", "true");
-    assert_json(json, "warnings.0.code", "cache_unusable");
+    assert_contains(json_shown(json, "warnings"), "cache_unusable");
 }
 
 TEST(cache_modes_do_what_they_say)
@@ -285,7 +287,7 @@ TEST(simultaneous_cold_starts_measure_once)
         pthread_join(callers[i].thread, NULL);
     for (size_t i = 0; i < LENGTH(callers); i++)
         assert_true(callers[i].choice.complete);
-    assert_int_equal(processes_started(), 2);
+    assert_int_equal(processes_started(), COLD_STARTS);
 }
 
 static int cancel_halfway(void *context, double fraction, const char *activity)
@@ -306,7 +308,7 @@ TEST(progress_is_reported_and_can_cancel)
     assert_int_equal(accel_choose("@resnet50", &options, &choice), ACCEL_ERROR_CANCELLED);
     assert_true(furthest > 0.1 && furthest < 0.3);
     assert_string_equal(choice.device, "cpu0");
-    assert_int_equal(processes_started(), 2);
+    assert_int_equal(processes_started(), COLD_STARTS);
 }
 
 TEST(an_application_may_ignore_sigchld_and_close_its_streams)
@@ -332,12 +334,12 @@ TEST(the_worker_ends_with_its_caller)
     struct accel_options options = fresh("well");
     assert_int_equal(
         shell("ACCEL_PROBE_WORKER=%s accel-probe bench --no-cache & "
-              "for i in $(seq 500); do [ $(wc -l <%s) = 2 ] || sleep 0.02; done; "
+              "for i in $(seq 500); do [ $(wc -l <%s) = 3 ] || sleep 0.02; done; "
               "sleep 0.2; kill -9 $!; sleep 0.5; grep -s -v ') Z ' /proc/$(tail -n 1 %s)/stat",
               options.worker_path, scratch("starts"), scratch("starts"))
             .out[0],
         '\0');
-    assert_int_equal(processes_started(), 2);
+    assert_int_equal(processes_started(), COLD_STARTS);
 }
 
 TEST(a_failure_leaves_the_cpu_at_the_files_precision)

@@ -4,6 +4,7 @@
 #include "core/protocol.h"
 #include "kernels/cpu/native.h"
 #include "kernels/survey.h"
+#include "probe/bus.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -51,10 +52,10 @@ static void send_score(void *context, const struct score *score)
     send_record(json_pack("{so}", "score", score_to_json(score)));
 }
 
-static int list(const struct backend *backend, struct accel_profile *profile,
-                struct accel_error *error)
+static int list(int (*find)(struct accel_profile *, struct accel_error *),
+                struct accel_profile *profile, struct accel_error *error)
 {
-    int status = backend->find(profile, error);
+    int status = find(profile, error);
     if (!status)
         send_record(json_pack("{so}", "profile", profile_to_json(profile)));
     return status;
@@ -88,9 +89,9 @@ static int measure(const struct backend *backend, const json_t *request, double 
 static int serve(json_t *request, double started, struct accel_error *error)
 {
     int protocol, suite;
-    const char *job, *api_name;
+    const char *job, *api_name = "native";
     double seconds;
-    if (json_unpack(request, "{sisisssssF}", "protocol", &protocol, "suite", &suite, "job", &job,
+    if (json_unpack(request, "{sisisss?ssF}", "protocol", &protocol, "suite", &suite, "job", &job,
                     "api", &api_name, "seconds", &seconds) != 0 ||
         protocol != PROTOCOL_VERSION || suite != SUITE_REVISION)
         return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch",
@@ -100,9 +101,10 @@ static int serve(json_t *request, double started, struct accel_error *error)
         return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch", "the worker has no %s", api_name);
 
     struct accel_profile *profile = profile_new();
-    int status = !profile ? fail_memory(error)
+    int status = !profile                  ? fail_memory(error)
+                 : strcmp(job, "bus") == 0 ? list(bus_find, profile, error)
                  : strcmp(job, "list") == 0
-                     ? list(backends[api], profile, error)
+                     ? list(backends[api]->find, profile, error)
                      : measure(backends[api], request, started + seconds, profile, error);
     accel_profile_free(profile);
     return status;

@@ -1,0 +1,48 @@
+#include "kernels/ladder.h"
+
+/* By how much another thread count must win. */
+#define THREAD_GAIN 1.1
+
+/* Powers of two, and the counts at which the kind of thread changes; ascending. */
+struct ladder ladder_for(const struct device *device, const struct route *route)
+{
+    const struct cpu_layout *cpu = &device->cpu;
+    const int limit = route->api == ACCEL_API_NATIVE ? device->threads : 0;
+    struct ladder ladder = {
+        .test = {KERNEL_THREAD_SCALING, FP32, {192, 128 * (int64_t)MIN(limit, 16), 384}, 0}};
+    int cores_so_far = 0;
+    size_t kind = 0;
+    for (int threads = 1; threads <= limit; threads++) {
+        bool ends_kind =
+            kind < cpu->core_kind_count && threads == cores_so_far + cpu->core_kinds[kind].cores;
+        if (ends_kind)
+            cores_so_far += cpu->core_kinds[kind++].cores;
+        bool wanted = ends_kind || (threads & (threads - 1)) == 0;
+        if (threads == limit || (wanted && ladder.length < MAX_THREAD_COUNTS - 1)) {
+            ladder.test.threads = ladder.counts[ladder.length] = threads;
+            ladder.known[ladder.length++] = route_find_score(route, &ladder.test);
+        }
+    }
+    return ladder;
+}
+
+/* A thread for each of the fastest cores, unless another count clearly beats that. A tie is no
+ * reason for fewer: under a hypervisor, two cores may share one for a moment. */
+int ladder_best(const struct ladder *ladder, const struct device *device, const struct route *route)
+{
+    struct test test = ladder->test;
+    const struct cpu_layout *cpu = &device->cpu;
+    int best = device->threads;
+    test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
+    const struct score *leader = route_find_score(route, &test);
+    for (int i = 0; i < ladder->length; i++) {
+        test.threads = ladder->counts[i];
+        const struct score *score = route_find_score(route, &test);
+        if (score && !score_failed(score) &&
+            (!leader || !(score->seconds * THREAD_GAIN >= leader->seconds))) {
+            leader = score;
+            best = test.threads;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,134 @@
+#include "probe/bus.h"
+
+#include "core/os.h"
+#include "core/text.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Drivers of GPUs that are part of a chip. Display controllers have render nodes too. */
+static const struct {
+    const char *drivers, *vendor, *family;
+} chip_gpus[] = {
+    {"msm,adreno,msm_dpu,msm_mdp", "Qualcomm", "Adreno"},
+    {"lima,panfrost,panthor", "Arm", "Mali"},
+    {"v3d", "Broadcom", "VideoCore"},
+    {"etnaviv", "Vivante", "GPU"},
+    {"powervr", "Imagination", "PowerVR"},
+    {"asahi", "Apple", "GPU"},
+};
+
+char *uevent_value(const char *folder, const char *key, char *value, size_t size)
+{
+    char lines[2048] = "\n", start[32];
+    os_read_text(lines + 1, sizeof lines - 1, "%s/uevent", folder);
+    snprintf(start, sizeof start, "\n%s=", key);
+    const char *found = strstr(lines, start);
+    found = found ? found + strlen(start) : "";
+    return text_set(value, size, "%.*s", (int)strcspn(found, "\n"), found);
+}
+
+/* Each of these fills in the device behind a folder, or says that it is none. */
+
+static bool describe_render_node(const char *folder, struct device *device)
+{
+    (void)folder;
+    for (size_t i = 0; i < LENGTH(chip_gpus); i++) {
+        if (list_has(chip_gpus[i].drivers, device->kernel_driver)) {
+            SET_TEXT(device->vendor, "%s", chip_gpus[i].vendor);
+            SET_TEXT(device->name, "%s %s", chip_gpus[i].vendor, chip_gpus[i].family);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool describe_kgsl(const char *folder, struct device *device)
+{
+    char model[64];
+    os_read_text(model, sizeof model, "%s/gpu_model", folder);
+    SET_TEXT(device->vendor, "Qualcomm");
+    SET_TEXT(device->name, "Qualcomm %s", model[0] ? model : "Adreno");
+    SET_TEXT(device->kernel_driver, "kgsl");
+    return true;
+}
+
+static bool describe_accel_node(const char *folder, struct device *device)
+{
+    char address[32];
+    SET_TEXT(device->name, "%s", device->kernel_driver[0] ? device->kernel_driver : "accelerator");
+    return !uevent_value(folder, "PCI_SLOT_NAME", address, sizeof address)[0];
+}
+
+static const struct node_class {
+    const char *pattern;
+    int kind;
+    bool (*describe)(const char *folder, struct device *device);
+} node_classes[] = {
+    {"kgsl/kgsl-3d[0-9]", KIND_IGPU, describe_kgsl},
+    {"drm/renderD*/device", KIND_IGPU, describe_render_node},
+    {"accel/accel*/device", KIND_NPU, describe_accel_node},
+};
+
+static bool has_kgsl(const struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        if (strcmp(device->kernel_driver, "kgsl") == 0)
+            return true;
+    return false;
+}
+
+static bool add_nodes(const char *root, const struct node_class *class,
+                      struct accel_profile *profile)
+{
+    char pattern[PATH_BYTES];
+    glob_t found = {0};
+    bool added = true;
+    snprintf(pattern, sizeof pattern, "%s/sys/class/%s", root, class->pattern);
+    /* Beside kgsl, the render node is the display's. */
+    if (class->describe != describe_render_node || !has_kgsl(profile))
+        glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && added; i++) {
+        struct device *device = profile_add_device(profile);
+        if (!(added = device))
+            break;
+        device->kind = class->kind;
+        device->shares_host_memory = true;
+        uevent_value(found.gl_pathv[i], "DRIVER", device->kernel_driver,
+                     sizeof device->kernel_driver);
+        if (!class->describe(found.gl_pathv[i], device))
+            profile->device_count--;
+    }
+    globfree(&found);
+    return added;
+}
+
+static void explain_lack_of_routes(struct device *device)
+{
+    if (!device->kernel_driver[0])
+        reason_set(&device->reason, "no_kernel_driver", "no kernel driver is bound to it");
+    else if (strcmp(device->kernel_driver, "vfio-pci") == 0)
+        reason_set(&device->reason, "passed_through", "it is set aside for a virtual machine");
+    else if (device->kind == KIND_NPU)
+        reason_set(&device->reason, "no_backend", "only its maker's software can reach it");
+    else
+        reason_set(&device->reason, "no_backend", "this version of accel-probe cannot time GPUs");
+}
+
+int bus_find(struct accel_profile *profile, struct accel_error *error)
+{
+    const char *root = os_variable("HWLOC_FSROOT") ? os_variable("HWLOC_FSROOT") : "";
+    bool added = pci_add_devices(root, profile);
+    for (size_t i = 0; i < LENGTH(node_classes) && added; i++)
+        added = add_nodes(root, &node_classes[i], profile);
+    int gpus = 0, npus = 0;
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (device->kind == KIND_NPU)
+            SET_TEXT(device->id, "npu%d", npus++);
+        else
+            SET_TEXT(device->id, "gpu%d", gpus++);
+        explain_lack_of_routes(device);
+    }
+    return added ? ACCEL_OK : fail_memory(error);
+}
