@@ -8,9 +8,10 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 /* Points `item` at each of `count` items; `items` may be NULL when there are none. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared
 #define FOR_EACH(item, items, count)                                                               \
-    for (__typeof__(&*(items)) item = (items); item && item != (items) + (count);                  \
-         item++) /* NOLINT */
+    for (__typeof__(&*(items)) item = (items); item && item != (items) + (count); item++)
+// NOLINTEND(bugprone-macro-parentheses)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BIT(n) (1U << (n))

@@ -32,8 +32,9 @@ int ladder_best(const struct ladder *ladder, const struct device *device, const 
 {
     struct test test = ladder->test;
     const struct cpu_layout *cpu = &device->cpu;
-    int best = device->threads;
-    test.threads = best = cpu->core_kind_count ? MIN(best, cpu->core_kinds[0].cores) : best;
+    int best =
+        cpu->core_kind_count ? MIN(device->threads, cpu->core_kinds[0].cores) : device->threads;
+    test.threads = best;
     const struct score *leader = route_find_score(route, &test);
     for (int i = 0; i < ladder->length; i++) {
         test.threads = ladder->counts[i];
