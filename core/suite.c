@@ -20,6 +20,20 @@ bool test_equal(const struct test *a, const struct test *b)
            memcmp(a->shape, b->shape, sizeof a->shape) == 0;
 }
 
+bool test_is_in_bytes(const struct test *test)
+{
+    return test->kernel == KERNEL_BANDWIDTH || test->kernel == KERNEL_UPLOAD ||
+           test->kernel == KERNEL_DOWNLOAD;
+}
+
+struct label show_test_shape(const struct test *test)
+{
+    if (test_is_in_bytes(test))
+        return show_bytes(test_width(test));
+    return kernel_rank[test->kernel] ? show_dims(test->shape, kernel_rank[test->kernel])
+                                     : (struct label){""};
+}
+
 double test_width(const struct test *test)
 {
     double width = 1;

@@ -2,7 +2,7 @@
 #ifndef CORE_SUITE_H
 #define CORE_SUITE_H
 
-#include "core/base.h"
+#include "core/text.h"
 
 /* Raise this when a kernel's meaning or speed changes: scores belong to their suite. */
 enum { SUITE_REVISION = 1 };
@@ -37,6 +37,9 @@ extern const char *const kernel_words[];
 extern const int kernel_rank[KERNEL_COUNT];
 
 bool test_equal(const struct test *a, const struct test *b);
+bool test_is_in_bytes(const struct test *test);
+/* 128x3072x768, 16.0 MiB, or nothing */
+struct label show_test_shape(const struct test *test);
 
 /* A test's work is its width, the results that can be computed side by side, times its depth, the
  * steps that each takes. Their product counts multiply-adds, elements or bytes. */

@@ -80,8 +80,7 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
     if (outcome == TOO_LARGE)
         reason_set(&score->failure, "no_room",
                    "too little memory or too few threads were left to time %s %s",
-                   kernel_words[test->kernel],
-                   show_dims(test->shape, kernel_rank[test->kernel]).text);
+                   kernel_words[test->kernel], show_test_shape(test).text);
     if (outcome != RIGHT)
         return outcome != NO_KERNEL;
 

@@ -189,8 +189,7 @@ static bool measure_route(struct mission *mission, struct device *device, size_t
     } else if (blames_test) {
         const struct test *test = &listener.running.test;
         reason_set(&listener.running.failure, reason.code, "%s, at %s %s in %s", reason.message,
-                   kernel_words[test->kernel],
-                   show_dims(test->shape, kernel_rank[test->kernel]).text,
+                   kernel_words[test->kernel], show_test_shape(test).text,
                    precision_words[test->precision]);
         blames_test = route_set_score(route, &listener.running);
     } else if (broke || ending == WORKER_NOT_STARTED) {

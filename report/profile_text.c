@@ -46,13 +46,15 @@ static void put_device(struct page *page, const struct device *device)
     else if (device->arch[0])
         ADD_TEXT(text, ", %s", device->arch);
 
+    const double unit = device->memory_bytes < GIB ? MIB : GIB;
+    const char *unit_name = unit == GIB ? "GiB" : "MiB";
     if (device->kind != KIND_CPU && device->shares_host_memory)
         ADD_TEXT(text, ", shares system memory");
     else if (!isnan(device->available_bytes + device->memory_bytes))
-        ADD_TEXT(text, ", %s of %s GiB free", show_figure(device->available_bytes / GIB).text,
-                 show_figure(device->memory_bytes / GIB).text);
+        ADD_TEXT(text, ", %s of %s %s free", show_figure(device->available_bytes / unit).text,
+                 show_figure(device->memory_bytes / unit).text, unit_name);
     else if (!isnan(device->memory_bytes))
-        ADD_TEXT(text, ", %s GiB", show_figure(device->memory_bytes / GIB).text);
+        ADD_TEXT(text, ", %s %s", show_figure(device->memory_bytes / unit).text, unit_name);
     put_styled(page, BOLD, "%-5s ", device->id);
     put_wrapped(page, PLAIN, MARGIN, MARGIN, "%s", text);
 }
@@ -155,11 +157,10 @@ static struct label show_rate(const struct score *score)
 
 static const char *unit_of(const struct test *test)
 {
-    bool bytes = test->kernel == KERNEL_BANDWIDTH || test->kernel == KERNEL_UPLOAD ||
-                 test->kernel == KERNEL_DOWNLOAD;
+
     return !kernel_rank[test->kernel] ? "microseconds"
            : test_depth(test) > 1     ? "GOP/s"
-           : bytes                    ? "GB/s"
+           : test_is_in_bytes(test)   ? "GB/s"
                                       : "G elements/s";
 }
 
@@ -172,10 +173,8 @@ static void put_score_row(struct page *page, const struct route *route, const st
         if ((cells[test.precision] = route_find_score(route, &test)) &&
             cells[test.precision] < score)
             return;
-    int rank = kernel_rank[test.kernel];
-    struct label shape = strcmp(unit_of(&test), "GB/s") == 0 ? show_bytes(test_width(&test))
-                                                             : show_dims(test.shape, rank);
-    put(page, "  %-14s %-15s %3s", kernel_words[test.kernel], rank ? shape.text : "",
+
+    put(page, "  %-14s %-15s %3s", kernel_words[test.kernel], show_test_shape(&test).text,
         test.threads > 0 ? show_count(test.threads).text : "");
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         put(page, " %6s", cells[precision] ? show_rate(cells[precision]).text : "");
