@@ -17,14 +17,14 @@ COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition -pthr
 	$(CPPFLAGS) $(CFLAGS)
 LINK := $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 LIBRARY_LIBS := $(call package_flags,--libs jansson) -lm
-WORKER_LIBS := $(call package_flags,--libs hwloc libpci) $(LIBRARY_LIBS)
+WORKER_LIBS := $(call package_flags,--libs hwloc libpci) $(LIBRARY_LIBS) -ldl
 
 # A new file in one of these folders is built without a change here.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
 IS_X86 := $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null))
 CORE := $(call objects,core)
 LIBRARY := $(call objects,lib model model/* select report)
-DEVICES := $(call objects,probe kernels kernels/* $(if $(IS_X86),kernels/*/x86))
+DEVICES = $(call objects,probe kernels kernels/* $(if $(IS_X86),kernels/*/x86)) $(EMBEDDED)
 
 COMMAND := $(BUILD)/bin/accel-probe
 WORKER_PATH := libexec/accel-probe/accel-probe-worker
@@ -61,8 +61,12 @@ all: $(COMMAND) $(WORKER) $(STATIC) $(SHARED) $(PC_FILE)
 require = $(PKG_CONFIG) --exists $1 || { echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
 require_tool = command -v $(firstword $1) >/dev/null || \
 	{ echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
+require_header = echo | $(CC) $(CPPFLAGS) -include $1 -E - >/dev/null 2>&1 || \
+	{ echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
 # Rewrites the target only when its text changes, so that changed flags rebuild.
 remember = mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(subst ','\'',$1)' >$@
+
+include kernels/kernels.mk
 
 $(BUILD)/flags: FORCE
 	@$(call require_tool,$(CC),gcc libc6-dev)
@@ -70,6 +74,8 @@ $(BUILD)/flags: FORCE
 	@$(call require,jansson,libjansson-dev)
 	@$(call require,hwloc,libhwloc-dev)
 	@$(call require,libpci,libpci-dev)
+	@$(call require_header,CL/cl.h,opencl-c-headers)
+	@$(call require_header,vulkan/vulkan_core.h,libvulkan-dev)
 	@$(call remember,$(COMPILE) $(LINK))
 
 $(BUILD)/prefix: FORCE

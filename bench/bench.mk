@@ -6,8 +6,7 @@ FLAGS_matmul := -fopenmp
 BENCH_MODELS := $(MODELS)/resnet50.torchscript.onnx $(MODELS)/bert.torchscript.onnx
 
 $(BUILD)/dnnl: FORCE
-	@echo '#include <dnnl.h>' | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
-		{ echo "Missing: oneDNN. On Debian: apt-get install libdnnl-dev" >&2; exit 1; }
+	@$(call require_header,dnnl.h,libdnnl-dev)
 $(BUILD)/obj/bench/matmul.o: | $(BUILD)/dnnl
 
 $(BUILD)/bench/matmul: $(BUILD)/obj/bench/matmul.o $(DEVICES) $(CORE)

@@ -122,7 +122,7 @@ static void compare(const struct device *cpu, const struct test *test, struct pe
         struct reason reason;
         /* 7-bit weights, because without VNNI both sides saturate on more. */
         REQUIRE(problem_make(&problem, test, true, workspace));
-        void *session = native_backend.open(cpu, &cpu->routes[0], &reason);
+        void *session = native_backend.open(cpu, &cpu->routes[0], "", &reason);
         REQUIRE(session && native_backend.prepare(session, &problem, &implementation) == PREPARED);
         ours[round] = take_turn(native_backend.run, session, &problem);
         native_backend.close(session); /* neither side's threads may spin in the other's turn */

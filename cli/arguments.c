@@ -58,8 +58,8 @@ static const struct flag {
     {"--runtime", "", FOR_CHOICE, STRING, AT(options.runtime)},
     {"--precision", "", FOR_CHOICE, ITEMS, PRECISIONS},
     {"--convert", "", FOR_CHOICE, SWITCH, AT(options.convert)},
-    {"--api", "", FOR_CHOICE, ITEMS, APIS},
-    {"--device", "", FOR_CHOICE, ITEMS, DEVICES},
+    {"--api", "", FOR_MACHINE, ITEMS, APIS},
+    {"--device", "", FOR_CHOICE | 1 << BENCH, ITEMS, DEVICES},
     {"--allow-software", "", FOR_CHOICE, SWITCH, AT(options.allow_software)},
     {"--max-memory", "", FOR_CHOICE, SIZE, AT(options.max_memory_bytes)},
     {"--max-latency", "", FOR_CHOICE, TIME, AT(options.max_latency_ms)},
@@ -251,7 +251,8 @@ static int check(const struct invocation *invocation, const bool *seen, struct a
 
 int parse_arguments(int argc, char **argv, struct invocation *invocation, struct accel_error *error)
 {
-    *invocation = (struct invocation){.options.size = sizeof invocation->options};
+    *invocation =
+        (struct invocation){.options = {sizeof invocation->options, .allow_environment = true}};
     invocation->operands = calloc(argc + 1, sizeof(char *));
     if (!invocation->operands)
         return refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");

@@ -37,7 +37,7 @@ bool parse_size(const char *text, uint64_t *bytes);
 bool parse_time(const char *text, double *ms);
 
 /* In help.c. */
-extern const char help_text[];
+extern const char help_text[], version_text[];
 
 /* In terminal.c. */
 bool wants_color(FILE *stream);

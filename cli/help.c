@@ -1,5 +1,14 @@
 #include "cli/cli.h"
 
+#if HAS_MATRICES
+#define MATRICES "built"
+#else
+#define MATRICES "not built, since the shader compiler lacks them"
+#endif
+
+const char version_text[] = "accel-probe " ACCEL_VERSION "\n"
+                            "Vulkan cooperative-matrix kernels: " MATRICES "\n";
+
 const char help_text[] =
     "On this machine, which device and precision run my model fastest?\n"
     "\n"
@@ -45,7 +54,7 @@ const char help_text[] =
     "\n"
     "Where figures come from:\n"
     "  --profile FILE         a saved or hand-written profile, not this machine\n"
-    "  --budget TIME          the longest that a call may take: 3s, or 30s for bench\n"
+    "  --budget TIME          the longest call: 3s, or 30s for bench and --refresh\n"
     "  --refresh              measure again\n"
     "  --cached-only          never measure\n"
     "  --no-cache             neither read nor write the cache\n"

@@ -99,8 +99,7 @@ static int show_fixed_text(const struct invocation *invocation, char **report,
                            struct accel_error *error)
 {
     (void)report;
-    return write_output(
-        NULL, invocation->command == HELP ? help_text : "accel-probe " ACCEL_VERSION "\n", error);
+    return write_output(NULL, invocation->command == HELP ? help_text : version_text, error);
 }
 
 static command_fn *const commands[] = {

@@ -1,5 +1,6 @@
 #include "core/fields.h"
 
+#include "core/environment.h"
 #include "core/text.h"
 #include "core/words.h"
 
@@ -105,6 +106,15 @@ static json_t *write_notes(const struct notes *notes)
     return array;
 }
 
+json_t *json_environment(const char *lines)
+{
+    json_t *object = json_object();
+    struct variable variable;
+    while (environment_next(&lines, &variable))
+        object = json_with(object, variable.name, json_string(variable.value));
+    return object;
+}
+
 static json_t *write_field(const struct field *field, const void *member)
 {
     const int *integer = member;
@@ -132,6 +142,8 @@ static json_t *write_field(const struct field *field, const void *member)
         return json_reason(member);
     case FIELD_NOTES:
         return write_notes(member);
+    case FIELD_ENVIRONMENT:
+        return json_environment(((const struct environment *)member)->lines);
     default:
         return json_null(); /* keeps the key's place for the caller's value */
     }
@@ -207,6 +219,19 @@ static bool read_notes(const json_t *array, struct notes *notes)
     return json_is_array(array);
 }
 
+static bool read_environment(const json_t *object, struct environment *environment)
+{
+    const char *name;
+    const json_t *value;
+    *environment = (struct environment){""};
+    json_object_foreach((json_t *)object, name, value)
+    {
+        if (!json_is_string(value) || !environment_add(environment, name, json_string_value(value)))
+            return false;
+    }
+    return json_is_object(object);
+}
+
 /* Returns NULL, or what the value should have been. */
 static const char *read_field(const struct field *field, const json_t *value, void *member)
 {
@@ -245,6 +270,8 @@ static const char *read_field(const struct field *field, const json_t *value, vo
         return read_reason(value, member) ? NULL : "an object with \"code\" and \"message\"";
     case FIELD_NOTES:
         return read_notes(value, member) ? NULL : "an array of objects with \"code\"";
+    case FIELD_ENVIRONMENT:
+        return read_environment(value, member) ? NULL : "an object of variables that pick drivers";
     default:
         return NULL;
     }

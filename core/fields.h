@@ -7,18 +7,19 @@
 #include <jansson.h>
 
 enum field_type {
-    FIELD_TEXT,   /* char[]; empty is null */
-    FIELD_STRING, /* const char *; written only */
-    FIELD_LIST,   /* char[] of comma-separated items, as an array */
-    FIELD_BOOL,   /* bool */
-    FIELD_INT,    /* int; UNKNOWN is null */
-    FIELD_WORD,   /* int, an index into `words`; UNKNOWN is null */
-    FIELD_COUNT,  /* double, written as an integer; NAN is null */
-    FIELD_NUMBER, /* double; NAN is null */
-    FIELD_TIME,   /* double, Unix time, as 2026-01-31T12:00:00Z */
-    FIELD_REASON, /* struct reason; no code is null */
-    FIELD_NOTES,  /* struct notes */
-    FIELD_CUSTOM, /* left to the caller; listed so that its key is known */
+    FIELD_TEXT,        /* char[]; empty is null */
+    FIELD_STRING,      /* const char *; written only */
+    FIELD_LIST,        /* char[] of comma-separated items, as an array */
+    FIELD_BOOL,        /* bool */
+    FIELD_INT,         /* int; UNKNOWN is null */
+    FIELD_WORD,        /* int, an index into `words`; UNKNOWN is null */
+    FIELD_COUNT,       /* double, written as an integer; NAN is null */
+    FIELD_NUMBER,      /* double; NAN is null */
+    FIELD_TIME,        /* double, Unix time, as 2026-01-31T12:00:00Z */
+    FIELD_REASON,      /* struct reason; no code is null */
+    FIELD_NOTES,       /* struct notes */
+    FIELD_ENVIRONMENT, /* struct environment, as an object */
+    FIELD_CUSTOM,      /* left to the caller; listed so that its key is known */
 };
 
 struct field {
@@ -47,6 +48,8 @@ json_t *json_figure(double value);
 json_t *json_count(double value);
 json_t *json_dims(const int64_t *dims, int rank);
 json_t *json_reason(const struct reason *reason);
+/* NAME=value lines as an object. */
+json_t *json_environment(const char *lines);
 /* {"schema": 1} */
 json_t *json_document(void);
 /* Takes over `json`. The string ends with a newline and is for free(). */

@@ -6,7 +6,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -100,5 +102,64 @@ int os_read_file(const char *path, size_t limit, char **text, size_t *length)
     fcntl(fd, F_SETFL, 0);
     int problem = os_read_all(fd, limit, text, length);
     close(fd);
+    return problem;
+}
+
+int os_read_trusted(const char *path, size_t limit, char **text, size_t *length)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return errno;
+    struct stat facts;
+    bool trusted = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) &&
+                   (facts.st_uid == geteuid() || facts.st_uid == 0);
+    int problem = trusted ? os_read_all(fd, limit, text, length) : EPERM;
+    close(fd);
+    return problem;
+}
+
+bool os_make_folders(const char *folder)
+{
+    char path[PATH_BYTES];
+    for (size_t end = 1; end <= strlen(folder); end++) {
+        if (folder[end] == '/' || !folder[end]) {
+            snprintf(path, sizeof path, "%.*s", (int)end, folder);
+            mkdir(path, 0755);
+        }
+    }
+    return access(folder, X_OK) == 0;
+}
+
+bool os_is_own_folder(const char *path)
+{
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid();
+}
+
+static int write_whole(int fd, const char *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = write(fd, data + done, length - done);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += MAX(written, 0);
+    }
+    return 0;
+}
+
+int os_replace_file(const char *path, const void *data, size_t length)
+{
+    char temporary[PATH_BYTES];
+    if (snprintf(temporary, sizeof temporary, "%s.tmpXXXXXX", path) >= PATH_BYTES)
+        return ENAMETOOLONG;
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    int problem = write_whole(fd, data, length);
+    fchmod(fd, 0644);
+    if ((close(fd) != 0 && !problem) || (!problem && rename(temporary, path) != 0))
+        problem = errno;
+    if (problem)
+        unlink(temporary);
     return problem;
 }

@@ -20,5 +20,17 @@ PRINTF(3) bool os_read_text(char *text, size_t size, const char *path_format, ..
  * `limit` bytes. */
 int os_read_all(int fd, size_t limit, char **text, size_t *length);
 int os_read_file(const char *path, size_t limit, char **text, size_t *length);
+/* The same for a plain file of this user's or root's, or else EPERM: another user must not steer
+ * us through a shared cache. */
+int os_read_trusted(const char *path, size_t limit, char **text, size_t *length);
+
+/* With those on the way. Returns whether it is there now. */
+bool os_make_folders(const char *folder);
+/* Whether it is a folder of this user's, and no link. */
+bool os_is_own_folder(const char *path);
+
+/* Replaces the file in one step, through one with ".tmp" and six letters after its name. Returns 0
+ * or an errno. There is no fsync, so readers must notice a spoilt file. */
+int os_replace_file(const char *path, const void *data, size_t length);
 
 #endif

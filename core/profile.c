@@ -30,6 +30,8 @@ struct device *profile_add_device(struct accel_profile *profile)
         *device = (struct device){
             .link_gtransfers_per_s = NAN,
             .link_lanes = UNKNOWN,
+            .compute_units = UNKNOWN,
+            .max_mhz = UNKNOWN,
             .threads = UNKNOWN,
             .memory_bytes = NAN,
             .available_bytes = NAN,
@@ -51,6 +53,9 @@ struct route *device_add_route(struct device *device)
             .index = UNKNOWN,
             .platform_index = UNKNOWN,
             .max_allocation_bytes = NAN,
+            .local_memory_bytes = NAN,
+            .max_group_size = UNKNOWN,
+            .subgroup_size = UNKNOWN,
             .startup_ms = NAN,
             .best_threads = UNKNOWN,
             .peaks = no_peaks,
@@ -83,6 +88,59 @@ struct device *profile_cpu(const struct accel_profile *profile)
     return NULL;
 }
 
+unsigned profile_apis(const struct accel_profile *profile)
+{
+    unsigned apis = 0;
+    FOR_EACH(status, profile->apis, profile->api_count)
+        apis |= BIT(status->api);
+    return apis;
+}
+
+struct api_status *profile_api(const struct accel_profile *profile, int api)
+{
+    for (size_t i = 0; i < profile->api_count; i++)
+        if (profile->apis[i].api == api)
+            return (struct api_status *)&profile->apis[i];
+    return NULL;
+}
+
+const struct environment *profile_environment(const struct accel_profile *profile, int api)
+{
+    static const struct environment none;
+    const struct api_status *status = profile_api(profile, api);
+    return status ? &status->environment : &none;
+}
+
+bool route_copy_scores(struct route *route, const struct route *from)
+{
+    route->score_count = 0;
+    route->best_threads = from->best_threads;
+    route->startup_ms = from->startup_ms;
+    memcpy(route->scores_from, from->scores_from, sizeof route->scores_from);
+    bool copied = true;
+    FOR_EACH(score, from->scores, from->score_count)
+        copied &= route_set_score(route, score);
+    route->complete = from->complete && copied;
+    route_summarize(route);
+    return copied;
+}
+
+bool route_has_run(const struct route *route)
+{
+    FOR_EACH(score, route->scores, route->score_count)
+        if (!score_failed(score))
+            return true;
+    return false;
+}
+
+bool route_has_failure(const struct route *route, const char *codes)
+{
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score_failed(score) && list_has(codes, score->failure.code))
+            return true;
+    return false;
+}
+
 const struct score *route_find_score(const struct route *route, const struct test *test)
 {
     for (size_t i = 0; i < route->score_count; i++)
@@ -109,7 +167,7 @@ void route_summarize(struct route *route)
     for (size_t i = 0; i < route->score_count; i++) {
         const struct score *score = &route->scores[i];
         const struct test *test = &score->test;
-        if (test->kernel == KERNEL_MATMUL && strcmp(score->failure.code, "wrong_result") == 0)
+        if (test->kernel == KERNEL_MATMUL && list_has(WITHDRAWING_FAILURES, score->failure.code))
             route->precisions[test->precision] = SUPPORT_ABSENT;
         if (score_failed(score) || test->threads != route->best_threads)
             continue;

@@ -2,11 +2,15 @@
 #ifndef CORE_PROFILE_H
 #define CORE_PROFILE_H
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/suite.h"
 #include "core/words.h"
 
 enum { MAX_DEVICES = 256, MAX_ROUTES = 16, MAX_SCORES = 2048, MAX_PROFILE_BYTES = 4 << 20 };
+
+/* A matrix product that fails in one of these ways withdraws its precision. */
+#define WITHDRAWING_FAILURES "wrong_result,build_failed,kernel_crashed"
 
 enum device_kind { KIND_CPU, KIND_IGPU, KIND_DGPU, KIND_NPU };
 enum state {
@@ -29,7 +33,8 @@ struct score {
     double seconds; /* the median */
     double spread;  /* the interquartile range over the median */
     bool disturbed;
-    bool reduced_range; /* int8 that is right only with 7-bit weights */
+    bool reduced_range;       /* int8 that is right only with 7-bit weights */
+    char failed_variants[64]; /* a list of those that could not run, or were wrong */
     struct reason failure;
 };
 
@@ -42,11 +47,15 @@ struct route {
     int api;
     char api_version[32], driver[64], driver_version[64];
     int index, platform_index;
-    bool software;
+    bool software; /* the CPU posing as a GPU */
+    bool layered;  /* on top of another API, or a virtual machine's host */
     int state;
     struct reason reason;
-    double max_allocation_bytes, startup_ms;
+    char features[64]; /* a list of fp16, int8, int8_dot and matrix */
+    double max_allocation_bytes, local_memory_bytes, startup_ms;
+    int max_group_size, subgroup_size;
     int best_threads;
+    char scores_from[32];            /* the identical device that was timed in its place */
     bool complete;                   /* nothing is left to measure */
     int precisions[PRECISION_COUNT]; /* enum support */
     struct peaks peaks;
@@ -73,6 +82,7 @@ struct device {
     char pci_id[16], kernel_driver[32];
     double link_gtransfers_per_s; /* the most that its PCIe link can do */
     int link_lanes;
+    int compute_units, max_mhz;
     int threads;        /* that this process can run at once */
     char features[512]; /* a comma-separated list */
     double memory_bytes, available_bytes;
@@ -84,8 +94,9 @@ struct device {
 };
 
 struct api_status {
-    int api, state;
+    int api, state; /* as an application finds it, without `environment` */
     struct reason reason;
+    struct environment environment; /* leaves its broken drivers out; its routes need that */
 };
 
 struct host {
@@ -103,6 +114,10 @@ struct accel_profile {
     size_t device_count;
     struct notes warnings;
 
+    /* Only the cache stores these. */
+    int retries;           /* of what failed or was disturbed, in a row */
+    double budget_seconds; /* that the call which stored it had */
+
     /* Not stored. */
     bool replayed;
     double age_seconds; /* of its scores when it was loaded */
@@ -117,11 +132,31 @@ void device_release(struct device *device);
 /* The first CPU, or NULL. */
 struct device *profile_cpu(const struct accel_profile *profile);
 
+/* The set of APIs that it covers. */
+unsigned profile_apis(const struct accel_profile *profile);
+/* NULL when the profile does not cover the API. */
+struct api_status *profile_api(const struct accel_profile *profile, int api);
+
+/* The variables that the API's routes need; mostly none. */
+const struct environment *profile_environment(const struct accel_profile *profile, int api);
+
+/* Takes the scores of `from`, and all that goes with them. */
+bool route_copy_scores(struct route *route, const struct route *from);
+/* Whether some test gave a time. */
+bool route_has_run(const struct route *route);
+/* Whether some test failed with one of this list of codes. */
+bool route_has_failure(const struct route *route, const char *codes);
 const struct score *route_find_score(const struct route *route, const struct test *test);
 /* Adds the score, or replaces the one for the same test. */
 bool route_set_score(struct route *route, const struct score *score);
-/* Sets the peaks from the scores, and withdraws a precision whose matrix product is wrong. */
+/* Sets the peaks from the scores, and withdraws a precision whose matrix product is wrong,
+ * crashes or cannot be built. */
 void route_summarize(struct route *route);
+
+static inline bool state_is_failure(int state)
+{
+    return state == STATE_FAILED || state == STATE_TIMEOUT;
+}
 
 static inline bool score_failed(const struct score *score)
 {

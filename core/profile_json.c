@@ -29,6 +29,7 @@ static const struct field api_fields[] = {
     {FIELD(api_status, api, WORD), .words = api_words, .required = true},
     {FIELD(api_status, state, WORD), .words = state_words},
     {FIELD(api_status, reason, REASON)},
+    {FIELD(api_status, environment, ENVIRONMENT)},
     {0},
 };
 
@@ -44,6 +45,8 @@ static const struct field device_fields[] = {
     {FIELD(device, kernel_driver, TEXT)},
     {FIELD(device, link_gtransfers_per_s, NUMBER)},
     {FIELD(device, link_lanes, INT)},
+    {FIELD(device, compute_units, INT)},
+    {FIELD(device, max_mhz, INT)},
     {FIELD(device, threads, INT)},
     {FIELD(device, features, LIST)},
     {FIELD(device, memory_bytes, COUNT)},
@@ -83,11 +86,17 @@ static const struct field route_fields[] = {
     {FIELD(route, index, INT)},
     {FIELD(route, platform_index, INT)},
     {FIELD(route, software, BOOL)},
+    {FIELD(route, layered, BOOL)},
     {FIELD(route, state, WORD), .words = state_words},
     {FIELD(route, reason, REASON)},
+    {FIELD(route, features, LIST)},
     {FIELD(route, max_allocation_bytes, COUNT)},
+    {FIELD(route, local_memory_bytes, COUNT)},
+    {FIELD(route, max_group_size, INT)},
+    {FIELD(route, subgroup_size, INT)},
     {FIELD(route, startup_ms, NUMBER)},
     {FIELD(route, best_threads, INT)},
+    {FIELD(route, scores_from, TEXT)},
     {FIELD(route, complete, BOOL)},
     {CUSTOM_FIELD("precisions")},
     {CUSTOM_FIELD("peaks")},
@@ -125,6 +134,7 @@ static const struct field score_fields[] = {
     {FIELD(score, spread, NUMBER)},
     {FIELD(score, disturbed, BOOL)},
     {FIELD(score, reduced_range, BOOL)},
+    {FIELD(score, failed_variants, LIST)},
     {FIELD_AS("reason", score, failure, REASON)},
     {0},
 };
@@ -138,6 +148,8 @@ json_t *score_to_json(const struct score *score)
         json_object_del(json, "reason");
     if (!score->reduced_range)
         json_object_del(json, "reduced_range");
+    if (!score->failed_variants[0])
+        json_object_del(json, "failed_variants");
     return json_with(json, "shape", json_dims(test->shape, kernel_rank[test->kernel]));
 }
 

@@ -3,8 +3,11 @@
  *
  * The library sends one request:
  *   {"protocol", "suite", "job": "bus", "seconds"}
- *   {"protocol", "suite", "job": "list", "api", "seconds"}
- *   {"protocol", "suite", "job": "measure", "api", "seconds", "device", "route", "thorough"}
+ *   {"protocol", "suite", "job": "list", "api", "seconds", "environment"}
+ *   {"protocol", "suite", "job": "measure", "api", "seconds", "environment",
+ *    "device", "thorough", "cache"}
+ * where "environment" has NAME=value lines to set first, "device" has one route, and "cache" is a
+ * folder for compiled kernels.
  * The worker answers with records, of which the last is "profile", "device" or "error":
  *   {"starting": score, "fraction"}   a test that a crash can then be blamed on
  *   {"score": score}

@@ -43,9 +43,10 @@ struct candidate {
     bool saturates;         /* int8 that is right only with 7-bit weights */
     bool widened;           /* 16-bit floats that are computed in fp32 */
 
-    const char *settings; /* a JSON object, in the runtime's words */
-    const char *snippet;  /* the same as a line to paste; may be empty */
-    const char *needs;    /* a package beyond the runtime's plain one; may be empty */
+    const char *settings;    /* a JSON object, in the runtime's words */
+    const char *snippet;     /* the same as a line to paste; may be empty */
+    const char *needs;       /* a package beyond the runtime's plain one; may be empty */
+    const char *environment; /* NAME=value lines that it needs; mostly empty */
     const char *how_to_convert;
     struct breakdown breakdown;
     struct reason rejection;

@@ -20,6 +20,23 @@ bool test_equal(const struct test *a, const struct test *b)
            memcmp(a->shape, b->shape, sizeof a->shape) == 0;
 }
 
+bool test_is_product(const struct test *test)
+{
+    return test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||
+           test->kernel == KERNEL_THREAD_SCALING;
+}
+
+bool test_is_on_device(const struct test *test)
+{
+    return test->threads == UNKNOWN;
+}
+
+bool test_crosses_bus(const struct test *test)
+{
+    return test->kernel == KERNEL_ROUND_TRIP || test->kernel == KERNEL_UPLOAD ||
+           test->kernel == KERNEL_DOWNLOAD;
+}
+
 bool test_is_in_bytes(const struct test *test)
 {
     return test->kernel == KERNEL_BANDWIDTH || test->kernel == KERNEL_UPLOAD ||

@@ -37,6 +37,11 @@ extern const char *const kernel_words[];
 extern const int kernel_rank[KERNEL_COUNT];
 
 bool test_equal(const struct test *a, const struct test *b);
+bool test_is_product(const struct test *test);
+/* Whether it runs through a driver, and not on the CPU's own threads. */
+bool test_is_on_device(const struct test *test);
+/* Whether the host waits for the device each time: a transfer or a round trip. */
+bool test_crosses_bus(const struct test *test);
 bool test_is_in_bytes(const struct test *test);
 /* 128x3072x768, 16.0 MiB, or nothing */
 struct label show_test_shape(const struct test *test);

@@ -69,6 +69,12 @@ bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
 char *text_trim(char *text)
 {
     const char *start = text + strspn(text, " \t\r\n");
@@ -90,6 +96,12 @@ bool list_next(const char **list, char *item, size_t size)
     text_trim(item);
     *list = start + length;
     return length > 0;
+}
+
+void list_add(char *list, size_t size, const char *word)
+{
+    if (!list_has(list, word))
+        text_add(list, size, "%s%s", list[0] ? "," : "", word);
 }
 
 bool list_has(const char *list, const char *word)

@@ -19,12 +19,16 @@ char *text_vset(char *buffer, size_t size, const char *format, va_list arguments
 PRINTF(3) char *text_add(char *buffer, size_t size, const char *format, ...);
 
 bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
 /* Removes white space from both ends, in place. */
 char *text_trim(char *text);
 /* Copies the next non-empty item of a comma-separated list, and advances *list past it. */
 bool list_next(const char **list, char *item, size_t size);
 /* In either case. */
 bool list_has(const char *list, const char *word);
+/* Unless it is there already. */
+#define ADD_ITEM(array, word) list_add(array, sizeof(array), word)
+void list_add(char *list, size_t size, const char *word);
 
 /* A short string returned by value, for use as an argument: printf("%s", show_bytes(n).text). */
 struct label {

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 const char *const api_words[] = {"native", "opencl", "vulkan", "rocm", "cuda", "nnapi", NULL};
+const char *const api_titles[] = {"native", "OpenCL", "Vulkan", "ROCm", "CUDA", "NNAPI", NULL};
 const char *const precision_words[] = {"fp32", "fp16", "int8", "bf16", NULL};
 const char *const conversion_words[] = {"none",        "fp32",         "fp16", "bf16",
                                         "int8_static", "int8_dynamic", NULL};

@@ -13,7 +13,7 @@ enum {
     BF16 = ACCEL_PRECISION_BF16,
 };
 
-extern const char *const api_words[], *const precision_words[];
+extern const char *const api_words[], *const api_titles[], *const precision_words[];
 extern const char *const conversion_words[], *const basis_words[];
 extern const int precision_bytes[PRECISION_COUNT];
 

@@ -99,9 +99,10 @@ struct accel_options {
     const char *devices;    /* ids or kinds: "cpu0,dgpu" */
     uint64_t max_memory_bytes;
     double max_latency_ms;
-    uint32_t threads;        /* at most this many on the CPU */
-    uint32_t convert;        /* non-zero: the choice may need a converted file */
-    uint32_t allow_software; /* non-zero: also routes that emulate a GPU on the CPU */
+    uint32_t threads;           /* at most this many on the CPU */
+    uint32_t convert;           /* non-zero: the choice may need a converted file */
+    uint32_t allow_software;    /* non-zero: also routes that emulate a GPU on the CPU */
+    uint32_t allow_environment; /* non-zero: you will set the choice's `environment` */
 
     /* The workload. */
     uint32_t batch;
@@ -113,7 +114,7 @@ struct accel_options {
     const char *profile_path; /* replay this profile; nothing local is read */
     const char *cache_dir;
     const char *worker_path;
-    uint32_t budget_ms; /* total wall time; 3000 by default, 30000 for accel_bench */
+    uint32_t budget_ms; /* total wall time; 3000 by default, 30000 to bench or refresh */
     int32_t cache_mode; /* enum accel_cache_mode */
     accel_progress_fn progress;
     void *progress_context;
@@ -148,6 +149,9 @@ struct accel_choice {
     char settings[384]; /* a JSON object, in the runtime's own words */
     char code[64];      /* of the failure or the first warning; empty if there is neither */
     char message[512];  /* the answer and that warning, or what went wrong */
+    /* NAME=value lines, each with a newline, that keep a broken driver from loading. Set them
+     * before the API's first call. Always empty without options.allow_environment. */
+    char environment[1024];
 };
 
 /* Only `status` and `code` are stable; `message` is for people. */

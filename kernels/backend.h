@@ -5,25 +5,43 @@
 #include "core/profile.h"
 #include "kernels/problem.h"
 
+enum { MAX_KERNEL_VARIANTS = 8 };
+
 enum prepared { PREPARED, NO_SUCH_KERNEL, NO_ROOM };
+
+/* What a backend adds when a driver stands between it and the device. */
+struct driven {
+    /* Names the ways to run the test within the device's limits, and returns their count. */
+    int (*variants)(void *session, const struct test *test, const char *names[MAX_KERNEL_VARIANTS]);
+    /* Builds one of them for the prepared problem, and spoils any earlier result. False if it turns
+     * out to be beyond the device. */
+    bool (*use)(void *session, const char *variant);
+    /* Copies the result to problem->output. */
+    void (*fetch)(void *session);
+    /* The first error since the last call, after which nothing was done; or false. */
+    bool (*take_fault)(void *session, struct reason *fault);
+};
 
 struct backend {
     /* Adds the API's devices and routes, with the precisions that each route has. */
     int (*find)(struct accel_profile *profile, struct accel_error *error);
 
-    /* Returns the session that the calls below take, or NULL with the reason. */
-    void *(*open)(const struct device *device, const struct route *route, struct reason *reason);
+    /* Returns the session that the calls below take, or NULL with the reason. Compiled kernels are
+     * kept in `cache_folder`, unless it is empty. */
+    void *(*open)(const struct device *device, const struct route *route, const char *cache_folder,
+                  struct reason *reason);
     void (*close)(void *session);
 
-    /* Makes `problem` the one that runs, and names the code that will run it. */
+    /* Makes `problem` the one that runs. Without variants, it also names the code that will run. */
     enum prepared (*prepare)(void *session, const struct problem *problem,
                              const char **implementation);
-    /* Returns when the work is done and problem->output holds the result. */
+    /* Returns when the work is done. Unless it must be fetched, problem->output has the result. */
     void (*run)(void *session, int repeats);
 
     /* Optional: the time so far that the route's threads spent on a CPU, on average. What is
      * missing from the wall time went to other programs. */
     double (*busy_seconds)(void *session);
+    const struct driven *driven; /* NULL on the CPU */
 };
 
 #endif

@@ -5,12 +5,14 @@
 
 #include <math.h>
 
-enum { VERIFIED_OUTPUTS = 48, MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64 };
+enum { MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64, WAITS_IN_A_SAMPLE = 6 };
 
 /* A test that had less of its threads' time than this was disturbed. */
 #define QUIET_SHARE 0.8
+/* No clock says who else used a GPU, but a median this far above the best sample does. */
+#define QUIET_SCATTER 2.0
 
-static double time_run(const struct harness *harness, int repeats)
+double harness_time_run(const struct harness *harness, int repeats)
 {
     double start = harness->now();
     harness->backend->run(harness->session, repeats);
@@ -23,28 +25,56 @@ static double busy_seconds(const struct harness *harness)
     return backend->busy_seconds ? backend->busy_seconds(harness->session) : harness->now();
 }
 
-static void time_samples(const struct harness *harness, struct score *score)
+static void time_samples(const struct harness *harness, double wait_seconds, struct score *score)
 {
     /* Growing to a sample's length is also the warm-up. */
-    const double sample_seconds = harness->slice_seconds / AIMED_SAMPLES;
+    const double sample_seconds =
+        fmax(harness->slice_seconds / AIMED_SAMPLES, wait_seconds * WAITS_IN_A_SAMPLE);
     int repeats = 1;
     for (double took;
-         (took = time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 20;)
+         (took = harness_time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 16;)
         repeats = (int)ceil(repeats * fmin(sample_seconds / took, 8));
 
     double samples[MAX_SAMPLES], start = harness->now(), busy_at_start = busy_seconds(harness);
     int count = 0;
-    do
-        samples[count++] = time_run(harness, repeats) / repeats;
-    while (count < MIN_SAMPLES ||
-           (count < MAX_SAMPLES && harness->now() - start < harness->slice_seconds));
+    do {
+        double took = harness_time_run(harness, repeats);
+        samples[count++] = fmax(took - wait_seconds, took / 2) / repeats;
+    } while (count < MIN_SAMPLES ||
+             (count < MAX_SAMPLES && harness->now() - start < harness->slice_seconds));
     double elapsed = harness->now() - start, busy = busy_seconds(harness) - busy_at_start;
 
     score->seconds = median(samples, count);
     score->spread = (samples[count * 3 / 4] - samples[count / 4]) / score->seconds;
-    score->disturbed = busy < elapsed * harness->expected_busy * QUIET_SHARE;
+    score->disturbed = busy < elapsed * harness->expected_busy * QUIET_SHARE ||
+                       (harness->backend->driven && test_is_product(&score->test) &&
+                        score->seconds > samples[0] * QUIET_SCATTER);
     if (score->disturbed) /* the best sample is then nearest to a quiet machine's */
         score->seconds = samples[0];
+}
+
+void harness_time(const struct harness *harness, double wait_seconds, struct score *score)
+{
+    time_samples(harness, wait_seconds, score);
+    if (score->disturbed && harness->now() < harness->deadline) {
+        struct score again = *score;
+        time_samples(harness, wait_seconds, &again);
+        if (!again.disturbed || again.seconds < score->seconds)
+            *score = again;
+    }
+}
+
+void score_set_wrong(struct score *score)
+{
+    reason_set(&score->failure, "wrong_result", "%s in %s differs from the reference",
+               kernel_words[score->test.kernel], precision_words[score->test.precision]);
+}
+
+void score_set_no_room(struct score *score)
+{
+    reason_set(&score->failure, "no_room",
+               "too little memory or too few threads were left to time %s %s",
+               kernel_words[score->test.kernel], show_test_shape(&score->test).text);
 }
 
 enum outcome { RIGHT, WRONG, NO_KERNEL, TOO_LARGE };
@@ -75,21 +105,10 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
         outcome = try_once(harness, &problem, score);
     }
     if (outcome == WRONG)
-        reason_set(&score->failure, "wrong_result", "%s in %s differs from the reference",
-                   kernel_words[test->kernel], precision_words[test->precision]);
+        score_set_wrong(score);
     if (outcome == TOO_LARGE)
-        reason_set(&score->failure, "no_room",
-                   "too little memory or too few threads were left to time %s %s",
-                   kernel_words[test->kernel], show_test_shape(test).text);
-    if (outcome != RIGHT)
-        return outcome != NO_KERNEL;
-
-    time_samples(harness, score);
-    if (score->disturbed && harness->now() < harness->deadline) {
-        struct score again = *score;
-        time_samples(harness, &again);
-        if (!again.disturbed || again.seconds < score->seconds)
-            *score = again;
-    }
-    return true;
+        score_set_no_room(score);
+    if (outcome == RIGHT)
+        harness_time(harness, 0, score);
+    return outcome != NO_KERNEL;
 }

@@ -15,7 +15,14 @@ struct harness {
 };
 
 /* False when the route has no such kernel. A wrong result, or no room for the test, is a score with
- * a failure and no time. */
+ * a failure and no time. For a backend with variants, see race.h. */
 bool harness_measure(const struct harness *harness, const struct test *test, struct score *score);
+
+/* These time what is prepared. Each wait for a device costs `wait_seconds`, which are taken off. */
+double harness_time_run(const struct harness *harness, int repeats);
+void harness_time(const struct harness *harness, double wait_seconds, struct score *score);
+
+void score_set_wrong(struct score *score);
+void score_set_no_room(struct score *score);
 
 #endif

@@ -77,6 +77,8 @@ static void size_buffers(struct problem *problem)
     weights->element = elements[test->precision].weights;
     output->element = elements[test->precision].sum;
     input->count = output->count = (size_t)test_width(test);
+    if (test_is_on_device(test) && test->precision == INT8 && test_depth(test) > 1)
+        input->element = ELEMENT_S8;
 
     switch (test->kernel) {
     case KERNEL_MATMUL:
@@ -106,28 +108,34 @@ static void size_buffers(struct problem *problem)
         input->element = output->element = ELEMENT_S32;
         break;
     default:
+        input->count = output->count = MAX(a / sizeof(int32_t), 1);
         input->element = output->element = ELEMENT_S32;
     }
+}
+
+struct problem problem_outline(const struct test *test)
+{
+    struct problem problem = {.test = *test};
+    size_buffers(&problem);
+    return problem;
 }
 
 bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
                   struct workspace *workspace)
 {
-    *problem = (struct problem){.test = *test, .workspace = workspace};
-    size_buffers(problem);
+    *problem = problem_outline(test);
+    problem->workspace = workspace;
     workspace_reset(workspace);
     struct buffer *buffers[] = {&problem->input, &problem->weights, &problem->output};
     for (size_t i = 0; i < LENGTH(buffers); i++) {
-        buffers[i]->data =
-            workspace_take(workspace, buffers[i]->count * element_bytes[buffers[i]->element]);
+        buffers[i]->data = workspace_take(workspace, buffer_bytes(buffers[i]));
         if (!buffers[i]->data)
             return false;
     }
     fill(&problem->input, 1, false);
     fill(&problem->weights, 2, reduced_range);
     /* What an earlier test left behind must not pass for this one's result. */
-    memset(problem->output.data, 0x7B,
-           problem->output.count * element_bytes[problem->output.element]);
+    memset(problem->output.data, POISON, buffer_bytes(&problem->output));
     return true;
 }
 
@@ -213,7 +221,18 @@ static struct expected (*const references[KERNEL_COUNT])(const struct problem *,
     [KERNEL_UPLOAD] = expect_block_sum,        [KERNEL_DOWNLOAD] = expect_block_sum,
 };
 
-bool problem_verify(const struct problem *problem, size_t samples)
+double problem_expected(const struct problem *problem, size_t at)
+{
+    return references[problem->test.kernel](problem, at).value;
+}
+
+size_t problem_sample(const struct problem *problem, size_t nth)
+{
+    const size_t scatter = 2654435761; /* a prime, so that no output is taken twice */
+    return nth ? (nth - 1) * scatter % problem->output.count : problem->output.count - 1;
+}
+
+static double allowed_error(const struct problem *problem, double magnitude)
 {
     static const struct {
         double relative, absolute;
@@ -221,14 +240,21 @@ bool problem_verify(const struct problem *problem, size_t samples)
         [ELEMENT_F32] = {1e-5, 0}, [ELEMENT_F16] = {0x1p-11, 0}, [ELEMENT_BF16] = {0x1p-8, 0},
         [ELEMENT_U8] = {0, 0.51},  [ELEMENT_S8] = {0, 0.51},     [ELEMENT_S32] = {0, 0},
     };
-    const struct buffer *output = &problem->output;
-    const size_t scatter = 2654435761; /* a prime, so that no output is taken twice */
-    for (size_t i = 0; i < MIN(samples, output->count) + 1; i++) {
-        size_t at = i ? (i - 1) * scatter % output->count : output->count - 1;
+    const struct test *test = &problem->test;
+    const enum element element = problem->output.element;
+    /* A GPU may round towards zero, and keeps short sums in fp16. */
+    if (test_is_on_device(test) && test->precision == FP16)
+        return magnitude * (element == ELEMENT_F16 ? 0x1p-10 : 0x1p-7);
+    return magnitude * tolerances[element].relative + tolerances[element].absolute;
+}
+
+bool problem_verify(const struct problem *problem, size_t samples)
+{
+    for (size_t i = 0; i < MIN(samples, problem->output.count) + 1; i++) {
+        size_t at = problem_sample(problem, i);
         struct expected expected = references[problem->test.kernel](problem, at);
-        double allowed = expected.magnitude * tolerances[output->element].relative +
-                         tolerances[output->element].absolute;
-        if (!(fabs(buffer_get(output, at) - expected.value) <= allowed))
+        if (!(fabs(buffer_get(&problem->output, at) - expected.value) <=
+              allowed_error(problem, expected.magnitude)))
             return false;
     }
     return true;

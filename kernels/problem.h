@@ -9,8 +9,10 @@
  *   convert       [n] of fp32                                          [n]
  *   bandwidth     32-bit words                                         a sum a BANDWIDTH_BLOCK
  *   launch        one word                                             that word
+ *   transfers     32-bit words                                         the same
  *
- * In int8, inputs are unsigned and weights signed. Products are summed in fp32 or int32.
+ * In int8, weights are signed. Inputs are unsigned, except those that a GPU multiplies: each as its
+ * dot instruction wants them. Products are summed in fp32 or int32.
  */
 #ifndef KERNELS_PROBLEM_H
 #define KERNELS_PROBLEM_H
@@ -19,6 +21,7 @@
 #include "kernels/workspace.h"
 
 enum { BANDWIDTH_BLOCK = 1024 }; /* words */
+enum { VERIFIED_OUTPUTS = 48, POISON = 0x7B };
 
 /* int8 elementwise: clamp(a * SCALE + b * SCALE); int8 convert: clamp(x * QUANTIZE_SCALE + 128) */
 #define REQUANTIZE_SCALE 0.7F
@@ -40,6 +43,9 @@ struct problem {
     struct workspace *workspace; /* a backend may take more from it */
 };
 
+/* The operands' sizes and types, with no data. */
+struct problem problem_outline(const struct test *test);
+
 /* Resets the workspace and fills the operands. With `reduced_range`, int8 weights have 7 bits.
  * False when the workspace is too small. */
 bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
@@ -48,6 +54,15 @@ bool problem_make(struct problem *problem, const struct test *test, bool reduced
 /* Compares up to `samples` outputs, the first and last among them, with the reference. */
 bool problem_verify(const struct problem *problem, size_t samples);
 
+/* Where the nth output that is compared lies, and what the reference gives for an output. */
+size_t problem_sample(const struct problem *problem, size_t nth);
+double problem_expected(const struct problem *problem, size_t at);
+
 double buffer_get(const struct buffer *buffer, size_t index);
+
+static inline size_t buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->count * element_bytes[buffer->element];
+}
 
 #endif

@@ -1,9 +1,10 @@
 #include "kernels/survey.h"
 
-#include "kernels/harness.h"
 #include "kernels/ladder.h"
+#include "kernels/race.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     ANY = BIT(FP32) | BIT(FP16) | BIT(INT8) | BIT(BF16),
@@ -14,9 +15,11 @@ enum {
 };
 
 enum need {
+    FIRST, /* on a device, in fp32 before all else: without these it cannot be judged */
     ALWAYS,
-    IF_QUICK,    /* unless smaller tests say that it would take too long on this route */
-    IF_THOROUGH, /* the same, and only when there is time to spare */
+    IF_QUICK,       /* unless smaller tests say that it would take too long on this route */
+    FIRST_IF_QUICK, /* both: small tests leave most of a large GPU idle */
+    IF_THOROUGH,    /* as IF_QUICK, and only when there is time to spare */
 };
 
 /* The first rows are enough for a rough answer; the rest fill in the curves. */
@@ -26,30 +29,35 @@ static const struct row {
     int64_t shape[TEST_RANK];
     enum need need;
 } rows[] = {
-    {KERNEL_LAUNCH, ONLY_FP32, {0}, ALWAYS},
-    {KERNEL_MATMUL, ANY, {64, 64, 64}, ALWAYS},
-    {KERNEL_MATMUL, ANY, {192, 256, 256}, ALWAYS},
+    {KERNEL_ROUND_TRIP, ONLY_FP32, {0}, FIRST},
+    {KERNEL_LAUNCH, ONLY_FP32, {0}, FIRST},
+    {KERNEL_MATMUL, ANY, {64, 64, 64}, FIRST},
+    {KERNEL_MATMUL, ANY, {192, 256, 256}, FIRST},
+    {KERNEL_UPLOAD, ONLY_FP32, {4 << 20}, FIRST},
     {KERNEL_BANDWIDTH, ONLY_FP32, {1 << 20}, ALWAYS},
-    {KERNEL_BANDWIDTH, ONLY_FP32, {16 << 20}, ALWAYS},
+    {KERNEL_BANDWIDTH, ONLY_FP32, {16 << 20}, FIRST},
     {KERNEL_ELEMENTWISE, COMMON, {1 << 18}, ALWAYS},
     {KERNEL_DEPTHWISE3X3, COMMON, {28, 192}, ALWAYS},
     {KERNEL_SOFTMAX, COMMON, {512, 128}, ALWAYS},
     {KERNEL_CONVERT, NARROW, {1 << 18}, ALWAYS},
     {KERNEL_CONV3X3, ANY, {14, 128}, ALWAYS},
     {KERNEL_MATMUL, ANY, {1, 512, 512}, ALWAYS},
+    {KERNEL_DOWNLOAD, ONLY_FP32, {4 << 20}, ALWAYS},
 
+    {KERNEL_UPLOAD, ONLY_FP32, {64 << 10}, ALWAYS},
+    {KERNEL_DOWNLOAD, ONLY_FP32, {64 << 10}, ALWAYS},
     {KERNEL_BANDWIDTH, ONLY_FP32, {64 << 10}, ALWAYS},
     {KERNEL_BANDWIDTH, ONLY_FP32, {4 << 20}, ALWAYS},
     {KERNEL_BANDWIDTH, ONLY_FP32, {128 << 20}, IF_QUICK},
     {KERNEL_MATMUL, ANY, {1, 4096, 4096}, IF_QUICK},
     {KERNEL_MATMUL, ANY, {49, 512, 4608}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {128, 3072, 768}, IF_QUICK},
+    {KERNEL_MATMUL, ANY, {128, 3072, 768}, FIRST_IF_QUICK},
     {KERNEL_CONV3X3, ANY, {56, 64}, IF_QUICK},
     {KERNEL_DEPTHWISE3X3, COMMON, {112, 96}, IF_QUICK},
     {KERNEL_ELEMENTWISE, COMMON, {1 << 14}, ALWAYS},
     {KERNEL_ELEMENTWISE, COMMON, {1 << 22}, IF_QUICK},
     {KERNEL_CONVERT, NARROW, {1 << 22}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {1024, 1024, 1024}, IF_QUICK},
+    {KERNEL_MATMUL, ANY, {1024, 1024, 1024}, FIRST_IF_QUICK},
     {KERNEL_MATMUL, ANY, {2048, 2048, 2048}, IF_QUICK},
 
     {KERNEL_MATMUL, ANY, {3136, 64, 576}, IF_THOROUGH},
@@ -67,8 +75,9 @@ static const struct effort {
 struct progress {
     const struct survey *survey;
     struct harness harness;
+    struct race race;
     double fraction;
-    bool out_of_time;
+    bool first_rows, out_of_time;
 };
 
 static void record(const struct survey *survey, const struct score *score)
@@ -77,21 +86,47 @@ static void record(const struct survey *survey, const struct score *score)
     survey->scored(survey->context, score);
 }
 
+static void announce(void *context, const struct test *test, const char *variant)
+{
+    const struct progress *progress = context;
+    progress->survey->starting(progress->survey->context, test, variant, progress->fraction);
+}
+
 static bool measure(struct progress *progress, const struct test *test, struct score *score)
 {
     const struct survey *survey = progress->survey;
-    progress->out_of_time |= survey->now() >= survey->deadline;
+    progress->out_of_time |= !progress->first_rows && survey->now() >= survey->deadline;
     if (progress->out_of_time)
         return false;
-    survey->starting(survey->context, test, progress->fraction);
-    return harness_measure(&progress->harness, test, score);
+    announce(progress, test, "");
+    return survey->backend->driven ? race_measure(&progress->race, test, score)
+                                   : harness_measure(&progress->harness, test, score);
+}
+
+/* A device that is lost, or cannot multiply in fp32, is of no use. */
+static void judge_device(struct route *route, const struct score *failed)
+{
+    route_summarize(route);
+    if (strcmp(failed->failure.code, "device_lost") == 0 ||
+        (failed->test.precision == FP32 && !(route->peaks.giga_ops[FP32] > 0))) {
+        route->state = STATE_FAILED;
+        route->reason = failed->failure;
+    }
 }
 
 static void measure_once(struct progress *progress, const struct test *test)
 {
+    const struct survey *survey = progress->survey;
+    const struct score *known = route_find_score(survey->route, test);
+    /* After a crash, the other variants get their turn. */
+    const bool open =
+        !known || (known->failed_variants[0] && strcmp(known->failure.code, "worker_crashed") == 0);
     struct score score;
-    if (!route_find_score(progress->survey->route, test) && measure(progress, test, &score))
-        record(progress->survey, &score);
+    if (!open || !measure(progress, test, &score))
+        return;
+    record(survey, &score);
+    if (survey->backend->driven && score_failed(&score))
+        judge_device(survey->route, &score);
 }
 
 /* From the best rate so far; 0 when there is nothing to go by. */
@@ -124,10 +159,26 @@ static void time_thread_counts(struct progress *progress, struct ladder *ladder,
     }
 }
 
-static void run_rows(struct progress *progress, const struct effort *effort)
+static bool is_wanted(const struct progress *progress, const struct row *row,
+                      const struct test *test, const struct effort *effort)
 {
     const struct survey *survey = progress->survey;
     const struct route *route = survey->route;
+    if (route->state != STATE_READY || !(row->precisions & BIT(test->precision)) ||
+        route->precisions[test->precision] == SUPPORT_ABSENT ||
+        (test_crosses_bus(test) && !survey->backend->driven) ||
+        (row->need == IF_THOROUGH && !survey->thorough))
+        return false;
+    if (progress->first_rows &&
+        (test->precision != FP32 || (row->need != FIRST && row->need != FIRST_IF_QUICK)))
+        return false;
+    return row->need == FIRST || row->need == ALWAYS ||
+           expected_seconds(route, test) <= effort->longest_run_seconds;
+}
+
+static void run_rows(struct progress *progress, const struct effort *effort)
+{
+    const struct route *route = progress->survey->route;
     const size_t row_count = LENGTH(rows);
     for (size_t i = 0; i < row_count; i++) {
         const struct row *row = &rows[i];
@@ -135,13 +186,10 @@ static void run_rows(struct progress *progress, const struct effort *effort)
             const int64_t *shape = row->shape;
             struct test test = {
                 row->kernel, precision, {shape[0], shape[1], shape[2]}, route->best_threads};
-            bool wanted = row->need == ALWAYS ||
-                          ((row->need == IF_QUICK || survey->thorough) &&
-                           expected_seconds(route, &test) <= effort->longest_run_seconds);
-            progress->fraction =
-                ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
-            if (wanted && row->precisions & BIT(precision) &&
-                route->precisions[precision] != SUPPORT_ABSENT)
+            if (!progress->first_rows)
+                progress->fraction =
+                    ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
+            if (is_wanted(progress, row, &test, effort))
                 measure_once(progress, &test);
         }
     }
@@ -185,13 +233,17 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
                     fmax(slice, quick.slice_seconds / 2), survey->deadline,
                     fmin(device->cpu.quota_cpus, 1)},
     };
+    progress.race = (struct race){&progress.harness, route, announce, .context = &progress};
+    if ((progress.first_rows = survey->backend->driven))
+        run_rows(&progress, effort);
+    progress.first_rows = false;
     struct ladder ladder = ladder_for(device, route);
     time_thread_counts(&progress, &ladder, 3);
     /* Scores belong to their thread count, so one that was chosen stays. */
     if (ladder.length && !progress.out_of_time && route->best_threads == UNKNOWN)
         route->best_threads = ladder_best(&ladder, device, route);
     run_rows(&progress, effort);
-    route->complete = !progress.out_of_time;
+    route->complete = !progress.out_of_time && route->state == STATE_READY;
     if (route->complete)
         reconsider_threads(&progress, &ladder, effort);
 }
@@ -201,20 +253,22 @@ void survey_run(const struct survey *survey)
     struct route *route = survey->route;
     struct workspace workspace;
     double start = survey->now();
-    void *session = survey->backend->open(survey->device, route, &route->reason);
+    void *session =
+        survey->backend->open(survey->device, route, survey->cache_folder, &route->reason);
     route->startup_ms = (survey->now() - start) * 1000;
+    /* Half of what is free, so that measuring never wakes the out-of-memory killer. A driver may
+     * keep its copy there too. */
+    double room = survey->free_host_bytes / (survey->backend->driven ? 4 : 2);
     if (!session) {
         route->state = STATE_FAILED;
-        return;
-    }
-    /* Half of what is free, so that measuring never wakes the out-of-memory killer. */
-    double room = fmin(survey->device->available_bytes / 2, MAX_WORKSPACE_BYTES);
-    if (workspace_open(&workspace, (size_t)room)) {
+    } else if (workspace_open(&workspace, (size_t)fmin(room, MAX_WORKSPACE_BYTES))) {
         run_suite(survey, session, &workspace);
         workspace_close(&workspace);
     } else {
         route->state = STATE_FAILED;
         reason_set(&route->reason, "out_of_memory", "there is no memory to measure in");
     }
-    survey->backend->close(session);
+    survey->finished(survey->context);
+    if (session)
+        survey->backend->close(session);
 }

@@ -9,11 +9,16 @@ struct survey {
     const struct device *device;
     struct route *route; /* tests that it has a score or a failure for are not run again */
     bool thorough;
+    const char *cache_folder;
+    double free_host_bytes;
     double (*now)(void);
     double deadline;
 
-    void (*starting)(void *context, const struct test *test, double fraction);
+    /* `variant` is empty until one is chosen. */
+    void (*starting)(void *context, const struct test *test, const char *variant, double fraction);
     void (*scored)(void *context, const struct score *score);
+    /* Called before the device is closed, which some drivers do not survive. */
+    void (*finished)(void *context);
     void *context;
 };
 

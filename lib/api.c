@@ -24,7 +24,7 @@ static int obtain(enum depth depth, const struct accel_options *given,
     *profile = NULL;
     struct accel_options options;
     int status = options_adopt(given, &options, error);
-    return status ? status : profile_obtain(depth, &options, os_now(), profile, error);
+    return status ? status : profile_obtain(depth, &options, NULL, os_now(), profile, error);
 }
 
 int accel_list(const struct accel_options *options, struct accel_profile **profile,

@@ -2,6 +2,7 @@
 
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "lib/drivers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -23,6 +24,12 @@ enum {
     KEPT_SECONDS = 90 * 24 * 3600,
     KEPT_PROFILES = 64,
     TEMPORARY_SECONDS = 3600,
+};
+
+static const struct field retry_fields[] = {
+    {FIELD_AS("count", accel_profile, retries, INT)},
+    {FIELD(accel_profile, budget_seconds, NUMBER)},
+    {0},
 };
 
 bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES])
@@ -66,20 +73,11 @@ static char *path_of(const struct cache *cache, const char *ending, char path[FI
 struct accel_profile *cache_load(const struct cache *cache)
 {
     char path[FILE_PATH_BYTES], *text = NULL;
-    int fd = cache->folder[0]
-                 ? open(path_of(cache, ".json", path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                 : -1;
-    if (fd < 0)
-        return NULL;
-    /* Root may have filled it for everyone; another user must not steer our choice. */
-    struct stat facts;
     size_t length = 0;
-    if (fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) &&
-        (facts.st_uid == geteuid() || facts.st_uid == 0))
-        os_read_all(fd, MAX_PROFILE_BYTES, &text, &length);
-    close(fd);
-
-    json_t *json = text ? json_loadb(text, length, 0, NULL) : NULL;
+    if (!cache->folder[0] ||
+        os_read_trusted(path_of(cache, ".json", path), MAX_PROFILE_BYTES, &text, &length))
+        return NULL;
+    json_t *json = json_loadb(text, length, 0, NULL);
     struct accel_profile *profile = NULL;
     if (json && !profile_from_json(json, &profile, NULL) &&
         (profile->suite != SUITE_REVISION || !profile->api_count || !profile_cpu(profile) ||
@@ -87,27 +85,19 @@ struct accel_profile *cache_load(const struct cache *cache)
         accel_profile_free(profile);
         profile = NULL;
     }
+    if (profile)
+        fields_read(json_object_get(json, "retry"), retry_fields, profile,
+                    &(struct json_place){.warnings = &(struct notes){0}});
     json_decref(json);
     free(text);
     return profile;
-}
-
-static void make_folders(const char *folder)
-{
-    char path[PATH_BYTES];
-    for (size_t end = 1; end <= strlen(folder); end++) {
-        if (folder[end] == '/' || !folder[end]) {
-            snprintf(path, sizeof path, "%.*s", (int)end, folder);
-            mkdir(path, 0755);
-        }
-    }
 }
 
 enum lock_result cache_try_lock(struct cache *cache)
 {
     char path[FILE_PATH_BYTES];
     if (cache->lock < 0 && cache->folder[0]) {
-        make_folders(cache->folder);
+        os_make_folders(cache->folder);
         cache->lock = open(path_of(cache, ".lock", path),
                            O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     }
@@ -116,16 +106,37 @@ enum lock_result cache_try_lock(struct cache *cache)
     return cache->lock >= 0 && errno == EWOULDBLOCK ? LOCK_BUSY : LOCK_UNAVAILABLE;
 }
 
-/* The part after the fingerprint, or NULL if the file is not ours: the folder may be shared. */
+/* The part after the digits, or NULL if the file is not ours: the folder may be shared. */
 static const char *ending_of(const char *name)
 {
-    if (!starts_with(name, PREFIX) ||
-        strspn(name + strlen(PREFIX), "0123456789abcdef") != FINGERPRINT_DIGITS)
-        return NULL;
-    const char *ending = name + strlen(PREFIX) + FINGERPRINT_DIGITS;
-    bool known =
-        strcmp(ending, ".json") == 0 || strcmp(ending, ".lock") == 0 || starts_with(ending, ".tmp");
-    return known ? ending : NULL;
+    static const char *const kinds[][2] = {
+        {PREFIX, ".json"}, {PREFIX, ".lock"}, {"kernels-", ".bin"}, {"drivers-", ""}};
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        const size_t prefix = strlen(kinds[i][0]);
+        if (!starts_with(name, kinds[i][0]) ||
+            strspn(name + prefix, "0123456789abcdef") != FINGERPRINT_DIGITS)
+            continue;
+        const char *ending = name + prefix + FINGERPRINT_DIGITS;
+        const size_t known = strlen(kinds[i][1]);
+        if (starts_with(ending, kinds[i][1]) &&
+            (!ending[known] || starts_with(ending + known, ".tmp")))
+            return ending;
+    }
+    return NULL;
+}
+
+/* A file, or a folder of drivers' manifests. Returns 0 or an errno. */
+static int remove_entry(DIR *folder, const char *name)
+{
+    char manifest[16];
+    int inner = openat(dirfd(folder), name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    for (int i = 0; inner >= 0 && i < MAX_DRIVERS; i++)
+        unlinkat(inner, SET_TEXT(manifest, DRIVER_MANIFEST_FORMAT, i), 0);
+    if (inner >= 0)
+        close(inner);
+    return unlinkat(dirfd(folder), name, inner >= 0 ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT
+               ? 0
+               : errno;
 }
 
 /* Removes what is too old, and the oldest profile if there are too many. One goes for each that
@@ -142,11 +153,10 @@ static void prune(const struct cache *cache)
         const char *ending = ending_of(entry->d_name);
         struct stat facts;
         if (!ending || fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
-            (starts_with(entry->d_name, cache->name) && !starts_with(ending, ".tmp")))
+            (starts_with(entry->d_name, cache->name) && !strstr(ending, ".tmp")))
             continue;
-        if (now - facts.st_mtime >
-            (starts_with(ending, ".tmp") ? TEMPORARY_SECONDS : KEPT_SECONDS)) {
-            unlinkat(dirfd(folder), entry->d_name, 0);
+        if (now - facts.st_mtime > (strstr(ending, ".tmp") ? TEMPORARY_SECONDS : KEPT_SECONDS)) {
+            remove_entry(folder, entry->d_name);
         } else if (strcmp(ending, ".json") == 0 && (!profiles++ || facts.st_mtime < oldest_time)) {
             oldest_time = facts.st_mtime;
             SET_TEXT(oldest, "%.*s", (int)(ending - entry->d_name), entry->d_name);
@@ -159,37 +169,16 @@ static void prune(const struct cache *cache)
     closedir(folder);
 }
 
-static int write_whole(int fd, const char *text)
-{
-    while (*text) {
-        ssize_t written = write(fd, text, strlen(text));
-        if (written < 0 && errno != EINTR)
-            return errno;
-        text += MAX(written, 0);
-    }
-    return 0;
-}
-
 int cache_store(const struct cache *cache, const struct accel_profile *profile)
 {
+    char path[FILE_PATH_BYTES];
     if (!cache->folder[0])
         return 0;
-    char temporary[FILE_PATH_BYTES], path[FILE_PATH_BYTES];
-    char *text = json_to_text(profile_to_json(profile), false);
-    if (!text)
-        return ENOMEM;
-    /* No fsync: a file that a power cut spoils fails to parse, and is measured again. */
-    int fd = mkostemp(path_of(cache, ".tmpXXXXXX", temporary), O_CLOEXEC);
-    int problem = fd < 0 ? errno : write_whole(fd, text);
+    json_t *retry = fields_write(json_object(), retry_fields, profile);
+    char *text = json_to_text(json_with(profile_to_json(profile), "retry", retry), false);
+    int problem =
+        text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text)) : ENOMEM;
     free(text);
-    if (fd < 0)
-        return problem;
-    fchmod(fd, 0644);
-    if ((close(fd) != 0 && !problem) ||
-        (!problem && rename(temporary, path_of(cache, ".json", path)) != 0))
-        problem = errno;
-    if (problem)
-        unlink(temporary);
     prune(cache);
     return problem;
 }
@@ -201,10 +190,10 @@ int cache_clear(const struct accel_options *options, struct accel_error *error)
         return ACCEL_OK;
     DIR *folder = opendir(path);
     int problem = folder || errno == ENOENT ? 0 : errno;
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (ending_of(entry->d_name) && unlinkat(dirfd(folder), entry->d_name, 0) != 0 &&
-            errno != ENOENT)
-            problem = errno;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int own = ending_of(entry->d_name) ? remove_entry(folder, entry->d_name) : 0;
+        problem = own ? own : problem;
+    }
     if (folder)
         closedir(folder);
     return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",

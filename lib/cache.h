@@ -1,4 +1,5 @@
-/* Profiles on disk, a file a fingerprint. A cache that cannot be used is never an error. */
+/* Profiles on disk, a file a fingerprint, beside compiled kernels and folders of drivers.
+ * A cache that cannot be used is never an error. */
 #ifndef LIB_CACHE_H
 #define LIB_CACHE_H
 

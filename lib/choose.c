@@ -8,6 +8,7 @@
 #include "select/rank.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_VARIANTS = 64 };
@@ -60,7 +61,8 @@ int accel_select(const struct accel_model *models, size_t count,
     for (size_t i = 0; i < count && !status; i++)
         status = model_read(&models[i], &whole, &workloads[i], error);
     if (!status)
-        status = profile_obtain(DEPTH_CHOICE, &whole, started, &profile, error);
+        status =
+            profile_obtain(DEPTH_CHOICE, &whole, workloads[0]->runtime, started, &profile, error);
     if (!status)
         status = rank(profile, workloads, count, &request, ranking, error);
     accel_profile_free(profile);
@@ -115,6 +117,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
     candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
     SET_TEXT(whole.needs, "%s", candidate->needs);
     SET_TEXT(whole.settings, "%s", candidate->settings);
+    snprintf(whole.environment, sizeof whole.environment, "%s", candidate->environment);
     if (candidate->needs[0])
         ADD_TEXT(whole.message, "; needs %s", candidate->needs);
     if (ranking->warnings.count) {

@@ -7,8 +7,9 @@
 
 void host_describe(struct host *host);
 
-/* Changes whenever a stored profile may have stopped being true. */
-uint64_t host_fingerprint(const struct host *host, const struct allowance *allowance);
+/* Wakes no device. What a driver said of a GPU stands only if it was `just_listed`. */
+void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,
+                           bool just_listed);
 
 /* Adds a cpu0 of unknown speed, for when the worker cannot say more. */
 bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *allowance);

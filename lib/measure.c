@@ -1,215 +1,149 @@
 #include "lib/measure.h"
 
-#include "core/profile_json.h"
-#include "core/text.h"
-#include "lib/worker.h"
+#include "core/memory.h"
+#include "lib/search.h"
+#include "lib/turn.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The APIs that the worker has a backend for. */
-static const int probed_apis[] = {ACCEL_API_NATIVE};
+/* Each route gets a fair share of the time; then those that need more get what is left. */
+enum { ROUNDS = 2 };
 
-enum { MAX_CRASHES = 8 };
+/* Kept back while a driver is timed, to find its file should it fail. */
+#define NAMING_SHARE 0.08
+#define MOST_NAMING_SECONDS 0.25
 
-/* Silence for less than this is a short budget, not a hang. */
-#define HANG_SECONDS 1.0
-#define SLOW_TEST_SECONDS 0.1
-
-struct listener {
-    struct mission *mission;
-    struct route *route;          /* being measured; NULL while listing */
-    struct accel_profile *answer; /* from the last record */
-    struct reason refusal;
-    struct score running;
-    bool is_running;
-    int tests_started;
-    double last_heard;
-    char activity[128];
+struct job {
+    struct device *device;
+    struct route *route;
+    int rank;
 };
 
-bool mission_report(struct mission *mission, const char *activity)
+bool route_awaits_tests(const struct route *route)
 {
-    const struct accel_options *options = mission->options;
-    if (options->progress && !mission->cancelled)
-        mission->cancelled =
-            options->progress(options->progress_context, mission->fraction, activity);
-    return !mission->cancelled;
+    return route->state == STATE_READY && !route->complete &&
+           (route->api == ACCEL_API_NATIVE || !route_has_failure(route, "timeout"));
 }
 
-static enum verdict hear_of_test(struct listener *listener, const json_t *record)
+static bool are_twins(const struct job *a, const struct job *b)
 {
-    const json_t *starting = json_object_get(record, "starting");
-    const struct test *test = &listener->running.test;
-    if (score_from_json(starting ? starting : json_object_get(record, "score"), &listener->running,
-                        &(struct json_place){0}))
-        return NONSENSE;
-    listener->is_running = starting;
-    if (starting) {
-        listener->tests_started++;
-        double fraction = json_number_value(json_object_get(record, "fraction"));
-        listener->mission->fraction = fmin(fmax(fraction, listener->mission->fraction), 1);
-        SET_TEXT(listener->activity, "timing %s in %s", kernel_words[test->kernel],
-                 precision_words[test->precision]);
-        return CARRY_ON;
+    const struct device *one = a->device, *other = b->device;
+    return one != other && a->route->api == b->route->api && strcmp(one->name, other->name) == 0 &&
+           strcmp(one->pci_id, other->pci_id) == 0 && one->memory_bytes == other->memory_bytes &&
+           one->compute_units == other->compute_units && one->link_lanes == other->link_lanes &&
+           strcmp(a->route->driver, b->route->driver) == 0 &&
+           strcmp(a->route->driver_version, b->route->driver_version) == 0;
+}
+
+/* The route that is timed in this one's place; `route` is NULL if there is none. */
+static struct job stand_in_for(const struct mission *mission, const struct accel_profile *profile,
+                               const struct job *job)
+{
+    if (mission->thorough || (job->route->score_count && !job->route->scores_from[0]))
+        return (struct job){0};
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
+    {
+        const struct job other = {device, route, 0};
+        if (device < job->device && route->state == STATE_READY && !route->scores_from[0] &&
+            are_twins(&other, job))
+            return other;
     }
-    if (test->kernel != KERNEL_THREAD_SCALING)
-        listener->route->best_threads = test->threads;
-    return route_set_score(listener->route, &listener->running) ? CARRY_ON : NONSENSE;
+    return (struct job){0};
 }
 
-static enum verdict hear(struct listener *listener, const json_t *record)
+/* The CPU, which is always the fallback; one route of each device, cards first; then the others. */
+static int rank_of(const struct device *device, const struct route *route)
 {
-    const json_t *part;
-    listener->last_heard = os_now();
-    if ((part = json_object_get(record, "error"))) {
-        const char *message = json_string_value(json_object_get(part, "message"));
-        reason_set(&listener->refusal, "worker_refused", "%s",
-                   message ? message : "the worker refused");
-        return FINISHED;
+    if (device->kind == KIND_CPU)
+        return route->software ? 4 * MAX_ROUTES : 0;
+    const int from_last =
+        (int)(device->routes + device->route_count - route); /* OpenCL builds slowest */
+    return 2 * from_last + (device->kind != KIND_DGPU);
+}
+
+static int in_job_order(const void *left, const void *right)
+{
+    const struct job *a = left, *b = right;
+    return a->rank != b->rank       ? a->rank - b->rank
+           : a->device != b->device ? (int)(a->device - b->device)
+                                    : (int)(b->route - a->route);
+}
+
+/* For free(). */
+static struct job *plan(const struct mission *mission, const struct accel_profile *profile,
+                        size_t *count)
+{
+    struct job *jobs = NULL, *place;
+    *count = 0;
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
+    {
+        const struct job job = {device, route, rank_of(device, route)};
+        if (route_awaits_tests(route) && !stand_in_for(mission, profile, &job).route &&
+            (place = APPEND(jobs, *count)))
+            *place = job;
     }
-    if (!listener->route)
-        return profile_from_json(json_object_get(record, "profile"), &listener->answer, NULL)
-                   ? NONSENSE
-                   : FINISHED;
-    if (!(part = json_object_get(record, "device")))
-        return hear_of_test(listener, record);
-    listener->answer = profile_new();
-    return listener->answer && !device_from_json(part, listener->answer, &(struct json_place){0})
-               ? FINISHED
-               : NONSENSE;
+    if (jobs)
+        qsort(jobs, *count, sizeof *jobs, in_job_order);
+    return jobs;
 }
 
-static enum verdict receive(void *context, const json_t *record)
+static double weight_of(const struct job *job)
 {
-    struct listener *listener = context;
-    enum verdict verdict = record ? hear(listener, record) : CARRY_ON;
-    return mission_report(listener->mission, listener->activity) ? verdict : CANCEL;
+    return job->route->api == ACCEL_API_NATIVE ? 2 : 1;
 }
 
-static enum ending send_worker(struct listener *listener, json_t *request, int api,
-                               struct reason *reason)
+static void do_job(struct mission *mission, const struct accel_profile *profile,
+                   const struct job *job, double share)
 {
-    struct mission *mission = listener->mission;
-    /* The worker aims to end early enough for its last test and its answer. */
-    double left = mission->deadline - os_now(), margin = fmin(left / 5, 0.5);
-    if (api != UNKNOWN)
-        request = json_with(request, "api", json_string(api_words[api]));
-    request = json_with(request, "seconds", json_real(left - margin));
-    listener->last_heard = os_now();
-    enum ending ending = worker_run(
-        &(struct errand){mission->worker, mission->deadline, receive, listener}, request, reason);
-    if (ending == WORKER_FINISHED && listener->refusal.code[0]) {
-        *reason = listener->refusal;
-        ending = WORKER_NOT_STARTED;
-    }
-    mission->not_the_machine |= ending == WORKER_NOT_STARTED;
-    return ending;
+    struct route *route = job->route;
+    const bool has_driver = route->api != ACCEL_API_NATIVE;
+    const double reserve =
+        has_driver ? fmin(mission->seconds * NAMING_SHARE, MOST_NAMING_SECONDS) : 0;
+    const struct turn turn = {
+        .mission = mission,
+        .environment = profile_environment(profile, route->api),
+        .device = job->device,
+        .route = route,
+        .aim = os_now() + (mission->deadline - os_now()) * share,
+        .deadline = mission->deadline - reserve,
+        .others_wait = share < 1,
+        .first_fraction = mission->fraction,
+        .last_fraction = mission->fraction + (1 - mission->fraction) * share,
+    };
+    route->scores_from[0] = '\0';
+    turn_take(&turn);
+    if (has_driver && state_is_failure(route->state) && !mission->not_the_machine &&
+        !mission->cancelled)
+        search_name_driver(mission, turn.environment, job->device, route);
 }
 
-static bool has_hung(const struct listener *listener, enum ending ending)
+static void share_scores(const struct mission *mission, struct accel_profile *profile)
 {
-    return ending == WORKER_TIMED_OUT && os_now() - listener->last_heard > HANG_SECONDS;
-}
-
-static void take_devices(struct accel_profile *profile, struct accel_profile *found)
-{
-    for (size_t i = 0; i < found->device_count; i++) {
-        struct device *device = profile_add_device(profile);
-        if (device) {
-            *device = found->devices[i];
-            found->devices[i] = (struct device){0};
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
+    {
+        const struct job twin = stand_in_for(mission, profile, &(struct job){device, route, 0});
+        if (twin.route && route->state == STATE_READY && route_has_run(twin.route)) {
+            route_copy_scores(route, twin.route);
+            SET_TEXT(route->scores_from, "%s", twin.device->id);
         }
     }
-    notes_merge(&profile->warnings, &found->warnings);
-}
-
-static void list_bus(struct mission *mission, struct accel_profile *profile)
-{
-    struct listener listener = {mission, .activity = "finding devices"};
-    struct reason reason;
-    enum ending ending = send_worker(&listener, json_pack("{ss}", "job", "bus"), UNKNOWN, &reason);
-    if (ending == WORKER_FINISHED)
-        take_devices(profile, listener.answer);
-    else
-        note(&profile->warnings, "bus_unreadable", "GPUs and NPUs could not be listed: %s",
-             reason.message);
-    mission->not_the_machine |= ending == WORKER_TIMED_OUT && !has_hung(&listener, ending);
-    accel_profile_free(listener.answer);
-}
-
-void mission_list(struct mission *mission, struct accel_profile *profile)
-{
-    for (size_t i = 0; i < LENGTH(probed_apis) && !mission->cancelled; i++) {
-        struct listener listener = {mission, .activity = "finding devices"};
-        struct api_status *status = &profile->apis[profile->api_count++];
-        status->api = probed_apis[i];
-        enum ending ending =
-            send_worker(&listener, json_pack("{ss}", "job", "list"), status->api, &status->reason);
-        if (ending == WORKER_FINISHED) {
-            take_devices(profile, listener.answer);
-        } else {
-            status->state = ending == WORKER_TIMED_OUT ? STATE_TIMEOUT : STATE_FAILED;
-            /* Only a hang is worth remembering: trying anything else again costs no time. */
-            mission->not_the_machine |= !has_hung(&listener, ending);
-        }
-        accel_profile_free(listener.answer);
-    }
-    /* A worker that cannot even list the CPU would only fail again. */
-    if (profile_cpu(profile) && !mission->cancelled)
-        list_bus(mission, profile);
-}
-
-static void swap_routes(struct route *a, struct route *b)
-{
-    struct route held = *a;
-    *a = *b;
-    *b = held;
-}
-
-/* Returns whether another worker should take over. */
-static bool measure_route(struct mission *mission, struct device *device, size_t index,
-                          bool last_try)
-{
-    struct route *route = &device->routes[index];
-    struct listener listener = {mission, route, .activity = "starting"};
-    struct reason reason;
-    json_t *request = json_pack("{sssIsb}", "job", "measure", "route", (json_int_t)index,
-                                "thorough", mission->thorough);
-    enum ending ending = send_worker(
-        &listener, json_with(request, "device", device_to_json(device)), route->api, &reason);
-    bool broke = ending == WORKER_DIED || has_hung(&listener, ending);
-    /* A test that alone outlasts the budget would stop every later call at the same place. */
-    bool never_fits = ending == WORKER_TIMED_OUT && listener.tests_started == 1 &&
-                      os_now() - listener.last_heard > SLOW_TEST_SECONDS;
-    bool blames_test = (broke || never_fits) && listener.is_running && !last_try;
-    if (ending == WORKER_FINISHED && index < listener.answer->devices[0].route_count) {
-        swap_routes(route, &listener.answer->devices[0].routes[index]);
-    } else if (blames_test) {
-        const struct test *test = &listener.running.test;
-        reason_set(&listener.running.failure, reason.code, "%s, at %s %s in %s", reason.message,
-                   kernel_words[test->kernel], show_test_shape(test).text,
-                   precision_words[test->precision]);
-        blames_test = route_set_score(route, &listener.running);
-    } else if (broke || ending == WORKER_NOT_STARTED) {
-        route->state = ending == WORKER_TIMED_OUT ? STATE_TIMEOUT : STATE_FAILED;
-        route->reason = reason;
-    }
-    accel_profile_free(listener.answer);
-    return blames_test;
 }
 
 void mission_measure(struct mission *mission, struct accel_profile *profile)
 {
-    for (size_t d = 0; d < profile->device_count; d++) {
-        struct device *device = &profile->devices[d];
-        for (size_t r = 0; r < device->route_count; r++) {
-            bool go_on = device->routes[r].state == STATE_READY && !device->routes[r].complete;
-            for (int crashes = 0; go_on && !mission->cancelled && os_now() < mission->deadline;
-                 crashes++)
-                go_on = measure_route(mission, device, r, crashes == MAX_CRASHES);
-            route_summarize(&device->routes[r]);
+    for (int round = 0; round < ROUNDS; round++) {
+        size_t count;
+        struct job *jobs = plan(mission, profile, &count);
+        double weight_left = 0;
+        FOR_EACH(job, jobs, count)
+            weight_left += weight_of(job);
+        FOR_EACH(job, jobs, count) {
+            do_job(mission, profile, job, weight_of(job) / weight_left);
+            weight_left -= weight_of(job);
         }
+        free(jobs);
     }
+    share_scores(mission, profile);
 }

@@ -1,26 +1,13 @@
-/* Filling a profile through workers. What goes wrong ends up in the profile, not in an error. */
+/* Timing a profile's routes, one worker at a time. */
 #ifndef LIB_MEASURE_H
 #define LIB_MEASURE_H
 
-#include "core/os.h"
-#include "core/profile.h"
+#include "lib/mission.h"
 
-struct mission {
-    const struct accel_options *options;
-    double deadline;
-    bool thorough;
-    char worker[PATH_BYTES];
-    double fraction;
-    bool cancelled;
-    bool not_the_machine; /* a failure that says nothing about the next call, so is not stored */
-};
+/* Whether a worker could add to its scores now. A driver that timed out rests until a retry. */
+bool route_awaits_tests(const struct route *route);
 
-/* Calls the progress callback. False once it has cancelled. */
-bool mission_report(struct mission *mission, const char *activity);
-
-/* Adds each API's state and devices. */
-void mission_list(struct mission *mission, struct accel_profile *profile);
-/* Runs the tests that the profile's ready routes still lack. */
+/* Runs the tests that the routes in the mission's scope still lack. */
 void mission_measure(struct mission *mission, struct accel_profile *profile);
 
 #endif

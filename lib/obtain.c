@@ -2,18 +2,24 @@
 
 #include "core/profile_json.h"
 #include "lib/cache.h"
+#include "lib/fingerprint.h"
+#include "lib/gaps.h"
 #include "lib/host.h"
+#include "lib/listing.h"
 #include "lib/measure.h"
-#include "lib/worker.h"
+#include "lib/retry.h"
 
 #include <math.h>
 #include <string.h>
 #include <time.h>
 
-enum { CHOICE_BUDGET_MS = 3000, BENCH_BUDGET_MS = 30000 };
+enum { CHOICE_BUDGET_MS = 3000, PATIENT_BUDGET_MS = 30000 };
 
-/* How long a failure or a disturbed timing stands before it is tried again. */
-#define RETRY_SECONDS 600
+/* Of the budget, for ending the workers, storing and ranking. */
+#define CLOSING_SHARE 0.03
+/* Of the time left, how long a driver may take to list its devices. */
+#define PATIENCE_BEFORE_TIMING 0.5
+#define PATIENCE_OTHERWISE 0.8
 
 struct quest {
     enum depth depth;
@@ -22,6 +28,7 @@ struct quest {
     struct host host;
     struct cache cache;
     struct accel_profile *profile;
+    bool must_list, retrying, just_listed;
     struct notes warnings; /* about this call alone, so not stored */
 };
 
@@ -30,87 +37,26 @@ static bool starts_afresh(const struct quest *quest)
     return quest->mission.options->cache_mode == ACCEL_CACHE_REFRESH || quest->depth == DEPTH_BENCH;
 }
 
-static bool has_failed(int state)
+/* Returns whether the cache leaves nothing to do. Without `may_retry`, what is doubtful stands. */
+static bool consult_cache(struct quest *quest, bool may_retry)
 {
-    return state == STATE_FAILED || state == STATE_TIMEOUT;
-}
-
-static void forget_doubtful(struct route *route)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < route->score_count; i++) {
-        const struct score *score = &route->scores[i];
-        bool doubtful = score->disturbed || score_failed(score);
-        if (doubtful && score->test.kernel == KERNEL_THREAD_SCALING) { /* all else depends on it */
-            kept = 0;
-            route->best_threads = UNKNOWN;
-            break;
-        }
-        if (!doubtful)
-            route->scores[kept++] = *score;
-    }
-    route->complete &= kept == route->score_count;
-    route->score_count = kept;
-}
-
-static bool is_due_for_retries(const struct accel_profile *profile)
-{
-    return !(fabs((double)time(NULL) - profile->host.measured_at) < RETRY_SECONDS);
-}
-
-/* Whether a retry must start from nothing. A wrong result may have withdrawn a precision. */
-static bool has_deep_failure(const struct accel_profile *profile)
-{
-    bool found = false;
-    for (size_t i = 0; i < profile->api_count; i++)
-        found |= has_failed(profile->apis[i].state);
-    FOR_EACH(device, profile->devices, profile->device_count) {
-        FOR_EACH(route, device->routes, device->route_count) {
-            found |= has_failed(route->state);
-            FOR_EACH(score, route->scores, route->score_count)
-                found |= strcmp(score->failure.code, "wrong_result") == 0;
-        }
-    }
-    return found;
-}
-
-/* With `worth_trying`, only those that another run of the worker could fill. */
-static bool has_gaps(const struct accel_profile *profile, bool worth_trying)
-{
-    for (size_t d = 0; d < profile->device_count; d++) {
-        for (size_t r = 0; r < profile->devices[d].route_count; r++) {
-            const struct route *route = &profile->devices[d].routes[r];
-            if (route->state == STATE_READY ? !route->complete
-                                            : !worth_trying && has_failed(route->state))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Returns whether the cache leaves nothing to do. Without `retrying`, what is doubtful stands. */
-static bool consult_cache(struct quest *quest, bool retrying)
-{
-    const int mode = quest->mission.options->cache_mode;
-    if (mode != ACCEL_CACHE_ONLY && starts_afresh(quest))
-        return false;
+    const struct scope *scope = &quest->mission.scope;
     accel_profile_free(quest->profile);
     struct accel_profile *profile = quest->profile = cache_load(&quest->cache);
-    if (mode == ACCEL_CACHE_ONLY || !profile)
-        return mode == ACCEL_CACHE_ONLY;
-
-    retrying &= is_due_for_retries(profile);
-    if (retrying && has_deep_failure(profile)) {
-        accel_profile_free(profile);
-        quest->profile = NULL;
-        return false;
-    }
-    if (quest->depth == DEPTH_LIST)
+    if (quest->mission.options->cache_mode == ACCEL_CACHE_ONLY)
         return true;
-    FOR_EACH(device, profile->devices, profile->device_count)
-        for (size_t i = 0; i < device->route_count && retrying; i++)
-            forget_doubtful(&device->routes[i]);
-    return !has_gaps(profile, true);
+    quest->must_list = !profile || starts_afresh(quest) || !covers_apis(profile, scope);
+    quest->retrying = profile && may_retry && !starts_afresh(quest) &&
+                      retry_is_due(profile, scope, quest->mission.deadline - os_now());
+    if (quest->depth == DEPTH_LIST) {
+        quest->must_list |= quest->retrying && has_failed_api(profile, scope);
+        return !quest->must_list;
+    }
+    if (quest->retrying) {
+        quest->must_list |= has_deep_failure(profile, scope);
+        forget_doubtful(profile, scope);
+    }
+    return !quest->must_list && !awaits_tests(profile, scope);
 }
 
 /* Starts that come together measure once, and never time each other's load. Returns whether there
@@ -119,8 +65,7 @@ static bool wait_for_turn(struct quest *quest)
 {
     struct mission *mission = &quest->mission;
     /* A mere retry is not worth a wait, nor a measurement that cannot be stored. */
-    if (cache_try_lock(&quest->cache) != LOCK_HELD && consult_cache(quest, false) &&
-        quest->profile->complete)
+    if (cache_try_lock(&quest->cache) != LOCK_HELD && consult_cache(quest, false))
         return false;
     while (cache_try_lock(&quest->cache) == LOCK_BUSY) {
         if (os_now() >= mission->deadline ||
@@ -134,57 +79,92 @@ static bool wait_for_turn(struct quest *quest)
     return !consult_cache(quest, true);
 }
 
-/* A refresh that was cut short must not replace a whole profile with part of one. */
-static bool is_worth_storing(const struct quest *quest)
+static bool ensure_cpu(struct accel_profile *profile, const struct allowance *allowance)
 {
-    if (quest->mission.not_the_machine || quest->mission.cancelled)
-        return false;
-    struct accel_profile *stored =
-        starts_afresh(quest) && !quest->profile->complete ? cache_load(&quest->cache) : NULL;
-    bool stored_is_better = stored && stored->complete;
-    accel_profile_free(stored);
-    return !stored_is_better;
-}
-
-static bool ensure_cpu(struct quest *quest)
-{
-    struct accel_profile *profile = quest->profile;
     if (profile_cpu(profile))
         return true;
-    if (!host_add_plain_cpu(profile, &quest->allowance))
+    if (!host_add_plain_cpu(profile, allowance))
         return false;
-    for (size_t i = 0; i < profile->api_count; i++) {
-        if (profile->apis[i].api == ACCEL_API_NATIVE) {
-            struct route *route = &profile_cpu(profile)->routes[0];
-            route->state = profile->apis[i].state ? profile->apis[i].state : STATE_FAILED;
-            route->reason = profile->apis[i].reason;
-        }
+    const struct api_status *native = profile_api(profile, ACCEL_API_NATIVE);
+    if (native) {
+        struct route *route = &profile_cpu(profile)->routes[0];
+        route->state = native->state ? native->state : STATE_FAILED;
+        route->reason = native->reason;
     }
     return true;
+}
+
+/* Replaces the profile, and keeps what it can of the earlier one's results. */
+static bool list_devices(struct quest *quest)
+{
+    struct mission *mission = &quest->mission;
+    struct accel_profile *earlier = quest->profile, *profile = profile_new();
+    const bool builds_on_earlier = earlier && !starts_afresh(quest);
+    const bool times_cpu = quest->depth != DEPTH_LIST &&
+                           !(builds_on_earlier && profile_cpu(earlier)->routes[0].complete);
+    const unsigned apis =
+        mission->scope.listed_apis | (earlier ? profile_apis(earlier) & PROBED_APIS : 0);
+    const double patience =
+        mission->seconds * (times_cpu ? PATIENCE_BEFORE_TIMING : PATIENCE_OTHERWISE);
+    const bool listed = profile && mission_list(mission, apis, patience, profile);
+    if (listed && !profile_cpu(profile) && builds_on_earlier && mission->not_the_machine) {
+        accel_profile_free(profile);
+        return true;
+    }
+    if (listed && earlier) {
+        carry_over(profile, earlier, &mission->scope,
+                   starts_afresh(quest)                            ? CARRY_NONE
+                   : quest->retrying && quest->depth != DEPTH_LIST ? CARRY_SOUND
+                                                                   : CARRY_ALL);
+        profile->retries = builds_on_earlier ? earlier->retries : 0;
+    }
+    accel_profile_free(earlier);
+    quest->profile = profile;
+    quest->just_listed = true;
+    return listed && ensure_cpu(profile, &quest->allowance);
+}
+
+static bool is_worth_storing(struct quest *quest, bool had_profile)
+{
+    const struct scope *scope = &quest->mission.scope;
+    const struct accel_profile *profile = quest->profile;
+    if (quest->mission.not_the_machine || quest->mission.cancelled)
+        return false;
+    if (quest->depth == DEPTH_LIST) /* which is quick, unless a driver hangs */
+        return (had_profile || has_failed_api(profile, scope)) &&
+               cache_try_lock(&quest->cache) == LOCK_HELD;
+    /* A refresh that was cut short must not replace a whole profile with part of one. */
+    const bool cut_short = awaits_tests(profile, scope) || profile_cpu(profile)->routes[0].state;
+    struct accel_profile *stored =
+        starts_afresh(quest) && cut_short ? cache_load(&quest->cache) : NULL;
+    struct scope for_choices = *scope;
+    for_choices.software = false;
+    const bool stored_is_better =
+        stored && is_complete(stored, &for_choices) && !is_complete(profile, &for_choices);
+    accel_profile_free(stored);
+    return !stored_is_better;
 }
 
 static bool run_workers(struct quest *quest)
 {
     struct mission *mission = &quest->mission;
+    const bool had_profile = quest->profile;
     worker_locate(mission->options, mission->worker);
-    if (!quest->profile) {
-        if (!(quest->profile = profile_new()))
-            return false;
-        mission_list(mission, quest->profile);
-        if (!ensure_cpu(quest))
-            return false;
-    }
-    if (quest->depth == DEPTH_LIST)
-        return true;
+    mission->cache_folder = quest->cache.folder;
+    mission->seconds = mission->deadline - os_now();
+    if (quest->must_list && !list_devices(quest))
+        return false;
 
     struct accel_profile *profile = quest->profile;
-    struct device *cpu = profile_cpu(profile);
-    cpu->available_bytes = quest->allowance.available_bytes;
-    mission_measure(mission, profile);
+    if (quest->depth != DEPTH_LIST)
+        mission_measure(mission, profile);
     profile->host = quest->host;
-    profile->host.measured_at = (double)time(NULL);
-    profile->complete = !has_gaps(profile, false);
-    int problem = is_worth_storing(quest) ? cache_store(&quest->cache, profile) : 0;
+    profile->complete = is_complete(profile, &mission->scope);
+    profile->retries = has_doubts(profile) ? profile->retries + quest->retrying : 0;
+    profile->budget_seconds = mission->seconds;
+    const bool stores = is_worth_storing(quest, had_profile);
+    profile->host.measured_at = stores || quest->depth != DEPTH_LIST ? (double)time(NULL) : NAN;
+    int problem = stores ? cache_store(&quest->cache, profile) : 0;
     if (problem)
         note(&quest->warnings, "cache_unusable",
              "cannot write to %.200s (%s), so every call measures again", quest->cache.folder,
@@ -192,49 +172,32 @@ static bool run_workers(struct quest *quest)
     return true;
 }
 
-static void warn_of_gaps(struct quest *quest)
+static void bring_up_to_date(struct quest *quest)
 {
+    const struct scope *scope = &quest->mission.scope;
     struct accel_profile *profile = quest->profile;
-    for (size_t d = 0; d < profile->device_count; d++) {
-        const struct device *device = &profile->devices[d];
-        FOR_EACH(route, device->routes, device->route_count) {
-            if (has_failed(route->state))
-                note(&profile->warnings, route->reason.code, "%s was not timed: %s", device->id,
-                     route->reason.message);
-            for (size_t i = 0; i < route->score_count; i++)
-                if (score_failed(&route->scores[i]) &&
-                    !notes_have(&profile->warnings, "test_failed"))
-                    note(&profile->warnings, "test_failed", "%s: %s", device->id,
-                         route->scores[i].failure.message);
-        }
-    }
-    if (has_gaps(profile, true) && !notes_have(&profile->warnings, "incomplete"))
+    quest->host.measured_at = profile->host.measured_at;
+    profile->host = quest->host;
+    profile->complete = is_complete(profile, scope);
+    host_read_free_memory(profile, &quest->allowance, quest->just_listed);
+    notes_merge(&profile->warnings, &quest->warnings);
+    warn_of_drivers(profile, scope);
+    if (quest->depth == DEPTH_LIST)
+        return;
+    warn_of_routes(profile, scope);
+    if ((awaits_tests(profile, scope) || !covers_apis(profile, scope)) &&
+        !notes_have(&profile->warnings, "incomplete"))
         note(&profile->warnings, "incomplete", "%s",
              quest->mission.options->cache_mode == ACCEL_CACHE_ONLY
                  ? "the cache lacks timings for this machine; accel-probe bench makes them"
                  : "the budget ran out before every test had run");
 }
 
-static void bring_up_to_date(struct quest *quest)
-{
-    struct accel_profile *profile = quest->profile;
-    struct device *cpu = profile_cpu(profile);
-    quest->host.measured_at = profile->host.measured_at;
-    profile->host = quest->host;
-    profile->complete = !has_gaps(profile, false);
-    if (!os_variable("HWLOC_FSROOT") && !os_variable("HWLOC_XMLFILE")) /* not a recorded machine */
-        cpu->available_bytes = fmin(quest->allowance.available_bytes, cpu->memory_bytes);
-    notes_merge(&profile->warnings, &quest->warnings);
-    if (quest->depth != DEPTH_LIST)
-        warn_of_gaps(quest);
-}
-
 static int obtain_here(struct quest *quest, struct accel_error *error)
 {
     allowance_read("", &quest->allowance);
     host_describe(&quest->host);
-    cache_open(&quest->cache, quest->mission.options,
-               host_fingerprint(&quest->host, &quest->allowance));
+    cache_open(&quest->cache, quest->mission.options, fingerprint(&quest->host, &quest->allowance));
     bool enough_memory = true;
     if (!consult_cache(quest, true) && (quest->depth == DEPTH_LIST || wait_for_turn(quest)))
         enough_memory = run_workers(quest);
@@ -243,7 +206,7 @@ static int obtain_here(struct quest *quest, struct accel_error *error)
     if (quest->mission.cancelled)
         return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
     if (!enough_memory || (!quest->profile && !(quest->profile = profile_new())) ||
-        !ensure_cpu(quest))
+        !ensure_cpu(quest->profile, &quest->allowance))
         return fail_memory(error);
     bring_up_to_date(quest);
     /* A choice can do without timings, but they are all that a benchmark is for. */
@@ -253,15 +216,17 @@ static int obtain_here(struct quest *quest, struct accel_error *error)
     return ACCEL_OK;
 }
 
-int profile_obtain(enum depth depth, const struct accel_options *options, double started,
-                   struct accel_profile **profile, struct accel_error *error)
+int profile_obtain(enum depth depth, const struct accel_options *options, const char *runtime,
+                   double started, struct accel_profile **profile, struct accel_error *error)
 {
-    uint32_t budget_ms = options->budget_ms     ? options->budget_ms
-                         : depth == DEPTH_BENCH ? BENCH_BUDGET_MS
-                                                : CHOICE_BUDGET_MS;
-    struct quest quest = {depth, .mission = {options, started + budget_ms / 1000.0,
-                                             .thorough = depth == DEPTH_BENCH}};
-    int status = options->profile_path
+    struct quest quest = {depth, .mission = {options, .thorough = depth == DEPTH_BENCH}};
+    const uint32_t budget_ms = options->budget_ms      ? options->budget_ms
+                               : starts_afresh(&quest) ? PATIENT_BUDGET_MS
+                                                       : CHOICE_BUDGET_MS;
+    quest.mission.deadline = started + budget_ms / 1000.0 * (1 - CLOSING_SHARE);
+    int status = scope_make(&quest.mission.scope, depth, options, runtime, error);
+    if (!status)
+        status = options->profile_path
                      ? profile_read_file(options->profile_path, &quest.profile, error)
                      : obtain_here(&quest, error);
     *profile = status ? NULL : quest.profile;

@@ -2,12 +2,11 @@
 #ifndef LIB_OBTAIN_H
 #define LIB_OBTAIN_H
 
-#include "core/profile.h"
+#include "lib/scope.h"
 
-enum depth { DEPTH_LIST, DEPTH_CHOICE, DEPTH_BENCH };
-
-/* `options` is whole, and not NULL. The budget counts from `started`, a time of os_now. */
-int profile_obtain(enum depth depth, const struct accel_options *options, double started,
-                   struct accel_profile **profile, struct accel_error *error);
+/* `options` is whole, and not NULL. `runtime` is the model's own, or NULL. The budget counts from
+ * `started`, a time of os_now. */
+int profile_obtain(enum depth depth, const struct accel_options *options, const char *runtime,
+                   double started, struct accel_profile **profile, struct accel_error *error);
 
 #endif

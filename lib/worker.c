@@ -17,17 +17,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MS = 50 };
+enum { TICK_MS = 20 };
 
 /* A process that is stuck in a driver may not die when it is killed. */
 #define REAP_SECONDS 0.5
-
-struct link {
-    int socket;
-    char *request, *unsent;
-    char *received; /* the start of a record whose end is still to come */
-    size_t length;
-};
 
 /* Returns 0 or an errno. */
 static int spawn(const char *path, int socket, pid_t *pid)
@@ -67,74 +60,21 @@ static int moved_up(int fd)
     return moved;
 }
 
-static int start(const char *path, struct link *link, pid_t *pid)
+static int launch(struct worker *worker, const char *path)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
-    link->socket = moved_up(ends[0]);
+    worker->socket = moved_up(ends[0]);
     int theirs = moved_up(ends[1]);
-    int problem = link->socket < 0 || theirs < 0 ? EMFILE : spawn(path, theirs, pid);
+    int problem = worker->socket < 0 || theirs < 0 ? EMFILE : spawn(path, theirs, &worker->pid);
     if (theirs >= 0)
         close(theirs);
     return problem;
 }
 
-static void send_some(struct link *link)
-{
-    ssize_t sent =
-        send(link->socket, link->unsent, strlen(link->unsent), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        *link->unsent = '\0'; /* it has gone, which reading will show */
-    link->unsent += MAX(sent, 0);
-    if (!*link->unsent)
-        shutdown(link->socket, SHUT_WR);
-}
-
-static enum verdict receive_some(const struct errand *errand, struct link *link)
-{
-    enum { CHUNK = 16384 };
-    char *grown =
-        link->length < MAX_PROFILE_BYTES ? realloc(link->received, link->length + CHUNK) : NULL;
-    if (!grown)
-        return NONSENSE;
-    link->received = grown;
-    ssize_t got = recv(link->socket, grown + link->length, CHUNK, MSG_DONTWAIT);
-    if (got <= 0)
-        return got < 0 && (errno == EAGAIN || errno == EINTR) ? CARRY_ON : NONSENSE;
-
-    enum verdict verdict = CARRY_ON;
-    char *line = grown, *end = grown + link->length + got;
-    for (char *newline; verdict == CARRY_ON && (newline = memchr(line, '\n', end - line));
-         line = newline + 1) {
-        json_t *record = json_loadb(line, newline - line, 0, NULL);
-        verdict = record ? errand->receive(errand->context, record) : NONSENSE;
-        json_decref(record);
-    }
-    link->length = end - line;
-    memmove(grown, line, link->length);
-    return verdict;
-}
-
-static enum ending converse(const struct errand *errand, struct link *link)
-{
-    static const enum ending endings[] = {
-        [FINISHED] = WORKER_FINISHED, [NONSENSE] = WORKER_DIED, [CANCEL] = WORKER_CANCELLED};
-    for (double left; (left = errand->deadline - os_now()) > 0;) {
-        struct pollfd ready = {link->socket, (short)(POLLIN | (*link->unsent ? POLLOUT : 0)), 0};
-        poll(&ready, 1, (int)fmin(ceil(left * 1000), TICK_MS));
-        if (ready.revents & POLLOUT)
-            send_some(link);
-        enum verdict verdict = ready.revents & ~POLLOUT ? receive_some(errand, link)
-                                                        : errand->receive(errand->context, NULL);
-        if (verdict != CARRY_ON)
-            return endings[verdict];
-    }
-    return WORKER_TIMED_OUT;
-}
-
 /* Returns the wait status, or UNKNOWN: the application may ignore SIGCHLD or reap it first. */
-static int stop(pid_t pid)
+static int reap(pid_t pid)
 {
     /* While it is unreaped, its number cannot have gone to another process. */
     siginfo_t unused;
@@ -150,40 +90,132 @@ static int stop(pid_t pid)
     return UNKNOWN;
 }
 
-static void explain(enum ending ending, int status, struct reason *reason)
+static void end(struct worker *worker, enum phase phase)
 {
-    if (ending == WORKER_TIMED_OUT)
-        reason_set(reason, "timeout", "the worker did not answer within the budget");
-    else if (status != UNKNOWN && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
-        reason_set(reason, "worker_crashed", "the worker crashed with signal %d", WTERMSIG(status));
-    else if (status != UNKNOWN && WIFEXITED(status))
-        reason_set(reason, "worker_crashed",
-                   "the worker exited with status %d before it had answered", WEXITSTATUS(status));
-    else
-        reason_set(reason, "worker_crashed", "the worker gave no proper answer");
+    worker->wait_status = worker->phase == WORKER_RUNNING ? reap(worker->pid) : UNKNOWN;
+    worker->phase = worker->refusal.code[0] ? WORKER_NOT_STARTED : phase;
+    if (worker->socket >= 0)
+        close(worker->socket);
+    free(worker->request);
+    free(worker->received);
+    worker->request = worker->unsent = worker->received = NULL;
 }
 
-enum ending worker_run(const struct errand *errand, json_t *request, struct reason *reason)
+void worker_start(struct worker *worker, const char *path, json_t *request)
 {
     request = json_with(request, "protocol", json_integer(PROTOCOL_VERSION));
     request = json_with(request, "suite", json_integer(SUITE_REVISION));
-    struct link link = {.socket = -1, .request = json_to_text(request, false)};
-    link.unsent = link.request;
-    pid_t pid = 0;
-    enum ending ending = WORKER_NOT_STARTED;
-    int problem = link.request ? start(errand->path, &link, &pid) : ENOMEM;
-    if (problem) {
-        reason_set(reason, problem == ENOENT ? "worker_missing" : "worker_not_started",
-                   "the worker %.200s could not be started: %s", errand->path, strerror(problem));
-    } else {
-        ending = converse(errand, &link);
-        int status = stop(pid);
-        if (ending != WORKER_FINISHED)
-            explain(ending, status, reason);
+    *worker =
+        (struct worker){worker->receive, worker->context, .last_heard = os_now(), .socket = -1};
+    worker->unsent = worker->request = json_to_text(request, false);
+    int problem = worker->request ? launch(worker, path) : ENOMEM;
+    if (!problem) {
+        worker->phase = WORKER_RUNNING;
+        return;
     }
-    if (link.socket >= 0)
-        close(link.socket);
-    free(link.request);
-    free(link.received);
-    return ending;
+    reason_set(&worker->refusal, problem == ENOENT ? "worker_missing" : "worker_not_started",
+               "the worker %.200s could not be started: %s", path, strerror(problem));
+    end(worker, WORKER_NOT_STARTED);
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (worker->phase == WORKER_RUNNING)
+        end(worker, WORKER_STOPPED);
+}
+
+static void send_some(struct worker *worker)
+{
+    ssize_t sent =
+        send(worker->socket, worker->unsent, strlen(worker->unsent), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        *worker->unsent = '\0'; /* it has gone, which reading will show */
+    worker->unsent += MAX(sent, 0);
+    if (!*worker->unsent)
+        shutdown(worker->socket, SHUT_WR);
+}
+
+static enum verdict hear(struct worker *worker, const json_t *record)
+{
+    const json_t *error = json_object_get(record, "error");
+    const char *message = json_string_value(json_object_get(error, "message"));
+    worker->last_heard = os_now();
+    if (!error)
+        return worker->receive(worker->context, record);
+    reason_set(&worker->refusal, "worker_refused", "%s", message ? message : "the worker refused");
+    return FINISHED;
+}
+
+/* The socket does not show it while a process that a driver forked holds the other end. */
+static bool has_exited(pid_t pid)
+{
+    siginfo_t child = {0};
+    return waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid;
+}
+
+static enum verdict receive_some(struct worker *worker)
+{
+    enum { CHUNK = 16384 };
+    char *grown = worker->length < MAX_PROFILE_BYTES
+                      ? realloc(worker->received, worker->length + CHUNK)
+                      : NULL;
+    if (!grown)
+        return NONSENSE;
+    worker->received = grown;
+    const bool alive = !has_exited(worker->pid);
+    ssize_t got = recv(worker->socket, grown + worker->length, CHUNK, MSG_DONTWAIT);
+    if (got <= 0)
+        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? CARRY_ON : NONSENSE;
+
+    enum verdict verdict = CARRY_ON;
+    char *line = grown, *stop = grown + worker->length + got;
+    for (char *newline; verdict == CARRY_ON && (newline = memchr(line, '\n', stop - line));
+         line = newline + 1) {
+        json_t *record = json_loadb(line, newline - line, 0, NULL);
+        verdict = record ? hear(worker, record) : NONSENSE;
+        json_decref(record);
+    }
+    worker->length = stop - line;
+    memmove(grown, line, worker->length);
+    return verdict;
+}
+
+void workers_serve(struct worker *const *workers, size_t count, double deadline)
+{
+    struct pollfd sockets[MAX_WORKERS];
+    struct worker *running[MAX_WORKERS];
+    size_t served = 0;
+    for (size_t i = 0; i < count && served < MAX_WORKERS; i++) {
+        if (workers[i]->phase != WORKER_RUNNING)
+            continue;
+        const short events = *workers[i]->unsent ? POLLIN | POLLOUT : POLLIN;
+        sockets[served] = (struct pollfd){workers[i]->socket, events, 0};
+        running[served++] = workers[i];
+    }
+    if (served)
+        poll(sockets, served, (int)fmax(fmin(ceil((deadline - os_now()) * 1000), TICK_MS), 0));
+    for (size_t i = 0; i < served; i++) {
+        if (sockets[i].revents & POLLOUT)
+            send_some(running[i]);
+        enum verdict verdict = receive_some(running[i]);
+        if (verdict != CARRY_ON)
+            end(running[i], verdict == FINISHED ? WORKER_FINISHED : WORKER_DIED);
+    }
+}
+
+void worker_explain(const struct worker *worker, const char *subject, struct reason *reason)
+{
+    const int status = worker->wait_status;
+    if (worker->phase == WORKER_NOT_STARTED)
+        *reason = worker->refusal;
+    else if (worker->phase != WORKER_DIED)
+        reason_set(reason, "timeout", "%s did not answer within the budget", subject);
+    else if (status != UNKNOWN && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
+        reason_set(reason, "worker_crashed", "%s crashed with signal %d", subject,
+                   WTERMSIG(status));
+    else if (status != UNKNOWN && WIFEXITED(status))
+        reason_set(reason, "worker_crashed", "%s exited with status %d before it had answered",
+                   subject, WEXITSTATUS(status));
+    else
+        reason_set(reason, "worker_crashed", "%s gave no proper answer", subject);
 }

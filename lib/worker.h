@@ -1,4 +1,4 @@
-/* One run of the worker, under a deadline. See core/protocol.h. */
+/* Worker processes, several of which may run at once. See core/protocol.h. */
 #ifndef LIB_WORKER_H
 #define LIB_WORKER_H
 
@@ -6,27 +6,45 @@
 #include "core/os.h"
 
 #include <jansson.h>
+#include <sys/types.h>
 
-enum ending {
+enum { MAX_WORKERS = 128 };
+
+enum phase {
+    WORKER_IDLE,
+    WORKER_RUNNING,
     WORKER_FINISHED,
-    WORKER_NOT_STARTED,
-    WORKER_DIED, /* or sent something that is no record */
-    WORKER_TIMED_OUT,
-    WORKER_CANCELLED,
+    WORKER_NOT_STARTED, /* or refused the request */
+    WORKER_DIED,        /* or sent something that is no record */
+    WORKER_STOPPED,
 };
 
-enum verdict { CARRY_ON, FINISHED, NONSENSE, CANCEL };
+enum verdict { CARRY_ON, FINISHED, NONSENSE };
 
-struct errand {
-    const char *path;
-    double deadline;
-    /* Called for each record, and with NULL now and then while there is none. */
+struct worker {
     enum verdict (*receive)(void *context, const json_t *record);
     void *context;
+
+    enum phase phase;
+    double last_heard;
+    struct reason refusal;
+    int wait_status;
+
+    pid_t pid;
+    int socket;
+    char *request, *unsent;
+    char *received; /* the start of a record whose end is still to come */
+    size_t length;
 };
 
-/* Takes over `request`. Leaves no process behind. `reason` is set unless the worker finished. */
-enum ending worker_run(const struct errand *errand, json_t *request, struct reason *reason);
+/* Takes over `request`. The caller sets `receive` and `context`. */
+void worker_start(struct worker *worker, const char *path, json_t *request);
+/* Serves those that are running, for a moment and not beyond `deadline`. */
+void workers_serve(struct worker *const *workers, size_t count, double deadline);
+/* Kills it if it is running. One that has ended leaves no process and holds nothing. */
+void worker_stop(struct worker *worker);
+/* Why it did not finish, as a sentence about `subject`. */
+void worker_explain(const struct worker *worker, const char *subject, struct reason *reason);
 
 /* In worker_path.c. An option or variable is taken at its word, even if nothing is there. */
 void worker_locate(const struct accel_options *options, char path[PATH_BYTES]);

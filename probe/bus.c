@@ -3,9 +3,13 @@
 #include "core/os.h"
 #include "core/text.h"
 
+#include <errno.h>
 #include <glob.h>
+#include <grp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Drivers of GPUs that are part of a chip. Display controllers have render nodes too. */
 static const struct {
@@ -27,6 +31,52 @@ char *uevent_value(const char *folder, const char *key, char *value, size_t size
     const char *found = strstr(lines, start);
     found = found ? found + strlen(start) : "";
     return text_set(value, size, "%.*s", (int)strcspn(found, "\n"), found);
+}
+
+/* The node in /dev through which drivers reach the GPU, or an empty string. */
+static void name_node(const char *folder, const struct device *device, char *node, size_t size)
+{
+    char pattern[PATH_BYTES + 16];
+    glob_t found = {0};
+    snprintf(pattern, sizeof pattern, "%s/drm/renderD*", folder);
+    if (strcmp(device->kernel_driver, "nvidia") == 0)
+        text_set(node, size, "/dev/nvidiactl");
+    else if (strcmp(device->kernel_driver, "kgsl") == 0)
+        text_set(node, size, "/dev/kgsl-3d0");
+    else if (glob(pattern, 0, NULL, &found) == 0)
+        text_set(node, size, "/dev/dri%s", strrchr(found.gl_pathv[0], '/'));
+    globfree(&found);
+}
+
+static void check_node(const char *root, const char *folder, struct device *device)
+{
+    char node[64] = "", path[PATH_BYTES];
+    name_node(folder, device, node, sizeof node);
+    snprintf(path, sizeof path, "%.4000s%s", root, node);
+    if (!node[0] || access(path, R_OK | W_OK) == 0)
+        return;
+    struct stat facts;
+    const struct group *group = NULL;
+    if (errno == ENOENT)
+        reason_set(&device->reason, "no_device_node",
+                   "%s is missing; a container must be given the device", node);
+    else if (stat(path, &facts) == 0 && facts.st_gid && (group = getgrgid(facts.st_gid)))
+        reason_set(&device->reason, "no_permission", "only the group %s may open %s",
+                   group->gr_name, node);
+    else
+        reason_set(&device->reason, "no_permission", "this user may not open %s", node);
+}
+
+void explain_if_closed(const char *root, const char *folder, struct device *device)
+{
+    if (!device->kernel_driver[0])
+        reason_set(&device->reason, "no_kernel_driver", "no kernel driver is bound to it");
+    else if (strcmp(device->kernel_driver, "vfio-pci") == 0)
+        reason_set(&device->reason, "passed_through", "it is set aside for a virtual machine");
+    else if (device->kind == KIND_NPU)
+        reason_set(&device->reason, "no_backend", "only its maker's software can reach it");
+    else
+        check_node(root, folder, device);
 }
 
 /* Each of these fills in the device behind a folder, or says that it is none. */
@@ -97,23 +147,13 @@ static bool add_nodes(const char *root, const struct node_class *class,
         device->shares_host_memory = true;
         uevent_value(found.gl_pathv[i], "DRIVER", device->kernel_driver,
                      sizeof device->kernel_driver);
-        if (!class->describe(found.gl_pathv[i], device))
+        if (class->describe(found.gl_pathv[i], device))
+            explain_if_closed(root, found.gl_pathv[i], device);
+        else
             profile->device_count--;
     }
     globfree(&found);
     return added;
-}
-
-static void explain_lack_of_routes(struct device *device)
-{
-    if (!device->kernel_driver[0])
-        reason_set(&device->reason, "no_kernel_driver", "no kernel driver is bound to it");
-    else if (strcmp(device->kernel_driver, "vfio-pci") == 0)
-        reason_set(&device->reason, "passed_through", "it is set aside for a virtual machine");
-    else if (device->kind == KIND_NPU)
-        reason_set(&device->reason, "no_backend", "only its maker's software can reach it");
-    else
-        reason_set(&device->reason, "no_backend", "this version of accel-probe cannot time GPUs");
 }
 
 int bus_find(struct accel_profile *profile, struct accel_error *error)
@@ -122,13 +162,5 @@ int bus_find(struct accel_profile *profile, struct accel_error *error)
     bool added = pci_add_devices(root, profile);
     for (size_t i = 0; i < LENGTH(node_classes) && added; i++)
         added = add_nodes(root, &node_classes[i], profile);
-    int gpus = 0, npus = 0;
-    FOR_EACH(device, profile->devices, profile->device_count) {
-        if (device->kind == KIND_NPU)
-            SET_TEXT(device->id, "npu%d", npus++);
-        else
-            SET_TEXT(device->id, "gpu%d", gpus++);
-        explain_lack_of_routes(device);
-    }
     return added ? ACCEL_OK : fail_memory(error);
 }

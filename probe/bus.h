@@ -4,11 +4,14 @@
 
 #include "core/profile.h"
 
-/* Adds them without routes: those on PCI in address order, and then the others. Opens no device. */
+/* Adds them without routes, and with a reason if nothing can reach them. Opens no device. */
 int bus_find(struct accel_profile *profile, struct accel_error *error);
 
 /* For bus.c. `root` is "" or a recording's folder. libpci ends the process on an error. */
 bool pci_add_devices(const char *root, struct accel_profile *profile);
+
+/* Sets the reason of a device that the kernel keeps from this process. */
+void explain_if_closed(const char *root, const char *folder, struct device *device);
 
 /* The value of a line such as DRIVER=amdgpu in the device's uevent file, or an empty string. */
 char *uevent_value(const char *folder, const char *key, char *value, size_t size);

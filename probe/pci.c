@@ -1,6 +1,7 @@
 #include "core/os.h"
 #include "core/text.h"
 #include "probe/bus.h"
+#include "probe/identity.h"
 
 #include <pci/pci.h>
 #include <stdio.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { AMD = 0x1002, NVIDIA = 0x10DE, INTEL = 0x8086, ANY_DEVICE = 0xFFFF };
+enum { ANY_DEVICE = 0xFFFF };
 enum { CLASS_ENCRYPTION = 0x1080, CLASS_ACCELERATOR = 0x1200 };
 
 /* Display functions that compute nothing: servers' management chips, and emulated adapters. */
@@ -26,7 +27,7 @@ static const struct {
     {0x1D0F, 0x1111, 0x1111}, /* Amazon EC2 */
     {0x15AD, 0, ANY_DEVICE},  /* VMware */
     {0x80EE, 0, ANY_DEVICE},  /* VirtualBox */
-    {0x1414, 0x5353, 0x5353}, /* Hyper-V */
+    {0x1414, 0, ANY_DEVICE},  /* Hyper-V, and WSL's way to the host's GPU */
 };
 
 static bool is_display(const struct pci_dev *function)
@@ -50,7 +51,7 @@ static bool is_gpu(const struct pci_access *bus, const struct pci_dev *function)
         if (same_slot(other, function) && other->func < function->func && is_display(other))
             return false; /* a second display function of one GPU */
     return is_display(function) ||
-           (function->device_class == CLASS_ACCELERATOR && function->vendor_id == AMD);
+           (function->device_class == CLASS_ACCELERATOR && function->vendor_id == VENDOR_AMD);
 }
 
 /* Bus 0 is no sign, since virtual machines put cards there. Intel's have a fixed address, and
@@ -58,8 +59,8 @@ static bool is_gpu(const struct pci_access *bus, const struct pci_dev *function)
 static bool is_integrated(const struct pci_access *bus, const struct pci_dev *function)
 {
     bool on_root_bus = function->domain == 0 && function->bus == 0;
-    if (function->vendor_id != AMD)
-        return function->vendor_id == INTEL && on_root_bus && function->dev == 2;
+    if (function->vendor_id != VENDOR_AMD)
+        return function->vendor_id == VENDOR_INTEL && on_root_bus && function->dev == 2;
     for (const struct pci_dev *other = bus->devices; other; other = other->next)
         if (same_slot(other, function) && other->device_class == CLASS_ENCRYPTION)
             return true;
@@ -97,12 +98,9 @@ static void describe_names(struct pci_access *bus, const struct pci_dev *functio
 {
     const int vendor = function->vendor_id, flags = PCI_LOOKUP_NO_NUMBERS;
     char buffer[256];
-    const char *name = vendor == AMD      ? "AMD"
-                       : vendor == NVIDIA ? "NVIDIA"
-                       : vendor == INTEL  ? "Intel"
-                                          : pci_lookup_name(bus, buffer, sizeof buffer,
-                                                            flags | PCI_LOOKUP_VENDOR, vendor);
-    SET_TEXT(device->vendor, "%s", name ? name : "");
+    const char *name =
+        pci_lookup_name(bus, buffer, sizeof buffer, flags | PCI_LOOKUP_VENDOR, vendor);
+    identify_vendor(device, vendor, name ? name : "");
     SET_TEXT(device->pci_id, "%04x:%04x", vendor, function->device_id);
     name = pci_lookup_name(bus, buffer, sizeof buffer, flags | PCI_LOOKUP_DEVICE, vendor,
                            function->device_id);
@@ -113,20 +111,13 @@ static void describe_names(struct pci_access *bus, const struct pci_dev *functio
         SET_TEXT(device->name, "%s %.*s", device->vendor, (int)strcspn(product, "]"), product));
 }
 
-static int by_address(const void *left, const void *right)
-{
-    const struct device *a = left, *b = right;
-    int longer = (int)strlen(a->pci) - (int)strlen(b->pci); /* a domain can have five digits */
-    return longer ? longer : strcmp(a->pci, b->pci);
-}
-
-static bool add_function(struct pci_access *bus, struct pci_dev *function, const char *sysfs,
+static bool add_function(struct pci_access *bus, struct pci_dev *function, const char *root,
                          struct accel_profile *profile)
 {
     char address[32], folder[PATH_BYTES], accel_node[PATH_BYTES + 8];
     SET_TEXT(address, "%04x:%02x:%02x.%d", function->domain, function->bus, function->dev,
              function->func);
-    snprintf(folder, sizeof folder, "%.4000s/devices/%s", sysfs, address);
+    snprintf(folder, sizeof folder, "%.4000s/sys/bus/pci/devices/%s", root, address);
     snprintf(accel_node, sizeof accel_node, "%s/accel", folder);
     const bool gpu = is_gpu(bus, function);
     if (!gpu && function->device_class != CLASS_ACCELERATOR && access(accel_node, F_OK) != 0)
@@ -142,6 +133,7 @@ static bool add_function(struct pci_access *bus, struct pci_dev *function, const
     describe_names(bus, function, device);
     if (device->kind != KIND_IGPU)
         describe_link(function, folder, device);
+    explain_if_closed(root, folder, device);
     return true;
 }
 
@@ -160,13 +152,9 @@ bool pci_add_devices(const char *root, struct accel_profile *profile)
     pci_scan_bus(bus);
     for (struct pci_dev *function = bus->devices; function; function = function->next)
         pci_fill_info(function, PCI_FILL_IDENT | PCI_FILL_CLASS);
-    size_t first = profile->device_count;
     bool added = true;
     for (struct pci_dev *function = bus->devices; function && added; function = function->next)
-        added = add_function(bus, function, sysfs, profile);
+        added = add_function(bus, function, root, profile);
     pci_cleanup(bus);
-    if (profile->device_count > first)
-        qsort(profile->devices + first, profile->device_count - first, sizeof *profile->devices,
-              by_address);
     return added;
 }

@@ -4,12 +4,18 @@
 
 #include <math.h>
 
-static void assign(struct page *page, const char *name, const char *value)
+static void put_quoted(struct page *page, const char *value)
 {
-    put(page, "ACCEL_%s='", name);
+    put(page, "'");
     for (; *value; value++)
         put(page, *value == '\'' ? "%c\\''" : "%c", *value);
     put(page, "'\n");
+}
+
+static void assign(struct page *page, const char *name, const char *value)
+{
+    put(page, "ACCEL_%s=", name);
+    put_quoted(page, value);
 }
 
 static void assign_number(struct page *page, const char *name, int value)
@@ -48,5 +54,10 @@ char *ranking_env(const struct accel_ranking *ranking)
     assign(&page, "SETTINGS", choice->settings);
     assign(&page, "LATENCY_MS", latency);
     assign_number(&page, "COMPLETE", ranking->complete);
+    struct variable variable;
+    for (const char *lines = choice->environment; environment_next(&lines, &variable);) {
+        put(&page, "export %s=", variable.name);
+        put_quoted(&page, variable.value);
+    }
     return page_close(&page);
 }

@@ -151,7 +151,7 @@ static json_t *candidate_json(const struct candidate *candidate)
     if (candidate->basis)
         json = json_with(json, "basis", json_string(basis_words[candidate->basis]));
     json = json_with(json, "settings", json_loads(candidate->settings, 0, NULL));
-    json = json_with(json, "environment", json_object());
+    json = json_with(json, "environment", json_environment(candidate->environment));
     return candidate->rejection.code[0]
                ? json_with(json, "reason", json_reason(&candidate->rejection))
                : json;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MARGIN = 6, AFTER_STATE = 24 };
+enum { MARGIN = 6, AFTER_STATE = 25, SPEEDS_WIDTH = 30 };
 
 /* The widest vector set that the CPU has, then what it adds for low precisions. */
 static void add_instruction_sets(char *text, size_t size, const char *features)
@@ -89,12 +89,14 @@ static void put_bus_details(struct page *page, const struct device *device)
     char text[256] = "";
     if (device->pci[0])
         ADD_TEXT(text, "PCI %s%s%s. ", device->pci, device->pci_id[0] ? ", " : "", device->pci_id);
+    if (device->compute_units > 0)
+        ADD_TEXT(text, "Compute units: %d. ", device->compute_units);
     if (device->link_lanes > 0)
         ADD_TEXT(text, "Link: %g GT/s x%d. ", device->link_gtransfers_per_s, device->link_lanes);
     if (device->kernel_driver[0])
         ADD_TEXT(text, "Kernel driver: %s.", device->kernel_driver);
-    if (text[0])
-        put_styled(page, DIM, "%*s%s\n", MARGIN, "", text_trim(text));
+    put(page, "%*s", text[0] ? MARGIN : 0, "");
+    put_wrapped(page, DIM, MARGIN, MARGIN, "%s", text_trim(text));
 }
 
 static bool is_timed(const struct route *route)
@@ -110,13 +112,69 @@ struct table {
     bool timed, has_emulated, disturbed;
 };
 
-static void put_route(struct page *page, const struct route *route, struct table *table)
+static struct label show_route(const struct route *route)
 {
-    char name[32];
-    SET_TEXT(name, "%s", api_words[route->api]);
+    struct label name;
+    SET_TEXT(name.text, "%s", api_words[route->api]);
+    if (route->platform_index != UNKNOWN)
+        ADD_TEXT(name.text, ":%d", route->platform_index);
     if (route->api != ACCEL_API_NATIVE && route->index != UNKNOWN)
-        ADD_TEXT(name, ":%d", route->index);
-    put(page, "%*s%-9s ", MARGIN, "", name);
+        ADD_TEXT(name.text, ":%d", route->index);
+    return name;
+}
+
+static const char *short_name(const char *driver)
+{
+    static const char *const names[][2] = {
+        {"Portable Computing Language", "PoCL"},
+        {"AMD Accelerated Parallel Processing", "AMD"},
+        {"AMD open-source driver", "AMDVLK"},
+    };
+    for (size_t i = 0; i < LENGTH(names); i++)
+        if (strcmp(driver, names[i][0]) == 0)
+            return names[i][1];
+    return driver;
+}
+
+/* Names the driver where the API alone does not say what the route is. */
+static void put_users(struct page *page, const struct device *device, const struct route *route,
+                      const struct table *table)
+{
+    const char *runtimes = table->runtimes[route->api].text, *driver = short_name(route->driver);
+    const int column = AFTER_STATE + table->timed * SPEEDS_WIDTH;
+    bool has_rival = false;
+    FOR_EACH(other, device->routes, device->route_count)
+        has_rival |= other != route && other->api == route->api;
+    char text[256];
+    SET_TEXT(text, "%s", route->software ? "software" : runtimes[0] ? runtimes : "-");
+    if (driver[0] && (route->software || route->layered || has_rival))
+        ADD_TEXT(text, " (%s%s)", route->layered ? "layered: " : "", driver);
+    put(page, " ");
+    put_wrapped(page, route->software ? DIM : PLAIN, column, column, "%s", text);
+}
+
+static void put_driver_details(struct page *page, const struct route *route)
+{
+    char text[512], feature[16];
+    SET_TEXT(text, "%s %s.", api_titles[route->api], route->api_version);
+    if (route->driver[0] || route->driver_version[0])
+        ADD_TEXT(text, " Driver: %s%s%s.", route->driver, route->driver[0] ? " " : "",
+                 route->driver_version);
+    for (const char *list = route->features, *before = " Has ";
+         list_next(&list, feature, sizeof feature); before = "")
+        ADD_TEXT(text, "%s%s%s", before, feature, *list ? ", " : ".");
+    if (route->max_allocation_bytes > 0)
+        ADD_TEXT(text, " Largest buffer: %s.", show_bytes(route->max_allocation_bytes).text);
+    if (route->scores_from[0])
+        ADD_TEXT(text, " Timed on %s, which is identical.", route->scores_from);
+    put(page, "%*s", MARGIN + 2, "");
+    put_wrapped(page, DIM, MARGIN + 2, MARGIN + 2, "%s", text);
+}
+
+static void put_route(struct page *page, const struct device *device, const struct route *route,
+                      struct table *table)
+{
+    put(page, "%*s%-10s ", MARGIN, "", show_route(route).text);
     put_styled(page, route->state == STATE_READY ? GOOD : WARNING, "%-7s",
                state_words[route->state]);
     if (route->state != STATE_READY) {
@@ -132,8 +190,9 @@ static void put_route(struct page *page, const struct route *route, struct table
     }
     if (table->timed)
         put(page, "%5s ", show_figure(route->peaks.memory_gbytes_per_s).text);
-    const char *runtimes = table->runtimes[route->api].text;
-    put(page, " %s%s\n", runtimes[0] ? runtimes : "-", route->software ? " (software)" : "");
+    put_users(page, device, route, table);
+    if (page->flags & ACCEL_TEXT_VERBOSE && route->api_version[0])
+        put_driver_details(page, route);
     for (size_t i = 0; i < route->score_count; i++)
         table->disturbed |= route->scores[i].disturbed;
 }
@@ -185,7 +244,7 @@ static void put_scores(struct page *page, const struct device *device, const str
 {
     char title[80];
     put_styled(page, DIM, "\n%-28s THREADS   FP32   FP16   INT8   BF16\n",
-               SET_TEXT(title, "%s, %s", device->id, api_words[route->api]));
+               SET_TEXT(title, "%s, %s", device->id, show_route(route).text));
     for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
         for (size_t i = 0; i < route->score_count; i++)
             if (route->scores[i].test.kernel == kernel)
@@ -229,6 +288,11 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
         put_wrapped(page, PLAIN, 0, 0, "%s", text);
     else if (!profile->replayed)
         put(page, "Not timed yet: accel-probe bench\n");
+    FOR_EACH(status, profile->apis, profile->api_count)
+        if (status->state == STATE_ABSENT && status->reason.code[0] &&
+            (profile->device_count > 1 || page->flags & ACCEL_TEXT_VERBOSE))
+            put_wrapped(page, PLAIN, 0, 2, "No %s: %s.", api_titles[status->api],
+                        status->reason.message);
     put_warnings(page, &profile->warnings);
     put(page, "Next: accel-probe select MODEL    (no model at hand? try @resnet50)\n");
 }
@@ -244,7 +308,7 @@ char *profile_text(const struct accel_profile *profile, const struct label runti
         for (size_t i = 0; i < device->route_count; i++)
             table.timed |= is_timed(&device->routes[i]);
 
-    put_styled(&page, DIM, "%*sROUTE     STATE  %s RUNTIMES THAT SUPPORT IT\n", MARGIN, "",
+    put_styled(&page, DIM, "%*sROUTE      STATE  %s RUNTIMES THAT SUPPORT IT\n", MARGIN, "",
                table.timed ? " FP32  FP16  INT8  BF16  GB/s " : "");
     FOR_EACH(device, profile->devices, profile->device_count) {
         put_device(&page, device);
@@ -257,7 +321,7 @@ char *profile_text(const struct accel_profile *profile, const struct label runti
             put_wrapped(&page, WARNING, MARGIN, MARGIN, "no route: %s", device->reason.message);
         }
         for (size_t i = 0; i < device->route_count; i++)
-            put_route(&page, &device->routes[i], &table);
+            put_route(&page, device, &device->routes[i], &table);
     }
     FOR_EACH(device, profile->devices, profile->device_count)
         for (size_t i = 0; i < device->route_count; i++)

@@ -6,7 +6,6 @@
 
 enum { ROWS_SHOWN = 5, MISSING_DEVICES_SHOWN = 3 };
 
-static const char *const api_titles[] = {"native", "OpenCL", "Vulkan", "ROCm", "CUDA", "NNAPI"};
 static const char *const forms[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
 
 static const char *file_name(const char *path)
@@ -103,6 +102,11 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
     put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
     if (choice->snippet[0])
         put(page, "    %s\n", choice->snippet);
+    if (choice->environment[0])
+        put(page, "Set this first, so that a broken driver stays out:\n");
+    struct variable variable;
+    for (const char *lines = choice->environment; environment_next(&lines, &variable);)
+        put(page, "    %s=%s\n", variable.name, variable.value);
     if (choice->conversion) {
         SET_TEXT(summary, "That takes a copy in %s, whose accuracy you should test",
                  forms[choice->conversion]);

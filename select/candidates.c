@@ -219,7 +219,8 @@ static void consider(struct lister *lister, struct candidate candidate, const st
     if (!wanted)
         reason_set(&candidate.rejection, "precision_excluded",
                    "not among the precisions asked for");
-    else if (!engine)
+    else if (!engine || (engine->native_only &&
+                         lister->route->precisions[form->precision] == SUPPORT_EMULATED))
         reason_set(&candidate.rejection, "runtime_lacks_precision", "%s does not run %s%s there",
                    runtime->title, form->dynamic ? "dynamic " : "",
                    precision_words[form->precision]);
@@ -251,6 +252,12 @@ static void check_route(const struct lister *lister, struct reason *rejection)
     else if (!engine_supports(engine, device->arch))
         reason_set(rejection, "runtime_lacks_target", "%s does not support %s", runtime,
                    device->arch);
+    else if (profile_environment(question->profile, route->api)->lines[0] &&
+             !lister->options->allow_environment)
+        reason_set(rejection, "needs_environment",
+                   "a broken %s driver must be left out, and the caller sets no variables "
+                   "(allow_environment)",
+                   api_titles[route->api]);
 }
 
 static int threads_for(const struct lister *lister)
@@ -276,6 +283,7 @@ static void list_route(struct lister *lister)
         .pci = keep(lister, device->pci),
         .uuid = keep(lister, device->uuid),
         .driver = keep(lister, route->driver),
+        .environment = keep(lister, profile_environment(question->profile, route->api)->lines),
         .kind = device->kind,
         .api = route->api,
         .index = route->index,

@@ -137,8 +137,8 @@ static const struct engine engines[] = {
     /* A plugin takes its device as an object, so no option can name one. */
     {"onnxruntime", BIT(ACCEL_API_VULKAN), .settings = "{\"plugin\": \"onnxruntime-ep-webgpu\"}",
      .snippet = "options.add_provider_for_devices([this GPU in get_ep_devices()], {})",
-     .precisions = BIT(FP32) | BIT(FP16), .behaviour = &ort_operators, .startup_ms = 800,
-     .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin"},
+     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .behaviour = &ort_operators,
+     .startup_ms = 800, .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin"},
     {ORT_PROVIDER(NNAPI, "Nnapi", ""), .precisions = BIT(FP32) | BIT(INT8),
      .behaviour = &ort_compiled, .startup_ms = 500, .base_memory_bytes = 50 * MIB,
      .needs = "an Android build"},

@@ -17,8 +17,9 @@ struct behaviour {
 struct engine {
     const char *runtime;
     unsigned apis, precisions;
-    bool dynamic;   /* for int8: quantized as it runs */
-    bool is_switch; /* reached from an fp32 file by a setting */
+    bool dynamic;     /* for int8: quantized as it runs */
+    bool is_switch;   /* reached from an fp32 file by a setting */
+    bool native_only; /* refuses a precision that the device only emulates */
     const struct behaviour *behaviour;
     double startup_ms, base_memory_bytes;
     const char *targets; /* a list of device architectures, if not all are supported */

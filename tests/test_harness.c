@@ -20,9 +20,9 @@ static double fake_now(void)
 }
 
 static void *fake_open(const struct device *device, const struct route *route,
-                       struct reason *reason)
+                       const char *cache_folder, struct reason *reason)
 {
-    return native_backend.open(device, route, reason);
+    return native_backend.open(device, route, cache_folder, reason);
 }
 
 static void fake_close(void *session)
@@ -69,8 +69,8 @@ static double fake_busy(void *session)
     return fake.busy;
 }
 
-static const struct backend fake_backend = {NULL,         fake_open, fake_close,
-                                            fake_prepare, fake_run,  fake_busy};
+static const struct backend fake_backend = {
+    .open = fake_open, fake_close, fake_prepare, fake_run, fake_busy};
 
 static struct device *fake_begin(double steps_per_second)
 {
@@ -90,7 +90,7 @@ static struct score measure(int precision)
     struct workspace workspace;
     struct reason reason;
     struct score score;
-    void *session = fake_open(fake.profile->devices, NULL, &reason);
+    void *session = fake_open(fake.profile->devices, NULL, "", &reason);
     assert_true(workspace_open(&workspace, 0));
     struct harness harness = {&fake_backend, session, &workspace, fake_now, 0.01, INFINITY, 1};
     assert_true(harness_measure(
@@ -135,9 +135,10 @@ TEST(time_lost_to_other_programs_marks_the_score)
     assert_true(measure(FP32).disturbed);
 }
 
-static void check_fraction(void *context, const struct test *test, double fraction)
+static void check_fraction(void *context, const struct test *test, const char *variant,
+                           double fraction)
 {
-    (void)context, (void)test;
+    (void)context, (void)test, (void)variant;
     assert_true(fraction >= 0 && fraction < 1);
 }
 
@@ -147,12 +148,17 @@ static void count_score(void *context, const struct score *score)
     fake.scores++;
 }
 
+static void summarize(void *route)
+{
+    route_summarize(route);
+}
+
 static struct route *survey(struct device *cpu, double budget)
 {
     fake.scores = 0;
-    survey_run(&(struct survey){&fake_backend, cpu, cpu->routes, false, fake_now,
-                                fake.time + budget, check_fraction, count_score, NULL});
-    route_summarize(cpu->routes);
+    survey_run(&(struct survey){&fake_backend, cpu, cpu->routes, false, "", cpu->available_bytes,
+                                fake_now, fake.time + budget, check_fraction, count_score,
+                                summarize, cpu->routes});
     return cpu->routes;
 }
 

@@ -22,7 +22,7 @@ static struct bench bench_open(const char *isa, unsigned needs)
     assert_int_equal(native_backend.find(bench.profile, NULL), ACCEL_OK);
     struct device *cpu = bench.profile->devices;
     cpu->cpu.cache_bytes[1] = 128 * KIB; /* so that small shapes are blocked too */
-    bench.session = native_backend.open(cpu, cpu->routes, &reason);
+    bench.session = native_backend.open(cpu, cpu->routes, "", &reason);
     unsetenv("ACCEL_PROBE_MAX_ISA");
     assert_true(bench.session && workspace_open(&bench.workspace, 64 << 20));
     return bench;

@@ -1,9 +1,12 @@
 /* accel-probe-worker: the only program that touches a device. See core/protocol.h. */
+#include "core/allowance.h"
 #include "core/os.h"
 #include "core/profile_json.h"
 #include "core/protocol.h"
 #include "kernels/cpu/native.h"
+#include "kernels/opencl/session.h"
 #include "kernels/survey.h"
+#include "kernels/vulkan/session.h"
 #include "probe/bus.h"
 
 #include <dirent.h>
@@ -22,6 +25,8 @@
 
 static const struct backend *const backends[API_COUNT] = {
     [ACCEL_API_NATIVE] = &native_backend,
+    [ACCEL_API_OPENCL] = &opencl_backend,
+    [ACCEL_API_VULKAN] = &vulkan_backend,
 };
 
 static void send_record(json_t *record)
@@ -38,10 +43,12 @@ static void send_record(json_t *record)
     free(line);
 }
 
-static void send_starting(void *context, const struct test *test, double fraction)
+static void send_starting(void *context, const struct test *test, const char *variant,
+                          double fraction)
 {
     (void)context;
     struct score pending = {.test = *test, .seconds = NAN, .spread = NAN};
+    SET_TEXT(pending.implementation, "%s", variant);
     reason_set(&pending.failure, "unfinished", "the test has not ended");
     send_record(json_pack("{sosf}", "starting", score_to_json(&pending), "fraction", fraction));
 }
@@ -52,10 +59,24 @@ static void send_score(void *context, const struct score *score)
     send_record(json_pack("{so}", "score", score_to_json(score)));
 }
 
+static void send_device(void *device)
+{
+    send_record(json_pack("{so}", "device", device_to_json(device)));
+}
+
+static const char *text_in(const json_t *request, const char *key)
+{
+    const char *text = json_string_value(json_object_get(request, key));
+    return text ? text : "";
+}
+
 static int list(int (*find)(struct accel_profile *, struct accel_error *),
                 struct accel_profile *profile, struct accel_error *error)
 {
     int status = find(profile, error);
+    for (size_t i = 0; i < profile->device_count; i++)
+        if (!profile->devices[i].id[0]) /* until the library has merged and numbered them */
+            SET_TEXT(profile->devices[i].id, "found%zu", i);
     if (!status)
         send_record(json_pack("{so}", "profile", profile_to_json(profile)));
     return status;
@@ -69,20 +90,24 @@ static int measure(const struct backend *backend, const json_t *request, double 
     if (status)
         return status;
     struct device *device = &profile->devices[0];
-    size_t route = (size_t)json_integer_value(json_object_get(request, "route"));
-    if (route >= device->route_count)
-        return fail(error, ACCEL_ERROR_USAGE, "bad_request", "the device has no such route");
+    if (device->route_count != 1)
+        return fail(error, ACCEL_ERROR_USAGE, "bad_request", "the device must have one route");
+    struct allowance allowance;
+    allowance_read("", &allowance);
     survey_run(&(struct survey){
         .backend = backend,
         .device = device,
-        .route = &device->routes[route],
+        .route = device->routes,
         .thorough = json_is_true(json_object_get(request, "thorough")),
+        .cache_folder = text_in(request, "cache"),
+        .free_host_bytes = allowance.available_bytes,
         .now = os_now,
         .deadline = deadline,
         .starting = send_starting,
         .scored = send_score,
+        .finished = send_device,
+        .context = device,
     });
-    send_record(json_pack("{so}", "device", device_to_json(device)));
     return ACCEL_OK;
 }
 
@@ -99,6 +124,10 @@ static int serve(json_t *request, double started, struct accel_error *error)
     int api = word_find(api_words, api_name);
     if (api == UNKNOWN || !backends[api])
         return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch", "the worker has no %s", api_name);
+
+    struct variable variable;
+    for (const char *lines = text_in(request, "environment"); environment_next(&lines, &variable);)
+        setenv(variable.name, variable.value, true);
 
     struct accel_profile *profile = profile_new();
     int status = !profile                  ? fail_memory(error)

@@ -56,9 +56,9 @@ static int find(struct accel_profile *profile, struct accel_error *error)
 }
 
 static void *open_session(const struct device *device, const struct route *route,
-                          struct reason *reason)
+                          const char *cache_folder, struct reason *reason)
 {
-    (void)route;
+    (void)route, (void)cache_folder;
     struct session *session = calloc(1, sizeof *session);
     if (!session) {
         reason_set(reason, "out_of_memory", "there is no memory to measure in");
@@ -129,8 +129,7 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     session->run_stream = stream_for(isa->streams, test);
     if (session->run_stream) {
         prepare_stream(session, problem);
-    } else if (test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||
-               test->kernel == KERNEL_THREAD_SCALING) {
+    } else if (test_is_product(test)) {
         isa = isa_for_products(session->features, test->precision);
         if (!product_prepare(&session->product, &isa->tilers[test->precision], problem,
                              session->l2_bytes))
@@ -167,5 +166,11 @@ static double busy_seconds(void *session)
     return pool_busy_seconds(((struct session *)session)->pool);
 }
 
-const struct backend native_backend = {find,    open_session, close_session,
-                                       prepare, run,          busy_seconds};
+const struct backend native_backend = {
+    .find = find,
+    .open = open_session,
+    .close = close_session,
+    .prepare = prepare,
+    .run = run,
+    .busy_seconds = busy_seconds,
+};

@@ -31,59 +31,59 @@ __attribute__((always_inline)) static inline void TILE_BODY(const struct tile *t
     char *const c = tile->c;
     const bool accumulate = tile->accumulate;
     TILE_SUM sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int row = 0; row < rows; row++)
-    {
-        UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-        {
-            sums[row][v] = (TILE_SUM){0};
-            if (accumulate)
-                sums[row][v] = ((unaligned *)(c + row * c_stride))[v];
-            else
-                __builtin_prefetch((unaligned *)(c + row * c_stride) + v, 1);
+    UNROLLED
+        for (int row = 0; row < rows; row++) {
+            UNROLLED
+                for (int v = 0; v < TILE_VECTORS; v++) {
+                    sums[row][v] = (TILE_SUM){0};
+                    if (accumulate)
+                        sums[row][v] = ((unaligned *)(c + row * c_stride))[v];
+                    else
+                        __builtin_prefetch((unaligned *)(c + row * c_stride) + v, 1);
+                }
         }
-    }
 
     for (const char *end = a + 4 * tile->steps; a < end; a += 4) {
         TILE_SUM weights[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-        {
-            weights[v] = (TILE_SUM)TILE_LOAD(b);
-            b += TILE_LOAD_BYTES;
-        }
+        UNROLLED
+            for (int v = 0; v < TILE_VECTORS; v++) {
+                weights[v] = (TILE_SUM)TILE_LOAD(b);
+                b += TILE_LOAD_BYTES;
+            }
         if (prefetching) {
             __builtin_prefetch(prefetch, 0, 2);
             prefetch += 64;
         }
-        UNROLLED for (int row = 0; row < rows; row++)
-        {
-            int32_t step;
-            memcpy(&step, a + row * a_stride, sizeof step);
-            words broadcast = (words){0} + step;
-            UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-            {
-                sums[row][v] = TILE_STEP(sums[row][v], broadcast, weights[v]);
+        UNROLLED
+            for (int row = 0; row < rows; row++) {
+                int32_t step;
+                memcpy(&step, a + row * a_stride, sizeof step);
+                words broadcast = (words){0} + step;
+                UNROLLED
+                    for (int v = 0; v < TILE_VECTORS; v++) {
+                        sums[row][v] = TILE_STEP(sums[row][v], broadcast, weights[v]);
+                    }
             }
-        }
     }
 
-    UNROLLED for (int row = 0; row < rows; row++)
-    {
-        UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-        {
-            ((unaligned *)(c + row * c_stride))[v] = sums[row][v];
+    UNROLLED
+        for (int row = 0; row < rows; row++) {
+            UNROLLED
+                for (int v = 0; v < TILE_VECTORS; v++) {
+                    ((unaligned *)(c + row * c_stride))[v] = sums[row][v];
+                }
         }
-    }
 }
 
 static void TILE_NAME(const struct tile *tile)
 {
-    UNROLLED for (int rows = 1; rows <= TILE_ROWS; rows++)
-    {
-        if (tile->rows == rows && tile->prefetch)
-            TILE_BODY(tile, rows, true);
-        else if (tile->rows == rows)
-            TILE_BODY(tile, rows, false);
-    }
+    UNROLLED
+        for (int rows = 1; rows <= TILE_ROWS; rows++) {
+            if (tile->rows == rows && tile->prefetch)
+                TILE_BODY(tile, rows, true);
+            else if (tile->rows == rows)
+                TILE_BODY(tile, rows, false);
+        }
 }
 
 #undef TILE_BODY

@@ -54,11 +54,15 @@ int group_begin(void **state)
     static const char *const variables[] = {
         "ACCEL_PROBE_DEVICE",  "ACCEL_PROBE_API", "ACCEL_PROBE_PRECISION", "ACCEL_PROBE_WORKER",
         "ACCEL_PROBE_MAX_ISA", "HWLOC_FSROOT",    "HWLOC_XMLFILE",         "NO_COLOR",
+        "OCL_ICD_FILENAMES",
     };
     for (size_t i = 0; i < LENGTH(variables); i++)
         unsetenv(variables[i]);
     values = json_array();
-    return !mkdtemp(folder) || setenv("ACCEL_PROBE_CACHE", scratch("cache"), 1);
+    /* No driver, until a test names one. */
+    return setenv("OCL_ICD_VENDORS", "/dev/null", 1) || setenv("VK_DRIVER_FILES", "/dev/null", 1) ||
+           setenv("VK_ICD_FILENAMES", "/dev/null", 1) || !mkdtemp(folder) ||
+           setenv("ACCEL_PROBE_CACHE", scratch("cache"), 1);
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place)

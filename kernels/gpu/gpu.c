@@ -1,0 +1,178 @@
+#include "kernels/gpu/gpu.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PANEL = 64, LEAST_BYTES = 16, MOST_MATRIX_ROWS = 32 };
+
+#define TRANSFER "copy"
+/* The desktop and other programs need the rest. */
+#define SHARE_OF_MEMORY 0.25
+
+void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *device,
+              const struct route *route, const char *cache_folder, struct reason *reason)
+{
+    struct gpu *gpu = calloc(1, bytes);
+    if (!gpu) {
+        reason_set(reason, "out_of_memory", "there is no memory to measure in");
+        return NULL;
+    }
+    /* Software drivers keep caches of their own, and compile all over again when asked for code. */
+    *gpu = (struct gpu){api, device, route, .cache_folder = route->software ? "" : cache_folder};
+    return gpu;
+}
+
+void gpu_fail(struct gpu *gpu, const char *code, const char *format, ...)
+{
+    if (!gpu_is_well(gpu))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(gpu->fault.message, sizeof gpu->fault.message, format, arguments);
+    va_end(arguments);
+    SET_TEXT(gpu->fault.code, "%s", code);
+}
+
+static bool take_fault(void *session, struct reason *fault)
+{
+    struct gpu *gpu = session;
+    if (gpu_is_well(gpu))
+        return false;
+    *fault = gpu->fault;
+    gpu->fault = (struct reason){0};
+    return true;
+}
+
+static bool is_transfer(const struct test *test)
+{
+    return test->kernel == KERNEL_UPLOAD || test->kernel == KERNEL_DOWNLOAD;
+}
+
+static void size_slots(const struct problem *problem, size_t bytes[SLOT_COUNT])
+{
+    const struct test *test = &problem->test;
+    bytes[SLOT_SOURCE] = is_transfer(test) ? 0 : buffer_bytes(&problem->input);
+    bytes[SLOT_WEIGHTS] = buffer_bytes(&problem->weights);
+    bytes[SLOT_RESULT] = buffer_bytes(&problem->output);
+    if (test_is_product(test)) /* a cooperative matrix is stored whole, even at the last row */
+        bytes[SLOT_RESULT] += (MOST_MATRIX_ROWS - 1) * (size_t)test->shape[1] * sizeof(float);
+    for (int slot = 0; slot < SLOT_COUNT; slot++)
+        bytes[slot] = MAX(bytes[slot], LEAST_BYTES);
+}
+
+static bool has_room_for(const struct gpu *gpu, const struct test *test)
+{
+    size_t bytes[SLOT_COUNT];
+    double total = 0, largest = 0;
+    struct problem outline = problem_outline(test);
+    size_slots(&outline, bytes);
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        total += (double)bytes[slot];
+        largest = fmax(largest, (double)bytes[slot]);
+    }
+    return !(largest > gpu->route->max_allocation_bytes) &&
+           !(total > gpu->device->memory_bytes * SHARE_OF_MEMORY);
+}
+
+static int list_variants(void *session, const struct test *test,
+                         const char *names[MAX_KERNEL_VARIANTS])
+{
+    const struct gpu *gpu = session;
+    struct launch launch;
+    int count = 0;
+    if (!has_room_for(gpu, test))
+        return 0;
+    if (is_transfer(test))
+        names[count++] = TRANSFER;
+    FOR_EACH(variant, variants, VARIANT_COUNT)
+        if (launch_plan(&launch, variant, test, gpu->route, gpu->matrices[test->precision]))
+            names[count++] = variant->name;
+    return count;
+}
+
+/* As runtimes do once for a model: [depth][columns] becomes [panel][step][PANEL], where a step of
+ * int8 is a word that holds four rows. */
+static void pack_weights(const struct problem *problem, char *packed)
+{
+    const size_t size = element_bytes[problem->weights.element];
+    const size_t columns = (size_t)problem->test.shape[1], depth = problem->weights.count / columns;
+    for (size_t k = 0; k < depth; k++) {
+        for (size_t first = 0; first < columns; first += PANEL) {
+            const char *from = (const char *)problem->weights.data + (k * columns + first) * size;
+            if (size > 1)
+                memcpy(packed + (first * depth + k * PANEL) * size, from, PANEL * size);
+            for (size_t i = 0; size == 1 && i < PANEL; i++)
+                packed[first * depth + (k / 4 * PANEL + i) * 4 + k % 4] = from[i];
+        }
+    }
+}
+
+static void write_slot(struct gpu *gpu, enum slot slot, const void *data, size_t bytes)
+{
+    if (gpu_is_well(gpu) && bytes)
+        gpu->api->write(gpu, slot, data, bytes);
+}
+
+enum prepared gpu_prepare(void *session, const struct problem *problem, const char **implementation)
+{
+    struct gpu *gpu = session;
+    size_t bytes[SLOT_COUNT];
+    void *weights = problem->weights.data;
+    *implementation = "";
+    gpu->problem = *problem;
+    if (test_is_product(&problem->test)) {
+        if (!(weights = workspace_take(problem->workspace, buffer_bytes(&problem->weights))))
+            return NO_ROOM;
+        pack_weights(problem, weights);
+    }
+    size_slots(problem, bytes);
+    gpu->api->allocate(gpu, bytes);
+    if (!is_transfer(&problem->test))
+        write_slot(gpu, SLOT_SOURCE, problem->input.data, buffer_bytes(&problem->input));
+    write_slot(gpu, SLOT_WEIGHTS, weights, buffer_bytes(&problem->weights));
+    return gpu_is_well(gpu) ? PREPARED : NO_ROOM;
+}
+
+static bool use(void *session, const char *name)
+{
+    struct gpu *gpu = session;
+    const struct test *test = &gpu->problem.test;
+    const struct buffer *output = &gpu->problem.output;
+    struct launch launch;
+    memset(output->data, POISON, buffer_bytes(output));
+    write_slot(gpu, SLOT_RESULT,
+               test->kernel == KERNEL_DOWNLOAD ? gpu->problem.input.data : output->data,
+               buffer_bytes(output));
+    FOR_EACH(variant, variants, VARIANT_COUNT)
+        if (strcmp(variant->name, name) == 0 && gpu_is_well(gpu))
+            return launch_plan(&launch, variant, test, gpu->route,
+                               gpu->matrices[test->precision]) &&
+                   gpu->api->load(gpu, &launch) && gpu_is_well(gpu);
+    return is_transfer(test) && gpu_is_well(gpu);
+}
+
+static void fetch(void *session)
+{
+    struct gpu *gpu = session;
+    if (gpu_is_well(gpu))
+        gpu->api->read(gpu, SLOT_RESULT, gpu->problem.output.data,
+                       buffer_bytes(&gpu->problem.output));
+}
+
+void gpu_run(void *session, int repeats)
+{
+    struct gpu *gpu = session;
+    const struct problem *problem = &gpu->problem;
+    const int batch = test_crosses_bus(&problem->test) ? 1 : repeats;
+    for (; repeats > 0 && gpu_is_well(gpu); repeats -= batch) {
+        if (problem->test.kernel == KERNEL_UPLOAD)
+            write_slot(gpu, SLOT_RESULT, problem->input.data, buffer_bytes(&problem->input));
+        else if (problem->test.kernel == KERNEL_DOWNLOAD)
+            fetch(gpu);
+        else
+            gpu->api->launch(gpu, batch);
+    }
+}
+
+const struct driven gpu_driven = {list_variants, use, fetch, take_fault};

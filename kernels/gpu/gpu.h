@@ -1,0 +1,51 @@
+/* What the GPU backends share. An API only moves bytes, builds a kernel and launches it. */
+#ifndef KERNELS_GPU_GPU_H
+#define KERNELS_GPU_GPU_H
+
+#include "kernels/backend.h"
+#include "kernels/gpu/variants.h"
+
+/* A kernel's operands, in order. */
+enum slot { SLOT_SOURCE, SLOT_WEIGHTS, SLOT_RESULT, SLOT_COUNT };
+
+/* The first member of each API's session. */
+struct gpu {
+    const struct gpu_api *api;
+    const struct device *device;
+    const struct route *route;
+    const char *cache_folder;
+    struct matrix_shape matrices[PRECISION_COUNT];
+    struct problem problem;
+    struct reason fault;
+};
+
+/* Each returns when its work is done, or calls gpu_fail. None is called while a fault stands. */
+struct gpu_api {
+    /* Replaces the buffers, in the device's own memory. */
+    void (*allocate)(struct gpu *gpu, const size_t bytes[SLOT_COUNT]);
+    void (*write)(struct gpu *gpu, enum slot slot, const void *data, size_t bytes);
+    void (*read)(struct gpu *gpu, enum slot slot, void *data, size_t bytes);
+    /* Makes this the kernel that is launched. False if it is beyond the device. */
+    bool (*load)(struct gpu *gpu, const struct launch *launch);
+    void (*launch)(struct gpu *gpu, int repeats);
+};
+
+/* A zeroed session of `bytes` for free(), or NULL with the reason. */
+void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *device,
+              const struct route *route, const char *cache_folder, struct reason *reason);
+
+/* Keeps the first fault. Codes: out_of_memory, device_lost, build_failed, driver_error. */
+PRINTF(3) void gpu_fail(struct gpu *gpu, const char *code, const char *format, ...);
+
+static inline bool gpu_is_well(const struct gpu *gpu)
+{
+    return !gpu->fault.code[0];
+}
+
+/* For the API's struct backend. */
+enum prepared gpu_prepare(void *session, const struct problem *problem,
+                          const char **implementation);
+void gpu_run(void *session, int repeats);
+extern const struct driven gpu_driven;
+
+#endif

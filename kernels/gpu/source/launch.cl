@@ -1,0 +1,5 @@
+KERNEL(int, int, int)
+{
+    if (THREAD == 0u)
+        result[0] = source[0];
+}

@@ -1,0 +1,108 @@
+#include "kernels/gpu/variants.h"
+
+#include "kernels/problem.h"
+
+enum {
+    PRODUCTS = BIT(KERNEL_MATMUL) | BIT(KERNEL_CONV3X3),
+    LAUNCHES = BIT(KERNEL_LAUNCH) | BIT(KERNEL_ROUND_TRIP),
+    MAX_GROUPS = 65535, /* along an axis, on every Vulkan device */
+    CHUNK = 64,         /* as in source/arithmetic.cl */
+};
+
+const char *const arithmetic_words[] = {"fp32", "fp16", "half", "int8", "dot"};
+
+/* The figures follow from the files in source/, and from kernels/vulkan/matrix.glsl. */
+const struct variant variants[] = {
+    {"row", "row", BIT(KERNEL_MATMUL), 2048, {128, 1, 32, {0}}, 0},
+    {"vector", "vector", PRODUCTS, 0, {64, 32, 64, {0}}, 0},
+    {"tiled64", "tiled", PRODUCTS, 8192, {128, 64, 64, {0}}, 0},
+    {"tiled128", "tiled", PRODUCTS, 16384, {256, 128, 128, {0}}, 0},
+    {"matrix64", "matrix", PRODUCTS, 10240, {0, 64, 64, {0}}, 0},
+    {"matrix128", "matrix", PRODUCTS, 20480, {0, 128, 128, {0}}, 0},
+    {"depthwise", "depthwise", BIT(KERNEL_DEPTHWISE3X3), 0, {.group = 64}, 64 * 16},
+    {"elementwise", "elementwise", BIT(KERNEL_ELEMENTWISE), 0, {.group = 64}, 64 * 4},
+    {"convert", "convert", BIT(KERNEL_CONVERT), 0, {.group = 64}, 64 * 4},
+    {"softmax", "softmax", BIT(KERNEL_SOFTMAX), 512, {.group = 64}, 4},
+    {"bandwidth", "bandwidth", BIT(KERNEL_BANDWIDTH), 256, {.group = 64}, 2 * 4 * BANDWIDTH_BLOCK},
+    {"launch", "launch", LAUNCHES, 0, {.group = 64}, 1},
+};
+
+bool variant_fits(const struct variant *variant, uint32_t group, const struct route *route)
+{
+    return (route->max_group_size == UNKNOWN || group <= (uint32_t)route->max_group_size) &&
+           !(variant->local_bytes > route->local_memory_bytes);
+}
+
+bool variant_has_precision(const struct variant *variant, int precision)
+{
+    if (variant->kernels & (LAUNCHES | BIT(KERNEL_BANDWIDTH)))
+        return precision == FP32;
+    return precision != BF16 && !(precision == INT8 && variant->kernels & BIT(KERNEL_SOFTMAX));
+}
+
+bool matrix_shape_fits(struct matrix_shape shape, int precision)
+{
+    const uint32_t quarter = 32, staged_depth = precision == INT8 ? 64 : 32;
+    const uint32_t aligned_depth = precision == INT8 && shape.k != 8 ? 16 : 8;
+    return shape.m && shape.n >= 8 && shape.k && quarter % shape.m == 0 && quarter % shape.n == 0 &&
+           staged_depth % shape.k == 0 && shape.k % aligned_depth == 0;
+}
+
+static uint32_t groups_for(double size, uint32_t each)
+{
+    return (uint32_t)MIN((size + each - 1) / each, MAX_GROUPS + 1);
+}
+
+static bool plan_product(struct launch *launch, const struct test *test)
+{
+    const struct sizes *sizes = &launch->sizes;
+    const int64_t columns = test->shape[1];
+    const int64_t run = test->kernel == KERNEL_MATMUL ? test->shape[2] : columns;
+    const double rows = test_width(test) / (double)columns;
+    launch->groups[0] = groups_for((double)columns, sizes->tile_n);
+    launch->groups[1] = groups_for(rows, sizes->tile_m);
+    /* A single row would leave most of a large tile idle. */
+    const bool suits = rows == 1 ? sizes->tile_m < 64 : sizes->tile_m > 1;
+    return suits && columns % MAX(sizes->tile_n, CHUNK) == 0 && run % CHUNK == 0;
+}
+
+static bool plan_stream(struct launch *launch, const struct test *test)
+{
+    const uint32_t each = launch->variant->group_width;
+    const bool by_rows = test->kernel == KERNEL_SOFTMAX;
+    launch->groups[0] = groups_for(by_rows ? (double)test->shape[0] : test_width(test), each);
+    launch->groups[1] = 1;
+    return (by_rows || test->shape[0] % (test_is_in_bytes(test) ? each : 4) == 0) &&
+           test->shape[1] % 4 == 0;
+}
+
+static enum arithmetic arithmetic_for(int precision, const struct route *route, bool on_matrices)
+{
+    if (precision == FP16)
+        return on_matrices || list_has(route->features, "fp16") ? ARITHMETIC_HALF : ARITHMETIC_FP16;
+    if (precision == INT8)
+        return !on_matrices && list_has(route->features, "int8_dot") ? ARITHMETIC_DOT
+                                                                     : ARITHMETIC_INT8;
+    return ARITHMETIC_FP32;
+}
+
+bool launch_plan(struct launch *launch, const struct variant *variant, const struct test *test,
+                 const struct route *route, struct matrix_shape matrix)
+{
+    const bool on_matrices = !variant->sizes.group;
+    *launch = (struct launch){
+        .variant = variant,
+        .arithmetic = arithmetic_for(test->precision, route, on_matrices),
+        .sizes = variant->sizes,
+        .shape = {(uint32_t)test->shape[0], (uint32_t)test->shape[1], (uint32_t)test->shape[2]},
+    };
+    if (on_matrices) {
+        launch->sizes.group = 4 * (uint32_t)MAX(route->subgroup_size, 0);
+        launch->sizes.matrix = matrix;
+    }
+    return variant->kernels & BIT(test->kernel) &&
+           variant_has_precision(variant, test->precision) && launch->sizes.group &&
+           (!on_matrices || matrix.m) && variant_fits(variant, launch->sizes.group, route) &&
+           (test_is_product(test) ? plan_product : plan_stream)(launch, test) &&
+           MAX(launch->groups[0], launch->groups[1]) <= MAX_GROUPS;
+}

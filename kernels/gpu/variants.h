@@ -1,0 +1,58 @@
+/* The GPU kernels' variants, and how each is launched for a test. */
+#ifndef KERNELS_GPU_VARIANTS_H
+#define KERNELS_GPU_VARIANTS_H
+
+#include "core/profile.h"
+
+/* A precision, with or without the instructions that are made for it. */
+enum arithmetic {
+    ARITHMETIC_FP32,
+    ARITHMETIC_FP16,
+    ARITHMETIC_HALF,
+    ARITHMETIC_INT8,
+    ARITHMETIC_DOT,
+    ARITHMETIC_COUNT,
+};
+
+extern const char *const arithmetic_words[ARITHMETIC_COUNT];
+
+/* Every kernel can run with this many threads in a group, if not in every variant. */
+enum { SMALLEST_GROUP = 64, VARIANT_COUNT = 12 };
+
+struct matrix_shape {
+    uint32_t m, n, k; /* 0 where the device has none */
+};
+
+/* The constants that a source file is built with. */
+struct sizes {
+    uint32_t group, tile_m, tile_n;
+    struct matrix_shape matrix;
+};
+
+struct variant {
+    const char *name, *source;
+    unsigned kernels; /* a set of enum kernel */
+    uint32_t local_bytes;
+    struct sizes sizes;   /* no `group` means four subgroups, on cooperative matrices */
+    uint32_t group_width; /* how much of a test's width a group takes, unless it takes a tile */
+};
+
+extern const struct variant variants[VARIANT_COUNT];
+
+struct launch {
+    const struct variant *variant;
+    enum arithmetic arithmetic;
+    struct sizes sizes;
+    uint32_t groups[2], shape[4];
+};
+
+bool variant_fits(const struct variant *variant, uint32_t group, const struct route *route);
+bool variant_has_precision(const struct variant *variant, int precision);
+/* Whether the matrix kernel can be built on this shape. */
+bool matrix_shape_fits(struct matrix_shape shape, int precision);
+
+/* False if the variant cannot run the test on this route. */
+bool launch_plan(struct launch *launch, const struct variant *variant, const struct test *test,
+                 const struct route *route, struct matrix_shape matrix);
+
+#endif

@@ -1,0 +1,47 @@
+# GPU kernels travel inside the worker: as source for OpenCL, and as SPIR-V for Vulkan.
+
+GLSLANG ?= glslangValidator
+KERNEL_SOURCES := $(wildcard kernels/gpu/source/*.cl)
+KERNEL_NAMES := $(filter-out arithmetic,$(basename $(notdir $(KERNEL_SOURCES))))
+
+# A shader is a kernel and an arithmetic: see arithmetic_words in kernels/gpu/variants.c.
+ARITHMETIC_fp32 := FP32
+ARITHMETIC_fp16 := FP16
+ARITHMETIC_half := FP16 HALF_ARITHMETIC
+ARITHMETIC_int8 := INT8
+ARITHMETIC_dot := INT8 DOT
+SWITCHES := FP32 FP16 INT8 HALF_ARITHMETIC DOT MATRIX
+
+HAS_MATRICES := $(shell printf '\043version 450\n\043extension GL_KHR_cooperative_matrix : require\nvoid main() {}' | \
+	$(GLSLANG) --stdin -S comp >/dev/null 2>&1 && echo 1 || echo 0)
+SHADERS := $(foreach arithmetic,fp32 fp16 half int8 dot,$(KERNEL_NAMES:=_$(arithmetic))) \
+	$(if $(filter 1,$(HAS_MATRICES)),matrix_half matrix_int8)
+EMBEDDED := $(BUILD)/embedded/opencl_sources.o $(BUILD)/embedded/vulkan_shaders.o
+
+FLAGS_help := -DHAS_MATRICES=$(HAS_MATRICES)
+$(BUILD)/obj/cli/help.o: $(BUILD)/glslang
+
+$(BUILD)/glslang: FORCE
+	@$(call require_tool,$(GLSLANG),glslang-tools)
+	@$(call remember,$(GLSLANG) $(HAS_MATRICES))
+
+shader_word = $(word $1,$(subst _, ,$*))
+is_matrix = $(filter matrix_%,$*)
+switched_on = $(ARITHMETIC_$(call shader_word,2)) $(if $(is_matrix),MATRIX)
+
+$(BUILD)/shaders/%.spv: $(wildcard kernels/vulkan/*.glsl) $(KERNEL_SOURCES) $(BUILD)/glslang kernels/kernels.mk
+	$(call SAY,GLSL)
+	$Qcat kernels/vulkan/dialect.glsl kernels/gpu/source/arithmetic.cl \
+		$(if $(is_matrix),kernels/vulkan/matrix.glsl,kernels/gpu/source/$(call shader_word,1).cl) >$(@:.spv=.comp)
+	$Q$(GLSLANG) --quiet -V --target-env $(if $(is_matrix),vulkan1.1,vulkan1.0) -DNAME=$* \
+		$(foreach switch,$(SWITCHES),-D$(switch)=$(if $(filter $(switch),$(switched_on)),1,0)) \
+		-o $@ $(@:.spv=.comp)
+
+$(BUILD)/embedded/opencl_sources.c: kernels/opencl/dialect.cl $(KERNEL_SOURCES)
+$(BUILD)/embedded/vulkan_shaders.c: $(SHADERS:%=$(BUILD)/shaders/%.spv)
+$(EMBEDDED:.o=.c): scripts/embed
+	$(call SAY,EMBED)
+	$Qscripts/embed $(basename $(@F)) $(filter-out scripts/embed,$^) >$@
+
+$(EMBEDDED): %.o: %.c kernels/gpu/embedded.h $(BUILD)/flags
+	$Q$(COMPILE) -c -o $@ $<

@@ -1,0 +1,71 @@
+/* What the kernels in kernels/gpu/source are written in, as OpenCL C 1.1. */
+
+#if HALF_ARITHMETIC
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define to_half4 convert_half4
+#define halves_as_half4 as_half4
+#define half4_as_halves as_uint2
+#endif
+
+#define FUNCTION __attribute__((always_inline))
+#define UNROLLED(i, count) _Pragma("unroll") for (uint i = 0; i < (count); i++)
+#define SPLAT(type, x) ((type)(x))
+#define VECTOR(type, x, y, z, w) ((type)(x, y, z, w))
+#define to_float4 convert_float4
+#define to_int4 convert_int4
+#define fast_exp native_exp
+
+#define THREAD ((uint)get_local_id(0))
+#define GROUP_X ((uint)get_group_id(0))
+#define GROUP_Y ((uint)get_group_id(1))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define JOINED(a, b) a##b
+#define BODY_OF(name) JOINED(name, _body)
+#define OPERANDS(s, w, r)                                                                          \
+    const global s *restrict source, const global w *restrict weights, global r *restrict result,  \
+        uint4 shape
+#define ENTRY kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME
+
+#define KERNEL(s, w, r) ENTRY(OPERANDS(s, w, r))
+
+/* Local memory can be declared only inside the entry point. */
+#define KERNEL_WITH_TILE(s, w, r, type, count)                                                     \
+    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r), local type * tile);                             \
+    KERNEL(s, w, r)                                                                                \
+    {                                                                                              \
+        local type tile[count];                                                                    \
+        BODY_OF(NAME)(source, weights, result, shape, tile);                                       \
+    }                                                                                              \
+    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r), local type * tile)
+
+#if FP16
+FUNCTION float4 halves_to_float4(uint2 halves)
+{
+    return vload_half4(0, (const private half *)&halves);
+}
+
+FUNCTION uint2 float4_to_halves(float4 values)
+{
+    uint2 halves;
+    vstore_half4(values, 0, (private half *)&halves);
+    return halves;
+}
+#endif
+
+#define signed_bytes(word) convert_int4(as_char4(word))
+#define unsigned_bytes(word) convert_int4(as_uchar4(word))
+#define bytes_as_word(values) as_int(convert_uchar4(values))
+
+#if KHRONOS_DOT
+#define add_dot(sum, a, b) ((sum) + dot_4x8packed_ss_int(as_uint(a), as_uint(b)))
+#elif ARM_DOT
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define add_dot(sum, a, b) ((sum) + arm_dot(as_char4(a), as_char4(b)))
+#elif QUALCOMM_DOT
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
+/* Its second operand is unsigned, so `a` is raised by 128, and what that adds is taken off. */
+#define add_dot(sum, a, b)                                                                         \
+    (qcom_dot8_acc(as_uint(b), as_uint(a) ^ 0x80808080U, sum) -                                    \
+     qcom_dot8_acc(as_uint(b), 0x80808080U, 0))
+#endif

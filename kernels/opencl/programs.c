@@ -1,0 +1,167 @@
+/* Each build has a fixed cost, so the small kernels share a program. A tiled product has its own,
+ * so that no one build is long, and one that fails takes no other with it. */
+#include "core/hash.h"
+#include "kernels/gpu/code_cache.h"
+#include "kernels/gpu/embedded.h"
+#include "kernels/opencl/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct {
+    int precision;
+    const char *switches;
+} arithmetics[ARITHMETIC_COUNT] = {
+    [ARITHMETIC_FP32] = {FP32, "-DFP32=1"},
+    [ARITHMETIC_FP16] = {FP16, "-DFP16=1"},
+    [ARITHMETIC_HALF] = {FP16, "-DFP16=1 -DHALF_ARITHMETIC=1"},
+    [ARITHMETIC_INT8] = {INT8, "-DINT8=1"},
+    [ARITHMETIC_DOT] = {INT8, "-DINT8=1"},
+};
+
+/* Without its version the compiler speaks OpenCL C 1.2, which lacks the Khronos functions. */
+static const char *const dot_switches[][2] = {
+    {"cl_khr_integer_dot_product", "-DKHRONOS_DOT=1 -cl-std=CL3.0"},
+    {"cl_arm_integer_dot_product_int8", "-DARM_DOT=1"},
+    {"cl_qcom_dot_product8", "-DQUALCOMM_DOT=1"},
+};
+
+struct label opencl_kernel_name(const struct variant *variant, enum arithmetic arithmetic)
+{
+    struct label name;
+    SET_TEXT(name.text, "%s_%s", variant->name, arithmetic_words[arithmetic]);
+    return name;
+}
+
+/* The first variant in the same program. */
+static const struct variant *leader_of(const struct variant *variant)
+{
+    return variant->sizes.tile_m > 1 ? variant : variants;
+}
+
+static void put_source(FILE *file, const char *name)
+{
+    fputs(embedded_find(opencl_sources, name)->data, file);
+}
+
+static char *assemble(const struct route *route, const struct launch *launch)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *file = open_memstream(&text, &length);
+    if (!file)
+        return NULL;
+    put_source(file, "dialect");
+    put_source(file, "arithmetic");
+    FOR_EACH(variant, variants, VARIANT_COUNT) {
+        const struct sizes *sizes = &variant->sizes;
+        if (leader_of(variant) != leader_of(launch->variant) ||
+            !variant_has_precision(variant, arithmetics[launch->arithmetic].precision) ||
+            !variant_fits(variant, sizes->group, route))
+            continue;
+        fprintf(file,
+                "#define NAME %s\n#define GROUP %uu\n#define TILE_M %uu\n#define TILE_N %uu\n",
+                opencl_kernel_name(variant, launch->arithmetic).text, sizes->group, sizes->tile_m,
+                sizes->tile_n);
+        put_source(file, variant->source);
+        fputs("#undef NAME\n#undef GROUP\n#undef TILE_M\n#undef TILE_N\n", file);
+    }
+    if (fclose(file) == 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static cl_program from_cache(struct opencl_session *session, uint64_t key, const char *options)
+{
+    const struct opencl_device *at = &session->device;
+    size_t bytes;
+    unsigned char *code = code_cache_load(&session->gpu, key, &bytes);
+    cl_program program =
+        code ? at->cl.CreateProgramWithBinary(session->context, 1, &at->id, &bytes,
+                                              (const unsigned char **)&code, NULL, NULL)
+             : NULL;
+    if (program && at->cl.BuildProgram(program, 1, &at->id, options, NULL, NULL) != CL_SUCCESS) {
+        at->cl.ReleaseProgram(program);
+        program = NULL;
+    }
+    free(code);
+    return program;
+}
+
+static void store(struct opencl_session *session, uint64_t key, cl_program program)
+{
+    const struct opencl *cl = &session->device.cl;
+    size_t bytes = 0;
+    if (session->gpu.cache_folder[0])
+        cl->GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
+    unsigned char *code = bytes ? malloc(bytes) : NULL;
+    if (code && !cl->GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof code, &code, NULL))
+        code_cache_store(&session->gpu, key, code, bytes);
+    free(code);
+}
+
+static void fail_building(struct opencl_session *session, cl_program program)
+{
+    const struct opencl_device *at = &session->device;
+    size_t bytes = 0;
+    at->cl.GetProgramBuildInfo(program, at->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
+    char *log = calloc(bytes + 1, 1);
+    if (log)
+        at->cl.GetProgramBuildInfo(program, at->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    const char *line = !log ? "" : strstr(log, "error") ? strstr(log, "error") : text_trim(log);
+    gpu_fail(&session->gpu, "build_failed", "the driver could not compile a kernel%s%.*s",
+             line[0] ? ": " : "", (int)MIN(strcspn(line, "\n"), 120), line);
+    free(log);
+}
+
+static cl_program build(struct opencl_session *session, const char *source, const char *switches,
+                        const char *more_switches)
+{
+    const struct opencl_device *at = &session->device;
+    char options[128];
+    uint64_t key = HASH_START;
+    mix_text(&key, SET_TEXT(options, "-cl-mad-enable %s %s", switches, more_switches));
+    mix_text(&key, source);
+    cl_program program = from_cache(session, key, options);
+    if (program)
+        return program;
+
+    cl_int error;
+    program = at->cl.CreateProgramWithSource(session->context, 1, &source, NULL, &error);
+    if (!error)
+        error = at->cl.BuildProgram(program, 1, &at->id, options, NULL, NULL);
+    if (error == CL_BUILD_PROGRAM_FAILURE)
+        fail_building(session, program);
+    if (opencl_check(session, "compiling", error)) {
+        store(session, key, program);
+        return program;
+    }
+    if (program)
+        at->cl.ReleaseProgram(program);
+    return NULL;
+}
+
+cl_program opencl_program_for(struct opencl_session *session, const struct launch *launch)
+{
+    cl_program *program =
+        &session->programs[launch->arithmetic][leader_of(launch->variant) - variants];
+    if (*program)
+        return *program;
+    const char *switches = arithmetics[launch->arithmetic].switches;
+    char *source = assemble(session->gpu.route, launch);
+    if (!source) {
+        opencl_check(session, "compiling", CL_OUT_OF_HOST_MEMORY);
+        return NULL;
+    }
+    if (launch->arithmetic != ARITHMETIC_DOT)
+        *program = build(session, source, switches, "");
+    for (size_t i = 0; i < LENGTH(dot_switches) && launch->arithmetic == ARITHMETIC_DOT; i++) {
+        if (!*program && opencl_has_extension(&session->device, dot_switches[i][0])) {
+            session->gpu.fault = (struct reason){0}; /* another spelling may do */
+            *program = build(session, source, switches, dot_switches[i][1]);
+        }
+    }
+    free(source);
+    return *program;
+}

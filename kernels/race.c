@@ -1,0 +1,165 @@
+#include "kernels/race.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Watchdogs reset a GPU that one submission holds for much longer. */
+#define LONGEST_RUN_SECONDS 0.1
+/* A variant that has not run yet is feared to be this much slower than the best. */
+#define FEARED_SLOWDOWN 20
+/* One whose single run is this much slower than the leader is not timed at length. */
+#define HOPELESS 1.5
+/* An idle GPU needs a while to raise its clock. */
+#define WARM_UP_SECONDS 0.03
+
+static double steps_of(const struct test *test)
+{
+    return test_width(test) * test_depth(test);
+}
+
+static bool shares_code(const struct test *a, const struct test *b)
+{
+    return a->precision == b->precision &&
+           (a->kernel == b->kernel || (test_is_product(a) && test_is_product(b)));
+}
+
+static bool has_failed_before(const struct race *race, const struct test *test, const char *variant)
+{
+    FOR_EACH(score, race->route->scores, race->route->score_count)
+        if (shares_code(&score->test, test) && list_has(score->failed_variants, variant))
+            return true;
+    return false;
+}
+
+static struct pace *pace_of(struct race *race, const struct test *test, const char *variant)
+{
+    FOR_EACH(pace, race->paces, race->pace_count)
+        if (pace->precision == test->precision && strcmp(pace->variant, variant) == 0)
+            return pace;
+    struct pace *pace = &race->paces[MIN(race->pace_count, LENGTH(race->paces) - 1)];
+    race->pace_count = pace - race->paces + 1;
+    *pace = (struct pace){variant, test->precision, NAN};
+    return pace;
+}
+
+/* The survey offers only tests that are short enough for the best variant. */
+static bool may_take_too_long(struct race *race, const struct test *test, const char *variant)
+{
+    if (!test_is_product(test))
+        return false;
+    double own = pace_of(race, test, variant)->seconds_per_step, best = NAN;
+    FOR_EACH(score, race->route->scores, race->route->score_count) {
+        if (!shares_code(&score->test, test))
+            continue;
+        best = fmin(best, score->seconds / steps_of(&score->test));
+        if (strcmp(score->implementation, variant) == 0)
+            own = fmin(own, score->seconds / steps_of(&score->test));
+    }
+    return (isnan(own) ? best * FEARED_SLOWDOWN : own) * steps_of(test) > LONGEST_RUN_SECONDS;
+}
+
+/* What the wait at the end of a run adds to it. Transfers and round trips consist of waiting. */
+static double wait_seconds(const struct race *race, const struct test *test)
+{
+    const struct score *trip =
+        route_find_score(race->route, &(struct test){KERNEL_ROUND_TRIP, FP32, {0}, UNKNOWN});
+    return trip && !test_crosses_bus(test) ? fmax(trip->seconds, 0) : 0;
+}
+
+static void warm_up(struct race *race)
+{
+    const struct harness *harness = race->harness;
+    int repeats = 1;
+    for (double spent = 0, took; spent < WARM_UP_SECONDS && repeats < 1 << 16; spent += took) {
+        took = harness_time_run(harness, repeats);
+        repeats *= took < WARM_UP_SECONDS / 8 ? 2 : 1;
+    }
+    race->warm = true;
+}
+
+static void time_variant(struct race *race, const char *variant, double to_beat,
+                         struct score *score)
+{
+    const struct test *test = &score->test;
+    const double wait = wait_seconds(race, test);
+    if (test_is_product(test) && !race->warm)
+        warm_up(race);
+    if (!isnan(to_beat))
+        score->seconds = harness_time_run(race->harness, 1);
+    if (!(score->seconds > (to_beat + wait) * HOPELESS))
+        harness_time(race->harness, wait, score);
+    if (test_is_product(test)) {
+        struct pace *pace = pace_of(race, test, variant);
+        pace->seconds_per_step = fmin(pace->seconds_per_step, score->seconds / steps_of(test));
+    }
+}
+
+/* The score has neither a time nor a failure if the variant is beyond the device. */
+static struct score run_variant(struct race *race, const struct problem *problem,
+                                const char *variant, double to_beat)
+{
+    const struct backend *backend = race->harness->backend;
+    void *session = race->harness->session;
+    struct score score = {.test = problem->test, .seconds = NAN, .spread = NAN};
+    SET_TEXT(score.implementation, "%s", variant);
+    race->starting(race->context, &problem->test, variant);
+    if (backend->driven->use(session, variant)) {
+        backend->run(session, 1);
+        backend->driven->fetch(session);
+        if (problem_verify(problem, VERIFIED_OUTPUTS))
+            time_variant(race, variant, to_beat, &score);
+        else
+            score_set_wrong(&score);
+    }
+    if (backend->driven->take_fault(session, &score.failure))
+        score.seconds = NAN;
+    return score;
+}
+
+static void run_variants(struct race *race, const struct problem *problem,
+                         const char *const *variants, int count, struct score *best)
+{
+    char failed[sizeof best->failed_variants];
+    memcpy(failed, best->failed_variants, sizeof failed);
+    for (int i = 0; i < count && strcmp(best->failure.code, "device_lost") != 0; i++) {
+        struct score own = run_variant(race, problem, variants[i], best->seconds);
+        if (score_failed(&own) && strcmp(own.failure.code, "out_of_memory") != 0)
+            ADD_ITEM(failed, variants[i]);
+        if (strcmp(own.failure.code, "device_lost") == 0 || own.seconds < best->seconds ||
+            (isnan(best->seconds) && (own.seconds > 0 || !score_failed(best))))
+            *best = own;
+    }
+    memcpy(best->failed_variants, failed, sizeof failed);
+}
+
+static bool prepare(const struct harness *harness, struct problem *problem, struct score *score)
+{
+    const char *unused;
+    bool prepared = problem_make(problem, &score->test, false, harness->workspace) &&
+                    harness->backend->prepare(harness->session, problem, &unused) == PREPARED;
+    if (!harness->backend->driven->take_fault(harness->session, &score->failure) && !prepared)
+        score_set_no_room(score);
+    return !score_failed(score);
+}
+
+bool race_measure(struct race *race, const struct test *test, struct score *score)
+{
+    const struct harness *harness = race->harness;
+    const struct score *crash = route_find_score(race->route, test);
+    const char *variants[MAX_KERNEL_VARIANTS];
+    int offered = harness->backend->driven->variants(harness->session, test, variants), count = 0;
+    for (int i = 0; i < offered; i++)
+        if (!has_failed_before(race, test, variants[i]) &&
+            !may_take_too_long(race, test, variants[i]))
+            variants[count++] = variants[i];
+
+    struct problem problem;
+    *score = (struct score){.test = *test, .seconds = NAN, .spread = NAN};
+    if (crash)
+        memcpy(score->failed_variants, crash->failed_variants, sizeof score->failed_variants);
+    if (count && prepare(harness, &problem, score))
+        run_variants(race, &problem, variants, count, score);
+    if (crash && isnan(score->seconds) && !score_failed(score))
+        reason_set(&score->failure, "kernel_crashed", "%s", crash->failure.message);
+    return score->seconds > 0 || score_failed(score);
+}

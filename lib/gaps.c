@@ -1,0 +1,83 @@
+#include "lib/gaps.h"
+
+#include "lib/measure.h"
+#include "lib/search.h"
+
+#include <string.h>
+
+#define BE_PATIENT "--refresh waits longer"
+
+bool covers_apis(const struct accel_profile *profile, const struct scope *scope)
+{
+    return !(scope->listed_apis & ~profile_apis(profile));
+}
+
+bool awaits_tests(const struct accel_profile *profile, const struct scope *scope)
+{
+    FOR_EACH_IN_SCOPE(device, route, profile, scope)
+    if (route_awaits_tests(route))
+        return true;
+    return false;
+}
+
+static bool might_have_won(const struct route *route)
+{
+    if (route->state == STATE_FAILED) /* the CPU runs without us, and memory comes free */
+        return route->api == ACCEL_API_NATIVE || strcmp(route->reason.code, "out_of_memory") == 0;
+    return route->state == STATE_TIMEOUT || (route->state == STATE_READY && !route->complete);
+}
+
+bool is_complete(const struct accel_profile *profile, const struct scope *scope)
+{
+    FOR_EACH(status, profile->apis, profile->api_count)
+        if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
+            return false;
+    FOR_EACH_IN_SCOPE(device, route, profile, scope)
+    if (might_have_won(route))
+        return false;
+    return covers_apis(profile, scope);
+}
+
+void warn_of_drivers(struct accel_profile *profile, const struct scope *scope)
+{
+    FOR_EACH(status, profile->apis, profile->api_count) {
+        if (!(scope->apis & BIT(status->api)) || !starts_with(status->reason.code, "driver_"))
+            continue;
+        struct reason whole;
+        reason_set(&whole, status->reason.code, "%s: %s%s", api_titles[status->api],
+                   status->reason.message,
+                   status->state == STATE_TIMEOUT ? " (" BE_PATIENT ")" : "");
+        add_exclusion(&whole, &status->environment,
+                      strchr(status->reason.message, ';') ? "them" : "it");
+        note(&profile->warnings, whole.code, "%s", whole.message);
+    }
+}
+
+static void warn_of_route(struct notes *warnings, const struct device *device,
+                          const struct route *route)
+{
+    char name[64];
+    SET_TEXT(name, "%s", device->id);
+    if (route->api != ACCEL_API_NATIVE)
+        ADD_TEXT(name, " through %s", api_titles[route->api]);
+    if (state_is_failure(route->state)) {
+        const char *code = route->api == ACCEL_API_NATIVE  ? route->reason.code
+                           : route->state == STATE_TIMEOUT ? "driver_timeout"
+                                                           : "driver_failed";
+        note(warnings, code, "%s was not timed: %s%s", name, route->reason.message,
+             route->state == STATE_TIMEOUT ? " (" BE_PATIENT ")" : "");
+        return;
+    }
+    FOR_EACH(score, route->scores, route->score_count) {
+        if (score_failed(score)) {
+            note(warnings, "test_failed", "%s: %s", name, score->failure.message);
+            return;
+        }
+    }
+}
+
+void warn_of_routes(struct accel_profile *profile, const struct scope *scope)
+{
+    FOR_EACH_IN_SCOPE(device, route, profile, scope)
+    warn_of_route(&profile->warnings, device, route);
+}

@@ -1,0 +1,228 @@
+/* A sighting is a device with one route, as one driver described it. */
+#include "lib/merge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SAME_UUID = 100, SAME_ADDRESS = 200 };
+
+/* Whose word on a device counts first. Vulkan tells integrated from discrete and lists the heaps.
+ */
+static const int apis_by_trust[] = {ACCEL_API_VULKAN, ACCEL_API_OPENCL};
+
+static bool same(const char *a, const char *b)
+{
+    return a[0] && strcmp(a, b) == 0;
+}
+
+static bool differ(const char *a, const char *b)
+{
+    return a[0] && b[0] && strcmp(a, b) != 0;
+}
+
+static bool lacks_domain(const char *address)
+{
+    return strlen(address) == strlen("01:00.0");
+}
+
+static bool is_same_driver(const struct route *a, const struct route *b)
+{
+    return a->api == b->api && a->platform_index == b->platform_index &&
+           strcmp(a->driver, b->driver) == 0;
+}
+
+/* How sure it is that the sighting is of this device; 0 if it cannot be. */
+static int likeness(const struct device *device, const struct device *sighting)
+{
+    const bool addressed = device->pci[0] && sighting->pci[0];
+    const bool same_uuid = same(device->uuid, sighting->uuid);
+    if (device->kind == KIND_CPU ||
+        (addressed && !(lacks_domain(sighting->pci) ? ends_with(device->pci, sighting->pci)
+                                                    : same(device->pci, sighting->pci))))
+        return 0;
+    /* What one driver lists twice is two cards or partitions, unless it is installed twice. */
+    FOR_EACH(route, device->routes, device->route_count)
+        if (is_same_driver(route, sighting->routes) && !(addressed && same_uuid))
+            return 0;
+    if (addressed || same_uuid)
+        return SAME_ADDRESS * addressed + SAME_UUID * same_uuid;
+    if (!same(device->vendor, sighting->vendor) || differ(device->pci_id, sighting->pci_id) ||
+        (device->kind == KIND_NPU) != (sighting->kind == KIND_NPU))
+        return 0;
+    return 1 + !device->reason.code[0] + (device->kind == sighting->kind) +
+           2 * same(device->pci_id, sighting->pci_id) + 2 * same(device->name, sighting->name);
+}
+
+static bool is_hardware(const struct device *sighting)
+{
+    return sighting->route_count == 1 && !sighting->routes[0].software;
+}
+
+/* Short of an address, each must be the other's one best match. NULL if there is none. */
+static struct device *match(const struct accel_profile *profile, const struct accel_profile *found,
+                            const struct device *sighting)
+{
+    struct device *best = NULL;
+    int most = 0;
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        const int own = likeness(device, sighting);
+        if (own >= most)
+            best = own > most ? device : NULL;
+        most = MAX(most, own);
+    }
+    FOR_EACH(rival, found->devices, found->device_count)
+        if (best && most < SAME_ADDRESS && rival != sighting && is_hardware(rival) &&
+            is_same_driver(rival->routes, sighting->routes) && likeness(best, rival) >= most)
+            return NULL;
+    return best;
+}
+
+/* A first driver knows better than the bus, except that OpenCL can take an APU for a card. */
+static void take_first_word(struct device *device, const struct device *sighting)
+{
+    if (device->kind != KIND_IGPU || sighting->routes[0].api != ACCEL_API_OPENCL) {
+        device->kind = sighting->kind;
+        device->shares_host_memory = sighting->shares_host_memory;
+    }
+    if (!same(sighting->name, sighting->id) || !device->name[0]) /* its id stands in for no name */
+        SET_TEXT(device->name, "%s", sighting->name);
+    device->reason = (struct reason){0};
+}
+
+static void fill_unknowns(struct device *device, const struct device *sighting)
+{
+#define FILL_TEXT(member)                                                                          \
+    if (!device->member[0])                                                                        \
+    memcpy(device->member, sighting->member, sizeof device->member)
+    FILL_TEXT(vendor);
+    FILL_TEXT(arch);
+    FILL_TEXT(uuid);
+    FILL_TEXT(pci_id);
+#undef FILL_TEXT
+    if (!device->pci[0])
+        SET_TEXT(device->pci, "%s%s", lacks_domain(sighting->pci) ? "0000:" : "", sighting->pci);
+    if (device->compute_units == UNKNOWN)
+        device->compute_units = sighting->compute_units;
+    if (device->max_mhz == UNKNOWN)
+        device->max_mhz = sighting->max_mhz;
+    if (isnan(device->memory_bytes)) {
+        device->memory_bytes = sighting->memory_bytes;
+        device->available_bytes = sighting->available_bytes;
+    }
+}
+
+static bool add_route(struct device *device, const struct route *found)
+{
+    if (device->route_count == MAX_ROUTES)
+        return true;
+    struct route *route = device_add_route(device);
+    if (route) {
+        *route = *found;
+        route->scores = NULL;
+        route->score_count = 0;
+    }
+    return route;
+}
+
+static bool add_sighting(struct accel_profile *profile, const struct accel_profile *found,
+                         const struct device *sighting)
+{
+    if (!is_hardware(sighting))
+        return add_route(profile_cpu(profile), sighting->routes);
+    struct device *device = match(profile, found, sighting);
+    if (!device && profile->device_count == MAX_DEVICES)
+        return true;
+    if (!device && !(device = profile_add_device(profile)))
+        return false;
+    if (!device->route_count)
+        take_first_word(device, sighting);
+    fill_unknowns(device, sighting);
+    return add_route(device, sighting->routes);
+}
+
+static bool add_as_they_are(struct accel_profile *profile, const struct accel_profile *found)
+{
+    notes_merge(&profile->warnings, &found->warnings);
+    for (size_t i = 0; i < found->device_count && profile->device_count < MAX_DEVICES; i++) {
+        struct device *device = profile_add_device(profile);
+        if (!device)
+            return false;
+        *device = found->devices[i];
+        device->routes = NULL;
+        device->route_count = 0;
+        FOR_EACH(route, found->devices[i].routes, found->devices[i].route_count)
+            if (!add_route(device, route))
+                return false;
+    }
+    return true;
+}
+
+static void explain_unreached(const struct accel_profile *profile, struct device *device)
+{
+    if (profile->api_count < 1 + LENGTH(apis_by_trust))
+        reason_set(&device->reason, "no_driver", "none of the APIs asked for reaches it");
+    else
+        reason_set(&device->reason, "no_driver", "no working OpenCL or Vulkan driver reaches it");
+    FOR_EACH(other, profile->devices, profile->device_count)
+        if (other->route_count && other->kind != KIND_CPU && !other->pci[0] &&
+            !other->kernel_driver[0] && likeness(device, other))
+            reason_set(&device->reason, "ambiguous",
+                       "it may be %s, whose driver does not say where that is", other->id);
+}
+
+static int in_route_order(const void *left, const void *right)
+{
+    const struct route *a = left, *b = right;
+    return a->api != b->api                         ? a->api - b->api
+           : a->platform_index != b->platform_index ? a->platform_index - b->platform_index
+                                                    : a->index - b->index;
+}
+
+/* The CPU, then by address, then the rest. Domains may have five digits. */
+static bool comes_before(const struct device *a, const struct device *b)
+{
+    const size_t own = strlen(a->pci), others = strlen(b->pci);
+    return b->kind != KIND_CPU && own &&
+           (!others || (own == others ? strcmp(a->pci, b->pci) < 0 : own < others));
+}
+
+static void put_in_order(struct accel_profile *profile)
+{
+    static const char *const stems[] = {"cpu", "gpu", "gpu", "npu"};
+    int counts[LENGTH(stems)] = {0};
+    for (size_t i = 1; i < profile->device_count; i++) { /* qsort may reorder equals */
+        const struct device moved = profile->devices[i];
+        size_t at = i;
+        for (; at && comes_before(&moved, &profile->devices[at - 1]); at--)
+            profile->devices[at] = profile->devices[at - 1];
+        profile->devices[at] = moved;
+    }
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        SET_TEXT(device->id, "%s%d", stems[device->kind],
+                 counts[device->kind == KIND_DGPU ? KIND_IGPU : device->kind]++);
+        if (device->route_count)
+            qsort(device->routes, device->route_count, sizeof *device->routes, in_route_order);
+    }
+}
+
+bool merge_devices(struct accel_profile *profile, const struct accel_profile *bus,
+                   struct accel_profile *const found[API_COUNT])
+{
+    bool added = add_as_they_are(profile, found[ACCEL_API_NATIVE]) &&
+                 (!bus || add_as_they_are(profile, bus));
+    for (int layered = 0; layered < 2; layered++) { /* layers know least */
+        FOR_EACH(api, apis_by_trust, LENGTH(apis_by_trust)) {
+            for (size_t i = 0; added && found[*api] && i < found[*api]->device_count; i++) {
+                const struct device *sighting = &found[*api]->devices[i];
+                if (sighting->route_count == 1 && sighting->routes[0].layered == layered)
+                    added = add_sighting(profile, found[*api], sighting);
+            }
+        }
+    }
+    put_in_order(profile);
+    FOR_EACH(device, profile->devices, profile->device_count)
+        if (!device->route_count && !device->reason.code[0])
+            explain_unreached(profile, device);
+    return added;
+}

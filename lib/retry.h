@@ -1,0 +1,26 @@
+/* What a stored profile leaves open, and when its failures and doubtful timings are tried again. */
+#ifndef LIB_RETRY_H
+#define LIB_RETRY_H
+
+#include "lib/scope.h"
+
+/* `seconds` is the time that this call has left. */
+bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds);
+
+bool has_failed_api(const struct accel_profile *profile, const struct scope *scope);
+/* Whether a retry must list the devices again. */
+bool has_deep_failure(const struct accel_profile *profile, const struct scope *scope);
+/* Whether anything at all could be retried. */
+bool has_doubts(const struct accel_profile *profile);
+
+/* Drops failed and disturbed scores. */
+void forget_doubtful(struct accel_profile *profile, const struct scope *scope);
+
+enum carried { CARRY_ALL, CARRY_SOUND, CARRY_NONE };
+
+/* Gives newly listed routes their earlier results: those out of scope always, the others as said.
+ */
+void carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
+                const struct scope *scope, enum carried carried);
+
+#endif
