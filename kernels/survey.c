@@ -114,6 +114,16 @@ static void judge_device(struct route *route, const struct score *failed)
     }
 }
 
+/* For a device on which no product gave a time. */
+static void give_up(struct route *route)
+{
+    route->state = STATE_UNSUPPORTED;
+    reason_set(&route->reason, "too_limited", "its limits are too low for any matrix product");
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score_failed(score) && score->test.kernel == KERNEL_MATMUL)
+            judge_device(route, score);
+}
+
 static void measure_once(struct progress *progress, const struct test *test)
 {
     const struct survey *survey = progress->survey;
@@ -167,7 +177,7 @@ static bool is_wanted(const struct progress *progress, const struct row *row,
     if (route->state != STATE_READY || !(row->precisions & BIT(test->precision)) ||
         route->precisions[test->precision] == SUPPORT_ABSENT ||
         (test_crosses_bus(test) && !survey->backend->driven) ||
-        (row->need == IF_THOROUGH && !survey->thorough))
+        (row->need == IF_THOROUGH && effort != &thorough))
         return false;
     if (progress->first_rows &&
         (test->precision != FP32 || (row->need != FIRST && row->need != FIRST_IF_QUICK)))
@@ -220,7 +230,7 @@ static void reconsider_threads(struct progress *progress, struct ladder *ladder,
 
 static void run_suite(const struct survey *survey, void *session, struct workspace *workspace)
 {
-    const struct effort *effort = survey->thorough ? &thorough : &quick;
+    const struct effort *effort = survey->thorough && !survey->route->software ? &thorough : &quick;
     const struct device *device = survey->device;
     struct route *route = survey->route;
     /* A short budget shortens every test, so that it still covers them all. */
@@ -243,6 +253,10 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
     if (ladder.length && !progress.out_of_time && route->best_threads == UNKNOWN)
         route->best_threads = ladder_best(&ladder, device, route);
     run_rows(&progress, effort);
+    route_summarize(route);
+    if (survey->backend->driven && route->state == STATE_READY &&
+        !(route->peaks.giga_ops[FP32] > 0))
+        give_up(route);
     route->complete = !progress.out_of_time && route->state == STATE_READY;
     if (route->complete)
         reconsider_threads(&progress, &ladder, effort);

@@ -87,6 +87,8 @@ static void take_first_word(struct device *device, const struct device *sighting
     }
     if (!same(sighting->name, sighting->id) || !device->name[0]) /* its id stands in for no name */
         SET_TEXT(device->name, "%s", sighting->name);
+    if (!isnan(sighting->memory_bytes))
+        device->memory_bytes = sighting->memory_bytes;
     device->reason = (struct reason){0};
 }
 
@@ -106,10 +108,10 @@ static void fill_unknowns(struct device *device, const struct device *sighting)
         device->compute_units = sighting->compute_units;
     if (device->max_mhz == UNKNOWN)
         device->max_mhz = sighting->max_mhz;
-    if (isnan(device->memory_bytes)) {
+    if (isnan(device->memory_bytes))
         device->memory_bytes = sighting->memory_bytes;
+    if (isnan(device->available_bytes))
         device->available_bytes = sighting->available_bytes;
-    }
 }
 
 static bool add_route(struct device *device, const struct route *found)

@@ -161,6 +161,18 @@ static void describe_identity(const struct opencl_device *at, struct device *dev
         identify_uuid(device, uuid);
 }
 
+static void describe_memory(const struct opencl_device *at, struct device *device,
+                            const struct route *route)
+{
+    cl_bool unified; /* since 2.0 a driver need not say; then only these three make cards */
+    device->shares_host_memory = ASK(at, CL_DEVICE_HOST_UNIFIED_MEMORY, unified)
+                                     ? unified
+                                     : !list_has("AMD,NVIDIA,Intel", device->vendor);
+    /* Clover gives the host's memory if that is larger than the card's. */
+    if (device->shares_host_memory || strcmp(route->driver, "Clover") != 0)
+        device->memory_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_SIZE));
+}
+
 static bool has_fast_dot(const struct opencl_device *at)
 {
     cl_bool fast[6]; /* for signed bytes first; only version 2 of the extension says */
@@ -209,15 +221,15 @@ static void describe(const struct opencl_device *at, struct device *device, stru
     route->software = type & CL_DEVICE_TYPE_CPU;
     route->layered =
         !route->software && list_has("clvk,OpenCLOn12,Portable Computing Language", route->driver);
-    device->shares_host_memory = ask_uint(at, CL_DEVICE_HOST_UNIFIED_MEMORY);
-    device->kind = !(type & CL_DEVICE_TYPE_GPU) ? KIND_NPU
-                   : device->shares_host_memory ? KIND_IGPU
-                                                : KIND_DGPU;
-    device->memory_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_SIZE));
+
     device->compute_units = plausible_count(ask_uint(at, CL_DEVICE_MAX_COMPUTE_UNITS));
     /* Drivers that do not know say 1 MHz. */
     device->max_mhz = mhz >= LEAST_MHZ && mhz < 1 << 16 ? (int)mhz : UNKNOWN;
     describe_identity(at, device, route);
+    describe_memory(at, device, route);
+    device->kind = !(type & CL_DEVICE_TYPE_GPU) ? KIND_NPU
+                   : device->shares_host_memory ? KIND_IGPU
+                                                : KIND_DGPU;
     describe_abilities(at, route);
     check_usable(at, route);
 }

@@ -131,8 +131,12 @@ static bool add_function(struct pci_access *bus, struct pci_dev *function, const
     SET_TEXT(device->pci, "%s", address);
     uevent_value(folder, "DRIVER", device->kernel_driver, sizeof device->kernel_driver);
     describe_names(bus, function, device);
-    if (device->kind != KIND_IGPU)
+    if (device->kind != KIND_IGPU) {
+        char bytes[32];
+        os_read_text(bytes, sizeof bytes, "%s/mem_info_vram_total", folder); /* amdgpu's */
+        device->memory_bytes = plausible_bytes(strtoull(bytes, NULL, 10));
         describe_link(function, folder, device);
+    }
     explain_if_closed(root, folder, device);
     return true;
 }

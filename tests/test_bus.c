@@ -1,19 +1,7 @@
 /* GPUs and NPUs in sysfs trees that the tests write. */
-#include "tests/support/support.h"
+#include "tests/support/machine.h"
 
 #include <pci/pci.h>
-
-static void add_function(const char *root, const char *address, unsigned class, unsigned vendor,
-                         unsigned device, const char *driver)
-{
-    const char *folder = formatted("%s/sys/bus/pci/devices/%s", root, address);
-    write_text(formatted("%s/class", folder), formatted("0x%04x00\n", class));
-    write_text(formatted("%s/vendor", folder), formatted("0x%04x\n", vendor));
-    write_text(formatted("%s/device", folder), formatted("0x%04x\n", device));
-    write_text(formatted("%s/uevent", folder),
-               driver ? formatted("DRIVER=%s\nPCI_CLASS=1\n", driver) : "");
-    write_bytes(formatted("%s/config", folder), (char[64]){0}, 64);
-}
 
 static struct outcome on(const char *root, const char *arguments)
 {
@@ -23,21 +11,9 @@ static struct outcome on(const char *root, const char *arguments)
     return outcome;
 }
 
-/* The given fields of every device after the CPU. */
-static const char *listed(const char *root, const char *fields)
+static const char *found(const char *root, const char *fields)
 {
-    json_t *devices = json_at(parse_json(on(root, "list --json").out), "devices");
-    const char *text = "";
-    for (size_t i = 1; i < json_array_size(devices); i++) {
-        char *rest, *keys = formatted("%s", fields);
-        for (char *key = strtok_r(keys, " ", &rest); key; key = strtok_r(NULL, " ", &rest))
-            text = formatted("%s%s%s", text,
-                             key > keys ? " "
-                             : i > 1    ? "; "
-                                        : "",
-                             json_shown(json_array_get(devices, i), key));
-    }
-    return text;
+    return fields_of(json_at(parse_json(on(root, "list --json").out), "devices"), 1, fields);
 }
 
 static const char *hybrid_laptop(void)
@@ -54,14 +30,15 @@ static const char *hybrid_laptop(void)
 
 TEST(a_laptops_devices_are_listed_in_address_order)
 {
-    assert_string_equal(listed(hybrid_laptop(), "id kind pci kernel_driver link_lanes reason.code"),
-                        "gpu0 igpu 0000:00:02.0 i915 null no_backend; npu0 npu 0000:00:0b.0 null "
+    assert_string_equal(found(hybrid_laptop(), "id kind pci kernel_driver link_lanes reason.code"),
+                        "gpu0 igpu 0000:00:02.0 i915 null no_driver; npu0 npu 0000:00:0b.0 null "
                         "null no_kernel_driver; "
-                        "gpu1 dgpu 0000:01:00.0 nvidia 4 no_backend");
-    assert_contains(on("laptop", "list").out,
-                    "gpu1  NVIDIA GeForce MX150, discrete\n      no route: this version");
+                        "gpu1 dgpu 0000:01:00.0 nvidia 4 no_device_node");
+    assert_contains(
+        on("laptop", "list").out,
+        "gpu1  NVIDIA GeForce MX150, discrete\n      no route: /dev/nvidiactl is missing");
     write_text("laptop/sys/bus/pci/devices/0000:01:00.0/power/runtime_status", "suspended\n");
-    assert_string_equal(listed("laptop", "link_lanes"), "null; null; null");
+    assert_string_equal(found("laptop", "link_lanes"), "null; null; null");
 }
 
 TEST(a_gpu_that_was_not_timed_does_not_lose_silently)
@@ -70,7 +47,7 @@ TEST(a_gpu_that_was_not_timed_does_not_lose_silently)
     const char *select = formatted("select @resnet50 --json --profile %s", profile);
     json_t *json = parse_json(on("laptop", select).out);
     assert_contains(json_shown(json, "warnings"),
-                    "gpu1 (NVIDIA GeForce MX150) is left out: this version");
+                    "gpu1 (NVIDIA GeForce MX150) is left out: /dev/nvidiactl");
     assert_null(strstr(on("laptop", formatted("%s --api native", select)).out, "gpu1"));
     assert_null(strstr(on("laptop", formatted("%s --device cpu,igpu", select)).out, "gpu1"));
 }
@@ -82,9 +59,9 @@ TEST(a_servers_management_chip_is_no_gpu_and_like_cards_stay_apart)
     add_function("server", "10000:01:00.0", 0x1200, 0x1002, 0x74A1, "amdgpu");
     add_function("server", "2000:01:00.0", 0x1200, 0x1002, 0x74A1, "vfio-pci");
     add_function("server", "0000:00:1e.0", 0x0302, 0x10DE, 0x1EB8, "nvidia");
-    assert_string_equal(listed("server", "kind pci reason.code"),
-                        "dgpu 0000:00:1e.0 no_backend; dgpu 2000:01:00.0 passed_through; dgpu "
-                        "10000:01:00.0 no_backend");
+    assert_string_equal(found("server", "kind pci reason.code"),
+                        "dgpu 0000:00:1e.0 no_device_node; dgpu 2000:01:00.0 passed_through; dgpu "
+                        "10000:01:00.0 no_driver");
 }
 
 TEST(an_apu_is_integrated_off_bus_0)
@@ -95,7 +72,7 @@ TEST(an_apu_is_integrated_off_bus_0)
     write_text("deck/sys/bus/pci/devices/0000:05:00.1/accel/accel0/dev", "261:0\n");
     write_text("deck/sys/class/accel/accel0/device/uevent",
                "DRIVER=amdxdna\nPCI_SLOT_NAME=0000:05:00.1\n");
-    assert_string_equal(listed("deck", "id kind"), "gpu0 igpu; npu0 npu");
+    assert_string_equal(found("deck", "id kind"), "gpu0 igpu; npu0 npu");
 }
 
 TEST(boards_and_phones_have_no_pci)
@@ -103,10 +80,10 @@ TEST(boards_and_phones_have_no_pci)
     write_text("board/sys/class/drm/renderD128/device/uevent", "DRIVER=rockchip-drm\n");
     write_text("board/sys/class/drm/renderD129/device/uevent", "OF_NAME=gpu\nDRIVER=panthor\n");
     write_text("board/sys/class/accel/accel0/device/uevent", "DRIVER=rocket\n");
-    assert_string_equal(listed("board", "id kind name"), "gpu0 igpu Arm Mali; npu0 npu rocket");
+    assert_string_equal(found("board", "id kind name"), "gpu0 igpu Arm Mali; npu0 npu rocket");
     write_text("phone/sys/class/kgsl/kgsl-3d0/gpu_model", "Adreno630v2\n");
     write_text("phone/sys/class/drm/renderD128/device/uevent", "DRIVER=msm\n");
-    assert_string_equal(listed("phone", "name"), "Qualcomm Adreno630v2");
+    assert_string_equal(found("phone", "name"), "Qualcomm Adreno630v2");
 }
 
 TEST(a_bus_that_cannot_be_read_costs_only_a_warning)
@@ -156,7 +133,7 @@ TEST(public_recordings_give_their_known_gpus)
     for (size_t i = 0; i < LENGTH(machines); i++) {
         unpack_dump(shared(formatted("hardware/pci/%s.txt", machines[i][0])), machines[i][0]);
         assert_string_equal(
-            listed(machines[i][0], "kind pci pci_id link_gtransfers_per_s link_lanes"),
+            found(machines[i][0], "kind pci pci_id link_gtransfers_per_s link_lanes"),
             machines[i][1]);
     }
 }

@@ -82,7 +82,7 @@ TEST(the_answer_says_what_to_do)
     assert_contains(text, "runs per start, cpu0 finishes first");
     assert_contains(output_of(formatted("select %s --explain" MEASURED, model())), "LIMITED BY");
     assert_int_equal(strchr(output_of("select -q @resnet50" MEASURED), '\n')[1], '\0');
-    assert_contains(output_of("list" LAPTOP), "opencl    absent  no OpenCL driver is installed");
+    assert_contains(output_of("list" LAPTOP), "opencl     absent  no OpenCL driver is installed");
 }
 
 TEST(json_has_the_promised_fields)
@@ -225,7 +225,9 @@ TEST(help_and_the_manual_name_every_option)
         assert_contains(help, option);
         assert_contains(manual, option);
     }
-    assert_string_equal(output_of("--version"), formatted("accel-probe %s\n", accel_version()));
+    assert_contains(
+        output_of("--version"),
+        formatted("accel-probe %s\nVulkan cooperative-matrix kernels: ", accel_version()));
 }
 
 TEST(a_short_answer_warns_on_standard_error)

@@ -1,5 +1,5 @@
 /* The public calls on this machine: the worker, the cache, and what an application can rely on. */
-#include "core/os.h"
+
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 
@@ -14,8 +14,8 @@
 
 /* Ample, since the sanitizers slow the worker down. */
 enum { BUDGET_MS = 120000 };
-/* To list the CPU, to list the bus, and to measure. */
-enum { COLD_STARTS = 3 };
+/* For the CPU, the bus, OpenCL and Vulkan; then one to measure. */
+enum { LISTERS = 4, COLD_STARTS = LISTERS + 1 };
 
 /* An empty cache, and a worker that behaves as `mode` says and logs its starts. */
 static struct accel_options fresh(const char *mode)
@@ -30,22 +30,13 @@ static struct accel_options fresh(const char *mode)
                                   .budget_ms = BUDGET_MS};
 }
 
-static bool is_alive(long pid)
-{
-    char stat[512];
-    return os_read_text(stat, sizeof stat, "/proc/%ld/stat", pid) && !strstr(stat, ") Z ");
-}
-
 /* Since the last call. None of them may be left. */
 static int processes_started(void)
 {
     int count = 0;
     char *log = read_file(scratch("starts"), NULL);
-    for (long pid; (pid = strtol(log, &log, 10)); count++) {
-        for (int tries = 0; tries < 500 && is_alive(pid); tries++)
-            os_sleep(0.01);
-        assert_false(is_alive(pid));
-    }
+    for (long pid; (pid = strtol(log, &log, 10)); count++)
+        assert_gone(pid);
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     write_text("starts", "");
     return count;
@@ -149,14 +140,14 @@ TEST(a_hang_is_killed_and_not_retried_until_it_expires)
     struct accel_options options = fresh("hang");
     options.budget_ms = 1500;
     assert_contains(choose(&options).message, "within the budget");
-    assert_int_equal(processes_started(), 2); /* the worker and its child */
+    assert_in_range(processes_started(), 2, 2 * LISTERS); /* each with a child */
     assert_false(choose(&options).complete);
     assert_int_equal(processes_started(), 0);
 
     edit_cache(&options, LONG_AGO);
     setenv("FAKE_WORKER", "exit", 1);
     choose(&options);
-    assert_int_equal(processes_started(), 1);
+    assert_in_range(processes_started(), 1, LISTERS);
 }
 
 TEST(a_crash_costs_one_test)
@@ -238,7 +229,7 @@ TEST(cache_modes_do_what_they_say)
     for (int mode = ACCEL_CACHE_REFRESH; mode <= ACCEL_CACHE_OFF; mode += 2) {
         options.cache_mode = mode;
         assert_false(choose(&options).complete);
-        assert_int_equal(processes_started(), 1);
+        assert_in_range(processes_started(), 1, LISTERS);
     }
     options.cache_mode = ACCEL_CACHE_USE;
     assert_true(choose(&options).complete); /* the failed refresh lost nothing */
@@ -334,9 +325,9 @@ TEST(the_worker_ends_with_its_caller)
     struct accel_options options = fresh("well");
     assert_int_equal(
         shell("ACCEL_PROBE_WORKER=%s accel-probe bench --no-cache & "
-              "for i in $(seq 500); do [ $(wc -l <%s) = 3 ] || sleep 0.02; done; "
+              "for i in $(seq 500); do [ $(wc -l <%s) = %d ] || sleep 0.02; done; "
               "sleep 0.2; kill -9 $!; sleep 0.5; grep -s -v ') Z ' /proc/$(tail -n 1 %s)/stat",
-              options.worker_path, scratch("starts"), scratch("starts"))
+              options.worker_path, scratch("starts"), COLD_STARTS, scratch("starts"))
             .out[0],
         '\0');
     assert_int_equal(processes_started(), COLD_STARTS);

@@ -25,7 +25,16 @@ $(BUILD)/tests/fake-%: $(BUILD)/obj/tests/fakes/%.o
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^
 
-check-programs: all $(TESTS) $(BUILD)/tests/fake-worker
+# Only what the loaders call is visible, so that several copies can share a process.
+FAKE_DRIVERS := $(BUILD)/tests/fake-opencl.so $(BUILD)/tests/fake-vulkan.so
+$(BUILD)/tests/fake-vulkan.so: $(BUILD)/obj/tests/fakes/icd/vulkan_facts.o
+$(BUILD)/tests/fake-%.so: $(addprefix $(BUILD)/obj/,tests/fakes/icd/%.o tests/fakes/icd/script.o \
+		tests/fakes/icd/chip.o kernels/problem.o kernels/workspace.o) $(CORE) tests/fakes/icd/exports.map
+	$(call SAY,LD)
+	$Q$(LINK) -shared -Wl,--version-script=$(filter %.map,$^),-z,nodelete -o $@ $(filter %.o,$^) \
+		$(LIBRARY_LIBS) -ldl
+
+check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS)
 	@failed=; for test in $(TESTS); do \
 		BUILD=$(BUILD) SHARED=$(SHARED_DATA) $$test 2>&1 || failed="$$failed $$test"; done; \
 		[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }

@@ -75,6 +75,12 @@ static bool has_room_for(const struct gpu *gpu, const struct test *test)
            !(total > gpu->device->memory_bytes * SHARE_OF_MEMORY);
 }
 
+/* A CPU has no local memory to gain from, and takes seconds to compile the barriers. */
+static bool is_worth_building(const struct variant *variant, const struct route *route)
+{
+    return !route->software || strcmp(variant->source, "tiled") != 0;
+}
+
 static int list_variants(void *session, const struct test *test,
                          const char *names[MAX_KERNEL_VARIANTS])
 {
@@ -86,7 +92,8 @@ static int list_variants(void *session, const struct test *test,
     if (is_transfer(test))
         names[count++] = TRANSFER;
     FOR_EACH(variant, variants, VARIANT_COUNT)
-        if (launch_plan(&launch, variant, test, gpu->route, gpu->matrices[test->precision]))
+        if (is_worth_building(variant, gpu->route) &&
+            launch_plan(&launch, variant, test, gpu->route, gpu->matrices[test->precision]))
             names[count++] = variant->name;
     return count;
 }

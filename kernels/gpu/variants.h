@@ -16,8 +16,7 @@ enum arithmetic {
 
 extern const char *const arithmetic_words[ARITHMETIC_COUNT];
 
-/* Every kernel can run with this many threads in a group, if not in every variant. */
-enum { SMALLEST_GROUP = 64, VARIANT_COUNT = 12 };
+enum { VARIANT_COUNT = 12 };
 
 struct matrix_shape {
     uint32_t m, n, k; /* 0 where the device has none */

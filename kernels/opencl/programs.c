@@ -29,7 +29,8 @@ static const char *const dot_switches[][2] = {
 struct label opencl_kernel_name(const struct variant *variant, enum arithmetic arithmetic)
 {
     struct label name;
-    SET_TEXT(name.text, "%s_%s", variant->name, arithmetic_words[arithmetic]);
+    /* Not convert_int8, which the language has. */
+    SET_TEXT(name.text, "%s_in_%s", variant->name, arithmetic_words[arithmetic]);
     return name;
 }
 

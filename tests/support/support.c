@@ -164,6 +164,19 @@ struct outcome shell(const char *format, ...)
                             read_file(err, NULL)};
 }
 
+static bool is_alive(long pid)
+{
+    char stat[512];
+    return os_read_text(stat, sizeof stat, "/proc/%ld/stat", pid) && !strstr(stat, ") Z ");
+}
+
+void assert_gone(long pid)
+{
+    for (int tries = 0; tries < 500 && is_alive(pid); tries++)
+        os_sleep(0.01);
+    assert_false(is_alive(pid));
+}
+
 char *shared(const char *name)
 {
     char *path =

@@ -67,6 +67,9 @@ struct outcome {
 /* Runs a shell command with the built accel-probe on its PATH. */
 PRINTF(1) struct outcome shell(const char *format, ...);
 
+/* Gives a killed process a moment. */
+void assert_gone(long pid);
+
 /* A path in the folder of public recordings and models that SHARED names; skips the test if it is
  * not there. */
 char *shared(const char *name);

@@ -1,0 +1,122 @@
+#include "tests/fakes/icd/chip.h"
+
+#include "core/os.h"
+#include "core/words.h"
+#include "kernels/half.h"
+#include "kernels/problem.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PANEL = 64 };
+
+#define LAUNCH_SECONDS 20e-6
+#define WAIT_SECONDS 300e-6
+#define OPERATIONS_PER_BYTE 20.0
+
+static bool has_result;
+static double queued_seconds;
+static enum fault pending;
+
+static struct test test_of(const struct dispatch *dispatch)
+{
+    static const struct {
+        const char *source;
+        int kernel;
+    } sources[] = {
+        {"depthwise", KERNEL_DEPTHWISE3X3}, {"elementwise", KERNEL_ELEMENTWISE},
+        {"convert", KERNEL_CONVERT},        {"softmax", KERNEL_SOFTMAX},
+        {"bandwidth", KERNEL_BANDWIDTH},    {"launch", KERNEL_LAUNCH},
+    };
+    const uint32_t *shape = dispatch->shape;
+    const char *arithmetic = strrchr(dispatch->kernel, '_') + 1;
+    struct test test = {shape[2] ? KERNEL_MATMUL : KERNEL_CONV3X3,
+                        list_has("fp16,half", arithmetic)  ? FP16
+                        : list_has("int8,dot", arithmetic) ? INT8
+                                                           : FP32,
+                        {shape[0], shape[1], shape[2]},
+                        UNKNOWN};
+    for (size_t i = 0; i < LENGTH(sources); i++)
+        if (starts_with(dispatch->kernel, sources[i].source))
+            test.kernel = sources[i].kernel;
+    return test;
+}
+
+/* From [panel][step][PANEL] back to [depth][columns]. For free(). */
+static char *unpack_weights(const struct problem *problem)
+{
+    const size_t size = element_bytes[problem->weights.element];
+    const size_t columns = (size_t)problem->test.shape[1], depth = problem->weights.count / columns;
+    const char *packed = problem->weights.data;
+    char *plain = malloc(buffer_bytes(&problem->weights));
+    for (size_t k = 0; k < depth; k++) {
+        for (size_t first = 0; first < columns; first += PANEL) {
+            char *row = plain + (k * columns + first) * size;
+            if (size > 1)
+                memcpy(row, packed + (first * depth + k * PANEL) * size, PANEL * size);
+            for (size_t i = 0; size == 1 && i < PANEL; i++)
+                row[i] = packed[first * depth + (k / 4 * PANEL + i) * 4 + k % 4];
+        }
+    }
+    return plain;
+}
+
+static void store(const struct buffer *buffer, size_t at, double value)
+{
+    if (buffer->element == ELEMENT_F32)
+        ((float *)buffer->data)[at] = (float)value;
+    else if (buffer->element == ELEMENT_F16)
+        ((uint16_t *)buffer->data)[at] = float_to_fp16((float)value);
+    else if (buffer->element == ELEMENT_U8)
+        ((uint8_t *)buffer->data)[at] = (uint8_t)lrint(value);
+    else
+        ((int32_t *)buffer->data)[at] = (int32_t)value;
+}
+
+static void compute(struct problem problem, void *const operands[3], double error)
+{
+    problem.input.data = operands[0];
+    problem.weights.data = operands[1];
+    problem.output.data = operands[2];
+    char *plain = test_is_product(&problem.test) ? unpack_weights(&problem) : NULL;
+    problem.weights.data = plain ? plain : operands[1];
+    for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
+        const size_t at = problem_sample(&problem, nth);
+        store(&problem.output, at, problem_expected(&problem, at) + error);
+    }
+    free(plain);
+}
+
+void chip_forget(void)
+{
+    has_result = false;
+}
+
+void chip_launch(const struct dispatch *dispatch)
+{
+    const struct test test = test_of(dispatch);
+    const struct problem problem = problem_outline(&test);
+    if (!has_result) {
+        const enum fault fault = fault_at("run", dispatch->kernel);
+        compute(problem, dispatch->operands, fault == FAULT_WRONG ? 100 : 0);
+        pending = MAX(pending, fault == FAULT_WRONG ? NO_FAULT : fault);
+    }
+    has_result = true;
+    const double gflops = number_in(script, "gflops") ? (double)number_in(script, "gflops") : 1000;
+    const double computing =
+        2 * test_width(&test) * test_depth(&test) * precision_bytes[test.precision] / 4;
+    const double moving = OPERATIONS_PER_BYTE *
+                          (double)(buffer_bytes(&problem.input) + buffer_bytes(&problem.weights) +
+                                   buffer_bytes(&problem.output));
+    queued_seconds += LAUNCH_SECONDS + fmax(computing, moving) / gflops / 1e9;
+}
+
+enum fault chip_finish(void)
+{
+    const enum fault fault = pending;
+    os_sleep(queued_seconds + WAIT_SECONDS);
+    queued_seconds = 0;
+    pending = fault == FAULT_LOST ? fault : NO_FAULT;
+    return fault;
+}

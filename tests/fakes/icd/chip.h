@@ -1,0 +1,20 @@
+/* A GPU of a set speed. It computes only the outputs that the harness will look at, from the
+ * operands that it was sent, and then lets the time pass that the whole would take. */
+#ifndef TESTS_FAKES_ICD_CHIP_H
+#define TESTS_FAKES_ICD_CHIP_H
+
+#include "tests/fakes/icd/script.h"
+
+struct dispatch {
+    char kernel[64]; /* a source file and an arithmetic: tiled_fp32 */
+    uint32_t shape[4];
+    void *operands[3];
+};
+
+/* Call this whenever a buffer is written. */
+void chip_forget(void);
+void chip_launch(const struct dispatch *dispatch);
+/* Waits for what was launched. A device that is lost stays so. */
+enum fault chip_finish(void);
+
+#endif

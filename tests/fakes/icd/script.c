@@ -1,0 +1,86 @@
+#include "tests/fakes/icd/script.h"
+
+#include "core/os.h"
+#include "core/text.h"
+#include "core/words.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+json_t *script;
+
+uint64_t number_of(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (text)
+        return strcmp(text, "true") == 0 ? 1 : strtoull(text, NULL, 0);
+    return json_is_true(value) + (uint64_t)(int64_t)json_number_value(value);
+}
+
+uint64_t number_in(const json_t *object, const char *key)
+{
+    return number_of(json_object_get(object, key));
+}
+
+const char *text_in(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+void log_line(const char *line)
+{
+    FILE *log = fopen(text_in(script, "log"), "a");
+    if (log) {
+        fprintf(log, "%d %s\n", getpid(), line);
+        fclose(log);
+    }
+}
+
+/* Leaves a child that holds every descriptor, as a driver's helper would. */
+static void start_helper(void)
+{
+    if (fork() == 0) {
+        log_line("helper");
+        sleep(100);
+        _exit(0);
+    }
+}
+
+enum fault fault_at(const char *place, const char *kernel)
+{
+    static const char *const reported[] = {"", "wrong", "out_of_memory", "lost", "error", NULL};
+    static uint64_t times;
+    const char *fault = text_in(script, "fault");
+    if (strcmp(text_in(script, "at"), place) != 0 || !strstr(kernel, text_in(script, "kernel")) ||
+        times++ < number_in(script, "after"))
+        return NO_FAULT;
+    if (list_has("crash,hang", fault))
+        start_helper();
+    if (strcmp(fault, "crash") == 0) {
+        signal(SIGSEGV, SIG_DFL);
+        raise(SIGSEGV);
+    }
+    while (strcmp(fault, "hang") == 0)
+        pause();
+    if (strcmp(fault, "exit") == 0)
+        _exit(0);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && strcmp(fault, "chatter") == 0; fd++)
+        dprintf(fd, "{\"error\": {\"message\": \"from a driver\"}}\n");
+    return MAX(word_find(reported, fault), NO_FAULT);
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    Dl_info self;
+    char path[PATH_BYTES];
+    if (!dladdr((void *)&script, &self) ||
+        !(script = json_load_file(SET_TEXT(path, "%s.json", self.dli_fname), 0, NULL)))
+        abort();
+    log_line("load");
+    os_sleep(json_number_value(json_object_get(script, "start_seconds")));
+    fault_at("load", "");
+}

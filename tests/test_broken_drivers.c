@@ -1,0 +1,252 @@
+/* Drivers that crash, hang, lie or dawdle, beside a sound one. */
+#include "tests/support/machine.h"
+
+/* The CPU is left out where it only costs time. */
+#define SELECT "select @resnet50 --batch 8 --device gpu"
+#define AMPLE " --budget 300s"
+#define FAST "{'gflops': 20000}"
+/* Another vendor's, so that it is another device. */
+#define OTHER_CARD "'devices': [{'vendorID': 32902, 'VENDOR_ID': 32902}]"
+
+static const char *const apis[][2] = {{"opencl", "OCL_ICD_VENDORS"}, {"vulkan", "VK_DRIVER_FILES"}};
+
+static const char *warning(json_t *json, const char *code)
+{
+    size_t index;
+    json_t *note;
+    json_array_foreach(json_at(json, "warnings"), index,
+                       note) if (strcmp(json_shown(note, "code"), code) ==
+                                 0) return json_shown(note, "message");
+    fail_msg("no %s in %s", code, json_shown(json, "warnings"));
+}
+
+static void age_cache(const char *time)
+{
+    assert_int_equal(shell("sed -i \"s/\\(measured_at...\\)[^\\\"]*/\\1$(date -u -d '%s ago' "
+                           "+%%FT%%TZ)/\" $ACCEL_PROBE_CACHE/*.json",
+                           time)
+                         .status,
+                     0);
+}
+
+TEST(one_that_dies_while_loading_is_named_and_left_out)
+{
+    static const char *const faults[][2] = {{"crash", "crashed with signal 11"},
+                                            {"exit", "exited with status 0"}};
+    for (size_t i = 0; i < LENGTH(apis) * LENGTH(faults); i++) {
+        const char *const *api = apis[i % 2], *const *fault = faults[i / 2];
+        machine_of("{'%s': {'bad': {'fault': '%s', 'at': 'load'}, 'good': " FAST "}}", api[0],
+                   fault[0]);
+        json_t *json = probe(SELECT AMPLE);
+        assert_json(json, "choice.driver", "good");
+        assert_json(json, "complete", "true");
+        assert_contains(warning(json, "driver_failed"),
+                        formatted("/bad.%s %s", i % 2 ? "json" : "icd", fault[1]));
+        assert_contains(warning(json, "driver_failed"),
+                        formatted("%s=%s leaves it out", api[1],
+                                  json_shown(json, formatted("choice.environment.%s", api[1]))));
+        assert_true(drivers_logged("load") > 0);
+        assert_string_equal(warning(probe(SELECT), "driver_failed"),
+                            warning(json, "driver_failed"));
+        assert_int_equal(drivers_logged("load"), 0);
+    }
+}
+
+TEST(the_variables_give_an_application_the_survivors_at_their_indices)
+{
+    for (size_t i = 0; i < LENGTH(apis); i++) {
+        machine_of("{'%s': {'a': {'fault': 'crash', 'at': 'load'}, 'b': {'gflops': 100, " OTHER_CARD
+                   "}, 'c': " FAST "}}",
+                   apis[i][0]);
+        const char *fields = "name vendor routes.0.driver routes.0.platform_index routes.0.index";
+        const char *promised = listed(fields);
+        assert_contains(promised, "; ");
+        json_t *seen = parse_json(shell("eval \"$(accel-probe " SELECT AMPLE
+                                        " --format env)\" && accel-probe --no-cache --json" AMPLE)
+                                      .out);
+        assert_json(seen, "warnings", "[]");
+        assert_string_equal(fields_of(json_at(seen, "devices"), 1, fields), promised);
+        assert_contains(shell("accel-probe " SELECT).out,
+                        formatted("stays out:\n    %s=", apis[i][1]));
+        assert_string_equal(shell("accel-probe cache clear; ls $ACCEL_PROBE_CACHE").out, "");
+    }
+}
+
+TEST(an_application_that_sets_no_variables_gets_a_route_that_needs_none)
+{
+    machine_of("{'vulkan': {'bad': {'fault': 'crash', 'at': 'load'}, 'good': " FAST "}}");
+    struct accel_options options = {sizeof options, .batch = 8, .budget_ms = 300000,
+                                    .worker_path = built("libexec/accel-probe/accel-probe-worker")};
+    struct accel_choice choice = {.size = sizeof choice};
+    assert_int_equal(accel_choose("@resnet50", &options, &choice), ACCEL_OK);
+    assert_string_equal(choice.device, "cpu0");
+    assert_string_equal(choice.environment, "");
+    assert_string_equal(choice.code, "driver_failed");
+    assert_int_equal(drivers_logged("build"), 0);
+    options.allow_environment = true;
+    assert_int_equal(accel_choose("@resnet50", &options, &choice), ACCEL_OK);
+    assert_string_equal(choice.device, "gpu0");
+    assert_contains(choice.environment, "/good.json\nVK_ICD_FILENAMES=");
+}
+
+TEST(a_layer_that_crashes_is_switched_off)
+{
+    machine_of("{'layers': {'overlay': {'fault': 'crash', 'at': 'load'}}, 'vulkan': {'good': " FAST
+               "}}");
+    json_t *json = probe(SELECT AMPLE);
+    assert_json(json, "choice.environment", "{'VK_LOADER_LAYERS_DISABLE':'~implicit~'}");
+    assert_contains(warning(json, "driver_failed"), "an implicit layer crashed");
+}
+
+/* A budget that was ignored would show as 100 s, which the helper sleeps, or as for ever. */
+TEST(a_crash_and_a_hang_cost_one_budget_and_leave_no_process)
+{
+    for (size_t i = 0; i < LENGTH(apis); i++) {
+        machine_of("{'%s': {'crashes': {'fault': 'crash', 'at': 'load'}, 'good': " FAST
+                   ", 'hangs': {'fault': 'hang', 'at': 'load'}}}",
+                   apis[i][0]);
+        json_t *json =
+            parse_json(shell("timeout 20 accel-probe " SELECT " --budget 10s --json").out);
+        assert_json(json, "choice.driver", "good");
+        assert_json(json, "complete", "false");
+        assert_contains(warning(json, "driver_timeout"), "/crashes.");
+        assert_contains(warning(json, "driver_timeout"), "/hangs.");
+        assert_true(drivers_logged("helper") >= 2);
+        assert_contains(warning(probe("list"), "driver_timeout"), "/hangs.");
+        assert_int_equal(drivers_logged("load"), 0);
+    }
+}
+
+TEST(a_hang_is_not_met_again_by_the_next_call)
+{
+    static const char *const places[] = {"load", "open", "build", "run"};
+    for (size_t i = 0; i < LENGTH(places); i++) {
+        machine_of("{'%s': {'hangs': {'fault': 'hang', 'at': '%s'}}}", apis[i % 2][0], places[i]);
+        for (int call = 0; call < 2; call++) {
+            json_t *json = parse_json(shell("timeout 20 accel-probe " SELECT " --json").out);
+            assert_json(json, "complete", "false");
+            assert_contains(warning(json, "driver_timeout"),
+                            formatted("%s=/dev/null leaves", apis[i % 2][1]));
+            assert_int_equal(drivers_logged("load") > 0, call == 0);
+        }
+    }
+}
+
+TEST(a_hang_while_timing_leaves_time_for_the_next_route)
+{
+    machine_of("{'vulkan': {'hangs': {'fault': 'hang', 'at': 'run'}}, 'opencl': {'good': "
+               "{'gflops': 20000, 'devices': [{'HOST_UNIFIED_MEMORY': 1}]}}}");
+    json_t *json = probe(SELECT " --budget 9s");
+    assert_json(json, "choice.driver", "good");
+    assert_contains(warning(json, "driver_timeout"), "/hangs.json");
+    drivers_logged("load");
+}
+
+TEST(a_driver_that_needs_five_seconds_is_slow_and_not_broken)
+{
+    machine_of("{'vulkan': {'slow': {'start_seconds': 5, 'gflops': 20000}}}");
+    json_t *json = probe("select @resnet50 --batch 8");
+    assert_json(json, "choice.device", "cpu0");
+    assert_json(json, "complete", "false");
+    assert_contains(warning(json, "driver_timeout"), "--refresh waits longer");
+    json = probe(SELECT " --refresh");
+    assert_json(json, "choice.driver", "slow");
+    assert_json(json, "choice.environment", "{}");
+    drivers_logged("load");
+    assert_json(probe(SELECT), "choice.driver", "slow");
+    assert_int_equal(drivers_logged("load"), 0);
+    assert_json(probe("bench --device gpu"), "devices.1.routes.0.state", "ready");
+}
+
+TEST(a_fault_while_timing_costs_only_its_route)
+{
+    static const char *const faults[][3] = {
+        {"'crash', 'at': 'open'", "worker_crashed", "true"},
+        {"'crash', 'at': 'run', 'after': 2", "kernel_crashed", "true"},
+        {"'exit', 'at': 'build'", "worker_crashed", "true"},
+        {"'error', 'at': 'open'", "driver_error", "true"},
+        {"'error', 'at': 'build'", "build_failed", "true"},
+        {"'wrong', 'at': 'run', 'after': 2", "wrong_result", "true"},
+        {"'lost', 'at': 'run', 'after': 9", "device_lost", "true"},
+        {"'out_of_memory', 'at': 'allocate'", "out_of_memory", "false"},
+    };
+    for (size_t i = 0; i < LENGTH(apis) * LENGTH(faults); i++) {
+        const char *const *api = apis[i % 2], *const *fault = faults[i / 2];
+        /* A slow card is spared the large tests. */
+        machine_of("{'%s': {'bad': {'fault': %s, " OTHER_CARD "}, 'good': {'gflops': 5}}}", api[0],
+                   fault[0]);
+        json_t *json = probe(SELECT AMPLE);
+        assert_json(json, "choice.driver", "good");
+        assert_json(json, "choice.environment", "{}");
+        assert_json(json, "complete", fault[2]);
+        assert_contains(warning(json, "driver_failed"), formatted("; %s=/", api[1]));
+        assert_contains(warning(json, "driver_failed"), "/bad.");
+        drivers_logged("load");
+        assert_contains(listed("routes.0.driver routes.0.state routes.0.reason.code"),
+                        formatted("bad failed %s", fault[1]));
+        probe(SELECT);
+        assert_int_equal(drivers_logged("load"), 0);
+    }
+}
+
+TEST(a_bad_kernel_costs_only_itself)
+{
+    machine_of(
+        "{'vulkan': {'a': {'gflops': 50, 'fault': 'crash', 'at': 'run', 'kernel': 'tiled_fp32'}}, "
+        "'opencl': {'b': {'gflops': 50, 'fault': 'wrong', 'at': 'run', 'kernel': '_half'}}}");
+    json_t *json = probe(SELECT AMPLE), *devices = json_at(probe("list"), "devices");
+    assert_json(json, "complete", "true");
+    assert_contains(warning(json, "test_failed"), "in fp16 differs from the reference");
+    assert_string_equal(
+        fields_of(devices, 1, "routes.0.driver routes.0.state routes.0.precisions.fp16"),
+        "a ready native; b ready (missing)");
+    assert_json(devices, "1.routes.0.failures", "[]");
+    assert_contains(json_shown(devices, "1.routes.0.scores"), "'failed_variants':['tiled64']");
+}
+
+TEST(what_a_driver_prints_or_says_stays_out_of_the_way)
+{
+    machine_of(
+        "{'vulkan': {'a': {'fault': 'chatter', 'at': 'load', 'gflops': 5}}, 'opencl': {'b': "
+        "{'fault': 'error', 'at': 'build', 'devices': [{'NAME': 'x\\u001b[2J$(y)', 'TYPE': 4}]}}}");
+    assert_json(probe(SELECT AMPLE), "choice.driver", "a");
+    struct outcome outcome = shell("accel-probe -v");
+    assert_contains(outcome.out, "x?[2J$(y)");
+    assert_null(strchr(outcome.out, '\033'));
+}
+
+TEST(a_failure_is_retried_ever_more_rarely_and_forgotten_when_mended)
+{
+    const char *root = machine_of(
+        "{'vulkan': {'bad': {'fault': 'crash', 'at': 'load'}}, 'opencl': {'good': {'gflops': 5}}}");
+    static const struct {
+        const char *age;
+        bool retried;
+    } calls[] = {
+        {"5 minutes", false}, {"11 minutes", true}, {"11 minutes", false}, {"90 minutes", true}};
+    probe(SELECT AMPLE);
+    drivers_logged("helper");
+    FOR_EACH(call, calls, LENGTH(calls)) {
+        age_cache(call->age);
+        assert_json(probe(SELECT AMPLE), "choice.driver", "good");
+        assert_int_equal(drivers_logged("helper") > 0, call->retried);
+    }
+    assert_int_equal(shell("sed -i s/crash/none/ %s/lib/vulkan-bad.so.json", scratch(root)).status,
+                     0);
+    age_cache("1 day");
+    json_t *json = probe(SELECT AMPLE);
+    assert_json(json, "choice.driver", "bad");
+    assert_null(strstr(json_shown(json, "warnings"), "driver_"));
+}
+
+RUN_TESTS(T(one_that_dies_while_loading_is_named_and_left_out),
+          T(the_variables_give_an_application_the_survivors_at_their_indices),
+          T(an_application_that_sets_no_variables_gets_a_route_that_needs_none),
+          T(a_layer_that_crashes_is_switched_off),
+          T(a_crash_and_a_hang_cost_one_budget_and_leave_no_process),
+          T(a_hang_is_not_met_again_by_the_next_call),
+          T(a_hang_while_timing_leaves_time_for_the_next_route),
+          T(a_driver_that_needs_five_seconds_is_slow_and_not_broken),
+          T(a_fault_while_timing_costs_only_its_route), T(a_bad_kernel_costs_only_itself),
+          T(what_a_driver_prints_or_says_stays_out_of_the_way),
+          T(a_failure_is_retried_ever_more_rarely_and_forgotten_when_mended))
