@@ -90,7 +90,7 @@ TEST(what_cannot_be_told_apart_is_not_merged)
                "'1002:0001', 'amdgpu']], 'vulkan': {'old': {'devices': [{}, {}]}}}");
     assert_string_equal(
         listed("id pci reason.code"),
-        "gpu0 0000:01:00.0 ambiguous; gpu1 0000:02:00.0 ambiguous; gpu2 null null; gpu3 null null");
+        "gpu0 0000:01:00.0 ambiguous; gpu1 0000:02:00.0 ambiguous; gpu2 null (missing); gpu3 null (missing)");
     machine_of("{'vulkan': {'a': {'devices': [{'deviceUUID': [1]}, {'deviceUUID': [2]}]}, 'b': "
                "{'devices': [{'deviceUUID': [2]}, {'deviceUUID': [1]}]}}}");
     assert_string_equal(apis_of_devices(), "native; vulkan+vulkan; vulkan+vulkan");

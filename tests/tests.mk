@@ -1,12 +1,14 @@
 # make check: the tests.  make check-sanitized: the same under ASan and UBSan.
-# make check-full: both, lint, and real models against PyTorch and ONNX Runtime.
+# make check-drivers: the GPU kernels on rusticl, oclgrind and a newer lavapipe.
+# make check-full: all those, lint, and real models against PyTorch and ONNX Runtime.
 
-.PHONY: check check-programs check-sanitized check-full check-real lint format
+.PHONY: check check-programs check-sanitized check-drivers check-full check-real lint format
 
 # A folder of public recordings and models. Tests that need it are skipped without it.
 SHARED_DATA ?= ../shared
 VENV ?= $(BUILD)/venv
 MODELS ?= $(BUILD)/models
+CONDA ?= $(BUILD)/conda
 PYTHON ?= python3
 
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
@@ -34,7 +36,15 @@ $(BUILD)/tests/fake-%.so: $(addprefix $(BUILD)/obj/,tests/fakes/icd/%.o tests/fa
 	$Q$(LINK) -shared -Wl,--version-script=$(filter %.map,$^),-z,nodelete -o $@ $(filter %.o,$^) \
 		$(LIBRARY_LIBS) -ldl
 
-check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS)
+$(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(DEVICES) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
+
+$(BUILD)/tests/more-drivers: $(BUILD)/obj/tests/drivers/more_drivers.o $(BUILD)/obj/tests/support/support.o $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS)
+
+check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS) $(BUILD)/tests/run-kernels
 	@failed=; for test in $(TESTS); do \
 		BUILD=$(BUILD) SHARED=$(SHARED_DATA) $$test 2>&1 || failed="$$failed $$test"; done; \
 		[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
@@ -46,6 +56,19 @@ check-sanitized:
 	@$(MAKE) --no-print-directory check-programs BUILD=$(BUILD)/sanitized \
 		CFLAGS='-O1 -g $(SANITIZERS)'
 
+CONDA_PACKAGES_vulkan := mesa-lavapipe glslang vulkan-validation-layers
+CONDA_PACKAGES_intel := intel-opencl-rt
+$(CONDA)/%.installed:
+	micromamba create --quiet --yes --prefix $(abspath $(CONDA)/$*) --channel conda-forge $(CONDA_PACKAGES_$*)
+	@touch $@
+
+# Intel's runtime is proprietary and large, so it is fetched only with INTEL=1.
+check-drivers: $(CONDA)/vulkan.installed $(if $(INTEL),$(CONDA)/intel.installed)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/newer GLSLANG=$(CONDA)/vulkan/bin/glslang \
+		all $(BUILD)/newer/tests/run-kernels $(BUILD)/newer/tests/more-drivers
+	@BUILD=$(BUILD)/newer NEWER_VULKAN=$(abspath $(CONDA)/vulkan) \
+		INTEL_OPENCL=$(if $(INTEL),$(abspath $(CONDA)/intel)) $(BUILD)/newer/tests/more-drivers 2>&1
+
 $(VENV)/%.installed: tests/%/requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet -r $<
@@ -56,7 +79,8 @@ check-real: all $(VENV)/real.installed $(BUILD)/tests/test_onnx_nodes
 		$(VENV)/bin/pytest -q -rs -p no:cacheprovider --disable-warnings tests/real
 
 check-full:
-	@for target in check lint check-sanitized check-real; do $(MAKE) $$target || exit; done
+	@for target in check lint check-sanitized check-drivers check-real; do \
+		$(MAKE) $$target INTEL=$(IS_X86) || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\

@@ -1,0 +1,35 @@
+/* What the tests on real drivers share. */
+#ifndef TESTS_DRIVERS_KERNELS_H
+#define TESTS_DRIVERS_KERNELS_H
+
+#include "tests/support/support.h"
+
+/* What run-kernels prints when every variant has run. */
+#define PRODUCTS "vector,tiled64,tiled128,"
+#define ALL_FP32 "fp32: " PRODUCTS "row,depthwise,elementwise,softmax,bandwidth,launch,copy\n"
+#define ALL_FP16(matrices) "fp16: " PRODUCTS matrices "row,depthwise,elementwise,convert,softmax\n"
+#define ALL_INT8(matrices) "int8: " PRODUCTS matrices "row,depthwise,elementwise,convert\n"
+#define ALL_PLAIN ALL_FP32 ALL_FP16("") ALL_INT8("")
+
+/* Drivers leak, and so their compilers do. */
+#define REAL_DRIVER "ASAN_OPTIONS=detect_leaks=0 "
+/* The loader's own messages show whether the layer was there. */
+#define VALIDATED                                                                                  \
+    "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "                                              \
+    "VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT "
+
+/* The layers report to stdout, and oclgrind to stderr. */
+static inline void check_kernels(const char *before, const char *arguments, const char *expected)
+{
+    struct outcome outcome = shell(REAL_DRIVER "%s %s %s", before, built("tests/run-kernels"), arguments);
+    assert_string_equal(formatted("%s%s", outcome.err, outcome.out), expected);
+    assert_int_equal(outcome.status, 0);
+}
+
+static inline bool has_validation(const char *before)
+{
+    return strstr(shell(REAL_DRIVER "VK_LOADER_DEBUG=layer %s %s vulkan '' ''", before, built("tests/run-kernels")).err,
+                  "Insert instance layer \"VK_LAYER_KHRONOS_validation");
+}
+
+#endif

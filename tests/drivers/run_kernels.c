@@ -1,0 +1,87 @@
+/* Runs every variant of every GPU kernel on an API's first device, compares every output with the
+ * reference, and prints the variants. It is a program of its own so that each driver has a process.
+ *
+ * Usage: run-kernels API PRECISIONS FEATURES [CACHE_FOLDER]
+ * The device is taken to have just those features, and to be no software. */
+#include "kernels/opencl/session.h"
+#include "kernels/vulkan/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Rows that fill no tile, several tiles each way, and several chunks of depth. */
+static const struct test tests[] = {
+    {KERNEL_MATMUL, .shape = {131, 256, 128}},  {KERNEL_MATMUL, .shape = {5, 64, 64}},
+    {KERNEL_MATMUL, .shape = {1, 128, 320}},    {KERNEL_CONV3X3, .shape = {3, 128}},
+    {KERNEL_DEPTHWISE3X3, .shape = {8, 20}},    {KERNEL_ELEMENTWISE, .shape = {1028}},
+    {KERNEL_CONVERT, .shape = {1028}},          {KERNEL_SOFTMAX, .shape = {7, 132}},
+    {KERNEL_BANDWIDTH, .shape = {16 << 10}},    {KERNEL_LAUNCH, .shape = {0}},
+    {KERNEL_UPLOAD, .shape = {(8 << 20) + 64}}, {KERNEL_DOWNLOAD, .shape = {(8 << 20) + 64}},
+};
+
+static void require(bool condition, const char *what, const char *detail)
+{
+    if (!condition) {
+        printf("failed: %s %s\n", what, detail);
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void run_test(const struct backend *backend, void *session, const struct test *test,
+                     struct workspace *workspace, char *ran, size_t size)
+{
+    const char *names[MAX_KERNEL_VARIANTS], *unused;
+    const int count = backend->driven->variants(session, test, names);
+    struct problem problem;
+    struct reason fault = {0};
+    char title[128];
+    require(!count || (problem_make(&problem, test, false, workspace) &&
+                       backend->prepare(session, &problem, &unused) == PREPARED),
+            "preparing", kernel_words[test->kernel]);
+    for (int i = 0; i < count; i++) {
+        SET_TEXT(title, "%s, %s %s in %s:", names[i], kernel_words[test->kernel],
+                 show_test_shape(test).text, precision_words[test->precision]);
+        const bool fits = backend->driven->use(session, names[i]);
+        if (fits) {
+            backend->run(session, 1 + (test->shape[0] < 100));
+            backend->driven->fetch(session);
+        }
+        require(!backend->driven->take_fault(session, &fault), title, fault.message);
+        require(!fits || problem_verify(&problem, SIZE_MAX), title, "wrong result");
+        if (fits)
+            list_add(ran, size, names[i]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    require(argc == 4 || argc == 5, "usage:", "run-kernels API PRECISIONS FEATURES [CACHE_FOLDER]");
+    const struct backend *backend = list_has(argv[1], "vulkan") ? &vulkan_backend : &opencl_backend;
+    struct accel_profile *profile = profile_new();
+    struct workspace workspace;
+    struct reason reason = {0};
+    require(!backend->find(profile, NULL) && profile->device_count, "finding", "a device");
+    struct route *route = profile->devices[0].routes;
+    route->software = false;
+    SET_TEXT(route->features, "%s", argv[3]);
+    void *session = backend->open(profile->devices, route, argc == 5 ? argv[4] : "", &reason);
+    require(session && workspace_open(&workspace, 64 << 20), "opening", reason.message);
+
+    for (int precision = 0; precision < PRECISION_COUNT; precision++) {
+        char ran[256] = "";
+        if (!list_has(argv[2], precision_words[precision]))
+            continue;
+        FOR_EACH(given, tests, LENGTH(tests)) {
+            struct test test = *given;
+            test.precision = precision;
+            test.threads = UNKNOWN;
+            if (precision == FP32 ? test.kernel != KERNEL_CONVERT : !test_crosses_bus(&test))
+                run_test(backend, session, &test, &workspace, ran, sizeof ran);
+        }
+        printf("%s: %s\n", precision_words[precision], ran);
+    }
+    backend->close(session);
+    workspace_close(&workspace);
+    accel_profile_free(profile);
+    return 0;
+}
