@@ -1,4 +1,4 @@
-/* How long whole commands take, in turn with `clinfo -l`, which only lists devices.
+/* How long whole commands take, in turn with clinfo and vulkaninfo, which only list devices.
  * Usage: startup ACCEL_PROBE RESNET50_ONNX BERT_ONNX, with ACCEL_PROBE_CACHE set. */
 #include "bench/bench.h"
 #include "core/os.h"
@@ -26,6 +26,7 @@ static void run(struct command *command, int round)
     int status;
     REQUIRE(posix_spawn_file_actions_init(&files) == 0);
     REQUIRE(posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0);
+    REQUIRE(posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO) == 0);
     double start = os_now();
     require(posix_spawnp(&pid, command->words[0], &files, NULL, command->words, environ) == 0 &&
                 wait4(pid, &status, 0, &usage) == pid && status == 0,
@@ -42,6 +43,8 @@ int main(int argc, char **argv)
         "cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
     struct command warm[] = {
         {"clinfo -l", {"clinfo", "-l"}, {0}, 0},
+        {"vulkaninfo --summary", {"vulkaninfo", "--summary"}, {0}, 0},
+        {"list, with no cache", {argv[1], "list", "--no-cache"}, {0}, 0},
         {"warm select, ResNet-50", {argv[1], "select", argv[2]}, {0}, 0},
         {"warm select, @resnet50", {argv[1], "select", "@resnet50"}, {0}, 0},
         {"inspect, BERT-base", {argv[1], "inspect", argv[3]}, {0}, 0},
@@ -59,5 +62,7 @@ int main(int argc, char **argv)
         printf("%-24s %9.1f %9.1f  %.1fx\n", warm[i].title, median(warm[i].ms, ROUNDS),
                (double)warm[i].peak_kib / KIB,
                median(warm[0].ms, ROUNDS) / median(warm[i].ms, ROUNDS));
+    printf("list takes %.2f of the time of clinfo and vulkaninfo together\n",
+           median(warm[2].ms, ROUNDS) / (median(warm[0].ms, ROUNDS) + median(warm[1].ms, ROUNDS)));
     return 0;
 }

@@ -242,9 +242,11 @@ static double allowed_error(const struct problem *problem, double magnitude)
     };
     const struct test *test = &problem->test;
     const enum element element = problem->output.element;
-    /* A GPU may round towards zero, and keeps short sums in fp16. */
+    /* A GPU may round towards zero, keeps short sums in fp16, and has an exp as rough as fp16. */
+    if (test_is_on_device(test) && (element == ELEMENT_F16 || test->kernel == KERNEL_SOFTMAX))
+        return magnitude * 0x1p-10;
     if (test_is_on_device(test) && test->precision == FP16)
-        return magnitude * (element == ELEMENT_F16 ? 0x1p-10 : 0x1p-7);
+        return magnitude * 0x1p-7;
     return magnitude * tolerances[element].relative + tolerances[element].absolute;
 }
 

@@ -11,7 +11,8 @@
 #define OPENCL_FUNCTIONS(X)                                                                        \
     X(GetPlatformIDs)                                                                              \
     X(GetPlatformInfo)                                                                             \
-    X(GetDeviceIDs) X(GetDeviceInfo) X(CreateContext) X(ReleaseContext) X(CreateCommandQueue)      \
+    X(GetDeviceIDs)                                                                                \
+    X(GetDeviceInfo) X(CreateContext) X(ReleaseContext) X(CreateCommandQueue)                      \
         X(ReleaseCommandQueue) X(CreateBuffer) X(ReleaseMemObject) X(CreateProgramWithSource)      \
             X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo)    \
                 X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(GetKernelWorkGroupInfo)        \

@@ -88,9 +88,9 @@ TEST(what_cannot_be_told_apart_is_not_merged)
 {
     machine_of("{'pci': [['0000:01:00.0', '0300', '1002:0001', 'amdgpu'], ['0000:02:00.0', '0300', "
                "'1002:0001', 'amdgpu']], 'vulkan': {'old': {'devices': [{}, {}]}}}");
-    assert_string_equal(
-        listed("id pci reason.code"),
-        "gpu0 0000:01:00.0 ambiguous; gpu1 0000:02:00.0 ambiguous; gpu2 null (missing); gpu3 null (missing)");
+    assert_string_equal(listed("id pci reason.code"),
+                        "gpu0 0000:01:00.0 ambiguous; gpu1 0000:02:00.0 ambiguous; gpu2 null "
+                        "(missing); gpu3 null (missing)");
     machine_of("{'vulkan': {'a': {'devices': [{'deviceUUID': [1]}, {'deviceUUID': [2]}]}, 'b': "
                "{'devices': [{'deviceUUID': [2]}, {'deviceUUID': [1]}]}}}");
     assert_string_equal(apis_of_devices(), "native; vulkan+vulkan; vulkan+vulkan");

@@ -75,10 +75,11 @@ static bool has_room_for(const struct gpu *gpu, const struct test *test)
            !(total > gpu->device->memory_bytes * SHARE_OF_MEMORY);
 }
 
-/* A CPU has no local memory to gain from, and takes seconds to compile the barriers. */
+/* A CPU has no local memory to gain from, and takes seconds to compile barriers and large tiles. */
 static bool is_worth_building(const struct variant *variant, const struct route *route)
 {
-    return !route->software || strcmp(variant->source, "tiled") != 0;
+    return !route->software ||
+           (strcmp(variant->source, "tiled") != 0 && variant->sizes.tile_m <= PANEL);
 }
 
 static int list_variants(void *session, const struct test *test,

@@ -22,22 +22,21 @@
 
 #define JOINED(a, b) a##b
 #define BODY_OF(name) JOINED(name, _body)
-#define OPERANDS(s, w, r)                                                                          \
-    const global s *restrict source, const global w *restrict weights, global r *restrict result,  \
-        uint4 shape
+#define OPERANDS(s, w, r, only)                                                                    \
+    const global s *only source, const global w *only weights, global r *only result, uint4 shape
 #define ENTRY kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME
 
-#define KERNEL(s, w, r) ENTRY(OPERANDS(s, w, r))
+#define KERNEL(s, w, r) ENTRY(OPERANDS(s, w, r, restrict))
 
 /* Local memory can be declared only inside the entry point. */
 #define KERNEL_WITH_TILE(s, w, r, type, count)                                                     \
-    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r), local type * tile);                             \
+    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r, ), local type * tile);                           \
     KERNEL(s, w, r)                                                                                \
     {                                                                                              \
         local type tile[count];                                                                    \
         BODY_OF(NAME)(source, weights, result, shape, tile);                                       \
     }                                                                                              \
-    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r), local type * tile)
+    FUNCTION void BODY_OF(NAME)(OPERANDS(s, w, r, ), local type * tile)
 
 #if FP16
 FUNCTION float4 halves_to_float4(uint2 halves)

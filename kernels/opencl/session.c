@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* Early rusticl gives the size of a subgroup as a kernel's limit. If that is true, a launch fails.
+ */
+enum { SUBGROUP_FOR_AN_ANSWER = 32 };
+
 bool opencl_check(struct opencl_session *session, const char *action, cl_int error)
 {
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY)
@@ -86,7 +90,8 @@ static bool load(struct gpu *gpu, const struct launch *launch)
         session->local_size[axis] = axis ? 1 : launch->sizes.group;
         session->global_size[axis] = session->local_size[axis] * launch->groups[axis];
     }
-    return opencl_check(session, "loading a kernel", error) && launch->sizes.group <= most_threads;
+    return opencl_check(session, "loading a kernel", error) &&
+           (launch->sizes.group <= most_threads || most_threads <= SUBGROUP_FOR_AN_ANSWER);
 }
 
 static void launch_kernel(struct gpu *gpu, int repeats)

@@ -56,7 +56,8 @@ KERNEL_WITH_TILE(uvec4, uvec4, total, uvec2, (TILE_M + TILE_N) * LINE)
         }
 #endif
         BARRIER();
-        UNROLLED(slice, DEPTH / MATRIX_K) {
+        /* Unrolled, it takes minutes to compile where matrices are small and emulated. */
+        [[dont_unroll]] for (uint slice = 0; slice < DEPTH / MATRIX_K; slice++) {
             const uint step = slice * MATRIX_K;
             Right b[ACROSS];
             UNROLLED(j, ACROSS) {

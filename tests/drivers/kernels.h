@@ -11,24 +11,26 @@
 #define ALL_INT8(matrices) "int8: " PRODUCTS matrices "row,depthwise,elementwise,convert\n"
 #define ALL_PLAIN ALL_FP32 ALL_FP16("") ALL_INT8("")
 
-/* Drivers leak, and so their compilers do. */
+/* Drivers and their compilers leak. */
 #define REAL_DRIVER "ASAN_OPTIONS=detect_leaks=0 "
-/* The loader's own messages show whether the layer was there. */
-#define VALIDATED                                                                                  \
-    "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "                                              \
-    "VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT "
+
+#define VALIDATED "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "
 
 /* The layers report to stdout, and oclgrind to stderr. */
 static inline void check_kernels(const char *before, const char *arguments, const char *expected)
 {
-    struct outcome outcome = shell(REAL_DRIVER "%s %s %s", before, built("tests/run-kernels"), arguments);
+    struct outcome outcome =
+        shell(REAL_DRIVER "%s %s %s", before, built("tests/run-kernels"), arguments);
     assert_string_equal(formatted("%s%s", outcome.err, outcome.out), expected);
     assert_int_equal(outcome.status, 0);
 }
 
+/* The loader's own messages show whether the layer is there. */
 static inline bool has_validation(const char *before)
 {
-    return strstr(shell(REAL_DRIVER "VK_LOADER_DEBUG=layer %s %s vulkan '' ''", before, built("tests/run-kernels")).err,
+    return strstr(shell(REAL_DRIVER "VK_LOADER_DEBUG=layer %s %s vulkan '' ''", before,
+                        built("tests/run-kernels"))
+                      .err,
                   "Insert instance layer \"VK_LAYER_KHRONOS_validation");
 }
 

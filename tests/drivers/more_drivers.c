@@ -17,24 +17,31 @@ static const char *prefix(const char *variable)
 TEST(every_variant_is_right_on_rusticl_and_again_from_the_cache)
 {
     for (int run = 0; run < 2; run++)
-        check_kernels("OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe", formatted("opencl fp32,fp16,int8 '' %s", scratch("")), ALL_PLAIN);
+        check_kernels("OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe",
+                      formatted("opencl fp32,fp16,int8 '' %s", scratch("")), ALL_PLAIN);
     assert_contains(shell("ls %s", scratch("")).out, "kernels-");
 }
 
 TEST(oclgrind_finds_no_race_and_no_access_out_of_bounds)
 {
-    check_kernels("OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1",
+    check_kernels("OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 "
+                  "OCLGRIND_CHECK_API=1",
                   "opencl fp32,fp16,int8 ''", ALL_PLAIN);
 }
 
 TEST(cooperative_matrices_are_right_on_a_newer_lavapipe)
 {
     const char *at = prefix("NEWER_VULKAN");
-    const char *before = formatted("VK_DRIVER_FILES=%s/share/vulkan/icd.d VK_LAYER_PATH=%s/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=%s/lib " VALIDATED, at, at, at);
+    const char *before = formatted(
+        "VK_DRIVER_FILES=%s/share/vulkan/icd.d VK_LAYER_PATH=%s/share/vulkan/explicit_layer.d "
+        "LD_LIBRARY_PATH=%s/lib " VALIDATED "VK_LAYER_VALIDATE_SYNC=1",
+        at, at, at);
     assert_true(has_validation(before));
-    check_kernels(before, "vulkan fp32,fp16,int8 fp16,int8_dot,matrix", ALL_FP32 ALL_FP16(MATRICES) ALL_INT8(MATRICES));
+    check_kernels(before, "vulkan fp32,fp16,int8 fp16,int8_dot,matrix",
+                  ALL_FP32 ALL_FP16(MATRICES) ALL_INT8(MATRICES));
     assert_contains(shell("accel-probe --version").out, "matrix kernels: built");
-    assert_contains(shell("%s accel-probe bench --api vulkan --no-cache --json", before).out, "\"matrix\"");
+    assert_contains(shell("%s accel-probe bench --api vulkan --no-cache --json", before).out,
+                    "\"matrix\"");
 }
 
 TEST(fp16_and_integer_dot_are_right_on_intels_runtime)
@@ -43,4 +50,7 @@ TEST(fp16_and_integer_dot_are_right_on_intels_runtime)
     check_kernels(before, "opencl fp32,fp16,int8 fp16,int8_dot", ALL_PLAIN);
 }
 
-RUN_TESTS(T(every_variant_is_right_on_rusticl_and_again_from_the_cache), T(oclgrind_finds_no_race_and_no_access_out_of_bounds), T(cooperative_matrices_are_right_on_a_newer_lavapipe), T(fp16_and_integer_dot_are_right_on_intels_runtime))
+RUN_TESTS(T(every_variant_is_right_on_rusticl_and_again_from_the_cache),
+          T(oclgrind_finds_no_race_and_no_access_out_of_bounds),
+          T(cooperative_matrices_are_right_on_a_newer_lavapipe),
+          T(fp16_and_integer_dot_are_right_on_intels_runtime))

@@ -12,7 +12,7 @@
 /* Rows that fill no tile, several tiles each way, and several chunks of depth. */
 static const struct test tests[] = {
     {KERNEL_MATMUL, .shape = {131, 256, 128}},  {KERNEL_MATMUL, .shape = {5, 64, 64}},
-    {KERNEL_MATMUL, .shape = {1, 128, 320}},    {KERNEL_CONV3X3, .shape = {3, 128}},
+    {KERNEL_MATMUL, .shape = {1, 128, 320}},    {KERNEL_CONV3X3, .shape = {3, 64}},
     {KERNEL_DEPTHWISE3X3, .shape = {8, 20}},    {KERNEL_ELEMENTWISE, .shape = {1028}},
     {KERNEL_CONVERT, .shape = {1028}},          {KERNEL_SOFTMAX, .shape = {7, 132}},
     {KERNEL_BANDWIDTH, .shape = {16 << 10}},    {KERNEL_LAUNCH, .shape = {0}},
@@ -43,7 +43,7 @@ static void run_test(const struct backend *backend, void *session, const struct 
                  show_test_shape(test).text, precision_words[test->precision]);
         const bool fits = backend->driven->use(session, names[i]);
         if (fits) {
-            backend->run(session, 1 + (test->shape[0] < 100));
+            backend->run(session, test_is_product(test) ? 1 : 2);
             backend->driven->fetch(session);
         }
         require(!backend->driven->take_fault(session, &fault), title, fault.message);

@@ -33,7 +33,8 @@ KERNEL_WITH_TILE(step4, step4, sum4, factor4, (TILE_M + TILE_N) * 4u)
                     unpack(weights[from_weights[i] + (k / STEP + step) * 16u]);
             }
             BARRIER();
-            UNROLLED(four, 4u) {
+            /* Not unrolled: that would only slow the compiler. */
+            for (uint four = 0u; four < 4u; four++) {
                 factor4 b[4u * TILED_WIDTH];
                 UNROLLED(i, 4u * TILED_WIDTH)
                     b[i] = tile[TILED_WEIGHTS + four * TILE_N + i * 16u + across];
