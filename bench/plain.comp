@@ -3,10 +3,22 @@
 
 const uint SIDE = 16;
 layout(local_size_x = SIDE, local_size_y = SIDE) in;
-layout(binding = 0) readonly buffer Left { float left[]; };
-layout(binding = 1) readonly buffer Right { float right[]; };
-layout(binding = 2) writeonly buffer Result { float result[]; };
-layout(push_constant) uniform Shape { uint m, n, k; };
+layout(binding = 0) readonly buffer Left
+{
+    float left[];
+};
+layout(binding = 1) readonly buffer Right
+{
+    float right[];
+};
+layout(binding = 2) writeonly buffer Result
+{
+    float result[];
+};
+layout(push_constant) uniform Shape
+{
+    uint m, n, k;
+};
 
 shared float left_tile[SIDE][SIDE], right_tile[SIDE][SIDE];
 

@@ -224,8 +224,7 @@ static bool read_environment(const json_t *object, struct environment *environme
     const char *name;
     const json_t *value;
     *environment = (struct environment){""};
-    json_object_foreach((json_t *)object, name, value)
-    {
+    json_object_foreach((json_t *)object, name, value) {
         if (!json_is_string(value) || !environment_add(environment, name, json_string_value(value)))
             return false;
     }

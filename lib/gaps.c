@@ -15,8 +15,8 @@ bool covers_apis(const struct accel_profile *profile, const struct scope *scope)
 bool awaits_tests(const struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    if (route_awaits_tests(route))
-        return true;
+        if (route_awaits_tests(route))
+            return true;
     return false;
 }
 
@@ -33,8 +33,8 @@ bool is_complete(const struct accel_profile *profile, const struct scope *scope)
         if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
             return false;
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    if (might_have_won(route))
-        return false;
+        if (might_have_won(route))
+            return false;
     return covers_apis(profile, scope);
 }
 
@@ -56,10 +56,12 @@ void warn_of_drivers(struct accel_profile *profile, const struct scope *scope)
 static void warn_of_route(struct notes *warnings, const struct device *device,
                           const struct route *route)
 {
-    char name[64];
+    char name[128];
     SET_TEXT(name, "%s", device->id);
     if (route->api != ACCEL_API_NATIVE)
         ADD_TEXT(name, " through %s", api_titles[route->api]);
+    if (route->driver[0] && route->api != ACCEL_API_NATIVE)
+        ADD_TEXT(name, " (%s)", route->driver);
     if (state_is_failure(route->state)) {
         const char *code = route->api == ACCEL_API_NATIVE  ? route->reason.code
                            : route->state == STATE_TIMEOUT ? "driver_timeout"
@@ -79,5 +81,5 @@ static void warn_of_route(struct notes *warnings, const struct device *device,
 void warn_of_routes(struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    warn_of_route(&profile->warnings, device, route);
+        warn_of_route(&profile->warnings, device, route);
 }

@@ -43,8 +43,7 @@ static struct job stand_in_for(const struct mission *mission, const struct accel
 {
     if (mission->thorough || (job->route->score_count && !job->route->scores_from[0]))
         return (struct job){0};
-    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
-    {
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope) {
         const struct job other = {device, route, 0};
         if (device < job->device && route->state == STATE_READY && !route->scores_from[0] &&
             are_twins(&other, job))
@@ -77,8 +76,7 @@ static struct job *plan(const struct mission *mission, const struct accel_profil
 {
     struct job *jobs = NULL, *place;
     *count = 0;
-    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
-    {
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope) {
         const struct job job = {device, route, rank_of(device, route)};
         if (route_awaits_tests(route) && !stand_in_for(mission, profile, &job).route &&
             (place = APPEND(jobs, *count)))
@@ -121,8 +119,7 @@ static void do_job(struct mission *mission, const struct accel_profile *profile,
 
 static void share_scores(const struct mission *mission, struct accel_profile *profile)
 {
-    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope)
-    {
+    FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope) {
         const struct job twin = stand_in_for(mission, profile, &(struct job){device, route, 0});
         if (twin.route && route->state == STATE_READY && route_has_run(twin.route)) {
             route_copy_scores(route, twin.route);

@@ -17,9 +17,9 @@ static bool has_timeout(const struct accel_profile *profile, const struct scope 
         if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
             return true;
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    if (route->state == STATE_TIMEOUT ||
-        (route->api != ACCEL_API_NATIVE && route_has_failure(route, "timeout")))
-        return true;
+        if (route->state == STATE_TIMEOUT ||
+            (route->api != ACCEL_API_NATIVE && route_has_failure(route, "timeout")))
+            return true;
     return false;
 }
 
@@ -47,8 +47,8 @@ static bool is_deeply_failed(const struct route *route)
 bool has_deep_failure(const struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    if (is_deeply_failed(route))
-        return true;
+        if (is_deeply_failed(route))
+            return true;
     return has_failed_api(profile, scope);
 }
 
@@ -61,9 +61,9 @@ bool has_doubts(const struct accel_profile *profile)
 {
     const struct scope all = {~0U, ~0U, NULL, true, true};
     FOR_EACH_IN_SCOPE(device, route, profile, &all)
-    FOR_EACH(score, route->scores, route->score_count)
-        if (is_doubtful(score))
-            return true;
+        FOR_EACH(score, route->scores, route->score_count)
+            if (is_doubtful(score))
+                return true;
     return has_deep_failure(profile, &all);
 }
 
@@ -87,8 +87,8 @@ static void forget_in_route(struct route *route)
 void forget_doubtful(struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-    if (!is_deeply_failed(route))
-        forget_in_route(route);
+        if (!is_deeply_failed(route))
+            forget_in_route(route);
 }
 
 /* Indices may have moved, as when a slow driver has joined; but not within an OpenCL platform. */

@@ -15,12 +15,19 @@
 static enum verdict receive_list(void *context, const json_t *record)
 {
     struct lister *lister = context;
-    return profile_from_json(json_object_get(record, "profile"), &lister->answer, NULL) ? NONSENSE
-                                                                                        : FINISHED;
+    if (profile_from_json(json_object_get(record, "profile"), &lister->answer, NULL))
+        return NONSENSE;
+    /* Until it is timed, a route is expected to take as long to open as it took to list. */
+    FOR_EACH(device, lister->answer->devices, lister->answer->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->api != ACCEL_API_NATIVE)
+                route->startup_ms = (os_now() - lister->started) * 1000;
+    return FINISHED;
 }
 
 void lister_start(struct lister *lister, const struct mission *mission, const char *job, int api)
 {
+    lister->started = os_now();
     lister->worker = (struct worker){.receive = receive_list, .context = lister};
     mission_send(mission, &lister->worker, json_pack("{ss}", "job", job), api, &lister->environment,
                  mission->deadline - os_now());
@@ -42,6 +49,13 @@ static bool is_sound(const struct lister *lister)
 {
     return lister->answer && lister->answer->api_count &&
            lister->answer->apis[0].state != STATE_FAILED;
+}
+
+/* The Vulkan loader gives up when one driver reports an error, and in the same words when none has
+ * a device. Only trying each tells which. */
+static bool is_conclusive(const struct lister *lister)
+{
+    return is_sound(lister) && strcmp(lister->answer->apis[0].reason.code, "no_device") != 0;
 }
 
 /* Real devices count for more than any number of software ones. */
@@ -129,7 +143,7 @@ bool search_goes_on(struct search *search)
     const struct lister *whole = &search->listers[AS_IT_IS];
     const double spent = os_now() - search->started, patience = search->patience;
     search->ended |=
-        is_sound(whole) || whole->worker.phase == WORKER_NOT_STARTED || spent >= patience;
+        is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED || spent >= patience;
     if (!search->ended && !search->split &&
         (!is_running(whole) || spent > fmin(patience * SUSPICION_SHARE, LATEST_SUSPICION_SECONDS)))
         split(search);
@@ -147,7 +161,9 @@ bool search_goes_on(struct search *search)
 
 static void explain(const struct lister *lister, const char *subject, struct reason *reason)
 {
-    if (lister->answer && lister->answer->api_count)
+    if (is_sound(lister))
+        reason_set(reason, "driver_error", "%s listed no device", subject);
+    else if (lister->answer && lister->answer->api_count)
         reason_set(reason, "driver_error", "%s %s", subject,
                    lister->answer->apis[0].reason.message);
     else
@@ -184,14 +200,15 @@ static struct lister *conclude(struct search *search, struct api_status *status)
 {
     struct lister *listers = search->listers, *best = NULL;
     *status = (struct api_status){.api = search->api};
-    if (is_sound(&listers[AS_IT_IS])) {
+    if (is_conclusive(&listers[AS_IT_IS]) ||
+        (is_sound(&listers[AS_IT_IS]) && !drivers_with_devices(search))) {
         *status = listers[AS_IT_IS].answer->apis[0];
         return &listers[AS_IT_IS];
     }
     for (int i = SURVIVORS; i < MAX_LISTERS; i++)
         if (worth_of(&listers[i]) > (best ? worth_of(best) : 0))
             best = &listers[i];
-    if (is_sound(&listers[WITHOUT_LAYERS])) {
+    if (is_conclusive(&listers[WITHOUT_LAYERS])) {
         best = &listers[WITHOUT_LAYERS];
         blame(status, &listers[AS_IT_IS], "an implicit layer");
     } else {

@@ -9,6 +9,7 @@
 struct lister {
     struct worker worker;
     struct environment environment;
+    double started;
     struct accel_profile *answer;
 };
 

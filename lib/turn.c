@@ -7,8 +7,10 @@
 
 enum { MAX_CRASHES = 8 };
 
-/* A driver that is silent for this share of the call's time has timed out. */
+/* A driver that is silent for this share of the call's time, beyond what it is known to need to
+ * start, has timed out. */
 #define SILENT_SHARE (1.0 / 3)
+#define MOST_SILENT_SHARE 0.8
 #define SLOW_TEST_SECONDS 0.1
 
 struct listener {
@@ -65,9 +67,13 @@ static bool has_driver(const struct turn *turn)
     return turn->route->api != ACCEL_API_NATIVE;
 }
 
-static double longest_silence(const struct turn *turn)
+static double longest_silence(const struct listener *listener)
 {
-    return has_driver(turn) ? turn->mission->seconds * SILENT_SHARE : HANG_SECONDS;
+    const struct turn *turn = listener->turn;
+    const double opening = listener->tests_started ? 0 : fmax(turn->route->startup_ms / 1000, 0);
+    const double seconds = turn->mission->seconds;
+    return has_driver(turn) ? fmin(opening + seconds * SILENT_SHARE, seconds * MOST_SILENT_SHARE)
+                            : HANG_SECONDS;
 }
 
 static void run_worker(struct listener *listener)
@@ -86,11 +92,11 @@ static void run_worker(struct listener *listener)
     *worker = (struct worker){.receive = receive, .context = listener};
     mission_send(mission, worker, request, turn->route->api, turn->environment,
                  fmin(turn->aim - os_now(), left - margin));
-    const double patience =
-        has_driver(turn) && turn->others_wait ? longest_silence(turn) : INFINITY;
+
     while (worker->phase == WORKER_RUNNING)
         if (!mission_serve(mission, &worker, 1, turn->deadline, listener->activity) ||
-            os_now() - worker->last_heard >= patience)
+            (has_driver(turn) && turn->others_wait &&
+             os_now() - worker->last_heard >= longest_silence(listener)))
             worker_stop(worker);
     mission->not_the_machine |= worker->phase == WORKER_NOT_STARTED;
 }
@@ -128,7 +134,7 @@ static bool judge_ending(struct listener *listener, bool last_try)
     const struct worker *worker = &listener->worker;
     struct reason reason;
     worker_explain(worker, has_driver(turn) ? "the driver" : "the worker", &reason);
-    const bool broke = worker->phase == WORKER_DIED || has_hung(worker, longest_silence(turn));
+    const bool broke = worker->phase == WORKER_DIED || has_hung(worker, longest_silence(listener));
     /* A test that alone outlasts the budget would stop every later call at the same place. */
     const bool never_fits =
         !has_driver(turn) && listener->tests_started == 1 && has_hung(worker, SLOW_TEST_SECONDS);

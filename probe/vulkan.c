@@ -186,7 +186,7 @@ int vulkan_find(struct accel_profile *profile, struct accel_error *error)
         }
     }
     if (status->state != STATE_READY)
-        reason_set(&status->reason, "no_driver", "no installed driver has a device");
+        reason_set(&status->reason, "no_device", "no installed driver has a device");
     at.vk.DestroyInstance(at.vk.instance, NULL);
     return added ? ACCEL_OK : fail_memory(error);
 }

@@ -10,8 +10,9 @@
     X(DestroyInstance)                                                                             \
     X(EnumeratePhysicalDevices)                                                                    \
     X(EnumerateDeviceExtensionProperties)                                                          \
-    X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceMemoryProperties) X(                         \
-        GetPhysicalDeviceQueueFamilyProperties) X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) \
+    X(GetPhysicalDeviceProperties)                                                                 \
+    X(GetPhysicalDeviceMemoryProperties)                                                           \
+    X(GetPhysicalDeviceQueueFamilyProperties) X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue)   \
         X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory)          \
             X(FreeMemory) X(BindBufferMemory) X(MapMemory) X(CreateShaderModule)                   \
                 X(DestroyShaderModule) X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout)  \

@@ -14,9 +14,9 @@ static const char *warning(json_t *json, const char *code)
 {
     size_t index;
     json_t *note;
-    json_array_foreach(json_at(json, "warnings"), index,
-                       note) if (strcmp(json_shown(note, "code"), code) ==
-                                 0) return json_shown(note, "message");
+    json_array_foreach(json_at(json, "warnings"), index, note)
+        if (strcmp(json_shown(note, "code"), code) == 0)
+            return json_shown(note, "message");
     fail_msg("no %s in %s", code, json_shown(json, "warnings"));
 }
 
@@ -89,6 +89,16 @@ TEST(an_application_that_sets_no_variables_gets_a_route_that_needs_none)
     assert_contains(choice.environment, "/good.json\nVK_ICD_FILENAMES=");
 }
 
+TEST(an_error_from_one_driver_does_not_hide_the_others)
+{
+    machine_of("{'vulkan': {'bad': {'fault': 'error', 'at': 'list'}, 'good': {}}}");
+    assert_string_equal(listed("routes.0.driver"), "good");
+    machine_of("{'vulkan': {'one': {'devices': []}, 'other': {'devices': []}}}");
+    json_t *json = probe("list" AMPLE);
+    assert_json(json, "apis.2.state", "absent");
+    assert_json(json, "warnings", "[]");
+}
+
 TEST(a_layer_that_crashes_is_switched_off)
 {
     machine_of("{'layers': {'overlay': {'fault': 'crash', 'at': 'load'}}, 'vulkan': {'good': " FAST
@@ -142,6 +152,16 @@ TEST(a_hang_while_timing_leaves_time_for_the_next_route)
     drivers_logged("load");
 }
 
+TEST(a_driver_may_take_as_long_to_open_as_it_took_to_list)
+{
+    machine_of("{'vulkan': {'slow': {'start_seconds': 3.2}}, 'opencl': {'other': {'devices': "
+               "[{'HOST_UNIFIED_MEMORY': 1}]}}}");
+    probe("select @resnet50 --device cpu" AMPLE);
+    probe(SELECT " --budget 9s");
+    assert_string_equal(listed("routes.0.state"), "ready; ready");
+    assert_contains(listed("routes.0.driver routes.0.scores.0.kernel"), "slow round_trip");
+}
+
 TEST(a_driver_that_needs_five_seconds_is_slow_and_not_broken)
 {
     machine_of("{'vulkan': {'slow': {'start_seconds': 5, 'gflops': 20000}}}");
@@ -172,9 +192,8 @@ TEST(a_fault_while_timing_costs_only_its_route)
     };
     for (size_t i = 0; i < LENGTH(apis) * LENGTH(faults); i++) {
         const char *const *api = apis[i % 2], *const *fault = faults[i / 2];
-        /* A slow card is spared the large tests. */
-        machine_of("{'%s': {'bad': {'fault': %s, " OTHER_CARD "}, 'good': {'gflops': 5}}}", api[0],
-                   fault[0]);
+        machine_of("{'%s': {'bad': {'fault': %s, " OTHER_CARD "}, 'good': {'gflops': 200}}}",
+                   api[0], fault[0]);
         json_t *json = probe(SELECT AMPLE);
         assert_json(json, "choice.driver", "good");
         assert_json(json, "choice.environment", "{}");
@@ -192,8 +211,8 @@ TEST(a_fault_while_timing_costs_only_its_route)
 TEST(a_bad_kernel_costs_only_itself)
 {
     machine_of(
-        "{'vulkan': {'a': {'gflops': 50, 'fault': 'crash', 'at': 'run', 'kernel': 'tiled_fp32'}}, "
-        "'opencl': {'b': {'gflops': 50, 'fault': 'wrong', 'at': 'run', 'kernel': '_half'}}}");
+        "{'vulkan': {'a': {'gflops': 200, 'fault': 'crash', 'at': 'run', 'kernel': 'tiled_fp32'}}, "
+        "'opencl': {'b': {'gflops': 200, 'fault': 'wrong', 'at': 'run', 'kernel': '_half'}}}");
     json_t *json = probe(SELECT AMPLE), *devices = json_at(probe("list"), "devices");
     assert_json(json, "complete", "true");
     assert_contains(warning(json, "test_failed"), "in fp16 differs from the reference");
@@ -207,7 +226,7 @@ TEST(a_bad_kernel_costs_only_itself)
 TEST(what_a_driver_prints_or_says_stays_out_of_the_way)
 {
     machine_of(
-        "{'vulkan': {'a': {'fault': 'chatter', 'at': 'load', 'gflops': 5}}, 'opencl': {'b': "
+        "{'vulkan': {'a': {'fault': 'chatter', 'at': 'load', 'gflops': 200}}, 'opencl': {'b': "
         "{'fault': 'error', 'at': 'build', 'devices': [{'NAME': 'x\\u001b[2J$(y)', 'TYPE': 4}]}}}");
     assert_json(probe(SELECT AMPLE), "choice.driver", "a");
     struct outcome outcome = shell("accel-probe -v");
@@ -217,8 +236,8 @@ TEST(what_a_driver_prints_or_says_stays_out_of_the_way)
 
 TEST(a_failure_is_retried_ever_more_rarely_and_forgotten_when_mended)
 {
-    const char *root = machine_of(
-        "{'vulkan': {'bad': {'fault': 'crash', 'at': 'load'}}, 'opencl': {'good': {'gflops': 5}}}");
+    const char *root = machine_of("{'vulkan': {'bad': {'fault': 'crash', 'at': 'load'}}, 'opencl': "
+                                  "{'good': {'gflops': 200}}}");
     static const struct {
         const char *age;
         bool retried;
@@ -242,10 +261,12 @@ TEST(a_failure_is_retried_ever_more_rarely_and_forgotten_when_mended)
 RUN_TESTS(T(one_that_dies_while_loading_is_named_and_left_out),
           T(the_variables_give_an_application_the_survivors_at_their_indices),
           T(an_application_that_sets_no_variables_gets_a_route_that_needs_none),
+          T(an_error_from_one_driver_does_not_hide_the_others),
           T(a_layer_that_crashes_is_switched_off),
           T(a_crash_and_a_hang_cost_one_budget_and_leave_no_process),
           T(a_hang_is_not_met_again_by_the_next_call),
           T(a_hang_while_timing_leaves_time_for_the_next_route),
+          T(a_driver_may_take_as_long_to_open_as_it_took_to_list),
           T(a_driver_that_needs_five_seconds_is_slow_and_not_broken),
           T(a_fault_while_timing_costs_only_its_route), T(a_bad_kernel_costs_only_itself),
           T(what_a_driver_prints_or_says_stays_out_of_the_way),

@@ -14,11 +14,10 @@ static const char *apis_of_devices(void)
 {
     json_t *devices = json_at(probe("list" AMPLE), "devices"), *device, *route;
     size_t d, r;
-    json_array_foreach(devices, d, device)
-    {
+    json_array_foreach(devices, d, device) {
         const char *apis = "";
-        json_array_foreach(json_at(device, "routes"), r, route) apis =
-            formatted("%s%s%s", apis, r ? "+" : "", json_shown(route, "api"));
+        json_array_foreach(json_at(device, "routes"), r, route)
+            apis = formatted("%s%s%s", apis, r ? "+" : "", json_shown(route, "api"));
         json_object_set_new(device, "apis", json_string(apis));
     }
     return fields_of(devices, 0, "apis");

@@ -11,9 +11,9 @@ static void flatten(json_t *from, json_t *facts) // NOLINT(misc-no-recursion): a
         json_object_get(from, json_object_get(from, "supported") ? "supported" : "value");
     if (name && value && !json_object_get(facts, name))
         json_object_set(facts, name, value);
-    json_array_foreach(from, index, value) flatten(value, facts);
-    json_object_foreach(from, key, value)
-    {
+    json_array_foreach(from, index, value)
+        flatten(value, facts);
+    json_object_foreach(from, key, value) {
         if (!json_is_object(value) && !json_object_get(facts, key))
             json_object_set(facts, key, value);
         flatten(value, facts);
@@ -26,8 +26,9 @@ static json_t *vulkan_script(const char *report)
         parse_json(read_file(shared(formatted("hardware/vulkan/%s.json", report)), NULL));
     json_t *script = parse_json("{\"devices\": [{\"extensions\": []}]}"), *extension;
     size_t index;
-    json_array_foreach(json_at(from, "extensions"), index, extension) json_array_append(
-        json_at(script, "devices.0.extensions"), json_at(extension, "extensionName"));
+    json_array_foreach(json_at(from, "extensions"), index, extension)
+        json_array_append(json_at(script, "devices.0.extensions"),
+                          json_at(extension, "extensionName"));
     flatten(json_at(from, "properties"), json_at(script, "devices.0"));
     flatten(from, json_at(script, "devices.0"));
     return script;
@@ -45,8 +46,9 @@ static const char *with_mebibytes(const char *fields)
 {
     json_t *devices = json_at(probe("list --budget 60s"), "devices"), *device;
     size_t index;
-    json_array_foreach(devices, index, device) json_object_set_new(
-        device, "MiB", json_integer(json_integer_value(json_at(device, "memory_bytes")) >> 20));
+    json_array_foreach(devices, index, device)
+        json_object_set_new(
+            device, "MiB", json_integer(json_integer_value(json_at(device, "memory_bytes")) >> 20));
     return fields_of(devices, 1, fields);
 }
 

@@ -83,6 +83,7 @@ check-full:
 		$(MAKE) $$target INTEL=$(IS_X86) || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
+FORMATTED := $(C_FILES) $(wildcard kernels/*/*.cl kernels/*/*/*.cl kernels/*/*.glsl bench/*.comp)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
 	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/%),$(filter %.c,$(C_FILES))))
 
@@ -91,7 +92,7 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$Qclang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) $(call flags_for,$<) >$@ 2>&1 || { cat $@; exit 1; }
 
 lint: $(TIDIED) $(VENV)/lint.installed
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-layers
 	shellcheck scripts/* tests/*.sh .ci/run
 	$(VENV)/bin/ruff check --no-cache .
@@ -99,5 +100,5 @@ lint: $(TIDIED) $(VENV)/lint.installed
 	mandoc -T lint -W warning man/*
 
 format: $(VENV)/lint.installed
-	@clang-format -i $(C_FILES)
+	@clang-format -i $(FORMATTED)
 	$(VENV)/bin/ruff format --no-cache .

@@ -1,6 +1,6 @@
 #version 450
-/* What the kernels in kernels/gpu/source are written in, as GLSL. Buffers hold only 32-bit types, so
- * no storage feature is needed. */
+/* What the kernels in kernels/gpu/source are written in, as GLSL. Buffers hold only 32-bit types,
+ * so no storage feature is needed. */
 #extension GL_EXT_control_flow_attributes : require
 #if HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require

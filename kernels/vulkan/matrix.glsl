@@ -35,7 +35,8 @@ KERNEL_WITH_TILE(uvec4, uvec4, total, uvec2, (TILE_M + TILE_N) * LINE)
     for (uint k = 0; k < product_depth(shape); k += DEPTH) {
         const uint chunk = chunk_start(shape, k);
         for (uint i = THREAD; i < TILE_M * 4; i += GROUP) {
-            const uvec4 a = source[(row_start(shape, first_row + i / 4) + chunk) / per_read + i % 4];
+            const uvec4 a =
+                source[(row_start(shape, first_row + i / 4) + chunk) / per_read + i % 4];
             tile[i / 4 * LINE + i % 4 * 2] = a.xy;
             tile[i / 4 * LINE + i % 4 * 2 + 1] = a.zw;
         }
@@ -57,7 +58,8 @@ KERNEL_WITH_TILE(uvec4, uvec4, total, uvec2, (TILE_M + TILE_N) * LINE)
 #endif
         BARRIER();
         /* Unrolled, it takes minutes to compile where matrices are small and emulated. */
-        [[dont_unroll]] for (uint slice = 0; slice < DEPTH / MATRIX_K; slice++) {
+        [[dont_unroll]] for (uint slice = 0; slice < DEPTH / MATRIX_K; slice++)
+        {
             const uint step = slice * MATRIX_K;
             Right b[ACROSS];
             UNROLLED(j, ACROSS) {

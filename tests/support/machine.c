@@ -49,8 +49,7 @@ static const char *add_library(const char *api, const char *name, json_t *script
     json_t *device;
     if (!json_object_get(script, "devices"))
         json_object_set(script, "devices", parse_quoted("[{}]"));
-    json_array_foreach(json_object_get(script, "devices"), index, device)
-    {
+    json_array_foreach(json_object_get(script, "devices"), index, device) {
         if (json_object_get(device, vulkan ? "deviceName" : "NAME"))
             continue;
         json_object_update_missing(device,
@@ -71,21 +70,21 @@ static void add_drivers(json_t *machine)
     json_t *script;
     json_object_foreach(json_object_get(machine, "opencl"), name, script)
         write_text(formatted("%s/vendors/%s.icd", root, name), add_library("opencl", name, script));
-    json_object_foreach(json_object_get(machine, "vulkan"), name, script)
-    {
+    json_object_foreach(json_object_get(machine, "vulkan"), name, script) {
         const char *manifest = formatted("{\"file_format_version\": \"1.0.0\", \"ICD\": "
                                          "{\"library_path\": \"%s\", \"api_version\": \"1.3.0\"}}",
                                          add_library("vulkan", name, script));
         manifests = formatted("%s:%s", manifests,
                               write_text(formatted("%s/%s.json", root, name), manifest));
     }
-    json_object_foreach(json_object_get(machine, "layers"), name, script) write_text(
-        formatted("%s/vulkan/implicit_layer.d/%s.json", root, name),
-        formatted("{\"file_format_version\": \"1.0.0\", \"layer\": {\"name\": \"VK_LAYER_%s\", "
-                  "\"type\": \"GLOBAL\", \"library_path\": \"%s\", \"api_version\": \"1.3.0\", "
-                  "\"implementation_version\": \"1\", \"description\": \"\", "
-                  "\"disable_environment\": {\"NO_FAKE\": \"1\"}}}",
-                  name, add_library("vulkan", name, script)));
+    json_object_foreach(json_object_get(machine, "layers"), name, script)
+        write_text(
+            formatted("%s/vulkan/implicit_layer.d/%s.json", root, name),
+            formatted("{\"file_format_version\": \"1.0.0\", \"layer\": {\"name\": \"VK_LAYER_%s\", "
+                      "\"type\": \"GLOBAL\", \"library_path\": \"%s\", \"api_version\": \"1.3.0\", "
+                      "\"implementation_version\": \"1\", \"description\": \"\", "
+                      "\"disable_environment\": {\"NO_FAKE\": \"1\"}}}",
+                      name, add_library("vulkan", name, script)));
     setenv("OCL_ICD_VENDORS", scratch(formatted("%s/vendors", root)), true);
     setenv("VK_DRIVER_FILES", manifests, true);
     setenv("VK_ICD_FILENAMES", manifests, true);

@@ -4,7 +4,7 @@
  *   gflops          how fast it computes; fp16 takes half the time and int8 a quarter
  *   start_seconds   how long it takes to load
  *   fault           crash, hang, exit, chatter, wrong, out_of_memory, lost or error
- *   at              load, open, allocate, build or run
+ *   at              load, list (Vulkan only), open, allocate, build or run
  *   kernel          only where the kernel's name, such as tiled_int8, has this in it
  *   after           only from the next time on, after so many
  *   log             a file that gets a line for each load, and for each build from source

@@ -80,7 +80,7 @@ static VkResult list_devices(void *owner, uint32_t *count, struct handle **into)
         physical[i].facts = json_array_get(all, i);
         hand_out(&physical[i], &into[i]);
     }
-    return VK_SUCCESS;
+    return result_for(fault_at("list", ""));
 }
 
 static VkResult create_device(void *owner, const void *info, const void *allocator,

@@ -1,0 +1,12 @@
+/* One route's scores as a table. */
+#ifndef REPORT_SCORES_TEXT_H
+#define REPORT_SCORES_TEXT_H
+
+#include "core/profile.h"
+#include "report/page.h"
+
+/* native, vulkan:1, or opencl:0:1 with the platform first */
+struct label show_route(const struct route *route);
+void put_scores(struct page *page, const struct device *device, const struct route *route);
+
+#endif
