@@ -1,6 +1,7 @@
 #include "lib/gaps.h"
 
 #include "lib/measure.h"
+#include "lib/retry.h"
 #include "lib/search.h"
 
 #include <string.h>
@@ -29,9 +30,8 @@ static bool might_have_won(const struct route *route)
 
 bool is_complete(const struct accel_profile *profile, const struct scope *scope)
 {
-    FOR_EACH(status, profile->apis, profile->api_count)
-        if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
-            return false;
+    if (has_slow_api(profile, scope))
+        return false;
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
         if (might_have_won(route))
             return false;

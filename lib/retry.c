@@ -11,16 +11,21 @@
 /* What timed out is tried at once by a call with this many times as long. */
 #define MORE_PATIENT 1.5
 
-static bool has_timeout(const struct accel_profile *profile, const struct scope *scope)
+bool has_slow_api(const struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH(status, profile->apis, profile->api_count)
         if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
             return true;
+    return false;
+}
+
+static bool has_timeout(const struct accel_profile *profile, const struct scope *scope)
+{
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
         if (route->state == STATE_TIMEOUT ||
             (route->api != ACCEL_API_NATIVE && route_has_failure(route, "timeout")))
             return true;
-    return false;
+    return has_slow_api(profile, scope);
 }
 
 bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds)

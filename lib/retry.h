@@ -7,6 +7,8 @@
 /* `seconds` is the time that this call has left. */
 bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds);
 
+bool has_slow_api(const struct accel_profile *profile, const struct scope *scope);
+/* One that is slow counts too. */
 bool has_failed_api(const struct accel_profile *profile, const struct scope *scope);
 /* Whether a retry must list the devices again. */
 bool has_deep_failure(const struct accel_profile *profile, const struct scope *scope);

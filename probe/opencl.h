@@ -14,11 +14,13 @@
     X(GetDeviceIDs)                                                                                \
     X(GetDeviceInfo)                                                                               \
     X(CreateContext)                                                                               \
-    X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) X(CreateBuffer)                 \
-        X(ReleaseMemObject) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)  \
-            X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel)             \
-                X(SetKernelArg) X(GetKernelWorkGroupInfo) X(ReleaseKernel) X(EnqueueWriteBuffer)   \
-                    X(EnqueueReadBuffer) X(EnqueueNDRangeKernel) X(Finish)
+    X(ReleaseContext)                                                                              \
+    X(CreateCommandQueue)                                                                          \
+    X(ReleaseCommandQueue) X(CreateBuffer) X(ReleaseMemObject) X(CreateProgramWithSource)          \
+        X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo)        \
+            X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(GetKernelWorkGroupInfo)            \
+                X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)                        \
+                    X(EnqueueNDRangeKernel) X(Finish)
 
 struct opencl {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared

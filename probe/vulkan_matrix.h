@@ -16,7 +16,7 @@ typedef struct {
     VkBool32 cooperativeMatrix, cooperativeMatrixRobustBufferAccess;
 } VkPhysicalDeviceCooperativeMatrixFeaturesKHR;
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): the layout is Vulkan's
     VkStructureType sType;
     void *pNext;
     uint32_t MSize, NSize, KSize;

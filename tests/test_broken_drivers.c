@@ -68,6 +68,11 @@ TEST(the_variables_give_an_application_the_survivors_at_their_indices)
         assert_string_equal(fields_of(json_at(seen, "devices"), 1, fields), promised);
         assert_contains(shell("accel-probe " SELECT).out,
                         formatted("stays out:\n    %s=", apis[i][1]));
+        json_t *replayed =
+            parse_json(shell("accel-probe --json >%s && accel-probe " SELECT " --json --profile %s",
+                             scratch("saved"), scratch("saved"))
+                           .out);
+        assert_true(json_equal(json_at(replayed, "choice"), json_at(probe(SELECT), "choice")));
         assert_string_equal(shell("accel-probe cache clear; ls $ACCEL_PROBE_CACHE").out, "");
     }
 }

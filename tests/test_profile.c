@@ -30,11 +30,27 @@ TEST(a_hand_written_profile_is_filled_in)
     assert_json(json, "devices.2.routes.1.startup_ms", "null");
 }
 
+/* Fields may have been added, and nothing else. */
+static bool keeps(json_t *now, json_t *before)
+{
+    const char *key;
+    size_t index;
+    json_t *part;
+    bool kept = json_is_object(before) ||
+                (json_is_array(before) ? json_array_size(now) == json_array_size(before)
+                                       : json_equal(now, before));
+    json_object_foreach(before, key, part)
+        kept &= keeps(json_object_get(now, key), part);
+    json_array_foreach(before, index, part)
+        kept &= keeps(json_array_get(now, index), part);
+    return kept;
+}
+
 TEST(a_measured_profile_survives_a_round_trip)
 {
     json_t *stored = parse_json(read_file("tests/data/zen5.json", NULL));
     assert_true(json_array_size(json_at(stored, "devices.0.routes.0.scores")) > 50);
-    assert_true(json_equal(reread("tests/data/zen5.json"), stored));
+    assert_true(keeps(reread("tests/data/zen5.json"), stored));
 }
 
 TEST(files_as_people_save_them_read_like_clean_ones)

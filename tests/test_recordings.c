@@ -3,7 +3,7 @@
 #include "tests/support/machine.h"
 
 /* A report of vulkan.gpuinfo.org, with every fact moved to the top. */
-static void flatten(json_t *from, json_t *facts) // NOLINT(misc-no-recursion): a few levels
+static void flatten(json_t *from, json_t *facts)
 {
     const char *key, *name = json_string_value(json_object_get(from, "name"));
     size_t index;
@@ -122,7 +122,7 @@ TEST(the_traps_in_vulkan_reports_are_avoided)
 static json_t *hex_numbers(const char *text, const char *format)
 {
     unsigned at[4] = {0};
-    assert_true(sscanf(text, format, &at[0], &at[1], &at[2], &at[3]) >= 3); // NOLINT(cert-err34-c)
+    assert_true(sscanf(text, format, &at[0], &at[1], &at[2], &at[3]) >= 3);
     return json_pack("[iiii]", at[0], at[1], at[2], at[3]);
 }
 
