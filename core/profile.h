@@ -50,8 +50,8 @@ struct route {
     bool software; /* the CPU posing as a GPU */
     bool layered;  /* on top of another API, or a virtual machine's host */
     int state;
-    struct reason reason;
-    char features[64]; /* a list of fp16, int8, int8_dot and matrix */
+    struct reason reason; /* while it is ready: why its tests are put off */
+    char features[64];    /* a list of fp16, int8, int8_dot and matrix */
     double max_allocation_bytes, local_memory_bytes, startup_ms;
     int max_group_size, subgroup_size;
     int best_threads;
@@ -116,6 +116,7 @@ struct accel_profile {
 
     /* Only the cache stores these. */
     int retries;           /* of what failed or was disturbed, in a row */
+    double tried_at;       /* Unix time: when a worker last ran */
     double budget_seconds; /* that the call which stored it had */
 
     /* Not stored. */

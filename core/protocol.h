@@ -9,7 +9,8 @@
  * where "environment" has NAME=value lines to set first, "device" has one route, and "cache" is a
  * folder for compiled kernels.
  * The worker answers with records, of which the last is "profile", "device" or "error":
- *   {"starting": score, "fraction"}   a test that a crash can then be blamed on
+ *   {"starting": score, "fraction"}   a test that a crash can then be blamed on; a GPU kernel's
+ *                                     variant comes twice, to be built and to run
  *   {"score": score}
  *   {"profile": profile}              ends "bus" and "list"
  *   {"device": device}                ends "measure"

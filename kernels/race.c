@@ -104,6 +104,7 @@ static struct score run_variant(struct race *race, const struct problem *problem
     SET_TEXT(score.implementation, "%s", variant);
     race->starting(race->context, &problem->test, variant);
     if (backend->driven->use(session, variant)) {
+        race->starting(race->context, &problem->test, variant);
         backend->run(session, 1);
         backend->driven->fetch(session);
         if (problem_verify(problem, VERIFIED_OUTPUTS))

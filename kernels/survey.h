@@ -14,7 +14,7 @@ struct survey {
     double (*now)(void);
     double deadline;
 
-    /* `variant` is empty until one is chosen. */
+    /* `variant` is empty until one is chosen. Each is announced twice: to be built, and to run. */
     void (*starting)(void *context, const struct test *test, const char *variant, double fraction);
     void (*scored)(void *context, const struct score *score);
     /* Called before the device is closed, which some drivers do not survive. */

@@ -28,6 +28,7 @@ enum {
 
 static const struct field retry_fields[] = {
     {FIELD_AS("count", accel_profile, retries, INT)},
+    {FIELD(accel_profile, tried_at, TIME)},
     {FIELD(accel_profile, budget_seconds, NUMBER)},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "lib/measure.h"
 #include "lib/retry.h"
 #include "lib/search.h"
+#include "lib/turn.h"
 
 #include <string.h>
 
@@ -68,6 +69,11 @@ static void warn_of_route(struct notes *warnings, const struct device *device,
                                                            : "driver_failed";
         note(warnings, code, "%s was not timed: %s%s", name, route->reason.message,
              route->state == STATE_TIMEOUT ? " (" BE_PATIENT ")" : "");
+        return;
+    }
+    if (route_rests(route)) {
+        note(warnings, "driver_timeout", "%s was timed only in part: %s (" BE_PATIENT ")", name,
+             route->reason.message);
         return;
     }
     FOR_EACH(score, route->scores, route->score_count) {

@@ -70,20 +70,45 @@ static void report_no_bus(struct party *party, struct mission *mission,
     mission->not_the_machine |= worker->phase != WORKER_DIED && !has_hung(worker, HANG_SECONDS);
 }
 
-static bool gather(struct party *party, struct mission *mission, struct accel_profile *profile)
+static size_t count_of(const struct accel_profile *found)
+{
+    return found ? found->device_count : 0;
+}
+
+/* Adds the API's state, if there is one, and returns its sightings or NULL. */
+static struct accel_profile *settle_api(struct party *party, struct mission *mission,
+                                        const struct listing *listing, int api,
+                                        struct accel_profile *profile)
+{
+    struct search *search = party->searches[api];
+    const struct api_status *known = listing->earlier ? profile_api(listing->earlier, api) : NULL;
+    if (!search && !known)
+        return NULL;
+    struct api_status *status = &profile->apis[profile->api_count++];
+    struct accel_profile *now = NULL, *before = known ? unmerge(listing->earlier, api) : NULL;
+    if (search) {
+        mission->not_the_machine |= search->listers[AS_IT_IS].worker.phase == WORKER_NOT_STARTED;
+        now = search_end(search, status);
+    }
+    const bool keeps =
+        known && (!search || (listing->keeps_more && status->state == STATE_TIMEOUT &&
+                              count_of(now) < count_of(before)));
+    if (keeps)
+        *status = *known;
+    accel_profile_free(keeps ? now : before);
+    return keeps ? before : now;
+}
+
+static bool gather(struct party *party, struct mission *mission, const struct listing *listing,
+                   struct accel_profile *profile)
 {
     struct accel_profile *found[API_COUNT] = {[ACCEL_API_NATIVE] = party->cpu.answer};
     bool enough_memory = true;
     worker_stop(&party->cpu.worker);
     worker_stop(&party->bus.worker);
     profile->apis[profile->api_count++] = (struct api_status){.api = ACCEL_API_NATIVE};
-    for (int api = 0; api < API_COUNT; api++) {
-        if (!party->searches[api])
-            continue;
-        mission->not_the_machine |=
-            party->searches[api]->listers[AS_IT_IS].worker.phase == WORKER_NOT_STARTED;
-        found[api] = search_end(party->searches[api], &profile->apis[profile->api_count++]);
-    }
+    for (int api = ACCEL_API_NATIVE + 1; api < API_COUNT; api++)
+        found[api] = settle_api(party, mission, listing, api, profile);
     if (!has_cpu(party))
         report_no_cpu(party, mission, profile);
     else
@@ -97,19 +122,19 @@ static bool gather(struct party *party, struct mission *mission, struct accel_pr
     return enough_memory;
 }
 
-bool mission_list(struct mission *mission, unsigned apis, double patience,
+bool mission_list(struct mission *mission, const struct listing *listing,
                   struct accel_profile *profile)
 {
     struct party *party = calloc(1, sizeof *party);
     if (!party)
         return false;
-    const double bus_deadline = os_now() + patience;
-    bool enough_memory = set_out(party, mission, apis, patience);
+    const double bus_deadline = os_now() + listing->patience;
+    bool enough_memory = set_out(party, mission, listing->apis, listing->patience);
     while (enough_memory && goes_on(party, bus_deadline) &&
            mission_serve(mission, party->workers, party->worker_count, mission->deadline,
                          "finding devices"))
         continue;
-    enough_memory &= gather(party, mission, profile);
+    enough_memory &= gather(party, mission, listing, profile);
     free(party);
     return enough_memory;
 }

@@ -4,9 +4,17 @@
 
 #include "lib/mission.h"
 
-/* Adds each API's state and the merged devices, and waits `patience` seconds for a driver. If the
- * CPU cannot be listed there is no device. False when memory is short. */
-bool mission_list(struct mission *mission, unsigned apis, double patience,
+struct listing {
+    unsigned apis;
+    double patience; /* seconds, for a driver */
+    /* Or NULL. It speaks for the APIs that are not listed now. */
+    const struct accel_profile *earlier;
+    bool keeps_more; /* and also for one that now times out with fewer routes */
+};
+
+/* Adds each API's state and the merged devices. If the CPU cannot be listed there is no device.
+ * False when memory is short. */
+bool mission_list(struct mission *mission, const struct listing *listing,
                   struct accel_profile *profile);
 
 #endif

@@ -12,8 +12,8 @@
 enum { ROUNDS = 2 };
 
 /* Kept back while a driver is timed, to find its file should it fail. */
-#define NAMING_SHARE 0.08
-#define MOST_NAMING_SECONDS 0.25
+#define MOST_NAMING_SHARE 0.15
+#define NAMING_SECONDS 0.2 /* beyond its start-up */
 
 struct job {
     struct device *device;
@@ -23,8 +23,7 @@ struct job {
 
 bool route_awaits_tests(const struct route *route)
 {
-    return route->state == STATE_READY && !route->complete &&
-           (route->api == ACCEL_API_NATIVE || !route_has_failure(route, "timeout"));
+    return route->state == STATE_READY && !route->complete && !route_rests(route);
 }
 
 static bool are_twins(const struct job *a, const struct job *b)
@@ -57,6 +56,8 @@ static int rank_of(const struct device *device, const struct route *route)
 {
     if (device->kind == KIND_CPU)
         return route->software ? 4 * MAX_ROUTES : 0;
+    if (route_is_put_off(route))
+        return 3 * MAX_ROUTES;
     const int from_last =
         (int)(device->routes + device->route_count - route); /* OpenCL builds slowest */
     return 2 * from_last + (device->kind != KIND_DGPU);
@@ -97,14 +98,15 @@ static void do_job(struct mission *mission, const struct accel_profile *profile,
 {
     struct route *route = job->route;
     const bool has_driver = route->api != ACCEL_API_NATIVE;
+    const double opening = has_driver ? fmax(route->startup_ms / 1000, 0) : 0;
     const double reserve =
-        has_driver ? fmin(mission->seconds * NAMING_SHARE, MOST_NAMING_SECONDS) : 0;
+        has_driver ? fmin(mission->seconds * MOST_NAMING_SHARE, opening + NAMING_SECONDS) : 0;
     const struct turn turn = {
         .mission = mission,
         .environment = profile_environment(profile, route->api),
         .device = job->device,
         .route = route,
-        .aim = os_now() + (mission->deadline - os_now()) * share,
+        .aim = os_now() + opening + (mission->deadline - os_now() - opening) * share,
         .deadline = mission->deadline - reserve,
         .others_wait = share < 1,
         .first_fraction = mission->fraction,
@@ -123,6 +125,7 @@ static void share_scores(const struct mission *mission, struct accel_profile *pr
         const struct job twin = stand_in_for(mission, profile, &(struct job){device, route, 0});
         if (twin.route && route->state == STATE_READY && route_has_run(twin.route)) {
             route_copy_scores(route, twin.route);
+            route->reason = twin.route->reason;
             SET_TEXT(route->scores_from, "%s", twin.device->id);
         }
     }

@@ -4,7 +4,7 @@
 
 #include "lib/mission.h"
 
-/* Whether a worker could add to its scores now. A driver that timed out rests until a retry. */
+/* Whether a worker could add to its scores now.  */
 bool route_awaits_tests(const struct route *route);
 
 /* Runs the tests that the routes in the mission's scope still lack. */

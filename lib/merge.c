@@ -124,7 +124,7 @@ static bool add_route(struct device *device, const struct route *found)
         route->scores = NULL;
         route->score_count = 0;
     }
-    return route;
+    return route && route_copy_scores(route, found);
 }
 
 static bool add_sighting(struct accel_profile *profile, const struct accel_profile *found,
@@ -143,16 +143,25 @@ static bool add_sighting(struct accel_profile *profile, const struct accel_profi
     return add_route(device, sighting->routes);
 }
 
+static struct device *add_bare_copy(struct accel_profile *profile, const struct device *original)
+{
+    struct device *device = profile_add_device(profile);
+    if (device) {
+        *device = *original;
+        device->routes = NULL;
+        device->route_count = 0;
+    }
+    return device;
+}
+
 static bool add_as_they_are(struct accel_profile *profile, const struct accel_profile *found)
 {
     notes_merge(&profile->warnings, &found->warnings);
     for (size_t i = 0; i < found->device_count && profile->device_count < MAX_DEVICES; i++) {
-        struct device *device = profile_add_device(profile);
+        struct device *device = add_bare_copy(profile, &found->devices[i]);
         if (!device)
             return false;
-        *device = found->devices[i];
-        device->routes = NULL;
-        device->route_count = 0;
+
         FOR_EACH(route, found->devices[i].routes, found->devices[i].route_count)
             if (!add_route(device, route))
                 return false;
@@ -227,4 +236,22 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
         if (!device->route_count && !device->reason.code[0])
             explain_unreached(profile, device);
     return added;
+}
+
+struct accel_profile *unmerge(const struct accel_profile *profile, int api)
+{
+    struct accel_profile *found = profile_new();
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        FOR_EACH(route, device->routes, device->route_count) {
+            if (!found || route->api != api)
+                continue;
+            struct device *sighting = add_bare_copy(found, device);
+            if (!sighting || !add_route(sighting, route)) {
+                accel_profile_free(found);
+                return NULL;
+            }
+            sighting->available_bytes = NAN;
+        }
+    }
+    return found;
 }

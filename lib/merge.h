@@ -9,4 +9,7 @@
 bool merge_devices(struct accel_profile *profile, const struct accel_profile *bus,
                    struct accel_profile *const found[API_COUNT]);
 
+/* The other way: one API's part of a merged profile, scores included. NULL when memory is short. */
+struct accel_profile *unmerge(const struct accel_profile *profile, int api);
+
 #endif

@@ -18,7 +18,7 @@ struct mission {
     char worker[PATH_BYTES];
     const char *cache_folder; /* empty when there is none */
     double fraction;
-    bool cancelled;
+    bool has_timed, cancelled;
     bool not_the_machine; /* a failure that says nothing about the next call, so is not stored */
 };
 

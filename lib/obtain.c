@@ -18,7 +18,7 @@ enum { CHOICE_BUDGET_MS = 3000, PATIENT_BUDGET_MS = 30000 };
 /* Of the budget, for ending the workers, storing and ranking. */
 #define CLOSING_SHARE 0.03
 /* Of the time left, how long a driver may take to list its devices. */
-#define PATIENCE_BEFORE_TIMING 0.5
+#define PATIENCE_BEFORE_TIMING 0.4
 #define PATIENCE_OTHERWISE 0.8
 
 struct quest {
@@ -28,7 +28,8 @@ struct quest {
     struct host host;
     struct cache cache;
     struct accel_profile *profile;
-    bool must_list, retrying, just_listed;
+    unsigned apis_to_list;
+    bool retrying, just_listed;
     struct notes warnings; /* about this call alone, so not stored */
 };
 
@@ -45,18 +46,17 @@ static bool consult_cache(struct quest *quest, bool may_retry)
     struct accel_profile *profile = quest->profile = cache_load(&quest->cache);
     if (quest->mission.options->cache_mode == ACCEL_CACHE_ONLY)
         return true;
-    quest->must_list = !profile || starts_afresh(quest) || !covers_apis(profile, scope);
-    quest->retrying = profile && may_retry && !starts_afresh(quest) &&
-                      retry_is_due(profile, scope, quest->mission.deadline - os_now());
-    if (quest->depth == DEPTH_LIST) {
-        quest->must_list |= quest->retrying && has_failed_api(profile, scope);
-        return !quest->must_list;
+    const bool builds_on_it = profile && !starts_afresh(quest);
+    const double seconds = quest->mission.deadline - os_now();
+    quest->apis_to_list = scope->listed_apis & ~(builds_on_it ? profile_apis(profile) : 0);
+    quest->retrying = builds_on_it && may_retry && retry_is_due(profile, scope, seconds);
+    if (quest->retrying && quest->depth == DEPTH_LIST) {
+        quest->apis_to_list |= failed_apis(profile, scope);
+    } else if (quest->retrying) {
+        quest->apis_to_list |= deeply_failed_apis(profile, scope);
+        forget_doubtful(profile, scope, seconds);
     }
-    if (quest->retrying) {
-        quest->must_list |= has_deep_failure(profile, scope);
-        forget_doubtful(profile, scope);
-    }
-    return !quest->must_list && !awaits_tests(profile, scope);
+    return !quest->apis_to_list && (quest->depth == DEPTH_LIST || !awaits_tests(profile, scope));
 }
 
 /* Starts that come together measure once, and never time each other's load. Returns whether there
@@ -102,11 +102,13 @@ static bool list_devices(struct quest *quest)
     const bool builds_on_earlier = earlier && !starts_afresh(quest);
     const bool times_cpu = quest->depth != DEPTH_LIST &&
                            !(builds_on_earlier && profile_cpu(earlier)->routes[0].complete);
-    const unsigned apis =
-        mission->scope.listed_apis | (earlier ? profile_apis(earlier) & PROBED_APIS : 0);
+
     const double patience =
         mission->seconds * (times_cpu ? PATIENCE_BEFORE_TIMING : PATIENCE_OTHERWISE);
-    const bool listed = profile && mission_list(mission, apis, patience, profile);
+    const bool listed = profile && mission_list(mission,
+                                                &(struct listing){quest->apis_to_list, patience,
+                                                                  earlier, builds_on_earlier},
+                                                profile);
     if (listed && !profile_cpu(profile) && builds_on_earlier && mission->not_the_machine) {
         accel_profile_free(profile);
         return true;
@@ -117,6 +119,7 @@ static bool list_devices(struct quest *quest)
                    : quest->retrying && quest->depth != DEPTH_LIST ? CARRY_SOUND
                                                                    : CARRY_ALL);
         profile->retries = builds_on_earlier ? earlier->retries : 0;
+        profile->host.measured_at = earlier->host.measured_at;
     }
     accel_profile_free(earlier);
     quest->profile = profile;
@@ -131,7 +134,7 @@ static bool is_worth_storing(struct quest *quest, bool had_profile)
     if (quest->mission.not_the_machine || quest->mission.cancelled)
         return false;
     if (quest->depth == DEPTH_LIST) /* which is quick, unless a driver hangs */
-        return (had_profile || has_failed_api(profile, scope)) &&
+        return (had_profile || failed_apis(profile, scope)) &&
                cache_try_lock(&quest->cache) == LOCK_HELD;
     /* A refresh that was cut short must not replace a whole profile with part of one. */
     const bool cut_short = awaits_tests(profile, scope) || profile_cpu(profile)->routes[0].state;
@@ -152,19 +155,19 @@ static bool run_workers(struct quest *quest)
     worker_locate(mission->options, mission->worker);
     mission->cache_folder = quest->cache.folder;
     mission->seconds = mission->deadline - os_now();
-    if (quest->must_list && !list_devices(quest))
+    if (quest->apis_to_list && !list_devices(quest))
         return false;
 
     struct accel_profile *profile = quest->profile;
     if (quest->depth != DEPTH_LIST)
         mission_measure(mission, profile);
+    profile->tried_at = (double)time(NULL);
+    quest->host.measured_at = mission->has_timed ? profile->tried_at : profile->host.measured_at;
     profile->host = quest->host;
     profile->complete = is_complete(profile, &mission->scope);
     profile->retries = has_doubts(profile) ? profile->retries + quest->retrying : 0;
     profile->budget_seconds = mission->seconds;
-    const bool stores = is_worth_storing(quest, had_profile);
-    profile->host.measured_at = stores || quest->depth != DEPTH_LIST ? (double)time(NULL) : NAN;
-    int problem = stores ? cache_store(&quest->cache, profile) : 0;
+    int problem = is_worth_storing(quest, had_profile) ? cache_store(&quest->cache, profile) : 0;
     if (problem)
         note(&quest->warnings, "cache_unusable",
              "cannot write to %.200s (%s), so every call measures again", quest->cache.folder,

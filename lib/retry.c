@@ -1,5 +1,7 @@
 #include "lib/retry.h"
 
+#include "lib/turn.h"
+
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -22,8 +24,7 @@ bool has_slow_api(const struct accel_profile *profile, const struct scope *scope
 static bool has_timeout(const struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        if (route->state == STATE_TIMEOUT ||
-            (route->api != ACCEL_API_NATIVE && route_has_failure(route, "timeout")))
+        if (route->state == STATE_TIMEOUT || route_rests(route))
             return true;
     return has_slow_api(profile, scope);
 }
@@ -31,17 +32,16 @@ static bool has_timeout(const struct accel_profile *profile, const struct scope 
 bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds)
 {
     const double wait = FIRST_WAIT_SECONDS * pow(WAIT_GROWTH, MIN(profile->retries, MOST_GROWTHS));
-    return !(fabs((double)time(NULL) - profile->host.measured_at) < wait) ||
+    return !(fabs((double)time(NULL) - profile->tried_at) < wait) ||
            (seconds > profile->budget_seconds * MORE_PATIENT && has_timeout(profile, scope));
 }
 
-bool has_failed_api(const struct accel_profile *profile, const struct scope *scope)
+unsigned failed_apis(const struct accel_profile *profile, const struct scope *scope)
 {
+    unsigned apis = 0;
     FOR_EACH(status, profile->apis, profile->api_count)
-        if ((scope->apis | BIT(ACCEL_API_NATIVE)) & BIT(status->api) &&
-            state_is_failure(status->state))
-            return true;
-    return false;
+        apis |= state_is_failure(status->state) ? BIT(status->api) : 0;
+    return apis & (scope->apis | BIT(ACCEL_API_NATIVE));
 }
 
 static bool is_deeply_failed(const struct route *route)
@@ -49,12 +49,12 @@ static bool is_deeply_failed(const struct route *route)
     return state_is_failure(route->state) || route_has_failure(route, WITHDRAWING_FAILURES);
 }
 
-bool has_deep_failure(const struct accel_profile *profile, const struct scope *scope)
+unsigned deeply_failed_apis(const struct accel_profile *profile, const struct scope *scope)
 {
+    unsigned apis = failed_apis(profile, scope);
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        if (is_deeply_failed(route))
-            return true;
-    return has_failed_api(profile, scope);
+        apis |= is_deeply_failed(route) ? BIT(route->api) : 0;
+    return apis;
 }
 
 static bool is_doubtful(const struct score *score)
@@ -69,7 +69,7 @@ bool has_doubts(const struct accel_profile *profile)
         FOR_EACH(score, route->scores, route->score_count)
             if (is_doubtful(score))
                 return true;
-    return has_deep_failure(profile, &all);
+    return deeply_failed_apis(profile, &all) || has_timeout(profile, &all);
 }
 
 static void forget_in_route(struct route *route)
@@ -87,12 +87,14 @@ static void forget_in_route(struct route *route)
     }
     route->complete &= kept == route->score_count;
     route->score_count = kept;
+    if (route_rests(route))
+        route->reason = (struct reason){0};
 }
 
-void forget_doubtful(struct accel_profile *profile, const struct scope *scope)
+void forget_doubtful(struct accel_profile *profile, const struct scope *scope, double seconds)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        if (!is_deeply_failed(route))
+        if (!is_deeply_failed(route) && !route_starts_too_slowly(route, seconds))
             forget_in_route(route);
 }
 
@@ -132,7 +134,7 @@ void carry_over(struct accel_profile *profile, const struct accel_profile *earli
                  (carried == CARRY_NONE || (carried == CARRY_SOUND && is_deeply_failed(old)))))
                 continue;
             route_copy_scores(route, old);
-            if (state_is_failure(old->state) && route->api != ACCEL_API_NATIVE) {
+            if (route->api != ACCEL_API_NATIVE) {
                 route->state = old->state;
                 route->reason = old->reason;
             }

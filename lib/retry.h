@@ -8,15 +8,15 @@
 bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds);
 
 bool has_slow_api(const struct accel_profile *profile, const struct scope *scope);
-/* One that is slow counts too. */
-bool has_failed_api(const struct accel_profile *profile, const struct scope *scope);
-/* Whether a retry must list the devices again. */
-bool has_deep_failure(const struct accel_profile *profile, const struct scope *scope);
+/* A set, in which the slow ones are too. */
+unsigned failed_apis(const struct accel_profile *profile, const struct scope *scope);
+/* The set of APIs that a retry must list again. */
+unsigned deeply_failed_apis(const struct accel_profile *profile, const struct scope *scope);
 /* Whether anything at all could be retried. */
 bool has_doubts(const struct accel_profile *profile);
 
-/* Drops failed and disturbed scores. */
-void forget_doubtful(struct accel_profile *profile, const struct scope *scope);
+/* Drops failed and disturbed scores, where `seconds` is enough to take them again. */
+void forget_doubtful(struct accel_profile *profile, const struct scope *scope, double seconds);
 
 enum carried { CARRY_ALL, CARRY_SOUND, CARRY_NONE };
 

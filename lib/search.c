@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Shares of the patience: when the drivers are tried one by one, and when they are judged. */
+/* Of the patience: when the drivers are tried one by one. */
 #define SUSPICION_SHARE 0.25
-#define VERDICT_SHARE 0.75
 #define LATEST_SUSPICION_SECONDS 1.0
 #define NAMING_SECONDS 1.0
 
@@ -123,8 +122,17 @@ static struct search *search_new(const struct mission *mission, int api, double 
     return search;
 }
 
+static void stop_from(struct search *search, int first)
+{
+    for (int i = first; i < MAX_LISTERS; i++)
+        worker_kill(&search->listers[i].worker);
+    for (int i = first; i < MAX_LISTERS; i++)
+        worker_stop(&search->listers[i].worker);
+}
+
 static void search_free(struct search *search)
 {
+    stop_from(search, AS_IT_IS);
     FOR_EACH(lister, search->listers, MAX_LISTERS)
         lister_release(lister);
     free(search);
@@ -138,24 +146,48 @@ struct search *search_start(const struct mission *mission, int api, double patie
     return search;
 }
 
+/* Starts again with each one that is found, so that little is left to do when patience ends. */
+static void list_survivors(struct search *search)
+{
+    const uint32_t found = drivers_with_devices(search);
+    if (found == search->survivors || __builtin_popcount(found) < 2)
+        return;
+    lister_release(&search->listers[SURVIVORS]);
+    search->listers[SURVIVORS] = (struct lister){0};
+    list_only(search, &search->listers[SURVIVORS], search->survivors = found);
+}
+
+/* A crash that no driver repeats alone may have been chance. */
+static void try_again_if_unexplained(struct search *search)
+{
+    struct lister *whole = &search->listers[AS_IT_IS];
+    bool unexplained = !search->tried_again && whole->worker.phase == WORKER_DIED;
+    for (size_t i = 0; i < search->drivers.count; i++)
+        unexplained &= is_sound(&search->listers[FIRST_DRIVER + i]);
+    if (unexplained)
+        lister_start(whole, search->mission, "list", search->api);
+    search->tried_again |= unexplained;
+}
+
 bool search_goes_on(struct search *search)
 {
     const struct lister *whole = &search->listers[AS_IT_IS];
     const double spent = os_now() - search->started, patience = search->patience;
-    search->ended |=
-        is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED || spent >= patience;
-    if (!search->ended && !search->split &&
+    search->ended |= is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED;
+    if (!search->ended && !search->split && spent < patience &&
         (!is_running(whole) || spent > fmin(patience * SUSPICION_SHARE, LATEST_SUSPICION_SECONDS)))
         split(search);
-    if (!search->ended && search->split && !search->judged &&
-        (!any_is_running(search, FIRST_DRIVER) || spent > patience * VERDICT_SHARE)) {
-        search->judged = true;
-        if (__builtin_popcount(drivers_with_devices(search)) > 1)
-            list_only(search, &search->listers[SURVIVORS], drivers_with_devices(search));
+    if (!search->ended && search->split) {
+        list_survivors(search);
+        try_again_if_unexplained(search);
     }
+    if (spent >= patience)
+        stop_from(search, is_running(&search->listers[SURVIVORS]) && spent < 2 * patience
+                              ? FIRST_DRIVER
+                              : AS_IT_IS);
     search->ended |= !any_is_running(search, AS_IT_IS);
-    for (int i = 0; i < MAX_LISTERS && search->ended; i++)
-        worker_stop(&search->listers[i].worker);
+    if (search->ended)
+        stop_from(search, AS_IT_IS);
     return !search->ended;
 }
 
@@ -195,6 +227,17 @@ static void name_culprits(const struct search *search, struct api_status *status
               search->drivers.count > 1 ? "the drivers, when loaded together," : "the loader");
 }
 
+/* For when sound drivers go unused, because they were not listed together. */
+static void admit_loss(const struct search *search, const struct lister *kept,
+                       struct api_status *status)
+{
+    const struct lister *survivors = &search->listers[SURVIVORS];
+    if (survivors->worker.phase != WORKER_IDLE)
+        blame(status, survivors, "the others together");
+    ADD_TEXT(status->reason.message, "; only %s is used",
+             search->drivers.items[kept - search->listers - FIRST_DRIVER].manifest);
+}
+
 /* The lister whose devices count, or NULL. */
 static struct lister *conclude(struct search *search, struct api_status *status)
 {
@@ -213,6 +256,8 @@ static struct lister *conclude(struct search *search, struct api_status *status)
         blame(status, &listers[AS_IT_IS], "an implicit layer");
     } else {
         name_culprits(search, status);
+        if (search->survivors && best != &listers[SURVIVORS])
+            admit_loss(search, best, status);
     }
     if (best)
         status->environment = best->environment;
@@ -223,8 +268,7 @@ static struct lister *conclude(struct search *search, struct api_status *status)
 
 struct accel_profile *search_end(struct search *search, struct api_status *status)
 {
-    FOR_EACH(lister, search->listers, MAX_LISTERS)
-        worker_stop(&lister->worker);
+    stop_from(search, AS_IT_IS);
     struct lister *best = conclude(search, status);
     struct accel_profile *found = best ? best->answer : NULL;
     if (best)
@@ -288,8 +332,12 @@ void search_name_driver(struct mission *mission, const struct environment *envir
     if (!guilty && __builtin_popcount(silent) == 1)
         guilty = silent;
     struct environment without;
+    struct variable variable;
+    const char *lines = without.lines;
     if (guilty && drivers_keep_only(drivers, (drivers_with_devices(search) | silent) & ~guilty,
                                     mission->cache_folder, &without))
         add_exclusion(&route->reason, &without, drivers->items[__builtin_ctz(guilty)].manifest);
+    else if (drivers_keep_only(drivers, 0, "", &without) && environment_next(&lines, &variable))
+        ADD_TEXT(route->reason.message, "; %s can leave it out", variable.name);
     search_free(search);
 }

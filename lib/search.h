@@ -26,7 +26,8 @@ struct search {
     const struct mission *mission;
     int api;
     double started, patience;
-    bool split, judged, ended;
+    bool split, tried_again, ended;
+    uint32_t survivors; /* the drivers that SURVIVORS lists */
     struct drivers drivers;
     struct lister listers[MAX_LISTERS];
 };
@@ -35,7 +36,8 @@ struct search {
 void lister_start(struct lister *lister, const struct mission *mission, const char *job, int api);
 void lister_release(struct lister *lister);
 
-/* Takes at most `patience` seconds. NULL when memory is short. */
+/* A driver has `patience` seconds; listing the survivors may take longer. NULL when memory is
+ * short. */
 struct search *search_start(const struct mission *mission, int api, double patience);
 /* Call this while the listers' workers are served, until it returns false. */
 bool search_goes_on(struct search *search);

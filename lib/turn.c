@@ -11,6 +11,8 @@ enum { MAX_CRASHES = 8 };
  * start, has timed out. */
 #define SILENT_SHARE (1.0 / 3)
 #define MOST_SILENT_SHARE 0.8
+#define PUT_OFF_SILENT_SHARE 0.6
+#define SLOW_START_SHARE 0.5
 #define SLOW_TEST_SECONDS 0.1
 
 struct listener {
@@ -18,20 +20,39 @@ struct listener {
     struct worker worker;
     struct accel_profile *answer; /* from the last record */
     struct score running;
-    bool is_running;
+    bool is_running, is_building;
+    bool gave_way;
     int tests_started;
     char activity[128];
 };
+
+bool route_rests(const struct route *route)
+{
+    return route->state == STATE_READY && strcmp(route->reason.code, "timeout") == 0;
+}
+
+bool route_is_put_off(const struct route *route)
+{
+    return route->state == STATE_READY && strcmp(route->reason.code, "put_off") == 0;
+}
+
+bool route_starts_too_slowly(const struct route *route, double seconds)
+{
+    return route->api != ACCEL_API_NATIVE && route->startup_ms / 1000 > seconds * SLOW_START_SHARE;
+}
 
 static enum verdict hear_of_test(struct listener *listener, const json_t *record)
 {
     const struct turn *turn = listener->turn;
     const json_t *starting = json_object_get(record, "starting");
     const struct test *test = &listener->running.test;
+    const struct score before = listener->running;
     if (score_from_json(starting ? starting : json_object_get(record, "score"), &listener->running,
                         &(struct json_place){0}))
         return NONSENSE;
+    const char *variant = listener->running.implementation;
     listener->is_running = starting;
+    listener->is_building = starting && variant[0] && strcmp(variant, before.implementation) != 0;
     if (starting) {
         const double share = fmin(json_number_value(json_object_get(record, "fraction")), 1);
         listener->tests_started++;
@@ -43,6 +64,7 @@ static enum verdict hear_of_test(struct listener *listener, const json_t *record
                  precision_words[test->precision]);
         return CARRY_ON;
     }
+    turn->mission->has_timed = true;
     if (test->kernel != KERNEL_THREAD_SCALING)
         turn->route->best_threads = test->threads;
     return route_set_score(turn->route, &listener->running) ? CARRY_ON : NONSENSE;
@@ -72,8 +94,11 @@ static double longest_silence(const struct listener *listener)
     const struct turn *turn = listener->turn;
     const double opening = listener->tests_started ? 0 : fmax(turn->route->startup_ms / 1000, 0);
     const double seconds = turn->mission->seconds;
-    return has_driver(turn) ? fmin(opening + seconds * SILENT_SHARE, seconds * MOST_SILENT_SHARE)
-                            : HANG_SECONDS;
+    return has_driver(turn)
+               ? fmin(opening + seconds * (route_is_put_off(turn->route) ? PUT_OFF_SILENT_SHARE
+                                                                         : SILENT_SHARE),
+                      seconds * MOST_SILENT_SHARE)
+               : HANG_SECONDS;
 }
 
 static void run_worker(struct listener *listener)
@@ -93,11 +118,11 @@ static void run_worker(struct listener *listener)
     mission_send(mission, worker, request, turn->route->api, turn->environment,
                  fmin(turn->aim - os_now(), left - margin));
 
-    while (worker->phase == WORKER_RUNNING)
-        if (!mission_serve(mission, &worker, 1, turn->deadline, listener->activity) ||
-            (has_driver(turn) && turn->others_wait &&
-             os_now() - worker->last_heard >= longest_silence(listener)))
-            worker_stop(worker);
+    while (worker->phase == WORKER_RUNNING && !listener->gave_way &&
+           mission_serve(mission, &worker, 1, turn->deadline, listener->activity))
+        listener->gave_way = has_driver(turn) && turn->others_wait &&
+                             os_now() - worker->last_heard >= longest_silence(listener);
+    worker_stop(worker);
     mission->not_the_machine |= worker->phase == WORKER_NOT_STARTED;
 }
 
@@ -114,54 +139,94 @@ static bool blame_test(struct listener *listener, const struct reason *reason)
     reason_set(&score->failure, reason->code, "%s, at %s%s%s in %s", reason->message,
                kernel_words[score->test.kernel], kernel_rank[score->test.kernel] ? " " : "",
                show_test_shape(&score->test).text, precision_words[score->test.precision]);
+    if (score->implementation[0])
+        ADD_TEXT(score->failure.message, " (%s)", score->implementation);
     return route_set_score(route, score);
 }
 
-/* Whether what has run is enough to believe that only one test is at fault. */
-static bool has_proved_itself(const struct listener *listener)
+/* What it has shown stays of use, if that is enough to judge it by. */
+static void time_out(struct route *route, const struct reason *reason)
+{
+    route_summarize(route);
+    route->reason = *reason;
+    if (route->api == ACCEL_API_NATIVE || !(route->peaks.giga_ops[FP32] > 0))
+        route->state = STATE_TIMEOUT;
+}
+
+/* After a hang no other test is risked on a GPU: each may freeze the desktop. */
+static void judge_silence(struct listener *listener, const struct reason *reason)
 {
     struct route *route = listener->turn->route;
-    route_summarize(route);
-    return !has_driver(listener->turn) ||
-           (listener->worker.phase == WORKER_DIED ? route_has_run(route)
-                                                  : route->peaks.giga_ops[FP32] > 0);
+    const struct worker *worker = &listener->worker;
+    const bool hung = has_hung(worker, longest_silence(listener));
+    if (!has_driver(listener->turn) && listener->is_running) {
+        /* A test that alone outlasts the budget would stop every later call at the same place. */
+        if (hung || (listener->tests_started == 1 && has_hung(worker, SLOW_TEST_SECONDS)))
+            blame_test(listener, reason);
+    } else if (listener->gave_way && listener->is_building && !route_is_put_off(route)) {
+        reason_set(&route->reason, "put_off", "a build was slow, and made way for other routes");
+    } else if (hung) {
+        const bool blamed = listener->is_running && blame_test(listener, reason);
+        time_out(route, blamed ? &listener->running.failure : reason);
+    }
 }
 
 /* Returns whether another worker should take over. */
 static bool judge_ending(struct listener *listener, bool last_try)
 {
     const struct turn *turn = listener->turn;
-    const struct worker *worker = &listener->worker;
+    const enum phase phase = listener->worker.phase;
     struct reason reason;
-    worker_explain(worker, has_driver(turn) ? "the driver" : "the worker", &reason);
-    const bool broke = worker->phase == WORKER_DIED || has_hung(worker, longest_silence(listener));
-    /* A test that alone outlasts the budget would stop every later call at the same place. */
-    const bool never_fits =
-        !has_driver(turn) && listener->tests_started == 1 && has_hung(worker, SLOW_TEST_SECONDS);
-    if ((broke || never_fits) && listener->is_running && !last_try && has_proved_itself(listener))
-        return blame_test(listener, &reason) && worker->phase == WORKER_DIED;
-    if (broke || worker->phase == WORKER_NOT_STARTED) {
-        turn->route->state = worker->phase == WORKER_STOPPED ? STATE_TIMEOUT : STATE_FAILED;
-        turn->route->reason = reason;
+    worker_explain(&listener->worker, has_driver(turn) ? "the driver" : "the worker", &reason);
+    if (phase == WORKER_STOPPED) {
+        judge_silence(listener, &reason);
+        return false;
     }
+    /* One test is at fault only if another has run. */
+    if (phase == WORKER_DIED && listener->is_running && !last_try &&
+        (!has_driver(turn) || route_has_run(turn->route)))
+        return blame_test(listener, &reason);
+    turn->route->state = STATE_FAILED;
+    turn->route->reason = reason;
     return false;
+}
+
+static void take_answer(struct listener *listener)
+{
+    struct route *route = listener->turn->route, *answer = listener->answer->devices[0].routes;
+    const struct route before = *route;
+    *route = *answer;
+    *answer = before;
+    if (route_is_put_off(route))
+        route->reason = (struct reason){0};
+}
+
+/* Or else every call would spend its budget on opening the device. */
+static void give_up_if_slow_to_start(const struct turn *turn)
+{
+    struct route *route = turn->route;
+    struct reason reason;
+    reason_set(&reason, "timeout", "the driver needs %s to start",
+               show_duration(route->startup_ms).text);
+    if (route->state == STATE_READY && !route->complete && !route_rests(route) &&
+        route_starts_too_slowly(route, turn->mission->seconds))
+        time_out(route, &reason);
 }
 
 void turn_take(const struct turn *turn)
 {
+    const double opening = has_driver(turn) ? fmax(turn->route->startup_ms / 1000, 0) : 0;
     bool go_on = true;
-    for (int crashes = 0; go_on && !turn->mission->cancelled && os_now() < turn->deadline;
+    for (int crashes = 0; go_on && !turn->mission->cancelled && os_now() + opening < turn->deadline;
          crashes++) {
         struct listener listener = {turn, .activity = "starting"};
         run_worker(&listener);
         go_on = listener.worker.phase != WORKER_FINISHED &&
                 judge_ending(&listener, crashes == MAX_CRASHES);
-        if (listener.worker.phase == WORKER_FINISHED) {
-            const struct route before = *turn->route;
-            *turn->route = listener.answer->devices[0].routes[0];
-            listener.answer->devices[0].routes[0] = before;
-        }
+        if (listener.worker.phase == WORKER_FINISHED)
+            take_answer(&listener);
         accel_profile_free(listener.answer);
     }
+    give_up_if_slow_to_start(turn);
     route_summarize(turn->route);
 }

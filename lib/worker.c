@@ -73,26 +73,32 @@ static int launch(struct worker *worker, const char *path)
     return problem;
 }
 
-/* Returns the wait status, or UNKNOWN: the application may ignore SIGCHLD or reap it first. */
-static int reap(pid_t pid)
+void worker_kill(struct worker *worker)
 {
-    /* While it is unreaped, its number cannot have gone to another process. */
     siginfo_t unused;
-    if (waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) != 0)
-        return UNKNOWN;
-    kill(-pid, SIGKILL);
+    if (worker->phase != WORKER_RUNNING || worker->killed_at)
+        return;
+    /* While it is unreaped, its number cannot have gone to another process. */
+    if (waitid(P_PID, worker->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(-worker->pid, SIGKILL);
+    worker->killed_at = os_now();
+}
+
+/* Returns the wait status, or UNKNOWN: the application may ignore SIGCHLD or reap it first. */
+static int reap(struct worker *worker)
+{
     int status;
-    for (double end = os_now() + REAP_SECONDS; os_now() < end; os_sleep(0.0002)) {
-        pid_t reaped = waitpid(pid, &status, WNOHANG);
-        if (reaped)
-            return reaped == pid ? status : UNKNOWN;
-    }
-    return UNKNOWN;
+    pid_t reaped;
+    worker_kill(worker);
+    while (!(reaped = waitpid(worker->pid, &status, WNOHANG)) &&
+           os_now() < worker->killed_at + REAP_SECONDS)
+        os_sleep(0.0002);
+    return reaped == worker->pid ? status : UNKNOWN;
 }
 
 static void end(struct worker *worker, enum phase phase)
 {
-    worker->wait_status = worker->phase == WORKER_RUNNING ? reap(worker->pid) : UNKNOWN;
+    worker->wait_status = worker->phase == WORKER_RUNNING ? reap(worker) : UNKNOWN;
     worker->phase = worker->refusal.code[0] ? WORKER_NOT_STARTED : phase;
     if (worker->socket >= 0)
         close(worker->socket);

@@ -26,7 +26,7 @@ struct worker {
     void *context;
 
     enum phase phase;
-    double last_heard;
+    double last_heard, killed_at;
     struct reason refusal;
     int wait_status;
 
@@ -41,6 +41,8 @@ struct worker {
 void worker_start(struct worker *worker, const char *path, json_t *request);
 /* Serves those that are running, for a moment and not beyond `deadline`. */
 void workers_serve(struct worker *const *workers, size_t count, double deadline);
+/* Does not wait, so that several can die at once. Call worker_stop next. */
+void worker_kill(struct worker *worker);
 /* Kills it if it is running. One that has ended leaves no process and holds nothing. */
 void worker_stop(struct worker *worker);
 /* Why it did not finish, as a sentence about `subject`. */

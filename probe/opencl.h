@@ -16,11 +16,12 @@
     X(CreateContext)                                                                               \
     X(ReleaseContext)                                                                              \
     X(CreateCommandQueue)                                                                          \
-    X(ReleaseCommandQueue) X(CreateBuffer) X(ReleaseMemObject) X(CreateProgramWithSource)          \
-        X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo)        \
-            X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) X(GetKernelWorkGroupInfo)            \
-                X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)                        \
-                    X(EnqueueNDRangeKernel) X(Finish)
+    X(ReleaseCommandQueue)                                                                         \
+    X(CreateBuffer)                                                                                \
+    X(ReleaseMemObject) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)      \
+        X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) \
+            X(GetKernelWorkGroupInfo) X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)  \
+                X(EnqueueNDRangeKernel) X(Finish)
 
 struct opencl {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared

@@ -22,7 +22,7 @@ static const char *warning(json_t *json, const char *code)
 
 static void age_cache(const char *time)
 {
-    assert_int_equal(shell("sed -i \"s/\\(measured_at...\\)[^\\\"]*/\\1$(date -u -d '%s ago' "
+    assert_int_equal(shell("sed -i \"s/\\(tried_at...\\)[^\\\"]*/\\1$(date -u -d '%s ago' "
                            "+%%FT%%TZ)/\" $ACCEL_PROBE_CACHE/*.json",
                            time)
                          .status,
@@ -183,6 +183,64 @@ TEST(a_driver_that_needs_five_seconds_is_slow_and_not_broken)
     assert_json(probe("bench --device gpu"), "devices.1.routes.0.state", "ready");
 }
 
+TEST(sound_drivers_that_are_slow_to_start_all_survive_a_broken_one)
+{
+    machine_of("{'vulkan': {'a': {" OTHER_CARD
+               "}, 'b': {'start_seconds': 1.7}, 'bad': {'fault': 'hang', 'at': 'load'}}}");
+    assert_string_equal(
+        fields_of(json_at(probe("list --budget 8s"), "devices"), 1, "routes.0.state"),
+        "ready; ready");
+}
+
+TEST(an_impatient_retry_loses_nothing)
+{
+    machine_of("{'vulkan': {'slow': {'start_seconds': 1}, 'bad': {'fault': 'crash', 'at': "
+               "'load'}}, 'opencl': {'bad': {'fault': 'crash', 'at': 'load'}}}");
+    const char *latency = json_shown(probe(SELECT AMPLE), "choice.latency_ms");
+    assert_int_equal(
+        shell("sed -i 's/\\(round_trip[^}]*disturbed..\\)false/\\1true/' $ACCEL_PROBE_CACHE/*.json")
+            .status,
+        0);
+    age_cache("1 hour");
+    drivers_logged("helper");
+    json_t *json = probe(SELECT " --budget 1s");
+    assert_true(drivers_logged("helper") > 0);
+    assert_json(json, "complete", "true");
+    assert_near(json_number_at(json, "choice.latency_ms"), strtod(latency, NULL), 1e-3);
+    probe("select @resnet50 --api native --refresh");
+    assert_int_equal(drivers_logged("load"), 0);
+    assert_json(probe(SELECT), "choice.driver", "slow");
+}
+
+TEST(a_driver_that_needs_most_of_the_budget_to_start_is_not_met_at_every_call)
+{
+    machine_of("{'vulkan': {'slow': {'start_seconds': 2.2}}}");
+    probe("select @resnet50 --device cpu" AMPLE);
+    for (int call = 0; call < 2; call++) {
+        drivers_logged("load");
+        assert_contains(warning(probe("select @resnet50"), "driver_timeout"),
+                        "--refresh waits longer");
+    }
+    assert_int_equal(drivers_logged("load"), 0);
+}
+
+TEST(a_long_build_gets_another_turn_after_the_other_routes)
+{
+    machine_of("{'opencl': {'card': {'build_seconds': 2.2, 'gflops': 20000}, 'chip': {'gflops': "
+               "200, 'devices': [{'VENDOR_ID': 32902, 'HOST_UNIFIED_MEMORY': 1}]}}}");
+    json_t *json = NULL;
+    for (int call = 0; call < 8 && strcmp(json_shown(json, "complete"), "true") != 0; call++)
+        json = probe(SELECT " --budget 6s");
+    assert_json(json, "choice.driver", "card");
+}
+
+TEST(an_interrupted_call_leaves_no_process)
+{
+    machine_of("{'opencl': {'hangs': {'fault': 'hang', 'at': 'load'}}}");
+    assert_int_equal(shell("timeout 2 accel-probe" AMPLE).status, 124);
+    assert_true(drivers_logged("helper") > 0);
+}
+
 TEST(a_fault_while_timing_costs_only_its_route)
 {
     static const char *const faults[][3] = {
@@ -273,6 +331,10 @@ RUN_TESTS(T(one_that_dies_while_loading_is_named_and_left_out),
           T(a_hang_while_timing_leaves_time_for_the_next_route),
           T(a_driver_may_take_as_long_to_open_as_it_took_to_list),
           T(a_driver_that_needs_five_seconds_is_slow_and_not_broken),
-          T(a_fault_while_timing_costs_only_its_route), T(a_bad_kernel_costs_only_itself),
-          T(what_a_driver_prints_or_says_stays_out_of_the_way),
+          T(sound_drivers_that_are_slow_to_start_all_survive_a_broken_one),
+          T(an_impatient_retry_loses_nothing),
+          T(a_driver_that_needs_most_of_the_budget_to_start_is_not_met_at_every_call),
+          T(a_long_build_gets_another_turn_after_the_other_routes),
+          T(an_interrupted_call_leaves_no_process), T(a_fault_while_timing_costs_only_its_route),
+          T(a_bad_kernel_costs_only_itself), T(what_a_driver_prints_or_says_stays_out_of_the_way),
           T(a_failure_is_retried_ever_more_rarely_and_forgotten_when_mended))

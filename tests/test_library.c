@@ -95,7 +95,7 @@ static void edit_cache(const struct accel_options *options, const char *script)
     assert_int_equal(shell("sed -i '%s' %s", script, cached_file(options)).status, 0);
 }
 
-#define LONG_AGO "s/\"measured_at\":\"[0-9]*/\"measured_at\":\"2001/"
+#define LONG_AGO "s/\"tried_at\":\"[0-9]*/\"tried_at\":\"2001/"
 
 TEST(a_cold_call_measures_and_a_warm_one_starts_no_process)
 {

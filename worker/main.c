@@ -15,6 +15,7 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,6 +147,8 @@ static void *exit_on_hangup(void *unused)
     struct pollfd socket = {.fd = WORKER_SOCKET}; /* a hang-up is reported unasked */
     while (poll(&socket, 1, -1) < 0 && errno == EINTR)
         continue;
+    if (getpgrp() == getpid()) /* with whatever a driver started */
+        kill(0, SIGKILL);
     _exit(EXIT_FAILURE);
 }
 

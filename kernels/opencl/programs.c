@@ -155,14 +155,15 @@ cl_program opencl_program_for(struct opencl_session *session, const struct launc
         opencl_check(session, "compiling", CL_OUT_OF_HOST_MEMORY);
         return NULL;
     }
-    if (launch->arithmetic != ARITHMETIC_DOT)
-        *program = build(session, source, switches, "");
+
     for (size_t i = 0; i < LENGTH(dot_switches) && launch->arithmetic == ARITHMETIC_DOT; i++) {
         if (!*program && opencl_has_extension(&session->device, dot_switches[i][0])) {
-            session->gpu.fault = (struct reason){0}; /* another spelling may do */
             *program = build(session, source, switches, dot_switches[i][1]);
+            session->gpu.fault = (struct reason){0}; /* another spelling may do, or none */
         }
     }
+    if (!*program)
+        *program = build(session, source, switches, "");
     free(source);
     return *program;
 }

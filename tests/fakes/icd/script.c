@@ -55,6 +55,8 @@ enum fault fault_at(const char *place, const char *kernel)
     static const char *const reported[] = {"", "wrong", "out_of_memory", "lost", "error", NULL};
     static uint64_t times;
     const char *fault = text_in(script, "fault");
+    if (strcmp(place, "build") == 0 && strcmp(kernel, "row_in_fp32") == 0)
+        os_sleep(json_number_value(json_object_get(script, "build_seconds")));
     if (strcmp(text_in(script, "at"), place) != 0 || !strstr(kernel, text_in(script, "kernel")) ||
         times++ < number_in(script, "after"))
         return NO_FAULT;

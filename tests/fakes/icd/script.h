@@ -3,6 +3,7 @@
  *   devices         each API's facts, under that API's own names
  *   gflops          how fast it computes; fp16 takes half the time and int8 a quarter
  *   start_seconds   how long it takes to load
+ *   build_seconds   how long OpenCL's first program takes to build
  *   fault           crash, hang, exit, chatter, wrong, out_of_memory, lost or error
  *   at              load, list (Vulkan only), open, allocate, build or run
  *   kernel          only where the kernel's name, such as tiled_int8, has this in it
