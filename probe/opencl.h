@@ -18,8 +18,9 @@
     X(CreateCommandQueue)                                                                          \
     X(ReleaseCommandQueue)                                                                         \
     X(CreateBuffer)                                                                                \
-    X(ReleaseMemObject) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)      \
-        X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg) \
+    X(ReleaseMemObject)                                                                            \
+    X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo)        \
+        X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg)                   \
             X(GetKernelWorkGroupInfo) X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)  \
                 X(EnqueueNDRangeKernel) X(Finish)
 

@@ -16,15 +16,16 @@
     X(CreateDevice)                                                                                \
     X(DestroyDevice)                                                                               \
     X(GetDeviceQueue)                                                                              \
-    X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory)              \
-        X(FreeMemory) X(BindBufferMemory) X(MapMemory) X(CreateShaderModule)                       \
-            X(DestroyShaderModule) X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout)      \
-                X(CreatePipelineLayout) X(DestroyPipelineLayout) X(CreatePipelineCache)            \
-                    X(GetPipelineCacheData) X(DestroyPipelineCache) X(CreateComputePipelines)      \
-                        X(DestroyPipeline) X(CreateDescriptorPool) X(DestroyDescriptorPool)        \
-                            X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateCommandPool) \
-                                X(DestroyCommandPool) X(AllocateCommandBuffers)                    \
-                                    X(BeginCommandBuffer) X(EndCommandBuffer) X(CmdBindPipeline)   \
+    X(CreateBuffer)                                                                                \
+    X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory) X(FreeMemory)                \
+        X(BindBufferMemory) X(MapMemory) X(CreateShaderModule) X(DestroyShaderModule)              \
+            X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout) X(CreatePipelineLayout)     \
+                X(DestroyPipelineLayout) X(CreatePipelineCache) X(GetPipelineCacheData)            \
+                    X(DestroyPipelineCache) X(CreateComputePipelines) X(DestroyPipeline)           \
+                        X(CreateDescriptorPool) X(DestroyDescriptorPool) X(AllocateDescriptorSets) \
+                            X(UpdateDescriptorSets) X(CreateCommandPool) X(DestroyCommandPool)     \
+                                X(AllocateCommandBuffers) X(BeginCommandBuffer)                    \
+                                    X(EndCommandBuffer) X(CmdBindPipeline)                         \
                                         X(CmdBindDescriptorSets) X(CmdPushConstants)               \
                                             X(CmdDispatch) X(CmdCopyBuffer) X(CmdPipelineBarrier)  \
                                                 X(CreateFence) X(DestroyFence) X(ResetFences)      \

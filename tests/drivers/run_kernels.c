@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Rows that fill no tile, several tiles each way, and several chunks of depth. */
 static const struct test tests[] = {
@@ -53,6 +54,19 @@ static void run_test(const struct backend *backend, void *session, const struct 
     }
 }
 
+/* Where they do not build, plain int8 stands in and would pass for them. */
+static void require_dot_instructions(const struct opencl_session *session)
+{
+    const struct opencl_device *at = &session->device;
+    FOR_EACH(program, session->programs[ARITHMETIC_DOT], VARIANT_COUNT) {
+        char options[256] = "";
+        if (*program)
+            at->cl.GetProgramBuildInfo(*program, at->id, CL_PROGRAM_BUILD_OPTIONS,
+                                       sizeof options - 1, options, NULL);
+        require(!*program || strstr(options, "_DOT"), "built without dot instructions:", options);
+    }
+}
+
 int main(int argc, char **argv)
 {
     require(argc == 4 || argc == 5, "usage:", "run-kernels API PRECISIONS FEATURES [CACHE_FOLDER]");
@@ -80,6 +94,8 @@ int main(int argc, char **argv)
         }
         printf("%s: %s\n", precision_words[precision], ran);
     }
+    if (backend == &opencl_backend)
+        require_dot_instructions(session);
     backend->close(session);
     workspace_close(&workspace);
     accel_profile_free(profile);
