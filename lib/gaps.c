@@ -1,8 +1,8 @@
 #include "lib/gaps.h"
 
+#include "lib/exclusion.h"
 #include "lib/measure.h"
 #include "lib/retry.h"
-#include "lib/search.h"
 #include "lib/turn.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "lib/measure.h"
 
 #include "core/memory.h"
-#include "lib/search.h"
+#include "lib/exclusion.h"
 #include "lib/turn.h"
 
 #include <math.h>
@@ -116,7 +116,7 @@ static void do_job(struct mission *mission, const struct accel_profile *profile,
     turn_take(&turn);
     if (has_driver && state_is_failure(route->state) && !mission->not_the_machine &&
         !mission->cancelled)
-        search_name_driver(mission, turn.environment, job->device, route);
+        add_exclusion_of_route(mission, turn.environment, job->device, route);
 }
 
 static void share_scores(const struct mission *mission, struct accel_profile *profile)

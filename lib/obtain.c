@@ -103,12 +103,10 @@ static bool list_devices(struct quest *quest)
     const bool times_cpu = quest->depth != DEPTH_LIST &&
                            !(builds_on_earlier && profile_cpu(earlier)->routes[0].complete);
 
-    const double patience =
-        mission->seconds * (times_cpu ? PATIENCE_BEFORE_TIMING : PATIENCE_OTHERWISE);
-    const bool listed = profile && mission_list(mission,
-                                                &(struct listing){quest->apis_to_list, patience,
-                                                                  earlier, builds_on_earlier},
-                                                profile);
+    const double share = times_cpu ? PATIENCE_BEFORE_TIMING : PATIENCE_OTHERWISE;
+    const struct listing listing = {quest->apis_to_list, mission->seconds * share, earlier,
+                                    builds_on_earlier};
+    const bool listed = profile && mission_list(mission, &listing, profile);
     if (listed && !profile_cpu(profile) && builds_on_earlier && mission->not_the_machine) {
         accel_profile_free(profile);
         return true;
@@ -127,15 +125,27 @@ static bool list_devices(struct quest *quest)
     return listed && ensure_cpu(profile, &quest->allowance);
 }
 
-static bool is_worth_storing(struct quest *quest, bool had_profile)
+/* A list takes no lock while it works, so a measurement may have been stored meanwhile. */
+static bool is_unchanged_since(struct quest *quest, double tried_at)
+{
+    if (cache_try_lock(&quest->cache) != LOCK_HELD)
+        return false;
+    struct accel_profile *stored = cache_load(&quest->cache);
+    const bool unchanged = !stored || stored->tried_at == tried_at;
+    accel_profile_free(stored);
+    return unchanged;
+}
+
+/* `last_tried` is NAN if the cache had nothing. */
+static bool is_worth_storing(struct quest *quest, double last_tried)
 {
     const struct scope *scope = &quest->mission.scope;
     const struct accel_profile *profile = quest->profile;
     if (quest->mission.not_the_machine || quest->mission.cancelled)
         return false;
     if (quest->depth == DEPTH_LIST) /* which is quick, unless a driver hangs */
-        return (had_profile || failed_apis(profile, scope)) &&
-               cache_try_lock(&quest->cache) == LOCK_HELD;
+        return (!isnan(last_tried) || failed_apis(profile, scope)) &&
+               is_unchanged_since(quest, last_tried);
     /* A refresh that was cut short must not replace a whole profile with part of one. */
     const bool cut_short = awaits_tests(profile, scope) || profile_cpu(profile)->routes[0].state;
     struct accel_profile *stored =
@@ -151,7 +161,7 @@ static bool is_worth_storing(struct quest *quest, bool had_profile)
 static bool run_workers(struct quest *quest)
 {
     struct mission *mission = &quest->mission;
-    const bool had_profile = quest->profile;
+    const double last_tried = quest->profile ? quest->profile->tried_at : NAN;
     worker_locate(mission->options, mission->worker);
     mission->cache_folder = quest->cache.folder;
     mission->seconds = mission->deadline - os_now();
@@ -167,7 +177,7 @@ static bool run_workers(struct quest *quest)
     profile->complete = is_complete(profile, &mission->scope);
     profile->retries = has_doubts(profile) ? profile->retries + quest->retrying : 0;
     profile->budget_seconds = mission->seconds;
-    int problem = is_worth_storing(quest, had_profile) ? cache_store(&quest->cache, profile) : 0;
+    int problem = is_worth_storing(quest, last_tried) ? cache_store(&quest->cache, profile) : 0;
     if (problem)
         note(&quest->warnings, "cache_unusable",
              "cannot write to %.200s (%s), so every call measures again", quest->cache.folder,

@@ -3,15 +3,7 @@
 #ifndef LIB_SEARCH_H
 #define LIB_SEARCH_H
 
-#include "lib/drivers.h"
-#include "lib/mission.h"
-
-struct lister {
-    struct worker worker;
-    struct environment environment;
-    double started;
-    struct accel_profile *answer;
-};
+#include "lib/lister.h"
 
 /* The first listers; then one for each driver. */
 enum {
@@ -32,10 +24,6 @@ struct search {
     struct lister listers[MAX_LISTERS];
 };
 
-/* `job` is "list" or "bus". */
-void lister_start(struct lister *lister, const struct mission *mission, const char *job, int api);
-void lister_release(struct lister *lister);
-
 /* A driver has `patience` seconds; listing the survivors may take longer. NULL when memory is
  * short. */
 struct search *search_start(const struct mission *mission, int api, double patience);
@@ -43,12 +31,5 @@ struct search *search_start(const struct mission *mission, int api, double patie
 bool search_goes_on(struct search *search);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
 struct accel_profile *search_end(struct search *search, struct api_status *status);
-
-/* Adds to a failed route's reason its driver's file, and the variable that leaves that out. */
-void search_name_driver(struct mission *mission, const struct environment *environment,
-                        const struct device *device, struct route *route);
-
-/* "; NAME=value leaves it out", or nothing. */
-void add_exclusion(struct reason *reason, const struct environment *environment, const char *what);
 
 #endif

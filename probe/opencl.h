@@ -8,21 +8,15 @@
 #include <CL/cl.h>
 
 /* All are in OpenCL 1.0. */
+// clang-format off
 #define OPENCL_FUNCTIONS(X)                                                                        \
-    X(GetPlatformIDs)                                                                              \
-    X(GetPlatformInfo)                                                                             \
-    X(GetDeviceIDs)                                                                                \
-    X(GetDeviceInfo)                                                                               \
-    X(CreateContext)                                                                               \
-    X(ReleaseContext)                                                                              \
-    X(CreateCommandQueue)                                                                          \
-    X(ReleaseCommandQueue)                                                                         \
-    X(CreateBuffer)                                                                                \
-    X(ReleaseMemObject)                                                                            \
-    X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo)        \
-        X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg)                   \
-            X(GetKernelWorkGroupInfo) X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)  \
-                X(EnqueueNDRangeKernel) X(Finish)
+    X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(CreateContext)         \
+    X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) X(CreateBuffer)                 \
+    X(ReleaseMemObject) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)      \
+    X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg)     \
+    X(GetKernelWorkGroupInfo) X(ReleaseKernel) X(EnqueueWriteBuffer) X(EnqueueReadBuffer)          \
+    X(EnqueueNDRangeKernel) X(Finish)
+// clang-format on
 
 struct opencl {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared

@@ -6,36 +6,29 @@
 #include "probe/vulkan_matrix.h"
 
 /* All are in Vulkan 1.0. */
+// clang-format off
 #define VULKAN_FUNCTIONS(X)                                                                        \
-    X(DestroyInstance)                                                                             \
-    X(EnumeratePhysicalDevices)                                                                    \
-    X(EnumerateDeviceExtensionProperties)                                                          \
-    X(GetPhysicalDeviceProperties)                                                                 \
-    X(GetPhysicalDeviceMemoryProperties)                                                           \
-    X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
-    X(CreateDevice)                                                                                \
-    X(DestroyDevice)                                                                               \
-    X(GetDeviceQueue)                                                                              \
-    X(CreateBuffer)                                                                                \
-    X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory) X(FreeMemory)                \
-        X(BindBufferMemory) X(MapMemory) X(CreateShaderModule) X(DestroyShaderModule)              \
-            X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout) X(CreatePipelineLayout)     \
-                X(DestroyPipelineLayout) X(CreatePipelineCache) X(GetPipelineCacheData)            \
-                    X(DestroyPipelineCache) X(CreateComputePipelines) X(DestroyPipeline)           \
-                        X(CreateDescriptorPool) X(DestroyDescriptorPool) X(AllocateDescriptorSets) \
-                            X(UpdateDescriptorSets) X(CreateCommandPool) X(DestroyCommandPool)     \
-                                X(AllocateCommandBuffers) X(BeginCommandBuffer)                    \
-                                    X(EndCommandBuffer) X(CmdBindPipeline)                         \
-                                        X(CmdBindDescriptorSets) X(CmdPushConstants)               \
-                                            X(CmdDispatch) X(CmdCopyBuffer) X(CmdPipelineBarrier)  \
-                                                X(CreateFence) X(DestroyFence) X(ResetFences)      \
-                                                    X(WaitForFences) X(QueueSubmit)
+    X(DestroyInstance) X(EnumeratePhysicalDevices) X(EnumerateDeviceExtensionProperties)           \
+    X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceMemoryProperties)                            \
+    X(GetPhysicalDeviceQueueFamilyProperties) X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue)   \
+    X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(AllocateMemory)              \
+    X(FreeMemory) X(BindBufferMemory) X(MapMemory) X(CreateShaderModule) X(DestroyShaderModule)    \
+    X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout) X(CreatePipelineLayout)             \
+    X(DestroyPipelineLayout) X(CreatePipelineCache) X(GetPipelineCacheData)                        \
+    X(DestroyPipelineCache) X(CreateComputePipelines) X(DestroyPipeline) X(CreateDescriptorPool)   \
+    X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets)                     \
+    X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(BeginCommandBuffer)     \
+    X(EndCommandBuffer) X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants)            \
+    X(CmdDispatch) X(CmdCopyBuffer) X(CmdPipelineBarrier) X(CreateFence) X(DestroyFence)           \
+    X(ResetFences) X(WaitForFences) X(QueueSubmit)
+// clang-format on
 
 /* These are NULL where the loader lacks them. */
+// clang-format off
 #define VULKAN_LATER_FUNCTIONS(X)                                                                  \
-    X(GetPhysicalDeviceProperties2)                                                                \
-    X(GetPhysicalDeviceFeatures2)                                                                  \
+    X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2)                                  \
     X(GetPhysicalDeviceMemoryProperties2) X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+// clang-format on
 
 struct vulkan {
     VkInstance instance;

@@ -40,7 +40,7 @@ TEST(cooperative_matrices_are_right_on_a_newer_lavapipe)
     check_kernels(before, "vulkan fp32,fp16,int8 fp16,int8_dot,matrix",
                   ALL_FP32 ALL_FP16(MATRICES) ALL_INT8(MATRICES));
     assert_contains(shell("accel-probe --version").out, "matrix kernels: built");
-    assert_contains(shell("%s accel-probe bench --api vulkan --no-cache --json", before).out,
+    assert_contains(shell("%s accel-probe list --api vulkan --budget 300s --json", before).out,
                     "\"matrix\"");
 }
 
