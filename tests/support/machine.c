@@ -1,5 +1,6 @@
 #include "tests/support/machine.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 static const char *root = "";
@@ -94,6 +95,10 @@ const char *machine_use(json_t *machine)
 {
     static int count;
     const char *path;
+    if (!dlopen("libOpenCL.so.1", RTLD_LAZY) || !dlopen("libvulkan.so.1", RTLD_LAZY)) {
+        print_message("ocl-icd-libopencl1 or libvulkan1 is not installed\n");
+        skip();
+    }
     size_t index;
     json_t *value;
     root = formatted("machine%d", count++);
