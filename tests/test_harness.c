@@ -174,11 +174,14 @@ TEST(a_slow_device_is_spared_the_large_shapes)
 
 TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
 {
+    /* So that the runs, and with them the clock, are the same on every CPU. */
+    setenv("ACCEL_PROBE_MAX_ISA", "portable", true);
     struct device *cpu = fake_begin(2e9);
     struct route *route = survey(cpu, 0.6);
+    unsetenv("ACCEL_PROBE_MAX_ISA");
     size_t first = route->score_count;
     assert_false(route->complete);
-    assert_true(fake.time < 0.6 + 0.15); /* the test in hand is finished */
+    assert_true(fake.time < 0.6 + 0.1); /* the test in hand is finished */
     assert_true(route->peaks.giga_ops[FP32] > 0 && route->peaks.giga_ops[INT8] > 0);
 
     assert_true(survey(cpu, 3)->complete);
