@@ -66,6 +66,7 @@ check-drivers: $(CONDA)/vulkan.installed $(if $(INTEL),$(CONDA)/intel.installed)
 
 include tests/vendors/vendors.mk
 include tests/ports/ports.mk
+-include tests/fuzz/fuzz.mk
 
 $(VENV)/%.installed: tests/%/requirements.txt
 	$(PYTHON) -m venv $(VENV)
@@ -86,7 +87,8 @@ TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
 	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/%),$(filter %.c,$(C_FILES))))
 $(BUILD)/tidy/kernels/cpu/arm/%: LANGUAGE := $(DIALECT) --target=aarch64-linux-gnu
 
-TYPED := $(wildcard examples/*.py bench/*/*.py)
+TYPED += $(wildcard examples/*.py bench/*/*.py)
+SCRIPTS += $(wildcard scripts/* tests/*.sh tests/ports/*-*) .ci/run
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$(call SAY,TIDY)
@@ -95,7 +97,7 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 lint: $(TIDIED) $(VENV)/lint.installed
 	@clang-format --dry-run --Werror $(FORMATTED)
 	scripts/check-layers
-	shellcheck scripts/* tests/*.sh tests/ports/*-* .ci/run
+	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check --no-cache .
 	$(VENV)/bin/ruff format --no-cache --check .
 	$(VENV)/bin/mypy --strict --no-site-packages --ignore-missing-imports --cache-dir=/dev/null $(TYPED)
