@@ -30,6 +30,7 @@ enum type {
     JSON,
     COMMAND,
     STRING,
+    PROFILE,
     ITEMS,
     FORMAT,
     COUNT32,
@@ -62,6 +63,7 @@ static const struct flag {
     {"--api", "", FOR_MACHINE, ITEMS, APIS},
     {"--device", "", FOR_CHOICE | 1 << BENCH | 1 << DOCTOR, ITEMS, DEVICES},
     {"--allow-software", "", FOR_CHOICE, SWITCH, AT(options.allow_software)},
+    {"--prefer-gpu", "", FOR_CHOICE, SWITCH, AT(options.prefer_gpu)},
     {"--max-memory", "", FOR_CHOICE, SIZE, AT(options.max_memory_bytes)},
     {"--max-latency", "", FOR_CHOICE, TIME, AT(options.max_latency_ms)},
     {"--threads", "", FOR_CHOICE, COUNT32, AT(options.threads)},
@@ -80,7 +82,7 @@ static const struct flag {
     {"--rounds", "", 1 << RACE, COUNT32, AT(options.rounds)},
     {"--timeout", "", 1 << RACE, TIME, AT(timeout_ms)},
 
-    {"--profile", "", FOR_PROFILE, STRING, AT(options.profile_path)},
+    {"--profile", "", FOR_PROFILE, PROFILE, 0},
     {"--budget", "", FOR_MACHINE | 1 << DOCTOR, TIME32, AT(options.budget_ms)},
     {"--refresh", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_REFRESH},
     {"--cached-only", "", FOR_PROFILE, CACHE_MODE, ACCEL_CACHE_ONLY},
@@ -190,6 +192,9 @@ static int apply(const struct flag *flag, const char *value, struct invocation *
             return USAGE(error, "%s can be given only once", flag->name);
         *(const char **)place = value;
         return ACCEL_OK;
+    case PROFILE:
+        invocation->profiles[invocation->profile_count++] = value;
+        return ACCEL_OK;
     case ITEMS:
         return add_items(&invocation->lists[flag->datum], value, error);
     case FORMAT:
@@ -257,7 +262,7 @@ static int check(const struct invocation *invocation, const bool *seen, struct a
             error, "%s needs a model: a file, a folder, or a built-in one such as @resnet50", name);
     if (command == RACE && !(invocation->program && invocation->program[0]))
         return USAGE(error, "race needs a command: race MODEL... -- COMMAND [ARGUMENT...]");
-    if (invocation->options.profile_path && invocation->options.cache_mode == ACCEL_CACHE_REFRESH)
+    if (invocation->profile_count && invocation->options.cache_mode == ACCEL_CACHE_REFRESH)
         return USAGE(error, "--refresh measures this machine, so it excludes --profile");
     return ACCEL_OK;
 }
@@ -267,7 +272,8 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation, struct
     *invocation =
         (struct invocation){.options = {sizeof invocation->options, .allow_environment = true}};
     invocation->operands = calloc(argc + 1, sizeof(char *));
-    if (!invocation->operands)
+    invocation->options.profile_paths = invocation->profiles = calloc(argc + 1, sizeof(char *));
+    if (!invocation->operands || !invocation->profiles)
         return refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
 
     bool seen[LENGTH(flags)] = {0}, only_operands = false;
@@ -303,4 +309,5 @@ void invocation_free(struct invocation *invocation)
     for (int i = 0; i < LIST_COUNT; i++)
         free(invocation->lists[i]);
     free(invocation->operands);
+    free(invocation->profiles);
 }

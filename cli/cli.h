@@ -15,6 +15,8 @@ struct invocation {
     enum command command;
     const char **operands;
     size_t operand_count;
+    const char **profiles;
+    size_t profile_count;
     struct accel_options options;
     char *lists[LIST_COUNT];
     enum accel_format format;

@@ -127,9 +127,21 @@ static bool same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static bool is_in_folder(const char *path, const char *folder)
+{
+    char inside[4096];
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    snprintf(inside, sizeof inside, "%s/%s", folder, slash ? slash + 1 : path ? path : "");
+    const char *dot = strrchr(inside, '.');
+    return dot && strcasecmp(dot, ".json") == 0 && same_file(path, inside);
+}
+
 static int check_output(const struct invocation *invocation, struct accel_error *error)
 {
-    bool is_input = same_file(invocation->output, invocation->options.profile_path);
+    bool is_input = false;
+    for (size_t i = 0; i < invocation->profile_count; i++)
+        is_input |= same_file(invocation->output, invocation->profiles[i]) ||
+                    is_in_folder(invocation->output, invocation->profiles[i]);
     for (size_t i = 0; i < invocation->operand_count; i++)
         is_input |= same_file(invocation->output, invocation->operands[i]);
     return is_input ? refuse(error, ACCEL_ERROR_USAGE, "usage", "-o would overwrite the input %s",

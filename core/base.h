@@ -21,6 +21,15 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* For ordering by several keys. */
+static inline int first_difference(const int *differences, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (differences[i])
+            return differences[i];
+    return 0;
+}
+
 enum {
     SCHEMA_VERSION = 1,
     UNKNOWN = -1, /* for integers; an unknown double is NAN */

@@ -1,8 +1,10 @@
 #include "core/ranking.h"
 
+#include "core/fleet.h"
 #include "core/results.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *const limit_words[] = {"compute", "weights", "memory", "launch", "conversion", NULL};
 
@@ -11,6 +13,7 @@ void accel_ranking_free(struct accel_ranking *ranking)
     if (!ranking)
         return;
     race_log_free(ranking->race);
+    fleet_free(ranking->fleet);
     accel_ranking_free(ranking->elsewhere);
     free(ranking->candidates);
     arena_free(&ranking->arena);
@@ -33,4 +36,32 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
             baseline = other;
     }
     return baseline;
+}
+
+struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena)
+{
+    struct candidate *copy = arena_copy(arena, candidate, sizeof *candidate);
+    if (!copy)
+        return NULL;
+    copy->breakdown = (struct breakdown){0};
+    /* The other texts are static. */
+    const char **const texts[] = {&copy->host,
+                                  &copy->model,
+                                  &copy->device,
+                                  &copy->name,
+                                  &copy->pci,
+                                  &copy->uuid,
+                                  &copy->driver,
+                                  &copy->cpus,
+                                  &copy->overflows,
+                                  &copy->fallback_operator,
+                                  &copy->fitting_weights,
+                                  &copy->settings,
+                                  &copy->snippet,
+                                  &copy->needs,
+                                  &copy->environment};
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        if (*texts[i] && !(*texts[i] = arena_copy(arena, *texts[i], strlen(*texts[i]) + 1)))
+            return NULL;
+    return copy;
 }

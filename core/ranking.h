@@ -92,16 +92,21 @@ struct accel_ranking {
     struct accel_ranking *elsewhere; /* the other runtimes', which holds `other_runtime` */
     const struct candidate *leaders[MAX_RUNTIMES]; /* with all runtimes: the choice in each */
     size_t leader_count;
-    struct accel_error error; /* when there is no choice */
+    struct accel_error error;        /* when there is no choice */
+    const struct candidate *closest; /* to being one, then; or NULL */
     struct notes assumptions, warnings;
     struct calibration calibration;
     struct race_log *race; /* NULL unless a race has just led to it */
+    struct fleet *fleet;   /* NULL, or all the machines, of which this ranks the first */
     struct arena arena;
 };
 
 /* What people would do without us: the CPU, in the same precision or else the file's own. */
 const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
                                          const struct candidate *candidate);
+
+/* A copy that needs nothing of its ranking, and has no breakdown. NULL when memory is short. */
+struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena);
 
 static inline int candidate_conversion(const struct candidate *candidate)
 {

@@ -112,7 +112,9 @@ struct accel_options {
     uint64_t runs;      /* charge start-up against this many runs */
 
     /* Where figures come from. */
-    const char *profile_path; /* replay this profile; nothing local is read */
+    /* Saved profiles in place of this machine's, up to a NULL. Several, or a folder, are a fleet.
+     */
+    const char *const *profile_paths;
     const char *cache_dir;
     const char *worker_path;
     uint32_t budget_ms; /* total wall time; 3000 by default, 30000 to bench or refresh */
@@ -127,6 +129,9 @@ struct accel_options {
 
     /* A race: how many candidates run, and how often; by default 4 and 3. */
     uint32_t top, rounds;
+
+    /* Non-zero: leave a GPU that can run the model only if the CPU's whole range is faster. */
+    uint32_t prefer_gpu;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An
@@ -177,6 +182,8 @@ struct accel_choice {
 
     /* Where some cores are faster: those to keep the threads on, such as "4-7". Empty for any. */
     char cpus[128];
+
+    char host[128]; /* which machine of a fleet */
 };
 
 /* Only `status` and `code` are stable; `message` is for people. */
@@ -246,6 +253,10 @@ int accel_ranking_other_runtime(const struct accel_ranking *ranking, struct acce
 int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
                      struct accel_choice *choice);
 size_t accel_ranking_count(const struct accel_ranking *ranking);
+/* The choice on each machine that has one, the best first. The rest of a ranking is of that one. */
+int accel_ranking_host_at(const struct accel_ranking *ranking, size_t position,
+                          struct accel_choice *choice);
+size_t accel_ranking_host_count(const struct accel_ranking *ranking);
 void accel_ranking_free(struct accel_ranking *ranking);
 
 /* What came of running a model. Set `size` to sizeof(struct accel_run); an unknown figure is 0. */

@@ -1,5 +1,8 @@
 /* The public functions on rankings and choices. */
 #include "core/allowance.h"
+#include "core/fleet.h"
+#include "lib/fleet.h"
+#include "lib/fleet_files.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
 #include "lib/results.h"
@@ -29,6 +32,16 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
     return status;
 }
 
+static int rank_machine(struct inquiry *inquiry, const struct accel_model *models,
+                        struct accel_ranking **ranking, struct accel_error *error)
+{
+    const int status = inquiry_gather(inquiry, models, error);
+    if (status)
+        return status;
+    inquiry_load_results(inquiry);
+    return inquiry_rank(inquiry, ranking, error);
+}
+
 static int read_and_rank(const struct accel_model *models, size_t count,
                          const struct accel_options *options, bool choice_only,
                          struct accel_ranking **ranking, struct accel_error *error)
@@ -38,11 +51,8 @@ static int read_and_rank(const struct accel_model *models, size_t count,
     int status = inquiry_open(&inquiry, options, models, count, ranking, error);
     inquiry.request.choice_only = choice_only;
     if (!status)
-        status = inquiry_gather(&inquiry, models, error);
-    if (!status) {
-        inquiry_load_results(&inquiry);
-        status = inquiry_rank(&inquiry, ranking, error);
-    }
+        status = (is_fleet(inquiry.options.profile_paths) ? rank_fleet : rank_machine)(
+            &inquiry, models, ranking, error);
     inquiry_close(&inquiry);
     return status;
 }
@@ -98,6 +108,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
         .cpu_share = fmax(candidate->cpu_share, 0),
         .break_even_runs = (uint64_t)fmin(fmax(candidate->break_even_runs, 0), 0x1p63),
     };
+    SET_TEXT(whole.host, "%s", candidate->host);
     SET_TEXT(whole.device, "%s", candidate->device);
     SET_TEXT(whole.name, "%s", candidate->name);
     SET_TEXT(whole.driver, "%s", candidate->driver);
@@ -147,6 +158,28 @@ int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
 size_t accel_ranking_count(const struct accel_ranking *ranking)
 {
     return ranking ? ranking->ranked_count : 0;
+}
+
+int accel_ranking_host_at(const struct accel_ranking *ranking, size_t position,
+                          struct accel_choice *choice)
+{
+    if (position >= accel_ranking_host_count(ranking))
+        return deliver_candidate(ranking, NULL, choice);
+    if (position == 0)
+        return accel_ranking_choice(ranking, choice);
+    const struct member *member = &ranking->fleet->members[position];
+    struct accel_ranking own = {.runtime = ranking->runtime,
+                                .complete = member->complete,
+                                .variant_count = ranking->variant_count,
+                                .fleet = ranking->fleet};
+    FOR_EACH(warning, member->warnings, member->warning_count)
+        own.warnings.items[own.warnings.count++] = *warning;
+    return deliver_candidate(&own, member->candidate, choice);
+}
+
+size_t accel_ranking_host_count(const struct accel_ranking *ranking)
+{
+    return !ranking ? 0 : ranking->fleet ? ranking->fleet->fit_count : ranking->choice != NULL;
 }
 
 /* Something that the application can always start with. */

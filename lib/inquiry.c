@@ -27,14 +27,21 @@ int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, c
     return status;
 }
 
+int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
+                        struct accel_error *error)
+{
+    int status = model_read(&models[0], &inquiry->options, &inquiry->workloads[0], error);
+    for (size_t i = 1; i < inquiry->count && !status; i++)
+        status = model_read(&models[i], &inquiry->options, &inquiry->workloads[i], error);
+    return status;
+}
+
 int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                    struct accel_error *error)
 {
     const double started = os_now();
     /* In this order, so that a mistake is reported before any time goes into measuring. */
-    int status = model_read(&models[0], &inquiry->options, &inquiry->workloads[0], error);
-    for (size_t i = 1; i < inquiry->count && !status; i++)
-        status = model_read(&models[i], &inquiry->options, &inquiry->workloads[i], error);
+    const int status = inquiry_read_models(inquiry, models, error);
     return status ? status
                   : profile_obtain(DEPTH_CHOICE, &inquiry->options, inquiry->workloads[0]->runtime,
                                    started, &inquiry->profile, error);

@@ -20,6 +20,8 @@ struct inquiry {
 /* Checks the arguments and sets *ranking to NULL. Close the inquiry whatever this returns. */
 int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
                  size_t count, struct accel_ranking **ranking, struct accel_error *error);
+int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
+                        struct accel_error *error);
 /* Reads the models, then obtains the profile. */
 int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                    struct accel_error *error);

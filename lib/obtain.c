@@ -4,6 +4,7 @@
 #include "core/vendor_files.h"
 #include "lib/cache.h"
 #include "lib/fingerprint.h"
+#include "lib/fleet_files.h"
 #include "lib/gaps.h"
 #include "lib/host.h"
 #include "lib/listing.h"
@@ -233,6 +234,15 @@ static int obtain_here(struct quest *quest, struct accel_error *error)
     return ACCEL_OK;
 }
 
+static int replay(const char *const *paths, struct accel_profile **profile,
+                  struct accel_error *error)
+{
+    if (is_fleet(paths))
+        return fail(error, ACCEL_ERROR_USAGE, "usage",
+                    "only select takes several profiles, or a folder of them");
+    return profile_read_file(paths[0], profile, error);
+}
+
 int profile_obtain(enum depth depth, const struct accel_options *options, const char *runtime,
                    double started, struct accel_profile **profile, struct accel_error *error)
 {
@@ -243,15 +253,14 @@ int profile_obtain(enum depth depth, const struct accel_options *options, const 
     quest.mission.deadline = started + budget_ms / 1000.0 * (1 - CLOSING_SHARE);
     int status = scope_make(&quest.mission.scope, depth, options, runtime, error);
     if (!status)
-        status = options->profile_path
-                     ? profile_read_file(options->profile_path, &quest.profile, error)
-                     : obtain_here(&quest, error);
+        status = options->profile_paths ? replay(options->profile_paths, &quest.profile, error)
+                                        : obtain_here(&quest, error);
     *profile = status ? NULL : quest.profile;
     if (status) {
         accel_profile_free(quest.profile);
         return status;
     }
-    quest.profile->replayed = options->profile_path;
+    quest.profile->replayed = options->profile_paths;
     quest.profile->age_seconds = (double)time(NULL) - quest.profile->host.measured_at;
     return ACCEL_OK;
 }

@@ -20,6 +20,8 @@ int options_adopt(const struct accel_options *given, struct accel_options *optio
     if (given)
         memcpy(options, given, MIN(given->size, sizeof *options));
     options->size = sizeof *options;
+    if (options->profile_paths && !options->profile_paths[0])
+        options->profile_paths = NULL;
     if (options->cache_mode < ACCEL_CACHE_USE || options->cache_mode > ACCEL_CACHE_OFF)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "cache_mode is no enum accel_cache_mode");
     return ACCEL_OK;

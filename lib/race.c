@@ -257,7 +257,7 @@ static int check(const struct contest *contest, struct accel_error *error)
     const struct accel_options *options = &contest->inquiry.options;
     if (!contest->run)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "the function that runs a model is NULL");
-    if (options->profile_path)
+    if (options->profile_paths)
         return fail(error, ACCEL_ERROR_USAGE, "usage",
                     "a race runs on this machine, so it excludes --profile");
     if (options->rounds > MAX_ROUNDS)

@@ -80,8 +80,8 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
         status = adopt_choice(choice, &own_choice, error);
     if (!status)
         status = adopt_run(run, &own_run, error);
-    if (!status && whole.profile_path)
-        status = USAGE(error, "a run belongs to this machine, so it excludes profile_path");
+    if (!status && whole.profile_paths)
+        status = USAGE(error, "a run belongs to this machine, so it excludes profile_paths");
     if (status || whole.cache_mode == ACCEL_CACHE_OFF)
         return status;
 

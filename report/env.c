@@ -44,6 +44,7 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
     if (!isnan(microseconds))
         SET_TEXT(latency, "%.0f.%03.0f", floor(microseconds / 1000), fmod(microseconds, 1000));
 
+    assign(&page, "HOST", choice->host);
     assign(&page, "MODEL", choice->model);
     assign_number(&page, "VARIANT", choice->variant);
     assign(&page, "RUNTIME", choice->runtime);

@@ -1,5 +1,6 @@
 /* Workloads, rankings and errors as JSON. What is read back too has its JSON in core/. */
 #include "core/fields.h"
+#include "core/fleet.h"
 #include "core/workload_json.h"
 #include "report/race_json.h"
 #include "report/report.h"
@@ -52,6 +53,20 @@ static const struct field layer_cost_fields[] = {
     {0},
 };
 
+static const struct field member_fields[] = {
+    {FIELD_AS("host", member, name, STRING)},
+    {FIELD_AS("profile", member, path, STRING)},
+    {FIELD(member, group, INT)},
+    {FIELD(member, complete, BOOL)},
+    {0},
+};
+
+static const struct field skipped_fields[] = {
+    {FIELD_AS("profile", skipped_profile, path, STRING)},
+    {FIELD(skipped_profile, reason, REASON)},
+    {0},
+};
+
 static const struct field ranking_fields[] = {
     {FIELD(accel_ranking, runtime, STRING)},
     {FIELD(accel_ranking, complete, BOOL)},
@@ -60,6 +75,8 @@ static const struct field ranking_fields[] = {
     {CUSTOM_FIELD("other_runtime")},
     {CUSTOM_FIELD("runtimes")},
     {CUSTOM_FIELD("hosts")},
+    {CUSTOM_FIELD("rejected_hosts")},
+    {CUSTOM_FIELD("skipped_profiles")},
     {CUSTOM_FIELD("ranking")},
     {CUSTOM_FIELD("rejected")},
     {CUSTOM_FIELD("explanation")},
@@ -120,6 +137,38 @@ static json_t *candidates_json(const struct candidate *candidates, size_t first,
     return array;
 }
 
+static json_t *member_json(const struct member *member)
+{
+    json_t *json = member->candidate ? candidate_json(member->candidate) : json_object();
+    json_t *warnings = json_array();
+    FOR_EACH(warning, member->warnings, member->warning_count)
+        warnings = json_push(warnings, json_reason(warning));
+    json = json_with(fields_write(json, member_fields, member), "warnings", warnings);
+    return member->rejection.code[0] ? json_with(json, "reason", json_reason(&member->rejection))
+                                     : json;
+}
+
+static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
+{
+    /* One machine is written as a fleet of one. */
+    struct member only = {.name = ranking->choice ? ranking->choice->host : "",
+                          .candidate = (struct candidate *)ranking->choice,
+                          .complete = ranking->complete,
+                          .warnings = ranking->warnings.items,
+                          .warning_count = ranking->warnings.count};
+    const struct fleet alone = {.members = &only, .count = ranking->choice != NULL};
+    const struct fleet *fleet = ranking->fleet ? ranking->fleet : &alone;
+    json_t *lists[] = {json_array(), json_array()}, *skipped = json_array();
+    FOR_EACH(member, fleet->members, fleet->count) {
+        json_t **list = &lists[member->rejection.code[0] != '\0'];
+        *list = json_push(*list, member_json(member));
+    }
+    FOR_EACH(profile, fleet->skipped, fleet->skipped_count)
+        skipped = json_push(skipped, fields_write(json_object(), skipped_fields, profile));
+    json = json_with(json_with(json, "hosts", lists[0]), "rejected_hosts", lists[1]);
+    return json_with(json, "skipped_profiles", skipped);
+}
+
 static json_t *breakdown_json(const struct breakdown *breakdown)
 {
     json_t *json = json_object(), *layers = json_array();
@@ -154,7 +203,7 @@ char *ranking_json(const struct accel_ranking *ranking)
     FOR_EACH(leader, ranking->leaders, ranking->leader_count)
         leaders = json_push(leaders, candidate_json(*leader));
     json = json_with(json, "runtimes", leaders);
-    json = json_with(json, "hosts", candidates_json(choice, 0, choice != NULL));
+    json = with_hosts(json, ranking);
     json =
         json_with(json, "ranking", candidates_json(ranking->candidates, 0, ranking->ranked_count));
     json = json_with(json, "rejected",

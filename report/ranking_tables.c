@@ -22,8 +22,7 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
     return file_name(candidate->model);
 }
 
-static struct label show_needs(const struct accel_ranking *ranking,
-                               const struct candidate *candidate)
+struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
     if (candidate->how_to_export)

@@ -10,6 +10,9 @@ extern const char *const conversion_titles[];
 /* The file's name, or its whole path where another variant has the same name. */
 const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate);
 
+/* What it takes beyond the file and the runtime, for a table's last column. */
+struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate);
+
 /* Returns how many rows it left out. */
 size_t put_table(struct page *page, const struct accel_ranking *ranking, bool whole);
 void put_rejected(struct page *page, const struct accel_ranking *ranking);

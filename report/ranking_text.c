@@ -1,4 +1,5 @@
 #include "report/advice_text.h"
+#include "report/fleet_text.h"
 #include "report/page.h"
 #include "report/ranking_tables.h"
 #include "report/report.h"
@@ -13,6 +14,8 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
 {
     const bool on_cpu = candidate->api == ACCEL_API_NATIVE;
     text[0] = '\0';
+    if (ranking->fleet)
+        text_add(text, size, "%s, ", candidate->host);
     if (ranking->variant_count > 1)
         text_add(text, size, "%s on ", variant_name(ranking, candidate));
     if (candidate->runtime != ranking->runtime)
@@ -205,6 +208,18 @@ static void put_basis(struct page *page, const struct accel_ranking *ranking, si
     put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
 }
 
+/* Returns how many were left out. */
+static size_t put_candidates(struct page *page, const struct accel_ranking *ranking, bool whole)
+{
+    const size_t rejected = ranking->count - ranking->ranked_count;
+    if (ranking->fleet)
+        put(page, "\nOn %s:", ranking->fleet->members[0].name);
+    const size_t hidden = put_table(page, ranking, whole);
+    if (whole && rejected)
+        put_rejected(page, ranking);
+    return whole ? 0 : hidden + rejected;
+}
+
 char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
 {
     const struct candidate *choice = ranking->choice;
@@ -219,21 +234,20 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     if (flags & ACCEL_TEXT_BRIEF)
         return page_close(&page);
 
-    size_t hidden = put_table(&page, ranking, whole),
-           rejected = ranking->count - ranking->ranked_count;
-    if (whole && rejected)
-        put_rejected(&page, ranking);
+    size_t hidden = ranking->fleet ? put_fleet(&page, ranking) : 0;
+    if (!ranking->fleet || flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE))
+        hidden += put_candidates(&page, ranking, whole);
     if (flags & ACCEL_TEXT_EXPLAIN && choice && choice->breakdown.costliest_count)
         put_breakdown(&page, choice);
     put(&page, "\n");
-    if (!whole)
+    if (!whole && !ranking->fleet)
         put_missing_devices(&page, ranking);
     put_advice(&page, ranking);
     if (ranking->from_weights)
         put_way_to_graph(&page);
     put_warnings(&page, &ranking->warnings);
-    if (needs_doctor(ranking))
+    if (needs_doctor(ranking) && !ranking->fleet)
         put(&page, "Why a device is left out, and what to do: accel-probe doctor\n");
-    put_basis(&page, ranking, whole ? 0 : hidden + rejected);
+    put_basis(&page, ranking, hidden);
     return page_close(&page);
 }

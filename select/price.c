@@ -200,8 +200,12 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
         .changes_precision = candidate->changes_precision,
         .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
     };
-    /* The CPU can run the file in hand, whether or not anything is known of its speed. */
-    if (!speeds->matmul.count && !(scenario.on_cpu && !candidate->changes_precision)) {
+    /* The CPU can run the file in hand, whether or not anything is known of its speed. So can a
+     * GPU that is preferred, until its tests say otherwise. */
+    const bool is_trusted =
+        scenario.on_cpu ||
+        (appraisal->options->prefer_gpu && !route->complete && appraisal->device->kind != KIND_NPU);
+    if (!speeds->matmul.count && !(is_trusted && !candidate->changes_precision)) {
         if (route->precisions[arithmetic] == SUPPORT_ABSENT && route->complete)
             reason_set(&candidate->rejection, "precision_absent", "the route has no %s",
                        precision_words[arithmetic]);

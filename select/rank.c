@@ -50,10 +50,7 @@ static int in_ranking_order(const void *left, const void *right)
         a->conversion - b->conversion,
         a->precision - b->precision,
     };
-    for (size_t i = 0; i < LENGTH(differences); i++)
-        if (differences[i])
-            return differences[i];
-    return 0;
+    return first_difference(differences, LENGTH(differences));
 }
 
 static bool grants(const struct candidate *candidate, int wish, const char *list)
@@ -82,7 +79,7 @@ static void apply_wish(struct accel_ranking *ranking, int wish, const char *list
 
 /* Which candidates may be taken. */
 struct leeway {
-    bool converts, exports;
+    bool converts, exports, only_gpus;
     const char *runtime; /* NULL for any that can be recommended */
     const struct candidate *except;
 };
@@ -90,6 +87,8 @@ struct leeway {
 static bool allows(struct leeway leeway, const struct candidate *candidate)
 {
     if (candidate == leeway.except || (candidate->conversion && !leeway.converts))
+        return false;
+    if (leeway.only_gpus && candidate->kind != KIND_IGPU && candidate->kind != KIND_DGPU)
         return false;
     if (leeway.runtime)
         return candidate->runtime == leeway.runtime;
@@ -106,12 +105,27 @@ static const struct candidate *best_of(const struct accel_ranking *ranking, stru
     return best;
 }
 
-static void choose(struct accel_ranking *ranking, struct leeway leeway)
+/* For callers who would take the GPU without us: they leave it only where that is beyond doubt. */
+static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking,
+                                                   struct leeway leeway)
 {
-    const struct candidate *choice = ranking->choice = best_of(ranking, leeway);
+    const struct candidate *best = best_of(ranking, leeway);
+    leeway.only_gpus = true;
+    const struct candidate *gpu = best_of(ranking, leeway);
+    if (!gpu || gpu == best || best->high_ms < gpu->low_ms)
+        return best;
+    note(&ranking->assumptions, "preferred_gpu",
+         "you prefer a GPU to %s, which is not surely faster", best->device);
+    return gpu;
+}
+
+static void choose(struct accel_ranking *ranking, struct leeway leeway, bool prefer_gpu)
+{
+    const struct candidate *choice = ranking->choice =
+        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_of(ranking, leeway);
     const struct candidate *best =
         best_of(ranking, (struct leeway){true, .exports = leeway.exports});
-    if (best != choice && (!choice || best->cost_ms < choice->cost_ms))
+    if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
         ranking->if_converted = best;
 
     leeway.except = choice;
@@ -159,6 +173,7 @@ static void explain_no_choice(struct accel_ranking *ranking)
             closeness = own;
         }
     }
+    ranking->closest = closest;
     char detail[sizeof ranking->error.message] = "the profile has no route";
     if (closest)
         SET_TEXT(detail, "%s, %s, %s: %s", closest->device, api_words[closest->api],
@@ -240,7 +255,8 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
     if (!list_in_order(ranking, question))
         return fail_memory(error);
     choose(ranking,
-           (struct leeway){may_convert(question), .exports = question->request->options->convert});
+           (struct leeway){may_convert(question), .exports = question->request->options->convert},
+           question->request->options->prefer_gpu);
     if (runtime == ALL_RUNTIMES)
         find_leaders(ranking, may_convert(question));
     remark_on_choice(ranking, question);

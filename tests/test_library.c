@@ -356,7 +356,7 @@ TEST(structs_of_other_versions_are_respected)
     struct {
         struct accel_options known;
         int added;
-    } newer = {{.size = sizeof newer, .profile_path = "tests/data/laptop.json"}, 0};
+    } newer = {{.size = sizeof newer, .profile_paths = PATHS("tests/data/laptop.json")}, 0};
     struct accel_choice older = {.size = offsetof(struct accel_choice, name), .name = "untouched"};
     memset(&newer.added, 0, sizeof newer - sizeof newer.known);
     assert_int_equal(accel_choose("@resnet50", &newer.known, &older), ACCEL_OK);
@@ -371,7 +371,7 @@ TEST(structs_of_other_versions_are_respected)
 TEST(a_ranking_outlives_its_sources_and_can_be_walked)
 {
     struct accel_options options = {.size = sizeof options,
-                                    .profile_path = "tests/data/laptop.json"};
+                                    .profile_paths = PATHS("tests/data/laptop.json")};
     struct accel_model model = onnx_model(small_network);
     struct accel_choice choice = {.size = sizeof choice};
     struct accel_ranking *ranking;

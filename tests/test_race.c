@@ -499,7 +499,8 @@ TEST(a_record_that_makes_no_sense_is_refused)
 {
     start_afresh();
     const struct accel_model file = AT_PATH(model);
-    const struct accel_options options = OPTIONS(CACHED), replay = OPTIONS(.profile_path = "p");
+    const struct accel_options options = OPTIONS(CACHED),
+                               replay = OPTIONS(.profile_paths = PATHS("p"));
     struct accel_choice good = choose(file, options), no_api = good, no_device = good;
     no_api.api = -1;
     memset(no_device.device, 'x', sizeof no_device.device);

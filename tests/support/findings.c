@@ -13,7 +13,7 @@ const char *profile_with(const char *host, const char *devices)
 
 json_t *diagnosis_of(const char *profile)
 {
-    const struct accel_options options = {sizeof options, .profile_path = profile};
+    const struct accel_options options = {sizeof options, .profile_paths = PATHS(profile)};
     struct accel_diagnosis *diagnosis;
     struct accel_error error;
     if (accel_diagnose(NULL, &options, &diagnosis, &error))

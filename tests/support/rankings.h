@@ -9,7 +9,7 @@
 #define ON(profile, ...)                                                                           \
     (struct accel_options)                                                                         \
     {                                                                                              \
-        .size = sizeof(struct accel_options), .profile_path = profile, __VA_ARGS__                 \
+        .size = sizeof(struct accel_options), .profile_paths = PATHS(profile), __VA_ARGS__         \
     }
 
 json_t *select_among(const struct accel_model *models, size_t count, struct accel_options options);

@@ -30,6 +30,7 @@
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
         return cmocka_run_group_tests_name(__FILE__, tests, group_begin, group_end);               \
     }
+#define PATHS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define T(name) cmocka_unit_test(name)
 int group_begin(void **state);
 int group_end(void **state);

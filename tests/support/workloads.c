@@ -36,8 +36,8 @@ void assert_survives_damage(struct accel_model model, size_t bytes, int rounds)
             copy[random_below(bytes)] = round % 2 ? random_below(256) : '0' + random_below(10);
         const int status = accel_select(
             &(struct accel_model){"m", copy, model.bytes}, 1,
-            &OPTIONS(.profile_path = "tests/data/laptop.json", .train = round % 8 == 0), &ranking,
-            NULL);
+            &OPTIONS(.profile_paths = PATHS("tests/data/laptop.json"), .train = round % 8 == 0),
+            &ranking, NULL);
         assert_true(status <= ACCEL_ERROR_INPUT);
         refused += status == ACCEL_ERROR_INPUT;
         accel_free(accel_ranking_format(ranking, ACCEL_FORMAT_TEXT, 0));

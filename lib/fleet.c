@@ -1,0 +1,100 @@
+/* Only the best profile so far stays in memory, in the inquiry; it alone is then ranked in full. */
+#include "lib/fleet.h"
+
+#include "core/profile_json.h"
+#include "core/text.h"
+#include "lib/fleet_files.h"
+#include "select/fleet.h"
+#include "select/rank.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct survey {
+    struct inquiry *inquiry;
+    struct fleet *fleet;
+    size_t best; /* the member whose profile the inquiry holds */
+};
+
+static bool skip(struct fleet *fleet, const char *path, const struct accel_error *problem)
+{
+    struct skipped_profile *skipped = APPEND(fleet->skipped, fleet->skipped_count);
+    if (!skipped)
+        return false;
+    skipped->path = path;
+    reason_set(&skipped->reason, problem->code, "%s", problem->message);
+    return true;
+}
+
+/* False when memory is short. */
+static bool visit(struct survey *survey, const char *path)
+{
+    struct inquiry *inquiry = survey->inquiry;
+    struct fleet *fleet = survey->fleet;
+    struct accel_profile *profile;
+    struct accel_ranking *ranking;
+    struct accel_error problem;
+    char *shown = arena_copy(&fleet->arena, path, strlen(path) + 1);
+    if (!shown)
+        return false;
+    text_clean(shown);
+    int status = profile_read_file(path, &profile, &problem);
+    if (status)
+        return status == ACCEL_ERROR_INPUT && skip(fleet, shown, &problem);
+
+    struct request request = inquiry->request;
+    request.choice_only = profile->replayed = true;
+    status = rank(profile, inquiry->workloads, inquiry->count, &request, &ranking, &problem);
+    const struct member *member =
+        status == ACCEL_ERROR_SYSTEM
+            ? NULL
+            : fleet_add(fleet, profile->host.name, shown, ranking, &problem);
+    accel_ranking_free(ranking);
+    if (member &&
+        (!inquiry->profile || member_compare(member, &fleet->members[survey->best]) < 0)) {
+        accel_profile_free(inquiry->profile);
+        inquiry->profile = profile;
+        survey->best = fleet->count - 1;
+    } else {
+        accel_profile_free(profile);
+    }
+    return member;
+}
+
+static int visit_all(struct survey *survey, struct accel_error *error)
+{
+    struct fleet *fleet = survey->fleet;
+    struct fleet_files files;
+    int status = fleet_files_find(survey->inquiry->options.profile_paths, &files, error);
+    for (size_t i = 0; i < files.count && !status; i++)
+        if (!visit(survey, files.paths[i]))
+            status = fail_memory(error);
+    fleet_files_release(&files);
+    if (!status && !fleet->count)
+        return fail(error, ACCEL_ERROR_INPUT, fleet->skipped->reason.code,
+                    "no profile can be read; %s", fleet->skipped->reason.message);
+    return status || fleet_arrange(fleet) ? status : fail_memory(error);
+}
+
+int rank_fleet(struct inquiry *inquiry, const struct accel_model *models,
+               struct accel_ranking **ranking, struct accel_error *error)
+{
+    struct survey survey = {inquiry, calloc(1, sizeof *survey.fleet), 0};
+    if (!survey.fleet)
+        return fail_memory(error);
+    int status = inquiry_read_models(inquiry, models, error);
+    if (!status)
+        status = visit_all(&survey, error);
+    if (!status) {
+        SET_TEXT(inquiry->profile->host.name, "%s", survey.fleet->members[0].name);
+        status = inquiry_rank(inquiry, ranking, error);
+    }
+    if (!*ranking) {
+        fleet_free(survey.fleet);
+        return status;
+    }
+    fleet_attach(survey.fleet, *ranking);
+    if (status && error)
+        *error = (*ranking)->error;
+    return status;
+}
