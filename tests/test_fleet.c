@@ -3,16 +3,23 @@
 
 #include <sys/stat.h>
 
-static char *board(const char *file, const char *name, const char *chip, double gflops, double bytes)
+static char *board(const char *file, const char *name, const char *chip, double gflops,
+                   double bytes)
 {
-    return write_text(file, formatted("{\"schema\": 1, \"host\": {\"name\": \"%s\"}, \"devices\": [{\"id\": \"cpu0\", \"kind\": \"cpu\", \"name\": \"%s\", \"threads\": 4, \"memory_bytes\": %.0f, \"routes\": [{\"api\": \"native\", \"peaks\": {\"fp32_gflops\": %.0f}}]}]}", name, chip, bytes, gflops));
+    return write_text(
+        file,
+        formatted("{\"schema\": 1, \"host\": {\"name\": \"%s\"}, \"devices\": [{\"id\": \"cpu0\", "
+                  "\"kind\": \"cpu\", \"name\": \"%s\", \"threads\": 4, \"memory_bytes\": %.0f, "
+                  "\"routes\": [{\"api\": \"native\", \"peaks\": {\"fp32_gflops\": %.0f}}]}]}",
+                  name, chip, bytes, gflops));
 }
 
 static const char *column(json_t *json, const char *list, const char *field)
 {
     const char *text = "";
     for (size_t i = 0; i < json_array_size(json_at(json, list)); i++)
-        text = formatted("%s%s%s", text, i ? " " : "", json_shown(json_array_get(json_at(json, list), i), field));
+        text = formatted("%s%s%s", text, i ? " " : "",
+                         json_shown(json_array_get(json_at(json, list), i), field));
     return text;
 }
 
@@ -29,8 +36,10 @@ static const char *mixed_fleet(void)
 
 TEST(each_host_has_the_answer_that_it_would_have_alone)
 {
-    const char *const files[] = {MEASURED, LAPTOP, "tests/data/users/phone.json", "tests/data/users/drone-board.json", NULL};
-    json_t *fleet = select_for("@resnet50", (struct accel_options){sizeof(struct accel_options), .profile_paths = files});
+    const char *const files[] = {MEASURED, LAPTOP, "tests/data/users/phone.json",
+                                 "tests/data/users/drone-board.json", NULL};
+    json_t *fleet = select_for(
+        "@resnet50", (struct accel_options){sizeof(struct accel_options), .profile_paths = files});
     assert_int_equal(json_array_size(json_at(fleet, "hosts")), 4);
     double before = 0;
     for (size_t i = 0; i < 4; i++) {
@@ -49,19 +58,24 @@ TEST(each_host_has_the_answer_that_it_would_have_alone)
 
 TEST(like_hosts_are_grouped_and_those_that_miss_a_limit_are_listed)
 {
-    const double hot = json_number_at(select_for("@resnet50", ON(mixed_fleet())), "hosts.3.latency_ms");
+    const double hot =
+        json_number_at(select_for("@resnet50", ON(mixed_fleet())), "hosts.3.latency_ms");
     json_t *json = select_for("@resnet50", ON(mixed_fleet(), .max_latency_ms = hot * 1.5));
     assert_string_equal(column(json, "hosts", "host"), "first other second hot");
     assert_string_equal(column(json, "hosts", "group"), "0 1 0 2");
     assert_string_equal(column(json, "rejected_hosts", "host"), "small slow");
-    assert_string_equal(column(json, "rejected_hosts", "reason.code"), "out_of_memory over_max_latency");
+    assert_string_equal(column(json, "rejected_hosts", "reason.code"),
+                        "out_of_memory over_max_latency");
 
-    struct outcome text = shell("accel-probe select @resnet50 --profile %s --max-latency %.0fms", mixed_fleet(), hot * 1.5);
+    struct outcome text = shell("accel-probe select @resnet50 --profile %s --max-latency %.0fms",
+                                mixed_fleet(), hot * 1.5);
     assert_contains(text.out, "Use first, cpu0 (A78), fp32");
     assert_contains(text.out, "\n>     2 cpu0   A78 ");
     assert_contains(text.out, "\n        first, second\n");
     assert_contains(text.out, "allowed\n        slow\n");
-    assert_contains(shell("accel-probe select @resnet50 --profile %s --format env", mixed_fleet()).out, "ACCEL_HOST='first'\n");
+    assert_contains(
+        shell("accel-probe select @resnet50 --profile %s --format env", mixed_fleet()).out,
+        "ACCEL_HOST='first'\n");
 }
 
 TEST(the_library_walks_the_hosts)
@@ -87,10 +101,14 @@ TEST(the_library_walks_the_hosts)
 TEST(without_a_fit_host_the_closest_explains)
 {
     json_t *json = select_for("@resnet50", ON(mixed_fleet(), .max_latency_ms = 1));
-    assert_contains(json_shown(json, "error.message"), "no host satisfies the request (first: takes about");
+    assert_contains(json_shown(json, "error.message"),
+                    "no host satisfies the request (first: takes about");
     assert_int_equal(json_array_size(json_at(json, "rejected_hosts")), 6);
-    assert_int_equal(shell("accel-probe select @resnet50 --profile %s --max-latency 1ms", mixed_fleet()).status, 1);
-    struct outcome slip = shell("accel-probe select @resnet50 --profile %s --device gup", mixed_fleet());
+    assert_int_equal(
+        shell("accel-probe select @resnet50 --profile %s --max-latency 1ms", mixed_fleet()).status,
+        1);
+    struct outcome slip =
+        shell("accel-probe select @resnet50 --profile %s --device gup", mixed_fleet());
     assert_int_equal(slip.status, 2);
     assert_contains(slip.err, "did you mean 'gpu'");
 }
@@ -102,8 +120,11 @@ TEST(hosts_of_one_name_are_named_by_their_files)
     board("one/nameless.JSON", "", "A72", 30, 4e9);
     board("one/x.json", "gate", "A72", 20, 4e9);
     board("two/shed.json", "raspberrypi", "A72", 10, 4e9);
-    struct outcome outcome = shell("cd %s && accel-probe select @resnet50 --json --profile two --profile one/ --profile one/x.json", scratch(""));
-    assert_string_equal(column(parse_json(outcome.out), "hosts", "host"), "porch one/shed.json nameless gate two/shed.json");
+    struct outcome outcome = shell("cd %s && accel-probe select @resnet50 --json --profile two "
+                                   "--profile one/ --profile one/x.json",
+                                   scratch(""));
+    assert_string_equal(column(parse_json(outcome.out), "hosts", "host"),
+                        "porch one/shed.json nameless gate two/shed.json");
 }
 
 TEST(a_bad_profile_is_skipped_with_a_warning)
@@ -131,12 +152,18 @@ TEST(a_fleet_with_no_profile_is_an_error)
 {
     write_text("empty/notes.txt", "");
     write_text("spoilt/a.json", "[");
-    const struct { const char *arguments; int status; const char *message; } cases[] = {
+    const struct {
+        const char *arguments;
+        int status;
+        const char *message;
+    } cases[] = {
         {"select @resnet50 --profile empty", 3, "holds no .json file"},
-        {"select @resnet50 --profile spoilt", 3, "no profile can be read; spoilt/a.json: truncated"},
+        {"select @resnet50 --profile spoilt", 3,
+         "no profile can be read; spoilt/a.json: truncated"},
         {"list --profile spoilt", 2, "only select takes several"},
         {"doctor --profile a --profile b", 2, "only select takes several"},
-        {"select @resnet50 --profile spoilt --json -o spoilt/a.json", 2, "would overwrite the input"},
+        {"select @resnet50 --profile spoilt --json -o spoilt/a.json", 2,
+         "would overwrite the input"},
     };
     FOR_EACH(one, cases, LENGTH(cases)) {
         struct outcome outcome = shell("cd %s && accel-probe %s 2>&1", scratch(""), one->arguments);
@@ -148,22 +175,31 @@ TEST(a_fleet_with_no_profile_is_an_error)
 TEST(a_large_fleet_fits_a_screen_and_explain_names_every_host)
 {
     for (int i = 0; i < 300; i++)
-        board(formatted("large/%d.json", i), formatted("edge-%d", i), formatted("Chip %d", i % 10), 100 + i % 10, 4e9);
+        board(formatted("large/%d.json", i), formatted("edge-%d", i), formatted("Chip %d", i % 10),
+              100 + i % 10, 4e9);
     const char *select = formatted("accel-probe select @resnet50 --profile %s", scratch("large"));
     assert_string_equal(shell("%s | awk 'length > 80 || NR > 32'", select).out, "");
     assert_contains(shell("%s", select).out, " more\n     60 more\n");
-    assert_string_equal(shell("%s --explain | grep -o 'edge-[0-9]*' | sort -u | wc -l", select).out, "300\n");
+    assert_string_equal(shell("%s --explain | grep -o 'edge-[0-9]*' | sort -u | wc -l", select).out,
+                        "300\n");
 }
 
 static json_t *with_gpu_of(const char *route, double bytes, uint32_t prefer_gpu)
 {
-    const char *profile = write_text("gpu.json", formatted("{\"schema\": 1, \"devices\": [{\"id\": \"cpu0\", \"kind\": \"cpu\", \"routes\": [{\"api\": \"native\", \"peaks\": {\"fp32_gflops\": 500}}]}, {\"id\": \"gpu0\", \"kind\": \"dgpu\", \"memory_bytes\": %.0f, \"routes\": [{\"api\": \"cuda\", %s}]}]}", bytes, route));
+    const char *profile = write_text(
+        "gpu.json",
+        formatted(
+            "{\"schema\": 1, \"devices\": [{\"id\": \"cpu0\", \"kind\": \"cpu\", \"routes\": "
+            "[{\"api\": \"native\", \"peaks\": {\"fp32_gflops\": 500}}]}, {\"id\": \"gpu0\", "
+            "\"kind\": \"dgpu\", \"memory_bytes\": %.0f, \"routes\": [{\"api\": \"cuda\", %s}]}]}",
+            bytes, route));
     return select_for("@resnet50", ON(profile, .runtime = "pytorch", .prefer_gpu = prefer_gpu));
 }
 
 TEST(a_preferred_gpu_is_left_only_beyond_doubt)
 {
-    const char *const slower = "\"peaks\": {\"fp32_gflops\": 250}", *const unmeasured = "\"complete\": false";
+    const char *const slower = "\"peaks\": {\"fp32_gflops\": 250}", *const unmeasured =
+                                                                        "\"complete\": false";
     assert_choice(with_gpu_of(slower, 8e9, false), "cpu0 native fp32");
     json_t *preferred = with_gpu_of(slower, 8e9, true);
     assert_choice(preferred, "gpu0 cuda fp32");
@@ -175,4 +211,10 @@ TEST(a_preferred_gpu_is_left_only_beyond_doubt)
     assert_choice(with_gpu_of(unmeasured, 5e7, true), "cpu0 native fp32");
 }
 
-RUN_TESTS(T(each_host_has_the_answer_that_it_would_have_alone), T(like_hosts_are_grouped_and_those_that_miss_a_limit_are_listed), T(the_library_walks_the_hosts), T(without_a_fit_host_the_closest_explains), T(hosts_of_one_name_are_named_by_their_files), T(a_bad_profile_is_skipped_with_a_warning), T(a_fleet_with_no_profile_is_an_error), T(a_large_fleet_fits_a_screen_and_explain_names_every_host), T(a_preferred_gpu_is_left_only_beyond_doubt))
+RUN_TESTS(T(each_host_has_the_answer_that_it_would_have_alone),
+          T(like_hosts_are_grouped_and_those_that_miss_a_limit_are_listed),
+          T(the_library_walks_the_hosts), T(without_a_fit_host_the_closest_explains),
+          T(hosts_of_one_name_are_named_by_their_files), T(a_bad_profile_is_skipped_with_a_warning),
+          T(a_fleet_with_no_profile_is_an_error),
+          T(a_large_fleet_fits_a_screen_and_explain_names_every_host),
+          T(a_preferred_gpu_is_left_only_beyond_doubt))
