@@ -159,11 +159,18 @@ json_t *fields_write(json_t *object, const struct field *fields, const void *fro
 
 struct json_place json_inside(const struct json_place *place, const char *key, int index)
 {
-    struct json_place inner = *place;
-    size_t used = strlen(inner.path), room = sizeof inner.path - used;
-    snprintf(inner.path + used, room, index == UNKNOWN ? "%s%s" : "%s%s[%d]", used ? "." : "", key,
-             index);
-    return inner;
+    return (struct json_place){place, key, index, place->warnings, place->error};
+}
+
+/* devices[1].routes[0] */
+static struct label show_place(const struct json_place *place)
+{
+    if (!place->outer)
+        return (struct label){""};
+    struct label path = show_place(place->outer);
+    ADD_TEXT(path.text, place->index == UNKNOWN ? "%s%s" : "%s%s[%d]", path.text[0] ? "." : "",
+             place->key, place->index);
+    return path;
 }
 
 int fail_at(const struct json_place *place, const char *key, const char *format, ...)
@@ -175,19 +182,29 @@ int fail_at(const struct json_place *place, const char *key, const char *format,
     va_end(arguments);
     struct json_place inner = key ? json_inside(place, key, UNKNOWN) : *place;
     return fail(place->error, ACCEL_ERROR_INPUT, "invalid_profile", "%s: %s",
-                inner.path[0] ? inner.path : "the top level", problem);
+                inner.outer ? show_place(&inner).text : "the top level", problem);
 }
 
-static bool read_list(const json_t *array, char *list, size_t size)
+static bool read_list(const struct tree *array, char *list, size_t size)
 {
     list[0] = '\0';
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *item = json_string_value(json_array_get(array, i));
-        if (!item)
+    FOR_EACH_IN(item, array, JSON_ARRAY)
+    {
+        if (!tree_text(item))
             return false;
-        text_add(list, size, "%s%s", i ? "," : "", item);
+        text_add(list, size, "%s%s", item == array->first ? "" : ",", item->text);
     }
-    return json_is_array(array);
+    return tree_is(array, JSON_ARRAY);
+}
+
+/* As timegm, which reads the local time zone's file for nothing. Years start in March. */
+static double unix_time(const struct tm *parts)
+{
+    const int year = parts->tm_year + 1900 - (parts->tm_mon < 2), month = (parts->tm_mon + 10) % 12;
+    const int days_to_1970 = 719469;
+    const int days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 +
+                     parts->tm_mday - days_to_1970;
+    return ((days * 24.0 + parts->tm_hour) * 60 + parts->tm_min) * 60 + parts->tm_sec;
 }
 
 static bool read_time(const char *text, double *seconds)
@@ -195,54 +212,52 @@ static bool read_time(const char *text, double *seconds)
     struct tm parts = {0};
     if (!text || (!strptime(text, TIME_FORMAT, &parts) && !strptime(text, "%Y-%m-%d", &parts)))
         return false;
-    *seconds = (double)timegm(&parts);
+    *seconds = unix_time(&parts);
     return true;
 }
 
-static bool read_reason(const json_t *object, struct reason *reason)
+static bool read_reason(const struct tree *object, struct reason *reason)
 {
-    const char *code = json_string_value(json_object_get(object, "code"));
-    const char *message = json_string_value(json_object_get(object, "message"));
+    const char *code = tree_text(tree_get(object, "code"));
+    const char *message = tree_text(tree_get(object, "message"));
     if (code)
         reason_set(reason, code, "%s", message ? message : code);
     return code != NULL;
 }
 
-static bool read_notes(const json_t *array, struct notes *notes)
+static bool read_notes(const struct tree *array, struct notes *notes)
 {
-    for (size_t i = 0; i < json_array_size(array); i++) {
+    FOR_EACH_IN(item, array, JSON_ARRAY)
+    {
         struct reason reason;
-        if (!read_reason(json_array_get(array, i), &reason))
+        if (!read_reason(item, &reason))
             return false;
         note(notes, reason.code, "%s", reason.message);
     }
-    return json_is_array(array);
+    return tree_is(array, JSON_ARRAY);
 }
 
-static bool read_environment(const json_t *object, struct environment *environment)
+static bool read_environment(const struct tree *object, struct environment *environment)
 {
-    const char *name;
-    const json_t *value;
     *environment = (struct environment){""};
-    json_object_foreach((json_t *)object, name, value) {
-        if (!json_is_string(value) || !environment_add(environment, name, json_string_value(value)))
-            return false;
-    }
-    return json_is_object(object);
+    FOR_EACH_IN(value, object, JSON_OBJECT)
+    if (!tree_text(value) || !environment_add(environment, value->key, value->text))
+        return false;
+    return tree_is(object, JSON_OBJECT);
 }
 
 /* Returns NULL, or what the value should have been. */
-static const char *read_field(const struct field *field, const json_t *value, void *member)
+static const char *read_field(const struct field *field, const struct tree *value, void *member)
 {
-    const char *text = json_string_value(value);
+    const char *text = tree_text(value);
     char word[64];
-    double number = json_is_number(value) ? json_number_value(value) : NAN;
+    double number = tree_number(value);
     switch (field->type) {
     case FIELD_TEXT:
         if (!text)
             return "a string";
-        snprintf(member, field->size, "%s", text);
-        text_clean(text_trim(member));
+        text_trim(text_copy(member, field->size, text));
+        text_clean(member);
         return NULL;
     case FIELD_STRING:
         *(const char **)member = text;
@@ -250,15 +265,16 @@ static const char *read_field(const struct field *field, const json_t *value, vo
     case FIELD_LIST:
         return read_list(value, member, field->size) ? NULL : "an array of strings";
     case FIELD_BOOL:
-        *(bool *)member = json_is_true(value);
-        return json_is_boolean(value) ? NULL : "true or false";
+        *(bool *)member = tree_is(value, JSON_TRUE);
+        return tree_is_boolean(value) ? NULL : "true or false";
     case FIELD_INT:
         if (!(number >= 0 && number <= INT_MAX && number == floor(number)))
             return "a whole number, 0 or more";
         *(int *)member = (int)number;
         return NULL;
     case FIELD_WORD:
-        *(int *)member = word_find(field->words, text_trim(SET_TEXT(word, "%s", text ? text : "")));
+        *(int *)member =
+            word_find(field->words, text_trim(text_copy(word, sizeof word, text ? text : "")));
         return text ? NULL : "a string";
     case FIELD_COUNT:
     case FIELD_NUMBER:
@@ -279,36 +295,37 @@ static const char *read_field(const struct field *field, const json_t *value, vo
     }
 }
 
-static void warn_of_slips(const json_t *object, const struct field *fields,
+static void warn_of_slips(const struct tree *object, const struct field *fields,
                           const struct json_place *place)
 {
-    const char *known[MAX_FIELDS + 1] = {0}, *missing[MAX_FIELDS + 1] = {0}, *key;
+    const char *known[MAX_FIELDS + 1] = {0}, *missing[MAX_FIELDS + 1] = {0};
     for (size_t i = 0, count = 0; fields[i].key && i < MAX_FIELDS; i++) {
         known[i] = fields[i].key;
-        if (!json_object_get(object, known[i]))
+        if (!tree_get(object, known[i]))
             missing[count++] = known[i];
     }
-    for (void *at = json_object_iter((json_t *)object); at;
-         at = json_object_iter_next((json_t *)object, at)) {
-        key = json_object_iter_key(at);
+    FOR_EACH_IN(member, object, JSON_OBJECT)
+    {
+        const char *key = member->key;
+        const struct json_place inner = json_inside(place, key, UNKNOWN);
         int index = word_find(known, key);
         const char *meant = accel_suggest(key, missing);
         if (meant && (index == UNKNOWN || strcmp(known[index], key) != 0))
             note(place->warnings, "unknown_key", "the key %s is ignored; did you mean '%s'?",
-                 json_inside(place, key, UNKNOWN).path, meant);
+                 show_place(&inner).text, meant);
     }
 }
 
-int fields_read(const json_t *object, const struct field *fields, void *into,
+int fields_read(const struct tree *object, const struct field *fields, void *into,
                 const struct json_place *place)
 {
-    if (!json_is_object(object))
+    if (!tree_is(object, JSON_OBJECT))
         return fail_at(place, NULL, "expected an object in { }");
     size_t found = 0;
     for (const struct field *field = fields; field->key; field++) {
-        const json_t *value = json_object_get(object, field->key);
+        const struct tree *value = tree_get(object, field->key);
         found += value != NULL;
-        if (!value || json_is_null(value)) {
+        if (!tree_is_given(value)) {
             if (field->required)
                 return fail_at(place, NULL, "\"%s\" is missing", field->key);
             continue;
@@ -319,11 +336,11 @@ int fields_read(const json_t *object, const struct field *fields, void *into,
             return fail_at(place, field->key, "expected %s", expected);
         if (field->type == FIELD_WORD && *(int *)member == UNKNOWN) {
             struct accel_error unknown;
-            fail_word(&unknown, ACCEL_ERROR_INPUT, "value", json_string_value(value), field->words);
+            fail_word(&unknown, ACCEL_ERROR_INPUT, "value", tree_text(value), field->words);
             return fail_at(place, field->key, "%s", unknown.message);
         }
     }
-    if (found < json_object_size(object) && place->warnings)
+    if (found < object->count && place->warnings)
         warn_of_slips(object, fields, place);
     return ACCEL_OK;
 }

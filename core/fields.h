@@ -3,8 +3,7 @@
 #define CORE_FIELDS_H
 
 #include "core/error.h"
-
-#include <jansson.h>
+#include "core/tree.h"
 
 enum field_type {
     FIELD_TEXT,        /* char[]; empty is null */
@@ -57,7 +56,9 @@ char *json_to_text(json_t *json, bool indented);
 
 /* Where in a document the reader is, for its messages. */
 struct json_place {
-    char path[96]; /* devices[1].routes[0] */
+    const struct json_place *outer; /* NULL at the top */
+    const char *key;
+    int index;
     struct notes *warnings;
     struct accel_error *error;
 };
@@ -67,7 +68,7 @@ PRINTF(3) int fail_at(const struct json_place *place, const char *key, const cha
 
 /* A missing or null key leaves its member alone. An unknown key is ignored, since a later version
  * may have written it, with a warning if it looks like a slip. */
-int fields_read(const json_t *object, const struct field *fields, void *into,
+int fields_read(const struct tree *object, const struct field *fields, void *into,
                 const struct json_place *place);
 
 #endif

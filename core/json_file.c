@@ -54,7 +54,7 @@ static void blank_out_extras(char *at)
 static json_t *parse(char *text, size_t length, json_error_t *problem)
 {
     json_t *json = json_loadb(text, length, JSON_REJECT_DUPLICATES, problem);
-    if (json) /* as the cache always is */
+    if (json)
         return json;
     blank_out_extras(text);
     return json_loadb(text, length, JSON_REJECT_DUPLICATES, problem);
@@ -85,8 +85,10 @@ int json_read_text(char *text, size_t length, const char *name, json_t **json,
                 problem.line, problem.column, problem.text);
 }
 
-int json_read_file(const char *path, size_t limit, json_t **json, struct accel_error *error)
+int json_file_read(struct json_file *file, const char *path, size_t limit,
+                   struct accel_error *error)
 {
+    *file = (struct json_file){0};
     char *text;
     size_t length;
     int number = os_read_file(path, limit, &text, &length);
@@ -95,5 +97,19 @@ int json_read_file(const char *path, size_t limit, json_t **json, struct accel_e
                     show_bytes((double)limit).text);
     if (number)
         return fail_reading(error, path, number);
-    return json_read_text(text, length, path, json, error);
+    if ((file->tree = tree_parse(text, length, &file->arena))) {
+        free(text);
+        return ACCEL_OK;
+    }
+    arena_free(&file->arena);
+    const int status = json_read_text(text, length, path, &file->json, error);
+    if (!status && !(file->tree = tree_from_json(file->json, &file->arena)))
+        return fail_memory(error);
+    return status;
+}
+
+void json_file_release(struct json_file *file)
+{
+    arena_free(&file->arena);
+    json_decref(file->json);
 }

@@ -3,13 +3,20 @@
 #ifndef CORE_JSON_FILE_H
 #define CORE_JSON_FILE_H
 
-#include "core/base.h"
+#include "core/tree.h"
 
-#include <jansson.h>
+struct json_file {
+    const struct tree *tree;
+    struct arena arena;
+    json_t *json; /* that the tree points into, if the file was not strict */
+};
 
-int json_read_file(const char *path, size_t limit, json_t **json, struct accel_error *error);
+/* Release the file whatever this returns. */
+int json_file_read(struct json_file *file, const char *path, size_t limit,
+                   struct accel_error *error);
+void json_file_release(struct json_file *file);
 
-/* The same for text from malloc() that has a NUL after it, which this frees. */
+/* For text from malloc() that has a NUL after it, which this frees. */
 int json_read_text(char *text, size_t length, const char *name, json_t **json,
                    struct accel_error *error);
 

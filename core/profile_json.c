@@ -229,34 +229,34 @@ json_t *profile_to_json(const struct accel_profile *profile)
 }
 
 /* Reads the object under `key`, if there is one. */
-static int read_member(const json_t *json, const char *key, const struct field *fields, void *into,
-                       const struct json_place *place)
+static int read_member(const struct tree *json, const char *key, const struct field *fields,
+                       void *into, const struct json_place *place)
 {
-    const json_t *member = json_object_get(json, key);
+    const struct tree *member = tree_get(json, key);
     struct json_place inner = json_inside(place, key, UNKNOWN);
-    return !member || json_is_null(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
+    return !tree_is_given(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
 }
 
-typedef int item_reader(const json_t *json, void *owner, const struct json_place *place);
+typedef int item_reader(const struct tree *json, void *owner, const struct json_place *place);
 
 /* Reads each item of the array under `key`, if there is one. */
-static int read_items(const json_t *json, const char *key, size_t limit, item_reader *read,
+static int read_items(const struct tree *json, const char *key, size_t limit, item_reader *read,
                       void *owner, const struct json_place *place)
 {
-    const json_t *array = json_object_get(json, key);
-    if (array && !json_is_null(array) && !json_is_array(array))
+    const struct tree *array = tree_get(json, key);
+    if (tree_is_given(array) && !tree_is(array, JSON_ARRAY))
         return fail_at(place, key, "expected an array in [ ]");
-    if (json_array_size(array) > limit)
+    if (tree_length(array) > limit)
         return fail_at(place, key, "more than the limit of %zu items", limit);
+    struct json_place inner = json_inside(place, key, 0);
     int status = ACCEL_OK;
-    for (size_t i = 0; i < json_array_size(array) && !status; i++) {
-        struct json_place inner = json_inside(place, key, (int)i);
-        status = read(json_array_get(array, i), owner, &inner);
-    }
+    for (const struct tree *item = tree_first(array, JSON_ARRAY); item && !status;
+         item = item->next, inner.index++)
+        status = read(item, owner, &inner);
     return status;
 }
 
-int score_from_json(const json_t *json, struct score *score, const struct json_place *place)
+int score_from_json(const struct tree *json, struct score *score, const struct json_place *place)
 {
     *score = (struct score){.test.threads = UNKNOWN, .seconds = NAN, .spread = NAN};
     int status = fields_read(json, score_fields, score, place);
@@ -265,19 +265,19 @@ int score_from_json(const json_t *json, struct score *score, const struct json_p
     if (!score_failed(score) && !(score->seconds > 0))
         return fail_at(place, "seconds", "expected a time above 0");
     int rank = kernel_rank[score->test.kernel];
-    const json_t *shape = json_object_get(json, "shape");
-    for (int i = 0; i < rank; i++) {
-        double size = json_number_value(json_array_get(shape, i));
-        if (size < 1 || size > 0x1p40)
+    const struct tree *axis = tree_first(tree_get(json, "shape"), JSON_ARRAY);
+    for (int i = 0; i < rank; i++, axis = axis->next) {
+        const double size = tree_number(axis);
+        if (!axis || !(size >= 1 && size <= 0x1p40))
             return fail_at(place, "shape", "expected an array of %d sizes", rank);
         score->test.shape[i] = (int64_t)size;
     }
     return ACCEL_OK;
 }
 
-static int read_score(const json_t *json, void *route, const struct json_place *place)
+static int read_score(const struct tree *json, void *route, const struct json_place *place)
 {
-    const char *kernel = json_string_value(json_object_get(json, "kernel"));
+    const char *kernel = tree_text(tree_get(json, "kernel"));
     if (kernel && word_find(kernel_words, kernel) == UNKNOWN)
         return ACCEL_OK; /* a later version added it */
     struct score score;
@@ -300,7 +300,7 @@ struct route_owner {
     bool suite_understood;
 };
 
-static int read_route(const json_t *json, void *context, const struct json_place *place)
+static int read_route(const struct tree *json, void *context, const struct json_place *place)
 {
     struct route_owner *owner = context;
     struct route *route = device_add_route(owner->device);
@@ -308,8 +308,8 @@ static int read_route(const json_t *json, void *context, const struct json_place
         return fail_memory(place->error);
     route->complete = true;
     for (int i = 0; i < PRECISION_COUNT; i++)
-        route->precisions[i] = json_is_object(json_object_get(json, "precisions")) &&
-                                       json_array_size(json_object_get(json, "scores"))
+        route->precisions[i] = tree_is(tree_get(json, "precisions"), JSON_OBJECT) &&
+                                       tree_length(tree_get(json, "scores"))
                                    ? SUPPORT_ABSENT
                                    : UNKNOWN;
 
@@ -326,7 +326,7 @@ static int read_route(const json_t *json, void *context, const struct json_place
     return status;
 }
 
-static int read_core_kind(const json_t *json, void *owner, const struct json_place *place)
+static int read_core_kind(const struct tree *json, void *owner, const struct json_place *place)
 {
     struct cpu_layout *cpu = owner;
     struct core_kind *kind = &cpu->core_kinds[cpu->core_kind_count++];
@@ -334,7 +334,7 @@ static int read_core_kind(const json_t *json, void *owner, const struct json_pla
     return fields_read(json, core_kind_fields, kind, place);
 }
 
-int device_from_json(const json_t *json, struct accel_profile *profile,
+int device_from_json(const struct tree *json, struct accel_profile *profile,
                      const struct json_place *place)
 {
     struct device *device = profile_add_device(profile);
@@ -348,24 +348,24 @@ int device_from_json(const json_t *json, struct accel_profile *profile,
             return fail_at(place, "id", "two devices are called '%s'", device->id);
     if (!device->name[0])
         memcpy(device->name, device->id, sizeof device->id);
-    if (!json_is_boolean(json_object_get(json, "shares_host_memory")))
+    if (!tree_is_boolean(tree_get(json, "shares_host_memory")))
         device->shares_host_memory = device->kind != KIND_DGPU;
 
     struct json_place in_cpu = json_inside(place, "cpu", UNKNOWN);
     struct route_owner owner = {device, profile->suite == SUITE_REVISION};
     status = read_member(json, "cpu", cpu_fields, &device->cpu, place);
     if (!status)
-        status = read_items(json_object_get(json, "cpu"), "core_kinds",
-                            LENGTH(device->cpu.core_kinds), read_core_kind, &device->cpu, &in_cpu);
+        status = read_items(tree_get(json, "cpu"), "core_kinds", LENGTH(device->cpu.core_kinds),
+                            read_core_kind, &device->cpu, &in_cpu);
     return status ? status : read_items(json, "routes", MAX_ROUTES, read_route, &owner, place);
 }
 
-static int read_device(const json_t *json, void *profile, const struct json_place *place)
+static int read_device(const struct tree *json, void *profile, const struct json_place *place)
 {
     return device_from_json(json, profile, place);
 }
 
-static int read_api(const json_t *json, void *owner, const struct json_place *place)
+static int read_api(const struct tree *json, void *owner, const struct json_place *place)
 {
     struct accel_profile *profile = owner;
     return fields_read(json, api_fields, &profile->apis[profile->api_count++], place);
@@ -385,15 +385,15 @@ static void number_routes(struct accel_profile *profile)
     }
 }
 
-static int read_profile(const json_t *json, struct accel_profile *profile,
+static int read_profile(const struct tree *json, struct accel_profile *profile,
                         struct accel_error *error)
 {
     struct json_place place = {.warnings = &profile->warnings, .error = error};
-    const json_t *schema = json_object_get(json, "schema");
-    if (schema && json_number_value(schema) != SCHEMA_VERSION)
-        return fail_at(
-            &place, "schema", "expected the number %d%s", SCHEMA_VERSION,
-            json_number_value(schema) > SCHEMA_VERSION ? "; a newer accel-probe wrote this" : "");
+    const struct tree *schema = tree_get(json, "schema");
+    if (schema && tree_number(schema) != SCHEMA_VERSION)
+        return fail_at(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
+                       tree_number(schema) > SCHEMA_VERSION ? "; a newer accel-probe wrote this"
+                                                            : "");
     profile->complete = true;
     int status = fields_read(json, profile_fields, profile, &place);
     if (!status)
@@ -411,7 +411,8 @@ static int read_profile(const json_t *json, struct accel_profile *profile,
     return status;
 }
 
-int profile_from_json(const json_t *json, struct accel_profile **profile, struct accel_error *error)
+int profile_from_json(const struct tree *json, struct accel_profile **profile,
+                      struct accel_error *error)
 {
     *profile = profile_new();
     int status = *profile ? read_profile(json, *profile, error) : fail_memory(error);
@@ -424,13 +425,12 @@ int profile_from_json(const json_t *json, struct accel_profile **profile, struct
 
 int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error)
 {
-    json_t *json;
+    struct json_file file;
     struct accel_error problem;
     *profile = NULL;
-    int status = json_read_file(path, MAX_PROFILE_BYTES, &json, error);
-    if (status)
-        return status;
-    status = profile_from_json(json, profile, &problem);
-    json_decref(json);
-    return status ? fail(error, status, problem.code, "%s: %s", path, problem.message) : ACCEL_OK;
+    int status = json_file_read(&file, path, MAX_PROFILE_BYTES, error);
+    if (!status && (status = profile_from_json(file.tree, profile, &problem)))
+        fail(error, status, problem.code, "%s: %s", path, problem.message);
+    json_file_release(&file);
+    return status;
 }

@@ -10,12 +10,12 @@ json_t *host_to_json(const struct host *host);
 json_t *device_to_json(const struct device *device);
 json_t *score_to_json(const struct score *score);
 
-int profile_from_json(const json_t *json, struct accel_profile **profile,
+int profile_from_json(const struct tree *json, struct accel_profile **profile,
                       struct accel_error *error);
 /* Appends the device to the profile. */
-int device_from_json(const json_t *json, struct accel_profile *profile,
+int device_from_json(const struct tree *json, struct accel_profile *profile,
                      const struct json_place *place);
-int score_from_json(const json_t *json, struct score *score, const struct json_place *place);
+int score_from_json(const struct tree *json, struct score *score, const struct json_place *place);
 
 int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error);
 

@@ -39,9 +39,22 @@ char *text_clean(char *text)
     return text;
 }
 
+char *text_copy(char *buffer, size_t size, const char *text)
+{
+    const size_t length = strnlen(text, size - 1);
+    memmove(buffer, text, length);
+    buffer[length] = '\0';
+    return buffer;
+}
+
 char *text_vset(char *buffer, size_t size, const char *format, va_list arguments)
 {
-    vsnprintf(buffer, size, format, arguments);
+    if (strcmp(format, "%s") == 0) { /* as most are; vsnprintf takes long to start */
+        const char *text = va_arg(arguments, const char *);
+        text_copy(buffer, size, text ? text : "");
+    } else {
+        vsnprintf(buffer, size, format, arguments);
+    }
     return text_clean(buffer);
 }
 

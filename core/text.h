@@ -9,6 +9,9 @@
 /* Replaces, in place, each byte of a control character or of broken UTF-8 by '?'. */
 char *text_clean(char *text);
 
+/* As much as fits, and not cleaned. */
+char *text_copy(char *buffer, size_t size, const char *text);
+
 /* snprintf into an array, cleaned. */
 #define SET_TEXT(array, ...) text_set(array, sizeof(array), __VA_ARGS__)
 PRINTF(3) char *text_set(char *buffer, size_t size, const char *format, ...);

@@ -82,7 +82,8 @@ struct accel_profile *cache_load(const struct cache *cache)
     if (!cache->folder[0] ||
         os_read_trusted(path_of(cache, ".json", path), MAX_PROFILE_BYTES, &text, &length))
         return NULL;
-    json_t *json = json_loadb(text, length, 0, NULL);
+    struct arena arena = {0};
+    const struct tree *json = tree_parse(text, length, &arena);
     struct accel_profile *profile = NULL;
     if (json && !profile_from_json(json, &profile, NULL) &&
         (profile->suite != SUITE_REVISION || !profile->api_count || !profile_cpu(profile) ||
@@ -91,9 +92,8 @@ struct accel_profile *cache_load(const struct cache *cache)
         profile = NULL;
     }
     if (profile)
-        fields_read(json_object_get(json, "retry"), retry_fields, profile,
-                    &(struct json_place){.warnings = &(struct notes){0}});
-    json_decref(json);
+        fields_read(tree_get(json, "retry"), retry_fields, profile, &(struct json_place){0});
+    arena_free(&arena);
     free(text);
     return profile;
 }

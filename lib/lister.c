@@ -2,10 +2,10 @@
 
 #include "core/profile_json.h"
 
-static enum verdict receive_list(void *context, const json_t *record)
+static enum verdict receive_list(void *context, const struct tree *record)
 {
     struct lister *lister = context;
-    if (profile_from_json(json_object_get(record, "profile"), &lister->answer, NULL))
+    if (profile_from_json(tree_get(record, "profile"), &lister->answer, NULL))
         return NONSENSE;
     /* Until it is timed, a route is expected to take as long to open as it took to list. */
     FOR_EACH(device, lister->answer->devices, lister->answer->device_count)

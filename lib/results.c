@@ -80,8 +80,11 @@ static bool read_result(const json_t *entry, int variant, struct result *result)
     *result =
         (struct result){variant,       .threads = UNKNOWN, .gpu_layers = UNKNOWN, .latency_ms = NAN,
                         .low_ms = NAN, .high_ms = NAN,     .startup_ms = NAN};
-    return !fields_read(entry, result_fields, result, &(struct json_place){0}) &&
-           (result->failure[0] || result->latency_ms > 0);
+    struct arena arena = {0};
+    const int status =
+        fields_read(tree_from_json(entry, &arena), result_fields, result, &(struct json_place){0});
+    arena_free(&arena);
+    return !status && (result->failure[0] || result->latency_ms > 0);
 }
 
 void results_load(const struct accel_options *options, const struct accel_profile *profile,

@@ -52,13 +52,13 @@ bool route_starts_too_slowly(const struct route *route, double seconds)
     return route->api != ACCEL_API_NATIVE && route->startup_ms / 1000 > seconds * SLOW_START_SHARE;
 }
 
-static enum verdict hear_of_test(struct listener *listener, const json_t *record)
+static enum verdict hear_of_test(struct listener *listener, const struct tree *record)
 {
     const struct turn *turn = listener->turn;
-    const json_t *starting = json_object_get(record, "starting");
+    const struct tree *starting = tree_get(record, "starting");
     const struct test *test = &listener->running.test;
     const struct score before = listener->running;
-    if (score_from_json(starting ? starting : json_object_get(record, "score"), &listener->running,
+    if (score_from_json(starting ? starting : tree_get(record, "score"), &listener->running,
                         &(struct json_place){0}))
         return NONSENSE;
     const char *variant = listener->running.implementation;
@@ -67,7 +67,7 @@ static enum verdict hear_of_test(struct listener *listener, const json_t *record
     listener->is_running = starting;
     listener->is_building = starting && variant[0] && strcmp(variant, before.implementation) != 0;
     if (starting) {
-        const double share = fmin(json_number_value(json_object_get(record, "fraction")), 1);
+        const double share = fmin(fmax(tree_number(tree_get(record, "fraction")), 0), 1);
         listener->tests_started++;
         turn->mission->fraction =
             fmax(turn->mission->fraction,
@@ -83,13 +83,13 @@ static enum verdict hear_of_test(struct listener *listener, const json_t *record
     return route_set_score(turn->route, &listener->running) ? CARRY_ON : NONSENSE;
 }
 
-static enum verdict receive(void *context, const json_t *record)
+static enum verdict receive(void *context, const struct tree *record)
 {
     struct listener *listener = context;
-    const json_t *device = json_object_get(record, "device");
-    const json_t *fault = json_object_get(json_object_get(record, "fault"), "message");
-    if (json_is_string(fault)) {
-        reason_set(&listener->fault, "worker_crashed", "%s", json_string_value(fault));
+    const struct tree *device = tree_get(record, "device");
+    const struct tree *fault = tree_get(tree_get(record, "fault"), "message");
+    if (tree_is(fault, JSON_STRING)) {
+        reason_set(&listener->fault, "worker_crashed", "%s", tree_text(fault));
         return CARRY_ON;
     }
     if (!device)

@@ -141,10 +141,10 @@ static void send_some(struct worker *worker)
         shutdown(worker->socket, SHUT_WR);
 }
 
-static enum verdict hear(struct worker *worker, const json_t *record)
+static enum verdict hear(struct worker *worker, const struct tree *record)
 {
-    const json_t *error = json_object_get(record, "error");
-    const char *message = json_string_value(json_object_get(error, "message"));
+    const struct tree *error = tree_get(record, "error");
+    const char *message = tree_text(tree_get(error, "message"));
     worker->last_heard = os_now();
     if (!error)
         return worker->receive(worker->context, record);
@@ -177,9 +177,10 @@ static enum verdict receive_some(struct worker *worker)
     char *line = grown, *stop = grown + worker->length + got;
     for (char *newline; verdict == CARRY_ON && (newline = memchr(line, '\n', stop - line));
          line = newline + 1) {
-        json_t *record = json_loadb(line, newline - line, 0, NULL);
+        struct arena arena = {0};
+        const struct tree *record = tree_parse(line, newline - line, &arena);
         verdict = record ? hear(worker, record) : NONSENSE;
-        json_decref(record);
+        arena_free(&arena);
     }
     worker->length = stop - line;
     memmove(grown, line, worker->length);

@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 #include "core/os.h"
+#include "core/tree.h"
 
-#include <jansson.h>
 #include <sys/types.h>
 
 enum { MAX_WORKERS = 128 };
@@ -22,7 +22,7 @@ enum phase {
 enum verdict { CARRY_ON, FINISHED, NONSENSE };
 
 struct worker {
-    enum verdict (*receive)(void *context, const json_t *record);
+    enum verdict (*receive)(void *context, const struct tree *record);
     void *context;
 
     enum phase phase;

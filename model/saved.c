@@ -12,66 +12,65 @@ static void check(struct reading *reading, int status)
         reading_fail(reading, status, "damaged_file", "%s", reading->error->message);
 }
 
-static const json_t *array_in(struct reading *reading, const json_t *object, const char *key,
-                              const struct json_place *place)
+static const struct tree *array_in(struct reading *reading, const struct tree *object,
+                                   const char *key, const struct json_place *place)
 {
-    const json_t *array = json_object_get(object, key);
-    if (array && !json_is_null(array) && !json_is_array(array))
+    const struct tree *array = tree_get(object, key);
+    if (tree_is_given(array) && !tree_is(array, JSON_ARRAY))
         check(reading, fail_at(place, key, "expected an array in [ ]"));
     return array;
 }
 
-static int64_t whole_below(struct reading *reading, const json_t *array, size_t index,
-                           int64_t limit, const struct json_place *place, const char *key)
+static int64_t whole_below(struct reading *reading, const struct tree *value, int64_t limit,
+                           const struct json_place *place, const char *key)
 {
-    const json_t *value = json_array_get(array, index);
-    if (!json_is_integer(value) || json_integer_value(value) < 0 ||
-        json_integer_value(value) >= limit)
+    if (value->type != JSON_INTEGER || value->number < 0 || value->number >= (double)limit)
         check(reading, fail_at(place, key, "expected whole numbers below %lld", (long long)limit));
-    return json_integer_value(value);
+    return (int64_t)value->number;
 }
 
-static void read_ports(struct reading *reading, const json_t *json, const char *key,
+static void read_ports(struct reading *reading, const struct tree *json, const char *key,
                        const struct json_place *top,
                        void (*add)(struct reading *, const struct port *))
 {
-    const json_t *ports = array_in(reading, json, key, top);
-    for (size_t i = 0; i < json_array_size(ports); i++) {
-        const struct json_place place = json_inside(top, key, (int)i);
+    int index = 0;
+    FOR_EACH_IN(item, array_in(reading, json, key, top), JSON_ARRAY)
+    {
+        const struct json_place place = json_inside(top, key, index++);
         struct port port = {"", .type = ""};
-        check(reading, fields_read(json_array_get(ports, i), port_fields, &port, &place));
-        const json_t *shape = array_in(reading, json_array_get(ports, i), "shape", &place);
-        if (json_array_size(shape) > MAX_RANK)
+        check(reading, fields_read(item, port_fields, &port, &place));
+        const struct tree *shape = array_in(reading, item, "shape", &place);
+        if (tree_length(shape) > MAX_RANK)
             reading_fail_limit(reading, "axes in a tensor", MAX_RANK);
-        port.rank = json_is_array(shape) ? (int)json_array_size(shape) : UNKNOWN;
-        for (int axis = 0; axis < port.rank; axis++)
-            port.dims[axis] = whole_below(reading, shape, axis, INT64_MAX, &place, "shape");
+        port.rank = tree_is(shape, JSON_ARRAY) ? 0 : UNKNOWN;
+        FOR_EACH_IN(axis, shape, JSON_ARRAY)
+        port.dims[port.rank++] = whole_below(reading, axis, INT64_MAX, &place, "shape");
         port.type = reading_keep(reading, port.type);
         add(reading, &port);
     }
 }
 
-static void read_layer(struct reading *reading, const json_t *json, const struct json_place *place)
+static void read_layer(struct reading *reading, const struct tree *json,
+                       const struct json_place *place)
 {
     struct layer layer = {"", "", .precision = UNKNOWN, .groups = 1, .repeats = 1};
     check(reading, fields_read(json, layer_fields, &layer, place));
-    const json_t *given = array_in(reading, json, "inputs", place);
-    int *inputs = reading_alloc(reading, json_array_size(given), sizeof *inputs);
-    for (; (size_t)layer.input_count < json_array_size(given); layer.input_count++)
-        inputs[layer.input_count] =
-            (int)whole_below(reading, given, layer.input_count,
-                             (int64_t)reading->workload->layer_count, place, "inputs");
+    const struct tree *given = array_in(reading, json, "inputs", place);
+    int *inputs = reading_alloc(reading, tree_length(given), sizeof *inputs);
+    FOR_EACH_IN(input, given, JSON_ARRAY)
+    inputs[layer.input_count++] =
+        (int)whole_below(reading, input, (int64_t)reading->workload->layer_count, place, "inputs");
     layer.inputs = inputs;
     layer.op = reading_keep(reading, layer.op);
     builder_add_layer(reading, &layer);
 }
 
-static void read_part(struct reading *reading, const json_t *json, const char *key,
+static void read_part(struct reading *reading, const struct tree *json, const char *key,
                       const struct field *fields, void *into, const struct json_place *top)
 {
-    const json_t *part = json_object_get(json, key);
+    const struct tree *part = tree_get(json, key);
     const struct json_place place = json_inside(top, key, UNKNOWN);
-    if (part && !json_is_null(part))
+    if (tree_is_given(part))
         check(reading, fields_read(part, fields, into, &place));
 }
 
@@ -92,15 +91,18 @@ static void apply_options(struct reading *reading)
         reading->batch_factor = options->batch / (double)batch;
 }
 
-void saved_read(struct reading *reading, const json_t *json)
+void saved_read(struct reading *reading, const json_t *document)
 {
+    const struct tree *json = tree_from_json(document, &reading->scratch);
+    if (!json)
+        reading_fail_memory(reading);
     struct accel_workload *workload = reading->workload, read = {.name = workload->name,
                                                                  .format = "workload",
                                                                  .runtime = "any",
                                                                  .weight_format = "fp32",
                                                                  .architecture = ""};
     const struct json_place top = {.warnings = &workload->warnings, .error = reading->error};
-    if (json_number_value(json_object_get(json, "schema")) > SCHEMA_VERSION)
+    if (tree_number(tree_get(json, "schema")) > SCHEMA_VERSION)
         reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
                      "a newer accel-probe wrote this workload");
     check(reading, fields_read(json, workload_fields, &read, &top));
@@ -108,10 +110,11 @@ void saved_read(struct reading *reading, const json_t *json)
     read_part(reading, json, "training", training_fields, &workload->training, &top);
     read_ports(reading, json, "inputs", &top, builder_add_input);
     read_ports(reading, json, "outputs", &top, builder_add_output);
-    const json_t *layers = array_in(reading, json, "layers", &top);
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        const struct json_place place = json_inside(&top, "layers", (int)i);
-        read_layer(reading, json_array_get(layers, i), &place);
+    int index = 0;
+    FOR_EACH_IN(layer, array_in(reading, json, "layers", &top), JSON_ARRAY)
+    {
+        const struct json_place place = json_inside(&top, "layers", index++);
+        read_layer(reading, layer, &place);
     }
     if (workload->language.blocks > MAX_LAYERS)
         reading_fail_limit(reading, "blocks", MAX_LAYERS);

@@ -74,9 +74,9 @@ static void send_device(void *device)
     send_record(json_pack("{so}", "device", device_to_json(device)));
 }
 
-static const char *text_in(const json_t *request, const char *key)
+static const char *text_in(const struct tree *request, const char *key)
 {
-    const char *text = json_string_value(json_object_get(request, key));
+    const char *text = tree_text(tree_get(request, key));
     return text ? text : "";
 }
 
@@ -92,11 +92,11 @@ static int list(int (*find)(struct accel_profile *, struct accel_error *),
     return status;
 }
 
-static int measure(const struct backend *backend, const json_t *request, double deadline,
+static int measure(const struct backend *backend, const struct tree *request, double deadline,
                    struct accel_profile *profile, struct accel_error *error)
 {
     struct json_place place = {.error = error};
-    int status = device_from_json(json_object_get(request, "device"), profile, &place);
+    int status = device_from_json(tree_get(request, "device"), profile, &place);
     if (status)
         return status;
     struct device *device = &profile->devices[0];
@@ -108,7 +108,7 @@ static int measure(const struct backend *backend, const json_t *request, double 
         .backend = backend,
         .device = device,
         .route = device->routes,
-        .thorough = json_is_true(json_object_get(request, "thorough")),
+        .thorough = tree_is(tree_get(request, "thorough"), JSON_TRUE),
         .cache_folder = text_in(request, "cache"),
         .free_host_bytes = allowance.available_bytes,
         .now = os_now,
@@ -122,14 +122,13 @@ static int measure(const struct backend *backend, const json_t *request, double 
     return ACCEL_OK;
 }
 
-static int serve(json_t *request, double started, struct accel_error *error)
+static int serve(const struct tree *request, double started, struct accel_error *error)
 {
-    int protocol, suite;
-    const char *job, *api_name = "native";
-    double seconds;
-    if (json_unpack(request, "{sisisss?ssF}", "protocol", &protocol, "suite", &suite, "job", &job,
-                    "api", &api_name, "seconds", &seconds) != 0 ||
-        protocol != PROTOCOL_VERSION || suite != SUITE_REVISION)
+    const char *job = text_in(request, "job"),
+               *api_name = tree_get(request, "api") ? text_in(request, "api") : "native";
+    const double seconds = tree_number(tree_get(request, "seconds"));
+    if (tree_number(tree_get(request, "protocol")) != PROTOCOL_VERSION ||
+        tree_number(tree_get(request, "suite")) != SUITE_REVISION || !job[0] || isnan(seconds))
         return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch",
                     "the worker is from accel-probe " ACCEL_VERSION ", and the library is not");
     int api = word_find(api_words, api_name);
@@ -195,12 +194,13 @@ int main(void)
     char *text = NULL;
     size_t length = 0;
     os_read_all(WORKER_SOCKET, MAX_PROFILE_BYTES, &text, &length);
-    json_t *request = text ? json_loadb(text, length, 0, NULL) : NULL;
+    struct arena arena = {0};
+    const struct tree *request = text ? tree_parse(text, length, &arena) : NULL;
     struct accel_error error;
     int status = serve(request, started, &error);
     if (status)
         send_record(json_pack("{s{ssss}}", "error", "code", error.code, "message", error.message));
-    json_decref(request);
+    arena_free(&arena);
     free(text);
     return status;
 }
