@@ -53,6 +53,8 @@ FLAGS_isa_avx_vnni := $(AVX2) -mavxvnni
 FLAGS_isa_avx512 := $(AVX512)
 FLAGS_isa_avx512_vnni := $(AVX512) -mavx512vnni
 FLAGS_isa_avx512_bf16 := $(AVX512) -mavx512bf16
+FLAGS_isa_avx512_fp16 = $(AVX512) $(shell $(CC) -mavx512fp16 -E -x c /dev/null >/dev/null 2>&1 && echo -mavx512fp16)
+FLAGS_isa_amx := $(AVX512) -mamx-tile -mamx-int8 -mamx-bf16
 FLAGS_isa_neon := $(TUNED)
 FLAGS_isa_neon_fp16 := $(TUNED) -march=armv8.2-a+fp16
 FLAGS_isa_neon_dot := $(TUNED) -march=armv8.2-a+dotprod

@@ -118,11 +118,24 @@ void list_add(char *list, size_t size, const char *word)
         text_add(list, size, "%s%s", list[0] ? "," : "", word);
 }
 
+static bool is_blank(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
 bool list_has(const char *list, const char *word)
 {
-    for (char item[64]; list_next(&list, item, sizeof item);)
-        if (strcasecmp(item, word) == 0)
+    const size_t length = strlen(word);
+    for (const char *item = list; item && length; item = strchr(item, ',')) {
+        while (*item == ',' || is_blank(*item))
+            item++;
+        if ((*item | 0x20) != (*word | 0x20) || strncasecmp(item, word, length) != 0)
+            continue;
+        for (item += length; is_blank(*item);)
+            item++;
+        if (!*item || *item == ',')
             return true;
+    }
     return false;
 }
 

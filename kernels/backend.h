@@ -49,6 +49,8 @@ struct backend {
     /* Optional: the time so far that the route's threads spent on a CPU, on average. What is
      * missing from the wall time went to other programs. */
     double (*busy_seconds)(void *session);
+    /* Optional: gives up the code that ran the test wrongly. False if there is no other. */
+    bool (*step_down)(void *session, const struct test *test);
     /* Optional: the device's free memory, or NAN. */
     double (*free_bytes)(void *session);
     const struct driven *driven; /* NULL on the CPU */

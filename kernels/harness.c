@@ -95,16 +95,32 @@ static enum outcome try_once(const struct harness *harness, struct problem *prob
     return problem_verify(problem, VERIFIED_OUTPUTS) ? RIGHT : WRONG;
 }
 
-bool harness_measure(const struct harness *harness, const struct test *test, struct score *score)
+static enum outcome try_both_ranges(const struct harness *harness, struct problem *problem,
+                                    struct score *score)
 {
-    struct problem problem;
-    *score = (struct score){.test = *test, .seconds = NAN, .spread = NAN};
-    enum outcome outcome = try_once(harness, &problem, score);
+    score->reduced_range = false;
+    enum outcome outcome = try_once(harness, problem, score);
     /* Without a dot instruction, fast int8 code saturates on full-range values. Runtimes use it
      * all the same, with 7-bit weights, so that is what is timed, and the score says so. */
-    if (outcome == WRONG && problem.weights.element == ELEMENT_S8) {
+    if (outcome == WRONG && problem->weights.element == ELEMENT_S8) {
         score->reduced_range = true;
-        outcome = try_once(harness, &problem, score);
+        outcome = try_once(harness, problem, score);
+    }
+    return outcome;
+}
+
+bool harness_measure(const struct harness *harness, const struct test *test, struct score *score)
+{
+    const struct backend *backend = harness->backend;
+    struct problem problem;
+    *score = (struct score){.test = *test, .seconds = NAN, .spread = NAN};
+    enum outcome outcome;
+    while ((outcome = try_both_ranges(harness, &problem, score)) == WRONG && backend->step_down &&
+           backend->step_down(harness->session, test)) {
+        ADD_ITEM(score->failed_variants, score->implementation);
+        score_set_wrong(score);
+        score->variant_failure = score->failure;
+        score->failure = (struct reason){0};
     }
     if (outcome == WRONG)
         score_set_wrong(score);

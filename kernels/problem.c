@@ -2,6 +2,7 @@
 
 #include "core/words.h"
 #include "kernels/half.h"
+#include "probe/cpu_features.h"
 
 #include <math.h>
 #include <string.h>
@@ -130,6 +131,10 @@ bool problem_make(struct problem *problem, const struct test *test, bool reduced
 {
     *problem = problem_outline(test);
     problem->workspace = workspace;
+    problem->sums_in_fp16 =
+        test->precision == FP16 &&
+        (test_is_on_device(test) ||
+         (test_depth(test) > 1 && (ON_ARM || cpu_features_here() & BIT(CPU_AVX512_FP16))));
     workspace_reset(workspace);
     struct buffer *buffers[] = {&problem->input, &problem->weights, &problem->output};
     for (size_t i = 0; i < LENGTH(buffers); i++) {
@@ -252,10 +257,10 @@ static double allowed_error(const struct problem *problem, double magnitude)
     /* Tight enough to tell fp32 from TF32, which has ten bits. A library's bf16 sums are bf16. */
     if (test->library && (test->precision == FP32 || test->precision == BF16))
         return magnitude * (test->precision == FP32 ? 1e-6 : 0x1p-8);
-    /* A GPU may round towards zero, and has an exp as rough as fp16. It and Arm sum in fp16. */
+    /* A GPU may round towards zero, and has an exp as rough as fp16. */
     if (test_is_on_device(test) && (element == ELEMENT_F16 || test->kernel == KERNEL_SOFTMAX))
         return magnitude * 0x1p-10;
-    if ((test_is_on_device(test) || (ON_ARM && test_depth(test) > 1)) && test->precision == FP16)
+    if (problem->sums_in_fp16)
         return magnitude * 0x1p-7;
     return magnitude * tolerances[element].relative + tolerances[element].absolute;
 }

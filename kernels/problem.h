@@ -49,6 +49,7 @@ struct problem {
     struct test test;
     struct buffer input, weights, output;
     struct workspace *workspace; /* a backend may take more from it */
+    bool sums_in_fp16;           /* as GPUs and a CPU's own fp16 instructions may */
     double output_step;          /* if results come back quantized: what one step is worth; or 0 */
 };
 

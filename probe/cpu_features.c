@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -49,12 +51,22 @@ static const struct feature {
     [CPU_SVE2] = {"sve2", "sve2", HWCAP2, 1, 0},
 };
 
-static const char *const level_words[] = {"portable",    "avx2",        "avx_vnni",  "avx512",
-                                          "avx512_vnni", "avx512_bf16", "neon",      "neon_fp16",
-                                          "neon_dot",    "neon_i8mm",   "neon_bf16", NULL};
-static const unsigned level_features[] = {
-    0,        ISA_AVX2,      ISA_AVX_VNNI, ISA_AVX512,    ISA_AVX512_VNNI, ISA_AVX512_BF16,
-    ISA_NEON, ISA_NEON_FP16, ISA_NEON_DOT, ISA_NEON_I8MM, ISA_NEON_BF16};
+static const char *const level_words[] = {
+    "portable", "avx2", "avx_vnni",  "avx512",   "avx512_vnni", "avx512_bf16", "avx512_fp16",
+    "amx",      "neon", "neon_fp16", "neon_dot", "neon_i8mm",   "neon_bf16",   NULL};
+static const unsigned level_features[] = {0,
+                                          ISA_AVX2,
+                                          ISA_AVX_VNNI,
+                                          ISA_AVX512,
+                                          ISA_AVX512_VNNI,
+                                          ISA_AVX512_BF16,
+                                          ISA_AVX512_FP16,
+                                          ISA_AMX,
+                                          ISA_NEON,
+                                          ISA_NEON_FP16,
+                                          ISA_NEON_DOT,
+                                          ISA_NEON_I8MM,
+                                          ISA_NEON_BF16};
 
 /* The Exynos 9810 announces what only its little cores have. Its others are Samsung's M3. */
 static unsigned features_of_some_cores_only(const char *cpuinfo)
@@ -65,6 +77,16 @@ static unsigned features_of_some_cores_only(const char *cpuinfo)
             return BIT(CPU_FP16) | BIT(CPU_DOTPROD);
     }
     return 0;
+}
+
+unsigned cpu_features_permitted(unsigned features)
+{
+#ifdef __x86_64__
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    if (features & FEATURES_AMX && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) != 0)
+        features &= ~FEATURES_AMX;
+#endif
+    return features;
 }
 
 unsigned cpu_features_here(void)
@@ -94,7 +116,7 @@ unsigned cpu_features_here(void)
         features &= ~features_of_some_cores_only(cpuinfo);
         free(cpuinfo);
     }
-    return features;
+    return cpu_features_permitted(features);
 }
 
 static bool line_has_word(const char *line, const char *word)

@@ -40,6 +40,9 @@ enum {
         ISA_AVX2 | BIT(CPU_AVX512F) | BIT(CPU_AVX512BW) | BIT(CPU_AVX512DQ) | BIT(CPU_AVX512VL),
     ISA_AVX512_VNNI = ISA_AVX512 | BIT(CPU_AVX512_VNNI),
     ISA_AVX512_BF16 = ISA_AVX512_VNNI | BIT(CPU_AVX512_BF16),
+    ISA_AVX512_FP16 = ISA_AVX512_BF16 | BIT(CPU_AVX512_FP16),
+    FEATURES_AMX = BIT(CPU_AMX_INT8) | BIT(CPU_AMX_BF16),
+    ISA_AMX = ISA_AVX512_FP16 | FEATURES_AMX,
     ISA_NEON = BIT(CPU_NEON),
     ISA_NEON_FP16 = ISA_NEON | BIT(CPU_FP16),
     ISA_NEON_DOT = ISA_NEON_FP16 | BIT(CPU_DOTPROD),
@@ -48,6 +51,8 @@ enum {
 };
 
 unsigned cpu_features_here(void);
+/* Asks Linux for those that a process must ask for, and leaves out what it refuses. */
+unsigned cpu_features_permitted(unsigned features);
 /* From the text of a /proc/cpuinfo, for a recorded machine. */
 unsigned cpu_features_in(const char *cpuinfo);
 /* What ACCEL_PROBE_MAX_ISA leaves. `warnings` may be NULL. */

@@ -65,6 +65,7 @@ struct behaviour {
     bool never_saturates;        /* where the fast int8 instruction would, it takes two others */
     bool widens;                 /* computes 16-bit floats in fp32 */
     bool sums_narrowly;          /* adds fp16 products up in fp16 */
+    bool sums_widely;            /* in fp32, so that AVX512-FP16 is of no use to it */
     bool quantizes_inline;       /* a dynamic product needs no pass of its own for that */
     bool splits;                 /* a language model between a GPU and the CPU */
     bool like_llama_cpp; /* takes 512 tokens at a time, caches in 16 bits, reads any weights */

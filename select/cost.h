@@ -14,6 +14,7 @@ struct scenario {
     int precision;
     bool changes_precision; /* otherwise each layer keeps the file's */
     bool dynamic;           /* how it changes to int8 */
+    bool fp16_at_fp32_speed;
     /* Optional, and zeroed: what each of a language model's blocks costs, between its two ends. */
     struct block_cost *blocks;
     /* Optional: the layers that are the CPU's. Only those of this scenario's side are timed. */

@@ -198,6 +198,8 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
         .on_cpu = route->api == ACCEL_API_NATIVE,
         .precision = candidate->precision,
         .changes_precision = candidate->changes_precision,
+        .fp16_at_fp32_speed = behaviour->sums_widely && route->precisions[FP16] == SUPPORT_NATIVE &&
+                              strcmp(appraisal->device->arch, "x86_64") == 0,
         .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
     };
     /* The CPU can run the file in hand, whether or not anything is known of its speed. So can a

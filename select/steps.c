@@ -29,7 +29,8 @@ static void choose_precision(const struct scenario *scenario, const struct layer
         step->dynamic = false;
     }
     if ((precision == INT8 && !step->dynamic && !(behaviour->int8_kinds & BIT(layer->kind))) ||
-        (behaviour->widens && (precision == FP16 || precision == BF16)))
+        (behaviour->widens && (precision == FP16 || precision == BF16)) ||
+        (scenario->fp16_at_fp32_speed && precision == FP16))
         precision = FP32;
     step->arithmetic = available(scenario, precision == UNKNOWN ? FP32 : precision);
     step->data = precision == UNKNOWN ? UNKNOWN

@@ -9,7 +9,7 @@ static struct fake {
     double crowded_until;        /* before then, more threads are no faster */
     double steps_per_second[17]; /* by thread count */
     int wrong_precision, runs, scores;
-    bool needs_seven_bits, has_result;
+    bool needs_seven_bits, has_result, has_older_code;
     struct problem problem;
     struct accel_profile *profile;
 } fake;
@@ -69,8 +69,16 @@ static double fake_busy(void *session)
     return fake.busy;
 }
 
+static bool fake_step_down(void *session, const struct test *test)
+{
+    (void)session, (void)test;
+    if (fake.has_older_code)
+        fake.wrong_precision = UNKNOWN;
+    return fake.has_older_code;
+}
+
 static const struct backend fake_backend = {
-    .open = fake_open, fake_close, fake_prepare, fake_run, fake_busy};
+    .open = fake_open, fake_close, fake_prepare, fake_run, fake_busy, fake_step_down};
 
 static struct device *fake_begin(double steps_per_second)
 {
@@ -98,6 +106,18 @@ static struct score measure(int precision)
     fake_close(session);
     workspace_close(&workspace);
     return score;
+}
+
+TEST(wrong_code_gives_way_to_an_older_instruction_set)
+{
+    fake_begin(1e9);
+    fake.wrong_precision = BF16;
+    fake.has_older_code = true;
+    struct score score = measure(BF16);
+    assert_false(score_failed(&score));
+    assert_near(score.seconds, 101e-6, 1e-6);
+    assert_string_equal(score.variant_failure.code, "wrong_result");
+    assert_true(score.failed_variants[0]);
 }
 
 TEST(a_score_is_the_median_and_ignores_outliers)
@@ -245,8 +265,7 @@ TEST(a_test_that_does_not_fit_in_memory_is_a_failure)
     assert_string_equal(score->failure.code, "no_room");
 }
 
-RUN_TESTS(T(a_thread_count_chosen_under_load_is_reconsidered),
-          T(a_test_that_does_not_fit_in_memory_is_a_failure),
+RUN_TESTS(T(wrong_code_gives_way_to_an_older_instruction_set),
           T(a_score_is_the_median_and_ignores_outliers),
           T(a_wrong_result_gives_a_reason_and_no_time),
           T(saturating_int8_is_timed_with_seven_bits_and_marked),
@@ -254,4 +273,6 @@ RUN_TESTS(T(a_thread_count_chosen_under_load_is_reconsidered),
           T(a_slow_device_is_spared_the_large_shapes),
           T(a_short_budget_is_kept_and_the_next_survey_goes_on),
           T(a_wrong_matrix_product_withdraws_its_precision),
-          T(another_thread_count_must_clearly_beat_the_fast_cores))
+          T(another_thread_count_must_clearly_beat_the_fast_cores),
+          T(a_thread_count_chosen_under_load_is_reconsidered),
+          T(a_test_that_does_not_fit_in_memory_is_a_failure))

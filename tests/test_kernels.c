@@ -1,4 +1,5 @@
 /* Every CPU kernel, in every instruction set that this CPU has, against the reference. */
+#include "kernels/cpu/isa.h"
 #include "kernels/cpu/native.h"
 #include "kernels/half.h"
 #include "probe/cpu_features.h"
@@ -133,6 +134,20 @@ TEST(avx512_bf16_kernels_are_right)
     check_isa("avx512_bf16", ISA_AVX512_BF16, BF16, false);
 }
 
+TEST(avx512_fp16_kernels_are_right)
+{
+#ifdef __x86_64__
+    if (!isa_avx512_fp16.tilers[FP16].multiply)
+        skip(); /* the compiler lacks it */
+#endif
+    check_isa("avx512_fp16", ISA_AVX512_FP16, FP16, false);
+}
+
+TEST(amx_kernels_are_right)
+{
+    check_isa("amx", ISA_AMX, INT8, false);
+}
+
 TEST(neon_kernels_are_right)
 {
     check_isa("neon", ISA_NEON, INT8, false);
@@ -160,6 +175,25 @@ TEST(neon_i8mm_kernels_are_right)
 TEST(neon_bf16_kernels_are_right)
 {
     check_isa("neon_bf16", ISA_NEON_BF16, BF16, false);
+}
+
+TEST(distrusted_code_gives_way_to_tuned_code_alone)
+{
+    const struct test test = {KERNEL_MATMUL, INT8, {8, 8, 16}, .threads = 1};
+    struct bench bench = bench_open("avx2", ISA_AVX2);
+    assert_false(native_backend.step_down(bench.session, &test));
+    assert_string_equal(run(&bench, test, true), "avx2");
+    bench_close(&bench);
+}
+
+TEST(distrusted_code_gives_way_to_the_next_best)
+{
+    const struct test test = {KERNEL_MATMUL, INT8, {8, 8, 16}, .threads = 1};
+    struct bench bench =
+        ON_ARM ? bench_open("neon_dot", ISA_NEON_DOT) : bench_open("avx512_vnni", ISA_AVX512_VNNI);
+    assert_true(native_backend.step_down(bench.session, &test));
+    assert_string_equal(run(&bench, test, true), ON_ARM ? "neon" : "avx512");
+    bench_close(&bench);
 }
 
 TEST(the_reference_notices_one_wrong_output)
@@ -193,7 +227,9 @@ TEST(half_floats_have_their_known_bits)
 
 RUN_TESTS(T(portable_kernels_are_right), T(avx2_kernels_are_right), T(avx_vnni_kernels_are_right),
           T(avx512_kernels_are_right), T(avx512_vnni_kernels_are_right),
-          T(avx512_bf16_kernels_are_right), T(neon_kernels_are_right),
-          T(neon_fp16_kernels_are_right), T(neon_dot_kernels_are_right),
-          T(neon_i8mm_kernels_are_right), T(neon_bf16_kernels_are_right),
-          T(the_reference_notices_one_wrong_output), T(half_floats_have_their_known_bits))
+          T(avx512_bf16_kernels_are_right), T(avx512_fp16_kernels_are_right),
+          T(amx_kernels_are_right), T(neon_kernels_are_right), T(neon_fp16_kernels_are_right),
+          T(neon_dot_kernels_are_right), T(neon_i8mm_kernels_are_right),
+          T(neon_bf16_kernels_are_right), T(distrusted_code_gives_way_to_tuned_code_alone),
+          T(distrusted_code_gives_way_to_the_next_best), T(the_reference_notices_one_wrong_output),
+          T(half_floats_have_their_known_bits))

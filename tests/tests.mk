@@ -26,6 +26,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(WORKER_LIBS)
 
 include tests/fakes/fakes.mk
+$(BUILD)/tests/test_xeon: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
 
 $(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(DEVICES) $(CORE)
 	$(call SAY,LD)
@@ -84,7 +85,7 @@ check-full:
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
 FORMATTED := $(C_FILES) $(wildcard kernels/*/*.cl kernels/*/*/*.cl kernels/*/*.glsl kernels/*/*.cu tests/*/*/*.hpp tests/*/*.cpp bench/*.comp)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
-	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/%),$(filter %.c,$(C_FILES))))
+	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/% tests/fakes/xeon/%),$(filter %.c,$(C_FILES))))
 $(BUILD)/tidy/kernels/cpu/arm/%: LANGUAGE := $(DIALECT) --target=aarch64-linux-gnu
 
 TYPED += $(wildcard examples/*.py bench/*/*.py)

@@ -11,7 +11,8 @@
 /* The best first. */
 static const struct isa *const isas[] = {
 #ifdef __x86_64__
-    &isa_avx512_bf16, &isa_avx512_vnni, &isa_avx512, &isa_avx_vnni, &isa_avx2,
+    &isa_amx,      &isa_avx512_fp16, &isa_avx512_bf16, &isa_avx512_vnni,
+    &isa_avx512,   &isa_avx_vnni,    &isa_avx2,
 #elif defined(__aarch64__)
     &isa_neon_bf16, &isa_neon_i8mm, &isa_neon_dot, &isa_neon_fp16, &isa_neon,
 #endif
@@ -20,6 +21,7 @@ static const struct isa *const isas[] = {
 
 struct session {
     unsigned features;
+    unsigned distrusted[PRECISION_COUNT]; /* sets of places in `isas` */
     struct cpu_layout layout;
     int cpus[MAX_CPUS], cpu_count;
     struct pool *pool;
@@ -31,12 +33,14 @@ struct session {
     size_t units, grain, tasks;
 };
 
-static const struct isa *isa_for_products(unsigned features, int precision)
+/* Its place in `isas`. */
+static size_t isa_for_products(unsigned features, unsigned distrusted, int precision)
 {
-    for (size_t i = 0; i < LENGTH(isas); i++)
-        if (!(isas[i]->needs & ~features) && isas[i]->tilers[precision].multiply)
-            return isas[i];
-    return &isa_portable;
+    size_t i = 0;
+    while (isas[i] != &isa_portable && (isas[i]->needs & ~features || distrusted & BIT(i) ||
+                                        !isas[i]->tilers[precision].multiply))
+        i++;
+    return i;
 }
 
 static const struct isa *isa_for_streams(unsigned features)
@@ -53,7 +57,7 @@ static int find(struct accel_profile *profile, struct accel_error *error)
     unsigned features = cpu_features_masked(cpu_features_here(), NULL);
     for (int precision = 0; precision < PRECISION_COUNT && !status; precision++)
         profile_cpu(profile)->routes[0].precisions[precision] =
-            isa_for_products(features, precision)->tilers[precision].support;
+            isas[isa_for_products(features, 0, precision)]->tilers[precision].support;
     return status;
 }
 
@@ -146,7 +150,8 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     if (session->run_stream) {
         prepare_stream(session, problem);
     } else if (test_is_product(test)) {
-        isa = isa_for_products(session->features, test->precision);
+        isa = isas[isa_for_products(session->features, session->distrusted[test->precision],
+                                    test->precision)];
         if (!product_prepare(&session->product, &isa->tilers[test->precision], problem,
                              session->layout.cache_bytes[1]))
             return NO_ROOM;
@@ -155,6 +160,20 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     }
     *implementation = isa->name;
     return PREPARED;
+}
+
+static bool step_down(void *opaque, const struct test *test)
+{
+    struct session *session = opaque;
+    unsigned *distrusted = &session->distrusted[test->precision];
+    const size_t place = isa_for_products(session->features, *distrusted, test->precision);
+    /* Only to another tuned one: the portable kernel's speed would be no truth either. */
+    const size_t next =
+        isa_for_products(session->features, *distrusted | BIT(place), test->precision);
+    if (!test_is_product(test) || isas[next] == &isa_portable)
+        return false;
+    *distrusted |= BIT(place);
+    return true;
 }
 
 static void stream_task(const void *job, size_t task)
@@ -188,5 +207,6 @@ const struct backend native_backend = {
     .close = close_session,
     .prepare = prepare,
     .run = run,
+    .step_down = step_down,
     .busy_seconds = busy_seconds,
 };

@@ -4,7 +4,9 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { SUM_BYTES = 4, LINE = 64, MAX_TILE_ROWS = 8, MAX_TILE_COLUMNS = 64, TASKS_PER_THREAD = 4 };
+enum { SUM_BYTES = 4, LINE = 64, MAX_TILE_ROWS = 32, MAX_TILE_COLUMNS = 64, TASKS_PER_THREAD = 4 };
+
+enum { STEPS_AT_ONCE = 16 }; /* in AMX, and in a cache line of A */
 
 static size_t divide_up(size_t a, size_t b)
 {
@@ -58,8 +60,8 @@ static void choose_blocks(struct product *product, size_t threads, double l2_byt
 {
     /* A block of B is read once for every tile, so it stays in L2, with room for the next one. */
     size_t block_bytes = (size_t)fmin(fmax(l2_bytes / 4, 32 * KIB), 256 * KIB);
-    product->block_steps =
-        divide_up(product->steps, divide_up(product->steps * product->step_bytes, block_bytes));
+    const size_t blocks = divide_up(product->steps * product->step_bytes, block_bytes);
+    product->block_steps = divide_up(product->steps, blocks * STEPS_AT_ONCE) * STEPS_AT_ONCE;
     product->tiles_per_line = divide_up(product->rows, product->tiler->rows);
 
     /* Rows are split only as far as it takes to give every thread several tasks. */
@@ -115,7 +117,8 @@ bool product_prepare(struct product *product, const struct tiler *tiler,
 /* The last panel may be narrower than a tile, which then works on a copy. */
 static void multiply_narrow(const struct tiler *tiler, struct tile tile, size_t columns)
 {
-    alignas(LINE) char whole[MAX_TILE_ROWS][MAX_TILE_COLUMNS * SUM_BYTES] = {0};
+    alignas(LINE) char whole[MAX_TILE_ROWS][MAX_TILE_COLUMNS * SUM_BYTES];
+    memset(whole, 0, tile.rows * sizeof whole[0]);
     char *c = tile.c;
     size_t c_stride = tile.c_stride;
     for (int row = 0; row < tile.rows && tile.accumulate; row++)

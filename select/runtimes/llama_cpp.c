@@ -19,6 +19,7 @@ static const struct behaviour ggml_cpu_floats = {
     .run_us = 100,
     .dispatch_us = 1.7,
     .join_us = 2.3,
+    .sums_widely = true,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .like_llama_cpp = true,
 };

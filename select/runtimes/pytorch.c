@@ -29,6 +29,7 @@ static const struct behaviour eager_cpu = {
     .serial_share = 0.16,
     .conv_us = 110,
     .step_us = 8,
+    .sums_widely = true,
     EAGER_CALLS,
 };
 
