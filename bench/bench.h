@@ -2,6 +2,7 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
+#include "core/os.h"
 #include "core/statistics.h"
 
 #include <stdio.h>
@@ -15,6 +16,20 @@ static inline void require(bool condition, const char *what)
         fprintf(stderr, "failed: %s\n", what);
         exit(EXIT_FAILURE);
     }
+}
+
+/* Of one run, over a turn of so many seconds. */
+static inline double median_seconds(void (*run)(void *, int), void *runner, double turn_seconds)
+{
+    double seconds[4096];
+    size_t count = 0;
+    run(runner, 3);
+    for (double end = os_now() + turn_seconds; count < LENGTH(seconds) && os_now() < end;) {
+        const double start = os_now();
+        run(runner, 1);
+        seconds[count++] = os_now() - start;
+    }
+    return median(seconds, count);
 }
 
 #endif

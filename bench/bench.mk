@@ -1,6 +1,6 @@
 # Speed, as ratios against peers run in turn. Nothing else should run meanwhile.
 
-.PHONY: bench bench-matmul bench-gpu bench-startup bench-arm
+.PHONY: bench bench-matmul bench-limits bench-gpu bench-startup bench-arm
 
 FLAGS_matmul := -fopenmp
 BENCH_MODELS := $(MODELS)/resnet50.torchscript.onnx $(MODELS)/bert.torchscript.onnx
@@ -12,6 +12,10 @@ $(BUILD)/obj/bench/matmul.o: | $(BUILD)/dnnl
 $(BUILD)/bench/matmul: $(BUILD)/obj/bench/matmul.o $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -fopenmp -o $@ $^ -ldnnl $(WORKER_LIBS)
+
+$(BUILD)/bench/limits: $(BUILD)/obj/bench/limits.o $(DEVICES) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
 
 $(BUILD)/clblast: FORCE
 	@$(call require_header,clblast_c.h,libclblast-dev)
@@ -29,19 +33,26 @@ $(BUILD)/bench/startup: $(BUILD)/obj/bench/startup.o $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
+$(BUILD)/bench/first_call: $(BUILD)/obj/bench/first_call.o $(CORE) $(SHARED)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS) -Wl,-rpath,'$$ORIGIN/../lib'
+
 $(MODELS)/%.torchscript.onnx: | $(VENV)/real.installed
 	MODELS=$(MODELS) $(VENV)/bin/python -B -W ignore tests/real/zoo.py $*
 
 bench-matmul: $(BUILD)/bench/matmul
 	@$<
 
+bench-limits: $(BUILD)/bench/limits
+	@$<
+
 bench-gpu: $(BUILD)/bench/gpu_matmul $(BUILD)/bench/plain.spv
 	@$^
 
-bench-startup: all $(BUILD)/bench/startup $(BENCH_MODELS)
+bench-startup: all $(BUILD)/bench/startup $(BUILD)/bench/first_call $(BENCH_MODELS)
 	@$(call require_tool,clinfo,clinfo pocl-opencl-icd mesa-opencl-icd)
 	@$(call require_tool,vulkaninfo,vulkan-tools mesa-vulkan-drivers)
-	@ACCEL_PROBE_CACHE=$(BUILD)/bench/cache $(BUILD)/bench/startup $(COMMAND) $(BENCH_MODELS)
+	@ACCEL_PROBE_CACHE=$(BUILD)/bench/cache $(BUILD)/bench/startup $(COMMAND) $(BENCH_MODELS) $(BUILD)/bench/first_call
 
 # The AArch64 inner loops, in a model of each core.
 LLVM_MCA ?= llvm-mca-19
@@ -54,8 +65,8 @@ bench-arm: $(patsubst kernels/cpu/arm/%.c,$(BUILD)/bench/%.s,$(wildcard kernels/
 	@$(call require_tool,$(LLVM_MCA),llvm-19)
 	@$(PYTHON) bench/arm/loops.py $(LLVM_MCA) $^
 
-bench: all $(BUILD)/bench/matmul $(BUILD)/bench/gpu_matmul $(BUILD)/bench/startup $(BENCH_MODELS)
-	@$(MAKE) -s bench-matmul && $(MAKE) -s bench-gpu && $(MAKE) -s bench-startup
+bench: all $(addprefix $(BUILD)/bench/,matmul limits gpu_matmul startup first_call) $(BENCH_MODELS)
+	@for table in matmul limits gpu startup; do $(MAKE) -s bench-$$table || exit; done
 
 # Predictions against the real runtimes. accuracy-score replays the last timings, in a minute.
 .PHONY: accuracy accuracy-score

@@ -99,17 +99,9 @@ static void peer_run(void *opaque, int repeats)
 /* The median rate of one turn, in billions of operations a second. */
 static double take_turn(void (*run)(void *, int), void *runner, const struct problem *problem)
 {
-    double seconds[4096];
-    size_t count = 0;
-    run(runner, 3);
-    for (double end = os_now() + TURN_SECONDS; count < LENGTH(seconds) && os_now() < end;) {
-        double start = os_now();
-        run(runner, 1);
-        seconds[count++] = os_now() - start;
-    }
+    const double seconds = median_seconds(run, runner, TURN_SECONDS);
     REQUIRE(problem_verify(problem, SAMPLES));
-    return 2 * test_width(&problem->test) * test_depth(&problem->test) / median(seconds, count) /
-           1e9;
+    return 2 * test_width(&problem->test) * test_depth(&problem->test) / seconds / 1e9;
 }
 
 static void compare(const struct device *cpu, const struct test *test, struct peer *peer,

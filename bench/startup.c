@@ -1,7 +1,7 @@
 /* How long whole commands take, in turn with clinfo and vulkaninfo, which only list devices.
- * Usage: startup ACCEL_PROBE RESNET50_ONNX BERT_ONNX, with ACCEL_PROBE_CACHE set. */
+ * Usage: startup ACCEL_PROBE RESNET50_ONNX BERT_ONNX FIRST_CALL, with ACCEL_PROBE_CACHE set. */
 #include "bench/bench.h"
-#include "core/os.h"
+#include "core/text.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -13,7 +13,7 @@ enum { COLD_ROUNDS = 9, ROUNDS = 101 };
 
 struct command {
     const char *title;
-    char *words[5];
+    char *words[8];
     double ms[ROUNDS];
     long peak_kib; /* the largest of it and its children */
 };
@@ -36,9 +36,50 @@ static void run(struct command *command, int round)
     posix_spawn_file_actions_destroy(&files);
 }
 
+static void time_calls(const char *program, const char *model)
+{
+    double first[ROUNDS], later[ROUNDS];
+    char command[2 * PATH_BYTES], line[64], *rest;
+    for (int round = 0; round < ROUNDS; round++) {
+        FILE *output =
+            popen(SET_TEXT(command, "'%s' '%s'", program, model), "r"); // NOLINT(cert-env33-c)
+        REQUIRE(output && fgets(line, sizeof line, output) && pclose(output) == 0);
+        first[round] = strtod(line, &rest);
+        later[round] = strtod(rest, NULL);
+    }
+    printf("warm accel_choose, ResNet-50: %.2f ms as a process's first call, %.2f ms after that\n",
+           median(first, ROUNDS), median(later, ROUNDS));
+}
+
+/* Of copies of this machine's profile, with its software devices, as bench saves it. */
+static void time_fleets(char *program, char *model)
+{
+    enum { FLEET_ROUNDS = 3 };
+    char folder[] = "/tmp/accel-probe-fleet-XXXXXX", path[PATH_BYTES], *text;
+    size_t length;
+    REQUIRE(mkdtemp(folder));
+    struct command save = {
+        "bench", {program, "bench", "--json", "-o", SET_TEXT(path, "%s/0.json", folder)}, {0}, 0};
+    run(&save, 0);
+    REQUIRE(os_read_file(path, SIZE_MAX, &text, &length) == 0);
+    printf("\nFleets of profiles of %s: medians of %d turns\n", show_bytes((double)length).text,
+           FLEET_ROUNDS);
+    for (int count = 1, wanted = 100; wanted <= 10000; wanted *= 10) {
+        struct command select = {"fleet", {program, "select", model, "--profile", folder}, {0}, 0};
+        for (char copy[PATH_BYTES]; count < wanted; count++)
+            REQUIRE(link(path, SET_TEXT(copy, "%s/%d.json", folder, count)) == 0);
+        for (int round = 0; round < FLEET_ROUNDS; round++)
+            run(&select, round);
+        printf("select, %5d hosts      %9.1f %9.1f\n", count, median(select.ms, FLEET_ROUNDS),
+               (double)select.peak_kib / KIB);
+    }
+    free(text);
+    run(&(struct command){"rm", {"rm", "-r", folder}, {0}, 0}, 0);
+}
+
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 4);
+    REQUIRE(argc == 5);
     struct command cold = {
         "cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
     struct command warm[] = {
@@ -64,5 +105,7 @@ int main(int argc, char **argv)
                median(warm[0].ms, ROUNDS) / median(warm[i].ms, ROUNDS));
     printf("list takes %.2f of the time of clinfo and vulkaninfo together\n",
            median(warm[2].ms, ROUNDS) / (median(warm[0].ms, ROUNDS) + median(warm[1].ms, ROUNDS)));
+    time_calls(argv[4], argv[2]);
+    time_fleets(argv[1], argv[2]);
     return 0;
 }
