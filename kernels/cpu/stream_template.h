@@ -5,6 +5,14 @@
 #include "kernels/half.h"
 #include "kernels/problem.h"
 
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
 static inline uint8_t round_to_byte(float value)
 {
     int32_t rounded = (int32_t)(value + 0.5F);
@@ -100,13 +108,20 @@ static void convert_bf16(const struct stream *stream, size_t first, size_t end)
 
 static void sum_blocks(const struct stream *stream, size_t first, size_t end)
 {
-    enum { CHAINS = 4 };
+    typedef int32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+    enum { LANES = VECTOR_BYTES / sizeof(int32_t) };
     for (size_t block = first; block < end; block++) {
-        const int32_t *in = (const int32_t *)stream->input + block * BANDWIDTH_BLOCK;
-        const size_t part = BANDWIDTH_BLOCK / CHAINS;
+        const words *in = (const words *)stream->input + block * (BANDWIDTH_BLOCK / LANES);
+        words even = {0}, odd = {0};
+        /* Strictly in order, or the CPU's prefetcher loses the trail. */
+        for (const words *stop = in + BANDWIDTH_BLOCK / LANES; in < stop; in += 4) {
+            even += in[0] + in[1];
+            odd += in[2] + in[3];
+        }
+        even += odd;
         int32_t sum = 0;
-        for (size_t i = 0; i < part; i++)
-            sum += in[i] + in[i + part] + in[i + 2 * part] + in[i + 3 * part];
+        for (int lane = 0; lane < LANES; lane++)
+            sum += even[lane];
         ((int32_t *)stream->output)[block] = sum;
     }
 }

@@ -46,6 +46,9 @@ __attribute__((always_inline)) static inline void TILE_BODY(const struct tile *t
         TILE_SUM weights[TILE_VECTORS];
         UNROLLED
             for (int v = 0; v < TILE_VECTORS; v++) {
+                /* One row waits for memory, and the CPU itself looks no further than a page. */
+                if (rows == 1 && v * TILE_LOAD_BYTES % 64 == 0)
+                    __builtin_prefetch(b + 8192, 0, 2);
                 weights[v] = (TILE_SUM)TILE_LOAD(b);
                 b += TILE_LOAD_BYTES;
             }
