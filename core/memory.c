@@ -4,7 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __SANITIZE_ADDRESS__ /* ASan sees an overrun only where each request is a block */
+enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
+#else
 enum { BLOCK_BYTES = 32 * 1024, ALIGNMENT = 8 };
+#endif
 
 struct arena_block {
     struct arena_block *next;
