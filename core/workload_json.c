@@ -9,7 +9,7 @@ const struct field workload_fields[] = {
     {FIELD(accel_workload, weight_format, STRING)},
     {FIELD(accel_workload, parameters, COUNT)},
     {FIELD(accel_workload, weight_bytes, COUNT)},
-    {FIELD(accel_workload, macs, COUNT)},
+    {CUSTOM_FIELD("macs")},
     {FIELD(accel_workload, activation_bytes, COUNT)},
     {FIELD(accel_workload, guessed, BOOL)},
     {FIELD(accel_workload, estimated, BOOL)},
@@ -113,6 +113,7 @@ json_t *workload_to_json(const struct accel_workload *workload)
     for (size_t i = 0; i < workload->layer_count; i++)
         layers = json_push(layers, layer_json(&workload->layers[i]));
     json_t *json = fields_write(json_document(), workload_fields, workload);
+    json = json_with(json, "macs", json_count(workload->macs));
     json = json_with(json, "inputs", ports_json(workload->inputs, workload->input_count));
     json = json_with(json, "outputs", ports_json(workload->outputs, workload->output_count));
     if (workload->language.context)

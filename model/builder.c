@@ -150,6 +150,34 @@ static void refuse_language_options(struct reading *reading)
             option);
 }
 
+static double port_bytes(const struct port *ports, size_t count)
+{
+    double bytes = 0;
+    FOR_EACH(port, ports, count)
+        bytes += port->bytes;
+    return bytes;
+}
+
+/* No count is above what a saved workload may hold. A sum keeps a NAN, which fmax would drop. */
+static bool has_sane_counts(const struct accel_workload *workload)
+{
+    const double most = 1e18;
+    const struct language *language = &workload->language;
+    const struct training *training = &workload->training;
+    FOR_EACH(layer, workload->layers, workload->layer_count)
+        if (!(layer->groups + layer->m + layer->n + layer->k + layer->window + layer->repeats +
+                  layer->input_elements + layer->output_elements + layer->weight_elements +
+                  layer->output_bytes + layer->weight_bytes + layer->experts <=
+              most))
+            return false;
+    return workload->parameters + workload->weight_bytes + workload->activation_bytes +
+               port_bytes(workload->outputs, workload->output_count) + language->vocabulary +
+               language->active_parameters + language->kv_cache_bytes +
+               language->kv_bytes_per_token + training->batch + training->activation_bytes +
+               training->more_on_cpu_bytes <=
+           most;
+}
+
 void builder_finish(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
@@ -167,7 +195,7 @@ void builder_finish(struct reading *reading)
         workload->macs += layer_macs(&workload->layers[i]);
     workload->activation_bytes = peak_activation_bytes(reading);
     workload->precision = file_precision(workload);
-    if (!(workload->macs + workload->activation_bytes + workload->weight_bytes < 1e30))
+    if (!(workload->macs < 1e30 && has_sane_counts(workload)))
         reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
-                     "more than the limit of 1e30 operations or bytes");
+                     "more than the limit of 1e30 operations, or of 1e18 elements or bytes");
 }
