@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { GLANCE_BYTES = 1024 };
+
 void reading_fail(struct reading *reading, int status, const char *code, const char *format, ...)
 {
     char problem[400];
@@ -81,9 +83,12 @@ bool reading_try(struct reading *reading, void (*step)(struct reading *reading, 
     return finished;
 }
 
-void reading_move_window(struct reading *reading, uint64_t offset)
+void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
 {
-    size_t wanted = MIN(reading->size - offset, WINDOW_BYTES);
+    /* After a jump over weights, a short header and another jump are likely. */
+    const bool jumps =
+        offset < reading->window_start || offset > reading->window_end + WINDOW_BYTES;
+    size_t wanted = MIN(reading->size - offset, jumps ? MAX(count, GLANCE_BYTES) : WINDOW_BYTES);
     for (size_t have = 0; have < wanted;) {
         ssize_t got =
             pread(reading->fd, reading->buffer + have, wanted - have, (off_t)(offset + have));

@@ -57,13 +57,13 @@ noreturn void reading_fail_limit(struct reading *reading, const char *what, long
 bool reading_try(struct reading *reading, void (*step)(struct reading *reading, void *context),
                  void *context, struct accel_error *problem);
 
-void reading_move_window(struct reading *reading, uint64_t offset);
+void reading_move_window(struct reading *reading, uint64_t offset, size_t count);
 
 /* Up to WINDOW_BYTES that lie within the model; valid until the next call. */
 static inline const uint8_t *reading_bytes(struct reading *reading, uint64_t offset, size_t count)
 {
     if (offset < reading->window_start || offset + count > reading->window_end)
-        reading_move_window(reading, offset);
+        reading_move_window(reading, offset, count);
     return reading->window + (offset - reading->window_start);
 }
 

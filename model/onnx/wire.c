@@ -9,7 +9,7 @@ void wire_damaged(const struct wire *wire, const char *problem)
                  "damaged, or not an ONNX model: %s at byte %" PRIu64, problem, wire->at);
 }
 
-static void require(const struct wire *wire, uint64_t bytes)
+static inline void require(const struct wire *wire, uint64_t bytes)
 {
     if (bytes <= wire->end - wire->at)
         return;
@@ -21,7 +21,7 @@ static void require(const struct wire *wire, uint64_t bytes)
                  wire->end, wire->at + bytes);
 }
 
-uint64_t wire_varint(struct wire *wire)
+static uint64_t long_varint(struct wire *wire)
 {
     enum { LONGEST = 10 };
     size_t limit = MIN(wire->end - wire->at, LONGEST);
@@ -36,6 +36,21 @@ uint64_t wire_varint(struct wire *wire)
     }
     require(wire, MIN(limit + 1, LONGEST));
     wire_damaged(wire, "an endless number");
+}
+
+/* Nearly every tag and length is one byte. */
+static inline uint64_t varint(struct wire *wire)
+{
+    const uint8_t first = wire->at < wire->end ? *reading_bytes(wire->reading, wire->at, 1) : 0x80;
+    if (first >= 0x80)
+        return long_varint(wire);
+    wire->at++;
+    return first;
+}
+
+uint64_t wire_varint(struct wire *wire)
+{
+    return varint(wire);
 }
 
 uint64_t wire_fixed(struct wire *wire, size_t bytes)
@@ -53,14 +68,14 @@ bool wire_next(struct wire *message, struct wire_field *field)
 {
     if (message->at == message->end)
         return false;
-    uint64_t tag = wire_varint(message), start = message->at, length = 0;
+    uint64_t tag = varint(message), start = message->at, length = 0;
     *field = (struct wire_field){.number = tag >> 3, .type = tag & 7};
     if (field->number == 0)
         wire_damaged(message, "a field without a number");
     if (field->type == WIRE_VARINT) {
-        field->value = wire_varint(message);
+        field->value = varint(message);
     } else if (field->type == WIRE_BYTES) {
-        length = wire_varint(message);
+        length = varint(message);
         start = message->at;
     } else if (field->type == WIRE_FIXED32 || field->type == WIRE_FIXED64) {
         length = field->type == WIRE_FIXED32 ? 4 : 8;
