@@ -39,6 +39,8 @@ static int rank_machine(struct inquiry *inquiry, const struct accel_model *model
     if (status)
         return status;
     inquiry_load_results(inquiry);
+    /* The real run of a converted copy corrects the other predictions too. */
+    inquiry->request.without_offers = inquiry->request.choice_only && !inquiry->results.count;
     return inquiry_rank(inquiry, ranking, error);
 }
 

@@ -3,10 +3,10 @@
 #include "core/hash.h"
 #include "core/os.h"
 #include "core/text.h"
+#include "core/tree.h"
 
 #include <dirent.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -52,13 +52,14 @@ void drivers_visit_vulkan_folders(const char *kind, visitor *visit, void *contex
 
 static void name_vulkan_library(struct driver *driver, const char *manifest)
 {
-    json_t *json = json_loads(manifest, 0, NULL);
-    const char *library = "", *slash = strrchr(driver->manifest, '/');
-    json_unpack(json, "{s{ss}}", "ICD", "library_path", &library);
+    struct arena arena = {0};
+    const struct tree *json = tree_parse(manifest, strlen(manifest), &arena);
+    const char *named = tree_text(tree_get(tree_get(json, "ICD"), "library_path"));
+    const char *library = named ? named : "", *slash = strrchr(driver->manifest, '/');
     const bool relative = slash && library[0] != '/' && strchr(library, '/');
     SET_TEXT(driver->library, "%.*s%s", relative ? (int)(slash + 1 - driver->manifest) : 0,
              driver->manifest, library);
-    json_decref(json);
+    arena_free(&arena);
 }
 
 static const char *ending_for(int api)

@@ -41,6 +41,10 @@ void host_describe(struct host *host)
         SET_TEXT(host->os, "%s %s %s", system.sysname, system.release, system.machine);
     }
     SET_TEXT(host->power, "%s", power_source());
+}
+
+void host_describe_surroundings(struct host *host)
+{
     const char *recording = os_variable("HWLOC_FSROOT");
     surroundings_read(recording ? recording : "", host);
 }

@@ -6,6 +6,8 @@
 #include "core/profile.h"
 
 void host_describe(struct host *host);
+/* The rest, which is not part of the fingerprint. */
+void host_describe_surroundings(struct host *host);
 
 /* Wakes no device. What a driver said of a GPU stands only if it was `just_listed`. */
 void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,

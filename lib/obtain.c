@@ -31,6 +31,7 @@ struct quest {
     struct cache cache;
     struct accel_profile *profile;
     unsigned apis_to_list;
+    bool for_a_model; /* so the profile itself is never shown */
     bool retrying, just_listed;
     struct notes warnings; /* about this call alone, so not stored */
 };
@@ -161,6 +162,14 @@ static bool is_worth_storing(struct quest *quest, double last_tried)
     return !stored_is_better;
 }
 
+static void describe_host(struct quest *quest, double measured_at)
+{
+    struct host *host = &quest->profile->host;
+    *host = quest->host;
+    host->measured_at = measured_at;
+    host_describe_surroundings(host);
+}
+
 static bool run_workers(struct quest *quest)
 {
     struct mission *mission = &quest->mission;
@@ -175,8 +184,7 @@ static bool run_workers(struct quest *quest)
     if (quest->depth != DEPTH_LIST)
         mission_measure(mission, profile);
     profile->tried_at = (double)time(NULL);
-    quest->host.measured_at = mission->has_timed ? profile->tried_at : profile->host.measured_at;
-    profile->host = quest->host;
+    describe_host(quest, mission->has_timed ? profile->tried_at : profile->host.measured_at);
     profile->complete = is_complete(profile, &mission->scope);
     profile->retries = has_doubts(profile) ? profile->retries + quest->retrying : 0;
     profile->budget_seconds = mission->seconds;
@@ -192,8 +200,10 @@ static void bring_up_to_date(struct quest *quest)
 {
     const struct scope *scope = &quest->mission.scope;
     struct accel_profile *profile = quest->profile;
-    quest->host.measured_at = profile->host.measured_at;
-    profile->host = quest->host;
+    if (quest->for_a_model) /* what was stored will do, but for the name */
+        SET_TEXT(profile->host.name, "%s", quest->host.name);
+    else
+        describe_host(quest, profile->host.measured_at);
     profile->complete = is_complete(profile, scope);
     host_read_free_memory(profile, &quest->allowance, quest->just_listed);
     notes_merge(&profile->warnings, &quest->warnings);
@@ -246,7 +256,8 @@ static int replay(const char *const *paths, struct accel_profile **profile,
 int profile_obtain(enum depth depth, const struct accel_options *options, const char *runtime,
                    double started, struct accel_profile **profile, struct accel_error *error)
 {
-    struct quest quest = {depth, .mission = {options, .thorough = depth == DEPTH_BENCH}};
+    struct quest quest = {depth, .mission = {options, .thorough = depth == DEPTH_BENCH},
+                          .for_a_model = runtime};
     const uint32_t budget_ms = options->budget_ms      ? options->budget_ms
                                : starts_afresh(&quest) ? PATIENT_BUDGET_MS
                                                        : CHOICE_BUDGET_MS;

@@ -75,7 +75,8 @@ static void consider(struct appraisal *appraisal, struct candidate candidate,
                            ? form->precision != INT8
                            : form->precision != BF16 || as_is || (runtime->casts && is_native);
     const bool wanted = asked ? asked & BIT(form->precision) : usual;
-    const bool may_convert = question->workload_count == 1 || appraisal->options->convert;
+    const bool may_convert = (question->workload_count == 1 || appraisal->options->convert) &&
+                             (!question->request->without_offers || choice_may_convert(question));
     /* A conversion is offered only where the way is known, or else for the hardware alone. */
     const bool offered =
         runtime->how_to_convert[form->conversion]

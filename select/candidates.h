@@ -18,4 +18,10 @@ struct question {
 /* Appends them to the ranking, unsorted. False when memory is short. */
 bool candidates_list(const struct question *question, struct accel_ranking *ranking);
 
+static inline bool choice_may_convert(const struct question *question)
+{
+    return question->request->options->convert || question->request->precisions ||
+           question->workloads[0]->convertible;
+}
+
 #endif

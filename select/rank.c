@@ -182,12 +182,6 @@ static void explain_no_choice(struct accel_ranking *ranking)
          "nothing satisfies the request (%s)", detail);
 }
 
-static bool may_convert(const struct question *question)
-{
-    return question->request->options->convert || question->request->precisions ||
-           question->workloads[0]->convertible;
-}
-
 static bool list_in_order(struct accel_ranking *ranking, const struct question *question)
 {
     const struct request *request = question->request;
@@ -202,7 +196,7 @@ static bool list_in_order(struct accel_ranking *ranking, const struct question *
 
     for (int wish = 0; wish < WISH_COUNT; wish++)
         if (request->wishes[wish])
-            apply_wish(ranking, wish, request->wishes[wish], may_convert(question));
+            apply_wish(ranking, wish, request->wishes[wish], choice_may_convert(question));
     if (ranking->count)
         qsort(ranking->candidates, ranking->count, sizeof *ranking->candidates, in_ranking_order);
     while (ranking->ranked_count < ranking->count &&
@@ -239,8 +233,8 @@ static bool look_elsewhere(struct accel_ranking *ranking, struct question questi
         ranking->elsewhere->calibration = ranking->calibration;
     if (!ranking->elsewhere || !list_in_order(ranking->elsewhere, &question))
         return false;
-    const struct candidate *best =
-        best_of(ranking->elsewhere, (struct leeway){may_convert(&question), .exports = true});
+    const struct candidate *best = best_of(
+        ranking->elsewhere, (struct leeway){choice_may_convert(&question), .exports = true});
     if (best && (!choice || best->cost_ms * OTHER_RUNTIME_GAIN <= choice->cost_ms))
         ranking->other_runtime = best;
     return true;
@@ -255,10 +249,11 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
     if (!list_in_order(ranking, question))
         return fail_memory(error);
     choose(ranking,
-           (struct leeway){may_convert(question), .exports = question->request->options->convert},
+           (struct leeway){choice_may_convert(question),
+                           .exports = question->request->options->convert},
            question->request->options->prefer_gpu);
     if (runtime == ALL_RUNTIMES)
-        find_leaders(ranking, may_convert(question));
+        find_leaders(ranking, choice_may_convert(question));
     remark_on_choice(ranking, question);
     if (!look_elsewhere(ranking, *question))
         return fail_memory(error);

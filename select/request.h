@@ -15,6 +15,7 @@ struct request {
     /* The end user's lists, or NULL. They narrow the choice only where they can be met. */
     const char *wishes[WISH_COUNT];
     bool choice_only;              /* nobody will see the advice, so no other runtime is priced */
+    bool without_offers;           /* nor a conversion that the choice may not need */
     const struct results *results; /* of real runs; may be NULL */
 };
 
