@@ -1,0 +1,18 @@
+# make check-contract: the ABI against its baseline, the JSON against its schemas, and the docs' examples.
+
+.PHONY: check-contract check-abi abi-baseline coverage
+
+ABI_BASELINE := lib/accel-probe.abi
+# Only the header's types, since the handles are opaque.
+$(BUILD)/accel-probe.abi: $(SHARED)
+	@$(call require_tool,abidw,abigail-tools)
+	$Qabidw --header-file include/accel_probe.h --drop-private-types --exported-interfaces-only \
+		--no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
+		--type-id-style hash --out-file $@ $<
+
+abi-baseline: $(BUILD)/accel-probe.abi
+	cp $< $(ABI_BASELINE)
+
+check-contract: all $(BUILD)/accel-probe.abi $(VENV)/contract.installed
+	BUILD=$(abspath $(BUILD)) CC='$(CC)' PATH="$(abspath $(VENV))/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1 \
+		$(VENV)/bin/pytest -q -rs -p no:cacheprovider tests/contract
