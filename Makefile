@@ -39,7 +39,6 @@ WORKER_PATH := libexec/accel-probe/accel-probe-worker
 WORKER := $(BUILD)/$(WORKER_PATH)
 STATIC := $(BUILD)/lib/libaccel-probe.a
 SHARED := $(BUILD)/lib/$(SONAME)
-PC_FILE := $(BUILD)/lib/pkgconfig/accel-probe.pc
 
 # Flags for single files, by name. Instruction sets are chosen at run time, so each has its file.
 TUNED := -O3 -fopenmp-simd -ffp-contract=fast -ffinite-math-only -fno-trapping-math \
@@ -66,11 +65,11 @@ flags_for = $(FLAGS_$(basename $(notdir $1)))
 SAY = @$(if $(V),,echo '  $1 $(patsubst $(BUILD)/obj/%.o,%.c,$@)' &&) mkdir -p $(@D)
 Q := $(if $(V),,@)
 
-.PHONY: all install uninstall clean FORCE
+.PHONY: all clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(COMMAND) $(WORKER) $(STATIC) $(SHARED) $(PC_FILE)
+all: $(COMMAND) $(WORKER) $(STATIC) $(SHARED)
 
 # $(call require,pkg-config name,Debian package)
 require = $(PKG_CONFIG) --exists $1 || { echo "Missing: $1. On Debian: apt-get install $2" >&2; exit 1; }
@@ -121,31 +120,6 @@ $(COMMAND): $(call objects,cli) $(STATIC)
 $(WORKER): $(call objects,worker) $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
-
-$(PC_FILE): lib/accel-probe.pc.in include/accel_probe.h
-	$(call SAY,PC)
-	$Qsed 's/@VERSION@/$(VERSION)/' $< >$@
-
-ROOT = $(DESTDIR)$(PREFIX)
-MAN_PAGES := $(notdir $(wildcard man/*.[1-8]))
-FUNCTIONS = $(shell sed -n 's/^ *\(accel_[a-z_]*\);/\1/p' lib/accel-probe.map)
-man_path = share/man/man$(subst .,,$(suffix $1))/$1
-
-install: all
-	install -D -m 755 $(COMMAND) "$(ROOT)/bin/accel-probe"
-	install -D -m 755 $(WORKER) "$(ROOT)/$(WORKER_PATH)"
-	install -D -m 644 -t "$(ROOT)/include" include/accel_probe.h
-	install -D -m 644 -t "$(ROOT)/lib" $(STATIC) $(SHARED)
-	ln -sf $(SONAME) "$(ROOT)/lib/libaccel-probe.so"
-	install -D -m 644 -t "$(ROOT)/lib/pkgconfig" $(PC_FILE)
-	@$(foreach page,$(MAN_PAGES),install -D -m 644 man/$(page) "$(ROOT)/$(call man_path,$(page))" &&) :
-	@for name in $(FUNCTIONS); do ln -sf accel_probe.3 "$(ROOT)/share/man/man3/$$name.3"; done
-
-uninstall:
-	cd "$(ROOT)" && $(RM) bin/accel-probe $(WORKER_PATH) include/accel_probe.h \
-		lib/libaccel-probe.a lib/libaccel-probe.so lib/$(SONAME) lib/pkgconfig/accel-probe.pc \
-		$(foreach page,$(MAN_PAGES) $(FUNCTIONS:=.3),$(call man_path,$(page)))
-	-rmdir "$(ROOT)/$(dir $(WORKER_PATH))"
 
 clean:
 	$(RM) -r $(BUILD)

@@ -42,4 +42,5 @@ fi
 
 ${MAKE:-make} -s uninstall PREFIX="$tree"
 [ -z "$(find "$tree" ! -type d)" ] || fail "uninstall left files"
+[ -z "$(find "$tree" -name '*accel*')" ] || fail "uninstall left folders"
 echo "install.sh: passed"
