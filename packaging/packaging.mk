@@ -57,6 +57,7 @@ RELEASE := accel-probe-$(VERSION)
 TARBALL := $(BUILD)/$(RELEASE).tar.gz
 
 dist:
+	@$(if $(wildcard .git),$(call require_tool,git,git))
 	@mkdir -p $(BUILD)
 	packaging/make-tarball $(RELEASE) $(TARBALL)
 
