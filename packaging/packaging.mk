@@ -7,9 +7,9 @@ ZSH_COMPLETIONS ?= share/zsh/site-functions
 
 # Installed files find each other by relative paths, so that the tree can be moved.
 ROOT = $(DESTDIR)$(PREFIX)
-LIB = $(patsubst ./%,%,$(subst ^,,$(subst ^$(PREFIX)/,,^$(LIBDIR))))
+LIB = $(patsubst %/,%,$(subst ^,,$(subst ^$(PREFIX)/,,^$(LIBDIR))))
 UP = $(subst .. ,../,$(patsubst %,..,$(subst /, ,$(LIB))))
-check_libdir = $(if $(filter /% ../%,$(LIB)),$(error LIBDIR must be inside PREFIX, which is $(PREFIX)))
+check_libdir = $(if $(filter /% .%,$(LIB)),$(error LIBDIR must be inside PREFIX, which is $(PREFIX)))
 POINTER_BYTES = $(shell echo __SIZEOF_POINTER__ | $(CC) $(CFLAGS) -E -P -)
 
 MAN_PAGES := $(notdir $(wildcard man/*.[1-8]))
@@ -68,6 +68,7 @@ deb: dist
 	$(RM) -r $(BUILD)/deb && mkdir $(BUILD)/deb
 	cp $(TARBALL) $(BUILD)/deb/accel-probe_$(VERSION).orig.tar.gz
 	tar -xzf $(TARBALL) -C $(BUILD)/deb && cp -R debian $(BUILD)/deb/$(RELEASE)
+	sed -i '1s/([^-]*-/($(VERSION)-/' $(BUILD)/deb/$(RELEASE)/debian/changelog
 	cd $(BUILD)/deb/$(RELEASE) && env -i PATH="$$PATH" DEB_BUILD_OPTIONS="$$DEB_BUILD_OPTIONS" \
 		dpkg-buildpackage --no-sign >../build.log 2>&1 || { tail -n 40 ../build.log; exit 1; }
 	@ls $(BUILD)/deb/*.deb
