@@ -10,7 +10,7 @@
 
 static const char *const command_words[] = {"list",   "bench", "inspect", "select",  "race",
                                             "doctor", "cache", "help",    "version", NULL};
-static const char *const format_words[] = {"text", "json", "env", NULL};
+static const char *const format_words[] = {"text", "json", "env", "html", "labels", NULL};
 
 /* The commands that an option applies to. */
 enum {
@@ -20,6 +20,15 @@ enum {
     FOR_PROFILE = FOR_CHOICE | 1 << LIST | 1 << DOCTOR,
     FOR_REPORT = FOR_MODEL | FOR_MACHINE | 1 << DOCTOR,
     FOR_ALL = FOR_REPORT | 1 << CACHE,
+};
+
+static const struct {
+    unsigned commands;
+    const char *names;
+} format_limits[] = {
+    [ACCEL_FORMAT_ENV] = {FOR_CHOICE, "select and race"},
+    [ACCEL_FORMAT_HTML] = {FOR_MACHINE, "list, bench, select and race"},
+    [ACCEL_FORMAT_LABELS] = {FOR_MACHINE & ~(1 << RACE), "list, bench and select"},
 };
 
 /* The types from STRING on take a value. */
@@ -252,8 +261,10 @@ static int check(const struct invocation *invocation, const bool *seen, struct a
     for (size_t i = 0; i < LENGTH(flags); i++)
         if (seen[i] && !(flags[i].commands & 1U << command))
             return USAGE(error, "%s does not apply to %s", flags[i].name, name);
-    if (invocation->format == ACCEL_FORMAT_ENV && !(FOR_CHOICE & 1U << command))
-        return USAGE(error, "--format env applies only to select and race");
+    const enum accel_format format = invocation->format;
+    if (format_limits[format].names && !(format_limits[format].commands & 1U << command))
+        return USAGE(error, "--format %s applies only to %s", format_words[format],
+                     format_limits[format].names);
     if (invocation->operand_count > most[command])
         return USAGE(error, "%s does not expect '%.200s'", name,
                      invocation->operands[most[command]]);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* A command returns its status and may set *report, for accel_free, even when it fails. */
 typedef int command_fn(const struct invocation *invocation, char **report,
@@ -26,7 +27,8 @@ static int show_machine(const struct invocation *invocation, char **report,
         return status;
     unsigned flags = invocation->flags;
     if (bench && !(flags & ACCEL_TEXT_BRIEF))
-        flags |= ACCEL_TEXT_EXPLAIN;
+        flags |=
+            !invocation->output && isatty(STDOUT_FILENO) ? ACCEL_TEXT_BARS : ACCEL_TEXT_EXPLAIN;
     *report = accel_profile_format(profile, invocation->format, flags);
     accel_profile_free(profile);
     return made(*report, error);
@@ -59,7 +61,7 @@ static int select_among(const struct invocation *invocation, char **report,
     free(models);
     /* A short answer has no place for rejections or warnings. */
     bool only_the_answer =
-        invocation->format == ACCEL_FORMAT_ENV ||
+        invocation->format == ACCEL_FORMAT_ENV || invocation->format == ACCEL_FORMAT_LABELS ||
         (invocation->format == ACCEL_FORMAT_TEXT && invocation->flags & ACCEL_TEXT_BRIEF);
     if (!status || !only_the_answer)
         *report = accel_ranking_format(ranking, invocation->format, invocation->flags);

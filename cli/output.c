@@ -14,10 +14,13 @@ static bool write_and_close(FILE *file, const char *text)
     return fclose(file) == 0 && written;
 }
 
+/* The temporary file is hidden, since Node Feature Discovery reads every other in its folder. */
 static bool replace_file(const char *path, mode_t mode, const char *text)
 {
+    const char *slash = strrchr(path, '/');
+    const int folder_length = slash ? (int)(slash + 1 - path) : 0;
     char *temporary;
-    if (asprintf(&temporary, "%s.XXXXXX", path) < 0)
+    if (asprintf(&temporary, "%.*s.accel-probe.XXXXXX", folder_length, path) < 0)
         return false;
     int fd = mkstemp(temporary);
     bool done = fd >= 0 && fchmod(fd, mode) == 0 && write_and_close(fdopen(fd, "w"), text) &&

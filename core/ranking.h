@@ -70,6 +70,8 @@ struct candidate {
     bool last_resort; /* never chosen: its runtime was not asked for, and is dormant or out of reach
                        */
     struct breakdown breakdown;
+    const struct engine *engine; /* that priced it, on this one of its device's routes */
+    size_t route;
     struct reason rejection;
 };
 
@@ -98,6 +100,11 @@ struct accel_ranking {
     struct calibration calibration;
     struct race_log *race; /* NULL unless a race has just led to it */
     struct fleet *fleet;   /* NULL, or all the machines, of which this ranks the first */
+    /* For the page and the labels; not there if only the choice was wanted. */
+    const char *model;                   /* the first variant */
+    const struct accel_profile *machine; /* a copy, without scores */
+    struct roofline *rooflines;
+    size_t roofline_count;
     struct arena arena;
 };
 

@@ -72,7 +72,9 @@ enum accel_cache_mode {
 enum accel_format {
     ACCEL_FORMAT_TEXT,
     ACCEL_FORMAT_JSON,
-    ACCEL_FORMAT_ENV, /* rankings only: ACCEL_*='...' lines for a shell */
+    ACCEL_FORMAT_ENV,    /* rankings only: ACCEL_*='...' lines for a shell */
+    ACCEL_FORMAT_HTML,   /* profiles and rankings: one self-contained page */
+    ACCEL_FORMAT_LABELS, /* profiles, and rankings with a choice: a Kubernetes NFD feature file */
 };
 
 /* Flags that change ACCEL_FORMAT_TEXT. */
@@ -82,6 +84,7 @@ enum accel_text_flag {
     ACCEL_TEXT_EXPLAIN = 1 << 2,
     ACCEL_TEXT_COLOR = 1 << 3,
     ACCEL_TEXT_WARNINGS = 1 << 4, /* of a ranking, only its warnings */
+    ACCEL_TEXT_BARS = 1 << 5,     /* of a profile, its peaks as bars too */
 };
 
 /* Called on the caller's thread while it waits for the worker, with `fraction` from 0 to 1. A

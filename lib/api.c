@@ -1,4 +1,5 @@
 /* The public functions on profiles, workloads and the cache. */
+#include "core/c_locale.h"
 #include "core/profile_json.h"
 #include "lib/cache.h"
 #include "lib/obtain.h"
@@ -10,6 +11,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static int fail_null(struct accel_error *error)
 {
@@ -62,16 +64,21 @@ char *accel_profile_format(const struct accel_profile *profile, enum accel_forma
                            unsigned flags)
 {
     WITHOUT_FLOAT_TRAPS;
-    if (!profile || format != ACCEL_FORMAT_TEXT)
-        return profile && format == ACCEL_FORMAT_JSON ? json_to_text(profile_to_json(profile), true)
-                                                      : NULL;
-    return profile_text(profile, runtimes_for_route, flags);
+    IN_C_LOCALE;
+    if (!profile)
+        return NULL;
+    return format == ACCEL_FORMAT_TEXT     ? profile_text(profile, runtimes_for_route, flags)
+           : format == ACCEL_FORMAT_JSON   ? json_to_text(profile_to_json(profile), true)
+           : format == ACCEL_FORMAT_HTML   ? profile_html(profile, runtimes_for_route)
+           : format == ACCEL_FORMAT_LABELS ? profile_labels(profile, time(NULL))
+                                           : NULL;
 }
 
 char *accel_workload_format(const struct accel_workload *workload, enum accel_format format,
                             unsigned flags)
 {
     WITHOUT_FLOAT_TRAPS;
+    IN_C_LOCALE;
     if (!workload)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? workload_text(workload, flags)
@@ -83,12 +90,15 @@ char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_forma
                            unsigned flags)
 {
     WITHOUT_FLOAT_TRAPS;
+    IN_C_LOCALE;
     if (!ranking)
         return NULL;
     return format == ACCEL_FORMAT_TEXT ? (ranking->race ? race_text : ranking_text)(ranking, flags)
-           : format == ACCEL_FORMAT_JSON ? ranking_json(ranking)
-           : format == ACCEL_FORMAT_ENV  ? ranking_env(ranking)
-                                         : NULL;
+           : format == ACCEL_FORMAT_JSON   ? ranking_json(ranking)
+           : format == ACCEL_FORMAT_ENV    ? ranking_env(ranking)
+           : format == ACCEL_FORMAT_HTML   ? ranking_html(ranking, runtimes_for_route)
+           : format == ACCEL_FORMAT_LABELS ? ranking_labels(ranking, time(NULL))
+                                           : NULL;
 }
 
 char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags)

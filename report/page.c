@@ -26,8 +26,8 @@ char *page_close(struct page *page)
 
 static void put_list(struct page *page, enum style style, const char *format, va_list arguments)
 {
-    static const char *const codes[] = {
-        [BOLD] = "1", [DIM] = "2", [GOOD] = "1;32", [WARNING] = "33", [BAD] = "1;31"};
+    static const char *const codes[] = {[BOLD] = "1",     [DIM] = "2",    [GOOD] = "1;32",
+                                        [WARNING] = "33", [BAD] = "1;31", [SOLID] = "36;46"};
     bool colored = style != PLAIN && page->flags & ACCEL_TEXT_COLOR;
     if (!page->file)
         return;
@@ -65,7 +65,7 @@ void put_wrapped(struct page *page, enum style style, int column, int indent, co
 
     for (const char *at = text; *at; column = indent) {
         size_t room = (size_t)MAX(WIDTH - column, 1), length = strlen(at);
-        if (length > room) {
+        if (length > room && !(page->flags & UNWRAPPED)) {
             const char *space = memrchr(at, ' ', room + 1);
             length = space ? (size_t)(space - at) : strcspn(at, " ");
         }

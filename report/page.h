@@ -7,7 +7,10 @@
 
 #include <stdio.h>
 
-enum style { PLAIN, BOLD, DIM, GOOD, WARNING, BAD };
+enum style { PLAIN, BOLD, DIM, GOOD, WARNING, BAD, SOLID };
+
+/* Beside enum accel_text_flag: each paragraph on one line, for a reader that wraps by itself. */
+enum { UNWRAPPED = 1 << 17 };
 
 struct page {
     FILE *file;

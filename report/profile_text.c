@@ -1,4 +1,6 @@
 #include "core/peaks.h"
+#include "report/bars_text.h"
+#include "report/device_text.h"
 #include "report/page.h"
 #include "report/report.h"
 #include "report/scores_text.h"
@@ -8,55 +10,10 @@
 
 enum { MARGIN = 6, AFTER_STATE = 25, SPEEDS_WIDTH = 30 };
 
-/* The widest vector set that the CPU has, then what it adds for low precisions. */
-static void add_instruction_sets(char *text, size_t size, const char *features)
-{
-    static const struct {
-        const char *feature, *shown, *unless;
-    } sets[] = {
-        {"avx512f", "AVX-512", ""},
-        {"avx2", "AVX2", "avx512f"},
-        {"neon", "NEON", ""},
-        {"avx512_vnni", "VNNI", ""},
-        {"avx_vnni", "VNNI", "avx512_vnni"},
-        {"avx512_bf16", "BF16", ""},
-        {"amx_int8", "AMX", ""},
-        {"dotprod", "dot", "i8mm"},
-        {"i8mm", "i8mm", ""},
-    };
-    const char *separator = ", ";
-    for (size_t i = 0; i < LENGTH(sets); i++) {
-        if (list_has(features, sets[i].feature) && !list_has(features, sets[i].unless)) {
-            text_add(text, size, "%s%s", separator, sets[i].shown);
-            separator = " + ";
-        }
-    }
-}
-
 static void put_device(struct page *page, const struct device *device)
 {
-    static const char *const kinds[] = {"", ", integrated", ", discrete", ", NPU"};
-    const struct cpu_layout *cpu = &device->cpu;
     char text[512];
-    SET_TEXT(text, "%s%s", device->name, device->parent[0] ? ", partition" : kinds[device->kind]);
-    if (cpu->cores > 0)
-        ADD_TEXT(text, ", %d core%s", cpu->cores, cpu->cores == 1 ? "" : "s");
-    if (cpu->quota_cpus > 0)
-        ADD_TEXT(text, ", quota %g", cpu->quota_cpus);
-    if (device->kind == KIND_CPU)
-        add_instruction_sets(text, sizeof text, device->features);
-    else if (device->arch[0])
-        ADD_TEXT(text, ", %s", device->arch);
-
-    const double unit = device->memory_bytes < GIB ? MIB : GIB;
-    const char *unit_name = unit == GIB ? "GiB" : "MiB";
-    if (device->kind != KIND_CPU && device->shares_host_memory)
-        ADD_TEXT(text, ", shares system memory");
-    else if (!isnan(device->available_bytes + device->memory_bytes))
-        ADD_TEXT(text, ", %s of %s %s free", show_figure(device->available_bytes / unit).text,
-                 show_figure(device->memory_bytes / unit).text, unit_name);
-    else if (!isnan(device->memory_bytes))
-        ADD_TEXT(text, ", %s %s", show_figure(device->memory_bytes / unit).text, unit_name);
+    add_device_facts(device, SET_TEXT(text, "%s", device->name), sizeof text);
     put_styled(page, BOLD, "%-5s ", device->id);
     put_wrapped(page, PLAIN, MAX(MARGIN, (int)strlen(device->id) + 1), MARGIN, "%s", text);
 }
@@ -259,6 +216,8 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
     put_warnings(page, &profile->warnings);
     if (some_device_is_kept_out(profile))
         put(page, "Why a device or route is not ready, and what to do: accel-probe doctor\n");
+    if (table->timed && page->flags & ACCEL_TEXT_BARS && !(page->flags & ACCEL_TEXT_EXPLAIN))
+        put(page, "Every score: accel-probe list --explain    As charts: list --format html\n");
     put(page, "Next: accel-probe select MODEL    (no model at hand? try @resnet50)\n");
 }
 
@@ -300,6 +259,8 @@ char *profile_text(const struct accel_profile *profile, users_fn *users, unsigne
         for (size_t i = 0; i < device->route_count; i++)
             if (flags & ACCEL_TEXT_EXPLAIN && device->routes[i].score_count)
                 put_scores(&page, device, &device->routes[i]);
+    if (flags & ACCEL_TEXT_BARS)
+        put_peak_bars(&page, profile);
     if (!(flags & ACCEL_TEXT_BRIEF))
         put_footer(&page, profile, &table);
     return page_close(&page);

@@ -9,6 +9,8 @@
 #include "core/text.h"
 #include "core/workload.h"
 
+#include <time.h>
+
 /* Writes the names of the runtimes that can use the route. */
 typedef void users_fn(const struct device *device, const struct route *route, char *list,
                       size_t size);
@@ -24,6 +26,13 @@ char *workload_json(const struct accel_workload *workload);
 char *ranking_json(const struct accel_ranking *ranking);
 char *diagnosis_json(const struct accel_diagnosis *diagnosis);
 char *error_json(const struct accel_error *error);
+
+char *profile_html(const struct accel_profile *profile, users_fn *users);
+char *ranking_html(const struct accel_ranking *ranking, users_fn *users);
+
+/* Node Feature Discovery's files. A ranking without a choice has none. */
+char *profile_labels(const struct accel_profile *profile, time_t now);
+char *ranking_labels(const struct accel_ranking *ranking, time_t now);
 
 char *ranking_env(const struct accel_ranking *ranking);
 /* The same variables for any candidate, as plain NAME=value lines. */

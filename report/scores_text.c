@@ -41,22 +41,34 @@ static const char *library_row_title(const struct route *route)
     return route->api == ACCEL_API_CUDA ? "cuBLAS matmul" : "rocBLAS matmul";
 }
 
-/* A row for a kernel and shape, with a column for each precision; printed at its first score. */
+bool score_row_at(const struct route *route, const struct score *score, struct score_row *row)
+{
+    struct test test = score->test;
+    *row = (struct score_row){
+        .kernel = test.library ? library_row_title(route) : kernel_words[test.kernel],
+        .unit = unit_of(&test),
+        .shape = show_test_shape(&test),
+        .threads = test.threads > 0 ? show_count(test.threads) : (struct label){""},
+    };
+    for (test.precision = 0; test.precision < PRECISION_COUNT; test.precision++) {
+        const struct score *cell = route_find_score(route, &test);
+        if (cell && cell < score)
+            return false;
+        if (cell)
+            row->rates[test.precision] = show_rate(cell);
+    }
+    return true;
+}
+
 static void put_score_row(struct page *page, const struct route *route, const struct score *score)
 {
-    const struct score *cells[PRECISION_COUNT];
-    struct test test = score->test;
-    for (test.precision = 0; test.precision < PRECISION_COUNT; test.precision++)
-        if ((cells[test.precision] = route_find_score(route, &test)) &&
-            cells[test.precision] < score)
-            return;
-
-    put(page, "  %-14s %-15s %3s",
-        test.library ? library_row_title(route) : kernel_words[test.kernel],
-        show_test_shape(&test).text, test.threads > 0 ? show_count(test.threads).text : "");
+    struct score_row row;
+    if (!score_row_at(route, score, &row))
+        return;
+    put(page, "  %-14s %-15s %3s", row.kernel, row.shape.text, row.threads.text);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        put(page, " %6s", cells[precision] ? show_rate(cells[precision]).text : "");
-    put(page, "  %s\n", unit_of(&test));
+        put(page, " %6s", row.rates[precision].text);
+    put(page, "  %s\n", row.unit);
 }
 
 void put_scores(struct page *page, const struct device *device, const struct route *route)

@@ -49,6 +49,13 @@ static void add_layer(const struct pass *pass, const struct layer *layer, const 
     keep_if_costly(&cost->breakdown, own);
 }
 
+double cost_of_layer(const struct pass *pass, size_t at)
+{
+    struct cost cost = {0};
+    add_layer(pass, &pass->scenario->workload->layers[at], &pass->steps[at], &cost);
+    return cost.ms;
+}
+
 static double transfer_ms(const struct scenario *scenario)
 {
     const struct accel_workload *workload = scenario->workload;

@@ -34,6 +34,9 @@ struct cost {
 
 /* False when memory is short. Without speeds for the precision, only the sizes mean anything. */
 bool cost_of(const struct scenario *scenario, struct cost *cost);
+struct pass;
+/* In milliseconds. Layers must come in their order. */
+double cost_of_layer(const struct pass *pass, size_t at);
 /* Adds the times, not the sizes. */
 void cost_add(struct cost *cost, const struct cost *more);
 

@@ -135,6 +135,13 @@ static double moved_elements(const struct layer *layer, const struct step *step)
     return layer->input_elements + layer->output_elements;
 }
 
+double layer_bytes(const struct layer *layer, const struct step *step)
+{
+    const int data = step->data == UNKNOWN ? step->arithmetic : step->data;
+    return moved_elements(layer, step) * precision_bytes[data] +
+           (layer_is_product(layer) ? step->weight_bytes * share_read(layer) : 0);
+}
+
 static enum work work_of(const struct behaviour *behaviour, const struct layer *layer)
 {
     if (layer->kind == LAYER_DEPTHWISE && behaviour->slowdown[WORK_IRREGULAR] &&

@@ -8,5 +8,7 @@
  * result is converted only once. */
 void layer_seconds(const struct pass *pass, const struct layer *layer, const struct step *step,
                    double seconds[LIMIT_COUNT]);
+/* What one run reads and writes, weights included. */
+double layer_bytes(const struct layer *layer, const struct step *step);
 
 #endif

@@ -184,6 +184,23 @@ static int arithmetic_for(const struct appraisal *appraisal, const struct behavi
                                                                             : candidate->precision;
 }
 
+struct scenario scenario_for(const struct appraisal *appraisal, const struct engine *engine,
+                             const struct candidate *candidate)
+{
+    return (struct scenario){
+        .workload = appraisal->question->workloads[candidate->variant],
+        .speeds = &appraisal->speeds,
+        .behaviour = engine->behaviour,
+        .on_cpu = appraisal->route->api == ACCEL_API_NATIVE,
+        .precision = candidate->precision,
+        .changes_precision = candidate->changes_precision,
+        .fp16_at_fp32_speed = engine->behaviour->sums_widely &&
+                              appraisal->route->precisions[FP16] == SUPPORT_NATIVE &&
+                              strcmp(appraisal->device->arch, "x86_64") == 0,
+        .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
+    };
+}
+
 void price(struct appraisal *appraisal, const struct engine *engine, struct candidate *candidate)
 {
     const struct route *route = appraisal->route;
@@ -191,17 +208,9 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
     const struct accel_workload *workload = appraisal->question->workloads[candidate->variant];
     const int arithmetic = arithmetic_for(appraisal, behaviour, workload, candidate);
     const struct precision_speeds *speeds = &appraisal->speeds.by_precision[arithmetic];
-    struct scenario scenario = {
-        .workload = workload,
-        .speeds = &appraisal->speeds,
-        .behaviour = behaviour,
-        .on_cpu = route->api == ACCEL_API_NATIVE,
-        .precision = candidate->precision,
-        .changes_precision = candidate->changes_precision,
-        .fp16_at_fp32_speed = behaviour->sums_widely && route->precisions[FP16] == SUPPORT_NATIVE &&
-                              strcmp(appraisal->device->arch, "x86_64") == 0,
-        .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
-    };
+    struct scenario scenario = scenario_for(appraisal, engine, candidate);
+    candidate->engine = engine;
+    candidate->route = (size_t)(route - appraisal->device->routes);
     /* The CPU can run the file in hand, whether or not anything is known of its speed. So can a
      * GPU that is preferred, until its tests say otherwise. */
     const bool is_trusted =

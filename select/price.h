@@ -28,6 +28,8 @@ const char *keep_text(struct appraisal *appraisal, const char *text);
 int threads_for(const struct appraisal *appraisal, const struct device *device,
                 const struct route *route);
 
+struct scenario scenario_for(const struct appraisal *appraisal, const struct engine *engine,
+                             const struct candidate *candidate);
 void price(struct appraisal *appraisal, const struct engine *engine, struct candidate *candidate);
 
 #endif

@@ -1,9 +1,11 @@
 #include "select/rank.h"
 
+#include "core/c_locale.h"
 #include "core/text.h"
 #include "select/candidates.h"
 #include "select/measured.h"
 #include "select/remarks.h"
+#include "select/rooflines.h"
 #include "select/runtimes.h"
 
 #include <math.h>
@@ -255,7 +257,8 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
     if (runtime == ALL_RUNTIMES)
         find_leaders(ranking, choice_may_convert(question));
     remark_on_choice(ranking, question);
-    if (!look_elsewhere(ranking, *question))
+    if (!look_elsewhere(ranking, *question) ||
+        (!question->request->choice_only && !rooflines_keep(question, ranking)))
         return fail_memory(error);
     if (ranking->choice)
         return ACCEL_OK;
@@ -268,6 +271,7 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
 int rank(const struct accel_profile *profile, struct accel_workload *const *workloads, size_t count,
          const struct request *request, struct accel_ranking **ranking, struct accel_error *error)
 {
+    IN_C_LOCALE;
     const int named = word_find(runtime_words, workloads[0]->runtime);
     const int own = named == UNKNOWN || named == ALL_RUNTIMES ? ANY_RUNTIME : named;
     const int runtime = request->runtime == UNKNOWN ? own : request->runtime;

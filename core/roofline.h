@@ -1,0 +1,37 @@
+/* A model's layers against the limits of one device. */
+#ifndef CORE_ROOFLINE_H
+#define CORE_ROOFLINE_H
+
+#include "core/profile.h"
+#include "core/workload.h"
+
+enum { MAX_ROOFLINES = 12, MAX_DOTS = 96 };
+
+/* Layers that fall on about the same spot. The figures are their sums. */
+struct dot {
+    const char *name, *op; /* of the first */
+    bool is_product;
+    int layers;
+    double operations, bytes, ms;
+};
+
+struct roofline {
+    const struct device *device;
+    const struct route *route;
+    const struct candidate *candidate; /* the device's best; NULL, with no dots, if it has none */
+    int twins;                         /* later devices that would look the same */
+    struct dot *dots;
+    size_t dot_count;
+    double ms_by_kind[LAYER_KIND_COUNT];
+};
+
+/* The ready route with the highest peak, a software one only for lack of another; or NULL. */
+const struct route *device_fastest_route(const struct device *device);
+/* The first precision that has a peak, or UNKNOWN. */
+int route_first_precision(const struct route *route);
+
+/* Adds a device's roofline, or counts the device as the twin of an earlier one. NULL in that case,
+ * or if there are MAX_ROOFLINES already. */
+struct roofline *rooflines_add(struct roofline *rooflines, size_t *count, struct roofline roofline);
+
+#endif

@@ -1,0 +1,185 @@
+/* A feature file for Kubernetes' Node Feature Discovery. Every value is a whole number, since a
+ * scheduler's Gt and Lt compare nothing else; what is unknown has no label. */
+#include "core/hash.h"
+#include "report/figures.h"
+#include "report/page.h"
+#include "report/report.h"
+
+#include <ctype.h>
+#include <math.h>
+
+/* Of the namespaces under kubernetes.io, NFD accepts only those under its own. */
+#define MACHINE "accel-probe.feature.node.kubernetes.io/"
+#define MODEL "model." MACHINE
+
+enum {
+    LIFETIME_SECONDS = 24 * 3600,
+    MODEL_KEY_LENGTH = 40, /* which leaves a label's 63 characters room for the longest field */
+    HASH_DIGITS = 8,
+};
+
+static void open_file(struct page *page, time_t now)
+{
+    const time_t end = now + LIFETIME_SECONDS;
+    struct tm parts;
+    char expiry[32];
+    page_open(page, 0);
+    strftime(expiry, sizeof expiry, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&end, &parts));
+    put(page, "# Written by accel-probe " ACCEL_VERSION ".\n# +expiry-time=%s\n", expiry);
+}
+
+static void put_label(struct page *page, const char *subject, const char *field, double value)
+{
+    if (value >= 0)
+        put(page, "%s.%s=%.0f\n", subject, field, fmin(fabs(value), 1e18));
+}
+
+/* The devices of some kinds, through some APIs. */
+struct group {
+    const char *name;
+    unsigned kinds, apis;
+};
+
+static bool counts(struct group group, const struct route *route)
+{
+    return group.apis & BIT(route->api) && route->state == STATE_READY && !route->software;
+}
+
+/* False if the device is not in the group. */
+static bool take_figures(struct group group, const struct device *device,
+                         double figures[FIGURE_COUNT])
+{
+    bool belongs = false;
+    FOR_EACH(route, device->routes, device->route_count) {
+        if (!(group.kinds & BIT(device->kind)) || !counts(group, route))
+            continue;
+        belongs = true;
+        for (int figure = 0; figure < FIGURE_COUNT; figure++)
+            figures[figure] = fmax(figures[figure], route_figure(route, figure));
+    }
+    return belongs;
+}
+
+static bool is_faster(const double *figures, const double *others)
+{
+    for (int figure = 0; figure < FIGURE_COUNT; figure++)
+        if (figures[figure] != others[figure])
+            return figures[figure] > others[figure];
+    return false;
+}
+
+/* All figures are one device's, so that a pod that asks for two of them gets both. */
+static void put_group(struct page *page, const struct accel_profile *profile, struct group group)
+{
+    static const char *const fields[FIGURE_COUNT] = {[FP32] = "fp32-gflops",
+                                                     [FP16] = "fp16-gflops",
+                                                     [INT8] = "int8-gops",
+                                                     [BF16] = "bf16-gflops",
+                                                     [BANDWIDTH] = "memory-gbytes-per-s"};
+    const struct device *fastest = NULL;
+    double best[FIGURE_COUNT] = {0};
+    int count = 0;
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        double figures[FIGURE_COUNT] = {0};
+        if (!take_figures(group, device, figures))
+            continue;
+        count++;
+        if (!fastest || is_faster(figures, best)) {
+            fastest = device;
+            memcpy(best, figures, sizeof best);
+        }
+    }
+    if (!fastest)
+        return;
+    char subject[64];
+    SET_TEXT(subject, MACHINE "%s", group.name);
+    put_label(page, subject, "count", count);
+    put_label(page, subject, "memory-mib", floor(fastest->memory_bytes / MIB));
+    if (fastest->kind == KIND_CPU)
+        put_label(page, subject, "threads", fastest->threads);
+    else
+        put_label(page, subject, "shares-host-memory", fastest->shares_host_memory);
+    for (int figure = 0; figure < FIGURE_COUNT; figure++)
+        if (best[figure])
+            put_label(page, subject, fields[figure], best[figure]);
+}
+
+static void put_machine(struct page *page, const struct accel_profile *profile)
+{
+    static const struct group kinds[] = {
+        {"cpu", BIT(KIND_CPU), BIT(ACCEL_API_NATIVE)},
+        {"gpu", BIT(KIND_IGPU) | BIT(KIND_DGPU), ~0U},
+        {"npu", BIT(KIND_NPU), ~0U},
+    };
+    FOR_EACH(group, kinds, LENGTH(kinds))
+        put_group(page, profile, *group);
+    for (int api = ACCEL_API_NATIVE + 1; api < API_COUNT; api++)
+        put_group(page, profile, (struct group){api_words[api], ~BIT(KIND_CPU), BIT(api)});
+}
+
+char *profile_labels(const struct accel_profile *profile, time_t now)
+{
+    struct page page;
+    open_file(&page, now);
+    put_machine(&page, profile);
+    return page_close(&page);
+}
+
+/* The model's name, if it can start a label. Otherwise what a label can hold of the file's name,
+ * and a hash of the whole path, so that two models never share a key. */
+static struct label model_key(const char *model)
+{
+    struct label whole, key = {""};
+    SET_TEXT(whole.text, "%s%s", model[0] == '@' ? "builtin-" : "", model + (model[0] == '@'));
+    const char *name = model + strlen(model);
+    while (name > model && (name[-1] != '/' || !name[strspn(name, "/")]))
+        name--;
+    for (const char *at = name == model ? whole.text : name; *at && *at != '/'; at++)
+        if (isalnum((unsigned char)*at) || key.text[0])
+            ADD_TEXT(key.text, "%c", isalnum((unsigned char)*at) || strchr("._", *at) ? *at : '-');
+    if (key.text[0] && strcmp(key.text, whole.text) == 0 && strlen(key.text) <= MODEL_KEY_LENGTH)
+        return key;
+    uint64_t hash = HASH_START;
+    mix_text(&hash, model);
+    key.text[MODEL_KEY_LENGTH - HASH_DIGITS - 1] = '\0';
+    ADD_TEXT(key.text, "%s%0*x", key.text[0] ? "-" : "", HASH_DIGITS,
+             (uint32_t)(hash ^ hash >> 32));
+    return key;
+}
+
+/* A word of the choice goes into the key. */
+static void put_word(struct page *page, const char *subject, const char *field, const char *word)
+{
+    put(page, "%s.%s-%s=1\n", subject, field, word);
+}
+
+char *ranking_labels(const struct accel_ranking *ranking, time_t now)
+{
+    const struct candidate *choice = ranking->choice;
+    if (!choice)
+        return NULL;
+    struct page page;
+    char subject[128];
+    open_file(&page, now);
+    put_machine(&page, ranking->machine);
+    SET_TEXT(subject, MODEL "%s", model_key(ranking->model).text);
+    put_label(&page, subject, "latency-us", ceil(choice->latency_ms * 1000));
+    put_label(&page, subject, "startup-ms", ceil(choice->startup_ms));
+    put_label(&page, subject, "memory-mib", ceil(choice->memory_bytes / MIB));
+    put_label(&page, subject, "prompt-tokens-per-s", floor(choice->prompt_tokens_per_s));
+    put_label(&page, subject, "generate-tokens-per-s", floor(choice->generate_tokens_per_s));
+    put_label(&page, subject, "max-batch", choice->max_batch);
+    put_word(&page, subject, "kind", kind_words[choice->kind]);
+    put_word(&page, subject, "api", api_words[choice->api]);
+    put_word(&page, subject, "precision", precision_words[choice->precision]);
+    put_word(&page, subject, "runtime", choice->runtime);
+    if (choice->api == ACCEL_API_NATIVE)
+        put_label(&page, subject, "threads", choice->threads);
+    else
+        put_label(&page, subject, "index", choice->index);
+    put_label(&page, subject, "variant", choice->variant);
+    put_label(&page, subject, "converted", candidate_conversion(choice) && !ranking->no_such_file);
+    put_label(&page, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);
+    put_label(&page, subject, "complete", ranking->complete);
+    return page_close(&page);
+}

@@ -1,0 +1,164 @@
+#include "select/rooflines.h"
+
+#include "core/roofline.h"
+#include "select/layer_time.h"
+#include "select/partition.h"
+#include "select/price.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Layers share a dot if their intensities and their speeds are both within this factor. */
+#define SAME_SPOT 1.15
+
+static struct accel_profile *copy_without_scores(struct arena *arena,
+                                                 const struct accel_profile *profile)
+{
+    struct accel_profile *copy = arena_copy(arena, profile, sizeof *profile);
+    if (!copy || !(copy->devices = arena_copy(arena, profile->devices,
+                                              profile->device_count * sizeof *profile->devices)))
+        return NULL;
+    FOR_EACH(device, copy->devices, copy->device_count) {
+        device->routes =
+            arena_copy(arena, device->routes, device->route_count * sizeof *device->routes);
+        if (!device->routes)
+            return NULL;
+        FOR_EACH(route, device->routes, device->route_count) {
+            route->scores = NULL;
+            route->score_count = 0;
+        }
+    }
+    return copy;
+}
+
+static double factor_between(double a, double b)
+{
+    return a > b ? a / b : b / a;
+}
+
+/* Once the dots run out, each further layer joins the nearest. */
+static void add_dot(struct appraisal *appraisal, struct roofline *roofline, struct dot own)
+{
+    struct dot *nearest = NULL;
+    double least = INFINITY;
+    for (size_t i = roofline->dot_count; i-- > 0 && least > SAME_SPOT;) {
+        struct dot *dot = &roofline->dots[i];
+        if (dot->is_product != own.is_product)
+            continue;
+        const double across =
+                         factor_between(dot->operations * own.bytes, own.operations * dot->bytes),
+                     up = factor_between(dot->operations * own.ms, own.operations * dot->ms);
+        if (MAX(across, up) < least) {
+            least = MAX(across, up);
+            nearest = dot;
+        }
+    }
+    /* The last place is kept for the first layer of the other sort. */
+    if (nearest && (least <= SAME_SPOT || roofline->dot_count >= MAX_DOTS - 1)) {
+        nearest->layers++;
+        nearest->operations += own.operations;
+        nearest->bytes += own.bytes;
+        nearest->ms += own.ms;
+    } else if (roofline->dot_count < MAX_DOTS) {
+        own.name = keep_text(appraisal, own.name);
+        own.op = keep_text(appraisal, own.op);
+        roofline->dots[roofline->dot_count++] = own;
+    }
+}
+
+static void add_layer(struct appraisal *appraisal, struct roofline *roofline,
+                      const struct pass *pass, size_t at)
+{
+    const struct layer *layer = &pass->scenario->workload->layers[at];
+    const struct step *step = &pass->steps[at];
+    const struct dot dot = {
+        .name = layer->name,
+        .op = layer->op,
+        .is_product = layer_is_product(layer),
+        .layers = 1,
+        .operations = layer_is_product(layer) ? 2 * layer_macs(layer)
+                                              : layer->output_elements * layer->repeats,
+        .bytes = layer_bytes(layer, step) * layer->repeats,
+        .ms = cost_of_layer(pass, at),
+    };
+    roofline->ms_by_kind[layer->kind] += dot.ms;
+    if (!step->fused && layer->kind != LAYER_VIEW && isnormal(dot.operations * dot.bytes * dot.ms))
+        add_dot(appraisal, roofline, dot);
+}
+
+/* Prices the candidate once more, since keeping every candidate's layers would cost more. */
+static bool add_layers(struct appraisal *appraisal, struct roofline *roofline)
+{
+    const struct candidate *candidate = roofline->candidate;
+    const struct runtime *runtime = runtimes[word_find(runtime_words, candidate->runtime)];
+    speeds_make(&appraisal->speeds, appraisal->device, appraisal->route, candidate->threads);
+    const struct scenario scenario = scenario_for(appraisal, candidate->engine, candidate);
+    const struct accel_workload *workload = scenario.workload;
+    struct partition partition;
+    struct pass pass = {0};
+    struct cost sizes = {0};
+    roofline->dots = arena_alloc(&appraisal->ranking->arena, MAX_DOTS * sizeof *roofline->dots);
+    const bool done = partition_make(&partition, workload, candidate->engine->coverage,
+                                     list_has(runtime->formats, workload->format)) &&
+                      roofline->dots && steps_make(&pass, &scenario, &sizes);
+    for (size_t i = 0; done && i < workload->layer_count; i++)
+        if (!partition.on_host || !partition.on_host[i])
+            add_layer(appraisal, roofline, &pass, i);
+    free(partition.on_host);
+    free(pass.steps);
+    return done && !appraisal->out_of_memory;
+}
+
+/* The choice, and elsewhere what is most like it: a candidate that asks no more of the user. */
+static int merit(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    const bool converts = ranking->choice && candidate_conversion(ranking->choice);
+    return 8 * (candidate == ranking->choice) + 4 * !candidate->rejection.code[0] +
+           2 * !candidate->last_resort + (converts || !candidate_conversion(candidate));
+}
+
+static const struct candidate *best_on(const struct accel_ranking *ranking,
+                                       const struct device *device)
+{
+    const struct candidate *best = NULL;
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        if (candidate->breakdown.costliest_count && strcmp(candidate->device, device->id) == 0 &&
+            (!best || merit(ranking, candidate) > merit(ranking, best)))
+            best = candidate;
+    return best;
+}
+
+static bool add_device(struct appraisal *appraisal, size_t at)
+{
+    struct accel_ranking *ranking = appraisal->ranking;
+    const struct device *device = &ranking->machine->devices[at];
+    const struct candidate *best = best_on(ranking, device);
+    const struct route *route = best ? &device->routes[best->route] : device_fastest_route(device);
+    struct roofline *roofline =
+        route ? rooflines_add(ranking->rooflines, &ranking->roofline_count,
+                              (struct roofline){device, route, .candidate = best})
+              : NULL;
+    if (!roofline || !best)
+        return true;
+    appraisal->device = &appraisal->question->profile->devices[at];
+    appraisal->route = &appraisal->device->routes[best->route];
+    return add_layers(appraisal, roofline);
+}
+
+bool rooflines_keep(const struct question *question, struct accel_ranking *ranking)
+{
+    struct appraisal appraisal = {question, question->request->options, .ranking = ranking};
+    const struct accel_profile *profile = question->profile;
+    ranking->model = keep_text(&appraisal, question->workloads[0]->name);
+    ranking->machine = copy_without_scores(&ranking->arena, profile);
+    ranking->rooflines = arena_alloc(&ranking->arena, MAX_ROOFLINES * sizeof *ranking->rooflines);
+    bool done = ranking->machine && ranking->rooflines && !appraisal.out_of_memory;
+    /* The chosen device comes first. */
+    for (int chosen = 1; chosen >= 0; chosen--)
+        for (size_t i = 0; i < profile->device_count && done; i++)
+            if (chosen ==
+                (ranking->choice && strcmp(ranking->choice->device, profile->devices[i].id) == 0))
+                done = add_device(&appraisal, i);
+    return done;
+}

@@ -1,0 +1,10 @@
+/* What a ranking keeps of the machine and of the layers, for the reports that draw them. */
+#ifndef SELECT_ROOFLINES_H
+#define SELECT_ROOFLINES_H
+
+#include "select/candidates.h"
+
+/* Sets `machine` and `rooflines`, once the choice is made. False when memory is short. */
+bool rooflines_keep(const struct question *question, struct accel_ranking *ranking);
+
+#endif
