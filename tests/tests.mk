@@ -44,12 +44,13 @@ check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS) $(EMULAT
 check: check-programs
 	@MAKE='$(MAKE)' CC='$(CC)' tests/install.sh
 
-# The GPU kernels are not built again; the fakes find them through these links.
+# $(call check_with,folder,CFLAGS). The GPU kernels are not built again; the fakes find them through links.
+check_with = mkdir -p $(BUILD)/$1/tests && ln -sfT ../vendor $(BUILD)/$1/vendor && \
+	ln -sfT ../../tests/emulated $(BUILD)/$1/tests/emulated && \
+	$(MAKE) --no-print-directory check-programs BUILD=$(BUILD)/$1 GENERATED=$(GENERATED) EMULATED= CFLAGS='$2'
+
 check-sanitized: $(EMULATED)
-	@mkdir -p $(BUILD)/sanitized/tests
-	@ln -sfT ../vendor $(BUILD)/sanitized/vendor && ln -sfT ../../tests/emulated $(BUILD)/sanitized/tests/emulated
-	@$(MAKE) --no-print-directory check-programs BUILD=$(BUILD)/sanitized GENERATED=$(GENERATED) EMULATED= \
-		CFLAGS='-O1 -g $(SANITIZERS)'
+	+@$(call check_with,sanitized,-O1 -g $(SANITIZERS))
 
 CONDA_PACKAGES_vulkan := mesa-lavapipe glslang vulkan-validation-layers
 CONDA_PACKAGES_llama := 'llama.cpp=*=cpu*'

@@ -35,11 +35,16 @@ def save_model(path):
             helper.make_node("MatMul", ["tokens", "matrix"], ["scores"]),
         ],
         "example",
-        [port("pixel_values", "batch", 3, "height", "width"), port("tokens", "batch", "sequence_length", 64)],
+        [
+            port("pixel_values", "batch", 3, "height", "width"),
+            port("tokens", "batch", "sequence_length", 64),
+        ],
         [port("features", None, None, None, None), port("scores", None, None, None)],
         [weights("filters", 8, 3, 3, 3), weights("matrix", 64, 64)],
     )
-    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), path)
+    onnx.save(
+        helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), path
+    )
 
 
 class Desk:
@@ -59,7 +64,12 @@ class Desk:
 
     def run(self, commands):
         return subprocess.run(
-            ["sh", "-ec", commands], cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False
+            ["sh", "-ec", commands],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            check=False,
         )
 
     def json(self, arguments):
@@ -72,7 +82,9 @@ def desk(tmp_path_factory):
     folder = desk.folder
     save_model(folder / "model.onnx")
     shutil.copy(folder / "model.onnx", folder / "resnet50.onnx")
-    quantize_dynamic(folder / "model.onnx", folder / "model_int8.onnx", op_types_to_quantize=["MatMul"])
+    quantize_dynamic(
+        folder / "model.onnx", folder / "model_int8.onnx", op_types_to_quantize=["MatMul"]
+    )
     shutil.copytree(ROOT / "tests/data/users", folder / "fleet")
     for name in ("laptop.json", "zen5.json"):
         shutil.copy(ROOT / "tests/data" / name, folder)

@@ -1,6 +1,6 @@
 # make check-contract: the ABI against its baseline, the JSON against its schemas, and the docs' examples.
 
-.PHONY: check-contract check-abi abi-baseline coverage
+.PHONY: check-contract abi-baseline coverage
 
 ABI_BASELINE := lib/accel-probe.abi
 # Only the header's types, since the handles are opaque.
@@ -15,4 +15,10 @@ abi-baseline: $(BUILD)/accel-probe.abi
 
 check-contract: all $(BUILD)/accel-probe.abi $(VENV)/contract.installed
 	BUILD=$(abspath $(BUILD)) CC='$(CC)' PATH="$(abspath $(VENV))/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1 \
-		$(VENV)/bin/pytest -q -rs -p no:cacheprovider tests/contract
+		$(VENV)/bin/pytest -q -rs --tb=short -p no:cacheprovider tests/contract
+
+# make coverage: the share of lines that the cmocka tests run.
+coverage: $(EMULATED) $(VENV)/contract.installed
+	+@$(call check_with,coverage,-O1 -g --coverage -fprofile-update=atomic)
+	$(VENV)/bin/gcovr --exclude 'tests/' --exclude '$(BUILD)/' --merge-mode-functions merge-use-line-min \
+		--gcov-ignore-parse-errors all --txt $(BUILD)/coverage.txt --print-summary $(BUILD)/coverage

@@ -38,7 +38,10 @@ def test_the_library_keeps_its_baseline():
 @pytest.mark.parametrize(
     ("pattern", "replacement"),
     [
-        (r"layout-offset-in-bits='\d+'(>\s+<var-decl name='batch')", r"layout-offset-in-bits='8'\1"),
+        (
+            r"layout-offset-in-bits='\d+'(>\s+<var-decl name='batch')",
+            r"layout-offset-in-bits='8'\1",
+        ),
         (r"accel_cache_path", "accel_cache_folder"),
         (r"(name='ACCEL_FORMAT_JSON' value=)'1'", r"\1'7'"),
     ],
@@ -51,10 +54,19 @@ def test_a_break_is_noticed(tmp_path, pattern, replacement):
 
 def test_constants_keep_their_values():
     values = {
-        prefix + name: value for prefix, names in COUNTED_FROM_ZERO.items() for value, name in enumerate(names.split())
+        prefix + name: value
+        for prefix, names in COUNTED_FROM_ZERO.items()
+        for value, name in enumerate(names.split())
     }
     values |= {f"ACCEL_TEXT_{name}": 1 << bit for bit, name in enumerate(TEXT_FLAGS.split())}
     header = (ROOT / "include/accel_probe.h").read_text()
     assert set(re.findall(r"^ +(ACCEL_\w+)", header, re.MULTILINE)) == set(values)
-    source = header + "".join(f'_Static_assert({name} == {value}, "");\n' for name, value in values.items())
-    subprocess.run([*os.environ["CC"].split(), "-fsyntax-only", "-xc", "-"], input=source, text=True, check=True)
+    source = header + "".join(
+        f'_Static_assert({name} == {value}, "");\n' for name, value in values.items()
+    )
+    subprocess.run(
+        [*os.environ["CC"].split(), "-fsyntax-only", "-xc", "-"],
+        input=source,
+        text=True,
+        check=True,
+    )

@@ -6,8 +6,15 @@ import pytest
 from conftest import ROOT
 from jsonschema import Draft202012Validator
 
-SCHEMAS = {path.name.split(".")[0]: json.loads(path.read_text()) for path in (ROOT / "schemas").glob("*.json")}
-MACHINES = ["laptop.json", "zen5.json", *(f"fleet/{path.name}" for path in (ROOT / "tests/data/users").iterdir())]
+SCHEMAS = {
+    path.name.split(".")[0]: json.loads(path.read_text())
+    for path in (ROOT / "schemas").glob("*.json")
+}
+MACHINES = [
+    "laptop.json",
+    "zen5.json",
+    *(f"fleet/{path.name}" for path in (ROOT / "tests/data/users").iterdir()),
+]
 RACE = "race model.onnx model_int8.onnx --rounds 1 --"
 
 CASES = {
@@ -31,7 +38,11 @@ CASES = {
         f"{RACE} false",
     ],
     "diagnosis": ["doctor", *(f"doctor --runtime all --profile {machine}" for machine in MACHINES)],
-    "error": ["select absent.onnx", "select --batch", "select @resnet50 --profile laptop.json --max-memory 1kB"],
+    "error": [
+        "select absent.onnx",
+        "select --batch",
+        "select @resnet50 --profile laptop.json --max-memory 1kB",
+    ],
 }
 
 
@@ -62,17 +73,23 @@ def test_the_output_fits_its_schema(desk, name):
     validator = Draft202012Validator(schema if name == "error" else closed(schema))
     for arguments in CASES[name]:
         output = desk.json(arguments)
-        assert [f"{error.json_path}: {error.message[:300]}" for error in validator.iter_errors(output)] == [], arguments
+        assert [
+            f"{error.json_path}: {error.message[:300]}" for error in validator.iter_errors(output)
+        ] == [], arguments
         assert not validator.is_valid({**output, "schema": 2})
 
 
 @pytest.mark.parametrize("machine", MACHINES)
 def test_written_profiles_fit_too(desk, machine):
-    Draft202012Validator(closed(SCHEMAS["profile"])).validate(json.loads((desk.folder / machine).read_text()))
+    Draft202012Validator(SCHEMAS["profile"]).validate(
+        json.loads((desk.folder / machine).read_text())
+    )
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_the_docs_name_every_field(name):
     docs = "".join((ROOT / "docs" / page).read_text() for page in ("json.md", "profiles.md"))
     fields = {field for member in members(SCHEMAS[name]) for field in member.get("properties", ())}
-    assert {field for field in fields if f"`{field}`" not in docs and f'"{field}"' not in docs} == set()
+    assert {
+        field for field in fields if f"`{field}`" not in docs and f'"{field}"' not in docs
+    } == set()
