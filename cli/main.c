@@ -151,6 +151,18 @@ static int check_output(const struct invocation *invocation, struct accel_error 
                     : ACCEL_OK;
 }
 
+static int check_labels(const struct invocation *invocation, struct accel_error *error)
+{
+    struct stat facts;
+    const bool is_fleet = invocation->profile_count > 1 ||
+                          (invocation->profile_count &&
+                           stat(invocation->profiles[0], &facts) == 0 && S_ISDIR(facts.st_mode));
+    return is_fleet && invocation->format == ACCEL_FORMAT_LABELS
+               ? refuse(error, ACCEL_ERROR_USAGE, "usage",
+                        "--format labels describes one machine, so it takes no fleet")
+               : ACCEL_OK;
+}
+
 /* In JSON it goes to standard output, where programs look. */
 static void show_error(const struct accel_error *error, enum accel_format format)
 {
@@ -188,6 +200,8 @@ int main(int argc, char **argv)
     int status = parse_arguments(argc, argv, &invocation, &error);
     if (!status)
         status = check_output(&invocation, &error);
+    if (!status)
+        status = check_labels(&invocation, &error);
     if (!status)
         status = run(&invocation, &error, &explained);
     if (status && !explained)

@@ -10,8 +10,8 @@ enum { MAX_ROOFLINES = 12, MAX_DOTS = 96 };
 /* Layers that fall on about the same spot. The figures are their sums. */
 struct dot {
     const char *name, *op; /* of the first */
-    bool is_product;
-    int layers;
+    bool is_product, generates;
+    int kind, layers;
     double operations, bytes, ms;
 };
 

@@ -74,7 +74,7 @@ enum accel_format {
     ACCEL_FORMAT_JSON,
     ACCEL_FORMAT_ENV,    /* rankings only: ACCEL_*='...' lines for a shell */
     ACCEL_FORMAT_HTML,   /* profiles and rankings: one self-contained page */
-    ACCEL_FORMAT_LABELS, /* profiles, and rankings with a choice: a Kubernetes NFD feature file */
+    ACCEL_FORMAT_LABELS, /* one machine's profile or choice: a Kubernetes NFD feature file */
 };
 
 /* Flags that change ACCEL_FORMAT_TEXT. */

@@ -1,82 +1,13 @@
-/* Candidates as bars with their ranges, on one linear axis. */
+/* A ranking's candidates, and a race's runs. */
 #include "core/results.h"
 #include "report/html.h"
+#include "report/latency_bars.h"
 #include "report/ranking_tables.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { ROWS_OPEN = 6, MOST_ROWS = 200 };
-
-/* Slower bars run off the axis, so that those that matter can be told apart. */
-#define LONGEST_OVER_CHOICE 8
-
-struct bar {
-    const char *name, *detail, *tag;
-    double ms, low_ms, high_ms;
-    bool chosen, measured;
-};
-
-struct scale {
-    double step_ms;
-    int steps;
-};
-
-static struct scale scale_for(double longest_ms)
-{
-    static const double multiples[] = {1, 2, 5, 10};
-    const double least = isnormal(longest_ms) ? longest_ms / 5 : 0.2,
-                 power = pow(10, floor(log10(least)));
-    size_t i = 0;
-    while (i + 1 < LENGTH(multiples) && multiples[i] * power < least)
-        i++;
-    const double step = multiples[i] * power;
-    return (struct scale){step, (int)fmin(ceil(5 * least / step), 5)};
-}
-
-static void put_axis(struct page *page, struct scale scale)
-{
-    const double unit = scale.step_ms >= 500 ? 1000 : 1;
-    put(page, "<div class=\"row axis\"><span></span><span class=\"track\">");
-    for (int i = 0; i <= scale.steps; i++)
-        put(page, "<em style=\"left:%.1f%%\">%g%s</em>", percent_of(i, scale.steps),
-            i * scale.step_ms / unit,
-            i < scale.steps ? ""
-            : unit > 1      ? " s"
-                            : " ms");
-    put(page, "</span></div>\n");
-}
-
-static struct label show_range(const struct bar *bar)
-{
-    const double unit = bar->ms >= 999.5 ? 1000 : 1;
-    struct label label = {"not timed"};
-    if (!isnan(bar->low_ms))
-        SET_TEXT(label.text, "%s to %s", show_figure(bar->low_ms / unit).text,
-                 show_figure(bar->high_ms / unit).text);
-    return label;
-}
-
-static void put_bar(struct page *page, struct scale scale, struct bar bar)
-{
-    const double whole = scale.step_ms * scale.steps, low = percent_of(bar.low_ms, whole);
-    put_html(page, "<div class=\"row%s\"><span><b>%s</b>", bar.chosen ? " chosen" : "", bar.name);
-    if (bar.chosen)
-        put(page, " <span class=\"tag good\">&#10003; chosen</span>");
-    if (bar.measured)
-        put(page, " <span class=\"tag good\">measured</span>");
-    if (bar.tag)
-        put_html(page, " <span class=\"tag\">%s</span>", bar.tag);
-    put_html(page, "<small>%s</small></span><span class=\"track\">", bar.detail);
-    if (!isnan(bar.ms))
-        put_html(page, "<i class=\"%s\" style=\"width:%g%%\"></i>", bar.ms > whole ? "beyond" : "",
-                 percent_of(bar.ms, whole));
-    if (bar.ms <= whole)
-        put_html(page, "<u class=\"%s\" style=\"left:%g%%;width:%g%%\"></u>",
-                 bar.high_ms > whole ? "beyond" : "", low, percent_of(bar.high_ms, whole) - low);
-    put_html(page, "</span><b>%s<small>%s</small></b></div>\n", show_duration(bar.ms).text,
-             show_range(&bar).text);
-}
+enum { ROWS_OPEN = 6 };
 
 struct label show_candidate(const struct candidate *candidate)
 {
@@ -89,15 +20,16 @@ struct label show_candidate(const struct candidate *candidate)
     return label;
 }
 
-/* What tells it from others on the same route; it ends in ", " unless it is empty. */
-static char *set_origin(char *text, size_t size, const struct accel_ranking *ranking,
-                        const struct candidate *candidate)
+/* With what tells it from others on the same device and API. */
+static char *set_name(char *text, size_t size, const struct accel_ranking *ranking,
+                      const struct candidate *candidate)
 {
     text[0] = '\0';
     if (strcmp(candidate->runtime, ranking->runtime) != 0)
         text_add(text, size, "%s, ", candidate->runtime_title);
     if (ranking->variant_count > 1)
         text_add(text, size, "%.200s, ", variant_name(ranking, candidate));
+    text_add(text, size, "%s", show_candidate(candidate).text);
     const struct device *device = ranking->machine->devices;
     while (strcmp(device->id, candidate->device) != 0)
         device++;
@@ -105,16 +37,15 @@ static char *set_origin(char *text, size_t size, const struct accel_ranking *ran
     FOR_EACH(route, device->routes, device->route_count)
         same_api += route->api == candidate->api;
     if (same_api > 1 && candidate->driver[0])
-        text_add(text, size, "%s, ", candidate->driver);
+        text_add(text, size, " (%s)", candidate->driver);
     return text;
 }
 
 static void put_candidate(struct page *page, const struct accel_ranking *ranking,
                           struct scale scale, const struct candidate *candidate)
 {
-    char detail[600];
-    set_origin(detail, sizeof detail, ranking, candidate);
-    ADD_TEXT(detail, "%s", show_bytes(candidate->memory_bytes).text);
+    char name[512], detail[256];
+    SET_TEXT(detail, "%s", show_bytes(candidate->memory_bytes).text);
     if (candidate->startup_ms > 0)
         ADD_TEXT(detail, ", starts in %s", show_duration(candidate->startup_ms).text);
     if (candidate->generate_tokens_per_s > 0)
@@ -126,7 +57,7 @@ static void put_candidate(struct page *page, const struct accel_ranking *ranking
     if (candidate->needs[0])
         ADD_TEXT(detail, ", needs %s", candidate->needs);
     put_bar(page, scale,
-            (struct bar){show_candidate(candidate).text, detail,
+            (struct bar){set_name(name, sizeof name, ranking, candidate), detail,
                          candidate->how_to_export                          ? "needs an export"
                          : candidate->conversion && !ranking->no_such_file ? "needs a copy"
                                                                            : NULL,
@@ -143,12 +74,6 @@ static bool is_open(const struct accel_ranking *ranking, const struct candidate 
            candidate == ranking->if_converted ||
            (!ranking->leader_count && candidate - ranking->candidates < ROWS_OPEN) ||
            (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice));
-}
-
-static void put_omission(struct page *page, size_t count)
-{
-    if (count > MOST_ROWS)
-        put(page, "<p class=\"note\">And %zu more; --json has them all.</p>\n", count - MOST_ROWS);
 }
 
 /* Those that are shown at first, or the others. */
@@ -186,10 +111,9 @@ static void put_rejections(struct page *page, const struct accel_ranking *rankin
     put(page, "<details%s><summary>%zu rejected</summary>\n<ul>\n", ranking->choice ? "" : " open",
         count);
     FOR_EACH(candidate, ranking->candidates + ranking->ranked_count, MIN(count, MOST_ROWS)) {
-        char origin[400];
-        put_html(page, "<li><b>%s%s</b>: %s</li>\n",
-                 set_origin(origin, sizeof origin, ranking, candidate),
-                 show_candidate(candidate).text, candidate->rejection.message);
+        char name[512];
+        put_html(page, "<li><b>%s</b>: %s</li>\n", set_name(name, sizeof name, ranking, candidate),
+                 candidate->rejection.message);
     }
     put(page, "</ul>\n");
     put_omission(page, count);
@@ -200,7 +124,10 @@ void put_candidates(struct page *page, const struct accel_ranking *ranking)
 {
     if (!ranking->count)
         return;
-    open_section(page, "Candidates",
+    char title[160];
+    SET_TEXT(title, "Candidates%s%s", ranking->fleet ? " on " : "",
+             ranking->fleet ? ranking->machine->host.name : "");
+    open_section(page, title,
                  ranking->ranked_count
                      ? "Latency: shorter is faster. The thin line is the likely range, and a "
                        "pointed bar runs off the axis."
@@ -227,15 +154,14 @@ void put_race(struct page *page, const struct accel_ranking *ranking)
     put(page, "<div class=\"card\">\n");
     FOR_EACH(entrant, log->entrants, log->entrant_count) {
         const struct result *result = &entrant->result;
-        const struct label name = show_candidate(entrant->candidate);
-        set_origin(text, sizeof text, log->predicted, entrant->candidate);
-        ADD_TEXT(text, "predicted %s%s%s", show_duration(entrant->candidate->latency_ms).text,
+        char name[512];
+        set_name(name, sizeof name, log->predicted, entrant->candidate);
+        SET_TEXT(text, "predicted %s%s%s", show_duration(entrant->candidate->latency_ms).text,
                  result->failure[0] ? "; " : "", result->failure);
         put_bar(page, scale_for(longest),
-                result->failure[0]
-                    ? (struct bar){name.text, text, "failed", NAN, NAN, .high_ms = NAN}
-                    : (struct bar){name.text, text, NULL, result->latency_ms, result->low_ms,
-                                   .high_ms = result->high_ms});
+                result->failure[0] ? (struct bar){name, text, "failed", NAN, NAN, .high_ms = NAN}
+                                   : (struct bar){name, text, NULL, result->latency_ms,
+                                                  result->low_ms, .high_ms = result->high_ms});
     }
     if (longest > 0)
         put_axis(page, scale_for(longest));

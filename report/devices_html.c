@@ -14,17 +14,22 @@ struct sheet {
 
 static void put_peaks(struct page *page, const struct route *route, const struct sheet *sheet)
 {
+    char emulated[64] = "";
     put(page, "<div class=\"bars\">\n");
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
         const double value = route_figure(route, figure);
-        if (value)
-            put_bar_row(page, figure_name(figure), value / sheet->scales[figure],
-                        show_peak(figure, value).text);
+        if (!value)
+            continue;
+        if (figure == BANDWIDTH)
+            put(page, "</div>\n<div class=\"bars memory\">\n");
+        else if (route->precisions[figure] == SUPPORT_EMULATED)
+            ADD_TEXT(emulated, "%s%s", emulated[0] ? ", " : "", precision_words[figure]);
+        put_bar_row(page, figure_name(figure), value / sheet->scales[figure],
+                    show_peak(figure, value).text);
     }
     put(page, "</div>\n");
-    for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        if (route_figure(route, precision) && route->precisions[precision] == SUPPORT_EMULATED)
-            put_html(page, "<small>%s is emulated.</small>\n", precision_words[precision]);
+    if (emulated[0])
+        put_html(page, "<small>Emulated: %s</small>\n", emulated);
 }
 
 static void put_score_table(struct page *page, const struct route *route)

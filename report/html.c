@@ -1,7 +1,11 @@
 #include "report/html.h"
 
+#include "report/figures.h"
+
 #include <math.h>
 #include <string.h>
+
+enum { NAME_WIDTH = 48 };
 
 static void put_escaped(struct page *page, const char *raw)
 {
@@ -46,16 +50,19 @@ static void put_origin(struct page *page, const struct accel_profile *machine)
     if (fabs(at) < 1e11 && gmtime_r(&(time_t){(time_t)at}, &parts))
         strftime(day, sizeof day, "timed %Y-%m-%d", &parts);
     if (machine->replayed)
-        put_html(page, "<span>%s</span>", day[0] ? "saved profile" : "written or untimed profile");
+        put_html(page, "<span>%s</span>",
+                 !day[0] && figure_scale(machine, FP32) ? "a written profile" : "a saved profile");
     if (day[0])
         put_html(page, "<span>%s</span>", day);
 }
 
 void html_open(struct page *page, const char *model, const struct accel_profile *machine)
 {
-    const char *host = machine->host.name[0] ? machine->host.name : "an unnamed machine";
-    char subject[600];
-    SET_TEXT(subject, "%.400s%s%s", model ? model : "", model ? " on " : "", host);
+    const char *host = machine->host.name[0] || model ? machine->host.name : "An unnamed machine";
+    char subject[300] = "";
+    if (model)
+        SET_TEXT(subject, "%s%s", text_trim(fitted(model, NAME_WIDTH).text), host[0] ? " on " : "");
+    ADD_TEXT(subject, "%s", text_trim(fitted(host, NAME_WIDTH).text));
     page_open(page, 0);
     put(page,
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

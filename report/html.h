@@ -30,8 +30,12 @@ extern const char html_style[];
 void put_devices(struct page *page, const struct accel_profile *profile, users_fn *users,
                  const struct candidate *chosen);
 
-/* In roofline_html.c. */
-void put_rooflines(struct page *page, const struct roofline *rooflines, size_t count);
+/* In roofline_html.c. `without_dots` says why a device has only its roofs. */
+void put_rooflines(struct page *page, const struct roofline *rooflines, size_t count,
+                   const char *without_dots);
+
+/* In fleet_html.c. */
+void put_hosts(struct page *page, const struct accel_ranking *ranking);
 
 /* In candidates_html.c. */
 void put_candidates(struct page *page, const struct accel_ranking *ranking);

@@ -1,5 +1,6 @@
 /* A feature file for Kubernetes' Node Feature Discovery. Every value is a whole number, since a
  * scheduler's Gt and Lt compare nothing else; what is unknown has no label. */
+#include "core/fleet.h"
 #include "core/hash.h"
 #include "report/figures.h"
 #include "report/page.h"
@@ -156,7 +157,7 @@ static void put_word(struct page *page, const char *subject, const char *field, 
 char *ranking_labels(const struct accel_ranking *ranking, time_t now)
 {
     const struct candidate *choice = ranking->choice;
-    if (!choice)
+    if (!choice || (ranking->fleet && ranking->fleet->count > 1))
         return NULL;
     struct page page;
     char subject[128];

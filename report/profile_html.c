@@ -42,7 +42,7 @@ static void put_summary(struct page *page, const struct accel_profile *profile)
                      SET_TEXT(where, "%s, %s", best.device->id, show_route(best.route).text));
     }
     put(page, "</dl>\n");
-    if (timed && !profile->complete)
+    if (timed && !profile->complete && !profile->warnings.count)
         put(page, "<p class=\"warning\">Some tests have not run yet.</p>\n");
     FOR_EACH(warning, profile->warnings.items, profile->warnings.count)
         put_html(page, "<p class=\"warning\">Warning: %s</p>\n", warning->message);
@@ -99,7 +99,7 @@ static void put_roofs(struct page *page, const struct accel_profile *profile, st
                  "Memory limits the speed under the slope, and arithmetic under the flat part. "
                  "Each dot is a matrix product that was timed, in the bold roof's precision; one "
                  "above the slope ran from a cache.");
-    put_rooflines(page, rooflines, count);
+    put_rooflines(page, rooflines, count, "The profile has only its peaks.");
     close_section(page);
 }
 

@@ -10,13 +10,15 @@ static const char *const limit_titles[] = {"arithmetic", "reading weights", "mov
 
 static void put_tiles(struct page *page, const struct candidate *choice)
 {
-    char detail[300];
-    SET_TEXT(detail, "%s: %s to %s", basis_words[choice->basis], show_duration(choice->low_ms).text,
-             show_duration(choice->high_ms).text);
+    char name[64], detail[300];
     put(page, "<dl class=\"tiles\">\n");
     if (!isnan(choice->latency_ms))
-        put_tile(page, choice->trains ? "A step" : "Latency",
-                 show_duration(choice->latency_ms).text, detail);
+        put_tile(page,
+                 SET_TEXT(name, "%s, %s", choice->trains ? "A step" : "Latency",
+                          basis_words[choice->basis]),
+                 show_duration(choice->latency_ms).text,
+                 SET_TEXT(detail, "%s to %s", show_duration(choice->low_ms).text,
+                          show_duration(choice->high_ms).text));
     if (choice->generate_tokens_per_s > 0) {
         put_tile(page, "Prompt", show_figure(choice->prompt_tokens_per_s).text, "tokens a second");
         put_tile(page, "Generation", show_figure(choice->generate_tokens_per_s).text,
@@ -26,8 +28,9 @@ static void put_tiles(struct page *page, const struct candidate *choice)
              SET_TEXT(detail, "on %s", choice->device));
     if (choice->startup_ms > 0)
         put_tile(page, "Start-up", show_duration(choice->startup_ms).text, "before the first run");
-    put_tile(page, "Runtime", choice->runtime_title,
-             SET_TEXT(detail, "%s%s", choice->needs[0] ? "needs " : "", choice->needs));
+    if (strcmp(choice->runtime, "any") != 0)
+        put_tile(page, "Runtime", choice->runtime_title,
+                 SET_TEXT(detail, "%s%s", choice->needs[0] ? "needs " : "", choice->needs));
     put(page, "</dl>\n");
 }
 
@@ -61,8 +64,9 @@ static void put_answer(struct page *page, const struct accel_ranking *ranking, c
              headline);
     if (ranking->choice)
         put_tiles(page, ranking->choice);
-    else
-        put_html(page, "<p>In short, %s.</p>\n", ranking->error.message);
+    else if (ranking->closest)
+        put_html(page, "<p>The closest is %s: %s.</p>\n", show_candidate(ranking->closest).text,
+                 ranking->closest->rejection.message);
     put_prose(page, text);
     if (*advice) {
         put(page, "<div class=\"advice\">\n");
@@ -101,10 +105,11 @@ static void put_costliest(struct page *page, const struct candidate *choice)
     put(page, "<div class=\"card\"><h3>The costliest layers</h3>\n<table>\n"
               "<tr><th>Layer, and what limits it</th><th>ms</th><th>Share</th></tr>\n");
     FOR_EACH(layer, breakdown->costliest, breakdown->costliest_count)
-        put_html(page, "<tr><td>%s<small>%s, %s: %s</small></td><td>%s</td><td>%g%%</td></tr>\n",
+        put_html(page, "<tr><td>%s<small>%s, %s: %s</small></td><td>%s</td><td>%s%%</td></tr>\n",
                  text_trim(fitted(layer->name, 60).text), text_trim(fitted(layer->op, 30).text),
                  precision_words[layer->precision], limit_titles[layer->limit],
-                 show_figure(layer->ms).text, percent_of(layer->ms, choice->latency_ms));
+                 show_figure(layer->ms).text,
+                 show_figure(percent_of(layer->ms, choice->latency_ms)).text);
     put(page, "</table></div>\n");
 }
 
@@ -132,15 +137,26 @@ static void put_time(struct page *page, const struct accel_ranking *ranking)
 
 char *ranking_html(const struct accel_ranking *ranking, users_fn *users)
 {
+    const bool all_failed = strcmp(ranking->error.code, "race_failed") == 0;
     char *text = ranking_text(ranking, UNWRAPPED | ACCEL_TEXT_VERBOSE);
     if (!text)
         return NULL;
     struct page page;
-    html_open(&page, ranking->model, ranking->machine);
-    put_answer(&page, ranking, text);
+    char variants[32];
+    SET_TEXT(variants, "%zu variants", ranking->variant_count);
+    html_open(&page, ranking->variant_count > 1 ? variants : ranking->model, ranking->machine);
+    if (all_failed)
+        put(&page, "<div class=\"card answer none\">\n"
+                   "<h1>Every run failed, so nothing is stored. Check the command.</h1>\n</div>\n");
+    else
+        put_answer(&page, ranking, text);
     free(text);
     if (ranking->race)
         put_race(&page, ranking);
+    if (all_failed)
+        return html_close(&page);
+    if (ranking->fleet)
+        put_hosts(&page, ranking);
     put_candidates(&page, ranking);
     if (ranking->roofline_count) {
         open_section(&page, "Rooflines",
@@ -148,7 +164,8 @@ char *ranking_html(const struct accel_ranking *ranking, users_fn *users)
                      "Circles are convolutions and matrix products, and diamonds other layers, at "
                      "their predicted speed; the area is their share of the time. A mark above the "
                      "slope runs from a cache.");
-        put_rooflines(&page, ranking->rooflines, ranking->roofline_count);
+        put_rooflines(&page, ranking->rooflines, ranking->roofline_count,
+                      "No layers: its candidates were rejected.");
         close_section(&page);
     }
     if (ranking->choice && ranking->choice->breakdown.costliest_count)

@@ -30,7 +30,7 @@ char *error_json(const struct accel_error *error);
 char *profile_html(const struct accel_profile *profile, users_fn *users);
 char *ranking_html(const struct accel_ranking *ranking, users_fn *users);
 
-/* Node Feature Discovery's files. A ranking without a choice has none. */
+/* Node Feature Discovery's files. A ranking without a choice, or of several hosts, has none. */
 char *profile_labels(const struct accel_profile *profile, time_t now);
 char *ranking_labels(const struct accel_ranking *ranking, time_t now);
 

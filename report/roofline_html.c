@@ -8,11 +8,11 @@
 #include <string.h>
 
 /* Narrow enough that the text keeps its size on a phone. */
-enum { WIDTH = 320, HEIGHT = 250, LEFT = 46, RIGHT = 288, TOP = 8, BOTTOM = 212 };
+enum { WIDTH = 320, HEIGHT = 250, LEFT = 48, RIGHT = 288, TOP = 8, BOTTOM = 212 };
 enum { NUMBERED = 3, MOST_TICKS = 6, LINE = 11, BADGE = 8 };
 
 /* A dot with less of the time does not stretch the axes. */
-#define NOTABLE_SHARE 0.002
+#define NOTABLE_SHARE 0.015
 
 /* In powers of ten. */
 struct axis {
@@ -129,7 +129,7 @@ static void put_axes(const struct plot *plot)
     }
     put_html(plot->page,
              "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">intensity (operations per byte)</text>"
-             "<text transform=\"translate(10 %d) rotate(-90)\" text-anchor=\"middle\">"
+             "<text transform=\"translate(12 %d) rotate(-90)\" text-anchor=\"middle\">"
              "speed (GOP/s)</text>\n",
              (LEFT + RIGHT) / 2, HEIGHT - 5, (TOP + BOTTOM) / 2);
 }
@@ -148,25 +148,31 @@ static void put_roof(const struct plot *plot, double peak, double bandwidth, boo
              start.x, start.y, ridge.x, ridge.y, RIGHT);
 }
 
-/* From the highest down, so that each name can keep clear of the one above. */
+/* The roof in use has its name beside it, and the other names make way. */
 static void put_roofs(const struct plot *plot, const struct roofline *roofline)
 {
     const struct route *route = roofline->route;
-    double name_y = 0;
-    for (unsigned drawn = 0;;) {
-        int next = UNKNOWN;
-        double peak = 0;
-        for (int precision = 0; precision < PRECISION_COUNT; precision++)
-            if (!(drawn & BIT(precision)) && route_figure(route, precision) > peak)
-                peak = route_figure(route, next = precision);
-        if (next == UNKNOWN)
-            return;
-        drawn |= BIT(next);
-        const bool used = next == used_precision(roofline);
-        name_y = fmax(spot_at(plot, 1, peak).y + 4, name_y + LINE);
-        put_roof(plot, peak, route_figure(route, BANDWIDTH), used);
-        put_html(plot->page, "<text class=\"%s\" x=\"%d\" y=\"%g\">%s</text>\n", used ? "used" : "",
-                 RIGHT + 4, name_y, precision_words[next]);
+    int order[PRECISION_COUNT], count = 0, used = 0; /* from the highest down */
+    double heights[PRECISION_COUNT] = {0};
+    for (int precision = 0; precision < PRECISION_COUNT; precision++) {
+        if (!route_figure(route, precision))
+            continue;
+        int at = count++;
+        for (; at && route_figure(route, order[at - 1]) < route_figure(route, precision); at--)
+            order[at] = order[at - 1];
+        order[at] = precision;
+    }
+    for (int i = 0; i < count; i++) {
+        heights[i] = fmax(spot_at(plot, 1, route_figure(route, order[i])).y + 4, (i + 1) * LINE);
+        used = order[i] == used_precision(roofline) ? i : used;
+    }
+    for (int i = used - 1; i >= 0; i--)
+        heights[i] = fmin(heights[i], heights[i + 1] - LINE);
+    for (int i = 0; i < count; i++) {
+        heights[i] = i ? fmax(heights[i], heights[i - 1] + LINE) : heights[i];
+        put_roof(plot, route_figure(route, order[i]), route_figure(route, BANDWIDTH), i == used);
+        put_html(plot->page, "<text class=\"%s\" x=\"%d\" y=\"%g\">%s</text>\n",
+                 i == used ? "used" : "", RIGHT + 4, heights[i], precision_words[order[i]]);
     }
 }
 
@@ -175,6 +181,8 @@ static void put_dot_name(struct page *page, const struct dot *dot)
     put_html(page, "%s", text_trim(fitted(dot->name[0] ? dot->name : dot->op, 30).text));
     if (dot->layers > 1)
         put_html(page, " and %d like it", dot->layers - 1);
+    if (dot->generates)
+        put(page, ", while generating");
 }
 
 /* `share` is of the time, or NAN for a score. */
@@ -242,8 +250,9 @@ static void put_heading(struct page *page, const struct roofline *roofline)
         put_html(page, ", %s", show_peak(BANDWIDTH, bandwidth).text);
     put(page, "</small>");
     if (candidate)
-        put_html(page, "<small>The model takes about %s in %s.</small>",
-                 show_duration(candidate->latency_ms).text, precision_words[candidate->precision]);
+        put_html(page, "<small>About %s in %s, with %s</small>",
+                 show_duration(candidate->latency_ms).text, precision_words[candidate->precision],
+                 candidate->runtime_title);
     put(page, "</figcaption>\n");
 }
 
@@ -260,7 +269,8 @@ static void put_remarks(struct page *page, const struct roofline *roofline)
                  candidate->gpu_layers, candidate->all_layers);
 }
 
-static void put_roofline(const struct plot *plot, const struct roofline *roofline)
+static void put_roofline(const struct plot *plot, const struct roofline *roofline,
+                         const char *without_dots)
 {
     struct page *page = plot->page;
     struct dot dots[MAX_DOTS];
@@ -279,7 +289,7 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
     for (size_t i = 0; i < roofline->dot_count; i++)
         put_dot(plot, &dots[i], dots[i].ms / all);
     put_numbers(plot, dots, numbered);
-    put(page, "</svg>\n<ol>\n");
+    put(page, "</svg>\n<div><ol>\n");
     for (int i = 0; i < numbered; i++) {
         put_html(page, "<li><b>%g%%</b> ", round(percent_of(dots[i].ms, all)));
         put_dot_name(page, &dots[i]);
@@ -289,20 +299,23 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
     if (roofline->candidate)
         put_remarks(page, roofline);
     else if (!roofline->dot_count)
-        put(page, "<p class=\"note\">Only the peaks: nothing was timed or priced here.</p>\n");
-    put(page, "</figure>\n");
+        put_html(page, "<p class=\"note\">%s</p>\n", without_dots);
+    put(page, "</div></figure>\n");
 }
 
-void put_rooflines(struct page *page, const struct roofline *rooflines, size_t count)
+void put_rooflines(struct page *page, const struct roofline *rooflines, size_t count,
+                   const char *without_dots)
 {
     struct plot plot = {page, {0, 2}, {INFINITY, -INFINITY}};
     FOR_EACH(roofline, rooflines, count)
         fit_axes(&plot, roofline);
     if (plot.y.low > plot.y.high)
         plot.y = plot.x;
+    if (plot.y.high - plot.y.low < 3) /* so that it has three ticks */
+        plot.y.high = ceil(plot.y.high);
     put(page, "<div class=\"cards\">\n");
     FOR_EACH(roofline, rooflines, count)
-        put_roofline(&plot, roofline);
+        put_roofline(&plot, roofline, without_dots);
     put(page, "</div>\n");
     if (count == MAX_ROOFLINES)
         put_html(page, "<p class=\"note\">At most %d devices are drawn.</p>\n", MAX_ROOFLINES);

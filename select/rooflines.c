@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Layers share a dot if their intensities and their speeds are both within this factor. */
+/* Layers of a kind share a dot if their intensities and speeds are both within this factor. */
 #define SAME_SPOT 1.15
 
 static struct accel_profile *copy_without_scores(struct arena *arena,
@@ -40,11 +40,13 @@ static double factor_between(double a, double b)
 /* Once the dots run out, each further layer joins the nearest. */
 static void add_dot(struct appraisal *appraisal, struct roofline *roofline, struct dot own)
 {
+    /* The last place is kept, in case that no product or nothing else has come yet. */
+    const bool is_full = roofline->dot_count >= MAX_DOTS - 1;
     struct dot *nearest = NULL;
     double least = INFINITY;
     for (size_t i = roofline->dot_count; i-- > 0 && least > SAME_SPOT;) {
         struct dot *dot = &roofline->dots[i];
-        if (dot->is_product != own.is_product)
+        if (is_full ? dot->is_product != own.is_product : dot->kind != own.kind)
             continue;
         const double across =
                          factor_between(dot->operations * own.bytes, own.operations * dot->bytes),
@@ -54,8 +56,7 @@ static void add_dot(struct appraisal *appraisal, struct roofline *roofline, stru
             nearest = dot;
         }
     }
-    /* The last place is kept for the first layer of the other sort. */
-    if (nearest && (least <= SAME_SPOT || roofline->dot_count >= MAX_DOTS - 1)) {
+    if (nearest && (least <= SAME_SPOT || is_full)) {
         nearest->layers++;
         nearest->operations += own.operations;
         nearest->bytes += own.bytes;
@@ -76,6 +77,8 @@ static void add_layer(struct appraisal *appraisal, struct roofline *roofline,
         .name = layer->name,
         .op = layer->op,
         .is_product = layer_is_product(layer),
+        .generates = layer->phase == PHASE_GENERATE,
+        .kind = layer->kind,
         .layers = 1,
         .operations = layer_is_product(layer) ? 2 * layer_macs(layer)
                                               : layer->output_elements * layer->repeats,
@@ -113,9 +116,11 @@ static bool add_layers(struct appraisal *appraisal, struct roofline *roofline)
 /* The choice, and elsewhere what is most like it: a candidate that asks no more of the user. */
 static int merit(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
-    const bool converts = ranking->choice && candidate_conversion(ranking->choice);
-    return 8 * (candidate == ranking->choice) + 4 * !candidate->rejection.code[0] +
-           2 * !candidate->last_resort + (converts || !candidate_conversion(candidate));
+    const struct candidate *choice = ranking->choice;
+    const bool converts = choice && candidate_conversion(choice);
+    return 16 * (candidate == choice) + 8 * (!choice || candidate->variant == choice->variant) +
+           4 * !candidate->rejection.code[0] + 2 * !candidate->last_resort +
+           (converts || !candidate_conversion(candidate));
 }
 
 static const struct candidate *best_on(const struct accel_ranking *ranking,

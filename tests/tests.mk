@@ -1,9 +1,10 @@
 # make check: the tests.  make check-sanitized: the same under ASan and UBSan.
 # make check-drivers: the GPU kernels on rusticl, oclgrind and a newer lavapipe.
 # make check-vendors, make check-ports: see tests/vendors/ and tests/ports/.
+# make check-browser: the HTML pages in headless Chromium.
 # make check-full: all those, lint, and real models against PyTorch and ONNX Runtime.
 
-.PHONY: check check-programs check-sanitized check-drivers check-full check-real lint format
+.PHONY: check check-programs check-sanitized check-drivers check-browser check-full check-real lint format
 
 # A folder of public recordings and models. Tests that need it are skipped without it.
 SHARED_DATA ?= ../shared
@@ -80,8 +81,12 @@ check-real: all $(VENV)/real.installed $(CONDA)/llama.installed $(BUILD)/tests/t
 	BUILD=$(BUILD) MODELS=$(MODELS) LLAMA_CPP=$(CONDA)/llama/bin PYTHONDONTWRITEBYTECODE=1 \
 		$(VENV)/bin/pytest -q -rs -p no:cacheprovider --disable-warnings tests/real
 
+check-browser: all $(VENV)/browser.installed
+	@$(call require_tool,chromium,chromium)
+	BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest -q -p no:cacheprovider tests/browser
+
 check-full:
-	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-real; do \
+	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-browser check-real; do \
 		$(MAKE) $$target INTEL=$(IS_X86) WHOLE=1 || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
