@@ -15,6 +15,9 @@ void accel_ranking_free(struct accel_ranking *ranking)
     race_log_free(ranking->race);
     fleet_free(ranking->fleet);
     accel_ranking_free(ranking->elsewhere);
+    accel_profile_free(ranking->own_profile);
+    for (size_t i = 0; ranking->own_workloads && i < ranking->variant_count; i++)
+        accel_workload_free(ranking->own_workloads[i]);
     free(ranking->candidates);
     arena_free(&ranking->arena);
     free(ranking);

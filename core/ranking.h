@@ -101,10 +101,14 @@ struct accel_ranking {
     struct race_log *race; /* NULL unless a race has just led to it */
     struct fleet *fleet;   /* NULL, or all the machines, of which this ranks the first */
     /* For the page and the labels; not there if only the choice was wanted. */
-    const char *model;                   /* the first variant */
-    const struct accel_profile *machine; /* a copy, without scores */
+    const char *model; /* the first variant */
+    const struct accel_profile *machine;
     struct roofline *rooflines;
     size_t roofline_count;
+    /* What the library read only for this ranking is its own. The rooflines are then drawn from
+     * that when a page is wanted, which is seldom. */
+    struct accel_profile *own_profile;
+    struct accel_workload **own_workloads; /* one for each variant */
     struct arena arena;
 };
 

@@ -7,6 +7,7 @@
 #include "lib/results.h"
 #include "model/model.h"
 #include "report/report.h"
+#include "select/rooflines.h"
 #include "select/runtimes.h"
 
 #include <stdlib.h>
@@ -86,6 +87,20 @@ char *accel_workload_format(const struct accel_workload *workload, enum accel_fo
                                          : NULL;
 }
 
+/* Draws into a copy, since other threads may be reading the ranking. */
+static char *page_of(const struct accel_ranking *ranking)
+{
+    const struct question question = {ranking->own_profile, ranking->own_workloads,
+                                      .workload_count = ranking->variant_count};
+    struct accel_ranking drawn = *ranking;
+    drawn.arena = (struct arena){0};
+    char *page = ranking->rooflines || rooflines_keep(&question, &drawn)
+                     ? ranking_html(&drawn, runtimes_for_route)
+                     : NULL;
+    arena_free(&drawn.arena);
+    return page;
+}
+
 char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
                            unsigned flags)
 {
@@ -96,7 +111,7 @@ char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_forma
     return format == ACCEL_FORMAT_TEXT ? (ranking->race ? race_text : ranking_text)(ranking, flags)
            : format == ACCEL_FORMAT_JSON   ? ranking_json(ranking)
            : format == ACCEL_FORMAT_ENV    ? ranking_env(ranking)
-           : format == ACCEL_FORMAT_HTML   ? ranking_html(ranking, runtimes_for_route)
+           : format == ACCEL_FORMAT_HTML   ? page_of(ranking)
            : format == ACCEL_FORMAT_LABELS ? ranking_labels(ranking, time(NULL))
                                            : NULL;
 }

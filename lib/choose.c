@@ -44,6 +44,19 @@ static int rank_machine(struct inquiry *inquiry, const struct accel_model *model
     return inquiry_rank(inquiry, ranking, error);
 }
 
+static bool hand_over(struct inquiry *inquiry, struct accel_ranking *ranking)
+{
+    const size_t bytes = inquiry->count * sizeof(struct accel_workload *);
+    ranking->own_workloads = arena_copy(&ranking->arena, inquiry->workloads, bytes);
+    if (!ranking->own_workloads)
+        return false;
+    ranking->model = inquiry->workloads[0]->name;
+    ranking->machine = ranking->own_profile = inquiry->profile;
+    memset(inquiry->workloads, 0, bytes);
+    inquiry->profile = NULL;
+    return true;
+}
+
 static int read_and_rank(const struct accel_model *models, size_t count,
                          const struct accel_options *options, bool choice_only,
                          struct accel_ranking **ranking, struct accel_error *error)
@@ -52,9 +65,15 @@ static int read_and_rank(const struct accel_model *models, size_t count,
     struct inquiry inquiry;
     int status = inquiry_open(&inquiry, options, models, count, ranking, error);
     inquiry.request.choice_only = choice_only;
+    inquiry.request.draws_later = true;
     if (!status)
         status = (is_fleet(inquiry.options.profile_paths) ? rank_fleet : rank_machine)(
             &inquiry, models, ranking, error);
+    if (ranking && *ranking && !choice_only && !hand_over(&inquiry, *ranking)) {
+        accel_ranking_free(*ranking);
+        *ranking = NULL;
+        status = fail_memory(error);
+    }
     inquiry_close(&inquiry);
     return status;
 }

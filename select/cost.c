@@ -20,8 +20,10 @@ static void keep_if_costly(struct breakdown *breakdown, struct layer_cost cost)
 }
 
 /* The slowest of computing, streaming weights and moving data; then the launch and conversions. */
-static void add_layer(const struct pass *pass, const struct layer *layer, const struct step *step,
-                      struct cost *cost)
+static inline __attribute__((always_inline)) void add_layer(const struct pass *pass,
+                                                            const struct layer *layer,
+                                                            const struct step *step,
+                                                            struct cost *cost)
 {
     const struct scenario *scenario = pass->scenario;
     double seconds[LIMIT_COUNT];

@@ -257,8 +257,8 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
     if (runtime == ALL_RUNTIMES)
         find_leaders(ranking, choice_may_convert(question));
     remark_on_choice(ranking, question);
-    if (!look_elsewhere(ranking, *question) ||
-        (!question->request->choice_only && !rooflines_keep(question, ranking)))
+    const bool draws = !question->request->choice_only && !question->request->draws_later;
+    if (!look_elsewhere(ranking, *question) || (draws && !rooflines_keep(question, ranking)))
         return fail_memory(error);
     if (ranking->choice)
         return ACCEL_OK;

@@ -16,6 +16,7 @@ struct request {
     const char *wishes[WISH_COUNT];
     bool choice_only;              /* nobody will see the advice, so no other runtime is priced */
     bool without_offers;           /* nor a conversion that the choice may not need */
+    bool draws_later;              /* the ranking will be given its profile and workloads */
     const struct results *results; /* of real runs; may be NULL */
 };
 

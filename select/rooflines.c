@@ -153,7 +153,7 @@ static bool add_device(struct appraisal *appraisal, size_t at)
 
 bool rooflines_keep(const struct question *question, struct accel_ranking *ranking)
 {
-    struct appraisal appraisal = {question, question->request->options, .ranking = ranking};
+    struct appraisal appraisal = {question, .ranking = ranking};
     const struct accel_profile *profile = question->profile;
     ranking->model = keep_text(&appraisal, question->workloads[0]->name);
     ranking->machine = copy_without_scores(&ranking->arena, profile);

@@ -4,7 +4,8 @@
 
 #include "select/candidates.h"
 
-/* Sets `machine` and `rooflines`, once the choice is made. False when memory is short. */
+/* Sets `model`, `machine` and `rooflines`, once the choice is made. It reads only the question's
+ * profile and workloads. False when memory is short. */
 bool rooflines_keep(const struct question *question, struct accel_ranking *ranking);
 
 #endif

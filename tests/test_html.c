@@ -60,18 +60,36 @@ static size_t count_of(const char *text, const char *part)
 
 static struct accel_ranking *ranked(struct accel_model model, struct accel_options options)
 {
+    struct accel_profile *profile;
+    struct accel_workload *workload;
     struct accel_ranking *ranking;
-    assert_int_equal(accel_select(&model, 1, &options, &ranking, NULL), ACCEL_OK);
+    assert_int_equal(accel_measure(&options, &profile, NULL), ACCEL_OK);
+    assert_int_equal(accel_inspect(&model, &options, &workload, NULL), ACCEL_OK);
+    assert_int_equal(accel_rank(profile, &workload, 1, &options, &ranking, NULL), ACCEL_OK);
+    accel_workload_free(workload);
+    accel_profile_free(profile);
     return ranking;
 }
 
-static const char *page_for(struct accel_model model, struct accel_options options)
+static const char *page_and_free(struct accel_ranking *ranking)
 {
-    struct accel_ranking *ranking = ranked(model, options);
     char *text = accel_ranking_format(ranking, ACCEL_FORMAT_HTML, 0);
     const char *page = checked(formatted("%s", text));
     accel_free(text);
     accel_ranking_free(ranking);
+    return page;
+}
+
+/* accel_rank draws at once, and accel_select only when the page is wanted. */
+static const char *page_for(struct accel_model model, struct accel_options options)
+{
+    const char *page = page_and_free(ranked(model, options));
+    char *path = model.path ? strdup(model.path) : NULL;
+    struct accel_ranking *ranking;
+    model.path = path;
+    assert_int_equal(accel_select(&model, 1, &options, &ranking, NULL), ACCEL_OK);
+    free(path);
+    assert_string_equal(page_and_free(ranking), page);
     return page;
 }
 
@@ -84,6 +102,8 @@ TEST(a_choice_has_every_part_and_the_answer_of_the_text)
     assert_contains(page, "<pre>providers=[(&#34;CUDAExecutionProvider&#34;");
     assert_contains(page, "Estimated from peak figures");
     assert_contains(page, "a written profile");
+    assert_contains(page_for((struct accel_model){.path = "@bert-base"}, ON(MEASURED, .batch = 2)),
+                    "a saved profile");
     assert_contains(page, "Where the time goes");
     assert_contains(page, "no OpenCL driver is installed");
     assert_int_equal(count_of(page, "<u class"), 4);

@@ -103,7 +103,7 @@ def test_the_page_can_be_read(browser, cache, case):
 def test_each_fault_is_noticed(browser, tmp_path):
     page = tmp_path / "bad.html"
     page.write_text(
-        '<!DOCTYPE html><img src="missing.png"><p style="width:900px;color:#ccc;font-size:8px">a</p>'
+        '<!DOCTYPE html><img src="missing.png"><p style="width:900px;color:#ccc;font-size:8px">a'
         '<svg><text y="20">one</text><text y="20">two</text><text x="295" y="50">three</text></svg>'
     )
     assert {fault.split(":")[0] for fault in faults_of(browser, page)} == {
