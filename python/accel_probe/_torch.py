@@ -1,0 +1,149 @@
+"""torch_device. The library weighs the devices; this sees that only its sound verdicts count."""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import TYPE_CHECKING, Any
+
+from . import _builds, _calls
+from ._api import Model, gather, is_module
+from ._errors import Error, InputError, NoCandidateError, UsageError
+from ._options import Options, struct_from
+from ._results import Ranking
+
+if TYPE_CHECKING:
+    import torch
+    from typing_extensions import Unpack
+
+log = logging.getLogger(__package__)
+
+TOO_LARGE = {"out_of_memory", "allocation_too_large"}
+RULED_OUT = {
+    "api_excluded",
+    "device_excluded",
+    "variable_excluded",
+    "over_max_memory",
+    "over_max_latency",
+    "run_failed",
+}
+STAND_IN = "@resnet50"
+
+
+def unmodelled_accelerator() -> str | None:
+    import torch
+
+    if not hasattr(torch, "accelerator"):  # before 2.6
+        backends = {"mps": torch.backends.mps, "xpu": getattr(torch, "xpu", None)}
+        return next((name for name, it in backends.items() if it and it.is_available()), None)
+    device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    return device.type if device and device.type != "cuda" else None
+
+
+def settled_device(model: Any) -> str | None:
+    """Where there is nothing to weigh, or the application has already chosen."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return unmodelled_accelerator() or "cpu"
+    if is_module(model):
+        for weight in model.parameters():
+            if weight.device.type not in ("cpu", "meta"):
+                return str(weight.device)
+        if any(".nn.quantized." in type(part).__module__ for part in model.modules()):
+            return leave("PyTorch runs its quantized modules there alone")
+    in_a_group = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if in_a_group or "LOCAL_RANK" in os.environ or torch.cuda.current_device():
+        return "cuda"
+    return None
+
+
+def leave(why: object) -> str:
+    log.warning("accel-probe chose the CPU, not the GPU: %s", why)
+    return "cpu"
+
+
+def stay(gpu: int, why: object) -> str:
+    log.info("accel-probe keeps cuda:%d: %s", gpu, why)
+    return f"cuda:{gpu}"
+
+
+def trains_in_full(model: Any) -> bool:
+    """The library's step of training is Adam on all weights in fp32. Any other needs less memory,
+    so it is costed as inference, lest the GPU be left for want of room that it has."""
+    return all(weight.requires_grad and weight.element_size() == 4 for weight in model.parameters())
+
+
+def interpret(ranking: Ranking, gpus: list[int], has_graph: bool, has_model: bool) -> str:
+    choice = ranking.choice
+    ranked = [one for one in ranking.candidates if one.api != "native" and one.index in gpus]
+    if choice and choice.api != "native":
+        log.info("accel-probe: %s", choice)
+        return f"cuda:{choice.index}"
+    if ranked and not (choice and has_graph):
+        return stay(ranked[0].index or 0, "without a graph, the CPU's time is a guess")
+
+    grounds = RULED_OUT | TOO_LARGE if has_model else RULED_OUT
+    barred = {
+        one.index: one.reason
+        for one in ranking.rejected
+        if one.api in ("cuda", "rocm") and one.reason.code in grounds
+    }
+    for gpu in gpus:
+        if gpu not in barred and all(one.index != gpu for one in ranked):
+            return stay(gpu, "PyTorch can use it, though it could not be measured")
+    if not choice:
+        return stay(gpus[0], "the CPU cannot run the model either")
+    return leave(f"it is faster for this model ({choice})" if ranked else barred[gpus[0]])
+
+
+def weigh(model: Any, example: object, options: Options) -> str:
+    import torch
+
+    build = _builds.pytorch_build()
+    if build.apis == ("native",):
+        return leave("this build of PyTorch has no code for it; see accel-probe doctor")
+    gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
+    narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
+        "ACCEL_PROBE_API",
+        "ACCEL_PROBE_DEVICE",
+    }
+    if model is None and len(gpus) == 1 and not narrowed:
+        return stay(gpus[0], "it is the only GPU")
+
+    options = options | {"runtime": "pytorch", "prefer_gpu": True}
+    if is_module(model) and not trains_in_full(model):
+        options["train"] = False
+    try:
+        sources, options = gather(STAND_IN if model is None else [model], example, options)
+        workload = _calls.inspect(sources[0], options)
+        own_precision = "fp32" if options.get("train") else workload.precision
+        options["precisions"] = options.get("precisions") or own_precision
+        try:
+            ranking = _calls.select(sources, _builds.confine(options, build))
+        except NoCandidateError as error:
+            if not error.ranking:
+                raise
+            ranking = error.ranking
+    except Error as error:
+        if isinstance(error, UsageError) or (
+            isinstance(error, InputError) and not is_module(model)
+        ):
+            raise
+        return stay(gpus[0], error)
+    return interpret(ranking, gpus, model is not None and not workload.estimated, model is not None)
+
+
+def torch_device(
+    model: Model | None = None, example: object = None, **options: Unpack[Options]
+) -> torch.device:
+    """In place of `"cuda" if torch.cuda.is_available() else "cpu"`.
+
+    It is the best GPU, unless the model does not fit, this build of PyTorch cannot run there, or
+    the CPU's whole predicted range is faster. `example` is the input: a tensor, a tuple of
+    arguments or a dict of keywords. Pass `train=True` for training. The model is left untouched.
+    """
+    import torch
+
+    struct_from(options)  # so that a slip shows on a machine with no GPU too
+    return torch.device(settled_device(model) or weigh(model, example, options))

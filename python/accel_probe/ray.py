@@ -1,0 +1,198 @@
+"""Profiles the nodes of a Ray cluster, and places a task on the best one."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _builds, _calls
+from ._api import Models, gather, runtime_for
+from ._errors import Error, NoCandidateError, UsageError
+from ._options import Options, struct_from
+from ._results import Choice, Ranking
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["Placement", "place", "profiles"]
+
+log = logging.getLogger(__package__)
+
+TIMEOUT_S = 120
+FOR_THE_NODES = ("runtime", "apis", "budget_ms", "cache_mode", "cache_dir", "worker_path")
+# Ray hides the GPUs from a worker that reserves none, and to reserve them would wait for others.
+SEEING_ALL_GPUS = {
+    f"RAY_EXPERIMENTAL_NOSET_{name}_VISIBLE_DEVICES": "1" for name in ("CUDA", "HIP", "ROCR")
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Placement:
+    """Run a task as `task.options(**placement.options).remote(...)`."""
+
+    node_id: str
+    options: dict[str, Any] = field(hash=False)
+    device: str  # as PyTorch calls it inside that task: "cpu" or "cuda:0"
+    precision: str
+    settings: dict[str, Any] = field(hash=False)  # the choice's, as they are inside that task
+    choice: Choice
+    ranking: Ranking
+
+    def __repr__(self) -> str:
+        return f"node {self.node_id[:12]}: {self.choice}"
+
+
+class Prober:
+    """The actor on each node."""
+
+    def prepare(self, runtime: str | None, cpus: int, has_gpus: bool) -> str:
+        """Does all that would disturb a neighbour's timing. Returns which machine this is."""
+        self.build = _builds.installed(runtime) if runtime else None
+        if runtime in _builds.PACKAGES and not self.build:
+            raise Error("runtime_missing", f"{_builds.PACKAGES[runtime]} is not installed there")
+        self.build = self.build if has_gpus else _builds.Build()
+        self.cpus = sorted(os.sched_getaffinity(0))[:cpus]
+        # Containers on one machine differ in host name and address, but not in this.
+        return Path("/proc/sys/kernel/random/boot_id").read_text()
+
+    def measure(self, options: Options) -> dict[str, Any]:
+        os.sched_setaffinity(0, self.cpus)
+        build = self.build
+        profile = _calls.profile("measure", _builds.confine(options, build) if build else options)
+        for device in profile.json["devices"] if build else ():
+            routes = device["routes"]
+            routes[:] = [one for one in routes if build and build.can_use(one["api"], one["index"])]
+        return profile.json
+
+
+def pinned_to(node_id: str) -> dict[str, Any]:
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node_id, soft=False)}
+
+
+def usable_nodes() -> dict[str, dict[str, float]]:
+    """Their resources. A node that offers no CPU, as a head often does, can run no task."""
+    import ray
+
+    if not ray.is_initialized():
+        raise UsageError("usage", "connect to the cluster first, with ray.init()")
+    nodes = (node for node in ray.nodes() if node["Alive"])
+    return {node["NodeID"]: node["Resources"] for node in nodes if node["Resources"].get("CPU")}
+
+
+def answers(calls: dict[str, Any], timeout_s: float) -> Iterator[tuple[str, Any]]:
+    import ray
+
+    ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout_s)
+    for node_id, call in calls.items():
+        try:
+            yield node_id, ray.get(call, timeout=0)
+        except ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", None) or error
+            if isinstance(cause, UsageError):
+                raise cause from None
+            late = isinstance(error, ray.exceptions.GetTimeoutError)
+            why = f"no answer in {timeout_s:g} s" if late else cause
+            log.warning("accel-probe leaves out node %s: %s", node_id[:12], why)
+
+
+def profile_nodes(
+    nodes: dict[str, dict[str, float]], timeout_s: float, options: Options
+) -> dict[str, dict[str, Any]]:
+    import ray
+
+    struct_from(options)
+    theirs = {name: value for name, value in options.items() if name in FOR_THE_NODES}
+    prober = ray.remote(num_cpus=0, runtime_env={"env_vars": SEEING_ALL_GPUS})(Prober)
+    actors = {node_id: prober.options(**pinned_to(node_id)).remote() for node_id in nodes}
+    try:
+        calls = {
+            node_id: actors[node_id].prepare.remote(
+                options.get("runtime"), max(int(offer["CPU"]), 1), bool(offer.get("GPU"))
+            )
+            for node_id, offer in nodes.items()
+        }
+        machines = defaultdict(list)
+        for node_id, machine in answers(calls, timeout_s):
+            machines[machine].append(node_id)
+        found = {}
+        for turn in itertools.zip_longest(*machines.values()):
+            calls = {node_id: actors[node_id].measure.remote(theirs) for node_id in turn if node_id}
+            for node_id, profile in answers(calls, timeout_s):
+                profile["host"]["name"] = node_id
+                found[node_id] = profile
+            for node_id in calls:  # or a late one would be timed along with the next
+                ray.kill(actors[node_id])
+        return found
+    finally:
+        for actor in actors.values():
+            ray.kill(actor)
+
+
+def profiles(
+    *, timeout_s: float = TIMEOUT_S, **options: Unpack[Options]
+) -> dict[str, dict[str, Any]]:
+    """Each node's profile, as JSON, by its id. With `runtime`, it has only the routes that the
+    node's build can use. A node that fails or is late is left out, with a logged warning."""
+    return profile_nodes(usable_nodes(), timeout_s, options)
+
+
+def gpus_are_alike(profile: dict[str, Any]) -> bool:
+    """Of the makers whose GPUs Ray hands out. One that the build cannot use has no route left."""
+    gpus = [
+        one
+        for one in profile["devices"]
+        if one["vendor"] in ("NVIDIA", "AMD") and one["kind"] != "cpu"
+    ]
+    return len({(one["name"], one["memory_bytes"]) for one in gpus}) <= 1
+
+
+def placement_for(
+    ranking: Ranking, choice: Choice, offer: dict[str, float], profile: dict[str, Any]
+) -> Placement:
+    node_id, settings = str(choice.host), choice.settings
+    if choice.api == "native":
+        device, reserved = "cpu", {"num_cpus": min(choice.threads or 1, offer["CPU"])}
+    else:
+        # Ray decides which GPU a task gets, so one of several kinds is had only by taking them all.
+        index, count = (0, 1.0) if gpus_are_alike(profile) else (choice.index, offer["GPU"])
+        device, reserved = f"cuda:{index}", {"num_cpus": min(1, offer["CPU"]), "num_gpus": count}
+        if "device" in settings:
+            settings = settings | {"device": device}
+        if "provider_options" in settings:
+            each = settings["provider_options"]
+            settings = settings | {
+                "provider_options": [it and it | {"device_id": index} for it in each]
+            }
+    options = pinned_to(node_id) | reserved
+    return Placement(node_id, options, device, choice.precision, settings, choice, ranking)
+
+
+def place(
+    model: Models,
+    example: object = None,
+    *,
+    timeout_s: float = TIMEOUT_S,
+    **options: Unpack[Options],
+) -> Placement:
+    """The node, device and precision that run `model` fastest; the arguments are choose()'s."""
+    if options.get("profiles") is not None:
+        raise UsageError("usage", "the profiles are the nodes' own; for saved ones, use choose()")
+    nodes = usable_nodes()
+    sources, options = gather(model, example, options)
+    options = options | {"runtime": runtime_for(sources[0], options)}
+    found = profile_nodes(nodes, timeout_s, options)
+    if not found:
+        raise NoCandidateError("no_candidate", "no node that offers a CPU could be profiled")
+    ranking = _calls.select(
+        sources, options | {"profiles": list(found.values()), "cache_mode": None}
+    )
+    choice = ranking.hosts[0]
+    return placement_for(ranking, choice, nodes[str(choice.host)], found[str(choice.host)])

@@ -1,0 +1,43 @@
+# make wheel, make sdist: the Python package, in $(BUILD)/dist.
+# make check-python: the wheel and an install from git, each in a fresh environment.
+# make check-python-real: the wheel with PyTorch, ONNX Runtime and Ray.
+
+.PHONY: wheel wheel-files sdist check-python check-python-real
+
+PYTHON ?= python3
+TYPED += $(wildcard python/*.py python/accel_probe/*.py)
+SCRIPTS += $(wildcard tests/python/*.sh)
+
+# Linked again: without hwloc and libpci, and to look for Jansson in their own folder.
+NATIVE := $(BUILD)/python/native
+NATIVE_LINK = $(LINK) -s -Wl,-rpath,'$$ORIGIN' -o $@ $(filter %.o %.a,$^) $(LIBRARY_LIBS)
+
+$(NATIVE)/$(SONAME): $(LIBRARY) $(CORE) lib/accel-probe.map
+	$(call SAY,LD)
+	$Q$(NATIVE_LINK) -shared -Wl,--version-script=lib/accel-probe.map,-z,defs
+
+$(NATIVE)/accel-probe: $(call objects,cli) $(STATIC)
+	$(call SAY,LD)
+	$Q$(NATIVE_LINK)
+
+$(NATIVE)/accel-probe-worker: $(call objects,worker probe/without) $(CORE) \
+		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES))
+	$(call SAY,LD)
+	$Q$(NATIVE_LINK) -ldl
+
+wheel-files: $(addprefix $(NATIVE)/,$(SONAME) accel-probe accel-probe-worker)
+
+wheel: wheel-files
+	@$(RM) $(BUILD)/dist/*.whl
+	@$(PYTHON) -B python/build_backend.py wheel $(NATIVE) $(BUILD)/dist
+
+sdist:
+	@$(PYTHON) -B python/build_backend.py sdist $(BUILD)/dist
+
+check-python: wheel
+	@PYTHON='$(PYTHON)' tests/python/install.sh $(abspath $(BUILD))/dist/*.whl "git+file://$(CURDIR)"
+
+$(VENV)/python.installed: | $(VENV)/real.installed
+check-python-real: wheel sdist $(VENV)/python.installed
+	@PYTHON='$(PYTHON)' tests/python/install.sh $(abspath $(BUILD))/dist/accel_probe-$(VERSION).tar.gz
+	@tests/python/real.sh $(abspath $(VENV)) $(abspath $(BUILD))/dist/*.whl

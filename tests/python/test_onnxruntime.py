@@ -1,0 +1,107 @@
+"""With the real ONNX Runtime. GPUs are written profiles, and their providers are pretended."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from machines import gpu, machine
+from onnxruntime.quantization import quantize_dynamic
+
+import accel_probe
+
+WEIGHTS = np.random.default_rng(0).standard_normal((1024, 1024), np.float32) / 32
+INPUT = np.ones((256, 1024), np.float32)
+WITH_GPU = {"profiles": machine(gpu(50000)), "batch": 4096}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        square (float[rows, 1024] x) => (float[rows, 1024] y) { h = MatMul(x, w)  y = MatMul(h, w) }
+    """)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(WEIGHTS, "w"))
+    onnx.save(model, folder / "fp32.onnx")
+    quantize_dynamic(folder / "fp32.onnx", folder / "int8.onnx")
+    return [folder / "fp32.onnx", folder / "int8.onnx"]
+
+
+def pretend_providers(monkeypatch, *names):
+    providers = [f"{name}ExecutionProvider" for name in (*names, "CPU")]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
+
+
+@pytest.mark.parametrize("form", [str, lambda path: path, lambda path: path.read_bytes()])
+def test_a_session_of_one_file_runs(files, form):
+    session = accel_probe.onnxruntime_session(form(files[0]))
+    assert isinstance(session, onnxruntime.InferenceSession)
+    assert session.get_session_options().intra_op_num_threads == session.accel_choice.threads > 0
+    result = session.run(None, {"x": INPUT})[0]
+    np.testing.assert_allclose(result, INPUT @ WEIGHTS @ WEIGHTS, atol=1e-3)
+
+
+def test_the_best_variant_is_the_one_opened(files):
+    for variants in files, files[::-1]:
+        session = accel_probe.onnxruntime_session(variants, profiles=machine(), batch=256)
+        assert variants[session.accel_choice.variant] == files[1]
+        error = abs(session.run(None, {"x": INPUT})[0] - INPUT @ WEIGHTS @ WEIGHTS).max()
+        assert 1e-3 < error < 0.5  # as of int8
+
+
+def test_a_cpu_build_is_offered_no_gpu(files, monkeypatch, caplog):
+    pretend_providers(monkeypatch)
+    assert accel_probe.choose(files[0], **WITH_GPU).api == "cuda"
+    assert accel_probe.onnxruntime_session(files[0], **WITH_GPU).accel_choice.api == "native"
+    assert not caplog.records
+    with pytest.raises(accel_probe.NoCandidateError, match="native only"):
+        accel_probe.onnxruntime_session(files[0], apis="cuda")
+
+
+def test_choose_asks_the_installed_build(files, monkeypatch):
+    asked = []
+    monkeypatch.setattr(accel_probe._calls, "choose", lambda _, given: asked.append(given["apis"]))
+    for providers in [], ["CUDA"], ["MIGraphX"]:
+        pretend_providers(monkeypatch, *providers)
+        accel_probe.choose(files[0])
+    assert asked == [["native"], ["native", "cuda"], ["native", "rocm"]]
+
+
+def test_a_gpu_build_gets_the_provider_and_its_device(files, monkeypatch):
+    class Session:
+        def __init__(self, path, options, providers, provider_options):
+            self.get_providers, self.provider_options = lambda: providers, provider_options
+
+    pretend_providers(monkeypatch, "CUDA")
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    two = machine(gpu(), gpu(50000))
+    session = accel_probe.onnxruntime_session(files[0], profiles=two, batch=4096)
+    assert session.get_providers()[0] == "CUDAExecutionProvider"
+    assert session.provider_options[0] == {"device_id": 1}
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.skipif(onnxruntime.get_device() != "CPU", reason="CUDA might start in this build")
+def test_a_gpu_that_does_not_start_gives_way_to_the_cpus_best_variant(files, monkeypatch, caplog):
+    pretend_providers(monkeypatch, "CUDA")
+    session = accel_probe.onnxruntime_session(files, **WITH_GPU)
+    assert (session.accel_choice.api, session.accel_choice.variant) == ("native", 1)
+    assert "CUDAExecutionProvider did not start" in caplog.text
+
+
+def test_the_callers_session_options_hold(files):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.logid = 3, "mine"
+    kept = accel_probe.onnxruntime_session(files[0], options, profiles=machine())
+    assert kept.get_session_options().intra_op_num_threads == 3
+    assert kept.get_session_options().logid == "mine"
+
+
+def test_a_precision_that_no_file_has_is_refused(files):
+    with pytest.raises(accel_probe.NoCandidateError, match="converted"):
+        accel_probe.onnxruntime_session(files[0], precisions="int8", profiles=machine())
+
+
+def test_shapes_and_dims_may_be_dicts(files):
+    for sizes in {"shapes": {"x": (7, 1024)}}, {"dims": {"rows": 7}}, {"shapes": "x=7x1024"}:
+        assert accel_probe.inspect(files[0], **sizes).macs == 2 * 7 * 1024 * 1024
