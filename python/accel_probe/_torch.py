@@ -71,7 +71,7 @@ def stay(gpu: int, why: object) -> str:
 def trains_in_full(model: Any) -> bool:
     """The library's step of training is Adam on all weights in fp32. Any other needs less memory,
     so it is costed as inference, lest the GPU be left for want of room that it has."""
-    return all(weight.requires_grad and weight.element_size() == 4 for weight in model.parameters())
+    return all(weight.requires_grad and weight.dtype.itemsize == 4 for weight in model.parameters())
 
 
 def interpret(ranking: Ranking, gpus: list[int], has_graph: bool, has_model: bool) -> str:

@@ -44,8 +44,11 @@ class Placement:
     choice: Choice
     ranking: Ranking
 
+    def __str__(self) -> str:
+        return str(self.choice)
+
     def __repr__(self) -> str:
-        return f"node {self.node_id[:12]}: {self.choice}"
+        return f"Placement(node_id={self.node_id!r}, choice={self.choice!r})"
 
 
 class Prober:

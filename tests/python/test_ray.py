@@ -4,12 +4,12 @@ import contextlib
 import fcntl
 import os
 import re
+import secrets
 import socket
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -17,7 +17,6 @@ from machines import ROOT, gpu, machine
 
 import accel_probe
 
-ADDRESS = "127.0.0.1:6379"
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -39,27 +38,17 @@ def raise_loopback():
         fcntl.ioctl(any_socket, set_flags, struct.pack("16sh22x", b"lo", up))
 
 
-@contextlib.contextmanager
-def node(cpus, *arguments):
-    command = [
-        *("taskset", "--cpu-list", ",".join(map(str, cpus))),
-        *(Path(sys.executable).with_name("ray"), "start", "--block", "--disable-usage-stats"),
-        *("--node-ip-address=127.0.0.1", "--num-cpus=2", "--num-gpus=0"),
-        *("--object-store-memory=200000000", *arguments),
-        '--resources={"TPU": 0}',  # on finding one, it would ask a cloud about it
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            yield
-        finally:
-            process.terminate()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+def add_node(cluster, cpus):
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpus)
+    no_tpu = {"TPU": 0}  # on finding one, Ray would ask a cloud about it
+    try:
+        node = cluster.add_node(
+            num_cpus=2, include_dashboard=False, no_monitor=True, resources=no_tpu
+        )
+        return node.node_id
+    finally:
+        os.sched_setaffinity(0, own)
 
 
 @pytest.fixture(scope="module")
@@ -68,21 +57,21 @@ def nodes():
     raise_loopback()
     with contextlib.ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        # Without this file, Ray asks the metadata addresses which cloud it is on, reporting or not.
-        Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 1\n")
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         for name, value in {**OFFLINE, "HOME": home, "RAY_TMPDIR": home}.items():
             patch.setenv(name, value)
+        patch.setenv("RAY_AUTH_MODE", "token")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         import ray
+        from ray.cluster_utils import Cluster
 
-        stack.enter_context(node(CPUS[:1], "--head", "--include-dashboard=false"))
-        wait_until(Path(home, "ray/ray_current_cluster").exists)
-        stack.enter_context(node(CPUS, f"--address={ADDRESS}"))
-        stack.enter_context(ray.init(ADDRESS))
-        wait_until(lambda: len(ray.nodes()) == 2)
-        count = ray.remote(lambda: len(os.sched_getaffinity(0)))
-        ids = [one["NodeID"] for one in ray.nodes()]
-        yield {ray.get(count.options(**accel_probe.ray.pinned_to(it)).remote()): it for it in ids}
+        # With the dashboard and reporting off, this process would still ask which cloud it is on.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        cluster = Cluster()
+        stack.callback(cluster.shutdown)
+        ids = {count: add_node(cluster, CPUS[:count]) for count in (1, 2)}
+        stack.enter_context(ray.init(cluster.address))
+        yield ids
 
 
 def test_ray_listens_on_loopback_only(nodes):
@@ -125,14 +114,15 @@ def test_a_task_is_placed_on_the_best_node(nodes):
 
 
 def test_the_example_trains_there_and_gets_the_weights_back(nodes):
-    command = [sys.executable, ROOT / "examples/train_on_ray.py", ADDRESS]
+    import ray
+
+    address = ray.get_runtime_context().gcs_address
+    command = [sys.executable, ROOT / "examples/train_on_ray.py", address]
     output = subprocess.check_output(command, text=True, timeout=600)
-    print(output)
     before, after = map(float, re.findall(r"Loss \w+: (.*)", output))
     assert after < before / 2
-    [placed], [ran] = re.findall(r"node (\w+):", output), re.findall(r"Trained on (\w+)", output)
-    assert ran in nodes.values()
-    assert ran.startswith(placed)
+    [placed] = [node_id for node_id in nodes.values() if f"{node_id}, cpu0 " in output]
+    assert f"Trained on {placed}, cpu, " in output
 
 
 def test_late_nodes_are_left_out_and_a_bad_option_is_an_error(nodes, caplog):
@@ -145,7 +135,7 @@ def test_late_nodes_are_left_out_and_a_bad_option_is_an_error(nodes, caplog):
 
 @pytest.mark.parametrize(("memory", "device", "count"), [(8e9, "cuda:0", 1), (24e9, "cuda:1", 2)])
 def test_a_gpu_is_numbered_as_the_task_sees_it(nodes, memory, device, count):
-    cards = [card | {"vendor": "NVIDIA"} for card in (gpu(), gpu(20000, memory))]
+    cards = [card | {"vendor": "NVIDIA", "name": "Card"} for card in (gpu(), gpu(20000, memory))]
     profile = accel_probe.devices(profiles=machine(*cards, name=nodes[1])).json
     ranking = accel_probe.select("@resnet50", runtime="pytorch", profiles=profile, batch=8)
     assert ranking.choice.index == 1
