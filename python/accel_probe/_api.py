@@ -26,6 +26,12 @@ def is_module(model: object) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
+def check_kind(model: object) -> None:
+    is_file = isinstance(model, str | os.PathLike | bytes | bytearray | memoryview)
+    if not is_file and not is_module(model):
+        raise TypeError(f"a model is a path, bytes or an nn.Module, not {type(model).__name__}")
+
+
 def variants_of(models: Models) -> list[Any]:
     variants = list(models) if isinstance(models, list | tuple) else [models]
     if not variants:
@@ -37,14 +43,13 @@ def gather(models: Models, example: object, options: Options) -> tuple[list[Sour
     """The models as the library takes them, and the options that then apply."""
     sources: list[Source] = []
     for model in variants_of(models):
+        check_kind(model)
         if is_module(model):
             from ._modules import describe
 
             source, batch = describe(model, example, bool(options.get("train")))
             sources.append(source)
             options = options | {"batch": options.get("batch") or batch}
-        elif not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
-            raise TypeError(f"a model is a path, bytes or an nn.Module, not {type(model).__name__}")
         elif example is not None:
             raise UsageError("usage", "an example goes with an nn.Module; for a file, give shapes")
         else:

@@ -7,9 +7,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from . import _builds, _calls
-from ._api import Model, gather, is_module
+from ._api import Model, check_kind, gather, is_module
 from ._errors import Error, InputError, NoCandidateError, UsageError
-from ._options import Options, struct_from
+from ._options import Options, struct_from, words
 from ._results import Ranking
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ log = logging.getLogger(__package__)
 
 TOO_LARGE = {"out_of_memory", "allocation_too_large"}
 RULED_OUT = {
-    "api_excluded",
     "device_excluded",
     "variable_excluded",
     "over_max_memory",
@@ -103,6 +102,8 @@ def weigh(model: Any, example: object, options: Options) -> str:
     build = _builds.pytorch_build()
     if build.apis == ("native",):
         return leave("this build of PyTorch has no code for it; see accel-probe doctor")
+    if set(words(options.get("apis") or build.apis)) & set(build.apis) == {"native"}:
+        return "cpu"
     gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
     narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
         "ACCEL_PROBE_API",
@@ -125,7 +126,7 @@ def weigh(model: Any, example: object, options: Options) -> str:
             if not error.ranking:
                 raise
             ranking = error.ranking
-    except Error as error:
+    except (Error, OSError) as error:
         if isinstance(error, UsageError) or (
             isinstance(error, InputError) and not is_module(model)
         ):
@@ -145,5 +146,8 @@ def torch_device(
     """
     import torch
 
-    struct_from(options)  # so that a slip shows on a machine with no GPU too
+    # So that a slip shows on a machine with no GPU too.
+    struct_from(options)
+    if model is not None:
+        check_kind(model)
     return torch.device(settled_device(model) or weigh(model, example, options))

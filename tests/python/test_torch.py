@@ -156,6 +156,7 @@ def test_it_keeps_a_gpu_when_in_doubt(having, resnet, capfd):
 def test_what_the_application_has_decided_stands(having, resnet, monkeypatch):
     torch_device = having(gpu(), gpu(30000))
     assert torch_device(resnet, IMAGES, devices="gpu0") == GPU
+    assert torch_device(apis="native") == torch_device(devices="cpu") == CPU
     monkeypatch.setenv("ACCEL_PROBE_DEVICE", "cpu")
     assert torch_device(resnet, IMAGES) == having(gpu())() == CPU
     monkeypatch.setenv("LOCAL_RANK", "1")
