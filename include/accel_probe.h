@@ -107,6 +107,7 @@ struct accel_options {
     uint32_t convert;           /* non-zero: the choice may need a converted file */
     uint32_t allow_software;    /* non-zero: also routes that emulate a GPU on the CPU */
     uint32_t allow_environment; /* non-zero: you will set the choice's `environment` */
+    uint32_t prefer_gpu;        /* non-zero: leave a GPU only if the CPU's whole range is faster */
 
     /* The workload. */
     uint32_t batch;
@@ -132,9 +133,6 @@ struct accel_options {
 
     /* A race: how many candidates run, and how often; by default 4 and 3. */
     uint32_t top, rounds;
-
-    /* Non-zero: leave a GPU that can run the model only if the CPU's whole range is faster. */
-    uint32_t prefer_gpu;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An

@@ -27,7 +27,7 @@ class Options(ctypes.Structure):
         (c_char_p, "runtime precisions apis devices"),
         (u64, "max_memory_bytes"),
         (c_double, "max_latency_ms"),
-        (u32, "threads convert allow_software allow_environment batch"),
+        (u32, "threads convert allow_software allow_environment prefer_gpu batch"),
         (c_char_p, "shapes dims"),
         (u64, "runs"),
         (POINTER(c_char_p), "profile_paths"),
@@ -38,7 +38,7 @@ class Options(ctypes.Structure):
         (c_void_p, "progress_context"),
         (u32, "prompt generate context train"),
         (c_char_p, "weights"),
-        (u32, "top rounds prefer_gpu"),
+        (u32, "top rounds"),
     )
 
 

@@ -22,7 +22,7 @@ exec {BUILD}/bin/accel-probe "$@"
 """
 
 
-def save_model(path):
+def save_model(path, height=32, width=32, length=16):
     def port(name, *shape):
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
@@ -36,8 +36,8 @@ def save_model(path):
         ],
         "example",
         [
-            port("pixel_values", "batch", 3, "height", "width"),
-            port("tokens", "batch", "sequence_length", 64),
+            port("pixel_values", "batch", 3, height, width),
+            port("tokens", "batch", length, 64),
         ],
         [port("features", None, None, None, None), port("scores", None, None, None)],
         [weights("filters", 8, 3, 3, 3), weights("matrix", 64, 64)],
@@ -81,6 +81,7 @@ def desk(tmp_path_factory):
     desk = Desk(tmp_path_factory.mktemp("desk"))
     folder = desk.folder
     save_model(folder / "model.onnx")
+    save_model(folder / "free.onnx", "height", "width", "sequence_length")
     shutil.copy(folder / "model.onnx", folder / "resnet50.onnx")
     quantize_dynamic(
         folder / "model.onnx", folder / "model_int8.onnx", op_types_to_quantize=["MatMul"]

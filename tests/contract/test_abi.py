@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 from conftest import BUILD, ROOT
@@ -19,20 +20,46 @@ COUNTED_FROM_ZERO = {
     "ACCEL_CACHE_": "USE REFRESH ONLY OFF",
     "ACCEL_FORMAT_": "TEXT JSON ENV HTML LABELS",
 }
-TEXT_FLAGS = "BRIEF VERBOSE EXPLAIN COLOR WARNINGS"
+TEXT_FLAGS = "BRIEF VERBOSE EXPLAIN COLOR WARNINGS BARS"
 
 
-def breaks(old, new):
-    """What abidiff says, or nothing if the new one only adds."""
-    growth = ROOT / "tests/contract/growth.abignore"
-    command = ["abidiff", "--no-added-syms", "--suppressions", growth, old, new]
+def sized_structs(tree):
+    return {
+        struct.get("name"): struct
+        for struct in tree.iter("class-decl")
+        if struct.find("data-member/var-decl[@name='size']") is not None
+    }
+
+
+def breaks(old, scratch):
+    """What abidiff says of the library, less its new functions and what its structs have gained at the end."""
+    # abidiff's own rule for such growth also hides members that have moved.
+    tree, new = ElementTree.parse(BUILD / "accel-probe.abi"), scratch / "new.abi"
+    before = sized_structs(ElementTree.parse(old))
+    for name, struct in sized_structs(tree).items():
+        bits = min(
+            int(struct.get("size-in-bits")), int(before.get(name, struct).get("size-in-bits"))
+        )
+        struct.set("size-in-bits", str(bits))
+        struct[:] = [member for member in struct if int(member.get("layout-offset-in-bits")) < bits]
+    new.write_text(ElementTree.tostring(tree.getroot(), encoding="unicode"))
+    command = ["abidiff", "--no-added-syms", old, new]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert not result.returncode & 3, result.stderr
     return result.stdout if result.returncode else ""
 
 
-def test_the_library_keeps_its_baseline():
-    assert breaks(BASELINE, BUILD / "accel-probe.abi") == ""
+def test_the_library_keeps_its_baseline(tmp_path):
+    assert breaks(BASELINE, tmp_path) == ""
+
+
+def test_a_struct_may_grow_at_its_end(tmp_path):
+    tree = ElementTree.parse(BASELINE)
+    choice = sized_structs(tree)["accel_choice"]
+    choice.set("size-in-bits", choice[-1].get("layout-offset-in-bits"))
+    del choice[-1]
+    (tmp_path / "older.abi").write_text(ElementTree.tostring(tree.getroot(), encoding="unicode"))
+    assert breaks(tmp_path / "older.abi", tmp_path) == ""
 
 
 @pytest.mark.parametrize(
@@ -49,7 +76,7 @@ def test_the_library_keeps_its_baseline():
 def test_a_break_is_noticed(tmp_path, pattern, replacement):
     changed = tmp_path / "changed.abi"
     changed.write_text(re.sub(pattern, replacement, BASELINE.read_text()))
-    assert breaks(changed, BUILD / "accel-probe.abi")
+    assert breaks(changed, tmp_path)
 
 
 def test_constants_keep_their_values():

@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ELSEWHERE = {
     r"^(sudo )?(scripts/|make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "make check, check-packages and check-python install it",
     r"\b(ssh|kubectl)\b": "it needs other machines",
-    r"\b(adb|NDK|DEPS)\b": "it needs a phone and the NDK",
+    r"\b(adb|NDK|DEPS|tflite)\b": "it needs a phone and the NDK",
     r"\.pt2\b": "make check-real runs it, with PyTorch",
 }
 
@@ -45,6 +45,9 @@ def screens():
 
 @pytest.mark.parametrize("block", [*blocks("sh"), *screens()])
 def test_commands_run(desk, block):
+    block = re.sub(r"/etc/\S+", "labels", block)
+    if re.search("--dim|--shape", block):
+        block = block.replace("model.onnx", "free.onnx")
     lines, reasons = [], []
     for line in block.replace("\\\n", " ").splitlines():
         reason = next((why for pattern, why in ELSEWHERE.items() if re.search(pattern, line)), None)
