@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 OK, ERROR_NO_CANDIDATE, ERROR_USAGE, ERROR_INPUT = range(4)
-FORMAT_TEXT, FORMAT_JSON = range(2)
+FORMAT_TEXT, FORMAT_JSON, FORMAT_ENV, FORMAT_HTML = range(4)
 TEXT_EXPLAIN = 4
 CACHE_MODES = ("use", "refresh", "only", "off")
 

@@ -178,6 +178,10 @@ class Profile(Report, Sequence[Device]):
 
     _kind = "profile"
 
+    def __init__(self, handle: object) -> None:
+        super().__init__(handle)
+        self.html = formatted(self._kind, handle, _c.FORMAT_HTML)
+
     @cached_property
     def _devices(self) -> list[Device]:
         def routes(device: dict[str, Any]) -> Iterator[Route]:
@@ -243,6 +247,7 @@ class Ranking(Report):
             from_json(Rejection, x, reason=reason_of(x)) for x in self.json["rejected"]
         ]
         self.explanation = formatted(self._kind, handle, _c.FORMAT_TEXT, _c.TEXT_EXPLAIN)
+        self.html = formatted(self._kind, handle, _c.FORMAT_HTML)
 
 
 class Diagnosis(Report):

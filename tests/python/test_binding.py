@@ -73,6 +73,7 @@ def test_the_answers_are_the_commands():
     assert ranking.json == expected
     assert f"{ranking}\n" == command("select", *arguments)
     assert ranking.explanation == command("select", *arguments, "--explain")
+    assert ranking.html == command("select", *arguments, "--format", "html")
     assert accel_probe.choose("@bert-base", **options) == ranking.choice
     for ours, theirs in zip(ranking.candidates, expected["ranking"], strict=True):
         for name in vars(ours).keys() & theirs.keys() - {"conversion", "settings", "environment"}:
@@ -101,6 +102,7 @@ def test_devices_are_a_sequence_and_a_profile_that_can_be_saved(tmp_path):
     laptop = accel_probe.devices(profiles=LAPTOP)
     assert [device.kind for device in laptop][:3] == ["cpu", "igpu", "dgpu"]
     assert str(laptop[2]) == "gpu1 (Discrete GPU)"
+    assert "<html" in laptop.html
     laptop.save(tmp_path / "saved.json")
     same = [LAPTOP, laptop, laptop.json, tmp_path / "saved.json"]
     assert len({accel_probe.choose("@resnet50", profiles=one) for one in same}) == 1
