@@ -11,7 +11,7 @@
 enum { WIDTH = 320, HEIGHT = 250, LEFT = 48, RIGHT = 288, TOP = 8, BOTTOM = 212 };
 enum { NUMBERED = 3, MOST_TICKS = 6, LINE = 11, BADGE = 8 };
 
-/* A dot with less of the time does not stretch the axes. */
+/* A dot with less of the time does not stretch the axes, and gets no number. */
 #define NOTABLE_SHARE 0.015
 
 /* In powers of ten. */
@@ -275,10 +275,13 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
     struct page *page = plot->page;
     struct dot dots[MAX_DOTS];
     const double all = roofline->candidate ? total_ms(roofline) : NAN;
-    const int numbered = roofline->candidate ? (int)MIN(roofline->dot_count, NUMBERED) : 0;
     for (size_t i = 0; i < roofline->dot_count; i++)
         dots[i] = roofline->dots[i];
     qsort(dots, roofline->dot_count, sizeof *dots, costliest_first);
+    int numbered = 0;
+    while (numbered < (int)MIN(roofline->dot_count, NUMBERED) &&
+           dots[numbered].ms >= all * NOTABLE_SHARE)
+        numbered++;
 
     put(page, "<figure class=\"card\">");
     put_heading(page, roofline);
