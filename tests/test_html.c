@@ -28,7 +28,7 @@ static const char *checked(const char *page)
             (closes && (!depth || strcmp(open[--depth], name) != 0)))
             fail_msg("out of place: %.80s", at);
         if (!closes && at[length] != '/' && strcmp(name, "meta") != 0)
-            SET_TEXT(open[depth++], "%s", name);
+            memcpy(open[depth++], name, sizeof name);
         assert_in_range(depth, 0, LENGTH(open) - 1);
     }
     assert_int_equal(depth, 0);

@@ -228,7 +228,7 @@ TEST(only_one_machine_has_labels)
         "doctor",
         "race @resnet50",
         "select @resnet50 --profile tests/data/users",
-        "select @resnet50 --profile " LAPTOP " --profile " MEASURED,
+        formatted("select @resnet50 --profile %s --profile %s", LAPTOP, MEASURED),
     };
     FOR_EACH(arguments, refused, LENGTH(refused)) {
         struct outcome outcome = shell("accel-probe %s --format labels", *arguments);
