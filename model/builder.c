@@ -17,8 +17,12 @@ int builder_add_layer(struct reading *reading, const struct layer *layer)
     return (int)workload->layer_count - 1;
 }
 
-static void set_port(struct reading *reading, struct port *place, const struct port *port)
+static void add_port(struct reading *reading, struct port **ports, size_t *count,
+                     const struct port *port)
 {
+    if (*count == MAX_PORTS)
+        reading_fail_limit(reading, "inputs or outputs", MAX_PORTS);
+    struct port *place = APPEND(*ports, *count);
     if (!place)
         reading_fail_memory(reading);
     *place = *port;
@@ -27,12 +31,12 @@ static void set_port(struct reading *reading, struct port *place, const struct p
 
 void builder_add_input(struct reading *reading, const struct port *port)
 {
-    set_port(reading, APPEND(reading->workload->inputs, reading->workload->input_count), port);
+    add_port(reading, &reading->workload->inputs, &reading->workload->input_count, port);
 }
 
 void builder_add_output(struct reading *reading, const struct port *port)
 {
-    set_port(reading, APPEND(reading->workload->outputs, reading->workload->output_count), port);
+    add_port(reading, &reading->workload->outputs, &reading->workload->output_count, port);
 }
 
 static void drop_unused_layers(struct reading *reading)

@@ -124,6 +124,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
     if (reading.fd >= 0)
         close(reading.fd);
     arena_free(&reading.scratch);
+    free(reading.json_text);
     json_decref(reading.documents);
     if (status)
         accel_workload_free(reading.workload);

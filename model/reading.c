@@ -123,10 +123,8 @@ uint64_t reading_number(struct reading *reading, uint64_t offset, size_t bytes)
     return number;
 }
 
-char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes)
+static char *copy_out(struct reading *reading, uint64_t offset, uint64_t bytes, char *text)
 {
-    reading_require(reading, offset, bytes);
-    char *text = reading_alloc(reading, bytes + 1, 1);
     for (size_t done = 0, piece; done < bytes; done += piece) {
         piece = MIN(bytes - done, WINDOW_BYTES);
         memcpy(text + done, reading_bytes(reading, offset + done, piece), piece);
@@ -134,12 +132,44 @@ char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes)
     return text;
 }
 
-json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes)
+char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes)
+{
+    reading_require(reading, offset, bytes);
+    return copy_out(reading, offset, bytes, reading_alloc(reading, bytes + 1, 1));
+}
+
+/* Roughly: a list or an object that is empty counts twice. */
+static size_t count_values(const char *text, size_t bytes)
+{
+    size_t values = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < bytes; i++) {
+        quoted ^= text[i] == '"';
+        if (quoted)
+            i += text[i] == '\\';
+        else
+            values += text[i] == ',' || text[i] == '{' || text[i] == '[';
+    }
+    return values;
+}
+
+char *reading_json_text(struct reading *reading, uint64_t offset, uint64_t bytes)
 {
     reading_require(reading, offset, bytes);
     if (bytes > MAX_JSON_BYTES)
         reading_fail_limit(reading, "MiB of JSON", MAX_JSON_BYTES >> 20);
-    return reading_parse_json(reading, reading_text(reading, offset, bytes), bytes);
+    free(reading->json_text);
+    if (!(reading->json_text = calloc(bytes + 1, 1)))
+        reading_fail_memory(reading);
+    copy_out(reading, offset, bytes, reading->json_text);
+    if (bytes > MAX_JSON_VALUES && count_values(reading->json_text, bytes) > MAX_JSON_VALUES)
+        reading_fail_limit(reading, "JSON values", MAX_JSON_VALUES);
+    return reading->json_text;
+}
+
+json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes)
+{
+    return reading_parse_json(reading, reading_json_text(reading, offset, bytes), bytes);
 }
 
 json_t *reading_parse_json(struct reading *reading, const char *text, size_t bytes)
@@ -149,7 +179,11 @@ json_t *reading_parse_json(struct reading *reading, const char *text, size_t byt
     json_t *json;
     if (!copy)
         reading_fail_memory(reading);
-    if (json_read_text(memcpy(copy, text, bytes + 1), bytes, "", &json, &problem))
+    errno = 0;
+    const int status = json_read_text(memcpy(copy, text, bytes + 1), bytes, "", &json, &problem);
+    if (status && errno == ENOMEM) /* which Jansson reports as a fault in the text */
+        reading_fail_memory(reading);
+    if (status)
         reading_fail(reading, problem.status, problem.code, "%s", problem.message + strlen(": "));
     if (!reading->documents)
         reading->documents = json_array();
@@ -158,12 +192,20 @@ json_t *reading_parse_json(struct reading *reading, const char *text, size_t byt
     return json;
 }
 
+void reading_drop_json(struct reading *reading)
+{
+    json_array_remove(reading->documents, json_array_size(reading->documents) - 1);
+}
+
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size)
 {
     size_t used = reading->scratch.total_bytes + reading->workload->arena.total_bytes;
-    if (count > MAX_READING_BYTES / item_size || used + count * item_size > MAX_READING_BYTES)
+    size_t bytes;
+    if (__builtin_mul_overflow(count, item_size, &bytes) || bytes > MAX_READING_BYTES ||
+        used + bytes > MAX_READING_BYTES)
         reading_fail_limit(reading, "MiB to hold its graph", MAX_READING_BYTES >> 20);
-    void *memory = arena_alloc(&reading->scratch, count * item_size);
+    reading->asked_bytes += bytes;
+    void *memory = arena_alloc(&reading->scratch, bytes);
     if (!memory)
         reading_fail_memory(reading);
     return memory;

@@ -13,7 +13,10 @@ enum {
     WINDOW_BYTES = 8192,
     MAX_READING_BYTES = 160 << 20,
     MAX_LAYERS = 200000,
-    MAX_JSON_BYTES = 64 << 20
+    MAX_PORTS = 65536,
+    MAX_JSON_BYTES = 64 << 20,
+    MAX_JSON_VALUES = 2000000, /* Jansson takes some hundred bytes for each */
+    MAX_EFFORT = 256 << 20,
 };
 
 #define MAX_DIM ((int64_t)1 << 40)
@@ -35,6 +38,8 @@ struct reading {
     const char *part; /* the file being read, where the model has several; or NULL */
 
     struct arena scratch;
+    size_t asked_bytes, effort;
+    char *json_text;
     json_t *documents;
     struct accel_error *error;
     jmp_buf escape;
@@ -52,6 +57,15 @@ noreturn void reading_fail_memory(struct reading *reading);
 noreturn void reading_fail_word(struct reading *reading, const char *what, const char *text,
                                 const char *const *words);
 noreturn void reading_fail_limit(struct reading *reading, const char *what, long limit);
+
+/* A small file can use one part of itself any number of times. Whatever then costs time but no
+ * memory is counted here, in bytes looked at or their worth. */
+static inline void reading_spend(struct reading *reading, size_t effort)
+{
+    if ((reading->effort += effort) > MAX_EFFORT)
+        reading_fail_limit(reading, "MiB, with each use of a shared part counted",
+                           MAX_EFFORT >> 20);
+}
 
 /* Calls `step`. False if that found a fault in the input, which is then only in `problem`. */
 bool reading_try(struct reading *reading, void (*step)(struct reading *reading, void *context),
@@ -75,8 +89,12 @@ uint64_t reading_number(struct reading *reading, uint64_t offset, size_t bytes);
 char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes);
 /* JSON as people save it. It lasts as long as the reading. */
 json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes);
-/* The same from a text in memory, which has a NUL after it. */
+/* The same in two steps, for a caller that looks at the text or has its own. The first text lasts
+ * until the next is read, and the second has a NUL after it. */
+char *reading_json_text(struct reading *reading, uint64_t offset, uint64_t bytes);
 json_t *reading_parse_json(struct reading *reading, const char *text, size_t bytes);
+/* Frees the newest JSON. */
+void reading_drop_json(struct reading *reading);
 
 /* Zeroed memory that lasts as long as the reading. */
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size);

@@ -55,19 +55,30 @@ static uint64_t read_tensor(struct reading *reading, json_t *facts, struct store
     return (uint64_t)end;
 }
 
+/* Without parsing, which takes a kilobyte for each. */
+static size_t count_tensors(const char *header)
+{
+    size_t count = 0;
+    for (const char *at = header; (at = strstr(at, "\"data_offsets\"")); at++)
+        count++;
+    return count;
+}
+
 void safetensors_list_tensors(struct reading *reading, struct stored_tensors *tensors)
 {
     const uint64_t header_bytes = reading_number(reading, 0, LENGTH_BYTES);
-    const char *name;
-    json_t *header = reading_json(reading, LENGTH_BYTES, header_bytes), *facts;
+    const char *text = reading_json_text(reading, LENGTH_BYTES, header_bytes), *name;
+    weights_require_room(reading, tensors, count_tensors(text));
+    json_t *header = reading_parse_json(reading, text, header_bytes), *facts;
     uint64_t data_bytes = 0;
     json_object_foreach(header, name, facts) {
         if (strcmp(name, "__metadata__") == 0)
             continue;
-        struct stored_tensor *tensor = READING_APPEND(reading, tensors->items, tensors->count);
-        tensor->name = name;
+        struct stored_tensor *tensor = weights_add(reading, tensors);
+        tensor->name = memcpy(reading_alloc(reading, strlen(name) + 1, 1), name, strlen(name) + 1);
         const uint64_t end = read_tensor(reading, facts, tensor);
         data_bytes = MAX(data_bytes, end);
     }
+    reading_drop_json(reading); /* a model may have hundreds of shards */
     reading_require(reading, LENGTH_BYTES + header_bytes, data_bytes);
 }

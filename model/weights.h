@@ -20,6 +20,23 @@ struct stored_tensors {
     bool in_model_order;
 };
 
+enum { MAX_STORED_TENSORS = 200000 };
+
+/* Fails unless `more` can be added. */
+static inline void weights_require_room(struct reading *reading,
+                                        const struct stored_tensors *tensors, uint64_t more)
+{
+    if (more > MAX_STORED_TENSORS - tensors->count)
+        reading_fail_limit(reading, "tensors", MAX_STORED_TENSORS);
+}
+
+static inline struct stored_tensor *weights_add(struct reading *reading,
+                                                struct stored_tensors *tensors)
+{
+    weights_require_room(reading, tensors, 1);
+    return READING_APPEND(reading, tensors->items, tensors->count);
+}
+
 /* Makes up a graph that such weights would belong to. It sets the layers, the ports, `parameters`,
  * `weight_bytes`, `weight_format` and `estimated`, and notes what it assumed. */
 void weights_estimate(struct reading *reading, const struct stored_tensors *tensors);

@@ -15,6 +15,7 @@ enum {
     LOCATOR_BYTES = 20,
     LONGEST_COMMENT = 0xFFFF,
     WIDE_SIZES_FIELD = 1,
+    MAX_RECORDS = 400000,
 };
 
 static void expect_signature(struct reading *reading, uint64_t at, uint32_t signature)
@@ -85,6 +86,8 @@ void zip_open(struct reading *reading, struct zip *zip)
     }
     if (count > reading->size / ENTRY_BYTES)
         reading_fail_damaged(reading, end, "the zip archive counts more records than it can hold");
+    if (count > MAX_RECORDS)
+        reading_fail_limit(reading, "records in a zip archive", MAX_RECORDS);
     *zip = (struct zip){reading_alloc(reading, count, sizeof *zip->entries), count};
     FOR_EACH(entry, zip->entries, zip->count)
         at = read_entry(reading, at, entry);

@@ -163,9 +163,12 @@ static void parse_part(struct reading *reading, struct gguf *gguf)
     struct cursor cursor = {.reading = reading};
     check_version(&cursor);
     const uint64_t tensors = take(&cursor, 8), keys = take(&cursor, 8);
-    if (keys > MAX_KEYS || tensors > MAX_LAYERS)
+    if (keys > reading->size || tensors > reading->size)
         reading_fail_damaged(reading, 8, "it counts %" PRIu64 " tensors and %" PRIu64 " keys",
                              tensors, keys);
+    if (keys > MAX_KEYS)
+        reading_fail_limit(reading, "keys", MAX_KEYS);
+    weights_require_room(reading, &gguf->tensors, tensors);
     for (uint64_t i = 0; i < keys; i++) {
         const char *key = take_name(&cursor);
         struct value *value = take_value(&cursor);
@@ -174,8 +177,7 @@ static void parse_part(struct reading *reading, struct gguf *gguf)
     }
     double end = 0;
     for (uint64_t i = 0; i < tensors; i++)
-        end = fmax(end, take_tensor(&cursor, READING_APPEND(reading, gguf->tensors.items,
-                                                            gguf->tensors.count)));
+        end = fmax(end, take_tensor(&cursor, weights_add(reading, &gguf->tensors)));
     const uint64_t alignment = (uint64_t)fmax(gguf_number(gguf, "general.alignment", 0, 32), 1);
     if (tensors)
         reading_require(reading, (cursor.at + alignment - 1) / alignment * alignment,

@@ -32,6 +32,8 @@ const struct attribute *attribute(const struct call *call, const char *name)
     const struct attribute *found = attribute_of(call->node, name);
     if (!found || !found->reference || !call->scope->caller)
         return found;
+    reading_spend(call->reading,
+                  call->scope->caller->node->attribute_count * strlen(found->reference));
     const struct attribute *passed = attribute(call->scope->caller, found->reference);
     return passed ? passed : attribute_of(&call->scope->function->signature, found->reference);
 }

@@ -50,6 +50,7 @@ struct graph {
     struct initializer *initializers;
     size_t node_count, initializer_count;
     struct declarations inputs, outputs, inner;
+    size_t bytes; /* that all this takes, which is what a run of it looks at */
 };
 
 struct function {
@@ -70,7 +71,8 @@ void onnx_parse(struct reading *reading, struct onnx_file *file);
 struct tensor *onnx_parse_tensor(struct reading *reading);
 
 /* Sets the input's implied axis, if it has free ones and goes straight into a product. */
-void onnx_imply_axis(const struct graph *graph, struct declared_shape *input);
+void onnx_imply_axis(struct reading *reading, const struct graph *graph,
+                     struct declared_shape *input);
 
 /* Infers every shape, and adds the inputs, layers and outputs to the workload. */
 void onnx_build(struct reading *reading, const struct onnx_file *file);

@@ -30,7 +30,8 @@ static double number_of(const struct node *node, const char *name, size_t index,
     return found && index < found->count ? found->numbers[index] : otherwise;
 }
 
-void onnx_imply_axis(const struct graph *graph, struct declared_shape *input)
+void onnx_imply_axis(struct reading *reading, const struct graph *graph,
+                     struct declared_shape *input)
 {
     int source[MAX_RANK], rank = input->rank; /* the input's axis that each axis was */
     bool any_free = false;
@@ -49,6 +50,7 @@ void onnx_imply_axis(const struct graph *graph, struct declared_shape *input)
         node = first_user(graph, node->outputs.names[0]);
     }
 
+    reading_spend(reading, node ? MIN(graph->initializer_count, SEARCHED * SEARCHED) : 0);
     const struct tensor *weights = node ? weights_of(graph, node) : NULL;
     if (weights && strcmp(node->op, "Conv") == 0) {
         double size = (double)weights->dims[1] * number_of(node, "group", 0, 1);

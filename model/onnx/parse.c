@@ -246,6 +246,7 @@ static void parse_graph(struct parser *parser, struct wire message, struct graph
 {
     if (parser->nesting++ == MAX_NESTING)
         reading_fail_limit(parser->reading, "graphs inside each other", MAX_NESTING);
+    const size_t before = parser->reading->asked_bytes;
     EACH_FIELD(field, message) {
         if (field.number == 1)
             parse_node(parser, wire_body(&field), graph);
@@ -259,6 +260,7 @@ static void parse_graph(struct parser *parser, struct wire message, struct graph
         else if (field.number == 13)
             parse_declaration(parser, wire_body(&field), &graph->inner);
     }
+    graph->bytes += parser->reading->asked_bytes - before;
     parser->nesting--;
 }
 
@@ -281,6 +283,7 @@ static void parse_function(struct parser *parser, struct wire message, struct on
 {
     struct function *function = ADD(parser, file->functions, file->function_count);
     struct node *signature = &function->signature;
+    const size_t before = parser->reading->asked_bytes;
     *signature = blank_node;
     EACH_FIELD(field, message) {
         if (field.number == 1)
@@ -298,6 +301,7 @@ static void parse_function(struct parser *parser, struct wire message, struct on
         else if (field.number == 13)
             signature->overload = wire_string(&field);
     }
+    function->body.bytes = parser->reading->asked_bytes - before;
 }
 
 void onnx_parse(struct reading *reading, struct onnx_file *file)

@@ -61,9 +61,13 @@ bool rule_sequence_at(struct call *call)
     }
     if (y->layer == UNKNOWN)
         y->layer = x->layer;
-    for (size_t i = 0; at == UNKNOWN && i < x->item_count; i++)
-        if (!tensor_same_shape(x->items[i], y))
-            guess(call);
+    bool alike = true;
+    for (size_t i = 0; at == UNKNOWN && alike && i < x->item_count; i++) {
+        reading_spend(call->reading, sizeof(struct tensor *));
+        alike = tensor_same_shape(x->items[i], y);
+    }
+    if (!alike)
+        guess(call);
     return call->finished = true;
 }
 

@@ -140,6 +140,7 @@ struct tensor *scope_find(struct scope *scope, const char *name)
             run_early(scope, binding);
         if (binding && binding->tensor)
             return binding->tensor;
+        reading_spend(reading, strlen(name));
     }
     reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
                  "damaged: the graph uses '%.100s' before anything produces it", name);
@@ -147,6 +148,7 @@ struct tensor *scope_find(struct scope *scope, const char *name)
 
 void scope_run(struct scope *scope, const struct graph *graph)
 {
+    reading_spend(scope->walk->reading, graph->bytes);
     for (size_t i = 0; i < graph->initializer_count; i++) {
         struct binding *binding = binding_for(scope, graph->initializers[i].name);
         binding->tensor = binding->tensor ? binding->tensor : graph->initializers[i].tensor;
@@ -189,7 +191,7 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
     for (size_t i = 0; i < graph->inputs.count; i++) {
         struct declaration *input = graph->inputs.items[i];
         if (!binding_for(scope, input->shape.name)->tensor) {
-            onnx_imply_axis(graph, &input->shape);
+            onnx_imply_axis(reading, graph, &input->shape);
             types[count] = input->type;
             shapes[count++] = &input->shape;
         }

@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-/* Jansson takes some hundred bytes for each. */
-enum { MAX_JSON_VALUES = 2000000 };
-
 static const struct zip_entry *find_graph(const struct zip *zip)
 {
     static const char *const patterns[] = {"*/models/model.json", "*/models/*.json",
@@ -30,36 +27,29 @@ bool pt2_recognises(const struct zip *zip)
 }
 
 /* Older versions write Python's Infinity and NaN, which are not JSON. Numbers of the same length
- * take their place, so that an error's column stays true. Returns about how many values it has. */
-static size_t make_standard(char *text)
+ * take their place, so that an error's column stays true. */
+static void make_standard(char *text)
 {
-    size_t values = 0;
     bool quoted = false;
     for (char *at = text; *at; at++) {
         if (*at == '"')
             quoted = !quoted;
         else if (quoted)
             at += at[0] == '\\' && at[1];
-        else if (*at == ',' || *at == '{' || *at == '[')
-            values++;
         else if (*at == 'I' && starts_with(at, "Infinity"))
             memcpy(at, "1.0e+308", sizeof "Infinity" - 1);
         else if (*at == 'N' && starts_with(at, "NaN"))
             memcpy(at, "0.0", sizeof "NaN" - 1);
     }
-    return values;
 }
 
 static json_t *read_record(struct reading *reading, const struct zip_entry *entry)
 {
     const uint64_t start = zip_locate(reading, entry);
     reading->part = entry->name;
-    if (entry->bytes > MAX_JSON_BYTES)
-        reading_fail_limit(reading, "MiB of JSON", MAX_JSON_BYTES >> 20);
-    char *text = reading_text(reading, start, entry->bytes);
+    char *text = reading_json_text(reading, start, entry->bytes);
     const bool intact = zip_is_intact(entry, text);
-    if (make_standard(text) > MAX_JSON_VALUES)
-        reading_fail_limit(reading, "JSON values", MAX_JSON_VALUES);
+    make_standard(text);
     json_t *json = reading_parse_json(reading, text, entry->bytes);
     if (!intact) /* only now, since broken JSON tells the place better */
         reading_fail_damaged(reading, start, "the record that starts there fails its checksum");

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { VALUE_EFFORT = 32 };
+
 /* Where a value is. Passed by value, so leaving a level undoes it. */
 struct place {
     size_t name_length;
@@ -51,8 +53,6 @@ __attribute__((noinline)) static bool take_tensor(struct collector *collector,
     collector->found++;
     if (collector->counting)
         return true;
-    if (tensors->count >= MAX_TENSORS)
-        reading_fail_limit(reading, "tensors", MAX_TENSORS);
 
     named(collector, place, !place.nameless ? "" : tensor.rank > 1 ? "weight" : "bias");
     tensor.name = reading_keep(reading, collector->name);
@@ -60,7 +60,7 @@ __attribute__((noinline)) static bool take_tensor(struct collector *collector,
     struct label *kept = reading_alloc(reading, 1, sizeof *kept);
     *kept = identity;
     names_put(reading, &collector->seen, kept->text, kept);
-    *(struct stored_tensor *)READING_APPEND(reading, tensors->items, tensors->count) = tensor;
+    *weights_add(reading, tensors) = tensor;
     return true;
 }
 
@@ -104,13 +104,12 @@ static void walk_module(struct collector *collector, const struct pickled *field
 
 static void walk(struct collector *collector, struct pickled *value, struct place place)
 {
-    if (++collector->steps > MAX_PICKLE_STEPS)
-        reading_fail_limit(collector->reading, "values in a pickle", MAX_PICKLE_STEPS);
+    reading_spend(collector->reading, VALUE_EFFORT + place.name_length);
     /* Each container is entered once, which ends cycles and keeps shared parts from multiplying. */
     if (!value || value->visit == collector->visit || take_tensor(collector, value, place))
         return;
     value->visit = collector->visit;
-    collector->steps += value->count;
+    reading_spend(collector->reading, value->count * sizeof *value->items);
     if (++place.depth > MAX_NESTING)
         reading_fail_limit(collector->reading, "values inside each other", MAX_NESTING);
 

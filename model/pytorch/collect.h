@@ -6,7 +6,7 @@
 #include "model/pytorch/pickle.h"
 #include "model/weights.h"
 
-enum { MAX_NESTING = 200, MAX_TENSORS = 200000 };
+enum { MAX_NESTING = 200 };
 
 /* One for each pickle; zero but for the first two. */
 struct collector {
@@ -15,7 +15,7 @@ struct collector {
     struct names seen; /* the identities of those appended */
     unsigned visit;
     bool counting;
-    size_t found, steps;
+    size_t found;
     char name[MAX_PICKLE_TEXT + 1];
 };
 

@@ -73,8 +73,7 @@ static void list_archive(struct reading *reading, const struct zip *zip,
     list_record(reading, zip, "*/constants.pkl", &constants);
     if (bytes_from(&constants, 0) > bytes_from(tensors, first))
         FOR_EACH(constant, constants.items, constants.count)
-            *(struct stored_tensor *)READING_APPEND(reading, tensors->items, tensors->count) =
-                *constant;
+            *weights_add(reading, tensors) = *constant;
 }
 
 /* After the object come the storages' keys, and then each storage behind a count of 8 bytes. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_WRAPPERS = 8, INLINE_HEADER_BYTES = 512, NONE = 99 };
+enum { MAX_WRAPPERS = 8, INLINE_HEADER_BYTES = 512, TENSOR_EFFORT = 192, NONE = 99 };
 
 #define MAX_STORAGE_ELEMENTS ((int64_t)1 << 56)
 
@@ -105,6 +105,7 @@ static const struct element_type *inline_type(struct reading *reading,
         char line[32];
         SET_TEXT(line, " %s", type->storage ? type->storage : type->dtype);
         line[0] = '\n';
+        reading_spend(reading, length);
         if (memmem(head, length, line, strlen(line)))
             return type;
     }
@@ -167,6 +168,7 @@ bool rebuild_tensor(struct reading *reading, const struct pickled *value,
     for (int depth = 0; depth < MAX_WRAPPERS && pickled_is(value, PICKLED_OBJECT); depth++) {
         const char *name = value->text;
         const struct pickled *arguments = value->arguments;
+        reading_spend(reading, TENSOR_EFFORT);
         /* A subclass, or a tensor with attributes: (maker, class, arguments, state). */
         if (starts_with(name, "_rebuild_from_type") && pickled_item(arguments, 2)) {
             name = pickled_item(arguments, 0)->text;

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_SIGNATURES = 1024, MAX_PORTS = 65536 };
+enum { MAX_SIGNATURES = 1024 };
 
 /* That of the converter's default signature, or else of the first. */
 static size_t main_subgraph(const struct walk *walk, const struct flat_table *model)
@@ -32,8 +32,6 @@ static size_t main_subgraph(const struct walk *walk, const struct flat_table *mo
 static void add_ports(struct reading *reading, struct tensors tensors,
                       void (*add)(struct reading *, const struct port *))
 {
-    if (tensors.count > MAX_PORTS)
-        reading_fail_limit(reading, "inputs or outputs", MAX_PORTS);
     for (size_t i = 0; i < tensors.count; i++) {
         const struct tensor *tensor = tensors.at[i];
         struct port port = {flat_text(&tensor->table, TENSOR_NAME), tensor->type->name,
