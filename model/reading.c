@@ -9,7 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { GLANCE_BYTES = 1024 };
+enum { GLANCE_BYTES = 1024, PAGES = 16, PAGE_BYTES = 2048 };
+
+struct page {
+    uint64_t start, end;
+    uint8_t bytes[PAGE_BYTES + sizeof(uint64_t)]; /* a number may begin at its last byte */
+};
 
 void reading_fail(struct reading *reading, int status, const char *code, const char *format, ...)
 {
@@ -83,15 +88,10 @@ bool reading_try(struct reading *reading, void (*step)(struct reading *reading, 
     return finished;
 }
 
-void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
+static void read_exactly(struct reading *reading, uint64_t offset, size_t wanted, uint8_t *into)
 {
-    /* After a jump over weights, a short header and another jump are likely. */
-    const bool jumps =
-        offset < reading->window_start || offset > reading->window_end + WINDOW_BYTES;
-    size_t wanted = MIN(reading->size - offset, jumps ? MAX(count, GLANCE_BYTES) : WINDOW_BYTES);
     for (size_t have = 0; have < wanted;) {
-        ssize_t got =
-            pread(reading->fd, reading->buffer + have, wanted - have, (off_t)(offset + have));
+        ssize_t got = pread(reading->fd, into + have, wanted - have, (off_t)(offset + have));
         if (got == 0)
             reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
                          "truncated while it was being read");
@@ -100,6 +100,15 @@ void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
                          strerror(errno));
         have += (size_t)MAX(got, 0);
     }
+}
+
+void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
+{
+    /* After a jump over weights, a short header and another jump are likely. */
+    const bool jumps =
+        offset < reading->window_start || offset > reading->window_end + WINDOW_BYTES;
+    size_t wanted = MIN(reading->size - offset, jumps ? MAX(count, GLANCE_BYTES) : WINDOW_BYTES);
+    read_exactly(reading, offset, wanted, reading->buffer);
     reading->window_start = offset;
     reading->window_end = offset + wanted;
 }
@@ -113,14 +122,34 @@ void reading_require(struct reading *reading, uint64_t offset, uint64_t bytes)
                      reading->size, bytes, offset);
 }
 
-uint64_t reading_number(struct reading *reading, uint64_t offset, size_t bytes)
+static uint64_t little_endian(const uint8_t *at, size_t bytes)
 {
-    reading_require(reading, offset, bytes);
-    const uint8_t *at = reading_bytes(reading, offset, bytes);
     uint64_t number = 0;
     while (bytes--)
         number = number << 8 | at[bytes];
     return number;
+}
+
+uint64_t reading_number(struct reading *reading, uint64_t offset, size_t bytes)
+{
+    reading_require(reading, offset, bytes);
+    return little_endian(reading_bytes(reading, offset, bytes), bytes);
+}
+
+uint64_t reading_scattered_number(struct reading *reading, uint64_t offset, size_t bytes)
+{
+    if (reading->fd < 0)
+        return reading_number(reading, offset, bytes);
+    reading_require(reading, offset, bytes);
+    if (!reading->pages)
+        reading->pages = reading_alloc(reading, PAGES, sizeof *reading->pages);
+    struct page *page = &reading->pages[offset / PAGE_BYTES % PAGES];
+    if (offset < page->start || offset + bytes > page->end) {
+        page->start = offset / PAGE_BYTES * PAGE_BYTES;
+        page->end = MIN(page->start + sizeof page->bytes, reading->size);
+        read_exactly(reading, page->start, page->end - page->start, page->bytes);
+    }
+    return little_endian(page->bytes + (offset - page->start), bytes);
 }
 
 static char *copy_out(struct reading *reading, uint64_t offset, uint64_t bytes, char *text)

@@ -33,6 +33,7 @@ struct reading {
     const uint8_t *window; /* all of a model in memory, or `buffer` */
     uint64_t window_start, window_end;
     uint8_t buffer[WINDOW_BYTES];
+    struct page *pages;
 
     const char *path; /* of its first file; NULL in memory */
     const char *part; /* the file being read, where the model has several; or NULL */
@@ -85,6 +86,8 @@ static inline const uint8_t *reading_bytes(struct reading *reading, uint64_t off
 void reading_require(struct reading *reading, uint64_t offset, uint64_t bytes);
 /* Unsigned and little-endian, of up to 8 bytes. */
 uint64_t reading_number(struct reading *reading, uint64_t offset, size_t bytes);
+/* The same for a model of one file that is read here and there, as a flatbuffer is. */
+uint64_t reading_scattered_number(struct reading *reading, uint64_t offset, size_t bytes);
 /* A copy with a NUL after it, not cleaned, that lasts as long as the reading. */
 char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes);
 /* JSON as people save it. It lasts as long as the reading. */

@@ -5,12 +5,12 @@
 static int64_t signed_at(struct reading *reading, uint64_t at, size_t bytes)
 {
     uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
-    return (int64_t)((reading_number(reading, at, bytes) ^ sign) - sign);
+    return (int64_t)((reading_scattered_number(reading, at, bytes) ^ sign) - sign);
 }
 
 static uint64_t follow(struct reading *reading, uint64_t at)
 {
-    uint64_t distance = reading_number(reading, at, 4);
+    uint64_t distance = reading_scattered_number(reading, at, 4);
     if (!distance)
         reading_fail_damaged(reading, at, "an offset points at itself");
     if (at + distance + 4 > reading->size)
@@ -28,11 +28,11 @@ static struct flat_table table_from(struct reading *reading, uint64_t pointer)
     int64_t list = (int64_t)table.at - signed_at(reading, table.at, 4);
     if (list < 0)
         reading_fail_damaged(reading, table.at, "a table's list of fields is before the file");
-    uint64_t list_bytes = reading_number(reading, list, 2);
+    uint64_t list_bytes = reading_scattered_number(reading, list, 2);
     if (list_bytes < 4 || list_bytes % 2)
         reading_fail_damaged(reading, table.at, "a table has no valid list of fields");
     for (size_t i = 0; i < MIN(list_bytes / 2 - 2, FLAT_FIELDS); i++)
-        table.fields[i] = (uint16_t)reading_number(reading, list + 4 + 2 * i, 2);
+        table.fields[i] = (uint16_t)reading_scattered_number(reading, list + 4 + 2 * i, 2);
     return table;
 }
 
@@ -58,7 +58,7 @@ struct flat_vector flat_vector(const struct flat_table *table, int field, size_t
     struct flat_vector vector = {.reading = table->reading, .item_bytes = item_bytes};
     if (table->fields[field]) {
         vector.at = follow(table->reading, table->at + table->fields[field]) + 4;
-        vector.count = reading_number(table->reading, vector.at - 4, 4);
+        vector.count = reading_scattered_number(table->reading, vector.at - 4, 4);
         reading_require(table->reading, vector.at, (uint64_t)vector.count * item_bytes);
     }
     return vector;
