@@ -3,6 +3,7 @@
 #include "core/workload_json.h"
 #include "model/builder.h"
 #include "model/formats.h"
+#include "model/transformer/plan.h"
 
 #include <string.h>
 
@@ -116,8 +117,8 @@ void saved_read(struct reading *reading, const json_t *document)
         const struct json_place place = json_inside(&top, "layers", index++);
         read_layer(reading, layer, &place);
     }
-    if (workload->language.blocks > MAX_LAYERS)
-        reading_fail_limit(reading, "blocks", MAX_LAYERS);
+    if (workload->language.blocks > MAX_BLOCKS)
+        reading_fail_limit(reading, "blocks", MAX_BLOCKS);
     apply_options(reading);
 
     workload->name = reading_keep(reading, read.name);
