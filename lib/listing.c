@@ -34,7 +34,8 @@ static bool set_out(struct party *party, const struct mission *mission,
 
 static bool has_cpu(const struct party *party)
 {
-    return party->cpu.answer && profile_cpu(party->cpu.answer);
+    const struct device *cpu = party->cpu.answer ? profile_cpu(party->cpu.answer) : NULL;
+    return cpu && cpu->route_count;
 }
 
 static bool goes_on(struct party *party, double bus_deadline)
