@@ -56,6 +56,7 @@ const struct field layer_fields[] = {
     {FIELD(layer, reuses_weights, BOOL)},
     {FIELD(layer, transient, BOOL)},
     {FIELD(layer, dilated, BOOL)},
+    {CUSTOM_FIELD("inputs")},
     {0},
 };
 
