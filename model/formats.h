@@ -34,7 +34,7 @@ void configured_read(struct reading *reading, const json_t *config);
 bool configured_read_beside(struct reading *reading, const struct stored_tensors *tensors);
 
 /* The output of inspect. */
-void saved_read(struct reading *reading, const json_t *json);
+void saved_read(struct reading *reading, const struct tree *json);
 
 /* `name` begins with '@'. */
 void builtin_read(struct reading *reading, const char *name);

@@ -35,15 +35,30 @@ static bool json_recognises(const uint8_t *head, size_t length)
     return at < length && (head[at] == '{' || head[at] == '/');
 }
 
+/* A saved workload can be large, so it is first tried as strict JSON. */
+static bool read_if_saved(struct reading *reading, const char *text)
+{
+    const struct tree *tree =
+        strstr(text, "\"layers\"") ? reading_strict_tree(reading, text, reading->size) : NULL;
+    if (!tree_get(tree, "layers") || tree_get(tree, "weight_map") || tree_get(tree, "model_type") ||
+        tree_get(tree, "pretrained_cfg"))
+        return false;
+    saved_read(reading, tree);
+    return true;
+}
+
 static void read_json(struct reading *reading)
 {
-    json_t *json = reading_json(reading, 0, reading->size);
+    const char *text = reading_json_text(reading, 0, reading->size);
+    if (read_if_saved(reading, text))
+        return;
+    json_t *json = reading_parse_json(reading, text, reading->size);
     if (json_object_get(json, "weight_map"))
         checkpoint_read_index(reading, json);
     else if (json_object_get(json, "model_type") || json_object_get(json, "pretrained_cfg"))
         configured_read(reading, json);
     else if (json_object_get(json, "layers"))
-        saved_read(reading, json);
+        saved_read(reading, reading_tree_of(reading, json));
     else
         reading_fail(
             reading, ACCEL_ERROR_INPUT, "unsupported_format", "%s",
@@ -124,6 +139,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
     if (reading.fd >= 0)
         close(reading.fd);
     arena_free(&reading.scratch);
+    arena_free(&reading.tree);
     free(reading.json_text);
     json_decref(reading.documents);
     if (status)

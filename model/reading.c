@@ -221,9 +221,21 @@ json_t *reading_parse_json(struct reading *reading, const char *text, size_t byt
     return json;
 }
 
-void reading_drop_json(struct reading *reading)
+const struct tree *reading_strict_tree(struct reading *reading, const char *text, size_t bytes)
 {
-    json_array_remove(reading->documents, json_array_size(reading->documents) - 1);
+    arena_free(&reading->tree);
+    const struct tree *tree = tree_parse(text, bytes, &reading->tree);
+    if (!tree)
+        arena_free(&reading->tree);
+    return tree;
+}
+
+const struct tree *reading_tree_of(struct reading *reading, const json_t *json)
+{
+    const struct tree *tree = tree_from_json(json, &reading->tree);
+    if (!tree)
+        reading_fail_memory(reading);
+    return tree;
 }
 
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size)

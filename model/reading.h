@@ -3,9 +3,9 @@
 #ifndef MODEL_READING_H
 #define MODEL_READING_H
 
+#include "core/tree.h"
 #include "core/workload.h"
 
-#include <jansson.h>
 #include <setjmp.h>
 #include <stdnoreturn.h>
 
@@ -41,6 +41,7 @@ struct reading {
     struct arena scratch;
     size_t asked_bytes, effort;
     char *json_text;
+    struct arena tree;
     json_t *documents;
     struct accel_error *error;
     jmp_buf escape;
@@ -96,8 +97,9 @@ json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes);
  * until the next is read, and the second has a NUL after it. */
 char *reading_json_text(struct reading *reading, uint64_t offset, uint64_t bytes);
 json_t *reading_parse_json(struct reading *reading, const char *text, size_t bytes);
-/* Frees the newest JSON. */
-void reading_drop_json(struct reading *reading);
+/* Much quicker, for what a program wrote; NULL if it is not strict. It lasts until the next. */
+const struct tree *reading_strict_tree(struct reading *reading, const char *text, size_t bytes);
+const struct tree *reading_tree_of(struct reading *reading, const json_t *json);
 
 /* Zeroed memory that lasts as long as the reading. */
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size);

@@ -1,5 +1,6 @@
 #include "core/text.h"
 #include "model/formats.h"
+#include "model/names.h"
 
 #include <string.h>
 
@@ -29,56 +30,62 @@ static noreturn void fail_at_tensor(struct reading *reading, const char *name, c
                  name, problem);
 }
 
-/* Returns where its data ends. */
-static uint64_t read_tensor(struct reading *reading, json_t *facts, struct stored_tensor *tensor)
+/* UNKNOWN unless it is a whole number from 0 to `most`. */
+static int64_t whole(const struct tree *value, double most)
 {
-    const char *type;
-    json_t *shape;
-    json_int_t begin, end;
-    if (json_unpack(facts, "{sssos[II]}", "dtype", &type, "shape", &shape, "data_offsets", &begin,
-                    &end) ||
-        !json_is_array(shape) || begin < 0 || end < begin)
+    return tree_is(value, JSON_INTEGER) && value->number >= 0 && value->number <= most
+               ? (int64_t)value->number
+               : UNKNOWN;
+}
+
+/* Returns where its data ends. */
+static uint64_t read_tensor(struct reading *reading, const struct tree *facts,
+                            struct stored_tensor *tensor)
+{
+    const char *type = tree_text(tree_get(facts, "dtype"));
+    const struct tree *shape = tree_get(facts, "shape"),
+                      *offset = tree_first(tree_get(facts, "data_offsets"), JSON_ARRAY);
+    const int64_t begin = whole(offset, 0x1p62), end = whole(offset ? offset->next : NULL, 0x1p62);
+    if (!type || !tree_is(shape, JSON_ARRAY) || begin < 0 || end < begin)
         fail_at_tensor(reading, tensor->name, "expected dtype, shape and data_offsets");
-    if (json_array_size(shape) > MAX_RANK)
+    if (tree_length(shape) > MAX_RANK)
         reading_fail_limit(reading, "axes in a tensor", MAX_RANK);
     tensor->type = type_word(type);
     tensor->bytes = (double)(end - begin);
-    for (tensor->elements = 1; (size_t)tensor->rank < json_array_size(shape); tensor->rank++) {
-        const json_t *size = json_array_get(shape, tensor->rank);
-        if (!json_is_integer(size) || json_integer_value(size) < 0 ||
-            json_integer_value(size) > MAX_DIM)
+    tensor->elements = 1;
+    FOR_EACH_IN(axis, shape, JSON_ARRAY)
+    {
+        const int64_t size = whole(axis, MAX_DIM);
+        if (size == UNKNOWN)
             fail_at_tensor(reading, tensor->name, "its shape is no list of sizes");
-        tensor->elements *= (double)(tensor->dims[tensor->rank] = json_integer_value(size));
+        tensor->elements *= (double)(tensor->dims[tensor->rank++] = size);
     }
     if (tensor->elements > tensor->bytes * 2 || tensor->elements * 16 < tensor->bytes)
         fail_at_tensor(reading, tensor->name, "its shape and its data differ in size");
     return (uint64_t)end;
 }
 
-/* Without parsing, which takes a kilobyte for each. */
-static size_t count_tensors(const char *header)
-{
-    size_t count = 0;
-    for (const char *at = header; (at = strstr(at, "\"data_offsets\"")); at++)
-        count++;
-    return count;
-}
-
 void safetensors_list_tensors(struct reading *reading, struct stored_tensors *tensors)
 {
     const uint64_t header_bytes = reading_number(reading, 0, LENGTH_BYTES);
-    const char *text = reading_json_text(reading, LENGTH_BYTES, header_bytes), *name;
-    weights_require_room(reading, tensors, count_tensors(text));
-    json_t *header = reading_parse_json(reading, text, header_bytes), *facts;
+    const char *text = reading_json_text(reading, LENGTH_BYTES, header_bytes);
+    const struct tree *header = reading_strict_tree(reading, text, header_bytes);
+    if (!header)
+        header = reading_tree_of(reading, reading_parse_json(reading, text, header_bytes));
+    struct names seen = {0};
     uint64_t data_bytes = 0;
-    json_object_foreach(header, name, facts) {
-        if (strcmp(name, "__metadata__") == 0)
+    FOR_EACH_IN(facts, header, JSON_OBJECT)
+    {
+        if (strcmp(facts->key, "__metadata__") == 0)
             continue;
+        if (names_get(&seen, facts->key))
+            fail_at_tensor(reading, facts->key, "it is listed twice");
+        names_put(reading, &seen, facts->key, (void *)facts);
         struct stored_tensor *tensor = weights_add(reading, tensors);
-        tensor->name = memcpy(reading_alloc(reading, strlen(name) + 1, 1), name, strlen(name) + 1);
+        const size_t size = strlen(facts->key) + 1;
+        tensor->name = memcpy(reading_alloc(reading, size, 1), facts->key, size);
         const uint64_t end = read_tensor(reading, facts, tensor);
         data_bytes = MAX(data_bytes, end);
     }
-    reading_drop_json(reading); /* a model may have hundreds of shards */
     reading_require(reading, LENGTH_BYTES + header_bytes, data_bytes);
 }

@@ -92,11 +92,8 @@ static void apply_options(struct reading *reading)
         reading->batch_factor = options->batch / (double)batch;
 }
 
-void saved_read(struct reading *reading, const json_t *document)
+void saved_read(struct reading *reading, const struct tree *json)
 {
-    const struct tree *json = tree_from_json(document, &reading->scratch);
-    if (!json)
-        reading_fail_memory(reading);
     struct accel_workload *workload = reading->workload, read = {.name = workload->name,
                                                                  .format = "workload",
                                                                  .runtime = "any",

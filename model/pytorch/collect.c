@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { VALUE_EFFORT = 32 };
+enum { VALUE_EFFORT = 64 };
 
 /* Where a value is. Passed by value, so leaving a level undoes it. */
 struct place {
