@@ -27,12 +27,12 @@ static const struct memory_files memory_v2 = {
     {"inactive_file ", "active_file ", "slab_reclaimable "},
 };
 
-/* NAN for "max", for -1 and for no number at all, all of which mean no limit. */
+/* NAN for "max", -1, a number near INT64_MAX and no number at all, all of which mean no limit. */
 static double parse_amount(const char *text)
 {
     char *end;
     long long amount = strtoll(text, &end, 10);
-    return end == text || amount < 0 ? NAN : (double)amount;
+    return end == text || amount < 0 || amount > 1LL << 48 ? NAN : (double)amount;
 }
 
 static double read_amount(const char *folder, const char *file)
@@ -67,12 +67,11 @@ static void limit_cpu(const char *folder, bool v2, struct allowance *allowance)
 
 static void limit_memory(const char *folder, bool v2, struct allowance *allowance)
 {
-    const double unlimited = 0x1p62; /* v1 spells "none" as a number near INT64_MAX */
     const struct memory_files *files = v2 ? &memory_v2 : &memory_v1;
     double limit = NAN;
     for (size_t i = 0; i < LENGTH(files->limits) && files->limits[i]; i++)
         limit = fmin(limit, read_amount(folder, files->limits[i]));
-    if (!(limit < unlimited))
+    if (isnan(limit))
         return;
 
     char stat[STAT_BYTES];

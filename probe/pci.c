@@ -85,7 +85,7 @@ static void describe_link(const struct pci_function *function, const char *folde
         rate = generation < LENGTH(generations) ? generations[generation] : 0;
         lanes = link >> 4 & 0x3F;
     }
-    if (rate > 0 && lanes >= 1 && lanes <= 32) {
+    if (rate >= 1 && rate <= 1024 && lanes >= 1 && lanes <= 32) {
         device->link_gtransfers_per_s = rate;
         device->link_lanes = (int)lanes;
     }

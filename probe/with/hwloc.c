@@ -2,6 +2,7 @@
 #include "probe/topology.h"
 
 #include <hwloc.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +38,7 @@ static void describe_core(hwloc_topology_t tree, hwloc_obj_t object, struct core
         hwloc_cpukinds_get_info(tree, kind, NULL, &core->efficiency, &count, &infos, 0);
     FOR_EACH(info, infos, count) {
         if (strcmp(info->name, "FrequencyMaxMHz") == 0)
-            core->max_mhz = (int)strtol(info->value, NULL, 10);
+            core->max_mhz = (int)MIN(strtoul(info->value, NULL, 10), INT_MAX);
         else if (strcmp(info->name, "CoreType") == 0)
             SET_TEXT(core->type, "%s", info->value);
     }

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "probe/topology.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -39,7 +40,8 @@ static int number_in(const char *root, int cpu, const char *name)
 {
     char text[32];
     os_read_text(text, sizeof text, CPUS "/cpu%d/%s", root, cpu, name);
-    return (int)strtol(text, NULL, 10);
+    const long number = strtol(text, NULL, 10);
+    return number > 0 && number <= INT_MAX ? (int)number : 0;
 }
 
 static bool read_list(const char *root, const char *name, struct cpu_list *list)
