@@ -86,7 +86,8 @@ check-browser: all $(VENV)/browser.installed
 	BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 $(VENV)/bin/pytest -q -p no:cacheprovider tests/browser
 
 check-full:
-	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-browser check-real; do \
+	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-contract \
+			check-packages check-python check-browser check-real check-python-real; do \
 		$(MAKE) $$target INTEL=$(IS_X86) WHOLE=1 || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))

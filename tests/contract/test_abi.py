@@ -32,7 +32,7 @@ def sized_structs(tree):
 
 
 def breaks(old, scratch):
-    """What abidiff says of the library, less its new functions and what its structs have gained at the end."""
+    """What abidiff says, but for new functions and what structs have gained at the end."""
     # abidiff's own rule for such growth also hides members that have moved.
     tree, new = ElementTree.parse(BUILD / "accel-probe.abi"), scratch / "new.abi"
     before = sized_structs(ElementTree.parse(old))

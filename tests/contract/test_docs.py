@@ -1,5 +1,6 @@
 """The docs' commands run, and their examples compile. test_users.c compares doctor.md's screens."""
 
+import ast
 import json
 import os
 import re
@@ -12,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # Commands that cannot run here, and why.
 ELSEWHERE = {
-    r"^(sudo )?(scripts/|make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "make check, check-packages and check-python install it",
+    r"^(sudo )?(scripts/|make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "the install checks do",
     r"\b(ssh|kubectl)\b": "it needs other machines",
     r"\b(adb|NDK|DEPS|tflite)\b": "it needs a phone and the NDK",
     r"\.pt2\b": "make check-real runs it, with PyTorch",
@@ -63,6 +64,14 @@ def test_c_compiles(block):
     source = block if "main(" in block else f"{APPLICATION}void example(void)\n{{\n{block}}}\n"
     flags = ["-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", "-xc", "-"]
     subprocess.run([*os.environ["CC"].split(), *flags], input=source, text=True, check=True)
+
+
+@pytest.mark.parametrize("block", list(blocks("python")))
+def test_python_calls_what_exists(block):
+    package = "".join(path.read_text() for path in (ROOT / "python/accel_probe").glob("*.py"))
+    for node in ast.walk(ast.parse(block)):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("accel_probe."):
+            assert f"\ndef {node.func.attr}(" in package
 
 
 @pytest.mark.parametrize("block", list(blocks("json")))

@@ -32,7 +32,7 @@ CASES = {
         *(f"select model.onnx --runtime all --profile {machine}" for machine in MACHINES),
         "select @llama3-8b --runtime llama.cpp --profile laptop.json",
         "select @resnet50 --train --runtime pytorch --profile laptop.json",
-        "select @resnet50 --profile fleet --profile routeless.json --profile absent.json --max-latency 9ms",
+        "select @resnet50 --profile fleet --profile routeless.json --profile x --max-latency 9ms",
         "select @resnet50 --profile laptop.json --max-memory 1kB",
         f"{RACE} echo latency_ms=2",
         f"{RACE} false",
