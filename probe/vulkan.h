@@ -46,7 +46,8 @@ enum vulkan_part {
     PART_MATRIX,
     PART_MEMORY_MODEL,
     PART_FULL_SUBGROUPS,
-    LAST_PART_WITH_FEATURES = PART_FULL_SUBGROUPS,
+    PART_SUBSET, /* a device that has it may be opened only with it */
+    LAST_ENABLED_PART = PART_SUBSET,
     PART_DRIVER,
     PART_PCI,
     PART_BUDGET,

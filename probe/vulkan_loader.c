@@ -17,6 +17,7 @@ const struct vulkan_extension vulkan_extensions[] = {
     [PART_MATRIX] = {"VK_KHR_cooperative_matrix", 0},
     [PART_MEMORY_MODEL] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2},
     [PART_FULL_SUBGROUPS] = {"VK_EXT_subgroup_size_control", VK_API_VERSION_1_3},
+    [PART_SUBSET] = {"VK_KHR_portability_subset", 0},
     [PART_DRIVER] = {"VK_KHR_driver_properties", VK_API_VERSION_1_2},
     [PART_PCI] = {"VK_EXT_pci_bus_info", 0},
     [PART_BUDGET] = {"VK_EXT_memory_budget", 0},

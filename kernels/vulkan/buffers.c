@@ -34,32 +34,23 @@ static VkResult create_buffer(struct vulkan_session *session, const struct purpo
                               size_t bytes, struct vulkan_buffer *buffer)
 {
     const struct vulkan *vk = &session->at.vk;
-    VkBuffer handle;
-    VkResult result =
-        vk->CreateBuffer(session->device,
-                         &(VkBufferCreateInfo){VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes,
-                                               .usage = purpose->usage},
-                         NULL, &handle);
+    const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes,
+                                     .usage = purpose->usage};
+    VkResult result = VULKAN_CREATE(session, CreateBuffer, &buffer->handle, &info);
     if (result)
         return result;
-    buffer->handle = handle;
     VkMemoryRequirements needs;
-    vk->GetBufferMemoryRequirements(session->device, handle, &needs);
+    vk->GetBufferMemoryRequirements(session->device, buffer->handle, &needs);
     int type = find_type(&session->at.memory, needs.memoryTypeBits, purpose->best);
     if (type == UNKNOWN)
         type = find_type(&session->at.memory, needs.memoryTypeBits, purpose->enough);
     if (type == UNKNOWN)
         return VK_ERROR_FEATURE_NOT_PRESENT;
-    VkDeviceMemory memory;
-    result = vk->AllocateMemory(session->device,
-                                &(VkMemoryAllocateInfo){VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                                        .allocationSize = needs.size,
-                                                        .memoryTypeIndex = type},
-                                NULL, &memory);
-    if (result)
-        return result;
-    buffer->memory = memory;
-    return vk->BindBufferMemory(session->device, handle, memory, 0);
+    const VkMemoryAllocateInfo memory = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                         .allocationSize = needs.size, .memoryTypeIndex = type};
+    result = VULKAN_CREATE(session, AllocateMemory, &buffer->memory, &memory);
+    return result ? result
+                  : vk->BindBufferMemory(session->device, buffer->handle, buffer->memory, 0);
 }
 
 static void destroy_buffer(struct vulkan_session *session, struct vulkan_buffer *buffer)

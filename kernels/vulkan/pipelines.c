@@ -58,12 +58,10 @@ static uint64_t cache_key(const struct vulkan_session *session)
 static VkResult create_cache(struct vulkan_session *session)
 {
     void *code = code_cache_load(&session->gpu, cache_key(session), &session->cached_bytes);
-    VkResult result = session->at.vk.CreatePipelineCache(
-        session->device,
-        &(VkPipelineCacheCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                                     .initialDataSize = session->cached_bytes,
-                                     .pInitialData = code},
-        NULL, &session->cache);
+    const VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                            .initialDataSize = session->cached_bytes,
+                                            .pInitialData = code};
+    VkResult result = VULKAN_CREATE(session, CreatePipelineCache, &session->cache, &info);
     free(code);
     return result;
 }
@@ -97,9 +95,9 @@ static VkResult create_set(struct vulkan_session *session)
         VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = 1, .poolSizeCount = 1,
         .pPoolSizes = &(VkDescriptorPoolSize){VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SLOT_COUNT}};
     VkResult result =
-        vk->CreateDescriptorSetLayout(session->device, &layout, NULL, &session->set_layout);
+        VULKAN_CREATE(session, CreateDescriptorSetLayout, &session->set_layout, &layout);
     if (!result)
-        result = vk->CreateDescriptorPool(session->device, &pool, NULL, &session->set_pool);
+        result = VULKAN_CREATE(session, CreateDescriptorPool, &session->set_pool, &pool);
     const VkDescriptorSetAllocateInfo set = {
         VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = session->set_pool,
         .descriptorSetCount = 1, .pSetLayouts = &session->set_layout};
@@ -118,8 +116,7 @@ void vulkan_open_pipelines(struct vulkan_session *session)
     };
     VkResult result = create_set(session);
     if (!result)
-        result =
-            session->at.vk.CreatePipelineLayout(session->device, &layout, NULL, &session->layout);
+        result = VULKAN_CREATE(session, CreatePipelineLayout, &session->layout, &layout);
     vulkan_check(session, "opening the device", result ? result : create_cache(session));
     choose_matrices(session);
 }
@@ -156,8 +153,7 @@ static VkResult create_pipeline(struct vulkan_session *session, VkShaderModule m
                       &(VkSpecializationInfo){LENGTH(entries), entries, sizeof *sizes, sizes}},
         .layout = session->layout,
     };
-    return session->at.vk.CreateComputePipelines(session->device, session->cache, 1, &info, NULL,
-                                                 pipeline);
+    return VULKAN_CREATE(session, CreateComputePipelines, pipeline, session->cache, 1, &info);
 }
 
 static VkPipeline *current_pipeline(struct vulkan_session *session)
@@ -191,8 +187,6 @@ bool vulkan_load(struct gpu *gpu, const struct launch *launch)
         gpu_fail(gpu, "build_failed", "the driver could not compile %s: error %d", name, result);
     if (vulkan_check(session, "compiling", result))
         store_cache(session);
-    else
-        *current_pipeline(session) = VK_NULL_HANDLE;
     return !result;
 }
 

@@ -2,6 +2,7 @@
 #include "kernels/vulkan/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT };
 
@@ -15,6 +16,13 @@ bool vulkan_check(struct vulkan_session *session, const char *action, VkResult r
         gpu_fail(&session->gpu, "driver_error", "the driver gave error %d while %s", result,
                  action);
     return !result;
+}
+
+VkResult vulkan_null_on_error(VkResult result, void *handle)
+{
+    if (result) /* a device's objects all have handles of 64 bits */
+        memset(handle, 0, sizeof(uint64_t));
+    return result;
 }
 
 static VkAccessFlags accesses_at(VkPipelineStageFlags stages, bool with_reads)
@@ -76,7 +84,7 @@ static VkResult create_device(struct vulkan_session *session)
     struct vulkan_device *at = &session->at;
     const char *extensions[PART_COUNT];
     uint32_t count = 0;
-    for (int part = 0; part <= LAST_PART_WITH_FEATURES; part++)
+    for (int part = 0; part <= LAST_ENABLED_PART; part++)
         if (at->extensions & BIT(part))
             extensions[count++] = vulkan_extensions[part].name;
     at->features.matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE; /* it costs speed */
@@ -101,12 +109,11 @@ static VkResult create_queue(struct vulkan_session *session)
 {
     const struct vulkan *vk = &session->at.vk;
     vk->GetDeviceQueue(session->device, session->at.queue_family, 0, &session->queue);
-    VkResult result = vk->CreateCommandPool(
-        session->device,
-        &(VkCommandPoolCreateInfo){VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                   .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-                                   .queueFamilyIndex = session->at.queue_family},
-        NULL, &session->command_pool);
+    const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                          .queueFamilyIndex = session->at.queue_family};
+    const VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkResult result = VULKAN_CREATE(session, CreateCommandPool, &session->command_pool, &pool);
     if (!result)
         result = vk->AllocateCommandBuffers(
             session->device,
@@ -114,11 +121,7 @@ static VkResult create_queue(struct vulkan_session *session)
                                            .commandPool = session->command_pool,
                                            .commandBufferCount = 1},
             &session->commands);
-    if (!result)
-        result = vk->CreateFence(session->device,
-                                 &(VkFenceCreateInfo){.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
-                                 NULL, &session->fence);
-    return result;
+    return result ? result : VULKAN_CREATE(session, CreateFence, &session->fence, &fence);
 }
 
 static void close_session(void *opaque)

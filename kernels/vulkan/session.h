@@ -37,6 +37,12 @@ struct vulkan_session {
 /* Turns an error into the session's fault. */
 bool vulkan_check(struct vulkan_session *session, const char *action, VkResult result);
 
+/* Calls a function that makes an object. If it fails, the handle is null rather than undefined. */
+#define VULKAN_CREATE(session, function, handle, ...)                                              \
+    vulkan_null_on_error((session)->at.vk.function((session)->device, __VA_ARGS__, NULL, handle),  \
+                         handle)
+VkResult vulkan_null_on_error(VkResult result, void *handle);
+
 /* Commands are recorded between these two. They see all earlier work, and are done on return. */
 bool vulkan_begin(struct vulkan_session *session);
 void vulkan_submit(struct vulkan_session *session, const char *action);

@@ -1,4 +1,5 @@
-/* A Vulkan driver. It does each command as it is recorded. */
+/* A Vulkan driver. It does each command as it is recorded. Its faults can also be at `create`: of
+ * any object that holds nothing here, such as a fence. */
 #include "core/text.h"
 #include "tests/fakes/icd/chip.h"
 #include "tests/fakes/icd/vulkan_facts.h"
@@ -11,6 +12,8 @@
 enum { LOADER_MAGIC = 0x01CDC0DE, MOST_DEVICES = 8, INTERFACE_VERSION = 5 };
 
 #define BINARY "compiled"
+#define RUBBISH ((void *)&instance)
+#define SUBSET "VK_KHR_portability_subset"
 
 struct buffer {
     size_t bytes;
@@ -41,14 +44,23 @@ static VkResult succeed(void)
     return VK_SUCCESS;
 }
 
+/* A call that fails may leave anything in its result. */
 static VkResult create_nothing(void *owner, const void *info, const void *allocator, void **into)
 {
-    *into = &current;
-    return VK_SUCCESS;
+    const VkResult result = result_for(fault_at("create", ""));
+    *into = result ? RUBBISH : &current;
+    return result;
+}
+
+static void destroy_nothing(void *owner, void *object, const void *allocator)
+{
+    if (object == RUBBISH)
+        abort();
 }
 
 static void destroy(void *owner, void *object, const void *allocator)
 {
+    destroy_nothing(owner, object, allocator);
     free(object);
 }
 
@@ -83,9 +95,22 @@ static VkResult list_devices(void *owner, uint32_t *count, struct handle **into)
     return result_for(fault_at("list", ""));
 }
 
-static VkResult create_device(void *owner, const void *info, const void *allocator,
-                              struct handle **into)
+static bool lacks_subset(const struct handle *owner, const VkDeviceCreateInfo *info)
 {
+    const json_t *offered = json_object_get(owner->facts, "extensions");
+    bool lacks = false;
+    for (size_t i = 0; i < json_array_size(offered); i++)
+        lacks |= strcmp(json_string_value(json_array_get(offered, i)), SUBSET) == 0;
+    FOR_EACH(name, info->ppEnabledExtensionNames, info->enabledExtensionCount)
+        lacks &= strcmp(*name, SUBSET) != 0;
+    return lacks;
+}
+
+static VkResult create_device(const struct handle *owner, const VkDeviceCreateInfo *info,
+                              const void *allocator, struct handle **into)
+{
+    if (lacks_subset(owner, info))
+        return VK_ERROR_EXTENSION_NOT_PRESENT;
     const VkResult result = result_for(fault_at("open", ""));
     return result ? result : hand_out(&device, into);
 }
@@ -122,7 +147,7 @@ static VkResult allocate(void *owner, const VkMemoryAllocateInfo *info, const vo
                          void **into)
 {
     const VkResult result = result_for(fault_at("allocate", ""));
-    *into = result ? NULL : malloc(info->allocationSize);
+    *into = result ? RUBBISH : malloc(info->allocationSize);
     return result;
 }
 
@@ -261,8 +286,10 @@ static const struct {
     {"CreateDescriptorSetLayout,CreatePipelineLayout,CreateDescriptorPool,CreateCommandPool,"
      "CreateFence",
      create_nothing},
-    {"DestroyInstance,DestroyDevice,DestroyDescriptorSetLayout,DestroyPipelineLayout,"
-     "DestroyPipelineCache,DestroyDescriptorPool,DestroyCommandPool,DestroyFence,ResetFences,"
+    {"DestroyDescriptorSetLayout,DestroyPipelineLayout,DestroyPipelineCache,DestroyDescriptorPool,"
+     "DestroyCommandPool,DestroyFence",
+     destroy_nothing},
+    {"DestroyInstance,DestroyDevice,ResetFences,"
      "BeginCommandBuffer,EndCommandBuffer,CmdBindDescriptorSets,CmdPipelineBarrier,QueueSubmit,"
      "GetPhysicalDeviceFeatures,GetPhysicalDeviceFormatProperties,"
      "GetPhysicalDeviceImageFormatProperties,GetPhysicalDeviceSparseImageFormatProperties",
