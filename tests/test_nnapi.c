@@ -142,6 +142,18 @@ TEST(an_operation_that_it_lacks_costs_only_its_own_test)
     assert_no_misuse();
 }
 
+TEST(a_graph_that_exhausts_the_driver_does_not_cost_its_precision)
+{
+    for (int error = 12; error <= 13; error++) { /* for now, and for good */
+        machine_of("{" NNAPI
+                   "'fault': 'error', 'code': %d, 'at': 'build', 'after': 3, 'times': 1, " ONE_NPU(
+                       "'precisions': 'int8'") "}}}",
+                   error);
+        assert_choice(select_int8(AMPLE), "npu0 nnapi int8");
+        assert_string_equal(listed("routes.0.failures.0.reason.code"), "out_of_memory");
+    }
+}
+
 TEST(a_crash_stays_in_the_worker)
 {
     static const char *const places[] = {"load", "list", "build", "run"};
@@ -200,6 +212,8 @@ RUN_TESTS(T(devices_are_listed_by_name_and_type), T(its_gpu_is_the_one_that_othe
           T(each_model_gets_the_device_that_can_run_it_and_its_name),
           T(the_reference_runs_only_on_request), T(scores_count_only_for_runtimes_that_use_nnapi),
           T(a_device_that_offers_a_graph_and_then_refuses_it_says_so),
-          T(an_operation_that_it_lacks_costs_only_its_own_test), T(a_crash_stays_in_the_worker),
-          T(a_hang_ends_with_the_budget), T(android_9_has_a_state_and_no_devices),
-          T(a_machine_without_it_hears_nothing_of_it), T(a_name_from_a_driver_stays_text))
+          T(an_operation_that_it_lacks_costs_only_its_own_test),
+          T(a_graph_that_exhausts_the_driver_does_not_cost_its_precision),
+          T(a_crash_stays_in_the_worker), T(a_hang_ends_with_the_budget),
+          T(android_9_has_a_state_and_no_devices), T(a_machine_without_it_hears_nothing_of_it),
+          T(a_name_from_a_driver_stays_text))

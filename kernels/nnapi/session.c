@@ -65,6 +65,9 @@ static bool check(struct session *session, const char *action)
     if (error == NNAPI_OUT_OF_MEMORY)
         reason_set(&session->fault, "out_of_memory", "the driver ran out of memory while %s",
                    action);
+    else if (error == NNAPI_EXHAUSTED_FOR_NOW || error == NNAPI_EXHAUSTED)
+        reason_set(&session->fault, "out_of_memory", "the driver ran out of resources while %s",
+                   action);
     else if (error == NNAPI_DEAD_OBJECT || error == NNAPI_UNAVAILABLE_DEVICE)
         reason_set(&session->fault, "device_lost", "the driver's service was lost while %s",
                    action);

@@ -53,13 +53,14 @@ static void start_helper(void)
 enum fault fault_at(const char *place, const char *kernel)
 {
     static const char *const reported[] = {"", "wrong", "out_of_memory", "lost", "error", NULL};
-    static uint64_t times;
+    static uint64_t times, faults;
     const char *fault = text_in(script, "fault"), *spared = text_in(script, "spares");
     if (strcmp(place, "build") == 0 && strcmp(kernel, "row_in_fp32") == 0)
         os_sleep(json_number_value(json_object_get(script, "build_seconds")));
     os_sleep(json_number_value(json_object_get(json_object_get(script, "delays"), place)));
     if (strcmp(text_in(script, "at"), place) != 0 || !strstr(kernel, text_in(script, "kernel")) ||
-        (*spared && strstr(kernel, spared)) || times++ < number_in(script, "after"))
+        (*spared && strstr(kernel, spared)) || times++ < number_in(script, "after") ||
+        (number_in(script, "times") && faults++ >= number_in(script, "times")))
         return NO_FAULT;
     if (list_has("crash,hang", fault))
         start_helper();

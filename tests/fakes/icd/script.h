@@ -10,6 +10,7 @@
  *   kernel          only where the kernel's name, such as tiled_int8, has this in it
  *   spares          never where the kernel's name has this in it
  *   after           only from the next time on, after so many
+ *   times           only so many times in a process
  *   log             a file that gets a line for each load, and for each build from source
  */
 #ifndef TESTS_FAKES_ICD_SCRIPT_H

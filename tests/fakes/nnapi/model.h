@@ -1,11 +1,14 @@
 /* A libneuralnetworks that checks and executes graphs. What the real one would refuse, it refuses,
  * and logs as "misuse". Beside the keys in tests/fakes/icd/script.h, its script has:
  *
- *   devices     each with a name, type, version, level, gflops, and a list of the precisions that
- * it offers; optionally an operation that it `lacks`, and a list of precisions that it offers but
- * `cannot_compile` kernel      matches text such as "qti-dsp conv_2d int8" at          load, list,
- * build or run run_all     computes every output of a large graph too own_clock   time passes only
- * on fake_clock()
+ *   devices     each with a name, type, version, level, gflops, and a list of the precisions it
+ *               offers; optionally an operation that it `lacks`, and a list of precisions that it
+ *               offers but `cannot_compile`
+ *   kernel      matches text such as "qti-dsp conv_2d int8"
+ *   at          load, list, build or run
+ *   code        the error that the fault `error` gives, if not OP_FAILED
+ *   run_all     computes every output of a large graph too
+ *   own_clock   time passes only on fake_clock()
  *
  * Its numbers are written from Android's header, and not taken from probe/. */
 #ifndef TESTS_FAKES_NNAPI_MODEL_H

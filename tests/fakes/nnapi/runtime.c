@@ -130,7 +130,8 @@ static int error_for(enum fault fault)
     static const int errors[] = {[FAULT_OUT_OF_MEMORY] = OUT_OF_MEMORY,
                                  [FAULT_LOST] = DEAD_OBJECT,
                                  [FAULT_ERROR] = OP_FAILED};
-    return errors[fault];
+    return fault == FAULT_ERROR && number_in(script, "code") ? (int)number_in(script, "code")
+                                                             : errors[fault];
 }
 
 int ANeuralNetworksCompilation_finish(struct compilation *compilation)
