@@ -3,6 +3,7 @@
 #include "probe/vendor.h"
 
 #define NO_CODE_FOR_IT "it has no code for this GPU"
+#define REFUSES_CODE "it refuses the compiled kernel"
 #define MISMATCH "the driver's library and its kernel module are of different versions"
 
 static const struct meaning {
@@ -15,7 +16,8 @@ static const struct meaning {
      "update the driver"},
     {VENDOR_BUSY, "device_busy", "another process has the device to itself", NULL},
     {VENDOR_INVALID_KERNEL, "build_failed", NO_CODE_FOR_IT, NULL},
-    {VENDOR_INVALID_CODE, "build_failed", "it refuses the compiled kernel", NULL},
+    {VENDOR_INVALID_CODE, "build_failed", REFUSES_CODE, NULL},
+    {VENDOR_CODE_NOT_LOADED, "build_failed", REFUSES_CODE, NULL},
     {VENDOR_NO_CODE_FOR_GPU, "build_failed", NO_CODE_FOR_IT, NULL},
     {VENDOR_INVALID_PTX, "build_failed", "it cannot compile the PTX", NULL},
     {VENDOR_NO_JIT, "build_failed", "the driver's libnvidia-ptxjitcompiler is missing", NULL},
@@ -24,6 +26,11 @@ static const struct meaning {
     {VENDOR_BAD_ADDRESS, "kernel_faulted", "an address was out of bounds", NULL},
     {VENDOR_BAD_INSTRUCTION, "kernel_faulted", "an instruction was illegal", NULL},
     {VENDOR_MISALIGNED, "kernel_faulted", "an address was misaligned", NULL},
+    {VENDOR_BAD_ADDRESS_SPACE, "kernel_faulted", "an address was in the wrong memory", NULL},
+    {VENDOR_BAD_STACK, "kernel_faulted", "the stack was overrun", NULL},
+    {VENDOR_BAD_JUMP, "kernel_faulted", "a jump left the code", NULL},
+    {VENDOR_ASSERTION, "kernel_faulted", "an assertion failed", NULL},
+    {VENDOR_TENSOR_MEMORY_LEAK, "kernel_faulted", "tensor memory was not freed", NULL},
     {VENDOR_LAUNCH_FAILED, "kernel_faulted", "the kernel failed", NULL},
     {VENDOR_WATCHDOG, "device_lost", "the watchdog stopped the kernel", NULL},
     {VENDOR_NOT_READY, "driver_not_ready", "the system is not ready",
@@ -39,6 +46,8 @@ void vendor_explain(int api, int error, const char *action, struct reason *reaso
                api == ACCEL_API_CUDA ? "the driver" : "HIP", error, action);
     if (api == ACCEL_API_CUDA && error == VENDOR_UNKNOWN && !bus_is_wsl())
         ADD_TEXT(reason->message, "; after a suspend, load the module nvidia_uvm anew");
+    if (api == ACCEL_API_ROCM && error == VENDOR_INVALID_PTX) /* there, any bad code object */
+        error = VENDOR_INVALID_CODE;
     FOR_EACH(meaning, meanings, LENGTH(meanings)) {
         if (meaning->error != error)
             continue;

@@ -100,6 +100,8 @@ TEST(each_error_in_opening_loading_and_running_is_named)
         {"rocm", "build", 98, "build_failed", "no code for this GPU"},
         {"rocm", "build", 200, "build_failed", "refuses the compiled kernel"},
         {"rocm", "build", 209, "build_failed", "HIP gave error 209"},
+        {"rocm", "build", 218, "build_failed", "refuses the compiled kernel"},
+        {"rocm", "build", 303, "build_failed", "refuses the compiled kernel"},
         {"rocm", "compile", 6, "build_failed", "error: no such builtin"},
         {"cuda", "build", 209, "build_failed", "the driver gave error 209"},
         {"cuda", "build", 218, "build_failed", "cannot compile the PTX"},
@@ -107,6 +109,10 @@ TEST(each_error_in_opening_loading_and_running_is_named)
         {"cuda", "build", 222, "build_failed", "too old for the PTX"},
         {"cuda", "build", 223, "build_failed", "CUDA_DISABLE_PTX_JIT"},
         {"cuda", "run", 702, "device_lost", "watchdog"},
+        {"cuda", "run", 226, "device_lost", "error 226 while running"},
+        {"cuda", "allocate", 810, "device_lost", "error 810 while allocating"},
+        {"cuda", "allocate", 719, "device_lost", "error 719 while allocating"},
+        {"cuda", "allocate", 1, "driver_error", "error 1 while allocating"},
     };
     FOR_EACH(row, errors, LENGTH(errors)) {
         machine_of("{'%s': {'fault': 'error', 'at': '%s', 'code': %d}}", row->api, row->at,
@@ -128,6 +134,8 @@ TEST(bench_falls_back_from_a_variant_that_fails)
          "differs from the reference"},
         {"'cuda': {'fault': 'error', 'code': 715, 'at': 'run', 'kernel': 'matrix64_half'",
          "error 715"},
+        {"'cuda': {'fault': 'error', 'code': 718, 'at': 'run', 'kernel': 'matrix64_half'",
+         "error 718"},
         {"'cuda': {'version': 10020", "error 222"}, /* its PTX ends before sm_80's */
         {"'rocm': {'fault': 'crash', 'at': 'compile', 'kernel': 'matrix_half'", "signal 11"},
     };
@@ -226,6 +234,7 @@ TEST(a_library_that_aborts_hangs_or_declines_costs_only_its_own_scores)
         {"'fault': 'exit', 'at': 'run', 'kernel': 'int8'", "300s", "cublas worker_crashed"},
         {"'fault': 'error', 'at': 'open', 'code': 1", "300s", "cublas broken_library"},
         {"'fault': 'error', 'at': 'run', 'kernel': 'bf16', 'code': 15", "300s", ""},
+        {"'fault': 'error', 'at': 'run', 'code': 13, 'raises': 702", "300s", "cublas device_lost"},
         {"'fault': 'hang', 'at': 'open'", "6s", "cublas timeout"},
     };
     FOR_EACH(row, libraries, LENGTH(libraries)) {
