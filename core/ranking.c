@@ -35,6 +35,8 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
         if (candidate->api != ACCEL_API_NATIVE && other->precision == candidate->precision &&
             other->conversion == candidate->conversion)
             return other;
+        if (candidate->api == ACCEL_API_NATIVE && other->changes_precision)
+            continue;
         if (!other->conversion && (!baseline || other->precision == FP32))
             baseline = other;
     }

@@ -74,7 +74,7 @@ static void put_rejection(struct page *page, const struct member *leader)
 {
     const struct candidate *closest = leader->candidate;
     char device[300] = "";
-    if (closest)
+    if (closest && !ends_with(leader->rejection.code, "_excluded"))
         SET_TEXT(device, "%s (%s), %s, %s: ", closest->device, closest->name,
                  api_words[closest->api], precision_words[closest->precision]);
     put(page, "%7zu ", group_size(leader));

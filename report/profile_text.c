@@ -192,7 +192,9 @@ static bool some_device_is_kept_out(const struct accel_profile *profile)
 static void put_footer(struct page *page, const struct accel_profile *profile,
                        const struct table *table)
 {
-    char text[512] = "Speeds in trillions of operations a second";
+    char text[512] = "Speeds";
+    ADD_TEXT(text, "%s in trillions of operations a second",
+             page->flags & ACCEL_TEXT_BARS ? " in the table are" : "");
     add_age(text, sizeof text, profile->age_seconds);
     if (profile->host.power[0])
         ADD_TEXT(text, " on %s power", profile->host.power);

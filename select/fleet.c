@@ -75,6 +75,8 @@ static int compare_kinds(const struct member *left, const struct member *right)
 {
     const struct candidate *a = left->candidate, *b = right->candidate;
     const int rejections = strcmp(left->rejection.code, right->rejection.code);
+    if (!rejections && ends_with(left->rejection.code, "_excluded"))
+        return 0;
     if (rejections || !a || !b)
         return rejections ? rejections : !a - !b;
     const int differences[] = {

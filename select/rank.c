@@ -132,7 +132,8 @@ static void choose(struct accel_ranking *ranking, struct leeway leeway, bool pre
 
     leeway.except = choice;
     const struct candidate *rival = best_of(ranking, leeway);
-    if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL))
+    if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
+        notes_have(&ranking->assumptions, "preferred_gpu"))
         return;
     const char *other = rival->variant != choice->variant   ? rival->model
                         : rival->runtime != choice->runtime ? rival->runtime_title
@@ -162,14 +163,15 @@ static void set_break_even(struct accel_ranking *ranking)
 }
 
 /* The rejection that came closest says most about what to change. */
-static void explain_no_choice(struct accel_ranking *ranking)
+static void explain_no_choice(struct accel_ranking *ranking, bool converts)
 {
     const struct candidate *closest = NULL;
     int closeness = 0;
     for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
         const struct candidate *candidate = &ranking->candidates[i];
         int own = 1 + 4 * !isnan(candidate->memory_bytes) +
-                  2 * !strstr(candidate->rejection.code, "_excluded") + !candidate->conversion;
+                  2 * !strstr(candidate->rejection.code, "_excluded") +
+                  (converts || !candidate->conversion);
         if (own > closeness || (own == closeness && candidate->cost_ms < closest->cost_ms)) {
             closest = candidate;
             closeness = own;
@@ -262,7 +264,7 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
         return fail_memory(error);
     if (ranking->choice)
         return ACCEL_OK;
-    explain_no_choice(ranking);
+    explain_no_choice(ranking, choice_may_convert(question));
     if (error)
         *error = ranking->error;
     return ACCEL_ERROR_NO_CANDIDATE;

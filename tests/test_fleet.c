@@ -107,6 +107,11 @@ TEST(without_a_fit_host_the_closest_explains)
     assert_int_equal(
         shell("accel-probe select @resnet50 --profile %s --max-latency 1ms", mixed_fleet()).status,
         1);
+    json = select_for("@resnet50", ON(mixed_fleet(), .devices = "npu"));
+    assert_string_equal(column(json, "rejected_hosts", "group"), "0 0 0 0 0 0");
+    const char *best = json_shown(select_for("@resnet50", ON(MEASURED)), "choice.precision");
+    json = select_for("@resnet50", ON(MEASURED, .max_latency_ms = 1));
+    assert_contains(json_shown(json, "error.message"), formatted("native, %s: takes", best));
     struct outcome slip =
         shell("accel-probe select @resnet50 --profile %s --device gup", mixed_fleet());
     assert_int_equal(slip.status, 2);
@@ -204,6 +209,7 @@ TEST(a_preferred_gpu_is_left_only_beyond_doubt)
     json_t *preferred = with_gpu_of(slower, 8e9, true);
     assert_choice(preferred, "gpu0 cuda fp32");
     assert_json(preferred, "if_converted", "null");
+    assert_json(preferred, "warnings", "[]");
     assert_choice(with_gpu_of("\"peaks\": {\"fp32_gflops\": 25}", 8e9, true), "cpu0 native fp32");
     assert_choice(with_gpu_of(slower, 5e7, true), "cpu0 native fp32");
     assert_choice(with_gpu_of(unmeasured, 8e9, false), "cpu0 native fp32");

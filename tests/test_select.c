@@ -286,7 +286,19 @@ TEST(disturbed_timings_warn_and_widen_the_range)
                 2, 0.001);
 }
 
-RUN_TESTS(T(disturbed_timings_warn_and_widen_the_range), T(a_large_model_goes_to_the_gpu_as_it_is),
+TEST(the_files_own_precision_is_not_praised_against_another)
+{
+    struct accel_choice choice = {.size = sizeof choice};
+    const struct accel_model model = onnx_model(small_network);
+    assert_int_equal(
+        accel_choose_among(&model, 1,
+                           &ON(MEASURED, .runtime = "pytorch", .precisions = "fp32,fp16"), &choice),
+        ACCEL_OK);
+    assert_int_equal(choice.precision, ACCEL_PRECISION_FP32);
+    assert_null(strstr(choice.message, "as fast as"));
+}
+
+RUN_TESTS(T(a_large_model_goes_to_the_gpu_as_it_is),
           T(a_tiny_model_or_a_single_run_stays_on_the_cpu),
           T(a_model_that_does_not_fit_is_rejected_there), T(shared_memory_is_charged_to_the_host),
           T(conversions_open_only_when_asked), T(bf16_joins_only_on_request),
@@ -297,4 +309,5 @@ RUN_TESTS(T(disturbed_timings_warn_and_widen_the_range), T(a_large_model_goes_to
           T(fewer_threads_and_a_small_quota_cost_time), T(saturating_int8_is_warned_of),
           T(an_end_users_variables_narrow_the_choice_or_warn),
           T(the_explanation_adds_up_and_names_the_limit), T(a_larger_batch_never_costs_less),
-          T(the_order_of_devices_does_not_matter))
+          T(the_order_of_devices_does_not_matter), T(disturbed_timings_warn_and_widen_the_range),
+          T(the_files_own_precision_is_not_praised_against_another))

@@ -1,8 +1,11 @@
 """A live nn.Module, described without its weights' values and without running it for real."""
 
+import collections
 import contextlib
 import copy
 import dataclasses
+import functools
+import inspect
 import io
 import json
 import logging
@@ -38,6 +41,12 @@ def unwrap(module: Any) -> Any:
     return unwrap(module._orig_mod) if "_orig_mod" in module._modules else module
 
 
+def holds_state(function: types.FunctionType) -> bool:
+    held = (*inspect.getclosurevars(function).nonlocals.values(), *(function.__defaults__ or ()))
+    owners = (getattr(value, "__self__", value) for value in held)
+    return any(isinstance(owner, torch.nn.Module | torch.Tensor) for owner in owners)
+
+
 class Hollower:
     """Copies modules and containers, with fake tensors in place of the real ones. The rest is
     shared, which deepcopy would not do: a module may refer to a trainer and all its data."""
@@ -59,6 +68,14 @@ class Hollower:
             return self.module(unwrap(value))
         if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
             return types.MethodType(value.__func__, self(value.__self__))
+        if isinstance(value, functools.partial):
+            return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
+        if isinstance(value, types.FunctionType) and holds_state(value):
+            raise TypeError(f"{value.__name__} would run the model itself, and not its copy")
+        if isinstance(value, types.SimpleNamespace):
+            return types.SimpleNamespace(**self(vars(value)))
+        if isinstance(value, collections.deque):
+            return collections.deque(map(self, value), value.maxlen)
         if isinstance(value, dict):
             twin = copy.copy(value)
             for key, item in value.items():
@@ -82,12 +99,13 @@ class Hollower:
         loose = {name: it for name, it in vars(real).items() if isinstance(it, torch.Tensor)}
         self.make_fake([*real.parameters(False), *real.buffers(False), *loose.values()])
         twin = self.twins[id(real)] = object.__new__(type(real))
-        vars(twin).update({name: self(value) for name, value in vars(real).items()})
-        twin._buffers.update({name: vars(twin).pop(name) for name in loose})
         # The application's hooks would be shown fake tensors.
-        twin._forward_hooks.clear()
-        twin._forward_pre_hooks.clear()
-        vars(twin).update(training=self.train, _compiled_call_impl=None)
+        fresh = {name: it for name, it in vars(torch.nn.Module()).items() if "_hook" in name}
+        state = vars(real) | fresh | {"training": self.train, "_compiled_call_impl": None}
+        if not isinstance(state.get("forward"), types.MethodType | functools.partial | None):
+            raise TypeError("its forward is wrapped, and would run the model itself")
+        vars(twin).update({name: self(value) for name, value in state.items()})
+        twin._buffers.update({name: vars(twin).pop(name) for name in loose})
         return twin
 
 

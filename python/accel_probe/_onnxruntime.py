@@ -28,14 +28,19 @@ def start(model: FilePath | bytes, choice: Choice, session_options: Any) -> Any:
     if provider not in onnxruntime.get_available_providers():
         raise RuntimeError(f"this build has no {provider}")
     session_options = session_options or onnxruntime.SessionOptions()
-    if not session_options.intra_op_num_threads:
-        session_options.intra_op_num_threads = settings.get("intra_op_num_threads", 0)
-    session = onnxruntime.InferenceSession(
-        os.fspath(model) if isinstance(model, str | os.PathLike) else bytes(model),
-        session_options,
-        settings["providers"],
-        settings["provider_options"],
+    callers_threads = session_options.intra_op_num_threads
+    session_options.intra_op_num_threads = callers_threads or settings.get(
+        "intra_op_num_threads", 0
     )
+    try:
+        session = onnxruntime.InferenceSession(
+            os.fspath(model) if isinstance(model, str | os.PathLike) else bytes(model),
+            session_options,
+            settings["providers"],
+            settings["provider_options"],
+        )
+    finally:
+        session_options.intra_op_num_threads = callers_threads
     # By itself it falls back to the CPU, where another variant may be the best.
     if provider not in session.get_providers():
         raise RuntimeError(f"{provider} did not start")
@@ -52,6 +57,8 @@ def onnxruntime_session(
     variants. Its `accel_choice` says which. If a GPU does not start, the next candidate does."""
     variants = variants_of(model)
     sources, options = gather(variants, None, options | {"runtime": "onnxruntime"})
+    if not options.get("precisions"):  # some providers would run an fp32 file in fp16
+        options["precisions"] = [_calls.inspect(source, options).precision for source in sources]
     ranking = _calls.select(sources, _builds.confine(options, _builds.onnxruntime_build()))
     in_order = dict.fromkeys([ranking.choice, *ranking.candidates])
     runnable = [choice for choice in in_order if choice and not choice.conversion]

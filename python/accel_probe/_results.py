@@ -246,6 +246,7 @@ class Ranking(Report):
         self.rejected = [
             from_json(Rejection, x, reason=reason_of(x)) for x in self.json["rejected"]
         ]
+        self.rejected_hosts = {x["host"]: reason_of(x) for x in self.json["rejected_hosts"]}
         self.explanation = formatted(self._kind, handle, _c.FORMAT_TEXT, _c.TEXT_EXPLAIN)
         self.html = formatted(self._kind, handle, _c.FORMAT_HTML)
 

@@ -19,13 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__package__)
 
 TOO_LARGE = {"out_of_memory", "allocation_too_large"}
-RULED_OUT = {
-    "device_excluded",
-    "variable_excluded",
-    "over_max_memory",
-    "over_max_latency",
-    "run_failed",
-}
+EXCLUDED = {"device_excluded", "variable_excluded"}
+RULED_OUT = EXCLUDED | {"over_max_memory", "over_max_latency", "run_failed"}
 STAND_IN = "@resnet50"
 
 
@@ -73,14 +68,14 @@ def trains_in_full(model: Any) -> bool:
     return all(weight.requires_grad and weight.dtype.itemsize == 4 for weight in model.parameters())
 
 
-def interpret(ranking: Ranking, gpus: list[int], has_graph: bool, has_model: bool) -> str:
+def interpret(ranking: Ranking, gpus: list[int], is_timed: bool, has_model: bool) -> str:
     choice = ranking.choice
     ranked = [one for one in ranking.candidates if one.api != "native" and one.index in gpus]
     if choice and choice.api != "native":
         log.info("accel-probe: %s", choice)
         return f"cuda:{choice.index}"
-    if ranked and not (choice and has_graph):
-        return stay(ranked[0].index or 0, "without a graph, the CPU's time is a guess")
+    if ranked and not (choice and is_timed):
+        return stay(ranked[0].index or 0, "the CPU's time is a guess")
 
     grounds = RULED_OUT | TOO_LARGE if has_model else RULED_OUT
     barred = {
@@ -91,8 +86,9 @@ def interpret(ranking: Ranking, gpus: list[int], has_graph: bool, has_model: boo
     for gpu in gpus:
         if gpu not in barred and all(one.index != gpu for one in ranked):
             return stay(gpu, "PyTorch can use it, though it could not be measured")
-    if not choice:
-        return stay(gpus[0], "the CPU cannot run the model either")
+    allowed = [gpu for gpu in gpus if gpu not in barred or barred[gpu].code not in EXCLUDED]
+    if allowed and not choice:
+        return stay(allowed[0], "the CPU cannot run the model either")
     return leave(f"it is faster for this model ({choice})" if ranked else barred[gpus[0]])
 
 
@@ -102,7 +98,7 @@ def weigh(model: Any, example: object, options: Options) -> str:
     build = _builds.pytorch_build()
     if build.apis == ("native",):
         return leave("this build of PyTorch has no code for it; see accel-probe doctor")
-    if set(words(options.get("apis") or build.apis)) & set(build.apis) == {"native"}:
+    if set(words(options.get("apis") or build.apis)) & set(build.apis) <= {"native"}:
         return "cpu"
     gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
     narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
@@ -113,12 +109,15 @@ def weigh(model: Any, example: object, options: Options) -> str:
         return stay(gpus[0], "it is the only GPU")
 
     options = options | {"runtime": "pytorch", "prefer_gpu": True}
-    if is_module(model) and not trains_in_full(model):
+    as_inference = bool(options.get("train")) and is_module(model) and not trains_in_full(model)
+    if as_inference:
         options["train"] = False
     try:
         sources, options = gather(STAND_IN if model is None else [model], example, options)
         workload = _calls.inspect(sources[0], options)
         own_precision = "fp32" if options.get("train") else workload.precision
+        # PyTorch runs bf16 on a GPU that lacks it too, in as much memory as fp16.
+        own_precision += ",fp16" if own_precision == "bf16" else ""
         options["precisions"] = options.get("precisions") or own_precision
         try:
             ranking = _calls.select(sources, _builds.confine(options, build))
@@ -132,7 +131,8 @@ def weigh(model: Any, example: object, options: Options) -> str:
         ):
             raise
         return stay(gpus[0], error)
-    return interpret(ranking, gpus, model is not None and not workload.estimated, model is not None)
+    is_timed = model is not None and not workload.estimated and not as_inference
+    return interpret(ranking, gpus, is_timed, model is not None)
 
 
 def torch_device(

@@ -79,6 +79,14 @@ def test_a_gpu_build_gets_the_provider_and_its_device(files, monkeypatch):
     assert session.get_providers()[0] == "CUDAExecutionProvider"
     assert session.provider_options[0] == {"device_id": 1}
 
+    pretend_providers(monkeypatch, "MIGraphX")
+    radeon = gpu(api="rocm", arch="gfx1100", peaks={"fp32_gflops": 9000, "fp16_gflops": 90000})
+    for asked, expected in (None, "fp32"), ("fp32,fp16", "fp16"):
+        session = accel_probe.onnxruntime_session(
+            files[0], profiles=machine(radeon), batch=4096, precisions=asked
+        )
+        assert (session.accel_choice.api, session.accel_choice.precision) == ("rocm", expected)
+
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 @pytest.mark.skipif(onnxruntime.get_device() != "CPU", reason="CUDA might start in this build")
@@ -95,6 +103,9 @@ def test_the_callers_session_options_hold(files):
     kept = accel_probe.onnxruntime_session(files[0], options, profiles=machine())
     assert kept.get_session_options().intra_op_num_threads == 3
     assert kept.get_session_options().logid == "mine"
+    options.intra_op_num_threads = 0
+    accel_probe.onnxruntime_session(files[0], options, profiles=machine())
+    assert options.intra_op_num_threads == 0
 
 
 def test_a_precision_that_no_file_has_is_refused(files):

@@ -1,6 +1,8 @@
 """With the real PyTorch. GPUs are written profiles, and torch.cuda is made to report them."""
 
+import collections
 import copy
+import functools
 import pickle
 import random
 import subprocess
@@ -175,6 +177,21 @@ def test_a_file_is_weighed_too_and_a_missing_one_is_an_error(having, tmp_path):
         having(gpu())(tmp_path / "absent.pt2")
 
 
+class Delegating(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(8, 8), nn.BatchNorm1d(8)
+        self.seen, self.notes = collections.deque(), SimpleNamespace(last=None)
+
+    def step(self, x):
+        return self.norm(x)
+
+    def forward(self, x):
+        self.seen.append(1)
+        self.notes.last = 1
+        return self.step(self.linear(x))
+
+
 class Restless(nn.Module):
     """Running it changes all that it can."""
 
@@ -213,6 +230,41 @@ def test_the_model_and_the_random_state_are_untouched(having, train, traceable):
     having(gpu())(model, example, train=train)
     assert accel_probe.inspect(model, example, train=train).estimated != traceable
     assert state() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "wrap", "traced"),
+    [
+        ("forward", lambda model: torch.compile(model.forward, backend="eager"), False),
+        ("forward", lambda model: torch.autocast("cpu")(model.forward), False),
+        ("forward", lambda model: functools.partial(Delegating.forward, model), True),
+        ("step", lambda model: lambda x: model.norm(x), False),
+    ],
+)
+def test_a_wrapper_does_not_reach_the_real_model(name, wrap, traced):
+    model = Delegating()
+    setattr(model, name, wrap(model))
+    assert accel_probe.inspect(model, torch.ones(4, 8), train=True).estimated != traced
+    assert (int(model.norm.num_batches_tracked), len(model.seen), model.notes.last) == (0, 0, None)
+
+
+def test_what_is_understated_or_emulated_does_not_mislead(having):
+    frozen = copy.deepcopy(TINY[0])
+    frozen[0].bias.requires_grad_(False)
+    assert having(SLOW_TO_REACH)(frozen, TINY[1], train=True) == GPU
+    layers = (nn.Linear(16384, 16384, device="meta", dtype=torch.bfloat16) for _ in range(10))
+    model, without_bf16 = nn.Sequential(*layers), {"fp32_gflops": 9000, "fp16_gflops": 9000}
+    assert having(gpu(memory=4e9, peaks=without_bf16))(model) == CPU
+    assert having(gpu(memory=8e9, peaks=without_bf16))(model) == GPU
+
+
+def test_an_excluded_gpu_is_never_the_answer(having):
+    for options in (
+        {"devices": "gpu5"},
+        {"apis": "vulkan"},
+        {"devices": "cpu", "max_latency_ms": 1e-9},
+    ):
+        assert having(gpu())(*TINY, **options) == CPU
 
 
 def language_model():
