@@ -51,38 +51,64 @@ static void blank_out_extras(char *at)
     }
 }
 
-static json_t *parse(char *text, size_t length, json_error_t *problem)
+static int fail_in(const char *text, size_t length, const struct tree_fault *fault,
+                   const char *name, struct accel_error *error)
 {
-    json_t *json = json_loadb(text, length, JSON_REJECT_DUPLICATES, problem);
-    if (json)
-        return json;
-    blank_out_extras(text);
-    return json_loadb(text, length, JSON_REJECT_DUPLICATES, problem);
+    if (strspn(text, " \t\r\n") == length)
+        return fail(error, ACCEL_ERROR_INPUT, "empty_file", "%s: the file is empty", name);
+    size_t line = 1, column = 1;
+    for (size_t i = 0; i < fault->offset; i++) {
+        line += text[i] == '\n';
+        column = text[i] == '\n' ? 1 : column + ((text[i] & 0xC0) != 0x80);
+    }
+    const bool cut = fault->offset == length;
+    return fail(error, ACCEL_ERROR_INPUT, cut ? "truncated_file" : "invalid_json",
+                "%s: %s at line %zu, column %zu: %s", name, cut ? "truncated" : "not valid JSON",
+                line, column, fault->what);
+}
+
+/* False when memory is short. */
+static bool make_strict(char **text, size_t *length)
+{
+    const char *head = *text;
+    const bool little = starts_with(head, "\xFF\xFE") || (*length > 1 && head[0] && !head[1]);
+    const bool big = starts_with(head, "\xFE\xFF") || (*length > 1 && !head[0] && head[1]);
+    if ((little || big) && !recode(text, length, little ? UTF_16LE : UTF_16BE))
+        return false;
+    blank_out_extras(*text);
+    return is_utf8(*text) || recode(text, length, WINDOWS_1252);
+}
+
+/* Frees the text. */
+static int parse(struct json_file *file, char *text, size_t length, const char *name,
+                 struct accel_error *error)
+{
+    struct tree_fault fault = {0};
+    file->tree = tree_parse(text, length, &file->arena);
+    if (!file->tree && make_strict(&text, &length)) {
+        arena_free(&file->arena);
+        file->tree = tree_parse_or_explain(text, length, &file->arena, &fault);
+    }
+    const int status = file->tree   ? ACCEL_OK
+                       : fault.what ? fail_in(text, length, &fault, name, error)
+                                    : fail_memory(error);
+    free(text);
+    return status;
 }
 
 int json_read_text(char *text, size_t length, const char *name, json_t **json,
                    struct accel_error *error)
 {
-    if (starts_with(text, "\xFF\xFE") || (length > 1 && text[0] && !text[1]))
-        recode(&text, &length, UTF_16LE);
-    else if (starts_with(text, "\xFE\xFF") || (length > 1 && !text[0] && text[1]))
-        recode(&text, &length, UTF_16BE);
-    json_error_t problem;
-    *json = parse(text, length, &problem);
-    if (!*json && json_error_code(&problem) == json_error_invalid_utf8 &&
-        recode(&text, &length, WINDOWS_1252))
-        *json = parse(text, length, &problem);
-    bool empty = strspn(text, " \t\r\n") == length;
-    free(text);
-
-    if (*json)
-        return ACCEL_OK;
-    if (empty)
-        return fail(error, ACCEL_ERROR_INPUT, "empty_file", "%s: the file is empty", name);
-    bool cut = json_error_code(&problem) == json_error_premature_end_of_input;
-    return fail(error, ACCEL_ERROR_INPUT, cut ? "truncated_file" : "invalid_json",
-                "%s: %s at line %d, column %d: %s", name, cut ? "truncated" : "not valid JSON",
-                problem.line, problem.column, problem.text);
+    struct json_file file = {0};
+    const char *repeated = NULL;
+    int status = parse(&file, text, length, name, error);
+    *json = status ? NULL : tree_to_json(file.tree, &repeated);
+    if (!status && !*json)
+        status = repeated ? fail(error, ACCEL_ERROR_INPUT, "invalid_json",
+                                 "%s: an object has the key \"%s\" twice", name, repeated)
+                          : fail_memory(error);
+    json_file_release(&file);
+    return status;
 }
 
 int json_file_read(struct json_file *file, const char *path, size_t limit,
@@ -95,21 +121,10 @@ int json_file_read(struct json_file *file, const char *path, size_t limit,
     if (number == EFBIG)
         return fail(error, ACCEL_ERROR_INPUT, "too_large", "%s: larger than the limit of %s", path,
                     show_bytes((double)limit).text);
-    if (number)
-        return fail_reading(error, path, number);
-    if ((file->tree = tree_parse(text, length, &file->arena))) {
-        free(text);
-        return ACCEL_OK;
-    }
-    arena_free(&file->arena);
-    const int status = json_read_text(text, length, path, &file->json, error);
-    if (!status && !(file->tree = tree_from_json(file->json, &file->arena)))
-        return fail_memory(error);
-    return status;
+    return number ? fail_reading(error, path, number) : parse(file, text, length, path, error);
 }
 
 void json_file_release(struct json_file *file)
 {
     arena_free(&file->arena);
-    json_decref(file->json);
 }

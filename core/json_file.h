@@ -8,7 +8,6 @@
 struct json_file {
     const struct tree *tree;
     struct arena arena;
-    json_t *json; /* that the tree points into, if the file was not strict */
 };
 
 /* Release the file whatever this returns. */

@@ -28,6 +28,7 @@ void *arena_alloc(struct arena *arena, size_t bytes)
         struct arena_block **link = large ? &block->next : &arena->blocks;
         size_t capacity = large ? bytes : MAX(bytes, BLOCK_BYTES);
         block = calloc(1, sizeof *block + capacity);
+        arena->exhausted |= !block;
         if (!block)
             return NULL;
         block->capacity = capacity;

@@ -7,6 +7,7 @@
 struct arena {
     struct arena_block *blocks;
     size_t total_bytes;
+    bool exhausted; /* a request has failed */
 };
 
 /* Zeroed memory, or NULL. */

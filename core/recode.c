@@ -37,7 +37,7 @@ static long take_utf16(const uint8_t **at, const uint8_t *end, bool big_endian)
     return 0x10000 + (first - HIGH_SURROGATE) * SURROGATES + second;
 }
 
-static char *put_utf8(char *to, long character)
+char *put_utf8(char *to, long character)
 {
     static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
     int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
@@ -58,7 +58,7 @@ bool recode(char **text, size_t *length, enum encoding encoding)
             encoding == WINDOWS_1252 ? take_1252(&at) : take_utf16(&at, end, encoding == UTF_16BE);
         if (character == INVALID) {
             free(recoded);
-            return false;
+            return true;
         }
         to = put_utf8(to, character);
     }

@@ -7,30 +7,47 @@
 #include <string.h>
 #include <strings.h>
 
-/* The length of the printable character at `at`, or 0. */
-static size_t printable_length(const unsigned char *at)
+size_t utf8_take(const char *text, uint32_t *code)
 {
-    static const uint32_t smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
-    if (at[0] < 0x80)
-        return at[0] >= ' ' && at[0] != 0x7F;
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    *code = at[0];
     if (at[0] < 0xC2 || at[0] > 0xF4)
-        return 0;
+        return at[0] < 0x80;
     size_t length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
-    uint32_t code = at[0] & (0x7FU >> length);
+    *code &= 0x7FU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((at[i] & 0xC0) != 0x80)
             return 0;
-        code = code << 6 | (at[i] & 0x3F);
+        *code = *code << 6 | (at[i] & 0x3F);
     }
-    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+    return *code < smallest[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+}
+
+bool is_utf8(const char *text)
+{
+    uint32_t code;
+    for (size_t length; *text && (length = utf8_take(text, &code));)
+        text += length;
+    return !*text;
+}
+
+/* The length of the printable character at `at`, or 0. */
+static size_t printable_length(const char *at)
+{
+    if ((unsigned char)*at < 0x80)
+        return *at >= ' ' && *at != 0x7F;
+    uint32_t code;
+    const size_t length = utf8_take(at, &code);
     bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return code < smallest[length] || code > 0x10FFFF || surrogate || reorders ? 0 : length;
+    return code < 0xA0 || reorders ? 0 : length;
 }
 
 char *text_clean(char *text)
 {
     for (char *at = text; *at;) {
-        size_t length = printable_length((unsigned char *)at);
+        size_t length = printable_length(at);
         if (length)
             at += length;
         else

@@ -6,6 +6,10 @@
 
 #include <stdarg.h>
 
+/* The length of the character at `text`, or 0 if that is no UTF-8. */
+size_t utf8_take(const char *text, uint32_t *code);
+bool is_utf8(const char *text);
+
 /* Replaces, in place, each byte of a control character or of broken UTF-8 by '?'. */
 char *text_clean(char *text);
 

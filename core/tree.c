@@ -1,9 +1,21 @@
 #include "core/tree.h"
 
+#include "core/recode.h"
+#include "core/text.h"
+
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 32, KEYS_COMPARED = 64, EXACT_DIGITS = 15 };
+enum { MAX_DEPTH = 128, KEYS_COMPARED = 64, EXACT_DIGITS = 15, TELLING_DIGITS = 800 };
+enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATES = 0x400 };
+
+struct parser {
+    struct arena *arena;
+    const char *fault, *fault_at;
+};
 
 /* Up to here a power of ten is exact, so one operation rounds as strtod does. */
 static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -11,6 +23,13 @@ static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                               1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 /* Each parse_ function takes its text's start, and returns its end or NULL. A NUL ends all. */
+
+static char *refuse(struct parser *parser, const char *at, const char *what)
+{
+    parser->fault_at = at;
+    parser->fault = what;
+    return NULL;
+}
 
 static char *skip_space(char *at)
 {
@@ -24,35 +43,52 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-/* A decoded string is no longer than its spelling, and takes that place. */
-static char *parse_rare(char *at, char *end, struct tree *tree)
+/* Of "\u00e9"; 0 if it is no such thing. */
+static long unit_at(const char *at)
 {
-    json_t *json = json_loadb(at, end - at, JSON_DECODE_ANY, NULL);
-    if (!json)
-        return NULL;
-    tree->type = json_typeof(json);
-    if (json_is_string(json))
-        tree->text = memcpy(at, json_string_value(json), json_string_length(json) + 1);
-    else
-        tree->number = json_number_value(json);
-    json_decref(json);
-    return end;
+    char digits[5] = "";
+    if (at[0] == '\\' && at[1] == 'u')
+        text_copy(digits, sizeof digits, at + 2);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : 0;
 }
 
-static char *parse_string(char *quote, struct tree *tree)
+/* Advances past the escape. Returns 0 for a bad one, and so for NUL. */
+static long take_escape(char **at)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const char *letter = strchr(letters, (*at)[1]);
+    const long first = letter ? meanings[letter - letters] : unit_at(*at);
+    if (first)
+        *at += letter ? 2 : 6;
+    if (first < HIGH_SURROGATE || first >= LOW_SURROGATE + SURROGATES)
+        return first;
+    const long second = unit_at(*at) - LOW_SURROGATE;
+    if (first >= LOW_SURROGATE || second < 0 || second >= SURROGATES)
+        return 0;
+    *at += 6;
+    return 0x10000 + (first - HIGH_SURROGATE) * SURROGATES + second;
+}
+
+/* A decoded string is no longer than its spelling, and takes that place. */
+static char *parse_string(char *quote, struct tree *tree, struct parser *parser)
 {
     char *at = quote + 1;
     while ((signed char)*at >= ' ' && *at != '"' && *at != '\\')
         at++;
-    if (*at == '"') {
-        *at = '\0';
-        tree->type = JSON_STRING;
-        tree->text = quote + 1;
-        return at + 1;
+    char *to = at;
+    for (uint32_t code; *at != '"'; to = put_utf8(to, code)) {
+        const size_t length = utf8_take(at, &code);
+        if (!length || code < ' ')
+            return refuse(parser, at, length ? "a string is not closed" : "this is not UTF-8");
+        if (code != '\\')
+            at += length;
+        else if (!(code = (uint32_t)take_escape(&at)))
+            return refuse(parser, at + 1, "a bad escape");
     }
-    while (*at && *at != '"')
-        at += at[0] == '\\' && at[1] ? 2 : 1;
-    return *at ? parse_rare(quote, at + 1, tree) : NULL;
+    *to = '\0';
+    tree->type = JSON_STRING;
+    tree->text = quote + 1;
+    return at + 1;
 }
 
 /* Adds to the value's digits; past EXACT_DIGITS it is of no use. */
@@ -64,27 +100,61 @@ static int take_digits(char **at, uint64_t *value)
     return count;
 }
 
-static char *parse_number(char *start, struct tree *tree)
+/* The digits up to `end`, times a power of ten. strtod gets no point, which depends on the locale.
+ */
+static double scaled(const char *at, const char *end, int64_t power)
 {
-    char *at = start;
-    uint64_t digits = 0, exponent = 0;
-    int decimals = 0, exponent_digits = 0;
+    char text[TELLING_DIGITS + 32] = "0";
+    size_t used = 1;
+    for (at += strspn(at, "0."); at < end; at++) {
+        if (*at != '.' && used < TELLING_DIGITS)
+            text[used++] = *at;
+        else
+            power += *at != '.';
+    }
+    snprintf(text + used, sizeof text - used, "e%" PRId64, power);
+    return strtod(text, NULL);
+}
+
+static char *parse_exponent(char *at, int64_t *power)
+{
+    const int sign = *at == '-' ? -1 : 1;
+    at += *at == '-' || *at == '+';
+    const char *start = at;
+    for (; is_digit(*at); at++)
+        *power = MIN(*power * 10 + (*at - '0'), INT32_MAX);
+    *power *= sign;
+    return at > start ? at : NULL;
+}
+
+static char *parse_number(char *start, struct tree *tree, struct parser *parser)
+{
+    const bool negative = *start == '-';
+    char *first = start + negative, *at = first;
+    uint64_t digits = 0;
+    int64_t power = 0;
+    int decimals = 0;
     const int whole = take_digits(&at, &digits);
-    bool is_plain = whole == 1 || (whole && *start != '0');
-    if (*at == '.') {
-        at++;
-        is_plain &= (decimals = take_digits(&at, &digits)) > 0;
+    if (!whole || (whole > 1 && *first == '0'))
+        return refuse(parser, first, whole ? "a number begins with 0" : "expected a value");
+    if (*at != '.' && *at != 'e' && *at != 'E') {
+        tree->type = JSON_INTEGER;
+        tree->integer = (int64_t)(negative ? 0 - digits : digits);
+        const bool fits = whole <= 19 && digits <= (uint64_t)INT64_MAX + negative;
+        return fits ? at : refuse(parser, start, "the number is too large");
     }
-    if (at[0] == 'e' && at[1] == '-') {
-        at += 2;
-        is_plain &= (exponent_digits = take_digits(&at, &exponent)) > 0;
-    }
-    if (!is_plain || *at == 'e' || *at == 'E' || whole + decimals > EXACT_DIGITS ||
-        exponent_digits > 2 || decimals + exponent >= LENGTH(tens))
-        return parse_rare(start, start + strspn(start, "0123456789+-.eE"), tree);
-    tree->type = decimals || exponent_digits ? JSON_REAL : JSON_INTEGER;
-    tree->number = (double)digits / tens[decimals + exponent];
-    return at;
+    if (*at == '.' && !(++at, decimals = take_digits(&at, &digits)))
+        return refuse(parser, at, "expected a digit");
+    char *end = *at == 'e' || *at == 'E' ? parse_exponent(at + 1, &power) : at;
+    if (!end)
+        return refuse(parser, at + 1, "expected an exponent");
+    power -= decimals;
+    const bool is_plain =
+        whole + decimals <= EXACT_DIGITS && power <= 0 && -power < (int)LENGTH(tens);
+    const double size = is_plain ? (double)digits / tens[-power] : scaled(first, at, power);
+    tree->type = JSON_REAL;
+    tree->real = negative ? -size : size;
+    return isinf(size) ? refuse(parser, start, "the number is too large") : end;
 }
 
 static const struct tree *find(const struct tree *member, const char *key)
@@ -94,19 +164,23 @@ static const struct tree *find(const struct tree *member, const char *key)
     return member;
 }
 
-static char *parse_key(char *at, const struct tree *object, struct tree *member)
+static char *parse_key(char *quote, const struct tree *object, struct tree *member,
+                       struct parser *parser)
 {
-    if (*at != '"' || !(at = parse_string(at, member)))
+    char *at = *quote == '"' ? parse_string(quote, member, parser)
+                             : refuse(parser, quote, "expected a key in double quotes");
+    if (!at)
         return NULL;
     member->key = member->text;
+    if (object->count < KEYS_COMPARED && find(object->first, member->key))
+        return refuse(parser, quote, "the object has this key already");
     at = skip_space(at);
-    const bool repeats = object->count < KEYS_COMPARED && find(object->first, member->key);
-    return *at == ':' && !repeats ? skip_space(at + 1) : NULL;
+    return *at == ':' ? skip_space(at + 1) : refuse(parser, at, "expected ':'");
 }
 
-static char *parse_value(char *at, struct tree *tree, int depth, struct arena *arena);
+static char *parse_value(char *at, struct tree *tree, int depth, struct parser *parser);
 
-static char *parse_inside(char *at, struct tree *tree, int depth, struct arena *arena)
+static char *parse_inside(char *at, struct tree *tree, int depth, struct parser *parser)
 {
     const char closer = *at == '{' ? '}' : ']';
     const struct tree **link = &tree->first;
@@ -116,50 +190,116 @@ static char *parse_inside(char *at, struct tree *tree, int depth, struct arena *
     if (*at == closer)
         return at + 1;
     for (;; at = skip_space(at + 1)) {
-        struct tree *inner = arena_alloc(arena, sizeof *inner);
-        if (!inner || (tree->type == JSON_OBJECT && !(at = parse_key(at, tree, inner))) ||
-            !(at = parse_value(at, inner, depth + 1, arena)))
+        struct tree *inner = arena_alloc(parser->arena, sizeof *inner);
+        if (!inner || (tree->type == JSON_OBJECT && !(at = parse_key(at, tree, inner, parser))) ||
+            !(at = parse_value(at, inner, depth + 1, parser)))
             return NULL;
         *link = inner;
         link = &inner->next;
         tree->count++;
-        if (*(at = skip_space(at)) != ',')
-            return *at == closer ? at + 1 : NULL;
+        if (*(at = skip_space(at)) == closer)
+            return at + 1;
+        if (*at != ',')
+            return refuse(parser, at,
+                          closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'");
     }
 }
 
-static char *parse_word(char *at, const char *word, json_type type, struct tree *tree)
+static char *parse_word(char *at, const char *word, json_type type, struct tree *tree,
+                        struct parser *parser)
 {
     tree->type = type;
-    return strncmp(at, word, strlen(word)) == 0 ? at + strlen(word) : NULL;
+    for (; *word && *at == *word; word++)
+        at++;
+    return *word ? refuse(parser, at, "expected a value") : at;
 }
 
-static char *parse_value(char *at, struct tree *tree, int depth, struct arena *arena)
+static char *parse_value(char *at, struct tree *tree, int depth, struct parser *parser)
 {
     switch (*at) {
     case '{':
     case '[':
-        return depth < MAX_DEPTH ? parse_inside(at, tree, depth, arena) : NULL;
+        return depth < MAX_DEPTH ? parse_inside(at, tree, depth, parser)
+                                 : refuse(parser, at, "it is nested too deeply");
     case '"':
-        return parse_string(at, tree);
+        return parse_string(at, tree, parser);
     case 'n':
-        return parse_word(at, "null", JSON_NULL, tree);
+        return parse_word(at, "null", JSON_NULL, tree, parser);
     case 't':
-        return parse_word(at, "true", JSON_TRUE, tree);
+        return parse_word(at, "true", JSON_TRUE, tree, parser);
     case 'f':
-        return parse_word(at, "false", JSON_FALSE, tree);
+        return parse_word(at, "false", JSON_FALSE, tree, parser);
     default:
-        return parse_number(at, tree);
+        return parse_number(at, tree, parser);
     }
+}
+
+const struct tree *tree_parse_or_explain(const char *text, size_t length, struct arena *arena,
+                                         struct tree_fault *fault)
+{
+    struct parser parser = {.arena = arena};
+    struct tree *tree = arena_alloc(arena, sizeof *tree);
+    char *copy = tree ? arena_alloc(arena, length + 1) : NULL;
+    *fault = (struct tree_fault){0};
+    if (!copy)
+        return NULL;
+    char *at = skip_space(memcpy(copy, text, length));
+    at = *at == '{' || *at == '[' ? parse_inside(at, tree, 0, &parser)
+                                  : refuse(&parser, at, "expected '{' or '['");
+    if (at && skip_space(at) != copy + length)
+        at = refuse(&parser, skip_space(at), "expected the end of the text");
+    if (parser.fault)
+        *fault = (struct tree_fault){parser.fault_at - copy, parser.fault};
+    return at ? tree : NULL;
 }
 
 const struct tree *tree_parse(const char *text, size_t length, struct arena *arena)
 {
-    struct tree *tree = arena_alloc(arena, sizeof *tree);
-    char *copy = tree ? arena_alloc(arena, length + 1) : NULL;
-    char *at = copy ? skip_space(memcpy(copy, text, length)) : NULL;
-    at = at && (*at == '{' || *at == '[') ? parse_inside(at, tree, 0, arena) : NULL;
-    return at && skip_space(at) == copy + length ? tree : NULL;
+    return tree_parse_or_explain(text, length, arena, &(struct tree_fault){0});
+}
+
+static json_t *inside_to_json(const struct tree *tree, const char **repeated)
+{
+    json_t *json = tree->type == JSON_OBJECT ? json_object() : json_array();
+    size_t count = 0;
+    for (const struct tree *inner = tree->first; inner && json; inner = inner->next) {
+        json_t *value = tree_to_json(inner, repeated);
+        const bool added = !(inner->key ? json_object_set_new_nocheck(json, inner->key, value)
+                                        : json_array_append_new(json, value));
+        if (added && (!inner->key || json_object_size(json) == ++count))
+            continue;
+        if (added)
+            *repeated = inner->key;
+        json_decref(json);
+        json = NULL;
+    }
+    return json;
+}
+
+json_t *tree_to_json(const struct tree *tree, const char **repeated)
+{
+    switch (tree->type) {
+    case JSON_OBJECT:
+    case JSON_ARRAY:
+        return inside_to_json(tree, repeated);
+    case JSON_STRING:
+        return json_string_nocheck(tree->text);
+    case JSON_INTEGER:
+        return json_integer(tree->integer);
+    case JSON_REAL:
+        return json_real(tree->real);
+    default:
+        return tree->type == JSON_NULL ? json_null() : json_boolean(tree->type == JSON_TRUE);
+    }
+}
+
+json_t *json_parse(const char *text)
+{
+    struct arena arena = {0};
+    const struct tree *tree = tree_parse(text, strlen(text), &arena);
+    json_t *json = tree ? tree_to_json(tree, &(const char *){NULL}) : NULL;
+    arena_free(&arena);
+    return json;
 }
 
 /* What lies deeper than any of our formats go is left out. */
@@ -171,8 +311,10 @@ static struct tree *convert(json_t *json, int depth, struct arena *arena)
     tree->type = json_typeof(json);
     if (json_is_string(json))
         tree->text = json_string_value(json);
-    if (json_is_number(json))
-        tree->number = json_number_value(json);
+    if (json_is_integer(json))
+        tree->integer = json_integer_value(json);
+    if (json_is_real(json))
+        tree->real = json_real_value(json);
     const struct tree **link = &tree->first;
     void *member = json_object_iter(json);
     for (; depth < MAX_DEPTH && (member || tree->count < json_array_size(json)); tree->count++) {
@@ -211,7 +353,9 @@ const char *tree_text(const struct tree *tree)
 
 double tree_number(const struct tree *tree)
 {
-    return tree_is(tree, JSON_INTEGER) || tree_is(tree, JSON_REAL) ? tree->number : NAN;
+    return tree_is(tree, JSON_INTEGER) ? (double)tree->integer
+           : tree_is(tree, JSON_REAL)  ? tree->real
+                                       : NAN;
 }
 
 size_t tree_length(const struct tree *array)

@@ -1,5 +1,5 @@
-/* JSON to be read. Jansson takes ten times as long over a profile, which every start would pay, so
- * it is left the rare parts: escapes, long numbers, and saying what is wrong. */
+/* JSON to be read. Jansson's parser takes ten times as long over a profile, and when memory is
+ * short it drops characters, overruns its buffer or aborts. So it is never called. */
 #ifndef CORE_TREE_H
 #define CORE_TREE_H
 
@@ -13,16 +13,30 @@ struct tree {
     union {
         const struct tree *first;
         const char *text;
-        double number;
+        int64_t integer;
+        double real;
     };
     uint32_t count; /* of its members or items */
     json_type type;
 };
 
-/* Both are NULL when memory is short, and the first for anything but a strict object or array. The
- * second points into `json`. */
+struct tree_fault {
+    size_t offset; /* the text's length if it ends too soon */
+    const char *what;
+};
+
+/* NULL for anything but a strict object or array, or if the arena is then exhausted. */
 const struct tree *tree_parse(const char *text, size_t length, struct arena *arena);
+const struct tree *tree_parse_or_explain(const char *text, size_t length, struct arena *arena,
+                                         struct tree_fault *fault);
+
+/* It points into `json`. NULL when memory is short. */
 const struct tree *tree_from_json(const json_t *json, struct arena *arena);
+/* NULL when memory is short, or else with a key that an object has twice in *repeated. The parser
+ * compares only an object's first keys. */
+json_t *tree_to_json(const struct tree *tree, const char **repeated);
+/* In place of json_loads. */
+json_t *json_parse(const char *text);
 
 /* These take NULL or a tree of another type, and then give NULL, NAN, 0 or false. */
 const struct tree *tree_get(const struct tree *object, const char *key);

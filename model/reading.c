@@ -208,9 +208,8 @@ json_t *reading_parse_json(struct reading *reading, const char *text, size_t byt
     json_t *json;
     if (!copy)
         reading_fail_memory(reading);
-    errno = 0;
     const int status = json_read_text(memcpy(copy, text, bytes + 1), bytes, "", &json, &problem);
-    if (status && errno == ENOMEM) /* which Jansson reports as a fault in the text */
+    if (status == ACCEL_ERROR_SYSTEM)
         reading_fail_memory(reading);
     if (status)
         reading_fail(reading, problem.status, problem.code, "%s", problem.message + strlen(": "));

@@ -33,9 +33,8 @@ static noreturn void fail_at_tensor(struct reading *reading, const char *name, c
 /* UNKNOWN unless it is a whole number from 0 to `most`. */
 static int64_t whole(const struct tree *value, double most)
 {
-    return tree_is(value, JSON_INTEGER) && value->number >= 0 && value->number <= most
-               ? (int64_t)value->number
-               : UNKNOWN;
+    const double number = tree_number(value);
+    return tree_is(value, JSON_INTEGER) && number >= 0 && number <= most ? value->integer : UNKNOWN;
 }
 
 /* Returns where its data ends. */

@@ -25,9 +25,10 @@ static const struct tree *array_in(struct reading *reading, const struct tree *o
 static int64_t whole_below(struct reading *reading, const struct tree *value, int64_t limit,
                            const struct json_place *place, const char *key)
 {
-    if (value->type != JSON_INTEGER || value->number < 0 || value->number >= (double)limit)
+    if (value->type != JSON_INTEGER || tree_number(value) < 0 ||
+        tree_number(value) >= (double)limit)
         check(reading, fail_at(place, key, "expected whole numbers below %lld", (long long)limit));
-    return (int64_t)value->number;
+    return (int64_t)tree_number(value);
 }
 
 static void read_ports(struct reading *reading, const struct tree *json, const char *key,

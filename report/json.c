@@ -122,7 +122,7 @@ static json_t *candidate_json(const struct candidate *candidate)
                       "loss_scaling", candidate->loss_scaling, "max_batch",
                       isnan(candidate->max_batch) ? json_null()
                                                   : json_count(candidate->max_batch)));
-    json = json_with(json, "settings", json_loads(candidate->settings, 0, NULL));
+    json = json_with(json, "settings", json_parse(candidate->settings));
     json = json_with(json, "environment", json_environment(candidate->environment));
     return candidate->rejection.code[0]
                ? json_with(json, "reason", json_reason(&candidate->rejection))

@@ -10,7 +10,7 @@ static void assert_same(const struct tree *a, const struct tree *b)
     if (tree_text(a))
         assert_string_equal(a->text, b->text);
     if (!isnan(tree_number(a)))
-        assert_number(a->number, b->number);
+        assert_int_equal(a->integer, b->integer); /* or a real's bits */
     for (a = a->count ? a->first : NULL, b = a ? b->first : NULL; a; a = a->next, b = b->next)
         assert_same(a, b);
 }
@@ -23,8 +23,12 @@ static bool read_both_ways(const char *text, size_t length)
     const struct tree *tree = tree_parse(text, length, &arena);
     if (!tree != !json)
         fail_msg("only one reader takes %s", text);
-    if (tree)
+    if (tree) {
+        json_t *own = tree_to_json(tree, NULL);
         assert_same(tree, tree_from_json(json, &arena));
+        assert_true(json_equal(own, json));
+        json_decref(own);
+    }
     json_decref(json);
     arena_free(&arena);
     return tree;
@@ -34,9 +38,10 @@ TEST(spoilt_documents_are_read_or_refused_as_jansson_does)
 {
     static const char sound[] =
         "{\"a\": [0, 10, 0.25, 1e-7, 3.5E+2, -4, 12345678901234567, true],\r\n"
-        "\t\"b\": {\"a\": null, \"\\u00e9\\\"\": \"\xC3\xA9\\\\\", \"c\": [[], {}, false]}, \"c\": "
+        "\t\"b\": {\"a\": null, \"\\u00e9\\\"\": \"\xC3\xA9\\\\\\uD83D\\ude00\\n\", \"c\": [[], "
+        "{}, false]}, \"c\": "
         "\"\"}";
-    static const char bytes[] = "\"\\{}[]:, 019.-+eEabtu\n\x7F\xC3";
+    static const char bytes[] = "\"\\{}[]:, 019.-+eEabdtu/\n\x7F\xC3";
     int valid = 0;
     assert_true(read_both_ways(sound, strlen(sound)));
     for (int round = 0; round < 30000; round++) {
@@ -57,6 +62,38 @@ TEST(numbers_have_janssons_values)
         assert_true(
             read_both_ways(text, snprintf(text, sizeof text, "[%.*g]", 1 + round % 18, number)));
     }
+}
+
+TEST(extreme_numbers_are_read_or_refused_as_jansson_does)
+{
+    const char *const sound[] = {"9223372036854775807",
+                                 "-9223372036854775808",
+                                 "-0",
+                                 "-0.0",
+                                 "0e999",
+                                 "1e-99999999999999999999",
+                                 "4.9e-324",
+                                 "1.7976931348623157e308",
+                                 formatted("0.%02000de2000", 7),
+                                 formatted("1%02000d.5e-2000", 7)};
+    const char *const bad[] = {
+        "9223372036854775808", "-9223372036854775809", "18446744073709551617", "1e309", "-", "1e+"};
+    for (size_t i = 0; i < LENGTH(sound) + LENGTH(bad); i++) {
+        const char *text = formatted("[%s]", i < LENGTH(sound) ? sound[i] : bad[i - LENGTH(sound)]);
+        assert_int_equal(read_both_ways(text, strlen(text)), i < LENGTH(sound));
+    }
+}
+
+TEST(a_late_repeat_of_a_key_is_found_in_converting)
+{
+    const char *text = "{", *repeated = NULL;
+    struct arena arena = {0};
+    for (int i = 0; i < 100; i++)
+        text = formatted("%s\"k%d\": 0, ", text, i);
+    text = formatted("%s\"k90\": 1}", text);
+    assert_null(tree_to_json(tree_parse(text, strlen(text), &arena), &repeated));
+    assert_string_equal(repeated, "k90");
+    arena_free(&arena);
 }
 
 TEST(deep_nesting_is_refused)
@@ -90,4 +127,6 @@ TEST(times_survive_a_round_trip)
 }
 
 RUN_TESTS(T(spoilt_documents_are_read_or_refused_as_jansson_does), T(numbers_have_janssons_values),
-          T(deep_nesting_is_refused), T(times_survive_a_round_trip))
+          T(extreme_numbers_are_read_or_refused_as_jansson_does),
+          T(a_late_repeat_of_a_key_is_found_in_converting), T(deep_nesting_is_refused),
+          T(times_survive_a_round_trip))
