@@ -17,7 +17,7 @@ char *page_close(struct page *page)
 {
     if (!page->file)
         return NULL;
-    bool failed = ferror(page->file);
+    bool failed = page->failed || ferror(page->file);
     if (fclose(page->file) == 0 && !failed)
         return page->text;
     free(page->text);
@@ -32,10 +32,10 @@ static void put_list(struct page *page, enum style style, const char *format, va
     if (!page->file)
         return;
     if (colored)
-        fprintf(page->file, "\033[%sm", codes[style]);
-    vfprintf(page->file, format, arguments);
+        page->failed |= fprintf(page->file, "\033[%sm", codes[style]) < 0;
+    page->failed |= vfprintf(page->file, format, arguments) < 0;
     if (colored)
-        fputs("\033[0m", page->file);
+        page->failed |= fputs("\033[0m", page->file) < 0;
 }
 
 void put(struct page *page, const char *format, ...)

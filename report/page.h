@@ -17,6 +17,7 @@ struct page {
     char *text;
     size_t length;
     unsigned flags;
+    bool failed; /* glibc's ferror does not say that a stream in memory could not grow */
 };
 
 void page_open(struct page *page, unsigned flags);
