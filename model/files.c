@@ -50,12 +50,15 @@ static bool exists_in(const char *folder, const char *name)
 }
 
 /* Returns how many fit, and names the last. */
-static int find_in(const char *path, const char *pattern, char name[NAME_MAX + 1])
+static int find_in(struct reading *reading, const char *path, const char *pattern,
+                   char name[NAME_MAX + 1])
 {
     snprintf(name, NAME_MAX + 1, "%s", pattern);
     if (!strchr(pattern, '*'))
         return exists_in(path, pattern);
     DIR *folder = opendir(path);
+    if (!folder && errno == ENOMEM)
+        reading_fail_memory(reading);
     int found = 0;
     for (struct dirent *entry; folder && (entry = readdir(folder));)
         if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0 &&
@@ -80,7 +83,7 @@ static const char *model_in(struct reading *reading, const char *folder)
 {
     char name[NAME_MAX + 1];
     FOR_EACH(pattern, in_a_folder, LENGTH(in_a_folder)) {
-        const int found = find_in(folder, *pattern, name);
+        const int found = find_in(reading, folder, *pattern, name);
         if (found == 1)
             return joined(reading, folder, strlen(folder), name);
         if (found)

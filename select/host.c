@@ -11,10 +11,13 @@ const struct speeds *host_speeds(struct appraisal *appraisal)
 {
     const struct device *cpu = profile_cpu(appraisal->question->profile);
     if (!appraisal->host_speeds && cpu && cpu->route_count &&
-        cpu->routes->api == ACCEL_API_NATIVE &&
-        (appraisal->host_speeds = malloc(sizeof *appraisal->host_speeds)))
-        speeds_make(appraisal->host_speeds, cpu, cpu->routes,
-                    threads_for(appraisal, cpu, cpu->routes));
+        cpu->routes->api == ACCEL_API_NATIVE) {
+        appraisal->host_speeds = malloc(sizeof *appraisal->host_speeds);
+        appraisal->out_of_memory |= !appraisal->host_speeds;
+        if (appraisal->host_speeds)
+            speeds_make(appraisal->host_speeds, cpu, cpu->routes,
+                        threads_for(appraisal, cpu, cpu->routes));
+    }
     const struct speeds *speeds = appraisal->host_speeds;
     return speeds && speeds->by_precision[FP32].matmul.count ? speeds : NULL;
 }
