@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -150,6 +151,9 @@ static int write_whole(int fd, const char *data, size_t length)
 int os_replace_file(const char *path, const void *data, size_t length)
 {
     char temporary[PATH_BYTES];
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur)
+        return EFBIG; /* trying would raise SIGXFSZ */
     if (snprintf(temporary, sizeof temporary, "%s.tmpXXXXXX", path) >= PATH_BYTES)
         return ENAMETOOLONG;
     int fd = mkostemp(temporary, O_CLOEXEC);
