@@ -20,6 +20,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <stdnoreturn.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -32,6 +33,14 @@ static const struct backend *const backends[API_COUNT] = {
     [ACCEL_API_CUDA] = &cuda_backend,     [ACCEL_API_NNAPI] = &nnapi_backend,
 };
 
+/* With whatever a driver started. */
+static noreturn void end_all(void)
+{
+    if (getpgrp() == getpid())
+        kill(0, SIGKILL);
+    _exit(EXIT_FAILURE);
+}
+
 static void send_record(json_t *record)
 {
     char *line = json_to_text(record, false);
@@ -40,7 +49,7 @@ static void send_record(json_t *record)
     for (const char *at = line; *at;) {
         ssize_t sent = send(WORKER_SOCKET, at, strlen(at), MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR)
-            _exit(EXIT_FAILURE);
+            end_all();
         at += MAX(sent, 0);
     }
     free(line);
@@ -149,16 +158,16 @@ static int serve(const struct tree *request, double started, struct accel_error 
     return status;
 }
 
-/* The library's end closes when it gives up or its process dies, however that happens. */
-static void *exit_on_hangup(void *unused)
+/* The library's end closes when it gives up or its process dies, unless a fork of that has it too.
+ */
+static void *end_with_caller(void *unused)
 {
+    enum { GLANCE_MS = 250 };
     (void)unused;
     struct pollfd socket = {.fd = WORKER_SOCKET}; /* a hang-up is reported unasked */
-    while (poll(&socket, 1, -1) < 0 && errno == EINTR)
+    for (const pid_t parent = getppid(); getppid() == parent && poll(&socket, 1, GLANCE_MS) <= 0;)
         continue;
-    if (getpgrp() == getpid()) /* with whatever a driver started */
-        kill(0, SIGKILL);
-    _exit(EXIT_FAILURE);
+    end_all();
 }
 
 /* Holding the application's pipes or locks open would stall whoever waits on them. */
@@ -187,8 +196,9 @@ int main(void)
     }
     close_inherited_descriptors();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(SIGXFSZ, SIG_IGN); /* a driver whose cache is too large to write is not broken */
     pthread_t watcher;
-    if (pthread_create(&watcher, NULL, exit_on_hangup, NULL) == 0)
+    if (pthread_create(&watcher, NULL, end_with_caller, NULL) == 0)
         pthread_detach(watcher);
 
     char *text = NULL;
