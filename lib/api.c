@@ -118,6 +118,7 @@ char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_forma
 
 char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags)
 {
+    WITHOUT_FLOAT_TRAPS;
     if (!error)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? error_text(error, flags)
@@ -149,6 +150,7 @@ int accel_cache_path(const struct accel_options *options, char **path, struct ac
 
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error)
 {
+    WITHOUT_FLOAT_TRAPS;
     struct accel_options whole;
     int status = options_adopt(options, &whole, error);
     if (!status)

@@ -4,10 +4,31 @@
 #include "core/base.h"
 
 #include <fenv.h>
+#include <pthread.h>
 
-/* NAN stands for "unknown" throughout, which would kill a caller that traps on invalid arithmetic.
- * Public functions that compute begin with this; it lasts until they return. */
+/* Android has no cancellation. */
+static inline int cancellation_off(void)
+{
+    int state = 0;
+#ifdef PTHREAD_CANCEL_DISABLE
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+#endif
+    return state;
+}
+
+static inline void cancellation_back(const int *state __attribute__((unused)))
+{
+#ifdef PTHREAD_CANCEL_DISABLE
+    pthread_setcancelstate(*state, &(int){0});
+#endif
+}
+
+/* Public functions that compute or touch files begin with this; it lasts until they return. NAN
+ * stands for "unknown" throughout, which would kill a caller that traps on invalid arithmetic. A
+ * thread that was cancelled midway would leave the lock held, and workers behind. */
 #define WITHOUT_FLOAT_TRAPS                                                                        \
+    __attribute__((cleanup(cancellation_back), unused)) const int cancellation =                   \
+        cancellation_off();                                                                        \
     __attribute__((cleanup(fesetenv))) fenv_t callers_floats;                                      \
     feholdexcept(&callers_floats)
 
