@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -86,6 +87,17 @@ static void mix_cpu_identity(uint64_t *hash)
         mix(hash, words, sizeof words);
     }
 #endif
+}
+
+/* A worker inherits the limits, under which a driver may not load; a setuid caller's gets no
+ * variables. */
+static void mix_process(uint64_t *hash)
+{
+    struct rlimit space = {0}, data = {0};
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    const uint64_t facts[] = {space.rlim_cur, data.rlim_cur, getauxval(AT_SECURE)};
+    mix(hash, facts, sizeof facts);
 }
 
 /* One read gives every PCI function's address, ids and driver, and touches none of them. The
@@ -257,6 +269,7 @@ uint64_t fingerprint(const struct host *host, const struct allowance *allowance)
                              allowance->memory_bytes / (64 * MIB)));
     mix(&hash, allowance->affinity, sizeof allowance->affinity);
     mix_cpu_identity(&hash);
+    mix_process(&hash);
     mix_bus(&hash);
     mix_nodes(&hash);
     for (size_t i = 0; i < LENGTH(telling_files); i++) {
