@@ -25,6 +25,7 @@ enum {
     KEPT_SECONDS = 90 * 24 * 3600,
     KEPT_PROFILES = 64,
     TEMPORARY_SECONDS = 3600,
+    GRACE_SECONDS = 2,
 };
 
 static const struct field retry_fields[] = {
@@ -52,21 +53,27 @@ bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES])
     return false;
 }
 
-void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint)
+void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint,
+                double deadline)
 {
     if (options->cache_mode == ACCEL_CACHE_OFF || !cache_folder(options, cache->folder))
         cache->folder[0] = '\0';
     SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint);
     cache->lock = -1;
+    cache->holds_lock = cache->out_of_memory = false;
+    cache->deadline = deadline;
 }
 
 void cache_close(struct cache *cache)
 {
-    if (cache->lock >= 0) {
+    if (cache->holds_lock) {
+        futimens(cache->lock, NULL);
         flock(cache->lock, LOCK_UN); /* a fork meanwhile would otherwise keep it */
-        close(cache->lock);
     }
+    if (cache->lock >= 0)
+        close(cache->lock);
     cache->lock = -1;
+    cache->holds_lock = false;
 }
 
 static char *path_of(const struct cache *cache, const char *ending, char path[FILE_PATH_BYTES])
@@ -75,19 +82,20 @@ static char *path_of(const struct cache *cache, const char *ending, char path[FI
     return path;
 }
 
-struct accel_profile *cache_load(const struct cache *cache)
+struct accel_profile *cache_load(struct cache *cache)
 {
     char path[FILE_PATH_BYTES], *text = NULL;
     size_t length = 0;
-    if (!cache->folder[0] ||
-        os_read_trusted(path_of(cache, ".json", path), MAX_PROFILE_BYTES, &text, &length))
-        return NULL;
+    const int problem = cache->folder[0] ? os_read_trusted(path_of(cache, ".json", path),
+                                                           MAX_PROFILE_BYTES, &text, &length)
+                                         : ENOENT;
     struct arena arena = {0};
-    const struct tree *json = tree_parse(text, length, &arena);
+    const struct tree *json = problem ? NULL : tree_parse(text, length, &arena);
     struct accel_profile *profile = NULL;
-    if (json && !profile_from_json(json, &profile, NULL) &&
-        (profile->suite != SUITE_REVISION || !profile->api_count || !profile_cpu(profile) ||
-         !profile_cpu(profile)->route_count)) {
+    const int status = json ? profile_from_json(json, &profile, NULL) : ACCEL_ERROR_INPUT;
+    cache->out_of_memory |= problem == ENOMEM || arena.exhausted || status == ACCEL_ERROR_SYSTEM;
+    if (profile && (profile->suite != SUITE_REVISION || !profile->api_count ||
+                    !profile_cpu(profile) || !profile_cpu(profile)->route_count)) {
         accel_profile_free(profile);
         profile = NULL;
     }
@@ -98,17 +106,46 @@ struct accel_profile *cache_load(const struct cache *cache)
     return profile;
 }
 
+/* The holder sets the file's time ahead, to when it will be done. That needs no room on the disk.
+ */
+static void promise(const struct cache *cache)
+{
+    const time_t left = (time_t)MAX(cache->deadline - os_now(), 0);
+    const struct timespec due = {time(NULL) + left + GRACE_SECONDS, 0};
+    futimens(cache->lock, (struct timespec[]){due, due});
+}
+
+static bool is_overdue(const struct stat *lock)
+{
+    return lock->st_mtime > lock->st_ctime && time(NULL) > lock->st_mtime;
+}
+
 enum lock_result cache_try_lock(struct cache *cache)
 {
     char path[FILE_PATH_BYTES];
+    struct stat facts;
+    if (cache->holds_lock)
+        return LOCK_HELD;
     if (cache->lock < 0 && cache->folder[0]) {
         os_make_folders(cache->folder);
         cache->lock = open(path_of(cache, ".lock", path),
                            O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     }
-    if (cache->lock >= 0 && flock(cache->lock, LOCK_EX | LOCK_NB) == 0)
+    if (cache->lock < 0)
+        return LOCK_UNAVAILABLE;
+    cache->holds_lock = flock(cache->lock, LOCK_EX | LOCK_NB) == 0;
+    if (cache->holds_lock) {
+        promise(cache);
         return LOCK_HELD;
-    return cache->lock >= 0 && errno == EWOULDBLOCK ? LOCK_BUSY : LOCK_UNAVAILABLE;
+    }
+    if (errno != EWOULDBLOCK || fstat(cache->lock, &facts) != 0)
+        return LOCK_UNAVAILABLE;
+    if (facts.st_nlink && !is_overdue(&facts))
+        return LOCK_BUSY;
+    if (facts.st_nlink && unlink(path_of(cache, ".lock", path)) != 0 && errno != ENOENT)
+        return LOCK_UNAVAILABLE;
+    cache_close(cache); /* the next try takes a new file */
+    return LOCK_BUSY;
 }
 
 /* The part after the digits, or NULL if the file is not ours: the folder may be shared. */
@@ -179,6 +216,8 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     char path[FILE_PATH_BYTES];
     if (!cache->folder[0])
         return 0;
+    if (cache->out_of_memory)
+        return ENOMEM;
     json_t *retry = fields_write(json_object(), retry_fields, profile);
     char *text = json_to_text(json_with(profile_to_json(profile), "retry", retry), false);
     int problem =
@@ -186,6 +225,15 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     free(text);
     prune(cache);
     return problem;
+}
+
+int cache_cleared(const char *folder, int problem, struct accel_error *error)
+{
+    if (problem == ENOMEM)
+        return fail_memory(error);
+    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",
+                          folder, strerror(problem))
+                   : ACCEL_OK;
 }
 
 int cache_clear(const struct accel_options *options, struct accel_error *error)
@@ -201,7 +249,5 @@ int cache_clear(const struct accel_options *options, struct accel_error *error)
     }
     if (folder)
         closedir(folder);
-    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",
-                          path, strerror(problem))
-                   : ACCEL_OK;
+    return cache_cleared(path, problem, error);
 }

@@ -24,10 +24,10 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
     for (size_t i = 0; i < count && !status; i++)
         if (!profile || !workloads[i])
             status = fail(error, ACCEL_ERROR_USAGE, "usage", "the profile or a workload is NULL");
-    if (!status) {
-        results_load(&inquiry.options, profile, workloads, count, &inquiry.results);
+    if (!status)
+        status = results_load(&inquiry.options, profile, workloads, count, &inquiry.results, error);
+    if (!status)
         status = rank(profile, workloads, count, &inquiry.request, ranking, error);
-    }
     inquiry_close(&inquiry);
     return status;
 }
@@ -35,10 +35,11 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
 static int rank_machine(struct inquiry *inquiry, const struct accel_model *models,
                         struct accel_ranking **ranking, struct accel_error *error)
 {
-    const int status = inquiry_gather(inquiry, models, error);
+    int status = inquiry_gather(inquiry, models, error);
+    if (!status)
+        status = inquiry_load_results(inquiry, error);
     if (status)
         return status;
-    inquiry_load_results(inquiry);
     /* The real run of a converted copy corrects the other predictions too. */
     inquiry->request.without_offers = inquiry->request.choice_only && !inquiry->results.count;
     return inquiry_rank(inquiry, ranking, error);

@@ -6,6 +6,7 @@
 #include "core/tree.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,7 +51,8 @@ void drivers_visit_vulkan_folders(const char *kind, visitor *visit, void *contex
     }
 }
 
-static void name_vulkan_library(struct driver *driver, const char *manifest)
+/* False when memory is short. */
+static bool name_vulkan_library(struct driver *driver, const char *manifest)
 {
     struct arena arena = {0};
     const struct tree *json = tree_parse(manifest, strlen(manifest), &arena);
@@ -60,6 +62,7 @@ static void name_vulkan_library(struct driver *driver, const char *manifest)
     SET_TEXT(driver->library, "%.*s%s", relative ? (int)(slash + 1 - driver->manifest) : 0,
              driver->manifest, library);
     arena_free(&arena);
+    return !arena.exhausted;
 }
 
 static const char *ending_for(int api)
@@ -84,7 +87,7 @@ static void add_driver(void *context, const char *path)
     }
     os_read_text(text, sizeof text, "%s", path);
     if (drivers->api == ACCEL_API_VULKAN)
-        name_vulkan_library(driver, text);
+        drivers->out_of_memory |= !name_vulkan_library(driver, text);
     else
         SET_TEXT(driver->library, "%.*s", (int)strcspn(text, "\r\n"), text);
 }
@@ -96,6 +99,7 @@ static bool add_folder(struct drivers *drivers, const char *folder)
     char path[DRIVER_PATH_BYTES];
     const char *slash = ends_with(folder, "/") ? "" : "/";
     const int count = scandir(folder, &entries, NULL, alphasort);
+    drivers->out_of_memory |= count < 0 && errno == ENOMEM;
     for (int i = 0; i < count; i++) {
         if (ends_with(entries[i]->d_name, ending_for(drivers->api)) &&
             snprintf(path, sizeof path, "%s%s%s", folder, slash, entries[i]->d_name) <
@@ -155,6 +159,7 @@ void drivers_find(struct drivers *drivers, int api, const struct environment *en
 {
     drivers->api = api;
     drivers->count = 0;
+    drivers->out_of_memory = false;
     if (api == ACCEL_API_VULKAN)
         find_vulkan(drivers, environment);
     if (api == ACCEL_API_OPENCL)

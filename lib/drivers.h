@@ -16,6 +16,7 @@ struct driver {
 
 struct drivers {
     int api;
+    bool out_of_memory; /* so some may be missing */
     size_t count;
     struct driver items[MAX_DRIVERS];
 };

@@ -60,11 +60,12 @@ void add_exclusion_of_route(struct mission *mission, const struct environment *e
                             const struct device *device, struct route *route)
 {
     struct lineup *lineup = calloc(1, sizeof *lineup);
+    mission_needs(mission, lineup);
     if (!lineup)
         return;
     const struct drivers *drivers = &lineup->drivers;
     drivers_find(&lineup->drivers, route->api, environment);
-    if (drivers->count > 1)
+    if (mission_needs(mission, !drivers->out_of_memory) && drivers->count > 1)
         run_trials(mission, lineup);
 
     /* One that had no time to answer is innocent, unless it is the only suspect. */

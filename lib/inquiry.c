@@ -47,10 +47,10 @@ int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                                    started, &inquiry->profile, error);
 }
 
-void inquiry_load_results(struct inquiry *inquiry)
+int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error)
 {
-    results_load(&inquiry->options, inquiry->profile, inquiry->workloads, inquiry->count,
-                 &inquiry->results);
+    return results_load(&inquiry->options, inquiry->profile, inquiry->workloads, inquiry->count,
+                        &inquiry->results, error);
 }
 
 int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,

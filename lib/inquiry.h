@@ -25,7 +25,7 @@ int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *model
 /* Reads the models, then obtains the profile. */
 int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                    struct accel_error *error);
-void inquiry_load_results(struct inquiry *inquiry);
+int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error);
 int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
                  struct accel_error *error);
 void inquiry_close(struct inquiry *inquiry);

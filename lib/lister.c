@@ -5,8 +5,9 @@
 static enum verdict receive_list(void *context, const struct tree *record)
 {
     struct lister *lister = context;
-    if (profile_from_json(tree_get(record, "profile"), &lister->answer, NULL))
-        return NONSENSE;
+    const int status = profile_from_json(tree_get(record, "profile"), &lister->answer, NULL);
+    if (status)
+        return verdict_on(status);
     /* Until it is timed, a route is expected to take as long to open as it took to list. */
     FOR_EACH(device, lister->answer->devices, lister->answer->device_count)
         FOR_EACH(route, device->routes, device->route_count)
@@ -15,7 +16,7 @@ static enum verdict receive_list(void *context, const struct tree *record)
     return FINISHED;
 }
 
-void lister_start(struct lister *lister, const struct mission *mission, const char *job, int api)
+void lister_start(struct lister *lister, struct mission *mission, const char *job, int api)
 {
     lister->started = os_now();
     lister->worker = (struct worker){.receive = receive_list, .context = lister};
@@ -52,15 +53,14 @@ int lister_worth(const struct lister *lister)
     return worth;
 }
 
-void lister_start_with(struct lister *lister, const struct mission *mission,
+void lister_start_with(struct lister *lister, struct mission *mission,
                        const struct drivers *drivers, uint32_t kept)
 {
     if (drivers_keep_only(drivers, kept, mission->cache_folder, &lister->environment))
         lister_start(lister, mission, "list", drivers->api);
 }
 
-void try_each_driver(const struct mission *mission, const struct drivers *drivers,
-                     struct lister *trials)
+void try_each_driver(struct mission *mission, const struct drivers *drivers, struct lister *trials)
 {
     for (size_t i = 0; i < drivers->count; i++)
         lister_start_with(&trials[i], mission, drivers, BIT(i));

@@ -13,9 +13,9 @@ struct lister {
 };
 
 /* `job` is "list" or "bus". */
-void lister_start(struct lister *lister, const struct mission *mission, const char *job, int api);
+void lister_start(struct lister *lister, struct mission *mission, const char *job, int api);
 /* With only a set of the drivers. It stays idle if no variables can say that. */
-void lister_start_with(struct lister *lister, const struct mission *mission,
+void lister_start_with(struct lister *lister, struct mission *mission,
                        const struct drivers *drivers, uint32_t kept);
 void lister_release(struct lister *lister);
 
@@ -26,8 +26,7 @@ bool lister_is_sound(const struct lister *lister);
 int lister_worth(const struct lister *lister);
 
 /* `trials` has a lister for each driver. */
-void try_each_driver(const struct mission *mission, const struct drivers *drivers,
-                     struct lister *trials);
+void try_each_driver(struct mission *mission, const struct drivers *drivers, struct lister *trials);
 uint32_t drivers_with_devices(const struct drivers *drivers, const struct lister *trials);
 
 #endif

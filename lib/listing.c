@@ -12,8 +12,7 @@ struct party {
     size_t worker_count;
 };
 
-static bool set_out(struct party *party, const struct mission *mission,
-                    const struct listing *listing)
+static bool set_out(struct party *party, struct mission *mission, const struct listing *listing)
 {
     /* The slowest first. */
     for (int api = ACCEL_API_NATIVE + 1; api < API_COUNT; api++) {
@@ -88,10 +87,9 @@ static struct accel_profile *settle_api(struct party *party, struct mission *mis
         return NULL;
     struct api_status *status = &profile->apis[profile->api_count++];
     struct accel_profile *now = NULL, *before = known ? unmerge(listing->earlier, api) : NULL;
-    if (search) {
-        mission->not_the_machine |= search->listers[AS_IT_IS].worker.phase == WORKER_NOT_STARTED;
+    mission_needs(mission, !known || before);
+    if (search)
         now = search_end(search, status);
-    }
     const bool keeps =
         known && (!search || (listing->keeps_more && status->state == STATE_TIMEOUT &&
                               count_of(now) < count_of(before)));

@@ -76,15 +76,14 @@ static int in_job_order(const void *left, const void *right)
 }
 
 /* For free(). */
-static struct job *plan(const struct mission *mission, const struct accel_profile *profile,
-                        size_t *count)
+static struct job *plan(struct mission *mission, const struct accel_profile *profile, size_t *count)
 {
     struct job *jobs = NULL, *place;
     *count = 0;
     FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope) {
         const struct job job = {device, route, rank_of(device, route)};
         if (route_awaits_tests(route) && !stand_in_for(mission, profile, &job).route &&
-            (place = APPEND(jobs, *count)))
+            mission_needs(mission, (place = APPEND(jobs, *count))))
             *place = job;
     }
     if (jobs)
@@ -127,12 +126,12 @@ static void do_job(struct mission *mission, const struct accel_profile *profile,
         add_exclusion_of_route(mission, turn.environment, job->device, route);
 }
 
-static void share_scores(const struct mission *mission, struct accel_profile *profile)
+static void share_scores(struct mission *mission, struct accel_profile *profile)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, &mission->scope) {
         const struct job twin = stand_in_for(mission, profile, &(struct job){device, route, 0});
         if (twin.route && route->state == STATE_READY && route_has_run(twin.route)) {
-            route_copy_scores(route, twin.route);
+            mission_needs(mission, route_copy_scores(route, twin.route));
             route->reason = twin.route->reason;
             SET_TEXT(route->scores_from, "%s", twin.device->id);
         }

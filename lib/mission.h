@@ -19,14 +19,18 @@ struct mission {
     const char *cache_folder; /* empty when there is none */
     double fraction;
     bool has_timed, cancelled;
+    bool out_of_memory;   /* which cancels it too */
     bool not_the_machine; /* a failure that says nothing about the next call, so is not stored */
 };
+
+/* Cancels it unless an allocation has `succeeded`, which it returns. */
+bool mission_needs(struct mission *mission, bool succeeded);
 
 /* Calls the progress callback. False once it has cancelled. */
 bool mission_report(struct mission *mission, const char *activity);
 
 /* Takes over `request`, and asks for an answer within `seconds`. */
-void mission_send(const struct mission *mission, struct worker *worker, json_t *request, int api,
+void mission_send(struct mission *mission, struct worker *worker, json_t *request, int api,
                   const struct environment *environment, double seconds);
 
 /* Serves the workers for a moment. False once `deadline` has passed or the caller has cancelled. */

@@ -11,6 +11,7 @@
 #include "lib/measure.h"
 #include "lib/retry.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -47,7 +48,8 @@ static bool consult_cache(struct quest *quest, bool may_retry)
     const struct scope *scope = &quest->mission.scope;
     accel_profile_free(quest->profile);
     struct accel_profile *profile = quest->profile = cache_load(&quest->cache);
-    if (quest->mission.options->cache_mode == ACCEL_CACHE_ONLY)
+    if (!mission_needs(&quest->mission, !quest->cache.out_of_memory) ||
+        quest->mission.options->cache_mode == ACCEL_CACHE_ONLY)
         return true;
     const bool builds_on_it = profile && !starts_afresh(quest);
     const double seconds = quest->mission.deadline - os_now();
@@ -116,10 +118,10 @@ static bool list_devices(struct quest *quest)
         return true;
     }
     if (listed && earlier) {
-        carry_over(profile, earlier, &mission->scope,
-                   starts_afresh(quest)                            ? CARRY_NONE
-                   : quest->retrying && quest->depth != DEPTH_LIST ? CARRY_SOUND
-                                                                   : CARRY_ALL);
+        const enum carried carried = starts_afresh(quest)                            ? CARRY_NONE
+                                     : quest->retrying && quest->depth != DEPTH_LIST ? CARRY_SOUND
+                                                                                     : CARRY_ALL;
+        mission_needs(mission, carry_over(profile, earlier, &mission->scope, carried));
         profile->retries = builds_on_earlier ? earlier->retries : 0;
         profile->host.measured_at = earlier->host.measured_at;
     }
@@ -193,7 +195,7 @@ static bool run_workers(struct quest *quest)
         note(&quest->warnings, "cache_unusable",
              "cannot write to %.200s (%s), so every call measures again", quest->cache.folder,
              strerror(problem));
-    return true;
+    return problem != ENOMEM;
 }
 
 static void bring_up_to_date(struct quest *quest)
@@ -219,21 +221,40 @@ static void bring_up_to_date(struct quest *quest)
                  : "the budget ran out before every test had run");
 }
 
+static uint64_t identify(struct quest *quest)
+{
+    allowance_read("", &quest->allowance);
+    host_describe(&quest->host);
+    return fingerprint(&quest->host, &quest->allowance);
+}
+
+/* As consult_cache. A read that failed for a moment gives another machine's fingerprint, so a miss
+ * gets a second opinion, and if need be a third. */
+static bool open_cache(struct quest *quest)
+{
+    const struct mission *mission = &quest->mission;
+    const uint64_t first = identify(quest);
+    cache_open(&quest->cache, mission->options, first, mission->deadline);
+    const bool is_enough = consult_cache(quest, true);
+    if (quest->profile || identify(quest) == first)
+        return is_enough;
+    cache_open(&quest->cache, mission->options, identify(quest), mission->deadline);
+    return consult_cache(quest, true);
+}
+
 static int obtain_here(struct quest *quest, struct accel_error *error)
 {
     if (!nnapi_is_installed()) /* only Android has it, so its absence is not worth a worker */
         quest->mission.scope.listed_apis &= ~BIT(ACCEL_API_NNAPI);
-    allowance_read("", &quest->allowance);
-    host_describe(&quest->host);
-    cache_open(&quest->cache, quest->mission.options, fingerprint(&quest->host, &quest->allowance));
-    bool enough_memory = true;
-    if (!consult_cache(quest, true) && (quest->depth == DEPTH_LIST || wait_for_turn(quest)))
-        enough_memory = run_workers(quest);
+    if (!open_cache(quest) && (quest->depth == DEPTH_LIST || wait_for_turn(quest)))
+        mission_needs(&quest->mission, run_workers(quest));
     cache_close(&quest->cache);
 
+    if (quest->mission.out_of_memory)
+        return fail_memory(error);
     if (quest->mission.cancelled)
         return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
-    if (!enough_memory || (!quest->profile && !(quest->profile = profile_new())) ||
+    if ((!quest->profile && !(quest->profile = profile_new())) ||
         !ensure_cpu(quest->profile, &quest->allowance))
         return fail_memory(error);
     bring_up_to_date(quest);

@@ -194,7 +194,9 @@ static int rank_again(struct contest *contest, struct accel_ranking **ranking,
                       struct accel_error *error)
 {
     struct results *results = &contest->inquiry.results;
-    inquiry_load_results(&contest->inquiry);
+    const int status = inquiry_load_results(&contest->inquiry, error);
+    if (status)
+        return status;
     FOR_EACH(entrant, contest->log->entrants, contest->log->entrant_count) {
         struct result *place = APPEND(results->items, results->count);
         if (!place)

@@ -58,77 +58,98 @@ static char *path_of(const char *folder, const struct accel_profile *profile,
     return path;
 }
 
-/* Sets *entries to an array, which is empty for a file that is absent, spoilt or a stranger's.
- * Returns 0 or an errno. */
-static int read_entries(const char *path, json_t **entries)
+/* Sets *entries to an array, or to NULL for a file that is absent, spoilt or a stranger's. Returns
+ * 0 or an errno. */
+static int read_entries(const char *path, struct arena *arena, const struct tree **entries)
 {
     char *text = NULL;
     size_t length = 0;
     const int problem = os_read_trusted(path, MAX_FILE_BYTES, &text, &length);
-    json_t *json = problem ? NULL : json_loadb(text, length, 0, NULL);
-    json_t *stored = json_object_get(json, "results");
-    const bool sound =
-        json_integer_value(json_object_get(json, "version")) == VERSION && json_is_array(stored);
-    *entries = sound ? json_incref(stored) : json_array();
-    json_decref(json);
+    const struct tree *json = problem ? NULL : tree_parse(text, length, arena);
+    *entries = tree_number(tree_get(json, "version")) == VERSION ? tree_get(json, "results") : NULL;
     free(text);
+    if (arena->exhausted)
+        return ENOMEM;
     return problem == ENOENT || problem == EPERM || problem == EFBIG ? 0 : problem;
 }
 
-static bool read_result(const json_t *entry, int variant, struct result *result)
+static bool read_result(const struct tree *entry, int variant, struct result *result)
 {
     *result =
         (struct result){variant,       .threads = UNKNOWN, .gpu_layers = UNKNOWN, .latency_ms = NAN,
                         .low_ms = NAN, .high_ms = NAN,     .startup_ms = NAN};
-    struct arena arena = {0};
-    const int status =
-        fields_read(tree_from_json(entry, &arena), result_fields, result, &(struct json_place){0});
-    arena_free(&arena);
-    return !status && (result->failure[0] || result->latency_ms > 0);
+    return !fields_read(entry, result_fields, result, &(struct json_place){0}) &&
+           (result->failure[0] || result->latency_ms > 0);
 }
 
-void results_load(const struct accel_options *options, const struct accel_profile *profile,
-                  struct accel_workload *const *workloads, size_t count, struct results *results)
+/* False when memory is short. */
+static bool load_file(const char *path, int variant, struct results *results)
+{
+    struct arena arena = {0};
+    const struct tree *entries;
+    bool done = read_entries(path, &arena, &entries) != ENOMEM;
+    FOR_EACH_IN(entry, entries, JSON_ARRAY)
+    {
+        struct result result;
+        if (!read_result(entry, variant, &result))
+            continue;
+        /* A clock that was ahead must not keep it the newest. */
+        result.measured_at = fmin(result.measured_at, (double)time(NULL));
+        struct result *place = APPEND(results->items, results->count);
+        if (place)
+            *place = result;
+        done &= place != NULL;
+    }
+    arena_free(&arena);
+    return done;
+}
+
+int results_load(const struct accel_options *options, const struct accel_profile *profile,
+                 struct accel_workload *const *workloads, size_t count, struct results *results,
+                 struct accel_error *error)
 {
     char folder[PATH_BYTES], path[FILE_PATH_BYTES];
     /* For someone who has never raced, this one look is the whole cost. */
     if (profile->replayed || options->cache_mode == ACCEL_CACHE_OFF ||
         !find_folder(options, folder) || access(folder, F_OK) != 0)
-        return;
-    for (size_t variant = 0; variant < count; variant++) {
-        json_t *entries;
-        read_entries(path_of(folder, profile, workloads[variant], ".json", path), &entries);
-        for (size_t i = 0; i < json_array_size(entries); i++) {
-            struct result result, *place;
-            if (!read_result(json_array_get(entries, i), (int)variant, &result) ||
-                !(place = APPEND(results->items, results->count)))
-                continue;
-            *place = result;
-            /* A clock that was ahead must not keep it the newest. */
-            place->measured_at = fmin(result.measured_at, (double)time(NULL));
-        }
-        json_decref(entries);
-    }
+        return ACCEL_OK;
+    for (int variant = 0; variant < (int)count; variant++)
+        if (!load_file(path_of(folder, profile, workloads[variant], ".json", path), variant,
+                       results))
+            return fail_memory(error);
+    return ACCEL_OK;
 }
 
 /* Entries that this release cannot read stay: a later one may have written them. */
-static json_t *with_result(json_t *entries, const struct result *result)
+static bool is_replaced(const struct tree *entry, int variant, const struct results *results)
 {
     struct result old;
-    for (size_t i = json_array_size(entries); i-- > 0;)
-        if (read_result(json_array_get(entries, i), result->variant, &old) &&
-            result_same_candidate(&old, result))
-            json_array_remove(entries, i);
-    return json_push(entries, fields_write(json_object(), result_fields, result));
+    const bool is_readable = read_result(entry, variant, &old);
+    FOR_EACH(result, results->items, results->count)
+        if (is_readable && result->variant == variant && result_same_candidate(&old, result))
+            return true;
+    return false;
 }
 
 static int update_file(const char *path, int variant, const struct results *results)
 {
-    json_t *entries;
-    int problem = read_entries(path, &entries);
+    struct arena arena = {0};
+    const struct tree *stored;
+    int problem = read_entries(path, &arena, &stored);
+    json_t *entries = json_array();
+    FOR_EACH_IN(entry, stored, JSON_ARRAY)
+    {
+        const char *repeated = NULL;
+        json_t *kept = tree_to_json(entry, &repeated);
+        if (repeated || is_replaced(entry, variant, results))
+            json_decref(kept);
+        else
+            entries = json_push(entries, kept);
+    }
+    arena_free(&arena);
     FOR_EACH(result, results->items, results->count)
         if (result->variant == variant)
-            entries = with_result(entries, result);
+            entries = json_push(entries, fields_write(json_object(), result_fields, result));
     char *text =
         json_to_text(json_with(json_pack("{si}", "version", VERSION), "results", entries), true);
     if (!problem)
@@ -187,6 +208,8 @@ int results_store(const struct accel_options *options, const struct accel_profil
     for (int variant = 0; variant < (int)count && !problem; variant++)
         if (has_variant(results, variant))
             problem = store_variant(folder, profile, workloads[variant], variant, results);
+    if (problem == ENOMEM)
+        return fail_memory(error);
     return problem ? fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
                           "results are not stored: cannot write to %.200s (%s)", folder,
                           strerror(problem))
@@ -213,7 +236,5 @@ int results_clear(const struct accel_options *options, struct accel_error *error
         closedir(folder);
         rmdir(path);
     }
-    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",
-                          path, strerror(problem))
-                   : ACCEL_OK;
+    return cache_cleared(path, problem, error);
 }

@@ -5,9 +5,10 @@
 #include "core/results.h"
 #include "core/workload.h"
 
-/* Appends what is stored. What cannot be read is as good as absent. */
-void results_load(const struct accel_options *options, const struct accel_profile *profile,
-                  struct accel_workload *const *workloads, size_t count, struct results *results);
+/* Appends what is stored. What cannot be read is as good as absent, unless memory is short. */
+int results_load(const struct accel_options *options, const struct accel_profile *profile,
+                 struct accel_workload *const *workloads, size_t count, struct results *results,
+                 struct accel_error *error);
 /* Each replaces what was stored for its candidate. Their `variant` is an index of `workloads`. */
 int results_store(const struct accel_options *options, const struct accel_profile *profile,
                   struct accel_workload *const *workloads, size_t count,

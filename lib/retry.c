@@ -125,7 +125,7 @@ static const struct route *earlier_route(const struct accel_profile *earlier,
     return NULL;
 }
 
-void carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
+bool carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
                 const struct scope *scope, enum carried carried)
 {
     FOR_EACH(device, profile->devices, profile->device_count) {
@@ -135,11 +135,13 @@ void carry_over(struct accel_profile *profile, const struct accel_profile *earli
                 (scope_has(scope, profile, device, route) &&
                  (carried == CARRY_NONE || (carried == CARRY_SOUND && is_deeply_failed(old)))))
                 continue;
-            route_copy_scores(route, old);
+            if (!route_copy_scores(route, old))
+                return false;
             if (route->api != ACCEL_API_NATIVE) {
                 route->state = old->state;
                 route->reason = old->reason;
             }
         }
     }
+    return true;
 }

@@ -21,8 +21,8 @@ void forget_doubtful(struct accel_profile *profile, const struct scope *scope, d
 enum carried { CARRY_ALL, CARRY_SOUND, CARRY_NONE };
 
 /* Gives newly listed routes their earlier results: those out of scope always, the others as said.
- */
-void carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
+ * False when memory is short. */
+bool carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
                 const struct scope *scope, enum carried carried);
 
 #endif

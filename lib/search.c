@@ -25,6 +25,7 @@ static void split(struct search *search)
     struct lister *bare = &search->listers[WITHOUT_LAYERS];
     search->split = true;
     drivers_find(&search->drivers, search->api, &bare->environment);
+    mission_needs(search->mission, !search->drivers.out_of_memory);
     if (search->api == ACCEL_API_VULKAN &&
         environment_add(&bare->environment, "VK_LOADER_LAYERS_DISABLE", "~implicit~"))
         lister_start(bare, search->mission, "list", search->api);
@@ -55,7 +56,7 @@ static void search_free(struct search *search)
     free(search);
 }
 
-struct search *search_start(const struct mission *mission, int api, double patience)
+struct search *search_start(struct mission *mission, int api, double patience)
 {
     struct search *search = calloc(1, sizeof *search);
     if (!search)

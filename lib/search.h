@@ -15,7 +15,7 @@ enum {
 };
 
 struct search {
-    const struct mission *mission;
+    struct mission *mission;
     int api;
     double started, patience;
     bool split, tried_again, ended;
@@ -26,7 +26,7 @@ struct search {
 
 /* A driver has `patience` seconds; listing the survivors may take longer. NULL when memory is
  * short. */
-struct search *search_start(const struct mission *mission, int api, double patience);
+struct search *search_start(struct mission *mission, int api, double patience);
 /* Call this while the listers' workers are served, until it returns false. */
 bool search_goes_on(struct search *search);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */

@@ -3,14 +3,13 @@
 #include "core/os.h"
 #include "core/text.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_GROUP_FILE_BYTES = 1 << 20 };
+enum { FIRST_RENDER_NODE = 128, RENDER_NODES = 64, MAX_GROUP_FILE_BYTES = 1 << 20 };
 
 /* The first that is there counts. */
 static const char *const container_marks[][2] = {
@@ -80,17 +79,18 @@ static void add_group_of(const char *root, const char *node, struct host *host)
     ADD_ITEM(host->missing_groups, name);
 }
 
+/* Not by glob, which finds nothing when memory is short. */
 static void find_missing_groups(const char *root, struct host *host)
 {
-    static const char *const nodes[] = {"kfd", "dri/renderD*", "nvidiactl", "nvmap", "kgsl-3d0"};
+    static const char *const nodes[] = {"kfd", "nvidiactl", "nvmap", "kgsl-3d0"};
+    char path[PATH_BYTES];
     FOR_EACH(node, nodes, LENGTH(nodes)) {
-        char pattern[PATH_BYTES];
-        glob_t found = {0};
-        snprintf(pattern, sizeof pattern, "%.4000s/dev/%s", root, *node);
-        glob(pattern, 0, NULL, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_group_of(root, found.gl_pathv[i], host);
-        globfree(&found);
+        snprintf(path, sizeof path, "%.4000s/dev/%s", root, *node);
+        add_group_of(root, path, host);
+    }
+    for (int i = exists(root, "/dev/dri") ? 0 : RENDER_NODES; i < RENDER_NODES; i++) {
+        snprintf(path, sizeof path, "%.4000s/dev/dri/renderD%d", root, FIRST_RENDER_NODE + i);
+        add_group_of(root, path, host);
     }
 }
 

@@ -80,7 +80,7 @@ static enum verdict hear_of_test(struct listener *listener, const struct tree *r
     turn->mission->has_timed = true;
     if (test->kernel != KERNEL_THREAD_SCALING)
         turn->route->best_threads = test->threads;
-    return route_set_score(turn->route, &listener->running) ? CARRY_ON : NONSENSE;
+    return route_set_score(turn->route, &listener->running) ? CARRY_ON : NO_MEMORY;
 }
 
 static enum verdict receive(void *context, const struct tree *record)
@@ -95,11 +95,10 @@ static enum verdict receive(void *context, const struct tree *record)
     if (!device)
         return hear_of_test(listener, record);
     listener->answer = profile_new();
-    return listener->answer &&
-                   !device_from_json(device, listener->answer, &(struct json_place){0}) &&
-                   listener->answer->devices[0].route_count == 1
-               ? FINISHED
-               : NONSENSE;
+    const int status = listener->answer
+                           ? device_from_json(device, listener->answer, &(struct json_place){0})
+                           : ACCEL_ERROR_SYSTEM;
+    return !status && listener->answer->devices[0].route_count == 1 ? FINISHED : verdict_on(status);
 }
 
 static bool has_driver(const struct turn *turn)
@@ -132,9 +131,9 @@ static void run_worker(struct listener *listener)
     struct device alone = *turn->device;
     alone.routes = turn->route;
     alone.route_count = 1;
-    json_t *folder = json_string(mission->cache_folder); /* NULL if its name is no UTF-8 */
-    json_t *request = json_pack("{sssbsoso*}", "job", "measure", "thorough", mission->thorough,
-                                "device", device_to_json(&alone), "cache", folder);
+    json_t *request = json_pack("{sssbsoss}", "job", "measure", "thorough", mission->thorough,
+                                "device", device_to_json(&alone), "cache",
+                                is_utf8(mission->cache_folder) ? mission->cache_folder : "");
     /* The worker aims to end early enough for its last test and its answer. */
     const double left = turn->deadline - os_now(), margin = fmin(left / 5, 0.5);
     *worker = (struct worker){.receive = receive, .context = listener};
@@ -146,7 +145,6 @@ static void run_worker(struct listener *listener)
         listener->gave_way = has_driver(turn) && turn->others_wait &&
                              os_now() - worker->last_heard >= longest_silence(listener);
     worker_stop(worker);
-    mission->not_the_machine |= worker->phase == WORKER_NOT_STARTED;
 }
 
 /* The variant that crashed is struck off, so that the next worker tries the others. */
@@ -164,7 +162,7 @@ static bool blame_test(struct listener *listener, const struct reason *reason)
                show_test_shape(&score->test).text, precision_words[score->test.precision]);
     if (score->implementation[0])
         ADD_TEXT(score->failure.message, " (%s)", score->implementation);
-    return route_set_score(route, score);
+    return mission_needs(listener->turn->mission, route_set_score(route, score));
 }
 
 /* What it has shown stays of use, if that is enough to judge it by. */

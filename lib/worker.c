@@ -13,6 +13,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@ static int spawn(const char *path, int socket, pid_t *pid)
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t none, all;
+    /* Variables can make a loader run any library, with a setuid caller's rights. */
+    char *const *variables = getauxval(AT_SECURE) || !environ ? (char *[]){NULL} : environ;
     sigemptyset(&none);
     sigfillset(&all);
     int problem = posix_spawn_file_actions_init(&files);
@@ -45,7 +48,7 @@ static int spawn(const char *path, int socket, pid_t *pid)
             problem = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
         if (!problem)
             problem = posix_spawn(pid, path, &files, &attributes, (char *[]){(char *)path, NULL},
-                                  environ);
+                                  variables);
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&files);
@@ -60,14 +63,15 @@ static int moved_up(int fd)
     return moved;
 }
 
-static int launch(struct worker *worker, const char *path)
+static int launch(struct worker *worker)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     worker->socket = moved_up(ends[0]);
     int theirs = moved_up(ends[1]);
-    int problem = worker->socket < 0 || theirs < 0 ? EMFILE : spawn(path, theirs, &worker->pid);
+    int problem =
+        worker->socket < 0 || theirs < 0 ? EMFILE : spawn(worker->path, theirs, &worker->pid);
     if (theirs >= 0)
         close(theirs);
     return problem;
@@ -78,8 +82,10 @@ void worker_kill(struct worker *worker)
     siginfo_t unused;
     if (worker->phase != WORKER_RUNNING || worker->killed_at)
         return;
-    /* While it is unreaped, its number cannot have gone to another process. */
-    if (waitid(P_PID, worker->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+    /* Its number must not have gone to another process, as it may once the application has reaped
+     * it. What it started may live on. */
+    if (waitid(P_PID, worker->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0 ||
+        (kill(worker->pid, 0) != 0 && errno == ESRCH))
         kill(-worker->pid, SIGKILL);
     worker->killed_at = os_now();
 }
@@ -107,21 +113,51 @@ static void end(struct worker *worker, enum phase phase)
     worker->request = worker->unsent = worker->received = NULL;
 }
 
+static void run(struct worker *worker)
+{
+    worker->unsent = worker->request;
+    const int problem = worker->request ? launch(worker) : ENOMEM;
+    if (!problem) {
+        worker->phase = WORKER_RUNNING;
+        return;
+    }
+    worker->out_of_memory = problem == ENOMEM;
+    reason_set(&worker->refusal, problem == ENOENT ? "worker_missing" : "worker_not_started",
+               "the worker %.200s could not be started: %s", worker->path, strerror(problem));
+    end(worker, WORKER_NOT_STARTED);
+}
+
 void worker_start(struct worker *worker, const char *path, json_t *request)
 {
     request = json_with(request, "protocol", json_integer(PROTOCOL_VERSION));
     request = json_with(request, "suite", json_integer(SUITE_REVISION));
     *worker =
-        (struct worker){worker->receive, worker->context, .last_heard = os_now(), .socket = -1};
-    worker->unsent = worker->request = json_to_text(request, false);
-    int problem = worker->request ? launch(worker, path) : ENOMEM;
-    if (!problem) {
-        worker->phase = WORKER_RUNNING;
+        (struct worker){worker->receive, worker->context, .last_heard = os_now(),
+                        .path = path,    .socket = -1,    .request = json_to_text(request, false)};
+    run(worker);
+}
+
+static bool was_killed(const struct worker *worker)
+{
+    const int status = worker->wait_status;
+    const int signal = status != UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+/* A user's kill says nothing about a driver. The kernel's, for want of memory, will come again. */
+static void end_or_restart(struct worker *worker)
+{
+    char *request = worker->request;
+    worker->request = NULL;
+    end(worker, WORKER_DIED);
+    if (worker->restarted || !was_killed(worker)) {
+        free(request);
         return;
     }
-    reason_set(&worker->refusal, problem == ENOENT ? "worker_missing" : "worker_not_started",
-               "the worker %.200s could not be started: %s", path, strerror(problem));
-    end(worker, WORKER_NOT_STARTED);
+    *worker = (struct worker){worker->receive,      worker->context,   .last_heard = os_now(),
+                              .path = worker->path, .restarted = true, .socket = -1,
+                              .request = request};
+    run(worker);
 }
 
 void worker_stop(struct worker *worker)
@@ -135,7 +171,7 @@ static void send_some(struct worker *worker)
     ssize_t sent =
         send(worker->socket, worker->unsent, strlen(worker->unsent), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        *worker->unsent = '\0'; /* it has gone, which reading will show */
+        worker->unsent += strlen(worker->unsent); /* it has gone, which reading will show */
     worker->unsent += MAX(sent, 0);
     if (!*worker->unsent)
         shutdown(worker->socket, SHUT_WR);
@@ -156,22 +192,23 @@ static enum verdict hear(struct worker *worker, const struct tree *record)
 static bool has_exited(pid_t pid)
 {
     siginfo_t child = {0};
-    return waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid;
+    return waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 ? child.si_pid
+                                                                        : errno == ECHILD;
 }
 
 static enum verdict receive_some(struct worker *worker)
 {
     enum { CHUNK = 16384 };
-    char *grown = worker->length < MAX_PROFILE_BYTES
-                      ? realloc(worker->received, worker->length + CHUNK)
-                      : NULL;
-    if (!grown)
+    if (worker->length >= MAX_PROFILE_BYTES)
         return NONSENSE;
+    char *grown = realloc(worker->received, worker->length + CHUNK);
+    if (!grown)
+        return NO_MEMORY;
     worker->received = grown;
     const bool alive = !has_exited(worker->pid);
     ssize_t got = recv(worker->socket, grown + worker->length, CHUNK, MSG_DONTWAIT);
     if (got <= 0)
-        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? CARRY_ON : NONSENSE;
+        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? CARRY_ON : GONE;
 
     enum verdict verdict = CARRY_ON;
     char *line = grown, *stop = grown + worker->length + got;
@@ -179,7 +216,7 @@ static enum verdict receive_some(struct worker *worker)
          line = newline + 1) {
         struct arena arena = {0};
         const struct tree *record = tree_parse(line, newline - line, &arena);
-        verdict = record ? hear(worker, record) : NONSENSE;
+        verdict = record ? hear(worker, record) : arena.exhausted ? NO_MEMORY : NONSENSE;
         arena_free(&arena);
     }
     worker->length = stop - line;
@@ -187,7 +224,7 @@ static enum verdict receive_some(struct worker *worker)
     return verdict;
 }
 
-void workers_serve(struct worker *const *workers, size_t count, double deadline)
+double workers_serve(struct worker *const *workers, size_t count, double deadline)
 {
     struct pollfd sockets[MAX_WORKERS];
     struct worker *running[MAX_WORKERS];
@@ -199,15 +236,21 @@ void workers_serve(struct worker *const *workers, size_t count, double deadline)
         sockets[served] = (struct pollfd){workers[i]->socket, events, 0};
         running[served++] = workers[i];
     }
+    const double before = os_now();
     if (served)
-        poll(sockets, served, (int)fmax(fmin(ceil((deadline - os_now()) * 1000), TICK_MS), 0));
+        poll(sockets, served, (int)fmax(fmin(ceil((deadline - before) * 1000), TICK_MS), 0));
+    const double slept = os_now() - before;
     for (size_t i = 0; i < served; i++) {
         if (sockets[i].revents & POLLOUT)
             send_some(running[i]);
         enum verdict verdict = receive_some(running[i]);
-        if (verdict != CARRY_ON)
+        running[i]->out_of_memory = verdict == NO_MEMORY;
+        if (verdict == GONE)
+            end_or_restart(running[i]);
+        else if (verdict != CARRY_ON)
             end(running[i], verdict == FINISHED ? WORKER_FINISHED : WORKER_DIED);
     }
+    return slept;
 }
 
 void worker_explain(const struct worker *worker, const char *subject, struct reason *reason)

@@ -19,7 +19,13 @@ enum phase {
     WORKER_STOPPED,
 };
 
-enum verdict { CARRY_ON, FINISHED, NONSENSE };
+enum verdict { CARRY_ON, FINISHED, NONSENSE, NO_MEMORY, GONE };
+
+/* Of a record whose reading failed. */
+static inline enum verdict verdict_on(int status)
+{
+    return status == ACCEL_ERROR_SYSTEM ? NO_MEMORY : NONSENSE;
+}
 
 struct worker {
     enum verdict (*receive)(void *context, const struct tree *record);
@@ -29,7 +35,10 @@ struct worker {
     double last_heard, killed_at;
     struct reason refusal;
     int wait_status;
+    bool out_of_memory; /* here, so it is not to blame */
 
+    const char *path;
+    bool restarted;
     pid_t pid;
     int socket;
     char *request, *unsent;
@@ -37,10 +46,12 @@ struct worker {
     size_t length;
 };
 
-/* Takes over `request`. The caller sets `receive` and `context`. */
+/* Takes over `request`. The caller sets `receive` and `context`. One that somebody else kills is
+ * started again, once, and its records begin anew. */
 void worker_start(struct worker *worker, const char *path, json_t *request);
-/* Serves those that are running, for a moment and not beyond `deadline`. */
-void workers_serve(struct worker *const *workers, size_t count, double deadline);
+/* Serves those that are running, for a moment and not beyond `deadline`. Returns how long it slept.
+ */
+double workers_serve(struct worker *const *workers, size_t count, double deadline);
 /* Does not wait, so that several can die at once. Call worker_stop next. */
 void worker_kill(struct worker *worker);
 /* Kills it if it is running. One that has ended leaves no process and holds nothing. */
