@@ -70,6 +70,7 @@ check-drivers: $(CONDA)/vulkan.installed $(if $(INTEL),$(CONDA)/intel.installed)
 include tests/vendors/vendors.mk
 include tests/ports/ports.mk
 include tests/contract/contract.mk
+include tests/stress/stress.mk
 -include tests/fuzz/fuzz.mk
 
 $(VENV)/%.installed: tests/%/requirements.txt

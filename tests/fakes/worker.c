@@ -1,7 +1,9 @@
 /* A worker that misbehaves as FAKE_WORKER says, and otherwise hands over to REAL_WORKER. It adds a
  * line with its process id to the file FAKE_WORKER_LOG. */
+#include "core/hash.h"
 #include "core/protocol.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,11 +28,19 @@ static void crash(void)
     raise(SIGSEGV);
 }
 
-/* With a child, as a driver's compiler would be. */
+/* As a driver's compiler would be. */
+static void start_child(void)
+{
+    if (fork() != 0)
+        return;
+    log_process();
+    sleep(60);
+    _exit(0);
+}
+
 static void hang(void)
 {
-    if (fork() == 0)
-        log_process();
+    start_child();
     sleep(60);
     _exit(0);
 }
@@ -40,6 +50,20 @@ static void announce_test(void)
 {
     dprintf(WORKER_SOCKET, "{\"starting\": {\"kernel\": \"thread_scaling\", \"shape\": [1, 2, 3], "
                            "\"threads\": 1, \"reason\": {\"code\": \"unfinished\"}}}\n");
+}
+
+/* The same request, when it comes again, is answered. */
+static void be_killed_once(const char *request, bool measuring)
+{
+    char path[4096];
+    uint64_t hash = HASH_START;
+    mix_text(&hash, request);
+    snprintf(path, sizeof path, "%s.%" PRIx64, getenv("FAKE_WORKER_LOG"), hash);
+    if (!fopen(path, "wx"))
+        return;
+    if (measuring)
+        announce_test();
+    raise(hash % 2 ? SIGKILL : SIGTERM);
 }
 
 int main(int argc, char **argv)
@@ -73,6 +97,14 @@ int main(int argc, char **argv)
     if (strcmp(mode, "hang_in_a_test") == 0 && measuring && !blamed) {
         announce_test();
         hang();
+    }
+    if (strcmp(mode, "killed_once") == 0)
+        be_killed_once(request, measuring);
+    if (strcmp(mode, "killed") == 0)
+        raise(SIGKILL);
+    if (strcmp(mode, "crash_with_child") == 0) {
+        start_child();
+        crash();
     }
     if (strcmp(mode, "chatter") == 0) {
         puts("{\"error\": {\"message\": \"from a driver\"}}");

@@ -1,0 +1,59 @@
+/* A worker that asks TAPED_WORKER each question once, keeps its answer in the folder TAPES, and
+ * from then on repeats it. So a cold start takes no time, and always gives the same profile. */
+#include "core/hash.h"
+#include "core/os.h"
+#include "core/profile.h"
+#include "core/protocol.h"
+#include "core/text.h"
+#include "core/tree.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static uint64_t key_of(const char *text, size_t length)
+{
+    struct arena arena = {0};
+    const struct tree *request = tree_parse(text, length, &arena);
+    const struct tree *parts[] = {tree_get(request, "job"), tree_get(request, "api"),
+                                  tree_get(request, "environment"),
+                                  tree_get(tree_get(request, "device"), "id")};
+    uint64_t hash = HASH_START;
+    FOR_EACH(part, parts, LENGTH(parts))
+        mix_text(&hash, tree_text(*part) ? tree_text(*part) : "");
+    arena_free(&arena);
+    return hash;
+}
+
+static int record(const char *request, const char *tape)
+{
+    int ends[2];
+    char *answer;
+    size_t length;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return EXIT_FAILURE;
+    if (fork() == 0) {
+        const char *real = os_variable("TAPED_WORKER");
+        dup2(ends[1], WORKER_SOCKET);
+        _exit(execl(real, real, NULL));
+    }
+    close(ends[1]);
+    dprintf(ends[0], "%s", request);
+    shutdown(ends[0], SHUT_WR);
+    return os_read_all(ends[0], MAX_PROFILE_BYTES, &answer, &length) ||
+           os_replace_file(tape, answer, length);
+}
+
+int main(void)
+{
+    char *request, *answer, tape[PATH_BYTES];
+    size_t length;
+    if (os_read_all(WORKER_SOCKET, MAX_PROFILE_BYTES, &request, &length) || !length)
+        _exit(EXIT_FAILURE);
+    SET_TEXT(tape, "%s/%016" PRIx64, os_variable("TAPES"), key_of(request, length));
+    _exit((access(tape, F_OK) != 0 && record(request, tape)) ||
+          os_read_file(tape, MAX_PROFILE_BYTES, &answer, &length) ||
+          dprintf(WORKER_SOCKET, "%s", answer) < 0);
+}
