@@ -1,13 +1,11 @@
 /* Allocations fail in turn. A call must then say "out_of_memory" or give its usual answer, keep no
  * memory, and store nothing that changes a later answer. WHOLE=1 leaves no allocation out. */
-#include "tests/stress/samples.h"
+#include "tests/stress/caller.h"
 #include "tests/stress/scarcity.h"
 #include "tests/support/machine.h"
 
 #include "core/os.h"
 #include "core/text.h"
-
-#include <sys/wait.h>
 
 #define LAPTOP "tests/data/laptop.json"
 #define ALL_DETAIL (ACCEL_TEXT_VERBOSE | ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_COLOR)
@@ -50,7 +48,7 @@ static void sweep(struct trial trial)
         } while (some_failed);
         assert_true(refusals > 0);
     }
-    assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+    assert_no_process_left();
     free(usual);
 }
 
@@ -254,6 +252,32 @@ TEST(the_steps_one_by_one_and_each_formatter)
     values_free(given);
 }
 
+static long pages_mapped(void)
+{
+    char text[32];
+    assert_true(os_read_text(text, sizeof text, "/proc/self/statm"));
+    return strtol(text, NULL, 10);
+}
+
+TEST(warm_calls_keep_no_memory_and_no_descriptor)
+{
+    const struct accel_options options = cold_start("well");
+    const struct accel_run run = {.size = sizeof run, .latency_ms = 1};
+    const char *const *models = sample_models("x"), *const *model = models;
+    const int descriptors = open_descriptors();
+    struct accel_choice choice = choose_now(options);
+    assert_int_equal(accel_record(&AT_PATH("@mobilenet-v2"), &options, &choice, &run, NULL), 0);
+    workers_started();
+    const long blocks = blocks_in_use(), pages = pages_mapped();
+    for (int i = 0; i < (is_whole() ? 10000 : 300); i++, model = model[1] ? model + 1 : models)
+        assert_int_equal(accel_choose(*model, &options, &choice), ACCEL_OK);
+    assert_int_equal(blocks_in_use(), blocks);
+    if (blocks) /* ASan holds on to what is freed */
+        assert_in_range(pages_mapped(), 1, pages + 256);
+    assert_int_equal(open_descriptors(), descriptors);
+    assert_int_equal(workers_started(), 0);
+}
+
 /* Only with the crashing driver left out can the card be used. */
 static struct trial on_a_machine(void)
 {
@@ -292,4 +316,4 @@ TEST(a_machine_cold_warm_and_with_results)
 
 RUN_TESTS(T(each_kind_of_model), T(each_kind_of_question),
           T(a_fleet_of_profiles_as_editors_leave_them), T(the_steps_one_by_one_and_each_formatter),
-          T(a_machine_cold_warm_and_with_results))
+          T(warm_calls_keep_no_memory_and_no_descriptor), T(a_machine_cold_warm_and_with_results))

@@ -4,10 +4,8 @@
 #include "core/os.h"
 #include "core/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <locale.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -138,45 +136,6 @@ TEST(every_call_fits_the_promised_stack)
     assert_in_range(most, 1, 128 << 10);
     assert_in_range(stack_used_by(errand_for(options, write_text("config.json", nested))), 1,
                     128 << 10);
-}
-
-static int open_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    int count = 0;
-    assert_non_null(folder);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
-/* The sanitizers' heaps are not counted here; ASan finds their leaks. */
-static size_t bytes_in_use(void)
-{
-    const struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
-TEST(warm_calls_keep_no_memory_and_no_descriptor)
-{
-    const int calls = is_whole() ? 10000 : SANITIZED ? 100 : 1000;
-    const struct accel_options options = cold_start("well");
-    const struct accel_run run = {.size = sizeof run, .latency_ms = 1};
-    const char *const *models = sample_models("x"), *const *model = models;
-    const int descriptors = open_descriptors();
-    struct accel_choice choice = choose_now(options);
-    assert_int_equal(accel_record(&AT_PATH("@mobilenet-v2"), &options, &choice, &run, NULL), 0);
-    workers_started();
-    size_t settled = 0;
-    for (int i = -100; i < calls; i++, model = model[1] ? model + 1 : models) {
-        settled = i ? settled : bytes_in_use();
-        assert_int_equal(accel_choose(*model, &options, &choice), ACCEL_OK);
-    }
-    /* A leak is 32 bytes at least, and blocks that malloc keeps at hand count as used. */
-    assert_true(bytes_in_use() < settled + (size_t)calls * 3 || !settled);
-    assert_int_equal(open_descriptors(), descriptors);
-    assert_int_equal(workers_started(), 0);
 }
 
 static void *call_when_cancelled(void *errand)
@@ -362,7 +321,7 @@ TEST(a_decimal_comma_changes_nothing_that_programs_read)
 }
 
 RUN_TESTS(T(many_threads_make_every_call_and_share_handles), T(every_call_fits_the_promised_stack),
-          T(warm_calls_keep_no_memory_and_no_descriptor), T(cancelling_a_thread_waits_for_the_call),
-          T(a_process_may_fork_while_a_thread_measures), T(signals_and_streams_may_be_in_any_state),
-          T(the_command_needs_no_streams), T(a_setuid_caller_trusts_no_variable),
+          T(cancelling_a_thread_waits_for_the_call), T(a_process_may_fork_while_a_thread_measures),
+          T(signals_and_streams_may_be_in_any_state), T(the_command_needs_no_streams),
+          T(a_setuid_caller_trusts_no_variable),
           T(a_decimal_comma_changes_nothing_that_programs_read))

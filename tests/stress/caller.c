@@ -2,6 +2,7 @@
 
 #include "core/os.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -124,4 +125,15 @@ void assert_no_process_left(void)
         if (!reaped)
             os_sleep(0.001);
     }
+}
+
+int open_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0;
+    assert_non_null(folder);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
 }

@@ -32,5 +32,6 @@ struct accel_choice choose_now(struct accel_options options);
 void assert_usual(struct accel_choice choice);
 /* Reaps the orphans of callers too, and gives them a moment. */
 void assert_no_process_left(void);
+int open_descriptors(void);
 
 #endif

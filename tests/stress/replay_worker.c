@@ -8,6 +8,7 @@
 #include "core/tree.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -27,19 +28,27 @@ static uint64_t key_of(const char *text, size_t length)
     return hash;
 }
 
+static int ends[2];
+
+/* What a driver forked may hold the socket open. */
+static void end_answer(int number)
+{
+    (void)number;
+    shutdown(ends[1], SHUT_WR);
+}
+
 static int record(const char *request, const char *tape)
 {
-    int ends[2];
     char *answer;
     size_t length;
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return EXIT_FAILURE;
+    signal(SIGCHLD, end_answer);
     if (fork() == 0) {
         const char *real = os_variable("TAPED_WORKER");
         dup2(ends[1], WORKER_SOCKET);
         _exit(execl(real, real, NULL));
     }
-    close(ends[1]);
     dprintf(ends[0], "%s", request);
     shutdown(ends[0], SHUT_WR);
     return os_read_all(ends[0], MAX_PROFILE_BYTES, &answer, &length) ||

@@ -95,7 +95,7 @@ static const char *inspection_file(const char *name, const char *model)
 const char *const *sample_models(const char *name)
 {
     static const char *paths[10];
-    const char **path = paths;
+    const char **path = paths, *json = escaped(name);
     *path++ = saved(name, ".onnx",
                     onnx_model(formatted("input %s fp32 n%s,16; weight w fp32 16,16; "
                                          "y = MatMul %s w; z%s = Op%s y; output z%s;",
@@ -109,7 +109,7 @@ const char *const *sample_models(const char *name)
                     pt2_model(formatted("input x%s f32 s0@2,8\nparameter w f32 4,8\n"
                                         "y f32 s0@2,4 = aten.linear input=x%s weight=w\n"
                                         "z f32 s0@2,4 = my.%s self=y\noutput z",
-                                        name, name, name)));
+                                        json, json, json)));
     *path++ = saved(name, ".pt", pickle_archive(formatted("} '%s.weight T4x8=0 s", name), NULL));
     *path++ = safetensors_file(formatted("models/%s.safetensors", name), name);
     *path++ = gguf_file(name);
@@ -129,7 +129,7 @@ struct accel_options with_replay_worker(void)
     return OPTIONS(.worker_path = built("tests/replay-worker"), .budget_ms = 300000);
 }
 
-char *values_format(const struct values *values, int value, int format, unsigned flags)
+static char *format_one(const struct values *values, int value, int format, unsigned flags)
 {
     return value == 0   ? accel_profile_format(values->profile, format, flags)
            : value == 1 ? accel_workload_format(values->workload, format, flags)
@@ -137,6 +137,15 @@ char *values_format(const struct values *values, int value, int format, unsigned
            : value == 3
                ? accel_diagnosis_format(values->diagnosis, format, flags)
                : accel_error_format(values->error.status ? &values->error : NULL, format, flags);
+}
+
+char *values_format(const struct values *values, int value, int format, unsigned flags)
+{
+    char *text = format_one(values, value, format, flags);
+    char *expiry = text && format == ACCEL_FORMAT_LABELS ? strchr(text, '=') : NULL;
+    if (expiry)
+        memset(expiry, '=', strcspn(expiry, "\n"));
+    return text;
 }
 
 void values_free(struct values *values)

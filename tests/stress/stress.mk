@@ -4,10 +4,9 @@
 
 STRESS_TESTS := $(patsubst %,$(BUILD)/tests/test_%,allocations callers hardship hostile)
 
-$(STRESS_TESTS): $(BUILD)/obj/tests/stress/samples.o | $(BUILD)/tests/replay-worker
+$(STRESS_TESTS): $(patsubst %,$(BUILD)/obj/tests/stress/%.o,caller samples) | $(BUILD)/tests/replay-worker
 $(BUILD)/tests/test_allocations: $(BUILD)/obj/tests/stress/scarcity.o
 
-$(BUILD)/tests/test_callers $(BUILD)/tests/test_hardship: $(BUILD)/obj/tests/stress/caller.o
 $(BUILD)/tests/test_callers: | $(BUILD)/tests/lister
 
 $(BUILD)/tests/lister: $(BUILD)/obj/tests/stress/lister.o $(STATIC)
@@ -17,3 +16,15 @@ $(BUILD)/tests/lister: $(BUILD)/obj/tests/stress/lister.o $(STATIC)
 $(BUILD)/tests/replay-worker: $(BUILD)/obj/tests/stress/replay_worker.o $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+# Only the test program needs TSan: the workers are other processes.
+check-stress: $(BUILD)/tests/test_callers
+	@WHOLE=1 $(MAKE) --no-print-directory check-programs ONLY="allocations hardship"
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threaded CFLAGS='-O1 -g -fsanitize=thread' \
+		$(BUILD)/threaded/threads
+	@BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(BUILD)/threaded/threads 2>&1
+
+$(BUILD)/threads: $(patsubst %,$(BUILD)/obj/tests/%.o,test_callers stress/caller stress/samples) \
+		$(call objects,tests/support) $(LIBRARY) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS) -ldl
