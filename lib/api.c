@@ -22,7 +22,7 @@ static int fail_null(struct accel_error *error)
 static int obtain(enum depth depth, const struct accel_options *given,
                   struct accel_profile **profile, struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!profile)
         return fail_null(error);
     *profile = NULL;
@@ -52,7 +52,7 @@ int accel_bench(const struct accel_options *options, struct accel_profile **prof
 int accel_inspect(const struct accel_model *model, const struct accel_options *options,
                   struct accel_workload **workload, struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!workload)
         return fail_null(error);
     *workload = NULL;
@@ -64,7 +64,7 @@ int accel_inspect(const struct accel_model *model, const struct accel_options *o
 char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,
                            unsigned flags)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     IN_C_LOCALE;
     if (!profile)
         return NULL;
@@ -78,7 +78,7 @@ char *accel_profile_format(const struct accel_profile *profile, enum accel_forma
 char *accel_workload_format(const struct accel_workload *workload, enum accel_format format,
                             unsigned flags)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     IN_C_LOCALE;
     if (!workload)
         return NULL;
@@ -104,7 +104,7 @@ static char *page_of(const struct accel_ranking *ranking)
 char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_format format,
                            unsigned flags)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     IN_C_LOCALE;
     if (!ranking)
         return NULL;
@@ -118,7 +118,7 @@ char *accel_ranking_format(const struct accel_ranking *ranking, enum accel_forma
 
 char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!error)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? error_text(error, flags)
@@ -150,7 +150,7 @@ int accel_cache_path(const struct accel_options *options, char **path, struct ac
 
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct accel_options whole;
     int status = options_adopt(options, &whole, error);
     if (!status)

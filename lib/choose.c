@@ -18,7 +18,7 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
                size_t count, const struct accel_options *options, struct accel_ranking **ranking,
                struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct inquiry inquiry;
     int status = inquiry_open(&inquiry, options, workloads, count, ranking, error);
     for (size_t i = 0; i < count && !status; i++)
@@ -62,7 +62,7 @@ static int read_and_rank(const struct accel_model *models, size_t count,
                          const struct accel_options *options, bool choice_only,
                          struct accel_ranking **ranking, struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct inquiry inquiry;
     int status = inquiry_open(&inquiry, options, models, count, ranking, error);
     inquiry.request.choice_only = choice_only;
@@ -101,7 +101,7 @@ static void deliver(struct accel_choice *whole, struct accel_choice *choice)
 static int deliver_candidate(const struct accel_ranking *ranking, const struct candidate *candidate,
                              struct accel_choice *choice)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!ranking || !has_size(choice))
         return ACCEL_ERROR_USAGE;
     if (!candidate)
@@ -208,7 +208,7 @@ size_t accel_ranking_host_count(const struct accel_ranking *ranking)
 static void deliver_fallback(const struct accel_model *model, const struct accel_options *given,
                              const struct accel_error *error, struct accel_choice *choice)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct allowance allowance;
     struct accel_options options;
     struct accel_workload *workload;

@@ -14,7 +14,7 @@ static int list_all(struct accel_options options, struct accel_profile **profile
 int accel_diagnose(const struct accel_profile *profile, const struct accel_options *given,
                    struct accel_diagnosis **diagnosis, struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!diagnosis)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "the pointer for the result is NULL");
     *diagnosis = NULL;
@@ -34,7 +34,7 @@ int accel_diagnose(const struct accel_profile *profile, const struct accel_optio
 char *accel_diagnosis_format(const struct accel_diagnosis *diagnosis, enum accel_format format,
                              unsigned flags)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     if (!diagnosis)
         return NULL;
     return format == ACCEL_FORMAT_TEXT   ? diagnosis_text(diagnosis, flags)

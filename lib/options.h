@@ -26,7 +26,7 @@ static inline void cancellation_back(const int *state __attribute__((unused)))
 /* Public functions that compute or touch files begin with this; it lasts until they return. NAN
  * stands for "unknown" throughout, which would kill a caller that traps on invalid arithmetic. A
  * thread that was cancelled midway would leave the lock held, and workers behind. */
-#define WITHOUT_FLOAT_TRAPS                                                                        \
+#define PUBLIC_CALL                                                                                \
     __attribute__((cleanup(cancellation_back), unused)) const int cancellation =                   \
         cancellation_off();                                                                        \
     __attribute__((cleanup(fesetenv))) fenv_t callers_floats;                                      \

@@ -292,7 +292,7 @@ int accel_race(const struct accel_model *models, size_t count, const struct acce
                accel_run_fn run, void *context, struct accel_ranking **ranking,
                struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct contest contest = {.run = run, .context = context};
     int status = inquiry_open(&contest.inquiry, options, models, count, ranking, error);
     if (!status)

@@ -71,7 +71,7 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
                  const struct accel_choice *choice, const struct accel_run *run,
                  struct accel_error *error)
 {
-    WITHOUT_FLOAT_TRAPS;
+    PUBLIC_CALL;
     struct accel_options whole;
     struct accel_choice own_choice = {0};
     struct accel_run own_run = {0};
