@@ -41,7 +41,7 @@ static void install(struct accel_profile *profile)
     struct cache cache;
     allowance_read("", &allowance);
     host_describe(&host);
-    cache_open(&cache, &DEFAULTS, fingerprint(&host, &allowance));
+    cache_open(&cache, &DEFAULTS, fingerprint(&host, &allowance), 0);
     assert_true(os_make_folders(cache.folder));
     assert_int_equal(cache_store(&cache, profile), 0);
     accel_profile_free(profile);

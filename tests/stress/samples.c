@@ -50,6 +50,20 @@ static const char *gguf_file(const char *name)
     return path;
 }
 
+/* The writer takes only UTF-8, so the name goes in afterwards. */
+static const char *tflite_file(const char *name)
+{
+    const size_t length = strlen(name);
+    char *blank = memset(formatted("%s", name), 'Q', length);
+    const struct accel_model model = tflite_model(
+        formatted("input %s:fp32:?,16; FULLY_CONNECTED %s w:fp32:16,16 - > y:fp32:?,16; "
+                  "%s y > z:fp32:?,16; output z",
+                  blank, blank, blank));
+    for (char *at; (at = memmem(model.data, model.bytes, blank, length));)
+        memcpy(at, name, length); // NOLINT(bugprone-not-null-terminated-result): the NUL is there
+    return saved(name, ".tflite", model);
+}
+
 /* As JSON has it. A byte that is no UTF-8 becomes a letter. */
 static const char *escaped(const char *text)
 {
@@ -84,7 +98,9 @@ static const char *model_folder(const char *name)
 static const char *inspection_file(const char *name, const char *model)
 {
     struct accel_workload *workload;
-    assert_int_equal(accel_inspect(&AT_PATH(model), NULL, &workload, NULL), ACCEL_OK);
+    struct accel_error error;
+    if (accel_inspect(&AT_PATH(model), NULL, &workload, &error))
+        fail_msg("%s", error.message);
     char *json = accel_workload_format(workload, ACCEL_FORMAT_JSON, 0);
     const char *path = write_text(formatted("models/%s.json", name), json);
     accel_free(json);
@@ -97,14 +113,10 @@ const char *const *sample_models(const char *name)
     static const char *paths[10];
     const char **path = paths, *json = escaped(name);
     *path++ = saved(name, ".onnx",
-                    onnx_model(formatted("input %s fp32 n%s,16; weight w fp32 16,16; "
-                                         "y = MatMul %s w; z%s = Op%s y; output z%s;",
+                    onnx_model(formatted("input %.60s fp32 n%.60s,16; weight w fp32 16,16; "
+                                         "y = MatMul %.60s w; z%.60s = Op%s y; output z%.60s;",
                                          name, name, name, name, name, name)));
-    *path++ = saved(name, ".tflite",
-                    tflite_model(formatted("input x%s:fp32:?,16; FULLY_CONNECTED x%s "
-                                           "w:fp32:16,16 - > y:fp32:?,16; Op%s y > z:fp32:?,16; "
-                                           "output z",
-                                           name, name, name)));
+    *path++ = tflite_file(name);
     *path++ = saved(name, ".pt2",
                     pt2_model(formatted("input x%s f32 s0@2,8\nparameter w f32 4,8\n"
                                         "y f32 s0@2,4 = aten.linear input=x%s weight=w\n"
