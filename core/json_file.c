@@ -73,10 +73,10 @@ static bool make_strict(char **text, size_t *length)
     const char *head = *text;
     const bool little = starts_with(head, "\xFF\xFE") || (*length > 1 && head[0] && !head[1]);
     const bool big = starts_with(head, "\xFE\xFF") || (*length > 1 && !head[0] && head[1]);
-    if ((little || big) && !recode(text, length, little ? UTF_16LE : UTF_16BE))
+    if ((little || big) && recode(text, length, little ? UTF_16LE : UTF_16BE) == ENOMEM)
         return false;
     blank_out_extras(*text);
-    return is_utf8(*text) || recode(text, length, WINDOWS_1252);
+    return is_utf8(*text) || recode(text, length, WINDOWS_1252) != ENOMEM;
 }
 
 /* Frees the text. */

@@ -1,5 +1,6 @@
 #include "core/recode.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum { INVALID = -1, HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATES = 0x400 };
@@ -47,18 +48,18 @@ char *put_utf8(char *to, long character)
     return to;
 }
 
-bool recode(char **text, size_t *length, enum encoding encoding)
+int recode(char **text, size_t *length, enum encoding encoding)
 {
     const uint8_t *at = (const uint8_t *)*text, *end = at + *length;
     char *recoded = malloc(*length * 3 + 1), *to = recoded;
     if (!recoded)
-        return false;
+        return ENOMEM;
     while (at < end) {
         const long character =
             encoding == WINDOWS_1252 ? take_1252(&at) : take_utf16(&at, end, encoding == UTF_16BE);
         if (character == INVALID) {
             free(recoded);
-            return true;
+            return EILSEQ;
         }
         to = put_utf8(to, character);
     }
@@ -66,5 +67,5 @@ bool recode(char **text, size_t *length, enum encoding encoding)
     free(*text);
     *text = recoded;
     *length = (size_t)(to - recoded);
-    return true;
+    return 0;
 }

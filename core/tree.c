@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 128, KEYS_COMPARED = 64, EXACT_DIGITS = 15, TELLING_DIGITS = 800 };
+enum { MAX_DEPTH = 320, KEYS_COMPARED = 64, EXACT_DIGITS = 15, TELLING_DIGITS = 800 };
 enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATES = 0x400 };
 
 struct parser {

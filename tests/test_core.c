@@ -146,7 +146,7 @@ TEST(threads_respect_the_quota)
 static const char *recoded(const char *bytes, size_t length, enum encoding encoding)
 {
     char *text = memcpy(malloc(length), bytes, length);
-    const char *result = recode(&text, &length, encoding) ? formatted("%s", text) : "refused";
+    const char *result = !recode(&text, &length, encoding) ? formatted("%s", text) : "refused";
     free(text);
     return result;
 }
