@@ -30,6 +30,10 @@ static void plenty_again(void)
 
 static void sweep(struct trial trial)
 {
+#ifndef __GLIBC__
+    print_message("only glibc's malloc can be wrapped\n");
+    skip();
+#endif
     free(trial.call(&trial, PLENTY)); /* fills the tapes, and what libc keeps */
     char *usual = trial.call(&trial, PLENTY);
     assert_non_null(usual);

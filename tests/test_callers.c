@@ -119,23 +119,29 @@ static size_t stack_used_by(struct errand errand)
     return BYTES - untouched;
 }
 
+static const char *repeated(char letter, int times)
+{
+    return memset(formatted("%*s", times, ""), letter, times);
+}
+
 TEST(every_call_fits_the_promised_stack)
 {
     if (SANITIZED) {
         print_message("the sanitizers enlarge the frames\n");
         skip();
     }
-    static char nested[4096] = "{\"a\":";
-    memset(nested + strlen(nested), '[', 4000);
     const struct accel_options options = cold_start("well");
     size_t most = stack_used_by(errand_for(options, "@llama3-8b"));
     for (const char *const *model = sample_models("x"); *model; model++) {
         const size_t used = stack_used_by(errand_for(options, *model));
         most = MAX(most, used);
     }
+    for (int depth = 318; depth < 5000; depth *= 8) {
+        const char *nested = formatted("{\"a\": %s%s}", repeated('[', depth), repeated(']', depth));
+        const size_t used = stack_used_by(errand_for(options, write_text("config.json", nested)));
+        most = MAX(most, used);
+    }
     assert_in_range(most, 1, 128 << 10);
-    assert_in_range(stack_used_by(errand_for(options, write_text("config.json", nested))), 1,
-                    128 << 10);
 }
 
 static void *call_when_cancelled(void *errand)

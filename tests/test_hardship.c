@@ -13,6 +13,7 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -155,27 +156,29 @@ TEST(a_stopped_caller_holds_others_up_only_for_its_budget)
     assert_no_process_left();
 }
 
-static void sleep_past_the_budget(int number)
+static bool is_polling(pid_t pid)
 {
-    (void)number;
-    os_sleep(1.2);
-}
-
-static int suspend_soon(void *context, double fraction, const char *activity)
-{
-    (void)context, (void)fraction, (void)activity;
-    signal(SIGALRM, sleep_past_the_budget);
-    ualarm(10000, 0);
-    return 0;
+    char text[32];
+    assert_true(os_read_text(text, sizeof text, "/proc/%d/syscall", pid));
+    const long number = strtol(text, NULL, 10);
+#ifdef SYS_poll
+    if (number == SYS_poll)
+        return true;
+#endif
+    return number == SYS_ppoll;
 }
 
 /* As when a phone freezes an application with its children. */
 TEST(time_in_suspension_is_not_remembered_as_a_hang)
 {
-    struct accel_options options = cold_start("hang"), frozen = options;
-    frozen.progress = suspend_soon;
-    frozen.budget_ms = 1100;
-    assert_false(call_after(NULL, frozen).complete);
+    struct accel_options options = cold_start("hang");
+    options.budget_ms = 1100;
+    const struct caller caller = caller_start(options, be_traced);
+    while (run_until(caller, 1) && !is_polling(caller.pid))
+        continue;
+    os_sleep(1.2);
+    ptrace(PTRACE_DETACH, caller.pid, NULL, NULL);
+    assert_false(caller_finish(caller).complete);
     assert_false(has_files(options.cache_dir, "*.json"));
     assert_no_process_left();
 }
@@ -338,9 +341,11 @@ TEST(proc_may_be_missing_too)
     assert_true(choice.complete && choice.latency_ms > 0);
 }
 
+static const char *cgroup = "";
+
 static bool write_setting(const char *name, const char *value)
 {
-    const int file = open(formatted("%s/%s", place, name), O_WRONLY);
+    const int file = open(formatted("%s/%s", cgroup, name), O_WRONLY);
     const bool written = file >= 0 && write(file, value, strlen(value)) > 0;
     if (file >= 0)
         close(file);
@@ -367,13 +372,13 @@ static const char *new_cgroup(void)
 static int remove_cgroup(void **state)
 {
     (void)state;
-    return rmdir(place) != 0 && access(place, F_OK) == 0;
+    return rmdir(cgroup) != 0 && access(cgroup, F_OK) == 0;
 }
 
 TEST(a_quarter_of_a_cpu_gets_one_thread_and_a_profile_of_its_own)
 {
     struct accel_options options = for_real();
-    mkdir(place = new_cgroup(), 0755);
+    mkdir(cgroup = new_cgroup(), 0755);
     options.budget_ms = 0;
     assert_int_equal(call_after(in_a_quarter_of_a_cpu, options).threads, 1);
     options.budget_ms = 300000;

@@ -55,6 +55,7 @@ long blocks_in_use(void)
     return blocks * COUNTED;
 }
 
+#ifdef __GLIBC__
 EARLY static bool fails(size_t size, const void *caller)
 {
     if (mode == PLENTY || (has_failed && mode == ONE_FAILS))
@@ -97,3 +98,4 @@ EARLY void free(void *block)
     blocks -= block != NULL;
     REAL(free)(block);
 }
+#endif
