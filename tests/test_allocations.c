@@ -1,5 +1,5 @@
 /* Allocations fail in turn. A call must then say "out_of_memory" or give its usual answer, keep no
- * memory, and store nothing that changes a later answer. WHOLE=1 leaves no allocation out. */
+ * memory, and store nothing that changes a later answer. STRESS=1 leaves no allocation out. */
 #include "tests/stress/caller.h"
 #include "tests/stress/scarcity.h"
 #include "tests/support/machine.h"
@@ -39,7 +39,7 @@ static void sweep(struct trial trial)
     assert_non_null(usual);
     for (enum scarcity scarcity = ONE_FAILS; scarcity <= ALL_FAIL; scarcity++) {
         int refusals = 0;
-        scarcity_reset(is_whole() && scarcity == ONE_FAILS);
+        scarcity_reset(is_exhaustive() && scarcity == ONE_FAILS);
         do {
             const long blocks = blocks_in_use();
             some_failed = false;
@@ -273,7 +273,7 @@ TEST(warm_calls_keep_no_memory_and_no_descriptor)
     assert_int_equal(accel_record(&AT_PATH("@mobilenet-v2"), &options, &choice, &run, NULL), 0);
     workers_started();
     const long blocks = blocks_in_use(), pages = pages_mapped();
-    for (int i = 0; i < (is_whole() ? 10000 : 300); i++, model = model[1] ? model + 1 : models)
+    for (int i = 0; i < (is_exhaustive() ? 10000 : 300); i++, model = model[1] ? model + 1 : models)
         assert_int_equal(accel_choose(*model, &options, &choice), ACCEL_OK);
     assert_int_equal(blocks_in_use(), blocks);
     if (blocks) /* ASan holds on to what is freed */

@@ -1,4 +1,4 @@
-/* Crowds, kills and machines that lack things. WHOLE=1 kills at more moments. */
+/* Crowds, kills and machines that lack things. STRESS=1 kills at more moments. */
 #include "tests/stress/caller.h"
 #include "tests/support/machine.h"
 
@@ -70,7 +70,7 @@ static bool run_until(struct caller caller, int moment)
 
 TEST(a_caller_may_be_killed_at_any_system_call)
 {
-    for (int moment = 1;; moment += is_whole() ? 2 : 61) {
+    for (int moment = 1;; moment += is_exhaustive() ? 2 : 61) {
         const struct accel_options options = cold_start("well");
         const struct caller caller = caller_start(options, be_traced);
         if (!run_until(caller, moment)) {

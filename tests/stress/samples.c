@@ -185,7 +185,7 @@ bool has_files(const char *folder, const char *pattern)
     return has;
 }
 
-bool is_whole(void)
+bool is_exhaustive(void)
 {
-    return os_variable("WHOLE");
+    return os_variable("STRESS");
 }

@@ -30,7 +30,7 @@ int run_pretending(void *context, const struct accel_choice *candidate, const ch
 
 bool has_files(const char *folder, const char *pattern);
 
-/* Whether WHOLE=1 asks for the long runs. */
-bool is_whole(void);
+/* Whether STRESS=1 asks for the long runs. */
+bool is_exhaustive(void);
 
 #endif

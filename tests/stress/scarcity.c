@@ -93,6 +93,14 @@ EARLY void *realloc(void *block, size_t size)
     return block ? REAL(realloc)(block, size) : counted(REAL(malloc)(size));
 }
 
+/* ASan's own does not come through malloc. */
+EARLY char *strdup(const char *text)
+{
+    const size_t size = strlen(text) + 1;
+    char *copy = malloc(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
 EARLY void free(void *block)
 {
     blocks -= block != NULL;
