@@ -30,9 +30,16 @@ static bool might_have_won(const struct route *route)
     return route->state == STATE_TIMEOUT || (route->state == STATE_READY && !route->complete);
 }
 
+/* Why the worker could not even list the CPU, so that no other device is known; or NULL. */
+static const struct reason *why_unlisted(const struct accel_profile *profile)
+{
+    const struct api_status *native = profile_api(profile, ACCEL_API_NATIVE);
+    return native && state_is_failure(native->state) ? &native->reason : NULL;
+}
+
 bool is_complete(const struct accel_profile *profile, const struct scope *scope)
 {
-    if (has_slow_api(profile, scope))
+    if (has_slow_api(profile, scope) || why_unlisted(profile))
         return false;
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
         if (might_have_won(route))
@@ -90,4 +97,8 @@ void warn_of_routes(struct accel_profile *profile, const struct scope *scope)
 {
     FOR_EACH_IN_SCOPE(device, route, profile, scope)
         warn_of_route(&profile->warnings, device, route);
+    const struct reason *unlisted = why_unlisted(profile);
+    if (unlisted && !notes_have(&profile->warnings, unlisted->code))
+        note(&profile->warnings, unlisted->code, "no device could be sought: %s",
+             unlisted->message);
 }

@@ -133,6 +133,9 @@ TEST(a_missing_worker_is_named_and_not_remembered)
     assert_contains(choose(&options).message, "/no/such/worker");
     assert_string_equal(shell("ls %s | grep json", options.cache_dir).out, "");
     assert_int_equal(accel_bench(&options, &profile, NULL), ACCEL_ERROR_SYSTEM);
+    options.devices = "gpu";
+    assert_json(measure(&options), "complete", "false");
+    assert_json(measure(&options), "warnings.0.code", "worker_missing");
 }
 
 TEST(a_hang_is_killed_and_not_retried_until_it_expires)
