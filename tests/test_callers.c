@@ -221,7 +221,7 @@ static void reap_all(int number)
 
 static bool reaping_children(void)
 {
-    return signal(SIGCHLD, reap_all) != SIG_ERR;
+    return !sigaction(SIGCHLD, &(struct sigaction){.sa_handler = reap_all}, NULL);
 }
 
 static bool with_signals_blocked(void)
