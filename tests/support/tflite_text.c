@@ -28,7 +28,7 @@ static const struct {
              {"bool", 6, 8},  {"int16", 7, 16}, {"int8", 9, 8},   {"resource", 13, 32},
              {"int4", 17, 4}, {"novel", 99, 8}};
 
-static uint8_t file[1 << 18];
+static uint8_t file[1 << 20];
 static size_t used;
 
 static size_t reserve(size_t bytes)
