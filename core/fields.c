@@ -334,6 +334,8 @@ int fields_read(const struct tree *object, const struct field *fields, void *int
         const char *expected = read_field(field, value, member);
         if (expected)
             return fail_at(place, field->key, "expected %s", expected);
+        if (field->type == FIELD_TEXT && field->required && !*(char *)member)
+            return fail_at(place, field->key, "expected a string that is not empty");
         if (field->type == FIELD_WORD && *(int *)member == UNKNOWN) {
             struct accel_error unknown;
             fail_word(&unknown, ACCEL_ERROR_INPUT, "value", tree_text(value), field->words);

@@ -85,6 +85,7 @@ TEST(mistakes_are_named_with_their_place)
         {"{\"devices\": []}", "\"schema\" is missing"},
         {"{\"schema\": 2, \"devices\": []}", "a newer accel-probe"},
         {"{\"schema\": 1, \"devices\": {}}", "devices: expected an array"},
+        {"{\"schema\": 1, \"devices\": [{\"id\": \" \"}]}", "devices[0].id: expected a string"},
         {CPU("\"name\": \"x\""), "devices[0]: \"routes\" is missing"},
         {CPU("\"memory_bytes\": \"8 GB\", \"routes\": []"),
          "devices[0].memory_bytes: expected a number"},
