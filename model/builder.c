@@ -154,32 +154,55 @@ static void refuse_language_options(struct reading *reading)
             option);
 }
 
-static double port_bytes(const struct port *ports, size_t count)
+static noreturn void fail_too_large(struct reading *reading)
 {
-    double bytes = 0;
-    FOR_EACH(port, ports, count)
-        bytes += port->bytes;
-    return bytes;
+    reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
+                 "more than the limit of 1e30 operations, or of 1e18 elements or bytes");
 }
 
-/* No count is above what a saved workload may hold. A sum keeps a NAN, which fmax would drop. */
-static bool has_sane_counts(const struct accel_workload *workload)
+/* Each is what a saved workload may hold. */
+static void check_counts(struct reading *reading, const char *owner, const double *counts,
+                         size_t length)
 {
-    const double most = 1e18;
+    FOR_EACH(count, counts, length) {
+        if (*count > 1e18)
+            fail_too_large(reading);
+        if (!(*count >= 0))
+            reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+                         "damaged: '%.100s' has an impossible size", owner);
+    }
+}
+
+static void check_workload(struct reading *reading)
+{
+    const struct accel_workload *workload = reading->workload;
     const struct language *language = &workload->language;
     const struct training *training = &workload->training;
-    FOR_EACH(layer, workload->layers, workload->layer_count)
-        if (!(layer->groups + layer->m + layer->n + layer->k + layer->window + layer->repeats +
-                  layer->input_elements + layer->output_elements + layer->weight_elements +
-                  layer->output_bytes + layer->weight_bytes + layer->experts <=
-              most))
-            return false;
-    return workload->parameters + workload->weight_bytes + workload->activation_bytes +
-               port_bytes(workload->outputs, workload->output_count) + language->vocabulary +
-               language->active_parameters + language->kv_cache_bytes +
-               language->kv_bytes_per_token + training->batch + training->activation_bytes +
-               training->more_on_cpu_bytes <=
-           most;
+    FOR_EACH(layer, workload->layers, workload->layer_count) {
+        const double counts[] = {layer->groups,
+                                 layer->m,
+                                 layer->n,
+                                 layer->k,
+                                 layer->window,
+                                 layer->repeats,
+                                 layer->input_elements,
+                                 layer->output_elements,
+                                 layer->weight_elements,
+                                 layer->output_bytes,
+                                 layer->weight_bytes,
+                                 layer->experts};
+        check_counts(reading, layer->name, counts, LENGTH(counts));
+    }
+    FOR_EACH(output, workload->outputs, workload->output_count)
+        check_counts(reading, output->name, &output->bytes, 1);
+    const double totals[] = {workload->parameters,         workload->weight_bytes,
+                             workload->activation_bytes,   language->vocabulary,
+                             language->active_parameters,  language->kv_cache_bytes,
+                             language->kv_bytes_per_token, training->batch,
+                             training->activation_bytes,   training->more_on_cpu_bytes};
+    check_counts(reading, workload->name, totals, LENGTH(totals));
+    if (workload->macs > 1e30)
+        fail_too_large(reading);
 }
 
 void builder_finish(struct reading *reading)
@@ -199,7 +222,5 @@ void builder_finish(struct reading *reading)
         workload->macs += layer_macs(&workload->layers[i]);
     workload->activation_bytes = peak_activation_bytes(reading);
     workload->precision = file_precision(workload);
-    if (!(workload->macs < 1e30 && has_sane_counts(workload)))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
-                     "more than the limit of 1e30 operations, or of 1e18 elements or bytes");
+    check_workload(reading);
 }

@@ -140,8 +140,11 @@ static void shape_like_first_input(struct call *call)
             (struct tensor){.type = call->out[i]->type, .guessed = true, .layer = UNKNOWN};
         tensor_copy_shape(call->out[i], input(call, 0));
     }
-    if (layer_is_product(&call->layer))
-        call->layer.kind = LAYER_UNKNOWN;
+    /* The rule may have left sizes that it had yet to check. */
+    call->layer =
+        (struct layer){.kind = layer_is_product(&call->layer) ? LAYER_UNKNOWN : call->layer.kind,
+                       .groups = 1,
+                       .repeats = 1};
     call->finished = false;
 }
 
