@@ -70,9 +70,11 @@ static int visit_all(struct survey *survey, struct accel_error *error)
         if (!visit(survey, files.paths[i]))
             status = fail_memory(error);
     fleet_files_release(&files);
-    if (!status && !fleet->count)
-        return fail(error, ACCEL_ERROR_INPUT, fleet->skipped->reason.code,
-                    "no profile can be read; %s", fleet->skipped->reason.message);
+    if (!status && !fleet->members) {
+        const struct reason *why = &fleet->skipped->reason;
+        fail(error, ACCEL_ERROR_INPUT, why->code, "no profile can be read; %s", why->message);
+        return ACCEL_ERROR_INPUT;
+    }
     return status || fleet_arrange(fleet) ? status : fail_memory(error);
 }
 

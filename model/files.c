@@ -127,7 +127,8 @@ void files_open(struct reading *reading, const char *path)
     open_plain(reading, reading->path);
 }
 
-const char *files_first_name(const struct reading *reading)
+/* Without its folder; empty for a model in memory. */
+static const char *files_first_name(const struct reading *reading)
 {
     const char *path = reading->path ? reading->path : "", *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -6,8 +6,6 @@
 
 void files_open(struct reading *reading, const char *path);
 
-/* The name of the file that was opened first, without its folder; empty for a model in memory. */
-const char *files_first_name(const struct reading *reading);
 bool files_have(struct reading *reading, const char *name);
 /* Goes on to a file beside the first, which must be there. */
 void files_switch(struct reading *reading, const char *name);
