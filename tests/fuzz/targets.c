@@ -1,0 +1,166 @@
+#include "tests/fuzz/targets.h"
+
+#include "core/text.h"
+#include "lib/merge.h"
+#include "lib/result_keys.h"
+#include "lib/results.h"
+#include "lib/surroundings.h"
+#include "probe/bus.h"
+#include "probe/cpu.h"
+#include "tests/fuzz/canned_workers.h"
+#include "tests/fuzz/parts.h"
+#include "tests/fuzz/uses.h"
+#include "tests/support/pt2_text.h"
+
+#include <inttypes.h>
+
+static bool accepts_model(struct accel_model model, uint8_t mode)
+{
+    const struct accel_options options = options_for(mode);
+    struct accel_workload *workload;
+    struct accel_error error;
+    const int status = accel_inspect(&model, &options, &workload, &error);
+    if (status)
+        check_refusal(status, &error);
+    else
+        use_workload(workload, mode);
+    return !status;
+}
+
+static bool in_memory(struct input input)
+{
+    return accepts_model((struct accel_model){"m", input.bytes, input.size}, input.mode);
+}
+
+/* An index of shards could name any file. */
+static bool in_file(struct input input, const char *name)
+{
+    return !memmem(input.bytes, input.size, "weight_map", strlen("weight_map")) &&
+           accepts_model((struct accel_model){.path = input_write(input, name)}, input.mode);
+}
+
+static bool in_either(struct input input)
+{
+    return input.mode % 7 ? in_memory(input) : in_file(input, "m");
+}
+
+static bool gguf_header(struct input input)
+{
+    return in_file(input, "m.gguf");
+}
+
+static bool model_folder(struct input input)
+{
+    const char *folder = parts_unpack(input);
+    return folder && accepts_model((struct accel_model){.path = folder}, input.mode);
+}
+
+static bool pt2_records(struct input input)
+{
+    struct part parts[4];
+    struct pt2_record records[LENGTH(parts) + 1] = {0};
+    for (size_t i = 0; i < LENGTH(parts) && part_next(&input, &parts[i]); i++)
+        records[i] = (struct pt2_record){parts[i].name, strndup(parts[i].bytes, parts[i].size)};
+    const struct accel_model archive = pt2_archive(records, input.mode & 1);
+    FOR_EACH(record, records, LENGTH(records))
+        free((char *)record->text);
+    return accepts_model(archive, input.mode);
+}
+
+static bool accepts_profile(const struct accel_options *options, uint8_t mode)
+{
+    struct accel_profile *profile;
+    struct accel_error error;
+    const int status = accel_measure(options, &profile, &error);
+    if (status)
+        check_refusal(status, &error);
+    else
+        use_profile(profile, mode);
+    return !status;
+}
+
+static bool profile_file(struct input input)
+{
+    const char *paths[] = {input_write(input, "profile.json"), NULL};
+    const struct accel_options options = {sizeof options, .profile_paths = paths};
+    return accepts_profile(&options, input.mode);
+}
+
+static bool worker_records(struct input input)
+{
+    const struct accel_options options = {sizeof options, .apis = "native,vulkan,cuda",
+                                          .cache_mode = ACCEL_CACHE_OFF};
+    canned_workers_load(input);
+    return accepts_profile(&options, input.mode) && canned_workers_all_ran();
+}
+
+static bool stored_results(struct input input)
+{
+    struct accel_profile profile = *sample_profile(0);
+    struct accel_workload *workload = sample_workload(input.mode);
+    struct accel_options options = options_for(input.mode);
+    struct results results = {0};
+    char name[64];
+    snprintf(name, sizeof name, "results-1/%016" PRIx64 "%016" PRIx64 ".json",
+             machine_key(&profile), workload_key(workload));
+    const char *path = input_write(input, name);
+    char *cache = strndup(path, strlen(path) - strlen(name));
+    profile.replayed = false;
+    options.cache_dir = cache;
+    options.cache_mode = ACCEL_CACHE_USE;
+    use_together(&profile, workload, &options, input.mode);
+    results_load(&options, &profile, &workload, 1, &results);
+    results.count = MIN(results.count, 1);
+    assert_int_equal(results_store(&options, &profile, &workload, 1, &results, NULL), ACCEL_OK);
+    free(results.items);
+    free(cache);
+    return results.count;
+}
+
+/* Whatever the files say, the worker's answer must be one that the library takes. */
+static struct accel_profile *sent(int (*find)(struct accel_profile *, struct accel_error *))
+{
+    struct accel_profile *found = profile_new();
+    assert_int_equal(find(found, NULL), ACCEL_OK);
+    FOR_EACH(device, found->devices, found->device_count)
+        SET_TEXT(device->id, "%td", device - found->devices);
+    check_saved_profile(found);
+    return found;
+}
+
+static bool system_files(struct input input)
+{
+    const char *root = parts_unpack(input);
+    if (!root)
+        return false;
+    setenv("HWLOC_FSROOT", root, 1);
+    struct accel_profile *cpu = sent(cpu_find), *bus = sent(bus_find), *profile = profile_new();
+    unsetenv("HWLOC_FSROOT");
+    assert_true(merge_devices(profile, bus, (struct accel_profile *[API_COUNT]){cpu}));
+    surroundings_read(root, &profile->host);
+    use_profile(profile, input.mode);
+    accel_profile_free(cpu);
+    accel_profile_free(bus);
+    return true;
+}
+
+const struct target targets[] = {
+    {"onnx", SYNTAX_PROTOBUF, in_either},    {"tflite", SYNTAX_BINARY, in_either},
+    {"pytorch", SYNTAX_BINARY, in_either},   {"pt2", SYNTAX_TEXT, pt2_records},
+    {"gguf", SYNTAX_BINARY, gguf_header},    {"safetensors", SYNTAX_TEXT, model_folder},
+    {"config", SYNTAX_TEXT, in_memory},      {"workload", SYNTAX_TEXT, in_memory},
+    {"sysfs", SYNTAX_TEXT, system_files},    {"profile", SYNTAX_TEXT, profile_file},
+    {"worker", SYNTAX_TEXT, worker_records}, {"results", SYNTAX_TEXT, stored_results},
+};
+
+bool target_run(const struct target *target, const void *data, size_t size)
+{
+    if (!size)
+        return false;
+    /* A copy without the mode, so that ASan sees a read of one byte too many. */
+    char *bytes = memcpy(malloc(MAX(size - 1, 1)), data, size - 1);
+    const bool accepted =
+        target->accepts((struct input){bytes, size - 1, ((const uint8_t *)data)[size - 1]});
+    free(bytes);
+    return accepted;
+}
