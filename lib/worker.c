@@ -258,7 +258,7 @@ void worker_explain(const struct worker *worker, const char *subject, struct rea
     const int status = worker->wait_status;
     if (worker->phase == WORKER_NOT_STARTED)
         *reason = worker->refusal;
-    else if (worker->phase != WORKER_DIED)
+    else if (worker->phase != WORKER_DIED && worker->phase != WORKER_FINISHED)
         reason_set(reason, "timeout", "%s did not answer within the budget", subject);
     else if (status != UNKNOWN && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
         reason_set(reason, "worker_crashed", "%s crashed with signal %d", subject,
