@@ -6,7 +6,7 @@
 #include "tests/support/rankings.h"
 #include "tests/support/workloads.h"
 
-enum { SMALL_LAYERS = 200 };
+enum { SMALL_LAYERS = 200, LARGE_LAYERS = 2000 };
 
 /* The low four bits of a mode pick the options, the next two the use, and the last two a sample. */
 enum use { USE_TEXT, USE_JSON, USE_DETAILS, USE_ROUND_TRIP };
@@ -120,7 +120,7 @@ void use_workload(struct accel_workload *workload, uint8_t mode)
 {
     const struct accel_options options = options_for(mode);
     /* A large one takes the time of a hundred others, so most modes stop at having read it. */
-    if (workload->layer_count > SMALL_LAYERS && mode % 13) {
+    if (workload->layer_count > (mode % 13 ? SMALL_LAYERS : LARGE_LAYERS)) {
         accel_workload_free(workload);
         return;
     }
