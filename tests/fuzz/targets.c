@@ -109,7 +109,7 @@ static bool stored_results(struct input input)
     options.cache_dir = cache;
     options.cache_mode = ACCEL_CACHE_USE;
     use_together(&profile, workload, &options, input.mode);
-    results_load(&options, &profile, &workload, 1, &results);
+    assert_int_equal(results_load(&options, &profile, &workload, 1, &results, NULL), ACCEL_OK);
     results.count = MIN(results.count, 1);
     assert_int_equal(results_store(&options, &profile, &workload, 1, &results, NULL), ACCEL_OK);
     free(results.items);
