@@ -71,7 +71,7 @@ include tests/vendors/vendors.mk
 include tests/ports/ports.mk
 include tests/contract/contract.mk
 include tests/stress/stress.mk
--include tests/fuzz/fuzz.mk
+include tests/fuzz/fuzz.mk
 
 $(VENV)/%.installed: tests/%/requirements.txt
 	$(PYTHON) -m venv $(VENV)
