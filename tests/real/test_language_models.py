@@ -261,19 +261,10 @@ def test_a_ggufs_memory_is_what_llama_cpp_reports(name, weights, context):
     path = gguf_file(name, weights)
     choice = probe("select", path, "--context", str(context), "--api", "native")["choice"]
     # Repacked weights would be counted twice, there and in the mapped file.
-    log = llama_cpp(
-        "llama-completion",
-        "-m",
-        path,
-        *choice["settings"]["args"],
-        "--no-repack",
-        "-n",
-        1,
-        "-p",
-        "t",
-        "-v",
-    )
-    total = re.findall(r"Host\s*\|\s*(\d+) =", log)[-1]
+    options = [*choice["settings"]["args"], "--no-repack", "-n", 1, "-p", "t", "-v"]
+    # Its fitting would print a forecast too, and its log can lose the last lines as it exits.
+    logs = (llama_cpp("llama-completion", "-m", path, "--fit", "off", *options) for _ in range(5))
+    total = next(found for log in logs for found in re.findall(r"Host\s*\|\s*(\d+) =", log))
     assert choice["memory_bytes"] / 2**20 == pytest.approx(int(total), rel=0.1)
 
 
