@@ -3,7 +3,7 @@
 #include "select/runtimes.h"
 
 static const struct behaviour ggml_cpu = {
-    .slowdown = {[WORK_LINEAR] = 1.6, [WORK_ATTENTION] = 7, [WORK_WEIGHTS] = 1.3},
+    .slowdown = {[WORK_LINEAR] = 1.6, [WORK_ATTENTION] = 7, [WORK_WEIGHTS] = 1.7},
     .matmul_passes = 1,
     .run_us = 100,
     .dispatch_us = 3.1,
@@ -14,7 +14,7 @@ static const struct behaviour ggml_cpu = {
 };
 
 static const struct behaviour ggml_cpu_floats = {
-    .slowdown = {[WORK_LINEAR] = 1.3, [WORK_ATTENTION] = 3.4, [WORK_WEIGHTS] = 0.9},
+    .slowdown = {[WORK_LINEAR] = 1.3, [WORK_ATTENTION] = 3.4, [WORK_WEIGHTS] = 1.2},
     .matmul_passes = 1,
     .run_us = 100,
     .dispatch_us = 1.7,
