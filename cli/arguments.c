@@ -252,6 +252,18 @@ static int take_command(struct invocation *invocation, struct accel_error *error
     return ACCEL_OK;
 }
 
+/* A report in report.html is meant to be one. */
+static void take_format_from_name(struct invocation *invocation, const bool *seen)
+{
+    const char *dot = invocation->output ? strrchr(invocation->output, '.') : NULL;
+    for (size_t i = 0; i < LENGTH(flags); i++)
+        if (seen[i] && (flags[i].type == JSON || flags[i].type == FORMAT))
+            return;
+    const int format = dot && invocation->command != CACHE ? find_word(format_words, dot + 1) : -1;
+    if (format == ACCEL_FORMAT_JSON || format == ACCEL_FORMAT_HTML)
+        invocation->format = (enum accel_format)format;
+}
+
 static int check(const struct invocation *invocation, const bool *seen, struct accel_error *error)
 {
     static const size_t most[] = {
@@ -312,6 +324,7 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation, struct
         status = take_command(invocation, error);
     if (invocation->command >= HELP)
         return ACCEL_OK;
+    take_format_from_name(invocation, seen);
     return status ? status : check(invocation, seen, error);
 }
 

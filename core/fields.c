@@ -159,7 +159,7 @@ json_t *fields_write(json_t *object, const struct field *fields, const void *fro
 
 struct json_place json_inside(const struct json_place *place, const char *key, int index)
 {
-    return (struct json_place){place, key, index, place->warnings, place->error};
+    return (struct json_place){place, key, index, place->warnings, place->error, place->measured};
 }
 
 /* devices[1].routes[0] */
@@ -220,9 +220,10 @@ static bool read_reason(const struct tree *object, struct reason *reason)
 {
     const char *code = tree_text(tree_get(object, "code"));
     const char *message = tree_text(tree_get(object, "message"));
-    if (code)
-        reason_set(reason, code, "%s", message ? message : code);
-    return code != NULL;
+    if (!code || !*code)
+        return false;
+    reason_set(reason, code, "%s", message ? message : code);
+    return true;
 }
 
 static bool read_notes(const struct tree *array, struct notes *notes)

@@ -61,6 +61,7 @@ struct json_place {
     int index;
     struct notes *warnings;
     struct accel_error *error;
+    bool measured; /* the document is a profile that a program wrote */
 };
 
 struct json_place json_inside(const struct json_place *place, const char *key, int index);

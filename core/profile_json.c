@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MAX_LISTED_APIS = 64 };
+
 static const struct field profile_fields[] = {
     {CUSTOM_FIELD("schema"), .required = true},
     {FIELD(accel_profile, suite, INT)},
@@ -237,6 +239,29 @@ static int read_member(const struct tree *json, const char *key, const struct fi
     return !tree_is_given(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
 }
 
+/* A later release may know more APIs, kinds, states, kernels and precisions. Returns the first such
+ * word in `item`, or NULL. */
+static const char *later_word(const struct tree *item, const struct field *fields)
+{
+    for (const struct field *field = fields; field->key; field++) {
+        const char *word = field->words ? tree_text(tree_get(item, field->key)) : NULL;
+        if (word && word_find(field->words, word) == UNKNOWN)
+            return word;
+    }
+    return NULL;
+}
+
+/* Only where a program wrote the profile, which a suite shows; a person has made a mistake. */
+static bool is_left_out(const struct tree *item, const struct field *fields,
+                        const struct json_place *place)
+{
+    const char *word = place->measured ? later_word(item, fields) : NULL;
+    if (word)
+        note(place->warnings, "unknown_word",
+             "what has '%.40s' is left out of the profile; a newer accel-probe may know it", word);
+    return word;
+}
+
 typedef int item_reader(const struct tree *json, void *owner, const struct json_place *place);
 
 /* Reads each item of the array under `key`, if there is one. */
@@ -277,10 +302,9 @@ int score_from_json(const struct tree *json, struct score *score, const struct j
 
 static int read_score(const struct tree *json, void *route, const struct json_place *place)
 {
-    const char *kernel = tree_text(tree_get(json, "kernel"));
-    if (kernel && word_find(kernel_words, kernel) == UNKNOWN)
-        return ACCEL_OK; /* a later version added it */
     struct score score;
+    if (later_word(json, score_fields))
+        return ACCEL_OK;
     int status = score_from_json(json, &score, place);
     if (!status && !route_set_score(route, &score))
         return fail_memory(place->error);
@@ -303,6 +327,8 @@ struct route_owner {
 static int read_route(const struct tree *json, void *context, const struct json_place *place)
 {
     struct route_owner *owner = context;
+    if (is_left_out(json, route_fields, place))
+        return ACCEL_OK;
     struct route *route = device_add_route(owner->device);
     if (!route)
         return fail_memory(place->error);
@@ -362,12 +388,17 @@ int device_from_json(const struct tree *json, struct accel_profile *profile,
 
 static int read_device(const struct tree *json, void *profile, const struct json_place *place)
 {
-    return device_from_json(json, profile, place);
+    return is_left_out(json, device_fields, place) ? ACCEL_OK
+                                                   : device_from_json(json, profile, place);
 }
 
 static int read_api(const struct tree *json, void *owner, const struct json_place *place)
 {
     struct accel_profile *profile = owner;
+    if (place->measured && later_word(json, api_fields))
+        return ACCEL_OK;
+    if (profile->api_count == API_COUNT)
+        return fail_at(place, NULL, "more than the limit of %d items", API_COUNT);
     return fields_read(json, api_fields, &profile->apis[profile->api_count++], place);
 }
 
@@ -388,7 +419,8 @@ static void number_routes(struct accel_profile *profile)
 static int read_profile(const struct tree *json, struct accel_profile *profile,
                         struct accel_error *error)
 {
-    struct json_place place = {.warnings = &profile->warnings, .error = error};
+    struct json_place place = {
+        .warnings = &profile->warnings, .error = error, .measured = tree_get(json, "suite")};
     const struct tree *schema = tree_get(json, "schema");
     if (schema && tree_number(schema) != SCHEMA_VERSION)
         return fail_at(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
@@ -399,7 +431,7 @@ static int read_profile(const struct tree *json, struct accel_profile *profile,
     if (!status)
         status = read_member(json, "host", host_fields, &profile->host, &place);
     if (!status)
-        status = read_items(json, "apis", API_COUNT, read_api, profile, &place);
+        status = read_items(json, "apis", MAX_LISTED_APIS, read_api, profile, &place);
     if (!status)
         status = read_items(json, "devices", MAX_DEVICES, read_device, profile, &place);
     if (!status && profile->suite != SUITE_REVISION)

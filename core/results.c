@@ -30,6 +30,7 @@ bool result_begin(struct result *result, const struct accel_profile *profile,
         .conversion = candidate->conversion,
         .threads = candidate->threads > 0 ? candidate->threads : UNKNOWN,
         .gpu_layers = candidate->gpu_layers > 0 ? candidate->gpu_layers : UNKNOWN,
+        .best_threads = UNKNOWN,
         .latency_ms = NAN,
         .low_ms = NAN,
         .high_ms = NAN,
@@ -41,6 +42,7 @@ bool result_begin(struct result *result, const struct accel_profile *profile,
             if (route->api == candidate->api && strcmp(device->id, candidate->device) == 0 &&
                 strcmp(route->driver, candidate->driver) == 0) {
                 name_route(result, device, route);
+                result->best_threads = route->best_threads;
                 return true;
             }
         }
@@ -54,6 +56,18 @@ bool result_same_candidate(const struct result *a, const struct result *b)
            a->conversion == b->conversion && a->threads == b->threads &&
            a->gpu_layers == b->gpu_layers && strcmp(a->runtime, b->runtime) == 0 &&
            strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0;
+}
+
+int results_best_threads(const struct results *results)
+{
+    const struct result *newest = NULL;
+    for (size_t i = 0; results && i < results->count; i++) {
+        const struct result *result = &results->items[i];
+        if (result->best_threads > 0 && !result->failure[0] &&
+            (!newest || result->measured_at >= newest->measured_at))
+            newest = result;
+    }
+    return newest ? newest->best_threads : UNKNOWN;
 }
 
 void result_set_failure(struct result *result, const struct accel_run *run)

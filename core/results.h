@@ -13,6 +13,7 @@ struct result {
     int variant;
     char runtime[32], device[200], driver[168];
     int api, precision, conversion, threads, gpu_layers;
+    int best_threads; /* the CPU's at the time, which another measurement may change */
 
     double latency_ms, low_ms, high_ms, startup_ms;
     bool wall_time;     /* of a whole run, loading included */
@@ -30,6 +31,8 @@ struct results {
 bool result_begin(struct result *result, const struct accel_profile *profile,
                   const struct candidate *candidate);
 bool result_same_candidate(const struct result *a, const struct result *b);
+/* As it was when the CPU last ran the model, or UNKNOWN. `results` may be NULL. */
+int results_best_threads(const struct results *results);
 /* Takes the run's failure, if it has one, as clean text. */
 void result_set_failure(struct result *result, const struct accel_run *run);
 

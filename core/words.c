@@ -95,11 +95,33 @@ const char *accel_suggest(const char *typed, const char *const *words)
     return NULL;
 }
 
+/* What others call our words. */
+static const char *synonym_among(const char *typed, const char *const *words)
+{
+    static const char *const synonyms[][2] = {
+        {"cpu", "native"},
+        {"hip", "rocm"},
+        {"cuda,rocm,vulkan,opencl", "gpu"},
+        {"float32,float,f32", "fp32"},
+        {"float16,half,f16", "fp16"},
+        {"bfloat16", "bf16"},
+        {"tflite", "litert"},
+        {"torch", "pytorch"},
+        {"ort", "onnxruntime"},
+        {"ggml,gguf", "llama.cpp"},
+    };
+    FOR_EACH(pair, synonyms, LENGTH(synonyms))
+        if (list_has((*pair)[0], typed) && word_find(words, (*pair)[1]) != UNKNOWN)
+            return (*pair)[1];
+    return NULL;
+}
+
 int fail_word(struct accel_error *error, int status, const char *what, const char *text,
               const char *const *words)
 {
     char advice[300] = "there is none to choose from";
-    const char *meant = accel_suggest(text, words);
+    const char *meant = synonym_among(text, words);
+    meant = meant ? meant : accel_suggest(text, words);
     if (meant)
         SET_TEXT(advice, "did you mean '%s'?", meant);
     else if (words[0])

@@ -75,7 +75,7 @@ struct language {
 
 /* `batch` is 0 for inference. The bytes are what is kept for the backward pass. */
 struct training {
-    double batch, activation_bytes, autocast_activation_bytes, more_on_cpu_bytes;
+    double batch, activation_bytes, autocast_activation_bytes, cpu_extra_bytes;
 };
 
 struct accel_workload {

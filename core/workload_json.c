@@ -62,7 +62,7 @@ const struct field layer_fields[] = {
 
 const struct field language_fields[] = {
     {FIELD_AS("prompt_tokens", language, prompt, COUNT)},
-    {FIELD_AS("generated_tokens", language, generate, COUNT)},
+    {FIELD_AS("generate_tokens", language, generate, COUNT)},
     {FIELD_AS("context_tokens", language, context, COUNT)},
     {FIELD(language, vocabulary, COUNT)},
     {FIELD(language, blocks, INT)},
@@ -77,7 +77,7 @@ const struct field training_fields[] = {
     {FIELD(training, batch, COUNT)},
     {FIELD(training, activation_bytes, COUNT)},
     {FIELD(training, autocast_activation_bytes, COUNT)},
-    {FIELD(training, more_on_cpu_bytes, COUNT)},
+    {FIELD(training, cpu_extra_bytes, COUNT)},
     {0},
 };
 

@@ -51,6 +51,9 @@ struct backend {
     double (*busy_seconds)(void *session);
     /* Optional: gives up the code that ran the test wrongly. False if there is no other. */
     bool (*step_down)(void *session, const struct test *test);
+    /* Optional: names the code that `step_down` would give up, or is empty. If the test crashes,
+     * the route's scores name it as failed to the next `open`. */
+    const char *(*replaceable)(void *session, const struct test *test);
     /* Optional: the device's free memory, or NAN. */
     double (*free_bytes)(void *session);
     const struct driven *driven; /* NULL on the CPU */

@@ -99,15 +99,32 @@ static void report_fault(void *context, const struct reason *fault)
     progress->survey->faulted(progress->survey->context, fault);
 }
 
+static bool measure_on_cpu(struct progress *progress, const struct test *test, struct score *score)
+{
+    const struct harness *harness = &progress->harness;
+    const struct backend *backend = harness->backend;
+    const struct score *crash = route_find_score(progress->survey->route, test);
+    announce(progress, test,
+             backend->replaceable ? backend->replaceable(harness->session, test) : "");
+    const bool measured = harness_measure(harness, test, score);
+    /* Or the next worker would trust that code again. */
+    if (crash && score_failed(crash) && crash->failed_variants[0]) {
+        memcpy(score->failed_variants, crash->failed_variants, sizeof score->failed_variants);
+        score->variant_failure = crash->failure;
+    }
+    return measured;
+}
+
 static bool measure(struct progress *progress, const struct test *test, struct score *score)
 {
     const struct survey *survey = progress->survey;
     progress->out_of_time |= !progress->first_rows && survey->now() >= survey->deadline;
     if (progress->out_of_time)
         return false;
+    if (!survey->backend->driven)
+        return measure_on_cpu(progress, test, score);
     announce(progress, test, "");
-    return survey->backend->driven ? race_measure(&progress->race, test, score)
-                                   : harness_measure(&progress->harness, test, score);
+    return race_measure(&progress->race, test, score);
 }
 
 /* Of the first tests, and of those that need only one precision. A driver that runs graphs may lack
@@ -154,9 +171,10 @@ static void measure_once(struct progress *progress, const struct test *test)
 {
     const struct survey *survey = progress->survey;
     const struct score *known = route_find_score(survey->route, test);
-    /* After a crash, the other variants get their turn. */
-    const bool open = !known || (known->failed_variants[0] && !test->library &&
-                                 strcmp(known->failure.code, "worker_crashed") == 0);
+    /* After a variant's crash, the others get their turn. */
+    const bool open =
+        !known || (list_has(known->failed_variants, known->implementation) && !test->library &&
+                   strcmp(known->failure.code, "worker_crashed") == 0);
     struct score score;
     if (!open || !measure(progress, test, &score))
         return;

@@ -6,6 +6,7 @@
 #include "lib/results.h"
 #include "model/model.h"
 #include "select/rank.h"
+#include "select/runtimes.h"
 
 #include <stdlib.h>
 
@@ -43,7 +44,8 @@ int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
     /* In this order, so that a mistake is reported before any time goes into measuring. */
     const int status = inquiry_read_models(inquiry, models, error);
     return status ? status
-                  : profile_obtain(DEPTH_CHOICE, &inquiry->options, inquiry->workloads[0]->runtime,
+                  : profile_obtain(DEPTH_CHOICE, &inquiry->options,
+                                   runtime_words[runtime_of(inquiry->workloads, inquiry->count)],
                                    started, &inquiry->profile, error);
 }
 

@@ -256,6 +256,18 @@ static bool comes_before(const struct device *a, const struct device *b)
            (!others || (own == others ? strcmp(a->pci, b->pci) < 0 : own < others));
 }
 
+/* Two may claim one number, and a profile in which two devices share an id cannot be read. */
+static void name_partition(const struct accel_profile *profile, struct device *partition)
+{
+    bool taken = true;
+    for (int number = partition->partition; taken; number++) {
+        SET_TEXT(partition->id, "%s.%d", partition->parent, number);
+        taken = false;
+        for (const struct device *other = profile->devices; other < partition; other++)
+            taken |= same(other->id, partition->id);
+    }
+}
+
 static void put_in_order(struct accel_profile *profile)
 {
     static const char *const stems[] = {"cpu", "gpu", "gpu", "npu"};
@@ -271,7 +283,7 @@ static void put_in_order(struct accel_profile *profile)
         const struct device *card = device->partition == UNKNOWN ? NULL : card_of(profile, device);
         SET_TEXT(device->parent, "%s", card ? card->id : "");
         if (card)
-            SET_TEXT(device->id, "%s.%d", device->parent, device->partition);
+            name_partition(profile, device);
         else
             SET_TEXT(device->id, "%s%d", stems[device->kind],
                      counts[device->kind == KIND_DGPU ? KIND_IGPU : device->kind]++);

@@ -1,6 +1,7 @@
 #include "lib/result_keys.h"
 
 #include "core/hash.h"
+#include "core/text.h"
 
 #include <math.h>
 
@@ -33,7 +34,22 @@ uint64_t machine_key(const struct accel_profile *profile)
     return hash;
 }
 
-/* Facts of the file, rather than how we class and cost its layers, which releases refine. */
+/* Other formats have no graph. Their layers are of our own making, and so is a backward pass. */
+static void mix_graph(uint64_t *hash, const struct accel_workload *workload)
+{
+    double macs = 0;
+    if (!list_has("onnx,tflite,pt2", workload->format))
+        return;
+    FOR_EACH(layer, workload->layers, workload->layer_count) {
+        if (layer->phase != PHASE_FORWARD)
+            continue;
+        mix_word(hash, layer->op);
+        macs += layer_macs(layer);
+    }
+    mix_counts(hash, &macs, 1);
+}
+
+/* Facts of the file, rather than how we class, size and cost its layers, which releases refine. */
 uint64_t workload_key(const struct accel_workload *workload)
 {
     const struct language *language = &workload->language;
@@ -48,11 +64,6 @@ uint64_t workload_key(const struct accel_workload *workload)
         mix_word(&hash, input->type);
         mix(&hash, input->dims, MAX(input->rank, 0) * sizeof *input->dims);
     }
-    FOR_EACH(layer, workload->layers, workload->layer_count) {
-        const double sizes[] = {layer->precision, layer_macs(layer), layer->repeats,
-                                layer->output_elements, layer->weight_bytes};
-        mix_word(&hash, layer->op);
-        mix_counts(&hash, sizes, LENGTH(sizes));
-    }
+    mix_graph(&hash, workload);
     return hash;
 }

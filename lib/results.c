@@ -32,6 +32,7 @@ static const struct field result_fields[] = {
     {FIELD(result, conversion, WORD), .words = conversion_words, .required = true},
     {FIELD(result, threads, INT)},
     {FIELD(result, gpu_layers, INT)},
+    {FIELD(result, best_threads, INT)},
     {FIELD(result, latency_ms, NUMBER)},
     {FIELD(result, low_ms, NUMBER)},
     {FIELD(result, high_ms, NUMBER)},
@@ -75,9 +76,9 @@ static int read_entries(const char *path, struct arena *arena, const struct tree
 
 static bool read_result(const struct tree *entry, int variant, struct result *result)
 {
-    *result =
-        (struct result){variant,       .threads = UNKNOWN, .gpu_layers = UNKNOWN, .latency_ms = NAN,
-                        .low_ms = NAN, .high_ms = NAN,     .startup_ms = NAN};
+    *result = (struct result){
+        variant,           .threads = UNKNOWN, .gpu_layers = UNKNOWN, .best_threads = UNKNOWN,
+        .latency_ms = NAN, .low_ms = NAN,      .high_ms = NAN,        .startup_ms = NAN};
     return !fields_read(entry, result_fields, result, &(struct json_place){0}) &&
            (result->failure[0] || result->latency_ms > 0);
 }

@@ -199,7 +199,7 @@ static void check_workload(struct reading *reading)
                              workload->activation_bytes,   language->vocabulary,
                              language->active_parameters,  language->kv_cache_bytes,
                              language->kv_bytes_per_token, training->batch,
-                             training->activation_bytes,   training->more_on_cpu_bytes};
+                             training->activation_bytes,   training->cpu_extra_bytes};
     check_counts(reading, workload->name, totals, LENGTH(totals));
     if (workload->macs > 1e30)
         fail_too_large(reading);

@@ -7,16 +7,20 @@ struct name_slot {
     void *value;
 };
 
+/* After one round alone, the next word could undo a change of the top bit. */
 static uint64_t stir(uint64_t bits)
 {
-    bits *= 0x9E3779B97F4A7C15;
-    return bits ^ bits >> 32;
+    for (int round = 0; round < 2; round++) {
+        bits *= 0x9E3779B97F4A7C15;
+        bits ^= bits >> 32;
+    }
+    return bits;
 }
 
 /* Eight bytes at a time: exporters write long names, and every warm start looks them all up. */
-static uint64_t hash_of(const char *name)
+static uint64_t hash_of(const char *name, uint64_t seed)
 {
-    uint64_t hash = 0, word;
+    uint64_t hash = seed, word;
     size_t left = strlen(name);
     for (; left > sizeof word; left -= sizeof word, name += sizeof word) {
         memcpy(&word, name, sizeof word);
@@ -24,12 +28,13 @@ static uint64_t hash_of(const char *name)
     }
     for (word = 0; left; left--)
         word = word << 8 | (unsigned char)name[left - 1];
-    return stir(stir(hash ^ word));
+    return stir(hash ^ word);
 }
 
+/* A file cannot know the table's address, so it cannot hold names that were chosen to collide. */
 static struct name_slot *slot_for(const struct names *names, const char *name)
 {
-    for (size_t i = hash_of(name);; i++) {
+    for (size_t i = hash_of(name, (uintptr_t)names->slots);; i++) {
         struct name_slot *slot = &names->slots[i & (names->capacity - 1)];
         if (!slot->name || strcmp(slot->name, name) == 0)
             return slot;

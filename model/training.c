@@ -99,7 +99,7 @@ static void size_activations(struct reading *reading, bool restores_norms)
         const struct layer *layer = &workload->layers[i];
         const double bytes = results[i].kept ? layer->output_bytes * layer->repeats : 0;
         if (is_dropout(layer)) /* its mask there is of floats, and its attention is not fused */
-            training->more_on_cpu_bytes += layer->output_bytes * (layer->transient ? 3 : 0.75);
+            training->cpu_extra_bytes += layer->output_bytes * (layer->transient ? 3 : 0.75);
         if (layer->transient)
             continue;
         training->activation_bytes += bytes + extra_bytes(layer);

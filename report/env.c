@@ -63,6 +63,7 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
     assign(&page, "NEEDS", choice->needs);
     assign(&page, "SETTINGS", choice->settings);
     assign(&page, "LATENCY_MS", latency);
+    assign(&page, "BASIS", choice->basis ? basis_words[choice->basis] : "");
     assign_number(&page, "GPU_LAYERS", choice->gpu_layers);
     assign_number(&page, "LOSS_SCALING", choice->trains ? choice->loss_scaling : UNKNOWN);
     assign_number(&page, "MAX_BATCH", isnan(choice->max_batch) ? UNKNOWN : (int)choice->max_batch);

@@ -179,7 +179,8 @@ char *ranking_labels(const struct accel_ranking *ranking, time_t now)
     else
         put_label(&page, subject, "index", choice->index);
     put_label(&page, subject, "variant", choice->variant);
-    put_label(&page, subject, "converted", candidate_conversion(choice) && !ranking->no_such_file);
+    put_label(&page, subject, "needs-conversion",
+              candidate_conversion(choice) && !ranking->no_such_file);
     put_label(&page, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);
     put_label(&page, subject, "complete", ranking->complete);
     return page_close(&page);

@@ -20,12 +20,11 @@ void put_axis(struct page *page, struct scale scale)
 {
     const double unit = scale.step_ms >= 500 ? 1000 : 1;
     put(page, "<div class=\"row axis\"><span></span><span class=\"track\">");
-    for (int i = 0; i <= scale.steps; i++)
-        put(page, "<em style=\"left:%.1f%%\">%g%s</em>", percent_of(i, scale.steps),
-            i * scale.step_ms / unit,
-            i < scale.steps ? ""
-            : unit > 1      ? " s"
-                            : " ms");
+    /* Only the shortest label has room for the unit. */
+    put(page, "<em>0 %s</em>", unit > 1 ? "s" : "ms");
+    for (int i = 1; i <= scale.steps; i++)
+        put(page, "<em style=\"left:%.1f%%\">%g</em>", percent_of(i, scale.steps),
+            i * scale.step_ms / unit);
     put(page, "</span></div>\n");
 }
 

@@ -76,7 +76,6 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
     if (choice->cpus[0])
         put(page, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
     put_training_advice(page, ranking);
-    put_language_advice(page, choice);
     if (choice->fallback_operator)
         put_wrapped(page, PLAIN, 0, 2, "%.0f%% of the work falls back to the CPU, because of %s.",
                     ceil(choice->cpu_share * 100), choice->fallback_operator);
@@ -100,6 +99,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
         put(page, "Your file works unchanged%s.\n",
             choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
+    put_language_advice(page, choice);
 }
 
 /* How far it came: to being priced, to an API that its runtime has, or to neither. */
@@ -152,6 +152,14 @@ static bool needs_doctor(const struct accel_ranking *ranking)
             return true;
     }
     return notes_have(&ranking->warnings, "device_unreached");
+}
+
+static bool has_failed_run(const struct accel_ranking *ranking)
+{
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        if (strcmp(candidate->rejection.code, "run_failed") == 0)
+            return true;
+    return false;
 }
 
 static void put_other_runtime(struct page *page, const struct accel_ranking *ranking)
@@ -246,6 +254,8 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     if (ranking->from_weights)
         put_way_to_graph(&page);
     put_warnings(&page, &ranking->warnings);
+    if (has_failed_run(ranking))
+        put(&page, "A failed run counts until the next race, or accel-probe cache clear.\n");
     if (needs_doctor(ranking) && !ranking->fleet)
         put(&page, "Why a device is left out, and what to do: accel-probe doctor\n");
     put_basis(&page, ranking, hidden);

@@ -105,7 +105,8 @@ static void consider(struct appraisal *appraisal, struct candidate candidate,
     add(appraisal, &candidate);
 }
 
-static void check_route(const struct appraisal *appraisal, struct reason *rejection)
+static void check_route(const struct appraisal *appraisal, const struct accel_workload *workload,
+                        struct reason *rejection)
 {
     const struct question *question = appraisal->question;
     const struct device *device = appraisal->device;
@@ -123,9 +124,9 @@ static void check_route(const struct appraisal *appraisal, struct reason *reject
                    route->reason.code[0] ? ": " : "", route->reason.message);
     else if (route->software && !appraisal->options->allow_software)
         reason_set(rejection, "software_route", "the CPU posing as a GPU (--allow-software)");
-    else if (question->workloads[0]->training.batch && !runtime->trains)
+    else if (workload->training.batch && !runtime->trains)
         reason_set(rejection, "runtime_cannot_train", "%s cannot train", runtime->title);
-    else if (!runtime_can_run(appraisal->runtime, question->workloads[0]))
+    else if (!runtime_can_run(appraisal->runtime, workload))
         reason_set(rejection, "runtime_lacks_model", "%s runs only models that read and write text",
                    runtime->title);
     else if (runtime_can_use(appraisal->runtime, device, route, rejection) &&
@@ -137,19 +138,46 @@ static void check_route(const struct appraisal *appraisal, struct reason *reject
                    api_titles[route->api]);
 }
 
-static void set_export(const struct appraisal *appraisal, struct candidate *candidate)
+static void set_export(const struct appraisal *appraisal, int own, struct candidate *candidate)
 {
     const struct question *question = appraisal->question;
     const char *format = question->workloads[candidate->variant]->format;
-    if (question->own_runtime == appraisal->runtime)
+    if (own == appraisal->runtime)
         return;
     candidate->last_resort = candidate->dormant;
-    if (question->own_runtime == ANY_RUNTIME ||
-        list_has(runtimes[appraisal->runtime]->formats, format))
+    if (own == ANY_RUNTIME || list_has(runtimes[appraisal->runtime]->formats, format))
         return;
     const char *way = runtime_way_in(appraisal->runtime, format);
     candidate->last_resort |= !way;
     candidate->how_to_export = way ? way : "start from the model's PyTorch source";
+}
+
+static void list_variant(struct appraisal *appraisal, struct candidate candidate)
+{
+    const struct question *question = appraisal->question;
+    const struct accel_workload *workload = question->workloads[candidate.variant];
+    const struct route *route = appraisal->route;
+    const int own = question->mixed_runtimes
+                        ? runtime_of(&question->workloads[candidate.variant], 1)
+                        : question->own_runtime;
+    if (own != appraisal->runtime && own != ANY_RUNTIME &&
+        question->mixed_runtimes & BIT(appraisal->runtime))
+        return; /* another variant is that export */
+    candidate.model = keep_text(appraisal, workload->name);
+    candidate.precision = workload->precision;
+    set_export(appraisal, own, &candidate);
+    check_route(appraisal, workload, &candidate.rejection);
+    if (candidate.rejection.code[0]) {
+        add(appraisal, &candidate);
+        return;
+    }
+    if (appraisal->speeds_of != route) {
+        speeds_make(&appraisal->speeds, appraisal->device, route, candidate.threads);
+        appraisal->speeds_of = route;
+        appraisal->ranking->complete &= route->complete;
+    }
+    FOR_EACH(form, forms, LENGTH(forms))
+        consider(appraisal, candidate, form);
 }
 
 static void list_route(struct appraisal *appraisal)
@@ -195,22 +223,8 @@ static void list_route(struct appraisal *appraisal)
     };
     char cpus[CPU_LIST_BYTES];
     candidate.cpus = keep_text(appraisal, cpus_for_threads(&device->cpu, candidate.threads, cpus));
-    check_route(appraisal, &candidate.rejection);
-    if (!candidate.rejection.code[0] && appraisal->speeds_of != route) {
-        speeds_make(&appraisal->speeds, device, route, candidate.threads);
-        appraisal->speeds_of = route;
-        appraisal->ranking->complete &= route->complete;
-    }
-    for (size_t i = 0; i < question->workload_count; i++) {
-        candidate.variant = (int)i;
-        candidate.model = keep_text(appraisal, question->workloads[i]->name);
-        candidate.precision = question->workloads[i]->precision;
-        set_export(appraisal, &candidate);
-        if (candidate.rejection.code[0])
-            add(appraisal, &candidate);
-        for (size_t form = 0; form < LENGTH(forms) && !candidate.rejection.code[0]; form++)
-            consider(appraisal, candidate, &forms[form]);
-    }
+    for (; candidate.variant < (int)question->workload_count; candidate.variant++)
+        list_variant(appraisal, candidate);
 }
 
 bool candidates_list(const struct question *question, struct accel_ranking *ranking)

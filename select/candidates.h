@@ -13,6 +13,8 @@ struct question {
     const struct request *request;
     unsigned runtimes; /* a set */
     int own_runtime;   /* for which the model is in hand; the others need an export */
+    /* If the variants are for different runtimes, those: each is then in hand for its own. */
+    unsigned mixed_runtimes;
 };
 
 /* Appends them to the ranking, unsorted. False when memory is short. */

@@ -19,7 +19,7 @@ static double training_bytes(const struct fitting *fitting, double batch)
     const double weights = scenario->workload->weight_bytes;
     const double stored =
         (autocast ? training->autocast_activation_bytes : training->activation_bytes) +
-        (scenario->on_cpu ? training->more_on_cpu_bytes : 0);
+        (scenario->on_cpu ? training->cpu_extra_bytes : 0);
     const double activations = stored * batch / training->batch + (autocast ? weights / 2 : 0);
     /* On a GPU the optimizer updates all weights at once, through a copy. */
     return fitting->base_bytes + 3 * weights +

@@ -1,5 +1,6 @@
 #include "select/price.h"
 
+#include "core/results.h"
 #include "core/text.h"
 #include "select/fit.h"
 #include "select/host.h"
@@ -28,7 +29,11 @@ int threads_for(const struct appraisal *appraisal, const struct device *device,
 {
     if (route->api != ACCEL_API_NATIVE)
         return UNKNOWN;
-    int threads = route->best_threads > 0 ? route->best_threads : device->threads;
+    /* A result counts only for its own number of threads, so that number stays. */
+    const int raced = results_best_threads(appraisal->question->request->results);
+    int threads = raced > 0                 ? MIN(raced, device->threads)
+                  : route->best_threads > 0 ? route->best_threads
+                                            : device->threads;
     uint32_t limit = appraisal->options->threads;
     return limit && limit < (uint32_t)threads ? (int)MIN(limit, INT32_MAX) : threads;
 }

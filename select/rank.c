@@ -248,7 +248,9 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
                 struct accel_error *error)
 {
     ranking->runtime = runtime_words[runtime];
-    ranking->runtime_title = runtime == ALL_RUNTIMES ? "every runtime" : runtimes[runtime]->title;
+    ranking->runtime_title = runtime != ALL_RUNTIMES                 ? runtimes[runtime]->title
+                             : question->request->runtime == UNKNOWN ? "each file's runtime"
+                                                                     : "every runtime";
     remark_on_question(ranking, question);
     if (!list_in_order(ranking, question))
         return fail_memory(error);
@@ -270,20 +272,28 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
     return ACCEL_ERROR_NO_CANDIDATE;
 }
 
+static void set_runtimes(struct question *question, int runtime)
+{
+    unsigned owns = 0;
+    FOR_EACH(variant, question->workloads, question->workload_count)
+        owns |= BIT(runtime_of(variant, 1));
+    const bool all = runtime == ALL_RUNTIMES;
+    question->runtimes = question->request->runtime == UNKNOWN ? owns
+                         : all                                 ? ~BIT(ANY_RUNTIME)
+                                                               : BIT(runtime);
+    question->own_runtime = all ? runtime_of(question->workloads, 1) : runtime;
+    if (__builtin_popcount(owns) > 1 && owns & question->runtimes)
+        question->mixed_runtimes = owns;
+}
+
 int rank(const struct accel_profile *profile, struct accel_workload *const *workloads, size_t count,
          const struct request *request, struct accel_ranking **ranking, struct accel_error *error)
 {
     IN_C_LOCALE;
-    const int named = word_find(runtime_words, workloads[0]->runtime);
-    const int own = named == UNKNOWN || named == ALL_RUNTIMES ? ANY_RUNTIME : named;
-    const int runtime = request->runtime == UNKNOWN ? own : request->runtime;
-    const bool all = runtime == ALL_RUNTIMES;
-    const struct question question = {profile,
-                                      workloads,
-                                      count,
-                                      request,
-                                      all ? ~BIT(ANY_RUNTIME) : BIT(runtime),
-                                      all ? own : runtime};
+    const int runtime =
+        request->runtime == UNKNOWN ? runtime_of(workloads, count) : request->runtime;
+    struct question question = {profile, workloads, count, .request = request};
+    set_runtimes(&question, runtime);
     *ranking = NULL;
     for (size_t i = 1; i < count; i++)
         if (!workloads[i]->training.batch != !workloads[0]->training.batch)

@@ -11,7 +11,8 @@ void remark_on_question(struct accel_ranking *ranking, const struct question *qu
 {
     const struct accel_workload *first = question->workloads[0];
     const char *own = runtime_for_format(first->format);
-    const bool is_foreign = own && question->own_runtime != ANY_RUNTIME &&
+    const bool is_foreign = own && !question->mixed_runtimes &&
+                            question->own_runtime != ANY_RUNTIME &&
                             strcmp(own, runtime_words[question->own_runtime]) != 0;
     const char *way = runtime_way_in(question->own_runtime, first->format);
     if (is_foreign)
@@ -119,8 +120,28 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct questio
     }
 }
 
+/* Why nothing satisfies the request, where the rejections would not say. */
+static void warn_of_impossible_limits(struct accel_ranking *ranking,
+                                      const struct question *question)
+{
+    const char *devices = question->request->options->devices;
+    const unsigned precisions = question->request->precisions;
+    const struct accel_workload *first = question->workloads[0];
+    bool exists = !devices || !devices[0];
+    FOR_EACH(device, question->profile->devices, question->profile->device_count)
+        exists = exists || devices_include(devices, device->id, device->kind);
+    if (!exists)
+        note(&ranking->warnings, "no_such_device", "the machine has no device that is '%.80s'",
+             devices);
+    if (!ranking->choice && first->keeps_weights && precisions &&
+        !(precisions & BIT(first->precision)))
+        note(&ranking->warnings, "fixed_weights",
+             "its %s weights set the precision; try others with --weights", first->weight_format);
+}
+
 void remark_on_choice(struct accel_ranking *ranking, const struct question *question)
 {
+    warn_of_impossible_limits(ranking, question);
     warn_of_backends(ranking, question);
     warn_of_unreached(ranking, question);
     warn_of_doubts(ranking, question->profile);

@@ -96,6 +96,15 @@ const char *runtime_for_format(const char *format)
     return NULL;
 }
 
+int runtime_of(struct accel_workload *const *variants, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(variants[i]->runtime, variants[0]->runtime) != 0)
+            return ALL_RUNTIMES;
+    const int named = word_find(runtime_words, variants[0]->runtime);
+    return named == UNKNOWN || named == ALL_RUNTIMES ? ANY_RUNTIME : named;
+}
+
 const char *runtime_way_in(int runtime, const char *format)
 {
     FOR_EACH(way, runtimes[runtime]->ways_in, LENGTH(runtimes[runtime]->ways_in))

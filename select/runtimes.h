@@ -80,6 +80,8 @@ bool runtime_can_run(int runtime, const struct accel_workload *workload);
 
 /* The one that reads such files; NULL for a format that has no file to run. */
 const char *runtime_for_format(const char *format);
+/* The variants' own, or ALL_RUNTIMES if they differ in that. */
+int runtime_of(struct accel_workload *const *variants, size_t count);
 /* How such a file gets into the runtime; NULL if no way is known. */
 const char *runtime_way_in(int runtime, const char *format);
 

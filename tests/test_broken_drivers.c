@@ -104,6 +104,39 @@ TEST(an_error_from_one_driver_does_not_hide_the_others)
     assert_json(json, "warnings", "[]");
 }
 
+TEST(of_two_that_crash_only_together_one_is_kept)
+{
+    const char *quarrelsome = "'fault': 'crash', 'at': 'load', 'in_company': 1, 'gflops': 200";
+    for (size_t i = 0; i < LENGTH(apis); i++) {
+        machine_of("{'%s': {'a': {%s}, 'b': {%s, " OTHER_CARD "}}}", apis[i][0], quarrelsome,
+                   quarrelsome);
+        json_t *json = probe(SELECT AMPLE);
+        assert_contains(warning(json, "driver_failed"), "when loaded together, crashed");
+        assert_contains(
+            warning(json, "driver_failed"),
+            formatted("/%s.%s is used", json_shown(json, "choice.driver"), i ? "json" : "icd"));
+        assert_non_null(json_at(json, formatted("choice.environment.%s", apis[i][1])));
+        drivers_logged("load");
+    }
+}
+
+TEST(a_device_that_is_unplugged_after_the_list_is_not_chosen)
+{
+    static const char *const scripts[][3] = {
+        {"'opencl': {'d': {}}", "opencl-d.so", "failed device_gone"},
+        {"'vulkan': {'d': {}}", "vulkan-d.so", "failed device_gone"},
+        {"'cuda': {}", "libcuda.so.1", "failed no_device"}};
+    FOR_EACH(script, scripts, LENGTH(scripts)) {
+        const char *root = machine_of("{%s}", (*script)[0]);
+        probe("select @resnet50 --device cpu" AMPLE);
+        assert_string_equal(listed("routes.0.state"), "ready");
+        write_text(formatted("%s/lib/%s.json", root, (*script)[1]),
+                   "{\"version\": 12040, \"devices\": []}");
+        assert_int_equal(shell("accel-probe " SELECT AMPLE).status, ACCEL_ERROR_NO_CANDIDATE);
+        assert_string_equal(listed("routes.0.state routes.0.reason.code"), (*script)[2]);
+    }
+}
+
 TEST(a_layer_that_crashes_is_switched_off)
 {
     machine_of("{'layers': {'overlay': {'fault': 'crash', 'at': 'load'}}, 'vulkan': {'good': " FAST
@@ -325,6 +358,8 @@ RUN_TESTS(T(one_that_dies_while_loading_is_named_and_left_out),
           T(the_variables_give_an_application_the_survivors_at_their_indices),
           T(an_application_that_sets_no_variables_gets_a_route_that_needs_none),
           T(an_error_from_one_driver_does_not_hide_the_others),
+          T(of_two_that_crash_only_together_one_is_kept),
+          T(a_device_that_is_unplugged_after_the_list_is_not_chosen),
           T(a_layer_that_crashes_is_switched_off),
           T(a_crash_and_a_hang_cost_one_budget_and_leave_no_process),
           T(a_hang_is_not_met_again_by_the_next_call),

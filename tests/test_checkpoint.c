@@ -1,20 +1,13 @@
 /* safetensors files, shards, configs and saved workloads. */
+#include "tests/support/json_text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/workloads.h"
 
 #include <unistd.h>
 
-static char *quoted(const char *text)
-{
-    char *copy = formatted("%s", text);
-    for (char *quote; (quote = strchr(copy, '\''));)
-        *quote = '"';
-    return copy;
-}
-
 static struct accel_model in_memory(const char *text)
 {
-    return (struct accel_model){"config.json", quoted(text), strlen(text)};
+    return (struct accel_model){"config.json", double_quoted(text), strlen(text)};
 }
 
 struct matrix {
@@ -35,7 +28,7 @@ static const char *write_list(const char *file, const struct matrix *matrix)
             formatted("%s, '%s': {'dtype': 'F16', 'shape': [%ld, %ld], 'data_offsets': [%ld, %ld]}",
                       content, matrix->name, matrix->rows, matrix->columns, start, end);
     }
-    content = quoted(formatted("%s}", content));
+    content = double_quoted(formatted("%s}", content));
     const uint64_t length = strlen(content) - 8;
     memcpy(content, &length, 8);
     const char *path = write_bytes(file, content, length + 8);
@@ -60,7 +53,7 @@ enum {
 /* A folder with a config, and with a tiny Llama's embeddings among so many parameters. */
 static json_t *inspect_folder(const char *config, long parameters)
 {
-    write_text("folder/config.json", quoted(config));
+    write_text("folder/config.json", double_quoted(config));
     write_matrices("folder/model.safetensors", {"embed.weight", 100, 64},
                    {"fc.weight", 16, (parameters - 6400) / 16});
     return inspect_model(AT_PATH(scratch("folder")), DEFAULTS);
@@ -124,7 +117,7 @@ TEST(a_config_beside_the_weights_gives_their_layers_if_it_is_theirs)
                                       {"fc.weight", 64, TINY_PARAMETERS / 64 - 100});
     assert_json(inspect_model(AT_PATH(path), DEFAULTS), "estimated", "true");
     assert_refused(AT_PATH(path), OPTIONS(.prompt = 9), "usage", "its architecture is unknown");
-    write_text("hub/config.json", quoted(TINY_LLAMA));
+    write_text("hub/config.json", double_quoted(TINY_LLAMA));
     json_t *json = inspect_model(AT_PATH(scratch("hub")), DEFAULTS);
     assert_string_equal(formatted("%s %s %s", json_shown(json, "format"),
                                   json_shown(json, "precision"), json_shown(json, "estimated")),
@@ -206,8 +199,9 @@ TEST(weights_that_differ_from_their_config_bring_a_warning_and_tied_copies_do_no
         assert_json(json, "warnings.0.code", "config_mismatch");
         assert_number(json_number_at(json, "parameters"), TINY_PARAMETERS + more);
     }
-    write_text("tied/config.json",
-               quoted("{'model_type': 'llama', 'tie_word_embeddings': true, " TINY_SIZES "}"));
+    write_text(
+        "tied/config.json",
+        double_quoted("{'model_type': 'llama', 'tie_word_embeddings': true, " TINY_SIZES "}"));
     json_t *json = inspect_model(
         AT_PATH(write_matrices("tied/m", {"embed.weight", 100, 64}, {"lm_head.weight", 100, 64},
                                {"fc.weight", 64, TINY_PARAMETERS / 64 - 200})),
@@ -312,10 +306,10 @@ TEST(a_folder_stands_for_its_checkpoint_but_an_adapter_is_no_model)
 
 TEST(shards_add_up_and_a_missing_or_short_one_is_named)
 {
-    const char *index =
-        write_text("shards/model.safetensors.index.json",
-                   quoted("{'weight_map': {'a.weight': 'm-00001-of-00002.safetensors', 'b.weight': "
-                          "'m-00002-of-00002.safetensors'}}"));
+    const char *index = write_text(
+        "shards/model.safetensors.index.json",
+        double_quoted("{'weight_map': {'a.weight': 'm-00001-of-00002.safetensors', 'b.weight': "
+                      "'m-00002-of-00002.safetensors'}}"));
     const char *first =
         write_matrix("shards/m-00001-of-00002.safetensors", "a.weight", 100000, 100000);
     assert_refused(AT_PATH(scratch("shards")), DEFAULTS, "missing_file",
@@ -333,9 +327,36 @@ TEST(shards_add_up_and_a_missing_or_short_one_is_named)
     assert_survives_damage(model, model.bytes - 32, 500);
 }
 
+TEST(an_index_may_name_a_shard_often_but_only_a_shard_of_weights)
+{
+    static const char *const mistakes[][3] = {
+        {"{'a.weight': 'one', 'c.weight': 2}", "damaged_file",
+         "weight_map.c.weight: expected a file"},
+        {"{'a.weight': 'one', 'c.weight': 'page'}", "unsupported_format", "page: it is a web page"},
+        {"{'a.weight': 'one', 'c.weight': 'pointer'}", "lfs_pointer", "git lfs pull"},
+        {"{}", "no_weights", "no tensors"},
+    };
+    write_matrices("index/one", {"a.weight", 8, 8}, {"b.weight", 4, 8});
+    write_text("index/page", "<html>Sign in</html>");
+    write_text("index/pointer", "version https://git-lfs.github.com/spec/v1\n");
+    const char *index = write_text(
+        "index/m.json", double_quoted("{'weight_map': {'a.weight': 'one', 'b.weight': 'one'}}"));
+    assert_json(inspect_model(AT_PATH(index), DEFAULTS), "parameters", "96");
+    FOR_EACH(mistake, mistakes, LENGTH(mistakes)) {
+        write_text("index/m.json", double_quoted(formatted("{'weight_map': %s}", (*mistake)[0])));
+        assert_refused(AT_PATH(index), DEFAULTS, (*mistake)[1], (*mistake)[2]);
+    }
+}
+
+TEST(a_tensor_with_a_negative_size_is_named)
+{
+    assert_refused(AT_PATH(write_matrix("m", "fc.weight", -4, -4)), DEFAULTS, "damaged_file",
+                   "no list of sizes");
+}
+
 TEST(json_reads_the_same_however_it_was_saved)
 {
-    const char *clean = write_text("clean.json", quoted(TINY_LLAMA));
+    const char *clean = write_text("clean.json", double_quoted(TINY_LLAMA));
     static const char *const edits[] = {
         "printf '\\357\\273\\277'; sed 's/, /,\\r\\n/g'",
         "sed 's/}$/,} \\/\\/ mine/'",
@@ -357,8 +378,9 @@ TEST(a_saved_workload_is_the_same_workload_and_gets_the_same_answer)
         "@llama3-8b --weights q4_k_m --context 9000",
         "@resnet50 --train --batch 4",
         write_matrix("w.safetensors", "fc.weight", 64, 64),
-        write_text("moe.json",
-                   quoted("{'model_type': 'mixtral', 'num_local_experts': 8, " TINY_SIZES "}")),
+        write_text(
+            "moe.json",
+            double_quoted("{'model_type': 'mixtral', 'num_local_experts': 8, " TINY_SIZES "}")),
     };
     const char *saved = scratch("saved.json");
     FOR_EACH(model, models, LENGTH(models)) {
@@ -381,6 +403,10 @@ TEST(a_saved_workload_is_the_same_workload_and_gets_the_same_answer)
                    "damaged_file", "layers[0].inputs");
     assert_refused(in_memory("{'layers': [{'kind': 'cnov'}]}"), DEFAULTS, "damaged_file",
                    "did you mean 'conv'");
+    assert_refused(in_memory("{'layers': [], 'inputs': 3}"), DEFAULTS, "damaged_file",
+                   "inputs: expected an array");
+    assert_refused(in_memory("{'layers': [], 'schema': 99}"), DEFAULTS, "unsupported_format",
+                   "a newer accel-probe");
     assert_refused(AT_PATH("tests/data/laptop.json"), DEFAULTS, "unsupported_format", "--profile");
 }
 
@@ -419,6 +445,7 @@ RUN_TESTS(T(configs_of_each_kind_have_their_known_counts),
           T(a_prompt_that_leaves_no_room_names_the_default_that_needs_it),
           T(a_folder_stands_for_its_checkpoint_but_an_adapter_is_no_model),
           T(shards_add_up_and_a_missing_or_short_one_is_named),
-          T(json_reads_the_same_however_it_was_saved),
+          T(an_index_may_name_a_shard_often_but_only_a_shard_of_weights),
+          T(a_tensor_with_a_negative_size_is_named), T(json_reads_the_same_however_it_was_saved),
           T(a_saved_workload_is_the_same_workload_and_gets_the_same_answer),
           T(formats_that_we_cannot_read_are_named_with_a_way_on))

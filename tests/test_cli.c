@@ -163,6 +163,14 @@ TEST(each_failure_has_its_status_and_cause)
         {"select x --preicsion int8", 2, "did you mean '--precision'?"},
         {"select x --precision int9", 2, "did you mean 'int8'?"},
         {"select x --api metal", 2, "choose from native, opencl"},
+        {"select x --api cpu", 2, "did you mean 'native'?"},
+        {"select x --runtime tflite", 2, "did you mean 'litert'?"},
+        {"select x --precision float16", 2, "did you mean 'fp16'?"},
+        {"select @resnet50 --device cuda" LAPTOP, 2, "did you mean 'gpu'?"},
+        {"select @resnet50 --device gpu7 -q" LAPTOP, 1, "no device that is 'gpu7'"},
+        {"select @llama3-8b --weights q4_0 --precision fp16 -q" LAPTOP, 1,
+         "try others with --weights"},
+
         {"select @resnet50 --device gup1" LAPTOP, 2, "did you mean 'gpu1'?"},
         {"list --format jsno", 2, "did you mean 'json'?"},
         {"cache claer", 2, "did you mean 'clear'?"},
@@ -195,6 +203,21 @@ TEST(each_failure_has_its_status_and_cause)
         assert_true(json_is_string(json_at(parse_json(outcome.out), "error.code")));
         assert_int_equal(outcome.status, cases[i].status);
     }
+}
+
+TEST(an_output_files_ending_sets_the_format_unless_an_option_does)
+{
+    static const char *const cases[][3] = {{"a.json", "", "{"},
+                                           {"a.html", "", "<!"},
+                                           {"a.json.txt", "", "Use"},
+                                           {"a.json", "--format text", "Use"},
+                                           {"a.html", "--json", "{"}};
+    FOR_EACH(each, cases, LENGTH(cases)) {
+        output_of(formatted("select @resnet50 -o %s %s" LAPTOP, scratch((*each)[0]), (*each)[1]));
+        assert_memory_equal(read_file(scratch((*each)[0]), NULL), (*each)[2], strlen((*each)[2]));
+    }
+    assert_contains(shell("accel-probe inspect @resnet50 -o %s", scratch("a.html")).err,
+                    "html applies only to");
 }
 
 TEST(a_failure_leaves_an_earlier_output_file_alone)
@@ -256,11 +279,12 @@ TEST(a_device_that_is_out_gets_its_reason_on_the_first_screen)
                     "Not gpu1, vulkan, fp32: needs ");
 }
 
-RUN_TESTS(T(a_short_answer_warns_on_standard_error),
-          T(a_device_that_is_out_gets_its_reason_on_the_first_screen),
-          T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
+RUN_TESTS(T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
           T(the_mask_variable_reaches_the_kernels), T(screens_fit_80_columns),
           T(the_answer_says_what_to_do), T(json_has_the_promised_fields),
           T(hostile_names_stay_text), T(each_failure_has_its_status_and_cause),
+          T(an_output_files_ending_sets_the_format_unless_an_option_does),
           T(a_failure_leaves_an_earlier_output_file_alone), T(a_terminal_gets_progress_and_color),
-          T(the_cache_follows_the_xdg_rules), T(help_and_the_manual_name_every_option))
+          T(the_cache_follows_the_xdg_rules), T(help_and_the_manual_name_every_option),
+          T(a_short_answer_warns_on_standard_error),
+          T(a_device_that_is_out_gets_its_reason_on_the_first_screen))

@@ -149,6 +149,71 @@ TEST(widening_blocks_halve_and_gates_are_pooled)
     assert_int_equal(workload->layers[2].kind, LAYER_DEPTHWISE);
 }
 
+/* torchvision's GoogLeNet. A block has its input's width, and then those of its convolutions. */
+TEST(blocks_of_branches_halve_where_their_input_widens)
+{
+    static const struct {
+        const char *name;
+        int in, a, b_in, b, c_in, c, d;
+    } blocks[] = {
+        {"3a", 192, 64, 96, 128, 16, 32, 32},     {"3b", 256, 128, 128, 192, 32, 96, 64},
+        {"4a", 480, 192, 96, 208, 16, 48, 64},    {"4b", 512, 160, 112, 224, 24, 64, 64},
+        {"4c", 512, 128, 128, 256, 24, 64, 64},   {"4d", 512, 112, 144, 288, 32, 64, 64},
+        {"4e", 528, 256, 160, 320, 32, 128, 128}, {"5a", 832, 256, 160, 320, 32, 128, 128},
+        {"5b", 832, 384, 192, 384, 48, 128, 128},
+    };
+    char *named = "conv1.conv.=64x3x7x7 conv2.conv.=64x64x1x1 conv3.conv.=192x64x3x3",
+         *numbered = named;
+    FOR_EACH(block, blocks, LENGTH(blocks)) {
+        const char *convs[] = {
+            formatted("1.conv.=%dx%dx1x1", block->a, block->in),
+            formatted("2.0.conv.=%dx%dx1x1", block->b_in, block->in),
+            formatted("2.1.conv.=%dx%dx3x3", block->b, block->b_in),
+            formatted("3.0.conv.=%dx%dx1x1", block->c_in, block->in),
+            formatted("3.1.conv.=%dx%dx3x3", block->c, block->c_in),
+            formatted("4.1.conv.=%dx%dx1x1", block->d, block->in),
+        };
+        FOR_EACH(conv, convs, LENGTH(convs)) {
+            named = formatted("%s inception%s.branch%s", named, block->name, *conv);
+            numbered = formatted("%s inception.%td.branch%s", numbered, block - blocks, *conv);
+        }
+    }
+    const double counted_by_pytorch = 1498376192;
+    assert_number(macs(formatted("%s fc.=1000x1024", named)), counted_by_pytorch);
+    assert_number(macs(formatted("%s fc.=1000x1024", numbered)), counted_by_pytorch);
+}
+
+/* ResNet-20, as He et al. give it for CIFAR-10. */
+TEST(a_network_for_thumbnails_begins_at_full_size)
+{
+    char *text = "conv1.=16x3x3x3";
+    for (int stage = 1, in = 16; stage <= 3; stage++)
+        for (int i = 0, out = 8 << stage; i < 6; i++, in = out)
+            text = formatted("%s layer%d.%d.conv%d.=%dx%dx3x3", text, stage, i / 2, 1 + i % 2, out,
+                             in);
+    assert_string_equal(sides(formatted("%s linear.=10x64", text)),
+                        "32 32 32 32 32 32 32 16 16 16 16 16 16 8 8 8 8 8 8");
+    assert_string_equal(input_shape(), "1x3x32x32");
+}
+
+TEST(the_size_of_a_kernel_in_a_name_is_no_stage)
+{
+    char *text = "conv1.=8x3x7x7";
+    for (int stage = 1; stage <= 4; stage++)
+        for (int block = 0; block < 3; block++)
+            text = formatted("%s conv2d_3x3_stage%d.%d.=8x8x3x3", text, stage, block);
+    assert_string_equal(sides(formatted("%s fc.=1000x8", text)),
+                        "112 56 56 56 28 28 28 14 14 14 7 7 7");
+}
+
+TEST(a_norm_with_running_statistics_is_a_batch_norm)
+{
+    macs("0.=16x8 1.=16 1.running_mean=16 1.running_var=16 3.=4x16");
+    assert_contains(ops(), "BatchNormalization");
+    macs("0.=16x8 1.=16 3.=4x16");
+    assert_contains(ops(), "LayerNormalization");
+}
+
 TEST(a_decoder_climbs_back)
 {
     assert_string_equal(sides("inc.0.=8x3x3x3 inc.1.=8x8x3x3 down1.=16x8x3x3 down2.=32x16x3x3 "
@@ -239,7 +304,11 @@ TEST(any_names_and_shapes_give_an_answer_or_an_error)
 RUN_TESTS(T(a_perceptron_is_exact_and_says_that_it_is_a_guess),
           T(buffers_are_no_parameters_and_tied_weights_count_once), T(named_stages_halve),
           T(gaps_in_a_sequence_are_pools), T(widening_blocks_halve_and_gates_are_pooled),
-          T(a_decoder_climbs_back), T(the_weights_may_imply_the_image_size),
-          T(a_text_transformer_attends), T(recurrent_layers_and_signals_run_along_time),
-          T(the_weights_type_sets_the_precision), T(tensors_that_are_no_layers_are_refused),
+          T(blocks_of_branches_halve_where_their_input_widens),
+          T(a_network_for_thumbnails_begins_at_full_size),
+          T(the_size_of_a_kernel_in_a_name_is_no_stage),
+          T(a_norm_with_running_statistics_is_a_batch_norm), T(a_decoder_climbs_back),
+          T(the_weights_may_imply_the_image_size), T(a_text_transformer_attends),
+          T(recurrent_layers_and_signals_run_along_time), T(the_weights_type_sets_the_precision),
+          T(tensors_that_are_no_layers_are_refused),
           T(any_names_and_shapes_give_an_answer_or_an_error))

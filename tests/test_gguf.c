@@ -197,6 +197,8 @@ TEST(a_missing_block_and_an_adapter_are_named)
                    "damaged_file", "32 blocks, but has no tensors for blk.2");
     assert_refused(AT_PATH(write_gguf("m", SMALL(.first_block = 1))), DEFAULTS, "damaged_file",
                    "blk.0");
+    assert_refused(AT_PATH(write_gguf("m", (struct llama){3, Q4_0, 1025, 32, 32, 8, .tied = true})),
+                   DEFAULTS, "too_large", "1024 blocks");
     assert_refused(AT_PATH(write_gguf("m", SMALL(.suffix = ".lora_a"))), DEFAULTS,
                    "unsupported_format", "LoRA adapter");
 }
@@ -211,6 +213,8 @@ TEST(parts_are_one_model_and_a_missing_one_is_named)
     assert_json(inspect_model(AT_PATH(scratch("split")), DEFAULTS), "layers", whole);
     assert_int_equal(truncate(second, 5000), 0);
     assert_refused(AT_PATH(first), DEFAULTS, "truncated_file", "m-00002-of-00002.gguf: truncated");
+    write_text("split/m-00002-of-00002.gguf", "<html>This page was not found.</html>");
+    assert_refused(AT_PATH(first), DEFAULTS, "damaged_file", "does not begin with GGUF");
     assert_refused(AT_PATH(write_gguf("renamed.gguf", SMALL(.parts = 2))), DEFAULTS, "missing_file",
                    "one of 2 parts");
 }

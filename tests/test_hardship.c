@@ -156,6 +156,21 @@ TEST(a_stopped_caller_holds_others_up_only_for_its_budget)
     assert_no_process_left();
 }
 
+TEST(a_caller_does_not_wait_past_its_budget_for_another)
+{
+    struct accel_options options = cold_start("well"), holding = options;
+    holding.progress = stop_here;
+    holding.budget_ms = 300000;
+    const struct caller holder = caller_start(holding, NULL);
+    assert_int_equal(waitpid(holder.pid, NULL, WUNTRACED), holder.pid);
+    options.budget_ms = 200;
+    const struct accel_choice choice = choose_now(options);
+    caller_kill(holder);
+    assert_false(choice.complete);
+    assert_contains(choice.message, "another process is still measuring");
+    assert_no_process_left();
+}
+
 static bool is_polling(pid_t pid)
 {
     char text[32];
@@ -447,6 +462,7 @@ TEST(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on)
 RUN_TESTS(T(sixty_four_cold_starts_measure_once), T(a_caller_may_be_killed_at_any_system_call),
           T(a_worker_that_is_killed_is_not_blamed),
           T(a_stopped_caller_holds_others_up_only_for_its_budget),
+          T(a_caller_does_not_wait_past_its_budget_for_another),
           T(time_in_suspension_is_not_remembered_as_a_hang), T(a_disk_may_be_full_or_read_only),
           T(home_may_be_unset_absent_or_read_only), T(a_cache_may_be_another_users),
           T(descriptors_processes_and_file_size_may_run_out), T(sys_may_be_missing),

@@ -6,7 +6,7 @@
 
 static struct fake {
     double time, busy, busy_share;
-    double crowded_until;        /* before then, more threads are no faster */
+    int threads_when_crowd_left; /* while 0, more threads are no faster */
     double steps_per_second[17]; /* by thread count */
     int wrong_precision, runs, scores;
     bool needs_seven_bits, has_result, has_older_code;
@@ -35,6 +35,8 @@ static enum prepared fake_prepare(void *session, const struct problem *problem, 
     static struct problem on_one_thread;
     fake.problem = on_one_thread = *problem;
     fake.has_result = false;
+    if (!fake.threads_when_crowd_left && problem->test.kernel != KERNEL_THREAD_SCALING)
+        fake.threads_when_crowd_left = problem->test.threads;
     on_one_thread.test.threads = 1;
     return native_backend.prepare(session, &on_one_thread, name);
 }
@@ -57,7 +59,7 @@ static void fake_run(void *session, int repeats)
     fake.has_result = true;
     double seconds = repeats * (1e-6 + test_width(test) * test_depth(test) /
                                            fake.steps_per_second[test->threads]);
-    seconds *= fake.time < fake.crowded_until ? test->threads * 2 : 1;
+    seconds *= fake.threads_when_crowd_left ? 1 : test->threads * 2;
     seconds *= ++fake.runs % 5 ? 1 : 3; /* an outlier now and then */
     fake.time += seconds;
     fake.busy += seconds * fake.busy_share;
@@ -83,7 +85,10 @@ static const struct backend fake_backend = {
 static struct device *fake_begin(double steps_per_second)
 {
     accel_profile_free(fake.profile);
-    fake = (struct fake){.busy_share = 1, .wrong_precision = UNKNOWN, .profile = profile_new()};
+    fake = (struct fake){.busy_share = 1,
+                         .threads_when_crowd_left = 1,
+                         .wrong_precision = UNKNOWN,
+                         .profile = profile_new()};
     for (size_t threads = 0; threads < LENGTH(fake.steps_per_second); threads++)
         fake.steps_per_second[threads] = steps_per_second * (double)threads;
     assert_int_equal(native_backend.find(fake.profile, NULL), ACCEL_OK);
@@ -98,7 +103,7 @@ static struct score measure(int precision)
     struct workspace workspace;
     struct reason reason;
     struct score score;
-    void *session = fake_open(fake.profile->devices, NULL, "", &reason);
+    void *session = fake_open(fake.profile->devices, fake.profile->devices->routes, "", &reason);
     assert_true(workspace_open(&workspace, 0));
     struct harness harness = {&fake_backend, session, &workspace, fake_now, 0.01, INFINITY, 1};
     assert_true(harness_measure(
@@ -249,8 +254,9 @@ TEST(a_thread_count_chosen_under_load_is_reconsidered)
     cpu->threads = cpu->cpu.core_kinds[0].cores = 4;
     cpu->cpu.core_kind_count = 1;
     fake.steps_per_second[1] = 1.3e10;
-    fake.crowded_until = 0.4;
+    fake.threads_when_crowd_left = 0;
     struct route *route = survey(cpu, 30);
+    assert_int_equal(fake.threads_when_crowd_left, 1);
     assert_true(route->complete);
     assert_int_equal(route->best_threads, 4);
     assert_near(route->peaks.giga_ops[FP32], 80, 0.01);

@@ -1,4 +1,5 @@
 /* Names from models, drivers and profiles stay text in every format. */
+#include "core/profile.h"
 #include "tests/stress/samples.h"
 #include "tests/support/machine.h"
 
@@ -149,13 +150,15 @@ static const char *saved(const char *name, const json_t *profile)
     return path;
 }
 
-static bool is_readable(const json_t *json)
+static bool is_read_whole(const json_t *json)
 {
     struct accel_profile *profile;
     const int status =
         accel_list(&OPTIONS(.profile_paths = PATHS(saved("trial.json", json))), &profile, NULL);
+    const bool whole = status == ACCEL_OK && !notes_have(&profile->warnings, "unknown_word") &&
+                       profile->api_count == json_array_size(json_object_get(json, "apis"));
     accel_profile_free(profile);
-    return status == ACCEL_OK;
+    return whole;
 }
 
 /* Puts the name in place of each text or null that may be any text, so also in future fields. */
@@ -172,7 +175,7 @@ static void plant(json_t *profile, json_t *part, const char *name)
             continue;
         json_incref(inner);
         json_object_set_new(part, key, json_sprintf("%u%s", random_below(1000), name));
-        if (!is_readable(profile))
+        if (!is_read_whole(profile))
             json_object_set(part, key, inner);
         json_decref(inner);
     }
@@ -196,6 +199,7 @@ TEST(in_each_text_of_a_profile_and_in_a_fleet)
     for (size_t i = 0; i < LENGTH(names); i++) {
         json_t *profile = with_every_field("tests/data/laptop.json");
         plant(profile, profile, names[i]);
+        json_array_append_new(json_at(profile, "devices"), json_pack("{ss}", "kind", names[i]));
         const char *path = saved(formatted("fleet/%s.json", names[i]), profile);
         FOR_EACH(runtime, runtimes, LENGTH(runtimes))
             check_all("@resnet50", OPTIONS(.profile_paths = PATHS(path), .runtime = *runtime));

@@ -1,5 +1,6 @@
 /* The public calls on this machine: the worker, the cache, and what an application can rely on. */
 
+#include "probe/cpu_features.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 
@@ -138,6 +139,17 @@ TEST(a_missing_worker_is_named_and_not_remembered)
     assert_json(measure(&options), "warnings.0.code", "worker_missing");
 }
 
+/* As when a package is upgraded under a running application. */
+TEST(a_worker_of_another_release_is_named_and_not_remembered)
+{
+    struct accel_options options = fresh("other_release");
+    const struct accel_choice choice = choose(&options);
+    assert_false(choice.complete);
+    assert_contains(choice.message, "and the library is not");
+    setenv("FAKE_WORKER", "well", true);
+    assert_true(choose(&options).complete);
+}
+
 TEST(a_hang_is_killed_and_not_retried_until_it_expires)
 {
     struct accel_options options = fresh("hang");
@@ -162,6 +174,39 @@ TEST(a_crash_costs_one_test)
     assert_int_equal(json_array_size(json_at(json, "devices.0.routes.0.failures")), 1);
     assert_true(json_number_at(json, "devices.0.routes.0.peaks.fp32_gflops") > 0);
     assert_contains(json_shown(json, "warnings"), "test_failed");
+}
+
+/* `list` is where the crash must be on record. */
+static json_t *measure_misled_cpu(const char *list)
+{
+    if (ISA_AVX2 & ~cpu_features_here()) {
+        print_message("this CPU lacks AVX2\n");
+        skip();
+    }
+    struct accel_options options = fresh("well");
+    setenv("REAL_WORKER", built("tests/misled-worker"), 1);
+    json_t *json = measure(&options);
+    assert_json(json, "complete", "true");
+    json_t *route = json_at(json, "devices.0.routes.0");
+    assert_true(json_number_at(route, "peaks.int8_gops") > 0);
+    assert_contains(json_shown(route, list), "'failed_variants':['avx_vnni']");
+    assert_contains(json_shown(route, list), "crashed with signal 4");
+    return route;
+}
+
+TEST(an_instruction_set_that_crashes_gives_way_to_the_next)
+{
+    assert_int_equal(json_array_size(json_at(measure_misled_cpu("scores"), "failures")), 0);
+    assert_int_equal(processes_started(), COLD_STARTS + 1);
+}
+
+TEST(a_crash_in_the_last_instruction_set_costs_one_test)
+{
+    setenv("FAKE_TRAP_DEPTH", "64", 1);
+    json_t *route = measure_misled_cpu("failures");
+    unsetenv("FAKE_TRAP_DEPTH");
+    assert_int_equal(json_array_size(json_at(route, "failures")), 1);
+    assert_int_equal(processes_started(), COLD_STARTS + 2);
 }
 
 TEST(a_hanging_test_is_blamed_and_the_next_call_fills_the_gap)
@@ -253,6 +298,21 @@ TEST(pruning_and_clearing_touch_only_our_files)
                         "profile-0123456789abcde0.json\nprofile-mine.json\n");
     assert_int_equal(accel_cache_clear(&options, NULL), ACCEL_OK);
     assert_string_equal(shell("ls %s", folder).out, "profile-mine.json\n");
+}
+
+TEST(the_oldest_of_too_many_profiles_goes)
+{
+    const struct accel_options options = fresh("crash_measuring");
+    const char *folder = options.cache_dir;
+    assert_int_equal(
+        shell("mkdir -p %s && cd %s && for i in $(seq 10 73); do touch -d \"$i hours ago\" "
+              "profile-0123456789abcd$i.json profile-0123456789abcd$i.lock; done",
+              folder, folder)
+            .status,
+        0);
+    choose(&options);
+    assert_string_equal(shell("ls %s | grep -c json; ls %s | grep abcd7[23]", folder, folder).out,
+                        "64\nprofile-0123456789abcd72.json\nprofile-0123456789abcd72.lock\n");
 }
 
 struct caller {
@@ -439,20 +499,23 @@ TEST(a_caller_may_trap_on_invalid_arithmetic)
 #endif
 }
 
-RUN_TESTS(T(a_retry_never_waits_and_disturbed_scaling_starts_again),
-          T(a_refresh_that_is_cut_short_keeps_the_whole_profile),
-          T(a_caller_may_trap_on_invalid_arithmetic),
-          T(a_cold_call_measures_and_a_warm_one_starts_no_process),
+RUN_TESTS(T(a_cold_call_measures_and_a_warm_one_starts_no_process),
           T(a_broken_worker_still_leaves_an_answer),
           T(a_missing_worker_is_named_and_not_remembered),
+          T(a_worker_of_another_release_is_named_and_not_remembered),
           T(a_hang_is_killed_and_not_retried_until_it_expires), T(a_crash_costs_one_test),
+          T(an_instruction_set_that_crashes_gives_way_to_the_next),
+          T(a_crash_in_the_last_instruction_set_costs_one_test),
           T(a_hanging_test_is_blamed_and_the_next_call_fills_the_gap),
           T(a_disturbed_timing_is_redone_later_and_the_others_are_kept),
           T(free_memory_is_read_at_each_call), T(a_corrupt_cache_is_measured_again),
           T(an_unwritable_cache_only_warns), T(cache_modes_do_what_they_say),
-          T(pruning_and_clearing_touch_only_our_files), T(simultaneous_cold_starts_measure_once),
-          T(progress_is_reported_and_can_cancel),
+          T(pruning_and_clearing_touch_only_our_files), T(the_oldest_of_too_many_profiles_goes),
+          T(simultaneous_cold_starts_measure_once), T(progress_is_reported_and_can_cancel),
           T(an_application_may_ignore_sigchld_and_close_its_streams),
           T(the_worker_ends_with_its_caller), T(a_failure_leaves_the_cpu_at_the_files_precision),
           T(structs_of_other_versions_are_respected),
-          T(a_ranking_outlives_its_sources_and_can_be_walked))
+          T(a_ranking_outlives_its_sources_and_can_be_walked),
+          T(a_retry_never_waits_and_disturbed_scaling_starts_again),
+          T(a_refresh_that_is_cut_short_keeps_the_whole_profile),
+          T(a_caller_may_trap_on_invalid_arithmetic))

@@ -1,5 +1,6 @@
 /* Large and hostile files, through the command. */
 #include "core/text.h"
+#include "model/reading.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/pickle_text.h"
 #include "tests/support/pt2_text.h"
@@ -93,17 +94,57 @@ static char *onnx_reused_names(int count)
                                    copies(5000, "external w fp32 1;")));
 }
 
+static char *onnx_input_axes(int count)
+{
+    return onnx_file("model", formatted("input x fp32 %s1; output x;", copies(count - 1, "1,")));
+}
+
+static char *onnx_weight_axes(int count)
+{
+    return onnx_file("model", formatted("weight w fp32 %s1; output w;", copies(count - 1, "1,")));
+}
+
+static char *onnx_name_bytes(int count)
+{
+    return onnx_file("model", formatted("input x fp32 1; hint %s; output x;", copies(count, "x")));
+}
+
 static char *tflite_operators(int count)
 {
     return saved(tflite_model(formatted("input t0:fp32:1,8; %s output t%d",
                                         copies(count, "RELU t# > t+:fp32:1,8;"), count)));
 }
 
-static char *tflite_calls(int count)
+static char *tflite_doubling(int count, const char *innermost)
 {
     const char *twice =
         "input x:fp32:1; CALL x > t:fp32:1 @0=+; CALL t > y:fp32:1 @0=+; output y; graph;";
-    return saved(tflite_model(formatted("%s input x:fp32:1; output x", copies(count, twice))));
+    return saved(tflite_model(formatted("%s %s", copies(count, twice), innermost)));
+}
+
+static char *tflite_calls(int count)
+{
+    return tflite_doubling(count, "input x:fp32:1; output x");
+}
+
+/* A graph of many tensors and one operator runs 2^count times. */
+static char *tflite_tensors(int count)
+{
+    return tflite_doubling(count, formatted("input x:fp32:1; ADD_N x %s > y:fp32:1; output y",
+                                            copies(100, "w#:fp32:1 ")));
+}
+
+static char *tflite_signatures(int count)
+{
+    return saved(
+        tflite_model(formatted("input x:fp32:1; output x; %s", copies(count, "signature s# 0;"))));
+}
+
+static char *pt2_operands(int count)
+{
+    return saved(
+        pt2_model(formatted("input x f32 8\ny f32 8 = aten.einsum equation='%si [%sx]\noutput y",
+                            copies(count - 1, "i,"), copies(count - 1, "x,"))));
 }
 
 static char *pt2_nodes(int count)
@@ -172,6 +213,14 @@ static char *safetensors_tensors(int count)
     return safetensors_file("model", safetensors_header(count));
 }
 
+static char *safetensors_axes(int count)
+{
+    return safetensors_file(
+        "model",
+        formatted("{\"fc.weight\":{\"dtype\":\"F32\",\"shape\":[%s8,8],\"data_offsets\":[0,256]}}",
+                  copies(count - 2, "1,")));
+}
+
 static char *safetensors_shards(int count)
 {
     const char *header = safetensors_header(10000);
@@ -193,20 +242,27 @@ static char *gguf_file(uint64_t tensors, uint64_t keys, const void *rest, size_t
     return scratch("model");
 }
 
+struct __attribute__((packed)) gguf_tensor {
+    uint64_t length;
+    char name[16];
+    uint32_t rank;
+    uint64_t dims[2];
+    uint32_t type;
+    uint64_t offset;
+};
+
+static struct gguf_tensor gguf_tensor(int number)
+{
+    struct gguf_tensor tensor = {sizeof tensor.name, "", 2, {8, 8}, 0, 0};
+    SET_TEXT(tensor.name, "l%d.weight", number);
+    return tensor;
+}
+
 static char *gguf_tensors(int count)
 {
-    struct __attribute__((packed)) {
-        uint64_t length;
-        char name[16];
-        uint32_t rank;
-        uint64_t dims[2];
-        uint32_t type;
-        uint64_t offset;
-    } *tensors = calloc(count, sizeof *tensors);
-    for (int i = 0; i < count; i++) {
-        tensors[i] = (__typeof__(*tensors)){sizeof tensors->name, "", 2, {8, 8}, 0, 0};
-        SET_TEXT(tensors[i].name, "l%d.weight", i);
-    }
+    struct gguf_tensor *tensors = calloc(count, sizeof *tensors);
+    for (int i = 0; i < count; i++)
+        tensors[i] = gguf_tensor(i);
     char *path = gguf_file(count, 0, tensors, count * sizeof *tensors);
     free(tensors);
     return path;
@@ -217,11 +273,44 @@ static char *gguf_keys(int count)
     return gguf_file(0, count, "", 0);
 }
 
+/* All alike to a hash that multiplies each word once, whatever its seed: what a word's top bit
+ * changes, two bits of the next word change back. */
+static char *gguf_colliding_keys(int count)
+{
+    struct __attribute__((packed)) {
+        uint64_t length, name[18];
+        uint32_t type;
+        uint8_t value;
+    } *keys = calloc(count + 1, sizeof *keys);
+    for (int i = 0; i < count; i++) {
+        keys[i].length = sizeof keys->name;
+        memset(keys[i].name, 'k', sizeof keys->name);
+        for (int word = 0; i >> word; word++) {
+            const uint64_t top = (uint64_t)(i >> word & 1) << 63;
+            keys[i].name[word] ^= top;
+            keys[i].name[word + 1] ^= top | top >> 32;
+        }
+    }
+    *(struct gguf_tensor *)&keys[count] = gguf_tensor(0);
+    char *path = gguf_file(1, count, keys, (count + 1) * sizeof *keys);
+    free(keys);
+    return path;
+}
+
 static char *gguf_strings(int count)
 {
     char array[25] = "\1\0\0\0\0\0\0\0k\x09\0\0\0\x08";
     memcpy(array + 17, &(uint64_t){count}, sizeof(uint64_t));
     return gguf_file(0, 1, array, sizeof array);
+}
+
+/* Each array's one item is an array, down to one of no bytes. */
+static char *gguf_arrays(int count)
+{
+    char key[256] = "\1\0\0\0\0\0\0\0k\x09";
+    for (int i = 0; i < count - 1; i++)
+        memcpy(key + 13 + 12 * i, "\x09\0\0\0\1", 6);
+    return gguf_file(0, 1, key, sizeof key);
 }
 
 static char *config_blocks(int count)
@@ -242,6 +331,12 @@ static char *saved_blocks(int count)
 {
     return write_text("model",
                       formatted("{\"layers\": [], \"language\": {\"blocks\": %d}}", count));
+}
+
+static char *saved_axes(int count)
+{
+    return write_text("model", formatted("{\"layers\": [], \"inputs\": [{\"shape\": [%s1]}]}",
+                                         copies(count - 1, "1,")));
 }
 
 static char *json_values(int count)
@@ -291,16 +386,19 @@ TEST(past_a_limit_the_refusal_names_it_and_needs_little_memory)
         {onnx_calls, 30, "400000 nodes, with functions expanded"},
         {onnx_reused_names, 30, "each use of a shared part"},
         {tflite_calls, 30, "400000 operators"},
+        {tflite_tensors, 12, "400000 tensors"},
         {zip_records, 400001, "400000 records"},
         {pickle_lists, 201, "200 values inside each other"},
         {pickle_shared_lists, 20000, "each use of a shared part"},
         {pickle_opcodes, 20000000, "20000000 opcodes"},
         {pickle_values, 3000000, "160 MiB"},
         {safetensors_tensors, 200001, "200000 tensors"},
+        {safetensors_axes, 11, "10 axes"},
         {safetensors_shards, 21, "200000 tensors"},
         {gguf_tensors, 200001, "200000 tensors"},
         {gguf_keys, 65537, "65536 keys"},
         {gguf_strings, (1 << 24) + 1, "16777216 strings"},
+        {gguf_arrays, 10, "4 arrays inside each other"},
         {config_blocks, 1025, "1024 blocks"},
         {saved_layers, 200001, "200000 layers"},
         {saved_blocks, 1025, "1024 blocks"},
@@ -317,6 +415,27 @@ TEST(past_a_limit_the_refusal_names_it_and_needs_little_memory)
     assert_contains(capped("list --profile", json_mebibytes(5)).out, "limit of 4.0 MiB");
     assert_contains(capped("list --profile", profile_devices(257)).out, "limit of 256 items");
     assert_int_equal(capped("list --profile", profile_devices(256)).status, ACCEL_OK);
+}
+
+TEST(a_small_limit_is_reached_and_not_passed)
+{
+    static const struct {
+        char *(*write)(int count);
+        int most;
+        const char *what;
+    } cases[] = {
+        {onnx_input_axes, 10, "axes"},
+        {onnx_weight_axes, 10, "axes"},
+        {saved_axes, 10, "axes"},
+        {onnx_name_bytes, WINDOW_BYTES - 1, "bytes in a name"},
+        {tflite_signatures, 1024, "signatures"},
+        {pt2_operands, 32, "operands"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        inspect_model(AT_PATH(row->write(row->most)), DEFAULTS);
+        assert_refused(AT_PATH(row->write(row->most + 1)), DEFAULTS, "too_large",
+                       formatted("%d %s", row->most, row->what));
+    }
 }
 
 TEST(a_shortage_of_memory_is_not_blamed_on_the_file)
@@ -341,6 +460,15 @@ static const struct {
     {safetensors_tensors, 200}, {gguf_tensors, 200},     {config_blocks, 12}, {saved_layers, 200},
 };
 
+static void skip_without_valgrind(void)
+{
+    skip_if_sanitized();
+    if (shell("valgrind -q --tool=none accel-probe --version").status) {
+        print_message("valgrind is missing, or cannot run this build\n");
+        skip();
+    }
+}
+
 static double instructions_to_select(const char *path)
 {
     const struct outcome outcome =
@@ -354,17 +482,21 @@ static double instructions_to_select(const char *path)
 
 TEST(ten_times_the_graph_takes_about_ten_times_the_instructions)
 {
-    skip_if_sanitized();
-    if (shell("valgrind -q --tool=none accel-probe --version").status) {
-        print_message("valgrind is missing, or cannot run this build\n");
-        skip();
-    }
+    skip_without_valgrind();
     FOR_EACH(format, formats, LENGTH(formats)) {
         const double usual = instructions_to_select(format->write(format->usual));
         const double large = instructions_to_select(format->write(10 * format->usual));
         if (!(large > 3 * usual && large < 11 * usual))
             fail_msg("format %td: %.0f and %.0f instructions", format - formats, usual, large);
     }
+}
+
+TEST(names_that_were_chosen_to_collide_cost_in_proportion_too)
+{
+    skip_without_valgrind();
+    const double usual = instructions_to_select(gguf_colliding_keys(200));
+    const double large = instructions_to_select(gguf_colliding_keys(2000));
+    assert_in_range(large, 2 * usual, 11 * usual);
 }
 
 static int reads_until_shrinking = UNKNOWN;
@@ -398,7 +530,9 @@ TEST(a_file_that_shrinks_while_it_is_read_is_called_truncated)
 }
 
 RUN_TESTS(T(past_a_limit_the_refusal_names_it_and_needs_little_memory),
+          T(a_small_limit_is_reached_and_not_passed),
           T(a_shortage_of_memory_is_not_blamed_on_the_file),
           T(a_tensor_that_is_listed_twice_is_found_in_a_long_header),
           T(ten_times_the_graph_takes_about_ten_times_the_instructions),
+          T(names_that_were_chosen_to_collide_cost_in_proportion_too),
           T(a_file_that_shrinks_while_it_is_read_is_called_truncated))

@@ -85,6 +85,22 @@ TEST(options_set_free_axes_everywhere)
                 "outputs.0.shape", "[3,10]");
 }
 
+TEST(axes_are_named_as_their_exporters_name_them)
+{
+    json_t *json = inspect_model(
+        onnx_model(
+            "input ids int64 1,sequence_length; input past fp32 1,past_length,8;"
+            "input mask int64 1,past_length+1; input other int64 1,past_length+2; output ids;"),
+        OPTIONS(.dims = "past_length=10,sequence_length=7"));
+    assert_json(json, "inputs.2.shape", "[1,17]");
+    assert_json(json, "inputs.3.shape", "[1,12]");
+    assert_json(inspect_model(onnx_model("input x fp32 None,None,-1,-1; output x;"),
+                              OPTIONS(.shapes = "2x3x4x5")),
+                "outputs.0.shape", "[2,3,4,5]");
+    assert_refused(onnx_model("input x fp32 -; output x;"), OPTIONS(.batch = 2), "usage",
+                   "no batch axis");
+}
+
 TEST(wrong_shape_options_are_explained)
 {
     static const struct {
@@ -259,6 +275,16 @@ TEST(fused_attention_counts_its_products)
                  "[1,4,10,8]", scores);
 }
 
+TEST(quantized_attention_has_only_its_projection_in_int8)
+{
+    json_t *json =
+        inspect("input x uint8 1,10,32; weight w int8 32,96; weight b fp32 96; const s fp32 - 0.5;"
+                "y = com.microsoft:QAttention x w b s s num_heads=4; output y;");
+    assert_exact(json, "[1,10,32]", 10 * 32 * (96 + 2 * 10));
+    assert_json(json, "layers.0.precision", "int8");
+    assert_json(json, "layers.1.precision", "fp32");
+}
+
 TEST(other_products_count_as_pytorch_does)
 {
     assert_exact(inspect("input x fp32 1,4,5,5; weight w fp32 4,6,2,2; y = ConvTranspose x w "
@@ -308,10 +334,14 @@ TEST(files_that_are_no_model_say_what_they_are)
         {"PK\3\4\1", "truncated_file", "a zip archive"},
         {"\x99\1\2\3", "unsupported_format", "no format"},
         {"\x08\x08\x3A\x02\x0F\x01", "damaged_file", "at byte 5"},
+        {"\x08\x08\x28\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\1", "damaged_file",
+         "an endless number"},
     };
     for (size_t i = 0; i < LENGTH(files); i++)
         assert_refused((struct accel_model){.path = write_text("m.onnx", files[i].content)},
                        DEFAULTS, files[i].code, files[i].message);
+    assert_refused(onnx_model("external w fp32 2000000000000;"), DEFAULTS, "damaged_file",
+                   "an impossible size");
     assert_refused((struct accel_model){.path = "/no/such.onnx"}, DEFAULTS, "missing_file",
                    "/no/such.onnx");
     assert_int_equal(mkfifo(scratch("pipe"), 0600), 0);
@@ -327,6 +357,8 @@ TEST(a_folder_stands_for_the_model_in_it)
     const char *path = onnx_file("hub/voice.onnx", small_network);
     assert_json(inspect_model((struct accel_model){.path = scratch("hub")}, DEFAULTS), "name",
                 path);
+    onnx_file("hub/other.onnx", small_network);
+    assert_refused(AT_PATH(scratch("hub")), DEFAULTS, "missing_file", "several models");
     path = onnx_file("hub/onnx/model.onnx", small_network);
     assert_json(inspect_model((struct accel_model){.path = scratch("hub/")}, DEFAULTS), "name",
                 path);
@@ -337,6 +369,12 @@ TEST(a_file_cut_anywhere_is_called_truncated)
     struct accel_model model = onnx_model("const c bool - 1;" BRANCHES);
     while (--model.bytes)
         assert_refused(model, DEFAULTS, "truncated_file", "truncated");
+}
+
+TEST(work_beyond_counting_is_refused)
+{
+    assert_refused(onnx_model("input x fp32 100000000000,100000000000; y = MatMul x x; output y;"),
+                   DEFAULTS, "too_large", "1e30");
 }
 
 TEST(endless_graphs_are_refused)
@@ -381,10 +419,9 @@ TEST(weights_that_the_graph_makes_have_their_own_size)
     assert_json(json, "layers.0.weight_bytes", "128");
 }
 
-RUN_TESTS(T(the_first_weights_fix_a_free_axis_of_channels), T(a_long_chain_in_reverse_is_read),
-          T(weights_that_the_graph_makes_have_their_own_size), T(a_network_has_its_totals),
-          T(public_models_have_their_known_counts), T(built_in_workloads_match_their_publications),
-          T(free_axes_get_stated_defaults), T(options_set_free_axes_everywhere),
+RUN_TESTS(T(a_network_has_its_totals), T(public_models_have_their_known_counts),
+          T(built_in_workloads_match_their_publications), T(free_axes_get_stated_defaults),
+          T(options_set_free_axes_everywhere), T(axes_are_named_as_their_exporters_name_them),
           T(wrong_shape_options_are_explained), T(a_fixed_batch_is_scaled_with_a_warning),
           T(shapes_are_computed_inside_the_graph), T(old_opsets_keep_operands_in_attributes),
           T(absent_external_data_is_not_missed),
@@ -393,8 +430,11 @@ RUN_TESTS(T(the_first_weights_fix_a_free_axis_of_channels), T(a_long_chain_in_re
           T(functions_are_expanded_with_their_attributes),
           T(every_quantized_form_is_an_int8_product),
           T(weight_format_and_precision_are_separate_facts), T(fused_attention_counts_its_products),
+          T(quantized_attention_has_only_its_projection_in_int8),
           T(other_products_count_as_pytorch_does),
           T(an_unknown_operator_costs_a_warning_and_not_the_answer),
           T(sizes_that_cannot_be_known_are_not_claimed),
           T(files_that_are_no_model_say_what_they_are), T(a_folder_stands_for_the_model_in_it),
-          T(a_file_cut_anywhere_is_called_truncated), T(endless_graphs_are_refused))
+          T(a_file_cut_anywhere_is_called_truncated), T(work_beyond_counting_is_refused),
+          T(endless_graphs_are_refused), T(the_first_weights_fix_a_free_axis_of_channels),
+          T(a_long_chain_in_reverse_is_read), T(weights_that_the_graph_makes_have_their_own_size))

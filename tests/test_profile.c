@@ -30,27 +30,29 @@ TEST(a_hand_written_profile_is_filled_in)
     assert_json(json, "devices.2.routes.1.startup_ms", "null");
 }
 
-/* Fields may have been added, and nothing else. */
-static bool keeps(json_t *now, json_t *before)
+TEST(what_a_later_release_knows_is_left_out)
 {
-    const char *key;
-    size_t index;
-    json_t *part;
-    bool kept = json_is_object(before) ||
-                (json_is_array(before) ? json_array_size(now) == json_array_size(before)
-                                       : json_equal(now, before));
-    json_object_foreach(before, key, part)
-        kept &= keeps(json_object_get(now, key), part);
-    json_array_foreach(before, index, part)
-        kept &= keeps(json_array_get(now, index), part);
-    return kept;
-}
-
-TEST(a_measured_profile_survives_a_round_trip)
-{
-    json_t *stored = parse_json(read_file("tests/data/zen5.json", NULL));
-    assert_true(json_array_size(json_at(stored, "devices.0.routes.0.scores")) > 50);
-    assert_true(keeps(reread("tests/data/zen5.json"), stored));
+    static const struct {
+        const char *list, *addition;
+        bool warns;
+    } additions[] = {
+        {"apis", "{\"api\": \"metal\", \"state\": \"absent\"}", false},
+        {"devices", "{\"id\": \"tpu0\", \"kind\": \"tpu\", \"routes\": []}", true},
+        {"devices.0.routes", "{\"api\": \"metal\"}", true},
+        {"devices.0.routes", "{\"api\": \"vulkan\", \"state\": \"busy\"}", true},
+        {"devices.0.routes.0.scores", "{\"kernel\": \"matmul\", \"precision\": \"fp8\"}", false},
+    };
+    json_t *clean = reread("tests/data/zen5.json");
+    FOR_EACH(each, additions, LENGTH(additions)) {
+        json_t *later = parse_json(read_file("tests/data/zen5.json", NULL));
+        for (int i = 0; i < API_COUNT; i++)
+            json_array_insert(json_at(later, each->list), 0, parse_json(each->addition));
+        assert_int_equal(json_dump_file(later, scratch("later.json"), 0), 0);
+        json_t *read = reread(scratch("later.json"));
+        assert_true(json_equal(json_at(read, "devices"), json_at(clean, "devices")));
+        assert_true(json_equal(json_at(read, "apis"), json_at(clean, "apis")));
+        assert_json(read, "warnings.0.code", each->warns ? "unknown_word" : "(missing)");
+    }
 }
 
 TEST(files_as_people_save_them_read_like_clean_ones)
@@ -136,7 +138,7 @@ TEST(an_endless_profile_is_refused)
     assert_string_equal(error.code, "too_large");
 }
 
-RUN_TESTS(T(a_hand_written_profile_is_filled_in), T(a_measured_profile_survives_a_round_trip),
+RUN_TESTS(T(a_hand_written_profile_is_filled_in), T(what_a_later_release_knows_is_left_out),
           T(files_as_people_save_them_read_like_clean_ones), T(mistakes_are_named_with_their_place),
           T(a_misspelt_key_warns_and_a_new_one_does_not),
           T(scores_of_another_suite_give_way_to_its_peaks), T(an_endless_profile_is_refused))

@@ -1,6 +1,7 @@
 /* Exported programs in, workloads out. Real exports are checked in tests/real/test_pt2.py. */
 #include "model/pt2/expression.h"
 #include "model/zip.h"
+#include "tests/support/json_text.h"
 #include "tests/support/pt2_text.h"
 #include "tests/support/workloads.h"
 
@@ -13,6 +14,20 @@ static void assert_exact(json_t *json, double macs)
 {
     assert_json(json, "warnings", "[]");
     assert_number(json_number_at(json, "macs"), macs);
+}
+
+/* For what the short text cannot say: replaces the first such part of a graph's JSON. */
+static char *edited(const char *json, const char *part, const char *replacement)
+{
+    const char *at = strstr(json, double_quoted(part));
+    assert_non_null(at);
+    return formatted("%.*s%s%s", (int)(at - json), json, double_quoted(replacement),
+                     at + strlen(part));
+}
+
+static json_t *inspect_json(const char *json, struct accel_options options)
+{
+    return inspect_model(PT2_ARCHIVE({"m/models/model.json", json}), options);
 }
 
 /* One field of every layer, side by side. */
@@ -82,6 +97,18 @@ TEST(a_derived_axis_sets_its_symbol)
     assert_refused(pt2_model(text), OPTIONS(.shapes = "1x80"), "usage", "81 does");
 }
 
+TEST(an_integer_input_is_as_in_the_example)
+{
+    const char *text = edited(
+        pt2_json("input x f32 1,4\ny f32 3*s8@15,4 = aten.repeat x\noutput y"), "'nodes'",
+        "'sym_int_values': {'twice': {'as_expr': {'expr_str': '2*s8', 'hint': {'as_int': 10}}}, "
+        "'n': {'as_expr': {'expr_str': 's8', 'hint': {'as_int': 5}}}}, 'nodes'");
+    json_t *json = inspect_json(text, DEFAULTS);
+    assert_exact(json, 0);
+    assert_json(json, "outputs.0.shape", "[15,4]");
+    assert_json(json, "assumptions.0.message", "n is 5, as in the example");
+}
+
 TEST(expressions_read_in_both_spellings)
 {
     static const struct {
@@ -96,12 +123,15 @@ TEST(expressions_read_in_both_spellings)
         {"-2**2 + floor(7/2)*2**3", 20},
         {"StrictGreaterThan(Integer(4), Integer(4))", 0},
         {"Not(3 >= 4)", 1},
+        {"Not(False)", 1},
+        {"true", 1},
     };
     const struct names none = {0};
     FOR_EACH(row, cases, LENGTH(cases))
         assert_number(expression_evaluate(row->text, &none).value, row->value);
     assert_true(isnan(expression_evaluate("Unheard(1)", &none).value));
     assert_true(expression_evaluate("Add(1", &none).malformed);
+    assert_true(expression_evaluate("Float('1.5'", &none).malformed);
     assert_true(
         expression_evaluate(memset(formatted("%100000s", ""), '(', 100000), &none).malformed);
 }
@@ -150,6 +180,48 @@ TEST(attention_is_three_layers_with_their_own_inputs)
     accel_workload_free(workload);
 }
 
+TEST(a_fused_encoder_layer_is_its_parts)
+{
+    json_t *json = inspect(
+        "parameter qkv f32 24,8\nparameter out f32 8,8\nparameter up f32 20,8\nparameter down f32 "
+        "8,20\n"
+        "input x f32 2,3,8\ny f32 2,3,8 = aten._transformer_encoder_layer_fwd x num_heads=2 "
+        "qkv_weight=qkv proj_weight=out ffn_weight_1=up ffn_weight_2=down\noutput y");
+    assert_exact(json, 3744); /* as PyTorch counts nn.TransformerEncoderLayer(8, 2, 20) */
+    assert_string_equal(column(json, "kind"),
+                        "matmul matmul softmax matmul matmul norm matmul math matmul norm");
+}
+
+TEST(a_pool_has_its_window)
+{
+    static const char *const cases[][3] = {
+        {"1,2,12,12", "1,2,10,11 = aten.max_pool2d x kernel_size=[3,2]", "6"},
+        {"1,2,12", "1,2,4 = aten.avg_pool1d x kernel_size=[3]", "3"},
+        {"1,2,9,9", "1,2,3,3 = aten.avg_pool2d x kernel_size=[3]", "9"},
+        {"2,4,4,4", "2,2,2,2 = aten.max_pool3d x kernel_size=[2]", "8"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases))
+        assert_json(inspect(formatted("input x f32 %s\ny f32 %s\noutput y", (*row)[0], (*row)[1])),
+                    "layers.0.k", (*row)[2]);
+}
+
+TEST(a_clone_copies_unless_it_was_a_dropout)
+{
+    const char *text = "input x f32 3,4\na f32 3,4 = aten.clone x\nb f32 ~4,3 = aten.t a\ny f32 "
+                       "4,3 = aten.clone b\noutput y";
+    assert_string_equal(column(inspect(text), "kind"), "copy view transpose");
+    text = edited(pt2_json(text), "'target'",
+                  "'metadata': {'torch_fn': 'dropout_1;function.dropout'}, 'target'");
+    assert_string_equal(column(inspect_json(text, DEFAULTS), "kind"), "view view transpose");
+}
+
+TEST(random_numbers_are_no_constants)
+{
+    const char *text = "input x f32 4\nz f32 4 = aten.%s\ny f32 4 = aten.exp z\noutput y";
+    assert_string_equal(column(inspect(formatted(text, "ones")), "op"), "");
+    assert_string_equal(column(inspect(formatted(text, "randn")), "op"), "aten.randn aten.exp");
+}
+
 TEST(only_true_views_are_free)
 {
     json_t *json =
@@ -189,10 +261,22 @@ TEST(tied_weights_count_once_in_both_layouts)
     }
 }
 
+TEST(a_parameter_counts_though_the_graph_leaves_it_out)
+{
+    const char *weights =
+        double_quoted("{'config': {'spare': {'path_name': 'weight_0', 'is_param': true, "
+                      "'tensor_meta': {'dtype': 7, 'sizes': [{'as_int': 5}, {'as_int': 6}]}}}}");
+    json_t *json =
+        inspect_model(PT2_ARCHIVE({"m/data/weights/model_weights_config.json", weights},
+                                  {"m/models/model.json",
+                                   pt2_json("input x f32 4\ny f32 4 = aten.relu x\noutput y")}),
+                      DEFAULTS);
+    assert_json(json, "parameters", "30");
+}
+
 TEST(the_oldest_spellings_read_too)
 {
-    char *text = formatted(
-        "%s",
+    char *text = double_quoted(
         "{'graph_module':{'signature':{'inputs_to_parameters':{'w':'w'},'user_inputs':['x']},"
         "'graph':{'inputs':[{'as_int':null,'as_tensor':{'name':'w'}},{'as_tensor':{'name':'x'}}],"
         "'outputs':[{'$type':'as_tensor','$value':{'name':'y'}}],'tensor_values':{"
@@ -202,8 +286,6 @@ TEST(the_oldest_spellings_read_too)
         "'nodes':[{'target':'torch.ops.aten.mv.default','outputs':[{'as_tensor':{'name':'y'}}],"
         "'inputs':[{'arg':{'as_tensor':{'name':'x'}}},{'arg':{'as_tensor':{'name':'w'}}},"
         "{'arg':{'as_floats':[-Infinity,NaN]}}]}]}}}");
-    for (char *quote; (quote = strchr(text, '\''));)
-        *quote = '"';
     json_t *json = inspect_model(PT2_ARCHIVE({"serialized_exported_program.json", text}), DEFAULTS);
     assert_exact(json, 12);
     assert_number(json_number_at(json, "parameters"), 4);
@@ -259,6 +341,17 @@ TEST(inner_graphs_run)
     assert_json(json, "assumptions.0.code", "loop_trips");
 }
 
+TEST(a_condition_on_sizes_takes_its_branch)
+{
+    const char *text =
+        formatted("input sizes f32 s0@3\n%s", with_graphs("cond true {once} {twice} [x,w]"));
+    char *json = edited(
+        edited(pt2_json(text), "{'as_bool': true}", "{'as_sym_bool': {'as_name': 'gt'}}"),
+        "'graph': {", "'graph': {'sym_bool_values': {'gt': {'as_expr': {'expr_str': 's0 > 2'}}}, ");
+    assert_exact(inspect_json(json, DEFAULTS), 48);
+    assert_exact(inspect_json(json, OPTIONS(.shapes = "sizes=2")), 96);
+}
+
 TEST(guesses_are_warned_of)
 {
     json_t *json = inspect("input x f32 9\ny f32 3 = mine.relu x\noutput y");
@@ -279,6 +372,8 @@ TEST(archives_of_other_kinds)
     assert_json(json, "assumptions.0.code", "several_programs");
     assert_refused(PT2_ARCHIVE({"m/data/aotinductor/model/a.wrapper.so", ""}), DEFAULTS,
                    "unsupported_format", "AOTInductor");
+    assert_refused(PT2_ARCHIVE({"config.json", "{}"}, {"model.weights.h5", ""}), DEFAULTS,
+                   "unsupported_format", "Keras");
     assert_refused(PT2_ARCHIVE({"m/archive_format", "pt2"}), DEFAULTS, "damaged_file",
                    "models/model.json");
 }
@@ -295,6 +390,10 @@ TEST(damage_is_named_with_its_place)
         {"y f32 Add(@1 = aten.relu x", "neither a number nor an expression"},
         {"x f32 4 = aten.relu x", "produced twice"},
         {"y f32 4 = higher_order.cond x", "lacks a graph"},
+        {"y f32 4 = aten.conv_transpose1d x x groups=0", "it has 0 groups"},
+        {"y f32 4 = aten._native_multi_head_attention x num_head=5", "it has 5 heads"},
+        {"y f32 4 = aten._native_multi_head_attention x num_head=2", "lacks its input qkv_weight"},
+        {"input y f32 -4", "axis 0 of 'y' has no size"},
     };
     FOR_EACH(row, cases, LENGTH(cases))
         assert_refused(pt2_model(formatted("input x f32 4\n%s\noutput y", row->node)), DEFAULTS,
@@ -335,6 +434,9 @@ TEST(limits_are_stated)
                    DEFAULTS, "too_large", "32 graphs");
     assert_refused(pt2_model("input x f32 1\ny f32 2**40@1,2**40@1,2**40@1 = aten.expand x"),
                    DEFAULTS, "too_large", "1e30");
+    assert_refused(pt2_model("graph g\ninput x f32 4\noutput x\nend\ninput x f32 3000000000,4\ny "
+                             "f32 4 = higher_order.map_impl {g} [x] []"),
+                   DEFAULTS, "too_large", "2147483647 trips");
     assert_refused(pt2_model("input x f32 1,1,1,1,1,1,1,1,1,1,1"), DEFAULTS, "too_large",
                    "10 axes");
     assert_refused(
@@ -388,11 +490,16 @@ TEST(mutated_archives_read_or_are_refused)
 }
 
 RUN_TESTS(T(a_network_has_its_totals), T(free_axes_take_the_options_or_the_example),
-          T(a_derived_axis_sets_its_symbol), T(expressions_read_in_both_spellings),
-          T(products_have_their_sizes), T(attention_is_three_layers_with_their_own_inputs),
-          T(only_true_views_are_free), T(constants_are_free_until_data_is_written_into_them),
-          T(tied_weights_count_once_in_both_layouts), T(the_oldest_spellings_read_too),
-          T(quantized_pairs_make_int8_layers), T(inner_graphs_run), T(guesses_are_warned_of),
+          T(a_derived_axis_sets_its_symbol), T(an_integer_input_is_as_in_the_example),
+          T(expressions_read_in_both_spellings), T(products_have_their_sizes),
+          T(attention_is_three_layers_with_their_own_inputs), T(a_fused_encoder_layer_is_its_parts),
+          T(a_pool_has_its_window), T(a_clone_copies_unless_it_was_a_dropout),
+          T(random_numbers_are_no_constants), T(only_true_views_are_free),
+          T(constants_are_free_until_data_is_written_into_them),
+          T(tied_weights_count_once_in_both_layouts),
+          T(a_parameter_counts_though_the_graph_leaves_it_out), T(the_oldest_spellings_read_too),
+          T(quantized_pairs_make_int8_layers), T(inner_graphs_run),
+          T(a_condition_on_sizes_takes_its_branch), T(guesses_are_warned_of),
           T(archives_of_other_kinds), T(damage_is_named_with_its_place),
           T(a_record_must_have_its_checksum), T(limits_are_stated),
           T(mutated_archives_read_or_are_refused))

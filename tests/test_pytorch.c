@@ -105,6 +105,34 @@ TEST(types_and_wrappers_are_understood)
     assert_contains(result.warning, "_rebuild_sparse_tensor");
 }
 
+/* As pickle.dump writes it: the storage is a file of its own, in bytes or in encoded text. */
+#define DUMPED(file)                                                                               \
+    "} ( 'w @_rebuild_tensor_v2 ( @_load_from_bytes " file " #85 R 0 ( 3 4 t ( 4 1 t t R u"
+
+TEST(a_storage_inside_the_pickle_has_its_type)
+{
+    static const char *const cases[][2] = {
+        {DUMPED("C #13 ctorch\nHalfStorage\n"), "w fp16 3x4"},
+        {DUMPED("C #14 ctorch\nQInt8Storage\n"), "w int8 3x4"},
+        {DUMPED("@encode ( 'ctorch\nBFloat16Storage\n 'latin1 t R"), "w bf16 3x4"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases))
+        assert_string_equal(listed(pickle_bare((*row)[0])), (*row)[1]);
+    assert_refused(pickle_bare(DUMPED("'ctorch\nOddStorage\n")), DEFAULTS, "damaged_file",
+                   "has no type");
+    assert_refused(pickle_bare(DUMPED("@encode ) R")), DEFAULTS, "damaged_file", "has no type");
+}
+
+TEST(a_subclass_is_the_tensor_that_it_holds)
+{
+    assert_lists("} ( 'a @_rebuild_from_type_v2 ( @_rebuild_tensor_v2 @Mine ( ( 'storage "
+                 "@FloatStorage 'w 'cpu 4 t Q 0 ( 2 2 t ( 2 1 t t N t R 'b T2x2=w u",
+                 "a fp32 2x2, b fp32 2x2 tied");
+    assert_lists("} ( 'a @_rebuild_from_type_v2 ( @_rebuild_wrapper_subclass @Mine ( @Mine "
+                 "@bfloat16 @Size ( ( 7 8 t t R t } t R u",
+                 "a bf16 7x8");
+}
+
 TEST(the_same_data_is_tied_but_another_slice_is_not)
 {
     assert_lists("} ( 'a T2x2=w 'b T2x2=w 'c @_rebuild_tensor_v2 ( ( 'storage @FloatStorage 'w "
@@ -181,6 +209,7 @@ TEST(damage_has_a_place)
         {"<7", "byte 2: the pickle refers to a value"},
         {"N >2000000000", "byte 3: the pickle numbers a value out of turn"},
         {"} ( N u", "byte 5: the pickle sets an item"},
+        {"@OrderedDict ( ( ( 'key l l t R", "a key without a value"},
         {"T-1x2=w", "an impossible size"},
         {"T2=w:OddStorage", "'OddStorage' is no known type"},
         {"@_rebuild_tensor_v2 ( ( 'storage @FloatStorage 'w 'cpu 3 t Q 0 ( 4 t ( 1 t t R",
@@ -188,6 +217,8 @@ TEST(damage_has_a_place)
     };
     for (size_t i = 0; i < LENGTH(cases); i++)
         assert_refused(pickle_bare(cases[i][0]), DEFAULTS, "damaged_file", cases[i][1]);
+    assert_refused(pickle_bare(formatted("@%s", repeated("k", 2000))), DEFAULTS, "damaged_file",
+                   "has no end");
     assert_refused(pickle_bare("B #FF #FF #FF #7F"), DEFAULTS, "truncated_file",
                    "needed at byte 7");
     assert_refused(pickle_archive("( 'storage @FloatStorage 'lost 'cpu 3 t Q", NULL), DEFAULTS,
@@ -266,9 +297,10 @@ TEST(mutated_files_are_read_or_refused)
 
 RUN_TESTS(T(a_state_dict_reads_the_same_in_both_formats),
           T(pickles_are_told_from_lengths_that_begin_alike), T(later_protocols_frame_and_memoize),
-          T(types_and_wrappers_are_understood), T(the_same_data_is_tied_but_another_slice_is_not),
-          T(a_checkpoint_gives_only_its_model), T(a_whole_module_gives_its_parameters),
-          T(torchscript_has_attributes_or_constants),
+          T(types_and_wrappers_are_understood), T(a_storage_inside_the_pickle_has_its_type),
+          T(a_subclass_is_the_tensor_that_it_holds),
+          T(the_same_data_is_tied_but_another_slice_is_not), T(a_checkpoint_gives_only_its_model),
+          T(a_whole_module_gives_its_parameters), T(torchscript_has_attributes_or_constants),
           T(packed_parameters_are_named_for_their_layer), T(what_holds_no_model_is_named),
           T(a_call_is_never_made), T(damage_has_a_place), T(every_truncation_is_noticed),
           T(cycles_and_doublings_end), T(limits_are_stated_and_need_little_stack),

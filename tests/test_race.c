@@ -4,7 +4,7 @@
 #include "lib/cache.h"
 #include "lib/fingerprint.h"
 #include "lib/host.h"
-#include "lib/result_keys.h"
+
 #include "tests/support/machine.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/workloads.h"
@@ -125,9 +125,11 @@ TEST(a_race_overturns_the_prediction_and_is_remembered)
     assert_contains(text, "Raced 4 candidates for 1 round;");
     assert_contains(text, "exit status 3: no provider");
     assert_contains(text, "Use cpu0");
+    assert_contains(text, "counts until the next race");
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         assert_true(strlen(line) <= 80 && line[strlen(line) - 1] != ' ');
-    assert_contains(race(ONCE " --format env", CPU_WINS).out, "ACCEL_LATENCY_MS='2.000'");
+    assert_contains(race(ONCE " --format env", CPU_WINS).out,
+                    "ACCEL_LATENCY_MS='2.000'\nACCEL_BASIS='measured'");
 }
 
 TEST(candidates_take_turns_and_the_median_counts)
@@ -354,6 +356,29 @@ TEST(results_belong_to_one_workload_and_request)
     assert_json(answer("--device cpu"), "choice.basis", "estimated");
 }
 
+static void install_with_best_threads(int threads)
+{
+    struct accel_profile *profile = laptop();
+    profile->devices[0].routes[0].best_threads = threads;
+    install(profile);
+}
+
+TEST(a_result_outlasts_a_new_best_thread_count)
+{
+    start_afresh();
+    install_with_best_threads(6);
+    raced(0, ON_CPU, CPU_WINS);
+    install_with_best_threads(4);
+    assert_string_equal(fields_of(json_at(answer("--device cpu"), "hosts"), 0, "threads basis"),
+                        "6 measured");
+    assert_json(answer("--device cpu --batch 2"), "choice.threads", "4");
+    raced(0, ON_CPU " --threads 1", CPU_WINS);
+    assert_json(answer("--device cpu"), "choice.threads", "4");
+    raced(0, ON_CPU, CPU_WINS);
+    assert_string_equal(fields_of(json_at(answer("--device cpu"), "hosts"), 0, "threads basis"),
+                        "4 measured");
+}
+
 TEST(a_changed_driver_device_or_cpu_has_no_results)
 {
     start_afresh();
@@ -394,17 +419,16 @@ TEST(results_outlive_profiles_and_only_clear_forgets_them)
 }
 
 /* If this fails, the change would lose every user's results. */
-TEST(the_names_of_stored_files_are_fixed)
+TEST(what_the_first_release_stored_still_counts)
 {
-    struct accel_profile *profile = laptop();
-    struct accel_workload *workload;
-    const struct accel_model bytes = onnx_model(small_network);
-    assert_int_equal(accel_inspect(&bytes, NULL, &workload, NULL), ACCEL_OK);
-    assert_string_equal(formatted("%016llx %016llx", (unsigned long long)machine_key(profile),
-                                  (unsigned long long)workload_key(workload)),
-                        "5cca189c29e12903 57783131b0db6a43");
-    accel_workload_free(workload);
-    accel_profile_free(profile);
+    start_afresh();
+    assert_int_equal(shell("cp -r tests/data/stored/results-1 %s", cache_path).status, 0);
+    json_t *json = answer("--api native,cuda");
+    assert_string_equal(
+        fields_of(json_at(json, "hosts"), 0, "device threads basis latency_ms startup_ms"),
+        "cpu0 6 measured 2.0 70.0");
+    assert_contains(fields_of(json_at(json, "rejected"), 0, "api precision reason.message"),
+                    "cuda fp32 failed when run: exit status 3: no provider");
 }
 
 TEST(a_damaged_file_is_ignored_and_then_replaced)
@@ -573,22 +597,21 @@ TEST(an_application_races_through_a_function)
     assert_string_equal(chosen(answer("")), "cpu0 native measured");
 }
 
-RUN_TESTS(T(a_race_overturns_the_prediction_and_is_remembered),
-          T(candidates_take_turns_and_the_median_counts),
-          T(the_command_gets_the_variables_of_env_and_its_own_arguments),
-          T(wall_time_counts_without_a_latency_and_never_mixes_with_one),
-          T(a_failure_rejects_until_a_success_replaces_it),
-          T(a_command_that_always_fails_changes_no_answer), T(what_a_command_says_stays_text),
-          T(no_process_outlives_its_run), T(a_signal_ends_the_command_and_stores_nothing),
-          T(an_unraced_candidate_does_not_win_for_lack_of_a_run), T(other_runtimes_are_scaled_too),
-          T(limits_apply_to_what_was_measured), T(only_files_that_exist_are_raced),
-          T(a_broken_twin_does_not_reject_the_file_that_ran),
-          T(results_belong_to_one_workload_and_request),
-          T(a_changed_driver_device_or_cpu_has_no_results),
-          T(results_outlive_profiles_and_only_clear_forgets_them),
-          T(the_names_of_stored_files_are_fixed), T(a_damaged_file_is_ignored_and_then_replaced),
-          T(a_race_answers_where_nothing_can_be_stored),
-          T(mistakes_are_refused_before_anything_runs),
-          T(an_application_records_for_a_model_in_memory),
-          T(a_record_that_makes_no_sense_is_refused), T(writers_that_come_together_lose_nothing),
-          T(an_application_races_through_a_function))
+RUN_TESTS(
+    T(a_race_overturns_the_prediction_and_is_remembered),
+    T(candidates_take_turns_and_the_median_counts),
+    T(the_command_gets_the_variables_of_env_and_its_own_arguments),
+    T(wall_time_counts_without_a_latency_and_never_mixes_with_one),
+    T(a_failure_rejects_until_a_success_replaces_it),
+    T(a_command_that_always_fails_changes_no_answer), T(what_a_command_says_stays_text),
+    T(no_process_outlives_its_run), T(a_signal_ends_the_command_and_stores_nothing),
+    T(an_unraced_candidate_does_not_win_for_lack_of_a_run), T(other_runtimes_are_scaled_too),
+    T(limits_apply_to_what_was_measured), T(only_files_that_exist_are_raced),
+    T(a_broken_twin_does_not_reject_the_file_that_ran),
+    T(results_belong_to_one_workload_and_request), T(a_result_outlasts_a_new_best_thread_count),
+    T(a_changed_driver_device_or_cpu_has_no_results),
+    T(results_outlive_profiles_and_only_clear_forgets_them),
+    T(what_the_first_release_stored_still_counts), T(a_damaged_file_is_ignored_and_then_replaced),
+    T(a_race_answers_where_nothing_can_be_stored), T(mistakes_are_refused_before_anything_runs),
+    T(an_application_records_for_a_model_in_memory), T(a_record_that_makes_no_sense_is_refused),
+    T(writers_that_come_together_lose_nothing), T(an_application_races_through_a_function))

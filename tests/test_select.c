@@ -3,6 +3,7 @@
 #include "core/ranking.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
+#include "tests/support/tflite_text.h"
 
 static const char large[] =
     "input x fp32 batch,256,56,56; external w fp32 256,256,3,3; a = Conv x w pads=1,1,1,1;"
@@ -40,6 +41,37 @@ TEST(a_tiny_model_or_a_single_run_stays_on_the_cpu)
     assert_choice(select_for(tiny, ON(LAPTOP, .batch = 0)), "cpu0 native fp32");
     assert_choice(select_for(large, ON(LAPTOP, .runs = 1)), "cpu0 native fp32");
     assert_json(select_for(large, ON(LAPTOP, .runs = 100000)), "choice.device", "gpu1");
+}
+
+TEST(variants_for_different_runtimes_each_run_in_their_own)
+{
+    const struct accel_model
+        onnx = onnx_model(large),
+        tflite = tflite_model(
+            "input x:fp32:1,16; FULLY_CONNECTED x w:fp32:4,16 - > y:fp32:1,4; output y");
+    const struct accel_model orders[][2] = {{onnx, tflite}, {tflite, onnx}};
+    static const struct {
+        const char *asked, *runtime;
+        bool is_tflite;
+    } cases[] = {{NULL, "litert", true},
+                 {"all", "litert", true},
+                 {"litert", "litert", true},
+                 {"onnxruntime", "onnxruntime", false}};
+    FOR_EACH(models, orders, LENGTH(orders)) {
+        FOR_EACH(each, cases, LENGTH(cases)) {
+            json_t *json = select_among(*models, 2, ON(LAPTOP, .runtime = each->asked));
+            const int variant = (int)json_number_at(json, "choice.variant");
+            assert_int_equal((*models)[variant].data == tflite.data, each->is_tflite);
+            assert_json(json, "choice.runtime", each->runtime);
+            assert_json(json, "choice.conversion", "null");
+            assert_null(strstr(json_shown(json, "assumptions"), "assumed_export"));
+            if (!each->asked)
+                assert_null(strstr(json_shown(json, "ranking"), "'code':'export'"));
+        }
+        assert_contains(
+            json_shown(select_among(*models, 2, ON(LAPTOP, .runtime = "ncnn")), "assumptions"),
+            "assumed_export");
+    }
 }
 
 TEST(a_model_that_does_not_fit_is_rejected_there)
@@ -300,6 +332,7 @@ TEST(the_files_own_precision_is_not_praised_against_another)
 
 RUN_TESTS(T(a_large_model_goes_to_the_gpu_as_it_is),
           T(a_tiny_model_or_a_single_run_stays_on_the_cpu),
+          T(variants_for_different_runtimes_each_run_in_their_own),
           T(a_model_that_does_not_fit_is_rejected_there), T(shared_memory_is_charged_to_the_host),
           T(conversions_open_only_when_asked), T(bf16_joins_only_on_request),
           T(the_runtime_is_part_of_the_question),

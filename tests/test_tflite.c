@@ -450,6 +450,15 @@ TEST(mutated_files_are_read_or_refused)
         mutate(formatted("input x:fp32:?,?,?,4; %s; output y;", shapes[i].statements), ROUNDS);
 }
 
+TEST(a_product_after_an_unknown_operator_is_a_guess_and_no_damage)
+{
+    json_t *json = inspect_model(
+        tflite_model("input x:fp32:1,8; Sparkle x > w:fp32:*; CONV_2D x w - > y:fp32:*; output y"),
+        DEFAULTS);
+    assert_json(json, "warnings.0.code", "unknown_operator");
+    assert_json(json, "outputs.0.shape", "null");
+}
+
 RUN_TESTS(T(a_network_has_its_layers_and_totals), T(public_models_have_their_known_counts),
           T(options_set_free_axes_or_are_refused), T(shapes_follow_a_resized_input),
           T(a_shape_that_cannot_follow_is_a_stated_guess), T(every_product_counts),
@@ -460,4 +469,5 @@ RUN_TESTS(T(a_network_has_its_layers_and_totals), T(public_models_have_their_kno
           T(start_up_work_is_free_but_its_weights_count), T(the_signature_taken_is_an_assumption),
           T(every_builtin_is_known_and_others_keep_their_names),
           T(damage_has_a_place_and_limits_a_name), T(calls_that_multiply_meet_a_limit),
-          T(mutated_files_are_read_or_refused))
+          T(mutated_files_are_read_or_refused),
+          T(a_product_after_an_unknown_operator_is_a_guess_and_no_damage))

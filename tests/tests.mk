@@ -29,7 +29,8 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support)
 include tests/fakes/fakes.mk
 $(BUILD)/tests/test_xeon: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
 
-$(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(DEVICES) $(CORE)
+$(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(call fake_objects,dot_extensions) \
+		$(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
 

@@ -2,6 +2,7 @@
 #include "kernels/cpu/native.h"
 
 #include "core/cpu_list.h"
+#include "core/text.h"
 #include "kernels/cpu/product.h"
 #include "probe/cpu.h"
 #include "probe/cpu_features.h"
@@ -61,10 +62,43 @@ static int find(struct accel_profile *profile, struct accel_error *error)
     return status;
 }
 
+/* Only to another tuned one: the portable kernel's speed would be no truth either. */
+static bool can_step_down(const struct session *session, const struct test *test, size_t *from)
+{
+    const unsigned distrusted = session->distrusted[test->precision];
+    *from = isa_for_products(session->features, distrusted, test->precision);
+    const size_t to = isa_for_products(session->features, distrusted | BIT(*from), test->precision);
+    return test_is_product(test) && isas[to] != &isa_portable;
+}
+
+static bool step_down(void *opaque, const struct test *test)
+{
+    struct session *session = opaque;
+    size_t from;
+    if (!can_step_down(session, test, &from))
+        return false;
+    session->distrusted[test->precision] |= BIT(from);
+    return true;
+}
+
+static const char *replaceable(void *session, const struct test *test)
+{
+    size_t from;
+    return can_step_down(session, test, &from) ? isas[from]->name : "";
+}
+
+static void distrust_what_has_failed(struct session *session, const struct route *route)
+{
+    FOR_EACH(score, route->scores, route->score_count)
+        for (size_t i = 0; i < LENGTH(isas); i++)
+            if (list_has(score->failed_variants, isas[i]->name))
+                session->distrusted[score->test.precision] |= BIT(i);
+}
+
 static void *open_session(const struct device *device, const struct route *route,
                           const char *cache_folder, struct reason *reason)
 {
-    (void)route, (void)cache_folder;
+    (void)cache_folder;
     struct session *session = calloc(1, sizeof *session);
     if (!session) {
         reason_set(reason, "out_of_memory", "there is no memory to measure in");
@@ -73,6 +107,7 @@ static void *open_session(const struct device *device, const struct route *route
     session->features = cpu_features_masked(cpu_features_here(), NULL);
     session->cpu_count = cpu_placement(session->cpus, MAX_CPUS);
     session->layout = device->cpu;
+    distrust_what_has_failed(session, route);
     return session;
 }
 
@@ -162,20 +197,6 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     return PREPARED;
 }
 
-static bool step_down(void *opaque, const struct test *test)
-{
-    struct session *session = opaque;
-    unsigned *distrusted = &session->distrusted[test->precision];
-    const size_t place = isa_for_products(session->features, *distrusted, test->precision);
-    /* Only to another tuned one: the portable kernel's speed would be no truth either. */
-    const size_t next =
-        isa_for_products(session->features, *distrusted | BIT(place), test->precision);
-    if (!test_is_product(test) || isas[next] == &isa_portable)
-        return false;
-    *distrusted |= BIT(place);
-    return true;
-}
-
 static void stream_task(const void *job, size_t task)
 {
     const struct session *session = job;
@@ -208,5 +229,6 @@ const struct backend native_backend = {
     .prepare = prepare,
     .run = run,
     .step_down = step_down,
+    .replaceable = replaceable,
     .busy_seconds = busy_seconds,
 };

@@ -113,6 +113,22 @@ static void mark_guessed(struct call *call, const char *code, const char *proble
         call->out[i]->guessed = true;
 }
 
+bool insert_axis(struct tensor *tensor, double place, double size)
+{
+    int axis = axis_in(place, tensor->rank + 1);
+    if (axis == UNKNOWN || !tensor_push_dim(tensor, size))
+        return false;
+    memmove(tensor->dims + axis + 1, tensor->dims + axis,
+            (tensor->rank - 1 - axis) * sizeof *tensor->dims);
+    return tensor_set_dim(tensor, axis, size);
+}
+
+bool window_states(struct call *call)
+{
+    const double window = attribute_number(call, "state_window", 0);
+    return !window || insert_axis(output(call, 1), 0, window);
+}
+
 bool guess(struct call *call)
 {
     mark_guessed(call, "data_dependent_shape",

@@ -81,6 +81,9 @@ double number_at(struct numbers numbers, size_t index, double otherwise);
 /* From -rank..rank-1 to 0..rank-1; anything else is UNKNOWN. */
 int axis_in(double axis, int rank);
 int attribute_axis(const struct call *call, double otherwise, int rank);
+bool insert_axis(struct tensor *tensor, double place, double size);
+/* ONNX Runtime's operators with a state can give the last few, stacked in their second output. */
+bool window_states(struct call *call);
 
 /* Marks the outputs as guessed, since their shape depends on the data. Returns true. */
 bool guess(struct call *call);

@@ -129,16 +129,6 @@ static struct tensor *varying(struct call *call, const struct tensor *from)
     return tensor;
 }
 
-static bool insert_axis(struct tensor *tensor, double place, double size)
-{
-    int axis = axis_in(place, tensor->rank + 1);
-    if (axis == UNKNOWN || !tensor_push_dim(tensor, size))
-        return false;
-    memmove(tensor->dims + axis + 1, tensor->dims + axis,
-            (tensor->rank - 1 - axis) * sizeof *tensor->dims);
-    return tensor_set_dim(tensor, axis, size);
-}
-
 /* One trip stands for all. The body's outputs from `skipped` on are `carried` states, which the
  * call's inputs from `first_state` began, and then results that are stacked. */
 struct loop {

@@ -307,9 +307,10 @@ bool rule_linear_attention(struct call *call)
     double own_heads = attribute_number(call, "v_num_heads", 0);
     double states = own_heads > 0 ? own_heads : attribute_number(call, "kv_num_heads", NAN);
     double keys = dim(q, 2) / heads, values = dim(input(call, 2), 2) / states;
-    double readers = own_heads > 0 ? fmax(heads, own_heads) : heads;
+    double readers = fmax(heads, states);
     if (!tensor_set_shape(output(call, 0), 3, (double[]){batch, tokens, readers * values}) ||
         !tensor_set_shape(output(call, 1), 4, (double[]){batch, states, keys, values}) ||
+        !window_states(call) ||
         !tensor_set_shape(output(call, 2), 5, (double[]){batch, tokens, states, keys, values}))
         return false;
     add_part(call, (struct part){LAYER_MATMUL, batch * states, keys, values, tokens, 1, NULL});

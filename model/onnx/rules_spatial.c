@@ -86,18 +86,22 @@ bool rule_conv(struct call *call)
             strcmp(call->node->domain, BLOCKED_DOMAIN) == 0 || mismatch(call));
 }
 
+/* The state is the end of the input, along the axis of time. */
 bool rule_causal_conv(struct call *call)
 {
-    const struct tensor *x = input(call, 0);
+    const struct tensor *x = input(call, 0), *w = input(call, 1);
+    const int time_axis = attribute_number(call, "channels_last", 0) ? 1 : x->rank - 1;
+    const double taps = tensor_span(w, w->rank - 1, w->rank);
     struct layer *layer = &call->layer;
-    layer->groups = tensor_span(x, 1, 2);
-    layer->m = tensor_span(x, 0, 1) * tensor_span(x, 2, 3);
+    layer->groups = fmax(tensor_span(w, 0, 1), 1);
+    layer->m = floor(tensor_elements(x) / layer->groups);
     layer->n = 1;
-    layer->k = layer->window = tensor_span(input(call, 1), 2, 3);
+    layer->k = layer->window = tensor_span(w, 2, w->rank);
     rule_same(call);
     return call->out_count < 2 ||
-           tensor_set_dim(output(call, 1), 2,
-                          (layer->k - 1) * attribute_number(call, "dilation", 1));
+           (tensor_set_dim(output(call, 1), time_axis,
+                           (taps - 1) * attribute_number(call, "dilation", 1)) &&
+            window_states(call));
 }
 
 /* Into or out of blocks of channels. The padding shows in the next convolution's weights. */

@@ -135,7 +135,10 @@ static double window_of(const struct config *config, size_t index)
 {
     const char *type =
         json_string_value(json_array_get(json_object_get(config->json, "layer_types"), index));
-    const size_t period = (size_t)config->family->period;
+    const json_int_t stated =
+        json_integer_value(json_object_get(config->json, "sliding_window_pattern"));
+    const size_t period =
+        stated > 0 ? (size_t)MIN(stated, INT32_MAX) : (size_t)config->family->period;
     const bool slides =
         type ? strcmp(type, "sliding_attention") == 0 : period && (index + 1) % period;
     return slides ? config_size_or(config, "sliding_window", 0) : 0;

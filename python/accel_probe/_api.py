@@ -69,8 +69,10 @@ def for_this_build(
     sources, options = gather(models, example, options)
     if options.get("apis") or options.get("profiles") is not None:
         return sources, options
-    build = _builds.installed(runtime_for(sources[0], options))
-    return sources, _builds.confine(options, build) if build else options
+    for runtime in sorted({runtime_for(source, options) for source in sources}):
+        if build := _builds.installed(runtime):
+            options = _builds.confine(options, build)
+    return sources, options
 
 
 def choose(model: Models, example: object = None, **options: Unpack[Options]) -> Choice:

@@ -125,6 +125,11 @@ def call(name: str, *arguments: object) -> Any:
     return functions()[name](*arguments)
 
 
+def number_of(kind: str, word: str) -> int:
+    """The reverse of accel_KIND_name; -1 if there is no such word."""
+    return next((n for n in range(64) if text(call(f"{kind}_name", n)) == word), -1)
+
+
 def text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 

@@ -15,7 +15,16 @@ from typing import Any, TypeVar
 from . import _c
 from ._errors import NoCandidateError, check
 from ._options import FilePath, Options, encode, profile_paths, struct_from
-from ._results import Choice, Diagnosis, Profile, Ranking, Report, Workload, choice_from
+from ._results import (
+    Choice,
+    Diagnosis,
+    Profile,
+    Ranking,
+    Report,
+    Workload,
+    choice_from,
+    identity_of,
+)
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Report)
@@ -123,7 +132,7 @@ def choose(sources: Sequence[Source], options: Options) -> Choice:
 
 def record(source: Source, choice: Choice, run: _c.Run, options: Options) -> None:
     def work(struct: _c.Options) -> None:
-        error, ran = _c.Error(), _c.Choice.from_buffer_copy(choice._struct)
+        error, ran = _c.Error(), identity_of(choice)
         check(_c.call("record", model_array([source]), struct, ran, run, error), error)
 
     perform(work, options)

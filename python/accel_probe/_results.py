@@ -77,7 +77,6 @@ class Choice:
     warning_count: int
     code: str | None
     message: str
-    _struct: bytes = field(compare=False)
 
     def __str__(self) -> str:
         return self.message
@@ -88,8 +87,8 @@ class Choice:
 
 
 def choice_from(struct: _c.Choice) -> Choice:
-    values: dict[str, Any] = {"_struct": bytes(struct)}
-    for member in dataclasses.fields(Choice)[:-1]:
+    values: dict[str, Any] = {}
+    for member in dataclasses.fields(Choice):
         name, value = member.name, getattr(struct, member.name)
         if name.endswith("index"):
             value = value if value >= 0 else None
@@ -103,6 +102,17 @@ def choice_from(struct: _c.Choice) -> Choice:
     values["settings"] = json.loads(values["settings"] or "{}")
     values["environment"] = dict(line.split("=", 1) for line in values["environment"].splitlines())
     return Choice(**values)
+
+
+def identity_of(choice: Choice) -> _c.Choice:
+    """As much of the struct as tells which candidate it is."""
+    struct = _c.Choice(size=ctypes.sizeof(_c.Choice))
+    for name in ("device", "driver", "runtime"):
+        setattr(struct, name, (getattr(choice, name) or "").encode())
+    for name in ("api", "precision", "conversion"):
+        setattr(struct, name, _c.number_of(name, getattr(choice, name) or "none"))
+    struct.threads, struct.gpu_layers = choice.threads or 0, choice.gpu_layers or 0
+    return struct
 
 
 def ranked_choice(name: str, *arguments: object) -> Choice | None:
@@ -220,6 +230,8 @@ class Workload(Report):
 class Rejection:
     """A candidate that is out."""
 
+    variant: int
+    runtime: str
     device: str
     api: str | None
     index: int | None

@@ -100,6 +100,17 @@ def test_the_page_can_be_read(browser, cache, case):
     assert browser.evaluate("document.querySelector('h1').offsetTop") < 150
 
 
+def test_the_axis_can_be_read_at_any_scale(browser, cache):
+    page, faults = cache / "scale.html", []
+    browser.emulate(360, "light")
+    for power in range(26):
+        batch = f"--batch {round(1.4**power)}"
+        page.write_text(run(f"select @resnet50 {batch} --format html {LAPTOP}", cache))
+        browser.open(page)
+        faults += browser.evaluate(FAULTS)
+    assert faults == []
+
+
 def test_each_fault_is_noticed(browser, tmp_path):
     page = tmp_path / "bad.html"
     page.write_text(

@@ -18,6 +18,10 @@ check-contract: all $(BUILD)/accel-probe.abi $(VENV)/contract.installed
 		$(VENV)/bin/pytest -q -rs --tb=short -p no:cacheprovider tests/contract
 
 # make coverage: the share of lines that the cmocka tests run.
+ifneq ($(filter --coverage,$(CFLAGS)),)
+$(WORKER): $(BUILD)/obj/tests/contract/write_counts.o
+$(WORKER): private WORKER_LIBS += -Wl,--wrap=send
+endif
 coverage: $(EMULATED) $(VENV)/contract.installed
 	+@$(call check_with,coverage,-O1 -g --coverage -fprofile-update=atomic)
 	$(VENV)/bin/gcovr --exclude 'tests/' --exclude '$(BUILD)/' --merge-mode-functions merge-use-line-min \

@@ -2,10 +2,12 @@
  * reference, and prints the variants. It is a program of its own so that each driver has a process.
  *
  * Usage: run-kernels API PRECISIONS FEATURES [CACHE_FOLDER]
- * The device is taken to have just those features, unless they are `own`, and to be no software. */
+ * The device is taken to have just those features, unless they are `own`, and to be no software.
+ * LENT_EXTENSION names one for an OpenCL device: see tests/fakes/dot_extensions.h. */
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
+#include "tests/fakes/dot_extensions.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,6 +89,9 @@ int main(int argc, char **argv)
         SET_TEXT(route->features, "%s", argv[3]);
     void *session = backend->open(profile->devices, route, argc == 5 ? argv[4] : "", &reason);
     require(session && workspace_open(&workspace, 64 << 20), "opening", reason.message);
+    const char *lent = backend == &opencl_backend ? getenv("LENT_EXTENSION") : NULL;
+    require(!lent || lend_dot_extension(&((struct opencl_session *)session)->device.cl, lent),
+            "no such extension:", lent);
 
     for (int precision = 0; precision < PRECISION_COUNT; precision++) {
         char ran[256] = "";

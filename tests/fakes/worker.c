@@ -106,6 +106,8 @@ int main(int argc, char **argv)
         start_child();
         crash();
     }
+    if (strcmp(mode, "other_release") == 0) /* the rest is a request that it does not know */
+        recv(WORKER_SOCKET, request, 1, 0);
     if (strcmp(mode, "chatter") == 0) {
         puts("{\"error\": {\"message\": \"from a driver\"}}");
         fflush(stdout);

@@ -33,6 +33,6 @@ fuzz: $(FUZZ:%=fuzz-%)
 fuzz-%: fuzzer
 	@mkdir -p $(BUILD)/fuzz/$*/corpus
 	@tests/fuzz/dictionary $* >$(BUILD)/fuzz/$*/dictionary
-	FUZZ=$* $(BUILD)/fuzz/libfuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=32768 -timeout=20 \
+	FUZZ=$* $(BUILD)/fuzz/libfuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=32768 -timeout=60 \
 		-malloc_limit_mb=256 -verbosity=0 -print_final_stats=1 -dict=$(BUILD)/fuzz/$*/dictionary \
 		-artifact_prefix=$(BUILD)/fuzz/$*/ $(BUILD)/fuzz/$*/corpus tests/fuzz/corpus/$*

@@ -1,6 +1,7 @@
 """The calls that need no runtime."""
 
 import ctypes
+import dataclasses
 import json
 import os
 import pickle
@@ -60,9 +61,9 @@ def test_a_cold_choice_measures_and_a_warm_one_starts_nothing(tmp_path):
     assert (again.basis, again.latency_ms) == ("measured", pytest.approx(cold.latency_ms / 2, 1e-3))
     accel_probe.record("@resnet50", cold, failure="é" * 300, **options)
     rejected = accel_probe.select("@resnet50", **options).rejected
-    assert [one.precision for one in rejected if one.reason.code == "run_failed"] == [
-        cold.precision
-    ]
+    failed = [one for one in rejected if one.reason.code == "run_failed"]
+    assert [(one.variant, one.precision) for one in failed] == [(0, cold.precision)]
+    assert json.loads(json.dumps(dataclasses.asdict(cold)))["device"] == "cpu0"
 
 
 def test_the_answers_are_the_commands():

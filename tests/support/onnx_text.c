@@ -145,6 +145,17 @@ static struct bytes initializer(char **words)
     return tensor;
 }
 
+static struct bytes sparse_initializer(char **words)
+{
+    struct bytes result = {0};
+    put_message(&result, 1, initializer((char *[]){"const", words[1], words[2], "1", "1"}));
+    put_message(&result, 2, initializer((char *[]){"const", "", "int64", "1", "0"}));
+    const char *list = words[3];
+    for (char item[64]; list_next(&list, item, sizeof item);)
+        put_number(&result, 3, strtoll(item, NULL, 10));
+    return result;
+}
+
 static void put_statements(char *text, struct bytes *graph, int node_field, struct bytes *model);
 
 static struct bytes attribute(char *word)
@@ -177,9 +188,14 @@ static void put_names(struct bytes *to, int field, const char *list)
         put_string(to, field, strcmp(item, "_") == 0 ? "" : item);
 }
 
-static void put_operator(struct bytes *to, int name_field, int domain_field, const char *word)
+static void put_operator(struct bytes *to, int name_field, int domain_field, int overload_field,
+                         char *word)
 {
-    const char *colon = strchr(word, ':');
+    char *colon = strchr(word, ':'), *slash = strchr(word, '/');
+    if (slash) {
+        put_string(to, overload_field, slash + 1);
+        *slash = '\0';
+    }
     put_string(to, name_field, colon ? colon + 1 : word);
     if (colon)
         put_data(to, domain_field, word, colon - word);
@@ -189,7 +205,7 @@ static struct bytes node(char **words)
 {
     struct bytes result = {0};
     put_names(&result, 2, words[0]);
-    put_operator(&result, 4, 7, words[2]);
+    put_operator(&result, 4, 7, 8, words[2]);
     for (char **word = words + 3; *word; word++) {
         if (strchr(*word, '='))
             put_message(&result, 5, attribute(*word));
@@ -202,7 +218,7 @@ static struct bytes node(char **words)
 static struct bytes function(char **words)
 {
     struct bytes result = {0};
-    put_operator(&result, 1, 10, words[1]);
+    put_operator(&result, 1, 10, 13, words[1]);
     put_names(&result, 4, words[2]);
     put_names(&result, 5, words[3]);
     put_statements(inside_braces(words[4]), &result, 7, NULL);
@@ -228,6 +244,8 @@ static void put_statements(char *text, struct bytes *graph, int node_field, stru
                         declaration(words));
         else if (list_has("weight,external,const", first))
             put_message(graph, 5, initializer(words));
+        else if (strcmp(first, "sparse") == 0)
+            put_message(graph, 15, sparse_initializer(words));
         else if (model && words[4] && strcmp(first, "function") == 0)
             put_message(model, 25, function(words));
         else if (strcmp(first, "opset") != 0)

@@ -109,6 +109,7 @@ static const struct fact {
     FACT(MAX_COMPUTE_UNITS, 4),
     FACT(MAX_CLOCK_FREQUENCY, 4),
     FACT(MAX_WORK_GROUP_SIZE, 8),
+    FACT(MAX_WORK_ITEM_SIZES, 8),
     FACT(GLOBAL_MEM_SIZE, 8),
     FACT(MAX_MEM_ALLOC_SIZE, 8),
     FACT(LOCAL_MEM_SIZE, 8),
@@ -191,6 +192,11 @@ static void *create_from_binary(void *context, cl_uint count, void *ids, const s
 static cl_int build_program(struct object *program, cl_uint count, void *ids, const char *options,
                             void *notify, void *data)
 {
+    const char *refused = text_in(script, "refuses");
+    if (*refused && strstr(program->from_source ? options : "binaries", refused)) {
+        log_line("refused");
+        return CL_BUILD_PROGRAM_FAILURE;
+    }
     if (!program->from_source)
         return CL_SUCCESS;
     log_line("build");

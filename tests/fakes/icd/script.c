@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 json_t *script;
+static bool has_company;
 
 uint64_t number_of(const json_t *value)
 {
@@ -59,7 +60,8 @@ enum fault fault_at(const char *place, const char *kernel)
         os_sleep(json_number_value(json_object_get(script, "build_seconds")));
     os_sleep(json_number_value(json_object_get(json_object_get(script, "delays"), place)));
     if (strcmp(text_in(script, "at"), place) != 0 || !strstr(kernel, text_in(script, "kernel")) ||
-        (*spared && strstr(kernel, spared)) || times++ < number_in(script, "after") ||
+        (*spared && strstr(kernel, spared)) || (number_in(script, "in_company") && !has_company) ||
+        times++ < number_in(script, "after") ||
         (number_in(script, "times") && faults++ >= number_in(script, "times")))
         return NO_FAULT;
     if (list_has("crash,hang", fault))
@@ -85,6 +87,8 @@ __attribute__((constructor)) static void load(void)
         !(script = json_load_file(SET_TEXT(path, "%s.json", self.dli_fname), 0, NULL)))
         abort();
     log_line("load");
+    has_company = getenv("FAKE_DRIVER_LOADED");
+    setenv("FAKE_DRIVER_LOADED", "1", true);
     os_sleep(json_number_value(json_object_get(script, "start_seconds")));
     fault_at("load", "");
 }

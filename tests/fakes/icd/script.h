@@ -11,6 +11,8 @@
  *   spares          never where the kernel's name has this in it
  *   after           only from the next time on, after so many
  *   times           only so many times in a process
+ *   in_company      1: only if another fake driver was loaded into the process before it
+ *   refuses         OpenCL builds nothing with this in its options; or `binaries`
  *   log             a file that gets a line for each load, and for each build from source
  */
 #ifndef TESTS_FAKES_ICD_SCRIPT_H

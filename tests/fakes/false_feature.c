@@ -1,0 +1,32 @@
+/* Linked into a real worker: its CPU announces AVX-VNNI, and then traps on it. With
+ * FAKE_TRAP_DEPTH, every int8 product of that depth traps too, whatever the instruction set. */
+#include "kernels/cpu/product.h"
+#include "probe/cpu_features.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+unsigned real_features(void) __asm__("__real_cpu_features_here");
+unsigned false_features(void) __asm__("__wrap_cpu_features_here");
+typedef bool prepare_fn(struct product *product, const struct tiler *tiler,
+                        const struct problem *problem, double l2_bytes);
+prepare_fn real_prepare __asm__("__real_product_prepare");
+prepare_fn trapping_prepare __asm__("__wrap_product_prepare");
+
+unsigned false_features(void)
+{
+    return (real_features() & ISA_AVX2) | BIT(CPU_AVX_VNNI);
+}
+
+bool trapping_prepare(struct product *product, const struct tiler *tiler,
+                      const struct problem *problem, double l2_bytes)
+{
+    const char *depth = getenv("FAKE_TRAP_DEPTH");
+    const struct test *test = &problem->test;
+    if (test->precision == INT8 && (tiler == &isa_avx_vnni.tilers[INT8] ||
+                                    (depth && test_depth(test) == strtod(depth, NULL)))) {
+        signal(SIGILL, SIG_DFL);
+        raise(SIGILL);
+    }
+    return real_prepare(product, tiler, problem, l2_bytes);
+}

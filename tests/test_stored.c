@@ -1,0 +1,81 @@
+/* What users have stored opens whole in every later release. The files in tests/data/stored/ are
+ * never changed: a new version of a format gets new ones. Results are in test_race.c. */
+#include "lib/result_keys.h"
+#include "tests/support/machine.h"
+#include "tests/support/onnx_text.h"
+#include "tests/support/pt2_text.h"
+#include "tests/support/tflite_text.h"
+
+#define STORED "tests/data/stored/"
+
+/* Fields may have been added, and nothing else. */
+static void assert_keeps(json_t *now, json_t *before, const char *place)
+{
+    const char *key;
+    size_t index;
+    json_t *part;
+    if (!json_is_object(before) &&
+        (json_is_array(before)    ? json_array_size(now) != json_array_size(before)
+         : json_is_number(before) ? json_number_value(now) != json_number_value(before)
+                                  : !json_equal(now, before)))
+        fail_msg("%s was %s, and is %s", place, json_shown(before, ""), json_shown(now, ""));
+    json_object_foreach(before, key, part)
+        assert_keeps(json_object_get(now, key), part, formatted("%s.%s", place, key));
+    json_array_foreach(before, index, part)
+        assert_keeps(json_array_get(now, index), part, formatted("%s.%zu", place, index));
+}
+
+TEST(profiles_and_workloads_open_whole)
+{
+    static const char *const files[][2] = {
+        {"list --profile", "tests/data/zen5.json"},
+        {"list --profile", STORED "profile.json"},
+        {"inspect", STORED "workload-language.json"},
+        {"inspect", STORED "workload-training.json"},
+    };
+    FOR_EACH(file, files, LENGTH(files))
+        assert_keeps(probe("%s %s", (*file)[0], (*file)[1]),
+                     parse_json(read_file((*file)[1], NULL)), (*file)[1]);
+    assert_json(probe("select " STORED "workload-language.json --profile tests/data/zen5.json"),
+                "choice.basis", "predicted");
+}
+
+static const char *key_of(struct accel_model model, struct accel_options options)
+{
+    struct accel_workload *workload;
+    struct accel_error error;
+    options.size = sizeof options;
+    if (accel_inspect(&model, &options, &workload, &error))
+        fail_msg("%s", error.message);
+    const char *key = formatted("%016llx", (unsigned long long)workload_key(workload));
+    accel_workload_free(workload);
+    return key;
+}
+
+TEST(a_models_results_keep_their_name)
+{
+    const struct accel_options plain = {0};
+    const char *const keys[][2] = {
+        {key_of(onnx_model(small_network), plain), "f557543fb894c4fa"},
+        {key_of(onnx_model(small_network), (struct accel_options){.batch = 4, .train = true}),
+         "94a78edab8b20118"},
+        {key_of(tflite_model(
+                    "input x:fp32:1,16; FULLY_CONNECTED x w:int8:4,16 - > y:fp32:1,4; output y"),
+                plain),
+         "da9cd8f3815dbbf0"},
+        {key_of(pt2_model("input x f32 1,8,9,9\nparameter w f32 4,8,3,3\ny f32 1,4,7,7 = "
+                          "aten.conv2d x w\noutput y"),
+                plain),
+         "124392fe0c915cd8"},
+        {key_of((struct accel_model){.path = STORED "workload-language.json"}, plain),
+         "1bbb74b76d9f707a"},
+        {key_of((struct accel_model){.path = "@resnet50"}, plain), "6bb322171a4fe9ab"},
+        {key_of((struct accel_model){.path = "@llama3-8b"},
+                (struct accel_options){.weights = "q4_k_m"}),
+         "e9c8a61833fd918d"},
+    };
+    FOR_EACH(key, keys, LENGTH(keys))
+        assert_string_equal((*key)[0], (*key)[1]);
+}
+
+RUN_TESTS(T(profiles_and_workloads_open_whole), T(a_models_results_keep_their_name))
