@@ -30,7 +30,7 @@ TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
 IS_X86 := $(filter x86_64%,$(TARGET))
 KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
 CORE := $(call objects,core)
-LIBRARY := $(call objects,lib model model/* select select/* report)
+LIBRARY := $(call objects,lib profiler store model model/* select select/* report)
 DEVICES = $(call objects,probe kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
 	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/without/%.o)
 
@@ -94,7 +94,7 @@ $(BUILD)/flags: FORCE
 
 $(BUILD)/prefix: FORCE
 	@$(call remember,$(PREFIX))
-$(BUILD)/obj/lib/worker_path.o: $(BUILD)/prefix
+$(BUILD)/obj/profiler/worker_path.o: $(BUILD)/prefix
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags Makefile
 	$(call SAY,CC)

@@ -1,14 +1,14 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "core/c_locale.h"
 #include "core/profile_json.h"
-#include "lib/cache.h"
-#include "lib/obtain.h"
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
+#include "profiler/obtain.h"
 #include "report/report.h"
 #include "select/rooflines.h"
 #include "select/runtimes.h"
+#include "store/cache.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,13 +2,13 @@
 #include "core/allowance.h"
 #include "core/fleet.h"
 #include "lib/fleet.h"
-#include "lib/fleet_files.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
 #include "report/report.h"
 #include "select/rank.h"
+#include "store/fleet_files.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,9 +3,9 @@
 
 #include "core/profile_json.h"
 #include "core/text.h"
-#include "lib/fleet_files.h"
 #include "select/fleet.h"
 #include "select/rank.h"
+#include "store/fleet_files.h"
 
 #include <stdlib.h>
 #include <string.h>

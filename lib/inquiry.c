@@ -1,10 +1,10 @@
 #include "lib/inquiry.h"
 
 #include "core/os.h"
-#include "lib/obtain.h"
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
+#include "profiler/obtain.h"
 #include "select/rank.h"
 #include "select/runtimes.h"
 

@@ -2,8 +2,8 @@
 
 #include "core/fields.h"
 #include "core/text.h"
-#include "lib/cache.h"
 #include "lib/result_keys.h"
+#include "store/cache.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Where Android and boards keep their libraries, and where an app keeps the worker and the cache.
  */
-#include "lib/fingerprint.h"
+#include "store/fingerprint.h"
 #include "tests/support/machine.h"
 
 #define AMPLE " --budget 300s"

@@ -1,9 +1,9 @@
 /* Races and recorded runs, on a made-up laptop whose profile is put into the cache. */
 #include "core/profile_json.h"
 #include "core/text.h"
-#include "lib/cache.h"
-#include "lib/fingerprint.h"
-#include "lib/host.h"
+#include "profiler/host.h"
+#include "store/cache.h"
+#include "store/fingerprint.h"
 
 #include "tests/support/machine.h"
 #include "tests/support/onnx_text.h"

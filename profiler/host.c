@@ -1,0 +1,93 @@
+#include "profiler/host.h"
+
+#include "core/os.h"
+#include "core/text.h"
+#include "profiler/surroundings.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#define SUPPLIES "/sys/class/power_supply"
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
+/* "mains", "battery", or "" on a machine that does not say. */
+static const char *power_source(void)
+{
+    const char *source = "";
+    DIR *supplies = opendir(SUPPLIES);
+    for (struct dirent *entry; supplies && source[0] != 'm' && (entry = readdir(supplies));) {
+        char online[4], scope[16];
+        /* Only adapters have "online", unless they are part of a device such as a mouse. */
+        if (entry->d_name[0] == '.' ||
+            !os_read_text(online, sizeof online, SUPPLIES "/%s/online", entry->d_name))
+            continue;
+        os_read_text(scope, sizeof scope, SUPPLIES "/%s/scope", entry->d_name);
+        if (strcmp(scope, "Device") != 0)
+            source = online[0] == '0' ? "battery" : "mains";
+    }
+    if (supplies)
+        closedir(supplies);
+    return source;
+}
+
+void host_describe(struct host *host)
+{
+    struct utsname system;
+    if (uname(&system) == 0) {
+        SET_TEXT(host->name, "%s", system.nodename);
+        SET_TEXT(host->os, "%s %s %s", system.sysname, system.release, system.machine);
+    }
+    SET_TEXT(host->power, "%s", power_source());
+}
+
+void host_describe_surroundings(struct host *host)
+{
+    const char *recording = os_variable("HWLOC_FSROOT");
+    surroundings_read(recording ? recording : "", host);
+}
+
+/* amdgpu says it in sysfs. Asking a card that sleeps would wake it. */
+static double free_on_card(const struct device *device)
+{
+    char text[32];
+    if (strcmp(device->kernel_driver, "amdgpu") != 0 || device->shares_host_memory ||
+        device->parent[0] ||
+        !os_read_text(text, sizeof text, PCI_DEVICES "/%s/power/runtime_status", device->pci) ||
+        strcmp(text, "suspended") == 0 ||
+        !os_read_text(text, sizeof text, PCI_DEVICES "/%s/mem_info_vram_used", device->pci))
+        return NAN;
+    return device->memory_bytes - fmin(strtod(text, NULL), device->memory_bytes);
+}
+
+void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,
+                           bool just_listed)
+{
+    const bool is_recording = os_variable("HWLOC_FSROOT") || os_variable("HWLOC_XMLFILE");
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (device->kind == KIND_CPU && !is_recording)
+            device->available_bytes = fmin(allowance->available_bytes, device->memory_bytes);
+        if (device->kind != KIND_CPU && !just_listed)
+            device->available_bytes = is_recording ? NAN : free_on_card(device);
+    }
+}
+
+bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *allowance)
+{
+    struct device *cpu = profile_add_device(profile);
+    struct route *route = cpu ? device_add_route(cpu) : NULL;
+    if (!route)
+        return false;
+    SET_TEXT(cpu->id, "cpu0");
+    SET_TEXT(cpu->name, "CPU");
+    cpu->kind = KIND_CPU;
+    cpu->threads = threads_within_quota(allowance->cpus, allowance->cpu_quota);
+    cpu->memory_bytes = allowance->memory_bytes;
+    cpu->shares_host_memory = true;
+    cpu->cpu.quota_cpus = allowance->cpu_quota;
+    route->api = ACCEL_API_NATIVE;
+    route->index = 0;
+    return true;
+}

@@ -1,0 +1,19 @@
+/* What can be learnt of this machine by cheap reads, with no process started. */
+#ifndef PROFILER_HOST_H
+#define PROFILER_HOST_H
+
+#include "core/allowance.h"
+#include "core/profile.h"
+
+void host_describe(struct host *host);
+/* The rest, which is not part of the fingerprint. */
+void host_describe_surroundings(struct host *host);
+
+/* Wakes no device. What a driver said of a GPU stands only if it was `just_listed`. */
+void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,
+                           bool just_listed);
+
+/* Adds a cpu0 of unknown speed, for when the worker cannot say more. */
+bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *allowance);
+
+#endif

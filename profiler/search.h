@@ -1,0 +1,35 @@
+/* The search for one API's devices. One worker lists them as the application would. If it dies or
+ * is slow, one worker a driver finds the culprits, and one more lists the survivors together. */
+#ifndef PROFILER_SEARCH_H
+#define PROFILER_SEARCH_H
+
+#include "profiler/lister.h"
+
+/* The first listers; then one for each driver. */
+enum {
+    AS_IT_IS,
+    WITHOUT_LAYERS,
+    SURVIVORS,
+    FIRST_DRIVER,
+    MAX_LISTERS = FIRST_DRIVER + MAX_DRIVERS
+};
+
+struct search {
+    struct mission *mission;
+    int api;
+    double started, patience;
+    bool split, tried_again, ended;
+    uint32_t survivors; /* the drivers that SURVIVORS lists */
+    struct drivers drivers;
+    struct lister listers[MAX_LISTERS];
+};
+
+/* A driver has `patience` seconds; listing the survivors may take longer. NULL when memory is
+ * short. */
+struct search *search_start(struct mission *mission, int api, double patience);
+/* Call this while the listers' workers are served, until it returns false. */
+bool search_goes_on(struct search *search);
+/* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
+struct accel_profile *search_end(struct search *search, struct api_status *status);
+
+#endif

@@ -1,0 +1,65 @@
+/* Worker processes, several of which may run at once. See core/protocol.h. */
+#ifndef PROFILER_WORKER_H
+#define PROFILER_WORKER_H
+
+#include "core/error.h"
+#include "core/os.h"
+#include "core/tree.h"
+
+#include <sys/types.h>
+
+enum { MAX_WORKERS = 128 };
+
+enum phase {
+    WORKER_IDLE,
+    WORKER_RUNNING,
+    WORKER_FINISHED,
+    WORKER_NOT_STARTED, /* or refused the request */
+    WORKER_DIED,        /* or sent something that is no record */
+    WORKER_STOPPED,
+};
+
+enum verdict { CARRY_ON, FINISHED, NONSENSE, NO_MEMORY, GONE };
+
+/* Of a record whose reading failed. */
+static inline enum verdict verdict_on(int status)
+{
+    return status == ACCEL_ERROR_SYSTEM ? NO_MEMORY : NONSENSE;
+}
+
+struct worker {
+    enum verdict (*receive)(void *context, const struct tree *record);
+    void *context;
+
+    enum phase phase;
+    double last_heard, killed_at;
+    struct reason refusal;
+    int wait_status;
+    bool out_of_memory; /* here, so it is not to blame */
+
+    const char *path;
+    bool restarted;
+    pid_t pid;
+    int socket;
+    char *request, *unsent;
+    char *received; /* the start of a record whose end is still to come */
+    size_t length;
+};
+
+/* Takes over `request`. The caller sets `receive` and `context`. One that somebody else kills is
+ * started again, once, and its records begin anew. */
+void worker_start(struct worker *worker, const char *path, json_t *request);
+/* Serves those that are running, for a moment and not beyond `deadline`. Returns how long it slept.
+ */
+double workers_serve(struct worker *const *workers, size_t count, double deadline);
+/* Does not wait, so that several can die at once. Call worker_stop next. */
+void worker_kill(struct worker *worker);
+/* Kills it if it is running. One that has ended leaves no process and holds nothing. */
+void worker_stop(struct worker *worker);
+/* Why it did not finish, as a sentence about `subject`. */
+void worker_explain(const struct worker *worker, const char *subject, struct reason *reason);
+
+/* In worker_path.c. An option or variable is taken at its word, even if nothing is there. */
+void worker_locate(const struct accel_options *options, char path[PATH_BYTES]);
+
+#endif

@@ -1,0 +1,253 @@
+#include "store/cache.h"
+
+#include "core/drivers.h"
+#include "core/profile_json.h"
+#include "core/text.h"
+#include "core/vendor_files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PREFIX "profile-"
+
+enum {
+    FINGERPRINT_DIGITS = 16,
+    FILE_PATH_BYTES = PATH_BYTES + 64,
+    KEPT_SECONDS = 90 * 24 * 3600,
+    KEPT_PROFILES = 64,
+    TEMPORARY_SECONDS = 3600,
+    GRACE_SECONDS = 2,
+};
+
+static const struct field retry_fields[] = {
+    {FIELD_AS("count", accel_profile, retries, INT)},
+    {FIELD(accel_profile, tried_at, TIME)},
+    {FIELD(accel_profile, budget_seconds, NUMBER)},
+    {0},
+};
+
+bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES])
+{
+    const char *xdg = os_variable("XDG_CACHE_HOME"), *home = os_variable("HOME");
+    /* An app has no home, and adb's is read-only. Each has a temporary folder of its own. */
+    const bool is_homeless = android_root() && (!home || strcmp(home, "/") == 0);
+    const char *const places[][2] = {
+        {options->cache_dir, ""},
+        {os_variable("ACCEL_PROBE_CACHE"), ""},
+        {xdg && xdg[0] == '/' ? xdg : NULL, "/accel-probe"}, /* a relative one is invalid */
+        {is_homeless ? os_variable("TMPDIR") : NULL, "/accel-probe"},
+        {home, "/.cache/accel-probe"},
+    };
+    for (size_t i = 0; i < LENGTH(places); i++)
+        if (places[i][0] && places[i][0][0])
+            return snprintf(folder, PATH_BYTES, "%s%s", places[i][0], places[i][1]) < PATH_BYTES;
+    return false;
+}
+
+void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint,
+                double deadline)
+{
+    if (options->cache_mode == ACCEL_CACHE_OFF || !cache_folder(options, cache->folder))
+        cache->folder[0] = '\0';
+    SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint);
+    cache->lock = -1;
+    cache->holds_lock = cache->out_of_memory = false;
+    cache->deadline = deadline;
+}
+
+void cache_close(struct cache *cache)
+{
+    if (cache->holds_lock) {
+        futimens(cache->lock, NULL);
+        flock(cache->lock, LOCK_UN); /* a fork meanwhile would otherwise keep it */
+    }
+    if (cache->lock >= 0)
+        close(cache->lock);
+    cache->lock = -1;
+    cache->holds_lock = false;
+}
+
+static char *path_of(const struct cache *cache, const char *ending, char path[FILE_PATH_BYTES])
+{
+    snprintf(path, FILE_PATH_BYTES, "%s/%s%s", cache->folder, cache->name, ending);
+    return path;
+}
+
+struct accel_profile *cache_load(struct cache *cache)
+{
+    char path[FILE_PATH_BYTES], *text = NULL;
+    size_t length = 0;
+    const int problem = cache->folder[0] ? os_read_trusted(path_of(cache, ".json", path),
+                                                           MAX_PROFILE_BYTES, &text, &length)
+                                         : ENOENT;
+    struct arena arena = {0};
+    const struct tree *json = problem ? NULL : tree_parse(text, length, &arena);
+    struct accel_profile *profile = NULL;
+    const int status = json ? profile_from_json(json, &profile, NULL) : ACCEL_ERROR_INPUT;
+    cache->out_of_memory |= problem == ENOMEM || arena.exhausted || status == ACCEL_ERROR_SYSTEM;
+    if (profile && (profile->suite != SUITE_REVISION || !profile->api_count ||
+                    !profile_cpu(profile) || !profile_cpu(profile)->route_count)) {
+        accel_profile_free(profile);
+        profile = NULL;
+    }
+    if (profile)
+        fields_read(tree_get(json, "retry"), retry_fields, profile, &(struct json_place){0});
+    arena_free(&arena);
+    free(text);
+    return profile;
+}
+
+/* The holder sets the file's time ahead, to when it will be done. That needs no room on the disk.
+ */
+static void promise(const struct cache *cache)
+{
+    const time_t left = (time_t)MAX(cache->deadline - os_now(), 0);
+    const struct timespec due = {time(NULL) + left + GRACE_SECONDS, 0};
+    futimens(cache->lock, (struct timespec[]){due, due});
+}
+
+static bool is_overdue(const struct stat *lock)
+{
+    return lock->st_mtime > lock->st_ctime && time(NULL) > lock->st_mtime;
+}
+
+enum lock_result cache_try_lock(struct cache *cache)
+{
+    char path[FILE_PATH_BYTES];
+    struct stat facts;
+    if (cache->holds_lock)
+        return LOCK_HELD;
+    if (cache->lock < 0 && cache->folder[0]) {
+        os_make_folders(cache->folder);
+        cache->lock = open(path_of(cache, ".lock", path),
+                           O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    }
+    if (cache->lock < 0)
+        return LOCK_UNAVAILABLE;
+    cache->holds_lock = flock(cache->lock, LOCK_EX | LOCK_NB) == 0;
+    if (cache->holds_lock) {
+        promise(cache);
+        return LOCK_HELD;
+    }
+    if (errno != EWOULDBLOCK || fstat(cache->lock, &facts) != 0)
+        return LOCK_UNAVAILABLE;
+    if (facts.st_nlink && !is_overdue(&facts))
+        return LOCK_BUSY;
+    if (facts.st_nlink && unlink(path_of(cache, ".lock", path)) != 0 && errno != ENOENT)
+        return LOCK_UNAVAILABLE;
+    cache_close(cache); /* the next try takes a new file */
+    return LOCK_BUSY;
+}
+
+/* The part after the digits, or NULL if the file is not ours: the folder may be shared. */
+static const char *ending_of(const char *name)
+{
+    static const char *const kinds[][2] = {
+        {PREFIX, ".json"}, {PREFIX, ".lock"}, {"kernels-", ".bin"}, {"drivers-", ""}};
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        const size_t prefix = strlen(kinds[i][0]);
+        if (!starts_with(name, kinds[i][0]) ||
+            strspn(name + prefix, "0123456789abcdef") != FINGERPRINT_DIGITS)
+            continue;
+        const char *ending = name + prefix + FINGERPRINT_DIGITS;
+        const size_t known = strlen(kinds[i][1]);
+        if (starts_with(ending, kinds[i][1]) &&
+            (!ending[known] || starts_with(ending + known, ".tmp")))
+            return ending;
+    }
+    return NULL;
+}
+
+/* A file, or a folder of drivers' manifests. Returns 0 or an errno. */
+static int remove_entry(DIR *folder, const char *name)
+{
+    char manifest[16];
+    int inner = openat(dirfd(folder), name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    for (int i = 0; inner >= 0 && i < MAX_DRIVERS; i++)
+        unlinkat(inner, SET_TEXT(manifest, DRIVER_MANIFEST_FORMAT, i), 0);
+    if (inner >= 0)
+        close(inner);
+    return unlinkat(dirfd(folder), name, inner >= 0 ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT
+               ? 0
+               : errno;
+}
+
+/* Removes what is too old, and the oldest profile if there are too many. One goes for each that
+ * comes, which is enough. */
+static void prune(const struct cache *cache)
+{
+    DIR *folder = opendir(cache->folder);
+    if (!folder)
+        return;
+    char oldest[64] = "";
+    time_t oldest_time = 0, now = time(NULL);
+    int profiles = 0;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        const char *ending = ending_of(entry->d_name);
+        struct stat facts;
+        if (!ending || fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
+            (starts_with(entry->d_name, cache->name) && !strstr(ending, ".tmp")))
+            continue;
+        if (now - facts.st_mtime > (strstr(ending, ".tmp") ? TEMPORARY_SECONDS : KEPT_SECONDS)) {
+            remove_entry(folder, entry->d_name);
+        } else if (strcmp(ending, ".json") == 0 && (!profiles++ || facts.st_mtime < oldest_time)) {
+            oldest_time = facts.st_mtime;
+            SET_TEXT(oldest, "%.*s", (int)(ending - entry->d_name), entry->d_name);
+        }
+    }
+    for (int i = 0; i < 2 && profiles >= KEPT_PROFILES; i++) {
+        char name[80];
+        unlinkat(dirfd(folder), SET_TEXT(name, "%s%s", oldest, i ? ".lock" : ".json"), 0);
+    }
+    closedir(folder);
+}
+
+int cache_store(const struct cache *cache, const struct accel_profile *profile)
+{
+    char path[FILE_PATH_BYTES];
+    if (!cache->folder[0])
+        return 0;
+    if (cache->out_of_memory)
+        return ENOMEM;
+    json_t *retry = fields_write(json_object(), retry_fields, profile);
+    char *text = json_to_text(json_with(profile_to_json(profile), "retry", retry), false);
+    int problem =
+        text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text)) : ENOMEM;
+    free(text);
+    prune(cache);
+    return problem;
+}
+
+int cache_cleared(const char *folder, int problem, struct accel_error *error)
+{
+    if (problem == ENOMEM)
+        return fail_memory(error);
+    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",
+                          folder, strerror(problem))
+                   : ACCEL_OK;
+}
+
+int cache_clear(const struct accel_options *options, struct accel_error *error)
+{
+    char path[PATH_BYTES];
+    if (!cache_folder(options, path))
+        return ACCEL_OK;
+    DIR *folder = opendir(path);
+    int problem = folder || errno == ENOENT ? 0 : errno;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int own = ending_of(entry->d_name) ? remove_entry(folder, entry->d_name) : 0;
+        problem = own ? own : problem;
+    }
+    if (folder)
+        closedir(folder);
+    return cache_cleared(path, problem, error);
+}

@@ -1,0 +1,40 @@
+/* Profiles on disk, a file a fingerprint, beside compiled kernels and folders of drivers.
+ * A cache that cannot be used is never an error. */
+#ifndef STORE_CACHE_H
+#define STORE_CACHE_H
+
+#include "core/os.h"
+#include "core/profile.h"
+
+struct cache {
+    char folder[PATH_BYTES]; /* empty when there is none */
+    char name[32];           /* of this machine's files, without an ending */
+    int lock;
+    bool holds_lock;
+    double deadline;
+    bool out_of_memory; /* so a load may have missed what is stored */
+};
+
+enum lock_result { LOCK_HELD, LOCK_BUSY, LOCK_UNAVAILABLE };
+
+/* False when no option or variable says where it is. */
+bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES]);
+
+/* The caller will be done by `deadline`, on the clock of os_now. */
+void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint,
+                double deadline);
+void cache_close(struct cache *cache);
+
+/* NULL when there is nothing usable. */
+struct accel_profile *cache_load(struct cache *cache);
+/* Does not wait. The lock is held until cache_close, or the end of the process. One that is
+ * kept past its holder's deadline, as by a stopped process or a forked one, is replaced. */
+enum lock_result cache_try_lock(struct cache *cache);
+/* Replaces the file in one step and prunes old ones. Returns 0 or an errno. */
+int cache_store(const struct cache *cache, const struct accel_profile *profile);
+
+int cache_clear(const struct accel_options *options, struct accel_error *error);
+/* The status of a clearing that ended with 0 or an errno. */
+int cache_cleared(const char *folder, int problem, struct accel_error *error);
+
+#endif

@@ -1,0 +1,23 @@
+/* The profiles of a fleet, among the files and folders that name it. */
+#ifndef STORE_FLEET_FILES_H
+#define STORE_FLEET_FILES_H
+
+#include "core/error.h"
+#include "core/memory.h"
+
+enum { MAX_FLEET = 100000 };
+
+struct fleet_files {
+    const char **paths; /* in order, each once */
+    size_t count;
+    struct arena arena;
+};
+
+/* Whether the paths, which may be NULL, are several or a folder. */
+bool is_fleet(const char *const *paths);
+/* Finds at least one. Release `files` whatever this returns. */
+int fleet_files_find(const char *const *paths, struct fleet_files *files,
+                     struct accel_error *error);
+void fleet_files_release(struct fleet_files *files);
+
+#endif
