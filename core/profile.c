@@ -33,6 +33,9 @@ struct device *profile_add_device(struct accel_profile *profile)
             .link_lanes = UNKNOWN,
             .compute_units = UNKNOWN,
             .max_mhz = UNKNOWN,
+            .memory_bus_bits = UNKNOWN,
+            .memory_mhz = UNKNOWN,
+            .last_cache_bytes = NAN,
             .threads = UNKNOWN,
             .memory_bytes = NAN,
             .available_bytes = NAN,
@@ -135,6 +138,7 @@ bool route_copy_scores(struct route *route, const struct route *from)
     FOR_EACH(score, from->scores, from->score_count)
         copied &= route_set_score(route, score);
     route->complete = from->complete && copied;
+    route->finished_parts = copied ? from->finished_parts : 0;
     route_summarize(route);
     return copied;
 }

@@ -59,6 +59,7 @@ struct route {
     int best_threads;
     char scores_from[32];            /* the identical device that was timed in its place */
     bool complete;                   /* nothing is left to measure */
+    int finished_parts;              /* of the suite: see core/suite.h */
     int precisions[PRECISION_COUNT]; /* enum support */
     struct peaks peaks;
     struct score *scores;
@@ -90,8 +91,10 @@ struct device {
     double link_gtransfers_per_s; /* the most that its PCIe link can do */
     int link_lanes;
     int compute_units, max_mhz;
-    int threads;        /* that this process can run at once */
-    char features[512]; /* a comma-separated list */
+    int memory_bus_bits, memory_mhz;
+    double last_cache_bytes; /* all of the last-level caches that this process can use, together */
+    int threads;             /* that this process can run at once */
+    char features[512];      /* a comma-separated list */
     double memory_bytes, available_bytes;
     bool shares_host_memory;
     struct cpu_layout cpu;

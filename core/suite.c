@@ -20,6 +20,15 @@ bool test_equal(const struct test *a, const struct test *b)
            a->library == b->library && memcmp(a->shape, b->shape, sizeof a->shape) == 0;
 }
 
+unsigned test_part(const struct test *test)
+{
+    const bool convolves = test->kernel == KERNEL_CONV3X3 || test->kernel == KERNEL_DEPTHWISE3X3;
+    return suite_parts(test->library ? GROUP_LIBRARY
+                       : convolves   ? GROUP_CONVOLUTION
+                                     : GROUP_BASIC,
+                       BIT(test->precision));
+}
+
 bool test_is_product(const struct test *test)
 {
     return test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||

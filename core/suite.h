@@ -3,6 +3,7 @@
 #define CORE_SUITE_H
 
 #include "core/text.h"
+#include "core/words.h"
 
 /* Raise this when a kernel's meaning or speed changes: scores belong to their suite. */
 enum { SUITE_REVISION = 1 };
@@ -33,6 +34,22 @@ struct test {
     int threads;              /* UNKNOWN off the CPU */
     bool library;             /* run by cuBLAS or rocBLAS, and not by a kernel of ours */
 };
+
+/* The suite is divided into parts, so that a call can measure only what its model needs. A part is
+ * one group of tests in one precision, and a set of parts is a bit mask. Launches, transfers and
+ * bandwidth belong to the basic group. */
+enum test_group { GROUP_BASIC, GROUP_CONVOLUTION, GROUP_LIBRARY, GROUP_COUNT };
+
+enum { ALL_PARTS = BIT(GROUP_COUNT * PRECISION_COUNT) - 1 };
+
+/* The parts of one group in a set of precisions. */
+static inline unsigned suite_parts(enum test_group group, unsigned precisions)
+{
+    return precisions << group * PRECISION_COUNT;
+}
+
+/* The set that holds only this test's part. */
+unsigned test_part(const struct test *test);
 
 extern const char *const kernel_words[];
 extern const int kernel_rank[KERNEL_COUNT];

@@ -13,13 +13,16 @@ enum prepared { PREPARED, NO_SUCH_KERNEL, NO_ROOM };
 struct driven {
     /* Names the ways to run the test within the device's limits, and returns their count. */
     int (*variants)(void *session, const struct test *test, const char *names[MAX_KERNEL_VARIANTS]);
-    /* Builds one of them for the prepared problem, and spoils any earlier result. False if it turns
-     * out to be beyond the device. */
+    /* Builds one of them for the prepared problem; with `stage`, this spoils any earlier result.
+     * False if it turns out to be beyond the device. */
     bool (*use)(void *session, const char *variant);
     /* Copies the result to problem->output. */
     void (*fetch)(void *session);
     /* The first error since the last call, after which nothing was done; or false. */
     bool (*take_fault)(void *session, struct reason *fault);
+    /* Optional, before `use`: lays the operands out for the variant and uploads them, so that the
+     * time spent in `use` is only the driver's. */
+    void (*stage)(void *session, const char *variant);
 };
 
 /* What a driven backend adds when its API runs only whole graphs. `use` builds one of one layer. */

@@ -93,16 +93,16 @@ static int count_more_layers(double alone_seconds, double wait)
 
 /* Each run of a graph pays for a round trip and for moving its operands, and a layer inside a model
  * does not. So the score is what each further layer adds to the graph that was verified. */
-static void time_in_chain(struct race *race, const char *variant, double wait, struct score *score)
+static void time_in_chain(struct race *race, double wait, struct score *score)
 {
     const struct harness *harness = race->harness;
     const struct score alone = *score;
     const int more = count_more_layers(alone.seconds, wait);
-    race->starting(race->context, &score->test, ""); /* so that the next means a build */
-    race->starting(race->context, &score->test, variant);
-    if (!harness->backend->graphs->chain(harness->session, 1 + more))
+    race->building(race->context, true);
+    const bool is_built = harness->backend->graphs->chain(harness->session, 1 + more);
+    race->building(race->context, false);
+    if (!is_built)
         return;
-    race->starting(race->context, &score->test, variant);
     harness_time(harness, 0, score);
     const double added = score->seconds - alone.seconds, noise = score->seconds * NOISE_SHARE;
     const bool is_absurd = added < -noise;
@@ -123,7 +123,7 @@ static void time_variant(struct race *race, const char *variant, double to_beat,
     if (!(score->seconds > (to_beat + wait) * HOPELESS))
         harness_time(race->harness, has_graphs ? 0 : wait, score);
     if (has_graphs && !test_crosses_bus(test))
-        time_in_chain(race, variant, wait, score);
+        time_in_chain(race, wait, score);
     if (test_is_product(test)) {
         struct pace *pace = pace_of(race, test, variant);
         pace->seconds_per_step = fmin(pace->seconds_per_step, score->seconds / steps_of(test));
@@ -139,8 +139,12 @@ static struct score run_variant(struct race *race, const struct test *test,
     struct score score = {.test = *test, .seconds = NAN, .spread = NAN};
     SET_TEXT(score.implementation, "%s", variant);
     race->starting(race->context, test, variant);
-    if (backend->driven->use(session, variant)) {
-        race->starting(race->context, test, variant);
+    if (backend->driven->stage)
+        backend->driven->stage(session, variant);
+    race->building(race->context, true);
+    const bool is_built = backend->driven->use(session, variant);
+    race->building(race->context, false);
+    if (is_built) {
         backend->run(session, 1);
         backend->driven->fetch(session);
         if (problem_verify(problem, VERIFIED_OUTPUTS))

@@ -10,6 +10,7 @@ struct race {
     const struct route *route; /* a variant that its scores name as failed is left out */
     void (*starting)(void *context, const struct test *test, const char *variant);
     void (*faulted)(void *context, const struct reason *fault);
+    void (*building)(void *context, bool is_building);
     void *context;
 
     bool warm;

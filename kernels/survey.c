@@ -78,6 +78,7 @@ struct progress {
     struct race race;
     double fraction;
     unsigned library_precisions; /* while it is the library's turn */
+    unsigned unfinished_parts;   /* for lack of time */
     bool first_rows, out_of_time;
 };
 
@@ -91,6 +92,17 @@ static void announce(void *context, const struct test *test, const char *variant
 {
     const struct progress *progress = context;
     progress->survey->starting(progress->survey->context, test, variant, progress->fraction);
+}
+
+static void report_waiting(const struct survey *survey, bool is_waiting)
+{
+    if (survey->waiting && survey->backend->driven)
+        survey->waiting(survey->context, is_waiting);
+}
+
+static void report_build(void *context, bool is_building)
+{
+    report_waiting(((const struct progress *)context)->survey, is_building);
 }
 
 static void report_fault(void *context, const struct reason *fault)
@@ -119,8 +131,10 @@ static bool measure(struct progress *progress, const struct test *test, struct s
 {
     const struct survey *survey = progress->survey;
     progress->out_of_time |= !progress->first_rows && survey->now() >= survey->deadline;
-    if (progress->out_of_time)
+    if (progress->out_of_time) {
+        progress->unfinished_parts |= test_part(test);
         return false;
+    }
     if (!survey->backend->driven)
         return measure_on_cpu(progress, test, score);
     announce(progress, test, "");
@@ -229,6 +243,8 @@ static bool is_wanted(const struct progress *progress, const struct row *row,
         (test->kernel != KERNEL_MATMUL || !(progress->library_precisions & BIT(test->precision)) ||
          route_has_library_failure(route, "device_lost,broken_library")))
         return false;
+    if (!progress->first_rows && test_part(test) & survey->skipped_parts)
+        return false;
     if (progress->first_rows &&
         (test->precision != lead || (row->need != FIRST && row->need != FIRST_IF_QUICK)))
         return false;
@@ -258,8 +274,9 @@ static void run_rows(struct progress *progress, const struct effort *effort)
     }
 }
 
-/* Other programs may have spoilt the first rounds and ended since. Then the suite runs again. */
-static void reconsider_threads(struct progress *progress, struct ladder *ladder,
+/* Other programs may have spoilt the first rounds and ended since. Then the suite runs again, and
+ * this returns true. */
+static bool reconsider_threads(struct progress *progress, struct ladder *ladder,
                                const struct effort *effort)
 {
     struct route *route = progress->survey->route;
@@ -270,15 +287,16 @@ static void reconsider_threads(struct progress *progress, struct ladder *ladder,
     const struct score *before = route_find_score(route, &chosen),
                        *now = route_find_score(route, &best);
     if (!before || !now || !(now->seconds * THREAD_GAIN_TO_START_AGAIN < before->seconds))
-        return;
+        return false;
     size_t kept = 0;
     FOR_EACH(score, route->scores, route->score_count)
         if (score->test.kernel == KERNEL_THREAD_SCALING)
             route->scores[kept++] = *score;
     route->score_count = kept;
     route->best_threads = best.threads;
+    route->finished_parts = 0;
     run_rows(progress, effort);
-    route->complete = !progress->out_of_time;
+    return true;
 }
 
 static void run_suite(const struct survey *survey, void *session, struct workspace *workspace)
@@ -296,8 +314,8 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
                     fmax(slice, quick.slice_seconds / 2), survey->deadline,
                     fmin(device->cpu.quota_cpus, 1)},
     };
-    progress.race =
-        (struct race){&progress.harness, route, announce, report_fault, .context = &progress};
+    progress.race = (struct race){&progress.harness, route,        announce,
+                                  report_fault,      report_build, .context = &progress};
     if ((progress.first_rows = survey->backend->driven))
         run_rows(&progress, effort);
     progress.first_rows = false;
@@ -319,19 +337,26 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
         run_rows(&progress, effort);
         route_summarize(route);
     }
-    route->complete = !progress.out_of_time && route->state == STATE_READY;
-    if (route->complete)
-        reconsider_threads(&progress, &ladder, effort);
+    const unsigned unfinished = progress.unfinished_parts;
+    if (!progress.out_of_time && route->state == STATE_READY &&
+        !reconsider_threads(&progress, &ladder, effort))
+        progress.unfinished_parts = unfinished;
+    if (route->state == STATE_READY)
+        route->finished_parts |=
+            (int)(ALL_PARTS & ~survey->skipped_parts & ~progress.unfinished_parts);
+    route->complete = route->finished_parts == ALL_PARTS;
 }
 
 void survey_run(const struct survey *survey)
 {
     struct route *route = survey->route;
     struct workspace workspace;
-    double start = survey->now();
+    const double start = survey->now();
+    report_waiting(survey, true);
     void *session =
         survey->backend->open(survey->device, route, survey->cache_folder, &route->reason);
     route->startup_ms = (survey->now() - start) * 1000;
+    report_waiting(survey, false);
     if (session && survey->backend->free_bytes)
         survey->device->available_bytes = survey->backend->free_bytes(session);
     /* Half of what is free, so that measuring never wakes the out-of-memory killer. A driver may

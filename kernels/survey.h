@@ -14,7 +14,7 @@ struct survey {
     double (*now)(void);
     double deadline;
 
-    /* `variant` is empty until one is chosen. Each is announced twice: to be built, and to run. */
+    /* `variant` is empty until one is chosen. */
     void (*starting)(void *context, const struct test *test, const char *variant, double fraction);
     void (*scored)(void *context, const struct score *score);
     /* A kernel has left the driver unusable in this process, so this must end it. */
@@ -22,10 +22,13 @@ struct survey {
     /* Called before the device is closed, which some drivers do not survive. */
     void (*finished)(void *context);
     void *context;
+    /* Optional: called with true before the driver starts or compiles, and with false after. */
+    void (*waiting)(void *context, bool is_waiting);
+    unsigned skipped_parts; /* of the suite; the tests that it takes to judge a device still run */
 };
 
-/* Sets the route's scores, best_threads, startup_ms and `complete`, and the device's free
- * memory; or the route's state and reason. */
+/* Sets the route's scores, best_threads, startup_ms, finished_parts and `complete`, and the
+ * device's free memory; or the route's state and reason. */
 void survey_run(const struct survey *survey);
 
 #endif

@@ -64,6 +64,9 @@
     X(WAVE_SIZE, WARP_SIZE, 10, WarpSize, 87)                                                      \
     X(KHZ, CLOCK_RATE, 13, ClockRate, 5)                                                           \
     X(UNITS, MULTIPROCESSOR_COUNT, 16, MultiprocessorCount, 63)                                    \
+    X(MEMORY_KHZ, MEMORY_CLOCK_RATE, 36, MemoryClockRate, 60)                                      \
+    X(BUS_BITS, GLOBAL_MEMORY_BUS_WIDTH, 37, MemoryBusWidth, 59)                                   \
+    X(L2_BYTES, L2_CACHE_SIZE, 38, L2CacheSize, 19)                                                \
     X(INTEGRATED, INTEGRATED, 18, Integrated, 16)
 // clang-format on
 

@@ -127,6 +127,12 @@ static void fill_unknowns(struct device *device, const struct device *sighting)
         device->compute_units = sighting->compute_units;
     if (device->max_mhz == UNKNOWN)
         device->max_mhz = sighting->max_mhz;
+    if (device->memory_bus_bits == UNKNOWN)
+        device->memory_bus_bits = sighting->memory_bus_bits;
+    if (device->memory_mhz == UNKNOWN)
+        device->memory_mhz = sighting->memory_mhz;
+    if (isnan(device->last_cache_bytes))
+        device->last_cache_bytes = sighting->last_cache_bytes;
     if (isnan(device->memory_bytes))
         device->memory_bytes = sighting->memory_bytes;
     if (isnan(device->available_bytes))

@@ -1,5 +1,7 @@
 #include "select/speeds.h"
 
+#include "select/threads.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -10,7 +12,6 @@
 #define OUTPUTS_TO_FILL_A_GFLOP 4.0
 
 #define DISTURBED_SHARE 0.2
-#define THREADS_TO_FILL_THE_BUS 4.0
 
 /* For a route that lacks even these. */
 #define ASSUMED_OPS_PER_BYTE 20.0
@@ -31,8 +32,7 @@ double curve_at(const struct curve *curve, double width)
     return curve->count ? below.seconds * width / below.width : 0;
 }
 
-/* Keeps the points in order of width. A full curve gives up its widest for a wider one. */
-static void curve_add(struct curve *curve, struct point point)
+void curve_add(struct curve *curve, struct point point)
 {
     int at = 0;
     while (at < curve->count && curve->points[at].width < point.width)
@@ -177,27 +177,6 @@ static void fill_gaps(struct speeds *speeds, const struct route *route, int prec
     settle(&own->convert, scaled(*bandwidth, 1 / (4 + bytes), 1));
 }
 
-/* Short timings fit inside a quota's period, so they do not show its throttling. */
-static double throttling_at(const struct device *device, int threads)
-{
-    return device->cpu.quota_cpus > 0 ? fmax(threads / device->cpu.quota_cpus, 1) : 1;
-}
-
-static double slowdown_at(const struct device *device, const struct route *route, int threads)
-{
-    /* Peaks alone are taken to be those of all the threads. */
-    const int measured = route->best_threads > 0 ? route->best_threads : device->threads;
-    if (route->api != ACCEL_API_NATIVE || measured < 1 || threads < 1)
-        return 1;
-    struct curve rates = {0};
-    FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == KERNEL_THREAD_SCALING && score->test.threads > 0 &&
-            !score_failed(score))
-            curve_add(&rates, (struct point){score->test.threads, 1 / score->seconds});
-    settle(&rates, line(1, 0));
-    return curve_at(&rates, measured) / curve_at(&rates, threads) * throttling_at(device, threads);
-}
-
 static double given_or(double figure, double otherwise)
 {
     return figure > 0 ? figure : otherwise;
@@ -223,13 +202,8 @@ void speeds_make(struct speeds *speeds, const struct device *device, const struc
     *speeds = (struct speeds){
         .launch_seconds = 1e-6 * given_or(peaks->launch_us,
                                           on_cpu ? ASSUMED_CPU_LAUNCH_US : ASSUMED_GPU_LAUNCH_US),
-        .throttling = throttling_at(device, threads),
-        .thread_doublings = log2(MAX(threads, 1)),
-        .slowdown = slowdown_at(device, route, threads),
-        .slowdown_alone = slowdown_at(device, route, 1),
     };
-    speeds->slowdown_streaming = fmin(
-        speeds->slowdown, fmax(THREADS_TO_FILL_THE_BUS / MAX(threads, 1), 1) * speeds->throttling);
+    speeds_set_threads(speeds, device, route, threads);
     speeds->round_trip_seconds = speeds->launch_seconds * LAUNCHES_PER_ROUND_TRIP;
     FOR_EACH(score, route->scores, route->score_count)
         if (!score_failed(score) && score->test.threads == route->best_threads)

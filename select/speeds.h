@@ -14,6 +14,8 @@ struct curve {
 };
 
 double curve_at(const struct curve *curve, double width);
+/* Keeps the points in order of width. A full curve gives up its widest for a wider one. */
+void curve_add(struct curve *curve, struct point point);
 
 struct precision_speeds {
     struct curve matmul, conv, depthwise, elementwise, softmax, convert;

@@ -130,8 +130,7 @@ enum prepared gpu_prepare(void *session, const struct problem *problem, const ch
     return gpu_is_well(gpu) ? PREPARED : NO_ROOM;
 }
 
-/* False if a fault stands. */
-static bool lay_out(struct gpu *gpu, enum layout layout)
+static void lay_out(struct gpu *gpu, enum layout layout)
 {
     const struct problem *problem = &gpu->problem;
     if (test_is_product(&problem->test) && gpu->layout != layout) {
@@ -139,26 +138,35 @@ static bool lay_out(struct gpu *gpu, enum layout layout)
         write_slot(gpu, SLOT_WEIGHTS, gpu->packed, buffer_bytes(&problem->weights));
         gpu->layout = gpu_is_well(gpu) ? layout : LAYOUT_NONE;
     }
-    return gpu_is_well(gpu);
+}
+
+static void stage(void *session, const char *name)
+{
+    struct gpu *gpu = session;
+    const struct test *test = &gpu->problem.test;
+    const struct buffer *output = &gpu->problem.output;
+    memset(output->data, POISON, buffer_bytes(output));
+    write_slot(gpu, SLOT_RESULT,
+               test->kernel == KERNEL_DOWNLOAD ? gpu->problem.input.data : output->data,
+               buffer_bytes(output));
+    if (test->library)
+        lay_out(gpu, LAYOUT_COLUMNS);
+    FOR_EACH(variant, variants, VARIANT_COUNT)
+        if (strcmp(variant->name, name) == 0)
+            lay_out(gpu, variant->sizes.group ? LAYOUT_PANELS : gpu->api->matrix_layout);
 }
 
 static bool use(void *session, const char *name)
 {
     struct gpu *gpu = session;
     const struct test *test = &gpu->problem.test;
-    const struct buffer *output = &gpu->problem.output;
     struct launch launch;
-    memset(output->data, POISON, buffer_bytes(output));
-    write_slot(gpu, SLOT_RESULT,
-               test->kernel == KERNEL_DOWNLOAD ? gpu->problem.input.data : output->data,
-               buffer_bytes(output));
     if (test->library)
-        return lay_out(gpu, LAYOUT_COLUMNS) && gpu->api->load_library(gpu) && gpu_is_well(gpu);
+        return gpu_is_well(gpu) && gpu->api->load_library(gpu) && gpu_is_well(gpu);
     FOR_EACH(variant, variants, VARIANT_COUNT)
         if (strcmp(variant->name, name) == 0 && gpu_is_well(gpu))
             return launch_plan(&launch, variant, test, gpu->route,
                                gpu->matrices[test->precision]) &&
-                   lay_out(gpu, variant->sizes.group ? LAYOUT_PANELS : gpu->api->matrix_layout) &&
                    gpu->api->load(gpu, &launch) && gpu_is_well(gpu);
     return is_transfer(test) && gpu_is_well(gpu);
 }
@@ -186,4 +194,4 @@ void gpu_run(void *session, int repeats)
     }
 }
 
-const struct driven gpu_driven = {list_variants, use, fetch, take_fault};
+const struct driven gpu_driven = {list_variants, use, fetch, take_fault, stage};

@@ -179,6 +179,6 @@ const struct backend nnapi_backend = {
     .close = close_session,
     .prepare = prepare,
     .run = run,
-    .driven = &(const struct driven){name_layer, build_alone, fetch, take_fault},
+    .driven = &(const struct driven){name_layer, build_alone, fetch, .take_fault = take_fault},
     .graphs = &(const struct graphs){build_chain, output_step},
 };

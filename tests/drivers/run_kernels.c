@@ -45,6 +45,7 @@ static void run_test(const struct backend *backend, void *session, const struct 
     for (int i = 0; i < count; i++) {
         SET_TEXT(title, "%s, %s %s in %s:", names[i], kernel_words[test->kernel],
                  show_test_shape(test).text, precision_words[test->precision]);
+        backend->driven->stage(session, names[i]);
         const bool fits = backend->driven->use(session, names[i]);
         if (fits) {
             backend->run(session, test_is_product(test) ? 1 : 2);

@@ -92,7 +92,7 @@ static void add_vendors(json_t *machine)
     if (cuda) {
         fill_in(cuda, "{'version': 12040, 'devices': [{}]}",
                 "{'name': 'NVIDIA Card', 'address': '0000:01:00.0', 'arch': 'sm_86', 'MiB': 8192, "
-                "'units': 48}");
+                "'units': 48, 'MHz': 1800, 'memory_MHz': 7000, 'bus_bits': 256, 'L2_KiB': 4096}");
         add_fake("cuda", "lib/libcuda.so.1", cuda);
     }
     if (cuda && blas)
@@ -101,7 +101,7 @@ static void add_vendors(json_t *machine)
         return;
     fill_in(rocm, "{'version': 60342134, 'devices': [{}]}",
             "{'name': 'AMD Card', 'address': '0000:03:00.0', 'arch': 'gfx1100', 'MiB': 8192, "
-            "'units': 60}");
+            "'units': 60, 'MHz': 2400, 'memory_MHz': 1219, 'bus_bits': 256, 'L2_KiB': 4096}");
     const int major = (int)json_number_at(rocm, "version") / 10000000;
     add_fake(formatted("hip%d", major), formatted("lib/libamdhip64.so.%d", major), rocm);
     if (major == 7)
