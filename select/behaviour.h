@@ -57,6 +57,13 @@ struct behaviour {
     /* Whose figures hold for the layers that run in fp32; NULL for these. */
     const struct behaviour *in_fp32;
 
+    /* Whose scores stand for its matmuls and convolutions on a GPU. The default is our kernels',
+     * without Vulkan's cooperative matrices. */
+    unsigned library_precisions; /* in these it calls cuBLAS or rocBLAS, however slow that is */
+    unsigned tf32_kinds;         /* the fp32 layers that it runs in TF32 by default */
+    unsigned cooperative_kinds;  /* the layers that it runs on Vulkan's cooperative matrices */
+    bool takes_fastest;          /* of the library and our kernels */
+
     unsigned fused_after_conv, fused_after_matmul;
     unsigned int8_kinds;         /* the others run in fp32, between conversions */
     unsigned dynamic_kinds;      /* the products that dynamic int8 takes */

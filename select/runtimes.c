@@ -80,6 +80,20 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
     return false;
 }
 
+unsigned runtime_library_precisions(int runtime, int api)
+{
+    unsigned precisions = 0;
+    FOR_EACH(engine, runtimes[runtime]->engines, runtimes[runtime]->engine_count)
+        if (engine->apis & BIT(api) & (BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM)))
+            precisions |= engine->precisions & engine->behaviour->library_precisions;
+    return precisions & (BIT(PRECISION_COUNT) - 1);
+}
+
+bool runtime_calls_library(int runtime, int api)
+{
+    return runtime_library_precisions(runtime, api) != 0;
+}
+
 bool runtime_can_run(int runtime, const struct accel_workload *workload)
 {
     const bool takes_tokens = workload->input_count && starts_with(workload->inputs->type, "int");

@@ -76,6 +76,11 @@ const struct engine *engine_find(int runtime, const struct device *device,
 /* False, with the reason if that is not NULL, where the runtime cannot use the route. */
 bool runtime_can_use(int runtime, const struct device *device, const struct route *route,
                      struct reason *why_not);
+/* The set of precisions in which cuBLAS's or rocBLAS's scores decide the runtime's speed. It is
+ * empty for other APIs. The runtime `any` has them all, since it takes whatever is fastest. */
+unsigned runtime_library_precisions(int runtime, int api);
+/* Whether that set has any. */
+bool runtime_calls_library(int runtime, int api);
 bool runtime_can_run(int runtime, const struct accel_workload *workload);
 
 /* The one that reads such files; NULL for a format that has no file to run. */

@@ -2,6 +2,9 @@
 #include "select/runtimes.h"
 
 static const struct behaviour ideal = {
+    .library_precisions = EVERY,
+    .cooperative_kinds = PRODUCTS,
+    .takes_fastest = true,
     .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
     .int8_kinds = INT8_USUAL,

@@ -28,6 +28,8 @@ static const struct behaviour ggml_gpu = {
     .slowdown = {[WORK_ATTENTION] = 2.2, [WORK_WEIGHTS] = 1.1},
     .run_us = 210,
     .dispatch_us = 3,
+    .library_precisions = FLOATS, /* it has kernels of its own for quantized weights */
+    .cooperative_kinds = PRODUCTS,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .quantizes_inline = true,
     .splits = true,

@@ -87,6 +87,8 @@ static const struct behaviour ort_operators = {
     .conv_passes = 0.4,
     .dispatch_us = 8,
     .conv_us = 10,
+    .library_precisions = FLOATS,
+    .tf32_kinds = BIT(LAYER_CONV) | BIT(LAYER_MATMUL),
     .fused_after_conv = BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
     .rough = true,
@@ -94,6 +96,7 @@ static const struct behaviour ort_operators = {
 
 static const struct behaviour ort_compiled = {
     .dispatch_us = 3,
+    .library_precisions = EVERY,
     .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
     .int8_kinds = INT8_USUAL,

@@ -95,6 +95,8 @@ static const struct behaviour eager_gpu = {
     .conv_passes = 0.36,
     .dispatch_us = 12,
     .conv_us = 25,
+    .library_precisions = FLOATS,
+    .tf32_kinds = BIT(LAYER_CONV),
     .rough = true,
 };
 
