@@ -1,13 +1,8 @@
 #include "cli/cli.h"
 
-#if HAS_MATRICES
-#define MATRICES "built"
-#else
-#define MATRICES "not built, since the shader compiler lacks them"
-#endif
-
+/* Every build has those kernels, but scripts may look for the line. */
 const char version_text[] = "accel-probe " ACCEL_VERSION "\n"
-                            "Vulkan cooperative-matrix kernels: " MATRICES "\n";
+                            "Vulkan cooperative-matrix kernels: built\n";
 
 const char help_text[] =
     "On this machine, which device and precision run my model fastest?\n"

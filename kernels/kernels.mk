@@ -17,30 +17,44 @@ ARITHMETIC_dot := INT8 DOT
 ARITHMETIC_bf16 := BF16
 SWITCHES := FP32 FP16 INT8 HALF_ARITHMETIC DOT MATRIX
 
-HAS_MATRICES := $(shell printf '\043version 450\n\043extension GL_KHR_cooperative_matrix : require\nvoid main() {}' | \
-	$(GLSLANG) --stdin -S comp >/dev/null 2>&1 && echo 1 || echo 0)
-SHADERS := $(foreach arithmetic,fp32 fp16 half int8 dot,$(KERNEL_NAMES:=_$(arithmetic))) \
-	$(if $(filter 1,$(HAS_MATRICES)),matrix_half matrix_int8)
+SHADERS := $(foreach arithmetic,fp32 fp16 half int8 dot,$(KERNEL_NAMES:=_$(arithmetic)))
+MATRIX_SHADERS := matrix_half matrix_int8
 EMBEDDED := $(patsubst %,$(BUILD)/embedded/%.o,opencl_sources vulkan_shaders vendor_source cuda_programs)
-
-FLAGS_help := -DHAS_MATRICES=$(HAS_MATRICES)
-$(BUILD)/obj/cli/help.o: $(GENERATED)/glslang
 
 $(GENERATED)/glslang: FORCE
 	@$(call require_tool,$(GLSLANG),glslang-tools)
-	@$(call remember,$(GLSLANG) $(HAS_MATRICES))
+	@$(call remember,$(GLSLANG))
 
 shader_word = $(word $1,$(subst _, ,$*))
 is_matrix = $(filter matrix_%,$*)
 switched_on = $(ARITHMETIC_$(call shader_word,2)) $(if $(is_matrix),MATRIX)
+shader_sources = kernels/vulkan/dialect.glsl kernels/gpu/source/arithmetic.cl \
+	$(if $(is_matrix),kernels/vulkan/matrix.glsl,kernels/gpu/source/$(call shader_word,1).cl)
+shader_flags = -V --target-env $(if $(is_matrix),vulkan1.1,vulkan1.0) -DNAME=$* \
+	$(foreach switch,$(SWITCHES),-D$(switch)=$(if $(filter $(switch),$(switched_on)),1,0))
 
 $(GENERATED)/shaders/%.spv: $(wildcard kernels/vulkan/*.glsl) $(KERNEL_SOURCES) $(GENERATED)/glslang kernels/kernels.mk
 	$(call SAY,GLSL)
-	$Qcat kernels/vulkan/dialect.glsl kernels/gpu/source/arithmetic.cl \
-		$(if $(is_matrix),kernels/vulkan/matrix.glsl,kernels/gpu/source/$(call shader_word,1).cl) >$(@:.spv=.comp)
-	$Q$(GLSLANG) --quiet -V --target-env $(if $(is_matrix),vulkan1.1,vulkan1.0) -DNAME=$* \
-		$(foreach switch,$(SWITCHES),-D$(switch)=$(if $(filter $(switch),$(switched_on)),1,0)) \
-		-o $@ $(@:.spv=.comp)
+	$Qcat $(shader_sources) >$(@:.spv=.comp)
+	$Q$(GLSLANG) --quiet $(shader_flags) -o $@ $(@:.spv=.comp)
+
+# Many distributions' glslang lacks GL_KHR_cooperative_matrix, so these shaders are committed. Each
+# has a hash of its sources, its flags and itself, which shows without a compiler that it is current.
+.PHONY: matrix-shaders check-matrix-shaders
+COMPILED := kernels/vulkan/compiled
+CONDA ?= $(BUILD)/conda
+MATRIX_GLSLANG ?= $(CONDA)/vulkan/bin/glslang
+shader_hash = { echo $(shader_flags); cat $(shader_sources) $(COMPILED)/$*.spv; } | sha256sum
+
+matrix-shaders: $(MATRIX_SHADERS:%=compile-shader-%)
+compile-shader-%: FORCE $(if $(filter $(CONDA)/%,$(MATRIX_GLSLANG)),$(CONDA)/vulkan.installed)
+	cat $(shader_sources) | $(MATRIX_GLSLANG) --quiet $(shader_flags) -o $(COMPILED)/$*.spv --stdin -S comp
+	@$(shader_hash) >$(COMPILED)/$*.sha256
+
+check-matrix-shaders: $(MATRIX_SHADERS:%=check-shader-%)
+check-shader-%: FORCE
+	@$(shader_hash) | cmp -s - $(COMPILED)/$*.sha256 || \
+		{ echo "$(COMPILED)/$*.spv is out of date. Run: make matrix-shaders" >&2; exit 1; }
 
 # Each program is for the oldest GPU that has its instructions, in the oldest PTX that has the GPU.
 CUDA_PROGRAMS := plain_fp32_sm50 plain_fp16_sm50 plain_bf16_sm50 plain_int8_sm50 plain_half_sm53 \
@@ -71,7 +85,7 @@ $(GENERATED)/vendor/%.ptx: $(VENDOR_SOURCE) $(GENERATED)/clang kernels/kernels.m
 $(GENERATED)/embedded/vendor_source.c: $(VENDOR_SOURCE)
 $(GENERATED)/embedded/cuda_programs.c: $(CUDA_PROGRAMS:%=$(GENERATED)/vendor/%.ptx)
 $(GENERATED)/embedded/opencl_sources.c: kernels/opencl/dialect.cl $(KERNEL_SOURCES)
-$(GENERATED)/embedded/vulkan_shaders.c: $(SHADERS:%=$(GENERATED)/shaders/%.spv)
+$(GENERATED)/embedded/vulkan_shaders.c: $(SHADERS:%=$(GENERATED)/shaders/%.spv) $(MATRIX_SHADERS:%=$(COMPILED)/%.spv)
 $(EMBEDDED:$(BUILD)/%.o=$(GENERATED)/%.c): scripts/embed
 	$(call SAY,EMBED)
 	$Qscripts/embed $(basename $(@F)) $(filter-out scripts/embed,$^) >$@

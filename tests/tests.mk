@@ -10,7 +10,6 @@
 SHARED_DATA ?= ../shared
 VENV ?= $(BUILD)/venv
 MODELS ?= $(BUILD)/models
-CONDA ?= $(BUILD)/conda
 PYTHON ?= python3
 
 ONLY ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
@@ -43,7 +42,7 @@ check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS) $(EMULAT
 		BUILD=$(BUILD) SHARED=$(SHARED_DATA) $$test 2>&1 || failed="$$failed $$test"; done; \
 		$(if $(SKIP),echo "Skipped: $(SKIP)";) [ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
-check: check-programs
+check: check-matrix-shaders check-programs
 	@MAKE='$(MAKE)' CC='$(CC)' tests/install.sh
 
 # $(call check_with,folder,CFLAGS). The GPU kernels are not built again; the fakes find them through links.
@@ -62,11 +61,10 @@ $(CONDA)/%.installed:
 	@touch $@
 
 # Intel's runtime is proprietary and large, so it is fetched only with INTEL=1.
-check-drivers: $(CONDA)/vulkan.installed $(if $(INTEL),$(CONDA)/intel.installed)
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/newer GLSLANG=$(CONDA)/vulkan/bin/glslang \
-		all $(BUILD)/newer/tests/run-kernels $(BUILD)/newer/tests/more-drivers
-	@BUILD=$(BUILD)/newer NEWER_VULKAN=$(abspath $(CONDA)/vulkan) \
-		INTEL_OPENCL=$(if $(INTEL),$(abspath $(CONDA)/intel)) $(BUILD)/newer/tests/more-drivers 2>&1
+check-drivers: all $(BUILD)/tests/run-kernels $(BUILD)/tests/more-drivers $(CONDA)/vulkan.installed \
+		$(if $(INTEL),$(CONDA)/intel.installed)
+	@BUILD=$(BUILD) NEWER_VULKAN=$(abspath $(CONDA)/vulkan) \
+		INTEL_OPENCL=$(if $(INTEL),$(abspath $(CONDA)/intel)) $(BUILD)/tests/more-drivers 2>&1
 
 include tests/vendors/vendors.mk
 include tests/ports/ports.mk

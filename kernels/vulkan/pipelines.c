@@ -10,11 +10,6 @@
 enum { TYPE_FP16 = 0, TYPE_FP32 = 1, TYPE_INT8 = 3, TYPE_INT32 = 5, SCOPE_SUBGROUP = 3 };
 enum { MAX_MATRIX_SHAPES = 256 };
 
-static bool is_built(const char *shader)
-{
-    return embedded_find(vulkan_shaders, shader);
-}
-
 static bool has_types(const VkCooperativeMatrixPropertiesKHR *listed, int factors, int sums)
 {
     return (int)listed->AType == factors && (int)listed->BType == factors &&
@@ -27,7 +22,7 @@ static void choose_matrices(struct vulkan_session *session)
 {
     const struct vulkan_device *at = &session->at;
     const struct vulkan_features *features = &at->features;
-    if (!list_has(session->gpu.route->features, "matrix") || !is_built("matrix_half") ||
+    if (!list_has(session->gpu.route->features, "matrix") ||
         !at->vk.GetPhysicalDeviceCooperativeMatrixPropertiesKHR ||
         !features->memory_model.vulkanMemoryModel || !features->subgroups.computeFullSubgroups)
         return;

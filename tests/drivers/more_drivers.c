@@ -1,5 +1,5 @@
 /* For make check-drivers: the kernels on drivers that quickstart does not install. NEWER_VULKAN and
- * INTEL_OPENCL name conda prefixes. The build has cooperative matrices. */
+ * INTEL_OPENCL name conda prefixes. */
 #include "core/os.h"
 #include "tests/drivers/kernels.h"
 
@@ -39,7 +39,6 @@ TEST(cooperative_matrices_are_right_on_a_newer_lavapipe)
     assert_true(has_validation(before));
     check_kernels(before, "vulkan fp32,fp16,int8 fp16,int8_dot,matrix",
                   ALL_FP32 ALL_FP16(MATRICES) ALL_INT8(MATRICES));
-    assert_contains(shell("accel-probe --version").out, "matrix kernels: built");
     assert_contains(shell("%s accel-probe list --api vulkan --budget 300s --json", before).out,
                     "\"matrix\"");
 }
