@@ -6,6 +6,9 @@
 #include <math.h>
 #include <string.h>
 
+/* The feature of a route that only an instance with VK_KHR_portability_enumeration has. */
+#define PORTABILITY "portability"
+
 /* VkDriverId by number, since older headers lack some. */
 enum { AMD_PROPRIETARY = 1, AMDVLK = 2, NVIDIA_PROPRIETARY = 4 };
 static const int layered_drivers[] = {
@@ -169,13 +172,44 @@ static void describe(const struct vulkan_device *at, struct device *device, stru
     describe_abilities(at, &details, route);
 }
 
+static bool are_alike(const VkPhysicalDeviceProperties *a, const VkPhysicalDeviceProperties *b)
+{
+    return a->vendorID == b->vendorID && a->deviceID == b->deviceID &&
+           a->driverVersion == b->driverVersion &&
+           strncmp(a->deviceName, b->deviceName, sizeof a->deviceName) == 0 &&
+           memcmp(a->pipelineCacheUUID, b->pipelineCacheUUID, VK_UUID_SIZE) == 0;
+}
+
+/* Most applications do not ask for portability drivers, so a device keeps the index that it has
+ * without them. A device that the loader then hides is marked, and keeps its index among all. The
+ * loader sorts both lists in the same way. */
+static void number_as_applications_do(struct vulkan_device *all, struct device *devices,
+                                      size_t count)
+{
+    struct vulkan_device plain;
+    struct api_status unused;
+    const bool is_open = vulkan_open(&plain.vk, DRIVERS_CONFORMANT, &unused);
+    int shown = 0;
+    FOR_EACH(device, devices, count) {
+        struct route *route = device->routes;
+        if (is_open && vulkan_examine(all, route->index) && vulkan_examine(&plain, shown) &&
+            are_alike(&all->properties, &plain.properties))
+            route->index = shown++;
+        else
+            ADD_ITEM(route->features, PORTABILITY);
+    }
+    if (is_open)
+        plain.vk.DestroyInstance(plain.vk.instance, NULL);
+}
+
 int vulkan_find(struct accel_profile *profile, struct accel_error *error)
 {
     struct api_status *status = &profile->apis[profile->api_count++];
     struct vulkan_device at;
-    if (!vulkan_open(&at.vk, status))
+    if (!vulkan_open(&at.vk, DRIVERS_ALL, status))
         return ACCEL_OK;
-    bool added = true;
+    const size_t first = profile->device_count;
+    bool added = true, has_subset = false;
     for (int index = 0; added && vulkan_examine(&at, index); index++) {
         struct device *device;
         struct route *route = add_sighting(profile, ACCEL_API_VULKAN, &device);
@@ -183,8 +217,11 @@ int vulkan_find(struct accel_profile *profile, struct accel_error *error)
             route->index = index;
             describe(&at, device, route);
             status->state = STATE_READY;
+            has_subset |= at.extensions & BIT(PART_SUBSET);
         }
     }
+    if (added && has_subset) /* Only then is a second instance worth its time. */
+        number_as_applications_do(&at, &profile->devices[first], profile->device_count - first);
     if (status->state != STATE_READY)
         reason_set(&status->reason, "no_device", "no installed driver has a device");
     at.vk.DestroyInstance(at.vk.instance, NULL);
@@ -200,7 +237,8 @@ bool vulkan_locate(const struct device *listed, const struct route *route,
                    struct vulkan_device *device, struct reason *reason)
 {
     struct api_status status;
-    if (!vulkan_open(&device->vk, &status)) {
+    const bool is_hidden = list_has(route->features, PORTABILITY);
+    if (!vulkan_open(&device->vk, is_hidden ? DRIVERS_ALL : DRIVERS_CONFORMANT, &status)) {
         *reason = status.reason;
         return false;
     }

@@ -83,8 +83,11 @@ struct vulkan_device {
     int queue_family; /* the first that computes, or UNKNOWN */
 };
 
+/* The loader shows portability drivers, which lack parts of Vulkan, only to those who ask. */
+enum vulkan_drivers { DRIVERS_CONFORMANT, DRIVERS_ALL };
+
 /* In vulkan_loader.c. Fills `status` when there is no loader or no driver. */
-bool vulkan_open(struct vulkan *vk, struct api_status *status);
+bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_status *status);
 /* Fills in the rest of `device`, whose `vk` is open. False past the last one. */
 bool vulkan_examine(struct vulkan_device *device, int index);
 /* Sets the type of a structure that starts with sType and pNext, and puts it first in the chain. */

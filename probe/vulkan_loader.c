@@ -7,9 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define QUERIES_EXTENSION "VK_KHR_get_physical_device_properties2"
+/* The loader began to hide portability drivers in this version. */
+#define HIDING_LOADER VK_MAKE_API_VERSION(0, 1, 3, 216)
 
 enum { MAX_QUEUE_FAMILIES = 32 };
+/* The instance extensions, as bits of a set. */
+enum { WITH_PORTABILITY = 1, WITH_QUERIES = 2 };
+/* VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR by number, since older headers lack it. */
+enum { ENUMERATE_PORTABILITY = 1 };
 
 const struct vulkan_extension vulkan_extensions[] = {
     [PART_NARROW_TYPES] = {"VK_KHR_shader_float16_int8", VK_API_VERSION_1_2},
@@ -26,31 +31,48 @@ const struct vulkan_extension vulkan_extensions[] = {
     [PART_ARM_UNITS] = {"VK_ARM_shader_core_builtins", 0},
 };
 
+static VkResult create_with(struct vulkan *vk, PFN_vkCreateInstance create, unsigned extensions)
+{
+    const char *names[2];
+    uint32_t count = 0;
+    if (extensions & WITH_QUERIES) /* A 1.0 driver needs it even under a later loader. */
+        names[count++] = "VK_KHR_get_physical_device_properties2";
+    if (extensions & WITH_PORTABILITY)
+        names[count++] = "VK_KHR_portability_enumeration";
+    const VkInstanceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .flags = extensions & WITH_PORTABILITY ? ENUMERATE_PORTABILITY : 0,
+        .pApplicationInfo =
+            &(VkApplicationInfo){VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                 .pApplicationName = "accel-probe", .apiVersion = vk->version},
+        .enabledExtensionCount = count,
+        .ppEnabledExtensionNames = names,
+    };
+    return create(&info, NULL, &vk->instance);
+}
+
+/* Enables as many of the extensions as there are. */
 static VkResult create_instance(struct vulkan *vk, PFN_vkGetInstanceProcAddr find,
-                                bool *has_queries)
+                                enum vulkan_drivers drivers, bool *has_queries)
 {
     PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
     PFN_vkEnumerateInstanceVersion ask_version =
         (PFN_vkEnumerateInstanceVersion)find(NULL, "vkEnumerateInstanceVersion");
     if (!ask_version || ask_version(&vk->version) != VK_SUCCESS)
         vk->version = VK_API_VERSION_1_0;
+    const bool unhides = drivers == DRIVERS_ALL && vk->version >= HIDING_LOADER;
     vk->version = MIN(vk->version, VK_API_VERSION_1_3);
-    /* A 1.0 driver needs the extension even under a later loader. */
-    VkInstanceCreateInfo info = {
-        VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-        .pApplicationInfo =
-            &(VkApplicationInfo){VK_STRUCTURE_TYPE_APPLICATION_INFO,
-                                 .pApplicationName = "accel-probe", .apiVersion = vk->version},
-        .enabledExtensionCount = 1,
-        .ppEnabledExtensionNames = (const char *[]){QUERIES_EXTENSION},
-    };
-    VkResult result = create ? create(&info, NULL, &vk->instance) : VK_ERROR_INITIALIZATION_FAILED;
-    *has_queries = result != VK_ERROR_EXTENSION_NOT_PRESENT;
-    info.enabledExtensionCount = 0;
-    return *has_queries || !create ? result : create(&info, NULL, &vk->instance);
+    VkResult result = create ? VK_ERROR_EXTENSION_NOT_PRESENT : VK_ERROR_INITIALIZATION_FAILED;
+    for (int set = WITH_QUERIES | WITH_PORTABILITY;
+         set >= 0 && result == VK_ERROR_EXTENSION_NOT_PRESENT; set--) {
+        *has_queries = set & WITH_QUERIES;
+        if (unhides || !(set & WITH_PORTABILITY))
+            result = create_with(vk, create, set);
+    }
+    return result;
 }
 
-bool vulkan_open(struct vulkan *vk, struct api_status *status)
+bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_status *status)
 {
     void *loader = dlopen(VULKAN_LOADER, RTLD_NOW | RTLD_LOCAL);
     PFN_vkGetInstanceProcAddr find = loader ? dlsym(loader, "vkGetInstanceProcAddr") : NULL;
@@ -60,8 +82,8 @@ bool vulkan_open(struct vulkan *vk, struct api_status *status)
         reason_set(&status->reason, "no_loader", "its loader, " VULKAN_LOADER ", is not installed");
         return false;
     }
-    bool has_queries, whole = true;
-    VkResult result = create_instance(vk, find, &has_queries);
+    bool has_queries = false, whole = true;
+    VkResult result = create_instance(vk, find, drivers, &has_queries);
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
         reason_set(&status->reason, "no_driver", "no driver is installed");
         return false;
