@@ -44,6 +44,8 @@ struct candidate {
     bool saturates;         /* int8 that is right only with 7-bit weights */
     bool widened;           /* 16-bit floats that are computed in fp32 */
     bool dormant;           /* its runtime is no longer maintained */
+    bool from_attributes;   /* its device's scores do not give the figure yet */
+    int fullness;           /* by how much an identical card has more memory free, in steps */
     const char *overflows;  /* why fp16 may; or NULL */
 
     /* Off the CPU. */

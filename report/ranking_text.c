@@ -208,7 +208,8 @@ static void put_basis(struct page *page, const struct accel_ranking *ranking, si
         SET_TEXT(text, "%s, for %s.",
                  ranking->from_weights && ranking->choice->basis != ACCEL_BASIS_MEASURED
                      ? "Estimated from the weights alone"
-                     : bases[ranking->choice->basis],
+                 : ranking->choice->from_attributes ? "Estimated from the device's attributes"
+                                                    : bases[ranking->choice->basis],
                  ranking->runtime_title);
     add_assumptions(text, sizeof text, &ranking->assumptions);
     if (hidden)

@@ -171,13 +171,31 @@ static void list_variant(struct appraisal *appraisal, struct candidate candidate
         add(appraisal, &candidate);
         return;
     }
-    if (appraisal->speeds_of != route) {
+    if (!appraisal->has_speeds) {
         speeds_make(&appraisal->speeds, appraisal->device, route, candidate.threads);
-        appraisal->speeds_of = route;
+        appraisal->has_speeds = true;
         appraisal->ranking->complete &= route->complete;
     }
     FOR_EACH(form, forms, LENGTH(forms))
         consider(appraisal, candidate, form);
+}
+
+static double free_bytes(const struct device *device)
+{
+    return isnan(device->available_bytes) ? device->memory_bytes * (1 - RESERVED_SHARE)
+                                          : device->available_bytes;
+}
+
+/* In steps that are too large for a desktop's windows or a stray context to tip the order. */
+static int fullness_of(const struct accel_profile *profile, const struct device *device)
+{
+    const double step = fmax(1024 * MIB, device->memory_bytes / 20);
+    double lacking = 0;
+    FOR_EACH(other, profile->devices, profile->device_count)
+        if (other->kind == device->kind && strcmp(other->name, device->name) == 0 &&
+            device_is_reached(other))
+            lacking = fmax(lacking, free_bytes(other) - free_bytes(device));
+    return (int)fmin(lacking / step, 1000);
 }
 
 static void list_route(struct appraisal *appraisal)
@@ -198,6 +216,7 @@ static void list_route(struct appraisal *appraisal)
         .environment =
             keep_text(appraisal, profile_environment(question->profile, route->api)->lines),
         .kind = device->kind,
+        .fullness = fullness_of(question->profile, device),
         .api = route->api,
         .index = route->index,
         .platform_index = route->platform_index,
@@ -230,15 +249,14 @@ static void list_route(struct appraisal *appraisal)
 bool candidates_list(const struct question *question, struct accel_ranking *ranking)
 {
     struct appraisal appraisal = {question, question->request->options, .ranking = ranking};
-    for (size_t d = 0; d < question->profile->device_count; d++) {
-        appraisal.device = &question->profile->devices[d];
-        for (size_t r = 0; r < appraisal.device->route_count && !appraisal.out_of_memory; r++) {
-            appraisal.route = &appraisal.device->routes[r];
+    FOR_EACH(device, question->profile->devices, question->profile->device_count) {
+        for (size_t r = 0; r < device->route_count && !appraisal.out_of_memory; r++) {
+            appraisal_turn_to(&appraisal, device, r);
             for (appraisal.runtime = 0; appraisal.runtime < RUNTIME_COUNT; appraisal.runtime++)
                 if (question->runtimes & BIT(appraisal.runtime))
                     list_route(&appraisal);
         }
     }
-    free(appraisal.host_speeds);
+    appraisal_release(&appraisal);
     return !appraisal.out_of_memory;
 }

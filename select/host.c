@@ -13,10 +13,15 @@ const struct speeds *host_speeds(struct appraisal *appraisal)
     if (!appraisal->host_speeds && cpu && cpu->route_count &&
         cpu->routes->api == ACCEL_API_NATIVE) {
         appraisal->host_speeds = malloc(sizeof *appraisal->host_speeds);
-        appraisal->out_of_memory |= !appraisal->host_speeds;
+        struct estimate estimate;
+        appraisal->out_of_memory |=
+            !estimate_make(&estimate, appraisal->question->profile, cpu, cpu->routes) ||
+            !appraisal->host_speeds;
+        appraisal->host_is_estimated = estimate.precisions & BIT(FP32);
         if (appraisal->host_speeds)
-            speeds_make(appraisal->host_speeds, cpu, cpu->routes,
+            speeds_make(appraisal->host_speeds, cpu, &estimate.route,
                         threads_for(appraisal, cpu, cpu->routes));
+        estimate_release(&estimate);
     }
     const struct speeds *speeds = appraisal->host_speeds;
     return speeds && speeds->by_precision[FP32].matmul.count ? speeds : NULL;

@@ -4,7 +4,7 @@
 
 #include "select/price.h"
 
-/* NULL unless the CPU is there and has been timed. */
+/* NULL unless the CPU is there, with scores or an estimate. */
 const struct speeds *host_speeds(struct appraisal *appraisal);
 
 /* The cost, with the operators that the engine refuses on the CPU. False if the candidate is

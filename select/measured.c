@@ -129,6 +129,7 @@ static void take_timing(struct candidate *candidate, const struct result *result
     if (candidate->latency_ms > 0)
         scale(candidate, result->latency_ms / candidate->latency_ms);
     candidate->basis = ACCEL_BASIS_MEASURED;
+    candidate->from_attributes = false;
     candidate->latency_ms = result->latency_ms;
     candidate->low_ms = fmin(result->low_ms, result->latency_ms);
     candidate->high_ms = fmax(result->high_ms, result->latency_ms);

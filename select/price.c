@@ -14,8 +14,27 @@
 /* The range around a latency, as a factor either way. */
 #define RANGE_PREDICTED 1.4
 #define RANGE_ESTIMATED 2.0
+#define RANGE_FROM_ATTRIBUTES 2.5
+#define RANGE_FROM_KIND 4.0
 #define RANGE_WIDER_WHEN_GUESSED 1.5
 #define RANGE_WIDER_WITHOUT_GRAPH 2.0
+
+void appraisal_turn_to(struct appraisal *appraisal, const struct device *device, size_t route_at)
+{
+    estimate_release(&appraisal->estimate);
+    appraisal->out_of_memory |= !estimate_make(&appraisal->estimate, appraisal->question->profile,
+                                               device, &device->routes[route_at]);
+    appraisal->device = device;
+    appraisal->route_at = route_at;
+    appraisal->route = &appraisal->estimate.route;
+    appraisal->has_speeds = false;
+}
+
+void appraisal_release(struct appraisal *appraisal)
+{
+    estimate_release(&appraisal->estimate);
+    free(appraisal->host_speeds);
+}
 
 const char *keep_text(struct appraisal *appraisal, const char *text)
 {
@@ -89,12 +108,17 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
                       struct candidate *candidate)
 {
     const struct accel_workload *workload = scenario->workload;
-    candidate->basis =
-        speeds->estimated || workload->estimated ? ACCEL_BASIS_ESTIMATED : ACCEL_BASIS_PREDICTED;
+    candidate->basis = speeds->estimated || workload->estimated || candidate->from_attributes
+                           ? ACCEL_BASIS_ESTIMATED
+                           : ACCEL_BASIS_PREDICTED;
     double range = speeds->estimated || scenario->behaviour->rough || !appraisal->route->complete ||
                            appraisal->speeds.disturbed
                        ? RANGE_ESTIMATED
                        : RANGE_PREDICTED;
+    if (candidate->from_attributes)
+        range = appraisal->estimate.is_guess ? RANGE_FROM_KIND : RANGE_FROM_ATTRIBUTES;
+    else if (!scenario->on_cpu && candidate->cpu_share > 0 && appraisal->host_is_estimated)
+        range = RANGE_FROM_ATTRIBUTES;
     range *= workload->estimated ? RANGE_WIDER_WITHOUT_GRAPH
              : workload->guessed ? RANGE_WIDER_WHEN_GUESSED
                                  : 1;
@@ -215,13 +239,11 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
     const struct precision_speeds *speeds = &appraisal->speeds.by_precision[arithmetic];
     struct scenario scenario = scenario_for(appraisal, engine, candidate);
     candidate->engine = engine;
-    candidate->route = (size_t)(route - appraisal->device->routes);
-    /* The CPU can run the file in hand, whether or not anything is known of its speed. So can a
-     * GPU that is preferred, until its tests say otherwise. */
-    const bool is_trusted =
-        scenario.on_cpu ||
-        (appraisal->options->prefer_gpu && !route->complete && appraisal->device->kind != KIND_NPU);
-    if (!speeds->matmul.count && !(is_trusted && !candidate->changes_precision)) {
+    candidate->route = appraisal->route_at;
+    candidate->from_attributes =
+        speeds->matmul.count && appraisal->estimate.precisions & BIT(arithmetic);
+    /* The CPU can run the file in hand, whether or not anything is known of its speed. */
+    if (!speeds->matmul.count && !(scenario.on_cpu && !candidate->changes_precision)) {
         if (route->precisions[arithmetic] == SUPPORT_ABSENT && route->complete)
             reason_set(&candidate->rejection, "precision_absent", "the route has no %s",
                        precision_words[arithmetic]);

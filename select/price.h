@@ -4,6 +4,7 @@
 
 #include "select/candidates.h"
 #include "select/cost.h"
+#include "select/estimate.h"
 
 /* What a desktop and other programs are taken to hold of a GPU whose free memory is unknown. */
 #define RESERVED_SHARE 0.1
@@ -16,11 +17,17 @@ struct appraisal {
 
     int runtime;
     const struct device *device;
-    const struct route *route;
+    size_t route_at;           /* among the device's */
+    const struct route *route; /* the estimate's copy of that one */
+    struct estimate estimate;
     struct speeds speeds;
-    const struct route *speeds_of;
+    bool has_speeds;
     struct speeds *host_speeds; /* made when work is first left to the host; for free() */
+    bool host_is_estimated;     /* from its attributes */
 };
+
+void appraisal_turn_to(struct appraisal *appraisal, const struct device *device, size_t route_at);
+void appraisal_release(struct appraisal *appraisal);
 
 /* A copy that lasts as long as the ranking; empty for NULL. */
 const char *keep_text(struct appraisal *appraisal, const char *text);

@@ -18,6 +18,8 @@
 #define PRECISION_MARGIN 1.08
 #define CONVERSION_MARGIN 1.02
 #define LOSS_SCALING_MARGIN 1.15
+/* So must a figure that rests on attributes alone. */
+#define ESTIMATE_MARGIN 1.25
 #define CLOSE_CALL 1.15
 #define OTHER_RUNTIME_GAIN 1.5
 
@@ -32,7 +34,8 @@ static double cost_with_margins(const struct candidate *candidate)
     return cost * (candidate->api == ACCEL_API_NATIVE ? 1 : DEVICE_MARGIN) *
            (candidate->precision == FP32 ? 1 : PRECISION_MARGIN) *
            (candidate->conversion ? CONVERSION_MARGIN : 1) *
-           (candidate->loss_scaling ? LOSS_SCALING_MARGIN : 1);
+           (candidate->loss_scaling ? LOSS_SCALING_MARGIN : 1) *
+           (candidate->from_attributes ? ESTIMATE_MARGIN : 1);
 }
 
 /* A total order, so that the order of a profile's devices never matters. */
@@ -43,6 +46,7 @@ static int in_ranking_order(const void *left, const void *right)
     const int differences[] = {
         is_rejected(a) - is_rejected(b),
         is_rejected(a) ? 0 : (cost_a > cost_b) - (cost_a < cost_b),
+        is_rejected(a) ? 0 : a->fullness - b->fullness,
         (int)strlen(a->device) - (int)strlen(b->device), /* gpu2 before gpu10 */
         strcmp(a->device, b->device),
         a->api - b->api,
@@ -81,7 +85,7 @@ static void apply_wish(struct accel_ranking *ranking, int wish, const char *list
 
 /* Which candidates may be taken. */
 struct leeway {
-    bool converts, exports, only_gpus;
+    bool converts, exports, only_gpus, only_unbenchmarked_cards;
     const char *runtime; /* NULL for any that can be recommended */
     const struct candidate *except;
 };
@@ -97,24 +101,56 @@ static bool allows(struct leeway leeway, const struct candidate *candidate)
     return !candidate->last_resort && (leeway.exports || !candidate->how_to_export);
 }
 
+/* Whether it is on a discrete GPU of which all that may be taken rests on attributes. */
+static bool is_on_unbenchmarked_card(const struct accel_ranking *ranking, struct leeway leeway,
+                                     const struct candidate *candidate)
+{
+    if (candidate->kind != KIND_DGPU || !candidate->from_attributes)
+        return false;
+    FOR_EACH(other, ranking->candidates, ranking->ranked_count)
+        if (!other->from_attributes && allows(leeway, other) &&
+            strcmp(other->device, candidate->device) == 0)
+            return false;
+    return true;
+}
+
 static const struct candidate *best_of(const struct accel_ranking *ranking, struct leeway leeway)
 {
     const struct candidate *best = NULL;
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
         if (allows(leeway, candidate) &&
-            (!best || cost_with_margins(candidate) < cost_with_margins(best)))
+            (!best || cost_with_margins(candidate) < cost_with_margins(best)) &&
+            (!leeway.only_unbenchmarked_cards ||
+             is_on_unbenchmarked_card(ranking, leeway, candidate)))
             best = candidate;
     return best;
+}
+
+/* Not knowing is no evidence against a discrete GPU, so it is left only where that is beyond doubt.
+ * The cost counts, since a short job may not repay the start-up. */
+static const struct candidate *best_sparing_cards(struct accel_ranking *ranking,
+                                                  struct leeway leeway)
+{
+    const struct candidate *best = best_of(ranking, leeway);
+    leeway.only_unbenchmarked_cards = true;
+    const struct candidate *card = best_of(ranking, leeway);
+    if (!card || best->kind == KIND_DGPU ||
+        best->cost_ms + (best->high_ms - best->latency_ms) <
+            card->cost_ms - (card->latency_ms - card->low_ms))
+        return best;
+    note(&ranking->assumptions, "preferred_gpu",
+         "you prefer a discrete GPU to %s, which is not surely faster", best->device);
+    return card;
 }
 
 /* For callers who would take the GPU without us: they leave it only where that is beyond doubt. */
 static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking,
                                                    struct leeway leeway)
 {
-    const struct candidate *best = best_of(ranking, leeway);
+    const struct candidate *best = best_sparing_cards(ranking, leeway);
     leeway.only_gpus = true;
     const struct candidate *gpu = best_of(ranking, leeway);
-    if (!gpu || gpu == best || best->high_ms < gpu->low_ms)
+    if (!gpu || allows(leeway, best) || best->high_ms < gpu->low_ms)
         return best;
     note(&ranking->assumptions, "preferred_gpu",
          "you prefer a GPU to %s, which is not surely faster", best->device);
@@ -124,7 +160,7 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
 static void choose(struct accel_ranking *ranking, struct leeway leeway, bool prefer_gpu)
 {
     const struct candidate *choice = ranking->choice =
-        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_of(ranking, leeway);
+        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_sparing_cards(ranking, leeway);
     const struct candidate *best =
         best_of(ranking, (struct leeway){true, .exports = leeway.exports});
     if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))

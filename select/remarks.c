@@ -1,6 +1,7 @@
 #include "select/remarks.h"
 
 #include "core/text.h"
+#include "select/attributes.h"
 #include "select/doctor/backends.h"
 #include "select/doctor/doubts.h"
 #include "select/runtimes.h"
@@ -139,9 +140,46 @@ static void warn_of_impossible_limits(struct accel_ranking *ranking,
              "its %s weights set the precision; try others with --weights", first->weight_format);
 }
 
+static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_profile *profile,
+                             const struct candidate *candidate)
+{
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (strcmp(device->id, candidate->device) != 0)
+            continue;
+        const struct route *route = &device->routes[candidate->route];
+        const bool has_reason = route->reason.code[0];
+        note(&ranking->warnings, "estimated_device",
+             "%s's time is an estimate from %s, since %s%s%.180s%s", device->id,
+             attributes_suffice(device) ? "its attributes" : "its kind and memory",
+             route_has_run(route) ? "its benchmarks are unfinished" : "it has not been benchmarked",
+             has_reason ? " (" : "", has_reason ? route->reason.message : "",
+             has_reason ? ")" : "");
+    }
+}
+
+/* For the choice, or else for the first GPU that lost with nothing but estimates. */
+static void warn_of_estimates(struct accel_ranking *ranking, const struct accel_profile *profile)
+{
+    if (ranking->choice && ranking->choice->from_attributes) {
+        warn_of_estimate(ranking, profile, ranking->choice);
+        return;
+    }
+    FOR_EACH(candidate, ranking->candidates, ranking->ranked_count) {
+        bool only_estimates = candidate->from_attributes && candidate->kind != KIND_CPU;
+        FOR_EACH(other, ranking->candidates, candidate->from_attributes ? ranking->ranked_count : 0)
+            only_estimates &=
+                other->from_attributes || strcmp(other->device, candidate->device) != 0;
+        if (only_estimates) {
+            warn_of_estimate(ranking, profile, candidate);
+            return;
+        }
+    }
+}
+
 void remark_on_choice(struct accel_ranking *ranking, const struct question *question)
 {
     warn_of_impossible_limits(ranking, question);
+    warn_of_estimates(ranking, question->profile);
     warn_of_backends(ranking, question);
     warn_of_unreached(ranking, question);
     warn_of_doubts(ranking, question->profile);

@@ -123,12 +123,14 @@ static int merit(const struct accel_ranking *ranking, const struct candidate *ca
            (converts || !candidate_conversion(candidate));
 }
 
+/* An estimate from attributes has no roof to be drawn under. */
 static const struct candidate *best_on(const struct accel_ranking *ranking,
                                        const struct device *device)
 {
     const struct candidate *best = NULL;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        if (candidate->breakdown.costliest_count && strcmp(candidate->device, device->id) == 0 &&
+        if (candidate->breakdown.costliest_count && !candidate->from_attributes &&
+            strcmp(candidate->device, device->id) == 0 &&
             (!best || merit(ranking, candidate) > merit(ranking, best)))
             best = candidate;
     return best;
@@ -146,8 +148,7 @@ static bool add_device(struct appraisal *appraisal, size_t at)
               : NULL;
     if (!roofline || !best)
         return true;
-    appraisal->device = &appraisal->question->profile->devices[at];
-    appraisal->route = &appraisal->device->routes[best->route];
+    appraisal_turn_to(appraisal, &appraisal->question->profile->devices[at], best->route);
     return add_layers(appraisal, roofline);
 }
 
@@ -165,5 +166,6 @@ bool rooflines_keep(const struct question *question, struct accel_ranking *ranki
             if (chosen ==
                 (ranking->choice && strcmp(ranking->choice->device, profile->devices[i].id) == 0))
                 done = add_device(&appraisal, i);
+    appraisal_release(&appraisal);
     return done;
 }

@@ -1,0 +1,19 @@
+/* A route with what its benchmarks have not told yet estimated from its device's attributes. */
+#ifndef SELECT_ESTIMATE_H
+#define SELECT_ESTIMATE_H
+
+#include "core/profile.h"
+
+struct estimate {
+    struct route route;       /* a copy, without the scores that would mislead */
+    unsigned precisions;      /* the set of those whose figures rest on attributes */
+    bool is_guess;            /* it has neither a count of units nor a measurement to go by */
+    struct score *own_scores; /* the copy's, if any were left out */
+};
+
+/* False when memory is short. The estimate must be released either way. */
+bool estimate_make(struct estimate *estimate, const struct accel_profile *profile,
+                   const struct device *device, const struct route *route);
+void estimate_release(struct estimate *estimate);
+
+#endif
