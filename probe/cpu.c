@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Cores of one design differ by a few percent where the maker favours the best ones. */
 #define SAME_KIND_CLOCK_RATIO 1.08
@@ -73,6 +74,21 @@ static void order_cores(struct machine *machine)
     qsort(cores, count, sizeof *cores, faster_first);
 }
 
+/* Sandboxes may hide the caches in sysfs. glibc asks the CPU on which we happen to run. */
+static void ask_for_caches(struct topology *topology)
+{
+#ifdef __GLIBC__
+    const long sizes[] = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
+                          sysconf(_SC_LEVEL3_CACHE_SIZE)};
+    FOR_EACH(core, topology->cores, topology->core_count)
+        for (size_t level = 0; level < LENGTH(sizes); level++)
+            core->cache_bytes[level] = (double)MAX(sizes[level], 0);
+    topology->last_cache_bytes = (double)MAX(sizes[2], 0) * MAX(topology->packages, 1);
+#else
+    (void)topology;
+#endif
+}
+
 static bool machine_open(struct machine *machine)
 {
     const char *recording = os_variable("HWLOC_FSROOT");
@@ -86,6 +102,8 @@ static bool machine_open(struct machine *machine)
     snprintf(path, sizeof path, "%s/proc/cpuinfo", machine->root);
     if (!machine->topology.described)
         os_read_file(path, MAX_CPUINFO_BYTES, &machine->cpuinfo, &length);
+    if (!machine->root[0] && !machine->topology.described && !machine->topology.last_cache_bytes)
+        ask_for_caches(&machine->topology);
     order_cores(machine);
     return true;
 }
@@ -174,6 +192,8 @@ static void describe_memory(const struct machine *machine, struct device *device
     if (device->available_bytes > device->memory_bytes)
         device->available_bytes = device->memory_bytes;
     device->shares_host_memory = true;
+    if (machine->topology.last_cache_bytes > 0)
+        device->last_cache_bytes = machine->topology.last_cache_bytes;
 }
 
 static int add_cpu(const struct machine *machine, struct accel_profile *profile,

@@ -145,6 +145,9 @@ static void describe_memory(const struct opencl_device *at, struct device *devic
     device->shares_host_memory = ASK(at, CL_DEVICE_HOST_UNIFIED_MEMORY, unified)
                                      ? unified
                                      : !list_has("AMD,NVIDIA,Intel", device->vendor);
+    /* NVIDIA's and AMD's drivers give the size of their first-level caches here. */
+    if (list_has("Intel,Arm,Qualcomm", device->vendor) && !route->layered && !route->software)
+        device->last_cache_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
     /* Clover gives the host's memory if that is larger than the card's. */
     if (device->shares_host_memory || strcmp(route->driver, "Clover") != 0)
         device->memory_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_SIZE));

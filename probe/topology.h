@@ -19,8 +19,9 @@ struct core {
 struct topology {
     struct core *cores; /* for free() */
     int core_count, packages, numa_nodes;
-    double memory_bytes; /* NAN if unknown */
-    bool described;      /* by an XML file or a formula, so /proc says nothing of it */
+    double memory_bytes;     /* NAN if unknown */
+    double last_cache_bytes; /* the sum of the outermost caches of those cores; 0 if unknown */
+    bool described;          /* by an XML file or a formula, so /proc says nothing of it */
     char arch[32], vendor[64], model[128]; /* for when /proc/cpuinfo does not say */
 };
 

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool load(hwloc_topology_t tree, const char *root, const struct allowance *allowance)
+static bool load(hwloc_topology_t tree, const struct allowance *allowance)
 {
-    /* The x86 component would mix this CPU's caches into a recording. */
-    if (root[0])
-        hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    /* The x86 component binds to every CPU in turn, even outside our affinity, and never comes back
+     * from one that a real-time task holds. Linux tells us all that we need without it. */
+    hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if (hwloc_topology_load(tree) != 0)
         return false;
     if (hwloc_topology_is_thissystem(tree)) {
@@ -58,6 +58,16 @@ static const char *info_above(hwloc_obj_t object, const char *name)
     return value ? value : "";
 }
 
+static double outermost_cache_bytes(hwloc_obj_t object)
+{
+    if (hwloc_obj_type_is_dcache(object->type) && object->attr->cache.size)
+        return hwloc_bitmap_iszero(object->cpuset) ? 0 : (double)object->attr->cache.size;
+    double bytes = 0;
+    FOR_EACH(child, object->children, object->arity)
+        bytes += outermost_cache_bytes(*child);
+    return bytes;
+}
+
 static bool describe(hwloc_topology_t tree, struct topology *topology)
 {
     const int depth = hwloc_get_type_or_below_depth(tree, HWLOC_OBJ_CORE);
@@ -74,6 +84,7 @@ static bool describe(hwloc_topology_t tree, struct topology *topology)
     topology->numa_nodes = hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_NUMANODE);
     const double in_nodes = (double)hwloc_get_root_obj(tree)->total_memory;
     topology->memory_bytes = in_nodes ? in_nodes : NAN;
+    topology->last_cache_bytes = outermost_cache_bytes(hwloc_get_root_obj(tree));
 
     hwloc_obj_t core = hwloc_get_obj_by_depth(tree, depth, 0);
     SET_TEXT(topology->arch, "%s", info_above(core, "Architecture"));
@@ -89,7 +100,7 @@ bool topology_read(const char *root, const struct allowance *allowance, struct t
     setenv("HWLOC_PLUGINS_PATH", "/dev/null", 1); /* its plugins load GPU drivers */
     if (hwloc_topology_init(&tree) != 0)
         return false;
-    const bool read = load(tree, root, allowance) && describe(tree, topology);
+    const bool read = load(tree, allowance) && describe(tree, topology);
     topology->described = read && !root[0] && !hwloc_topology_is_thissystem(tree);
     hwloc_topology_destroy(tree);
     return read;

@@ -51,8 +51,18 @@ static bool read_list(const char *root, const char *name, struct cpu_list *list)
            cpu_list_add(list, text);
 }
 
-static void describe_core(const char *root, int cpu, bool is_atom, struct core *core)
+struct cache {
+    uint64_t group; /* the CPUs that share it */
+    double bytes;
+};
+
+/* Returns the core's outermost cache. */
+static struct cache describe_core(const char *root, int cpu, bool is_atom, struct core *core)
 {
+    size_t last_level = 0;
+    int last = 0;
+    struct cache cache = {.group = HASH_START};
+    char mask[MASK_BYTES];
     const int capacity = number_in(root, cpu, "cpu_capacity");
     core->max_mhz = number_in(root, cpu, "cpufreq/cpuinfo_max_freq") / 1000;
     core->efficiency = is_atom ? 0 : capacity ? capacity : core->max_mhz + 1;
@@ -62,10 +72,22 @@ static void describe_core(const char *root, int cpu, bool is_atom, struct core *
         if (!os_read_text(type, sizeof type, CPUS "/cpu%d/cache/index%d/type", root, cpu, index))
             break;
         const size_t level = number_in(root, cpu, SET_TEXT(name, "cache/index%d/level", index));
-        if (strcmp(type, "Instruction") != 0 && level - 1 < LENGTH(core->cache_bytes))
-            core->cache_bytes[level - 1] =
-                KIB * number_in(root, cpu, SET_TEXT(name, "cache/index%d/size", index));
+        const double bytes =
+            KIB * number_in(root, cpu, SET_TEXT(name, "cache/index%d/size", index));
+        if (strcmp(type, "Instruction") == 0)
+            continue;
+        if (level - 1 < LENGTH(core->cache_bytes))
+            core->cache_bytes[level - 1] = bytes;
+        if (level > last_level && bytes > 0) {
+            last_level = level;
+            last = index;
+            cache.bytes = bytes;
+        }
     }
+    /* Where the file is hidden, all cores are taken to share one cache. */
+    os_read_text(mask, sizeof mask, CPUS "/cpu%d/cache/index%d/shared_cpu_map", root, cpu, last);
+    mix_text(&cache.group, mask);
+    return cache;
 }
 
 static int count_of(const struct cpu_list *list)
@@ -92,7 +114,8 @@ bool topology_read(const char *root, const struct allowance *allowance, struct t
     const struct cpu_list cpus = usable_cpus(root, allowance);
     struct cpu_list atoms = {0}, nodes = {0};
     struct utsname system;
-    uint64_t cores[MAX_CPUS] = {0}, packages[MAX_CPUS] = {0};
+    uint64_t cores[MAX_CPUS] = {0}, packages[MAX_CPUS] = {0}, caches[MAX_CPUS] = {0};
+    int cache_count = 0;
     read_list(root, "cpu_atom/cpus", &atoms);
     read_list(root, "system/node/online", &nodes);
     *topology = (struct topology){.cores = calloc(MAX(count_of(&cpus), 1), sizeof(struct core)),
@@ -110,8 +133,12 @@ bool topology_read(const char *root, const struct allowance *allowance, struct t
             &topology->cores[place_of(group ? group : (uint64_t)cpu, cores, &topology->core_count)];
         place_of(group_of(root, cpu, "package_cpus", "core_siblings"), packages,
                  &topology->packages);
-        if (!core->threads)
-            describe_core(root, cpu, atoms.has[cpu], core);
+        if (!core->threads) {
+            const struct cache cache = describe_core(root, cpu, atoms.has[cpu], core);
+            const int known = cache_count;
+            if (place_of(cache.group, caches, &cache_count) == known)
+                topology->last_cache_bytes += cache.bytes;
+        }
         if (core->threads < MAX_CORE_THREADS)
             core->cpus[core->threads++] = cpu;
     }
