@@ -3,14 +3,20 @@
 /* By how much another thread count must win. */
 #define THREAD_GAIN 1.1
 
-/* Powers of two, and the counts at which the kind of thread changes; ascending. */
+/* The problem grows with the CPU, so that each thread has as much to do as on a small one. Counts
+ * below this fraction of all the threads would take too long over it, and scale linearly anyway. */
+enum { WIDEST_SPAN = 16 };
+
+/* Powers of two, and the counts at which the kind of thread or the package changes; ascending. */
 struct ladder ladder_for(const struct device *device, const struct route *route)
 {
     const struct cpu_layout *cpu = &device->cpu;
     const int limit = route->api == ACCEL_API_NATIVE ? device->threads : 0;
-    struct ladder ladder = {
-        .test = {
-            KERNEL_THREAD_SCALING, FP32, {192, 128 * (int64_t)MIN(limit, 16), 384}, .threads = 0}};
+    const int64_t rows = 192 * (int64_t)((MAX(limit, 1) - 1) / WIDEST_SPAN + 1),
+                  columns = 128 * (int64_t)MIN(limit, WIDEST_SPAN);
+    struct ladder ladder = {.test = {.kernel = KERNEL_THREAD_SCALING,
+                                     .precision = FP32,
+                                     .shape = {rows, columns, 384}}};
     int cores_so_far = 0;
     size_t kind = 0;
     for (int threads = 1; threads <= limit; threads++) {
@@ -18,7 +24,9 @@ struct ladder ladder_for(const struct device *device, const struct route *route)
             kind < cpu->core_kind_count && threads == cores_so_far + cpu->core_kinds[kind].cores;
         if (ends_kind)
             cores_so_far += cpu->core_kinds[kind++].cores;
-        bool wanted = ends_kind || (threads & (threads - 1)) == 0;
+        const bool ends_package = cpu->packages > 1 && threads == cpu->cores / cpu->packages;
+        bool wanted = ends_kind || ends_package ||
+                      ((threads & (threads - 1)) == 0 && threads >= limit / WIDEST_SPAN);
         if (threads == limit || (wanted && ladder.length < MAX_THREAD_COUNTS - 1)) {
             ladder.test.threads = ladder.counts[ladder.length] = threads;
             ladder.known[ladder.length++] = route_find_score(route, &ladder.test);

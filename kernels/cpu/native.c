@@ -4,6 +4,7 @@
 #include "core/cpu_list.h"
 #include "core/text.h"
 #include "kernels/cpu/product.h"
+#include "kernels/cpu/spread.h"
 #include "probe/cpu.h"
 #include "probe/cpu_features.h"
 
@@ -167,6 +168,21 @@ static struct pool *open_pool(const struct session *session)
     return pool_open(session->threads, cpus, count);
 }
 
+static void spread_buffers(const struct session *session, const struct problem *problem)
+{
+    const struct product *product = &session->product;
+    const struct buffer *const buffers[] = {&problem->input, &problem->output,
+                                            session->run_stream ? &problem->weights : NULL};
+    FOR_EACH(buffer, buffers, LENGTH(buffers))
+        if (*buffer)
+            spread_over_nodes(session->pool, session->threads, (*buffer)->data,
+                              (*buffer)->count * element_bytes[(*buffer)->element]);
+    if (!session->run_stream)
+        spread_over_nodes(session->pool, session->threads, product->packed,
+                          product->panels * product->segments * product->steps *
+                              product->step_bytes);
+}
+
 static enum prepared prepare(void *opaque, const struct problem *problem,
                              const char **implementation)
 {
@@ -193,6 +209,8 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     } else {
         return NO_SUCH_KERNEL;
     }
+    if (session->layout.numa_nodes > 1)
+        spread_buffers(session, problem);
     *implementation = isa->name;
     return PREPARED;
 }
