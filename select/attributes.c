@@ -205,7 +205,7 @@ static struct peaks cpu_peaks(const struct device *device, const struct route *r
                      [BF16] = fp32 * (support[BF16] == SUPPORT_NATIVE ? 1.5 : 0.9),
                      [INT8] = fp32 * (support[INT8] == SUPPORT_NATIVE ? 3 : 1.2)},
         /* A few cores fill two channels, and servers add channels as they add cores. */
-        .memory_gbytes_per_s = fmin(fmin(12 * cores, fp32 / 4), fmax(40, 3 * cores)),
+        .memory_gbytes_per_s = fmin(fmin(20 * cores, fp32 / 4), fmax(40, 3 * cores)),
         .transfer_gbytes_per_s = NAN,
         .launch_us = NAN,
     };

@@ -2,7 +2,7 @@
 
 #include "core/cpu_list.h"
 #include "core/text.h"
-#include "select/price.h"
+#include "select/best_threads.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -172,8 +172,7 @@ static void list_variant(struct appraisal *appraisal, struct candidate candidate
         return;
     }
     if (!appraisal->has_speeds) {
-        speeds_make(&appraisal->speeds, appraisal->device, route, candidate.threads);
-        appraisal->has_speeds = true;
+        appraisal_make_speeds(appraisal, candidate.threads);
         appraisal->ranking->complete &= route->complete;
     }
     FOR_EACH(form, forms, LENGTH(forms))
@@ -220,7 +219,7 @@ static void list_route(struct appraisal *appraisal)
         .api = route->api,
         .index = route->index,
         .platform_index = route->platform_index,
-        .threads = threads_for(appraisal, device, route),
+        .threads = most_threads(appraisal, device, route),
         .latency_ms = NAN,
         .low_ms = NAN,
         .high_ms = NAN,

@@ -6,11 +6,14 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A test shows a GPU's rate only if it has enough work to keep the GPU busy this long at the
  * estimated rate, or if it really took this long. Shorter ones show little but latency. */
 #define FILLING_SECONDS 25e-6
 #define LONG_SECONDS 1e-3
+/* A CPU's memory is not this many times as fast as estimated. */
+#define TOO_FAST_FOR_MEMORY 2.0
 
 /* A profile that does not list its finished parts has either all of them or none. */
 static unsigned finished_parts(const struct route *route)
@@ -159,6 +162,33 @@ static bool leave_out_misleading(struct estimate *estimate, const struct route *
     return true;
 }
 
+/* A server's cache can hold the largest read that was timed, and is many times as fast as its
+ * memory. A read at the likely rate of the memory then continues the curve. */
+static bool add_read_past_cache(struct estimate *estimate, const struct device *device)
+{
+    struct route *route = &estimate->route;
+    const struct score *largest = NULL;
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_BANDWIDTH && !score_failed(score) &&
+            (!largest || score->test.shape[0] > largest->test.shape[0]))
+            largest = score;
+    if (!largest || !(test_width(&largest->test) <= device->last_cache_bytes))
+        return true;
+    const double rate = attributes_peaks(device, route).memory_gbytes_per_s;
+    if (!(test_width(&largest->test) / largest->seconds > 1e9 * rate * TOO_FAST_FOR_MEMORY))
+        return true;
+    struct score past = *largest;
+    past.test.shape[0] = (int64_t)fmin(4 * device->last_cache_bytes, 0x1p50);
+    past.seconds = test_width(&past.test) / rate / 1e9;
+    if (!(estimate->own_scores = malloc((route->score_count + 1) * sizeof past)))
+        return false;
+    route->scores = memcpy(estimate->own_scores, route->scores, route->score_count * sizeof past);
+    route->scores[route->score_count++] = past;
+    route->peaks.memory_gbytes_per_s = rate;
+    estimate->assumes_memory = true;
+    return true;
+}
+
 /* A written profile may give a route neither peaks nor precisions. */
 static void assume_precisions(struct route *route)
 {
@@ -192,6 +222,8 @@ bool estimate_make(struct estimate *estimate, const struct accel_profile *profil
     *estimate = (struct estimate){.route = *route};
     struct route *copy = &estimate->route;
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
+    if (on_cpu && !add_read_past_cache(estimate, device))
+        return false;
     const bool is_finished = finished_parts(route) == ALL_PARTS && route_has_peak(route);
     if (is_finished ||
         (on_cpu ? !route_has_peak(route) && !has_rival(profile) : route->state != STATE_READY))
@@ -215,7 +247,8 @@ bool estimate_make(struct estimate *estimate, const struct accel_profile *profil
         estimate->precisions |= BIT(precision);
         estimate->is_guess |= isnan(anchor) && !attributes_suffice(device);
     }
-    if (!(measured_bandwidth(device, route) > 0) && (route->score_count || !known)) {
+    if (!estimate->assumes_memory && !(measured_bandwidth(device, route) > 0) &&
+        (route->score_count || !known)) {
         estimate_bandwidth(estimate, profile, device, &expected);
         estimate->precisions = BIT(PRECISION_COUNT) - 1;
     }

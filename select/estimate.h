@@ -8,7 +8,8 @@ struct estimate {
     struct route route;       /* a copy, without the scores that would mislead */
     unsigned precisions;      /* the set of those whose figures rest on attributes */
     bool is_guess;            /* it has neither a count of units nor a measurement to go by */
-    struct score *own_scores; /* the copy's, if any were left out */
+    bool assumes_memory;      /* a CPU's largest read came from its cache */
+    struct score *own_scores; /* the copy's, if they differ from the route's */
 };
 
 /* False when memory is short. The estimate must be released either way. */

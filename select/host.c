@@ -1,6 +1,7 @@
 #include "select/host.h"
 
 #include "core/text.h"
+#include "select/best_threads.h"
 #include "select/fit.h"
 #include "select/partition.h"
 
@@ -20,7 +21,7 @@ const struct speeds *host_speeds(struct appraisal *appraisal)
         appraisal->host_is_estimated = estimate.precisions & BIT(FP32);
         if (appraisal->host_speeds)
             speeds_make(appraisal->host_speeds, cpu, &estimate.route,
-                        threads_for(appraisal, cpu, cpu->routes));
+                        most_threads(appraisal, cpu, cpu->routes));
         estimate_release(&estimate);
     }
     const struct speeds *speeds = appraisal->host_speeds;

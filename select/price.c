@@ -1,11 +1,12 @@
 #include "select/price.h"
 
-#include "core/results.h"
 #include "core/text.h"
+#include "select/best_threads.h"
 #include "select/fit.h"
 #include "select/host.h"
 #include "select/overflow.h"
 #include "select/settings.h"
+#include "select/threads.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +31,13 @@ void appraisal_turn_to(struct appraisal *appraisal, const struct device *device,
     appraisal->has_speeds = false;
 }
 
+void appraisal_make_speeds(struct appraisal *appraisal, int threads)
+{
+    speeds_make(&appraisal->speeds, appraisal->device, appraisal->route, threads);
+    speeds_move_to_threads(&appraisal->speeds, appraisal->device, appraisal->route, threads);
+    appraisal->has_speeds = true;
+}
+
 void appraisal_release(struct appraisal *appraisal)
 {
     estimate_release(&appraisal->estimate);
@@ -41,20 +49,6 @@ const char *keep_text(struct appraisal *appraisal, const char *text)
     const char *copy = text ? arena_copy(&appraisal->ranking->arena, text, strlen(text) + 1) : "";
     appraisal->out_of_memory |= !copy;
     return copy ? copy : "";
-}
-
-int threads_for(const struct appraisal *appraisal, const struct device *device,
-                const struct route *route)
-{
-    if (route->api != ACCEL_API_NATIVE)
-        return UNKNOWN;
-    /* A result counts only for its own number of threads, so that number stays. */
-    const int raced = results_best_threads(appraisal->question->request->results);
-    int threads = raced > 0                 ? MIN(raced, device->threads)
-                  : route->best_threads > 0 ? route->best_threads
-                                            : device->threads;
-    uint32_t limit = appraisal->options->threads;
-    return limit && limit < (uint32_t)threads ? (int)MIN(limit, INT32_MAX) : threads;
 }
 
 static double room_on(struct appraisal *appraisal)
@@ -146,7 +140,7 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
              "other programs were busy while %s was timed, so it may be faster; --refresh times it "
              "again",
              candidate->device);
-    if (appraisal->speeds.assumed_bandwidth)
+    if (appraisal->speeds.assumed_bandwidth || appraisal->estimate.assumes_memory)
         note(&appraisal->ranking->assumptions, "assumed_bandwidth",
              "a usual memory bandwidth for %s", candidate->device);
 }
@@ -176,6 +170,8 @@ static void price_scenario(struct appraisal *appraisal, const struct engine *eng
     candidate->cpu_share = scenario->on_cpu;
     if (!cost_with_fallback(appraisal, engine, scenario, &cost, candidate))
         return;
+    if (scenario->on_cpu && speeds->matmul.count)
+        take_best_threads(appraisal, scenario, &cost, candidate);
     const struct fitting fitting = {scenario, &cost, engine->base_memory_bytes,
                                     fmin(room_on(appraisal), limit)};
     const double left = fit(&fitting, scenario->blocks && host_speeds(appraisal), candidate);

@@ -31,9 +31,8 @@ void appraisal_release(struct appraisal *appraisal);
 
 /* A copy that lasts as long as the ranking; empty for NULL. */
 const char *keep_text(struct appraisal *appraisal, const char *text);
-/* UNKNOWN off the CPU. */
-int threads_for(const struct appraisal *appraisal, const struct device *device,
-                const struct route *route);
+/* Of the route that the appraisal has turned to. */
+void appraisal_make_speeds(struct appraisal *appraisal, int threads);
 
 struct scenario scenario_for(const struct appraisal *appraisal, const struct engine *engine,
                              const struct candidate *candidate);

@@ -95,7 +95,7 @@ static bool add_layers(struct appraisal *appraisal, struct roofline *roofline)
 {
     const struct candidate *candidate = roofline->candidate;
     const struct runtime *runtime = runtimes[word_find(runtime_words, candidate->runtime)];
-    speeds_make(&appraisal->speeds, appraisal->device, appraisal->route, candidate->threads);
+    appraisal_make_speeds(appraisal, candidate->threads);
     const struct scenario scenario = scenario_for(appraisal, candidate->engine, candidate);
     const struct accel_workload *workload = scenario.workload;
     struct partition partition;
