@@ -8,6 +8,7 @@
  *    "device", "thorough", "cache"}
  * where "environment" has NAME=value lines to set first, "device" has one route, and "cache" is a
  * folder for compiled kernels.
+ * Every request also has "libraries": the lines of core/application_files.h.
  * The worker answers with records, of which the last is "profile", "device" or "error":
  *   {"starting": score, "fraction"}   a test that a crash can then be blamed on; a GPU kernel's
  *                                     variant comes twice, to be built and to run

@@ -25,7 +25,9 @@ static const struct place {
     {ACCEL_API_CUDA, "CUDA_HOME", "/lib64"},
     {ACCEL_API_CUDA, NULL, "/usr/local/cuda/lib64"},
     {ACCEL_API_CUDA, NULL, "/usr/lib/wsl/lib"},
-#ifdef __aarch64__ /* Jetson */
+    {ACCEL_API_CUDA, NULL, "/usr/local/nvidia/lib64"}, /* Google Kubernetes Engine */
+    {ACCEL_API_CUDA, NULL, "/run/opengl-driver/lib"},  /* NixOS */
+#ifdef __aarch64__                                     /* Jetson */
     {ACCEL_API_CUDA, NULL, "/usr/lib/aarch64-linux-gnu/nvidia"},
     {ACCEL_API_CUDA, NULL, "/usr/lib/aarch64-linux-gnu/tegra"},
 #endif
@@ -61,40 +63,88 @@ static const char *start_of(const struct place *place)
     return strcmp(place->variable, ANDROID) == 0 ? android_root() : os_variable(place->variable);
 }
 
-struct searcher {
-    int api;
-    bool (*take)(void *context, const char *path);
-    void *context;
-};
-
-static bool take_in(const struct searcher *searcher, const char *start, size_t length,
+static bool take_in(const struct vendor_search *search, const char *start, size_t length,
                     const char *rest, const char *name)
 {
     char path[PATH_BYTES];
     return snprintf(path, sizeof path, "%.*s%s/%s", (int)length, start, rest, name) < PATH_BYTES &&
-           searcher->take(searcher->context, path);
+           search->take(search->context, path);
 }
 
-static bool search_usual_places(const struct searcher *searcher, const char *name)
+static bool search_folder(const struct vendor_search *search, const char *folder, size_t length,
+                          const char *names)
 {
-    if (searcher->take(searcher->context, name))
-        return true;
-    FOR_EACH(place, places, LENGTH(places)) {
-        const char *start = place->api == searcher->api ? start_of(place) : NULL;
-        if (start && take_in(searcher, start, strlen(start), place->folder, name))
+    for (char name[32]; list_next(&names, name, sizeof name);)
+        if (take_in(search, folder, length, "", name))
+            return true;
+    return false;
+}
+
+/* A rocBLAS must belong to the HIP that is loaded. PyTorch's wheels drop the versions from both
+ * names, and then only the folder says so. */
+static bool search_beside_hip(const struct vendor_search *search, const char *names)
+{
+    const char *slash = search->runtime ? strrchr(search->runtime, '/') : NULL;
+    if (search->api != ACCEL_API_ROCM || !slash)
+        return false;
+    const size_t length = (size_t)(slash - search->runtime);
+    return search_folder(search, search->runtime, length, names) ||
+           (ends_with(search->runtime, ".so") && starts_with(names, "librocblas.") &&
+            search_folder(search, search->runtime, length, "librocblas.so"));
+}
+
+static bool search_application(const struct vendor_search *search, const char *names)
+{
+    char path[PATH_BYTES], name[32];
+    const char *line = search->application ? search->application->lines : "";
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
+        bool is_wanted = false;
+        text_copy(path, (size_t)(end - line) + 1, line);
+        for (const char *rest = names; list_next(&rest, name, sizeof name);)
+            is_wanted |= file_is_library(path, name);
+        if (is_wanted && search->take(search->context, path))
             return true;
     }
     return false;
 }
 
-static bool search_folders(const struct searcher *searcher, const char *folders, const char *name)
+static bool search_system(const struct vendor_search *search, const char *names)
 {
-    for (size_t length;; folders += length + 1) {
-        length = strcspn(folders, ":");
-        if (length ? take_in(searcher, folders, length, "", name)
-                   : search_usual_places(searcher, name))
+    for (char name[32]; list_next(&names, name, sizeof name);) {
+        if (search->take(search->context, name))
             return true;
-        if (!folders[length])
+        FOR_EACH(place, places, LENGTH(places)) {
+            const char *start = place->api == search->api ? start_of(place) : NULL;
+            if (start && take_in(search, start, strlen(start), place->folder, name))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *named_folders(void)
+{
+    const char *folders = os_variable("ACCEL_PROBE_LIBRARY_PATH");
+    return folders ? folders : "";
+}
+
+bool vendor_files_use_usual_places(void)
+{
+    const char *folders = named_folders();
+    return !folders[0] || folders[0] == ':' || strstr(folders, "::") || ends_with(folders, ":");
+}
+
+bool vendor_search_run(const struct vendor_search *search, const char *names)
+{
+    if (search_beside_hip(search, names))
+        return true;
+    for (const char *folders = named_folders();; folders++) {
+        const size_t length = strcspn(folders, ":");
+        if (length ? search_folder(search, folders, length, names)
+                   : search_application(search, names) || search_system(search, names))
+            return true;
+        folders += length;
+        if (!*folders)
             return false;
     }
 }
@@ -102,12 +152,8 @@ static bool search_folders(const struct searcher *searcher, const char *folders,
 bool vendor_files_search(int api, const char *names, bool (*take)(void *context, const char *path),
                          void *context)
 {
-    const struct searcher searcher = {api, take, context};
-    const char *folders = os_variable("ACCEL_PROBE_LIBRARY_PATH");
-    for (char name[32]; list_next(&names, name, sizeof name);)
-        if (search_folders(&searcher, folders ? folders : "", name))
-            return true;
-    return false;
+    return vendor_search_run(&(struct vendor_search){.api = api, .take = take, .context = context},
+                             names);
 }
 
 static bool is_file(void *unused, const char *path)

@@ -1,8 +1,8 @@
-/* Where the makers' libraries lie. The worker loads them, and the cache watches them. */
+/* Where the vendors' libraries lie. The worker loads them, and the cache watches them. */
 #ifndef CORE_VENDOR_FILES_H
 #define CORE_VENDOR_FILES_H
 
-#include "core/base.h"
+#include "core/application_files.h"
 
 #define OPENCL_LOADER "libOpenCL.so.1"
 #ifdef __ANDROID__
@@ -24,10 +24,23 @@
 #define CUBLAS_FOR_CUDA_12 "libcublas.so.12," CUBLAS_FOR_CUDA_11
 #define CUBLAS_FOR_CUDA_13 "libcublas.so.13," CUBLAS_FOR_CUDA_12
 
+struct vendor_search {
+    int api;
+    const struct application_files *application; /* may be NULL */
+    const char *runtime; /* the path of the API's runtime, once it has been found */
+    bool (*take)(void *context, const char *path);
+    void *context;
+};
+
 /* Calls `take` with each path that one of `names` may have, until it returns true. A bare name
- * stands for the dynamic linker's search. */
+ * stands for the dynamic linker's search. The order is: beside HIP's runtime; the folders in
+ * ACCEL_PROBE_LIBRARY_PATH; the application's files; and the system's, newest version first. */
+bool vendor_search_run(const struct vendor_search *search, const char *names);
+/* The same for an API that applications bring no files for. */
 bool vendor_files_search(int api, const char *names, bool (*take)(void *context, const char *path),
                          void *context);
+/* False if ACCEL_PROBE_LIBRARY_PATH confines the search to its own folders. */
+bool vendor_files_use_usual_places(void);
 
 /* The names of the libraries that can stand in for OpenCL's loader. */
 const char *opencl_libraries(void);

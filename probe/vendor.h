@@ -26,9 +26,11 @@ struct vendor {
 
 /* In vendor_loader.c: */
 
+/* Makes the files that the library found in its process (core/application_files.h) come first. */
+void vendor_prefer_files(const char *lines);
 /* Loads and starts `status->api`. If it has no device, this is false and the status says why. */
 bool vendor_start(struct vendor *vendor, struct api_status *status);
-/* Loads one of `names`, from beside the runtime if it is there. If there is none, `problem` is left
+/* Loads one of `names`, such as cuBLAS or hiprtc. If there is none, `problem` is left
  * as it is; if one is there and does not load, it says why. */
 void *vendor_load_companion(const struct vendor *vendor, const char *names, struct reason *problem);
 /* NULL, with its name in `missing`, if the library lacks it. */

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct attempt {
     void *library;
@@ -13,10 +14,30 @@ struct attempt {
     char path[PATH_BYTES];
 };
 
+static struct application_files application;
+
+void vendor_prefer_files(const char *lines)
+{
+    text_copy(application.lines, sizeof application.lines, lines);
+}
+
+/* A cuBLAS works only with its own cuBLASLt, and LD_LIBRARY_PATH may lead to another release's. */
+static void load_cublaslt_beside(const char *path)
+{
+    static const char stem[] = "/libcublas";
+    char sibling[PATH_BYTES];
+    const char *file = strrchr(path, '/');
+    if (file && starts_with(file, stem) && access(path, F_OK) == 0 &&
+        snprintf(sibling, sizeof sibling, "%.*s%sLt%s", (int)(file - path), path, stem,
+                 file + strlen(stem)) < (int)sizeof sibling)
+        dlopen(sibling, RTLD_LAZY | RTLD_LOCAL);
+}
+
 static bool try_loading(void *context, const char *path)
 {
     struct attempt *attempt = context;
     snprintf(attempt->path, sizeof attempt->path, "%.4000s", path);
+    load_cublaslt_beside(path);
     if ((attempt->library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)))
         return true;
     /* When a library that it needs is missing, the message has that one's name. */
@@ -28,16 +49,20 @@ static bool try_loading(void *context, const char *path)
     return false;
 }
 
+static bool load_first(const struct vendor *vendor, const char *names, struct attempt *attempt)
+{
+    const struct vendor_search search = {.api = vendor->api,
+                                         .application = &application,
+                                         .runtime = vendor->path,
+                                         .take = try_loading,
+                                         .context = attempt};
+    return vendor_search_run(&search, names);
+}
+
 void *vendor_load_companion(const struct vendor *vendor, const char *names, struct reason *problem)
 {
     struct attempt attempt = {.problem = problem};
-    const char *slash = strrchr(vendor->path, '/'), *rest = names;
-    for (char name[32], path[PATH_BYTES + 32]; slash && list_next(&rest, name, sizeof name);) {
-        snprintf(path, sizeof path, "%.*s/%s", (int)(slash - vendor->path), vendor->path, name);
-        if (try_loading(&attempt, path))
-            return attempt.library;
-    }
-    vendor_files_search(vendor->api, names, try_loading, &attempt);
+    load_first(vendor, names, &attempt);
     return attempt.library;
 }
 
@@ -75,8 +100,7 @@ static bool load(struct vendor *vendor, struct reason *reason)
 {
     const bool is_cuda = vendor->api == ACCEL_API_CUDA;
     struct attempt attempt = {.problem = reason};
-    if (!vendor_files_search(vendor->api, is_cuda ? CUDA_DRIVERS : HIP_RUNTIMES, try_loading,
-                             &attempt)) {
+    if (!load_first(vendor, is_cuda ? CUDA_DRIVERS : HIP_RUNTIMES, &attempt)) {
         if (!reason->code[0])
             reason_set(reason, "no_runtime", "%s",
                        !is_cuda       ? "the HIP runtime, libamdhip64, is not installed"

@@ -125,6 +125,8 @@ static bool list_devices(struct quest *quest)
         profile->retries = builds_on_earlier ? earlier->retries : 0;
         profile->host.measured_at = earlier->host.measured_at;
     }
+    if (listed && !starts_afresh(quest))
+        mission_needs(mission, cache_reuse_scores(&quest->cache, profile));
     accel_profile_free(earlier);
     quest->profile = profile;
     quest->just_listed = true;
@@ -221,7 +223,7 @@ static void bring_up_to_date(struct quest *quest)
                  : "the budget ran out before every test had run");
 }
 
-static uint64_t identify(struct quest *quest)
+static struct fingerprint identify(struct quest *quest)
 {
     allowance_read("", &quest->allowance);
     host_describe(&quest->host);
@@ -233,12 +235,13 @@ static uint64_t identify(struct quest *quest)
 static bool open_cache(struct quest *quest)
 {
     const struct mission *mission = &quest->mission;
-    const uint64_t first = identify(quest);
-    cache_open(&quest->cache, mission->options, first, mission->deadline);
+    struct fingerprint found = identify(quest);
+    cache_open(&quest->cache, mission->options, &found, mission->deadline);
     const bool is_enough = consult_cache(quest, true);
-    if (quest->profile || identify(quest) == first)
+    if (quest->profile || identify(quest).hash == found.hash)
         return is_enough;
-    cache_open(&quest->cache, mission->options, identify(quest), mission->deadline);
+    found = identify(quest);
+    cache_open(&quest->cache, mission->options, &found, mission->deadline);
     return consult_cache(quest, true);
 }
 

@@ -1,5 +1,6 @@
 #include "profiler/worker.h"
 
+#include "core/application_files.h"
 #include "core/fields.h"
 #include "core/profile.h"
 #include "core/protocol.h"
@@ -129,6 +130,9 @@ static void run(struct worker *worker)
 
 void worker_start(struct worker *worker, const char *path, json_t *request)
 {
+    struct application_files libraries;
+    application_files_find(&libraries);
+    request = json_with(request, "libraries", json_string(libraries.lines));
     request = json_with(request, "protocol", json_integer(PROTOCOL_VERSION));
     request = json_with(request, "suite", json_integer(SUITE_REVISION));
     *worker =

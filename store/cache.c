@@ -4,6 +4,7 @@
 #include "core/profile_json.h"
 #include "core/text.h"
 #include "core/vendor_files.h"
+#include "store/reuse.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -53,12 +54,14 @@ bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES])
     return false;
 }
 
-void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint,
-                double deadline)
+void cache_open(struct cache *cache, const struct accel_options *options,
+                const struct fingerprint *fingerprint, double deadline)
 {
     if (options->cache_mode == ACCEL_CACHE_OFF || !cache_folder(options, cache->folder))
         cache->folder[0] = '\0';
-    SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint);
+    SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint->hash);
+    cache->fingerprint = *fingerprint;
+    cache->passed_over = false;
     cache->lock = -1;
     cache->holds_lock = cache->out_of_memory = false;
     cache->deadline = deadline;
@@ -82,27 +85,58 @@ static char *path_of(const struct cache *cache, const char *ending, char path[FI
     return path;
 }
 
-struct accel_profile *cache_load(struct cache *cache)
+/* NULL when the file is not usable. *document is its JSON, which lasts as long as the arena. */
+static struct accel_profile *read_profile(struct cache *cache, const char *path,
+                                          struct arena *arena, const struct tree **document)
 {
-    char path[FILE_PATH_BYTES], *text = NULL;
+    char *text = NULL;
     size_t length = 0;
-    const int problem = cache->folder[0] ? os_read_trusted(path_of(cache, ".json", path),
-                                                           MAX_PROFILE_BYTES, &text, &length)
-                                         : ENOENT;
-    struct arena arena = {0};
-    const struct tree *json = problem ? NULL : tree_parse(text, length, &arena);
+    const int problem =
+        cache->folder[0] ? os_read_trusted(path, MAX_PROFILE_BYTES, &text, &length) : ENOENT;
+    const struct tree *json = *document = problem ? NULL : tree_parse(text, length, arena);
     struct accel_profile *profile = NULL;
     const int status = json ? profile_from_json(json, &profile, NULL) : ACCEL_ERROR_INPUT;
-    cache->out_of_memory |= problem == ENOMEM || arena.exhausted || status == ACCEL_ERROR_SYSTEM;
+    free(text);
+    cache->out_of_memory |= problem == ENOMEM || arena->exhausted || status == ACCEL_ERROR_SYSTEM;
     if (profile && (profile->suite != SUITE_REVISION || !profile->api_count ||
                     !profile_cpu(profile) || !profile_cpu(profile)->route_count)) {
+        accel_profile_free(profile);
+        profile = NULL;
+    }
+    return profile;
+}
+
+static bool has_broken_library(const struct accel_profile *profile)
+{
+    static const char codes[] = "broken_library,no_compiler";
+    bool found = false;
+    FOR_EACH(status, profile->apis, profile->api_count)
+        found |= list_has(codes, status->reason.code);
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            found |= list_has(codes, route->reason.code) || route_has_library_failure(route, codes);
+    return found;
+}
+
+struct accel_profile *cache_load(struct cache *cache)
+{
+    char path[FILE_PATH_BYTES];
+    struct arena arena = {0};
+    const struct tree *json;
+    struct accel_profile *profile =
+        read_profile(cache, path_of(cache, ".json", path), &arena, &json);
+    /* The fingerprint does not cover what a driver's own dependencies resolve to. */
+    cache->passed_over =
+        profile &&
+        hash_from_json(tree_get(json, "linker_path")) != cache->fingerprint.linker_path &&
+        has_broken_library(profile);
+    if (cache->passed_over) {
         accel_profile_free(profile);
         profile = NULL;
     }
     if (profile)
         fields_read(tree_get(json, "retry"), retry_fields, profile, &(struct json_place){0});
     arena_free(&arena);
-    free(text);
     return profile;
 }
 
@@ -167,6 +201,66 @@ static const char *ending_of(const char *name)
     return NULL;
 }
 
+struct stored_file {
+    char name[40];
+    struct timespec time;
+};
+
+static int newest_first(const void *left, const void *right)
+{
+    const struct stored_file *a = left, *b = right;
+    const double later = difftime(b->time.tv_sec, a->time.tv_sec) +
+                         (double)(b->time.tv_nsec - a->time.tv_nsec) * 1e-9;
+    return later > 0 ? 1 : later < 0 ? -1 : strcmp(a->name, b->name);
+}
+
+/* The profiles that cache_load does not give, newest first. The array is for free(). */
+static struct stored_file *other_profiles(struct cache *cache, size_t *count)
+{
+    struct stored_file *files = NULL, *file;
+    DIR *folder = opendir(cache->folder);
+    cache->out_of_memory |= !folder && errno == ENOMEM;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *ending = ending_of(entry->d_name);
+        struct stat facts;
+        if (!ending || strcmp(ending, ".json") != 0 ||
+            (starts_with(entry->d_name, cache->name) && !cache->passed_over) ||
+            fstatat(dirfd(folder), entry->d_name, &facts, 0) != 0)
+            continue;
+        cache->out_of_memory |= !(file = APPEND(files, *count));
+        if (file) {
+            SET_TEXT(file->name, "%s", entry->d_name);
+            file->time = facts.st_mtim;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    if (files)
+        qsort(files, *count, sizeof *files, newest_first);
+    return files;
+}
+
+bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile)
+{
+    struct reuse reuse;
+    size_t count = 0;
+    cache->out_of_memory |= !reuse_begin(&reuse, profile, &cache->fingerprint);
+    struct stored_file *files = reuse_wants_more(&reuse) ? other_profiles(cache, &count) : NULL;
+    for (size_t i = 0; i < count && reuse_wants_more(&reuse) && !cache->out_of_memory; i++) {
+        char path[FILE_PATH_BYTES];
+        struct arena arena = {0};
+        const struct tree *json;
+        snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
+        struct accel_profile *stored = read_profile(cache, path, &arena, &json);
+        cache->out_of_memory |= stored && !reuse_offer(&reuse, stored, tree_get(json, "keys"));
+        accel_profile_free(stored);
+        arena_free(&arena);
+    }
+    free(files);
+    reuse_end(&reuse);
+    return !cache->out_of_memory;
+}
+
 /* A file, or a folder of drivers' manifests. Returns 0 or an errno. */
 static int remove_entry(DIR *folder, const char *name)
 {
@@ -219,7 +313,10 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     if (cache->out_of_memory)
         return ENOMEM;
     json_t *retry = fields_write(json_object(), retry_fields, profile);
-    char *text = json_to_text(json_with(profile_to_json(profile), "retry", retry), false);
+    json_t *json = json_with(profile_to_json(profile), "retry", retry);
+    json = json_with(json, "keys", keys_to_json(cache->fingerprint.keys));
+    json = json_with(json, "linker_path", hash_to_json(cache->fingerprint.linker_path));
+    char *text = json_to_text(json, false);
     int problem =
         text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text)) : ENOMEM;
     free(text);

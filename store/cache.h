@@ -4,11 +4,13 @@
 #define STORE_CACHE_H
 
 #include "core/os.h"
-#include "core/profile.h"
+#include "store/fingerprint.h"
 
 struct cache {
     char folder[PATH_BYTES]; /* empty when there is none */
     char name[32];           /* of this machine's files, without an ending */
+    struct fingerprint fingerprint;
+    bool passed_over; /* cache_load found a profile whose devices must be listed again */
     int lock;
     bool holds_lock;
     double deadline;
@@ -21,12 +23,16 @@ enum lock_result { LOCK_HELD, LOCK_BUSY, LOCK_UNAVAILABLE };
 bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES]);
 
 /* The caller will be done by `deadline`, on the clock of os_now. */
-void cache_open(struct cache *cache, const struct accel_options *options, uint64_t fingerprint,
-                double deadline);
+void cache_open(struct cache *cache, const struct accel_options *options,
+                const struct fingerprint *fingerprint, double deadline);
 void cache_close(struct cache *cache);
 
 /* NULL when there is nothing usable. */
 struct accel_profile *cache_load(struct cache *cache);
+/* Gives each ready route without scores those that were stored for it under other fingerprints and
+ * still hold, but no failures or disturbed scores. `host.measured_at` becomes the time of the
+ * oldest profile used, unless it is earlier. Returns false only when memory is short. */
+bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile);
 /* Does not wait. The lock is held until cache_close, or the end of the process. One that is
  * kept past its holder's deadline, as by a stopped process or a forked one, is replaced. */
 enum lock_result cache_try_lock(struct cache *cache);

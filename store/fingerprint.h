@@ -1,11 +1,27 @@
-/* A number that changes whenever a stored profile may have stopped being true. */
+/* Hashes of everything that can make a stored profile, or a part of it, untrue. */
 #ifndef STORE_FINGERPRINT_H
 #define STORE_FINGERPRINT_H
 
 #include "core/allowance.h"
+#include "core/drivers.h"
 #include "core/profile.h"
 
+/* What the scores of an API's routes depend on, apart from the device itself. */
+struct api_key {
+    uint64_t settings; /* the host, the kernel's driver and the variables that tune the API */
+    uint64_t library;  /* the files of cuBLAS or rocBLAS; 0 if there are none */
+    uint64_t drivers[MAX_DRIVERS]; /* the files of each driver that was found */
+    size_t driver_count;
+};
+
+struct fingerprint {
+    uint64_t hash; /* changes whenever the devices must be listed again */
+    struct api_key keys[API_COUNT];
+    char power[16];       /* as in the host, for stored profiles that have no keys */
+    uint64_t linker_path; /* LD_LIBRARY_PATH, which may mend a library that did not load */
+};
+
 /* From cheap reads alone: it opens no device and loads no driver. */
-uint64_t fingerprint(const struct host *host, const struct allowance *allowance);
+struct fingerprint fingerprint(const struct host *host, const struct allowance *allowance);
 
 #endif

@@ -41,7 +41,8 @@ static void install(struct accel_profile *profile)
     struct cache cache;
     allowance_read("", &allowance);
     host_describe(&host);
-    cache_open(&cache, &DEFAULTS, fingerprint(&host, &allowance), 0);
+    const struct fingerprint here = fingerprint(&host, &allowance);
+    cache_open(&cache, &DEFAULTS, &here, 0);
     assert_true(os_make_folders(cache.folder));
     assert_int_equal(cache_store(&cache, profile), 0);
     accel_profile_free(profile);
@@ -408,12 +409,12 @@ TEST(results_outlive_profiles_and_only_clear_forgets_them)
     start_afresh();
     raced(0, ONCE, CPU_WINS);
     shell("cd %s && rm profile-* && touch -d 2001-01-01 results-1/* results-1", cache_path);
-    setenv("HWLOC_UNUSED", "another fingerprint", true);
+    setenv("DRI_PRIME", "another fingerprint", true);
     struct accel_profile *profile = laptop();
     profile->devices[0].routes[0].peaks.giga_ops[FP32] /= 2;
     install(profile);
     assert_string_equal(chosen(answer("")), "cpu0 native measured");
-    unsetenv("HWLOC_UNUSED");
+    unsetenv("DRI_PRIME");
     assert_int_equal(shell("accel-probe cache clear").status, 0);
     assert_nothing_stored();
 }

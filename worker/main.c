@@ -10,6 +10,7 @@
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
 #include "probe/bus.h"
+#include "probe/vendor.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -147,6 +148,7 @@ static int serve(const struct tree *request, double started, struct accel_error 
     struct variable variable;
     for (const char *lines = text_in(request, "environment"); environment_next(&lines, &variable);)
         setenv(variable.name, variable.value, true);
+    vendor_prefer_files(text_in(request, "libraries"));
 
     struct accel_profile *profile = profile_new();
     int status = !profile                  ? fail_memory(error)

@@ -1,0 +1,248 @@
+#include "store/reuse.h"
+
+#include "core/fields.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct vacancy {
+    const struct device *device;
+    struct route *route;
+    unsigned failed_parts; /* in a newer profile, which an older success must not overrule */
+    bool has_keyed_scores; /* somewhere in the cache, so those without keys are out of date */
+};
+
+json_t *hash_to_json(uint64_t hash)
+{
+    char text[17];
+    return json_string(SET_TEXT(text, "%016" PRIx64, hash));
+}
+
+uint64_t hash_from_json(const struct tree *json)
+{
+    return tree_text(json) ? strtoull(tree_text(json), NULL, 16) : 0;
+}
+
+json_t *keys_to_json(const struct api_key keys[API_COUNT])
+{
+    json_t *all = json_object();
+    for (int api = 0; api < API_COUNT; api++) {
+        json_t *drivers = json_array(), *key = json_object();
+        FOR_EACH(driver, keys[api].drivers, keys[api].driver_count)
+            drivers = json_push(drivers, hash_to_json(*driver));
+        key = json_with(key, "settings", hash_to_json(keys[api].settings));
+        key = json_with(key, "library", hash_to_json(keys[api].library));
+        all = json_with(all, api_words[api], json_with(key, "drivers", drivers));
+    }
+    return all;
+}
+
+static struct api_key key_from_json(const struct tree *keys, int api)
+{
+    const struct tree *json = tree_get(keys, api_words[api]);
+    struct api_key key = {.settings = hash_from_json(tree_get(json, "settings")),
+                          .library = hash_from_json(tree_get(json, "library"))};
+    FOR_EACH_IN(driver, tree_get(json, "drivers"), JSON_ARRAY)
+    if (key.driver_count < MAX_DRIVERS)
+        key.drivers[key.driver_count++] = hash_from_json(driver);
+    return key;
+}
+
+static bool has_drivers_of(const struct api_key *key, const struct api_key *other)
+{
+    FOR_EACH(wanted, other->drivers, other->driver_count) {
+        bool found = false;
+        FOR_EACH(driver, key->drivers, key->driver_count)
+            found |= *driver == *wanted;
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+/* A loader does not say which file a route came from. If drivers have only been added or only been
+ * removed, and the route's driver has the same name and version, then its file is the same. */
+static bool is_same_key(const struct api_key *a, const struct api_key *b)
+{
+    return a->settings == b->settings && (has_drivers_of(a, b) || has_drivers_of(b, a));
+}
+
+static bool same(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static bool both_known(const char *a, const char *b)
+{
+    return a[0] && b[0];
+}
+
+static bool is_same_cpu(const struct device *a, const struct device *b)
+{
+    bool alike = same(a->name, b->name) && same(a->features, b->features) &&
+                 a->threads == b->threads && a->cpu.hardware_threads == b->cpu.hardware_threads &&
+                 a->cpu.core_kind_count == b->cpu.core_kind_count &&
+                 fabs(fmax(a->cpu.quota_cpus, 0) - fmax(b->cpu.quota_cpus, 0)) < 0.001;
+    for (size_t i = 0; alike && i < a->cpu.core_kind_count; i++)
+        alike = same(a->cpu.core_kinds[i].cpus, b->cpu.core_kinds[i].cpus);
+    return alike;
+}
+
+/* Ids and indices move when cards are hidden or added, and a device's name and units depend on
+ * which API described it. A UUID may be made from the address alone, so the model must agree too.
+ */
+static bool is_same_device(const struct device *a, const struct device *b)
+{
+    if (a->kind == KIND_CPU || b->kind == KIND_CPU)
+        return a->kind == b->kind && is_same_cpu(a, b);
+    const bool same_name = same(a->name, b->name);
+    if (!(both_known(a->pci_id, b->pci_id) ? same(a->pci_id, b->pci_id) : same_name) ||
+        (a->partition == UNKNOWN) != (b->partition == UNKNOWN) ||
+        (a->partition != UNKNOWN && !same_name) ||
+        (same_name && MIN(a->compute_units, b->compute_units) != UNKNOWN &&
+         a->compute_units != b->compute_units))
+        return false;
+    if (both_known(a->uuid, b->uuid))
+        return same(a->uuid, b->uuid);
+    return both_known(a->pci, b->pci) ? same(a->pci, b->pci) && a->partition == b->partition
+                                      : same_name;
+}
+
+static bool is_same_driver(const struct route *a, const struct route *b)
+{
+    return a->api == b->api && a->software == b->software && same(a->driver, b->driver) &&
+           same(a->driver_version, b->driver_version) && same(a->api_version, b->api_version) &&
+           same(a->target, b->target);
+}
+
+/* The stored route with scores that is the same as the vacant one, or NULL. */
+static const struct route *counterpart(const struct accel_profile *stored,
+                                       const struct vacancy *vacancy)
+{
+    const struct route *vacant = vacancy->route;
+    FOR_EACH(device, stored->devices, stored->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->state == STATE_READY && route->score_count &&
+                is_same_driver(route, vacant) && is_same_device(device, vacancy->device) &&
+                (!route->software || route->api != ACCEL_API_OPENCL ||
+                 route->index == vacant->index))
+                return route;
+    return NULL;
+}
+
+/* The parts of the suite whose stored scores hold under the present keys. */
+static unsigned valid_parts(const struct reuse *reuse, const struct vacancy *vacancy,
+                            const struct accel_profile *stored, const struct tree *keys)
+{
+    const struct api_key *present = reuse->fingerprint->keys;
+    const int api = vacancy->route->api;
+    const unsigned own_kernels = ALL_PARTS & ~suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
+    if (!keys) {
+        if (vacancy->has_keyed_scores || !same(stored->host.power, reuse->fingerprint->power))
+            return 0;
+        return present[api].library ? ALL_PARTS : own_kernels;
+    }
+    const struct api_key key = key_from_json(keys, api),
+                         cpu = key_from_json(keys, ACCEL_API_NATIVE);
+    if (!is_same_key(&key, &present[api]) ||
+        (vacancy->route->software && !is_same_key(&cpu, &present[ACCEL_API_NATIVE])))
+        return 0;
+    return key.library == present[api].library ? ALL_PARTS : own_kernels;
+}
+
+/* The id that the identical device, which was timed in this one's place, has now. */
+static const char *twin_id(const struct accel_profile *profile, const struct accel_profile *stored,
+                           const char *stored_id)
+{
+    FOR_EACH(twin, stored->devices, stored->device_count)
+        FOR_EACH(device, profile->devices, profile->device_count)
+            if (same(twin->id, stored_id) && is_same_device(twin, device))
+                return device->id;
+    return "";
+}
+
+static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
+                        const struct accel_profile *stored, const struct route *from,
+                        unsigned valid, unsigned finished)
+{
+    struct route *route = vacancy->route;
+    const size_t count_before = route->score_count;
+    unsigned failed = 0;
+    if (count_before && from->best_threads != route->best_threads)
+        return true;
+    FOR_EACH(score, from->scores, from->score_count) {
+        if (!score->disturbed && !score_failed(score))
+            continue;
+        if (score->test.kernel == KERNEL_THREAD_SCALING) /* all other scores depend on it */
+            return true;
+        finished &= ~test_part(&score->test);
+        failed |= score_failed(score) ? test_part(&score->test) : 0;
+    }
+    const unsigned wanted = valid & ~vacancy->failed_parts & ~(unsigned)route->finished_parts;
+    vacancy->failed_parts |= failed & valid;
+    FOR_EACH(score, from->scores, from->score_count)
+        if (test_part(&score->test) & wanted && !score->disturbed && !score_failed(score) &&
+            !route_find_score(route, &score->test) && !route_set_score(route, score))
+            return false;
+    if (!route->score_count)
+        return true;
+    if (!count_before) {
+        route->best_threads = from->best_threads;
+        route->startup_ms = isnan(route->startup_ms) ? from->startup_ms : route->startup_ms;
+        SET_TEXT(route->scores_from, "%s", twin_id(reuse->profile, stored, from->scores_from));
+    }
+    struct host *host = &reuse->profile->host;
+    if (route->score_count > count_before)
+        host->measured_at = fmin(host->measured_at, stored->host.measured_at);
+    route->finished_parts |= (int)(finished & wanted);
+    route->complete = route->finished_parts == ALL_PARTS;
+    route_summarize(route);
+    return true;
+}
+
+bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
+                 const struct fingerprint *fingerprint)
+{
+    *reuse = (struct reuse){.profile = profile, .fingerprint = fingerprint};
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        FOR_EACH(route, device->routes, device->route_count) {
+            if (route->state != STATE_READY || route->score_count)
+                continue;
+            struct vacancy *vacancy = APPEND(reuse->vacancies, reuse->count);
+            if (!vacancy)
+                return false;
+            *vacancy = (struct vacancy){.device = device, .route = route};
+        }
+    }
+    return true;
+}
+
+bool reuse_offer(struct reuse *reuse, const struct accel_profile *stored, const struct tree *keys)
+{
+    FOR_EACH(vacancy, reuse->vacancies, reuse->count) {
+        const struct route *from = counterpart(stored, vacancy);
+        if (!from)
+            continue;
+        const unsigned valid = valid_parts(reuse, vacancy, stored, keys);
+        vacancy->has_keyed_scores |= keys != NULL;
+        if (valid && !take_scores(reuse, vacancy, stored, from, valid,
+                                  keys ? (unsigned)MAX(from->finished_parts, 0) : 0))
+            return false;
+    }
+    return true;
+}
+
+bool reuse_wants_more(const struct reuse *reuse)
+{
+    FOR_EACH(vacancy, reuse->vacancies, reuse->count)
+        if (!vacancy->route->complete)
+            return true;
+    return false;
+}
+
+void reuse_end(struct reuse *reuse)
+{
+    free(reuse->vacancies);
+}

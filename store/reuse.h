@@ -1,0 +1,29 @@
+/* Scores that were stored under another fingerprint, for the routes that they still describe. */
+#ifndef STORE_REUSE_H
+#define STORE_REUSE_H
+
+#include "core/tree.h"
+#include "store/fingerprint.h"
+
+/* The keys as the cache stores them. NULL when memory is short. */
+json_t *keys_to_json(const struct api_key keys[API_COUNT]);
+json_t *hash_to_json(uint64_t hash);
+uint64_t hash_from_json(const struct tree *json);
+
+struct reuse {
+    struct accel_profile *profile;
+    const struct fingerprint *fingerprint;
+    struct vacancy *vacancies; /* the ready routes that had no scores */
+    size_t count;
+};
+
+/* Both return false when memory is short. Call reuse_end in any case. */
+bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
+                 const struct fingerprint *fingerprint);
+/* Offer the newest profile first. `keys` is NULL for one that was stored without them. */
+bool reuse_offer(struct reuse *reuse, const struct accel_profile *stored, const struct tree *keys);
+/* Whether an older profile could still add something. */
+bool reuse_wants_more(const struct reuse *reuse);
+void reuse_end(struct reuse *reuse);
+
+#endif
