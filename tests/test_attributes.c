@@ -69,25 +69,25 @@ TEST(estimates_are_near_published_rates)
         int units, mhz, bus_bits, memory_mhz;
         double fp32, fp16, gbytes_per_s;
     } cards[] = {
-        {"sm_60", 56, 1329, 4096, 715, 8630, 8390, 622},       /* P100 */
-        {"sm_61", 20, 1114, 256, 3003, 4960, 4800, 163},       /* P4 */
-        {"sm_70", 80, 1530, 4096, 877, 14060, 94840, 836},     /* V100 */
-        {"sm_75", 40, 1590, 256, 5001, 4170, 41910, 263},      /* T4 */
-        {"sm_75", 46, 1710, 256, 7000, 9230, 39030, 401},      /* RTX 2080 */
-        {"sm_80", 108, 1410, 5120, 1215, 17560, 241490, 1350}, /* A100 */
-        {"sm_86", 46, 1725, 256, 7001, 13690, 43020, 381},     /* RTX 3070 */
-        {"sm_86", 82, 1695, 384, 9751, 24460, 75640, 831},     /* RTX 3090 */
-        {"sm_86", 84, 1800, 384, 8001, 23920, 120490, 653},    /* RTX A6000 */
-        {"sm_89", 58, 2040, 192, 6251, 15380, 68830, 235},     /* L4 */
-        {"sm_89", 128, 2520, 384, 10501, 55010, 165080, 921},  /* RTX 4090 */
-        {"sm_89", 142, 2520, 384, 9001, 46880, 264020, 734},   /* L40S */
-        {"sm_90", 132, 1980, 5120, 2619, 51880, 760040, 3026}, /* H100 */
+        {"sm_60", 56, 1329, 4096, 715, 8630, 8390, 622},        /* P100 */
+        {"sm_61", 20, 1114, 256, 3003, 4960, 4800, 163},        /* P4 */
+        {"sm_70", 80, 1530, 4096, 877, 14060, 94840, 836},      /* V100 */
+        {"sm_75", 40, 1590, 256, 5001, 4170, 41910, 263},       /* T4 */
+        {"sm_75", 46, 1710, 256, 7000, 9230, 39030, 401},       /* RTX 2080 */
+        {"sm_80", 108, 1410, 5120, 1215, 17560, 241490, 1350},  /* A100 */
+        {"sm_86", 46, 1725, 256, 7001, 13690, 43020, 381},      /* RTX 3070 */
+        {"sm_86", 82, 1695, 384, 9751, 24460, 75640, 831},      /* RTX 3090 */
+        {"sm_86", 84, 1800, 384, 8001, 23920, 120490, 653},     /* RTX A6000 */
+        {"sm_89", 58, 2040, 192, 6251, 15380, 68830, 235},      /* L4 */
+        {"sm_89", 128, 2520, 384, 10501, 55010, 165080, 921},   /* RTX 4090 */
+        {"sm_89", 142, 2520, 384, 9001, 46880, 264020, 734},    /* L40S */
+        {"sm_90", 132, 1980, 5120, 2619, 51880, 760040, 3026},  /* H100 */
         {"sm_120", 170, 2407, 512, 14001, 69160, 224410, 1523}, /* RTX 5090 */
-        {"gfx908", 120, 1502, 4096, 1200, 0, 0, 987},          /* MI100 */
-        {"gfx90a", 104, 1700, 4096, 1600, 0, 0, 994},          /* MI210 */
-        {"gfx942", 304, 2100, 8192, 1300, 0, 0, 4505},         /* MI300X */
-        {"gfx1030", 80, 2660, 256, 1000, 0, 0, 500},           /* RX 6900 XT */
-        {"gfx1201", 64, 2400, 256, 1258, 0, 0, 544},           /* RX 9070 XT */
+        {"gfx908", 120, 1502, 4096, 1200, 0, 0, 987},           /* MI100 */
+        {"gfx90a", 104, 1700, 4096, 1600, 0, 0, 994},           /* MI210 */
+        {"gfx942", 304, 2100, 8192, 1300, 0, 0, 4505},          /* MI300X */
+        {"gfx1030", 80, 2660, 256, 1000, 0, 0, 500},            /* RX 6900 XT */
+        {"gfx1201", 64, 2400, 256, 1258, 0, 0, 544},            /* RX 9070 XT */
     };
     FOR_EACH(card, cards, LENGTH(cards)) {
         struct device device = {.kind = KIND_DGPU,
@@ -129,8 +129,9 @@ TEST(a_card_without_scores_wins_and_the_answer_says_why)
 
 TEST(a_discrete_card_is_left_only_if_the_cpus_whole_range_is_faster)
 {
-    const char *const small = "'kind': '%s', 'arch': 'sm_61', 'compute_units': %d, 'max_mhz': 1000, "
-                              "'memory_bus_bits': 128, 'memory_mhz': 3000, 'memory_bytes': 8e9" CUDA("");
+    const char *const small =
+        "'kind': '%s', 'arch': 'sm_61', 'compute_units': %d, 'max_mhz': 1000, "
+        "'memory_bus_bits': 128, 'memory_mhz': 3000, 'memory_bytes': 8e9" CUDA("");
     json_t *json = resnet_on(FAST_CPU, formatted(small, "dgpu", 1), "fp32");
     assert_choice(json, "gpu0 cuda fp32");
     assert_true(json_number_at(find_candidate(json, "ranking", "cpu0 native fp32"), "latency_ms") <
@@ -138,9 +139,10 @@ TEST(a_discrete_card_is_left_only_if_the_cpus_whole_range_is_faster)
     json = resnet_on(FAST_CPU, formatted(small, "igpu", 1), "fp32");
     assert_choice(json, "cpu0 native fp32");
     assert_contains(json_shown(json, "warnings"), "estimated_device");
-    assert_choice(select_for("@mobilenet-v2", ON(machine(FAST_CPU, LARGE_CARD CUDA(""), NULL),
-                                                 .runtime = "pytorch", .precisions = "fp32", .runs = 1)),
-                  "cpu0 native fp32");
+    assert_choice(
+        select_for("@mobilenet-v2", ON(machine(FAST_CPU, LARGE_CARD CUDA(""), NULL),
+                                       .runtime = "pytorch", .precisions = "fp32", .runs = 1)),
+        "cpu0 native fp32");
     assert_choice(resnet_on("'threads': 64, 'routes': [{'api': 'native', 'peaks': {'fp32_gflops': "
                             "20000, 'memory_gbytes_per_s': 2000}}]",
                             formatted(small, "dgpu", 1), "fp32"),
@@ -157,11 +159,10 @@ TEST(a_card_without_attributes_gets_a_wider_range)
 
 TEST(small_gemms_alone_do_not_count_against_a_large_card)
 {
-    json_t *json = resnet_on(
-        FAST_CPU,
-        LARGE_CARD CUDA(", 'peaks': {'fp32_gflops': 60}, 'scores': [" GEMM(
-            "fp32", "64", "'seconds': 9e-6") "]"),
-        "fp32");
+    json_t *json = resnet_on(FAST_CPU,
+                             LARGE_CARD CUDA(", 'peaks': {'fp32_gflops': 60}, 'scores': [" GEMM(
+                                 "fp32", "64", "'seconds': 9e-6") "]"),
+                             "fp32");
     assert_choice(json, "gpu0 cuda fp32");
     assert_json(json, "choice.basis", "estimated");
     assert_near(latency(json), latency(resnet_on(FAST_CPU, LARGE_CARD CUDA(""), "fp32")), 0.01);
@@ -172,20 +173,23 @@ TEST(a_missing_precision_follows_the_measured_one)
     const char *const card = LARGE_CARD CUDA(
         ", 'peaks': {'fp32_gflops': %f, 'memory_gbytes_per_s': 900}, 'scores': [" LARGE_READ
         ", " GEMM("fp32", "2048", "'seconds': %g") "]");
-    const char *const slow = formatted(card, 1718.0, 1e-2), *const slower = formatted(card, 859.0, 2e-2);
-    assert_json(resnet_on(FAST_CPU, formatted(card, 17180.0, 1e-3), "fp32"), "choice.basis", "predicted");
+    const char *const slow = formatted(card, 1718.0, 1e-2), *const slower =
+                                                                formatted(card, 859.0, 2e-2);
+    assert_json(resnet_on(FAST_CPU, formatted(card, 17180.0, 1e-3), "fp32"), "choice.basis",
+                "predicted");
     json_t *json = resnet_on(FAST_CPU, slow, "fp16");
     assert_json(json, "choice.basis", "estimated");
     assert_near(latency(resnet_on(FAST_CPU, slower, "fp16")), 2 * latency(json), 0.15);
     /* A card that is measured, and slower, gets no benefit of the doubt from its other routes. */
-    assert_choice(select_for("@resnet50",
-                             ON(machine(FAST_CPU,
-                                        LARGE_CARD ", 'routes': [{'api': 'cuda', 'peaks': "
-                                                   "{'fp32_gflops': 500, 'memory_gbytes_per_s': 50}}, "
-                                                   "{'api': 'vulkan', " UNFINISHED "}]",
-                                        NULL),
-                                .runtime = "any", .precisions = "fp32")),
-                  "cpu0 native fp32");
+    assert_choice(
+        select_for("@resnet50",
+                   ON(machine(FAST_CPU,
+                              LARGE_CARD ", 'routes': [{'api': 'cuda', 'peaks': "
+                                         "{'fp32_gflops': 500, 'memory_gbytes_per_s': 50}}, "
+                                         "{'api': 'vulkan', " UNFINISHED "}]",
+                              NULL),
+                      .runtime = "any", .precisions = "fp32")),
+        "cpu0 native fp32");
 }
 
 TEST(failures_npus_and_software_are_not_estimated)
@@ -210,7 +214,8 @@ TEST(a_cpu_without_scores_takes_its_share_of_a_split_model)
     assert_choice(json, "gpu0 cuda int8");
     assert_in_range(json_number_at(json, "choice.gpu_layers"), 8, 24);
     assert_true(latency(json) > 2 * latency(llama_on(UNSCORED_CPU, LARGE_CARD CUDA(""))));
-    json = resnet_on(UNSCORED_CPU, "'kind': 'igpu', 'arch': 'sm_53', 'compute_units': 1" CUDA(""), "fp32");
+    json = resnet_on(UNSCORED_CPU, "'kind': 'igpu', 'arch': 'sm_53', 'compute_units': 1" CUDA(""),
+                     "fp32");
     assert_choice(json, "cpu0 native fp32");
     assert_json(json, "choice.basis", "estimated");
 }

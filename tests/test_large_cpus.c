@@ -1,8 +1,13 @@
 /* Servers with many cores, large caches and several NUMA nodes. */
+#include "core/profile_json.h"
+#include "core/results.h"
 #include "kernels/cpu/spread.h"
 #include "kernels/ladder.h"
+#include "model/model.h"
 #include "probe/cpu.h"
+#include "select/rank.h"
 #include "select/threads.h"
+#include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 
 #include <sched.h>
@@ -99,6 +104,44 @@ TEST(the_thread_count_fits_the_model)
         assert_in_range(small, 4, large);
         assert_in_range(large, 32, 64);
     }
+}
+
+/* The choice's threads, and whether its time is a measured one, after a run on so many threads. */
+static const char *after_a_run(int threads, uint32_t limit)
+{
+    const struct accel_options options = {.size = sizeof options, .threads = limit};
+    const struct accel_model model = onnx_model(TINY);
+    struct accel_profile *profile;
+    struct accel_workload *workload;
+    struct accel_ranking *ranking;
+    struct request request;
+    struct result result;
+    assert_int_equal(profile_read_file(server(GIB), &profile, NULL), ACCEL_OK);
+    assert_int_equal(model_read(&model, &options, &workload, NULL), ACCEL_OK);
+    assert_int_equal(request_parse(&options, &request, NULL), ACCEL_OK);
+    assert_int_equal(rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    assert_true(result_begin(&result, profile, ranking->choice));
+    accel_ranking_free(ranking);
+
+    result.threads = threads;
+    result.latency_ms = result.low_ms = result.high_ms = 0.01;
+    request.results = &(struct results){.items = &result, .count = 1};
+    assert_int_equal(rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    const char *answer =
+        formatted("%d %s", ranking->choice->threads, basis_words[ranking->choice->basis]);
+    accel_ranking_free(ranking);
+    accel_workload_free(workload);
+    accel_profile_free(profile);
+    return answer;
+}
+
+TEST(a_stored_result_keeps_its_thread_count)
+{
+    assert_string_equal(after_a_run(1, 0), "1 measured");
+    assert_string_equal(after_a_run(CORES, 0), "64 measured");
+    assert_string_equal(after_a_run(CORES, 8), "1 predicted");
+    assert_string_equal(after_a_run(8, 8), "8 measured");
+    assert_string_equal(after_a_run(8, 0), "1 predicted");
 }
 
 static double tokens_per_s(const char *profile, uint32_t threads)
@@ -228,8 +271,8 @@ TEST(reading_the_topology_binds_to_no_cpu)
     assert_int_equal(bindings, 0);
 }
 
-RUN_TESTS(T(the_thread_count_fits_the_model), T(generation_follows_main_memory),
-          T(overheads_stay_as_fitted_at_one_and_two_threads),
+RUN_TESTS(T(the_thread_count_fits_the_model), T(a_stored_result_keeps_its_thread_count),
+          T(generation_follows_main_memory), T(overheads_stay_as_fitted_at_one_and_two_threads),
           T(the_sweep_gives_each_thread_as_much_work_on_any_cpu),
           T(spreading_a_buffer_renews_its_pages_and_keeps_its_contents),
           T(the_last_caches_are_added_up), T(reading_the_topology_binds_to_no_cpu))
