@@ -1,5 +1,6 @@
 #include "core/allowance.h"
 
+#include "core/openmp.h"
 #include "core/os.h"
 #include "core/text.h"
 
@@ -153,6 +154,7 @@ void allowance_read(const char *root, struct allowance *allowance)
     *allowance = (struct allowance){.cpu_quota = NAN};
     cpu_set_t *affinity = (cpu_set_t *)allowance->affinity;
     if (sched_getaffinity(0, sizeof allowance->affinity, affinity) == 0) {
+        openmp_widen_affinity(affinity, sizeof allowance->affinity);
         allowance->cpus = CPU_COUNT_S(sizeof allowance->affinity, affinity);
     } else {
         memset(allowance->affinity, 0xFF, sizeof allowance->affinity);
@@ -167,6 +169,14 @@ void allowance_read(const char *root, struct allowance *allowance)
         allowance->available_bytes =
             (amount_after(meminfo, "MemFree:") + amount_after(meminfo, "Cached:")) * KIB;
     limit_by_cgroups(root, allowance);
+}
+
+void allowance_pass_on(pid_t child)
+{
+    cpu_set_t affinity[MAX_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof affinity, affinity) == 0 &&
+        openmp_widen_affinity(affinity, sizeof affinity))
+        sched_setaffinity(child, sizeof affinity, affinity);
 }
 
 bool allowance_has_cpu(const struct allowance *allowance, int cpu)

@@ -1,5 +1,6 @@
 #include "profiler/worker.h"
 
+#include "core/allowance.h"
 #include "core/application_files.h"
 #include "core/fields.h"
 #include "core/profile.h"
@@ -119,6 +120,7 @@ static void run(struct worker *worker)
     worker->unsent = worker->request;
     const int problem = worker->request ? launch(worker) : ENOMEM;
     if (!problem) {
+        allowance_pass_on(worker->pid); /* It does nothing until it has the request. */
         worker->phase = WORKER_RUNNING;
         return;
     }
