@@ -178,7 +178,8 @@ static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
         if (score->test.kernel == KERNEL_THREAD_SCALING) /* all other scores depend on it */
             return true;
         finished &= ~test_part(&score->test);
-        failed |= score_failed(score) ? test_part(&score->test) : 0;
+        if (list_has(WITHDRAWING_FAILURES, score->failure.code))
+            failed |= test_part(&score->test);
     }
     const unsigned wanted = valid & ~vacancy->failed_parts & ~(unsigned)route->finished_parts;
     vacancy->failed_parts |= failed & valid;

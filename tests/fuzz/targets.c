@@ -7,6 +7,7 @@
 #include "probe/cpu.h"
 #include "profiler/merge.h"
 #include "profiler/surroundings.h"
+#include "store/linker.h"
 #include "tests/fuzz/canned_workers.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/uses.h"
@@ -144,6 +145,17 @@ static bool system_files(struct input input)
     return true;
 }
 
+static bool linker_cache(struct input input)
+{
+    struct linker linker = {.cache = calloc(input.size + 1, 1), .cache_bytes = input.size};
+    memcpy(linker.cache, input.bytes, input.size);
+    const char *path = linker_cached_path(&linker, "libcuda.so.1");
+    const bool found = path != NULL;
+    assert_true(!found || path + strlen(path) <= linker.cache + input.size);
+    linker_close(&linker);
+    return found;
+}
+
 const struct target targets[] = {
     {"onnx", SYNTAX_PROTOBUF, in_either},    {"tflite", SYNTAX_BINARY, in_either},
     {"pytorch", SYNTAX_BINARY, in_either},   {"pt2", SYNTAX_TEXT, pt2_records},
@@ -151,6 +163,7 @@ const struct target targets[] = {
     {"config", SYNTAX_TEXT, in_memory},      {"workload", SYNTAX_TEXT, in_memory},
     {"sysfs", SYNTAX_TEXT, system_files},    {"profile", SYNTAX_TEXT, profile_file},
     {"worker", SYNTAX_TEXT, worker_records}, {"results", SYNTAX_TEXT, stored_results},
+    {"linker", SYNTAX_BINARY, linker_cache},
 };
 
 bool target_run(const struct target *target, const void *data, size_t size)

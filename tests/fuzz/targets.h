@@ -20,7 +20,7 @@ struct target {
     bool (*accepts)(struct input input);
 };
 
-enum { TARGET_COUNT = 12 };
+enum { TARGET_COUNT = 13 };
 
 /* They need group_begin's scratch folder. */
 extern const struct target targets[TARGET_COUNT];
