@@ -4,6 +4,7 @@
 #include "core/profile_json.h"
 #include "core/text.h"
 #include "core/vendor_files.h"
+#include "store/keyless_name.h"
 #include "store/reuse.h"
 
 #include <dirent.h>
@@ -61,6 +62,7 @@ void cache_open(struct cache *cache, const struct accel_options *options,
         cache->folder[0] = '\0';
     SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint->hash);
     cache->fingerprint = *fingerprint;
+    cache->may_list = options->cache_mode != ACCEL_CACHE_ONLY;
     cache->passed_over = false;
     cache->lock = -1;
     cache->holds_lock = cache->out_of_memory = false;
@@ -118,6 +120,8 @@ static bool has_broken_library(const struct accel_profile *profile)
     return found;
 }
 
+static struct accel_profile *load_same_devices(struct cache *cache);
+
 struct accel_profile *cache_load(struct cache *cache)
 {
     char path[FILE_PATH_BYTES];
@@ -127,7 +131,7 @@ struct accel_profile *cache_load(struct cache *cache)
         read_profile(cache, path_of(cache, ".json", path), &arena, &json);
     /* The fingerprint does not cover what a driver's own dependencies resolve to. */
     cache->passed_over =
-        profile &&
+        profile && cache->may_list &&
         hash_from_json(tree_get(json, "linker_path")) != cache->fingerprint.linker_path &&
         has_broken_library(profile);
     if (cache->passed_over) {
@@ -137,7 +141,7 @@ struct accel_profile *cache_load(struct cache *cache)
     if (profile)
         fields_read(tree_get(json, "retry"), retry_fields, profile, &(struct json_place){0});
     arena_free(&arena);
-    return profile;
+    return profile || cache->may_list ? profile : load_same_devices(cache);
 }
 
 /* The holder sets the file's time ahead, to when it will be done. That needs no room on the disk.
@@ -261,6 +265,38 @@ bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile)
     return !cache->out_of_memory;
 }
 
+/* One that was stored with another cuBLAS or rocBLAS, or else without keys. */
+static struct accel_profile *load_same_devices(struct cache *cache)
+{
+    const struct fingerprint *present = &cache->fingerprint;
+    char path[FILE_PATH_BYTES];
+    const struct tree *json;
+    struct accel_profile *profile = NULL;
+    size_t count = 0;
+    struct stored_file *files = other_profiles(cache, &count);
+    for (size_t i = 0; i < count && !profile; i++) {
+        struct arena arena = {0};
+        snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
+        profile = read_profile(cache, path, &arena, &json);
+        if (profile && hash_from_json(tree_get(json, "listing")) == present->listing) {
+            forget_other_libraries(profile, tree_get(json, "keys"), present);
+        } else {
+            accel_profile_free(profile);
+            profile = NULL;
+        }
+        arena_free(&arena);
+    }
+    free(files);
+    if (profile || !count)
+        return profile;
+    struct arena arena = {0};
+    snprintf(path, sizeof path, "%s/" PREFIX "%016" PRIx64 ".json", cache->folder,
+             keyless_name(&present->host, &present->allowance));
+    profile = read_profile(cache, path, &arena, &json);
+    arena_free(&arena);
+    return profile;
+}
+
 /* A file, or a folder of drivers' manifests. Returns 0 or an errno. */
 static int remove_entry(DIR *folder, const char *name)
 {
@@ -315,6 +351,7 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     json_t *retry = fields_write(json_object(), retry_fields, profile);
     json_t *json = json_with(profile_to_json(profile), "retry", retry);
     json = json_with(json, "keys", keys_to_json(cache->fingerprint.keys));
+    json = json_with(json, "listing", hash_to_json(cache->fingerprint.listing));
     json = json_with(json, "linker_path", hash_to_json(cache->fingerprint.linker_path));
     char *text = json_to_text(json, false);
     int problem =

@@ -10,6 +10,7 @@ struct cache {
     char folder[PATH_BYTES]; /* empty when there is none */
     char name[32];           /* of this machine's files, without an ending */
     struct fingerprint fingerprint;
+    bool may_list;    /* the caller may start workers to list the devices */
     bool passed_over; /* cache_load found a profile whose devices must be listed again */
     int lock;
     bool holds_lock;
@@ -27,7 +28,8 @@ void cache_open(struct cache *cache, const struct accel_options *options,
                 const struct fingerprint *fingerprint, double deadline);
 void cache_close(struct cache *cache);
 
-/* NULL when there is nothing usable. */
+/* NULL when there is nothing usable. With ACCEL_CACHE_ONLY, a profile of the same devices that has
+ * another name will do. */
 struct accel_profile *cache_load(struct cache *cache);
 /* Gives each ready route without scores those that were stored for it under other fingerprints and
  * still hold, but no failures or disturbed scores. `host.measured_at` becomes the time of the

@@ -15,10 +15,12 @@ struct api_key {
 };
 
 struct fingerprint {
-    uint64_t hash; /* changes whenever the devices must be listed again */
+    uint64_t hash;    /* names the profile's file */
+    uint64_t listing; /* the same without cuBLAS and rocBLAS, which change no device */
     struct api_key keys[API_COUNT];
-    char power[16];       /* as in the host, for stored profiles that have no keys */
     uint64_t linker_path; /* LD_LIBRARY_PATH, which may mend a library that did not load */
+    struct host host;     /* These two serve for profiles that were stored without keys. */
+    struct allowance allowance;
 };
 
 /* From cheap reads alone: it opens no device and loads no driver. */

@@ -50,6 +50,30 @@ static struct api_key key_from_json(const struct tree *keys, int api)
     return key;
 }
 
+static unsigned library_parts(void)
+{
+    return suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
+}
+
+void forget_other_libraries(struct accel_profile *stored, const struct tree *keys,
+                            const struct fingerprint *present)
+{
+    FOR_EACH(device, stored->devices, stored->device_count) {
+        FOR_EACH(route, device->routes, device->route_count) {
+            if (key_from_json(keys, route->api).library == present->keys[route->api].library)
+                continue;
+            size_t kept = 0;
+            FOR_EACH(score, route->scores, route->score_count)
+                if (!score->test.library)
+                    route->scores[kept++] = *score;
+            route->score_count = kept;
+            route->finished_parts &= ~(int)library_parts();
+            route->complete = false;
+            route_summarize(route);
+        }
+    }
+}
+
 static bool has_drivers_of(const struct api_key *key, const struct api_key *other)
 {
     FOR_EACH(wanted, other->drivers, other->driver_count) {
@@ -138,9 +162,9 @@ static unsigned valid_parts(const struct reuse *reuse, const struct vacancy *vac
 {
     const struct api_key *present = reuse->fingerprint->keys;
     const int api = vacancy->route->api;
-    const unsigned own_kernels = ALL_PARTS & ~suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
+    const unsigned own_kernels = ALL_PARTS & ~library_parts();
     if (!keys) {
-        if (vacancy->has_keyed_scores || !same(stored->host.power, reuse->fingerprint->power))
+        if (vacancy->has_keyed_scores || !same(stored->host.power, reuse->fingerprint->host.power))
             return 0;
         return present[api].library ? ALL_PARTS : own_kernels;
     }

@@ -10,6 +10,10 @@ json_t *keys_to_json(const struct api_key keys[API_COUNT]);
 json_t *hash_to_json(uint64_t hash);
 uint64_t hash_from_json(const struct tree *json);
 
+/* Drops the scores of each cuBLAS or rocBLAS that is not the present one. */
+void forget_other_libraries(struct accel_profile *stored, const struct tree *keys,
+                            const struct fingerprint *present);
+
 struct reuse {
     struct accel_profile *profile;
     const struct fingerprint *fingerprint;

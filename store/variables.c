@@ -107,7 +107,8 @@ static void add_variable(struct fingerprint *fingerprint, const char *variable, 
 {
     uint64_t own = HASH_START;
     mix_text(&own, variable);
-    fingerprint->hash += own;
+    if (tunes == PICKS)
+        fingerprint->hash += own;
     for (int api = 0; api < API_COUNT; api++) {
         struct api_key *key = &fingerprint->keys[api];
         if (tunes & BIT(api) && !(tunes & LIBRARY))

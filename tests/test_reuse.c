@@ -1,8 +1,10 @@
 /* Which stored scores serve a profile with another fingerprint. Nothing here is timed. */
 #include "core/profile_json.h"
 #include "store/cache.h"
+#include "store/keyless_name.h"
 #include "tests/support/support.h"
 
+#include <inttypes.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -96,7 +98,7 @@ static void store(struct accel_profile *profile, bool with_keys)
 static void begin(void)
 {
     assert_int_equal(accel_cache_clear(NULL, NULL), ACCEL_OK);
-    keys = (struct fingerprint){0};
+    keys = (struct fingerprint){.listing = 1};
     keys.keys[ACCEL_API_CUDA] = (struct api_key){.library = 1, .drivers = {1}, .driver_count = 1};
 }
 
@@ -196,12 +198,48 @@ TEST(a_profile_without_keys_serves_until_one_with_keys_replaces_it)
     store(measured_machine(1), false);
     assert_reused("2x1s partial, 3x2s partial, 3x3s partial");
     assert_int_equal(route_of(present, CPU)->finished_parts, 0);
-    SET_TEXT(keys.power, "battery");
+    SET_TEXT(keys.host.power, "battery");
     assert_reused("none, none, none");
-    keys.power[0] = '\0';
+    keys.host.power[0] = '\0';
     store(measured_machine(11), true);
     keys.keys[ACCEL_API_CUDA].settings++;
     assert_reused("2x11s, none, none");
+}
+
+TEST(a_call_that_may_not_list_takes_the_devices_stored_with_another_library)
+{
+    struct cache cache;
+    begin();
+    store(measured_machine(1), true);
+    keys.hash++;
+    keys.keys[ACCEL_API_CUDA].library++;
+    cache_open(&cache, &(struct accel_options){0}, &keys, 0);
+    assert_null(cache_load(&cache));
+    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys, 0);
+    struct accel_profile *profile = cache_load(&cache);
+    assert_non_null(profile);
+    assert_true(route_of(profile, CPU)->complete);
+    assert_non_null(route_find_score(route_of(profile, FIRST_CARD), &small));
+    assert_null(route_find_score(route_of(profile, FIRST_CARD), &in_library));
+    accel_profile_free(profile);
+    cache.fingerprint.listing++;
+    assert_null(cache_load(&cache));
+}
+
+TEST(a_call_that_may_not_list_finds_a_profile_without_keys_by_its_name)
+{
+    struct cache cache;
+    begin();
+    store(measured_machine(1), false);
+    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys, 0);
+    shell("cd %s && mv *.json profile-%016" PRIx64 ".json", cache.folder,
+          keyless_name(&keys.host, &keys.allowance));
+    struct accel_profile *profile = cache_load(&cache);
+    assert_non_null(profile);
+    accel_profile_free(profile);
+    setenv("CUDA_VISIBLE_DEVICES", "1", true);
+    assert_null(cache_load(&cache));
+    unsetenv("CUDA_VISIBLE_DEVICES");
 }
 
 TEST(a_library_that_did_not_load_is_tried_again_with_another_linker_path)
@@ -232,4 +270,6 @@ RUN_TESTS(T(each_key_drops_only_its_own_scores), T(scores_follow_the_card_and_no
           T(failures_and_disturbed_scores_are_left_to_be_measured),
           T(the_newest_score_counts_and_older_profiles_fill_its_gaps),
           T(a_profile_without_keys_serves_until_one_with_keys_replaces_it),
+          T(a_call_that_may_not_list_takes_the_devices_stored_with_another_library),
+          T(a_call_that_may_not_list_finds_a_profile_without_keys_by_its_name),
           T(a_library_that_did_not_load_is_tried_again_with_another_linker_path))

@@ -1,0 +1,109 @@
+#include "store/hardware.h"
+
+#include "core/hash.h"
+#include "core/os.h"
+#include "core/profile.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#ifdef __ANDROID__
+#include <sys/system_properties.h>
+#endif
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+void mix_cpu_identity(uint64_t *hash)
+{
+    unsigned long capabilities[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+    mix(hash, capabilities, sizeof capabilities);
+#ifdef __x86_64__
+    for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) { /* the brand's name */
+        unsigned words[4];
+        __cpuid(leaf, words[0], words[1], words[2], words[3]);
+        mix(hash, words, sizeof words);
+    }
+#endif
+}
+
+void mix_android_build(uint64_t *hash)
+{
+#ifdef __ANDROID__
+    char build[PROP_VALUE_MAX] = "";
+    __system_property_get("ro.build.fingerprint", build);
+    mix_text(hash, build);
+#else
+    (void)hash;
+#endif
+}
+
+/* A worker inherits the limits, under which a driver may not load; a setuid caller's gets no
+ * variables. */
+static void mix_process(uint64_t *hash)
+{
+    struct rlimit space = {0}, data = {0};
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    const uint64_t facts[] = {space.rlim_cur, data.rlim_cur, getauxval(AT_SECURE)};
+    mix(hash, facts, sizeof facts);
+}
+
+/* One read gives every PCI function's address, ids and driver, and touches none of them. The
+ * columns between, interrupts and memory ranges, change from boot to boot. */
+static void mix_bus(uint64_t *hash)
+{
+    const size_t address_and_ids = sizeof "0100\t10de1eb8" - 1;
+    char *functions, *rest;
+    size_t length;
+    if (os_read_file("/proc/bus/pci/devices", MAX_PROFILE_BYTES, &functions, &length) != 0)
+        return;
+    for (char *line = strtok_r(functions, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *driver = strrchr(line, '\t');
+        mix(hash, line, strnlen(line, address_and_ids));
+        mix_text(hash, driver ? driver : "");
+    }
+    free(functions);
+}
+
+static void mix_access(uint64_t *hash, const char *node)
+{
+    mix_text(hash, access(node, F_OK) ? "" : access(node, R_OK | W_OK) ? "closed" : "open");
+}
+
+void mix_each(uint64_t *hash, const char *pattern)
+{
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        mix_text(hash, found.gl_pathv[i]);
+        mix_access(hash, found.gl_pathv[i]);
+    }
+    globfree(&found);
+}
+
+static void mix_nodes(uint64_t *hash)
+{
+    static const char *const nodes[] = {"/dev/nvidiactl",
+                                        "/dev/nvmap",
+                                        "/dev/kfd",
+                                        "/dev/kgsl-3d0",
+                                        "/dev/mali0",
+                                        "/dev/dxg",
+                                        "/sys/class/drm/renderD128",
+                                        "/sys/class/accel/accel0"};
+    for (size_t i = 0; i < LENGTH(nodes); i++)
+        mix_access(hash, nodes[i]);
+    mix_each(hash, "/dev/dri/renderD*");
+}
+
+void mix_reachable_devices(uint64_t *hash)
+{
+    mix_process(hash);
+    mix_bus(hash);
+    mix_nodes(hash);
+}
