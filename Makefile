@@ -126,5 +126,5 @@ clean:
 
 -include tests/tests.mk
 include bench/bench.mk
-include python/python.mk packaging/packaging.mk
+include python/python.mk packaging/packaging.mk tools/hardware-kit/kit.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,70 @@
+/* First calls, with nothing in our cache or in the drivers'. */
+#include "tools/hardware-kit/kit.h"
+
+/* What a call may take, by the manual, and a little more for starting and ending the process. */
+#define BUDGET_SECONDS 3.0
+#define DRIVER_SECONDS 20.0
+#define SLACK_SECONDS 0.25
+
+/* An integrated GPU may rightly lose to the CPU, and any of several cards may win. */
+static bool is_sound(const struct kit *kit, struct call call)
+{
+    return !call.failure &&
+           (!kit->target.is_discrete || starts_with(text_at(call.json, "choice.device"), "gpu"));
+}
+
+static struct call first_call(struct kit *kit, const char *name, const char *const *words,
+                              double allowed_seconds)
+{
+    use_cache(kit, name);
+    use_driver_cache(kit, name);
+    const struct call call = call_probe(kit, name, words);
+    const bool is_too_large =
+        !kit->target.is_discrete && has_text(call.json, "error.code", "no_candidate");
+    verdict(kit, formatted("%s: choice", name), is_too_large ? SKIP : pass_if(is_sound(kit, call)),
+            "%s", show_choice(call));
+    if (call.json)
+        verdict(kit, formatted("%s: time", name),
+                pass_if(call.seconds <= allowed_seconds + SLACK_SECONDS), "%.2f s of %.0f s",
+                call.seconds, allowed_seconds);
+    return call;
+}
+
+static json_t *all_scores(json_t *profile)
+{
+    json_t *scores = json_array(), *device, *route;
+    size_t i, j;
+    json_array_foreach(at(profile, "devices"), i, device)
+        json_array_foreach(at(device, "routes"), j, route)
+            json_array_extend(scores, at(route, "scores"));
+    return scores;
+}
+
+static void call_twice(struct kit *kit, const char *name, const char *const *words)
+{
+    const char *const *peek = WORDS("list", "--cached-only");
+    const double driver = kit->target.has_library ? DRIVER_SECONDS : 0;
+    const char *check = formatted("%s: second call", name);
+    if (first_call(kit, name, words, BUDGET_SECONDS + driver).failure) {
+        verdict(kit, check, SKIP, "the first one gave no choice");
+        return;
+    }
+    json_t *before = call_probe(kit, "scores before", peek).json;
+    record_profile(kit, name, before);
+    const struct call second = call_probe(kit, check, words);
+    const struct call after = call_probe(kit, "scores after", peek);
+    const bool is_same = json_equal(all_scores(before), all_scores(after.json));
+    verdict(kit, check, pass_if(is_sound(kit, second) && !after.failure && is_same), "%s; %s in %s",
+            show_choice(second),
+            after.failure ? after.failure
+            : is_same     ? "timed nothing"
+                          : "timed again",
+            show_duration(second.seconds * 1000).text);
+}
+
+void step_cold(struct kit *kit)
+{
+    call_twice(kit, "cold-resnet50", WORDS("select", "@resnet50"));
+    call_twice(kit, "cold-llama", WORDS("select", "@llama3-8b", "--weights", "q4_k_m"));
+    first_call(kit, "cold-budget", WORDS("select", "@resnet50", "--budget", "3s"), BUDGET_SECONDS);
+}

@@ -1,0 +1,36 @@
+/* kit-device: the part of the hardware kit that drives a GPU through the worker's backends. It
+ * prints one JSON object a line. */
+#ifndef TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
+#define TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
+
+#include "core/os.h"
+#include "kernels/gpu/gpu.h"
+
+#include <jansson.h>
+#include <stdnoreturn.h>
+
+struct card {
+    const struct backend *backend;
+    struct gpu *gpu;
+    struct workspace workspace;
+    double deadline;
+};
+
+void print_line(json_t *line);
+noreturn void give_up(const char *why);
+/* False after the deadline, and once SIGTERM has come. */
+bool may_go_on(const struct card *card);
+
+/* In matmul.c. */
+void compare_variants(struct card *card, int precision, int largest_side);
+struct test matmul_test(int precision, int m, int n, int k);
+/* These are false where the test or the variant is beyond the device, or with a fault. */
+bool prepare_test(struct card *card, const struct test *test, struct problem *problem);
+bool use_variant(struct card *card, const char *variant);
+double time_runs(struct card *card, int repeats);
+
+/* In neighbour.c. Each prints a line once it is at work, and stays so while it may go on. */
+void fill_card(struct card *card);
+void load_card(struct card *card);
+
+#endif

@@ -1,0 +1,98 @@
+/* Each variant of our matrix multiplication beside the vendor's library. */
+#include "tools/hardware-kit/kit.h"
+
+#include <math.h>
+
+#define WANTED_SHARE_OF_LIBRARY 0.8
+
+/* The timings of one shape. */
+struct row {
+    const char *shape, *best;
+    double ours, library; /* In billions of operations a second. */
+    char text[256];
+};
+
+static struct row row_from(json_t *lines, size_t *index)
+{
+    struct row row = {.shape = text_at(json_array_get(lines, *index), "shape")};
+    for (json_t *line; (line = json_array_get(lines, *index)) && has_text(line, "shape", row.shape);
+         ++*index) {
+        const double rate = number_at(line, "giga_ops");
+        if (isnan(rate))
+            continue;
+        ADD_TEXT(row.text, "%s%s %.0f", row.text[0] ? ", " : "", text_at(line, "variant"), rate);
+        if (json_is_true(at(line, "library"))) {
+            row.library = rate;
+        } else if (rate > row.ours) {
+            row.ours = rate;
+            row.best = text_at(line, "variant");
+        }
+    }
+    return row;
+}
+
+static void judge_results(struct kit *kit, const char *precision, json_t *lines,
+                          const struct process *process)
+{
+    const char *check = formatted("kernels %s: results", precision);
+    json_t *line, *last = json_array_get(lines, json_array_size(lines) - 1), *failed = NULL;
+    size_t index, timed = 0;
+    json_array_foreach(lines, index, line) {
+        timed += at(line, "giga_ops") != NULL;
+        failed = !failed && at(line, "failure") ? line : failed;
+    }
+    if (failed)
+        verdict(kit, check, FAIL, "%s %s: %s", text_at(failed, "variant"), text_at(failed, "shape"),
+                text_at(failed, "failure"));
+    else if (process->status != 0)
+        verdict(kit, check, FAIL, "the program %s %s %s", process->ending,
+                at(last, "variant") ? "after starting" : "", text_at(last, "variant"));
+    else if (!timed)
+        verdict(kit, check, SKIP, "nothing was timed in this precision");
+    else
+        verdict(kit, check, PASS, "%zu runs agree with the reference", timed);
+}
+
+static void compare(struct kit *kit, const char *precision, double seconds)
+{
+    struct process process;
+    struct row large = {0};
+    json_t *lines =
+        run_for_lines(kit, formatted("kernels %s", precision),
+                      WORDS(formatted("%s/kit-device", kit->programs), "matmul", kit->target.api,
+                            kit->target.index, formatted("%f", seconds * 0.7), precision,
+                            kit->is_short ? "512" : "4096"),
+                      seconds, &process);
+    for (size_t index = 0; index < json_array_size(lines);) {
+        const bool is_cube = json_is_true(at(json_array_get(lines, index), "cube"));
+        const struct row row = row_from(lines, &index);
+        if (is_cube && row.ours && (row.library || !large.library))
+            large = row;
+        if (!is_cube && row.text[0])
+            remark(formatted("kernels %s %s", precision, row.shape), row.text);
+    }
+    if (large.shape)
+        remark(formatted("kernels %s %s", precision, large.shape), large.text);
+    judge_results(kit, precision, lines, &process);
+    const char *check = formatted("kernels %s: speed", precision);
+    if (large.library)
+        verdict(kit, check, pass_if(large.ours >= large.library * WANTED_SHARE_OF_LIBRARY),
+                "%s reaches %.2f of the library at %s; the aim is %.1f", large.best,
+                large.ours / large.library, large.shape, WANTED_SHARE_OF_LIBRARY);
+    else
+        verdict(kit, check, SKIP, "no cuBLAS or rocBLAS ran beside our kernels");
+}
+
+/* Each precision has a process of its own, so that a crash or a hang costs only that one. */
+void step_kernels(struct kit *kit)
+{
+    static const char *const precisions[] = {"fp16", "fp32", "bf16", "int8"};
+    if (!kit->target.is_gpu) {
+        verdict(kit, "kernels", SKIP, NO_GPU);
+        return;
+    }
+    remark("kernels", "billions of operations a second, by variant, at m x n x k");
+    for (size_t i = 0; i < LENGTH(precisions); i++) /* The first also waits for cold libraries. */
+        compare(kit, precisions[i],
+                seconds_left(kit) / fmax((double)(LENGTH(precisions) - i) * 0.7, 1));
+}

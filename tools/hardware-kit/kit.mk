@@ -1,0 +1,37 @@
+# make hardware-kit: one archive that tries accel-probe on a real GPU. See docs/hardware.md.
+# make check-kit: that archive on the CPU and on fake drivers. make check-kit-pytorch: its real models.
+
+.PHONY: hardware-kit check-kit check-kit-pytorch
+
+KIT := $(BUILD)/accel-probe-kit.tar.gz
+KIT_PROGRAMS := $(addprefix $(NATIVE)/,accel-probe accel-probe-worker) $(addprefix $(BUILD)/kit/,kit kit-device)
+TYPED += tools/hardware-kit/torch_models.py
+SCRIPTS += tools/hardware-kit/pack tools/hardware-kit/run
+
+# They are linked as the wheel's programs are: without hwloc, and without libpci, which is under the GPL.
+$(BUILD)/kit/kit: $(call objects,tools/hardware-kit) $(CORE)
+	$(call SAY,LD)
+	$Q$(NATIVE_LINK)
+
+$(BUILD)/kit/kit-device: $(call objects,tools/hardware-kit/device probe/without) $(CORE) \
+		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES))
+	$(call SAY,LD)
+	$Q$(NATIVE_LINK) -ldl
+
+$(KIT): $(KIT_PROGRAMS) $(addprefix tools/hardware-kit/,pack run README.in torch_models.py) LICENSE
+	$QJANSSON_PREFIX=$(call package_flags,--variable=prefix jansson) tools/hardware-kit/pack $(VERSION) \
+		$(call package_flags,--variable=libdir jansson)/libjansson.so.4 $@ $(KIT_PROGRAMS)
+
+hardware-kit: $(KIT)
+
+$(BUILD)/tests/try-kit: $(BUILD)/obj/tests/kit/try_kit.o $(call objects,tests/support) \
+		$(LIBRARY) $(DEVICES) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(WORKER_LIBS)
+
+check-kit: all $(KIT) $(BUILD)/tests/try-kit $(FAKE_DRIVERS) $(EMULATED)
+	@BUILD=$(BUILD) $(BUILD)/tests/try-kit 2>&1
+
+KIT_PYTHON ?= $(VENV)/bin/python
+check-kit-pytorch: all $(KIT) $(BUILD)/tests/try-kit $(if $(filter $(VENV)/%,$(KIT_PYTHON)),$(VENV)/real.installed)
+	@BUILD=$(BUILD) $(BUILD)/tests/try-kit $(abspath $(KIT_PYTHON)) 2>&1

@@ -1,0 +1,102 @@
+/* Which device the kit tests. */
+#include "tools/hardware-kit/kit.h"
+
+#include <math.h>
+
+static const char *const apis_by_preference[] = {"cuda", "rocm", "vulkan", "opencl", "native"};
+
+static json_t *route_of(json_t *device, const char *api)
+{
+    size_t index;
+    json_t *route;
+    json_array_foreach(at(device, "routes"), index, route)
+        if (has_text(route, "api", api) && !json_is_true(at(route, "software")))
+            return route;
+    return NULL;
+}
+
+json_t *target_route(const struct kit *kit, json_t *profile)
+{
+    size_t index;
+    json_t *device;
+    json_array_foreach(at(profile, "devices"), index, device)
+        if (has_text(device, "id", kit->target.id))
+            return route_of(device, kit->target.api);
+    return NULL;
+}
+
+bool is_on_target(const struct kit *kit, json_t *candidate)
+{
+    return has_text(candidate, "device", kit->target.id);
+}
+
+size_t count_scores(json_t *route, const char *flag)
+{
+    size_t index, count = 0;
+    json_t *score;
+    json_array_foreach(at(route, "scores"), index, score)
+        count += json_is_true(at(score, flag));
+    return count;
+}
+
+static bool find_target(struct target *target, json_t *devices, const char *id, const char *api)
+{
+    static const char *const kinds[] = {"dgpu", "igpu", "cpu"};
+    size_t index;
+    json_t *device;
+    FOR_EACH(kind, kinds, LENGTH(kinds)) {
+        FOR_EACH(word, apis_by_preference, LENGTH(apis_by_preference)) {
+            json_array_foreach(devices, index, device) {
+                json_t *route = route_of(device, *word);
+                if (!has_text(device, "kind", *kind) || !has_text(route, "state", "ready") ||
+                    (id && !has_text(device, "id", id)) || (api && !list_has(api, *word)))
+                    continue;
+                *target = (struct target){
+                    .id = text_at(device, "id"),
+                    .api = *word,
+                    .index = formatted("%.0f", number_at(route, "index")),
+                    .is_gpu = !has_text(device, "kind", "cpu"),
+                    .is_discrete = has_text(device, "kind", "dgpu"),
+                    .has_library = list_has("cuda,rocm", *word),
+                    .device = device,
+                };
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A driver that is not installed is the machine's affair. One that breaks may be our fault. */
+static void report_broken_drivers(struct kit *kit, json_t *profile)
+{
+    size_t index;
+    json_t *api;
+    json_array_foreach(at(profile, "apis"), index, api)
+        if (list_has("failed,timeout", text_at(api, "state")))
+            verdict(kit, formatted("list: %s", text_at(api, "api")), FAIL, "%s",
+                    text_at(api, "reason.message"));
+}
+
+bool choose_target(struct kit *kit, const char *id, const char *api)
+{
+    use_cache(kit, "list");
+    const char *budget = formatted("%.0fms", fmax(seconds_left(kit) * 600, 1));
+    const struct call list = call_probe(kit, "list", WORDS("list", "--budget", budget));
+    record_profile(kit, "list", list.json);
+    kit->target = (struct target){.id = "cpu0", .api = "native", .index = "0"};
+    const bool found = find_target(&kit->target, at(list.json, "devices"), id, api);
+
+    if (found)
+        verdict(kit, "list", PASS, "testing %s (%s) by %s; listed in %.2f s", kit->target.id,
+                text_at(kit->target.device, "name"), kit->target.api, list.seconds);
+    else
+        verdict(kit, "list", FAIL, "%s", list.failure ? list.failure : "no such device is ready");
+    report_broken_drivers(kit, list.json);
+    budget = formatted("%.0fms", fmax(seconds_left(kit) * 800, 1));
+    const struct call doctor = call_probe(kit, "doctor", WORDS("doctor", "--budget", budget));
+    remark("doctor", doctor.failure ? doctor.failure : text_at(doctor.json, "summary"));
+    json_object_set_new(kit->recordings, "target",
+                        json_pack("{ssss}", "device", kit->target.id, "api", kit->target.api));
+    return found || (!id && !api);
+}
