@@ -39,6 +39,7 @@ struct device *profile_add_device(struct accel_profile *profile)
             .threads = UNKNOWN,
             .memory_bytes = NAN,
             .available_bytes = NAN,
+            .utilization = NAN,
             .cpu = {.packages = UNKNOWN,
                     .cores = UNKNOWN,
                     .hardware_threads = UNKNOWN,

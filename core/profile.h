@@ -101,6 +101,10 @@ struct device {
     struct route *routes;
     size_t route_count;
     struct reason reason; /* why no API lists it */
+
+    /* Not stored. */
+    double utilization; /* by other programs just now, from 0 to 1 */
+    bool was_asked;     /* for that and its free memory, in this call */
 };
 
 struct api_status {
@@ -120,6 +124,17 @@ struct host {
     char missing_groups[64]; /* a list of those that would open a GPU's node to this user */
 };
 
+/* What earlier calls tried, which decides when a failure is checked again. */
+struct retry_history {
+    double tried_at;    /* Unix time: when a worker last ran */
+    int count;          /* of scheduled retries in a row that left something in doubt */
+    int rechecks;       /* listings in a row that missed a card */
+    double spare_bytes; /* of host memory, that the last call had */
+    int graced_apis;    /* the set whose driver has been waited for beyond the budget */
+    int short_apis;     /* the set whose last timeout came of too little time */
+    double retry_above_seconds[API_COUNT]; /* a call with more time retries a timeout at once */
+};
+
 struct accel_profile {
     int suite;
     bool complete;
@@ -130,10 +145,7 @@ struct accel_profile {
     size_t device_count;
     struct notes warnings;
 
-    /* Only the cache stores these. */
-    int retries;           /* of what failed or was disturbed, in a row */
-    double tried_at;       /* Unix time: when a worker last ran */
-    double budget_seconds; /* that the call which stored it had */
+    struct retry_history history; /* only the cache stores it */
 
     /* Not stored. */
     bool replayed;

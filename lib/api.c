@@ -4,7 +4,7 @@
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
-#include "profiler/obtain.h"
+#include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/rooflines.h"
 #include "select/runtimes.h"
@@ -19,7 +19,7 @@ static int fail_null(struct accel_error *error)
     return fail(error, ACCEL_ERROR_USAGE, "usage", "the pointer for the result is NULL");
 }
 
-static int obtain(enum depth depth, const struct accel_options *given,
+static int obtain(enum purpose purpose, const struct accel_options *given,
                   struct accel_profile **profile, struct accel_error *error)
 {
     PUBLIC_CALL;
@@ -28,25 +28,27 @@ static int obtain(enum depth depth, const struct accel_options *given,
     *profile = NULL;
     struct accel_options options;
     int status = options_adopt(given, &options, error);
-    return status ? status : profile_obtain(depth, &options, NULL, os_now(), profile, error);
+    const struct profile_request request = {
+        .purpose = purpose, .options = &options, .started = os_now()};
+    return status ? status : profile_obtain(&request, profile, error);
 }
 
 int accel_list(const struct accel_options *options, struct accel_profile **profile,
                struct accel_error *error)
 {
-    return obtain(DEPTH_LIST, options, profile, error);
+    return obtain(PURPOSE_LIST, options, profile, error);
 }
 
 int accel_measure(const struct accel_options *options, struct accel_profile **profile,
                   struct accel_error *error)
 {
-    return obtain(DEPTH_CHOICE, options, profile, error);
+    return obtain(PURPOSE_CHOOSE, options, profile, error);
 }
 
 int accel_bench(const struct accel_options *options, struct accel_profile **profile,
                 struct accel_error *error)
 {
-    return obtain(DEPTH_BENCH, options, profile, error);
+    return obtain(PURPOSE_BENCH, options, profile, error);
 }
 
 int accel_inspect(const struct accel_model *model, const struct accel_options *options,

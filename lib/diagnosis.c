@@ -1,5 +1,7 @@
 /* The public functions on diagnoses. */
+#include "core/os.h"
 #include "lib/options.h"
+#include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/doctor/diagnose.h"
 
@@ -8,7 +10,9 @@ static int list_all(struct accel_options options, struct accel_profile **profile
                     struct accel_error *error)
 {
     options.runtime = options.apis = options.devices = NULL;
-    return accel_list(&options, profile, error);
+    const struct profile_request request = {
+        .purpose = PURPOSE_DIAGNOSE, .options = &options, .started = os_now()};
+    return profile_obtain(&request, profile, error);
 }
 
 int accel_diagnose(const struct accel_profile *profile, const struct accel_options *given,

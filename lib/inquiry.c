@@ -4,11 +4,11 @@
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
-#include "profiler/obtain.h"
+#include "profiler/profiler.h"
 #include "select/rank.h"
-#include "select/runtimes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
                  size_t count, struct accel_ranking **ranking, struct accel_error *error)
@@ -37,16 +37,44 @@ int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *model
     return status;
 }
 
+/* It does if the choice is a card, or a card may have lost for the memory that it is taken to have.
+ * A stored race result can make any candidate the choice. */
+static bool free_memory_matters(const void *context, const struct accel_profile *profile)
+{
+    const struct inquiry *inquiry = context;
+    struct request request = inquiry->request;
+    struct results results = {0};
+    struct accel_ranking *ranking = NULL;
+    request.choice_only = true;
+    request.results = &results;
+    results_load(&inquiry->options, profile, inquiry->workloads, inquiry->count, &results, NULL);
+    rank(profile, inquiry->workloads, inquiry->count, &request, &ranking, NULL);
+    bool matters = !ranking || !ranking->choice || ranking->choice->kind == KIND_DGPU ||
+                   (ranking->if_converted && ranking->if_converted->kind == KIND_DGPU);
+    for (size_t i = 0; ranking && i < ranking->count; i++)
+        matters |= ranking->candidates[i].kind == KIND_DGPU &&
+                   (strcmp(ranking->candidates[i].rejection.code, "out_of_memory") == 0 ||
+                    ranking->candidates[i].host_memory_bytes > 0);
+    accel_ranking_free(ranking);
+    free(results.items);
+    return matters;
+}
+
 int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                    struct accel_error *error)
 {
-    const double started = os_now();
+    const struct profile_request request = {
+        .purpose = PURPOSE_CHOOSE,
+        .options = &inquiry->options,
+        .started = os_now(),
+        .workloads = inquiry->workloads,
+        .workload_count = inquiry->count,
+        .free_memory_matters = free_memory_matters,
+        .context = inquiry,
+    };
     /* In this order, so that a mistake is reported before any time goes into measuring. */
     const int status = inquiry_read_models(inquiry, models, error);
-    return status ? status
-                  : profile_obtain(DEPTH_CHOICE, &inquiry->options,
-                                   runtime_words[runtime_of(inquiry->workloads, inquiry->count)],
-                                   started, &inquiry->profile, error);
+    return status ? status : profile_obtain(&request, &inquiry->profile, error);
 }
 
 int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error)

@@ -3,7 +3,7 @@
 #include "lib/options.h"
 #include "lib/results.h"
 #include "model/model.h"
-#include "profiler/obtain.h"
+#include "profiler/profiler.h"
 
 #include <string.h>
 #include <time.h>
@@ -93,7 +93,10 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     struct accel_profile *profile = NULL;
     status = model_read(model, &whole, &workload, error);
     if (!status)
-        status = profile_obtain(DEPTH_LIST, &whole, NULL, os_now(), &profile, error);
+        status = profile_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
+                                                          .options = &whole,
+                                                          .started = os_now()},
+                                &profile, error);
     if (!status)
         status = store(&whole, profile, workload, &own_choice, &own_run, error);
     accel_profile_free(profile);

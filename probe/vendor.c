@@ -21,6 +21,18 @@ static const struct {
 };
 // clang-format on
 
+/* A worker lists the devices and then benchmarks them, and starts their driver only once. */
+static bool start_once(struct vendor *vendor, struct api_status *status)
+{
+    static struct vendor started;
+    if ((!started.library || started.api != status->api) && !vendor_start(&started, status)) {
+        started.library = NULL;
+        return false;
+    }
+    *vendor = started;
+    return true;
+}
+
 int vendor_ask(const struct vendor *vendor, int attribute, int handle)
 {
     int value = 0;
@@ -71,7 +83,7 @@ int vendor_find(int api, vendor_describer *describe, const void *context,
     struct api_status *status = &profile->apis[profile->api_count++];
     struct vendor vendor;
     *status = (struct api_status){.api = api};
-    if (!vendor_start(&vendor, status))
+    if (!start_once(&vendor, status))
         return ACCEL_OK;
     for (int index = 0, handle; index < MIN(vendor.device_count, MAX_DEVICES); index++) {
         if (vendor.get_device(&handle, index))
@@ -104,7 +116,7 @@ bool vendor_enter(struct vendor *vendor, const struct device *device, const stru
     struct api_status status = {.api = route->api};
     void *context = NULL;
     int handle, error;
-    if (!vendor_start(vendor, &status)) {
+    if (!start_once(vendor, &status)) {
         *reason = status.reason;
         return false;
     }

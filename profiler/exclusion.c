@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_SECONDS 1.0
-
 struct lineup {
     struct drivers drivers;
     struct lister trials[MAX_DRIVERS];
@@ -40,33 +38,33 @@ static bool has_route_like(const struct lister *lister, const struct device *dev
     return false;
 }
 
-static void run_trials(struct mission *mission, struct lineup *lineup)
+static void run_trials(struct probe_session *session, struct lineup *lineup)
 {
-    const double deadline = fmin(mission->deadline, os_now() + MOST_SECONDS);
+    const double reserve = fmax(session_seconds_left(session) - LONGEST_NAMING_SECONDS, 0);
     const size_t count = lineup->drivers.count;
     struct worker *workers[MAX_DRIVERS];
-    try_each_driver(mission, &lineup->drivers, lineup->trials);
+    try_each_driver(session, &lineup->drivers, lineup->trials);
     for (size_t i = 0; i < count; i++)
         workers[i] = &lineup->trials[i].worker;
     for (size_t i = 0; i < count; i++)
-        while (lister_is_running(&lineup->trials[i]) && os_now() < deadline &&
-               mission_serve(mission, workers, count, deadline, "finding a driver"))
+        while (lister_is_running(&lineup->trials[i]) && session_seconds_left(session) > reserve &&
+               session_serve(session, workers, count, reserve, "finding a driver"))
             continue;
     for (size_t i = 0; i < count; i++)
         worker_kill(workers[i]);
 }
 
-void add_exclusion_of_route(struct mission *mission, const struct environment *environment,
+void add_exclusion_of_route(struct probe_session *session, const struct environment *environment,
                             const struct device *device, struct route *route)
 {
     struct lineup *lineup = calloc(1, sizeof *lineup);
-    mission_needs(mission, lineup);
+    session_needs(session, lineup);
     if (!lineup)
         return;
     const struct drivers *drivers = &lineup->drivers;
     drivers_find(&lineup->drivers, route->api, environment);
-    if (mission_needs(mission, !drivers->out_of_memory) && drivers->count > 1)
-        run_trials(mission, lineup);
+    if (session_needs(session, !drivers->out_of_memory) && drivers->count > 1)
+        run_trials(session, lineup);
 
     /* One that had no time to answer is innocent, unless it is the only suspect. */
     uint32_t guilty = 0, silent = 0;
@@ -78,7 +76,7 @@ void add_exclusion_of_route(struct mission *mission, const struct environment *e
         guilty = silent;
     const uint32_t kept = (drivers_with_devices(drivers, lineup->trials) | silent) & ~guilty;
     struct environment without;
-    if (guilty && drivers_keep_only(drivers, kept, mission->cache_folder, &without))
+    if (guilty && drivers_keep_only(drivers, kept, session->cache.folder, &without))
         add_exclusion(&route->reason, &without, drivers->items[__builtin_ctz(guilty)].manifest);
     else if (drivers->count && drivers_keep_only(drivers, 0, "", &without))
         ADD_TEXT(route->reason.message, "; %.*s can leave it out", (int)strcspn(without.lines, "="),

@@ -11,7 +11,6 @@
 #include <sys/utsname.h>
 
 #define SUPPLIES "/sys/class/power_supply"
-#define PCI_DEVICES "/sys/bus/pci/devices"
 
 /* "mains", "battery", or "" on a machine that does not say. */
 static const char *power_source(void)
@@ -49,29 +48,11 @@ void host_describe_surroundings(struct host *host)
     surroundings_read(recording ? recording : "", host);
 }
 
-/* amdgpu says it in sysfs. Asking a card that sleeps would wake it. */
-static double free_on_card(const struct device *device)
+void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance)
 {
-    char text[32];
-    if (strcmp(device->kernel_driver, "amdgpu") != 0 || device->shares_host_memory ||
-        device->parent[0] ||
-        !os_read_text(text, sizeof text, PCI_DEVICES "/%s/power/runtime_status", device->pci) ||
-        strcmp(text, "suspended") == 0 ||
-        !os_read_text(text, sizeof text, PCI_DEVICES "/%s/mem_info_vram_used", device->pci))
-        return NAN;
-    return device->memory_bytes - fmin(strtod(text, NULL), device->memory_bytes);
-}
-
-void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,
-                           bool just_listed)
-{
-    const bool is_recording = os_variable("HWLOC_FSROOT") || os_variable("HWLOC_XMLFILE");
-    FOR_EACH(device, profile->devices, profile->device_count) {
-        if (device->kind == KIND_CPU && !is_recording)
-            device->available_bytes = fmin(allowance->available_bytes, device->memory_bytes);
-        if (device->kind != KIND_CPU && !just_listed)
-            device->available_bytes = is_recording ? NAN : free_on_card(device);
-    }
+    struct device *cpu = profile_cpu(profile);
+    if (!os_variable("HWLOC_FSROOT") && !os_variable("HWLOC_XMLFILE"))
+        cpu->available_bytes = fmin(allowance->available_bytes, cpu->memory_bytes);
 }
 
 bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *allowance)

@@ -9,9 +9,8 @@ void host_describe(struct host *host);
 /* The rest, which is not part of the fingerprint. */
 void host_describe_surroundings(struct host *host);
 
-/* Wakes no device. What a driver said of a GPU stands only if it was `just_listed`. */
-void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance,
-                           bool just_listed);
+/* Sets the CPU's, unless the machine is a recording. */
+void host_read_free_memory(struct accel_profile *profile, const struct allowance *allowance);
 
 /* Adds a cpu0 of unknown speed, for when the worker cannot say more. */
 bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *allowance);

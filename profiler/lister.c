@@ -16,12 +16,13 @@ static enum verdict receive_list(void *context, const struct tree *record)
     return FINISHED;
 }
 
-void lister_start(struct lister *lister, struct mission *mission, const char *job, int api)
+void lister_start(struct lister *lister, struct probe_session *session, const char *job, int api)
 {
     lister->started = os_now();
-    lister->worker = (struct worker){.receive = receive_list, .context = lister};
-    mission_send(mission, &lister->worker, json_pack("{ss}", "job", job), api, &lister->environment,
-                 mission->deadline - os_now());
+    lister->worker =
+        (struct worker){.receive = receive_list, .context = lister, .stays = lister->stays};
+    session_send(session, &lister->worker, json_pack("{ss}", "job", job), api, &lister->environment,
+                 session_seconds_left(session));
 }
 
 void lister_release(struct lister *lister)
@@ -53,17 +54,18 @@ int lister_worth(const struct lister *lister)
     return worth;
 }
 
-void lister_start_with(struct lister *lister, struct mission *mission,
+void lister_start_with(struct lister *lister, struct probe_session *session,
                        const struct drivers *drivers, uint32_t kept)
 {
-    if (drivers_keep_only(drivers, kept, mission->cache_folder, &lister->environment))
-        lister_start(lister, mission, "list", drivers->api);
+    if (drivers_keep_only(drivers, kept, session->cache.folder, &lister->environment))
+        lister_start(lister, session, "list", drivers->api);
 }
 
-void try_each_driver(struct mission *mission, const struct drivers *drivers, struct lister *trials)
+void try_each_driver(struct probe_session *session, const struct drivers *drivers,
+                     struct lister *trials)
 {
     for (size_t i = 0; i < drivers->count; i++)
-        lister_start_with(&trials[i], mission, drivers, BIT(i));
+        lister_start_with(&trials[i], session, drivers, BIT(i));
 }
 
 uint32_t drivers_with_devices(const struct drivers *drivers, const struct lister *trials)

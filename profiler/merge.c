@@ -1,7 +1,7 @@
 /* A sighting is a device with one route, as one driver described it. */
 #include "profiler/merge.h"
 
-#include "profiler/scope.h"
+#include "profiler/filter.h"
 #include "profiler/unlisted.h"
 
 #include <math.h>

@@ -1,147 +1,223 @@
 #include "profiler/retry.h"
 
-#include "profiler/turn.h"
+#include "profiler/route_state.h"
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
-/* The wait grows with each retry that did not help: 10 minutes, 80, and at last four weeks. */
-#define FIRST_WAIT_SECONDS 600
-#define WAIT_GROWTH 8
-#define MOST_GROWTHS 4
-/* What timed out is tried at once by a call with this many times as long. */
-#define MORE_PATIENT 1.5
+enum { EVERY_DOUBT = ~BIT(DOUBT_NONE) & (BIT(DOUBT_FAILURE + 1) - 1) };
 
-bool has_slow_api(const struct accel_profile *profile, const struct scope *scope)
+struct retries retries_due(const struct retry_history *history, const struct budget *budget,
+                           double unix_time, double spare_bytes)
 {
-    FOR_EACH(status, profile->apis, profile->api_count)
-        if (scope->apis & BIT(status->api) && status->state == STATE_TIMEOUT)
-            return true;
+    const double waited = fabs(unix_time - history->tried_at);
+    const bool has_waited = !(waited < FIRST_RETRY_SECONDS);
+    struct retries retries = {
+        .scheduled = !(waited < FIRST_RETRY_SECONDS *
+                                    pow(RETRY_GROWTH, MIN(history->count, MOST_RETRY_GROWTHS)))};
+    unsigned due = retries.scheduled ? EVERY_DOUBT : BIT(DOUBT_OCCUPIED);
+    if (has_waited || history->rechecks <= MOST_RECHECKS)
+        due |= BIT(DOUBT_MISSING_CARD);
+    if (history->rechecks <= 1)
+        due |= BIT(DOUBT_NO_DEVICE);
+    if (spare_bytes > history->spare_bytes * MORE_MEMORY ||
+        (history->spare_bytes < DRIVER_BYTES && spare_bytes >= DRIVER_BYTES))
+        due |= BIT(DOUBT_HOST_MEMORY);
+    for (int api = 0; api < API_COUNT; api++) {
+        const bool was_short = history->short_apis & BIT(api);
+        const bool has_more_time = budget_offered(budget, api) > history->retry_above_seconds[api];
+        retries.due[api] =
+            due | (has_more_time || (was_short && has_waited) ? BIT(DOUBT_TIMEOUT) : 0);
+    }
+    return retries;
+}
+
+/* Whether the bus shows a card that the API did not list, for no cause but the API's own state. */
+static bool has_card_behind(const struct accel_profile *profile, const struct api_status *status)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->api == status->api && !route_is_listed(route) &&
+                (strcmp(route->reason.code, status->reason.code) == 0 ||
+                 strcmp(route->reason.code, "not_listed") == 0))
+                return true;
     return false;
 }
 
-static bool has_timeout(const struct accel_profile *profile, const struct scope *scope)
+static enum doubt doubt_about_api(const struct accel_profile *profile,
+                                  const struct api_status *status)
 {
-    FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        if (route->state == STATE_TIMEOUT || route_rests(route) ||
-            route_has_library_failure(route, "timeout"))
-            return true;
-    return has_slow_api(profile, scope);
+    const char *code = status->reason.code;
+    const bool is_vendors = VENDOR_APIS & BIT(status->api);
+    if (is_vendors && strcmp(code, "no_device") == 0)
+        return has_card_behind(profile, status) ? DOUBT_MISSING_CARD
+               : status->api == ACCEL_API_CUDA  ? DOUBT_NO_DEVICE
+                                                : DOUBT_NONE;
+    if (!state_is_failure(status->state))
+        return DOUBT_NONE;
+    if (list_has("out_of_memory,device_busy", code))
+        return DOUBT_OCCUPIED;
+    if (is_vendors && list_has("driver_not_ready,driver_error", code))
+        return DOUBT_MISSING_CARD;
+    return strcmp(code, NO_HOST_MEMORY_CODE) == 0 ? DOUBT_HOST_MEMORY
+           : status->state == STATE_TIMEOUT       ? DOUBT_TIMEOUT
+                                                  : DOUBT_FAILURE;
 }
 
-bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds)
+static enum doubt doubt_about_route(const struct route *route)
 {
-    const double wait = FIRST_WAIT_SECONDS * pow(WAIT_GROWTH, MIN(profile->retries, MOST_GROWTHS));
-    return !(fabs((double)time(NULL) - profile->tried_at) < wait) ||
-           (seconds > profile->budget_seconds * MORE_PATIENT && has_timeout(profile, scope));
+    switch (route_state(route)) {
+    case ROUTE_TIMED_OUT:
+        return DOUBT_TIMEOUT;
+    case ROUTE_NO_HOST_MEMORY:
+        return DOUBT_HOST_MEMORY;
+    case ROUTE_OCCUPIED:
+        return DOUBT_OCCUPIED;
+    case ROUTE_FAILED:
+        return route->state == STATE_TIMEOUT                           ? DOUBT_TIMEOUT
+               : list_has("no_device,device_gone", route->reason.code) ? DOUBT_MISSING_CARD
+                                                                       : DOUBT_FAILURE;
+    default:
+        return route_has_failure(route, WITHDRAWING_FAILURES) ? DOUBT_FAILURE : DOUBT_NONE;
+    }
 }
 
-unsigned failed_apis(const struct accel_profile *profile, const struct scope *scope)
+static enum doubt doubt_about_score(const struct score *score)
+{
+    if (score->test.library && strcmp(score->failure.code, "timeout") == 0)
+        return DOUBT_TIMEOUT;
+    if (strcmp(score->failure.code, "no_room") == 0)
+        return DOUBT_HOST_MEMORY;
+    return score->disturbed || score_failed(score) ? DOUBT_FAILURE : DOUBT_NONE;
+}
+
+bool route_has_failed(const struct route *route)
+{
+    return route_state(route) == ROUTE_FAILED || route_has_failure(route, WITHDRAWING_FAILURES);
+}
+
+bool retry_is_due_for(const struct retries *retries, const struct route *route)
+{
+    return retries->due[route->api] & BIT(doubt_about_route(route));
+}
+
+unsigned retry_apis_to_list(const struct retries *retries, const struct accel_profile *profile,
+                            const struct route_filter *filter, bool benchmarks)
 {
     unsigned apis = 0;
     FOR_EACH(status, profile->apis, profile->api_count)
-        apis |= state_is_failure(status->state) ? BIT(status->api) : 0;
-    return apis & (scope->apis | BIT(ACCEL_API_NATIVE));
-}
-
-static bool is_deeply_failed(const struct route *route)
-{
-    return state_is_failure(route->state) || route_has_failure(route, WITHDRAWING_FAILURES);
-}
-
-unsigned deeply_failed_apis(const struct accel_profile *profile, const struct scope *scope)
-{
-    unsigned apis = failed_apis(profile, scope);
-    FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        apis |= is_deeply_failed(route) ? BIT(route->api) : 0;
+        if (retries->due[status->api] & BIT(doubt_about_api(profile, status)))
+            apis |= BIT(status->api) & (filter->apis | BIT(ACCEL_API_NATIVE));
+    FOR_EACH_FILTERED(device, route, profile, filter)
+    if (benchmarks && route_has_failed(route) && retry_is_due_for(retries, route))
+        apis |= BIT(route->api);
     return apis;
 }
 
-static bool is_doubtful(const struct score *score)
-{
-    return score->disturbed || score_failed(score);
-}
-
-bool has_doubts(const struct accel_profile *profile)
-{
-    const struct scope all = {~0U, ~0U, NULL, true, true};
-    FOR_EACH_IN_SCOPE(device, route, profile, &all)
-        FOR_EACH(score, route->scores, route->score_count)
-            if (is_doubtful(score))
-                return true;
-    return deeply_failed_apis(profile, &all) || has_timeout(profile, &all);
-}
-
-static void forget_in_route(struct route *route)
+static void forget_scores(struct route *route, unsigned doubts)
 {
     size_t kept = 0;
     FOR_EACH(score, route->scores, route->score_count) {
-        if (is_doubtful(score) &&
-            score->test.kernel == KERNEL_THREAD_SCALING) { /* all else depends on it */
+        if (!(doubts & BIT(doubt_about_score(score)))) {
+            route->scores[kept++] = *score;
+        } else if (score->test.kernel == KERNEL_THREAD_SCALING) { /* all else depends on it */
             kept = 0;
             route->best_threads = UNKNOWN;
+            route->finished_parts = 0;
             break;
+        } else {
+            /* A library that was given up has lost the rest of its tests too. */
+            route->finished_parts &=
+                ~(int)(score->test.library ? suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1)
+                                           : test_part(&score->test));
         }
-        if (!is_doubtful(score))
-            route->scores[kept++] = *score;
     }
-    route->complete &= kept == route->score_count;
+    if (kept == route->score_count)
+        return;
     route->score_count = kept;
-    if (route_rests(route))
-        route->reason = (struct reason){0};
+    route_summarize(route);
+    route->complete = route->finished_parts == ALL_PARTS;
 }
 
-void forget_doubtful(struct accel_profile *profile, const struct scope *scope, double seconds)
+void retry_reopen_routes(const struct retries *retries, const struct planner *planner,
+                         struct accel_profile *profile)
 {
-    FOR_EACH_IN_SCOPE(device, route, profile, scope)
-        if (!is_deeply_failed(route) && !route_starts_too_slowly(route, seconds))
-            forget_in_route(route);
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    {
+        const enum route_state state = route_state(route);
+        if (route_has_failed(route) || state == ROUTE_UNAVAILABLE)
+            continue;
+        /* A card that its neighbour has left is measured again at once. */
+        const bool is_free_again = state == ROUTE_SHARED && device->utilization <= BUSY_UTILIZATION;
+        const bool reopens =
+            retry_is_due_for(retries, route) || is_free_again ||
+            (state == ROUTE_SHARED && retries->scheduled && !device_is_busy(device));
+        if (state != ROUTE_OCCUPIED && (plan_starts_too_slowly(planner, route) ||
+                                        device_is_busy(device) || device_is_nearly_full(device)))
+            continue;
+        if (reopens)
+            route_set_state(route, ROUTE_OPEN);
+        forget_scores(route, reopens ? EVERY_DOUBT : retries->due[route->api]);
+    }
 }
 
-/* Indices may have moved, as when a slow driver has joined; but not within an OpenCL platform. */
-static bool is_same_route(const struct route *a, const struct route *b)
+/* The set of doubts about anything in the profile. */
+static unsigned doubts_about(const struct accel_profile *profile)
 {
-    return a->api == b->api && strcmp(a->driver, b->driver) == 0 &&
-           strcmp(a->driver_version, b->driver_version) == 0 &&
-           (a->api != ACCEL_API_OPENCL || a->index == b->index);
-}
-
-static bool is_same_device(const struct device *a, const struct device *b)
-{
-    return a->kind == KIND_CPU ? b->kind == KIND_CPU
-           : a->pci[0]         ? strcmp(a->pci, b->pci) == 0 && a->partition == b->partition &&
-                             strcmp(a->name, b->name) == 0
-                       : strcmp(a->id, b->id) == 0 && strcmp(a->name, b->name) == 0;
-}
-
-static const struct route *earlier_route(const struct accel_profile *earlier,
-                                         const struct device *device, const struct route *route)
-{
-    FOR_EACH(old_device, earlier->devices, earlier->device_count)
-        FOR_EACH(old, old_device->routes, old_device->route_count)
-            if (is_same_device(device, old_device) && is_same_route(route, old))
-                return old;
-    return NULL;
-}
-
-bool carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
-                const struct scope *scope, enum carried carried)
-{
+    unsigned doubts = 0;
+    FOR_EACH(status, profile->apis, profile->api_count)
+        doubts |= BIT(doubt_about_api(profile, status));
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
-            const struct route *old = earlier_route(earlier, device, route);
-            if (!old || route->state != STATE_READY ||
-                (scope_has(scope, profile, device, route) &&
-                 (carried == CARRY_NONE || (carried == CARRY_SOUND && is_deeply_failed(old)))))
-                continue;
-            if (!route_copy_scores(route, old))
-                return false;
-            if (route->api != ACCEL_API_NATIVE) {
-                route->state = old->state;
-                route->reason = old->reason;
-            }
+            doubts |= route_is_listed(route) ? BIT(doubt_about_route(route)) : 0;
+            FOR_EACH(score, route->scores, route->score_count)
+                doubts |= BIT(doubt_about_score(score));
         }
     }
-    return true;
+    return doubts & EVERY_DOUBT;
+}
+
+static void remember_timeouts(struct retry_history *history, const struct attempt *attempt,
+                              const struct budget *budget, int api)
+{
+    const bool hung = attempt->timeouts.hung & BIT(api);
+    const bool is_short = !hung && attempt->timeouts.short_of_time & BIT(api);
+    /* A first shortage of time may have been chance, so the next call tries again. */
+    const double factor = hung                             ? MORE_TIME_AFTER_HANG
+                          : history->short_apis & BIT(api) ? MORE_TIME_AFTER_SHORTAGE
+                                                           : 0;
+    if (hung || is_short) {
+        history->retry_above_seconds[api] = budget_offered(budget, api) * factor;
+        history->short_apis =
+            (history->short_apis & ~(int)BIT(api)) | (is_short ? (int)BIT(api) : 0);
+    }
+}
+
+void retry_remember(const struct retries *retries, const struct attempt *attempt,
+                    const struct budget *budget, struct accel_profile *profile)
+{
+    struct retry_history *history = &profile->history;
+    const unsigned doubts = doubts_about(profile);
+    history->tried_at = attempt->unix_time;
+    history->spare_bytes = attempt->spare_bytes;
+    history->count = doubts ? history->count + retries->scheduled : 0;
+    if (!(doubts & (BIT(DOUBT_MISSING_CARD) | BIT(DOUBT_NO_DEVICE))))
+        history->rechecks = 0;
+    else if (attempt->listed_apis)
+        history->rechecks = MIN(history->rechecks, MOST_RECHECKS) + 1;
+    for (int api = 0; api < API_COUNT; api++)
+        remember_timeouts(history, attempt, budget, api);
+
+    /* The grace is spent once it has given scores or has run out, but not on a card that was
+     * occupied or missing. */
+    unsigned spent = attempt->timeouts.hung | attempt->timeouts.short_of_time;
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route_has_run(route) && route_state(route) != ROUTE_SHARED &&
+                route_state(route) != ROUTE_OCCUPIED)
+                spent |= attempt->benchmarked_apis & BIT(route->api);
+    history->graced_apis |= (int)(spent & budget->graced_apis);
+    FOR_EACH(status, profile->apis, profile->api_count)
+        if (doubt_about_api(profile, status) < DOUBT_TIMEOUT && status->state != STATE_READY)
+            history->graced_apis &= ~(int)BIT(status->api);
 }

@@ -1,28 +1,51 @@
-/* What a stored profile leaves open, and when its failures and doubtful timings are tried again. */
+/* When what a stored profile says against a device is checked again. Nothing here reads a clock. */
 #ifndef PROFILER_RETRY_H
 #define PROFILER_RETRY_H
 
-#include "profiler/scope.h"
+#include "profiler/plan.h"
 
-/* `seconds` is the time that this call has left. */
-bool retry_is_due(const struct accel_profile *profile, const struct scope *scope, double seconds);
+/* Why a result may no longer hold. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_OCCUPIED,     /* other programs had the card */
+    DOUBT_MISSING_CARD, /* the kernel shows a card, and its vendor's driver did not */
+    DOUBT_NO_DEVICE,    /* NVIDIA's driver is installed, and neither it nor the kernel showed one */
+    DOUBT_HOST_MEMORY,
+    DOUBT_TIMEOUT,
+    DOUBT_FAILURE, /* or a disturbed timing */
+};
 
-bool has_slow_api(const struct accel_profile *profile, const struct scope *scope);
-/* A set, in which the slow ones are too. */
-unsigned failed_apis(const struct accel_profile *profile, const struct scope *scope);
-/* The set of APIs that a retry must list again. */
-unsigned deeply_failed_apis(const struct accel_profile *profile, const struct scope *scope);
-/* Whether anything at all could be retried. */
-bool has_doubts(const struct accel_profile *profile);
+/* What one call will check again. */
+struct retries {
+    unsigned due[API_COUNT]; /* sets of enum doubt */
+    bool scheduled;          /* the wait after the last try has passed */
+};
 
-/* Drops failed and disturbed scores, where `seconds` is enough to take them again. */
-void forget_doubtful(struct accel_profile *profile, const struct scope *scope, double seconds);
+/* `unix_time` is the present, and `spare_bytes` the host memory that this process has left. */
+struct retries retries_due(const struct retry_history *history, const struct budget *budget,
+                           double unix_time, double spare_bytes);
 
-enum carried { CARRY_ALL, CARRY_SOUND, CARRY_NONE };
+/* The set of APIs whose devices must be listed again. Unless the call `benchmarks`, only the APIs'
+ * own states count. */
+unsigned retry_apis_to_list(const struct retries *retries, const struct accel_profile *profile,
+                            const struct route_filter *filter, bool benchmarks);
 
-/* Gives newly listed routes their earlier results: those out of scope always, the others as said.
- * False when memory is short. */
-bool carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
-                const struct scope *scope, enum carried carried);
+/* Drops the failed and disturbed scores that are due, where there is time to take them again. */
+void retry_reopen_routes(const struct retries *retries, const struct planner *planner,
+                         struct accel_profile *profile);
+
+/* What one call did, for the history. */
+struct attempt {
+    double unix_time, spare_bytes;
+    unsigned listed_apis, benchmarked_apis;
+    struct timeouts timeouts;
+};
+
+void retry_remember(const struct retries *retries, const struct attempt *attempt,
+                    const struct budget *budget, struct accel_profile *profile);
+
+/* Whether its failure is one that only a new listing and a new benchmark can clear. */
+bool route_has_failed(const struct route *route);
+bool retry_is_due_for(const struct retries *retries, const struct route *route);
 
 #endif

@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of the patience: when the drivers are tried one by one. */
-#define SUSPICION_SHARE 0.25
-#define LATEST_SUSPICION_SECONDS 1.0
-
 /* The Vulkan loader gives up when one driver reports an error, and in the same words when none has
  * a device. Only trying each tells which. */
 static bool is_conclusive(const struct lister *lister)
@@ -25,11 +21,11 @@ static void split(struct search *search)
     struct lister *bare = &search->listers[WITHOUT_LAYERS];
     search->split = true;
     drivers_find(&search->drivers, search->api, &bare->environment);
-    mission_needs(search->mission, !search->drivers.out_of_memory);
+    session_needs(search->session, !search->drivers.out_of_memory);
     if (search->api == ACCEL_API_VULKAN &&
         environment_add(&bare->environment, "VK_LOADER_LAYERS_DISABLE", "~implicit~"))
-        lister_start(bare, search->mission, "list", search->api);
-    try_each_driver(search->mission, &search->drivers, search->listers + FIRST_DRIVER);
+        lister_start(bare, search->session, "list", search->api);
+    try_each_driver(search->session, &search->drivers, search->listers + FIRST_DRIVER);
 }
 
 static bool any_is_running(const struct search *search, int first)
@@ -43,9 +39,11 @@ static bool any_is_running(const struct search *search, int first)
 static void stop_from(struct search *search, int first)
 {
     for (int i = first; i < MAX_LISTERS; i++)
-        worker_kill(&search->listers[i].worker);
+        if (lister_is_running(&search->listers[i]))
+            worker_kill(&search->listers[i].worker);
     for (int i = first; i < MAX_LISTERS; i++)
-        worker_stop(&search->listers[i].worker);
+        if (lister_is_running(&search->listers[i]))
+            worker_stop(&search->listers[i].worker);
 }
 
 static void search_free(struct search *search)
@@ -56,16 +54,18 @@ static void search_free(struct search *search)
     free(search);
 }
 
-struct search *search_start(struct mission *mission, int api, double patience)
+struct search *search_start(struct probe_session *session, int api, double patience,
+                            bool keeps_worker)
 {
     struct search *search = calloc(1, sizeof *search);
     if (!search)
         return NULL;
-    search->mission = mission;
+    search->session = session;
     search->api = api;
     search->started = os_now();
     search->patience = patience;
-    lister_start(&search->listers[AS_IT_IS], mission, "list", api);
+    search->listers[AS_IT_IS].stays = keeps_worker;
+    lister_start(&search->listers[AS_IT_IS], session, "list", api);
     return search;
 }
 
@@ -78,7 +78,7 @@ static void list_survivors(struct search *search)
     lister_release(&search->listers[SURVIVORS]);
     search->listers[SURVIVORS] = (struct lister){0};
     search->survivors = found;
-    lister_start_with(&search->listers[SURVIVORS], search->mission, &search->drivers, found);
+    lister_start_with(&search->listers[SURVIVORS], search->session, &search->drivers, found);
 }
 
 /* A crash that no driver repeats alone may have been chance. */
@@ -89,18 +89,23 @@ static void try_again_if_unexplained(struct search *search)
     for (size_t i = 0; i < search->drivers.count; i++)
         unexplained &= lister_is_sound(&search->listers[FIRST_DRIVER + i]);
     if (unexplained)
-        lister_start(whole, search->mission, "list", search->api);
+        lister_start(whole, search->session, "list", search->api);
     search->tried_again |= unexplained;
 }
 
 bool search_goes_on(struct search *search)
 {
     const struct lister *whole = &search->listers[AS_IT_IS];
-    const double spent = os_now() - search->started, patience = search->patience;
-    search->ended |= is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED;
+    const struct budget *budget = &search->session->budget;
+    const double spent = os_now() - search->started;
+    const double patience =
+        search->patience + (budget->graced_apis & BIT(search->api) ? budget->uncharged_seconds : 0);
+    search->waited = search->ended ? search->waited : spent;
+    search->ended |= is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED ||
+                     search->session->host_memory == HOST_MEMORY_SHORT;
     if (!search->ended && !search->split && spent < patience &&
         (!lister_is_running(whole) ||
-         spent > fmin(patience * SUSPICION_SHARE, LATEST_SUSPICION_SECONDS)))
+         spent > fmin(patience * ISOLATION_SHARE, LATEST_ISOLATION_SECONDS)))
         split(search);
     if (!search->ended && search->split) {
         list_survivors(search);
@@ -199,6 +204,10 @@ struct accel_profile *search_end(struct search *search, struct api_status *statu
     stop_from(search, AS_IT_IS);
     struct lister *best = conclude(search, status);
     struct accel_profile *found = best ? best->answer : NULL;
+    if (best == &search->listers[AS_IT_IS] && found->device_count) {
+        session_keep_worker(search->session, &best->worker);
+        search->session->listing_seconds[search->api] = search->waited;
+    }
     if (best)
         best->answer = NULL;
     search_free(search);

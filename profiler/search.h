@@ -15,18 +15,19 @@ enum {
 };
 
 struct search {
-    struct mission *mission;
+    struct probe_session *session;
     int api;
-    double started, patience;
+    double started, patience, waited;
     bool split, tried_again, ended;
     uint32_t survivors; /* the drivers that SURVIVORS lists */
     struct drivers drivers;
     struct lister listers[MAX_LISTERS];
 };
 
-/* A driver has `patience` seconds; listing the survivors may take longer. NULL when memory is
- * short. */
-struct search *search_start(struct mission *mission, int api, double patience);
+/* A driver has `patience` seconds; listing the survivors may take longer. With `keeps_worker`, a
+ * driver that has started is left to the session. NULL when memory is short. */
+struct search *search_start(struct probe_session *session, int api, double patience,
+                            bool keeps_worker);
 /* Call this while the listers' workers are served, until it returns false. */
 bool search_goes_on(struct search *search);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */

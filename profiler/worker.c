@@ -34,7 +34,12 @@ static int spawn(const char *path, int socket, pid_t *pid)
     /* Variables can make a loader run any library, with a setuid caller's rights. */
     char *const *variables = getauxval(AT_SECURE) || !environ ? (char *[]){NULL} : environ;
     sigemptyset(&none);
-    sigfillset(&all);
+    /* With glibc 2.17 the child exits if a signal in the set cannot be reset: SIGKILL, SIGSTOP, and
+     * the real-time signals that the C library keeps for itself. */
+    sigemptyset(&all);
+    for (int signal = 1; signal <= SIGRTMAX; signal++)
+        if (signal != SIGKILL && signal != SIGSTOP && (signal <= SIGSYS || signal >= SIGRTMIN))
+            sigaddset(&all, signal);
     int problem = posix_spawn_file_actions_init(&files);
     if (problem)
         return problem;
@@ -82,7 +87,7 @@ static int launch(struct worker *worker)
 void worker_kill(struct worker *worker)
 {
     siginfo_t unused;
-    if (worker->phase != WORKER_RUNNING || worker->killed_at)
+    if (!worker->is_alive || worker->killed_at)
         return;
     /* Its number must not have gone to another process, as it may once the application has reaped
      * it. What it started may live on. */
@@ -104,24 +109,41 @@ static int reap(struct worker *worker)
     return reaped == worker->pid ? status : UNKNOWN;
 }
 
-static void end(struct worker *worker, enum phase phase)
+static void release_request(struct worker *worker)
 {
-    worker->wait_status = worker->phase == WORKER_RUNNING ? reap(worker) : UNKNOWN;
-    worker->phase = worker->refusal.code[0] ? WORKER_NOT_STARTED : phase;
-    if (worker->socket >= 0)
-        close(worker->socket);
     free(worker->request);
     free(worker->received);
     worker->request = worker->unsent = worker->received = NULL;
+    worker->length = 0;
 }
 
-static void run(struct worker *worker)
+static void end(struct worker *worker, enum phase phase)
 {
-    worker->unsent = worker->request;
+    worker->wait_status = worker->is_alive ? reap(worker) : UNKNOWN;
+    worker->is_alive = false;
+    worker->phase = worker->refusal.code[0] ? WORKER_NOT_STARTED : phase;
+    if (worker->socket >= 0)
+        close(worker->socket);
+    release_request(worker);
+}
+
+/* Starts a process, and forgets any earlier one. */
+static void run(struct worker *worker, const char *path, char *request)
+{
+    *worker = (struct worker){.receive = worker->receive,
+                              .context = worker->context,
+                              .api = worker->api,
+                              .stays = worker->stays,
+                              .last_heard = os_now(),
+                              .path = path,
+                              .socket = -1,
+                              .request = request,
+                              .unsent = request};
     const int problem = worker->request ? launch(worker) : ENOMEM;
     if (!problem) {
         allowance_pass_on(worker->pid); /* It does nothing until it has the request. */
         worker->phase = WORKER_RUNNING;
+        worker->is_alive = true;
         return;
     }
     worker->out_of_memory = problem == ENOMEM;
@@ -137,13 +159,20 @@ void worker_start(struct worker *worker, const char *path, json_t *request)
     request = json_with(request, "libraries", json_string(libraries.lines));
     request = json_with(request, "protocol", json_integer(PROTOCOL_VERSION));
     request = json_with(request, "suite", json_integer(SUITE_REVISION));
-    *worker =
-        (struct worker){worker->receive, worker->context, .last_heard = os_now(),
-                        .path = path,    .socket = -1,    .request = json_to_text(request, false)};
-    run(worker);
+    char *text = json_to_text(request, false);
+    if (!worker->is_alive || !text) {
+        worker_stop(worker);
+        run(worker, path, text);
+        return;
+    }
+    worker->request = worker->unsent = text;
+    worker->phase = WORKER_RUNNING;
+    worker->last_heard = os_now();
+    worker->is_reused = true;
+    worker->has_spoken = worker->restarted = false;
 }
 
-static bool was_killed(const struct worker *worker)
+static bool died_of_a_kill(const struct worker *worker)
 {
     const int status = worker->wait_status;
     const int signal = status != UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -156,20 +185,21 @@ static void end_or_restart(struct worker *worker)
     char *request = worker->request;
     worker->request = NULL;
     end(worker, WORKER_DIED);
-    if (worker->restarted || !was_killed(worker)) {
+    worker->was_killed = died_of_a_kill(worker);
+    /* One that died while it was idle has not met this request. */
+    const bool was_stale = worker->is_reused && !worker->has_spoken;
+    if (!was_stale && (worker->restarted || !worker->was_killed)) {
         free(request);
         return;
     }
-    *worker = (struct worker){worker->receive,      worker->context,   .last_heard = os_now(),
-                              .path = worker->path, .restarted = true, .socket = -1,
-                              .request = request};
-    run(worker);
+    run(worker, worker->path, request);
+    worker->restarted = !was_stale;
 }
 
 void worker_stop(struct worker *worker)
 {
-    if (worker->phase == WORKER_RUNNING)
-        end(worker, WORKER_STOPPED);
+    if (worker->is_alive)
+        end(worker, worker->phase == WORKER_RUNNING ? WORKER_STOPPED : worker->phase);
 }
 
 static void send_some(struct worker *worker)
@@ -179,7 +209,7 @@ static void send_some(struct worker *worker)
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         worker->unsent += strlen(worker->unsent); /* it has gone, which reading will show */
     worker->unsent += MAX(sent, 0);
-    if (!*worker->unsent)
+    if (!*worker->unsent && !worker->stays)
         shutdown(worker->socket, SHUT_WR);
 }
 
@@ -187,7 +217,12 @@ static enum verdict hear(struct worker *worker, const struct tree *record)
 {
     const struct tree *error = tree_get(record, "error");
     const char *message = tree_text(tree_get(error, "message"));
+    const struct tree *waiting = tree_get(record, "waiting");
     worker->last_heard = os_now();
+    worker->has_spoken = true;
+    worker->is_waiting = tree_is(waiting, JSON_TRUE);
+    if (waiting)
+        return CARRY_ON;
     if (!error)
         return worker->receive(worker->context, record);
     reason_set(&worker->refusal, "worker_refused", "%s", message ? message : "the worker refused");
@@ -200,6 +235,24 @@ static bool has_exited(pid_t pid)
     siginfo_t child = {0};
     return waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 ? child.si_pid
                                                                         : errno == ECHILD;
+}
+
+void worker_drain(struct worker *worker, double seconds)
+{
+    shutdown(worker->socket, SHUT_RDWR);
+    for (const double until = os_now() + seconds; !has_exited(worker->pid) && os_now() < until;)
+        os_sleep(0.001);
+}
+
+static void take_answer(struct worker *worker)
+{
+    if (!worker->stays || worker->refusal.code[0]) {
+        end(worker, WORKER_FINISHED);
+        return;
+    }
+    worker->phase = WORKER_FINISHED;
+    worker->wait_status = UNKNOWN;
+    release_request(worker);
 }
 
 static enum verdict receive_some(struct worker *worker)
@@ -253,8 +306,10 @@ double workers_serve(struct worker *const *workers, size_t count, double deadlin
         running[i]->out_of_memory = verdict == NO_MEMORY;
         if (verdict == GONE)
             end_or_restart(running[i]);
+        else if (verdict == FINISHED)
+            take_answer(running[i]);
         else if (verdict != CARRY_ON)
-            end(running[i], verdict == FINISHED ? WORKER_FINISHED : WORKER_DIED);
+            end(running[i], WORKER_DIED);
     }
     return slept;
 }

@@ -30,15 +30,20 @@ static inline enum verdict verdict_on(int status)
 struct worker {
     enum verdict (*receive)(void *context, const struct tree *record);
     void *context;
+    int api;
+    bool stays; /* once it has answered, for another request */
 
     enum phase phase;
     double last_heard, killed_at;
     struct reason refusal;
     int wait_status;
     bool out_of_memory; /* here, so it is not to blame */
+    bool is_waiting;    /* for its driver to start or to compile */
+    bool is_alive, is_reused;
+    bool was_killed; /* twice, and not by us */
 
     const char *path;
-    bool restarted;
+    bool restarted, has_spoken;
     pid_t pid;
     int socket;
     char *request, *unsent;
@@ -46,15 +51,18 @@ struct worker {
     size_t length;
 };
 
-/* Takes over `request`. The caller sets `receive` and `context`. One that somebody else kills is
- * started again, once, and its records begin anew. */
+/* Takes over `request`. The caller sets the first members, and zeroes the rest unless the worker
+ * has stayed from an earlier request. One that somebody else kills is started again, once, and its
+ * records begin anew. */
 void worker_start(struct worker *worker, const char *path, json_t *request);
 /* Serves those that are running, for a moment and not beyond `deadline`. Returns how long it slept.
  */
 double workers_serve(struct worker *const *workers, size_t count, double deadline);
 /* Does not wait, so that several can die at once. Call worker_stop next. */
 void worker_kill(struct worker *worker);
-/* Kills it if it is running. One that has ended leaves no process and holds nothing. */
+/* Asks it to end, and waits up to `seconds` for its kernels to finish. Call worker_stop next. */
+void worker_drain(struct worker *worker, double seconds);
+/* Kills it if it is alive. One that has ended leaves no process and holds nothing. */
 void worker_stop(struct worker *worker);
 /* Why it did not finish, as a sentence about `subject`. */
 void worker_explain(const struct worker *worker, const char *subject, struct reason *reason);

@@ -27,13 +27,22 @@ enum {
     KEPT_SECONDS = 90 * 24 * 3600,
     KEPT_PROFILES = 64,
     TEMPORARY_SECONDS = 3600,
-    GRACE_SECONDS = 2,
+    OVERDUE_SECONDS = 2,
 };
 
 static const struct field retry_fields[] = {
-    {FIELD_AS("count", accel_profile, retries, INT)},
-    {FIELD(accel_profile, tried_at, TIME)},
-    {FIELD(accel_profile, budget_seconds, NUMBER)},
+    {FIELD(retry_history, count, INT)},
+    {FIELD(retry_history, tried_at, TIME)},
+    {FIELD(retry_history, rechecks, INT)},
+    {FIELD(retry_history, spare_bytes, COUNT)},
+    {FIELD(retry_history, graced_apis, INT)},
+    {FIELD(retry_history, short_apis, INT)},
+    {FIELD_AS("native_seconds", retry_history, retry_above_seconds[ACCEL_API_NATIVE], NUMBER)},
+    {FIELD_AS("opencl_seconds", retry_history, retry_above_seconds[ACCEL_API_OPENCL], NUMBER)},
+    {FIELD_AS("vulkan_seconds", retry_history, retry_above_seconds[ACCEL_API_VULKAN], NUMBER)},
+    {FIELD_AS("rocm_seconds", retry_history, retry_above_seconds[ACCEL_API_ROCM], NUMBER)},
+    {FIELD_AS("cuda_seconds", retry_history, retry_above_seconds[ACCEL_API_CUDA], NUMBER)},
+    {FIELD_AS("nnapi_seconds", retry_history, retry_above_seconds[ACCEL_API_NNAPI], NUMBER)},
     {0},
 };
 
@@ -139,18 +148,26 @@ struct accel_profile *cache_load(struct cache *cache)
         profile = NULL;
     }
     if (profile)
-        fields_read(tree_get(json, "retry"), retry_fields, profile, &(struct json_place){0});
+        fields_read(tree_get(json, "retry"), retry_fields, &profile->history,
+                    &(struct json_place){0});
     arena_free(&arena);
     return profile || cache->may_list ? profile : load_same_devices(cache);
 }
 
-/* The holder sets the file's time ahead, to when it will be done. That needs no room on the disk.
- */
-static void promise(const struct cache *cache)
+/* The holder sets the file's modification time ahead, to when it will be done, and keeps the
+ * milliseconds of its grace in the access time. That needs no room on the disk. */
+static void promise(const struct cache *cache, double grace_seconds)
 {
     const time_t left = (time_t)MAX(cache->deadline - os_now(), 0);
-    const struct timespec due = {time(NULL) + left + GRACE_SECONDS, 0};
-    futimens(cache->lock, (struct timespec[]){due, due});
+    const struct timespec due = {.tv_sec = time(NULL) + left + OVERDUE_SECONDS};
+    futimens(cache->lock, (struct timespec[]){{.tv_sec = (time_t)(grace_seconds * 1000)}, due});
+}
+
+void cache_extend_lock(struct cache *cache, double deadline, double grace_seconds)
+{
+    cache->deadline = deadline;
+    if (cache->holds_lock)
+        promise(cache, grace_seconds);
 }
 
 static bool is_overdue(const struct stat *lock)
@@ -173,11 +190,13 @@ enum lock_result cache_try_lock(struct cache *cache)
         return LOCK_UNAVAILABLE;
     cache->holds_lock = flock(cache->lock, LOCK_EX | LOCK_NB) == 0;
     if (cache->holds_lock) {
-        promise(cache);
+        promise(cache, 0);
         return LOCK_HELD;
     }
     if (errno != EWOULDBLOCK || fstat(cache->lock, &facts) != 0)
         return LOCK_UNAVAILABLE;
+    /* Until the holder has set it, the access time is a date. */
+    cache->holders_grace = facts.st_atime < 3600000 ? (double)facts.st_atime / 1000 : 0;
     if (facts.st_nlink && !is_overdue(&facts))
         return LOCK_BUSY;
     if (facts.st_nlink && unlink(path_of(cache, ".lock", path)) != 0 && errno != ENOENT)
@@ -348,7 +367,7 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
         return 0;
     if (cache->out_of_memory)
         return ENOMEM;
-    json_t *retry = fields_write(json_object(), retry_fields, profile);
+    json_t *retry = fields_write(json_object(), retry_fields, &profile->history);
     json_t *json = json_with(profile_to_json(profile), "retry", retry);
     json = json_with(json, "keys", keys_to_json(cache->fingerprint.keys));
     json = json_with(json, "listing", hash_to_json(cache->fingerprint.listing));

@@ -15,7 +15,8 @@ struct cache {
     int lock;
     bool holds_lock;
     double deadline;
-    bool out_of_memory; /* so a load may have missed what is stored */
+    double holders_grace; /* the seconds by which another holder has moved its deadline on */
+    bool out_of_memory;   /* so a load may have missed what is stored */
 };
 
 enum lock_result { LOCK_HELD, LOCK_BUSY, LOCK_UNAVAILABLE };
@@ -38,6 +39,8 @@ bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile);
 /* Does not wait. The lock is held until cache_close, or the end of the process. One that is
  * kept past its holder's deadline, as by a stopped process or a forked one, is replaced. */
 enum lock_result cache_try_lock(struct cache *cache);
+/* Tells those who wait that the deadline has moved on by `grace_seconds` in all. */
+void cache_extend_lock(struct cache *cache, double deadline, double grace_seconds);
 /* Replaces the file in one step and prunes old ones. Returns 0 or an errno. */
 int cache_store(const struct cache *cache, const struct accel_profile *profile);
 

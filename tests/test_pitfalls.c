@@ -1,6 +1,6 @@
 /* What has gone wrong for people who choose a device with other tools. */
 #include "core/profile_json.h"
-#include "profiler/retry.h"
+#include "profiler/carry_over.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"
@@ -196,7 +196,7 @@ TEST(scores_stay_with_their_card_when_the_indices_swap)
     struct accel_profile *before =
                              two_cards(0, "{'kernel': 'matmul', 'shape': [8, 8, 8], 'seconds': 1}"),
                          *now = two_cards(1, "");
-    carry_over(now, before, &(struct scope){0}, CARRY_ALL);
+    carry_over(now, before, &(struct route_filter){0}, NULL);
     assert_int_equal(now->devices[1].routes->index, 1);
     assert_int_equal(now->devices[1].routes->score_count, 1);
     assert_int_equal(now->devices[2].routes->score_count, 0);

@@ -2,7 +2,7 @@
 # process.
 
 fake_objects = $(patsubst %,$(BUILD)/obj/tests/fakes/%.o,$1)
-FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hip6 hip7 hiprtc blas \
+FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hip6 hip7 hiprtc nvml blas \
 	opencl-maker opencl-pixel vndksupport nnapi nnapi28)
 
 $(BUILD)/tests/fake-worker: $(call fake_objects,worker)
@@ -23,6 +23,7 @@ $(BUILD)/tests/fake-cuda.so: $(call fake_objects,vendor/runtime vendor/cuda)
 $(BUILD)/tests/fake-hip5.so $(BUILD)/tests/fake-hip6.so: $(call fake_objects,vendor/runtime vendor/hip vendor/hiprtc)
 $(BUILD)/tests/fake-hip7.so: $(call fake_objects,vendor/runtime vendor/hip)
 $(BUILD)/tests/fake-hiprtc.so: $(call fake_objects,vendor/hiprtc)
+$(BUILD)/tests/fake-nvml.so: $(call fake_objects,vendor/nvml)
 $(BUILD)/tests/fake-blas.so: $(call fake_objects,vendor/blas)
 
 EXPORTS_opencl := clGetExtensionFunctionAddress;
@@ -38,6 +39,7 @@ HIDDEN_hip5 := hipGetDevicePropertiesR0600;
 EXPORTS_hip6 := hip*;
 EXPORTS_hip7 := hip*;
 EXPORTS_hiprtc := hip*;
+EXPORTS_nvml := nvml*;
 EXPORTS_blas := cublas*; rocblas*;
 
 $(FAKE_DRIVERS): $(BUILD)/tests/fake-%.so: $(call fake_objects,icd/script icd/chip) \

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -57,11 +58,12 @@ static int record(const char *request, const char *tape)
 
 int main(void)
 {
-    char *request, *answer, tape[PATH_BYTES];
-    size_t length;
-    if (os_read_all(WORKER_SOCKET, MAX_PROFILE_BYTES, &request, &length) || !length)
+    char *request = NULL, *answer, tape[PATH_BYTES];
+    size_t length = 0;
+    FILE *requests = fdopen(WORKER_SOCKET, "r");
+    if (!requests || getline(&request, &length, requests) <= 0)
         _exit(EXIT_FAILURE);
-    SET_TEXT(tape, "%s/%016" PRIx64, os_variable("TAPES"), key_of(request, length));
+    SET_TEXT(tape, "%s/%016" PRIx64, os_variable("TAPES"), key_of(request, strlen(request)));
     _exit((access(tape, F_OK) != 0 && record(request, tape)) ||
           os_read_file(tape, MAX_PROFILE_BYTES, &answer, &length) ||
           dprintf(WORKER_SOCKET, "%s", answer) < 0);

@@ -1,0 +1,260 @@
+#include "profiler/benchmark.h"
+
+#include "core/drivers.h"
+#include "core/profile_json.h"
+#include "core/protocol.h"
+#include "profiler/exclusion.h"
+#include "profiler/outcome.h"
+#include "profiler/route_state.h"
+
+#include <math.h>
+
+/* One worker at one job. */
+struct run {
+    struct probe_session *session;
+    const struct job *job;
+    double first_fraction; /* of the whole call's progress */
+    struct worker worker;
+    struct outcome outcome;
+    double started, scored_at, open_seconds;
+    struct accel_profile *answer; /* from the last record */
+    struct reason fault;          /* that the worker gave before it died */
+    char activity[128];
+};
+
+static bool has_driver(const struct job *job)
+{
+    return job->route->api != ACCEL_API_NATIVE;
+}
+
+static void hear_of_start(struct run *run, double fraction)
+{
+    const struct job *job = run->job;
+    const struct test *test = &run->outcome.test.test;
+    const double done = fmin(fmax(fraction, 0), 1) * job->share * (1 - run->first_fraction);
+    run->outcome.tests_begun++;
+    run->session->fraction = fmax(run->session->fraction, run->first_fraction + done);
+    SET_TEXT(run->activity, "timing %s, %s: %s in %s", job->device->id, api_words[job->route->api],
+             kernel_words[test->kernel], precision_words[test->precision]);
+}
+
+static enum verdict hear_of_score(struct run *run)
+{
+    struct route *route = run->job->route;
+    const struct score *score = &run->outcome.test;
+    run->outcome.scores++;
+    run->scored_at = os_now();
+    run->session->has_timed = true;
+    if (score->test.kernel != KERNEL_THREAD_SCALING)
+        route->best_threads = score->test.threads;
+    return route_set_score(route, score) ? CARRY_ON : NO_MEMORY;
+}
+
+static enum verdict hear_of_answer(struct run *run, const struct tree *device)
+{
+    run->answer = profile_new();
+    const int status = run->answer ? device_from_json(device, run->answer, &(struct json_place){0})
+                                   : ACCEL_ERROR_SYSTEM;
+    return !status && run->answer->devices[0].route_count == 1 ? FINISHED : verdict_on(status);
+}
+
+static enum verdict receive(void *context, const struct tree *record)
+{
+    struct run *run = context;
+    const struct tree *device = tree_get(record, "device"),
+                      *starting = tree_get(record, "starting");
+    const struct tree *fault = tree_get(tree_get(record, "fault"), "message");
+    if (isnan(run->open_seconds))
+        run->open_seconds = os_now() - run->started;
+    if (tree_is(fault, JSON_STRING)) {
+        reason_set(&run->fault, "worker_crashed", "%s", tree_text(fault));
+        return CARRY_ON;
+    }
+    if (device)
+        return hear_of_answer(run, device);
+    if (score_from_json(starting ? starting : tree_get(record, "score"), &run->outcome.test,
+                        &(struct json_place){0}))
+        return NONSENSE;
+    run->outcome.has_test = starting;
+    if (!starting)
+        return hear_of_score(run);
+    hear_of_start(run, tree_number(tree_get(record, "fraction")));
+    return CARRY_ON;
+}
+
+static json_t *request_for(const struct run *run, bool thorough)
+{
+    const char *folder = run->session->cache.folder;
+    struct device alone = *run->job->device;
+    alone.routes = run->job->route;
+    alone.route_count = 1;
+    return json_pack("{sssbsisoss}", "job", "measure", "thorough", thorough, "parts",
+                     (int)run->job->parts, "device", device_to_json(&alone), "cache",
+                     is_utf8(folder) ? folder : "");
+}
+
+static bool should_give_way(const struct run *run)
+{
+    const struct worker *worker = &run->worker;
+    const double starting = run->outcome.tests_begun ? 0 : route_start_seconds(run->job->route);
+    return os_now() - worker->last_heard >= run->job->silence + starting &&
+           !(worker->is_waiting && budget_grace_left(&run->session->budget, worker->api) > 0);
+}
+
+static void describe_ending(struct run *run)
+{
+    const struct worker *worker = &run->worker;
+    struct outcome *outcome = &run->outcome;
+    const bool lacks_memory =
+        has_driver(run->job) && run->session->host_memory == HOST_MEMORY_SHORT;
+    outcome->ending = worker->phase == WORKER_FINISHED      ? ENDING_ANSWERED
+                      : lacks_memory                        ? ENDING_OUT_OF_HOST_MEMORY
+                      : worker->phase == WORKER_NOT_STARTED ? ENDING_NOT_STARTED
+                      : worker->phase == WORKER_DIED        ? ENDING_DIED
+                                                            : ENDING_OUT_OF_TIME;
+    outcome->activity =
+        worker->is_waiting || !outcome->tests_begun ? ACTIVITY_WAITING : ACTIVITY_TESTING;
+    worker_explain(worker,
+                   outcome->has_test && outcome->test.test.library ? "the library"
+                   : has_driver(run->job)                          ? "the driver"
+                                                                   : "the worker",
+                   &outcome->reason);
+    if (run->fault.code[0])
+        outcome->reason = run->fault;
+}
+
+static void run_worker(struct run *run, bool thorough, const struct environment *environment)
+{
+    struct probe_session *session = run->session;
+    const struct job *job = run->job;
+    const int api = job->route->api;
+    struct worker *worker = &run->worker;
+    *worker = session->idle_workers[api];
+    session->idle_workers[api] = (struct worker){0};
+    worker->receive = receive;
+    worker->context = run;
+    worker->stays = has_driver(job);
+    run->started = run->scored_at = os_now();
+    session_send(session, worker, request_for(run, thorough), api, environment,
+                 session_seconds_left(session) - job->aim_reserve);
+    while (worker->phase == WORKER_RUNNING &&
+           session_serve(session, &worker, 1, job->reserve, run->activity) && !should_give_way(run))
+        continue;
+    run->outcome.silent_seconds = os_now() - worker->last_heard;
+    run->outcome.stalled_seconds = os_now() - run->scored_at;
+    /* Killing a client of NVIDIA's MPS with kernels in flight can break the server for others. */
+    if (worker->phase == WORKER_RUNNING && api == ACCEL_API_CUDA && !worker->is_waiting)
+        worker_drain(worker, fmin(DRAIN_SECONDS, session_seconds_left(session)));
+    if (worker->phase == WORKER_RUNNING)
+        worker_stop(worker);
+    describe_ending(run);
+}
+
+static void take_answer(struct run *run)
+{
+    struct device *device = run->job->device;
+    struct route *route = run->job->route, *answer = run->answer->devices[0].routes;
+    const struct route before = *route;
+    *route = *answer;
+    *answer = before;
+    if (!has_driver(run->job))
+        return;
+    route->startup_ms = before.startup_ms;
+    /* A reading from before our own context was opened is the better one. */
+    if (isnan(device->available_bytes))
+        device->available_bytes = run->answer->devices[0].available_bytes;
+}
+
+/* An application starts the driver and opens the device, as a new worker does. */
+static void note_start_time(const struct run *run)
+{
+    struct route *route = run->job->route;
+    if (!has_driver(run->job) || isnan(run->open_seconds))
+        return;
+    double *listing = &run->session->listing_seconds[route->api];
+    if (run->worker.is_reused)
+        route->startup_ms = fmax(route->startup_ms, (*listing + run->open_seconds) * 1000);
+    else
+        route->startup_ms = run->open_seconds * 1000;
+}
+
+/* Time-slicing slows all samples alike, so the timings themselves need not show a neighbour. */
+static void mark_neighbour(const struct job *job, size_t earlier_scores)
+{
+    struct route *route = job->route;
+    if (!device_is_busy(job->device) || route->score_count <= earlier_scores)
+        return;
+    for (size_t i = earlier_scores; i < route->score_count; i++)
+        route->scores[i].disturbed = true;
+    if (route_may_be_benchmarked(route))
+        route_set_state(route, ROUTE_SHARED);
+}
+
+static void run_job(struct probe_session *session, const struct job *job, bool thorough,
+                    const struct environment *environment)
+{
+    struct route *route = job->route;
+    const size_t earlier_scores = route->score_count;
+    const double first_fraction = session->fraction;
+    enum next_step next = NEXT_WORKER;
+    route->scores_from[0] = '\0';
+    for (int crashes = 0;
+         next == NEXT_WORKER && !session->cancelled && session_seconds_left(session) > job->reserve;
+         crashes++) {
+        struct run run = {.session = session,
+                          .job = job,
+                          .first_fraction = first_fraction,
+                          .outcome.crashes_before = crashes,
+                          .open_seconds = NAN,
+                          .activity = "starting"};
+        run_worker(&run, thorough, environment);
+        if (run.outcome.ending == ENDING_ANSWERED)
+            take_answer(&run);
+        note_start_time(&run);
+        accel_profile_free(run.answer);
+        /* A driver that failed may have left its process unusable. */
+        if (route->state == STATE_READY)
+            session_keep_worker(session, &run.worker);
+        worker_stop(&run.worker);
+        next = outcome_apply(&run.outcome, &session->budget, route, &session->timeouts);
+    }
+    session_needs(session, next != NEXT_NO_MEMORY);
+    mark_neighbour(job, earlier_scores);
+    route->complete = route->finished_parts == ALL_PARTS;
+    route_summarize(route);
+}
+
+static bool needs_naming(const struct probe_session *session, const struct route *route)
+{
+    const bool has_hung =
+        route_state(route) == ROUTE_TIMED_OUT && session->timeouts.hung & BIT(route->api);
+    return api_has_loader(route->api) && (state_is_failure(route->state) || has_hung) &&
+           !session->not_the_machine && !session->cancelled;
+}
+
+/* An idle driver holds memory, of the host's and of the card's. */
+static void end_needless_workers(struct probe_session *session, const struct planner *planner,
+                                 const struct accel_profile *profile)
+{
+    for (int api = 0; api < API_COUNT; api++)
+        if (!(planner->started_apis & BIT(api)) && !plan_has_work(planner, profile, BIT(api)))
+            session_end_workers(session, BIT(api));
+}
+
+void benchmark_routes(struct probe_session *session, struct planner *planner,
+                      struct accel_profile *profile)
+{
+    planner->running_apis = session_running_apis(session);
+    end_needless_workers(session, planner, profile);
+    for (struct job job; !session->cancelled && plan_next(planner, profile, os_now(), &job);
+         planner->running_apis = session_running_apis(session)) {
+        const struct environment *environment = profile_environment(profile, job.route->api);
+        if (has_driver(&job) && session->host_memory == HOST_MEMORY_SHORT)
+            route_set_state(job.route, ROUTE_NO_HOST_MEMORY);
+        else
+            run_job(session, &job, planner->thorough, environment);
+        if (needs_naming(session, job.route))
+            add_exclusion_of_route(session, environment, job.device, job.route);
+    }
+    session_needs(session, plan_share_scores(planner, profile));
+}

@@ -1,0 +1,40 @@
+/* The time that one call may take. Nothing here reads a clock. */
+#ifndef PROFILER_BUDGET_H
+#define PROFILER_BUDGET_H
+
+#include "profiler/policy.h"
+
+enum { VENDOR_APIS = BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM) };
+
+struct budget {
+    double seconds;   /* that it may be charged */
+    double deadline;  /* which moves on by the time that is not charged */
+    double cpu_share; /* below 1 under a quota of less than one CPU */
+    /* The time that these APIs' drivers take to start and compile is not charged. */
+    unsigned graced_apis;
+    double uncharged_seconds;
+};
+
+/* The APIs that ran out of time in one call. */
+struct timeouts {
+    unsigned hung;          /* they had a fair chance */
+    unsigned short_of_time; /* they had too little time to tell */
+};
+
+/* `given_ms` is the caller's hard limit, or 0 for the default. Only a default grants grace, to
+ * those of `apis` that are a vendor's. */
+struct budget budget_start(double now, uint32_t given_ms, bool refreshes, unsigned apis);
+
+double budget_grace_left(const struct budget *budget, int api);
+/* Moves the deadline on by `seconds` of waiting for the API's driver, as far as the grace lasts. */
+void budget_excuse(struct budget *budget, int api, double seconds);
+/* All the time that the API's driver could have in this call. */
+double budget_offered(const struct budget *budget, int api);
+/* The silence after which a running kernel or a worker counts as hung. */
+double budget_hang_seconds(const struct budget *budget);
+/* Notes that the API's driver was still starting or compiling after so long. Returns whether that
+ * was a fair chance. */
+bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, int api,
+                  double waited_seconds);
+
+#endif

@@ -1,0 +1,143 @@
+#include "profiler/completeness.h"
+
+#include "profiler/exclusion.h"
+#include "profiler/route_state.h"
+
+#include <string.h>
+
+#define BE_PATIENT " (--refresh waits longer)"
+
+static bool covers_apis(const struct accel_profile *profile, const struct route_filter *filter)
+{
+    return !(filter->listed_apis & ~profile_apis(profile));
+}
+
+static bool might_have_won(const struct route_filter *filter, const struct route *route)
+{
+    if (route->state == STATE_FAILED) /* the CPU runs without us, and memory comes free */
+        return route->api == ACCEL_API_NATIVE || route_state(route) == ROUTE_OCCUPIED;
+    if (route->state != STATE_READY)
+        return route->state == STATE_TIMEOUT;
+    return filter->needed_parts[route->api] ? missing_parts(filter, route) : !route->complete;
+}
+
+/* Why the worker could not even list the CPU, so that no other device is known; or NULL. */
+static const struct reason *why_unlisted(const struct accel_profile *profile)
+{
+    const struct api_status *native = profile_api(profile, ACCEL_API_NATIVE);
+    return native && state_is_failure(native->state) ? &native->reason : NULL;
+}
+
+/* A driver that was not loaded matters only where the kernel shows something for it to drive. */
+static bool lacked_host_memory(const struct accel_profile *profile, const struct api_status *status)
+{
+    return strcmp(status->reason.code, NO_HOST_MEMORY_CODE) == 0 &&
+           (profile->device_count > 1 || profile->host.wsl);
+}
+
+bool is_complete(const struct accel_profile *profile, const struct route_filter *filter)
+{
+    FOR_EACH(status, profile->apis, profile->api_count)
+        if (filter->apis & BIT(status->api) &&
+            (status->state == STATE_TIMEOUT || lacked_host_memory(profile, status)))
+            return false;
+    FOR_EACH_FILTERED(device, route, profile, filter)
+    if (might_have_won(filter, route))
+        return false;
+    return !why_unlisted(profile) && covers_apis(profile, filter);
+}
+
+void warn_of_drivers(struct accel_profile *profile, const struct route_filter *filter)
+{
+    FOR_EACH(status, profile->apis, profile->api_count) {
+        if (!(filter->apis & BIT(status->api)))
+            continue;
+        if (lacked_host_memory(profile, status))
+            note(&profile->warnings, NO_HOST_MEMORY_CODE, "no GPU was sought: %s",
+                 status->reason.message);
+        if (!starts_with(status->reason.code, "driver_"))
+            continue;
+        struct reason whole;
+        reason_set(&whole, status->reason.code, "%s: %s%s", api_titles[status->api],
+                   status->reason.message, status->state == STATE_TIMEOUT ? BE_PATIENT : "");
+        add_exclusion(&whole, &status->environment,
+                      strchr(status->reason.message, ';') ? "them" : "it");
+        note(&profile->warnings, whole.code, "%s", whole.message);
+    }
+}
+
+static struct label name_of(const struct device *device, const struct route *route)
+{
+    struct label name;
+    SET_TEXT(name.text, "%s", device->id);
+    if (route->api != ACCEL_API_NATIVE)
+        ADD_TEXT(name.text, " through %s", api_titles[route->api]);
+    if (route->driver[0] && route->api != ACCEL_API_NATIVE)
+        ADD_TEXT(name.text, " (%s)", route->driver);
+    return name;
+}
+
+static void warn_of_failure(struct notes *warnings, const char *name, const struct route *route)
+{
+    if (state_is_failure(route->state)) {
+        const char *code = route->api == ACCEL_API_NATIVE  ? route->reason.code
+                           : route->state == STATE_TIMEOUT ? "driver_timeout"
+                                                           : "driver_failed";
+        note(warnings, code, "%s was not timed: %s%s", name, route->reason.message,
+             route->state == STATE_TIMEOUT ? BE_PATIENT : "");
+        return;
+    }
+    FOR_EACH(score, route->scores, route->score_count) {
+        if (score_failed(score)) {
+            note(warnings, "test_failed", "%s: %s%s", name, score->failure.message,
+                 strcmp(score->failure.code, "timeout") == 0 ? BE_PATIENT : "");
+            return;
+        }
+    }
+}
+
+/* For a ready route that lacks scores. False if it has no reason of its own. */
+static bool warn_of_missing_scores(struct notes *warnings, const struct planner *planner,
+                                   const struct device *device, const struct route *route)
+{
+    const struct label name = name_of(device, route);
+    const char *extent = route_has_run(route) ? "timed only in part" : "not timed";
+    if (route_state(route) == ROUTE_TIMED_OUT)
+        note(warnings, "driver_timeout", "%s was %s: %s" BE_PATIENT, name.text, extent,
+             route->reason.message);
+    else if (route_state(route) == ROUTE_NO_HOST_MEMORY)
+        note(warnings, NO_HOST_MEMORY_CODE, "%s was %s: %s", name.text, extent,
+             route->reason.message);
+    else if (device_is_nearly_full(device))
+        note(warnings, "device_full", "%s was %s: only %s of its memory is free", device->id,
+             extent, show_bytes(device->available_bytes).text);
+    else if (plan_starts_too_slowly(planner, route))
+        note(warnings, "driver_timeout", "%s was %s: the driver needs %s to start" BE_PATIENT,
+             name.text, extent, show_duration(route->startup_ms).text);
+    else
+        return false;
+    return true;
+}
+
+void warn_of_routes(struct accel_profile *profile, const struct planner *planner,
+                    const char *shortage)
+{
+    struct notes *warnings = &profile->warnings;
+    bool is_unexplained = !covers_apis(profile, planner->filter);
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    {
+        const bool lacks_scores =
+            route->state == STATE_READY && missing_parts(planner->filter, route);
+        if (lacks_scores &&
+            (route->scores_from[0] || warn_of_missing_scores(warnings, planner, device, route)))
+            continue;
+        is_unexplained |= lacks_scores;
+        if (!route->scores_from[0])
+            warn_of_failure(warnings, name_of(device, route).text, route);
+    }
+    const struct reason *unlisted = why_unlisted(profile);
+    if (unlisted && !notes_have(warnings, unlisted->code))
+        note(warnings, unlisted->code, "no device could be sought: %s", unlisted->message);
+    if (is_unexplained && !notes_have(warnings, "incomplete"))
+        note(warnings, "incomplete", "%s", shortage);
+}

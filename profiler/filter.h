@@ -1,0 +1,52 @@
+/* The routes that one call cares about, and what it needs measured on them. No time goes into the
+ * others. */
+#ifndef PROFILER_FILTER_H
+#define PROFILER_FILTER_H
+
+#include "core/profile.h"
+#include "core/workload.h"
+
+enum purpose {
+    PURPOSE_LIST,     /* finds devices, unless the cache has them */
+    PURPOSE_DIAGNOSE, /* always finds them afresh */
+    PURPOSE_CHOOSE,   /* also benchmarks what the cache lacks */
+    PURPOSE_BENCH,    /* benchmarks everything again, at length */
+};
+
+/* Those that the worker has a backend for. */
+enum {
+    PROBED_APIS = BIT(ACCEL_API_NATIVE) | BIT(ACCEL_API_OPENCL) | BIT(ACCEL_API_VULKAN) |
+                  BIT(ACCEL_API_ROCM) | BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_NNAPI)
+};
+
+struct route_filter {
+    unsigned listed_apis; /* the caller's; the others' drivers are never loaded */
+    unsigned apis;        /* those of them that the runtime can use */
+    int runtime;          /* UNKNOWN for any */
+    const char *devices;  /* NULL for all */
+    bool software, behind_variables;
+    unsigned needed_parts[API_COUNT]; /* of the suite; none if the call benchmarks nothing */
+};
+
+/* Without workloads, a call that benchmarks needs the whole suite. */
+int filter_make(struct route_filter *filter, enum purpose purpose,
+                const struct accel_options *options, struct accel_workload *const *workloads,
+                size_t count, struct accel_error *error);
+
+bool filter_has(const struct route_filter *filter, const struct accel_profile *profile,
+                const struct device *device, const struct route *route);
+
+static inline unsigned missing_parts(const struct route_filter *filter, const struct route *route)
+{
+    return filter->needed_parts[route->api] & ~(unsigned)route->finished_parts;
+}
+
+/* Points `device` and `route` at each in turn. A `break` ends only the device's routes. */
+// NOLINTBEGIN(bugprone-macro-parentheses): both are declared
+#define FOR_EACH_FILTERED(device, route, profile, filter)                                          \
+    FOR_EACH(device, (profile)->devices, (profile)->device_count)                                  \
+        FOR_EACH(route, device->routes, device->route_count)                                       \
+            if (filter_has(filter, profile, device, route))
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif

@@ -1,0 +1,265 @@
+#include "profiler/plan.h"
+
+#include "core/drivers.h"
+#include "core/peaks.h"
+#include "core/protocol.h"
+#include "profiler/route_state.h"
+#include "select/attributes.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In the order in which they run. */
+enum stage {
+    STAGE_LIKELIEST_WINNER, /* the best route of the largest discrete GPU */
+    STAGE_CPU,              /* which is always the fallback */
+    STAGE_BEST_ROUTES,      /* one route of each other device */
+    STAGE_OTHER_ROUTES,
+    STAGE_UNFINISHED, /* what was cut short, or can be judged already */
+    STAGE_DEFERRED,
+    STAGE_SOFTWARE,
+    STAGE_SPARE, /* parts that this call does not need, while their driver is running anyway */
+    STAGE_NONE,
+};
+
+static bool are_twins(const struct device *a, const struct route *of_a, const struct device *b,
+                      const struct route *of_b)
+{
+    return a != b && of_a->api == of_b->api && strcmp(a->name, b->name) == 0 &&
+           strcmp(a->pci_id, b->pci_id) == 0 && a->memory_bytes == b->memory_bytes &&
+           a->compute_units == b->compute_units && a->link_lanes == b->link_lanes &&
+           strcmp(of_a->driver, of_b->driver) == 0 &&
+           strcmp(of_a->driver_version, of_b->driver_version) == 0;
+}
+
+static bool has_own_results(const struct route *route)
+{
+    return !route->scores_from[0] && (route->score_count || route_state(route) != ROUTE_OPEN);
+}
+
+/* Of identical cards, one that has been benchmarked goes on; otherwise an idle one with room. */
+static int fitness(const struct device *device, const struct route *route)
+{
+    return 4 * !device_is_nearly_full(device) + 2 * has_own_results(route) +
+           !device_is_busy(device) +
+           8 * (has_own_results(route) && route->finished_parts == ALL_PARTS);
+}
+
+/* The identical card whose scores stand for this one's, with its route; or else this card. */
+static const struct device *stand_in(const struct planner *planner,
+                                     const struct accel_profile *profile,
+                                     const struct device *device, const struct route **route)
+{
+    const struct device *best = device;
+    const struct route *own = *route;
+    if (planner->thorough || (own->score_count && !own->scores_from[0]))
+        return device;
+    FOR_EACH(other, profile->devices, profile->device_count) {
+        FOR_EACH(like, other->routes, other->route_count) {
+            if (like->state != STATE_READY || !are_twins(device, own, other, like) ||
+                !filter_has(planner->filter, profile, other, like))
+                continue;
+            const int lead = fitness(other, like) - fitness(best, *route);
+            if (lead > 0 || (lead == 0 && other < best)) {
+                best = other;
+                *route = like;
+            }
+        }
+    }
+    return best;
+}
+
+static double start_cost(const struct planner *planner, const struct route *route)
+{
+    return planner->running_apis & BIT(route->api)
+               ? 0
+               : fmax(route_start_seconds(route) - budget_grace_left(planner->budget, route->api),
+                      0);
+}
+
+bool plan_starts_too_slowly(const struct planner *planner, const struct route *route)
+{
+    return start_cost(planner, route) > planner->budget->seconds * SLOWEST_START_SHARE;
+}
+
+/* More runtimes use the later APIs, and OpenCL compiles slowest. */
+static bool is_best_route(const struct planner *planner, const struct accel_profile *profile,
+                          const struct device *device, const struct route *route)
+{
+    for (const struct route *later = route + 1; later < device->routes + device->route_count;
+         later++)
+        if (later->state == STATE_READY && filter_has(planner->filter, profile, device, later))
+            return false;
+    return true;
+}
+
+static int attempts_at(const struct planner *planner, const struct accel_profile *profile,
+                       const struct device *device, const struct route *route)
+{
+    return planner->attempts[device - profile->devices][route - device->routes];
+}
+
+static enum stage stage_of(const struct planner *planner, const struct accel_profile *profile,
+                           const struct device *device, const struct route *route)
+{
+    const int attempts = attempts_at(planner, profile, device, route);
+    const struct route *timed = route;
+    if (!route_may_be_benchmarked(route) || route->finished_parts == ALL_PARTS ||
+        attempts > ATTEMPTS_AT_NEEDED_PARTS || device_is_nearly_full(device) ||
+        plan_starts_too_slowly(planner, route) ||
+        stand_in(planner, profile, device, &timed) != device)
+        return STAGE_NONE;
+    if (!missing_parts(planner->filter, route))
+        return planner->started_apis & planner->running_apis & BIT(route->api) ? STAGE_SPARE
+                                                                               : STAGE_NONE;
+    if (attempts == ATTEMPTS_AT_NEEDED_PARTS)
+        return STAGE_NONE;
+    if (route->software)
+        return STAGE_SOFTWARE;
+    if (route_state(route) == ROUTE_DEFERRED)
+        return STAGE_DEFERRED;
+    if (attempts)
+        return STAGE_UNFINISHED;
+    if (device->kind == KIND_CPU)
+        return STAGE_CPU;
+    const bool is_best = is_best_route(planner, profile, device, route);
+    if (is_best && device->kind == KIND_DGPU && !planner->started_apis && !planner->thorough)
+        return STAGE_LIKELIEST_WINNER;
+    return route_has_peak(route) ? STAGE_UNFINISHED
+           : is_best             ? STAGE_BEST_ROUTES
+                                 : STAGE_OTHER_ROUTES;
+}
+
+bool plan_has_work(const struct planner *planner, const struct accel_profile *profile,
+                   unsigned apis)
+{
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    if (apis & BIT(route->api) && stage_of(planner, profile, device, route) < STAGE_SPARE)
+        return true;
+    return false;
+}
+
+static double expected_speed(const struct device *device, const struct route *route)
+{
+    return attributes_peaks(device, route).giga_ops[FP32];
+}
+
+/* Within a stage. */
+static bool goes_before(const struct device *device, const struct route *route,
+                        const struct job *job)
+{
+    if (device == job->device)
+        return route > job->route;
+    if ((device->kind == KIND_DGPU) != (job->device->kind == KIND_DGPU))
+        return device->kind == KIND_DGPU;
+    return expected_speed(device, route) > expected_speed(job->device, job->route);
+}
+
+/* The other jobs that are waiting. The CPU's suite counts twice, since every answer rests on it. */
+struct queue {
+    double weight;
+    bool has_cpu, has_drivers;
+};
+
+static double weight_of(const struct route *route)
+{
+    return route->api == ACCEL_API_NATIVE ? 2 : 1;
+}
+
+static struct queue queue_behind(const struct planner *planner, const struct accel_profile *profile,
+                                 const struct job *job)
+{
+    struct queue queue = {0};
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    {
+        if (route == job->route || stage_of(planner, profile, device, route) >= STAGE_SPARE)
+            continue;
+        queue.weight += weight_of(route);
+        queue.has_cpu |= route->api == ACCEL_API_NATIVE;
+        queue.has_drivers |= route->api != ACCEL_API_NATIVE;
+    }
+    return queue;
+}
+
+/* How long before the deadline a job on this route must end. */
+static double reserve_for(const struct budget *budget, const struct route *route, enum stage stage,
+                          struct queue queue)
+{
+    const double for_naming =
+        api_has_loader(route->api)
+            ? fmin(budget->seconds * NAMING_SHARE, route_start_seconds(route) + NAMING_SECONDS)
+            : 0;
+    const double for_cpu = stage == STAGE_LIKELIEST_WINNER && queue.has_cpu
+                               ? fmin(CPU_RESERVE_SECONDS, budget->seconds * CPU_RESERVE_SHARE)
+                               : 0;
+    const double for_draining =
+        route->api == ACCEL_API_CUDA ? fmin(DRAIN_SECONDS, budget->seconds * CLOSING_SHARE) : 0;
+    return fmax(for_naming + for_cpu, for_draining);
+}
+
+/* Returns whether the job fits into the time that is left. */
+static bool schedule(const struct planner *planner, const struct accel_profile *profile,
+                     enum stage stage, double now, struct job *job)
+{
+    const struct budget *budget = planner->budget;
+    const struct route *route = job->route;
+    const struct queue queue = queue_behind(planner, profile, job);
+    const double start = start_cost(planner, route);
+    job->parts = stage == STAGE_SPARE ? ALL_PARTS : planner->filter->needed_parts[route->api];
+    job->share = weight_of(route) / (weight_of(route) + queue.weight);
+    job->reserve = reserve_for(budget, route, stage, queue);
+    const double left = budget->deadline - job->reserve - now - start;
+    /* Opening a device costs time, so one that can be judged is finished before the next starts. */
+    const bool takes_all = !planner->thorough && stage != STAGE_CPU &&
+                           route->api != ACCEL_API_NATIVE &&
+                           (stage == STAGE_LIKELIEST_WINNER || route_has_peak(route));
+    job->aim_reserve = job->reserve + fmax(fmin(left * MARGIN_OF_TIME_LEFT, LONGEST_MARGIN_SECONDS),
+                                           takes_all ? 0 : left * (1 - job->share));
+    job->silence = route->api != ACCEL_API_NATIVE && queue.has_drivers && stage < STAGE_DEFERRED
+                       ? fmax(budget->seconds * SILENT_SHARE, budget_hang_seconds(budget))
+                       : INFINITY;
+    return left > SHORTEST_JOB_SECONDS;
+}
+
+bool plan_next(struct planner *planner, const struct accel_profile *profile, double now,
+               struct job *job)
+{
+    for (;;) {
+        enum stage first = STAGE_NONE;
+        FOR_EACH_FILTERED(device, route, profile, planner->filter)
+        {
+            const enum stage stage = stage_of(planner, profile, device, route);
+            if (stage < first ||
+                (stage == first && stage != STAGE_NONE && goes_before(device, route, job))) {
+                first = stage;
+                *job = (struct job){.device = device, .route = route};
+            }
+        }
+        if (first == STAGE_NONE)
+            return false;
+        const bool fits = schedule(planner, profile, first, now, job);
+        uint8_t *attempts =
+            &planner->attempts[job->device - profile->devices][job->route - job->device->routes];
+        *attempts = first == STAGE_SPARE ? ATTEMPTS_AT_NEEDED_PARTS + 1 : *attempts + 1;
+        if (fits) {
+            planner->started_apis |= BIT(job->route->api);
+            return true;
+        }
+    }
+}
+
+bool plan_share_scores(const struct planner *planner, struct accel_profile *profile)
+{
+    bool copied = true;
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    {
+        const struct route *timed = route;
+        const struct device *twin = stand_in(planner, profile, device, &timed);
+        if (twin == device || route->state != STATE_READY || !has_own_results(timed))
+            continue;
+        copied &= route_copy_scores(route, timed);
+        route->reason = timed->reason;
+        SET_TEXT(route->scores_from, "%s", twin->id);
+    }
+    return copied;
+}

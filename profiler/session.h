@@ -1,0 +1,68 @@
+/* What the workers of one call share. What goes wrong ends up in the profile, not in an error. */
+#ifndef PROFILER_SESSION_H
+#define PROFILER_SESSION_H
+
+#include "profiler/budget.h"
+#include "profiler/filter.h"
+#include "profiler/worker.h"
+#include "store/cache.h"
+
+enum host_memory {
+    HOST_MEMORY_AMPLE,
+    HOST_MEMORY_WATCHED,
+    HOST_MEMORY_SHORT, /* no driver runs any more in this call */
+};
+
+struct probe_session {
+    const struct accel_options *options;
+    struct route_filter filter;
+    struct budget budget;
+    struct cache cache;
+    char worker_path[PATH_BYTES];
+    /* A worker whose driver has started waits here for its next job, so that it starts only once.
+     */
+    struct worker idle_workers[API_COUNT];
+    double listing_seconds[API_COUNT];
+    struct timeouts timeouts;
+    enum host_memory host_memory;
+    double memory_read_at, fraction;
+    bool has_timed, cancelled;
+    bool out_of_memory;   /* an allocation failed here, which cancels the call too */
+    bool not_the_machine; /* a failure that says nothing about the next call, so is not stored */
+};
+
+/* Cancels the call unless an allocation has `succeeded`, which it returns. */
+bool session_needs(struct probe_session *session, bool succeeded);
+
+/* Calls the progress callback. False once it has cancelled. */
+bool session_report(struct probe_session *session, const char *activity);
+
+/* Takes over `request`, and asks for an answer within `seconds`. An idle worker gets it without
+ * being started again. */
+void session_send(struct probe_session *session, struct worker *worker, json_t *request, int api,
+                  const struct environment *environment, double seconds);
+
+/* Serves the workers for a moment. False once the caller has cancelled, or no more than `reserve`
+ * seconds of the budget are left. */
+bool session_serve(struct probe_session *session, struct worker *const *workers, size_t count,
+                   double reserve, const char *activity);
+
+/* Takes over a worker that has answered, if it is still there. */
+void session_keep_worker(struct probe_session *session, struct worker *worker);
+unsigned session_running_apis(const struct probe_session *session);
+/* Ends the idle workers of these APIs. */
+void session_end_workers(struct probe_session *session, unsigned apis);
+
+static inline double session_seconds_left(const struct probe_session *session)
+{
+    return session->budget.deadline - os_now();
+}
+
+static inline bool session_saw_hang(const struct probe_session *session,
+                                    const struct worker *worker)
+{
+    return worker->phase == WORKER_STOPPED &&
+           os_now() - worker->last_heard >= budget_hang_seconds(&session->budget);
+}
+
+#endif

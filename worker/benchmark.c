@@ -1,0 +1,106 @@
+#include "worker/benchmark.h"
+
+#include "core/allowance.h"
+#include "core/os.h"
+#include "core/profile_json.h"
+#include "kernels/survey.h"
+#include "worker/channel.h"
+
+#include <math.h>
+#include <unistd.h>
+
+/* The suite's clock stands still while the driver starts or compiles at no charge. */
+static struct {
+    double grace_left, uncharged, waiting_since;
+} charge;
+
+static const struct backend *real_backend;
+
+static double charged_now(void)
+{
+    return os_now() - charge.uncharged;
+}
+
+static void note_waiting(void *context, bool is_waiting)
+{
+    (void)context;
+    const double excused =
+        is_waiting ? 0 : fmin(os_now() - charge.waiting_since, charge.grace_left);
+    charge.uncharged += excused;
+    charge.grace_left -= excused;
+    charge.waiting_since = os_now();
+    channel_send_waiting(is_waiting);
+}
+
+static void run_and_drain(void *session, int repeats)
+{
+    channel_begin_kernels();
+    real_backend->run(session, repeats);
+    channel_end_kernels();
+}
+
+static void send_starting(void *context, const struct test *test, const char *variant,
+                          double fraction)
+{
+    (void)context;
+    struct score pending = {.test = *test, .seconds = NAN, .spread = NAN};
+    SET_TEXT(pending.implementation, "%s", variant);
+    reason_set(&pending.failure, "unfinished", "the test has not ended");
+    channel_send(json_pack("{sosf}", "starting", score_to_json(&pending), "fraction", fraction));
+}
+
+static void send_score(void *context, const struct score *score)
+{
+    (void)context;
+    channel_send(json_pack("{so}", "score", score_to_json(score)));
+}
+
+static void send_fault_and_exit(void *context, const struct reason *fault)
+{
+    (void)context;
+    channel_send(json_pack("{s{ssss}}", "fault", "code", fault->code, "message", fault->message));
+    _exit(EXIT_FAILURE);
+}
+
+static void send_device(void *device)
+{
+    channel_send(json_pack("{so}", "device", device_to_json(device)));
+}
+
+int benchmark_serve(const struct backend *backend, const struct tree *request, double deadline,
+                    struct accel_profile *profile, struct accel_error *error)
+{
+    struct json_place place = {.error = error};
+    int status = device_from_json(tree_get(request, "device"), profile, &place);
+    if (status)
+        return status;
+    struct device *device = &profile->devices[0];
+    const double parts = tree_number(tree_get(request, "parts"));
+    if (device->route_count != 1 || !(parts >= 0 && parts <= ALL_PARTS))
+        return fail(error, ACCEL_ERROR_USAGE, "bad_request",
+                    "give one route, and the parts to run");
+    struct allowance allowance;
+    allowance_read("", &allowance);
+    struct backend draining = *(real_backend = backend);
+    draining.run = backend->has_library ? run_and_drain : backend->run;
+    charge.grace_left = fmax(tree_number(tree_get(request, "grace")), 0);
+    charge.uncharged = 0;
+    survey_run(&(struct survey){
+        .backend = &draining,
+        .device = device,
+        .route = device->routes,
+        .thorough = tree_is(tree_get(request, "thorough"), JSON_TRUE),
+        .cache_folder = request_text(request, "cache"),
+        .free_host_bytes = allowance.available_bytes,
+        .now = charged_now,
+        .deadline = deadline,
+        .starting = send_starting,
+        .scored = send_score,
+        .faulted = send_fault_and_exit,
+        .finished = send_device,
+        .context = device,
+        .waiting = note_waiting,
+        .skipped_parts = ALL_PARTS & ~(unsigned)parts,
+    });
+    return ACCEL_OK;
+}

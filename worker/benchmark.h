@@ -1,0 +1,12 @@
+/* The job "measure": runs the suite on one route, and sends each result as it comes. */
+#ifndef WORKER_BENCHMARK_H
+#define WORKER_BENCHMARK_H
+
+#include "core/tree.h"
+#include "kernels/backend.h"
+
+/* `deadline` is by os_now. The device is read into `profile`. */
+int benchmark_serve(const struct backend *backend, const struct tree *request, double deadline,
+                    struct accel_profile *profile, struct accel_error *error);
+
+#endif

@@ -1,0 +1,21 @@
+/* The worker's end of the socket, and its life, which ends with the caller's. */
+#ifndef WORKER_CHANNEL_H
+#define WORKER_CHANNEL_H
+
+#include "core/tree.h"
+
+/* Cuts the process off from what it inherited, and makes it end when the socket closes. */
+void channel_open(void);
+
+/* Takes over the record. The process ends if it cannot be sent. */
+void channel_send(json_t *record);
+void channel_send_waiting(bool is_waiting);
+
+/* Between these, the process waits a moment for the GPU before it ends. */
+void channel_begin_kernels(void);
+void channel_end_kernels(void);
+
+/* The request's text under `key`; empty if it has none. */
+const char *request_text(const struct tree *request, const char *key);
+
+#endif
