@@ -299,8 +299,8 @@ TEST(a_fault_while_timing_costs_only_its_route)
         drivers_logged("load");
         assert_contains(listed("routes.0.driver routes.0.state routes.0.reason.code"),
                         formatted("bad failed %s", fault[1]));
-        probe(SELECT);
-        assert_int_equal(drivers_logged("load"), 0);
+        probe(SELECT); /* memory comes free, so that alone is checked again at once */
+        assert_int_equal(drivers_logged("load") > 0, strcmp(fault[1], "out_of_memory") == 0);
     }
 }
 
