@@ -6,6 +6,7 @@
 #include "core/profile.h"
 #include "core/protocol.h"
 #include "core/text.h"
+#include "profiler/worker_environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,6 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,8 +31,6 @@ static int spawn(const char *path, int socket, pid_t *pid)
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t none, all;
-    /* Variables can make a loader run any library, with a setuid caller's rights. */
-    char *const *variables = getauxval(AT_SECURE) || !environ ? (char *[]){NULL} : environ;
     sigemptyset(&none);
     /* With glibc 2.17 the child exits if a signal in the set cannot be reset: SIGKILL, SIGSTOP, and
      * the real-time signals that the C library keeps for itself. */
@@ -53,9 +51,12 @@ static int spawn(const char *path, int socket, pid_t *pid)
         problem = posix_spawn_file_actions_adddup2(&files, socket, WORKER_SOCKET);
         for (int fd = 0; fd < WORKER_SOCKET && !problem; fd++)
             problem = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+        char **variables = worker_environment();
+        problem = problem || variables ? problem : ENOMEM;
         if (!problem)
             problem = posix_spawn(pid, path, &files, &attributes, (char *[]){(char *)path, NULL},
                                   variables);
+        free((void *)variables);
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&files);

@@ -25,7 +25,7 @@ static bool is_unpacked(const char *path, size_t length)
 /* A library's first page has its layout and its build id. */
 static void mix_first_page(uint64_t *hash, const char *path)
 {
-    char page[4096];
+    char page[4096] = "";
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;

@@ -50,7 +50,8 @@ static void mix_process(uint64_t *hash)
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
     const uint64_t facts[] = {space.rlim_cur, data.rlim_cur, getauxval(AT_SECURE)};
-    mix(hash, facts, sizeof facts);
+    FOR_EACH(fact, facts, LENGTH(facts))
+        mix(hash, &(uint64_t){*fact}, sizeof *fact);
 }
 
 /* One read gives every PCI function's address, ids and driver, and touches none of them. The

@@ -200,6 +200,17 @@ TEST(the_working_directory_is_never_searched)
     assert_string_equal(found, "");
 }
 
+TEST(an_empty_entry_in_the_linker_path_leads_the_worker_nowhere)
+{
+    const char *root = scratch(machine_of("{'cuda': {'devices': [{'name': 'Planted'}]}}"));
+    search_usual_places("");
+    assert_contains(card_in(formatted("LD_LIBRARY_PATH=:/cv2::%s/lib:", root), "cuda"), "Planted");
+    static const char *const lists[] = {":", "/cv2:", ":/cv2", "/a::/b"};
+    FOR_EACH(list, lists, LENGTH(lists))
+        assert_null(strstr(card_in(formatted("cd %s/lib; LD_LIBRARY_PATH=%s", root, *list), "cuda"),
+                           "Planted"));
+}
+
 TEST(a_wheels_hip_without_a_version_beats_the_systems)
 {
     const char *root = scratch(machine_of(
@@ -217,6 +228,33 @@ TEST(a_wheels_hip_without_a_version_beats_the_systems)
     shell("echo >%s/venv" SITE "/torch/lib/librocblas.so", root);
     assert_string_equal(changes(before, here()), "list rocm-library");
     unsetenv("LD_LIBRARY_PATH");
+}
+
+/* Whether the card has scores of our kernels and of cuBLAS, without anything being measured. */
+static const char *scores_with(const char *variables)
+{
+    json_t *list = parse_json(shell("%s accel-probe list --budget 60s --json", variables).out);
+    const char *scores = json_shown(list, "devices.1.routes.0.scores");
+    return formatted("%s%s", strstr(scores, "'kernel'") ? "ours" : "none",
+                     strstr(scores, "'library':true") ? " cublas" : "");
+}
+
+TEST(scores_taken_at_install_time_serve_the_application)
+{
+    const char *root = scratch(machine_of("{'cuda': {'gflops': 100}, 'blas': {'gflops': 5000}}"));
+    probe("select @resnet50 --device gpu --precision fp32 --budget 300s");
+    drivers_logged("load");
+    assert_string_equal(
+        scores_with("NEO4J_URI=bolt CUDA_MODULE_LOADING=LAZY LD_LIBRARY_PATH=/cv2:"),
+        "ours cublas");
+    assert_int_equal(drivers_logged("load"), 0);
+    assert_string_equal(scores_with("CUDA_VISIBLE_DEVICES=0"), "ours cublas");
+    assert_true(drivers_logged("load") > 0);
+    assert_string_equal(scores_with("CUDA_LAUNCH_BLOCKING=1"), "none");
+    shell("echo >>%s/lib/libcublas.so.12", root);
+    assert_string_equal(scores_with(""), "ours");
+    shell("echo >>%s/lib/libcuda.so.1", root);
+    assert_string_equal(scores_with(""), "none");
 }
 
 /* Last, because the fakes stay loaded. */
@@ -247,5 +285,7 @@ RUN_TESTS(T(variables_that_change_nothing_leave_the_fingerprint),
           T(a_linker_path_counts_by_the_files_that_it_leads_to),
           T(the_linkers_cache_is_read_as_ldconfig_reads_it),
           T(the_libraries_of_pip_and_conda_are_found), T(the_working_directory_is_never_searched),
+          T(an_empty_entry_in_the_linker_path_leads_the_worker_nowhere),
           T(a_wheels_hip_without_a_version_beats_the_systems),
+          T(scores_taken_at_install_time_serve_the_application),
           T(what_the_process_has_loaded_comes_first_and_keeps_its_key))
