@@ -135,6 +135,7 @@ bool route_copy_scores(struct route *route, const struct route *from)
     route->best_threads = from->best_threads;
     route->startup_ms = from->startup_ms;
     memcpy(route->scores_from, from->scores_from, sizeof route->scores_from);
+    memcpy(route->library, from->library, sizeof route->library);
     bool copied = true;
     FOR_EACH(score, from->scores, from->score_count)
         copied &= route_set_score(route, score);
@@ -176,6 +177,36 @@ bool route_has_library_failure(const struct route *route, const char *codes)
     return has_failure(route, true, codes);
 }
 
+bool route_lacks_library(const struct route *route)
+{
+    return strcmp(route->library, LIBRARY_NOT_FOUND) == 0;
+}
+
+const struct score *route_largest_read(const struct route *route)
+{
+    const struct score *largest = NULL;
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_BANDWIDTH && !score_failed(score) &&
+            score->test.threads == route->best_threads &&
+            (!largest || score->test.shape[0] > largest->test.shape[0]))
+            largest = score;
+    return largest;
+}
+
+bool route_has_read_memory(const struct route *route)
+{
+    const struct score *largest = route_largest_read(route);
+    if (!largest)
+        return false;
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_BANDWIDTH &&
+            score->test.shape[0] > largest->test.shape[0] &&
+            list_has(MEMORY_FAILURES, score->failure.code))
+            return false;
+    return largest->test.shape[0] >= LARGE_READ_BYTES || route->complete ||
+           (unsigned)route->finished_parts & test_part(&largest->test);
+}
+
 const struct score *route_find_score(const struct route *route, const struct test *test)
 {
     for (size_t i = 0; i < route->score_count; i++)
@@ -197,7 +228,7 @@ bool route_set_score(struct route *route, const struct score *score)
 void route_summarize(struct route *route)
 {
     struct peaks *peaks = &route->peaks;
-    double largest_read = 0;
+    const struct score *memory = route_has_read_memory(route) ? route_largest_read(route) : NULL;
     *peaks = no_peaks;
     for (size_t i = 0; i < route->score_count; i++) {
         const struct score *score = &route->scores[i];
@@ -205,15 +236,14 @@ void route_summarize(struct route *route)
         if (test->kernel == KERNEL_MATMUL && !test->library &&
             list_has(WITHDRAWING_FAILURES, score->failure.code))
             route->precisions[test->precision] = SUPPORT_ABSENT;
-        if (score_failed(score) || test->threads != route->best_threads)
+        if (score_failed(score) || test->threads != route->best_threads || test->tf32)
             continue;
 
         double giga_rate = test_width(test) * test_depth(test) / score->seconds / 1e9;
         double *giga_ops = &peaks->giga_ops[test->precision];
         if (test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3) {
             *giga_ops = fmax(*giga_ops, 2 * giga_rate);
-        } else if (test->kernel == KERNEL_BANDWIDTH && test_width(test) > largest_read) {
-            largest_read = test_width(test); /* smaller ones measure a cache */
+        } else if (score == memory) {
             peaks->memory_gbytes_per_s = giga_rate;
         } else if (test->kernel == KERNEL_UPLOAD) {
             peaks->transfer_gbytes_per_s = fmax(peaks->transfer_gbytes_per_s, giga_rate);

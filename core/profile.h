@@ -12,6 +12,11 @@ enum { MAX_DEVICES = 256, MAX_ROUTES = 16, MAX_SCORES = 2048, MAX_PROFILE_BYTES 
 /* A matrix product that fails in one of these ways withdraws its precision. */
 #define WITHDRAWING_FAILURES "wrong_result,build_failed,kernel_crashed"
 
+/* A test that fails in one of these ways may succeed when more memory is free. */
+#define MEMORY_FAILURES "no_room,out_of_memory"
+
+#define LIBRARY_NOT_FOUND "none"
+
 enum device_kind { KIND_CPU, KIND_IGPU, KIND_DGPU, KIND_NPU };
 enum state {
     STATE_READY,
@@ -32,6 +37,8 @@ struct score {
     char implementation[32];
     double seconds; /* the median */
     double spread;  /* the interquartile range over the median */
+    /* Where Vulkan's cooperative matrices won, the best time without them; otherwise 0. */
+    double seconds_without_matrices;
     bool disturbed;
     bool reduced_range;            /* int8 that is right only with 7-bit weights */
     char failed_variants[64];      /* a list of those that could not run, or were wrong */
@@ -57,9 +64,11 @@ struct route {
     double max_allocation_bytes, local_memory_bytes, startup_ms;
     int max_group_size, subgroup_size;
     int best_threads;
-    char scores_from[32];            /* the identical device that was timed in its place */
-    bool complete;                   /* nothing is left to measure */
-    int finished_parts;              /* of the suite: see core/suite.h */
+    char scores_from[32]; /* the identical device that was timed in its place */
+    char library[32];     /* the file of cuBLAS or rocBLAS that ran; LIBRARY_NOT_FOUND; or empty if
+                             untried */
+    bool complete;        /* nothing is left to measure */
+    int finished_parts;   /* of the suite: see core/suite.h */
     int precisions[PRECISION_COUNT]; /* enum support */
     struct peaks peaks;
     struct score *scores;
@@ -183,6 +192,13 @@ bool route_has_run(const struct route *route);
  * vendor's library. */
 bool route_has_failure(const struct route *route, const char *codes);
 bool route_has_library_failure(const struct route *route, const char *codes);
+/* Whether cuBLAS or rocBLAS was looked for and not found. */
+bool route_lacks_library(const struct route *route);
+/* The largest read that gave a time, or NULL. */
+const struct score *route_largest_read(const struct route *route);
+/* Whether that read may stand for main memory. It may not if a lack of memory or of time kept a
+ * larger one from running, since it may then have measured a cache. */
+bool route_has_read_memory(const struct route *route);
 const struct score *route_find_score(const struct route *route, const struct test *test);
 /* Adds the score, or replaces the one for the same test. */
 bool route_set_score(struct route *route, const struct score *score);
@@ -204,6 +220,12 @@ static inline bool state_is_failure(int state)
 static inline bool score_failed(const struct score *score)
 {
     return score->failure.code[0] != '\0';
+}
+
+/* Whether this variant of a GPU kernel runs on matrix units. */
+static inline bool is_matrix_variant(const char *name)
+{
+    return starts_with(name, "matrix");
 }
 
 #endif

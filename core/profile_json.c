@@ -111,6 +111,7 @@ static const struct field route_fields[] = {
     {FIELD(route, startup_ms, NUMBER)},
     {FIELD(route, best_threads, INT)},
     {FIELD(route, scores_from, TEXT)},
+    {FIELD(route, library, TEXT)},
     {FIELD(route, complete, BOOL)},
     {FIELD(route, finished_parts, INT)},
     {CUSTOM_FIELD("precisions")},
@@ -139,15 +140,21 @@ static const struct field peak_fields[] = {
     {0},
 };
 
+/* TF32 has a word of its own here, so that no reader can take its scores for fp32's. */
+enum { TF32_WORD = PRECISION_COUNT };
+static const char *const score_precision_words[] = {
+    [FP32] = "fp32", [FP16] = "fp16", [INT8] = "int8", [BF16] = "bf16", [TF32_WORD] = "tf32", NULL};
+
 static const struct field score_fields[] = {
     {FIELD_AS("kernel", score, test.kernel, WORD), .words = kernel_words, .required = true},
     {FIELD(score, implementation, TEXT)},
     {FIELD_AS("library", score, test.library, BOOL)},
-    {FIELD_AS("precision", score, test.precision, WORD), .words = precision_words},
+    {FIELD_AS("precision", score, test.precision, WORD), .words = score_precision_words},
     {CUSTOM_FIELD("shape")},
     {FIELD_AS("threads", score, test.threads, INT)},
     {FIELD(score, seconds, NUMBER)},
     {FIELD(score, spread, NUMBER)},
+    {FIELD(score, seconds_without_matrices, NUMBER)},
     {FIELD(score, disturbed, BOOL)},
     {FIELD(score, reduced_range, BOOL)},
     {FIELD(score, failed_variants, LIST)},
@@ -165,6 +172,10 @@ json_t *score_to_json(const struct score *score)
         json_object_del(json, "reason");
     if (!test->library)
         json_object_del(json, "library");
+    if (test->tf32)
+        json = json_with(json, "precision", json_string(score_precision_words[TF32_WORD]));
+    if (!(score->seconds_without_matrices > 0))
+        json_object_del(json, "seconds_without_matrices");
     if (!score->reduced_range)
         json_object_del(json, "reduced_range");
     if (!score->variant_failure.code[0])
@@ -291,6 +302,10 @@ int score_from_json(const struct tree *json, struct score *score, const struct j
     int status = fields_read(json, score_fields, score, place);
     if (status)
         return status;
+    if (score->test.precision == TF32_WORD) {
+        score->test.precision = FP32;
+        score->test.library = score->test.tf32 = true;
+    }
     if (!score_failed(score) && !(score->seconds > 0))
         return fail_at(place, "seconds", "expected a time above 0");
     int rank = kernel_rank[score->test.kernel];

@@ -17,7 +17,8 @@ const int kernel_rank[] = {
 bool test_equal(const struct test *a, const struct test *b)
 {
     return a->kernel == b->kernel && a->precision == b->precision && a->threads == b->threads &&
-           a->library == b->library && memcmp(a->shape, b->shape, sizeof a->shape) == 0;
+           a->library == b->library && a->tf32 == b->tf32 &&
+           memcmp(a->shape, b->shape, sizeof a->shape) == 0;
 }
 
 unsigned test_part(const struct test *test)
@@ -27,6 +28,11 @@ unsigned test_part(const struct test *test)
                        : convolves   ? GROUP_CONVOLUTION
                                      : GROUP_BASIC,
                        BIT(test->precision));
+}
+
+const char *test_precision_word(const struct test *test)
+{
+    return test->tf32 ? "tf32" : precision_words[test->precision];
 }
 
 bool test_is_product(const struct test *test)

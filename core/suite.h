@@ -33,7 +33,11 @@ struct test {
     int64_t shape[TEST_RANK]; /* unused places are 0 */
     int threads;              /* UNKNOWN off the CPU */
     bool library;             /* run by cuBLAS or rocBLAS, and not by a kernel of ours */
+    bool tf32;                /* by cuBLAS, which may round the fp32 operands to ten bits */
 };
+
+/* A read of this size is past the caches of all but the largest devices. */
+enum { LARGE_READ_BYTES = 128 << 20 };
 
 /* The suite is divided into parts, so that a call can measure only what its model needs. A part is
  * one group of tests in one precision, and a set of parts is a bit mask. Launches, transfers and
@@ -55,6 +59,8 @@ extern const char *const kernel_words[];
 extern const int kernel_rank[KERNEL_COUNT];
 
 bool test_equal(const struct test *a, const struct test *b);
+/* "tf32", or the word for its precision. */
+const char *test_precision_word(const struct test *test);
 bool test_is_product(const struct test *test);
 /* Whether it runs through a driver, and not on the CPU's own threads. */
 bool test_is_on_device(const struct test *test);

@@ -62,6 +62,7 @@ struct backend {
     const struct driven *driven; /* NULL on the CPU */
     const struct graphs *graphs; /* NULL where kernels are launched one by one */
     bool has_library;            /* its matrix products can be run by the vendor's library too */
+    const char *(*library_file)(void *session); /* with a library: see `library` in struct route */
 };
 
 #endif

@@ -12,11 +12,41 @@ enum { MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64, WAITS_IN_A_SAMPLE 
 /* No clock says who else used a GPU, but a median this far above the best sample does. */
 #define QUIET_SCATTER 2.0
 
+#define LONGEST_WARM_UP_SECONDS 1.0
+#define WARM_UP_SHARE 0.25
+/* A smaller gain cannot be told from noise. */
+#define CLOCK_STEP 1.05
+
 double harness_time_run(const struct harness *harness, int repeats)
 {
     double start = harness->now();
     harness->backend->run(harness->session, repeats);
     return fmax(harness->now() - start, 1e-9);
+}
+
+double harness_settle(const struct harness *harness, double steady_seconds, double enough_gain)
+{
+    const double start = harness->now(), sample_seconds = fmin(steady_seconds / 8, 0.004);
+    const double end =
+        start + fmin((harness->deadline - start) * WARM_UP_SHARE, LONGEST_WARM_UP_SECONDS);
+    int repeats = 1;
+    double took;
+    while ((took = harness_time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 16)
+        repeats = (int)ceil(repeats * fmin(sample_seconds / took, 8));
+
+    /* The better of two, so that one slow moment does not pass for a low clock. */
+    const double first =
+        harness->now() < end ? fmin(took, harness_time_run(harness, repeats)) : took;
+    double best = first;
+    for (double rose_at = start;
+         harness->now() < fmin(rose_at + steady_seconds, end) && first < best * enough_gain;) {
+        took = harness_time_run(harness, repeats);
+        if (took * CLOCK_STEP < best) {
+            best = took;
+            rose_at = harness->now();
+        }
+    }
+    return first / best;
 }
 
 static double busy_seconds(const struct harness *harness)
@@ -67,7 +97,7 @@ void harness_time(const struct harness *harness, double wait_seconds, struct sco
 void score_set_wrong(struct score *score)
 {
     reason_set(&score->failure, "wrong_result", "%s in %s differs from the reference",
-               kernel_words[score->test.kernel], precision_words[score->test.precision]);
+               kernel_words[score->test.kernel], test_precision_word(&score->test));
     if (score->test.library)
         ADD_TEXT(score->failure.message, " (%s)", score->implementation);
 }
@@ -126,6 +156,8 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
         score_set_wrong(score);
     if (outcome == TOO_LARGE)
         score_set_no_room(score);
+    if (outcome == RIGHT && harness->settle_seconds)
+        harness_settle(harness, harness->settle_seconds, INFINITY);
     if (outcome == RIGHT)
         harness_time(harness, 0, score);
     return outcome != NO_KERNEL;

@@ -11,7 +11,8 @@ struct harness {
     double (*now)(void);
     double slice_seconds; /* of timing for each test */
     double deadline;
-    double expected_busy; /* the share of the time that a CPU quota leaves; 1 without one */
+    double expected_busy;  /* the share of the time that a CPU quota leaves; 1 without one */
+    double settle_seconds; /* if not 0, harness_measure first calls harness_settle with this */
 };
 
 /* False when the route has no such kernel. A wrong result, or no room for the test, is a score with
@@ -21,6 +22,10 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
 /* These time what is prepared. Each wait for a device costs `wait_seconds`, which are taken off. */
 double harness_time_run(const struct harness *harness, int repeats);
 void harness_time(const struct harness *harness, double wait_seconds, struct score *score);
+/* Runs it until the clock has stopped rising: until it has got no faster for `steady_seconds`, or
+ * is `enough_gain` times as fast as at first. That takes at most a second, and a quarter of the
+ * time that is left. Returns how many times as fast it has become. */
+double harness_settle(const struct harness *harness, double steady_seconds, double enough_gain);
 
 void score_set_wrong(struct score *score);
 void score_set_no_room(struct score *score);

@@ -91,6 +91,8 @@ static void size_buffers(struct problem *problem)
     case KERNEL_THREAD_SCALING:
         input->count = a * c;
         weights->count = c * b;
+        if (test->library && test->precision != INT8)
+            output->element = input->element;
         break;
     case KERNEL_CONV3X3:
     case KERNEL_DEPTHWISE3X3:
@@ -254,9 +256,9 @@ static double allowed_error(const struct problem *problem, double magnitude)
     const enum element element = problem->output.element;
     if (problem->output_step) /* rounding, and the one step by which NNAPI lets a driver differ */
         return problem->output_step * 1.51;
-    /* Tight enough to tell fp32 from TF32, which has ten bits. A library's bf16 sums are bf16. */
-    if (test->library && (test->precision == FP32 || test->precision == BF16))
-        return magnitude * (test->precision == FP32 ? 1e-6 : 0x1p-8);
+    /* In fp32 this is tight enough to tell it from TF32, which has ten bits. */
+    if (test->library && test->precision != INT8)
+        return magnitude * (test->precision == FP32 && !test->tf32 ? 1e-6 : 0x1p-8);
     /* A GPU may round towards zero, and has an exp as rough as fp16. */
     if (test_is_on_device(test) && (element == ELEMENT_F16 || test->kernel == KERNEL_SOFTMAX))
         return magnitude * 0x1p-10;

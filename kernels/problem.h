@@ -12,7 +12,8 @@
  *   transfers     32-bit words                                         the same
  *
  * In int8, weights are signed. Inputs are unsigned, except those that a GPU or an Arm CPU
- * multiplies: each as its dot instruction wants them. Products end in fp32 or int32.
+ * multiplies: each as its dot instruction wants them. Products end in fp32 or int32, except
+ * that cuBLAS's and rocBLAS's keep the type of their floats.
  */
 #ifndef KERNELS_PROBLEM_H
 #define KERNELS_PROBLEM_H

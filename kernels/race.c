@@ -9,8 +9,11 @@
 #define FEARED_SLOWDOWN 20
 /* One whose single run is this much slower than the leader is not timed at length. */
 #define HOPELESS 1.5
-/* An idle GPU needs a while to raise its clock. */
-#define WARM_UP_SECONDS 0.03
+/* An idle GPU needs a while to raise its clock, and lowers it again in a pause as long as a build.
+ */
+#define WARM_UP_SECONDS 0.02
+#define COOLING_SECONDS 0.1
+#define ALL_WARM_UPS_SECONDS 1.5
 /* A difference between two timings of less than this share cannot be told from noise. */
 #define NOISE_SHARE 0.05
 
@@ -23,7 +26,7 @@ static double steps_of(const struct test *test)
 
 static bool shares_code(const struct test *a, const struct test *b)
 {
-    return a->precision == b->precision &&
+    return a->precision == b->precision && a->tf32 == b->tf32 &&
            (a->kernel == b->kernel || (test_is_product(a) && test_is_product(b)));
 }
 
@@ -62,6 +65,27 @@ static bool may_take_too_long(struct race *race, const struct test *test, const 
     return (isnan(own) ? best * FEARED_SLOWDOWN : own) * steps_of(test) > LONGEST_RUN_SECONDS;
 }
 
+static bool keeps_plain_score(const struct race *race)
+{
+    return race->route->api == ACCEL_API_VULKAN;
+}
+
+/* The operands of the largest tests take long to move, and the smaller ones have shown which
+ * variants can win. */
+static bool is_outpaced(struct race *race, const struct test *test, const char *variant,
+                        const char *const *rivals, int count)
+{
+    if (!race->has_grown || !test_is_product(test))
+        return false;
+    const double own = pace_of(race, test, variant)->seconds_per_step;
+    FOR_EACH(rival, rivals, count)
+        if (own > pace_of(race, test, *rival)->seconds_per_step * HOPELESS &&
+            !has_failed_before(race, test, *rival) &&
+            !(keeps_plain_score(race) && is_matrix_variant(*rival) && !is_matrix_variant(variant)))
+            return true;
+    return false;
+}
+
 /* What the wait at the end of a run adds to it. Transfers and round trips consist of waiting. */
 static double wait_seconds(const struct race *race, const struct test *test)
 {
@@ -71,15 +95,15 @@ static double wait_seconds(const struct race *race, const struct test *test)
     return 0;
 }
 
-static void warm_up(struct race *race)
+void race_warm_up(struct race *race)
 {
     const struct harness *harness = race->harness;
-    int repeats = 1;
-    for (double spent = 0, took; spent < WARM_UP_SECONDS && repeats < 1 << 16; spent += took) {
-        took = harness_time_run(harness, repeats);
-        repeats *= took < WARM_UP_SECONDS / 8 ? 2 : 1;
+    const double start = harness->now();
+    if (race->clock_gain > 1 && start - race->busy_at > COOLING_SECONDS &&
+        race->warming_seconds < ALL_WARM_UPS_SECONDS) {
+        harness_settle(harness, race->governor_seconds, race->clock_gain * (1 - NOISE_SHARE));
+        race->warming_seconds += harness->now() - start;
     }
-    race->warm = true;
 }
 
 /* Enough to outweigh the wait, unless a watchdog would object. */
@@ -116,18 +140,44 @@ static void time_variant(struct race *race, const char *variant, double to_beat,
     const struct test *test = &score->test;
     const double wait = wait_seconds(race, test);
     const bool has_graphs = race->harness->backend->graphs;
-    if (test_is_product(test) && !race->warm)
-        warm_up(race);
+    if (test_is_product(test) && !race->warm) {
+        race->first_gain = harness_settle(race->harness, WARM_UP_SECONDS, INFINITY);
+        race->warm = true;
+    } else if (!test_crosses_bus(test)) {
+        race_warm_up(race);
+    }
     if (!isnan(to_beat))
         score->seconds = harness_time_run(race->harness, 1);
     if (!(score->seconds > (to_beat + wait) * HOPELESS))
         harness_time(race->harness, has_graphs ? 0 : wait, score);
     if (has_graphs && !test_crosses_bus(test))
         time_in_chain(race, wait, score);
+    race->busy_at = race->harness->now();
     if (test_is_product(test)) {
         struct pace *pace = pace_of(race, test, variant);
         pace->seconds_per_step = fmin(pace->seconds_per_step, score->seconds / steps_of(test));
     }
+}
+
+static bool build(struct race *race, const struct test *test, const char *variant)
+{
+    const struct driven *driven = race->harness->backend->driven;
+    race->starting(race->context, test, variant);
+    if (driven->stage)
+        driven->stage(race->harness->session, variant);
+    race->building(race->context, true);
+    const bool is_built = driven->use(race->harness->session, variant);
+    race->building(race->context, false);
+    return is_built;
+}
+
+bool race_take_fault(struct race *race, struct reason *fault)
+{
+    if (!race->harness->backend->driven->take_fault(race->harness->session, fault))
+        return false;
+    if (strcmp(fault->code, "kernel_faulted") == 0)
+        race->faulted(race->context, fault);
+    return true;
 }
 
 /* The score has neither a time nor a failure if the variant is beyond the device. */
@@ -138,13 +188,7 @@ static struct score run_variant(struct race *race, const struct test *test,
     void *session = race->harness->session;
     struct score score = {.test = *test, .seconds = NAN, .spread = NAN};
     SET_TEXT(score.implementation, "%s", variant);
-    race->starting(race->context, test, variant);
-    if (backend->driven->stage)
-        backend->driven->stage(session, variant);
-    race->building(race->context, true);
-    const bool is_built = backend->driven->use(session, variant);
-    race->building(race->context, false);
-    if (is_built) {
+    if (build(race, test, variant)) {
         backend->run(session, 1);
         backend->driven->fetch(session);
         if (problem_verify(problem, VERIFIED_OUTPUTS))
@@ -152,10 +196,8 @@ static struct score run_variant(struct race *race, const struct test *test,
         else
             score_set_wrong(&score);
     }
-    if (backend->driven->take_fault(session, &score.failure))
+    if (race_take_fault(race, &score.failure))
         score.seconds = NAN;
-    if (strcmp(score.failure.code, "kernel_faulted") == 0)
-        race->faulted(race->context, &score.failure);
     return score;
 }
 
@@ -165,12 +207,15 @@ static void run_variants(struct race *race, const struct problem *problem,
     char failed[sizeof best->failed_variants];
     memcpy(failed, best->failed_variants, sizeof failed);
     struct reason first = best->variant_failure;
+    double plain_seconds = NAN;
     for (int i = 0; i < count && strcmp(best->failure.code, "device_lost") != 0; i++) {
         struct score own = run_variant(race, &best->test, problem, variants[i], best->seconds);
         if (score_failed(&own) && strcmp(own.failure.code, "out_of_memory") != 0) {
             ADD_ITEM(failed, variants[i]);
             first = first.code[0] ? first : own.failure;
         }
+        if (!is_matrix_variant(variants[i]))
+            plain_seconds = fmin(plain_seconds, own.seconds);
         if (strcmp(own.failure.code, "device_lost") == 0 || own.seconds < best->seconds ||
             (isnan(best->seconds) && (own.seconds > 0 || !score_failed(best))))
             *best = own;
@@ -178,6 +223,8 @@ static void run_variants(struct race *race, const struct problem *problem,
     memcpy(best->failed_variants, failed, sizeof failed);
     if (!score_failed(best))
         best->variant_failure = first;
+    if (keeps_plain_score(race) && is_matrix_variant(best->implementation))
+        best->seconds_without_matrices = fmax(plain_seconds, 0);
 }
 
 /* A graph cannot be empty, so a tiny product stands in for a bare launch. */
@@ -200,23 +247,33 @@ static bool prepare(const struct harness *harness, const struct test *work, stru
     return !score_failed(score);
 }
 
+bool race_load(struct race *race, const struct score *score, struct problem *problem)
+{
+    struct score outcome = {.test = score->test};
+    race->starting(race->context, &score->test, "");
+    return prepare(race->harness, &score->test, problem, &outcome) &&
+           build(race, &score->test, score->implementation);
+}
+
 bool race_measure(struct race *race, const struct test *test, struct score *score)
 {
     const struct harness *harness = race->harness;
-    const struct score *crash = route_find_score(race->route, test);
+    const struct score *known = route_find_score(race->route, test);
+    const struct score *crash = known && score_failed(known) ? known : NULL;
     const struct test work = work_for(harness, test);
-    const char *variants[MAX_KERNEL_VARIANTS];
-    int offered = harness->backend->driven->variants(harness->session, &work, variants), count = 0;
+    const char *offers[MAX_KERNEL_VARIANTS], *variants[MAX_KERNEL_VARIANTS];
+    int offered = harness->backend->driven->variants(harness->session, &work, offers), count = 0;
     for (int i = 0; i < offered; i++)
-        if (!has_failed_before(race, test, variants[i]) &&
-            !may_take_too_long(race, test, variants[i]))
-            variants[count++] = variants[i];
+        if (!has_failed_before(race, test, offers[i]) &&
+            !may_take_too_long(race, test, offers[i]) &&
+            !is_outpaced(race, test, offers[i], offers, offered))
+            variants[count++] = offers[i];
 
     struct problem problem;
     *score = (struct score){.test = *test, .seconds = NAN, .spread = NAN};
-    if (crash) {
-        memcpy(score->failed_variants, crash->failed_variants, sizeof score->failed_variants);
-        score->variant_failure = crash->failure;
+    if (known) {
+        memcpy(score->failed_variants, known->failed_variants, sizeof score->failed_variants);
+        score->variant_failure = crash ? crash->failure : known->variant_failure;
     }
     if (count && prepare(harness, &work, &problem, score))
         run_variants(race, &problem, variants, count, score);

@@ -2,72 +2,20 @@
 
 #include "core/peaks.h"
 #include "kernels/ladder.h"
-#include "kernels/race.h"
+#include "kernels/sizes.h"
+#include "kernels/watch.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    ANY = BIT(FP32) | BIT(FP16) | BIT(INT8) | BIT(BF16),
-    NARROW = BIT(FP16) | BIT(INT8) | BIT(BF16),
-    LEAD = 0, /* see lead_precision */
-    MAX_WORKSPACE_BYTES = 300 << 20,
-};
-
-enum need {
-    FIRST, /* on a device, in one precision before all else: without these it cannot be judged */
-    ALWAYS,
-    IF_QUICK,       /* unless smaller tests say that it would take too long on this route */
-    FIRST_IF_QUICK, /* both: small tests leave most of a large GPU idle */
-    IF_THOROUGH,    /* as IF_QUICK, and only when there is time to spare */
-};
-
-/* The first rows are enough for a rough answer; the rest fill in the curves. */
-static const struct row {
-    int kernel;
-    unsigned precisions;
-    int64_t shape[TEST_RANK];
-    enum need need;
-} rows[] = {
-    {KERNEL_ROUND_TRIP, LEAD, {0}, FIRST},
-    {KERNEL_LAUNCH, LEAD, {0}, FIRST},
-    {KERNEL_MATMUL, ANY, {64, 64, 64}, FIRST},
-    {KERNEL_MATMUL, ANY, {192, 256, 256}, FIRST},
-    {KERNEL_UPLOAD, LEAD, {4 << 20}, FIRST},
-    {KERNEL_BANDWIDTH, LEAD, {1 << 20}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {16 << 20}, FIRST},
-    {KERNEL_ELEMENTWISE, ANY, {1 << 18}, ALWAYS},
-    {KERNEL_DEPTHWISE3X3, ANY, {28, 192}, ALWAYS},
-    {KERNEL_SOFTMAX, ANY, {512, 128}, ALWAYS},
-    {KERNEL_CONVERT, NARROW, {1 << 18}, ALWAYS},
-    {KERNEL_CONV3X3, ANY, {14, 128}, ALWAYS},
-    {KERNEL_MATMUL, ANY, {1, 512, 512}, ALWAYS},
-    {KERNEL_DOWNLOAD, LEAD, {4 << 20}, ALWAYS},
-
-    {KERNEL_UPLOAD, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_DOWNLOAD, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {4 << 20}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {128 << 20}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {1, 4096, 4096}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {49, 512, 4608}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {128, 3072, 768}, FIRST_IF_QUICK},
-    {KERNEL_CONV3X3, ANY, {56, 64}, IF_QUICK},
-    {KERNEL_DEPTHWISE3X3, ANY, {112, 96}, IF_QUICK},
-    {KERNEL_ELEMENTWISE, ANY, {1 << 14}, ALWAYS},
-    {KERNEL_ELEMENTWISE, ANY, {1 << 22}, IF_QUICK},
-    {KERNEL_CONVERT, NARROW, {1 << 22}, IF_QUICK},
-    {KERNEL_MATMUL, ANY, {1024, 1024, 1024}, FIRST_IF_QUICK},
-    {KERNEL_MATMUL, ANY, {2048, 2048, 2048}, IF_QUICK},
-
-    {KERNEL_MATMUL, ANY, {3136, 64, 576}, IF_THOROUGH},
-    {KERNEL_SOFTMAX, ANY, {4096, 512}, IF_THOROUGH},
-    {KERNEL_BANDWIDTH, LEAD, {256 << 20}, IF_THOROUGH},
-};
+enum { USUAL_WORKSPACE_BYTES = 300 << 20 };
 
 static const struct effort {
     double slice_seconds, longest_run_seconds;
 } quick = {0.004, 0.005}, thorough = {0.06, 0.1};
+
+/* A CPU's governor answers a load within this time. */
+#define CPU_GOVERNOR_SECONDS 0.02
 
 /* By how much another thread count must win for the suite to be worth repeating. */
 #define THREAD_GAIN_TO_START_AGAIN 1.3
@@ -76,8 +24,12 @@ struct progress {
     const struct survey *survey;
     struct harness harness;
     struct race race;
+    struct watch watch;
+    size_t checked_scores; /* those before this place are older than the watch's last look */
+    int warm_threads;      /* the most threads that have been warmed up */
     double fraction;
     unsigned library_precisions; /* while it is the library's turn */
+    bool tf32;                   /* while it is the library's turn in TF32 */
     unsigned unfinished_parts;   /* for lack of time */
     bool first_rows, out_of_time;
 };
@@ -113,8 +65,14 @@ static void report_fault(void *context, const struct reason *fault)
 
 static bool measure_on_cpu(struct progress *progress, const struct test *test, struct score *score)
 {
-    const struct harness *harness = &progress->harness;
+    struct harness *harness = &progress->harness;
     const struct backend *backend = harness->backend;
+    /* The thread sweep keeps its best round, so its smaller counts need no warm-up of their own. */
+    const bool is_cold = test->threads > progress->warm_threads &&
+                         (test->kernel != KERNEL_THREAD_SCALING ||
+                          test->threads == progress->survey->device->threads);
+    harness->settle_seconds = is_cold ? CPU_GOVERNOR_SECONDS : 0;
+    progress->warm_threads = is_cold ? test->threads : progress->warm_threads;
     const struct score *crash = route_find_score(progress->survey->route, test);
     announce(progress, test,
              backend->replaceable ? backend->replaceable(harness->session, test) : "");
@@ -127,6 +85,54 @@ static bool measure_on_cpu(struct progress *progress, const struct test *test, s
     return measured;
 }
 
+static bool measure_on_device(struct progress *progress, const struct test *test,
+                              struct score *score)
+{
+    announce(progress, test, "");
+    const bool measured = race_measure(&progress->race, test, score);
+    score->disturbed |= progress->watch.is_shared && !score_failed(score);
+    return measured;
+}
+
+/* Marks the scores since the watch's last look, if the device was not ours alone. */
+static void mark_scores(struct progress *progress, bool are_disturbed)
+{
+    const struct survey *survey = progress->survey;
+    for (; progress->checked_scores < survey->route->score_count; progress->checked_scores++) {
+        struct score *score = &survey->route->scores[progress->checked_scores];
+        if (are_disturbed && !score->disturbed && !score_failed(score)) {
+            score->disturbed = true;
+            survey->scored(survey->context, score);
+        }
+    }
+}
+
+/* The watch needs a kernel that is known to work, so a few tests come before it. They are taken
+ * again if the clock was still low. */
+static void start_watch(struct progress *progress)
+{
+    const struct survey *survey = progress->survey;
+    const struct route *route = survey->route;
+    if (!watch_start(&progress->watch, &progress->race, survey->device))
+        return;
+    for (size_t i = progress->checked_scores;
+         progress->race.clock_gain > 1 && i < route->score_count; i++) {
+        struct score again;
+        if (!score_failed(&route->scores[i]) &&
+            measure_on_device(progress, &route->scores[i].test, &again) && !score_failed(&again))
+            record(survey, &again);
+    }
+    mark_scores(progress, progress->watch.is_shared);
+}
+
+static void check_watch(struct progress *progress)
+{
+    const struct route *route = progress->survey->route;
+    if (progress->checked_scores < route->score_count && route->state == STATE_READY &&
+        !route_has_library_failure(route, "device_lost"))
+        mark_scores(progress, watch_finds_neighbour(&progress->watch, &progress->race));
+}
+
 static bool measure(struct progress *progress, const struct test *test, struct score *score)
 {
     const struct survey *survey = progress->survey;
@@ -137,8 +143,8 @@ static bool measure(struct progress *progress, const struct test *test, struct s
     }
     if (!survey->backend->driven)
         return measure_on_cpu(progress, test, score);
-    announce(progress, test, "");
-    return race_measure(&progress->race, test, score);
+    start_watch(progress);
+    return measure_on_device(progress, test, score);
 }
 
 /* Of the first tests, and of those that need only one precision. A driver that runs graphs may lack
@@ -197,17 +203,6 @@ static void measure_once(struct progress *progress, const struct test *test)
         judge_device(survey, &score);
 }
 
-/* From the best rate so far; 0 when there is nothing to go by. */
-static double expected_seconds(const struct route *route, const struct test *test)
-{
-    double per_step = NAN;
-    FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == test->kernel && score->test.precision == test->precision)
-            per_step = fmin(per_step,
-                            score->seconds / test_width(&score->test) / test_depth(&score->test));
-    return fmax(per_step * test_width(test) * test_depth(test), 0);
-}
-
 /* Times one layer-sized product at each count and keeps the best of all rounds, so that a slow
  * moment or a cold clock does not fall on one count alone. */
 static void time_thread_counts(struct progress *progress, struct ladder *ladder, int rounds)
@@ -227,8 +222,15 @@ static void time_thread_counts(struct progress *progress, struct ladder *ladder,
     }
 }
 
-static bool is_wanted(const struct progress *progress, const struct row *row,
-                      const struct test *test, const struct effort *effort)
+/* cuBLAS has TF32 on the GPUs that have bf16. */
+static bool has_tf32(const struct route *route)
+{
+    return route->api == ACCEL_API_CUDA && list_has(route->features, "bf16");
+}
+
+/* Also completes the test's shape, where the row leaves that to the device. */
+static bool is_wanted(const struct progress *progress, const struct row *row, struct test *test,
+                      const struct effort *effort)
 {
     const struct survey *survey = progress->survey;
     const struct route *route = survey->route;
@@ -236,11 +238,11 @@ static bool is_wanted(const struct progress *progress, const struct row *row,
     const unsigned precisions = row->precisions == LEAD ? BIT(lead) : row->precisions;
     if (route->state != STATE_READY || !(precisions & BIT(test->precision)) ||
         route->precisions[test->precision] == SUPPORT_ABSENT ||
-        (test_crosses_bus(test) && !survey->backend->driven) ||
-        (row->need == IF_THOROUGH && effort != &thorough))
+        (test_crosses_bus(test) && !survey->backend->driven))
         return false;
     if (test->library &&
         (test->kernel != KERNEL_MATMUL || !(progress->library_precisions & BIT(test->precision)) ||
+         (test->tf32 && !has_tf32(route)) ||
          route_has_library_failure(route, "device_lost,broken_library")))
         return false;
     if (!progress->first_rows && test_part(test) & survey->skipped_parts)
@@ -248,23 +250,28 @@ static bool is_wanted(const struct progress *progress, const struct row *row,
     if (progress->first_rows &&
         (test->precision != lead || (row->need != FIRST && row->need != FIRST_IF_QUICK)))
         return false;
-    return row->need == FIRST || row->need == ALWAYS ||
-           expected_seconds(route, test) <= effort->longest_run_seconds;
+    const struct limits limits = {
+        .longest_run_seconds = effort->longest_run_seconds,
+        .workspace_bytes = (double)progress->harness.workspace->capacity,
+        .is_thorough = effort == &thorough,
+    };
+    return row_fits(row, survey->device, route, &limits, test);
 }
 
 static void run_rows(struct progress *progress, const struct effort *effort)
 {
     const struct route *route = progress->survey->route;
-    const size_t row_count = LENGTH(rows);
     for (size_t i = 0; i < row_count; i++) {
         const struct row *row = &rows[i];
+        progress->race.has_grown = row->need == UNTIL_FULL;
         for (int precision = 0; precision < PRECISION_COUNT; precision++) {
             const int64_t *shape = row->shape;
             struct test test = {row->kernel,
                                 precision,
                                 {shape[0], shape[1], shape[2]},
                                 route->best_threads,
-                                progress->library_precisions != 0};
+                                progress->library_precisions != 0,
+                                progress->tf32};
             if (!progress->first_rows && !progress->library_precisions)
                 progress->fraction =
                     ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
@@ -272,6 +279,27 @@ static void run_rows(struct progress *progress, const struct effort *effort)
                 measure_once(progress, &test);
         }
     }
+}
+
+/* Last, so that a library that is slow or aborts costs only its own scores; and its least used
+ * precision last of all. */
+static void run_library(struct progress *progress, const struct effort *effort)
+{
+    static const struct {
+        unsigned precisions;
+        bool tf32;
+    } order[] = {
+        {BIT(FP32), false}, {BIT(FP32), true}, {BIT(FP16) | BIT(BF16), false}, {BIT(INT8), false}};
+    const struct survey *survey = progress->survey;
+    FOR_EACH(turn, order, LENGTH(order)) {
+        progress->library_precisions = turn->precisions;
+        progress->tf32 = turn->tf32;
+        run_rows(progress, effort);
+    }
+    const char *file = survey->backend->library_file(progress->harness.session);
+    if (file[0])
+        SET_TEXT(survey->route->library, "%s", file);
+    check_watch(progress);
 }
 
 /* Other programs may have spoilt the first rounds and ended since. Then the suite runs again, and
@@ -312,7 +340,8 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
         .survey = survey,
         .harness = {survey->backend, session, workspace, survey->now,
                     fmax(slice, quick.slice_seconds / 2), survey->deadline,
-                    fmin(device->cpu.quota_cpus, 1)},
+                    .expected_busy = fmin(device->cpu.quota_cpus, 1)},
+        .checked_scores = route->score_count,
     };
     progress.race = (struct race){&progress.harness, route,        announce,
                                   report_fault,      report_build, .context = &progress};
@@ -329,14 +358,9 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
     if (survey->backend->driven && route->state == STATE_READY &&
         !(survey->backend->graphs ? route_has_peak(route) : route->peaks.giga_ops[FP32] > 0))
         give_up(survey);
-    /* Last, so that a library that is slow or aborts costs only its own scores; and its
-     * least used precision last of all. */
-    static const unsigned library_order[] = {BIT(FP32), BIT(FP16) | BIT(BF16), BIT(INT8)};
-    for (size_t i = 0; survey->backend->has_library && i < LENGTH(library_order); i++) {
-        progress.library_precisions = library_order[i];
-        run_rows(&progress, effort);
-        route_summarize(route);
-    }
+    check_watch(&progress);
+    if (survey->backend->has_library)
+        run_library(&progress, effort);
     const unsigned unfinished = progress.unfinished_parts;
     if (!progress.out_of_time && route->state == STATE_READY &&
         !reconsider_threads(&progress, &ladder, effort))
@@ -345,6 +369,7 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
         route->finished_parts |=
             (int)(ALL_PARTS & ~survey->skipped_parts & ~progress.unfinished_parts);
     route->complete = route->finished_parts == ALL_PARTS;
+    route_summarize(route);
 }
 
 void survey_run(const struct survey *survey)
@@ -362,9 +387,10 @@ void survey_run(const struct survey *survey)
     /* Half of what is free, so that measuring never wakes the out-of-memory killer. A driver may
      * keep its copy there too. */
     double room = survey->free_host_bytes / (survey->backend->driven ? 4 : 2);
+    const double wanted = fmax(largest_test_bytes(survey->device, route), USUAL_WORKSPACE_BYTES);
     if (!session) {
         route->state = STATE_FAILED;
-    } else if (workspace_open(&workspace, (size_t)fmin(room, MAX_WORKSPACE_BYTES))) {
+    } else if (workspace_open(&workspace, (size_t)fmin(room, wanted))) {
         run_suite(survey, session, &workspace);
         workspace_close(&workspace);
     } else {

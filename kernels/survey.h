@@ -27,8 +27,8 @@ struct survey {
     unsigned skipped_parts; /* of the suite; the tests that it takes to judge a device still run */
 };
 
-/* Sets the route's scores, best_threads, startup_ms, finished_parts and `complete`, and the
- * device's free memory; or the route's state and reason. */
+/* Sets the route's scores, best_threads, startup_ms, library, finished_parts and `complete`, and
+ * the device's free memory; or the route's state and reason. */
 void survey_run(const struct survey *survey);
 
 #endif

@@ -61,7 +61,7 @@ struct behaviour {
      * without Vulkan's cooperative matrices. */
     unsigned library_precisions; /* in these it calls cuBLAS or rocBLAS, however slow that is */
     unsigned tf32_kinds;         /* the fp32 layers that it runs in TF32 by default */
-    unsigned cooperative_kinds;  /* the layers that it runs on Vulkan's cooperative matrices */
+    bool cooperative_matrices;   /* it uses them on any Vulkan device that has them */
     bool takes_fastest;          /* of the library and our kernels */
 
     unsigned fused_after_conv, fused_after_matmul;
@@ -70,6 +70,7 @@ struct behaviour {
     const char *float_operators; /* which stay in float whatever their kind; or NULL */
     bool rough;                  /* its figures were not fitted to runs beside our own scores */
     bool never_saturates;        /* where the fast int8 instruction would, it takes two others */
+    bool records_first;          /* the GPU starts only when the host has been through all layers */
     bool widens;                 /* computes 16-bit floats in fp32 */
     bool sums_narrowly;          /* adds fp16 products up in fp16 */
     bool sums_widely;            /* in fp32, so that AVX512-FP16 is of no use to it */

@@ -28,6 +28,9 @@ static const struct passes {
     [LAYER_UNKNOWN] = {1, 1, WORK_MATH},
 };
 
+/* A GPU transposes tiles in local memory, so that it reads and writes whole lines. */
+#define GPU_TRANSPOSE_PASSES 1
+
 enum { CHANNELS_AT_ONCE = 8, FEW_CHANNELS = 16, WIDEST_SLIDING_WINDOW = 25 };
 
 static double slowdown_of(const struct behaviour *behaviour, enum work work)
@@ -40,23 +43,44 @@ static double threads_slowdown(const struct speeds *speeds, double serial_share)
     return serial_share * speeds->slowdown_alone + (1 - serial_share) * speeds->slowdown;
 }
 
-static double launch_seconds(const struct scenario *scenario, double host_us)
+static double host_seconds(const struct scenario *scenario, double host_us)
 {
-    const double host = host_us * 1e-6 * scenario->speeds->throttling,
-                 launch = scenario->speeds->launch_seconds;
-    return scenario->on_cpu ? host + launch : fmax(host, launch); /* a GPU works meanwhile */
+    return host_us * 1e-6 * scenario->speeds->throttling;
 }
 
-static double layer_launch_seconds(const struct scenario *scenario,
-                                   const struct behaviour *behaviour, const struct layer *layer)
+/* For a launch that no queued work hides. A GPU's launch time includes the driver's own. */
+static double launch_seconds(const struct scenario *scenario, double host_us)
+{
+    const double host = host_seconds(scenario, host_us), launch = scenario->speeds->launch_seconds;
+    return scenario->on_cpu ? host + launch : fmax(host, launch);
+}
+
+static double layer_host_us(const struct scenario *scenario, const struct behaviour *behaviour,
+                            const struct layer *layer)
 {
     if (behaviour->step_us && layer->repeats > 1 && layer->phase == PHASE_FORWARD)
-        return launch_seconds(scenario, behaviour->step_us);
+        return behaviour->step_us;
     const double more = layer->kind == LAYER_MATMUL ? behaviour->matmul_us
                         : layer_is_product(layer)   ? behaviour->conv_us
                                                     : 0;
-    return launch_seconds(scenario, behaviour->dispatch_us + more +
-                                        behaviour->join_us * scenario->speeds->thread_doublings);
+    return behaviour->dispatch_us + more + behaviour->join_us * scenario->speeds->thread_doublings;
+}
+
+/* The host launches a layer while the GPU works through the earlier ones, so its time counts only
+ * as far as the queue runs empty. Each token and each pass starts with an empty queue. */
+static void overlap_launch(const struct pass *pass, const struct layer *layer, double host,
+                           double seconds[LIMIT_COUNT])
+{
+    const size_t at = (size_t)(layer - pass->scenario->workload->layers);
+    const double queued =
+        at && layer[-1].phase == layer->phase ? pass->steps[at - 1].queued_seconds : 0;
+    const double work =
+        fmax(fmax(seconds[LIMIT_COMPUTE], seconds[LIMIT_WEIGHTS]), seconds[LIMIT_MEMORY]) +
+        seconds[LIMIT_CONVERSION];
+    const double busy = queued + (work + seconds[LIMIT_LAUNCH]) * layer->repeats;
+    const double end = fmax(busy, host * layer->repeats + work);
+    seconds[LIMIT_LAUNCH] += (end - busy) / fmax(layer->repeats, 1);
+    pass->steps[at].queued_seconds = end - host * layer->repeats;
 }
 
 static double convert_seconds(const struct scenario *scenario, int from, int to, double elements)
@@ -90,22 +114,45 @@ static double conversions_into(const struct pass *pass, const struct layer *laye
     return seconds;
 }
 
-static double compute_seconds(const struct precision_speeds *speeds, const struct layer *layer)
+static const struct products *products_for(const struct scenario *scenario,
+                                           const struct layer *layer, const struct step *step)
 {
-    double outputs = layer->groups * layer->m * layer->n;
-    const struct curve *products = &speeds->matmul;
+    return speeds_products(scenario->speeds, scenario->behaviour, step->arithmetic, layer->kind);
+}
+
+/* The softmax kernel stands for costly functions. On a GPU it mostly waits for memory, and a layer
+ * that is fused does not. */
+static double function_seconds(const struct scenario *scenario, const struct layer *layer,
+                               const struct step *step)
+{
+    const struct precision_speeds *speeds = &scenario->speeds->by_precision[step->arithmetic];
+    double seconds = curve_at(&speeds->softmax, layer->output_elements);
+    if (step->fused && !scenario->on_cpu)
+        seconds = fmax(seconds - curve_at(&speeds->elementwise, layer->output_elements * 2 / 3), 0);
+    return seconds * passes[layer->kind].softmax;
+}
+
+static double compute_seconds(const struct scenario *scenario, const struct layer *layer,
+                              const struct step *step)
+{
+    const struct precision_speeds *speeds = &scenario->speeds->by_precision[step->arithmetic];
+    if (layer->kind == LAYER_POOL)
+        return curve_at(&speeds->depthwise, layer->output_elements * layer->k / 9) * 9;
+    if (!layer_is_product(layer))
+        return passes[layer->kind].softmax ? function_seconds(scenario, layer, step) : 0;
+    const double outputs = layer->groups * layer->m * layer->n;
+    const struct products *products = products_for(scenario, layer, step);
+    const struct curve *matmul = &products->matmul;
+    const bool has_few_rows = layer->phase == PHASE_GENERATE ||
+                              (!scenario->on_cpu && layer->kind == LAYER_MATMUL && layer->m == 1);
     /* Kernels for few rows split the depth too, so they leave no unit idle. */
-    if (layer->phase == PHASE_GENERATE && layer_is_product(layer) && products->count) {
-        const struct point *widest = &products->points[products->count - 1];
+    if (has_few_rows && matmul->count) {
+        const struct point *widest = &matmul->points[matmul->count - 1];
         return outputs * layer->k * widest->seconds / widest->width;
     }
     if (layer->kind == LAYER_DEPTHWISE)
         return curve_at(&speeds->depthwise, outputs) * layer->k;
-    if (layer_is_product(layer))
-        return curve_at(layer->window > 1 ? &speeds->conv : &speeds->matmul, outputs) * layer->k;
-    if (layer->kind == LAYER_POOL)
-        return curve_at(&speeds->depthwise, layer->output_elements * layer->k / 9) * 9;
-    return curve_at(&speeds->softmax, layer->output_elements) * passes[layer->kind].softmax;
+    return curve_at(layer->window > 1 ? &products->conv : matmul, outputs) * layer->k;
 }
 
 /* Each row picks one of the experts. */
@@ -121,8 +168,8 @@ static double weight_seconds(const struct pass *pass, const struct layer *layer,
     double first = step->weight_bytes * share_read(layer) * pass->seconds_per_weight_byte;
     if (layer->repeats <= 1 || layer->phase != PHASE_FORWARD)
         return first;
-    double later = curve_at(&pass->scenario->speeds->by_precision[step->arithmetic].weights,
-                            step->weight_bytes);
+    double later =
+        curve_at(&products_for(pass->scenario, layer, step)->weights, step->weight_bytes);
     return (first + fmin(first, later) * (layer->repeats - 1)) / layer->repeats;
 }
 
@@ -187,22 +234,30 @@ void layer_seconds(const struct pass *pass, const struct layer *layer, const str
     const struct speeds *speeds = scenario->speeds;
     const int data = step->data == UNKNOWN ? step->arithmetic : step->data;
     const bool launches = !step->fused && layer->kind != LAYER_VIEW;
-    seconds[LIMIT_COMPUTE] = compute_seconds(&speeds->by_precision[step->arithmetic], layer);
+    const double host_us = launches ? layer_host_us(scenario, behaviour, layer) : 0;
+    const bool overlaps = !scenario->on_cpu && !behaviour->records_first;
+    seconds[LIMIT_COMPUTE] = compute_seconds(scenario, layer, step);
     seconds[LIMIT_WEIGHTS] = 0;
     /* The element-wise kernel moves three elements for each of its width. */
     seconds[LIMIT_MEMORY] =
         curve_at(&speeds->by_precision[data].elementwise, moved_elements(layer, step) / 3) *
-        passes[layer->kind].elementwise;
-    seconds[LIMIT_LAUNCH] = launches ? layer_launch_seconds(scenario, behaviour, layer) : 0;
+        (layer->kind == LAYER_TRANSPOSE && !scenario->on_cpu ? GPU_TRANSPOSE_PASSES
+                                                             : passes[layer->kind].elementwise);
+    seconds[LIMIT_LAUNCH] = launches ? launch_seconds(scenario, overlaps ? 0 : host_us) : 0;
     seconds[LIMIT_CONVERSION] = conversions_into(pass, layer, step);
     if (layer_is_product(layer)) {
         seconds[LIMIT_WEIGHTS] = weight_seconds(pass, layer, step) * speeds->slowdown_streaming;
         scale_product(behaviour, speeds, layer, step, seconds);
-        return;
+        const double fixed = products_for(scenario, layer, step)->fixed_seconds;
+        seconds[LIMIT_COMPUTE] += layer->kind == LAYER_DEPTHWISE ? 0 : fixed;
+        seconds[LIMIT_WEIGHTS] += fixed;
+    } else {
+        const double slowdown = step->fused ? speeds->slowdown
+                                            : slowdown_of(behaviour, work_of(behaviour, layer)) *
+                                                  threads_slowdown(speeds, behaviour->serial_share);
+        seconds[LIMIT_COMPUTE] *= slowdown;
+        seconds[LIMIT_MEMORY] *= slowdown;
     }
-    const double slowdown = step->fused ? speeds->slowdown
-                                        : slowdown_of(behaviour, work_of(behaviour, layer)) *
-                                              threads_slowdown(speeds, behaviour->serial_share);
-    seconds[LIMIT_COMPUTE] *= slowdown;
-    seconds[LIMIT_MEMORY] *= slowdown;
+    if (overlaps)
+        overlap_launch(pass, layer, host_seconds(scenario, host_us), seconds);
 }

@@ -1,9 +1,9 @@
 #include "select/speeds.h"
 
+#include "select/gpu_products.h"
 #include "select/threads.h"
 
 #include <math.h>
-#include <string.h>
 
 /* For a route that has only peaks. Real layers reach this share of a peak rate, and a GPU idles
  * until a layer has this many outputs for each GFLOP/s of its fp32 peak. */
@@ -12,6 +12,7 @@
 #define OUTPUTS_TO_FILL_A_GFLOP 4.0
 
 #define DISTURBED_SHARE 0.2
+#define TIMES_THE_CACHE_TO_MISS_IT 2
 
 /* For a route that lacks even these. */
 #define ASSUMED_OPS_PER_BYTE 20.0
@@ -19,59 +20,6 @@
 #define ASSUMED_CPU_LAUNCH_US 2.0
 #define ASSUMED_GPU_LAUNCH_US 8.0
 #define LAUNCHES_PER_ROUND_TRIP 4.0
-
-double curve_at(const struct curve *curve, double width)
-{
-    struct point below = {0, 0};
-    for (const struct point *point = curve->points; point < curve->points + curve->count; point++) {
-        if (width <= point->width)
-            return below.seconds + (point->seconds - below.seconds) * (width - below.width) /
-                                       (point->width - below.width);
-        below = *point;
-    }
-    return curve->count ? below.seconds * width / below.width : 0;
-}
-
-void curve_add(struct curve *curve, struct point point)
-{
-    int at = 0;
-    while (at < curve->count && curve->points[at].width < point.width)
-        at++;
-    if (at < curve->count && curve->points[at].width == point.width) {
-        curve->points[at].seconds = fmin(curve->points[at].seconds, point.seconds);
-    } else if (curve->count < (int)LENGTH(curve->points)) {
-        memmove(curve->points + at + 1, curve->points + at, (curve->count++ - at) * sizeof point);
-        curve->points[at] = point;
-    } else if (at == curve->count) {
-        curve->points[at - 1] = point;
-    }
-}
-
-/* A straight line that starts as if there were `idle` more to do. */
-static struct curve line(double seconds_each, double idle)
-{
-    const double far = 1e18;
-    return (struct curve){{{1, (1 + idle) * seconds_each}, {far, (far + idle) * seconds_each}}, 2};
-}
-
-static struct curve scaled(struct curve curve, double width_factor, double seconds_factor)
-{
-    for (int i = 0; i < curve.count; i++) {
-        curve.points[i].width *= width_factor;
-        curve.points[i].seconds *= seconds_factor;
-    }
-    return curve;
-}
-
-/* Uses `fallback` where nothing was measured, and irons out the noise that would let more work
- * take less time. */
-static void settle(struct curve *curve, struct curve fallback)
-{
-    if (!curve->count)
-        *curve = fallback;
-    for (int i = 1; i < curve->count; i++)
-        curve->points[i].seconds = fmax(curve->points[i].seconds, curve->points[i - 1].seconds);
-}
 
 /* A CPU does a wider product at no worse a rate, so a point that says otherwise met a busy moment.
  */
@@ -81,39 +29,41 @@ static void forgive_slow_moments(struct curve *curve)
         point->seconds = fmin(point->seconds, point[-1].seconds * point->width / point[-1].width);
 }
 
-static double net_seconds(const struct speeds *speeds, const struct score *score)
+double speeds_net_seconds(const struct speeds *speeds, double seconds)
 {
-    return fmax(score->seconds - speeds->launch_seconds, score->seconds / 10);
+    return MAX(seconds - speeds->launch_seconds, seconds / 10); /* NAN stays NAN */
 }
 
-static void add_score(struct speeds *speeds, struct curve *bandwidth, const struct score *score)
+static void add_score(struct speeds *speeds, struct curve *bandwidth, const struct score *score,
+                      bool on_cpu)
 {
     const struct test *test = &score->test;
     struct precision_speeds *own = &speeds->by_precision[test->precision];
     struct curve *const curves[KERNEL_COUNT] = {
-        [KERNEL_MATMUL] = &own->matmul,           [KERNEL_CONV3X3] = &own->conv,
+        [KERNEL_MATMUL] = &own->fastest.matmul,   [KERNEL_CONV3X3] = &own->fastest.conv,
         [KERNEL_DEPTHWISE3X3] = &own->depthwise,  [KERNEL_SOFTMAX] = &own->softmax,
         [KERNEL_ELEMENTWISE] = &own->elementwise, [KERNEL_CONVERT] = &own->convert,
         [KERNEL_BANDWIDTH] = bandwidth,           [KERNEL_UPLOAD] = &speeds->upload,
         [KERNEL_DOWNLOAD] = &speeds->download,
     };
-    double seconds = net_seconds(speeds, score);
+    double seconds = speeds_net_seconds(speeds, score->seconds);
     double width = test_width(test), depth = test_depth(test);
     own->saturates |= score->reduced_range;
+    if (test_is_product(test) && !on_cpu)
+        return; /* see gpu_products.h */
     if (test->kernel == KERNEL_ROUND_TRIP)
         speeds->round_trip_seconds = score->seconds;
     else if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
-        curve_add(&own->weights,
+        curve_add(&own->fastest.weights,
                   (struct point){width * depth * precision_bytes[test->precision], seconds});
     else if (curves[test->kernel])
         curve_add(curves[test->kernel], (struct point){width, seconds / depth});
 }
 
-/* Weights stream no faster than the memory that a set of their size comes from. */
-static void bound_weights(struct curve *weights, const struct curve *bandwidth)
+void speeds_bound_weights(struct curve *weights, const struct curve *bandwidth)
 {
     struct curve measured = *weights;
-    double widest = measured.count ? measured.points[measured.count - 1].width : 0;
+    double widest = curve_widest(&measured);
     *weights = *bandwidth;
     for (int i = 0; i < measured.count; i++)
         curve_add(weights, measured.points[i]);
@@ -121,60 +71,85 @@ static void bound_weights(struct curve *weights, const struct curve *bandwidth)
         if (point->width <= widest)
             point->seconds =
                 fmax(curve_at(bandwidth, point->width), curve_at(&measured, point->width));
-    settle(weights, *bandwidth);
+    curve_settle(weights, *bandwidth);
 }
 
-/* Runtimes take convolutions from the same maker, so these gain what the products gain. */
-static void credit_library(struct precision_speeds *own, const struct speeds *speeds,
-                           const struct route *route, int precision)
+/* Our depthwise kernel writes its sums in 32 bits, and a runtime's writes them as narrow as its
+ * input. That matters on a GPU, where the kernel only waits for memory. */
+static void narrow_depthwise_results(struct precision_speeds *own, double bytes)
 {
-    struct curve ours = {0};
-    FOR_EACH(score, route->scores, route->score_count)
-        if (!score_failed(score) && score->test.precision == precision && !score->test.library &&
-            score->test.kernel == KERNEL_MATMUL && score->test.shape[0] > 1)
-            curve_add(&ours, (struct point){test_width(&score->test),
-                                            net_seconds(speeds, score) / test_depth(&score->test)});
-    settle(&ours, own->matmul);
-    FOR_EACH(point, own->conv.points, own->conv.count)
-        point->seconds *=
-            fmin(curve_at(&own->matmul, point->width) / curve_at(&ours, point->width), 1);
+    const double taps = 9, share = 2 * bytes / (bytes + sizeof(float));
+    FOR_EACH(point, own->depthwise.points, own->depthwise.count) {
+        const double elements = point->width * 2 / 3; /* of the element-wise kernel */
+        const double saved =
+            curve_at(&own->elementwise, elements / share) - curve_at(&own->elementwise, elements);
+        point->seconds = fmax(point->seconds - saved / taps, point->seconds * share);
+    }
+}
+
+/* Only fp32's element-wise test and the reads grow past the caches. The other tests that move data
+ * are no faster than those at the same number of bytes. */
+static void extend_streams(struct speeds *speeds, int precision, const struct curve *bandwidth,
+                           bool on_cpu)
+{
+    struct precision_speeds *own = &speeds->by_precision[precision];
+    const struct curve *fp32 = &speeds->by_precision[FP32].elementwise;
+    const double bytes = precision_bytes[precision];
+    const bool has_grown = curve_widest(fp32) > curve_widest(&own->convert);
+    /* A few threads can write and read together faster than they can only read. */
+    if (on_cpu && (precision == FP32 || !has_grown))
+        return;
+    struct curve floor = precision != FP32 && fp32->count
+                             ? curve_scaled(*fp32, 4 / bytes, 1)
+                             : curve_scaled(*bandwidth, 1 / (3 * bytes), 1);
+    curve_extend(&own->elementwise, &floor, !on_cpu);
+    floor = curve_scaled(floor, 3 * bytes / (4 + bytes), 1);
+    curve_extend(&own->convert, &floor, !on_cpu);
 }
 
 static void fill_gaps(struct speeds *speeds, const struct route *route, int precision,
                       const struct curve *bandwidth)
 {
     struct precision_speeds *own = &speeds->by_precision[precision];
+    struct products *fastest = &own->fastest;
     const struct precision_speeds *fp32 = &speeds->by_precision[FP32];
     const double *peaks = route->peaks.giga_ops, bytes = precision_bytes[precision];
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
     double idle =
         on_cpu ? 0 : OUTPUTS_TO_FILL_A_GFLOP * (peaks[FP32] > 0 ? peaks[FP32] : peaks[precision]);
-    own->estimated = !own->matmul.count;
+    if (!on_cpu && route->precisions[precision] != SUPPORT_ABSENT)
+        gpu_products_make(speeds, route, precision, bandwidth);
+    own->estimated = !fastest->matmul.count;
     if (route->precisions[precision] == SUPPORT_ABSENT ||
         (own->estimated && !(peaks[precision] > 0))) {
-        own->matmul.count = 0;
+        fastest->matmul.count = 0;
         return;
     }
-    settle(&own->matmul, line(2e-9 / peaks[precision] / SHARE_OF_PEAK, idle));
-    if (route->api == ACCEL_API_CUDA || route->api == ACCEL_API_ROCM)
-        credit_library(own, speeds, route, precision);
-    settle(&own->conv, own->matmul);
+    curve_settle(&fastest->matmul, curve_line(2e-9 / peaks[precision] / SHARE_OF_PEAK, idle));
+    curve_settle(&fastest->conv, fastest->matmul);
     if (on_cpu && !own->estimated) {
-        forgive_slow_moments(&own->matmul);
-        forgive_slow_moments(&own->conv);
+        forgive_slow_moments(&fastest->matmul);
+        forgive_slow_moments(&fastest->conv);
     }
-    bound_weights(&own->weights, bandwidth);
+    if (on_cpu || own->estimated)
+        speeds_bound_weights(&fastest->weights, bandwidth);
+    curve_settle(&own->elementwise, own->elementwise);
+    curve_settle(&own->convert, own->convert);
+    extend_streams(speeds, precision, bandwidth, on_cpu);
+    if (!on_cpu && route->api != ACCEL_API_NNAPI)
+        narrow_depthwise_results(own, bytes);
 
     /* A 16-bit float with no kernels of its own moves half the bytes if it is native. */
     bool like_fp32 = precision != FP32 && fp32->matmul.count && !fp32->estimated;
     double gain = route->precisions[precision] == SUPPORT_NATIVE ? 4 / bytes : 1;
-    settle(&own->elementwise,
-           like_fp32 ? scaled(fp32->elementwise, gain, 1) : scaled(*bandwidth, 1 / (3 * bytes), 1));
-    settle(&own->softmax, like_fp32 ? fp32->softmax : scaled(*bandwidth, 1 / (4 * bytes), 1));
-    settle(&own->depthwise, like_fp32
-                                ? fp32->depthwise
-                                : scaled(own->matmul, 1, SHARE_OF_PEAK / DEPTHWISE_SHARE_OF_PEAK));
-    settle(&own->convert, scaled(*bandwidth, 1 / (4 + bytes), 1));
+    curve_settle(&own->elementwise, like_fp32 ? curve_scaled(fp32->elementwise, gain, 1)
+                                              : curve_scaled(*bandwidth, 1 / (3 * bytes), 1));
+    curve_settle(&own->softmax,
+                 like_fp32 ? fp32->softmax : curve_scaled(*bandwidth, 1 / (4 * bytes), 1));
+    curve_settle(&own->depthwise,
+                 like_fp32 ? fp32->depthwise
+                           : curve_scaled(own->matmul, 1, SHARE_OF_PEAK / DEPTHWISE_SHARE_OF_PEAK));
+    curve_settle(&own->convert, curve_scaled(*bandwidth, 1 / (4 + bytes), 1));
 }
 
 static double given_or(double figure, double otherwise)
@@ -183,14 +158,55 @@ static double given_or(double figure, double otherwise)
 }
 
 /* NNAPI has no kernel for bandwidth, but its largest product of one row streams weights. */
-static double known_memory_rate(const struct speeds *speeds, const struct route *route)
+static double weight_streaming_rate(const struct speeds *speeds, const struct route *route)
 {
     struct point largest = {0, NAN};
-    FOR_EACH(own, speeds->by_precision, PRECISION_COUNT)
-        FOR_EACH(point, own->weights.points, own->weights.count)
-            if (route->api == ACCEL_API_NNAPI && point->width > largest.width)
-                largest = *point;
-    return given_or(route->peaks.memory_gbytes_per_s, largest.width / largest.seconds / 1e9);
+    FOR_EACH(score, route->scores, route->score_count) {
+        const struct test *test = &score->test;
+        const double bytes = test_width(test) * test_depth(test) * precision_bytes[test->precision];
+        if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1 && !score_failed(score) &&
+            bytes > largest.width)
+            largest = (struct point){bytes, speeds_net_seconds(speeds, score->seconds)};
+    }
+    return largest.width / largest.seconds / 1e9;
+}
+
+static double usual_memory_rate(const struct route *route)
+{
+    double first_peak = NAN;
+    for (int precision = PRECISION_COUNT - 1; precision >= 0; precision--)
+        first_peak = given_or(route->peaks.giga_ops[precision], first_peak);
+    return given_or(first_peak, 1) / ASSUMED_OPS_PER_BYTE;
+}
+
+/* Where the reads stopped short for lack of memory or time, the largest may have come from a cache.
+ * Then the curve goes on at an assumed rate, and this returns true. */
+static bool extend_past_cache(struct curve *bandwidth, const struct device *device,
+                              const struct route *route)
+{
+    const double widest = curve_widest(bandwidth), cache = device->last_cache_bytes;
+    if (!widest || route_has_read_memory(route) || widest >= cache * TIMES_THE_CACHE_TO_MISS_IT)
+        return false;
+    /* A peak that is well below that read's rate does not come from it. */
+    const double peak = route->peaks.memory_gbytes_per_s,
+                 read_rate = widest / route_largest_read(route)->seconds / 1e9;
+    const double rate = peak < read_rate * 0.9 ? peak : usual_memory_rate(route);
+    const double past = fmax(widest, cache) * TIMES_THE_CACHE_TO_MISS_IT;
+    curve_add(bandwidth, (struct point){past, fmax(past * 1e-9 / rate, curve_at(bandwidth, past))});
+    return true;
+}
+
+const struct products *speeds_products(const struct speeds *speeds,
+                                       const struct behaviour *behaviour, int precision, int kind)
+{
+    const struct precision_speeds *all = &speeds->by_precision[precision];
+    if (behaviour->takes_fastest || (speeds->on_vulkan && behaviour->cooperative_matrices))
+        return &all->fastest;
+    if (precision == FP32 && behaviour->tf32_kinds & BIT(kind) && speeds->tf32.matmul.count)
+        return &speeds->tf32;
+    if (behaviour->library_precisions & BIT(precision) && all->library.matmul.count)
+        return &all->library;
+    return all->own.matmul.count ? &all->own : &all->fastest;
 }
 
 void speeds_make(struct speeds *speeds, const struct device *device, const struct route *route,
@@ -202,30 +218,32 @@ void speeds_make(struct speeds *speeds, const struct device *device, const struc
     *speeds = (struct speeds){
         .launch_seconds = 1e-6 * given_or(peaks->launch_us,
                                           on_cpu ? ASSUMED_CPU_LAUNCH_US : ASSUMED_GPU_LAUNCH_US),
+        .on_vulkan = route->api == ACCEL_API_VULKAN,
     };
     speeds_set_threads(speeds, device, route, threads);
     speeds->round_trip_seconds = speeds->launch_seconds * LAUNCHES_PER_ROUND_TRIP;
     FOR_EACH(score, route->scores, route->score_count)
         if (!score_failed(score) && score->test.threads == route->best_threads)
-            add_score(speeds, &bandwidth, score);
+            add_score(speeds, &bandwidth, score, on_cpu);
 
     size_t disturbed = 0;
     FOR_EACH(score, route->scores, route->score_count)
         disturbed += score->disturbed;
     speeds->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
 
-    double first_peak = NAN;
-    for (int precision = PRECISION_COUNT - 1; precision >= 0; precision--)
-        first_peak = given_or(peaks->giga_ops[precision], first_peak);
-    const double known_rate = known_memory_rate(speeds, route);
-    double memory_rate = given_or(known_rate, given_or(first_peak, 1) / ASSUMED_OPS_PER_BYTE);
+    const double known_rate =
+        given_or(peaks->memory_gbytes_per_s,
+                 route->api == ACCEL_API_NNAPI ? weight_streaming_rate(speeds, route) : NAN);
+    const double memory_rate = given_or(known_rate, usual_memory_rate(route));
     double bus_rate =
         given_or(peaks->transfer_gbytes_per_s,
                  device->shares_host_memory ? memory_rate / 2 : ASSUMED_BUS_GBYTES_PER_S);
-    speeds->assumed_bandwidth = !bandwidth.count && !(known_rate > 0);
-    settle(&bandwidth, line(1e-9 / memory_rate, 0));
-    settle(&speeds->upload, line(1e-9 / bus_rate, 0));
-    settle(&speeds->download, speeds->upload);
+    speeds->assumed_bandwidth =
+        (!bandwidth.count && !(known_rate > 0)) || extend_past_cache(&bandwidth, device, route);
+    curve_settle(&bandwidth, curve_line(1e-9 / memory_rate, 0));
+    curve_settle(&speeds->upload, curve_line(1e-9 / bus_rate, 0));
+    curve_settle(&speeds->download, speeds->upload);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         fill_gaps(speeds, route, precision, &bandwidth);
+    gpu_products_make_tf32(speeds, device, route, &bandwidth);
 }

@@ -103,8 +103,9 @@ bool steps_make(struct pass *pass, const struct scenario *scenario, struct cost 
     const double streamed = size_up(pass, cost);
     const int precision =
         available(scenario, scenario->behaviour->widens ? FP32 : scenario->precision);
-    pass->seconds_per_weight_byte =
-        curve_at(&scenario->speeds->by_precision[precision].weights, streamed) / streamed;
+    const struct products *products =
+        speeds_products(scenario->speeds, scenario->behaviour, precision, LAYER_MATMUL);
+    pass->seconds_per_weight_byte = curve_at(&products->weights, streamed) / streamed;
     for (size_t i = 0; i < workload->layer_count; i++)
         fuse(pass, &workload->layers[i], &pass->steps[i]);
     return true;

@@ -14,6 +14,7 @@ struct step {
     bool crossed;          /* between the device and the host */
     unsigned converted_to; /* the precisions to which its output was converted already */
     double weight_bytes;
+    double queued_seconds; /* what a GPU still has to do when the host has launched this layer */
 };
 
 struct pass {

@@ -105,7 +105,8 @@ static struct score measure(int precision)
     struct score score;
     void *session = fake_open(fake.profile->devices, fake.profile->devices->routes, "", &reason);
     assert_true(workspace_open(&workspace, 0));
-    struct harness harness = {&fake_backend, session, &workspace, fake_now, 0.01, INFINITY, 1};
+    struct harness harness = {&fake_backend, session,  &workspace,        fake_now,
+                              0.01,          INFINITY, .expected_busy = 1};
     assert_true(harness_measure(
         &harness, &(struct test){KERNEL_MATMUL, precision, {10, 10, 1000}, .threads = 1}, &score));
     fake_close(session);

@@ -257,7 +257,8 @@ TEST(a_faster_device_never_ranks_lower)
             if (strcmp(old->device, device->id) != 0)
                 continue;
             compared++;
-            if (!now || now->latency_ms > old->latency_ms)
+            /* A GPU that waits for the host gains nothing, give or take a rounding error. */
+            if (!now || now->latency_ms > old->latency_ms * (1 + 1e-12))
                 fail_for(drawn, old,
                          formatted("it is slower (ways %u, %g): %g to %g", ways, factor,
                                    old->latency_ms, now ? now->latency_ms : NAN));

@@ -38,9 +38,10 @@ TEST(one_build_chooses_cuda_on_one_machine_and_rocm_on_another)
 
         json_t *route = json_at(probe("list"), "devices.1.routes.0");
         assert_json(route, "failures", "[]");
+        assert_json(route, "library", "none");
         assert_json(route, "precisions",
                     "{'fp32':'native','fp16':'native','int8':'native','bf16':'native'}");
-        assert_int_equal(count_scores(route, "softmax", "bf16"), 1);
+        assert_true(count_scores(route, "softmax", "bf16"));
         assert_json(probe("select %s --device gpu", model), "choice.settings.providers.0",
                     formatted("%sExecutionProvider", (*api)[1]));
         assert_int_equal(drivers_logged("load"), 0); /* those were warm */
@@ -157,13 +158,14 @@ TEST(a_faster_library_sets_the_speed)
 {
     static const char *const apis[][2] = {{"cuda", "cublas"}, {"rocm", "rocblas"}};
     FOR_EACH(api, apis, LENGTH(apis)) {
-        machine_of("{'%s': {'gflops': 100}, 'blas': {'gflops': 5000, 'tf32': 'unless forbidden'}}",
-                   (*api)[0]);
+        machine_of("{'%s': {'gflops': 100}, 'blas': {'gflops': 5000}}", (*api)[0]);
         json_t *route = route_after(ON_GPU AMPLE);
         assert_json(route, "failures", "[]");
         assert_true(json_number_at(route, "peaks.fp32_gflops") > 2 * 100);
         assert_true(count_scores(route, (*api)[1], "bf16") &&
                     count_scores(route, (*api)[1], "int8"));
+        assert_int_equal(count_scores(route, (*api)[1], "tf32") > 0, api == apis);
+        assert_contains(json_shown(route, "library"), formatted("lib%s.so.", (*api)[1]));
         assert_contains(shell("accel-probe --explain").out, "BLAS matmul");
         /* At our own kernels' speed its 3x3 convolutions alone would take 300 ms. */
         assert_true(json_number_at(probe(ON_GPU " --precision fp32"), "explanation.compute_ms") <

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_BYTES = 16, MOST_MATRIX_ROWS = 32 };
+enum { LEAST_BYTES = 16, MOST_MATRIX_ROWS = 32, ALWAYS_TRIED_BYTES = 32 << 20 };
 
 #define TRANSFER "copy"
 /* The desktop and other programs need the rest. */
 #define SHARE_OF_MEMORY 0.25
+/* Some drivers give more than is free, and then page it over the bus. */
+#define SHARE_OF_FREE_MEMORY 0.75
 
 void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *device,
               const struct route *route, const char *cache_folder, struct reason *reason)
@@ -122,6 +124,10 @@ enum prepared gpu_prepare(void *session, const struct problem *problem, const ch
         !(gpu->packed = workspace_take(problem->workspace, buffer_bytes(&problem->weights))))
         return NO_ROOM;
     size_slots(problem, bytes);
+    const size_t total = bytes[SLOT_SOURCE] + bytes[SLOT_WEIGHTS] + bytes[SLOT_RESULT];
+    if (total > ALWAYS_TRIED_BYTES &&
+        (double)total > gpu->device->available_bytes * SHARE_OF_FREE_MEMORY)
+        return NO_ROOM;
     gpu->api->allocate(gpu, bytes);
     if (!is_transfer(&problem->test))
         write_slot(gpu, SLOT_SOURCE, problem->input.data, buffer_bytes(&problem->input));

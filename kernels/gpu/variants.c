@@ -3,8 +3,9 @@
 enum {
     PRODUCTS = BIT(KERNEL_MATMUL) | BIT(KERNEL_CONV3X3),
     LAUNCHES = BIT(KERNEL_LAUNCH) | BIT(KERNEL_ROUND_TRIP),
-    MAX_GROUPS = 65535, /* along an axis, on every Vulkan device */
-    CHUNK = 64,         /* as in source/arithmetic.cl */
+    MAX_GROUPS = 65535,          /* along an axis, on every Vulkan device */
+    MAX_GROUPS_ACROSS = 1 << 23, /* along the first axis, through the other APIs */
+    CHUNK = 64,                  /* as in source/arithmetic.cl */
 };
 
 const char *const arithmetic_words[] = {"fp32", "fp16", "half", "int8", "dot", "bf16"};
@@ -39,7 +40,7 @@ bool matrix_shape_fits(struct matrix_shape shape, int precision)
 
 static uint32_t groups_for(double size, uint32_t each)
 {
-    return (uint32_t)MIN((size + each - 1) / each, MAX_GROUPS + 1);
+    return (uint32_t)MIN((size + each - 1) / each, MAX_GROUPS_ACROSS + 1);
 }
 
 static bool plan_product(struct launch *launch, const struct test *test)
@@ -93,5 +94,6 @@ bool launch_plan(struct launch *launch, const struct variant *variant, const str
            variant_has_precision(variant, test->precision) && launch->sizes.group &&
            (!on_matrices || matrix.m) && variant_fits(variant, launch->sizes.group, route) &&
            (test_is_product(test) ? plan_product : plan_stream)(launch, test) &&
-           MAX(launch->groups[0], launch->groups[1]) <= MAX_GROUPS;
+           launch->groups[1] <= MAX_GROUPS &&
+           launch->groups[0] <= (route->api == ACCEL_API_VULKAN ? MAX_GROUPS : MAX_GROUPS_ACROSS);
 }

@@ -3,7 +3,6 @@
 
 static const struct behaviour ideal = {
     .library_precisions = EVERY,
-    .cooperative_kinds = PRODUCTS,
     .takes_fastest = true,
     .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),

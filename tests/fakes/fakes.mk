@@ -5,6 +5,8 @@ fake_objects = $(patsubst %,$(BUILD)/obj/tests/fakes/%.o,$1)
 FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hip6 hip7 hiprtc nvml blas \
 	opencl-maker opencl-pixel vndksupport nnapi nnapi28)
 
+$(BUILD)/tests/test_simulated_gpus: $(call fake_objects,card/card card/backend)
+
 $(BUILD)/tests/fake-worker: $(call fake_objects,worker)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^

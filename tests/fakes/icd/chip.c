@@ -42,41 +42,29 @@ static struct test test_of(const struct dispatch *dispatch)
     return test;
 }
 
-/* From [panel][step][PANEL] back to [depth][columns]. For free(). */
-static char *unpack_weights(const struct problem *problem)
-{
-    const size_t size = element_bytes[problem->weights.element];
-    const size_t columns = (size_t)problem->test.shape[1], depth = problem->weights.count / columns;
-    const char *packed = problem->weights.data;
-    char *plain = malloc(buffer_bytes(&problem->weights));
-    for (size_t k = 0; k < depth; k++) {
-        for (size_t first = 0; first < columns; first += PANEL) {
-            char *row = plain + (k * columns + first) * size;
-            if (size > 1)
-                memcpy(row, packed + (first * depth + k * PANEL) * size, PANEL * size);
-            for (size_t i = 0; size == 1 && i < PANEL; i++)
-                row[i] = packed[first * depth + (k / 4 * PANEL + i) * 4 + k % 4];
-        }
-    }
-    return plain;
-}
-
 void chip_store(void *data, int element, size_t at, double value)
 {
     buffer_set(&(struct buffer){data, .element = element}, at, value);
 }
 
-/* The same from [column][depth]. */
-static char *transpose_weights(const struct problem *problem)
+/* From [column][depth] or [panel][step][PANEL] back to [depth][columns]. For free(). It takes only
+ * the columns that will be looked at, since the whole takes long. */
+static char *unpack_weights(const struct problem *problem, bool by_columns)
 {
     const size_t size = element_bytes[problem->weights.element], count = problem->weights.count;
     const size_t columns = (size_t)problem->test.shape[1], depth = count / columns;
     char *plain = malloc(count * size);
-    /* Only the columns that will be looked at, since the whole takes long. */
-    for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++)
-        for (size_t k = 0, column = problem_sample(problem, nth) % columns; k < depth; k++)
+    for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
+        const size_t column = problem_sample(problem, nth) % columns, lane = column % PANEL;
+        for (size_t k = 0; k < depth; k++) {
+            const size_t in_panel =
+                size > 1 ? k * PANEL + lane : (k / 4 * PANEL + lane) * 4 + k % 4;
+            const size_t from =
+                by_columns ? column * depth + k : (column - lane) * depth + in_panel;
             memcpy(plain + (k * columns + column) * size,
-                   (const char *)problem->weights.data + (column * depth + k) * size, size);
+                   (const char *)problem->weights.data + from * size, size);
+        }
+    }
     return plain;
 }
 
@@ -86,9 +74,8 @@ static void compute(struct problem problem, const struct dispatch *dispatch, dou
     problem.input.data = operands[0];
     problem.weights.data = operands[1];
     problem.output.data = operands[2];
-    char *plain = !test_is_product(&problem.test) ? NULL
-                  : dispatch->by_columns          ? transpose_weights(&problem)
-                                                  : unpack_weights(&problem);
+    char *plain =
+        test_is_product(&problem.test) ? unpack_weights(&problem, dispatch->by_columns) : NULL;
     problem.weights.data = plain ? plain : operands[1];
     for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
         const size_t at = problem_sample(&problem, nth);

@@ -1,0 +1,50 @@
+/* The suite's tests, and which of their sizes suit a device. */
+#ifndef KERNELS_SIZES_H
+#define KERNELS_SIZES_H
+
+#include "core/profile.h"
+
+/* In place of a set of precisions: fp32, or the first that a device without it has. */
+enum { LEAD = 0 };
+
+/* Of the matmul that kernels/watch.h runs. */
+#define WATCHED_SHAPE 192, 256, 256
+
+enum need {
+    FIRST, /* on a device, in one precision before all else: without these it cannot be judged */
+    ALWAYS,
+    IF_QUICK,       /* unless smaller tests say that it would take too long on this route */
+    FIRST_IF_QUICK, /* both: small tests leave most of a large GPU idle */
+    IF_THOROUGH,    /* as IF_QUICK, and only when there is time to spare */
+    IF_WIDE,        /* as IF_QUICK, and only on a GPU or a CPU with many threads */
+    UNTIL_FULL,     /* as IF_WIDE, and only while the smaller sizes have not filled the device */
+    PAST_CACHE,     /* its size follows from the device's last cache */
+    PAST_UNKNOWN_CACHE, /* only while the reads may still come from a cache that no API reports */
+    ALL_THAT_FITS,      /* the largest read that there is memory for, if a larger one had none */
+};
+
+struct row {
+    int kernel;
+    unsigned precisions;
+    int64_t shape[TEST_RANK];
+    enum need need;
+};
+
+/* In the order in which they run. */
+extern const struct row rows[];
+extern const size_t row_count;
+
+struct limits {
+    double longest_run_seconds, workspace_bytes;
+    bool is_thorough;
+};
+
+/* Whether the row's test should run, given the route's scores so far. It sets the test's shape
+ * where that depends on the device. */
+bool row_fits(const struct row *row, const struct device *device, const struct route *route,
+              const struct limits *limits, struct test *test);
+
+/* The host memory that the tests past the caches may need. */
+double largest_test_bytes(const struct device *device, const struct route *route);
+
+#endif
