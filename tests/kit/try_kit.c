@@ -40,6 +40,12 @@ static struct run run_kit(const char *options)
     return run;
 }
 
+static void use_python(const char *script)
+{
+    python = write_text("python", script);
+    assert_int_equal(shell("chmod +x %s", python).status, 0);
+}
+
 static json_t *row_of(struct run run, const char *check)
 {
     size_t index;
@@ -129,8 +135,7 @@ TEST(on_a_fake_cuda_card_every_step_runs_and_nothing_names_the_machine)
         "'blas': {'gflops': 50000}}",
         host, user, scratch("home"));
     assert_contains(listed("uuid"), UUID_START);
-    python = write_text("python", stand_in_for_pytorch);
-    assert_int_equal(shell("chmod +x %s", python).status, 0);
+    use_python(stand_in_for_pytorch);
     const struct run run = run_kit("");
     expect(run, "list", "pass", "testing gpu0 (Card HOST USER UUID ~) by cuda");
     expect(run, "cold-resnet50: choice", "pass", "gpu0 by cuda");
@@ -177,16 +182,21 @@ TEST(a_wrong_or_crashing_kernel_fails_its_own_check_alone)
     expect(run, "kernels int8: results", "pass", "agree");
 }
 
-TEST(a_kernel_far_behind_the_library_fails)
+/* Only the Python that the kit is given knows where this cuBLAS is. */
+TEST(a_kernel_far_behind_the_library_of_pytorchs_wheels_fails)
 {
-    machine_of("{'cuda': {'gflops': 10}, 'blas': {'gflops': 50000}}");
-    const struct run run = run_kit("kernels");
+    const char *root = scratch(machine_of("{'cuda': {'gflops': 10}, 'libraries': "
+                                          "{'env/lib/python3.12/site-packages/nvidia/cublas/lib/"
+                                          "libcublas.so.12': {'fake': 'blas', 'gflops': 50000}}}"));
+    use_python(formatted("#!/bin/sh\necho '{\"prefix\": \"%s/env\"}'\n", root));
+    setenv("ACCEL_PROBE_LIBRARY_PATH", formatted("%s/lib:", root), true);
+    const struct run run = run_kit("--api cuda kernels");
     expect(run, "kernels fp32: results", "pass", "agree");
     expect(run, "kernels fp32: speed", "fail", "of the library at 512x512x512");
 }
 
 /* Without the kit's deadlines, this would never end. */
-TEST(a_kernel_far_behind_the_library_fails), T(a_hanging_driver_does_not_hold_it_up)
+TEST(a_hanging_driver_does_not_hold_it_up)
 {
     machine_of("{'cuda': {'fault': 'hang', 'at': 'run'}}");
     const struct run run = run_kit("--seconds 6 kernels neighbour");
@@ -218,6 +228,7 @@ int main(int argc, char **argv)
         T(without_a_gpu_it_times_the_cpu_and_skips_the_rest),
         T(on_a_fake_cuda_card_every_step_runs_and_nothing_names_the_machine),
         T(a_wrong_or_crashing_kernel_fails_its_own_check_alone),
+        T(a_kernel_far_behind_the_library_of_pytorchs_wheels_fails),
         T(a_hanging_driver_does_not_hold_it_up),
     };
     if (argc == 1)

@@ -92,7 +92,8 @@ void step_kernels(struct kit *kit)
         return;
     }
     remark("kernels", "billions of operations a second, by variant, at m x n x k");
-    for (size_t i = 0; i < LENGTH(precisions); i++) /* The first also waits for cold libraries. */
-        compare(kit, precisions[i],
-                seconds_left(kit) / fmax((double)(LENGTH(precisions) - i) * 0.7, 1));
+    /* Each may take more than an even share, since the first also waits for cold libraries. */
+    size_t left = LENGTH(precisions);
+    FOR_EACH(precision, precisions, LENGTH(precisions))
+        compare(kit, *precision, seconds_left(kit) / fmax((double)left-- * 0.7, 1));
 }

@@ -42,6 +42,9 @@ void step_kernels(struct kit *kit);
 void step_neighbour(struct kit *kit);
 void step_pytorch(struct kit *kit);
 
+/* In pytorch.c. Makes later programs use the libraries of the Python that will run the models. */
+void activate_python(struct kit *kit);
+
 /* In bench.c. The file of a profile that bench measured, now if need be; or NULL. */
 const char *measured_profile(struct kit *kit, double seconds);
 

@@ -188,6 +188,7 @@ int main(int argc, char **argv)
     printf("accel-probe %s hardware kit, for at most %.0f s\n\n", ACCEL_VERSION, request.seconds);
     kit.deadline = started + request.seconds * LISTING_SHARE;
     use_driver_cache(&kit, "list");
+    activate_python(&kit);
     if (choose_target(&kit, request.device, request.api))
         run_steps(&kit, request.steps, started + request.seconds);
     json_object_set_new(kit.recordings, "short", json_boolean(kit.is_short));

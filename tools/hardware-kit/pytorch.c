@@ -2,10 +2,26 @@
 #include "tools/hardware-kit/kit.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
 /* Biases and unused embeddings differ a little between two descriptions of one model. */
 #define PARAMETER_TOLERANCE 0.01
+
+static const char *python(void)
+{
+    return os_variable("PYTHON") ? os_variable("PYTHON") : "python3";
+}
+
+/* The command may be a wrapper or lie outside PATH, and then only Python knows its environment. */
+void activate_python(struct kit *kit)
+{
+    static const char script[] = "import json, sys; print(json.dumps({'prefix': sys.prefix}))";
+    struct process process;
+    json_t *lines = run_for_lines(kit, "Python's environment", WORDS(python(), "-B", "-c", script),
+                                  seconds_left(kit) / 4, &process);
+    if (at(lines, "0.prefix"))
+        setenv("VIRTUAL_ENV", text_at(lines, "0.prefix"), true);
+}
 
 /* A line names a built-in model, or brings a config. */
 static const char *model_of(const struct kit *kit, json_t *line)
@@ -82,7 +98,7 @@ static void judge_line(struct kit *kit, json_t *line, bool on_gpu)
 
 void step_pytorch(struct kit *kit)
 {
-    const char *python = os_variable("PYTHON") ? os_variable("PYTHON") : "python3";
+
     const char *script = formatted("%s/torch_models.py", kit->programs);
     const double started = os_now();
     struct process process;
@@ -92,7 +108,7 @@ void step_pytorch(struct kit *kit)
     const double seconds = seconds_left(kit) * (kit->profile ? 0.93 : 0.7);
     json_t *lines =
         run_for_lines(kit, "pytorch",
-                      WORDS(python, "-B", script, kit->target.api, kit->target.index,
+                      WORDS(python(), "-B", script, kit->target.api, kit->target.index,
                             formatted("%f", seconds * 0.85), kit->is_short ? "short" : "full"),
                       seconds, &process);
     if (process.status == NOT_INSTALLED || at(lines, "0.missing")) {

@@ -1,3 +1,4 @@
+#include "core/application_files.h"
 #include "core/text.h"
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
@@ -86,6 +87,9 @@ int main(int argc, char **argv)
     const int api = argc >= 3 ? word_find(api_words, argv[2]) : UNKNOWN;
     if (api == UNKNOWN || !backends[api])
         give_up(USAGE);
+    struct application_files files;
+    application_files_find(&files);
+    vendor_prefer_files(files.lines);
     if (argc == 3 && strcmp(argv[1], "driver") == 0 && backends[api]->has_library) {
         print_driver_folder(api);
         _exit(EXIT_SUCCESS);
