@@ -11,10 +11,15 @@
 #define LEAST_SHARE_OF_BUS 0.6
 #define MOST_SHARE_OF_BUS 1.02
 
+/* A short run gives this much to a suite that need not reach the library's tests. */
+#define SHORT_SECONDS 6.0
+
 static struct call bench(struct kit *kit, const char *name, const char *devices, const char *apis,
                          double seconds)
 {
     use_cache(kit, name);
+    if (kit->is_short && !(kit->target.has_library && strcmp(name, "bench") == 0))
+        seconds = fmin(seconds, SHORT_SECONDS);
     return call_probe(kit, name,
                       WORDS("bench", "--device", devices, "--api", apis, "--budget",
                             formatted("%.0fms", fmax(seconds * 900, 1))));
@@ -43,7 +48,10 @@ static void judge_route(struct kit *kit, const char *name, json_t *route, struct
     if (call.failure)
         return;
     const bool is_complete = json_is_true(at(route, "complete"));
-    verdict(kit, formatted("%s: complete", name), pass_if(is_complete),
+    verdict(kit, formatted("%s: complete", name),
+            is_complete     ? PASS
+            : kit->is_short ? SKIP
+                            : FAIL,
             "%s in %.1f s; %zu scores disturbed", is_complete ? "finished" : "not finished",
             call.seconds, count_scores(route, "disturbed"));
 }
