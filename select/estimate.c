@@ -81,8 +81,7 @@ static bool has_failed_in(const struct route *route, int precision)
 {
     FOR_EACH(score, route->scores, route->score_count)
         if (score_failed(score) && score->test.kernel == KERNEL_MATMUL && !score->test.library &&
-            score->test.precision == precision &&
-            !list_has("no_room,out_of_memory", score->failure.code))
+            score->test.precision == precision && !list_has(MEMORY_FAILURES, score->failure.code))
             return true;
     return false;
 }
@@ -167,11 +166,7 @@ static bool leave_out_misleading(struct estimate *estimate, const struct route *
 static bool add_read_past_cache(struct estimate *estimate, const struct device *device)
 {
     struct route *route = &estimate->route;
-    const struct score *largest = NULL;
-    FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == KERNEL_BANDWIDTH && !score_failed(score) &&
-            (!largest || score->test.shape[0] > largest->test.shape[0]))
-            largest = score;
+    const struct score *largest = route_largest_read(route);
     if (!largest || !(test_width(&largest->test) <= device->last_cache_bytes))
         return true;
     const double rate = attributes_peaks(device, route).memory_gbytes_per_s;
