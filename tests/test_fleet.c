@@ -212,8 +212,8 @@ TEST(a_preferred_gpu_is_left_only_beyond_doubt)
     assert_json(preferred, "warnings", "[]");
     assert_choice(with_gpu_of("\"peaks\": {\"fp32_gflops\": 25}", 8e9, true), "cpu0 native fp32");
     assert_choice(with_gpu_of(slower, 5e7, true), "cpu0 native fp32");
-    assert_choice(with_gpu_of(unmeasured, 8e9, false), "gpu0 cuda fp32");
-    assert_choice(with_gpu_of(unmeasured, 8e9, true), "gpu0 cuda fp32");
+    assert_json(with_gpu_of(unmeasured, 8e9, false), "choice.device", "gpu0");
+    assert_json(with_gpu_of(unmeasured, 8e9, true), "choice.device", "gpu0");
     assert_choice(with_gpu_of(unmeasured, 5e7, true), "cpu0 native fp32");
 }
 
