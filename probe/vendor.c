@@ -68,8 +68,11 @@ static void describe_alike(const struct vendor *vendor, int handle, struct devic
     device->kind = device->shares_host_memory ? KIND_IGPU : KIND_DGPU;
     device->compute_units = plausible_count(ask(vendor, ATTRIBUTE_UNITS, handle));
     device->max_mhz = plausible_count(ask(vendor, ATTRIBUTE_KHZ, handle) / 1000);
-    device->memory_mhz = plausible_count(ask(vendor, ATTRIBUTE_MEMORY_KHZ, handle) / 1000);
-    device->memory_bus_bits = plausible_count(ask(vendor, ATTRIBUTE_BUS_BITS, handle));
+    /* These outgrow any count of units: GDDR6X runs at 10501 MHz, and HBM has 5120 bits. */
+    const int memory_mhz = ask(vendor, ATTRIBUTE_MEMORY_KHZ, handle) / 1000;
+    const int bus_bits = ask(vendor, ATTRIBUTE_BUS_BITS, handle);
+    device->memory_mhz = memory_mhz ? memory_mhz : UNKNOWN;
+    device->memory_bus_bits = bus_bits ? bus_bits : UNKNOWN;
     device->last_cache_bytes = plausible_bytes(ask(vendor, ATTRIBUTE_L2_BYTES, handle));
     route->max_group_size = plausible_count(ask(vendor, ATTRIBUTE_GROUP_SIZE, handle));
     route->subgroup_size = plausible_count(ask(vendor, ATTRIBUTE_WAVE_SIZE, handle));
