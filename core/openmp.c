@@ -16,6 +16,7 @@
 #pragma weak dlopen
 #pragma weak dlsym
 #pragma weak dlclose
+__attribute__((weak)) int omp_get_num_procs(void);
 __attribute__((weak)) int omp_get_num_places(void);
 __attribute__((weak)) int omp_get_place_num_procs(int place);
 __attribute__((weak)) void omp_get_place_proc_ids(int place, int *cpus);
@@ -25,6 +26,7 @@ __attribute__((weak)) void kmp_set_defaults(const char *settings);
 enum { MAX_RUNTIMES = 8, NAME_BYTES = 512 };
 
 struct runtime {
+    int (*count_processors)(void);
     int (*count_places)(void);
     int (*count_cpus)(int place);
     void (*get_cpus)(int place, int *cpus);
@@ -64,8 +66,8 @@ static bool lazy_runtime_has_started(void)
 
 static void add_runtime(struct query *query, struct runtime runtime)
 {
-    if (runtime.count_places && runtime.count_cpus && runtime.get_cpus &&
-        (!runtime.starts_lazily || lazy_runtime_has_started()))
+    if (runtime.count_processors && runtime.count_places && runtime.count_cpus &&
+        runtime.get_cpus && (!runtime.starts_lazily || lazy_runtime_has_started()))
         query->runtimes[query->runtime_count++] = runtime;
 }
 
@@ -80,12 +82,14 @@ static int note_loaded_object(struct dl_phdr_info *object, size_t size, void *co
     return query->name_count == MAX_RUNTIMES;
 }
 
-/* A thread that is on no place was pinned by the application itself, and that stands. */
+/* A thread that is on no place was pinned by the application itself, and that stands. The places
+ * of GOMP_CPU_AFFINITY ignore taskset, so no more count than the process started with. */
 static void add_places(struct query *query, const struct runtime *runtime)
 {
     cpu_set_t all[LENGTH(query->pinned)] = {0};
     bool is_on_a_place = false;
-    for (int place = runtime->count_places() - 1; place >= 0; place--) {
+    const int places = runtime->count_places(), processors = runtime->count_processors();
+    for (int place = 0; place < places; place++) {
         cpu_set_t own[LENGTH(all)] = {0};
         const int count = runtime->count_cpus(place);
         if (count < 1 || count > MAX_CPUS)
@@ -94,7 +98,8 @@ static void add_places(struct query *query, const struct runtime *runtime)
         FOR_EACH(cpu, query->cpus, count)
             CPU_SET_S(*cpu, sizeof own, own);
         is_on_a_place |= CPU_EQUAL_S(sizeof own, own, query->pinned);
-        CPU_OR_S(sizeof all, all, all, own);
+        if (CPU_COUNT_S(sizeof all, all) < processors)
+            CPU_OR_S(sizeof all, all, all, own);
     }
     if (is_on_a_place)
         CPU_OR_S(sizeof all, query->widened, query->widened, all);
@@ -133,7 +138,8 @@ bool openmp_widen_affinity(cpu_set_t *affinity, size_t bytes)
     bytes = MIN(bytes, sizeof query->pinned);
     memcpy(query->pinned, affinity, bytes);
     memcpy(query->widened, affinity, bytes);
-    add_runtime(query, (struct runtime){.count_places = omp_get_num_places,
+    add_runtime(query, (struct runtime){.count_processors = omp_get_num_procs,
+                                        .count_places = omp_get_num_places,
                                         .count_cpus = omp_get_place_num_procs,
                                         .get_cpus = omp_get_place_proc_ids,
                                         .starts_lazily = kmp_set_defaults != NULL});
@@ -143,6 +149,7 @@ bool openmp_widen_affinity(cpu_set_t *affinity, size_t bytes)
         void *library = libraries[i] = dlopen(query->names[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library)
             add_runtime(query, (struct runtime){
+                                   .count_processors = dlsym(library, "omp_get_num_procs"),
                                    .count_places = dlsym(library, "omp_get_num_places"),
                                    .count_cpus = dlsym(library, "omp_get_place_num_procs"),
                                    .get_cpus = dlsym(library, "omp_get_place_proc_ids"),

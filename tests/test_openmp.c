@@ -116,6 +116,12 @@ TEST(gccs_runtime_costs_no_cpus_and_taskset_still_counts)
 {
     assert_pinning_is_undone(GNU, "OMP_PROC_BIND", "true");
     assert_pinning_is_undone(GNU, "OMP_PLACES", "threads");
+    cpu_set_t own;
+    const char *cpus = "";
+    sched_getaffinity(0, sizeof own, &own);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        cpus = CPU_ISSET(cpu, &own) ? formatted("%s %d", cpus, cpu) : cpus;
+    assert_pinning_is_undone(GNU, "GOMP_CPU_AFFINITY", cpus);
 }
 
 TEST(llvms_runtime_costs_no_cpus_and_taskset_still_counts)
