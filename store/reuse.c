@@ -68,6 +68,7 @@ void forget_other_libraries(struct accel_profile *stored, const struct tree *key
                     route->scores[kept++] = *score;
             route->score_count = kept;
             route->finished_parts &= ~(int)library_parts();
+            route->library[0] = '\0';
             route->complete = false;
             route_summarize(route);
         }
@@ -218,6 +219,8 @@ static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
         route->startup_ms = isnan(route->startup_ms) ? from->startup_ms : route->startup_ms;
         SET_TEXT(route->scores_from, "%s", twin_id(reuse->profile, stored, from->scores_from));
     }
+    if (wanted & library_parts() && !route->library[0])
+        SET_TEXT(route->library, "%s", from->library);
     struct host *host = &reuse->profile->host;
     if (route->score_count > count_before)
         host->measured_at = fmin(host->measured_at, stored->host.measured_at);

@@ -64,6 +64,7 @@ static struct accel_profile *measured_machine(double seconds)
         set_score(route, half, seconds + i);
         if (i != CPU)
             set_score(route, in_library, seconds + i);
+        SET_TEXT(route->library, "%s", i == CPU ? "" : "libcublas.so.12");
         route->finished_parts = ALL_PARTS;
         route->complete = true;
     }
@@ -131,11 +132,13 @@ TEST(each_key_drops_only_its_own_scores)
     assert_number(present->host.measured_at, MEASURED_AT);
     assert_int_equal(route_of(present, CPU)->best_threads, 4);
     assert_true(route_of(present, FIRST_CARD)->peaks.giga_ops[FP32] > 0);
+    assert_string_equal(route_of(present, FIRST_CARD)->library, "libcublas.so.12");
 
     keys.keys[ACCEL_API_CUDA].library++;
     assert_reused("2x1s, 2x2s partial, 2x3s partial");
     assert_int_equal(route_of(present, FIRST_CARD)->finished_parts,
                      ALL_PARTS & ~suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1));
+    assert_string_equal(route_of(present, FIRST_CARD)->library, "");
     keys.keys[ACCEL_API_NATIVE].settings++;
     assert_reused("none, 2x2s partial, 2x3s partial");
     keys.keys[ACCEL_API_CUDA].drivers[keys.keys[ACCEL_API_CUDA].driver_count++] = 7;
