@@ -10,9 +10,10 @@
 
 enum { CPU, FIRST_CARD, SECOND_CARD, MEASURED_AT = 1700000000 };
 
-static const struct test small = {KERNEL_MATMUL, FP32, {64, 64, 64}, UNKNOWN, false};
-static const struct test half = {KERNEL_MATMUL, FP16, {64, 64, 64}, UNKNOWN, false};
-static const struct test in_library = {KERNEL_MATMUL, FP32, {64, 64, 64}, UNKNOWN, true};
+#define MATMUL .kernel = KERNEL_MATMUL, .shape = {64, 64, 64}, .threads = UNKNOWN
+static const struct test small = {MATMUL, .precision = FP32};
+static const struct test half = {MATMUL, .precision = FP16};
+static const struct test in_library = {MATMUL, .precision = FP32, .library = true};
 
 static struct fingerprint keys;
 static struct accel_profile *present;

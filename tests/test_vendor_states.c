@@ -263,7 +263,9 @@ TEST(libraries_are_found_where_installers_put_them_and_watched)
         probe("select @resnet50 --device cpu --budget 300s");
         assert_json(probe("list --cached-only"), "devices.0.routes.0.complete", "true");
         shell("touch %s/lib/%s", root, *change);
-        assert_json(probe("list --cached-only"), "devices.0.routes.0.complete", "false");
+        /* Another cuBLAS or rocBLAS costs only its own scores. */
+        assert_json(probe("list --cached-only"), "devices.0.routes.0.complete",
+                    strstr(*change, "blas") ? "true" : "false");
     }
 }
 
