@@ -121,7 +121,9 @@ struct accel_options {
     const char *const *profile_paths;
     const char *cache_dir;
     const char *worker_path;
-    uint32_t budget_ms; /* total wall time; 3000 by default, 30000 to bench or refresh */
+    /* A limit on the total wall time. By default 3000, or 30000 to bench or refresh, and up to
+     * 20000 more while a CUDA or ROCm driver first starts and compiles. */
+    uint32_t budget_ms;
     int32_t cache_mode; /* enum accel_cache_mode */
     accel_progress_fn progress;
     void *progress_context;

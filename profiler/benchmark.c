@@ -15,7 +15,7 @@ struct run {
     const struct job *job;
     double first_fraction; /* of the whole call's progress */
     struct worker worker;
-    struct outcome outcome;
+    struct job_outcome outcome;
     double started, scored_at, open_seconds;
     struct accel_profile *answer; /* from the last record */
     struct reason fault;          /* that the worker gave before it died */
@@ -104,7 +104,7 @@ static bool should_give_way(const struct run *run)
 static void describe_ending(struct run *run)
 {
     const struct worker *worker = &run->worker;
-    struct outcome *outcome = &run->outcome;
+    struct job_outcome *outcome = &run->outcome;
     const bool lacks_memory =
         has_driver(run->job) && run->session->host_memory == HOST_MEMORY_SHORT;
     outcome->ending = worker->phase == WORKER_FINISHED      ? ENDING_ANSWERED

@@ -7,7 +7,7 @@
 
 /* Records the test as failed. A variant that crashed is struck off, so that the next worker tries
  * the others. Returns the stored score, or NULL when memory is short. */
-static const struct score *blame_test(const struct outcome *outcome, struct route *route)
+static const struct score *blame_test(const struct job_outcome *outcome, struct route *route)
 {
     struct score score = outcome->test;
     const struct score *before = route_find_score(route, &score.test);
@@ -23,19 +23,19 @@ static const struct score *blame_test(const struct outcome *outcome, struct rout
     return route_set_score(route, &score) ? route_find_score(route, &score.test) : NULL;
 }
 
-static bool is_in_library(const struct outcome *outcome)
+static bool is_in_library(const struct job_outcome *outcome)
 {
     return outcome->has_test && outcome->test.test.library;
 }
 
 /* A library that aborts or hangs costs only its own scores. */
-static enum next_step give_up_library(const struct outcome *outcome, struct route *route)
+static enum next_step give_up_library(const struct job_outcome *outcome, struct route *route)
 {
     route->finished_parts |= (int)suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
     return blame_test(outcome, route) ? NEXT_JOB : NEXT_NO_MEMORY;
 }
 
-static enum next_step after_death(const struct outcome *outcome, struct route *route)
+static enum next_step after_death(const struct job_outcome *outcome, struct route *route)
 {
     if (outcome->ending == ENDING_DIED && is_in_library(outcome))
         return give_up_library(outcome, route);
@@ -49,7 +49,7 @@ static enum next_step after_death(const struct outcome *outcome, struct route *r
     return NEXT_JOB;
 }
 
-static enum next_step after_timeout_on_cpu(const struct outcome *outcome,
+static enum next_step after_timeout_on_cpu(const struct job_outcome *outcome,
                                            const struct budget *budget, struct route *route,
                                            struct timeouts *timeouts)
 {
@@ -68,7 +68,7 @@ static enum next_step after_timeout_on_cpu(const struct outcome *outcome,
 
 /* No other test is risked, since each may freeze the desktop. The scores so far stay of use, if
  * they are enough to judge the route by. */
-static enum next_step after_hang_in_kernel(const struct outcome *outcome, struct route *route)
+static enum next_step after_hang_in_kernel(const struct job_outcome *outcome, struct route *route)
 {
     if (is_in_library(outcome))
         return give_up_library(outcome, route);
@@ -82,7 +82,7 @@ static enum next_step after_hang_in_kernel(const struct outcome *outcome, struct
     return NEXT_JOB;
 }
 
-static enum next_step after_timeout(const struct outcome *outcome, const struct budget *budget,
+static enum next_step after_timeout(const struct job_outcome *outcome, const struct budget *budget,
                                     struct route *route, struct timeouts *timeouts)
 {
     if (outcome->activity == ACTIVITY_TESTING && outcome->has_test &&
@@ -101,7 +101,7 @@ static enum next_step after_timeout(const struct outcome *outcome, const struct 
     return NEXT_JOB;
 }
 
-enum next_step outcome_apply(const struct outcome *outcome, const struct budget *budget,
+enum next_step outcome_apply(const struct job_outcome *outcome, const struct budget *budget,
                              struct route *route, struct timeouts *timeouts)
 {
     if ((outcome->scores || outcome->ending == ENDING_ANSWERED) &&

@@ -19,7 +19,7 @@ enum activity {
     ACTIVITY_TESTING,
 };
 
-struct outcome {
+struct job_outcome {
     enum ending ending;
     enum activity activity; /* when it ended */
     struct reason reason;   /* unless it answered */
@@ -37,7 +37,7 @@ enum next_step {
 };
 
 /* Updates the route. Adds its API to `timeouts` if something of it now waits for a retry. */
-enum next_step outcome_apply(const struct outcome *outcome, const struct budget *budget,
+enum next_step outcome_apply(const struct job_outcome *outcome, const struct budget *budget,
                              struct route *route, struct timeouts *timeouts);
 
 #endif

@@ -9,6 +9,7 @@
 #include <grp.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -375,10 +376,11 @@ static bool in_a_quarter_of_a_cpu(void)
 }
 
 /* A child of the group that we are in, by version 1 or 2. */
-static const char *new_cgroup(void)
+static const char *new_cgroup(const char *controller)
 {
-    const char *own = shell("sed -nE 's|^[0-9]+:(cpu(,cpuacct)?):|\\1|p; s|^0::||p' "
-                            "/proc/self/cgroup | head -n 1")
+    const char *own = shell("sed -nE 's|^[0-9]+:(%s(,cpuacct)?):|\\1|p; s|^0::||p' "
+                            "/proc/self/cgroup | head -n 1",
+                            controller)
                           .out;
     return formatted("/sys/fs/cgroup/%.*s/accel-probe-test-%d", (int)strcspn(own, "\n"), own,
                      getpid());
@@ -393,7 +395,7 @@ static int remove_cgroup(void **state)
 TEST(a_quarter_of_a_cpu_gets_one_thread_and_a_profile_of_its_own)
 {
     struct accel_options options = for_real();
-    mkdir(cgroup = new_cgroup(), 0755);
+    mkdir(cgroup = new_cgroup("cpu"), 0755);
     options.budget_ms = 0;
     assert_int_equal(call_after(in_a_quarter_of_a_cpu, options).threads, 1);
     options.budget_ms = 300000;
@@ -402,6 +404,67 @@ TEST(a_quarter_of_a_cpu_gets_one_thread_and_a_profile_of_its_own)
     options.cache_mode = ACCEL_CACHE_ONLY;
     assert_true(call_after(in_a_quarter_of_a_cpu, options).complete);
     assert_false(choose_now(options).complete);
+}
+
+static double spare_bytes;
+
+/* The caller is by far the largest process, so the kernel would pick it. */
+static bool with_little_memory_to_spare(void)
+{
+    const size_t held = 200 << 20;
+    const char *limit_text = formatted("%.0f", (double)held + spare_bytes);
+    if (!(write_setting("memory.max", limit_text) ||
+          write_setting("memory.limit_in_bytes", limit_text)) ||
+        !write_setting("cgroup.procs", "0"))
+        return false;
+    write_setting("memory.swap.max", "0");
+    write_setting("memory.swappiness", "0");
+    return mmap(NULL, held, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+                0) != MAP_FAILED;
+}
+
+/* No process may be killed by the kernel, since some cgroups then kill all of theirs. */
+TEST(a_caller_with_little_memory_to_spare_survives_every_start)
+{
+#ifdef __SANITIZE_ADDRESS__
+    print_message("ASan needs more memory\n");
+    skip();
+#endif
+    static const double spares[] = {20 * MIB, 150 * MIB};
+    mkdir(cgroup = new_cgroup("memory"), 0755);
+    FOR_EACH(spare, spares, LENGTH(spares)) {
+        struct accel_options options = for_real();
+        machine_of("{'pci': [['0000:01:00.0', '0300', '10de:2684', 'nvidia']], 'cuda': "
+                   "{'hoards_MiB': 400}}");
+        spare_bytes = *spare;
+        for (int start = 0; start < 2; start++) {
+            const struct accel_choice choice = call_after(with_little_memory_to_spare, options);
+            assert_true(choice.latency_ms > 0);
+            assert_contains(choice.message, "too little memory");
+            assert_int_equal(drivers_logged("load"), !start && spare > spares);
+        }
+    }
+    assert_contains(shell("cat %s/memory.oom_control %s/memory.events", cgroup, cgroup).out,
+                    "oom_kill 0\n");
+}
+
+static int note_adjustment(void *adjustment, double fraction, const char *activity)
+{
+    (void)activity;
+    const char *last = strrchr(text_trim(read_file(scratch("starts"), NULL)), '\n');
+    return fraction > 0 && os_read_text(adjustment, 8, "/proc/%s/oom_score_adj", last + 1);
+}
+
+TEST(a_worker_is_the_kernels_first_choice_when_memory_runs_out)
+{
+    char adjustment[8] = "";
+    struct accel_options options = cold_start("well");
+    setenv("REAL_WORKER", REAL_WORKER, true);
+    options.progress = note_adjustment;
+    options.progress_context = adjustment;
+    accel_choose("@resnet50", &options,
+                 &(struct accel_choice){.size = sizeof(struct accel_choice)});
+    assert_string_equal(adjustment, "1000");
 }
 
 static bool on_this_cpu(void)
@@ -470,4 +533,7 @@ RUN_TESTS(T(sixty_four_cold_starts_measure_once), T(a_caller_may_be_killed_at_an
           cmocka_unit_test_teardown(a_quarter_of_a_cpu_gets_one_thread_and_a_profile_of_its_own,
                                     remove_cgroup),
           T(timings_on_a_busy_machine_are_marked),
+          T(a_worker_is_the_kernels_first_choice_when_memory_runs_out),
+          cmocka_unit_test_teardown(a_caller_with_little_memory_to_spare_survives_every_start,
+                                    remove_cgroup),
           T(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on))

@@ -19,7 +19,7 @@ $(BUILD)/tests/replay-worker: $(BUILD)/obj/tests/stress/replay_worker.o $(CORE)
 
 # Only the test program needs TSan: the workers are other processes.
 check-stress: $(BUILD)/tests/test_callers
-	@STRESS=1 $(MAKE) --no-print-directory check-programs ONLY="allocations hardship"
+	@STRESS=1 $(MAKE) --no-print-directory check-programs ONLY="allocations hardship first_call"
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threaded CFLAGS='-O1 -g -fsanitize=thread' \
 		$(BUILD)/threaded/threads
 	@BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(BUILD)/threaded/threads 2>&1

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 json_t *script;
@@ -89,6 +90,12 @@ __attribute__((constructor)) static void load(void)
     log_line("load");
     has_company = getenv("FAKE_DRIVER_LOADED");
     setenv("FAKE_DRIVER_LOADED", "1", true);
+    for (uint64_t taken = 0; taken < number_in(script, "hoards_MiB"); taken++) {
+        if (mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+                 -1, 0) == MAP_FAILED)
+            abort();
+        os_sleep(0.005);
+    }
     os_sleep(json_number_value(json_object_get(script, "start_seconds")));
     fault_at("load", "");
 }

@@ -3,6 +3,7 @@
  *   devices         each API's facts, under that API's own names
  *   gflops          how fast it computes; fp16 takes half the time and int8 a quarter
  *   start_seconds   how long it takes to load
+ *   hoards_MiB      how much of the host's memory it takes meanwhile
  *   build_seconds   how long OpenCL's first program takes to build
  *   delays          seconds that it takes each time, by the places of `at`
  *   fault           crash, hang, exit, chatter, wrong, out_of_memory, lost or error
