@@ -2,6 +2,7 @@
  * Given a Python that has PyTorch, it tries that step instead. Verdicts that depend on the speed of
  * this machine are not asserted. With SHOW_TABLES set, it prints what the kit prints.
  */
+#include "core/os.h"
 #include "core/text.h"
 #include "tests/support/machine.h"
 
@@ -129,11 +130,14 @@ TEST(on_a_fake_cuda_card_every_step_runs_and_nothing_names_the_machine)
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     const char *user = getpwuid(getuid())->pw_name;
+    const char *tenants = scratch("tenants");
+    assert_true(os_make_folders(tenants));
     machine_of(
-        "{'cuda': {'gflops': 50000, 'devices': [{'uuid': 171, 'name': 'Card %s %s GPU-" UUID_START
-        " %s'}]}, "
-        "'blas': {'gflops': 50000}}",
-        host, user, scratch("home"));
+        "{'cuda': {'gflops': 50000, 'tenants': '%s', 'devices': [{'uuid': 171, 'name': 'Card %s %s "
+        "GPU-" UUID_START
+        " %s'}]}, 'blas': {'gflops': 50000}, 'libraries': {'lib/libnvidia-ml.so.1': {'fake': "
+        "'nvml', 'tenants': '%s', 'devices': [{'address': '0000:01:00.0', 'free_MiB': 6144}]}}}",
+        tenants, host, user, scratch("home"), tenants);
     assert_contains(listed("uuid"), UUID_START);
     use_python(stand_in_for_pytorch);
     const struct run run = run_kit("");
@@ -142,19 +146,23 @@ TEST(on_a_fake_cuda_card_every_step_runs_and_nothing_names_the_machine)
     expect(run, "cold-llama: choice", "pass", "gpu0 by cuda");
     expect(run, "cold-llama: second call", "pass,fail", "gpu0 by cuda");
     expect(run, "bench: results", "pass", "0 failures");
+    expect(run, "bench: bandwidth", "pass,fail", "of the bus's 448");
     expect(run, "bench: library", "pass", "by the library");
     expect(run, "no-library: results", "pass", "0 failures");
     expect(run, "no-library: hidden", "pass", "0 scores");
     expect(run, "kernels fp32: results", "pass", "agree");
     expect(run, "kernels int8: results", "pass", "agree");
     expect(run, "kernels fp16: speed", "pass,fail", "of the library at 512x512x512");
-    expect(run, "full card: warm call", "pass,fail", "left");
+    expect(run, "full card: warm call", "pass", "384 MiB left");
+    expect(run, "full card: cold call", "pass", "384 MiB left");
     expect(run, "full card: chosen again", "pass", "gpu0");
-    expect(run, "busy card: marked", "pass,fail", "scores are marked");
+    expect(run, "busy card: marked", "pass", "scores are marked");
+    expect(run, "busy card: redone", "pass", "still marked");
     expect(run, "pytorch: its library", "pass", "by cuBLAS");
     expect(run, "pytorch @resnet50 fp16 batch 16", "fail", ", predicted ");
     expect(run, "pytorch @bert-base fp16 batch 1", "fail", "description of the model");
     expect(run, "pytorch llama fp16 batch 8", "skip", "out of memory");
+    assert_contains(run.outcome.out, ", in tf32 ");
     assert_no_misuse();
     assert_replays(run, "bench", "gpu0");
     assert_replays(run, "no-library", "gpu0");

@@ -20,6 +20,8 @@ static struct call bench(struct kit *kit, const char *name, const char *devices,
     use_cache(kit, name);
     if (kit->is_short && !(kit->target.has_library && strcmp(name, "bench") == 0))
         seconds = fmin(seconds, SHORT_SECONDS);
+    let_card_settle(kit);
+    seconds = fmin(seconds, seconds_left(kit));
     return call_probe(kit, name,
                       WORDS("bench", "--device", devices, "--api", apis, "--budget",
                             formatted("%.0fms", fmax(seconds * 900, 1))));
@@ -140,8 +142,7 @@ static void bench_without_library(struct kit *kit, double seconds)
     }
     before = formatted("%s", before ? before : "");
     setenv(variable, folder, true);
-    const struct call call =
-        bench(kit, "no-library", kit->target.id, kit->target.api, fmin(seconds, seconds_left(kit)));
+    const struct call call = bench(kit, "no-library", kit->target.id, kit->target.api, seconds);
     if (before[0])
         setenv(variable, before, true);
     else

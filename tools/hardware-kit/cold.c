@@ -18,6 +18,7 @@ static struct call first_call(struct kit *kit, const char *name, const char *con
 {
     use_cache(kit, name);
     use_driver_cache(kit, name);
+    let_card_settle(kit);
     const struct call call = call_probe(kit, name, words);
     const bool is_too_large =
         !kit->target.is_discrete && has_text(call.json, "error.code", "no_candidate");
@@ -30,14 +31,20 @@ static struct call first_call(struct kit *kit, const char *name, const char *con
     return call;
 }
 
-static json_t *all_scores(json_t *profile)
+/* Names the routes whose scores differ between two listings of the same devices. */
+static struct label timed_between(json_t *before, json_t *after)
 {
-    json_t *scores = json_array(), *device, *route;
+    struct label routes = {""};
+    json_t *device, *route;
     size_t i, j;
-    json_array_foreach(at(profile, "devices"), i, device)
-        json_array_foreach(at(device, "routes"), j, route)
-            json_array_extend(scores, at(route, "scores"));
-    return scores;
+    json_array_foreach(at(after, "devices"), i, device) {
+        json_array_foreach(at(device, "routes"), j, route) {
+            json_t *earlier = at(before, formatted("devices.%zu.routes.%zu.scores", i, j));
+            if (at(route, "scores.0") && !json_equal(earlier, at(route, "scores")))
+                ADD_TEXT(routes.text, " %s/%s", text_at(device, "id"), text_at(route, "api"));
+        }
+    }
+    return routes;
 }
 
 static void call_twice(struct kit *kit, const char *name, const char *const *words)
@@ -53,13 +60,13 @@ static void call_twice(struct kit *kit, const char *name, const char *const *wor
     record_profile(kit, name, before);
     const struct call second = call_probe(kit, check, words);
     const struct call after = call_probe(kit, "scores after", peek);
-    const bool is_same = json_equal(all_scores(before), all_scores(after.json));
-    verdict(kit, check, pass_if(is_sound(kit, second) && !after.failure && is_same), "%s; %s in %s",
-            show_choice(second),
-            after.failure ? after.failure
-            : is_same     ? "timed nothing"
-                          : "timed again",
-            show_duration(second.seconds * 1000).text);
+    const struct label timed = timed_between(before, after.json);
+    if (after.failure)
+        verdict(kit, check, FAIL, "the cache could not be read: %s", after.failure);
+    else
+        verdict(kit, check, pass_if(is_sound(kit, second) && !timed.text[0]), "%s; timed%s in %s",
+                show_choice(second), timed.text[0] ? timed.text : " nothing",
+                show_duration(second.seconds * 1000).text);
 }
 
 void step_cold(struct kit *kit)

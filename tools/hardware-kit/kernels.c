@@ -20,7 +20,11 @@ static struct row row_from(json_t *lines, size_t *index)
         const double rate = number_at(line, "giga_ops");
         if (isnan(rate))
             continue;
-        ADD_TEXT(row.text, "%s%s %.0f", row.text[0] ? ", " : "", text_at(line, "variant"), rate);
+        const bool is_tf32 = has_text(line, "precision", "tf32");
+        ADD_TEXT(row.text, "%s%s %.0f", row.text[0] ? ", " : "",
+                 is_tf32 ? "in tf32" : text_at(line, "variant"), rate);
+        if (is_tf32)
+            continue;
         if (json_is_true(at(line, "library"))) {
             row.library = rate;
         } else if (rate > row.ours) {

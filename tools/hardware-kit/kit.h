@@ -53,6 +53,8 @@ bool choose_target(struct kit *kit, const char *id, const char *api);
 /* The target's route in a profile, or NULL. */
 json_t *target_route(const struct kit *kit, json_t *profile);
 bool is_on_target(const struct kit *kit, json_t *candidate);
+/* Waits until the card's load shows, or no longer shows, in what its driver reports. */
+void let_card_settle(const struct kit *kit);
 /* How many scores of the route have this flag set, such as "library". */
 size_t count_scores(json_t *route, const char *flag);
 

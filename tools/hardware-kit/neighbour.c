@@ -46,6 +46,7 @@ static struct neighbour invite(struct kit *kit, const char *job, const char *che
 /* The other cards are left out, so that the answer shows what is known of this one. */
 static struct call select_llama(struct kit *kit, const char *name)
 {
+    let_card_settle(kit);
     return call_probe(kit, name,
                       WORDS("select", "@llama3-8b", "--weights", "q4_k_m", "--prefer-gpu",
                             "--device", formatted("cpu,%s", kit->target.id)));
@@ -102,6 +103,7 @@ static void try_full_card(struct kit *kit)
 
 static json_t *time_card(struct kit *kit, const char *name)
 {
+    let_card_settle(kit);
     call_probe(kit, name,
                WORDS("select", "@resnet50", "--device", kit->target.id, "--api", kit->target.api));
     json_t *profile =
@@ -134,8 +136,7 @@ static void try_busy_card(struct kit *kit)
         verdict(kit, "busy card: redone", SKIP, "too few scores were marked");
         return;
     }
-    /* Drivers report a card's load as a mean over about the last second. */
-    os_sleep(fmin(2, seconds_left(kit)));
+
     route = time_card(kit, "after-busy-card");
     const size_t left = count_scores(route, "disturbed");
     verdict(kit, "busy card: redone", pass_if(at(route, "scores.0") && left * 2 < marked),

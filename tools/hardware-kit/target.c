@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* Drivers report a card's load as a mean over up to a second. */
+#define SETTLING_SECONDS 1.5
+
 static const char *const apis_by_preference[] = {"cuda", "rocm", "vulkan", "opencl", "native"};
 
 static json_t *route_of(json_t *device, const char *api)
@@ -28,6 +31,12 @@ json_t *target_route(const struct kit *kit, json_t *profile)
 bool is_on_target(const struct kit *kit, json_t *candidate)
 {
     return has_text(candidate, "device", kit->target.id);
+}
+
+void let_card_settle(const struct kit *kit)
+{
+    if (kit->target.is_gpu && !kit->is_short)
+        os_sleep(fmin(SETTLING_SECONDS, seconds_left(kit)));
 }
 
 size_t count_scores(json_t *route, const char *flag)

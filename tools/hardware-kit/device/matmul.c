@@ -79,7 +79,7 @@ static struct rate *rate_of(struct comparison *comparison, const char *variant)
 
 static json_t *line_for(const struct test *test, const char *variant)
 {
-    return json_pack("{sssssssbsb}", "precision", precision_words[test->precision], "shape",
+    return json_pack("{sssssssbsb}", "precision", test_precision_word(test), "shape",
                      show_test_shape(test).text, "variant", variant, "library", test->library,
                      "cube", test->shape[0] == test->shape[2]);
 }
@@ -142,6 +142,12 @@ static void compare_at(struct comparison *comparison, struct test test)
     time_all(comparison, &test);
     test.library = comparison->card->backend->has_library;
     if (test.library)
+        time_all(comparison, &test);
+    const struct route *route = comparison->card->gpu->route;
+    /* cuBLAS has TF32 on the GPUs that have bf16. We have no kernel for it. */
+    test.tf32 =
+        test.precision == FP32 && route->api == ACCEL_API_CUDA && list_has(route->features, "bf16");
+    if (test.tf32)
         time_all(comparison, &test);
 }
 
