@@ -26,6 +26,8 @@ enum {
 #define RATE_STEP 1.15
 /* A run that is shorter than this many launches says more about latency than about a rate. */
 #define LAUNCHES_IN_A_FULL_RUN 8
+/* A device that needs this long for one of these sizes is small enough to be filled by it. */
+#define SURELY_FULL_SECONDS 0.001
 
 /* The first rows are enough for a rough answer; the rest fill in the curves. */
 const struct row rows[] = {
@@ -140,8 +142,9 @@ static bool is_wide(const struct route *route)
 static bool has_filled_device(const struct route *route, const struct test *test)
 {
     const struct score *last = next_smaller(route, test, test_width(test));
-    return !last || (last->seconds > launch_seconds(route) * LAUNCHES_IN_A_FULL_RUN &&
-                     rate_gain(route, last) < RATE_STEP);
+    return !last || last->seconds > SURELY_FULL_SECONDS ||
+           (last->seconds > launch_seconds(route) * LAUNCHES_IN_A_FULL_RUN &&
+            rate_gain(route, last) < RATE_STEP);
 }
 
 /* Vulkan reports no cache, and HIP and OpenCL leave AMD's Infinity Cache out. */
