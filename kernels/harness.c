@@ -12,7 +12,7 @@ enum { MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64, WAITS_IN_A_SAMPLE 
 /* No clock says who else used a GPU, but a median this far above the best sample does. */
 #define QUIET_SCATTER 2.0
 
-#define LONGEST_WARM_UP_SECONDS 1.0
+#define LONGEST_WARM_UP_SECONDS 0.6
 #define WARM_UP_SHARE 0.25
 /* A smaller gain cannot be told from noise. */
 #define CLOCK_STEP 1.05

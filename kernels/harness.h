@@ -23,7 +23,7 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
 double harness_time_run(const struct harness *harness, int repeats);
 void harness_time(const struct harness *harness, double wait_seconds, struct score *score);
 /* Runs it until the clock has stopped rising: until it has got no faster for `steady_seconds`, or
- * is `enough_gain` times as fast as at first. That takes at most a second, and a quarter of the
+ * is `enough_gain` times as fast as at first. That takes at most 0.6 s, and a quarter of the
  * time that is left. Returns how many times as fast it has become. */
 double harness_settle(const struct harness *harness, double steady_seconds, double enough_gain);
 

@@ -13,7 +13,9 @@ enum {
 };
 
 #define TIMES_THE_CACHE 4
-#define LARGEST_TEST_BYTES (8 * GIB)
+#define LARGEST_TEST_BYTES (4 * GIB)
+/* Filling a second set this large is left to `bench`. The reads bound the rate meanwhile. */
+#define LARGEST_QUICK_ELEMENTWISE_BYTES (512 * MIB)
 /* A test past the cache is worth this many times the usual limit on a run's time. A few cores of a
  * large CPU exceed even that, but they read their cache hardly faster than their memory. */
 #define PATIENCE_PAST_CACHE 3
@@ -243,6 +245,8 @@ bool row_fits(const struct row *row, const struct device *device, const struct r
         return true;
     case PAST_CACHE:
         return size_past_cache(device, route, test) &&
+               (test->kernel != KERNEL_ELEMENTWISE || limits->is_thorough ||
+                test_width(test) * ELEMENTWISE_BYTES <= LARGEST_QUICK_ELEMENTWISE_BYTES) &&
                is_affordable_past_cache(route, limits, test);
     case PAST_UNKNOWN_CACHE:
         return may_be_in_hidden_cache(device, route, test) &&

@@ -14,6 +14,8 @@ static const struct effort {
     double slice_seconds, longest_run_seconds;
 } quick = {0.004, 0.005}, thorough = {0.06, 0.1};
 
+/* One thread fills fresh pages about this fast. */
+#define PREPARED_BYTES_PER_SECOND 3e9
 /* A CPU's governor answers a load within this time. */
 #define CPU_GOVERNOR_SECONDS 0.02
 
@@ -133,11 +135,21 @@ static void check_watch(struct progress *progress)
         mark_scores(progress, watch_finds_neighbour(&progress->watch, &progress->race));
 }
 
+/* The largest tests take long to set up, and one that the deadline cuts short would be blamed. */
+static bool has_time_to_prepare(const struct survey *survey, const struct test *test)
+{
+    const struct problem outline = problem_outline(test);
+    const size_t bytes = buffer_bytes(&outline.input) + buffer_bytes(&outline.weights) +
+                         buffer_bytes(&outline.output);
+    return bytes < 2 * (size_t)LARGE_READ_BYTES ||
+           survey->now() + (double)bytes / PREPARED_BYTES_PER_SECOND < survey->deadline;
+}
+
 static bool measure(struct progress *progress, const struct test *test, struct score *score)
 {
     const struct survey *survey = progress->survey;
     progress->out_of_time |= !progress->first_rows && survey->now() >= survey->deadline;
-    if (progress->out_of_time) {
+    if (progress->out_of_time || !has_time_to_prepare(survey, test)) {
         progress->unfinished_parts |= test_part(test);
         return false;
     }
@@ -240,8 +252,10 @@ static bool is_wanted(const struct progress *progress, const struct row *row, st
         route->precisions[test->precision] == SUPPORT_ABSENT ||
         (test_crosses_bus(test) && !survey->backend->driven))
         return false;
+    /* A library's parts are also finished when it has crashed or hung. */
     if (test->library &&
-        (test->kernel != KERNEL_MATMUL || !(progress->library_precisions & BIT(test->precision)) ||
+        (test->kernel != KERNEL_MATMUL || test_part(test) & (unsigned)route->finished_parts ||
+         !(progress->library_precisions & BIT(test->precision)) ||
          (test->tf32 && !has_tf32(route)) ||
          route_has_library_failure(route, "device_lost,broken_library")))
         return false;

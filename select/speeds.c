@@ -96,8 +96,10 @@ static void extend_streams(struct speeds *speeds, int precision, const struct cu
     const struct curve *fp32 = &speeds->by_precision[FP32].elementwise;
     const double bytes = precision_bytes[precision];
     const bool has_grown = curve_widest(fp32) > curve_widest(&own->convert);
-    /* A few threads can write and read together faster than they can only read. */
-    if (on_cpu && (precision == FP32 || !has_grown))
+    /* A few threads can write and read together faster than they can only read. So on a CPU, the
+     * reads are a bound only where a large cache has made them grow. */
+    const bool has_large_cache = curve_widest(bandwidth) > 2.0 * LARGE_READ_BYTES;
+    if (on_cpu && !has_large_cache && (precision == FP32 || !has_grown))
         return;
     struct curve floor = precision != FP32 && fp32->count
                              ? curve_scaled(*fp32, 4 / bytes, 1)

@@ -8,6 +8,7 @@ static struct fake {
     double time, busy, busy_share;
     int threads_when_crowd_left; /* while 0, more threads are no faster */
     double steps_per_second[17]; /* by thread count */
+    double slow_until;           /* the clock rises from a third until then */
     int wrong_precision, runs, scores;
     bool needs_seven_bits, has_result, has_older_code;
     struct problem problem;
@@ -60,6 +61,7 @@ static void fake_run(void *session, int repeats)
     double seconds = repeats * (1e-6 + test_width(test) * test_depth(test) /
                                            fake.steps_per_second[test->threads]);
     seconds *= fake.threads_when_crowd_left ? 1 : test->threads * 2;
+    seconds *= fake.time < fake.slow_until ? 3 - 2 * fake.time / fake.slow_until : 1;
     seconds *= ++fake.runs % 5 ? 1 : 3; /* an outlier now and then */
     fake.time += seconds;
     fake.busy += seconds * fake.busy_share;
@@ -94,7 +96,7 @@ static struct device *fake_begin(double steps_per_second)
     assert_int_equal(native_backend.find(fake.profile, NULL), ACCEL_OK);
     struct device *cpu = fake.profile->devices;
     cpu->threads = 1;
-    cpu->cpu.quota_cpus = NAN;
+    cpu->cpu.quota_cpus = cpu->last_cache_bytes = NAN;
     return cpu;
 }
 
@@ -272,7 +274,45 @@ TEST(a_test_that_does_not_fit_in_memory_is_a_failure)
     assert_string_equal(score->failure.code, "no_room");
 }
 
-RUN_TESTS(T(wrong_code_gives_way_to_an_older_instruction_set),
+TEST(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memory)
+{
+    struct device *cpu = fake_begin(1e11);
+    cpu->available_bytes = 44 * MIB;
+    cpu->last_cache_bytes = 32 * MIB;
+    const struct route *route = survey(cpu, 30);
+    assert_true(route_has_failure(route, "no_room") && route_largest_read(route));
+    assert_true(isnan(route->peaks.memory_gbytes_per_s));
+}
+
+TEST(tests_grow_to_four_times_a_large_cache)
+{
+    struct device *cpu = fake_begin(1e11);
+    cpu->available_bytes = 2 * GIB;
+    cpu->last_cache_bytes = 80 * MIB;
+    memset(cpu->routes->precisions + FP16, 0, 3 * sizeof *cpu->routes->precisions);
+    const struct route *route = survey(cpu, 30);
+    assert_int_equal(route_largest_read(route)->test.shape[0], 320 << 20);
+    double widest = 0;
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_ELEMENTWISE && !score_failed(score))
+            widest = fmax(widest, test_width(&score->test));
+    assert_true(widest * 3 * sizeof(float) >= 320 * MIB);
+}
+
+TEST(a_rising_clock_is_waited_for)
+{
+    struct device *cpu = fake_begin(2e9);
+    fake.slow_until = 0.15;
+    memset(cpu->routes->precisions + FP16, 0, 3 * sizeof *cpu->routes->precisions);
+    cpu->routes->best_threads = 1;
+    const struct score *first = route_find_score(
+        survey(cpu, 30), &(struct test){KERNEL_MATMUL, FP32, {64, 64, 64}, .threads = 1});
+    assert_near(first->seconds, 1e-6 + 64 * 64 * 64 / 2e9, 0.05);
+}
+
+RUN_TESTS(T(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memory),
+          T(tests_grow_to_four_times_a_large_cache), T(a_rising_clock_is_waited_for),
+          T(wrong_code_gives_way_to_an_older_instruction_set),
           T(a_score_is_the_median_and_ignores_outliers),
           T(a_wrong_result_gives_a_reason_and_no_time),
           T(saturating_int8_is_timed_with_seven_bits_and_marked),
