@@ -213,7 +213,7 @@ static void run_job(struct probe_session *session, const struct job *job, bool t
         note_start_time(&run);
         accel_profile_free(run.answer);
         /* A driver that failed may have left its process unusable. */
-        if (route->state == STATE_READY)
+        if (route->state == STATE_READY && !route_has_library_failure(route, "device_lost"))
             session_keep_worker(session, &run.worker);
         worker_stop(&run.worker);
         next = outcome_apply(&run.outcome, &session->budget, route, &session->timeouts);

@@ -10,7 +10,7 @@ enum { TF32 = PRECISION_COUNT };
 
 struct card {
     const char *name;
-    int units;
+    double units;
     double fp32_tflops;
     double matrix_tflops; /* in fp16 on matrix units, with twice that in int8; or 0 without any */
     double cache_mib, cache_gbytes_per_s, memory_gbytes_per_s, memory_gib, bus_gbytes_per_s;
