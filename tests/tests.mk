@@ -88,7 +88,7 @@ check-browser: all $(VENV)/browser.installed
 check-full:
 	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-contract \
 			check-packages check-python check-kit check-browser check-stress check-real check-python-real \
-			check-kit-pytorch; do \
+			check-kit-pytorch hardware-kit-old-glibc; do \
 		$(MAKE) $$target INTEL=$(IS_X86) WHOLE=1 || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))

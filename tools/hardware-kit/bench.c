@@ -195,7 +195,7 @@ void step_bench(struct kit *kit)
         bench_without_library(kit, seconds_left(kit) * 0.7);
     } else {
         verdict(kit, "bench: library", SKIP, "%s",
-                kit->target.has_library ? "no cuBLAS or rocBLAS was timed, so bench ran without"
+                kit->target.has_library ? "no cuBLAS or rocBLAS was timed"
                                         : "only CUDA and ROCm have one");
     }
     bench_other_routes(kit);

@@ -1,10 +1,11 @@
 # make hardware-kit: one archive that tries accel-probe on a real GPU. See docs/hardware.md.
 # make check-kit: that archive on the CPU and on fake drivers. make check-kit-pytorch: its real models.
 
-.PHONY: hardware-kit check-kit check-kit-pytorch
+.PHONY: hardware-kit hardware-kit-old-glibc check-kit check-kit-pytorch
 
 KIT := $(BUILD)/accel-probe-kit.tar.gz
 KIT_PROGRAMS := $(addprefix $(NATIVE)/,accel-probe accel-probe-worker) $(addprefix $(BUILD)/kit/,kit kit-device)
+JANSSON_LIBRARY = $(call package_flags,--variable=libdir jansson)/libjansson.so.4
 TYPED += tools/hardware-kit/torch_models.py
 SCRIPTS += tools/hardware-kit/pack tools/hardware-kit/run
 
@@ -20,9 +21,18 @@ $(BUILD)/kit/kit-device: $(call objects,tools/hardware-kit/device probe/without)
 
 $(KIT): $(KIT_PROGRAMS) $(addprefix tools/hardware-kit/,pack run README.in torch_models.py) LICENSE
 	$QJANSSON_PREFIX=$(call package_flags,--variable=prefix jansson) tools/hardware-kit/pack $(VERSION) \
-		$(call package_flags,--variable=libdir jansson)/libjansson.so.4 $@ $(KIT_PROGRAMS)
+		$(JANSSON_LIBRARY) $@ $(KIT_PROGRAMS)
 
 hardware-kit: $(KIT)
+
+# The same for distributions as old as RHEL 8, built against conda-forge's copy of their glibc.
+CONDA_PACKAGES_sysroot := 'sysroot_linux-$(if $(IS_X86),64,aarch64)=2.28'
+SYSROOT = $(abspath $(CONDA))/sysroot/$(if $(IS_X86),x86_64,aarch64)-conda-linux-gnu/sysroot
+hardware-kit-old-glibc: all $(CONDA)/sysroot.installed
+	+@$(MAKE) --no-print-directory hardware-kit BUILD=$(BUILD)/old-glibc GENERATED=$(GENERATED) \
+		CPPFLAGS='--sysroot=$(SYSROOT) -idirafter /usr/include' \
+		LDFLAGS='--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64' \
+		WITHOUT='hwloc libpci' LIBRARY_LIBS='$(JANSSON_LIBRARY) -lm'
 
 $(BUILD)/tests/try-kit: $(BUILD)/obj/tests/kit/try_kit.o $(call objects,tests/support) \
 		$(LIBRARY) $(DEVICES) $(CORE)

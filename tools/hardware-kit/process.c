@@ -115,7 +115,9 @@ static void stop(struct process *process)
     }
     process->pid = 0;
     process->seconds = os_now() - process->started;
-    process->ending = process->status == 0 ? "ended when asked" : "was stopped at its deadline";
+    process->ending = process->status == 0 ? "ended when asked"
+                      : interrupted        ? "was interrupted"
+                                           : "was stopped at its deadline";
 }
 
 static char *read_output(const char *path)

@@ -66,7 +66,7 @@ static void judge_timing(struct kit *kit, const char *check, json_t *line, bool 
     const char *rates =
         !at(line, "generate_tokens_per_s")
             ? ""
-            : formatted("; %.0f tokens/s for %.0f", number_at(line, "generate_tokens_per_s"),
+            : formatted("; %.0f tokens/s, predicted %.0f", number_at(line, "generate_tokens_per_s"),
                         number_at(choice, "generate_tokens_per_s"));
     json_object_set_new(line, "predicted_ms", json_real(predicted));
     verdict(kit, check,

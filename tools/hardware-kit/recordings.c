@@ -19,7 +19,7 @@ void verdict(struct kit *kit, const char *check, enum outcome outcome, const cha
     text_vset(figure, sizeof figure, format, arguments);
     va_end(arguments);
     text_trim(figure);
-    if (strstr(figure, NO_TIME))
+    if (strstr(figure, NO_TIME) || (interrupted && outcome == FAIL))
         outcome = SKIP;
     printf(ROW, outcome_words[outcome], check, anonymize_text(figure));
     fflush(stdout);
