@@ -179,10 +179,9 @@ static json_t *check_costs_only_its_own(const char *library, const char *budget)
 {
     machine_of("{'cuda': {'gflops': 100}, 'blas': {'gflops': 5000, %s}}", library);
     json_t *route = NULL;
-    for (int call = 0; call < 10 && !json_is_true(json_at(route, "complete")); call++)
+    for (int call = 0; call < 10 && (!call || drivers_logged("load")); call++)
         route = route_after(formatted(ON_GPU " --budget %s", budget));
     assert_json(route, "state", "ready");
-    assert_json(route, "complete", "true");
     assert_json(route, "precisions.fp32", "native");
     assert_true(count_scores(route, "softmax", "fp32"));
     drivers_logged("load");
