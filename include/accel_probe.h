@@ -57,7 +57,7 @@ enum accel_conversion {
 
 enum accel_basis {
     ACCEL_BASIS_NONE,      /* there is no figure */
-    ACCEL_BASIS_ESTIMATED, /* from peak figures, or from weights without their graph */
+    ACCEL_BASIS_ESTIMATED, /* from peaks, a device's attributes, or weights without a graph */
     ACCEL_BASIS_PREDICTED, /* from kernel scores and the model's graph */
     ACCEL_BASIS_MEASURED,  /* the model itself ran */
 };

@@ -52,6 +52,23 @@ static bool has_shared_route(const struct profiler *profiler)
     return false;
 }
 
+static bool has_failed_route(const struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route_is_listed(route) && route_has_failed(route))
+                return true;
+    return false;
+}
+
+static bool has_route_without_scores(const struct profiler *profiler)
+{
+    FOR_EACH_FILTERED(device, route, profiler->profile, &profiler->session.filter)
+    if (route->state == STATE_READY && !route->score_count)
+        return true;
+    return false;
+}
+
 static void plan_retries(struct profiler *profiler)
 {
     struct probe_session *session = &profiler->session;
@@ -87,6 +104,10 @@ static bool consult_cache(struct profiler *profiler, bool may_retry)
         return true;
     session->budget.graced_apis = profiler->graced_apis & ~(unsigned)profile->history.graced_apis;
     profiler->apis_to_list &= ~profile_apis(profile);
+    /* It may have been benchmarked since, by a process with another fingerprint. */
+    if (benchmarks(profiler) && has_route_without_scores(profiler) &&
+        !session_needs(session, cache_reuse_scores(&session->cache, profile)))
+        return false;
     if (may_retry)
         plan_retries(profiler);
     return profiler->apis_to_list || plan_has_work(&profiler->planner, profile, ~0U);
@@ -134,15 +155,6 @@ static bool ensure_cpu(struct accel_profile *profile, const struct allowance *al
         route->reason = native->reason;
     }
     return true;
-}
-
-static bool has_failed_route(const struct accel_profile *profile)
-{
-    FOR_EACH(device, profile->devices, profile->device_count)
-        FOR_EACH(route, device->routes, device->route_count)
-            if (route_is_listed(route) && route_has_failed(route))
-                return true;
-    return false;
 }
 
 /* Lists the devices into a new profile, which keeps what it can of the earlier one's results.

@@ -45,7 +45,9 @@ bool score_row_at(const struct route *route, const struct score *score, struct s
 {
     struct test test = score->test;
     *row = (struct score_row){
-        .kernel = test.library ? library_row_title(route) : kernel_words[test.kernel],
+        .kernel = test.tf32      ? "cuBLAS in TF32"
+                  : test.library ? library_row_title(route)
+                                 : kernel_words[test.kernel],
         .unit = unit_of(&test),
         .shape = show_test_shape(&test),
         .threads = test.threads > 0 ? show_count(test.threads) : (struct label){""},

@@ -192,7 +192,8 @@ static int fullness_of(const struct accel_profile *profile, const struct device 
     double lacking = 0;
     FOR_EACH(other, profile->devices, profile->device_count)
         if (other->kind == device->kind && strcmp(other->name, device->name) == 0 &&
-            device_is_reached(other))
+            device_is_reached(other) &&
+            isnan(other->available_bytes) == isnan(device->available_bytes))
             lacking = fmax(lacking, free_bytes(other) - free_bytes(device));
     return (int)fmin(lacking / step, 1000);
 }

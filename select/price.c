@@ -140,6 +140,12 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
              "other programs were busy while %s was timed, so it may be faster; --refresh times it "
              "again",
              candidate->device);
+    if (route_lacks_library(appraisal->route) && !scenario->behaviour->takes_fastest &&
+        scenario->behaviour->library_precisions & BIT(candidate->precision))
+        note(&appraisal->ranking->warnings, "library_not_found",
+             "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "
+             "environment, or name the library's folder in ACCEL_PROBE_LIBRARY_PATH",
+             candidate->api == ACCEL_API_CUDA ? "cuBLAS" : "rocBLAS", candidate->device);
     if (appraisal->speeds.assumed_bandwidth || appraisal->estimate.assumes_memory)
         note(&appraisal->ranking->assumptions, "assumed_bandwidth",
              "a usual memory bandwidth for %s", candidate->device);

@@ -71,6 +71,9 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
     else if (engine->vendors && device->vendor[0] && !list_has(engine->vendors, device->vendor))
         reason_set(why_not, "runtime_lacks_target", "%s does not use %s on %s's devices", title,
                    api_titles[route->api], device->vendor);
+    else if (!engine->sees_portability && list_has(route->features, "portability"))
+        reason_set(why_not, "runtime_lacks_target",
+                   "%s is not known to ask for Vulkan's portability drivers", title);
     else if (engine->least_version && route->api_version[0] &&
              version_number(route->api_version) < version_number(engine->least_version))
         reason_set(why_not, "api_too_old", "%s needs %s %s, and this is %s", title,

@@ -25,10 +25,11 @@ struct coverage {
 /* One way in which a runtime uses an API. The templates' variables are in settings.c. */
 struct engine {
     unsigned apis, precisions;
-    unsigned switch_from; /* the precisions of files from which a setting reaches it */
-    bool dynamic;         /* for int8: quantized as it runs */
-    bool either_int8;     /* dynamic or not */
-    bool native_only;     /* refuses a precision that the device only emulates */
+    unsigned switch_from;  /* the precisions of files from which a setting reaches it */
+    bool dynamic;          /* for int8: quantized as it runs */
+    bool either_int8;      /* dynamic or not */
+    bool native_only;      /* refuses a precision that the device only emulates */
+    bool sees_portability; /* asks the Vulkan loader for its portability drivers too */
     const struct behaviour *behaviour;
     const struct coverage *coverage; /* NULL if nothing falls back */
     double startup_ms, base_memory_bytes;

@@ -185,7 +185,7 @@ static json_t *check_costs_only_its_own(const char *library, const char *budget)
     assert_json(route, "precisions.fp32", "native");
     assert_true(count_scores(route, "softmax", "fp32"));
     drivers_logged("load");
-    assert_json(probe(ON_GPU), "choice.api", "cuda");
+    assert_json(probe(ON_GPU " --budget %s", budget), "choice.api", "cuda");
     assert_int_equal(drivers_logged("load"), 0);
     return route;
 }

@@ -43,6 +43,9 @@ TEST(a_portability_driver_is_listed_and_timed)
     assert_string_equal(listed("routes.0.index routes.0.features"), "0 ['fp16','portability']");
     assert_json(probe("select @mobilenet-v2 --device gpu --precision fp32 --budget 300s"),
                 "choice.basis", "predicted");
+    assert_json(probe("select @mobilenet-v2 --device gpu --runtime ncnn"), "choice.api", "vulkan");
+    assert_contains(json_shown(probe("select @llama3-8b --runtime llama.cpp"), "rejected"),
+                    "portability drivers");
 }
 
 /* Whichever the loader puts first, an application that does not ask sees the other one as 0. */

@@ -158,11 +158,26 @@ static void advise_rocm(struct exam *exam, const struct way *way, struct finding
                  "wrong gradients are reported; compare them with the CPU's");
 }
 
+#define SLOWER_SHARE 0.8
+
+/* PyTorch calls the vendor's library, however slow that is. NAN if nothing is known. */
+static double pytorch_rate(const struct route *route, int precision)
+{
+    double best = 0;
+    FOR_EACH(score, route->scores, route->score_count) {
+        const struct test *test = &score->test;
+        if (test->library && !test->tf32 && test->precision == precision && !score_failed(score))
+            best = MAX(best, 2e-9 * test_width(test) * test_depth(test) / score->seconds);
+    }
+    return best ? best : route->peaks.giga_ops[precision];
+}
+
 /* AMD's GPUs are called cuda too. bf16 has the range of fp32, and so needs no loss scaling. */
 static void add_settings(struct exam *exam, const struct route *route, struct finding *finding)
 {
     const bool bf16 = route->precisions[BF16] == SUPPORT_NATIVE;
-    const bool fp16 = route->precisions[FP16] == SUPPORT_NATIVE && route->api != ACCEL_API_NATIVE;
+    const bool fp16 = route->precisions[FP16] == SUPPORT_NATIVE && route->api != ACCEL_API_NATIVE &&
+                      !(pytorch_rate(route, FP16) < pytorch_rate(route, FP32) * SLOWER_SHARE);
     finding->torch_device =
         route->api == ACCEL_API_NATIVE ? "cpu" : say(exam, "cuda:%d", route->index);
     finding->autocast = bf16 ? "bfloat16" : fp16 ? "float16" : NULL;

@@ -13,7 +13,8 @@ static const struct behaviour ideal = {
 };
 
 static const struct engine engines[] = {
-    {EVERY, EVERY, .either_int8 = true, .behaviour = &ideal, .training_settings = "{}"},
+    {EVERY, EVERY, .either_int8 = true, .sees_portability = true, .behaviour = &ideal,
+     .training_settings = "{}"},
 };
 
 const struct runtime any_runtime = {"the hardware alone", "", ENGINES(engines), .trains = true};

@@ -71,7 +71,7 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,embedd
 #define VULKAN                                                                                     \
     BIT(ACCEL_API_VULKAN),                                                                         \
         .behaviour = &ncnn_vulkan, .coverage = &on_vulkan, .startup_ms = 1000,                     \
-        .base_memory_bytes = 50 * MIB,                                                             \
+        .base_memory_bytes = 50 * MIB, .sees_portability = true,                                   \
         .settings = "{\"use_vulkan_compute\": true, \"vulkan_device\": $index" HALVES_JSON,        \
         .snippet =                                                                                 \
             "o = net.opt; o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
