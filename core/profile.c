@@ -141,6 +141,7 @@ bool route_copy_scores(struct route *route, const struct route *from)
         copied &= route_set_score(route, score);
     route->complete = from->complete && copied;
     route->finished_parts = copied ? from->finished_parts : 0;
+    route->postponed_parts = copied ? from->postponed_parts : 0;
     route_summarize(route);
     return copied;
 }

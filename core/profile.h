@@ -69,6 +69,7 @@ struct route {
                              untried */
     bool complete;        /* nothing is left to measure */
     int finished_parts;   /* of the suite: see core/suite.h */
+    int postponed_parts; /* a whole default budget was too short for these, so they wait for more */
     int precisions[PRECISION_COUNT]; /* enum support */
     struct peaks peaks;
     struct score *scores;

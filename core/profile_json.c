@@ -114,6 +114,7 @@ static const struct field route_fields[] = {
     {FIELD(route, library, TEXT)},
     {FIELD(route, complete, BOOL)},
     {FIELD(route, finished_parts, INT)},
+    {FIELD(route, postponed_parts, INT)},
     {CUSTOM_FIELD("precisions")},
     {CUSTOM_FIELD("peaks")},
     {CUSTOM_FIELD("scores")},

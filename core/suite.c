@@ -24,10 +24,11 @@ bool test_equal(const struct test *a, const struct test *b)
 unsigned test_part(const struct test *test)
 {
     const bool convolves = test->kernel == KERNEL_CONV3X3 || test->kernel == KERNEL_DEPTHWISE3X3;
-    return suite_parts(test->library ? GROUP_LIBRARY
-                       : convolves   ? GROUP_CONVOLUTION
-                                     : GROUP_BASIC,
-                       BIT(test->precision));
+    const enum test_group group = test->library ? GROUP_LIBRARY
+                                  : convolves   ? GROUP_CONVOLUTION
+                                                : GROUP_BASIC;
+    const bool is_large = !test_is_in_bytes(test) && test_width(test) > MOST_ORDINARY_RESULTS;
+    return suite_parts(group, BIT(test->precision)) & (is_large ? ~ORDINARY_PARTS : ORDINARY_PARTS);
 }
 
 const char *test_precision_word(const struct test *test)

@@ -39,17 +39,29 @@ struct test {
 /* A read of this size is past the caches of all but the largest devices. */
 enum { LARGE_READ_BYTES = 128 << 20 };
 
+/* A matmul that is narrower than this has not shown a GPU's rate. */
+#define TELLING_WIDTH (128.0 * 3072)
+
+/* A test or a layer with more results than this is large. Only models that have such layers need
+ * such tests, which take longest to set up. */
+enum { MOST_ORDINARY_RESULTS = 1 << 22 };
+
 /* The suite is divided into parts, so that a call can measure only what its model needs. A part is
- * one group of tests in one precision, and a set of parts is a bit mask. Launches, transfers and
- * bandwidth belong to the basic group. */
+ * the ordinary or the large tests of one group in one precision, and a set of parts is a bit mask.
+ * Launches, transfers and bandwidth are ordinary tests of the basic group. */
 enum test_group { GROUP_BASIC, GROUP_CONVOLUTION, GROUP_LIBRARY, GROUP_COUNT };
 
-enum { ALL_PARTS = BIT(GROUP_COUNT * PRECISION_COUNT) - 1 };
+enum {
+    PARTS_OF_ONE_SIZE = GROUP_COUNT * PRECISION_COUNT,
+    ORDINARY_PARTS = BIT(PARTS_OF_ONE_SIZE) - 1,
+    ALL_PARTS = BIT(2 * PARTS_OF_ONE_SIZE) - 1,
+};
 
-/* The parts of one group in a set of precisions. */
+/* The parts of one group in a set of precisions, of both sizes. */
 static inline unsigned suite_parts(enum test_group group, unsigned precisions)
 {
-    return precisions << group * PRECISION_COUNT;
+    const unsigned ordinary = precisions << group * PRECISION_COUNT;
+    return ordinary | ordinary << PARTS_OF_ONE_SIZE;
 }
 
 /* The set that holds only this test's part. */

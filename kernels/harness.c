@@ -12,6 +12,9 @@ enum { MIN_SAMPLES = 3, AIMED_SAMPLES = 15, MAX_SAMPLES = 64, WAITS_IN_A_SAMPLE 
 /* No clock says who else used a GPU, but a median this far above the best sample does. */
 #define QUIET_SCATTER 2.0
 
+/* A rival is timed at length only if one of its first two samples leads by this factor. */
+#define CLEAR_LEAD 1.03
+
 #define LONGEST_WARM_UP_SECONDS 0.6
 #define WARM_UP_SHARE 0.25
 /* A smaller gain cannot be told from noise. */
@@ -55,21 +58,40 @@ static double busy_seconds(const struct harness *harness)
     return backend->busy_seconds ? backend->busy_seconds(harness->session) : harness->now();
 }
 
-static void time_samples(const struct harness *harness, double wait_seconds, struct score *score)
+/* Grows the number of launches until they last as long as a sample, which is also the warm-up.
+ * Returns the time of each launch in the last run. */
+static double grow_sample(const struct harness *harness, double wait_seconds, double to_beat,
+                          int *repeats)
 {
-    /* Growing to a sample's length is also the warm-up. */
     const double sample_seconds =
         fmax(harness->slice_seconds / AIMED_SAMPLES, wait_seconds * WAITS_IN_A_SAMPLE);
-    int repeats = 1;
-    for (double took;
-         (took = harness_time_run(harness, repeats)) < sample_seconds / 2 && repeats < 1 << 16;)
-        repeats = (int)ceil(repeats * fmin(sample_seconds / took, 8));
+    for (*repeats = 1;;) {
+        const double took = harness_time_run(harness, *repeats);
+        if (took >= sample_seconds / 2 || *repeats >= 1 << 16 ||
+            took > (to_beat * *repeats + wait_seconds) * HOPELESS)
+            return fmax(took - wait_seconds, took / 2) / *repeats;
+        *repeats = (int)ceil(*repeats * fmin(sample_seconds / fmax(took - wait_seconds, 1e-9), 8));
+    }
+}
+
+static void time_samples(const struct harness *harness, double wait_seconds, double to_beat,
+                         struct score *score)
+{
+    int repeats;
+    const double first = grow_sample(harness, wait_seconds, to_beat, &repeats);
+    score->seconds = first;
+    if (first > to_beat * HOPELESS)
+        return;
 
     double samples[MAX_SAMPLES], start = harness->now(), busy_at_start = busy_seconds(harness);
     int count = 0;
     do {
         double took = harness_time_run(harness, repeats);
         samples[count++] = fmax(took - wait_seconds, took / 2) / repeats;
+        if (count == 1 && fmin(first, samples[0]) * CLEAR_LEAD > to_beat) {
+            score->seconds = fmax(fmin(first, samples[0]), to_beat);
+            return;
+        }
     } while (count < MIN_SAMPLES ||
              (count < MAX_SAMPLES && harness->now() - start < harness->slice_seconds));
     double elapsed = harness->now() - start, busy = busy_seconds(harness) - busy_at_start;
@@ -83,12 +105,13 @@ static void time_samples(const struct harness *harness, double wait_seconds, str
         score->seconds = samples[0];
 }
 
-void harness_time(const struct harness *harness, double wait_seconds, struct score *score)
+void harness_time(const struct harness *harness, double wait_seconds, double to_beat,
+                  struct score *score)
 {
-    time_samples(harness, wait_seconds, score);
+    time_samples(harness, wait_seconds, to_beat, score);
     if (score->disturbed && harness->now() < harness->deadline) {
         struct score again = *score;
-        time_samples(harness, wait_seconds, &again);
+        time_samples(harness, wait_seconds, NAN, &again);
         if (!again.disturbed || again.seconds < score->seconds)
             *score = again;
     }
@@ -159,6 +182,6 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
     if (outcome == RIGHT && harness->settle_seconds)
         harness_settle(harness, harness->settle_seconds, INFINITY);
     if (outcome == RIGHT)
-        harness_time(harness, 0, score);
+        harness_time(harness, 0, NAN, score);
     return outcome != NO_KERNEL;
 }

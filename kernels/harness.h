@@ -4,6 +4,9 @@
 
 #include "kernels/backend.h"
 
+/* A variant that is this many times as slow as the leader needs no second look. */
+#define HOPELESS 1.5
+
 struct harness {
     const struct backend *backend;
     void *session;
@@ -21,7 +24,9 @@ bool harness_measure(const struct harness *harness, const struct test *test, str
 
 /* These time what is prepared. Each wait for a device costs `wait_seconds`, which are taken off. */
 double harness_time_run(const struct harness *harness, int repeats);
-void harness_time(const struct harness *harness, double wait_seconds, struct score *score);
+/* `to_beat` is a rival's time, or NAN. What cannot beat it gets a rough time, no less than that. */
+void harness_time(const struct harness *harness, double wait_seconds, double to_beat,
+                  struct score *score);
 /* Runs it until the clock has stopped rising: until it has got no faster for `steady_seconds`, or
  * is `enough_gain` times as fast as at first. That takes at most 0.6 s, and a quarter of the
  * time that is left. Returns how many times as fast it has become. */

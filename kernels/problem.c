@@ -151,11 +151,6 @@ bool problem_make(struct problem *problem, const struct test *test, bool reduced
     return true;
 }
 
-/* A reference gives one output, and the size of its terms, to which rounding errors are tied. */
-struct expected {
-    double value, magnitude;
-};
-
 static void add_product(struct expected *sum, const struct problem *problem, size_t input,
                         size_t weight)
 {
@@ -267,11 +262,21 @@ static double allowed_error(const struct problem *problem, double magnitude)
     return magnitude * tolerances[element].relative + tolerances[element].absolute;
 }
 
+void problem_remember_reference(struct problem *problem)
+{
+    problem->remembered_count = LENGTH(problem->remembered);
+    for (size_t i = 0; i < problem->remembered_count; i++)
+        problem->remembered[i] =
+            references[problem->test.kernel](problem, problem_sample(problem, i));
+}
+
 bool problem_verify(const struct problem *problem, size_t samples)
 {
     for (size_t i = 0; i < MIN(samples, problem->output.count) + 1; i++) {
         size_t at = problem_sample(problem, i);
-        struct expected expected = references[problem->test.kernel](problem, at);
+        const struct expected expected = i < problem->remembered_count
+                                             ? problem->remembered[i]
+                                             : references[problem->test.kernel](problem, at);
         if (!(fabs(buffer_get(&problem->output, at) - expected.value) <=
               allowed_error(problem, expected.magnitude)))
             return false;

@@ -46,12 +46,19 @@ struct buffer {
     enum element element;
 };
 
+/* The reference gives one output, and the size of its terms, to which rounding errors are tied. */
+struct expected {
+    double value, magnitude;
+};
+
 struct problem {
     struct test test;
     struct buffer input, weights, output;
     struct workspace *workspace; /* a backend may take more from it */
     bool sums_in_fp16;           /* as GPUs and a CPU's own fp16 instructions may */
     double output_step;          /* if results come back quantized: what one step is worth; or 0 */
+    struct expected remembered[VERIFIED_OUTPUTS + 1];
+    size_t remembered_count;
 };
 
 /* The operands' sizes and types, with no data. */
@@ -61,6 +68,9 @@ struct problem problem_outline(const struct test *test);
  * False when the workspace is too small. */
 bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
                   struct workspace *workspace);
+
+/* Computes the reference once, for a problem that several variants will run. */
+void problem_remember_reference(struct problem *problem);
 
 /* Compares up to `samples` outputs, the first and last among them, with the reference. */
 bool problem_verify(const struct problem *problem, size_t samples);

@@ -7,8 +7,6 @@
 #define LONGEST_RUN_SECONDS 0.1
 /* A variant that has not run yet is feared to be this much slower than the best. */
 #define FEARED_SLOWDOWN 20
-/* One whose single run is this much slower than the leader is not timed at length. */
-#define HOPELESS 1.5
 /* An idle GPU needs a while to raise its clock, and lowers it again in a pause as long as a build.
  */
 #define WARM_UP_SECONDS 0.02
@@ -127,7 +125,7 @@ static void time_in_chain(struct race *race, double wait, struct score *score)
     race->building(race->context, false);
     if (!is_built)
         return;
-    harness_time(harness, 0, score);
+    harness_time(harness, 0, NAN, score);
     const double added = score->seconds - alone.seconds, noise = score->seconds * NOISE_SHARE;
     const bool is_absurd = added < -noise;
     score->disturbed |= alone.disturbed || is_absurd;
@@ -146,10 +144,7 @@ static void time_variant(struct race *race, const char *variant, double to_beat,
     } else if (!test_crosses_bus(test)) {
         race_warm_up(race);
     }
-    if (!isnan(to_beat))
-        score->seconds = harness_time_run(race->harness, 1);
-    if (!(score->seconds > (to_beat + wait) * HOPELESS))
-        harness_time(race->harness, has_graphs ? 0 : wait, score);
+    harness_time(race->harness, has_graphs ? 0 : wait, to_beat, score);
     if (has_graphs && !test_crosses_bus(test))
         time_in_chain(race, wait, score);
     race->busy_at = race->harness->now();
@@ -275,8 +270,10 @@ bool race_measure(struct race *race, const struct test *test, struct score *scor
         memcpy(score->failed_variants, known->failed_variants, sizeof score->failed_variants);
         score->variant_failure = crash ? crash->failure : known->variant_failure;
     }
-    if (count && prepare(harness, &work, &problem, score))
+    if (count && prepare(harness, &work, &problem, score)) {
+        problem_remember_reference(&problem);
         run_variants(race, &problem, variants, count, score);
+    }
     if (crash && isnan(score->seconds) && !score_failed(score))
         reason_set(&score->failure, "kernel_crashed", "%s", crash->failure.message);
     return score->seconds > 0 || score_failed(score);

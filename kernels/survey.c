@@ -22,6 +22,16 @@ static const struct effort {
 /* By how much another thread count must win for the suite to be worth repeating. */
 #define THREAD_GAIN_TO_START_AGAIN 1.3
 
+/* A device's suite runs in passes, each of our kernels and then of the library, so that what
+ * decides a choice is measured before time can run out. The CPU's is quick, and has only the last.
+ */
+enum pass {
+    PASS_FIRST,    /* the least that it takes to judge the device, whatever the deadline */
+    PASS_CORE,     /* matmuls in every precision, and a read from main memory */
+    PASS_ORDINARY, /* all but the large tests */
+    PASS_ALL,
+};
+
 struct progress {
     const struct survey *survey;
     struct harness harness;
@@ -33,7 +43,8 @@ struct progress {
     unsigned library_precisions; /* while it is the library's turn */
     bool tf32;                   /* while it is the library's turn in TF32 */
     unsigned unfinished_parts;   /* for lack of time */
-    bool first_rows, out_of_time;
+    enum pass pass;
+    bool out_of_time;
 };
 
 static void record(const struct survey *survey, const struct score *score)
@@ -148,7 +159,7 @@ static bool has_time_to_prepare(const struct survey *survey, const struct test *
 static bool measure(struct progress *progress, const struct test *test, struct score *score)
 {
     const struct survey *survey = progress->survey;
-    progress->out_of_time |= !progress->first_rows && survey->now() >= survey->deadline;
+    progress->out_of_time |= progress->pass != PASS_FIRST && survey->now() >= survey->deadline;
     if (progress->out_of_time || !has_time_to_prepare(survey, test)) {
         progress->unfinished_parts |= test_part(test);
         return false;
@@ -240,6 +251,14 @@ static bool has_tf32(const struct route *route)
     return route->api == ACCEL_API_CUDA && list_has(route->features, "bf16");
 }
 
+static bool is_in_pass(enum pass pass, const struct row *row, const struct test *test)
+{
+    const bool is_core = row->need == FIRST || row->need == FIRST_IF_QUICK ||
+                         (pass == PASS_CORE && test->kernel == KERNEL_BANDWIDTH &&
+                          (row->need == IF_QUICK || row->need == PAST_CACHE));
+    return pass == PASS_ALL || (pass == PASS_ORDINARY ? test_part(test) & ORDINARY_PARTS : is_core);
+}
+
 /* Also completes the test's shape, where the row leaves that to the device. */
 static bool is_wanted(const struct progress *progress, const struct row *row, struct test *test,
                       const struct effort *effort)
@@ -259,17 +278,15 @@ static bool is_wanted(const struct progress *progress, const struct row *row, st
          (test->tf32 && !has_tf32(route)) ||
          route_has_library_failure(route, "device_lost,broken_library")))
         return false;
-    if (!progress->first_rows && test_part(test) & survey->skipped_parts)
-        return false;
-    if (progress->first_rows &&
-        (test->precision != lead || (row->need != FIRST && row->need != FIRST_IF_QUICK)))
-        return false;
     const struct limits limits = {
         .longest_run_seconds = effort->longest_run_seconds,
         .workspace_bytes = (double)progress->harness.workspace->capacity,
         .is_thorough = effort == &thorough,
     };
-    return row_fits(row, survey->device, route, &limits, test);
+    return row_fits(row, survey->device, route, &limits, test) &&
+           is_in_pass(progress->pass, row, test) &&
+           (progress->pass == PASS_FIRST ? test->precision == lead
+                                         : !(test_part(test) & survey->skipped_parts));
 }
 
 static void run_rows(struct progress *progress, const struct effort *effort)
@@ -286,17 +303,19 @@ static void run_rows(struct progress *progress, const struct effort *effort)
                                 route->best_threads,
                                 progress->library_precisions != 0,
                                 progress->tf32};
-            if (!progress->first_rows && !progress->library_precisions)
-                progress->fraction =
-                    ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
+            const double done =
+                ((double)i + (double)precision / PRECISION_COUNT) / (double)row_count;
+            if (progress->pass != PASS_FIRST && !progress->library_precisions)
+                progress->fraction = progress->survey->backend->driven
+                                         ? (progress->pass - 1 + done) / PASS_ALL
+                                         : done;
             if (is_wanted(progress, row, &test, effort))
                 measure_once(progress, &test);
         }
     }
 }
 
-/* Last, so that a library that is slow or aborts costs only its own scores; and its least used
- * precision last of all. */
+/* Its least used precision comes last, so that a library that aborts there has given the rest. */
 static void run_library(struct progress *progress, const struct effort *effort)
 {
     static const struct {
@@ -305,6 +324,7 @@ static void run_library(struct progress *progress, const struct effort *effort)
     } order[] = {
         {BIT(FP32), false}, {BIT(FP32), true}, {BIT(FP16) | BIT(BF16), false}, {BIT(INT8), false}};
     const struct survey *survey = progress->survey;
+    const bool was_lost = route_has_library_failure(survey->route, "device_lost");
     FOR_EACH(turn, order, LENGTH(order)) {
         progress->library_precisions = turn->precisions;
         progress->tf32 = turn->tf32;
@@ -313,6 +333,26 @@ static void run_library(struct progress *progress, const struct effort *effort)
     const char *file = survey->backend->library_file(progress->harness.session);
     if (file[0])
         SET_TEXT(survey->route->library, "%s", file);
+    progress->library_precisions = 0;
+    progress->tf32 = false;
+    /* Our own remaining tests need a new context, and so a new worker. */
+    progress->out_of_time |= !was_lost && route_has_library_failure(survey->route, "device_lost");
+}
+
+static void run_device_passes(struct progress *progress, const struct effort *effort)
+{
+    const struct survey *survey = progress->survey;
+    struct route *route = survey->route;
+    for (progress->pass = PASS_FIRST; progress->pass <= PASS_ALL; progress->pass++) {
+        run_rows(progress, effort);
+        route_summarize(route);
+        if (progress->pass != PASS_FIRST && survey->backend->has_library &&
+            route->peaks.giga_ops[FP32] > 0)
+            run_library(progress, effort);
+    }
+    if (route->state == STATE_READY &&
+        !(survey->backend->graphs ? route_has_peak(route) : route->peaks.giga_ops[FP32] > 0))
+        give_up(survey);
     check_watch(progress);
 }
 
@@ -341,6 +381,23 @@ static bool reconsider_threads(struct progress *progress, struct ladder *ladder,
     return true;
 }
 
+static void run_on_cpu(struct progress *progress, const struct effort *effort)
+{
+    const struct device *device = progress->survey->device;
+    struct route *route = progress->survey->route;
+    struct ladder ladder = ladder_for(device, route);
+    progress->pass = PASS_ALL;
+    time_thread_counts(progress, &ladder, 3);
+    /* Scores belong to their thread count, so one that was chosen stays. */
+    if (ladder.length && !progress->out_of_time && route->best_threads == UNKNOWN)
+        route->best_threads = ladder_best(&ladder, device, route);
+    run_rows(progress, effort);
+    const unsigned unfinished = progress->unfinished_parts;
+    if (!progress->out_of_time && route->state == STATE_READY &&
+        !reconsider_threads(progress, &ladder, effort))
+        progress->unfinished_parts = unfinished;
+}
+
 static void run_suite(const struct survey *survey, void *session, struct workspace *workspace)
 {
     const struct effort *effort = survey->thorough && !survey->route->software ? &thorough : &quick;
@@ -359,26 +416,9 @@ static void run_suite(const struct survey *survey, void *session, struct workspa
     };
     progress.race = (struct race){&progress.harness, route,        announce,
                                   report_fault,      report_build, .context = &progress};
-    if ((progress.first_rows = survey->backend->driven))
-        run_rows(&progress, effort);
-    progress.first_rows = false;
-    struct ladder ladder = ladder_for(device, route);
-    time_thread_counts(&progress, &ladder, 3);
-    /* Scores belong to their thread count, so one that was chosen stays. */
-    if (ladder.length && !progress.out_of_time && route->best_threads == UNKNOWN)
-        route->best_threads = ladder_best(&ladder, device, route);
-    run_rows(&progress, effort);
-    route_summarize(route);
-    if (survey->backend->driven && route->state == STATE_READY &&
-        !(survey->backend->graphs ? route_has_peak(route) : route->peaks.giga_ops[FP32] > 0))
-        give_up(survey);
-    check_watch(&progress);
-    if (survey->backend->has_library)
-        run_library(&progress, effort);
-    const unsigned unfinished = progress.unfinished_parts;
-    if (!progress.out_of_time && route->state == STATE_READY &&
-        !reconsider_threads(&progress, &ladder, effort))
-        progress.unfinished_parts = unfinished;
+    (survey->backend->driven ? run_device_passes : run_on_cpu)(&progress, effort);
+    /* Which large tests are needed follows from the ordinary ones' scores. */
+    progress.unfinished_parts |= (progress.unfinished_parts & ORDINARY_PARTS) << PARTS_OF_ONE_SIZE;
     if (route->state == STATE_READY)
         route->finished_parts |=
             (int)(ALL_PARTS & ~survey->skipped_parts & ~progress.unfinished_parts);

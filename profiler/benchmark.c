@@ -256,5 +256,6 @@ void benchmark_routes(struct probe_session *session, struct planner *planner,
         if (needs_naming(session, job.route))
             add_exclusion_of_route(session, environment, job.device, job.route);
     }
+    plan_postpone(planner, profile);
     session_needs(session, plan_share_scores(planner, profile));
 }

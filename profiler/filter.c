@@ -1,5 +1,6 @@
 #include "profiler/filter.h"
 
+#include "profiler/policy.h"
 #include "select/request.h"
 #include "select/runtimes.h"
 
@@ -30,17 +31,19 @@ static unsigned parts_for(const struct request *request, int api,
 {
     unsigned precisions =
         BIT(FP32) | BIT(workload->precision) | reachable_precisions(request, api, workload);
-    bool convolves = false;
+    bool convolves = false, is_large = false;
     FOR_EACH(layer, workload->layers, workload->layer_count) {
         precisions |= layer->precision == UNKNOWN ? 0 : BIT(layer->precision);
         convolves |= layer->kind == LAYER_CONV || layer->kind == LAYER_DEPTHWISE ||
                      layer->kind == LAYER_POOL;
+        is_large |= layer->kind != LAYER_VIEW && layer->output_elements > MOST_ORDINARY_RESULTS;
     }
     const bool calls_library = request->runtime == UNKNOWN || request->runtime == ANY_RUNTIME ||
                                runtime_calls_library(request->runtime, api);
-    return suite_parts(GROUP_BASIC, precisions) |
-           suite_parts(GROUP_CONVOLUTION, convolves ? precisions : 0) |
-           suite_parts(GROUP_LIBRARY, calls_library ? precisions : 0);
+    const unsigned parts = suite_parts(GROUP_BASIC, precisions) |
+                           suite_parts(GROUP_CONVOLUTION, convolves ? precisions : 0) |
+                           suite_parts(GROUP_LIBRARY, calls_library ? precisions : 0);
+    return is_large ? parts : parts & ORDINARY_PARTS;
 }
 
 int filter_make(struct route_filter *filter, enum purpose purpose,
@@ -62,6 +65,8 @@ int filter_make(struct route_filter *filter, enum purpose purpose,
         .devices = options->devices && options->devices[0] ? options->devices : NULL,
         .software = purpose == PURPOSE_BENCH || options->allow_software,
         .behind_variables = purpose != PURPOSE_CHOOSE || options->allow_environment,
+        .has_more_time = options->budget_ms > DEFAULT_BUDGET_SECONDS * 1000 ||
+                         purpose == PURPOSE_BENCH || options->cache_mode == ACCEL_CACHE_REFRESH,
     };
     for (int api = 0; api < API_COUNT; api++) {
         if (!(asked & BIT(api)) ||

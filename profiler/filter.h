@@ -26,6 +26,7 @@ struct route_filter {
     const char *devices;  /* NULL for all */
     bool software, behind_variables;
     unsigned needed_parts[API_COUNT]; /* of the suite; none if the call benchmarks nothing */
+    bool has_more_time;               /* than the default budget, so it takes up postponed parts */
 };
 
 /* Without workloads, a call that benchmarks needs the whole suite. */
@@ -38,7 +39,8 @@ bool filter_has(const struct route_filter *filter, const struct accel_profile *p
 
 static inline unsigned missing_parts(const struct route_filter *filter, const struct route *route)
 {
-    return filter->needed_parts[route->api] & ~(unsigned)route->finished_parts;
+    const int postponed = filter->has_more_time ? 0 : route->postponed_parts;
+    return filter->needed_parts[route->api] & ~(unsigned)(route->finished_parts | postponed);
 }
 
 /* Points `device` and `route` at each in turn. A `break` ends only the device's routes. */

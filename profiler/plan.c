@@ -174,7 +174,9 @@ static struct queue queue_behind(const struct planner *planner, const struct acc
     {
         if (route == job->route || stage_of(planner, profile, device, route) >= STAGE_SPARE)
             continue;
-        queue.weight += weight_of(route);
+        /* A route that has had its turn gets only what the CPU leaves. */
+        if (job->route->api != ACCEL_API_NATIVE || !attempts_at(planner, profile, device, route))
+            queue.weight += weight_of(route);
         queue.has_cpu |= route->api == ACCEL_API_NATIVE;
         queue.has_drivers |= route->api != ACCEL_API_NATIVE;
     }
@@ -245,6 +247,32 @@ bool plan_next(struct planner *planner, const struct accel_profile *profile, dou
             planner->started_apis |= BIT(job->route->api);
             return true;
         }
+    }
+}
+
+/* Whether the tests that decide a choice have run: a read from main memory, and for each of the
+ * needed precisions a matmul that shows its rate, in our kernels and in the library. */
+static bool can_be_judged(const struct route *route, unsigned parts)
+{
+    unsigned open = parts & ORDINARY_PARTS & ~(unsigned)route->finished_parts &
+                    ~suite_parts(GROUP_CONVOLUTION, BIT(PRECISION_COUNT) - 1);
+    FOR_EACH(score, route->scores, route->score_count)
+        if (score->test.kernel == KERNEL_MATMUL && test_width(&score->test) >= TELLING_WIDTH)
+            open &= ~test_part(&score->test);
+    return !open && route_has_read_memory(route);
+}
+
+void plan_postpone(const struct planner *planner, struct accel_profile *profile)
+{
+    if (planner->budget->seconds < DEFAULT_BUDGET_SECONDS * WHOLE_TURN_SHARE)
+        return;
+    FOR_EACH_FILTERED(device, route, profile, planner->filter)
+    {
+        const unsigned needed = planner->filter->needed_parts[route->api];
+        if (VENDOR_APIS & BIT(route->api) && attempts_at(planner, profile, device, route) &&
+            can_be_judged(route, needed))
+            route->postponed_parts =
+                (route->postponed_parts | (int)needed) & ~route->finished_parts;
     }
 }
 

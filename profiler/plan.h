@@ -36,6 +36,10 @@ bool plan_starts_too_slowly(const struct planner *planner, const struct route *r
 bool plan_next(struct planner *planner, const struct accel_profile *profile, double now,
                struct job *job);
 
+/* For the end of a call. A CUDA or ROCm driver is costly to start, so a route that has had its turn
+ * and can be judged is not started again for the rest of those parts, unless there is more time. */
+void plan_postpone(const struct planner *planner, struct accel_profile *profile);
+
 /* Gives identical cards the scores of the one that was benchmarked. False when memory is short. */
 bool plan_share_scores(const struct planner *planner, struct accel_profile *profile);
 

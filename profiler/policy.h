@@ -30,7 +30,7 @@
 
 /* While the likeliest winner goes first, the smaller of these is kept back for the CPU. */
 #define CPU_RESERVE_SECONDS 2.0
-#define CPU_RESERVE_SHARE 0.25
+#define CPU_RESERVE_SHARE (1.0 / 3)
 /* A worker aims to end this early, to leave time for its last test and its answer. */
 #define LONGEST_MARGIN_SECONDS 0.5
 #define MARGIN_OF_TIME_LEFT 0.1
@@ -42,6 +42,9 @@
 #define SILENT_SHARE (1.0 / 3)
 /* One that gives no score for this share would cost every later call as much. */
 #define STALLED_SHARE 0.55
+
+/* With this share of the default budget, a route has had its whole turn. */
+#define WHOLE_TURN_SHARE 0.8
 
 /* A shorter silence, in time that a CPU quota leaves, is a lack of time and not a hang. */
 #define HANG_SECONDS 1.0

@@ -316,7 +316,11 @@ static void finish(struct profiler *profiler)
     if (request->workload_count) { /* such a profile is never shown, so the stored host will do */
         SET_TEXT(profile->host.name, "%s", profiler->host.name);
         FOR_EACH_FILTERED(device, route, profile, filter)
-        route->complete = route->state == STATE_READY && !missing_parts(filter, route);
+        {
+            route->complete = route->state == STATE_READY && !missing_parts(filter, route);
+            route->postponed_parts &=
+                (int)filter->needed_parts[route->api] & ~route->finished_parts;
+        }
     } else {
         describe_host(profiler, profile->host.measured_at);
     }

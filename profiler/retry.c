@@ -135,6 +135,7 @@ static void forget_scores(struct route *route, unsigned doubts)
     if (kept == route->score_count)
         return;
     route->score_count = kept;
+    route->postponed_parts = 0;
     route_summarize(route);
     route->complete = route->finished_parts == ALL_PARTS;
 }

@@ -5,8 +5,6 @@
 
 enum source { OURS, OURS_WITHOUT_MATRICES, LIBRARY, LIBRARY_IN_TF32 };
 
-/* A library whose tests ended before this width has not shown its rate. */
-#define TELLING_WIDTH (128.0 * 3072)
 /* On every NVIDIA GPU that has TF32, by the datasheets. */
 #define TF32_SLOWDOWN_FROM_16_BITS 2
 #define FIRST_CAPABILITY_WITH_TF32 80

@@ -105,8 +105,10 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
     candidate->basis = speeds->estimated || workload->estimated || candidate->from_attributes
                            ? ACCEL_BASIS_ESTIMATED
                            : ACCEL_BASIS_PREDICTED;
-    double range = speeds->estimated || scenario->behaviour->rough || !appraisal->route->complete ||
-                           appraisal->speeds.disturbed
+    const struct route *route = appraisal->route;
+    const bool is_partial = route->postponed_parts & ~route->finished_parts;
+    double range = speeds->estimated || scenario->behaviour->rough || !route->complete ||
+                           is_partial || appraisal->speeds.disturbed
                        ? RANGE_ESTIMATED
                        : RANGE_PREDICTED;
     if (candidate->from_attributes)
@@ -140,7 +142,11 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
              "other programs were busy while %s was timed, so it may be faster; --refresh times it "
              "again",
              candidate->device);
-    if (route_lacks_library(appraisal->route) && !scenario->behaviour->takes_fastest &&
+    if (is_partial && route->complete)
+        note(&appraisal->ranking->assumptions, "partial_scores",
+             "that %s's remaining tests, which accel-probe bench runs, agree with the others",
+             candidate->device);
+    if (route_lacks_library(route) && !scenario->behaviour->takes_fastest &&
         scenario->behaviour->library_precisions & BIT(candidate->precision))
         note(&appraisal->ranking->warnings, "library_not_found",
              "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "

@@ -68,6 +68,7 @@ void forget_other_libraries(struct accel_profile *stored, const struct tree *key
                     route->scores[kept++] = *score;
             route->score_count = kept;
             route->finished_parts &= ~(int)library_parts();
+            route->postponed_parts = 0;
             route->library[0] = '\0';
             route->complete = false;
             route_summarize(route);

@@ -11,9 +11,10 @@ static void slow_machine(const char *api, double start_seconds, int cards)
     for (int i = 0; i < cards; i++)
         devices = formatted("%s%s{'address': '0000:%02x:00.0', 'MiB': 24576, 'uuid': %d}", devices,
                             i ? ", " : "", i + 1, i + 1);
-    machine_of(
-        "{'%s': {'gflops': 40000, 'devices': [%s], 'delays': {'list': %g, 'open': 0.2, %s}}}", api,
-        devices, start_seconds, strcmp(api, "cuda") == 0 ? "'build': 0.2" : "'compile': 0.6");
+    machine_of("{'%s': {'gflops': 40000, 'devices': [%s], 'delays': {'list': %g, 'open': 0.2, "
+               "%s}}, 'blas': {'gflops': 60000}}",
+               api, devices, start_seconds,
+               strcmp(api, "cuda") == 0 ? "'build': 0.2" : "'compile': 0.6");
 }
 
 static void check_first_calls(const char *api, double start_seconds, int cards, const char *model)
@@ -25,8 +26,9 @@ static void check_first_calls(const char *api, double start_seconds, int cards, 
     assert_int_equal(drivers_logged("init"), 1);
     /* On a busy machine the tests may outlast the 3 s, and later calls then finish them. */
     if (!json_is_true(json_at(first, "complete")) && !getenv("STRESS")) {
-        print_message("the first call was incomplete, so the second is not checked\n");
-        return;
+        print_message(
+            "the machine was too busy for the first call, so the second is not checked\n");
+        skip();
     }
     assert_json(first, "choice.basis", "predicted");
     json_t *second = probe("select %s", model);

@@ -10,10 +10,11 @@
 /* How one API's driver behaves. Each part of the suite takes PART_SECONDS to run. */
 struct driver {
     double start, compile; /* the second is paid for each precision */
+    double extra_seconds;  /* for each part of the large tests */
     bool hangs_in_kernel;
 };
-#define PART_SECONDS 0.15
-#define CPU_PART_SECONDS 0.05
+#define PART_SECONDS 0.075
+#define CPU_PART_SECONDS 0.025
 
 static struct simulation {
     struct accel_profile *profile;
@@ -85,7 +86,7 @@ static struct job_outcome simulate_job(const struct job *job)
     const struct driver *driver = &sim.drivers[route->api];
     struct job_outcome outcome = {.reason = {"timeout", "the driver did not answer"}};
     start_driver(job, &outcome);
-    for (int part = 0; part < GROUP_COUNT * PRECISION_COUNT && !outcome.ending; part++) {
+    for (int part = 0; part < 2 * PARTS_OF_ONE_SIZE && !outcome.ending; part++) {
         if (!(job->parts & ~route->finished_parts & BIT(part)))
             continue;
         if (outcome.tests_begun && sim.now >= sim.budget.deadline - job->aim_reserve)
@@ -98,8 +99,9 @@ static struct job_outcome simulate_job(const struct job *job)
         if (!pass(job, part < PRECISION_COUNT ? driver->compile : 0, &outcome))
             break;
         outcome.activity = ACTIVITY_TESTING;
+        const double extra = BIT(part) & ORDINARY_PARTS ? 0 : driver->extra_seconds;
         const double usual = route->api == ACCEL_API_NATIVE ? CPU_PART_SECONDS : PART_SECONDS;
-        if (!pass(job, driver->hangs_in_kernel ? NEVER : usual, &outcome))
+        if (!pass(job, driver->hangs_in_kernel ? NEVER : usual + extra, &outcome))
             break;
         route_set_score(route, &outcome.test);
         route->precisions[part % PRECISION_COUNT] = SUPPORT_NATIVE;
@@ -140,6 +142,7 @@ static const char *call(const char *model, struct accel_options options, double 
         sim.planner.running_apis = (sim.planner.running_apis & ~api) | (outcome.ending ? 0 : api);
         assert_int_equal(outcome_apply(&outcome, &sim.budget, job.route, &sim.timeouts), NEXT_JOB);
     }
+    plan_postpone(&sim.planner, sim.profile);
     assert_true(plan_share_scores(&sim.planner, sim.profile));
     const struct attempt attempt = {.unix_time = sim.unix_time,
                                     .spare_bytes = 8 * GIB,
@@ -171,17 +174,43 @@ TEST(the_first_call_measures_what_the_model_needs_and_the_second_nothing)
     }
 }
 
+TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
+{
+    const struct score read = {.test = {KERNEL_BANDWIDTH, FP32, {LARGE_READ_BYTES}, UNKNOWN},
+                               .seconds = 1e-3};
+    for (int can_be_judged = 0; can_be_judged < 2; can_be_judged++) {
+        begin(ACCEL_API_CUDA, (struct driver){.start = 1, .extra_seconds = 0.5}, 1);
+        if (can_be_judged)
+            route_set_score(ROUTE_OF(1), &read);
+        assert_true(starts_with(CALL("@resnet50", .batch = 256), "gpu0 cpu0"));
+        assert_true(sim.filter.needed_parts[ACCEL_API_CUDA] &
+                    ~(unsigned)ROUTE_OF(1)->finished_parts);
+        assert_int_equal(!CALL("@resnet50", .batch = 256)[0], can_be_judged);
+    }
+    assert_true(starts_with(CALL("@resnet50", .batch = 256, .budget_ms = 30000), "gpu0"));
+    assert_int_equal(ROUTE_OF(1)->postponed_parts, 0);
+
+    /* A small budget is no whole turn. */
+    begin(ACCEL_API_CUDA, (struct driver){.extra_seconds = 0.5}, 1);
+    route_set_score(ROUTE_OF(1), &read);
+    CALL("@resnet50", .batch = 256, .budget_ms = 2000);
+    assert_true(starts_with(CALL("@resnet50", .batch = 256), "gpu0"));
+}
+
 TEST(a_model_needs_only_its_own_parts)
 {
     begin(ACCEL_API_CUDA, (struct driver){0}, 1);
     CALL("@llama3-8b", .weights = "q4_k_m", .runtime = "llama.cpp");
     const unsigned *parts = &sim.filter.needed_parts[ACCEL_API_CUDA];
     assert_true(*parts & suite_parts(GROUP_BASIC, BIT(INT8)));
-    assert_false(*parts & suite_parts(GROUP_CONVOLUTION, ~(~0U << PRECISION_COUNT)));
+    assert_false(*parts & suite_parts(GROUP_CONVOLUTION, BIT(PRECISION_COUNT) - 1));
     CALL("@resnet50", .runtime = "pytorch", .precisions = "fp32");
-    assert_int_equal(*parts, suite_parts(GROUP_BASIC, BIT(FP32)) |
-                                 suite_parts(GROUP_CONVOLUTION, BIT(FP32)) |
-                                 suite_parts(GROUP_LIBRARY, BIT(FP32)));
+    const unsigned in_fp32 = suite_parts(GROUP_BASIC, BIT(FP32)) |
+                             suite_parts(GROUP_CONVOLUTION, BIT(FP32)) |
+                             suite_parts(GROUP_LIBRARY, BIT(FP32));
+    assert_int_equal(*parts, in_fp32 & ORDINARY_PARTS);
+    CALL("@resnet50", .runtime = "pytorch", .precisions = "fp32", .batch = 64);
+    assert_int_equal(*parts, in_fp32);
 }
 
 TEST(the_largest_card_goes_first_and_an_integrated_gpu_after_the_cpu)
@@ -306,6 +335,7 @@ TEST(drawn_machines_keep_their_budgets_and_settle)
 }
 
 RUN_TESTS(T(the_first_call_measures_what_the_model_needs_and_the_second_nothing),
+          T(what_a_whole_turn_left_waits_for_a_call_with_more_time),
           T(a_model_needs_only_its_own_parts),
           T(the_largest_card_goes_first_and_an_integrated_gpu_after_the_cpu),
           T(a_given_budget_is_a_hard_limit_and_running_out_of_it_is_no_failure),

@@ -210,6 +210,21 @@ static int count_card_misses(const struct card *card)
     return misses;
 }
 
+TEST(small_layers_need_no_large_tests)
+{
+    static const char *const networks[] = {"@resnet50", "@mobilenet-v2", "@bert-base"};
+    FOR_EACH(card, cards, DATA_CENTRE + 1) {
+        survey(&(struct simulation){*card, ACCEL_API_CUDA, .has_library = true,
+                                    .skipped_parts =
+                                        all_but(BIT(FP32), true) | (ALL_PARTS & ~ORDINARY_PARTS)});
+        FOR_EACH(network, networks, LENGTH(networks)) {
+            struct accel_workload *workload = workload_for(*network, 1, NULL);
+            assert_int_equal(count_misses(card, workload, FP32), 0);
+            accel_workload_free(workload);
+        }
+    }
+}
+
 TEST(predictions_are_near_what_the_speed_model_gives)
 {
     int misses = 0;
@@ -404,7 +419,7 @@ TEST(a_slow_governor_is_waited_for_and_again_after_each_build)
     accel_profile_free(expected);
 }
 
-RUN_TESTS(T(predictions_are_near_what_the_speed_model_gives),
+RUN_TESTS(T(small_layers_need_no_large_tests), T(predictions_are_near_what_the_speed_model_gives),
           T(tf32_has_scores_of_its_own_and_counts_where_a_runtime_uses_it),
           T(a_slow_library_slows_only_the_runtimes_that_call_it),
           T(cooperative_matrices_speed_up_only_the_runtimes_that_use_them),

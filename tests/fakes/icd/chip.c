@@ -47,39 +47,46 @@ void chip_store(void *data, int element, size_t at, double value)
     buffer_set(&(struct buffer){data, .element = element}, at, value);
 }
 
-/* From [column][depth] or [panel][step][PANEL] back to [depth][columns]. For free(). It takes only
- * the columns that will be looked at, since the whole takes long. */
-static char *unpack_weights(const struct problem *problem, bool by_columns)
+/* Copies one column from [column][depth] or [panel][step][PANEL], to every `stride`th element. */
+static void unpack_column(const struct problem *problem, const struct dispatch *dispatch,
+                          size_t column, char *plain, size_t stride)
 {
-    const size_t size = element_bytes[problem->weights.element], count = problem->weights.count;
-    const size_t columns = (size_t)problem->test.shape[1], depth = count / columns;
-    char *plain = malloc(count * size);
-    for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
-        const size_t column = problem_sample(problem, nth) % columns, lane = column % PANEL;
-        for (size_t k = 0; k < depth; k++) {
-            const size_t in_panel =
-                size > 1 ? k * PANEL + lane : (k / 4 * PANEL + lane) * 4 + k % 4;
-            const size_t from =
-                by_columns ? column * depth + k : (column - lane) * depth + in_panel;
-            memcpy(plain + (k * columns + column) * size,
-                   (const char *)problem->weights.data + from * size, size);
-        }
+    const size_t size = element_bytes[problem->weights.element], lane = column % PANEL;
+    const size_t depth = (size_t)test_depth(&problem->test);
+    for (size_t k = 0; k < depth; k++) {
+        const size_t in_panel = size > 1 ? k * PANEL + lane : (k / 4 * PANEL + lane) * 4 + k % 4;
+        const size_t from =
+            dispatch->by_columns ? column * depth + k : (column - lane) * depth + in_panel;
+        memcpy(plain + k * stride * size, (const char *)dispatch->operands[1] + from * size, size);
     }
-    return plain;
+}
+
+/* A real GPU's work takes none of the host's time, so this touches as little memory as it can. */
+static double product_at(struct problem problem, const struct dispatch *dispatch, size_t at)
+{
+    const size_t columns = (size_t)problem.test.shape[1], column = at % columns;
+    const bool is_matmul = problem.test.kernel == KERNEL_MATMUL;
+    char *plain = problem.weights.data;
+    unpack_column(&problem, dispatch, column,
+                  plain + (is_matmul ? 0 : column * element_bytes[problem.weights.element]),
+                  is_matmul ? 1 : columns);
+    if (is_matmul)
+        problem.test.shape[1] = 1;
+    return problem_expected(&problem, is_matmul ? at / columns : at);
 }
 
 static void compute(struct problem problem, const struct dispatch *dispatch, double error)
 {
     void *const *operands = dispatch->operands;
+    char *plain = test_is_product(&problem.test) ? malloc(buffer_bytes(&problem.weights)) : NULL;
     problem.input.data = operands[0];
-    problem.weights.data = operands[1];
-    problem.output.data = operands[2];
-    char *plain =
-        test_is_product(&problem.test) ? unpack_weights(&problem, dispatch->by_columns) : NULL;
     problem.weights.data = plain ? plain : operands[1];
+    problem.output.data = operands[2];
     for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
         const size_t at = problem_sample(&problem, nth);
-        chip_store(operands[2], problem.output.element, at, problem_expected(&problem, at) + error);
+        const double value =
+            plain ? product_at(problem, dispatch, at) : problem_expected(&problem, at);
+        chip_store(operands[2], problem.output.element, at, value + error);
     }
     free(plain);
 }
