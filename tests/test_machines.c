@@ -100,8 +100,8 @@ TEST(identical_cards_stay_two_and_are_timed_once)
     assert_string_equal(listed("id pci routes.0.index"),
                         "gpu0 0000:01:00.0 1; gpu1 0000:41:00.0 0");
     assert_json(probe("select @resnet50 --api vulkan" AMPLE), "complete", "true");
-    assert_int_equal(drivers_logged("load"),
-                     2 + 2); /* the list's; this one's, and one to measure */
+    /* The list loaded the driver twice, and this call's one worker both lists and measures. */
+    assert_int_equal(drivers_logged("load"), 2 + 1);
     assert_string_equal(listed("routes.1.scores_from routes.1.complete"), "null true; gpu0 true");
 }
 
