@@ -101,6 +101,18 @@ static bool should_give_way(const struct run *run)
            !(worker->is_waiting && budget_grace_left(&run->session->budget, worker->api) > 0);
 }
 
+static bool is_testing(const struct run *run)
+{
+    return !run->worker.is_waiting && run->outcome.tests_begun;
+}
+
+static double reserve_of(const struct run *run)
+{
+    return is_testing(run)
+               ? plan_reserve_in_test(run->job, &run->session->budget, run->worker.last_heard)
+               : run->job->reserve;
+}
+
 static void describe_ending(struct run *run)
 {
     const struct worker *worker = &run->worker;
@@ -112,8 +124,7 @@ static void describe_ending(struct run *run)
                       : worker->phase == WORKER_NOT_STARTED ? ENDING_NOT_STARTED
                       : worker->phase == WORKER_DIED        ? ENDING_DIED
                                                             : ENDING_OUT_OF_TIME;
-    outcome->activity =
-        worker->is_waiting || !outcome->tests_begun ? ACTIVITY_WAITING : ACTIVITY_TESTING;
+    outcome->activity = is_testing(run) ? ACTIVITY_TESTING : ACTIVITY_WAITING;
     worker_explain(worker,
                    outcome->has_test && outcome->test.test.library ? "the library"
                    : has_driver(run->job)                          ? "the driver"
@@ -138,7 +149,7 @@ static void run_worker(struct run *run, bool thorough, const struct environment 
     session_send(session, worker, request_for(run, thorough), api, environment,
                  session_seconds_left(session) - job->aim_reserve);
     while (worker->phase == WORKER_RUNNING &&
-           session_serve(session, &worker, 1, job->reserve, run->activity) && !should_give_way(run))
+           session_serve(session, &worker, 1, reserve_of(run), run->activity) && !should_give_way(run))
         continue;
     run->outcome.silent_seconds = os_now() - worker->last_heard;
     run->outcome.stalled_seconds = os_now() - run->scored_at;

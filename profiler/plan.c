@@ -183,10 +183,11 @@ static struct queue queue_behind(const struct planner *planner, const struct acc
     return queue;
 }
 
-/* How long before the deadline a job on this route must end. */
-static double reserve_for(const struct budget *budget, const struct route *route, enum stage stage,
-                          struct queue queue)
+/* Decides how long before the deadline the job must end. */
+static void set_reserve(const struct budget *budget, enum stage stage, struct queue queue,
+                        struct job *job)
 {
+    const struct route *route = job->route;
     const double for_naming =
         api_has_loader(route->api)
             ? fmin(budget->seconds * NAMING_SHARE, route_start_seconds(route) + NAMING_SECONDS)
@@ -196,7 +197,14 @@ static double reserve_for(const struct budget *budget, const struct route *route
                                : 0;
     const double for_draining =
         route->api == ACCEL_API_CUDA ? fmin(DRAIN_SECONDS, budget->seconds * CLOSING_SHARE) : 0;
-    return fmax(for_naming + for_cpu, for_draining);
+    job->reserve = fmax(for_naming + for_cpu, for_draining);
+    job->overrun = for_cpu * OVERRUN_OF_CPU_RESERVE;
+}
+
+double plan_reserve_in_test(const struct job *job, const struct budget *budget, double heard_at)
+{
+    const double until_hung = budget->deadline - heard_at - budget_hang_seconds(budget);
+    return fmin(job->reserve, fmax(job->reserve - job->overrun, until_hung));
 }
 
 /* Returns whether the job fits into the time that is left. */
@@ -209,7 +217,7 @@ static bool schedule(const struct planner *planner, const struct accel_profile *
     const double start = start_cost(planner, route);
     job->parts = stage == STAGE_SPARE ? ALL_PARTS : planner->filter->needed_parts[route->api];
     job->share = weight_of(route) / (weight_of(route) + queue.weight);
-    job->reserve = reserve_for(budget, route, stage, queue);
+    set_reserve(budget, stage, queue, job);
     const double left = budget->deadline - job->reserve - now - start;
     /* Opening a device costs time, so one that can be judged is finished before the next starts. */
     const bool takes_all = !planner->thorough && stage != STAGE_CPU &&

@@ -22,6 +22,7 @@ struct job {
     unsigned parts;
     double aim_reserve; /* it should end this early, but the first tests may run on */
     double reserve;     /* it must end this early */
+    double overrun;     /* but a test that is under way may take this much of the reserve */
     double silence;     /* it gives way to other routes after so long; or INFINITY */
     double share;       /* of the work that is left, for showing progress */
 };
@@ -35,6 +36,9 @@ bool plan_starts_too_slowly(const struct planner *planner, const struct route *r
 /* False when no job is left that fits into the time. */
 bool plan_next(struct planner *planner, const struct accel_profile *profile, double now,
                struct job *job);
+
+/* The job's reserve while a test runs that was last heard of at `heard_at`. */
+double plan_reserve_in_test(const struct job *job, const struct budget *budget, double heard_at);
 
 /* For the end of a call. A CUDA or ROCm driver is costly to start, so a route that has had its turn
  * and can be judged is not started again for the rest of those parts, unless there is more time. */

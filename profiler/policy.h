@@ -31,6 +31,8 @@
 /* While the likeliest winner goes first, the smaller of these is kept back for the CPU. */
 #define CPU_RESERVE_SECONDS 2.0
 #define CPU_RESERVE_SHARE (1.0 / 3)
+/* Its last test may take this part of that, since stopping it would mean a second driver start. */
+#define OVERRUN_OF_CPU_RESERVE 0.5
 /* A worker aims to end this early, to leave time for its last test and its answer. */
 #define LONGEST_MARGIN_SECONDS 0.5
 #define MARGIN_OF_TIME_LEFT 0.1

@@ -61,7 +61,10 @@ static bool pass(const struct job *job, double seconds, struct job_outcome *outc
     const int api = job->route->api;
     const double grace =
         outcome->activity == ACTIVITY_WAITING ? budget_grace_left(&sim.budget, api) : 0;
-    const double left = sim.budget.deadline - job->reserve - sim.now + grace;
+    const double reserve = outcome->activity == ACTIVITY_TESTING
+                               ? plan_reserve_in_test(job, &sim.budget, sim.now)
+                               : job->reserve;
+    const double left = sim.budget.deadline - reserve - sim.now + grace;
     const double passed = fmin(seconds, fmin(left, job->silence + grace));
     sim.now += passed;
     budget_excuse(&sim.budget, api, fmin(passed, grace));
@@ -195,6 +198,16 @@ TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
     route_set_score(ROUTE_OF(1), &read);
     CALL("@resnet50", .batch = 256, .budget_ms = 2000);
     assert_true(starts_with(CALL("@resnet50", .batch = 256), "gpu0"));
+}
+
+TEST(a_last_test_that_outlasts_its_margin_costs_no_second_start)
+{
+    for (int tenths = 1; tenths <= 5; tenths++) {
+        begin(ACCEL_API_CUDA, (struct driver){.start = 8, .extra_seconds = tenths / 10.0}, 1);
+        CALL("@resnet50", .batch = 256);
+        assert_int_equal(sim.starts[ACCEL_API_CUDA], 1);
+        assert_true(ROUTE_OF(0)->score_count);
+    }
 }
 
 TEST(a_model_needs_only_its_own_parts)
@@ -336,6 +349,7 @@ TEST(drawn_machines_keep_their_budgets_and_settle)
 
 RUN_TESTS(T(the_first_call_measures_what_the_model_needs_and_the_second_nothing),
           T(what_a_whole_turn_left_waits_for_a_call_with_more_time),
+          T(a_last_test_that_outlasts_its_margin_costs_no_second_start),
           T(a_model_needs_only_its_own_parts),
           T(the_largest_card_goes_first_and_an_integrated_gpu_after_the_cpu),
           T(a_given_budget_is_a_hard_limit_and_running_out_of_it_is_no_failure),
