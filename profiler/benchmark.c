@@ -149,7 +149,8 @@ static void run_worker(struct run *run, bool thorough, const struct environment 
     session_send(session, worker, request_for(run, thorough), api, environment,
                  session_seconds_left(session) - job->aim_reserve);
     while (worker->phase == WORKER_RUNNING &&
-           session_serve(session, &worker, 1, reserve_of(run), run->activity) && !should_give_way(run))
+           session_serve(session, &worker, 1, reserve_of(run), run->activity) &&
+           !should_give_way(run))
         continue;
     run->outcome.silent_seconds = os_now() - worker->last_heard;
     run->outcome.stalled_seconds = os_now() - run->scored_at;

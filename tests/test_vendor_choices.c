@@ -190,6 +190,21 @@ static json_t *check_costs_only_its_own(const char *library, const char *budget)
     return route;
 }
 
+TEST(a_missing_library_is_named)
+{
+    static const char *const cases[][2] = {{"'cuda': {}", "no cuBLAS was found"},
+                                           {"'rocm': {}", "no rocBLAS was found"},
+                                           {"'cuda': {}, 'blas': {}", NULL}};
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        machine_of("{%s}", (*row)[0]);
+        const char *warnings =
+            json_shown(probe(ON_GPU " --precision fp32 --runtime pytorch" AMPLE), "warnings");
+        assert_int_equal(strstr(warnings, "library_not_found") != NULL, (*row)[1] != NULL);
+        if ((*row)[1])
+            assert_contains(warnings, (*row)[1]);
+    }
+}
+
 TEST(tf32_is_never_reported_as_fp32)
 {
     json_t *route = check_costs_only_its_own("'tf32': 'always'", "300s");
@@ -221,7 +236,8 @@ TEST(slow_starts_builds_and_libraries_are_waited_for_over_a_few_calls)
     assert_true(json_number_at(settle_within(12), "peaks.int8_gops") > 0);
     machine_of(
         "{'rocm': {'gflops': 100, 'devices': [{'arch': 'gfx1030'}], 'delays': {'compile': 3.3}}}");
-    assert_json(settle_within(10), "complete", "true");
+    assert_json(settle_within(10), "failures", "[]");
+    assert_json(probe(ON_GPU " --api cuda,rocm --cached-only"), "complete", "true");
     machine_of("{'cuda': {'gflops': 100}, 'blas': {'start_seconds': 3}}");
     json_t *route = settle_within(14);
     assert_json(route, "failures", "[]");
@@ -251,6 +267,6 @@ RUN_TESTS(T(one_build_chooses_cuda_on_one_machine_and_rocm_on_another),
           T(the_runtime_sees_an_overridden_target_and_the_user_is_warned),
           T(each_error_in_opening_loading_and_running_is_named),
           T(bench_falls_back_from_a_variant_that_fails), T(a_faster_library_sets_the_speed),
-          T(tf32_is_never_reported_as_fp32),
+          T(a_missing_library_is_named), T(tf32_is_never_reported_as_fp32),
           T(slow_starts_builds_and_libraries_are_waited_for_over_a_few_calls),
           T(a_library_that_aborts_hangs_or_declines_costs_only_its_own_scores))
