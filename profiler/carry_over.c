@@ -68,8 +68,7 @@ bool carry_over(struct accel_profile *profile, const struct accel_profile *earli
 bool restore_failures(struct accel_profile *profile, const struct accel_profile *earlier,
                       const struct route_filter *filter)
 {
-    FOR_EACH_FILTERED(device, route, profile, filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, filter) {
         const struct route *old = earlier_route(earlier, device, route);
         if (old && route_is_listed(old) && route_has_failed(old) && route->state == STATE_READY &&
             route->api != ACCEL_API_NATIVE && missing_parts(filter, route) && !has_passed(old) &&

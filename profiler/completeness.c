@@ -37,13 +37,13 @@ static bool lacked_host_memory(const struct accel_profile *profile, const struct
 
 bool is_complete(const struct accel_profile *profile, const struct route_filter *filter)
 {
+    FOR_EACH_FILTERED(device, route, profile, filter)
+        if (might_have_won(filter, route))
+            return false;
     FOR_EACH(status, profile->apis, profile->api_count)
         if (filter->apis & BIT(status->api) &&
             (status->state == STATE_TIMEOUT || lacked_host_memory(profile, status)))
             return false;
-    FOR_EACH_FILTERED(device, route, profile, filter)
-    if (might_have_won(filter, route))
-        return false;
     return !why_unlisted(profile) && covers_apis(profile, filter);
 }
 
@@ -124,8 +124,7 @@ void warn_of_routes(struct accel_profile *profile, const struct planner *planner
 {
     struct notes *warnings = &profile->warnings;
     bool is_unexplained = !covers_apis(profile, planner->filter);
-    FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const bool lacks_scores =
             route->state == STATE_READY && missing_parts(planner->filter, route);
         if (lacks_scores &&

@@ -134,8 +134,8 @@ bool plan_has_work(const struct planner *planner, const struct accel_profile *pr
                    unsigned apis)
 {
     FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    if (apis & BIT(route->api) && stage_of(planner, profile, device, route) < STAGE_SPARE)
-        return true;
+        if (apis & BIT(route->api) && stage_of(planner, profile, device, route) < STAGE_SPARE)
+            return true;
     return false;
 }
 
@@ -170,8 +170,7 @@ static struct queue queue_behind(const struct planner *planner, const struct acc
                                  const struct job *job)
 {
     struct queue queue = {0};
-    FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         if (route == job->route || stage_of(planner, profile, device, route) >= STAGE_SPARE)
             continue;
         /* A route that has had its turn gets only what the CPU leaves. */
@@ -236,8 +235,7 @@ bool plan_next(struct planner *planner, const struct accel_profile *profile, dou
 {
     for (;;) {
         enum stage first = STAGE_NONE;
-        FOR_EACH_FILTERED(device, route, profile, planner->filter)
-        {
+        FOR_EACH_FILTERED(device, route, profile, planner->filter) {
             const enum stage stage = stage_of(planner, profile, device, route);
             if (stage < first ||
                 (stage == first && stage != STAGE_NONE && goes_before(device, route, job))) {
@@ -274,8 +272,7 @@ void plan_postpone(const struct planner *planner, struct accel_profile *profile)
 {
     if (planner->budget->seconds < DEFAULT_BUDGET_SECONDS * WHOLE_TURN_SHARE)
         return;
-    FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const unsigned needed = planner->filter->needed_parts[route->api];
         if (VENDOR_APIS & BIT(route->api) && attempts_at(planner, profile, device, route) &&
             can_be_judged(route, needed))
@@ -287,8 +284,7 @@ void plan_postpone(const struct planner *planner, struct accel_profile *profile)
 bool plan_share_scores(const struct planner *planner, struct accel_profile *profile)
 {
     bool copied = true;
-    FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const struct route *timed = route;
         const struct device *twin = stand_in(planner, profile, device, &timed);
         if (twin == device || route->state != STATE_READY || !has_own_results(timed))

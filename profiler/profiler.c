@@ -47,8 +47,8 @@ static bool starts_afresh(const struct profiler *profiler)
 static bool has_shared_route(const struct profiler *profiler)
 {
     FOR_EACH_FILTERED(device, route, profiler->profile, &profiler->session.filter)
-    if (route_state(route) == ROUTE_SHARED)
-        return true;
+        if (route_state(route) == ROUTE_SHARED)
+            return true;
     return false;
 }
 
@@ -64,8 +64,8 @@ static bool has_failed_route(const struct accel_profile *profile)
 static bool has_route_without_scores(const struct profiler *profiler)
 {
     FOR_EACH_FILTERED(device, route, profiler->profile, &profiler->session.filter)
-    if (route->state == STATE_READY && !route->score_count)
-        return true;
+        if (route->state == STATE_READY && !route->score_count)
+            return true;
     return false;
 }
 
@@ -231,7 +231,7 @@ static bool is_worth_storing(struct profiler *profiler, double last_tried)
     for_choices.software = false;
     bool cut_short = profile_cpu(profile)->routes[0].state != STATE_READY;
     FOR_EACH_FILTERED(device, route, profile, &for_choices)
-    cut_short |= route->state == STATE_READY && missing_parts(&for_choices, route);
+        cut_short |= route->state == STATE_READY && missing_parts(&for_choices, route);
     struct accel_profile *stored =
         starts_afresh(profiler) && cut_short ? cache_load(&session->cache) : NULL;
     const bool stored_is_better = stored && is_complete(stored, &for_choices);
@@ -315,8 +315,7 @@ static void finish(struct profiler *profiler)
     const bool may_start_process = session->options->cache_mode != ACCEL_CACHE_ONLY;
     if (request->workload_count) { /* such a profile is never shown, so the stored host will do */
         SET_TEXT(profile->host.name, "%s", profiler->host.name);
-        FOR_EACH_FILTERED(device, route, profile, filter)
-        {
+        FOR_EACH_FILTERED(device, route, profile, filter) {
             route->complete = route->state == STATE_READY && !missing_parts(filter, route);
             route->postponed_parts &=
                 (int)filter->needed_parts[route->api] & ~route->finished_parts;

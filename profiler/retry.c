@@ -105,12 +105,12 @@ unsigned retry_apis_to_list(const struct retries *retries, const struct accel_pr
                             const struct route_filter *filter, bool benchmarks)
 {
     unsigned apis = 0;
+    FOR_EACH_FILTERED(device, route, profile, filter)
+        if (benchmarks && route_has_failed(route) && retry_is_due_for(retries, route))
+            apis |= BIT(route->api);
     FOR_EACH(status, profile->apis, profile->api_count)
         if (retries->due[status->api] & BIT(doubt_about_api(profile, status)))
             apis |= BIT(status->api) & (filter->apis | BIT(ACCEL_API_NATIVE));
-    FOR_EACH_FILTERED(device, route, profile, filter)
-    if (benchmarks && route_has_failed(route) && retry_is_due_for(retries, route))
-        apis |= BIT(route->api);
     return apis;
 }
 
@@ -143,8 +143,7 @@ static void forget_scores(struct route *route, unsigned doubts)
 void retry_reopen_routes(const struct retries *retries, const struct planner *planner,
                          struct accel_profile *profile)
 {
-    FOR_EACH_FILTERED(device, route, profile, planner->filter)
-    {
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const enum route_state state = route_state(route);
         if (route_has_failed(route) || state == ROUTE_UNAVAILABLE)
             continue;
@@ -166,8 +165,6 @@ void retry_reopen_routes(const struct retries *retries, const struct planner *pl
 static unsigned doubts_about(const struct accel_profile *profile)
 {
     unsigned doubts = 0;
-    FOR_EACH(status, profile->apis, profile->api_count)
-        doubts |= BIT(doubt_about_api(profile, status));
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
             doubts |= route_is_listed(route) ? BIT(doubt_about_route(route)) : 0;
@@ -175,6 +172,8 @@ static unsigned doubts_about(const struct accel_profile *profile)
                 doubts |= BIT(doubt_about_score(score));
         }
     }
+    FOR_EACH(status, profile->apis, profile->api_count)
+        doubts |= BIT(doubt_about_api(profile, status));
     return doubts & EVERY_DOUBT;
 }
 

@@ -94,9 +94,11 @@ static struct job_outcome simulate_job(const struct job *job)
             continue;
         if (outcome.tests_begun && sim.now >= sim.budget.deadline - job->aim_reserve)
             break;
-        outcome.test = (struct score){
-            .test = {KERNEL_MATMUL, part % PRECISION_COUNT, {64, 64, 64 + part}, UNKNOWN},
-            .seconds = 1e-6};
+        outcome.test = (struct score){.test = {KERNEL_MATMUL,
+                                               part % PRECISION_COUNT,
+                                               {64, 64, 64 + part},
+                                               .threads = UNKNOWN},
+                                      .seconds = 1e-6};
         outcome.has_test = ++outcome.tests_begun;
         outcome.activity = ACTIVITY_WAITING;
         if (!pass(job, part < PRECISION_COUNT ? driver->compile : 0, &outcome))
@@ -179,8 +181,8 @@ TEST(the_first_call_measures_what_the_model_needs_and_the_second_nothing)
 
 TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
 {
-    const struct score read = {.test = {KERNEL_BANDWIDTH, FP32, {LARGE_READ_BYTES}, UNKNOWN},
-                               .seconds = 1e-3};
+    const struct score read = {
+        .test = {KERNEL_BANDWIDTH, FP32, {LARGE_READ_BYTES}, .threads = UNKNOWN}, .seconds = 1e-3};
     for (int can_be_judged = 0; can_be_judged < 2; can_be_judged++) {
         begin(ACCEL_API_CUDA, (struct driver){.start = 1, .extra_seconds = 0.5}, 1);
         if (can_be_judged)
