@@ -99,6 +99,7 @@ static double our_turn(struct gpu *gpu, const struct test *test, const char *var
     const char *unused;
     REQUIRE(problem_make(&problem, test, false, workspace) &&
             gpu_prepare(gpu, &problem, &unused) == PREPARED);
+    gpu_driven.stage(gpu, variant);
     return gpu_driven.use(gpu, variant) ? take_turn(gpu_run, gpu) : 0;
 }
 
@@ -116,7 +117,7 @@ static void compare(const struct contest *contest, struct gpu *gpu, const struct
     for (int round = 0; round < ROUNDS; round++) {
         ours[round] = our_turn(gpu, test, best, workspace);
         const struct buffer *weights = &gpu->problem.weights;
-        REQUIRE(gpu_driven.use(gpu, best)); /* which spoils our result */
+        gpu_driven.stage(gpu, best); /* which spoils our result */
         gpu->api->write(gpu, SLOT_WEIGHTS, weights->data, buffer_bytes(weights)); /* not packed */
         theirs[round] = take_turn(contest->run_peer, gpu);
         ratios[round] = ours[round] / theirs[round];

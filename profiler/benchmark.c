@@ -72,9 +72,12 @@ static enum verdict receive(void *context, const struct tree *record)
     }
     if (device)
         return hear_of_answer(run, device);
-    if (score_from_json(starting ? starting : tree_get(record, "score"), &run->outcome.test,
+    /* A bad record must not replace the test that is under way, which takes the blame for it. */
+    struct score score;
+    if (score_from_json(starting ? starting : tree_get(record, "score"), &score,
                         &(struct json_place){0}))
         return NONSENSE;
+    run->outcome.test = score;
     run->outcome.has_test = starting;
     if (!starting)
         return hear_of_score(run);
