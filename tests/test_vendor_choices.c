@@ -236,10 +236,14 @@ TEST(slow_starts_builds_and_libraries_are_waited_for_over_a_few_calls)
     assert_true(json_number_at(settle_within(12), "peaks.int8_gops") > 0);
     machine_of(
         "{'rocm': {'gflops': 100, 'devices': [{'arch': 'gfx1030'}], 'delays': {'compile': 3.3}}}");
-    assert_json(settle_within(10), "failures", "[]");
+    json_t *route = settle_within(10);
+    assert_json(route, "failures", "[]");
+    assert_true(count_scores(route, "", "fp32") && count_scores(route, "", "fp16") &&
+                count_scores(route, "", "int8"));
     assert_json(probe(ON_GPU " --api cuda,rocm --cached-only"), "complete", "true");
+    assert_json(route_after("bench --api rocm" AMPLE), "complete", "true");
     machine_of("{'cuda': {'gflops': 100}, 'blas': {'start_seconds': 3}}");
-    json_t *route = settle_within(14);
+    route = settle_within(14);
     assert_json(route, "failures", "[]");
     assert_true(count_scores(route, "cublas", "fp32"));
 }
