@@ -95,33 +95,55 @@ const char *accel_suggest(const char *typed, const char *const *words)
     return NULL;
 }
 
-/* What others call our words. */
-static const char *synonym_among(const char *typed, const char *const *words)
+#define INT8_ALIASES "i8,s8,u8,uint8,qint8,quint8,8bit"
+
+/* What other tools call our words, and the tools that are built on each runtime. */
+static const struct alias {
+    const char *word, *others;
+} aliases[] = {
+    {"native", "cpu"},
+    {"rocm", "hip"},
+    {"fp32", "f32,float32,float,single"},
+    {"fp16", "f16,float16,half"},
+    {"bf16", "bfloat16"},
+    {"int8", INT8_ALIASES},
+    {"q8_0", "q8,int8," INT8_ALIASES},
+    {"q6_k", "q6"},
+    {"q5_k_m", "q5,q5_k"},
+    {"q4_k_m", "q4,q4_k,int4,4bit"},
+    {"q3_k_m", "q3,q3_k"},
+    {"q2_k", "q2"},
+    {"onnxruntime", "ort,onnx,onnx-runtime,onnx_runtime,onnxruntime-gpu"},
+    {"pytorch", "torch,libtorch,fastai,transformers,diffusers,timm,lightning"},
+    {"litert", "tflite,tf-lite,tensorflow-lite,tflite-runtime,ai-edge-litert"},
+    {"llama.cpp", "llamacpp,llama-cpp,llama_cpp,llama-cpp-python,ollama,ggml,gguf"},
+};
+
+int word_meant(const char *const *words, const char *typed)
 {
-    static const char *const synonyms[][2] = {
-        {"cpu", "native"},
-        {"hip", "rocm"},
-        {"cuda,rocm,vulkan,opencl", "gpu"},
-        {"float32,float,f32", "fp32"},
-        {"float16,half,f16", "fp16"},
-        {"bfloat16", "bf16"},
-        {"tflite", "litert"},
-        {"torch", "pytorch"},
-        {"ort", "onnxruntime"},
-        {"ggml,gguf", "llama.cpp"},
-    };
-    FOR_EACH(pair, synonyms, LENGTH(synonyms))
-        if (list_has((*pair)[0], typed) && word_find(words, (*pair)[1]) != UNKNOWN)
-            return (*pair)[1];
-    return NULL;
+    int index = word_find(words, typed);
+    if (starts_with(typed, "torch.")) /* as in torch.float16 */
+        typed += strlen("torch.");
+    FOR_EACH(alias, aliases, LENGTH(aliases))
+        if (index == UNKNOWN && list_has(alias->others, typed))
+            index = word_find(words, alias->word);
+    return index;
+}
+
+bool list_means(const char *list, const char *const *words, int index)
+{
+    for (char item[64]; list_next(&list, item, sizeof item);)
+        if (word_meant(words, item) == index)
+            return true;
+    return false;
 }
 
 int fail_word(struct accel_error *error, int status, const char *what, const char *text,
               const char *const *words)
 {
     char advice[300] = "there is none to choose from";
-    const char *meant = synonym_among(text, words);
-    meant = meant ? meant : accel_suggest(text, words);
+    const int aliased = word_meant(words, text);
+    const char *meant = aliased != UNKNOWN ? words[aliased] : accel_suggest(text, words);
     if (meant)
         SET_TEXT(advice, "did you mean '%s'?", meant);
     else if (words[0])
@@ -138,7 +160,7 @@ int words_parse(const char *list, const char *what, const char *const *words, un
     char item[64];
     *set = 0;
     while (list_next(&list, item, sizeof item)) {
-        int index = word_find(words, item);
+        int index = word_meant(words, item);
         if (index == UNKNOWN)
             return fail_word(error, ACCEL_ERROR_USAGE, what, item, words);
         *set |= BIT(index);

@@ -19,12 +19,17 @@ extern const int precision_bytes[PRECISION_COUNT];
 
 /* The index of `text`, in either case, or UNKNOWN. */
 int word_find(const char *const *words, const char *text);
+/* The same for what a person typed, which may be an alias: "half", "ort" or "fastai". Stored JSON
+ * takes no aliases. */
+int word_meant(const char *const *words, const char *typed);
+/* Whether some item of a typed list means words[index]. */
+bool list_means(const char *list, const char *const *words, int index);
 
 /* "unknown api 'cdua'; did you mean 'cuda'?", or the list of words when none is close. */
 int fail_word(struct accel_error *error, int status, const char *what, const char *text,
               const char *const *words);
 
-/* Turns "fp32,int8" into a set of BIT(index). */
+/* Turns a typed "fp32,int8" into a set of BIT(index). */
 int words_parse(const char *list, const char *what, const char *const *words, unsigned *set,
                 struct accel_error *error);
 

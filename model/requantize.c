@@ -8,7 +8,7 @@
 void requantize(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
-    const int format = word_find(weight_format_words, reading->options->weights);
+    const int format = word_meant(weight_format_words, reading->options->weights);
     if (format == UNKNOWN)
         reading_fail_word(reading, "weight format", reading->options->weights, weight_format_words);
     const char *word = weight_format_words[format];

@@ -88,7 +88,7 @@ bool filter_has(const struct route_filter *filter, const struct accel_profile *p
 {
     return filter->apis & BIT(route->api) && route_is_listed(route) &&
            (filter->software || !route->software) &&
-           (!filter->devices || devices_include(filter->devices, device->id, device->kind)) &&
+           route_is_wanted(filter->devices, profile, device, route) &&
            (filter->behind_variables || !profile_environment(profile, route->api)->lines[0]) &&
            (filter->runtime == UNKNOWN || route->api == ACCEL_API_NATIVE ||
             runtime_can_use(filter->runtime, device, route, NULL));

@@ -9,6 +9,7 @@
 #include "profiler/enumeration.h"
 #include "profiler/host.h"
 #include "profiler/route_state.h"
+#include "select/request.h"
 #include "store/fingerprint.h"
 #include "store/fleet_files.h"
 
@@ -371,7 +372,7 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
 {
     struct probe_session *session = &profiler->session;
     struct route_filter *filter = &session->filter;
-    const bool wants_gpus = !filter->devices || strcasestr(filter->devices, "gpu");
+    const bool wants_gpus = !filter->devices || devices_may_be_gpus(filter->devices);
     if (!nnapi_is_installed()) /* only Android has it, so its absence is not worth a worker */
         filter->listed_apis &= ~BIT(ACCEL_API_NNAPI);
     session->budget = budget_start(profiler->request->started, session->options->budget_ms,

@@ -116,7 +116,7 @@ static void check_route(const struct appraisal *appraisal, const struct accel_wo
     const bool only_unmeasured = route->api == ACCEL_API_NATIVE && route->state >= STATE_FAILED;
     if (question->request->apis && !(question->request->apis & BIT(route->api)))
         reason_set(rejection, "api_excluded", "not among the APIs asked for");
-    else if (devices && devices[0] && !devices_include(devices, device->id, device->kind))
+    else if (!route_is_wanted(devices, question->profile, device, route))
         reason_set(rejection, "device_excluded", "not among the devices asked for");
     else if (route->state != STATE_READY && !only_unmeasured &&
              engine_for_api(appraisal->runtime, route->api)) /* or mending it would not help */

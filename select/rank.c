@@ -59,26 +59,28 @@ static int in_ranking_order(const void *left, const void *right)
     return first_difference(differences, LENGTH(differences));
 }
 
-static bool grants(const struct candidate *candidate, int wish, const char *list)
+static bool grants(const struct accel_profile *profile, const struct candidate *candidate, int wish,
+                   const char *list)
 {
     if (wish == WISH_DEVICE)
-        return devices_include(list, candidate->device, candidate->kind);
-    return list_has(list, wish == WISH_API ? api_words[candidate->api]
-                                           : precision_words[candidate->precision]);
+        return devices_include(list, candidate->device, candidate->kind) ||
+               routes_include(list, profile, candidate->api, candidate->index);
+    return wish == WISH_API ? list_means(list, api_words, candidate->api)
+                            : list_means(list, precision_words, candidate->precision);
 }
 
-static void apply_wish(struct accel_ranking *ranking, int wish, const char *list, bool may_convert)
+static void apply_wish(struct accel_ranking *ranking, const struct accel_profile *profile, int wish,
+                       const char *list, bool may_convert)
 {
-
     bool can_be_met = false;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
         can_be_met |= !is_rejected(candidate) && (may_convert || !candidate->conversion) &&
-                      grants(candidate, wish, list);
+                      grants(profile, candidate, wish, list);
     if (!can_be_met)
         note(&ranking->warnings, "ignored_variable", "%s=%.80s cannot be met, and is ignored",
              wish_variables[wish], list);
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        if (can_be_met && !is_rejected(candidate) && !grants(candidate, wish, list))
+        if (can_be_met && !is_rejected(candidate) && !grants(profile, candidate, wish, list))
             reason_set(&candidate->rejection, "variable_excluded", "excluded by %s",
                        wish_variables[wish]);
 }
@@ -236,7 +238,8 @@ static bool list_in_order(struct accel_ranking *ranking, const struct question *
 
     for (int wish = 0; wish < WISH_COUNT; wish++)
         if (request->wishes[wish])
-            apply_wish(ranking, wish, request->wishes[wish], choice_may_convert(question));
+            apply_wish(ranking, question->profile, wish, request->wishes[wish],
+                       choice_may_convert(question));
     if (ranking->count)
         qsort(ranking->candidates, ranking->count, sizeof *ranking->candidates, in_ranking_order);
     while (ranking->ranked_count < ranking->count &&

@@ -98,8 +98,7 @@ static void warn_of_unreached(struct accel_ranking *ranking, const struct questi
     FOR_EACH(device, question->profile->devices, question->profile->device_count)
         if (!device_is_reached(device) && device->reason.code[0] &&
             !device_is_partitioned(device) && question->request->apis != BIT(ACCEL_API_NATIVE) &&
-            (!devices || !devices[0] || devices_include(devices, device->id, device->kind)) &&
-            warned++ < most)
+            device_is_wanted(devices, question->profile, device) && warned++ < most)
             note(&ranking->warnings, "device_unreached", "%s (%s) is left out: %s", device->id,
                  device->name, why_unreached(device));
 }
@@ -112,8 +111,7 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct questio
     FOR_EACH(device, question->profile->devices, question->profile->device_count) {
         const char *backend = makers_backend(runtime, device);
         if (backend && device_is_reached(device) && !engine_for_api(runtime, device->routes->api) &&
-            !question->request->apis &&
-            (!devices || !devices[0] || devices_include(devices, device->id, device->kind)))
+            !question->request->apis && device_is_wanted(devices, question->profile, device))
             note(&ranking->warnings, "unmeasured_backend",
                  "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
                  "not measured",
@@ -130,7 +128,7 @@ static void warn_of_impossible_limits(struct accel_ranking *ranking,
     const struct accel_workload *first = question->workloads[0];
     bool exists = !devices || !devices[0];
     FOR_EACH(device, question->profile->devices, question->profile->device_count)
-        exists = exists || devices_include(devices, device->id, device->kind);
+        exists = exists || device_is_wanted(devices, question->profile, device);
     if (!exists)
         note(&ranking->warnings, "no_such_device", "the machine has no device that is '%.80s'",
              devices);

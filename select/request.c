@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "select/runtimes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char *const wish_variables[] = {"ACCEL_PROBE_DEVICE", "ACCEL_PROBE_API",
@@ -13,7 +14,7 @@ int request_parse(const struct accel_options *options, struct request *request,
 {
     *request = (struct request){.options = options, .runtime = UNKNOWN};
     if (options->runtime && options->runtime[0] &&
-        (request->runtime = word_find(runtime_words, options->runtime)) == UNKNOWN)
+        (request->runtime = word_meant(runtime_words, options->runtime)) == UNKNOWN)
         return fail_word(error, ACCEL_ERROR_USAGE, "runtime", options->runtime, runtime_words);
     if (!(options->max_latency_ms >= 0))
         return fail(error, ACCEL_ERROR_USAGE, "usage", "max_latency_ms is negative or no number");
@@ -31,6 +32,68 @@ bool devices_include(const char *list, const char *id, int kind)
            ((kind == KIND_IGPU || kind == KIND_DGPU) && list_has(list, "gpu"));
 }
 
+/* The API that "cuda", "cuda:1" or llama.cpp's "CUDA1" names, or UNKNOWN. */
+static int parse_route(const char *item, long *index)
+{
+    char stem[64];
+    const size_t letters = strcspn(item, ":0123456789");
+    const char *digits = item + letters + (item[letters] == ':');
+    if (item[letters] && (!*digits || digits[strspn(digits, "0123456789")]))
+        return UNKNOWN;
+    *index = *digits ? strtol(digits, NULL, 10) : UNKNOWN;
+    const int api = word_meant(api_words, SET_TEXT(stem, "%.*s", (int)letters, item));
+    return api == ACCEL_API_NATIVE ? UNKNOWN : api;
+}
+
+static bool lists_a_device(const struct accel_profile *profile, int api)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->api == api && route_is_listed(route))
+                return true;
+    return false;
+}
+
+bool routes_include(const char *list, const struct accel_profile *profile, int api, int index)
+{
+    for (char item[64]; list_next(&list, item, sizeof item);) {
+        long wanted;
+        const int named = parse_route(item, &wanted);
+        /* PyTorch's ROCm build calls its devices cuda:N. */
+        if (named != api &&
+            (named != ACCEL_API_CUDA || api != ACCEL_API_ROCM || lists_a_device(profile, named)))
+            continue;
+        /* An API that lists nothing has no indices, and its routes say why. */
+        if (wanted == UNKNOWN || wanted == index || !lists_a_device(profile, api))
+            return true;
+    }
+    return false;
+}
+
+bool device_is_wanted(const char *list, const struct accel_profile *profile,
+                      const struct device *device)
+{
+    bool wanted = !list || !list[0] || devices_include(list, device->id, device->kind);
+    FOR_EACH(route, device->routes, device->route_count)
+        wanted = wanted || routes_include(list, profile, route->api, route->index);
+    return wanted;
+}
+
+bool route_is_wanted(const char *list, const struct accel_profile *profile,
+                     const struct device *device, const struct route *route)
+{
+    return !list || !list[0] || devices_include(list, device->id, device->kind) ||
+           routes_include(list, profile, route->api, route->index);
+}
+
+bool devices_may_be_gpus(const char *list)
+{
+    for (char item[64]; list_next(&list, item, sizeof item);)
+        if (strcasestr(item, "gpu") || parse_route(item, &(long){0}) != UNKNOWN)
+            return true;
+    return false;
+}
+
 int devices_check(const char *list, const struct accel_profile *profile, struct accel_error *error)
 {
     const char *words[MAX_DEVICES + 8] = {0};
@@ -45,6 +108,8 @@ int devices_check(const char *list, const struct accel_profile *profile, struct 
         words[count++] = *kind;
 
     for (char item[64], stem[64]; list_next(&list, item, sizeof item);) {
+        if (parse_route(item, &(long){0}) != UNKNOWN)
+            continue;
         /* "gpu1" is a fair request on a machine without one: it just has no candidate. */
         size_t letters = strcspn(item, "0123456789");
         SET_TEXT(stem, "%.*s", (int)letters, item);

@@ -25,7 +25,16 @@ int request_parse(const struct accel_options *options, struct request *request,
 
 /* Whether a list of ids and kinds ("cpu0,dgpu"; "gpu" is both kinds of GPU) names the device. */
 bool devices_include(const char *list, const char *id, int kind);
-/* Fails on a word that is no kind and could be no device's id. */
+/* Whether such a list names the route by its API's own index ("cuda:0"), or by its API alone. */
+bool routes_include(const char *list, const struct accel_profile *profile, int api, int index);
+/* Whether the list is empty, or names the device or the route in any of those ways. */
+bool device_is_wanted(const char *list, const struct accel_profile *profile,
+                      const struct device *device);
+bool route_is_wanted(const char *list, const struct accel_profile *profile,
+                     const struct device *device, const struct route *route);
+/* Whether the list could name a GPU on some machine. */
+bool devices_may_be_gpus(const char *list);
+/* Fails on a word that could name no device on any machine. */
 int devices_check(const char *list, const struct accel_profile *profile, struct accel_error *error);
 
 #endif

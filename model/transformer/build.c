@@ -192,7 +192,7 @@ static void build_generation(struct pass *pass)
 static bool asks_for_quantized(const struct accel_options *options)
 {
     const int format =
-        options->weights ? word_find(weight_format_words, options->weights) : UNKNOWN;
+        options->weights ? word_meant(weight_format_words, options->weights) : UNKNOWN;
     return format != UNKNOWN && weight_type_precision(weight_format_words[format]) == INT8;
 }
 
