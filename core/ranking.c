@@ -52,6 +52,7 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
     /* The other texts are static. */
     const char **const texts[] = {&copy->host,
                                   &copy->model,
+                                  &copy->path,
                                   &copy->device,
                                   &copy->name,
                                   &copy->pci,

@@ -34,7 +34,10 @@ struct breakdown {
 
 struct candidate {
     const char *host, *model, *runtime, *runtime_title, *device, *name, *pci, *uuid, *driver;
-    int variant, kind, api, index, platform_index, precision, threads;
+    const char *path; /* of `model`, byte for byte, so not for display */
+    int variant;      /* among the workloads */
+    int argument;     /* among the caller's models, of which a folder can be several variants */
+    int kind, api, index, platform_index, precision, threads;
     int conversion, basis;
     const char *cpus; /* to keep the threads on, where some cores are faster; or empty */
     double latency_ms, low_ms, high_ms, startup_ms, memory_bytes, cpu_share;
@@ -74,6 +77,7 @@ struct candidate {
     struct breakdown breakdown;
     const struct engine *engine; /* that priced it, on this one of its device's routes */
     size_t route;
+    struct reason withheld; /* why it is only an offer */
     struct reason rejection;
 };
 

@@ -79,7 +79,8 @@ struct training {
 };
 
 struct accel_workload {
-    const char *name;         /* the path, as given */
+    const char *name;         /* the path, cleaned for display */
+    const char *path;         /* byte for byte; empty for a model in memory without one */
     const char *format;       /* "onnx", "builtin" */
     const char *runtime;      /* the format's own */
     const char *architecture; /* the file's own word, or NULL */

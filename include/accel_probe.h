@@ -135,6 +135,9 @@ struct accel_options {
 
     /* A race: how many candidates run, and how often; by default 4 and 3. */
     uint32_t top, rounds;
+    /* Of the runtime that you use, such as "1.32.0". Results that were stored for another version
+     * do not count. By default it is that of the active Python environment, if any. */
+    const char *runtime_version;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An
@@ -187,6 +190,12 @@ struct accel_choice {
     char cpus[128];
 
     char host[128]; /* which machine of a fleet */
+
+    /* Why this candidate of a ranking is only an offer: "add_on_missing" or "fp16_overflows". It is
+     * empty for the others, and always for the choice. */
+    char withheld[32];
+    /* The file to open, byte for byte. For a folder it is the variant in it that won. */
+    char path[4096];
 };
 
 /* Only `status` and `code` are stable; `message` is for people. */
@@ -311,8 +320,12 @@ void accel_free(void *text);
 
 /* The cache folder, which need not exist; free *path with accel_free. */
 int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error);
-/* Removes the library's own files from that folder, recorded runs included. */
+/* Removes the profiles and compiled kernels from that folder. The results of runs stay. */
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error);
+/* These remove what accel_race and accel_record stored: for every model, or for one at any size. */
+int accel_results_clear(const struct accel_options *options, struct accel_error *error);
+int accel_results_forget(const struct accel_model *model, const struct accel_options *options,
+                         struct accel_error *error);
 
 /* Static strings; "unknown" for a value that this version does not have. */
 const char *accel_version(void);

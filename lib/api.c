@@ -155,9 +155,30 @@ int accel_cache_clear(const struct accel_options *options, struct accel_error *e
     PUBLIC_CALL;
     struct accel_options whole;
     int status = options_adopt(options, &whole, error);
+    return status ? status : cache_clear(&whole, error);
+}
+
+int accel_results_clear(const struct accel_options *options, struct accel_error *error)
+{
+    PUBLIC_CALL;
+    struct accel_options whole;
+    int status = options_adopt(options, &whole, error);
+    return status ? status : results_remove(&whole, NULL, error);
+}
+
+int accel_results_forget(const struct accel_model *model, const struct accel_options *options,
+                         struct accel_error *error)
+{
+    PUBLIC_CALL;
+    struct accel_options whole;
+    struct accel_workload *workload = NULL;
+    int status = options_adopt(options, &whole, error);
     if (!status)
-        status = cache_clear(&whole, error);
-    return status ? status : results_clear(&whole, error);
+        status = model_read(model, &whole, &workload, error);
+    if (!status)
+        status = results_remove(&whole, workload, error);
+    accel_workload_free(workload);
+    return status;
 }
 
 const char *accel_version(void)

@@ -112,7 +112,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
         .platform_index = candidate->platform_index,
         .precision = candidate->precision,
         .threads = MAX(candidate->threads, 0),
-        .variant = candidate->variant,
+        .variant = candidate->argument,
         .conversion = candidate_conversion(candidate),
         .basis = candidate->basis,
         .complete = ranking->complete,
@@ -138,6 +138,8 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
     SET_TEXT(whole.uuid, "%s", candidate->uuid);
     SET_TEXT(whole.runtime, "%s", candidate->runtime);
     candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
+    SET_TEXT(whole.withheld, "%s", candidate->withheld.code);
+    snprintf(whole.path, sizeof whole.path, "%s", candidate->path);
     SET_TEXT(whole.cpus, "%s", candidate->cpus);
     SET_TEXT(whole.needs, "%s", candidate->needs);
     SET_TEXT(whole.fallback_operator, "%s",
@@ -229,6 +231,7 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
     if (options.threads && options.threads < (uint32_t)whole.threads)
         whole.threads = (int32_t)options.threads;
     SET_TEXT(whole.runtime, "%s", workload ? workload->runtime : "");
+    snprintf(whole.path, sizeof whole.path, "%s", workload ? workload->path : "");
     SET_TEXT(whole.code, "%s", error->code);
     SET_TEXT(whole.message, "%s", error->message);
     accel_workload_free(workload);

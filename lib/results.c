@@ -223,15 +223,19 @@ static bool is_ours(const char *name)
            (starts_with(name + KEY_DIGITS, ".json") || strcmp(name + KEY_DIGITS, ".lock") == 0);
 }
 
-int results_clear(const struct accel_options *options, struct accel_error *error)
+int results_remove(const struct accel_options *options, const struct accel_workload *workload,
+                   struct accel_error *error)
 {
-    char path[PATH_BYTES];
+    char path[PATH_BYTES], key[20] = "";
+    if (workload)
+        SET_TEXT(key, "%016" PRIx64 ".", workload_key(workload));
     if (!find_folder(options, path))
         return ACCEL_OK;
     DIR *folder = opendir(path);
     int problem = folder || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
     for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (is_ours(entry->d_name) && unlinkat(dirfd(folder), entry->d_name, 0) && errno != ENOENT)
+        if (is_ours(entry->d_name) && strstr(entry->d_name, key) &&
+            unlinkat(dirfd(folder), entry->d_name, 0) && errno != ENOENT)
             problem = errno;
     if (folder) {
         closedir(folder);

@@ -13,6 +13,8 @@ int results_load(const struct accel_options *options, const struct accel_profile
 int results_store(const struct accel_options *options, const struct accel_profile *profile,
                   struct accel_workload *const *workloads, size_t count,
                   const struct results *results, struct accel_error *error);
-int results_clear(const struct accel_options *options, struct accel_error *error);
+/* Those of the workload's model, or all for NULL. */
+int results_remove(const struct accel_options *options, const struct accel_workload *workload,
+                   struct accel_error *error);
 
 #endif

@@ -117,6 +117,9 @@ static int read_model(struct reading *reading, const struct accel_model *model)
         files_open(reading, model->path);
         read_content(reading);
     }
+    const char *path = reading->path ? reading->path : model->path ? model->path : "";
+    if (!(reading->workload->path = arena_copy(&reading->workload->arena, path, strlen(path) + 1)))
+        reading_fail_memory(reading);
     builder_finish(reading);
     return ACCEL_OK;
 }

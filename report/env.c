@@ -46,7 +46,7 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
 
     assign(&page, "HOST", choice->host);
     assign(&page, "MODEL", choice->model);
-    assign_number(&page, "VARIANT", choice->variant);
+    assign_number(&page, "VARIANT", choice->argument);
     assign(&page, "RUNTIME", choice->runtime);
     assign(&page, "DEVICE", choice->device);
     assign(&page, "NAME", choice->name);

@@ -10,7 +10,7 @@
 static const struct field candidate_fields[] = {
     {FIELD(candidate, host, STRING)},
     {FIELD(candidate, model, STRING)},
-    {FIELD(candidate, variant, INT)},
+    {FIELD_AS("variant", candidate, argument, INT)},
     {FIELD(candidate, runtime, STRING)},
     {FIELD(candidate, device, STRING)},
     {FIELD(candidate, name, STRING)},

@@ -178,7 +178,7 @@ char *ranking_labels(const struct accel_ranking *ranking, time_t now)
         put_label(&page, subject, "threads", choice->threads);
     else
         put_label(&page, subject, "index", choice->index);
-    put_label(&page, subject, "variant", choice->variant);
+    put_label(&page, subject, "variant", choice->argument);
     put_label(&page, subject, "needs-conversion",
               candidate_conversion(choice) && !ranking->no_such_file);
     put_label(&page, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);

@@ -2,7 +2,7 @@
 
 static const struct field entrant_fields[] = {
     {FIELD(candidate, model, STRING)},
-    {FIELD(candidate, variant, INT)},
+    {FIELD_AS("variant", candidate, argument, INT)},
     {FIELD(candidate, runtime, STRING)},
     {FIELD(candidate, device, STRING)},
     {FIELD(candidate, api, WORD), .words = api_words},

@@ -164,6 +164,10 @@ static void list_variant(struct appraisal *appraisal, struct candidate candidate
         question->mixed_runtimes & BIT(appraisal->runtime))
         return; /* another variant is that export */
     candidate.model = keep_text(appraisal, workload->name);
+    candidate.path = keep_text(appraisal, workload->path);
+    candidate.argument = question->request->arguments
+                             ? question->request->arguments[candidate.variant]
+                             : candidate.variant;
     candidate.precision = workload->precision;
     set_export(appraisal, own, &candidate);
     check_route(appraisal, workload, &candidate.rejection);

@@ -14,9 +14,10 @@ struct request {
     unsigned apis, precisions; /* 0 for no limit */
     /* The end user's lists, or NULL. They narrow the choice only where they can be met. */
     const char *wishes[WISH_COUNT];
-    bool choice_only;              /* nobody will see the advice, so no other runtime is priced */
-    bool without_offers;           /* nor a conversion that the choice may not need */
-    bool draws_later;              /* the ranking will be given its profile and workloads */
+    bool choice_only;     /* nobody will see the advice, so no other runtime is priced */
+    bool without_offers;  /* nor a conversion that the choice may not need */
+    bool draws_later;     /* the ranking will be given its profile and workloads */
+    const int *arguments; /* which of the caller's models each workload is from; NULL if in order */
     const struct results *results; /* of real runs; may be NULL */
 };
 

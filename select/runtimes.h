@@ -35,6 +35,9 @@ struct engine {
     double startup_ms, base_memory_bytes;
     const char *targets, *vendors; /* lists, where not all are supported */
     const char *least_version;     /* of the API */
+    /* A file or folder that shows an add-on to be installed, from a folder of Python packages. NULL
+     * where `needs` is one of the runtime's ordinary builds. */
+    const char *add_on;
     const char *needs, *settings, *snippet;
     const char *training_settings, *training_snippet; /* NULL if it cannot train so */
 };

@@ -415,7 +415,7 @@ TEST(results_outlive_profiles_and_only_clear_forgets_them)
     install(profile);
     assert_string_equal(chosen(answer("")), "cpu0 native measured");
     unsetenv("DRI_PRIME");
-    assert_int_equal(shell("accel-probe cache clear").status, 0);
+    assert_int_equal(accel_results_clear(NULL, NULL), ACCEL_OK);
     assert_nothing_stored();
 }
 

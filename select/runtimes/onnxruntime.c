@@ -167,7 +167,8 @@ static const struct engine engines[] = {
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
      .snippet = "providers=[(\"TensorrtExecutionProvider\", {" TENSORRT
                 "}), (\"CUDAExecutionProvider\", {" ON_DEVICE "})]",
-     .startup_ms = 30000, .base_memory_bytes = 600 * MIB, .needs = "TensorRT"},
+     .startup_ms = 30000, .base_memory_bytes = 600 * MIB, .needs = "TensorRT",
+     .add_on = "tensorrt_libs/libnvinfer.so.10"},
 
     {MIGRAPHX(""), .precisions = BIT(FP32) | BIT(INT8)},
     {MIGRAPHX(", \"migraphx_fp16_enable\": \"1\""), .precisions = BIT(FP16),
@@ -178,7 +179,8 @@ static const struct engine engines[] = {
      .settings = "{\"plugin\": \"onnxruntime-ep-webgpu\"}",
      .snippet = "options.add_provider_for_devices([this GPU in get_ep_devices()], {})",
      .behaviour = &ort_shaders, .coverage = &on_webgpu, .startup_ms = 800,
-     .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin"},
+     .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin",
+     .add_on = "onnxruntime_ep_webgpu"},
 
     {NNAPI, .precisions = BIT(FP32) | BIT(INT8)},
     {NNAPI, .precisions = BIT(FP16), .switch_from = BIT(FP32)},
