@@ -129,6 +129,7 @@ struct host {
 
     /* For a diagnosis. */
     char distribution[32], distribution_like[64]; /* os-release's ID, and its list ID_LIKE */
+    char codename[32]; /* of the release of Debian or Ubuntu that it is, or is made from */
     char container[16];
     bool wsl;
     char missing_groups[64]; /* a list of those that would open a GPU's node to this user */

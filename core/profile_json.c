@@ -26,6 +26,7 @@ static const struct field host_fields[] = {
     {FIELD(host, power, TEXT)},
     {FIELD(host, distribution, TEXT)},
     {FIELD(host, distribution_like, LIST)},
+    {FIELD(host, codename, TEXT)},
     {FIELD(host, container, TEXT)},
     {FIELD(host, wsl, BOOL)},
     {FIELD(host, missing_groups, LIST)},

@@ -3,6 +3,7 @@
 #include "core/os.h"
 #include "core/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,12 @@ static void read_distribution(const char *root, struct host *host)
         os_read_text(lines + 1, sizeof lines - 1, "%s/usr/lib/os-release", root);
     read_release(lines, "\nID=", host->distribution, sizeof host->distribution);
     read_release(lines, "\nID_LIKE=", host->distribution_like, sizeof host->distribution_like);
+    /* A derivative's own codename says nothing of its packages, so its parent's comes first. */
+    static const char *const keys[] = {
+        "\nUBUNTU_CODENAME=", "\nDEBIAN_CODENAME=", "\nVERSION_CODENAME="};
+    FOR_EACH(key, keys, LENGTH(keys))
+        if (!host->codename[0])
+            read_release(lines, *key, host->codename, sizeof host->codename);
     if (!host->distribution[0] && exists(root, "/system/bin/linker64"))
         SET_TEXT(host->distribution, "android");
 }
@@ -70,8 +77,9 @@ static void add_group_of(const char *root, const char *node, struct host *host)
 {
     struct stat facts;
     char name[32];
-    if (access(node, R_OK | W_OK) == 0 || stat(node, &facts) != 0 || !facts.st_gid ||
-        !(facts.st_mode & S_IWGRP))
+    /* EPERM is a cgroup's refusal, which no group would lift. */
+    if (access(node, R_OK | W_OK) == 0 || errno == EPERM || stat(node, &facts) != 0 ||
+        !facts.st_gid || !(facts.st_mode & S_IWGRP))
         return;
     SET_TEXT(name, "%u", (unsigned)facts.st_gid);
     if (!host->container[0])
