@@ -268,6 +268,7 @@ void benchmark_routes(struct probe_session *session, struct planner *planner,
             route_set_state(job.route, ROUTE_NO_HOST_MEMORY);
         else
             run_job(session, &job, planner->thorough, environment);
+        planner->interrupted_apis = session->timeouts.interrupted;
         if (needs_naming(session, job.route))
             add_exclusion_of_route(session, environment, job.device, job.route);
     }

@@ -19,6 +19,7 @@ struct budget {
 struct timeouts {
     unsigned hung;          /* they had a fair chance */
     unsigned short_of_time; /* they had too little time to tell */
+    unsigned interrupted;   /* they were at work when their turn ended */
 };
 
 /* `given_ms` is the caller's hard limit, or 0 for the default. Only a default grants grace, to

@@ -95,9 +95,11 @@ static enum next_step after_timeout(const struct job_outcome *outcome, const str
         if (is_in_library(outcome))
             return give_up_library(outcome, route);
         route_set_state(route, ROUTE_TIMED_OUT);
-    } else if (!outcome->scores && route_state(route) == ROUTE_OPEN) {
-        route_set_state(route, ROUTE_DEFERRED);
+        return NEXT_JOB;
     }
+    timeouts->interrupted |= BIT(route->api);
+    if (!outcome->scores && route_state(route) == ROUTE_OPEN)
+        route_set_state(route, ROUTE_DEFERRED);
     return NEXT_JOB;
 }
 

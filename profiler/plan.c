@@ -82,6 +82,13 @@ bool plan_starts_too_slowly(const struct planner *planner, const struct route *r
     return start_cost(planner, route) > planner->budget->seconds * SLOWEST_START_SHARE;
 }
 
+/* The grace is for the one start-up that the application would wait for too. */
+static bool would_restart_on_grace(const struct planner *planner, const struct route *route)
+{
+    return planner->interrupted_apis & planner->budget->graced_apis & BIT(route->api) &&
+           !planner->thorough;
+}
+
 /* More runtimes use the later APIs, and OpenCL compiles slowest. */
 static bool is_best_route(const struct planner *planner, const struct accel_profile *profile,
                           const struct device *device, const struct route *route)
@@ -106,7 +113,7 @@ static enum stage stage_of(const struct planner *planner, const struct accel_pro
     const struct route *timed = route;
     if (!route_may_be_benchmarked(route) || route->finished_parts == ALL_PARTS ||
         attempts > ATTEMPTS_AT_NEEDED_PARTS || device_is_nearly_full(device) ||
-        plan_starts_too_slowly(planner, route) ||
+        plan_starts_too_slowly(planner, route) || would_restart_on_grace(planner, route) ||
         stand_in(planner, profile, device, &timed) != device)
         return STAGE_NONE;
     if (!missing_parts(planner->filter, route))

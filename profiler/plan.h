@@ -12,6 +12,7 @@ struct planner {
     bool thorough;         /* every route is benchmarked, identical cards too */
     unsigned running_apis; /* their drivers have started, in a worker that is waiting for a job */
     unsigned started_apis; /* this call has had a job for them */
+    unsigned interrupted_apis; /* their worker was stopped at the end of its turn */
     uint8_t attempts[MAX_DEVICES][MAX_ROUTES];
 };
 

@@ -146,6 +146,7 @@ static const char *call(const char *model, struct accel_options options, double 
         ADD_TEXT(sim.jobs, "%s%s", sim.jobs[0] ? " " : "", job.device->id);
         sim.planner.running_apis = (sim.planner.running_apis & ~api) | (outcome.ending ? 0 : api);
         assert_int_equal(outcome_apply(&outcome, &sim.budget, job.route, &sim.timeouts), NEXT_JOB);
+        sim.planner.interrupted_apis = sim.timeouts.interrupted;
     }
     plan_postpone(&sim.planner, sim.profile);
     assert_true(plan_share_scores(&sim.planner, sim.profile));
@@ -204,10 +205,11 @@ TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
 
 TEST(a_last_test_that_outlasts_its_margin_costs_no_second_start)
 {
-    for (int tenths = 1; tenths <= 5; tenths++) {
-        begin(ACCEL_API_CUDA, (struct driver){.start = 8, .extra_seconds = tenths / 10.0}, 1);
+    for (int i = 0; i < 2 * 90; i++) {
+        const int api = i % 2 ? ACCEL_API_CUDA : ACCEL_API_ROCM, hundredths = 1 + i / 2;
+        begin(api, (struct driver){.start = 8, .extra_seconds = hundredths / 100.0}, 1);
         CALL("@resnet50", .batch = 256);
-        assert_int_equal(sim.starts[ACCEL_API_CUDA], 1);
+        assert_int_equal(sim.starts[api], 1);
         assert_true(ROUTE_OF(0)->score_count);
     }
 }
