@@ -44,6 +44,7 @@ enum type {
     FORMAT,
     COUNT32,
     COUNT64,
+    TOKENS,
     SIZE,
     TIME,
     TIME32
@@ -80,9 +81,9 @@ static const struct flag {
     {"--batch", "", FOR_MODEL, COUNT32, AT(options.batch)},
     {"--shape", "", FOR_MODEL, ITEMS, SHAPES},
     {"--dim", "", FOR_MODEL, ITEMS, DIMS},
-    {"--prompt", "", FOR_MODEL, COUNT32, AT(options.prompt)},
-    {"--generate", "", FOR_MODEL, COUNT32, AT(options.generate)},
-    {"--context", "", FOR_MODEL, COUNT32, AT(options.context)},
+    {"--prompt", "", FOR_MODEL, TOKENS, AT(options.prompt)},
+    {"--generate", "", FOR_MODEL, TOKENS, AT(options.generate)},
+    {"--context", "", FOR_MODEL, TOKENS, AT(options.context)},
     {"--weights", "", FOR_MODEL, STRING, AT(options.weights)},
     {"--train", "", FOR_MODEL, SWITCH, AT(options.train)},
     {"--runs", "", FOR_CHOICE, COUNT64, AT(options.runs)},
@@ -156,6 +157,8 @@ static const char *store_quantity(enum type type, const char *value, void *place
     double ms = 0;
     if (type == SIZE)
         return parse_size(value, place) ? NULL : "a size such as 512MiB or 2GB";
+    if (type == TOKENS)
+        return parse_tokens(value, place) ? NULL : "a whole number of tokens, such as 512 or 32k";
     if (type == COUNT64)
         return parse_count(value, INT64_MAX, place) ? NULL : "a whole number from 1 up";
     if (type == COUNT32) {

@@ -37,6 +37,7 @@ int refuse_word(struct accel_error *error, const char *what, const char *typed,
 
 /* In quantities.c. Each is false if the text is no such thing, or not above zero. */
 bool parse_count(const char *text, uint64_t limit, uint64_t *count);
+bool parse_tokens(const char *text, uint32_t *tokens);
 bool parse_size(const char *text, uint64_t *bytes);
 bool parse_time(const char *text, double *ms);
 

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,6 +16,9 @@ static const struct unit sizes[] = {
     {"G", 0x1p30},  {"Gi", 0x1p30},  {"GiB", 0x1p30}, {"GB", 1e9},     {"T", 0x1p40},
     {"Ti", 0x1p40}, {"TiB", 0x1p40}, {"TB", 1e12},    {NULL, 0},
 };
+
+/* A "32k" context has 32,768 tokens. */
+static const struct unit token_counts[] = {{"", 1}, {"k", 0x1p10}, {"M", 0x1p20}, {NULL, 0}};
 
 /* A bare number could mean seconds or milliseconds, so it is refused. */
 static const struct unit times[] = {
@@ -37,6 +41,13 @@ bool parse_count(const char *text, uint64_t limit, uint64_t *count)
 {
     *count = text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
     return *count >= 1 && *count <= limit;
+}
+
+bool parse_tokens(const char *text, uint32_t *tokens)
+{
+    const double count = parse_with_unit(text, token_counts);
+    *tokens = count <= INT32_MAX && count == floor(count) ? (uint32_t)count : 0;
+    return *tokens > 0;
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

@@ -51,6 +51,36 @@ static void blank_out_extras(char *at)
     }
 }
 
+static size_t non_finite_length(const char *at)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    FOR_EACH(word, words, LENGTH(words))
+        if (starts_with(at, *word))
+            return strlen(*word);
+    return 0;
+}
+
+/* Python's json module writes numbers that JSON lacks. No size can be one of them, so each becomes
+ * null, which means "not set". False when memory is short. */
+static bool replace_non_finite(char **text, size_t *length)
+{
+    char *copy = malloc(*length + *length / strlen("NaN") + 1), *to = copy;
+    if (!copy)
+        return false;
+    for (char *at = *text, *end; at < *text + *length; at = end) {
+        const size_t word = non_finite_length(at);
+        end = word ? at + word : *at == '"' ? end_of_string(at) : at + 1;
+        const size_t kept = word ? MAX(word, strlen("null")) : (size_t)(end - at);
+        memcpy(to, word ? "null     " : at, kept);
+        to += kept;
+    }
+    *to = '\0';
+    free(*text);
+    *text = copy;
+    *length = (size_t)(to - copy);
+    return true;
+}
+
 static int fail_in(const char *text, size_t length, const struct tree_fault *fault,
                    const char *name, struct accel_error *error)
 {
@@ -80,12 +110,13 @@ static bool make_strict(char **text, size_t *length)
 }
 
 /* Frees the text. */
-static int parse(struct json_file *file, char *text, size_t length, const char *name,
-                 struct accel_error *error)
+static int parse(struct json_file *file, char *text, size_t length, bool from_python,
+                 const char *name, struct accel_error *error)
 {
     struct tree_fault fault = {0};
     file->tree = tree_parse(text, length, &file->arena);
-    if (!file->tree && make_strict(&text, &length)) {
+    if (!file->tree && make_strict(&text, &length) &&
+        (!from_python || replace_non_finite(&text, &length))) {
         arena_free(&file->arena);
         file->tree = tree_parse_or_explain(text, length, &file->arena, &fault);
     }
@@ -101,7 +132,7 @@ int json_read_text(char *text, size_t length, const char *name, json_t **json,
 {
     struct json_file file = {0};
     const char *repeated = NULL;
-    int status = parse(&file, text, length, name, error);
+    int status = parse(&file, text, length, true, name, error);
     *json = status ? NULL : tree_to_json(file.tree, &repeated);
     if (!status && !*json)
         status = repeated ? fail(error, ACCEL_ERROR_INPUT, "invalid_json",
@@ -121,7 +152,8 @@ int json_file_read(struct json_file *file, const char *path, size_t limit,
     if (number == EFBIG)
         return fail(error, ACCEL_ERROR_INPUT, "too_large", "%s: larger than the limit of %s", path,
                     show_bytes((double)limit).text);
-    return number ? fail_reading(error, path, number) : parse(file, text, length, path, error);
+    return number ? fail_reading(error, path, number)
+                  : parse(file, text, length, false, path, error);
 }
 
 void json_file_release(struct json_file *file)

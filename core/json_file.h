@@ -15,7 +15,8 @@ int json_file_read(struct json_file *file, const char *path, size_t limit,
                    struct accel_error *error);
 void json_file_release(struct json_file *file);
 
-/* For text from malloc() that has a NUL after it, which this frees. */
+/* For text from malloc() that has a NUL after it, which this frees. Python's NaN, Infinity
+ * and -Infinity are read as null. */
 int json_read_text(char *text, size_t length, const char *name, json_t **json,
                    struct accel_error *error);
 

@@ -1,6 +1,9 @@
 /* Files that get passed for a model, so that the error can say what they are. */
 #include "model/formats.h"
 
+#include "core/text.h"
+
+#include <stdio.h>
 #include <string.h>
 
 #define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
@@ -12,6 +15,7 @@
 #define SAVED_MODEL                                                                                \
     "a TensorFlow SavedModel; write a TFLite file with tf.lite.TFLiteConverter.from_saved_model"
 #define CORE_ML "a Core ML model" PASS_SOURCE(".pt2 or TFLite file")
+#define OPENVINO "an OpenVINO model" PASS_SOURCE("ONNX file or the PyTorch model")
 #define TENSORRT "a TensorRT engine" PASS_SOURCE("ONNX file")
 
 static const struct signature {
@@ -59,9 +63,15 @@ static const char *describe_text(const uint8_t *head, size_t length)
         if (!first && head[i] > ' ' && head[i] < 0x80)
             first = &head[i];
     }
-    if (first && *first == '<')
-        return "a web page; download the file itself, not the page that shows it";
-    return "a text file";
+    if (!first || *first != '<')
+        return "a text file";
+    char markup[HEAD_BYTES + 1];
+    snprintf(markup, sizeof markup, "%.*s", (int)(head + length - first), (const char *)first);
+    if (strstr(markup, "<net ") || strstr(markup, "<net>"))
+        return OPENVINO;
+    return starts_with(markup, "<?xml") && !strcasestr(markup, "html")
+               ? "an XML document"
+               : "a web page; download the file itself, not the page that shows it";
 }
 
 /* These begin as ONNX does, but their second field is a message where ONNX has a name. A

@@ -108,17 +108,47 @@ static struct declared_shape *find_input(struct resolver *resolver, const char *
     reading_fail_word(resolver->reading, "input", name, names);
 }
 
+/* Of "1x3", "1,3", or Python's "[1, 3]", "(3,)" and "torch.Size([1, 3])". Returns the rank, or
+ * UNKNOWN. */
+static int parse_dims(const char *typed, int64_t dims[MAX_RANK])
+{
+    char copy[ITEM_BYTES], *rest = text_trim(SET_TEXT(copy, "%s", typed));
+    rest += starts_with(rest, "torch.Size") ? strlen("torch.Size") : 0;
+    while (*rest == '(' ? ends_with(rest, ")") : *rest == '[' && ends_with(rest, "]")) {
+        rest[strlen(rest) - 1] = '\0';
+        text_trim(++rest);
+    }
+    if (ends_with(rest, ","))
+        rest[strlen(rest) - 1] = '\0';
+    const char *separators = strchr(rest, ',') ? "," : "xX*";
+    for (int rank = 0; rank < MAX_RANK; rest++) {
+        if ((dims[rank++] = take_size(&rest)) == UNKNOWN || !strchr(separators, *rest))
+            break;
+        if (!*rest)
+            return rank;
+    }
+    return UNKNOWN;
+}
+
+/* As list_next, but a comma ends a shape only where the next one's name follows. */
+static bool next_shape(const char **list, char item[ITEM_BYTES])
+{
+    if (!list_next(list, item, ITEM_BYTES))
+        return false;
+    char piece[ITEM_BYTES];
+    for (const char *ahead = *list; list_next(&ahead, piece, sizeof piece) && !strchr(piece, '=');
+         *list = ahead)
+        text_add(item, ITEM_BYTES, ",%s", piece);
+    return true;
+}
+
 static void apply_shape(struct resolver *resolver, char *item)
 {
-    char *equals = strrchr(item, '='), *rest = equals ? equals + 1 : item;
+    char *equals = strrchr(item, '=');
     int64_t dims[MAX_RANK];
-    int rank = 0;
-    for (bool more = true; more; rest += more) {
-        if (rank == MAX_RANK || (dims[rank++] = take_size(&rest)) == UNKNOWN ||
-            !strchr("xX*", *rest))
-            USAGE(resolver, "'%s' is no shape; write it like image=1x3x224x224", item);
-        more = *rest != '\0';
-    }
+    const int rank = parse_dims(equals ? equals + 1 : item, dims);
+    if (rank == UNKNOWN)
+        USAGE(resolver, "'%s' is no shape; write it like image=1x3x224x224", item);
     *(equals ? equals : item) = '\0';
 
     struct declared_shape *input = find_input(resolver, text_trim(item));
@@ -272,7 +302,7 @@ void inputs_resolve(struct reading *reading, struct declared_shape *const *input
     char item[ITEM_BYTES];
     for (const char *list = reading->options->dims; list_next(&list, item, sizeof item);)
         apply_dim(&resolver, item);
-    for (const char *list = reading->options->shapes; list_next(&list, item, sizeof item);)
+    for (const char *list = reading->options->shapes; next_shape(&list, item);)
         apply_shape(&resolver, item);
     if (reading->options->batch)
         apply_batch(&resolver, reading->options->batch);

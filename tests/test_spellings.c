@@ -87,6 +87,77 @@ TEST(cuda_means_rocm_only_where_there_is_no_cuda_device)
                 "choice.api", "cuda");
 }
 
-RUN_TESTS(T(aliases_give_the_same_answer_as_our_words), T(the_variables_take_aliases_too),
+TEST(tokens_are_counted_in_k)
+{
+    const char *inspect = "accel-probe inspect @llama3-8b";
+    assert_same(formatted("%s --context ", inspect), "", "32768", "32k 32K");
+    assert_same(formatted("%s --prompt ", inspect), "", "1536", "1.5k");
+    assert_same(formatted("%s --generate ", inspect), "", "1024", "1k");
+    static const char *const wrongs[] = {"k", "0k", "1.5", "32kb", "-1k", "4096M", "nan"};
+    FOR_EACH(wrong, wrongs, LENGTH(wrongs))
+        assert_contains(shell("%s --context=%s", inspect, *wrong).err, "a whole number of tokens");
+}
+
+TEST(shapes_are_read_as_python_prints_them)
+{
+    const char *one = onnx_file("one.onnx", "input x fp32 n,3,h,w; y = Relu x; output y;");
+    const char *two = onnx_file("two.onnx", "input a fp32 n,m; input b fp32 k; y = Relu a; "
+                                            "z = Relu b; output y; output z;");
+    const char *const cases[][3] = {
+        {one, "2,3,40,50", "[2,3,40,50]"},
+        {one, "x=2,3,40,50", "[2,3,40,50]"},
+        {one, "[2, 3, 40, 50]", "[2,3,40,50]"},
+        {one, "x = (2, 3, 40, 50)", "[2,3,40,50]"},
+        {one, "torch.Size([2, 3, 40, 50])", "[2,3,40,50]"},
+        {two, "a=4,5,b=6", "[4,5]"},
+        {two, "a=4x5,b=6", "[4,5]"},
+        {two, "b=(6,), a=[4, 5]", "[4,5]"},
+        {two, "b=6' --shape 'a=4,5", "[4,5]"},
+    };
+    FOR_EACH(each, cases, LENGTH(cases)) {
+        json_t *json = answer_to("", formatted("inspect %s --shape '%s'", (*each)[0], (*each)[1]));
+        assert_json(json, "inputs.0.shape", (*each)[2]);
+        if ((*each)[0] == two)
+            assert_json(json, "inputs.1.shape", "[6]");
+    }
+    static const char *const wrongs[] = {"[2,3,40,50", "(2,3,40,50]", "2x3,40x50",
+                                         "[]",         "2,3,-1,50",   "("};
+    FOR_EACH(wrong, wrongs, LENGTH(wrongs))
+        assert_contains(shell("accel-probe inspect %s --shape '%s'", one, *wrong).err, "no shape");
+}
+
+TEST(a_config_may_hold_pythons_infinity_and_nan)
+{
+    static const char format[] =
+        "{\"model_type\": \"llama\", \"hidden_size\": 64, \"num_hidden_layers\": 2, "
+        "\"num_attention_heads\": 4, \"intermediate_size\": 128, \"vocab_size\": 100, %s}";
+    const char *inspect = formatted("inspect %s", scratch("config.json"));
+    write_text("config.json", formatted(format, "\"a\": 1"));
+    json_t *plain = answer_to("", inspect);
+    write_text("config.json",
+               formatted(format, "\"limit\": [0.0, Infinity], \"NaN\":[NaN,NaN,-Infinity], "
+                                 "\"null\": NaN, \"sliding_window\": Infinity"));
+    assert_true(json_equal(answer_to("", inspect), plain));
+    write_text("config.json", formatted(format, "\"a\": Infinit"));
+    assert_contains(shell("accel-probe %s", inspect).err, "not valid JSON");
+}
+
+TEST(xml_is_called_what_it_is)
+{
+    static const char *const cases[][2] = {
+        {"<?xml version=\"1.0\"?>\n<net name=\"Model0\" version=\"11\">\n\t<layers>",
+         "an OpenVINO model; pass the ONNX file"},
+        {"<net name=\"a\" version=\"10\"><layers>", "an OpenVINO model"},
+        {"<?xml version=\"1.0\"?>\n<opencv_storage>", "an XML document"},
+        {"<?xml version=\"1.0\"?>\n<!DOCTYPE html>", "a web page"},
+    };
+    FOR_EACH(each, cases, LENGTH(cases))
+        assert_contains(shell("accel-probe inspect %s", write_text("m.xml", (*each)[0])).err,
+                        (*each)[1]);
+}
+
+RUN_TESTS(T(tokens_are_counted_in_k), T(shapes_are_read_as_python_prints_them),
+          T(a_config_may_hold_pythons_infinity_and_nan), T(xml_is_called_what_it_is),
+          T(aliases_give_the_same_answer_as_our_words), T(the_variables_take_aliases_too),
           T(a_device_is_named_by_its_apis_own_index),
           T(cuda_means_rocm_only_where_there_is_no_cuda_device))
