@@ -126,6 +126,10 @@ static void check_route(const struct appraisal *appraisal, const struct accel_wo
         reason_set(rejection, "software_route", "the CPU posing as a GPU (--allow-software)");
     else if (workload->training.batch && !runtime->trains)
         reason_set(rejection, "runtime_cannot_train", "%s cannot train", runtime->title);
+    else if (workload->training.batch && appraisal->runtime == ANY_RUNTIME &&
+             !runtime_can_train(ANY_RUNTIME, route->api))
+        reason_set(rejection, "runtime_cannot_train", "no runtime that we know trains over %s",
+                   api_titles[route->api]);
     else if (!runtime_can_run(appraisal->runtime, workload))
         reason_set(rejection, "runtime_lacks_model", "%s runs only models that read and write text",
                    runtime->title);

@@ -105,6 +105,16 @@ bool runtime_can_run(int runtime, const struct accel_workload *workload)
            (workload->language.context && takes_tokens);
 }
 
+bool runtime_can_train(int runtime, int api)
+{
+    for (int other = ANY_RUNTIME + 1; other < RUNTIME_COUNT; other++)
+        FOR_EACH(engine, runtimes[other]->engines, runtimes[other]->engine_count)
+            if ((runtime == other || runtime == ANY_RUNTIME) && engine->apis & BIT(api) &&
+                engine->training_settings)
+                return true;
+    return false;
+}
+
 const char *runtime_for_format(const char *format)
 {
     for (int runtime = 0; runtime < RUNTIME_COUNT; runtime++)

@@ -86,6 +86,8 @@ unsigned runtime_library_precisions(int runtime, int api);
 /* Whether that set has any. */
 bool runtime_calls_library(int runtime, int api);
 bool runtime_can_run(int runtime, const struct accel_workload *workload);
+/* The runtime `any` trains only where some real one does. */
+bool runtime_can_train(int runtime, int api);
 
 /* The one that reads such files; NULL for a format that has no file to run. */
 const char *runtime_for_format(const char *format);

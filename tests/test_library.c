@@ -450,7 +450,7 @@ TEST(a_ranking_outlives_its_sources_and_can_be_walked)
     assert_int_equal(accel_ranking_if_converted(ranking, &choice), ACCEL_OK);
     assert_string_equal(accel_conversion_name(choice.conversion), "int8_static");
     assert_string_equal(accel_basis_name(choice.basis), "estimated");
-    assert_string_equal(choice.needs, "TensorRT");
+    assert_string_equal(choice.needs, "TensorRT 10");
     assert_contains(choice.settings, "TensorrtExecutionProvider");
     assert_int_equal(accel_ranking_choice(ranking, &choice), ACCEL_OK);
     assert_string_equal(accel_precision_name(choice.precision), "fp32");

@@ -107,6 +107,67 @@ TEST(targets_versions_and_vendors_are_checked)
                 "rejected.0.reason.code", "runtime_lacks_model");
 }
 
+static const char *card(const char *target)
+{
+    return write_text(
+        "card.json",
+        formatted("{\"schema\": 1, \"devices\": [{\"id\": \"gpu0\", \"kind\": \"dgpu\", "
+                  "\"arch\": \"%s\", \"routes\": [{\"api\": \"cuda\", \"peaks\": "
+                  "{\"fp32_gflops\": 19000, \"fp16_gflops\": 280000, \"int8_gops\": 560000, "
+                  "\"memory_gbytes_per_s\": 1800}}]}]}",
+                  target));
+}
+
+TEST(onnxruntime_needs_the_wheel_that_has_the_cards_code)
+{
+    static const char *const cases[][3] = {
+        /* The target, the package for fp32, and that for int8. */
+        {"sm_61", "onnxruntime-gpu 1.26", NULL},
+        {"sm_70", "onnxruntime-gpu 1.26", NULL},
+        {"sm_75", "onnxruntime-gpu", "TensorRT 10"},
+        {"sm_100", "onnxruntime-gpu 1.26", "TensorRT 10"},
+        {"sm_120", "onnxruntime-gpu", "TensorRT 10"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        json_t *json = select_for(convolutions, ON(card((*row)[0]), .apis = "cuda"));
+        assert_json(find_candidate(json, "ranking", "gpu0 cuda fp32"), "needs", (*row)[1]);
+        if ((*row)[2])
+            assert_json(find_candidate(json, "ranking", "gpu0 cuda int8"), "needs", (*row)[2]);
+        else
+            assert_rejected(json, "gpu0 cuda int8", "runtime_lacks_precision");
+    }
+    assert_json(select_for(convolutions, ON(card("sm_52"), .apis = "cuda")),
+                "rejected.0.reason.code", "runtime_lacks_target");
+}
+
+TEST(onnxruntimes_fp32_runs_on_tensor_cores_where_they_have_tf32)
+{
+    double gain[2];
+    for (int has_tf32 = 0; has_tf32 < 2; has_tf32++) {
+        json_t *json = select_for("@resnet50", ON(card(has_tf32 ? "sm_80" : "sm_75"), .batch = 64,
+                                                  .runtime = "onnxruntime"));
+        gain[has_tf32] =
+            json_number_at(find_candidate(json, "ranking", "gpu0 cuda fp32"), "latency_ms") /
+            json_number_at(find_candidate(json, "ranking", "gpu0 cuda fp16"), "latency_ms");
+    }
+    assert_true(gain[0] > 4);
+    assert_near(gain[1], 2, 0.4);
+}
+
+TEST(the_hardware_alone_trains_only_where_some_runtime_does)
+{
+    static const char *const apis[] = {"cuda", "rocm", "vulkan", "opencl", "nnapi"};
+    FOR_EACH(api, apis, LENGTH(apis)) {
+        const char *profile = board("\"name\": \"G\"", formatted("\"api\": \"%s\"", *api));
+        json_t *json = select_for("@resnet50", ON(profile, .train = 1));
+        const bool trains = list_has("cuda,rocm", *api);
+        assert_json(json, "choice.device", trains ? "gpu0" : "cpu0");
+        if (!trains)
+            assert_rejected(json, formatted("gpu0 %s fp32", *api), "runtime_cannot_train");
+        assert_json(select_for("@resnet50", ON(profile, .train = 0)), "choice.device", "gpu0");
+    }
+}
+
 TEST(only_the_largest_run_of_operators_is_delegated)
 {
     json_t *whole = json_at(select_chain("cccccc", phone()), "choice");
@@ -240,6 +301,9 @@ TEST(static_and_dynamic_int8_are_different_candidates)
 }
 
 RUN_TESTS(T(each_runtime_uses_its_own_apis), T(targets_versions_and_vendors_are_checked),
+          T(onnxruntime_needs_the_wheel_that_has_the_cards_code),
+          T(onnxruntimes_fp32_runs_on_tensor_cores_where_they_have_tf32),
+          T(the_hardware_alone_trains_only_where_some_runtime_does),
           T(only_the_largest_run_of_operators_is_delegated),
           T(other_runtimes_take_every_run_and_pay_for_each_crossing),
           T(an_int8_file_runs_in_floats_on_the_gpu_delegate),

@@ -135,6 +135,10 @@ static const struct coverage on_nnapi = {
 #define ON_DEVICE "\"device_id\": $index"
 #define TENSORRT ON_DEVICE ", \"trt_int8_enable\": \"True\""
 
+#define ON_CUDA                                                                                    \
+    PROVIDER(CUDA, "CUDA", ON_DEVICE), .precisions = FLOATS, .behaviour = &ort_operators,          \
+                                       .startup_ms = 1000, .base_memory_bytes = 400 * MIB
+
 #define MIGRAPHX(options)                                                                          \
     PROVIDER(ROCM, "MIGraphX", ON_DEVICE options),                                                 \
         .behaviour = &ort_compiled, .coverage = &on_migraphx, .startup_ms = 30000,                 \
@@ -158,17 +162,19 @@ static const struct engine engines[] = {
     {CPU, .precisions = BIT(INT8), .behaviour = &ort_static},
     {CPU, .precisions = BIT(INT8), .dynamic = true, .behaviour = &ort_dynamic},
 
-    {PROVIDER(CUDA, "CUDA", ON_DEVICE), .precisions = FLOATS, .behaviour = &ort_operators,
-     .startup_ms = 1000, .base_memory_bytes = 400 * MIB, .needs = "onnxruntime-gpu",
-     .targets = "sm_50"},
+    /* The current wheel has no PTX, so it serves only its own targets. NVIDIA builds for its
+     * boards. The last wheel for CUDA 12 starts at sm_60, and its PTX serves the rest. */
+    {ON_CUDA, .needs = "onnxruntime-gpu",
+     .targets = "sm_53,sm_62,sm_72,sm_75,sm_80,sm_86,sm_87,sm_89,sm_90,sm_110,sm_120"},
+    {ON_CUDA, .needs = "onnxruntime-gpu 1.26", .targets = "sm_60"},
     /* What TensorRT refuses stays on the GPU. */
     {BIT(ACCEL_API_CUDA), BIT(INT8), .behaviour = &ort_compiled,
      .settings = "{\"providers\": [\"TensorrtExecutionProvider\", \"CUDAExecutionProvider\"], "
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
      .snippet = "providers=[(\"TensorrtExecutionProvider\", {" TENSORRT
                 "}), (\"CUDAExecutionProvider\", {" ON_DEVICE "})]",
-     .startup_ms = 30000, .base_memory_bytes = 600 * MIB, .needs = "TensorRT",
-     .add_on = "tensorrt_libs/libnvinfer.so.10"},
+     .startup_ms = 30000, .base_memory_bytes = 600 * MIB, .needs = "TensorRT 10",
+     .targets = "sm_75", .add_on = "tensorrt_libs/libnvinfer.so.10"},
 
     {MIGRAPHX(""), .precisions = BIT(FP32) | BIT(INT8)},
     {MIGRAPHX(", \"migraphx_fp16_enable\": \"1\""), .precisions = BIT(FP16),
