@@ -1,103 +1,9 @@
-#include "cli/cli.h"
+#include "cli/flags.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
-#define USAGE(error, ...) refuse(error, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
-
-static const char *const command_words[] = {"list",   "bench", "inspect", "select",  "race",
-                                            "doctor", "cache", "help",    "version", NULL};
-static const char *const format_words[] = {"text", "json", "env", "html", "labels", NULL};
-
-/* The commands that an option applies to. */
-enum {
-    FOR_CHOICE = 1 << SELECT | 1 << RACE,
-    FOR_MODEL = FOR_CHOICE | 1 << INSPECT,
-    FOR_MACHINE = FOR_CHOICE | 1 << LIST | 1 << BENCH,
-    FOR_PROFILE = FOR_CHOICE | 1 << LIST | 1 << DOCTOR,
-    FOR_REPORT = FOR_MODEL | FOR_MACHINE | 1 << DOCTOR,
-    FOR_ALL = FOR_REPORT | 1 << CACHE,
-};
-
-static const struct {
-    unsigned commands;
-    const char *names;
-} format_limits[] = {
-    [ACCEL_FORMAT_ENV] = {FOR_CHOICE, "select and race"},
-    [ACCEL_FORMAT_HTML] = {FOR_MACHINE, "list, bench, select and race"},
-    [ACCEL_FORMAT_LABELS] = {FOR_MACHINE & ~(1 << RACE), "list, bench and select"},
-};
-
-/* The types from STRING on take a value. */
-enum type {
-    SWITCH,
-    TEXT_FLAG,
-    CACHE_MODE,
-    JSON,
-    COMMAND,
-    STRING,
-    PROFILE,
-    ITEMS,
-    FORMAT,
-    COUNT32,
-    COUNT64,
-    TOKENS,
-    SIZE,
-    TIME,
-    TIME32
-};
-
-#define AT(member) offsetof(struct invocation, member)
-
-static const struct flag {
-    const char *name, *letter;
-    unsigned commands;
-    enum type type;
-    size_t datum; /* where the value goes, or the constant that the option stands for */
-} flags[] = {
-    {"--json", "", FOR_REPORT, JSON, 0},
-    {"--format", "", FOR_REPORT, FORMAT, 0},
-    {"--output", "-o", FOR_ALL, STRING, AT(output)},
-    {"--explain", "", FOR_MACHINE | 1 << DOCTOR, TEXT_FLAG, ACCEL_TEXT_EXPLAIN},
-    {"--quiet", "-q", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_BRIEF},
-    {"--verbose", "-v", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_VERBOSE},
-    {"--help", "-h", FOR_ALL, COMMAND, HELP},
-    {"--version", "", FOR_ALL, COMMAND, VERSION},
-
-    {"--runtime", "", FOR_CHOICE | 1 << DOCTOR, STRING, AT(options.runtime)},
-    {"--precision", "", FOR_CHOICE, ITEMS, PRECISIONS},
-    {"--convert", "", FOR_CHOICE, SWITCH, AT(options.convert)},
-    {"--api", "", FOR_MACHINE, ITEMS, APIS},
-    {"--device", "", FOR_CHOICE | 1 << BENCH | 1 << DOCTOR, ITEMS, DEVICES},
-    {"--allow-software", "", FOR_CHOICE, SWITCH, AT(options.allow_software)},
-    {"--prefer-gpu", "", FOR_CHOICE, SWITCH, AT(options.prefer_gpu)},
-    {"--max-memory", "", FOR_CHOICE, SIZE, AT(options.max_memory_bytes)},
-    {"--max-latency", "", FOR_CHOICE, TIME, AT(options.max_latency_ms)},
-    {"--threads", "", FOR_CHOICE, COUNT32, AT(options.threads)},
-
-    {"--batch", "", FOR_MODEL, COUNT32, AT(options.batch)},
-    {"--shape", "", FOR_MODEL, ITEMS, SHAPES},
-    {"--dim", "", FOR_MODEL, ITEMS, DIMS},
-    {"--prompt", "", FOR_MODEL, TOKENS, AT(options.prompt)},
-    {"--generate", "", FOR_MODEL, TOKENS, AT(options.generate)},
-    {"--context", "", FOR_MODEL, TOKENS, AT(options.context)},
-    {"--weights", "", FOR_MODEL, STRING, AT(options.weights)},
-    {"--train", "", FOR_MODEL, SWITCH, AT(options.train)},
-    {"--runs", "", FOR_CHOICE, COUNT64, AT(options.runs)},
-
-    {"--top", "", 1 << RACE, COUNT32, AT(options.top)},
-    {"--rounds", "", 1 << RACE, COUNT32, AT(options.rounds)},
-    {"--timeout", "", 1 << RACE, TIME, AT(timeout_ms)},
-
-    {"--profile", "", FOR_PROFILE, PROFILE, 0},
-    {"--budget", "", FOR_MACHINE | 1 << DOCTOR, TIME32, AT(options.budget_ms)},
-    {"--refresh", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_REFRESH},
-    {"--cached-only", "", FOR_PROFILE, CACHE_MODE, ACCEL_CACHE_ONLY},
-    {"--no-cache", "", FOR_MACHINE | 1 << DOCTOR, CACHE_MODE, ACCEL_CACHE_OFF},
-};
 
 int refuse(struct accel_error *error, int status, const char *code, const char *format, ...)
 {
@@ -128,16 +34,27 @@ static int find_word(const char *const *words, const char *word)
 /* Options must be spelt out, so that a new one never changes what an old command line means. */
 static const struct flag *find_flag(const char *word, struct accel_error *error)
 {
-    const char *names[LENGTH(flags) + 1] = {0};
+    const char *names[MAX_FLAGS] = {0};
+    size_t count = 0;
     char name[128];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
-    for (size_t i = 0; i < LENGTH(flags); i++) {
-        names[i] = flags[i].name;
-        if (strcmp(name, flags[i].name) == 0 || strcmp(name, flags[i].letter) == 0)
-            return &flags[i];
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (strcmp(name, flag->name) == 0 || strcmp(name, flag->letter) == 0)
+            return flag;
+        if (flag->type != HEADING && find_word(names, flag->name) < 0)
+            names[count++] = flag->name;
     }
     refuse_word(error, "option", name, names);
     return NULL;
+}
+
+/* `first` is the option's first row. */
+static bool applies(const struct flag *first, enum command command)
+{
+    for (const struct flag *row = first; row->name && strcmp(row->name, first->name) == 0; row++)
+        if (row->commands & 1U << command)
+            return true;
+    return false;
 }
 
 static int add_items(char **list, const char *items, struct accel_error *error)
@@ -259,7 +176,7 @@ static int take_command(struct invocation *invocation, struct accel_error *error
 static void take_format_from_name(struct invocation *invocation, const bool *seen)
 {
     const char *dot = invocation->output ? strrchr(invocation->output, '.') : NULL;
-    for (size_t i = 0; i < LENGTH(flags); i++)
+    for (size_t i = 0; flags[i].name; i++)
         if (seen[i] && (flags[i].type == JSON || flags[i].type == FORMAT))
             return;
     const int format = dot && invocation->command != CACHE ? find_word(format_words, dot + 1) : -1;
@@ -270,14 +187,15 @@ static void take_format_from_name(struct invocation *invocation, const bool *see
 static int check(const struct invocation *invocation, const bool *seen, struct accel_error *error)
 {
     static const size_t most[] = {
-        [INSPECT] = 1, [SELECT] = SIZE_MAX, [RACE] = SIZE_MAX, [CACHE] = 1};
+        [INSPECT] = 1, [SELECT] = SIZE_MAX, [RACE] = SIZE_MAX, [CACHE] = SIZE_MAX};
     const enum command command = invocation->command;
     const char *name = command_words[command];
-    for (size_t i = 0; i < LENGTH(flags); i++)
-        if (seen[i] && !(flags[i].commands & 1U << command))
-            return USAGE(error, "%s does not apply to %s", flags[i].name, name);
+    for (size_t i = 0; flags[i].name; i++)
+        if (seen[i] && !applies(&flags[i], command))
+            return USAGE(error, "%s does not apply to %s; see accel-probe %s --help", flags[i].name,
+                         name, name);
     const enum accel_format format = invocation->format;
-    if (format_limits[format].names && !(format_limits[format].commands & 1U << command))
+    if (!(format_limits[format].commands & 1U << command))
         return USAGE(error, "--format %s applies only to %s", format_words[format],
                      format_limits[format].names);
     if (invocation->operand_count > most[command])
@@ -302,7 +220,7 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation, struct
     if (!invocation->operands || !invocation->profiles)
         return refuse(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
 
-    bool seen[LENGTH(flags)] = {0}, only_operands = false;
+    bool seen[MAX_FLAGS] = {0}, only_operands = false;
     struct accel_error later; /* the first mistake is reported, in a format that may follow it */
     int status = ACCEL_OK;
     for (char **word = argv + (argc > 0); *word && !invocation->program; word++) {
@@ -325,8 +243,12 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation, struct
 
     if (!status && invocation->command < HELP)
         status = take_command(invocation, error);
-    if (invocation->command >= HELP)
+    if (invocation->command >= HELP) {
+        const char *word = invocation->operands[0];
+        const int topic = word ? find_word(command_words, word) : -1;
+        invocation->topic = topic < 0 ? HELP : (enum command)topic;
         return ACCEL_OK;
+    }
     take_format_from_name(invocation, seen);
     return status ? status : check(invocation, seen, error);
 }

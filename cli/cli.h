@@ -3,6 +3,7 @@
 #define CLI_CLI_H
 
 #include <accel_probe.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -13,6 +14,7 @@ enum { PRECISIONS, APIS, DEVICES, SHAPES, DIMS, LIST_COUNT };
 
 struct invocation {
     enum command command;
+    enum command topic; /* of the help; HELP for the overview */
     const char **operands;
     size_t operand_count;
     const char **profiles;
@@ -24,6 +26,7 @@ struct invocation {
     const char *output;
     char **program; /* what a race runs, with its arguments */
     double timeout_ms;
+    uint32_t clears_all;
 };
 
 /* In arguments.c. `format` is set even if another argument is wrong. */
@@ -32,6 +35,7 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation,
 void invocation_free(struct invocation *invocation);
 __attribute__((format(printf, 4, 5))) int refuse(struct accel_error *error, int status,
                                                  const char *code, const char *format, ...);
+#define USAGE(error, ...) refuse(error, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
 int refuse_word(struct accel_error *error, const char *what, const char *typed,
                 const char *const *words);
 
@@ -45,8 +49,12 @@ bool parse_time(const char *text, double *ms);
 int race_program(const struct invocation *invocation, const struct accel_model *models,
                  struct accel_ranking **ranking, struct accel_error *error);
 
-/* In help.c. */
-extern const char help_text[], version_text[];
+/* In cache.c. Writes its own output. */
+int manage_cache(const struct invocation *invocation, struct accel_error *error);
+
+/* In help.c. The help is for free(), and NULL when memory is short. */
+char *help_text(enum command topic);
+extern const char version_text[];
 
 /* In terminal.c. */
 double seconds_now(void);
@@ -59,7 +67,16 @@ struct progress_bar {
 void progress_attach(struct progress_bar *bar, struct accel_options *options);
 void progress_erase(const struct progress_bar *bar);
 
-/* In output.c. To standard output if `path` is NULL; a file is replaced whole or not at all. */
+/* In output.c. To standard output if `path` is NULL. A stream is appended to, and a file is
+ * replaced in one step where its folder allows that. */
 int write_output(const char *path, const char *text, struct accel_error *error);
+/* Fails before any work is done if -o cannot or must not be written. */
+int check_output(const struct invocation *invocation, struct accel_error *error);
+/* With a slash at its end. */
+const char *folder_of(const char *path, char folder[PATH_MAX]);
+
+/* In overwrite.c. Fails if the file at `path` is one of the invocation's inputs. */
+int refuse_overwriting(const struct invocation *invocation, const char *path,
+                       struct accel_error *error);
 
 #endif

@@ -1,85 +1,129 @@
-#include "cli/cli.h"
+#include "cli/flags.h"
+
+#include <string.h>
+
+enum { WIDTH = 80, ABOUT_COLUMN = 24 };
 
 /* Every build has those kernels, but scripts may look for the line. */
 const char version_text[] = "accel-probe " ACCEL_VERSION "\n"
                             "Vulkan cooperative-matrix kernels: built\n";
 
-const char help_text[] =
-    "On this machine, which device and precision run my model fastest?\n"
-    "\n"
-    "Usage:\n"
-    "  accel-probe [list]            devices, routes and their state\n"
-    "  accel-probe bench             time every route; with --json, the profile\n"
-    "  accel-probe inspect MODEL     what the model asks for\n"
-    "  accel-probe select MODEL...   the answer; several files are variants\n"
-    "  accel-probe race MODEL... -- COMMAND\n"
-    "                                run the leading candidates; remember the results\n"
-    "  accel-probe doctor            why a device cannot be used, and what to do\n"
-    "  accel-probe cache [path|clear]\n"
-    "\n"
-    "MODEL is an ONNX, TFLite, PyTorch, safetensors or GGUF file, a folder, a\n"
+#define MODELS                                                                                     \
+    "MODEL is an ONNX, TFLite, PyTorch, safetensors or GGUF file, a folder, a\n"                   \
     "config.json, or @resnet50, @mobilenet-v2, @bert-base or @llama3-8b.\n"
-    "\n"
-    "Examples:\n"
-    "  accel-probe select @resnet50\n"
-    "  accel-probe select model.onnx --batch 8 --explain\n"
-    "  accel-probe select model.onnx model_int8.onnx --format env\n"
-    "  accel-probe select @llama3-8b --weights q4_k_m --context 8192\n"
-    "  accel-probe select model.onnx --format html -o report.html\n"
-    "  accel-probe race model.onnx -- python3 run_model.py\n"
-    "  accel-probe doctor --runtime pytorch\n"
-    "  accel-probe bench --json -o laptop.json\n"
-    "  accel-probe select model.onnx --profile laptop.json\n"
-    "\n"
-    "Output:\n"
-    "  --json, --format text|json|env|html|labels\n"
-    "                         html is one page with charts; labels is a file for\n"
-    "                         Kubernetes' Node Feature Discovery\n"
-    "  -o, --output FILE      write there instead of to standard output\n"
-    "  --explain              every candidate, and the costliest layers\n"
-    "  -q, --quiet            only the answer\n"
-    "  -v, --verbose          more detail\n"
-    "\n"
-    "Limits on the choice (lists are separated by commas):\n"
-    "  --runtime NAME         onnxruntime, pytorch, litert, llama.cpp, executorch,\n"
-    "                         ncnn, mace, all, or any for the hardware alone; by\n"
-    "                         default the file's own. For doctor, triton and\n"
-    "                         torch.compile too\n"
-    "  --precision LIST       fp32, fp16, int8, bf16; allows converting to them\n"
-    "  --convert              the choice may need a converted copy of the file\n"
-    "  --api LIST             native, opencl, vulkan, rocm, cuda, nnapi\n"
-    "  --device LIST          ids or kinds: cpu0, gpu1, gpu, igpu, dgpu, npu\n"
-    "  --allow-software       also routes that emulate a GPU on the CPU\n"
-    "  --prefer-gpu           leave a GPU only if the CPU's whole range is faster\n"
-    "  --max-memory SIZE      such as 512MiB or 2GB\n"
-    "  --max-latency TIME     such as 50ms\n"
-    "  --threads N            at most N threads on the CPU\n"
-    "\n"
-    "The workload:\n"
-    "  --batch N\n"
-    "  --shape NAME=1x3x224x224   an input's shape\n"
-    "  --dim NAME=N           a free axis's size\n"
-    "  --prompt N, --generate N, --context N   a language model's tokens\n"
-    "  --weights FORMAT       as if that model were in q4_k_m, q8_0, fp16, ...\n"
-    "  --train                a step of training\n"
-    "  --runs N               charge start-up against N runs\n"
-    "\n"
-    "A race (COMMAND gets the variables of --format env, and may print latency_ms=N):\n"
-    "  --top N                how many candidates run: 4\n"
-    "  --rounds N             how often each runs: 3\n"
-    "  --timeout TIME         the longest run: 2min\n"
-    "\n"
-    "Where figures come from:\n"
-    "  --profile FILE         a saved or hand-written profile, not this machine;\n"
-    "                         several, or a folder, for the best host of a fleet\n"
-    "  --budget TIME          a hard limit on the call; by default 3s, or 30s for\n"
-    "                         bench and --refresh, plus a CUDA or ROCm driver's\n"
-    "                         first start\n"
-    "  --refresh              measure again\n"
-    "  --cached-only          never measure\n"
-    "  --no-cache             neither read nor write the cache\n"
-    "\n"
-    "  -h, --help, --version\n"
-    "\n"
-    "Exit status: 0 answered, 1 no candidate, 2 usage, 3 unreadable model or profile,\n"
-    "4 system failure. More in: man accel-probe\n";
+
+static const struct topic {
+    const char *usage, *summary, *details, *examples;
+} topics[] = {
+    [LIST] = {"[list]", "show the devices and their state",
+              "Shows the devices, the routes to them, and their speeds if the cache has them.\n",
+              "  accel-probe\n"
+              "  accel-probe list --json -o machine.json\n"},
+    [BENCH] = {"bench", "benchmark every device, at length",
+               "Benchmarks every route again, and stores the result for later answers.\n"
+               "Its JSON is a profile, which other commands can read on any machine.\n",
+               "  accel-probe bench\n"
+               "  accel-probe bench --json -o laptop.json\n"},
+    [INSPECT] = {"inspect MODEL", "show a model's layers and inputs",
+                 "Shows a model's layers, weights and inputs. It runs nothing.\n\n" MODELS,
+                 "  accel-probe inspect model.onnx --shape 1,3,224,224\n"
+                 "  accel-probe inspect @llama3-8b --context 32k\n"},
+    [SELECT] = {"select MODEL...", "choose the fastest device and precision",
+                "Predicts the fastest device and precision. Several files are variants of one\n"
+                "model.\n\n" MODELS,
+                "  accel-probe select model.onnx --batch 8 --explain\n"
+                "  accel-probe select model.onnx model_int8.onnx --format env\n"
+                "  accel-probe select @llama3-8b --weights q4_k_m --context 8k\n"
+                "  accel-probe select model.onnx -o report.html\n"},
+    [RACE] = {"race MODEL... -- COMMAND", "time the leading candidates for real",
+              "Runs COMMAND on the leading candidates, and stores the results for later\n"
+              "answers. COMMAND gets ACCEL_MODEL, ACCEL_API and the other variables of the env\n"
+              "format, and may print latency_ms=N.\n\n" MODELS,
+              "  accel-probe race model.onnx -- python3 run_model.py\n"},
+    [DOCTOR] = {"doctor", "say why a device cannot be used",
+                "Says whether each device works in each runtime, and what to do if not.\n",
+                "  accel-probe doctor\n"
+                "  accel-probe doctor --runtime pytorch\n"},
+    [CACHE] = {"cache [ACTION]", "show or clear the cache",
+               "Actions:\n"
+               "  path                  print the cache folder (the default)\n"
+               "  clear                 remove the measurements of devices; keep race results\n"
+               "  forget MODEL...       remove a model's race results, at every size and batch\n",
+               "  accel-probe cache forget model.onnx\n"
+               "  accel-probe cache clear --all\n"},
+};
+
+static void put_overview(FILE *page)
+{
+    fputs("On this machine, which device and precision run my model fastest?\n\nUsage:\n", page);
+    for (const struct topic *topic = topics; topic < topics + LENGTH(topics); topic++)
+        fprintf(page, "  accel-probe %-25s %s\n", topic->usage, topic->summary);
+    fputs("\n" MODELS "\n"
+          "Start with:            accel-probe select @resnet50\n"
+          "A command's options:   accel-probe COMMAND --help\n"
+          "The manual:            man accel-probe\n"
+          "\n"
+          "Exit status: 0 answered, 1 no candidate, 2 usage, 3 unreadable model or profile,\n"
+          "4 system failure.\n",
+          page);
+}
+
+static void put_about(FILE *page, int column, const char *about)
+{
+    for (const char *at = about; *at; column = 0) {
+        const size_t room = WIDTH - ABOUT_COLUMN;
+        const char *end = strlen(at) > room ? memrchr(at, ' ', room + 1) : strchr(at, '\0');
+        fprintf(page, "%*s%.*s\n", ABOUT_COLUMN - column, "", (int)(end - at), at);
+        at = end + (*end == ' ');
+    }
+}
+
+static const char *list_formats(enum command command, char *list, size_t size)
+{
+    static const char *const notes[] = {"", "", " (shell variables)", " (a page with charts)",
+                                        " (for Kubernetes' Node Feature Discovery)"};
+    for (size_t i = 0, used = 0; i < LENGTH(notes); i++)
+        if (format_limits[i].commands & 1U << command)
+            used += snprintf(list + used, size - used, "%s%s%s", i ? ", " : "", format_words[i],
+                             notes[i]);
+    return list;
+}
+
+static void put_command(FILE *page, enum command command)
+{
+    const struct topic *topic = &topics[command];
+    const char *dashes = strstr(topic->usage, " --"), *heading = NULL;
+    fprintf(page, "Usage: accel-probe %.*s [OPTIONS]%s\n\n%s",
+            (int)(dashes ? (size_t)(dashes - topic->usage) : strlen(topic->usage)), topic->usage,
+            dashes ? dashes : "", topic->details);
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        heading = flag->type == HEADING ? flag->name : heading;
+        if (!(flag->commands & 1U << command))
+            continue;
+        if (heading)
+            fprintf(page, "\n%s:\n", heading);
+        heading = NULL;
+        char formats[160];
+        const int column = fprintf(page, "  %s%s%s %s", flag->letter, *flag->letter ? ", " : "",
+                                   flag->name, flag->value);
+        put_about(page, column,
+                  flag->type == FORMAT ? list_formats(command, formats, sizeof formats)
+                                       : flag->about);
+    }
+    fprintf(page, "\nExamples:\n%s\nThe manual: man accel-probe\n", topic->examples);
+}
+
+char *help_text(enum command topic)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *page = open_memstream(&text, &length);
+    if (!page)
+        return NULL;
+    if (topic < HELP)
+        put_command(page, topic);
+    else
+        put_overview(page);
+    fclose(page);
+    return text;
+}

@@ -88,68 +88,29 @@ static int doctor(const struct invocation *invocation, char **report, struct acc
     return made(*report, error);
 }
 
-static int manage_cache(const struct invocation *invocation, char **report,
-                        struct accel_error *error)
+static int cache(const struct invocation *invocation, char **report, struct accel_error *error)
 {
-    static const char *const actions[] = {"path", "clear", NULL};
-    const char *action = invocation->operand_count ? invocation->operands[0] : "path";
-    if (strcmp(action, "clear") == 0)
-        return accel_cache_clear(&invocation->options, error);
-    if (strcmp(action, "path") != 0)
-        return refuse_word(error, "cache action", action, actions);
-    char *path, *line;
-    int status = accel_cache_path(&invocation->options, &path, error);
-    if (!status && asprintf(&line, "%s\n", path) >= 0) {
-        status = write_output(invocation->output, line, error);
-        free(line);
-    } else if (!status) {
-        status = made(*report, error);
-    }
-    accel_free(path);
-    return status;
+    (void)report;
+    return manage_cache(invocation, error);
 }
 
 static int show_fixed_text(const struct invocation *invocation, char **report,
                            struct accel_error *error)
 {
     (void)report;
-    return write_output(NULL, invocation->command == HELP ? help_text : version_text, error);
+    if (invocation->command == VERSION)
+        return write_output(NULL, version_text, error);
+    char *text = help_text(invocation->topic);
+    const int status = text ? write_output(NULL, text, error) : made(NULL, error);
+    free(text);
+    return status;
 }
 
 static command_fn *const commands[] = {
     [LIST] = show_machine,   [BENCH] = show_machine,   [INSPECT] = inspect,
     [SELECT] = select_among, [RACE] = select_among,    [DOCTOR] = doctor,
-    [CACHE] = manage_cache,  [HELP] = show_fixed_text, [VERSION] = show_fixed_text,
+    [CACHE] = cache,         [HELP] = show_fixed_text, [VERSION] = show_fixed_text,
 };
-
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool is_in_folder(const char *path, const char *folder)
-{
-    char inside[4096];
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    snprintf(inside, sizeof inside, "%s/%s", folder, slash ? slash + 1 : path ? path : "");
-    const char *dot = strrchr(inside, '.');
-    return dot && strcasecmp(dot, ".json") == 0 && same_file(path, inside);
-}
-
-static int check_output(const struct invocation *invocation, struct accel_error *error)
-{
-    bool is_input = false;
-    for (size_t i = 0; i < invocation->profile_count; i++)
-        is_input |= same_file(invocation->output, invocation->profiles[i]) ||
-                    is_in_folder(invocation->output, invocation->profiles[i]);
-    for (size_t i = 0; i < invocation->operand_count; i++)
-        is_input |= same_file(invocation->output, invocation->operands[i]);
-    return is_input ? refuse(error, ACCEL_ERROR_USAGE, "usage", "-o would overwrite the input %s",
-                             invocation->output)
-                    : ACCEL_OK;
-}
 
 static int check_labels(const struct invocation *invocation, struct accel_error *error)
 {

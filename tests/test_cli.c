@@ -26,7 +26,7 @@ TEST(the_main_job_runs_from_nothing)
     assert_contains(answer, "Predicted, not run");
     assert_contains(output_of("list"), "timed just now");
     assert_string_equal(output_of("cache"), formatted("%s\n", scratch("cache")));
-    assert_string_equal(output_of("cache clear"), "");
+    assert_contains(output_of("cache clear"), "Race results are kept");
     assert_contains(output_of("list"), "Not timed yet");
 }
 
@@ -172,6 +172,10 @@ TEST(each_failure_has_its_status_and_cause)
         {"select @resnet50 --device gup1" LAPTOP, 2, "did you mean 'gpu1'?"},
         {"list --format jsno", 2, "did you mean 'json'?"},
         {"cache claer", 2, "did you mean 'clear'?"},
+        {"cache forget", 2, "needs a model"},
+        {"cache clear model.onnx", 2, "did you mean 'cache forget model.onnx'?"},
+        {"cache path x", 2, "does not expect 'x'"},
+        {"cache forget @resnet50 --all", 2, "--all applies only to cache clear"},
         {"select", 2, "needs a model"},
         {"inspect a b", 2, "does not expect 'b'"},
         {"select x --batch", 2, "needs a value"},
@@ -247,16 +251,40 @@ TEST(the_cache_follows_the_xdg_rules)
         shell("env -u ACCEL_PROBE_CACHE -u XDG_CACHE_HOME -u HOME accel-probe cache").status, 4);
 }
 
-TEST(help_and_the_manual_name_every_option)
+/* An option is held against the command once its value is valid, so one of each kind is tried. */
+static bool takes(const char *command, const char *option)
 {
-    const char *help = output_of("select --help"),
-               *manual = shell("sed 's/\\\\-/-/g' man/accel-probe.1").out;
-    char *rest, *options = shell("grep -o '{\"--[a-z-]*' cli/arguments.c | cut -c3-").out;
-    assert_contains(options, "--budget");
-    for (char *option = strtok_r(options, "\n", &rest); option;
-         option = strtok_r(NULL, "\n", &rest)) {
-        assert_contains(help, option);
-        assert_contains(manual, option);
+    return !strstr(shell("for value in '' =1 =1s =text; do accel-probe %s %s$value %s; done 2>&1",
+                         command, option, strstr("select race", command) ? "" : "extra extra")
+                       .out,
+                   "does not apply");
+}
+
+TEST(each_commands_help_has_exactly_its_options)
+{
+    static const char *const commands[] = {"list", "bench",  "inspect", "select",
+                                           "race", "doctor", "cache"};
+    const char *manual = shell("sed 's/\\\\-/-/g' man/accel-probe.1").out,
+               *overview = output_of("--help"),
+               *known = shell("grep -o '{\"--[a-z-]*' cli/flags.c | cut -c3- | sort -u").out;
+    assert_contains(known, "--budget");
+    assert_null(strstr(overview, "--budget"));
+    assert_string_equal(output_of("help"), overview);
+    FOR_EACH(command, commands, LENGTH(commands)) {
+        const char *help = output_of(formatted("%s --help", *command));
+        assert_contains(overview, *command);
+        assert_string_equal(output_of(formatted("help %s", *command)), help);
+        assert_string_equal(output_of(formatted("%s x --wrong -h", *command)), help);
+        assert_string_equal(shell("accel-probe help %s | grep -E '.{81}| $'", *command).out, "");
+        char *rest, *options = formatted("%s", known);
+        for (char *option = strtok_r(options, "\n", &rest); option;
+             option = strtok_r(NULL, "\n", &rest)) {
+            const bool is_shown =
+                !shell("accel-probe help %s | grep -qE '^  (-., )?%s '", *command, option).status;
+            if (is_shown != takes(*command, option))
+                fail_msg("the help of %s is wrong about %s", *command, option);
+            assert_contains(manual, option);
+        }
     }
     assert_contains(
         output_of("--version"),
@@ -277,12 +305,44 @@ TEST(a_device_that_is_out_gets_its_reason_on_the_first_screen)
                     "Not gpu1, vulkan, fp32: needs ");
 }
 
+static bool is_measured(const char *arguments)
+{
+    json_t *json = parse_json(output_of(formatted("select %s --json --cached-only", arguments)));
+    return strcmp(json_shown(json, "choice.basis"), "measured") == 0;
+}
+
+TEST(race_results_are_removed_only_on_request)
+{
+    const char *raced[] = {model(), formatted("%s --batch 4", model()), "@mobilenet-v2"};
+    const char *measure = "select @resnet50 --api native --budget 2min";
+    output_of(measure);
+    FOR_EACH(arguments, raced, LENGTH(raced))
+        output_of(
+            formatted("race %s --api native --rounds 1 -- echo latency_ms=0.0001", *arguments));
+    assert_contains(output_of("cache clear"), "cache clear --all");
+    assert_string_equal(output_of("cache clear -q"), "");
+    output_of(measure);
+    FOR_EACH(arguments, raced, LENGTH(raced))
+        assert_true(is_measured(*arguments));
+
+    assert_int_equal(shell("accel-probe cache forget /no/such.onnx").status, 3);
+    output_of(formatted("cache forget @bert-base %s", model()));
+    assert_false(is_measured(raced[0]));
+    assert_false(is_measured(raced[1]));
+    assert_true(is_measured(raced[2]));
+
+    output_of("cache clear --all");
+    output_of(measure);
+    assert_false(is_measured(raced[2]));
+}
+
 RUN_TESTS(T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
           T(the_mask_variable_reaches_the_kernels), T(screens_fit_80_columns),
           T(the_answer_says_what_to_do), T(json_has_the_promised_fields),
           T(hostile_names_stay_text), T(each_failure_has_its_status_and_cause),
           T(an_output_files_ending_sets_the_format_unless_an_option_does),
           T(a_failure_leaves_an_earlier_output_file_alone), T(a_terminal_gets_progress_and_color),
-          T(the_cache_follows_the_xdg_rules), T(help_and_the_manual_name_every_option),
+          T(the_cache_follows_the_xdg_rules), T(each_commands_help_has_exactly_its_options),
           T(a_short_answer_warns_on_standard_error),
-          T(a_device_that_is_out_gets_its_reason_on_the_first_screen))
+          T(a_device_that_is_out_gets_its_reason_on_the_first_screen),
+          T(race_results_are_removed_only_on_request))

@@ -477,7 +477,7 @@ TEST(mistakes_are_refused_before_anything_runs)
         {"race -- true", "needs a model"},
         {"race @resnet50 --rounds 101 -- true", "at most 100"},
         {"race @resnet50 --timeout 5 -- true", "with its unit"},
-        {"race @resnet50 --profile tests/data/laptop.json -- true", "excludes --profile"},
+        {"race @resnet50 --profile tests/data/laptop.json -- true", "--profile does not apply"},
         {"select @resnet50 --top 2", "does not apply"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {

@@ -111,16 +111,8 @@ def commands():
 
 
 def options_of(command):
-    known = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", said("--help")))
-    return {option for option in known if applies(option, command)}
-
-
-def applies(option, command):
-    """Options are held against the command once their values are valid, so one of each is tried."""
-    if (command, option) == ("race", "--profile"):
-        return "excludes --profile" not in said("race @resnet50 --profile folder -- true")
-    lines = [f"{command} {option}{value}" for value in ["", "=1", "=1s", "=text"]]
-    return not any("does not apply" in said(f"{line} {refused_late(command)}") for line in lines)
+    rows = re.findall(r"^  (?:(-\w), )?(--[a-z-]+)", said(f"{command} --help"), re.MULTILINE)
+    return {option for row in rows for option in row if option}
 
 
 def refused_late(command):
@@ -133,7 +125,7 @@ def choices(line):
 
 
 def formats_of(command):
-    known = re.search(r"--format (\w+(\|\w+)+)", said("--help"))[1].split("|")
+    known = ["text", "json", "env", "html", "labels"]
     return {
         each
         for each in known
@@ -145,7 +137,7 @@ def test_commands(offers):
     assert offers("") == commands()
     assert offers("--json se") == {"select"}
     assert offers("--runtime pytorch do") == {"doctor"}
-    assert offers("cache ") == {"path", "clear"}
+    assert offers("cache ") == {"path", "clear", "forget"}
 
 
 def test_each_command_has_its_own_options(offers):
@@ -188,6 +180,7 @@ def test_spellings(offers):
 def test_files_and_folders(offers):
     top = {name.split("/")[0] for name in FILES}
     assert offers("select ") == top | choices("inspect @?")
+    assert offers("cache forget ") == top | choices("inspect @?")
     assert offers("race model.onnx tw") == {"two words.gguf"}
     assert offers("inspect folder/") == {"folder/inner.tflite"}
     assert offers("select --profile folder --profile ") == top

@@ -1,0 +1,104 @@
+#include "cli/flags.h"
+
+const char *const command_words[] = {"list",   "bench", "inspect", "select",  "race",
+                                     "doctor", "cache", "help",    "version", NULL};
+const char *const format_words[] = {"text", "json", "env", "html", "labels", NULL};
+
+const struct format_limit format_limits[] = {
+    [ACCEL_FORMAT_TEXT] = {FOR_ALL, ""},
+    [ACCEL_FORMAT_JSON] = {FOR_ALL, ""},
+    [ACCEL_FORMAT_ENV] = {FOR_CHOICE, "select and race"},
+    [ACCEL_FORMAT_HTML] = {FOR_MACHINE, "list, bench, select and race"},
+    [ACCEL_FORMAT_LABELS] = {FOR_MACHINE & ~(1 << RACE), "list, bench and select"},
+};
+
+#define AT(member) offsetof(struct invocation, member)
+#define SECTION(title)                                                                             \
+    {                                                                                              \
+        title, "", "", 0, HEADING, 0, ""                                                           \
+    }
+#define RUNTIMES "onnxruntime, pytorch, litert (TFLite), llama.cpp, executorch, ncnn, mace or all"
+
+const struct flag flags[] = {
+    SECTION("The workload"),
+    {"--batch", "", "N", FOR_MODEL, COUNT32, AT(options.batch), "the batch size"},
+    {"--shape", "", "[NAME=]SHAPE", FOR_MODEL, ITEMS, SHAPES,
+     "an input's shape, such as 1x3x224x224 or 1,3,224,224"},
+    {"--dim", "", "NAME=N", FOR_MODEL, ITEMS, DIMS, "the size of a dynamic dimension"},
+    {"--prompt", "", "N", FOR_MODEL, TOKENS, AT(options.prompt),
+     "tokens that a language model reads (default 512)"},
+    {"--generate", "", "N", FOR_MODEL, TOKENS, AT(options.generate),
+     "tokens that it writes (default 128)"},
+    {"--context", "", "N", FOR_MODEL, TOKENS, AT(options.context),
+     "tokens that it has room for, such as 32k (default 4096)"},
+    {"--weights", "", "FORMAT", FOR_MODEL, STRING, AT(options.weights),
+     "as if that model were in q4_k_m, q8_0, fp16, ..."},
+    {"--train", "", "", FOR_MODEL, SWITCH, AT(options.train), "a step of training"},
+    {"--runs", "", "N", FOR_CHOICE, COUNT64, AT(options.runs),
+     "count the start-up time, spread over N runs"},
+
+    SECTION("Limits (a LIST is separated by commas)"),
+    {"--runtime", "", "NAME", FOR_CHOICE, STRING, AT(options.runtime),
+     RUNTIMES "; any for the hardware alone (default: the file's own)"},
+    {"--runtime", "", "NAME", 1 << DOCTOR, STRING, AT(options.runtime),
+     "triton, torch.compile, " RUNTIMES},
+    {"--precision", "", "LIST", FOR_CHOICE, ITEMS, PRECISIONS,
+     "fp32, fp16, int8, bf16; allows converting to them"},
+    {"--convert", "", "", FOR_CHOICE, SWITCH, AT(options.convert),
+     "the choice may need a converted model"},
+    {"--api", "", "LIST", FOR_MACHINE, ITEMS, APIS,
+     "native (the CPU), opencl, vulkan, rocm, cuda, nnapi"},
+    {"--device", "", "LIST", FOR_CHOICE | 1 << BENCH | 1 << DOCTOR, ITEMS, DEVICES,
+     "ids (cpu0, gpu1), kinds (cpu, gpu, igpu, dgpu, npu), or an API's own numbers (cuda:0)"},
+    {"--allow-software", "", "", FOR_CHOICE, SWITCH, AT(options.allow_software),
+     "also routes that emulate a GPU on the CPU"},
+    {"--prefer-gpu", "", "", FOR_CHOICE, SWITCH, AT(options.prefer_gpu),
+     "leave a GPU only if the CPU's whole range is faster"},
+    {"--max-memory", "", "SIZE", FOR_CHOICE, SIZE, AT(options.max_memory_bytes),
+     "such as 512MiB or 2GB"},
+    {"--max-latency", "", "TIME", FOR_CHOICE, TIME, AT(options.max_latency_ms), "such as 50ms"},
+    {"--threads", "", "N", FOR_CHOICE, COUNT32, AT(options.threads),
+     "at most N threads on the CPU"},
+
+    SECTION("The race"),
+    {"--top", "", "N", 1 << RACE, COUNT32, AT(options.top), "how many candidates run (default 4)"},
+    {"--rounds", "", "N", 1 << RACE, COUNT32, AT(options.rounds),
+     "how often each runs (default 3)"},
+    {"--timeout", "", "TIME", 1 << RACE, TIME, AT(timeout_ms), "the longest run (default 2min)"},
+
+    SECTION("Clearing"),
+    {"--all", "", "", 1 << CACHE, SWITCH, AT(clears_all), "also remove the results of races"},
+
+    SECTION("Measurements"),
+    {"--profile", "", "FILE", 1 << SELECT, PROFILE, 0,
+     "a saved profile in place of this machine; several, or a folder, give the best host of a "
+     "fleet"},
+    {"--profile", "", "FILE", 1 << LIST | 1 << DOCTOR, PROFILE, 0,
+     "a saved profile in place of this machine"},
+    {"--budget", "", "TIME", FOR_PROFILE, TIME32, AT(options.budget_ms),
+     "a hard limit on measuring (default 3s, or 30s to refresh, plus a CUDA or ROCm driver's first "
+     "start)"},
+    {"--budget", "", "TIME", 1 << BENCH, TIME32, AT(options.budget_ms),
+     "a hard limit on measuring (default 30s, plus a CUDA or ROCm driver's first start)"},
+    {"--refresh", "", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_REFRESH, "measure again"},
+    {"--cached-only", "", "", FOR_PROFILE, CACHE_MODE, ACCEL_CACHE_ONLY, "never measure"},
+    {"--no-cache", "", "", FOR_MACHINE | 1 << DOCTOR, CACHE_MODE, ACCEL_CACHE_OFF,
+     "neither read nor write the cache"},
+
+    SECTION("Output"),
+    {"--format", "", "FORMAT", FOR_REPORT, FORMAT, 0, ""},
+    {"--json", "", "", FOR_REPORT, JSON, 0, "the same as --format json"},
+    {"--output", "-o", "FILE", FOR_ALL, STRING, AT(output),
+     "write there instead of to standard output"},
+    {"--explain", "", "", FOR_CHOICE, TEXT_FLAG, ACCEL_TEXT_EXPLAIN,
+     "every candidate, and the costliest layers"},
+    {"--explain", "", "", 1 << LIST | 1 << BENCH, TEXT_FLAG, ACCEL_TEXT_EXPLAIN, "every score"},
+    {"--explain", "", "", 1 << DOCTOR, TEXT_FLAG, ACCEL_TEXT_EXPLAIN, "every row and note"},
+    {"--quiet", "-q", "", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_BRIEF, "only the answer"},
+    {"--verbose", "-v", "", FOR_ALL, TEXT_FLAG, ACCEL_TEXT_VERBOSE, "more detail"},
+    {"--help", "-h", "", FOR_ALL, COMMAND, HELP, "print this help"},
+    {"--version", "", "", FOR_ALL, COMMAND, VERSION, "print the version"},
+    {0},
+};
+
+_Static_assert(LENGTH(flags) <= MAX_FLAGS, "MAX_FLAGS is too small");
