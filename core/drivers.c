@@ -189,7 +189,8 @@ static bool make_opencl_folder(const struct drivers *drivers, uint32_t kept,
         return false;
     text_add(folder, PATH_BYTES, "/drivers-%016" PRIx64, hash);
     /* Whoever owns the folder says which libraries the application loads. */
-    bool made = os_make_folders(folder) && os_is_own_folder(folder);
+    mkdir(folder, 0755);
+    bool made = os_is_own_folder(folder);
     for (size_t i = 0, written = 0; i < drivers->count && made; i++) {
         char path[PATH_BYTES], line[DRIVER_PATH_BYTES + 1];
         const int length = snprintf(line, sizeof line, "%s\n", drivers->items[i].library);

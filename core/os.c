@@ -119,13 +119,25 @@ int os_read_trusted(const char *path, size_t limit, char **text, size_t *length)
     return problem;
 }
 
+static void give_to_parents_owner(const char *path)
+{
+    struct stat parent;
+    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    if (fstatat(folder, "..", &parent, 0) == 0)
+        (void)!fchown(folder, parent.st_uid, parent.st_gid);
+    close(folder);
+}
+
 bool os_make_folders(const char *folder)
 {
     char path[PATH_BYTES];
     for (size_t end = 1; end <= strlen(folder); end++) {
         if (folder[end] == '/' || !folder[end]) {
             snprintf(path, sizeof path, "%.*s", (int)end, folder);
-            mkdir(path, 0755);
+            if (mkdir(path, 0755) == 0 && geteuid() == 0)
+                give_to_parents_owner(path);
         }
     }
     return access(folder, X_OK) == 0;
@@ -148,7 +160,7 @@ static int write_whole(int fd, const char *data, size_t length)
     return 0;
 }
 
-int os_replace_file(const char *path, const void *data, size_t length)
+static int replace_file(const char *path, const void *data, size_t length, bool syncs)
 {
     char temporary[PATH_BYTES];
     struct rlimit limit;
@@ -161,9 +173,21 @@ int os_replace_file(const char *path, const void *data, size_t length)
         return errno;
     int problem = write_whole(fd, data, length);
     fchmod(fd, 0644);
+    if (syncs && !problem && fsync(fd) != 0 && errno != EINVAL)
+        problem = errno;
     if ((close(fd) != 0 && !problem) || (!problem && rename(temporary, path) != 0))
         problem = errno;
     if (problem)
         unlink(temporary);
     return problem;
+}
+
+int os_replace_file(const char *path, const void *data, size_t length)
+{
+    return replace_file(path, data, length, false);
+}
+
+int os_replace_file_durably(const char *path, const void *data, size_t length)
+{
+    return replace_file(path, data, length, true);
 }

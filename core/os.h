@@ -24,7 +24,8 @@ int os_read_file(const char *path, size_t limit, char **text, size_t *length);
  * us through a shared cache. */
 int os_read_trusted(const char *path, size_t limit, char **text, size_t *length);
 
-/* With those on the way. Returns whether it is there now. */
+/* With those on the way. Returns whether it is there now. Root gives each new one to its parent's
+ * owner, who would otherwise be locked out after one command under sudo. */
 bool os_make_folders(const char *folder);
 /* Whether it is a folder of this user's, and no link. */
 bool os_is_own_folder(const char *path);
@@ -32,5 +33,7 @@ bool os_is_own_folder(const char *path);
 /* Replaces the file in one step, through one with ".tmp" and six letters after its name. Returns 0
  * or an errno. There is no fsync, so readers must notice a spoilt file. */
 int os_replace_file(const char *path, const void *data, size_t length);
+/* The same with an fsync before the rename, for data that cannot be made again. */
+int os_replace_file_durably(const char *path, const void *data, size_t length);
 
 #endif

@@ -11,6 +11,8 @@
 static void name_route(struct result *result, const struct device *device,
                        const struct route *route)
 {
+    if (device->kind == KIND_CPU && !device->arch[0])
+        return; /* it has not been listed yet, so its name is a placeholder */
     const char *place = device->pci[0] && !device->parent[0] ? device->pci
                         : device->uuid[0]                    ? device->uuid
                                                              : device->id;
@@ -42,7 +44,9 @@ bool result_begin(struct result *result, const struct accel_profile *profile,
             if (route->api == candidate->api && strcmp(device->id, candidate->device) == 0 &&
                 strcmp(route->driver, candidate->driver) == 0) {
                 name_route(result, device, route);
-                result->best_threads = route->best_threads;
+                const bool ran_on_all = candidate->threads == device->threads;
+                result->best_threads =
+                    route->best_threads <= 0 && ran_on_all ? device->threads : route->best_threads;
                 return true;
             }
         }
@@ -50,12 +54,24 @@ bool result_begin(struct result *result, const struct accel_profile *profile,
     return false;
 }
 
+static bool is_on_unlisted_cpu(const struct result *result)
+{
+    return result->api == ACCEL_API_NATIVE && !result->device[0];
+}
+
 bool result_same_candidate(const struct result *a, const struct result *b)
 {
     return a->variant == b->variant && a->api == b->api && a->precision == b->precision &&
            a->conversion == b->conversion && a->threads == b->threads &&
            a->gpu_layers == b->gpu_layers && strcmp(a->runtime, b->runtime) == 0 &&
-           strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0;
+           (is_on_unlisted_cpu(a) || is_on_unlisted_cpu(b) ||
+            (strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0));
+}
+
+bool result_is_of_version(const struct result *result, const char *version)
+{
+    return !result->runtime_version[0] || !version[0] ||
+           strcmp(result->runtime_version, version) == 0;
 }
 
 int results_best_threads(const struct results *results)

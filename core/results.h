@@ -6,6 +6,8 @@
 #include "core/ranking.h"
 
 enum { MAX_ROUNDS = 100 };
+/* What made a run fail, such as a missing package, is often mended in a way that we cannot see. */
+enum { FAILURE_DAYS = 7 };
 
 /* One candidate's timing or failure. */
 struct result {
@@ -13,7 +15,8 @@ struct result {
     int variant;
     char runtime[32], device[200], driver[168];
     int api, precision, conversion, threads, gpu_layers;
-    int best_threads; /* the CPU's at the time, which another measurement may change */
+    char runtime_version[64]; /* empty if it was not known */
+    int best_threads;         /* the CPU's at the time, which another measurement may change */
 
     double latency_ms, low_ms, high_ms, startup_ms;
     bool wall_time;     /* of a whole run, loading included */
@@ -21,7 +24,7 @@ struct result {
     char failure[256];  /* empty if it ran */
 };
 
-/* Of two for one candidate, the later counts. */
+/* In the order of their times. Of two for one candidate, the later counts. */
 struct results {
     struct result *items;
     size_t count;
@@ -31,6 +34,8 @@ struct results {
 bool result_begin(struct result *result, const struct accel_profile *profile,
                   const struct candidate *candidate);
 bool result_same_candidate(const struct result *a, const struct result *b);
+/* True too where either version is unknown. */
+bool result_is_of_version(const struct result *result, const char *version);
 /* As it was when the CPU last ran the model, or UNKNOWN. `results` may be NULL. */
 int results_best_threads(const struct results *results);
 /* Takes the run's failure, if it has one, as clean text. */

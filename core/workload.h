@@ -85,6 +85,7 @@ struct accel_workload {
     const char *runtime;      /* the format's own */
     const char *architecture; /* the file's own word, or NULL */
     const char *weight_format;
+    char digest[17]; /* in hexadecimal: see model/digest.h */
     int precision;
     bool convertible;   /* stands for a model in any precision, not for a file */
     bool keeps_weights; /* they have a format of their own, so no other precision is offered */

@@ -5,6 +5,7 @@ const struct field workload_fields[] = {
     {FIELD(accel_workload, format, STRING)},
     {FIELD(accel_workload, architecture, STRING)},
     {FIELD(accel_workload, runtime, STRING)},
+    {FIELD(accel_workload, digest, TEXT)},
     {FIELD(accel_workload, precision, WORD), .words = precision_words},
     {FIELD(accel_workload, weight_format, STRING)},
     {FIELD(accel_workload, parameters, COUNT)},

@@ -2,13 +2,13 @@
 #include "core/c_locale.h"
 #include "core/profile_json.h"
 #include "lib/options.h"
-#include "lib/results.h"
 #include "model/model.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/rooflines.h"
 #include "select/runtimes.h"
 #include "store/cache.h"
+#include "store/results.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,11 +4,11 @@
 #include "lib/fleet.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
-#include "lib/results.h"
 #include "model/model.h"
 #include "report/report.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"
+#include "store/results.h"
 
 #include <math.h>
 #include <stdio.h>

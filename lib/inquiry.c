@@ -2,10 +2,10 @@
 
 #include "core/os.h"
 #include "lib/options.h"
-#include "lib/results.h"
 #include "model/model.h"
 #include "profiler/profiler.h"
 #include "select/rank.h"
+#include "store/results.h"
 
 #include <stdlib.h>
 #include <string.h>

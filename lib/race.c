@@ -3,9 +3,8 @@
 #include "core/statistics.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
-#include "lib/result_keys.h"
-#include "lib/results.h"
 #include "report/report.h"
+#include "store/results.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -157,16 +156,16 @@ static void sum_up(struct entrant *entrant, struct tally *tally, bool wall_time)
         result->startup_ms = median(tally->startup_ms, tally->startup_count);
 }
 
-/* Whether it ran from a file with the same workload, whose stored results the two share. */
+/* Whether it ran from a file with the same graph, whose stored results the two share. */
 static bool twin_ran(const struct contest *contest, const struct result *result)
 {
     struct accel_workload *const *workloads = contest->inquiry.workloads;
     FOR_EACH(entrant, contest->log->entrants, contest->log->entrant_count) {
         struct result twin = entrant->result;
-        const uint64_t key = workload_key(workloads[twin.variant]);
+        const char *digest = workloads[twin.variant]->digest;
         twin.variant = result->variant;
         if (!twin.failure[0] && result_same_candidate(&twin, result) &&
-            key == workload_key(workloads[result->variant]))
+            strcmp(digest, workloads[result->variant]->digest) == 0)
             return true;
     }
     return false;

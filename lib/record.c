@@ -1,9 +1,9 @@
 /* accel_record: an application's own timing or failure. */
 #include "core/os.h"
 #include "lib/options.h"
-#include "lib/results.h"
 #include "model/model.h"
 #include "profiler/profiler.h"
+#include "store/results.h"
 
 #include <string.h>
 #include <time.h>

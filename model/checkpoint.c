@@ -1,4 +1,5 @@
 /* Weights in safetensors or PyTorch files, in shards or whole. */
+#include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
 #include "model/names.h"
@@ -27,6 +28,7 @@ static void read_weights(struct reading *reading, const struct stored_tensors *t
     if (!tensors->count)
         reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights", "it holds no tensors");
     refuse_if_adapter(reading, tensors);
+    digest_tensors(reading, tensors);
     if (!configured_read_beside(reading, tensors))
         weights_estimate(reading, tensors);
 }

@@ -1,5 +1,6 @@
 /* A transformer from its config.json, checked against the weights where there are any. */
 #include "core/text.h"
+#include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
 #include "model/transformer/config.h"
@@ -185,6 +186,7 @@ bool configured_read_beside(struct reading *reading, const struct stored_tensors
 void configured_read(struct reading *reading, const json_t *config)
 {
     struct configured model = {.json = config, .tensors = &(struct stored_tensors){0}};
+    digest_json(reading, config, "_name_or_path,transformers_version");
     make_plan(reading, &model);
     if (!model.is_known)
         reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",

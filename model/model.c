@@ -1,9 +1,12 @@
 #include "model/model.h"
 
+#include "core/text.h"
 #include "model/builder.h"
+#include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -113,6 +116,8 @@ static int read_model(struct reading *reading, const struct accel_model *model)
         read_content(reading);
     } else if (model->path[0] == '@') {
         builtin_read(reading, model->path);
+        reading->digest = HASH_START;
+        mix_text(&reading->digest, model->path);
     } else {
         files_open(reading, model->path);
         read_content(reading);
@@ -120,6 +125,7 @@ static int read_model(struct reading *reading, const struct accel_model *model)
     const char *path = reading->path ? reading->path : model->path ? model->path : "";
     if (!(reading->workload->path = arena_copy(&reading->workload->arena, path, strlen(path) + 1)))
         reading_fail_memory(reading);
+    SET_TEXT(reading->workload->digest, "%016" PRIx64, reading->digest);
     builder_finish(reading);
     return ACCEL_OK;
 }
@@ -135,6 +141,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
         .options = options,
         .workload = calloc(1, sizeof **workload),
         .batch_factor = 1,
+        .digest = HASH_START,
         .fd = -1,
         .error = error ? error : &unwanted,
     };

@@ -26,6 +26,7 @@ struct reading {
     struct accel_workload *workload;
     bool is_transformer; /* which checks the options for language models itself */
     double batch_factor; /* --batch over the file's fixed batch; otherwise 1 */
+    uint64_t digest;
 
     /* A file is read, not mapped: a mapped one that shrank would kill the caller. */
     int fd;

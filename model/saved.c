@@ -2,9 +2,11 @@
 #include "core/text.h"
 #include "core/workload_json.h"
 #include "model/builder.h"
+#include "model/digest.h"
 #include "model/formats.h"
 #include "model/transformer/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void check(struct reading *reading, int status)
@@ -119,6 +121,10 @@ void saved_read(struct reading *reading, const struct tree *json)
         reading_fail_limit(reading, "blocks", MAX_BLOCKS);
     apply_options(reading);
 
+    if (read.digest[0])
+        reading->digest = strtoull(read.digest, NULL, 16);
+    else
+        mix_text(&reading->digest, reading->json_text);
     workload->name = reading_keep(reading, read.name);
     workload->format = reading_keep(reading, read.format);
     workload->architecture = reading_keep(reading, read.architecture);

@@ -316,6 +316,7 @@ static void finish(struct profiler *profiler)
     const bool may_start_process = session->options->cache_mode != ACCEL_CACHE_ONLY;
     if (request->workload_count) { /* such a profile is never shown, so the stored host will do */
         SET_TEXT(profile->host.name, "%s", profiler->host.name);
+        SET_TEXT(profile->host.power, "%s", profiler->host.power);
         FOR_EACH_FILTERED(device, route, profile, filter) {
             route->complete = route->state == STATE_READY && !missing_parts(filter, route);
             route->postponed_parts &=

@@ -1,6 +1,7 @@
 /* GGUF names tensors alike in every architecture, so the names alone give the blocks. */
 #include "core/quantization.h"
 #include "core/text.h"
+#include "model/digest.h"
 #include "model/formats.h"
 #include "model/gguf/parse.h"
 #include "model/transformer/plan.h"
@@ -223,6 +224,7 @@ void gguf_read(struct reading *reading)
         reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights",
                      "a GGUF file with no tensors, such as a vocabulary");
     refuse_if_adapter(reading, &source.gguf.tensors);
+    digest_tensors(reading, &source.gguf.tensors);
     source.architecture = gguf_text(&source.gguf, "general.architecture");
     make_plan(&source);
     if (source.plan.vocabulary && source.plan.width &&

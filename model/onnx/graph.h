@@ -74,6 +74,9 @@ struct tensor *onnx_parse_tensor(struct reading *reading);
 void onnx_imply_axis(struct reading *reading, const struct graph *graph,
                      struct declared_shape *input);
 
+/* Call it before onnx_build, which changes the tensors. */
+void onnx_digest(struct reading *reading, const struct onnx_file *file);
+
 /* Infers every shape, and adds the inputs, layers and outputs to the workload. */
 void onnx_build(struct reading *reading, const struct onnx_file *file);
 

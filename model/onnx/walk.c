@@ -258,5 +258,6 @@ void onnx_read(struct reading *reading)
 {
     struct onnx_file file;
     onnx_parse(reading, &file);
+    onnx_digest(reading, &file);
     onnx_build(reading, &file);
 }

@@ -2,6 +2,7 @@
 #include "model/pt2/pt2.h"
 
 #include "core/text.h"
+#include "model/digest.h"
 #include "model/pt2/program.h"
 
 #include <string.h>
@@ -108,6 +109,7 @@ void pt2_read(struct reading *reading, const struct zip *zip)
     json_t *signature = member(module, "signature");
     if (!json_is_object(frame.graph) || !json_is_object(signature))
         program_fail(&program, "it lacks the graph or its signature");
+    digest_json(reading, frame.graph, "metadata");
     signature_bind_inputs(&frame, signature);
     frame_run(&frame);
     signature_add_outputs(&frame, signature);

@@ -129,4 +129,7 @@ void tflite_count_stored(const struct call *call);
 /* values.c */
 void tflite_fold(const struct call *call);
 
+/* See model/digest.h. */
+void tflite_digest(const struct walk *walk);
+
 #endif

@@ -27,6 +27,8 @@ enum {
     TENSOR_EXTERNAL_BUFFER = 10
 };
 
+enum { QUANTIZATION_SCALES = 2 };
+
 enum { BUILTIN_CUSTOM = 32 };
 
 #endif

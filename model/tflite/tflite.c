@@ -108,4 +108,5 @@ void tflite_read(struct reading *reading)
         reading_fail_damaged(reading, frame.subgraph.at, "the graph has no output");
     add_ports(reading, outputs, builder_add_output);
     reading->workload->weight_format = weight_format(&walk);
+    tflite_digest(&walk);
 }

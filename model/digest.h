@@ -1,0 +1,20 @@
+/* A workload's digest: a hash of the file's own graph and types, without its weights' values.
+ * Stored results are named by it, so a change to what is hashed loses them. It must not depend on
+ * how we turn a file into layers. */
+#ifndef MODEL_DIGEST_H
+#define MODEL_DIGEST_H
+
+#include "core/hash.h"
+#include "model/weights.h"
+
+static inline void mix_number(uint64_t *hash, int64_t number)
+{
+    mix(hash, &number, sizeof number);
+}
+
+/* These ignore the order of tensors and of keys, which depends on the writer. */
+void digest_tensors(struct reading *reading, const struct stored_tensors *tensors);
+/* `ignored` is a list of keys that say where the file came from. */
+void digest_json(struct reading *reading, const json_t *json, const char *ignored);
+
+#endif

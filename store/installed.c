@@ -1,0 +1,83 @@
+#include "store/installed.h"
+
+#include "core/python_sites.h"
+#include "core/text.h"
+#include "store/linker.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#define METADATA ".dist-info"
+
+/* The pip distributions that provide each runtime, as their folders of metadata spell them. */
+static const char *const distributions[][2] = {
+    {"onnxruntime", "onnxruntime,onnxruntime_gpu,onnxruntime_migraphx,onnxruntime_rocm,"
+                    "onnxruntime_openvino,onnxruntime_qnn,onnxruntime_webgpu"},
+    {"pytorch", "torch"},
+    {"litert", "ai_edge_litert,tflite_runtime"},
+    {"executorch", "executorch"},
+    {"ncnn", "ncnn"},
+};
+
+struct version_search {
+    const char *names;
+    char *version;
+    size_t size;
+};
+
+/* Such a folder is called NAME-VERSION.dist-info. */
+static void find_version(void *context, const char *site)
+{
+    const struct version_search *search = context;
+    DIR *folder = search->version[0] ? NULL : opendir(site);
+    for (const struct dirent *entry; folder && !search->version[0] && (entry = readdir(folder));) {
+        char name[sizeof entry->d_name];
+        if (!ends_with(entry->d_name, METADATA))
+            continue;
+        SET_TEXT(name, "%.*s", (int)(strlen(entry->d_name) - strlen(METADATA)), entry->d_name);
+        char *dash = strchr(name, '-');
+        if (!dash)
+            continue;
+        *dash = '\0';
+        if (list_has(search->names, name))
+            text_set(search->version, search->size, "%s", dash + 1);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void installed_version(const char *runtime, char *version, size_t size)
+{
+    version[0] = '\0';
+    FOR_EACH(row, distributions, LENGTH(distributions))
+        if (strcmp((*row)[0], runtime) == 0)
+            python_sites_visit(&(struct site_visitor){
+                find_version, .context = &(struct version_search){(*row)[1], version, size}});
+}
+
+struct file_search {
+    const char *file;
+    bool found;
+};
+
+static void find_file(void *context, const char *site)
+{
+    struct file_search *search = context;
+    char path[FOLDER_BYTES];
+    search->found = search->found || folder_has(site, search->file, path);
+}
+
+bool installed_add_on(const char *file)
+{
+    struct file_search search = {file, false};
+    python_sites_visit(&(struct site_visitor){find_file, .context = &search});
+    const char *library = strstr(file, "/lib");
+    if (search.found || !library)
+        return search.found;
+    struct linker linker;
+    char path[PATH_BYTES];
+    linker_open(&linker);
+    const bool found = linker_find(&linker, library + 1, path);
+    linker_close(&linker);
+    return found;
+}

@@ -1,0 +1,165 @@
+#include "store/result_file.h"
+
+#include "core/fields.h"
+#include "core/os.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { VERSION = 1, MAX_FILE_BYTES = 16 << 20 };
+
+#define LOCK_PATIENCE_SECONDS 5
+
+static const struct field result_fields[] = {
+    {FIELD(result, runtime, TEXT), .required = true},
+    {FIELD(result, runtime_version, TEXT)},
+    {FIELD(result, device, TEXT)},
+    {FIELD(result, api, WORD), .words = api_words, .required = true},
+    {FIELD(result, driver, TEXT)},
+    {FIELD(result, precision, WORD), .words = precision_words, .required = true},
+    {FIELD(result, conversion, WORD), .words = conversion_words, .required = true},
+    {FIELD(result, threads, INT)},
+    {FIELD(result, gpu_layers, INT)},
+    {FIELD(result, best_threads, INT)},
+    {FIELD(result, latency_ms, NUMBER)},
+    {FIELD(result, low_ms, NUMBER)},
+    {FIELD(result, high_ms, NUMBER)},
+    {FIELD(result, startup_ms, NUMBER)},
+    {FIELD(result, wall_time, BOOL)},
+    {FIELD(result, measured_at, TIME)},
+    {FIELD(result, failure, TEXT)},
+    {0},
+};
+
+/* Sets *entries to an array, or to NULL on failure. */
+static int read_entries(const char *path, struct arena *arena, const struct tree **entries)
+{
+    char *text = NULL;
+    size_t length = 0;
+    const int problem = os_read_trusted(path, MAX_FILE_BYTES, &text, &length);
+    const struct tree *json = problem ? NULL : tree_parse(text, length, arena);
+    *entries = tree_number(tree_get(json, "version")) == VERSION ? tree_get(json, "results") : NULL;
+    free(text);
+    return arena->exhausted                ? ENOMEM
+           : problem                       ? problem
+           : tree_is(*entries, JSON_ARRAY) ? 0
+                                           : EILSEQ;
+}
+
+static bool read_result(const struct tree *entry, int variant, struct result *result)
+{
+    *result = (struct result){
+        variant,           .threads = UNKNOWN, .gpu_layers = UNKNOWN, .best_threads = UNKNOWN,
+        .latency_ms = NAN, .low_ms = NAN,      .high_ms = NAN,        .startup_ms = NAN};
+    return !fields_read(entry, result_fields, result, &(struct json_place){0}) &&
+           (result->failure[0] || result->latency_ms > 0);
+}
+
+int result_file_load(const char *path, int variant, struct results *results)
+{
+    struct arena arena = {0};
+    const struct tree *entries;
+    int problem = read_entries(path, &arena, &entries);
+    FOR_EACH_IN(entry, entries, JSON_ARRAY)
+    {
+        struct result result;
+        if (!read_result(entry, variant, &result))
+            continue;
+        struct result *place = APPEND(results->items, results->count);
+        if (place)
+            *place = result;
+        else
+            problem = ENOMEM;
+    }
+    arena_free(&arena);
+    return problem;
+}
+
+/* Entries that this release cannot read stay: a later one may have written them. */
+static bool is_replaced(const struct tree *entry, int variant, const struct results *results)
+{
+    struct result old;
+    const bool is_readable = read_result(entry, variant, &old);
+    FOR_EACH(result, results->items, results->count)
+        if (is_readable && result->variant == variant && result_same_candidate(&old, result) &&
+            result_is_of_version(&old, result->runtime_version))
+            return true;
+    return false;
+}
+
+/* A file that is damaged, or that a later release wrote, is kept under a name of its own. */
+static int set_aside(const char *path)
+{
+    char aside[PATH_BYTES];
+    if (snprintf(aside, sizeof aside, "%s.unreadXXXXXX", path) >= PATH_BYTES)
+        return ENAMETOOLONG;
+    const int fd = mkostemp(aside, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    close(fd);
+    return rename(path, aside) == 0 ? 0 : errno;
+}
+
+static int update_file(const char *path, int variant, const struct results *results)
+{
+    struct arena arena = {0};
+    const struct tree *stored;
+    int problem = read_entries(path, &arena, &stored);
+    if (problem == EILSEQ || problem == EFBIG)
+        problem = set_aside(path);
+    else if (problem == ENOENT)
+        problem = 0;
+    json_t *entries = json_array();
+    FOR_EACH_IN(entry, stored, JSON_ARRAY)
+    {
+        const char *repeated = NULL;
+        json_t *kept = tree_to_json(entry, &repeated);
+        if (repeated || is_replaced(entry, variant, results))
+            json_decref(kept);
+        else
+            entries = json_push(entries, kept);
+    }
+    arena_free(&arena);
+    FOR_EACH(result, results->items, results->count)
+        if (result->variant == variant)
+            entries = json_push(entries, fields_write(json_object(), result_fields, result));
+    char *text =
+        json_to_text(json_with(json_pack("{si}", "version", VERSION), "results", entries), true);
+    if (!problem)
+        problem = text ? os_replace_file_durably(path, text, strlen(text)) : ENOMEM;
+    free(text);
+    return problem;
+}
+
+/* False if another writer holds it for too long. A file system without locks goes without. */
+static bool take_lock(int lock)
+{
+    const double deadline = os_now() + LOCK_PATIENCE_SECONDS;
+    while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (os_now() > deadline)
+            return false;
+        os_sleep(0.002);
+    }
+    return true;
+}
+
+int result_file_update(const char *path, int variant, const struct results *results)
+{
+    char lock_path[PATH_BYTES];
+    if (snprintf(lock_path, sizeof lock_path, "%s.lock", path) >= PATH_BYTES)
+        return ENAMETOOLONG;
+    const int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (lock < 0)
+        return errno;
+    const int problem = take_lock(lock) ? update_file(path, variant, results) : EBUSY;
+    flock(lock, LOCK_UN); /* a fork meanwhile would otherwise keep it */
+    close(lock);
+    return problem;
+}

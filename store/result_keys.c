@@ -1,0 +1,128 @@
+#include "store/result_keys.h"
+
+#include "core/hash.h"
+#include "core/os.h"
+#include "core/text.h"
+
+#include <math.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+/* As integers, since NAN has many forms, and a saved workload's counts are rounded. */
+static void mix_counts(uint64_t *hash, const double *counts, size_t length)
+{
+    FOR_EACH(count, counts, length) {
+        const int64_t whole = fabs(*count) < 0x1p62 ? llround(*count) : UNKNOWN;
+        mix(hash, &whole, sizeof whole);
+    }
+}
+
+static void mix_word(uint64_t *hash, const char *word)
+{
+    mix_text(hash, word ? word : "");
+}
+
+/* The brand alone does not tell, since a cloud calls several generations "AMD EPYC". Unlike the
+ * fingerprint's facts, none of these changes with the kernel, the C library or the microcode. */
+static void mix_cpu_model(uint64_t *hash)
+{
+#ifdef __x86_64__
+    unsigned words[4] = {0};
+    __cpuid(1, words[0], words[1], words[2], words[3]);
+    mix(hash, &words[0], sizeof *words); /* the family, model and stepping */
+    /* A hypervisor can hide these behind one generic model. */
+    __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
+    const unsigned units[] = {words[1] & (bit_AVX2 | bit_AVX512F), words[2] & bit_AVX512VNNI};
+    mix(hash, units, sizeof units);
+    for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) {
+        __cpuid(leaf, words[0], words[1], words[2], words[3]);
+        mix(hash, words, sizeof words);
+    }
+#else
+    char text[256];
+    os_read_text(text, sizeof text, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+    mix_text(hash, text);
+    os_read_text(text, sizeof text, "/sys/firmware/devicetree/base/compatible");
+    mix_text(hash, text);
+#endif
+}
+
+/* Of the profile, it takes only what is known before the CPU has been listed. */
+uint64_t machine_key(const struct accel_profile *profile)
+{
+    const struct device *cpu = profile_cpu(profile);
+    uint64_t hash = HASH_START;
+    mix_cpu_model(&hash);
+    mix_text(&hash, profile->host.power);
+    if (cpu)
+        mix_counts(&hash, (double[]){cpu->threads, cpu->cpu.quota_cpus * 1000}, 2);
+    return hash;
+}
+
+static void mix_inputs(uint64_t *hash, const struct accel_workload *workload)
+{
+    FOR_EACH(input, workload->inputs, workload->input_count) {
+        mix_word(hash, input->type);
+        mix(hash, input->dims, MAX(input->rank, 0) * sizeof *input->dims);
+    }
+}
+
+uint64_t sizes_key(const struct accel_workload *workload)
+{
+    const struct language *language = &workload->language;
+    const double counts[] = {language->prompt, language->generate, language->context,
+                             workload->training.batch};
+    const bool is_requantized = notes_have(&workload->assumptions, "assumed_weights");
+    uint64_t hash = HASH_START;
+    mix_word(&hash, is_requantized ? workload->weight_format : "");
+    mix_counts(&hash, counts, LENGTH(counts));
+    mix_inputs(&hash, workload);
+    return hash;
+}
+
+uint64_t version1_machine_key(const struct accel_profile *profile)
+{
+    const struct device *cpu = profile_cpu(profile);
+    uint64_t hash = HASH_START;
+    mix_text(&hash, profile->host.power);
+    if (cpu) {
+        const double counts[] = {cpu->threads, cpu->cpu.hardware_threads,
+                                 cpu->cpu.quota_cpus * 1000};
+        mix_text(&hash, cpu->name);
+        mix_text(&hash, cpu->arch);
+        mix_counts(&hash, counts, LENGTH(counts));
+    }
+    return hash;
+}
+
+/* Other formats have no graph. Their layers are of our own making, and so is a backward pass. */
+static void mix_graph(uint64_t *hash, const struct accel_workload *workload)
+{
+    double macs = 0;
+    if (!list_has("onnx,tflite,pt2", workload->format))
+        return;
+    FOR_EACH(layer, workload->layers, workload->layer_count) {
+        if (layer->phase != PHASE_FORWARD)
+            continue;
+        mix_word(hash, layer->op);
+        macs += layer_macs(layer);
+    }
+    mix_counts(hash, &macs, 1);
+}
+
+uint64_t version1_workload_key(const struct accel_workload *workload)
+{
+    const struct language *language = &workload->language;
+    const double totals[] = {workload->precision,     workload->parameters, workload->weight_bytes,
+                             language->prompt,        language->generate,   language->context,
+                             workload->training.batch};
+    uint64_t hash = HASH_START;
+    mix_word(&hash, workload->format);
+    mix_word(&hash, workload->weight_format);
+    mix_counts(&hash, totals, LENGTH(totals));
+    mix_inputs(&hash, workload);
+    mix_graph(&hash, workload);
+    return hash;
+}

@@ -1,0 +1,218 @@
+#include "store/results.h"
+
+#include "core/text.h"
+#include "store/cache.h"
+#include "store/installed.h"
+#include "store/result_file.h"
+#include "store/result_keys.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Each way of naming the files has its own folder, so that releases can share a cache. */
+#define FOLDER "results-2"
+#define VERSION1_FOLDER "results-1"
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define ANY_KEY HEX4 HEX4 HEX4 HEX4
+
+enum { FILE_PATH_BYTES = PATH_BYTES + 96, DAY_SECONDS = 24 * 3600 };
+
+struct place {
+    const struct accel_options *options;
+    const struct accel_profile *profile;
+    struct accel_workload *const *workloads;
+    size_t count;
+    char cache[PATH_BYTES];
+    /* The runtime whose version was looked up last. */
+    char runtime[32], version[64];
+};
+
+/* Each user writes a file of their own, since nobody can trust, and so keep, another's entries. */
+static char *path_of(const struct place *place, int variant, uid_t user, char path[FILE_PATH_BYTES])
+{
+    const struct accel_workload *workload = place->workloads[variant];
+    snprintf(path, FILE_PATH_BYTES, "%s/" FOLDER "/%s-%016" PRIx64 "-%016" PRIx64 "-%u.json",
+             place->cache, workload->digest, sizes_key(workload), machine_key(place->profile),
+             user);
+    return path;
+}
+
+static bool has_folder(const struct place *place, const char *name)
+{
+    char path[FILE_PATH_BYTES];
+    snprintf(path, sizeof path, "%s/%s", place->cache, name);
+    return access(path, F_OK) == 0;
+}
+
+/* Without a local label such as "+cu130", which a module has and its distribution may lack. */
+static const char *present_version(struct place *place, const char *runtime)
+{
+    const struct accel_options *options = place->options;
+    const char *callers =
+        options->runtime && options->runtime[0] ? options->runtime : place->workloads[0]->runtime;
+    if (strcmp(place->runtime, runtime) == 0)
+        return place->version;
+    SET_TEXT(place->runtime, "%s", runtime);
+    if (options->runtime_version && options->runtime_version[0] && strcmp(callers, runtime) == 0)
+        SET_TEXT(place->version, "%s", options->runtime_version);
+    else
+        installed_version(runtime, place->version, sizeof place->version);
+    place->version[strcspn(place->version, "+")] = '\0';
+    return place->version;
+}
+
+/* In results-1, files such as a model's int8 and uint8 variants have one name. When they meet,
+ * nothing tells which of them a result is from. */
+static bool load_version1(const struct place *place, int variant, struct results *results)
+{
+    const struct accel_workload *workload = place->workloads[variant];
+    const uint64_t key = version1_workload_key(workload);
+    char path[FILE_PATH_BYTES];
+    FOR_EACH(other, place->workloads, place->count)
+        if (strcmp((*other)->digest, workload->digest) != 0 && version1_workload_key(*other) == key)
+            return true;
+    snprintf(path, sizeof path, "%s/" VERSION1_FOLDER "/%016" PRIx64 "%016" PRIx64 ".json",
+             place->cache, version1_machine_key(place->profile), key);
+    return result_file_load(path, variant, results) != ENOMEM;
+}
+
+/* False when memory is short. */
+static bool load_files(const struct place *place, struct results *results)
+{
+    const bool has_version1 = has_folder(place, VERSION1_FOLDER),
+               has_own = has_folder(place, FOLDER);
+    char path[FILE_PATH_BYTES];
+    bool done = true;
+    for (int variant = 0; variant < (int)place->count; variant++) {
+        done &= !has_version1 || load_version1(place, variant, results);
+        if (has_own && geteuid() != 0)
+            done &= result_file_load(path_of(place, variant, 0, path), variant, results) != ENOMEM;
+        if (has_own)
+            done &= result_file_load(path_of(place, variant, geteuid(), path), variant, results) !=
+                    ENOMEM;
+    }
+    return done;
+}
+
+/* An insertion sort, since results of the same second must stay in the order of their writing. */
+static void sort_by_time(struct results *results)
+{
+    for (size_t i = 1; i < results->count; i++) {
+        const struct result result = results->items[i];
+        size_t at = i;
+        for (; at > 0 && results->items[at - 1].measured_at > result.measured_at; at--)
+            results->items[at] = results->items[at - 1];
+        results->items[at] = result;
+    }
+}
+
+/* One of an unknown version does not come back when a later run of its candidate is outdated. */
+static bool still_counts(struct place *place, const struct results *results, size_t position)
+{
+    const struct result *result = &results->items[position];
+    if (result->failure[0] &&
+        fabs((double)time(NULL) - result->measured_at) > FAILURE_DAYS * DAY_SECONDS)
+        return false;
+    if (result->runtime_version[0])
+        return result_is_of_version(result, present_version(place, result->runtime));
+    for (size_t i = position + 1; i < results->count; i++)
+        if (result_same_candidate(&results->items[i], result))
+            return false;
+    return true;
+}
+
+int results_load(const struct accel_options *options, const struct accel_profile *profile,
+                 struct accel_workload *const *workloads, size_t count, struct results *results,
+                 struct accel_error *error)
+{
+    struct place place = {options, profile, workloads, .count = count};
+    if (profile->replayed || options->cache_mode == ACCEL_CACHE_OFF ||
+        !cache_folder(options, place.cache))
+        return ACCEL_OK;
+    if (!load_files(&place, results))
+        return fail_memory(error);
+    sort_by_time(results);
+    size_t kept = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        if (!still_counts(&place, results, i))
+            continue;
+        /* A clock that was ahead must not keep it the newest. */
+        results->items[i].measured_at = fmin(results->items[i].measured_at, (double)time(NULL));
+        results->items[kept++] = results->items[i];
+    }
+    results->count = kept;
+    return ACCEL_OK;
+}
+
+static bool has_variant(const struct results *results, int variant)
+{
+    FOR_EACH(result, results->items, results->count)
+        if (result->variant == variant)
+            return true;
+    return false;
+}
+
+int results_store(const struct accel_options *options, const struct accel_profile *profile,
+                  struct accel_workload *const *workloads, size_t count, struct results *results,
+                  struct accel_error *error)
+{
+    struct place place = {options, profile, workloads, .count = count};
+    char folder[FILE_PATH_BYTES], path[FILE_PATH_BYTES];
+    if (!cache_folder(options, place.cache))
+        return fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
+                    "results are not stored: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
+    FOR_EACH(result, results->items, results->count)
+        SET_TEXT(result->runtime_version, "%s", present_version(&place, result->runtime));
+    snprintf(folder, sizeof folder, "%s/" FOLDER, place.cache);
+    int problem = os_make_folders(folder) ? 0 : errno;
+    for (int variant = 0; variant < (int)count && !problem; variant++)
+        if (has_variant(results, variant))
+            problem =
+                result_file_update(path_of(&place, variant, geteuid(), path), variant, results);
+    if (problem == ENOMEM)
+        return fail_memory(error);
+    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
+                          "results are not stored: cannot write to %.200s (%s)", folder,
+                          strerror(problem))
+                   : ACCEL_OK;
+}
+
+static int remove_matches(const char *cache, const char *name, const char *pattern,
+                          struct accel_error *error)
+{
+    char path[FILE_PATH_BYTES];
+    snprintf(path, sizeof path, "%s/%s", cache, name);
+    DIR *folder = opendir(path);
+    int problem = folder || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0 && unlinkat(dirfd(folder), entry->d_name, 0) &&
+            errno != ENOENT)
+            problem = errno;
+    if (folder) {
+        closedir(folder);
+        rmdir(path);
+    }
+    return cache_cleared(path, problem, error);
+}
+
+int results_remove(const struct accel_options *options, const struct accel_workload *workload,
+                   struct accel_error *error)
+{
+    char cache[PATH_BYTES], pattern[512], key[sizeof ANY_KEY] = ANY_KEY;
+    if (!cache_folder(options, cache))
+        return ACCEL_OK;
+    SET_TEXT(pattern, "%s-" ANY_KEY "-*.json*", workload ? workload->digest : ANY_KEY);
+    const int status = remove_matches(cache, FOLDER, pattern, error);
+    if (workload)
+        SET_TEXT(key, "%016" PRIx64, version1_workload_key(workload));
+    SET_TEXT(pattern, ANY_KEY "%s.*", key);
+    return status ? status : remove_matches(cache, VERSION1_FOLDER, pattern, error);
+}
