@@ -39,6 +39,7 @@ class Options(ctypes.Structure):
         (u32, "prompt generate context train"),
         (c_char_p, "weights"),
         (u32, "top rounds"),
+        (c_char_p, "runtime_version"),
     )
 
 
@@ -67,6 +68,8 @@ class Choice(ctypes.Structure):
         (c_char * 64, "fallback_operator"),
         (u64, "break_even_runs"),
         (c_char * 128, "cpus host"),
+        (c_char * 32, "withheld"),
+        (c_char * 4096, "path"),
     )
 
 
@@ -95,6 +98,8 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "select": (c_int, MODELS, c_size_t, OPTIONS, RESULT, ERROR),
     "diagnose": (c_int, HANDLE, OPTIONS, RESULT, ERROR),
     "record": (c_int, MODELS, OPTIONS, CHOICE, POINTER(Run), ERROR),
+    "results_forget": (c_int, MODELS, OPTIONS, ERROR),
+    "cache_clear results_clear": (c_int, OPTIONS, ERROR),
     "ranking_choice ranking_if_converted ranking_other_runtime": (c_int, HANDLE, CHOICE),
     "ranking_at ranking_host_at": (c_int, HANDLE, c_size_t, CHOICE),
     "ranking_count ranking_host_count": (c_size_t, HANDLE),
