@@ -1,6 +1,7 @@
 /* The public functions on diagnoses. */
 #include "core/os.h"
 #include "lib/options.h"
+#include "model/model.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/doctor/diagnose.h"
@@ -15,6 +16,13 @@ static int list_all(struct accel_options options, struct accel_profile **profile
     return profile_obtain(&request, profile, error);
 }
 
+/* A diagnosis has no model, so it advises the precision that `select` gives this typical one. */
+static int read_training_step(struct accel_workload **step, struct accel_error *error)
+{
+    const struct accel_options options = {sizeof options, .batch = 32, .train = true};
+    return model_read(&(struct accel_model){.path = "@resnet50"}, &options, step, error);
+}
+
 int accel_diagnose(const struct accel_profile *profile, const struct accel_options *given,
                    struct accel_diagnosis **diagnosis, struct accel_error *error)
 {
@@ -24,13 +32,17 @@ int accel_diagnose(const struct accel_profile *profile, const struct accel_optio
     *diagnosis = NULL;
     struct accel_options options;
     struct accel_profile *own = NULL;
+    struct accel_workload *step = NULL;
     int status = options_adopt(given, &options, error);
     if (!status)
         status = diagnosis_check_runtime(options.runtime, error);
     if (!status && !profile)
         status = list_all(options, &own, error);
     if (!status)
-        status = diagnose(profile ? profile : own, &options, diagnosis, error);
+        status = read_training_step(&step, error);
+    if (!status)
+        status = diagnose(profile ? profile : own, step, &options, diagnosis, error);
+    accel_workload_free(step);
     accel_profile_free(own);
     return status;
 }

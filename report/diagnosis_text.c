@@ -12,6 +12,7 @@ struct screen {
     const struct accel_diagnosis *diagnosis;
     bool verbose;
     bool overview; /* of the runtimes, only those that most people ask about */
+    bool has_pip;  /* a line for pip has been printed */
     int column;    /* of the reasons */
 };
 
@@ -73,6 +74,8 @@ static bool is_shown(const struct screen *screen, const struct chart *chart,
 
 static const char *name_of(const struct finding *finding)
 {
+    if (finding_is_of(finding, "litert")) /* most people know it by its former name */
+        return "litert (TFLite)";
     return finding->runtime ? finding->runtime : api_words[finding->api];
 }
 
@@ -113,11 +116,22 @@ static void describe(const struct screen *screen, const struct chart *chart,
         if (screen->overview && !finding->runtime && use->runtime && use->api == finding->api &&
             use->verdict == VERDICT_WORKS && !list_has("triton,torch.compile", use->runtime) &&
             !tips_have(&use->notes, "unmaintained"))
-            text_add(text, size, "%s%s", text[0] ? ", " : "in ", use->runtime);
+            text_add(text, size, "%s%s", text[0] ? ", " : "in ", name_of(use));
     if (!text[0])
         text_set(text, size, "%s", finding->reason.message);
     if (!finding->runtime && tips_have(&finding->notes, "no_fp16"))
         text_add(text, size, "; no fp16");
+}
+
+/* A recipe may have several lines. */
+static void put_command(struct screen *screen, int indent, const char *command)
+{
+    screen->has_pip |= starts_with(command, "pip ");
+    while (*command) {
+        const int length = (int)strcspn(command, "\n");
+        put(&screen->page, "%*s%.*s\n", indent, "", length, command);
+        command += length + (command[length] != '\0');
+    }
 }
 
 /* Steps follow the reason in its paragraph, up to one with a command. */
@@ -144,7 +158,7 @@ static void put_reason_and_steps(struct screen *screen, const struct chart *char
         if (!step->command)
             continue;
         put_wrapped(page, PLAIN, screen->column, screen->column, "%s:", text);
-        put(page, "%*s%s\n", MARGIN, "", step->command);
+        put_command(screen, MARGIN, step->command);
         text[0] = '\0';
     }
     put_wrapped(page, PLAIN, screen->column, screen->column, "%s", text);
@@ -259,8 +273,10 @@ char *diagnosis_text(const struct accel_diagnosis *diagnosis, unsigned flags)
                      : strstr(step->message, ": accel-probe") ? ""
                                                               : ".");
         if (step->command)
-            put(page, "    %s\n", step->command);
+            put_command(&screen, 4, step->command);
     }
+    if (screen.has_pip)
+        put(page, "Run pip in a new virtual environment, or it keeps the build that you have.\n");
     put_warnings(page, &diagnosis->warnings);
     put_styled(page, DIM, "Facts of %s.%s\n", diagnosis->facts_date,
                screen.overview ? " Every runtime, and the targets to compile for: --runtime all"

@@ -1,83 +1,9 @@
-/* Verdicts and next steps, on written profiles and on made-up machines. */
+/* Doctor's verdicts on runtimes, and the builds that it names, on written profiles and on made-up
+ * machines. */
 #include "core/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"
-
-#include <unistd.h>
-
-#define GPU(fields, routes) "{'id': 'gpu0', 'kind': 'dgpu', " fields ", 'routes': [" routes "]}"
-#define READY(api) "{'api': '" api "', 'peaks': {'fp32_gflops': 900}}"
-#define NOT(api, state, code)                                                                      \
-    "{'api': '" api "', 'state': '" state "', 'reason': {'code': '" code "', 'message': 'x'}}"
-#define RADEON(routes) GPU("'arch': 'gfx1100'", routes)
-#define GEFORCE(routes) GPU("'pci_id': '10de:2484'", routes)
-#define ON_DEBIAN "'distribution': 'debian'"
-
-static json_t *diagnosis_with(const char *host, const char *devices)
-{
-    return diagnosis_of(profile_with(host, devices));
-}
-
-/* `more` is members of the profile, which follow its host. */
-static json_t *diagnosis_edited(const char *host, const char *devices, const char *more)
-{
-    return diagnosis_with(formatted("%s}, %s, 'extra': {", host, more), devices);
-}
-
-TEST(the_package_is_this_distributions)
-{
-    static const char *const cases[][4] = {
-        {ON_DEBIAN, RADEON(""), "vulkan", "sudo apt install libvulkan1 mesa-vulkan-drivers"},
-        {"'distribution': 'manjaro', 'distribution_like': ['arch']", RADEON(""), "vulkan",
-         "sudo pacman -S vulkan-icd-loader vulkan-radeon"},
-        {"'distribution': 'alpine', 'container': 'docker'", GPU("'pci_id': '8086:9a49'", ""),
-         "vulkan", "apk add vulkan-loader mesa-vulkan-intel"},
-        {"'distribution': 'fedora'", RADEON(""), "opencl",
-         "sudo dnf install mesa-libOpenCL; export RUSTICL_ENABLE=radeonsi"},
-        {"'distribution': 'fedora'", RADEON(NOT("rocm", "absent", "no_runtime")), "rocm",
-         "sudo dnf install rocm-hip"},
-        {"'distribution': 'pop', 'distribution_like': ['ubuntu', 'debian']",
-         GEFORCE(NOT("cuda", "unsupported", "no_kernel_support")), "cuda",
-         "sudo ubuntu-drivers install"},
-        {"'distribution': 'ubuntu'", GPU("'pci_id': '10de:1b80'", ""), "cuda",
-         "sudo apt install nvidia-driver-580"},
-        {"'distribution': 'nixos'", RADEON(""), "vulkan", ""},
-    };
-    FOR_EACH(row, cases, LENGTH(cases)) {
-        json_t *finding = finding_on(diagnosis_with((*row)[0], (*row)[1]), 1, (*row)[2]);
-        assert_json(finding, "verdict", "fixable");
-        assert_string_equal(commands_shown(finding), (*row)[3]);
-    }
-    assert_commands(diagnosis_with(ON_DEBIAN, GEFORCE(READY("cuda"))), 1, "vulkan",
-                    "sudo apt install nvidia-vulkan-icd");
-    assert_contains(json_shown(finding_on(diagnosis_with("", RADEON("")), 1, "vulkan"), "steps"),
-                    "on Ubuntu: apt install");
-}
-
-TEST(a_closed_device_gets_the_group_or_the_containers_flag)
-{
-#define DENIED RADEON(NOT("rocm", "denied", "no_permission"))
-#define NO_LIBCUDA GEFORCE(NOT("cuda", "absent", "no_runtime"))
-    static const char *const cases[][4] = {
-        {"'missing_groups': ['gpu']", DENIED, "rocm", "sudo usermod -aG gpu \"$USER\""},
-        {"", RADEON("{'api': 'rocm', 'state': 'denied'}"), "rocm",
-         "sudo usermod -aG render,video \"$USER\""},
-        {"'container': 'docker', 'missing_groups': ['44', '109']", DENIED, "rocm",
-         "docker run --device=/dev/kfd --device=/dev/dri --group-add 44 --group-add 109 ..."},
-        {"'container': 'podman'", DENIED, "rocm",
-         "podman run --device=/dev/kfd --device=/dev/dri --group-add keep-groups ..."},
-        {ON_DEBIAN ", 'container': 'docker'", NO_LIBCUDA, "cuda", "docker run --gpus all ..."},
-        {"'container': 'apptainer'", NO_LIBCUDA, "cuda", "apptainer run --nv ..."},
-        {ON_DEBIAN ", 'missing_groups': ['render']", RADEON(NOT("rocm", "absent", "no_runtime")),
-         "pytorch", "sudo usermod -aG render \"$USER\"; " TORCH_INDEX "rocm7.14"},
-    };
-    FOR_EACH(row, cases, LENGTH(cases)) {
-        json_t *finding = finding_on(diagnosis_with((*row)[0], (*row)[1]), 1, (*row)[2]);
-        assert_json(finding, "verdict", "fixable");
-        assert_string_equal(commands_shown(finding), (*row)[3]);
-    }
-}
 
 TEST(pytorchs_wheel_follows_the_chip_and_the_driver)
 {
@@ -89,6 +15,7 @@ TEST(pytorchs_wheel_follows_the_chip_and_the_driver)
         {"sm_75", "cuda", "10.2", "fixable", "cu130", "TORCH_CUDA_ARCH_LIST=7.5"},
         {"sm_120", "cuda", "12.8", "works", "cu128", "TORCH_CUDA_ARCH_LIST=12.0"},
         {"sm_87", "cuda", "12.6", "works", "", "TORCH_CUDA_ARCH_LIST=8.7"},
+        {"sm_37", "cuda", "11.4", "fixable", "cu118", "TORCH_CUDA_ARCH_LIST=3.7"},
         {"sm_35", "cuda", "11.4", "cannot", "", "null"},
         {"gfx906", "rocm", "6.4", "works", "rocm7.2", "PYTORCH_ROCM_ARCH=gfx906"},
         {"gfx90c", "rocm", "6.4", "unknown", "", "PYTORCH_ROCM_ARCH=gfx90c"},
@@ -185,54 +112,6 @@ TEST(an_override_is_offered_only_where_it_harms_no_gpu)
     assert_contains(json_shown(finding_on(json, 1, "pytorch"), "notes"), "no_override");
 }
 
-static json_t *finding_through(json_t *best, const char *api)
-{
-    size_t index;
-    json_t *other;
-    json_array_foreach(json_at(best, "other_apis"), index, other)
-        if (strcmp(json_shown(other, "api"), api) == 0)
-            return other;
-    return strcmp(json_shown(best, "api"), api) == 0 ? best : NULL;
-}
-
-TEST(doctor_and_select_never_disagree)
-{
-    static const char *const runtimes[] = {"onnxruntime", "pytorch", "litert", "llama.cpp",
-                                           "executorch",  "ncnn",    "mace"};
-    static const char *const routes[][3] = {
-        {"'arch': 'sm_35'", "cuda", "11.4"},       {"'arch': 'sm_61'", "cuda", "12.4"},
-        {"'arch': 'sm_89'", "cuda", "13.0"},       {"'arch': 'gfx1030'", "rocm", "5.7"},
-        {"'arch': 'gfx1033'", "rocm", "7.2"},      {"'arch': 'gfx942'", "rocm", "7.2"},
-        {"'vendor': 'Qualcomm'", "vulkan", "1.0"}, {"'vendor': 'AMD'", "vulkan", "1.1"},
-        {"'vendor': 'Arm'", "opencl", "3.0"},      {"'vendor': 'Intel'", "opencl", "3.0"},
-        {"'vendor': 'Qualcomm'", "nnapi", "5"},
-    };
-    int works = 0;
-    FOR_EACH(route, routes, LENGTH(routes)) {
-        const char *profile = profile_with(
-            "", formatted(GPU("%s", "{'api': '%s', 'api_version': '%s', 'peaks': {'fp32_gflops': "
-                                    "900, 'fp16_gflops': 900}}"),
-                          (*route)[0], (*route)[1], (*route)[2]));
-        json_t *diagnosis = diagnosis_of(profile);
-        FOR_EACH(runtime, runtimes, LENGTH(runtimes)) {
-            json_t *finding = finding_through(finding_on(diagnosis, 1, *runtime), (*route)[1]);
-            json_t *answer =
-                select_for(strcmp(*runtime, "llama.cpp") ? "@mobilenet-v2" : "@llama3-8b",
-                           ON(profile, .runtime = *runtime, .devices = "gpu"));
-            const bool chosen = json_is_object(json_at(answer, "choice"));
-            const bool doubted = strstr(json_shown(answer, "warnings"), "runtime_in_doubt");
-            const char *verdict = finding ? json_shown(finding, "verdict") : "cannot";
-            if (doubted && !list_has("fixable,unknown", verdict))
-                fail_msg("%s on %s is doubted, and %s", *runtime, (*route)[0], verdict);
-            if ((chosen && !doubted) !=
-                (finding && strcmp(json_shown(finding, "verdict"), "works") == 0))
-                fail_msg("%s on %s through %s", *runtime, (*route)[0], (*route)[1]);
-            works += chosen;
-        }
-    }
-    assert_in_range(works, 20, 57); /* both answers occur often */
-}
-
 TEST(a_strangers_profile_puts_nothing_into_a_command)
 {
     json_t *json = diagnosis_with(
@@ -254,25 +133,6 @@ TEST(a_strangers_profile_puts_nothing_into_a_command)
         shell("%s; printenv VK_DRIVER_FILES", commands_shown(finding_on(json, 0, "vulkan"))).out,
         "/a';echo b;'$(id)\n");
     assert_verdict(json, 0, "opencl", "unknown not_probed");
-}
-
-TEST(the_surroundings_travel_with_the_profile)
-{
-    const char *root = machine_of(
-        "{'pci': [['0000:03:00.0', '0300', '1002:744c', 'amdgpu']], 'files': {'run/.containerenv': "
-        "'', 'usr/lib/os-release': 'VERSION_ID=9\\nID=\\\"rocky\\\"\\nID_LIKE=\\\"rhel "
-        "fedora\\\"'}}");
-    json_t *here = probe("doctor --budget 60s");
-    assert_json(here, "host.distribution", "rocky");
-    assert_json(here, "host.distribution_like", "['rhel','fedora']");
-    assert_json(here, "host.container", "podman");
-    assert_commands(here, 1, "vulkan", "dnf install vulkan-loader mesa-vulkan-drivers");
-    assert_int_not_equal(access(scratch(formatted("%s/cache", root)), F_OK), 0);
-    assert_int_equal(shell("accel-probe --json --budget 60s -o %s", scratch("saved.json")).status,
-                     0);
-    machine_of("{'files': {'system/bin/linker64': ''}}");
-    assert_true(json_equal(probe("doctor --profile %s", scratch("saved.json")), here));
-    assert_json(probe("doctor --budget 60s"), "host.distribution", "android");
 }
 
 TEST(devices_that_could_not_be_listed_are_not_said_to_be_missing)
@@ -352,34 +212,6 @@ TEST(an_override_that_does_harm_is_to_go)
     }
 }
 
-TEST(nvidias_driver_follows_the_chip_and_the_distribution)
-{
-    static const char *const cases[][4] = {
-        {ON_DEBIAN, "2504", "sudo apt install nvidia-driver libcuda1", "non-free"},
-        {ON_DEBIAN, "2b85", "sudo apt install nvidia-open", "NVIDIA's CUDA repository"},
-        {ON_DEBIAN, "102d", "", "470"},
-        {"'distribution': 'amzn', 'distribution_like': ['fedora']", "2237",
-         "sudo dnf install nvidia-open", "nvidia-release"},
-        {"'distribution': 'rocky', 'distribution_like': ['rhel', 'fedora']", "20b0",
-         "sudo dnf install nvidia-open", "EPEL"},
-        {"'distribution': 'ol', 'distribution_like': ['fedora']", "20b0",
-         "sudo dnf install nvidia-open", "EPEL"},
-        {"'distribution': 'alpine'", "2237", "", "glibc"},
-    };
-    FOR_EACH(row, cases, LENGTH(cases)) {
-        json_t *json =
-            diagnosis_with((*row)[0], formatted(GPU("'pci_id': '10de:%s'", ""), (*row)[1]));
-        assert_verdict(json, 1, "cuda", "fixable no_driver");
-        assert_commands(json, 1, "cuda", (*row)[2]);
-        assert_contains(json_shown(finding_on(json, 1, "cuda"), "steps"), (*row)[3]);
-    }
-    assert_verdict(diagnosis_with("", GPU("'pci_id': '10de:102d'", "")), 1, "pytorch",
-                   "cannot runtime_lacks_target");
-    assert_contains(
-        json_shown(finding_on(diagnosis_with(ON_DEBIAN, GEFORCE("")), 1, "pytorch"), "notes"),
-        "a driver for CUDA 13");
-}
-
 #define CUDA(version) "{'api': 'cuda', 'api_version': '" version "'}"
 
 TEST(several_gpus_share_a_wheel_or_are_told_that_they_cannot)
@@ -430,9 +262,33 @@ TEST(a_wheel_is_named_only_where_it_is_known_to_fit)
          "pip install 'onnxruntime-gpu[cuda,cudnn]<1.27'"},
         {"aarch64", GPU("'arch': 'sm_87'", CUDA("11.4")), "onnxruntime", "cuda", "works supported",
          ""},
-        {"aarch64", GPU("'arch': 'sm_121'", CUDA("13.0")), "onnxruntime", "cuda",
+        {"x86_64", GPU("'arch': 'sm_89'", CUDA("13.0")), "onnxruntime", "cuda", "works supported",
+         "cudnn]'; import onnxruntime; onnxruntime.preload_dlls()"},
+        {"x86_64", GPU("'arch': 'sm_100'", CUDA("13.0")), "onnxruntime", "cuda", "works supported",
+         "<1.27'; import"},
+        {"x86_64", GPU("'arch': 'sm_61'", CUDA("13.0")), "onnxruntime", "cuda", "works supported",
+         "<1.27' 'nvidia-cudnn-cu12<9.11'"},
+        {"x86_64", GPU("'arch': 'sm_52'", CUDA("12.4")), "onnxruntime", "cuda",
+         "cannot runtime_lacks_target", ""},
+        {"x86_64", GPU("'arch': 'gfx1030'", READY("rocm")), "onnxruntime", "rocm",
+         "unknown unverified", ""},
+        {"x86_64", GPU("'arch': 'gfx908'", READY("rocm")), "onnxruntime", "rocm",
+         "unknown unverified", ""},
+        {"x86_64", GPU("'arch': 'gfx1031'", READY("rocm")), "pytorch", "rocm",
+         "fixable runtime_lacks_target", "https://stable.repo.amd.com/"},
+        {"x86_64", GPU("'pci_id': '8086:56a0'", READY("opencl")), "llama.cpp", "opencl",
+         "works supported", "-DGGML_OPENCL_USE_ADRENO_KERNELS=OFF"},
+        {"aarch64", GPU("'name': 'Adreno 750'", READY("opencl")), "llama.cpp", "opencl",
+         "works supported", "-DGGML_OPENCL=ON &&"},
+        {"aarch64", GPU("'arch': 'sm_121'", CUDA("13.0")), "onnxruntime", "cuda", "works supported",
+         "cudnn]'"},
+        {"aarch64", GPU("'arch': 'sm_90'", CUDA("12.8")), "onnxruntime", "cuda",
+         "fixable api_too_old", ""},
+        {"aarch64", GPU("'arch': 'sm_80'", CUDA("13.0")), "onnxruntime", "cuda",
          "unknown unverified", ""},
         {"aarch64", GPU("'name': 'V3D'", READY("vulkan")), "onnxruntime", "vulkan",
+         "works supported", "onnxruntime-ep-webgpu"},
+        {"riscv64", GPU("'name': 'V3D'", READY("vulkan")), "onnxruntime", "vulkan",
          "unknown unverified", ""},
         {"x86_64", GPU("'name': 'GeForce GTX 1080'", READY("cuda")), "pytorch", "cuda",
          "unknown unidentified", ""},
@@ -459,28 +315,11 @@ TEST(a_wheel_is_named_only_where_it_is_known_to_fit)
     assert_lacks(json_shown(json, ""), "pip install torch");
 }
 
-TEST(one_drivers_crash_is_not_anothers_fault)
-{
-#define CRASHED(file)                                                                              \
-    "'apis': [{'api': 'opencl', 'state': 'failed', 'reason': {'code': 'driver_failed', "           \
-    "'message': '/etc/OpenCL/vendors/" file " crashed'}}]"
-    static const char *const cases[][2] = {
-        {CRASHED("pocl.icd"), "fixable no_driver"},
-        {CRASHED("nvidia.icd"), "fixable no_driver"},
-        {CRASHED("amdocl64.icd"), "fixable driver_failed"},
-    };
-    FOR_EACH(row, cases, LENGTH(cases))
-        assert_verdict(diagnosis_edited("", RADEON(""), (*row)[0]), 1, "opencl", (*row)[1]);
-    const char *advice = json_shown(diagnosis_edited("'wsl': true", "", cases[0][0]), "advice");
-    assert_contains(advice, "WSL gets its GPU from Windows");
-    assert_lacks(advice, "pocl");
-}
-
 TEST(select_gives_the_reason_of_an_api_that_the_runtime_has)
 {
     static const char *const cases[][2] = {
         {GPU("'arch': 'gfx1031'", READY("rocm") ", " READY("vulkan")), "does not support gfx1031"},
-        {RADEON(
+        {RADEON_WITH(
              NOT("opencl", "failed", "driver_failed") ", " NOT("rocm", "denied", "no_permission")),
          "Not gpu0, rocm"},
     };
@@ -491,18 +330,90 @@ TEST(select_gives_the_reason_of_an_api_that_the_runtime_has)
                         (*row)[1]);
 }
 
-RUN_TESTS(
-    T(an_override_that_does_harm_is_to_go), T(nvidias_driver_follows_the_chip_and_the_distribution),
-    T(several_gpus_share_a_wheel_or_are_told_that_they_cannot),
-    T(a_jetson_is_not_a_desktop_card_nor_always_a_nano),
-    T(a_wheel_is_named_only_where_it_is_known_to_fit), T(one_drivers_crash_is_not_anothers_fault),
-    T(select_gives_the_reason_of_an_api_that_the_runtime_has), T(the_package_is_this_distributions),
-    T(a_closed_device_gets_the_group_or_the_containers_flag),
-    T(pytorchs_wheel_follows_the_chip_and_the_driver), T(what_is_newer_than_the_facts_is_unknown),
-    T(triton_needs_pytorch_and_a_chip_that_it_knows),
-    T(a_bare_name_is_enough_where_it_gives_the_chip_away),
-    T(an_npu_is_not_ruled_out_where_its_maker_may_have_a_back_end),
-    T(an_override_is_offered_only_where_it_harms_no_gpu), T(doctor_and_select_never_disagree),
-    T(a_strangers_profile_puts_nothing_into_a_command), T(the_surroundings_travel_with_the_profile),
-    T(devices_that_could_not_be_listed_are_not_said_to_be_missing),
-    T(options_narrow_it_and_mistakes_are_named), T(a_screen_that_shows_a_gpu_left_out_points_here))
+TEST(tensorrt_is_version_10_for_the_wheels_cuda_and_only_for_cards_that_it_serves)
+{
+    static const char *const cases[][2] = {
+        {GPU("'arch': 'sm_89'", CUDA("13.0")), "'tensorrt-cu13-libs<11'"},
+        {GPU("'arch': 'sm_75'", CUDA("12.4")), "'tensorrt-cu12-libs<11'"},
+        {GPU("'arch': 'sm_100'", CUDA("13.0")), "'tensorrt-cu12-libs<11'"},
+        {GPU("'arch': 'sm_61'", CUDA("12.4")), NULL},
+        {GPU("'arch': 'sm_87'", CUDA("12.6")), NULL},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        const char *commands =
+            commands_shown(finding_on(diagnosis_with("", (*row)[0]), 1, "onnxruntime"));
+        if ((*row)[1])
+            assert_contains(commands, (*row)[1]);
+        else
+            assert_lacks(commands, "tensorrt");
+    }
+}
+
+TEST(under_wsl_pytorch_on_rocm_needs_amds_own_build)
+{
+    json_t *torch =
+        finding_on(diagnosis_with("'wsl': true", RADEON_WITH(READY("rocm"))), 1, "pytorch");
+    assert_string_equal(verdict_shown(torch), "fixable needs_wsl_build");
+    assert_contains(commands_shown(torch), "pip install 'torch[device-gfx1100]'");
+    assert_contains(json_shown(torch, "steps"), "librocdxg");
+    assert_verdict(diagnosis_with("'wsl': true", GPU("'arch': 'gfx1030'", READY("rocm"))), 1,
+                   "pytorch", "unknown unverified");
+    assert_verdict(diagnosis_with("'wsl': true", GEFORCE_WITH(READY("cuda"))), 1, "pytorch",
+                   "works supported");
+}
+
+TEST(recent_chips_are_known_by_their_ids)
+{
+    static const char *const cases[][2] = {
+        {"10de:3182", "Blackwell sm_103"},
+        {"10de:31c2", "Blackwell sm_103"},
+        {"10de:31c3", "Blackwell sm_103"},
+        {"10de:29bc", "Blackwell sm_100"},
+        {"10de:2e12", "Blackwell sm_121"},
+        {"10de:2b00", "Jetson sm_110"},
+        {"1002:1902", "RDNA 3.5 gfx1153"},
+        {"8086:fd80", "Xe3 "},
+        {"8086:fd81", "Xe3 "},
+        {"8086:b640", "Xe-LPG "},
+    };
+    FOR_EACH(row, cases, LENGTH(cases))
+        assert_contains(
+            fields_of(json_at(diagnosis_with("", formatted(GPU("'pci_id': '%s'", ""), (*row)[0])),
+                              "devices"),
+                      0, "family target"),
+            (*row)[1]);
+}
+
+TEST(it_takes_other_tools_words_and_uses_familiar_ones)
+{
+    static const char *const cases[][2] = {{"ort", "onnxruntime"},
+                                           {"fastai", "pytorch"},
+                                           {"tflite", "litert"},
+                                           {"ollama", "llama.cpp"},
+                                           {"torch.compile", "torch.compile"}};
+    FOR_EACH(row, cases, LENGTH(cases))
+        assert_json(probe("doctor --runtime %s --profile " LAPTOP, (*row)[0]), "runtime",
+                    (*row)[1]);
+    assert_string_equal(
+        fields_of(json_at(probe("doctor --device cuda:0 --profile " LAPTOP), "devices"), 0, "id"),
+        "gpu1");
+    assert_contains(shell("accel-probe doctor --profile " LAPTOP).out, "(TFLite)");
+}
+
+RUN_TESTS(T(pytorchs_wheel_follows_the_chip_and_the_driver),
+          T(what_is_newer_than_the_facts_is_unknown),
+          T(triton_needs_pytorch_and_a_chip_that_it_knows),
+          T(a_bare_name_is_enough_where_it_gives_the_chip_away),
+          T(an_npu_is_not_ruled_out_where_its_maker_may_have_a_back_end),
+          T(an_override_is_offered_only_where_it_harms_no_gpu),
+          T(a_strangers_profile_puts_nothing_into_a_command),
+          T(devices_that_could_not_be_listed_are_not_said_to_be_missing),
+          T(options_narrow_it_and_mistakes_are_named),
+          T(a_screen_that_shows_a_gpu_left_out_points_here), T(an_override_that_does_harm_is_to_go),
+          T(several_gpus_share_a_wheel_or_are_told_that_they_cannot),
+          T(a_jetson_is_not_a_desktop_card_nor_always_a_nano),
+          T(a_wheel_is_named_only_where_it_is_known_to_fit),
+          T(select_gives_the_reason_of_an_api_that_the_runtime_has),
+          T(tensorrt_is_version_10_for_the_wheels_cuda_and_only_for_cards_that_it_serves),
+          T(under_wsl_pytorch_on_rocm_needs_amds_own_build), T(recent_chips_are_known_by_their_ids),
+          T(it_takes_other_tools_words_and_uses_familiar_ones))

@@ -99,7 +99,7 @@ TEST(a_closed_node_names_its_own_group)
     assert_commands(json, 1, "rocm", "sudo usermod -aG compute \"$USER\"");
     write_text(formatted("%s/.dockerenv", root), "");
     assert_commands(doctor_with(user), 1, "rocm",
-                    "docker run --device=/dev/kfd --device=/dev/dri --group-add 4321 ...");
+                    "docker run --device=/dev/kfd --device=/dev/dri --group-add 4321 IMAGE");
 }
 
 TEST(wsl_is_sent_to_the_driver_in_windows)

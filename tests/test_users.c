@@ -106,7 +106,8 @@ static void check_old_laptop(json_t *json)
         assert_verdict(json, gpu, "ncnn", "works supported");
         assert_json(finding_on(json, gpu, "llama.cpp"), "api", "vulkan");
     }
-    assert_contains(json_shown(finding_on(json, 1, "opencl"), "steps"), "intel-opencl-icd-legacy1");
+    assert_verdict(json, 1, "opencl", "fixable no_driver");
+    assert_lacks(commands_shown(finding_on(json, 1, "opencl")), "intel-opencl-icd");
     assert_json(json, "devices.2.target", "gfx802");
     assert_json(finding_on(json, 2, "rocm"), "steps", "[]");
     assert_json(finding_on(json, 2, "pytorch"), "notes.0.code", "no_override");

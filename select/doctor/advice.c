@@ -33,7 +33,7 @@ static void advise_on_no_device(struct exam *exam)
     }
     if (!advice->count && exam->facts & IN_WSL)
         add(exam, "windows_driver",
-            "WSL gets its GPU from Windows: install the maker's driver there, and none in Linux",
+            "WSL gets its GPU from Windows: install the vendor's driver there, and none in Linux",
             NULL);
     if (exam->facts & IN_CONTAINER)
         add(exam, "container_flag",

@@ -34,7 +34,7 @@ static int find_subject(const char *name, struct subject *subject, struct accel_
     *subject = (struct subject){.runtime = ALL_RUNTIMES};
     if (!name || !name[0])
         return ACCEL_OK;
-    const int index = word_find(words, name);
+    const int index = word_meant(words, name);
     if (index == UNKNOWN)
         return fail_word(error, ACCEL_ERROR_USAGE, "runtime", name, words);
     if (index > ALL_RUNTIMES)
@@ -108,8 +108,7 @@ static void fill(struct exam *exam, const struct subject *subject, const char *d
     static const struct device no_device = {.kind = KIND_CPU};
     struct accel_diagnosis *diagnosis = exam->diagnosis;
     FOR_EACH(device, exam->profile->devices, exam->profile->device_count) {
-        if (device_is_partitioned(device) ||
-            (devices && !devices_include(devices, device->id, device->kind)))
+        if (device_is_partitioned(device) || !device_is_wanted(devices, exam->profile, device))
             continue;
         struct chart *chart = APPEND(diagnosis->charts, diagnosis->chart_count);
         exam->out_of_memory |= !chart;
@@ -127,8 +126,9 @@ static void fill(struct exam *exam, const struct subject *subject, const char *d
     advise(exam);
 }
 
-int diagnose(const struct accel_profile *profile, const struct accel_options *options,
-             struct accel_diagnosis **diagnosis, struct accel_error *error)
+int diagnose(const struct accel_profile *profile, struct accel_workload *training_step,
+             const struct accel_options *options, struct accel_diagnosis **diagnosis,
+             struct accel_error *error)
 {
     const char *devices = options->devices && options->devices[0] ? options->devices : NULL;
     struct subject subject;
@@ -136,7 +136,7 @@ int diagnose(const struct accel_profile *profile, const struct accel_options *op
     int status = find_subject(options->runtime, &subject, error);
     if (status || (status = devices_check(devices, profile, error)))
         return status;
-    struct exam exam = {profile, .diagnosis = calloc(1, sizeof *exam.diagnosis)};
+    struct exam exam = {profile, training_step, .diagnosis = calloc(1, sizeof *exam.diagnosis)};
     if (!exam.diagnosis)
         return fail_memory(error);
     exam.diagnosis->facts_date = FACTS_DATE;

@@ -4,21 +4,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_not_x86(const struct exam *exam)
+static bool has_no_wheels(const struct exam *exam)
 {
     const struct device *cpu = profile_cpu(exam->profile);
-    return exam->facts & ON_ANDROID || (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86"));
+    return exam->facts & ON_ANDROID ||
+           (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") && !host_is_arm(exam->profile));
 }
 
 static bool is_arm_server(const struct exam *exam)
 {
-    return is_not_x86(exam) && !(exam->facts & JETSON);
+    return host_is_arm(exam->profile) && !(exam->facts & JETSON);
 }
 
-static bool is_before_cuda_12(const struct exam *exam)
+static bool is_before_ada_on_arm(const struct exam *exam)
+{
+    return is_arm_server(exam) && chip_capability(&exam->chip) < 89;
+}
+
+static bool is_before_ampere_on_arm(const struct exam *exam)
+{
+    const int capability = chip_capability(&exam->chip);
+    return is_arm_server(exam) && capability && capability < 80;
+}
+
+/* ONNX Runtime's wheels for Arm began after it had moved to CUDA 13. */
+static bool is_before_onnxruntimes_cuda(const struct exam *exam)
 {
     const long driver = cuda_driver(exam->profile);
-    return driver && driver < 12 && !(exam->facts & JETSON);
+    return driver && driver < (is_arm_server(exam) ? 13 : 12) && !(exam->facts & JETSON);
+}
+
+static bool is_listed_for_wsl(const struct exam *exam)
+{
+    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", exam->chip.target);
 }
 
 static bool is_before_adreno_600(const struct exam *exam)
@@ -37,6 +55,11 @@ static bool has_no_family(const struct exam *exam)
 #define UNIDENTIFIED                                                                               \
     VERDICT_UNKNOWN, "unidentified", "its build depends on the chip, which is not known",          \
         .step = {"identify_chip", "give the profile the chip's arch or pci_id", NULL}
+#define ADD_ROCDXG                                                                                 \
+    {                                                                                              \
+        "install_driver",                                                                          \
+            "install AMD's librocdxg, through which that build reaches the GPU under WSL", NULL    \
+    }
 
 /* The first that applies counts. */
 static const struct row {
@@ -47,33 +70,41 @@ static const struct row {
 } rows[] = {
     {"onnxruntime",
      VIA(VULKAN),
-     is_not_x86,
-     {UNVERIFIED("its WebGPU plugin is documented to use Vulkan only on x86-64 Linux")}},
+     has_no_wheels,
+     {UNVERIFIED("its WebGPU plugin has wheels only for Linux on x86-64 and AArch64")}},
     {"pytorch,onnxruntime,litert",
      ON_MUSL,
      NULL,
-     {VERDICT_FIXABLE,
-      "needs_glibc",
-      "its wheels need glibc, and this system has musl",
-      {"use_glibc", USE_GLIBC, NULL}}},
+     {VERDICT_FIXABLE, "needs_glibc", "its wheels need glibc, and this system has musl",
+      .step = {"use_glibc", USE_GLIBC, NULL}}},
     {"pytorch,onnxruntime", VIA(CUDA) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
     {"pytorch,onnxruntime", VIA(ROCM) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
+    {"pytorch,onnxruntime",
+     VIA(CUDA),
+     has_no_wheels,
+     {UNVERIFIED("its CUDA wheels are only for Linux on x86-64 and AArch64")}},
+    {"pytorch",
+     VIA(CUDA),
+     is_before_ampere_on_arm,
+     {UNVERIFIED("its CUDA wheels for Arm start at sm_80")}},
     {"onnxruntime",
      VIA(CUDA),
-     is_arm_server,
-     {UNVERIFIED("its CUDA wheels are known only for x86-64")}},
-    {"onnxruntime",
-     VIA(CUDA) | LEGACY,
+     is_before_ada_on_arm,
+     {UNVERIFIED("its CUDA wheels for Arm have no code for cards before sm_89")}},
+    {"pytorch",
+     VIA(ROCM) | IN_WSL,
+     is_listed_for_wsl,
+     {VERDICT_FIXABLE, "needs_wsl_build", "under WSL, the official ROCm build may find no GPU",
+      ADD_ROCDXG, true}},
+    {"pytorch",
+     VIA(ROCM) | IN_WSL,
      NULL,
-     {UNVERIFIED("its current wheels are for CUDA 13, which lacks this chip"),
-      .step = {"install_runtime", "try one for CUDA 12", ONNXRUNTIME_FOR_CUDA_12}}},
+     {UNVERIFIED("AMD does not list this chip for WSL"), ADD_ROCDXG, true}},
     {"onnxruntime",
      VIA(CUDA),
-     is_before_cuda_12,
-     {VERDICT_FIXABLE,
-      "api_too_old",
-      "the driver is too old for its builds",
-      {"update_driver", "update it, and run doctor again", NULL}}},
+     is_before_onnxruntimes_cuda,
+     {VERDICT_FIXABLE, "api_too_old", "the driver is too old for its builds",
+      .step = {"update_driver", "update it, and run doctor again", NULL}}},
     {"llama.cpp",
      VIA(OPENCL),
      is_before_adreno_600,

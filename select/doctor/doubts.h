@@ -4,12 +4,11 @@
 
 #include "select/doctor/exam.h"
 
-#define ONNXRUNTIME_FOR_CUDA_12 "pip install 'onnxruntime-gpu[cuda,cudnn]<1.27'"
-
 struct doubt {
     int verdict;
     const char *code, *message;
-    struct tip step; /* in place of the usual build; it may be empty */
+    struct tip step;  /* it may be empty */
+    bool keeps_build; /* the step comes beside the usual build, and not in its place */
 };
 
 /* NULL if there is none. The API may be UNKNOWN. */

@@ -42,6 +42,12 @@ void exam_turn_to(struct exam *exam, const struct device *device)
         exam->facts |= route->api == ACCEL_API_CUDA && route->state == STATE_READY ? CUDA_WORKS : 0;
 }
 
+bool host_is_arm(const struct accel_profile *profile)
+{
+    const struct device *cpu = profile_cpu(profile);
+    return cpu && list_has("aarch64,arm64", cpu->arch);
+}
+
 long cuda_driver(const struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
@@ -76,12 +82,26 @@ static struct label show_groups(const struct host *host, const char *between)
     return label;
 }
 
+/* The end of the name of Debian's kernel package, which the kernel's release ends with too. */
+static struct label show_kernel(const struct accel_profile *profile)
+{
+    const char *release = profile->host.os;
+    struct label label;
+    SET_TEXT(label.text, "%s%s",
+             strstr(release, "-cloud-") ? "cloud-"
+             : strstr(release, "-rt-")  ? "rt-"
+                                        : "",
+             host_is_arm(profile) ? "arm64" : "amd64");
+    return label;
+}
+
 const char *say_filled(struct exam *exam, const char *template)
 {
     if (!template)
         return NULL;
     const struct host *host = &exam->profile->host;
     const struct label groups = show_groups(host, ","), added = show_groups(host, " --group-add ");
+    const struct label kernel = show_kernel(exam->profile);
     const int capability = chip_capability(&exam->chip);
     char number[16], dotted[32], flags[sizeof added.text + 16], text[TEXT_BYTES] = "";
     const char *const variables[][2] = {
@@ -89,6 +109,7 @@ const char *say_filled(struct exam *exam, const char *template)
         {"{number}", SET_TEXT(number, "%d", capability)},
         {"{dotted}", SET_TEXT(dotted, "%d.%d", capability / 10, capability % 10)},
         {"{wave}", starts_with(exam->chip.target, "gfx9") ? "64" : "32"},
+        {"{kernel}", kernel.text},
         {"{groups}", groups.text},
         {"{add_groups}",
          host->missing_groups[0] ? SET_TEXT(flags, " --group-add %s", added.text) : ""},

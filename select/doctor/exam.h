@@ -4,12 +4,14 @@
 
 #include "core/diagnosis.h"
 #include "core/text.h"
+#include "core/workload.h"
 #include "select/doctor/chips.h"
 
 #define USE_GLIBC "work in a distribution or container that has glibc"
 
 struct exam {
     const struct accel_profile *profile;
+    struct accel_workload *training_step; /* by which precisions are compared */
     struct accel_diagnosis *diagnosis;
     const struct device *device;
     struct chip chip;
@@ -24,6 +26,9 @@ struct way {
 };
 
 void exam_turn_to(struct exam *exam, const struct device *device);
+
+/* Whether the CPU is known to be a 64-bit Arm one. */
+bool host_is_arm(const struct accel_profile *profile);
 
 /* The major version of CUDA that the machine's driver runs; 0 if it is not known. */
 long cuda_driver(const struct accel_profile *profile);

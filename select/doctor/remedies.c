@@ -19,7 +19,8 @@ enum outlook {
 };
 
 #define INSTALL IF_SUPPORTED, .code = "install_driver"
-#define PASS_IN(flags) SURE, "container_flag", "start the container with it", flags " ..."
+#define PASS_IN(flags) SURE, "container_flag", "start the container with it", flags " IMAGE"
+#define JOIN_GROUPS "sudo usermod -aG {groups} \"$USER\""
 #define JUST(outlook, code_, step_) outlook, .code = (code_), .step = (step_)
 
 /* The first that applies counts. */
@@ -57,6 +58,29 @@ static const struct remedy {
     {NO_LIBRARY ",broken_library", ON_MUSL | BY_INTEL | VIA(OPENCL),
      JUST(IF_SUPPORTED, "use_glibc", "Intel's packages need glibc, so " USE_GLIBC)},
 
+    /* The container has the node, and may not open it. */
+    {"missing_group", IN_KUBERNETES,
+     JUST(SURE, "container_flag",
+          "add the groups that own the device ({groups}) to the pod's "
+          "securityContext.supplementalGroups")},
+    {"missing_group", IN_APPTAINER, SURE, "join_group",
+     "on the host, join the group, and log in again", JOIN_GROUPS},
+    {"missing_group", BY_NVIDIA | IN_PODMAN,
+     PASS_IN("podman run --device nvidia.com/gpu=all --group-add keep-groups")},
+    {"missing_group", JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia{add_groups}")},
+    {"missing_group", BY_NVIDIA | IN_CONTAINER, PASS_IN("docker run --gpus all{add_groups}")},
+    {"no_permission", BY_NVIDIA | IN_PODMAN, SURE, "container_flag",
+     "where SELinux confines it, start it so",
+     "podman run --device nvidia.com/gpu=all --security-opt=label=disable IMAGE"},
+    {"no_permission", BY_NVIDIA | IN_CONTAINER, SURE, "restart_container",
+     "restart the container: its cgroup loses the GPU when the host runs systemctl daemon-reload. "
+     "To prevent that, make the links in /dev/char on the host after each boot",
+     "sudo nvidia-ctk system create-dev-char-symlinks --create-all"},
+    {"no_permission", IN_KUBERNETES,
+     JUST(SURE, "container_flag",
+          "add the group that owns the device to the pod's securityContext.supplementalGroups; a "
+          "device that the pod mounts with hostPath must come from its device plugin instead")},
+
     /* NVIDIA's libraries come into a container from its host. */
     {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_KUBERNETES,
      JUST(SURE, "container_flag", "ask for nvidia.com/gpu in the pod's resource limits")},
@@ -65,7 +89,7 @@ static const struct remedy {
     {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_APPTAINER, PASS_IN("apptainer run --nv")},
     {NO_LIBRARY "," CLOSED, JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia")},
     {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_CONTAINER | VIA(CUDA), SURE, "container_flag",
-     "with the NVIDIA Container Toolkit on the host, start it so", "docker run --gpus all ..."},
+     "with the NVIDIA Container Toolkit on the host, start it so", "docker run --gpus all IMAGE"},
     {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_CONTAINER,
      PASS_IN("docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=all")},
 
@@ -75,8 +99,8 @@ static const struct remedy {
           "update NVIDIA's driver in Windows and restart WSL; install none in Linux")},
     {ANY_FAULT, IN_WSL | VIA(ROCM),
      JUST(DOUBTFUL, "windows_driver",
-          "update AMD's driver in Windows, and install its ROCm for WSL, which serves only some "
-          "cards and needs no /dev/kfd")},
+          "update AMD's driver in Windows, and install ROCm 7.13 or later with AMD's librocdxg, "
+          "which serves only some cards under WSL and needs no /dev/kfd")},
     {NO_LIBRARY, IN_WSL | BY_INTEL | VIA(OPENCL), INSTALL},
     {ANY_FAULT, IN_WSL,
      JUST(DOUBTFUL, "windows_driver",
@@ -86,6 +110,9 @@ static const struct remedy {
      JUST(SURE, "container_flag", "ask for the GPU in the pod's resource limits")},
     {CLOSED, IN_PODMAN, PASS_IN("podman run {nodes} --group-add keep-groups")},
     {"no_device_node", BY_AMD | IN_APPTAINER, PASS_IN("apptainer run --rocm")},
+    {CLOSED, IN_APPTAINER,
+     JUST(SURE, "container_flag",
+          "start it without --contain, as a user who may open the device on the host")},
     {CLOSED, IN_CONTAINER, PASS_IN("docker run {nodes}{add_groups}")},
     {"no_device_node", JETSON,
      JUST(SURE, "kernel_driver",
@@ -93,14 +120,13 @@ static const struct remedy {
     {"no_device_node", BY_NVIDIA, SURE, "kernel_driver",
      "give a container --gpus all, or else make the nodes", "sudo nvidia-modprobe -u -c 0"},
     {"no_device_node", 0, SURE, "container_flag", "if this is one, start it so",
-     "docker run {nodes} ..."},
-    {"no_permission", 0, SURE, "join_group", "join the group, and log in again",
-     "sudo usermod -aG {groups} \"$USER\""},
+     "docker run {nodes} IMAGE"},
+    {"no_permission", 0, SURE, "join_group", "join the group, and log in again", JOIN_GROUPS},
 
     {"no_driver,no_kernel_support", VIA(ROCM) | NAMELESS_CHIP,
      JUST(DOUBTFUL, "identify_chip", "give the profile the chip's arch or pci_id")},
     {NO_KERNEL, IN_CONTAINER,
-     JUST(IF_SUPPORTED, "kernel_driver", "install its maker's kernel driver on the host")},
+     JUST(IF_SUPPORTED, "kernel_driver", "install its vendor's kernel driver on the host")},
     {NO_KERNEL, BY_NVIDIA, INSTALL},
     {NO_KERNEL, VIA(ROCM),
      JUST(IF_SUPPORTED, "kernel_driver",
@@ -114,7 +140,7 @@ static const struct remedy {
 
     {"no_compiler", VIA(ROCM), JUST(SURE, "install_driver", "install libhiprtc too")},
     {"too_old,not_listed,unavailable", VIA(ROCM),
-     JUST(IF_SUPPORTED, "update_driver", "install a recent rocm-hip-runtime from AMD")},
+     JUST(IF_SUPPORTED, "update_driver", "install a recent ROCm from AMD")},
     {"not_listed", 0, JUST(IF_SUPPORTED, "update_driver", "update the driver")},
     {"driver_not_ready", VIA(CUDA), SURE, "start_service", "on a machine with NVSwitch, start it",
      "sudo systemctl start nvidia-fabricmanager"},
@@ -142,6 +168,21 @@ static const struct remedy *find_remedy(const char *code, unsigned facts)
     return NULL;
 }
 
+/* In a container, one code covers three causes: a node that it was not given, a group that its
+ * user lacks, and a cgroup's refusal. */
+static const struct remedy *find_for_cause(const struct exam *exam, const char *code,
+                                           const char *message, unsigned facts)
+{
+    const struct remedy *remedy = NULL;
+    if (facts & IN_CONTAINER && strcmp(code, "no_permission") == 0) {
+        if (exam->profile->host.missing_groups[0])
+            remedy = find_remedy("missing_group", facts);
+        else if (strstr(message, " given "))
+            remedy = find_remedy("no_device_node", facts);
+    }
+    return remedy ? remedy : find_remedy(code, facts);
+}
+
 /* Returns the verdict. */
 static int apply(struct exam *exam, struct finding *finding, const struct remedy *remedy)
 {
@@ -150,7 +191,8 @@ static int apply(struct exam *exam, struct finding *finding, const struct remedy
     bool sure =
         remedy->outlook == SURE || (remedy->outlook == IF_SUPPORTED && !(exam->facts & NEW_CHIP));
     if (remedy->step)
-        add_step(finding, remedy->code, remedy->step, say_filled(exam, remedy->command));
+        add_step(finding, remedy->code, say_filled(exam, remedy->step),
+                 say_filled(exam, remedy->command));
     else if (remedy->code)
         sure &= advise_package(exam, finding);
     return sure ? VERDICT_FIXABLE : remedy->outlook == HOPELESS ? VERDICT_CANNOT : VERDICT_UNKNOWN;
@@ -183,7 +225,7 @@ void prescribe(struct exam *exam, struct finding *finding, int state, const stru
     const unsigned facts = exam->facts | BIT(finding->api);
     const struct reason *usual = &usual_causes[state];
     cause = cause && cause->code[0] ? cause : usual;
-    const struct remedy *remedy = find_remedy(cause->code, facts);
+    const struct remedy *remedy = find_for_cause(exam, cause->code, cause->message, facts);
     const int verdict =
         state == STATE_HIDDEN
             ? unhide(exam, finding, cause->message)
@@ -226,5 +268,5 @@ bool is_anothers_failure(const struct api_status *status, unsigned makers)
 
 void prescribe_also(struct exam *exam, struct finding *finding, const char *code)
 {
-    apply(exam, finding, find_remedy(code, exam->facts | BIT(finding->api)));
+    apply(exam, finding, find_for_cause(exam, code, "", exam->facts | BIT(finding->api)));
 }

@@ -2,9 +2,11 @@
  * The targets of the official wheels are in select/runtimes/pytorch.c. */
 #include "select/doctor/torch.h"
 
+#include "select/doctor/precision.h"
+
 #include <string.h>
 
-#define AMD_INDEX "https://rocm.nightlies.amd.com/whl-multi-arch/"
+#define AMD_INDEX "https://stable.repo.amd.com/rocm/whl-next/"
 
 /* The longest kept first. A driver runs the wheels of its own major version and earlier ones. */
 static const struct wheel {
@@ -14,7 +16,7 @@ static const struct wheel {
     {75, 9999, 13, "install the CUDA 13.0 build", TORCH_FROM("cu130")},
     {50, 90, 12, "install the CUDA 12.6 build, which ends with 2.14", TORCH_FROM("cu126")},
     {75, 9999, 12, "install the CUDA 12.8 build, which ends with 2.11", TORCH_FROM("cu128")},
-    {50, 90, 11, "install the CUDA 11.8 build, which ends with 2.7", TORCH_FROM("cu118")},
+    {37, 90, 11, "install the CUDA 11.8 build, which ends with 2.7", TORCH_FROM("cu118")},
 };
 
 /* Of compute capabilities. */
@@ -68,7 +70,8 @@ static void advise_cuda(struct exam *exam, struct finding *finding)
     const struct wheel *wheel = choose_wheel(exam, driver);
     if (chip_capability(&exam->chip))
         finding->build_target = say_filled(exam, "TORCH_CUDA_ARCH_LIST={dotted}");
-    if (exam->facts & JETSON) {
+    /* The official wheels for Arm have Thor's sm_110, and no earlier board's target. */
+    if (exam->facts & JETSON && chip_capability(&exam->chip) < 110) {
         add_step(finding, "install_runtime", JETSON_BUILD, NULL);
         return;
     }
@@ -82,6 +85,15 @@ static void advise_cuda(struct exam *exam, struct finding *finding)
     add_step(finding, "install_runtime", wheel->step, wheel->command);
     if (driver < wheel->least_driver)
         note_least_driver(exam, finding, wheel->least_driver);
+}
+
+/* No build that is still released has the K80's code, but the last for CUDA 11 does. */
+static void advise_discontinued(struct exam *exam, const struct way *way, struct finding *finding)
+{
+    finding->steps = way->finding.steps;
+    conclude(finding, MAX(way->finding.verdict, VERDICT_FIXABLE), "runtime_lacks_target",
+             say_filled(exam, "the current builds lack {target}"));
+    advise_cuda(exam, finding);
 }
 
 static bool some_chip_has(const struct accel_profile *profile, unsigned facts)
@@ -120,7 +132,7 @@ static void advise_unofficial(struct exam *exam, const struct way *way, struct f
     conclude(finding, MAX(way->finding.verdict, has_wheel ? VERDICT_FIXABLE : VERDICT_UNKNOWN),
              "runtime_lacks_target", say_filled(exam, "the official build lacks {target}"));
     if (has_wheel)
-        add_step(finding, "install_runtime", "install AMD's own", say_amd_wheel(exam));
+        add_step(finding, "install_runtime", "install AMD's own build", say_amd_wheel(exam));
     else
         add_step(finding, "build_runtime", "a build from source may work", NULL);
     if (exam->facts & OVERRIDE_HELPS && all_take_override(exam->profile))
@@ -144,6 +156,8 @@ static void advise_rocm(struct exam *exam, const struct way *way, struct finding
         advise_unofficial(exam, way, finding);
     else if (finding->verdict == VERDICT_CANNOT)
         return;
+    else if (facts_hold(exam->facts, IN_WSL | AMD_WHEEL))
+        add_step(finding, "install_runtime", "install AMD's own build", say_amd_wheel(exam));
     else
         add_step(finding, "install_runtime", "install the ROCm build",
                  some_chip_has(exam->profile, BY_AMD | LEGACY) ? TORCH_FROM("rocm7.2")
@@ -158,32 +172,6 @@ static void advise_rocm(struct exam *exam, const struct way *way, struct finding
                  "wrong gradients are reported; compare them with the CPU's");
 }
 
-#define SLOWER_SHARE 0.8
-
-/* PyTorch calls the vendor's library, however slow that is. NAN if nothing is known. */
-static double pytorch_rate(const struct route *route, int precision)
-{
-    double best = 0;
-    FOR_EACH(score, route->scores, route->score_count) {
-        const struct test *test = &score->test;
-        if (test->library && !test->tf32 && test->precision == precision && !score_failed(score))
-            best = MAX(best, 2e-9 * test_width(test) * test_depth(test) / score->seconds);
-    }
-    return best ? best : route->peaks.giga_ops[precision];
-}
-
-/* AMD's GPUs are called cuda too. bf16 has the range of fp32, and so needs no loss scaling. */
-static void add_settings(struct exam *exam, const struct route *route, struct finding *finding)
-{
-    const bool bf16 = route->precisions[BF16] == SUPPORT_NATIVE;
-    const bool fp16 = route->precisions[FP16] == SUPPORT_NATIVE && route->api != ACCEL_API_NATIVE &&
-                      !(pytorch_rate(route, FP16) < pytorch_rate(route, FP32) * SLOWER_SHARE);
-    finding->torch_device =
-        route->api == ACCEL_API_NATIVE ? "cpu" : say(exam, "cuda:%d", route->index);
-    finding->autocast = bf16 ? "bfloat16" : fp16 ? "float16" : NULL;
-    finding->grad_scaler = fp16 && !bf16;
-}
-
 void torch_refine(struct exam *exam, const struct way *way, struct finding *finding)
 {
     if (finding->api == ACCEL_API_NATIVE && exam->facts & ON_ANDROID)
@@ -194,8 +182,11 @@ void torch_refine(struct exam *exam, const struct way *way, struct finding *find
         advise_rocm(exam, way, finding);
     else if (finding->verdict != VERDICT_CANNOT)
         advise_cuda(exam, finding);
+    else if (way->finding.verdict != VERDICT_CANNOT && chip_capability(&exam->chip) &&
+             find_wheel(span_of(&exam->chip), 0))
+        advise_discontinued(exam, way, finding);
     if (finding->verdict != VERDICT_CANNOT && way->route && way->route->state == STATE_READY)
-        add_settings(exam, way->route, finding);
+        add_training_settings(exam, way->route, finding);
 }
 
 void torch_judge_xpu(struct exam *exam, struct finding *finding)
@@ -237,8 +228,7 @@ static struct finding judge_compiler(struct exam *exam, const struct finding *to
         conclude(&finding, torch->verdict, "needs_pytorch",
                  "Triton supports the chip, and comes with PyTorch");
     if (finding.verdict != VERDICT_CANNOT && exam->facts & TRITON_UNTESTED)
-        add_note(&finding, "untested_target",
-                 "Triton's authors do not test this chip; use fp16, not bf16");
+        add_note(&finding, "untested_target", "Triton's authors do not test this chip");
     return finding;
 }
 

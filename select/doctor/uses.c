@@ -7,12 +7,19 @@
 
 #include <string.h>
 
-#define GGML(option) "build it", "cmake -B build -DGGML_" option "=ON && cmake --build build"
+#define GGML(tools, variables, options)                                                            \
+    "with " tools " installed, build it in its source folder",                                     \
+        variables "cmake -B build " options " && cmake --build build"
+#define GGML_CUDA(toolkit)                                                                         \
+    GGML(toolkit, "", "-DGGML_CUDA=ON"), "-DCMAKE_CUDA_ARCHITECTURES={number}"
+#define GGML_OPENCL(options)                                                                       \
+    GGML("OpenCL's headers and loader", "", "-DGGML_OPENCL=ON" options), NULL
 
-/* From each runtime's documentation, December 2026. PyTorch's are in torch.c. */
+/* From each runtime's documentation, December 2026. PyTorch's are in torch.c. The first that
+ * applies counts. */
 static const struct build {
     const struct runtime *runtime;
-    unsigned apis;
+    unsigned facts;
     const char *step, *command, *target;
 } builds[] = {
     {&onnxruntime, VIA(NATIVE), "install it", "pip install onnxruntime", NULL},
@@ -20,42 +27,91 @@ static const struct build {
     {&onnxruntime, VIA(VULKAN), "install both", "pip install onnxruntime onnxruntime-ep-webgpu",
      NULL},
     {&litert, VIA(NATIVE), "install it", "pip install ai-edge-litert", NULL},
-    {&llama_cpp, VIA(CUDA), GGML("CUDA"), "-DCMAKE_CUDA_ARCHITECTURES={number}"},
-    {&llama_cpp, VIA(ROCM), GGML("HIP"), "-DGPU_TARGETS={target}"},
-    {&llama_cpp, VIA(VULKAN), GGML("VULKAN"), NULL},
-    {&llama_cpp, VIA(OPENCL), GGML("OPENCL"), NULL},
+    {&llama_cpp, VIA(CUDA) | LEGACY, GGML_CUDA("a CUDA toolkit that has this chip (13 does not)")},
+    {&llama_cpp, VIA(CUDA), GGML_CUDA("the CUDA toolkit")},
+    {&llama_cpp, VIA(ROCM),
+     GGML("HIP, hipBLAS and rocBLAS",
+          "HIPCXX=\"$(hipconfig -l)/clang\" HIP_PATH=\"$(hipconfig -R)\" ", "-DGGML_HIP=ON"),
+     "-DGPU_TARGETS={target}"},
+    {&llama_cpp, VIA(VULKAN),
+     GGML("glslc and the headers of Vulkan and SPIR-V", "", "-DGGML_VULKAN=ON"), NULL},
+    /* Its default kernels are for Adreno, and with them it refuses any other GPU. */
+    {&llama_cpp, VIA(OPENCL) | BY_INTEL, GGML_OPENCL(" -DGGML_OPENCL_USE_ADRENO_KERNELS=OFF")},
+    {&llama_cpp, VIA(OPENCL), GGML_OPENCL("")},
     {&executorch, VIA(VULKAN), "build it with -DEXECUTORCH_BUILD_VULKAN=ON", NULL, NULL},
     {&executorch, VIA(CUDA), "build it with -DEXECUTORCH_BUILD_CUDA=ON", NULL, NULL},
-    {&ncnn, VIA(NATIVE) | VIA(VULKAN), "install it", "pip install ncnn", NULL},
+    {&ncnn, 0, "install it", "pip install ncnn", NULL},
 };
 
-/* Its wheel follows the driver. */
-static void advise_onnxruntime_cuda(struct exam *exam, struct finding *finding)
+/* A route that is ready is judged just as a choice judges it. For the others, and under an override
+ * that is to go, the chip stands in for what a driver would say. NULL if the runtime cannot use it
+ * in that precision; `why_not`, which may be NULL, has the reason if it can in none. */
+static const struct engine *usable_engine(const struct exam *exam, int runtime,
+                                          const struct way *way, int precision,
+                                          struct reason *why_not)
 {
+    struct device device = *exam->device;
+    struct route route = {.api = way->finding.api};
+    if (way->route && way->route->state == STATE_READY &&
+        override_verdict(exam, way->route) != VERDICT_FIXABLE) {
+        route = *way->route;
+    } else {
+        SET_TEXT(device.vendor, "%s", exam->chip.vendor);
+        if (exam->chip.target[0])
+            SET_TEXT(device.arch, "%s", exam->chip.target);
+    }
+    return runtime_can_use(runtime, &device, &route, why_not)
+               ? engine_find(runtime, &device, &route, precision, false)
+               : NULL;
+}
+
+#define ONNXRUNTIME_GPU "pip install 'onnxruntime-gpu[cuda,cudnn]"
+
+/* The first engine is the current wheel's. A card that has another, or a driver for CUDA 12, needs
+ * the last wheel for CUDA 12. The wheels for Arm are all for CUDA 13, and have no TensorRT
+ * provider. cuDNN 9.11 dropped the cards before Turing. */
+static void advise_onnxruntime_cuda(struct exam *exam, int runtime, const struct way *way,
+                                    struct finding *finding)
+{
+    const struct engine *engine = usable_engine(exam, runtime, way, FP32, NULL);
     const long driver = cuda_driver(exam->profile);
+    const bool on_arm = host_is_arm(exam->profile);
+    const bool is_older =
+        !on_arm && (driver == 12 || (engine && engine != engine_for_api(runtime, ACCEL_API_CUDA)));
     if (exam->facts & JETSON) {
         add_step(finding, "install_runtime", JETSON_BUILD, NULL);
         return;
     }
+    add_step(finding, "install_runtime", "install it with CUDA's libraries",
+             !is_older              ? ONNXRUNTIME_GPU "'"
+             : exam->facts & LEGACY ? ONNXRUNTIME_GPU "<1.27' 'nvidia-cudnn-cu12<9.11'"
+                                    : ONNXRUNTIME_GPU "<1.27'");
     add_step(finding, "install_runtime",
-             "install it with CUDA's libraries, or it falls back to the CPU",
-             driver == 12 ? ONNXRUNTIME_FOR_CUDA_12 : "pip install 'onnxruntime-gpu[cuda,cudnn]'");
+             "load those before the first session, or it falls back to the CPU",
+             "import onnxruntime; onnxruntime.preload_dlls()");
+    if (!on_arm && usable_engine(exam, runtime, way, INT8, NULL))
+        add_step(finding, "install_runtime",
+                 "for int8 only, add TensorRT 10 (it cannot load 11, which pip would pick)",
+                 say(exam, "pip install 'tensorrt-cu%d-libs<11'", is_older ? 12 : 13));
     if (!driver)
-        note_least_driver(exam, finding, 13);
+        note_least_driver(exam, finding, is_older ? 12 : 13);
 }
 
-static void advise_build(struct exam *exam, int runtime, struct finding *finding)
+static void advise_build(struct exam *exam, int runtime, const struct way *way,
+                         struct finding *finding)
 {
     const char *export = runtime_way_in(runtime, "pt2");
     if (runtimes[runtime] == &onnxruntime && finding->api == ACCEL_API_CUDA)
-        advise_onnxruntime_cuda(exam, finding);
+        advise_onnxruntime_cuda(exam, runtime, way, finding);
     FOR_EACH(build, builds, LENGTH(builds)) {
-        if (build->runtime != runtimes[runtime] || !(build->apis & BIT(finding->api)))
+        if (build->runtime != runtimes[runtime] ||
+            !facts_hold(exam->facts | BIT(finding->api), build->facts))
             continue;
         if (!build->command || !(exam->facts & ON_ANDROID)) /* an app is built elsewhere */
             add_step(finding, "install_runtime", build->step, build->command);
         if (exam->chip.target[0])
             finding->build_target = say_filled(exam, build->target);
+        break;
     }
     if (export)
         add_step(finding, "export_model", "convert a PyTorch model", export);
@@ -68,8 +124,10 @@ static void raise_doubt(const struct exam *exam, struct finding *finding)
     const struct doubt *doubt = doubt_about(exam, finding->runtime, finding->api);
     if (!doubt || finding->verdict == VERDICT_CANNOT)
         return;
-    drop_tips(&finding->steps, "install_runtime");
-    drop_tips(&finding->notes, "needs_driver");
+    if (!doubt->keeps_build) {
+        drop_tips(&finding->steps, "install_runtime");
+        drop_tips(&finding->notes, "needs_driver");
+    }
     if (doubt->verdict > finding->verdict)
         conclude(finding, doubt->verdict, doubt->code, doubt->message);
     else
@@ -78,28 +136,13 @@ static void raise_doubt(const struct exam *exam, struct finding *finding)
         tips_add(&finding->steps, doubt->step);
 }
 
-/* A route that is ready is judged just as a choice judges it. For the others, and under an override
- * that is to go, the chip stands in for what a driver would say. */
-static bool can_use(const struct exam *exam, int runtime, const struct way *way,
-                    struct reason *why_not)
-{
-    if (way->route && way->route->state == STATE_READY &&
-        override_verdict(exam, way->route) != VERDICT_FIXABLE)
-        return runtime_can_use(runtime, exam->device, way->route, why_not);
-    struct device device = *exam->device;
-    SET_TEXT(device.vendor, "%s", exam->chip.vendor);
-    if (exam->chip.target[0])
-        SET_TEXT(device.arch, "%s", exam->chip.target);
-    return runtime_can_use(runtime, &device, &(struct route){.api = way->finding.api}, why_not);
-}
-
 static struct finding judge(struct exam *exam, int runtime, const struct way *way)
 {
     struct finding finding = way->finding;
     struct reason why_not;
     const struct engine *engine = engine_for_api(runtime, finding.api);
     const char *api = api_titles[finding.api];
-    const bool usable = can_use(exam, runtime, way, &why_not);
+    const struct engine *usable = usable_engine(exam, runtime, way, FP32, &why_not);
     finding.runtime = runtime_words[runtime];
     finding.build_target = NULL;
     if (finding.verdict == VERDICT_CANNOT) {
@@ -110,6 +153,10 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
     } else if (engine->targets && exam->facts & NEW_CHIP &&
                !(way->route && route_is_overridden(exam->device, way->route))) {
         conclude(&finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
+    } else if (!usable && runtimes[runtime] == &onnxruntime && finding.api == ACCEL_API_ROCM &&
+               list_has("gfx908,gfx1030", exam->chip.target)) {
+        conclude(&finding, VERDICT_UNKNOWN, "unverified",
+                 "MIGraphX may serve this chip, but AMD does not list it");
     } else if (!usable) {
         const bool can_update = strcmp(why_not.code, "api_too_old") == 0 &&
                                 exam->facts & (BY_AMD | BY_NVIDIA | BY_INTEL);
@@ -124,15 +171,17 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
     } else if (finding.api == ACCEL_API_NATIVE) {
         conclude(&finding, VERDICT_WORKS, "supported", "on any CPU");
     } else {
-        const bool needs = engine->needs && runtimes[runtime] != &pytorch;
+        /* Through CUDA, the step names the wheel, which also depends on the driver and the CPU. */
+        const bool needs = usable->needs && runtimes[runtime] != &pytorch &&
+                           !(runtimes[runtime] == &onnxruntime && finding.api == ACCEL_API_CUDA);
         conclude(
             &finding, VERDICT_WORKS, "supported",
-            say(exam, "through %s%s%s", api, needs ? ", with " : "", needs ? engine->needs : ""));
+            say(exam, "through %s%s%s", api, needs ? ", with " : "", needs ? usable->needs : ""));
     }
     if (runtimes[runtime] == &pytorch)
         torch_refine(exam, way, &finding);
     else if (finding.verdict != VERDICT_CANNOT)
-        advise_build(exam, runtime, &finding);
+        advise_build(exam, runtime, way, &finding);
     raise_doubt(exam, &finding);
     return finding;
 }
@@ -176,7 +225,7 @@ static void mention_backend(struct exam *exam, int runtime, struct finding *find
     if (!backend)
         return;
     const char *message = say(exam, "%s's back end (%s) may reach it, and is not measured",
-                              exam->chip.vendor[0] ? exam->chip.vendor : "its maker", backend);
+                              exam->chip.vendor[0] ? exam->chip.vendor : "its vendor", backend);
     if (finding->verdict == VERDICT_CANNOT)
         conclude(finding, VERDICT_UNKNOWN, "unmeasured_backend", message);
     else

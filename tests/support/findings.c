@@ -25,6 +25,16 @@ json_t *diagnosis_of(const char *profile)
     return json;
 }
 
+json_t *diagnosis_with(const char *host, const char *devices)
+{
+    return diagnosis_of(profile_with(host, devices));
+}
+
+json_t *diagnosis_edited(const char *host, const char *devices, const char *more)
+{
+    return diagnosis_with(formatted("%s}, %s, 'extra': {", host, more), devices);
+}
+
 json_t *finding_on(json_t *diagnosis, size_t device, const char *subject)
 {
     static const char *const lists[][2] = {{"apis", "api"}, {"runtimes", "runtime"}};
@@ -35,6 +45,16 @@ json_t *finding_on(json_t *diagnosis, size_t device, const char *subject)
             if (strcmp(json_shown(finding, (*list)[1]), subject) == 0)
                 return finding;
     fail_msg("no %s in %s", subject, json_shown(chart, ""));
+}
+
+json_t *finding_through(json_t *best, const char *api)
+{
+    size_t index;
+    json_t *other;
+    json_array_foreach(json_at(best, "other_apis"), index, other)
+        if (strcmp(json_shown(other, "api"), api) == 0)
+            return other;
+    return strcmp(json_shown(best, "api"), api) == 0 ? best : NULL;
 }
 
 const char *verdict_shown(json_t *finding)
