@@ -308,7 +308,7 @@ TEST(a_device_that_is_out_gets_its_reason_on_the_first_screen)
 static bool is_measured(const char *arguments)
 {
     json_t *json = parse_json(output_of(formatted("select %s --json --cached-only", arguments)));
-    return strcmp(json_shown(json, "choice.basis"), "measured") == 0;
+    return strstr(json_shown(json, "ranking"), "'basis':'measured'") != NULL;
 }
 
 TEST(race_results_are_removed_only_on_request)
