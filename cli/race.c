@@ -94,9 +94,9 @@ static int run_program(void *context, const struct accel_choice *candidate, cons
     struct runner *runner = context;
     const struct invocation *invocation = runner->invocation;
     struct transcript transcript = {.run = run};
-    /* The path as it was given: the library's copy is cleaned for display. */
+    /* The lines cannot hold every path, so theirs is cleaned. */
     char *model, *lines = strdup(variables);
-    if (asprintf(&model, "ACCEL_MODEL=%s", invocation->operands[candidate->variant]) < 0)
+    if (asprintf(&model, "ACCEL_MODEL=%s", candidate->path) < 0)
         model = NULL;
     char **environment = model && lines ? make_environment(model, lines) : NULL;
     const struct child child = {invocation->program, environment, runner->timeout_ms, read_line,

@@ -105,6 +105,21 @@ bool ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_ending(const char *path)
+{
+    const size_t most = 120;
+    const char *at = path + strlen(path) - MIN(strlen(path), most);
+    while ((*at & 0xC0) == 0x80)
+        at++;
+    return at;
+}
+
 char *text_trim(char *text)
 {
     const char *start = text + strspn(text, " \t\r\n");

@@ -27,6 +27,10 @@ PRINTF(3) char *text_add(char *buffer, size_t size, const char *format, ...);
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+/* Without its folder. */
+const char *file_name(const char *path);
+/* As much of a path as a message has room for. Its end is kept, where names differ. */
+const char *path_ending(const char *path);
 /* Removes white space from both ends, in place. */
 char *text_trim(char *text);
 /* Copies the next non-empty item of a comma-separated list, and advances *list past it. */

@@ -286,7 +286,8 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
                  struct accel_error *error);
 
 /* Runs `candidate` and fills `run`; without a latency, the time of this call counts. `variables`
- * is the candidate as NAME=value lines, those of ACCEL_FORMAT_ENV. A non-zero result cancels. */
+ * is the candidate as NAME=value lines, those of ACCEL_FORMAT_ENV. They have a '?' for each
+ * unprintable byte of a path, so open candidate->path. A non-zero result cancels. */
 typedef int (*accel_run_fn)(void *context, const struct accel_choice *candidate,
                             const char *variables, struct accel_run *run);
 

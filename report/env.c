@@ -1,8 +1,11 @@
 /* A candidate as variables, for a shell or for a process. An unknown value is empty. */
+#include "core/os.h"
 #include "report/page.h"
 #include "report/report.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <string.h>
 
 /* The page's only flag. */
 enum { FOR_SHELL = 1 << 16 };
@@ -25,6 +28,22 @@ static void assign(struct page *page, const char *name, const char *value)
     put_value(page, value);
 }
 
+/* A path may hold any byte. One that is not safe to show is spelt in octal for the shell's printf,
+ * which is POSIX where $'...' is not. The slash keeps a last newline from being dropped. Plain
+ * lines cannot hold such a path, so they get the cleaned one. */
+static void assign_path(struct page *page, const char *name, const char *path)
+{
+    char cleaned[PATH_BYTES];
+    if (strcmp(SET_TEXT(cleaned, "%s", path), path) == 0 || !(page->flags & FOR_SHELL)) {
+        assign(page, name, cleaned);
+        return;
+    }
+    put(page, "ACCEL_%s=\"$(printf '", name);
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        put(page, (*at < 0x80 && isalnum(*at)) || strchr("/._ ", *at) ? "%c" : "\\%03o", *at);
+    put(page, "/')\"; ACCEL_%s=\"${ACCEL_%s%%/}\"\n", name, name);
+}
+
 static void assign_number(struct page *page, const char *name, int value)
 {
     char text[16] = "";
@@ -45,7 +64,7 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
         SET_TEXT(latency, "%.0f.%03.0f", floor(microseconds / 1000), fmod(microseconds, 1000));
 
     assign(&page, "HOST", choice->host);
-    assign(&page, "MODEL", choice->model);
+    assign_path(&page, "MODEL", choice->path);
     assign_number(&page, "VARIANT", choice->argument);
     assign(&page, "RUNTIME", choice->runtime);
     assign(&page, "DEVICE", choice->device);

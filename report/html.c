@@ -10,7 +10,10 @@ enum { NAME_WIDTH = 48 };
 static void put_escaped(struct page *page, const char *raw)
 {
     char text[2048];
-    for (const char *at = SET_TEXT(text, "%s", raw); *at;) {
+    SET_TEXT(text, "%s", raw);
+    if (page->ranking)
+        hide_folders(page->ranking, text, sizeof text);
+    for (const char *at = text; *at;) {
         const size_t plain = strcspn(at, "&<>\"'");
         put(page, "%.*s", (int)plain, at);
         at += plain;

@@ -43,4 +43,7 @@ void put_race(struct page *page, const struct accel_ranking *ranking);
 /* "gpu1, CUDA, fp32" */
 struct label show_candidate(const struct candidate *candidate);
 
+/* Leaves only the file's name of each model's path, with a number where two have the same. */
+void hide_folders(const struct accel_ranking *ranking, char *text, size_t size);
+
 #endif

@@ -17,6 +17,7 @@ struct page {
     char *text;
     size_t length;
     unsigned flags;
+    const struct accel_ranking *ranking; /* of an HTML page, which hides its models' folders */
     bool failed; /* glibc's ferror does not say that a stream in memory could not grow */
 };
 

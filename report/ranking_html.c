@@ -144,7 +144,9 @@ char *ranking_html(const struct accel_ranking *ranking, users_fn *users)
     struct page page;
     char variants[32];
     SET_TEXT(variants, "%zu variants", ranking->variant_count);
-    html_open(&page, ranking->variant_count > 1 ? variants : ranking->model, ranking->machine);
+    html_open(&page, ranking->variant_count > 1 ? variants : file_name(ranking->model),
+              ranking->machine);
+    page.ranking = ranking;
     if (all_failed)
         put(&page, "<div class=\"card answer none\">\n"
                    "<h1>Every run failed, so nothing is stored. Check the command.</h1>\n</div>\n");

@@ -7,18 +7,12 @@ enum { ROWS_SHOWN = 5, RUNTIME_WIDTH = 12 };
 
 const char *const conversion_titles[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     for (size_t i = 0; i < ranking->count; i++)
         if (ranking->candidates[i].variant != candidate->variant &&
             strcmp(file_name(ranking->candidates[i].model), file_name(candidate->model)) == 0)
-            return candidate->model;
+            return path_ending(candidate->model);
     return file_name(candidate->model);
 }
 

@@ -173,7 +173,7 @@ static void choose(struct accel_ranking *ranking, struct leeway leeway, bool pre
     if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
         notes_have(&ranking->assumptions, "preferred_gpu"))
         return;
-    const char *other = rival->variant != choice->variant   ? rival->model
+    const char *other = rival->variant != choice->variant   ? path_ending(rival->model)
                         : rival->runtime != choice->runtime ? rival->runtime_title
                                                             : "";
     note(&ranking->warnings, "close_call", "a close call: %.150s%s%s, %s, %s takes about %s", other,

@@ -1,4 +1,5 @@
 /* The command, as people and scripts use it. */
+#include "core/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 
@@ -141,6 +142,35 @@ TEST(hostile_names_stay_text)
     assert_json(parse_json(output_of(formatted("inspect --json %s", path))), "inputs.0.name",
                 "?[2J?");
     assert_null(strchr(shell("accel-probe '--\033[2J'").err, '\033'));
+}
+
+TEST(any_path_reaches_the_shell_and_a_race_unchanged)
+{
+    static const char *const names[] = {
+        "plain.onnx",     "it's \"$(id)\" `id` \\n %s.onnx", "\033[2J\t\001\177'%d\\.onnx",
+        "caf\xE9 1.onnx", "a\nACCEL_API=wrong\nb.onnx",      "ends with newlines\n\n",
+    };
+    static const char *const shells[] = {"sh", "bash"};
+    FOR_EACH(name, names, LENGTH(names)) {
+        const char *path = onnx_file(formatted("odd/%s", *name), small_network);
+        setenv("MODEL", path, 1);
+        char *rest, *lines = formatted("%s", output_of("select \"$MODEL\" --format env" MEASURED));
+        setenv("LINES_TO_EVAL", lines, 1);
+        for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+            assert_string_equal(text_clean(formatted("%s", line)), line);
+        FOR_EACH(program, shells, LENGTH(shells))
+            assert_string_equal(
+                shell("%s -c 'eval \"$LINES_TO_EVAL\"; printf %%s \"$ACCEL_API $ACCEL_MODEL\"'",
+                      *program)
+                    .out,
+                formatted("native %s", path));
+        output_of("race \"$MODEL\" --api native --cached-only --rounds 1 -- sh -c "
+                  "'test \"$ACCEL_API $ACCEL_MODEL\" = \"native $MODEL\"'");
+    }
+    setenv("MODEL", onnx_file("folder/model.onnx", small_network), 1);
+    output_of(formatted("race %s --api native --cached-only --rounds 1 -- sh -c "
+                        "'test \"$ACCEL_MODEL\" = \"$MODEL\"'",
+                        scratch("folder")));
 }
 
 TEST(each_failure_has_its_status_and_cause)
@@ -339,7 +369,8 @@ TEST(race_results_are_removed_only_on_request)
 RUN_TESTS(T(the_main_job_runs_from_nothing), T(a_saved_profile_replays_the_same_answer),
           T(the_mask_variable_reaches_the_kernels), T(screens_fit_80_columns),
           T(the_answer_says_what_to_do), T(json_has_the_promised_fields),
-          T(hostile_names_stay_text), T(each_failure_has_its_status_and_cause),
+          T(hostile_names_stay_text), T(any_path_reaches_the_shell_and_a_race_unchanged),
+          T(each_failure_has_its_status_and_cause),
           T(an_output_files_ending_sets_the_format_unless_an_option_does),
           T(a_failure_leaves_an_earlier_output_file_alone), T(a_terminal_gets_progress_and_color),
           T(the_cache_follows_the_xdg_rules), T(each_commands_help_has_exactly_its_options),

@@ -283,7 +283,41 @@ TEST(bench_draws_bars_only_on_a_terminal)
     assert_null(strchr(piped, '#'));
 }
 
-RUN_TESTS(T(a_choice_has_every_part_and_the_answer_of_the_text),
+TEST(a_page_names_the_file_and_never_its_folder)
+{
+    const char *deep = formatted("alice smith/%0200d/alice's", 0);
+    const char *first = onnx_file(formatted("%s/net.onnx", deep), small_network),
+               *twin = onnx_file("alice smith/net.onnx", small_network),
+               *other = onnx_file("alice smith/b/model.onnx", small_network);
+    const char *laptop = "--profile tests/data/laptop.json";
+    const char *race = "--api native --no-cache --budget 100ms --rounds 1 -- sh -c";
+    const struct {
+        int status;
+        const char *arguments, *named;
+    } cases[] = {
+        {0, formatted("select \"%s\" %s", first, laptop), "<title>net.onnx on"},
+        {0, formatted("select '%s' %s", scratch("alice smith/b"), laptop), "<title>model.onnx on"},
+        {0, formatted("select '%s' \"%s\" %s", other, first, laptop), "net.onnx"},
+        {0, formatted("select '%s' \"%s\" %s", twin, first, laptop), "net.onnx #2"},
+        {0, formatted("select '%s' \"%s\" --profile " USERS, twin, first), "net.onnx #1"},
+        {1, formatted("select '%s' \"%s\" --max-memory 1 %s", twin, first, laptop), "net.onnx #2"},
+        {1,
+         formatted("race '%s' %s 'echo \"no $ACCEL_MODEL or ${ACCEL_MODEL%%/*}/data\"; false'",
+                   twin, race),
+         "no net.onnx or data"},
+    };
+    FOR_EACH(each, cases, LENGTH(cases)) {
+        const char *page = page_of(each->status, each->arguments);
+        assert_contains(page, each->named);
+        const char *const parts[] = {"alice", "smith", "00000000", scratch("")};
+        FOR_EACH(part, parts, LENGTH(parts))
+            if (strstr(page, *part))
+                fail_msg("%s shows: %.200s", each->arguments, strstr(page, *part) - 80);
+    }
+}
+
+RUN_TESTS(T(a_page_names_the_file_and_never_its_folder),
+          T(a_choice_has_every_part_and_the_answer_of_the_text),
           T(every_kind_of_answer_makes_a_page), T(names_stay_text), T(a_dot_is_where_its_layer_is),
           T(a_large_graph_makes_a_small_page_and_loses_no_layer), T(like_devices_share_a_roofline),
           T(a_locale_with_a_decimal_comma_changes_nothing), T(bars_are_to_scale_in_plain_ascii),
