@@ -91,6 +91,9 @@ struct cpu_layout {
     size_t core_kind_count;
 };
 
+/* What the CPU is called until a worker has listed it. */
+#define UNLISTED_CPU_NAME "CPU"
+
 struct device {
     char id[32];
     int kind;

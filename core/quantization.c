@@ -69,6 +69,14 @@ int weight_type_precision(const char *name)
                                                       : INT8;
 }
 
+const char *precision_name(int precision, const char *weight_format)
+{
+    const bool is_packed = weight_format && weight_format[0] &&
+                           word_find(precision_words, weight_format) == UNKNOWN &&
+                           weight_type_precision(weight_format) == INT8;
+    return is_packed ? weight_format : precision_words[precision];
+}
+
 const char *weight_format_numbered(uint64_t number)
 {
     return number < LENGTH(file_types) ? file_types[number] : NULL;

@@ -14,6 +14,10 @@ const struct weight_type *weight_type_numbered(uint64_t number);
 /* The arithmetic that such weights are multiplied in. */
 int weight_type_precision(const char *name);
 
+/* What people call a model of that precision: a 4-bit one is known by its weights, whatever it
+ * computes in. The format may be NULL. */
+const char *precision_name(int precision, const char *weight_format);
+
 /* For --weights, the largest first. Most mix several types, as llama-quantize does. */
 extern const char *const weight_format_words[];
 

@@ -1,7 +1,9 @@
 #include "core/ranking.h"
 
 #include "core/fleet.h"
+#include "core/quantization.h"
 #include "core/results.h"
+#include "core/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +32,7 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
     for (size_t i = 0; i < ranking->ranked_count; i++) {
         const struct candidate *other = &ranking->candidates[i];
         if (other->api != ACCEL_API_NATIVE || other == candidate ||
-            other->runtime != candidate->runtime)
+            other->runtime != candidate->runtime || other->withheld.code[0])
             continue;
         if (candidate->api != ACCEL_API_NATIVE && other->precision == candidate->precision &&
             other->conversion == candidate->conversion)
@@ -41,6 +43,22 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
             baseline = other;
     }
     return baseline;
+}
+
+const struct reason *ranking_obstacle(const struct accel_ranking *ranking)
+{
+    const struct candidate *closest = ranking->closest;
+    return closest == ranking->offer ? &closest->withheld : &closest->rejection;
+}
+
+bool candidate_lacks_memory(const struct candidate *candidate)
+{
+    return list_has("out_of_memory,over_max_memory", candidate->rejection.code);
+}
+
+const char *candidate_precision_name(const struct candidate *candidate)
+{
+    return precision_name(candidate->precision, candidate->weight_format);
 }
 
 struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena)
@@ -59,6 +77,7 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
                                   &copy->uuid,
                                   &copy->driver,
                                   &copy->cpus,
+                                  &copy->weight_format,
                                   &copy->overflows,
                                   &copy->fallback_operator,
                                   &copy->fitting_weights,

@@ -41,6 +41,8 @@ struct candidate {
     int conversion, basis;
     const char *cpus; /* to keep the threads on, where some cores are faster; or empty */
     double latency_ms, low_ms, high_ms, startup_ms, memory_bytes, cpu_share;
+    double room_bytes;         /* that the device has for it; NAN if unknown */
+    const char *weight_format; /* of a file that it takes as it is; or NULL */
     double cost_ms;         /* the latency, with a share of start-up if the request asks for it */
     bool changes_precision; /* from the file's */
     bool from_original;     /* the copy is made from the fp32 model, not from this file */
@@ -56,11 +58,12 @@ struct candidate {
     double break_even_runs;        /* from which it repays its start-up */
     double host_memory_bytes;      /* beside its own, for a model that is split */
 
-    /* For a language model. The last two would let all of it fit where it does not. */
+    /* For a language model. The last three would let all of it fit where it does not. */
     double prompt_tokens_per_s, generate_tokens_per_s;
     int gpu_layers, all_layers;
     double fitting_context;
     const char *fitting_weights;
+    const char *fitting_gguf; /* the same, where the caller must change to llama.cpp for it */
     /* For training. */
     double max_batch;
     bool trains, loss_scaling;
@@ -97,6 +100,7 @@ struct accel_ranking {
     struct candidate *candidates; /* the ranked ones, fastest first; then the rejected */
     size_t count, ranked_count;
     const struct candidate *choice, *if_converted, *other_runtime;
+    const struct candidate *offer;   /* withheld, and otherwise the choice; or NULL */
     struct accel_ranking *elsewhere; /* the other runtimes', which holds `other_runtime` */
     const struct candidate *leaders[MAX_RUNTIMES]; /* with all runtimes: the choice in each */
     size_t leader_count;
@@ -121,6 +125,15 @@ struct accel_ranking {
 /* What people would do without us: the CPU, in the same precision or else the file's own. */
 const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
                                          const struct candidate *candidate);
+
+/* Why there is no choice, in the words of `closest`, which must exist. */
+const struct reason *ranking_obstacle(const struct accel_ranking *ranking);
+
+/* Whether it was rejected for needing more than `room_bytes`. */
+bool candidate_lacks_memory(const struct candidate *candidate);
+
+/* For people: the weights' format where it says more than the precision, as q4_k_m does. */
+const char *candidate_precision_name(const struct candidate *candidate);
 
 /* A copy that needs nothing of its ranking, and has no breakdown. NULL when memory is short. */
 struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena);

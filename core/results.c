@@ -11,8 +11,8 @@
 static void name_route(struct result *result, const struct device *device,
                        const struct route *route)
 {
-    if (device->kind == KIND_CPU && !device->arch[0])
-        return; /* it has not been listed yet, so its name is a placeholder */
+    if (device->kind == KIND_CPU && strcmp(device->name, UNLISTED_CPU_NAME) == 0)
+        return;
     const char *place = device->pci[0] && !device->parent[0] ? device->pci
                         : device->uuid[0]                    ? device->uuid
                                                              : device->id;

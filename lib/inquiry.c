@@ -5,6 +5,7 @@
 #include "model/model.h"
 #include "profiler/profiler.h"
 #include "select/rank.h"
+#include "store/installed.h"
 #include "store/results.h"
 
 #include <stdlib.h>
@@ -25,6 +26,7 @@ int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, c
     for (int wish = 0; wish < WISH_COUNT; wish++)
         inquiry->request.wishes[wish] = os_variable(wish_variables[wish]);
     inquiry->request.results = &inquiry->results;
+    inquiry->request.has_add_on = installed_add_on;
     return status;
 }
 

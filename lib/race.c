@@ -45,7 +45,7 @@ static bool enter(struct contest *contest, const struct candidate *candidate)
     struct race_log *log = contest->log;
     const uint32_t top = contest->inquiry.options.top;
     if (!candidate || candidate_conversion(candidate) || candidate->last_resort ||
-        log->entrant_count == (top ? top : DEFAULT_TOP))
+        candidate->withheld.code[0] || log->entrant_count == (top ? top : DEFAULT_TOP))
         return false;
     FOR_EACH(entrant, log->entrants, log->entrant_count)
         if (entrant->candidate == candidate)
@@ -118,7 +118,7 @@ static int run_rounds(struct contest *contest, struct accel_error *error)
         if (entrant->result.failure[0])
             continue;
         SET_TEXT(activity, "running %s, %s, %s", candidate->device, api_words[candidate->api],
-                 precision_words[candidate->precision]);
+                 candidate_precision_name(candidate));
         if (options->progress &&
             options->progress(options->progress_context, (double)step / (double)total, activity))
             return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
@@ -202,16 +202,17 @@ static int rank_again(struct contest *contest, struct accel_ranking **ranking,
             return fail_memory(error);
         *place = entrant->result;
     }
+    contest->inquiry.request.just_raced = true;
     return inquiry_rank(&contest->inquiry, ranking, error);
 }
 
 static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *error)
 {
     const struct entrant *first = ranking->race->entrants;
-    ranking->choice = ranking->if_converted = NULL;
+    ranking->choice = ranking->if_converted = ranking->offer = NULL;
     fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "race_failed",
          "every run failed, so nothing is stored (%s, %s, %s: %s)", first->candidate->device,
-         api_words[first->result.api], precision_words[first->result.precision],
+         api_words[first->result.api], candidate_precision_name(first->candidate),
          first->result.failure);
     if (error)
         *error = ranking->error;

@@ -62,7 +62,7 @@ bool host_add_plain_cpu(struct accel_profile *profile, const struct allowance *a
     if (!route)
         return false;
     SET_TEXT(cpu->id, "cpu0");
-    SET_TEXT(cpu->name, "CPU");
+    SET_TEXT(cpu->name, UNLISTED_CPU_NAME);
     cpu->kind = KIND_CPU;
     cpu->threads = threads_within_quota(allowance->cpus, allowance->cpu_quota);
     cpu->memory_bytes = allowance->memory_bytes;

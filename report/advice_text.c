@@ -3,6 +3,22 @@
 #include <math.h>
 #include <string.h>
 
+void put_ways_to_fit(struct page *page, const char *subject, const struct candidate *candidate)
+{
+    char ways[128] = "";
+    if (candidate->max_batch >= 1)
+        ADD_TEXT(ways, " --batch %.0f", candidate->max_batch);
+    if (candidate->fitting_context > 0)
+        ADD_TEXT(ways, " --context %.0f", candidate->fitting_context);
+    if (candidate->fitting_weights)
+        ADD_TEXT(ways, "%s --weights %s", ways[0] ? " or" : "", candidate->fitting_weights);
+    if (candidate->fitting_gguf)
+        ADD_TEXT(ways, "%s --runtime llama.cpp --weights %s", ways[0] ? " or" : "",
+                 candidate->fitting_gguf);
+    if (ways[0])
+        put_wrapped(page, PLAIN, 0, 2, "%s would fit with%s.", subject, ways);
+}
+
 void put_language_advice(struct page *page, const struct candidate *choice)
 {
     if (!isnan(choice->generate_tokens_per_s))
@@ -12,17 +28,11 @@ void put_language_advice(struct page *page, const struct candidate *choice)
                     show_figure(choice->generate_tokens_per_s).text);
     if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
         return;
-    char ways[128] = "";
-    if (choice->fitting_context > 0)
-        ADD_TEXT(ways, " --context %.0f", choice->fitting_context);
-    if (choice->fitting_weights)
-        ADD_TEXT(ways, "%s --weights %s", ways[0] ? " or" : "", choice->fitting_weights);
     put_wrapped(page, PLAIN, 0, 2,
                 "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
                 choice->gpu_layers, choice->all_layers, choice->device,
                 show_bytes(choice->host_memory_bytes).text);
-    if (ways[0])
-        put(page, "All would fit with%s.\n", ways);
+    put_ways_to_fit(page, "All", choice);
 }
 
 void put_training_advice(struct page *page, const struct accel_ranking *ranking)

@@ -6,6 +6,8 @@
 #include "report/page.h"
 
 /* Each puts nothing where it does not apply. */
+/* "SUBJECT would fit with --weights q4_k_m.", or nothing if no way is known. */
+void put_ways_to_fit(struct page *page, const char *subject, const struct candidate *candidate);
 void put_language_advice(struct page *page, const struct candidate *choice);
 void put_training_advice(struct page *page, const struct accel_ranking *ranking);
 

@@ -16,7 +16,7 @@ struct label show_candidate(const struct candidate *candidate)
              candidate->api == ACCEL_API_NATIVE ? api_words[candidate->api]
                                                 : api_titles[candidate->api],
              candidate->conversion ? conversion_titles[candidate->conversion]
-                                   : precision_words[candidate->precision]);
+                                   : candidate_precision_name(candidate));
     return label;
 }
 
@@ -41,6 +41,18 @@ static char *set_name(char *text, size_t size, const struct accel_ranking *ranki
     return text;
 }
 
+/* What keeps it from being the choice, however fast it is; or NULL. */
+static const char *hurdle_of(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    if (candidate->how_to_export)
+        return "needs an export";
+    if (candidate->conversion && !ranking->no_such_file)
+        return "needs a copy";
+    if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
+        return "needs an add-on";
+    return candidate->withheld.code[0] ? "may overflow" : NULL;
+}
+
 static void put_candidate(struct page *page, const struct accel_ranking *ranking,
                           struct scale scale, const struct candidate *candidate)
 {
@@ -58,11 +70,9 @@ static void put_candidate(struct page *page, const struct accel_ranking *ranking
         ADD_TEXT(detail, ", needs %s", candidate->needs);
     put_bar(page, scale,
             (struct bar){set_name(name, sizeof name, ranking, candidate), detail,
-                         candidate->how_to_export                          ? "needs an export"
-                         : candidate->conversion && !ranking->no_such_file ? "needs a copy"
-                                                                           : NULL,
-                         candidate->latency_ms, candidate->low_ms, candidate->high_ms,
-                         candidate == ranking->choice, candidate->basis == ACCEL_BASIS_MEASURED});
+                         hurdle_of(ranking, candidate), candidate->latency_ms, candidate->low_ms,
+                         candidate->high_ms, candidate == ranking->choice,
+                         candidate->basis == ACCEL_BASIS_MEASURED});
 }
 
 static bool is_open(const struct accel_ranking *ranking, const struct candidate *candidate)
@@ -71,7 +81,7 @@ static bool is_open(const struct accel_ranking *ranking, const struct candidate 
         if (*leader == candidate)
             return true;
     return ranking->ranked_count <= ROWS_OPEN + 2 || candidate == ranking->choice ||
-           candidate == ranking->if_converted ||
+           candidate == ranking->if_converted || candidate == ranking->offer ||
            (!ranking->leader_count && candidate - ranking->candidates < ROWS_OPEN) ||
            (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice));
 }

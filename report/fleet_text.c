@@ -63,9 +63,9 @@ static void put_choice(struct page *page, const struct accel_ranking *ranking,
     const struct candidate *choice = leader->candidate;
     const bool is_best = leader == ranking->fleet->members;
     put_styled(
-        page, is_best ? GOOD : PLAIN, "%c%6zu %-6s %s %-6s %-4s %12s %s", is_best ? '>' : ' ',
+        page, is_best ? GOOD : PLAIN, "%c%6zu %-6s %s %-6s %s %s", is_best ? '>' : ' ',
         group_size(leader), choice->device, fitted(choice->name, 18).text, api_words[choice->api],
-        precision_words[choice->precision], show_latencies(leader, unit).text,
+        show_pair(candidate_precision_name(choice), show_latencies(leader, unit).text, 17).text,
         choice->runtime != ranking->runtime ? choice->runtime : show_needs(ranking, choice).text);
     put(page, "\n");
 }
@@ -76,7 +76,7 @@ static void put_rejection(struct page *page, const struct member *leader)
     char device[300] = "";
     if (closest && !ends_with(leader->rejection.code, "_excluded"))
         SET_TEXT(device, "%s (%s), %s, %s: ", closest->device, closest->name,
-                 api_words[closest->api], precision_words[closest->precision]);
+                 api_words[closest->api], candidate_precision_name(closest));
     put(page, "%7zu ", group_size(leader));
     put_wrapped(page, PLAIN, INDENT, INDENT, "%s%s", device, leader->rejection.message);
 }

@@ -21,6 +21,7 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, index, INT)},
     {FIELD(candidate, platform_index, INT)},
     {FIELD(candidate, precision, WORD), .words = precision_words},
+    {FIELD(candidate, weight_format, STRING)},
     {FIELD(candidate, threads, INT)},
     {FIELD(candidate, cpus, STRING)},
     {FIELD(candidate, latency_ms, NUMBER)},
@@ -34,6 +35,7 @@ static const struct field candidate_fields[] = {
     {CUSTOM_FIELD("conversion")},
     {CUSTOM_FIELD("basis")},
     {FIELD(candidate, needs, STRING)},
+    {FIELD(candidate, withheld, REASON)},
     {FIELD(candidate, snippet, STRING)},
     {FIELD(candidate, prompt_tokens_per_s, NUMBER)},
     {FIELD(candidate, generate_tokens_per_s, NUMBER)},
@@ -71,6 +73,7 @@ static const struct field ranking_fields[] = {
     {FIELD(accel_ranking, runtime, STRING)},
     {FIELD(accel_ranking, complete, BOOL)},
     {CUSTOM_FIELD("choice")},
+    {CUSTOM_FIELD("offer")},
     {CUSTOM_FIELD("if_converted")},
     {CUSTOM_FIELD("other_runtime")},
     {CUSTOM_FIELD("runtimes")},
@@ -197,6 +200,7 @@ char *ranking_json(const struct accel_ranking *ranking)
     json_t *json = choice ? json_document() : with_error(json_document(), &ranking->error);
     json = fields_write(json, ranking_fields, ranking);
     json = json_with(json, "choice", candidate_json(choice));
+    json = json_with(json, "offer", candidate_json(ranking->offer));
     json = json_with(json, "if_converted", candidate_json(ranking->if_converted));
     json = json_with(json, "other_runtime", candidate_json(ranking->other_runtime));
     json_t *leaders = json_array();

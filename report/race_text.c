@@ -1,6 +1,7 @@
 /* How a race went, and then the answer. */
 #include "core/results.h"
 #include "report/page.h"
+#include "report/ranking_tables.h"
 #include "report/report.h"
 
 #include <stdlib.h>
@@ -16,10 +17,11 @@ static void put_entrant(struct page *page, const struct entrant *entrant, bool n
     if (!result->failure[0])
         SET_TEXT(range, "(%s-%s)", show_figure(result->low_ms).text,
                  show_figure(result->high_ms).text);
-    SET_TEXT(row, "%-6s %-6s %-4s %7s %-13s %9s  %s", candidate->device, api_words[candidate->api],
-             precision_words[candidate->precision],
-             result->failure[0] ? "failed" : show_figure(result->latency_ms).text, range,
-             show_figure(candidate->latency_ms).text,
+    SET_TEXT(row, "%-6s %-6s %s %-13s %9s  %s", candidate->device, api_words[candidate->api],
+             show_pair(candidate_precision_name(candidate),
+                       result->failure[0] ? "failed" : show_figure(result->latency_ms).text, 12)
+                 .text,
+             range, show_figure(candidate->latency_ms).text,
              fitted(named ? candidate->model : candidate->runtime, LAST_COLUMN).text);
     put(page, "  %s\n", text_trim(row));
     if (!result->failure[0])

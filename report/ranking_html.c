@@ -64,9 +64,6 @@ static void put_answer(struct page *page, const struct accel_ranking *ranking, c
              headline);
     if (ranking->choice)
         put_tiles(page, ranking->choice);
-    else if (ranking->closest)
-        put_html(page, "<p>The closest is %s: %s.</p>\n", show_candidate(ranking->closest).text,
-                 ranking->closest->rejection.message);
     put_prose(page, text);
     if (*advice) {
         put(page, "<div class=\"advice\">\n");

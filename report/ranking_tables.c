@@ -19,7 +19,9 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
 struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
-    if (candidate->how_to_export)
+    if (strcmp(candidate->withheld.code, "fp16_overflows") == 0)
+        SET_TEXT(label.text, "may overflow");
+    else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
                  candidate->conversion ? precision_words[candidate->precision] : "");
     else if (candidate->conversion)
@@ -36,6 +38,13 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
         SET_TEXT(label.text, "autocast%s", candidate->loss_scaling ? ", scaling" : "");
     else
         SET_TEXT(label.text, "%s", candidate->needs[0] ? candidate->needs : "nothing");
+    return label;
+}
+
+struct label show_pair(const char *left, const char *right, int width)
+{
+    struct label label;
+    SET_TEXT(label.text, "%.12s %*s", left, MAX(width - 1 - (int)strlen(left), 0), right);
     return label;
 }
 
@@ -64,11 +73,13 @@ static void put_row(struct page *page, const struct accel_ranking *ranking,
     SET_TEXT(rest, "%6s", show_duration(candidate->startup_ms).text);
     if (!all)
         ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
-    put_styled(page, chosen ? GOOD : PLAIN, "%c %-*s%-6s %-6s %-4s %7s %-13s %s %s",
-               chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "",
-               candidate->device, api_words[candidate->api], precision_words[candidate->precision],
-               show_figure(candidate->latency_ms / unit).text, range, rest,
-               show_needs(ranking, candidate).text);
+    put_styled(page, chosen ? GOOD : PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s", chosen ? '>' : ' ',
+               all * RUNTIME_WIDTH, all ? candidate->runtime : "", candidate->device,
+               api_words[candidate->api],
+               show_pair(candidate_precision_name(candidate),
+                         show_figure(candidate->latency_ms / unit).text, 12)
+                   .text,
+               range, rest, show_needs(ranking, candidate).text);
     put(page, "\n");
 }
 
@@ -80,7 +91,7 @@ static bool is_shown(const struct accel_ranking *ranking, const struct candidate
     return !has_all_runtimes(ranking) &&
            (candidate - ranking->candidates < ROWS_SHOWN - 1 ||
             ranking->ranked_count <= ROWS_SHOWN || candidate == ranking->choice ||
-            candidate == ranking->if_converted ||
+            candidate == ranking->if_converted || candidate == ranking->offer ||
             (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice)));
 }
 
@@ -112,7 +123,7 @@ void put_rejected(struct page *page, const struct accel_ranking *ranking)
                             !strstr(candidate->rejection.message, candidate->runtime_title);
         put(page, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
             candidate->conversion ? conversion_titles[candidate->conversion]
-                                  : precision_words[candidate->precision]);
+                                  : candidate_precision_name(candidate));
         put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s%s%s",
                     unsaid ? candidate->runtime_title : "", unsaid ? ": " : "",
                     named ? variant_name(ranking, candidate) : "", named ? ": " : "",

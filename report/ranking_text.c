@@ -1,13 +1,24 @@
+#include "core/results.h"
 #include "report/advice_text.h"
 #include "report/fleet_text.h"
 #include "report/page.h"
 #include "report/ranking_tables.h"
 #include "report/report.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 enum { MISSING_DEVICES_SHOWN = 3 };
+
+/* As when gpu1 is the only NVIDIA card, so that the line under the headline says cuda:0. */
+static bool is_numbered_otherwise(const struct candidate *candidate)
+{
+    char same[32];
+    return (candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM) &&
+           candidate->index >= 0 &&
+           strcmp(candidate->device, SET_TEXT(same, "gpu%d", candidate->index)) != 0;
+}
 
 void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,
                        char *text, size_t size)
@@ -25,7 +36,9 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
         text_add(text, size, " (%s)", candidate->name);
     if (!on_cpu)
         text_add(text, size, ", %s", api_titles[candidate->api]);
-    text_add(text, size, ", %s", precision_words[candidate->precision]);
+    if (is_numbered_otherwise(candidate))
+        text_add(text, size, " device %d", candidate->index);
+    text_add(text, size, ", %s", candidate_precision_name(candidate));
     if (candidate->threads > 0)
         text_add(text, size, ", %d thread%s", candidate->threads,
                  candidate->threads == 1 ? "" : "s");
@@ -37,14 +50,14 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
     if (baseline && gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
         text_add(text, size, ", %sx as fast as %s", show_figure(gain).text,
-                 on_cpu ? precision_words[baseline->precision] : "the CPU");
+                 on_cpu ? candidate_precision_name(baseline) : "the CPU");
 }
 
 /* Ends a sentence about a copy. */
 static void add_way(char *text, size_t size, const struct candidate *candidate)
 {
     if (candidate->needs[0])
-        text_add(text, size, " with %s", candidate->needs);
+        text_add(text, size, ", with %s", candidate->needs);
     if (!candidate->how_to_convert)
         text_add(text, size, ".");
     else
@@ -53,16 +66,39 @@ static void add_way(char *text, size_t size, const struct candidate *candidate)
                  candidate->how_to_convert);
 }
 
+static void put_shortfall(struct page *page, const struct candidate *closest)
+{
+    const bool is_limited = strcmp(closest->rejection.code, "over_max_memory") == 0;
+    put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
+                candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
+                closest->device, show_bytes(closest->room_bytes).text,
+                is_limited ? "allowed" : "free");
+    put_ways_to_fit(page, "It", closest);
+}
+
+static void put_no_choice(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *closest = ranking->closest;
+    const char *message = ranking->error.message, *details = strstr(message, " (");
+    put_wrapped(page, BAD, 0, 2, "%c%.*s%s.", toupper(message[0]),
+                (int)(details ? (size_t)(details - message) : strlen(message)) - 1, message + 1,
+                ranking->if_converted ? ", but a converted copy would do (--convert)" : "");
+    if (!closest || ranking->fleet || page->flags & ACCEL_TEXT_BRIEF)
+        return;
+    if (candidate_lacks_memory(closest))
+        put_shortfall(page, closest);
+    else
+        put_wrapped(page, PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
+                    api_words[closest->api], candidate_precision_name(closest),
+                    ranking_obstacle(ranking)->message);
+}
+
 static void put_headline(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
     char summary[400];
     if (!choice) {
-        put_styled(page, BAD,
-                   ranking->if_converted
-                       ? "Only a converted copy satisfies the request (--convert)."
-                       : "Nothing satisfies the request.");
-        put(page, "\n");
+        put_no_choice(page, ranking);
         return;
     }
     candidate_summary(ranking, choice, summary, sizeof summary);
@@ -73,6 +109,8 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
     put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
     if (choice->snippet[0])
         put(page, "    %s\n", choice->snippet);
+    if (choice->needs[0])
+        put_wrapped(page, PLAIN, 0, 2, "This needs %s.", choice->needs);
     if (choice->cpus[0])
         put(page, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
     put_training_advice(page, ranking);
@@ -133,7 +171,7 @@ static void put_missing_devices(struct page *page, const struct accel_ranking *r
             worth_a_line = !says_more(&ranking->candidates[j], out);
         if (worth_a_line)
             put_wrapped(page, PLAIN, 0, 2, "Not %s, %s, %s: %s.", out->device, api_words[out->api],
-                        precision_words[out->precision], out->rejection.message);
+                        candidate_precision_name(out), out->rejection.message);
         shown += worth_a_line;
     }
 }
@@ -159,7 +197,28 @@ static bool has_failed_run(const struct accel_ranking *ranking)
     FOR_EACH(candidate, ranking->candidates, ranking->count)
         if (strcmp(candidate->rejection.code, "run_failed") == 0)
             return true;
-    return false;
+    return notes_have(&ranking->warnings, "run_failed");
+}
+
+/* Ends a sentence that says what a rival of the choice would do. */
+static void add_gain(char *text, size_t size, const struct candidate *choice,
+                     const struct candidate *rival)
+{
+    if (choice)
+        text_add(text, size, "be %sx as fast as the choice",
+                 show_figure(choice->latency_ms / rival->latency_ms).text);
+    else
+        text_add(text, size, "do");
+}
+
+static void put_offer(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *offer = ranking->offer;
+    char text[400];
+    SET_TEXT(text, "%s, %s, %s would ", offer->device, api_words[offer->api],
+             candidate_precision_name(offer));
+    add_gain(text, sizeof text, ranking->choice, offer);
+    put_wrapped(page, PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);
 }
 
 static void put_other_runtime(struct page *page, const struct accel_ranking *ranking)
@@ -167,11 +226,8 @@ static void put_other_runtime(struct page *page, const struct accel_ranking *ran
     const struct candidate *choice = ranking->choice, *other = ranking->other_runtime;
     char text[400];
     SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
-             api_words[other->api], precision_words[other->precision]);
-    if (choice)
-        ADD_TEXT(text, "be %sx as fast", show_figure(choice->latency_ms / other->latency_ms).text);
-    else
-        ADD_TEXT(text, "do");
+             api_words[other->api], candidate_precision_name(other));
+    add_gain(text, sizeof text, choice, other);
     put_wrapped(page, PLAIN, 0, 2, "%s (--runtime %s)%s", text, other->runtime,
                 other->how_to_export ? ":" : ".");
     if (other->how_to_export)
@@ -180,16 +236,14 @@ static void put_other_runtime(struct page *page, const struct accel_ranking *ran
 
 static void put_advice(struct page *page, const struct accel_ranking *ranking)
 {
-    const struct candidate *choice = ranking->choice, *offer = ranking->if_converted;
-    if (offer) {
+    const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
+    if (choice && ranking->offer)
+        put_offer(page, ranking);
+    if (copy) {
         char text[400];
-        SET_TEXT(text, "A copy in %s would ", conversion_titles[offer->conversion]);
-        if (choice)
-            ADD_TEXT(text, "be %sx as fast",
-                     show_figure(choice->latency_ms / offer->latency_ms).text);
-        else
-            ADD_TEXT(text, "do");
-        add_way(text, sizeof text, offer);
+        SET_TEXT(text, "A copy in %s would ", conversion_titles[copy->conversion]);
+        add_gain(text, sizeof text, choice, copy);
+        add_way(text, sizeof text, copy);
         put_wrapped(page, PLAIN, 0, 2, "%s", text);
     }
     if (ranking->other_runtime)
@@ -211,7 +265,12 @@ static void put_basis(struct page *page, const struct accel_ranking *ranking, si
                  : ranking->choice->from_attributes ? "Estimated from the device's attributes"
                                                     : bases[ranking->choice->basis],
                  ranking->runtime_title);
-    add_assumptions(text, sizeof text, &ranking->assumptions);
+    /* The headline has named the package already. */
+    struct notes assumptions = {0};
+    FOR_EACH(assumption, ranking->assumptions.items, ranking->assumptions.count)
+        if (strcmp(assumption->code, "assumed_package") != 0)
+            assumptions.items[assumptions.count++] = *assumption;
+    add_assumptions(text, sizeof text, &assumptions);
     if (hidden)
         ADD_TEXT(text, " More rows: --explain");
     put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
@@ -256,7 +315,10 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
         put_way_to_graph(&page);
     put_warnings(&page, &ranking->warnings);
     if (has_failed_run(ranking))
-        put(&page, "A failed run counts until the next race, or accel-probe cache clear.\n");
+        put_wrapped(&page, PLAIN, 0, 2,
+                    "A failed run counts for %d days, or until the next race or accel-probe cache "
+                    "forget MODEL.",
+                    FAILURE_DAYS);
     if (needs_doctor(ranking) && !ranking->fleet)
         put(&page, "Why a device is left out, and what to do: accel-probe doctor\n");
     put_basis(&page, ranking, hidden);

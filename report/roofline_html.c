@@ -251,7 +251,7 @@ static void put_heading(struct page *page, const struct roofline *roofline)
     put(page, "</small>");
     if (candidate)
         put_html(page, "<small>About %s in %s, with %s</small>",
-                 show_duration(candidate->latency_ms).text, precision_words[candidate->precision],
+                 show_duration(candidate->latency_ms).text, candidate_precision_name(candidate),
                  candidate->runtime_title);
     put(page, "</figcaption>\n");
 }

@@ -1,3 +1,4 @@
+#include "core/quantization.h"
 #include "report/advice_text.h"
 #include "report/page.h"
 #include "report/report.h"
@@ -74,7 +75,7 @@ char *workload_text(const struct accel_workload *workload, unsigned flags)
     struct page page;
     page_open(&page, flags);
     put_wrapped(&page, BOLD, 0, 2, "%s: %s, %s, %s multiply-adds in %zu layer%s.", workload->name,
-                workload->format, precision_words[workload->precision],
+                workload->format, precision_name(workload->precision, workload->weight_format),
                 show_count(workload->macs).text, workload->layer_count,
                 workload->layer_count == 1 ? "" : "s");
     if (flags & ACCEL_TEXT_BRIEF)

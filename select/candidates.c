@@ -87,6 +87,7 @@ static void consider(struct appraisal *appraisal, struct candidate candidate,
 
     candidate.precision = form->precision;
     candidate.changes_precision = !as_is;
+    candidate.weight_format = as_is ? candidate.weight_format : NULL;
     candidate.from_original = !as_is && workload->precision != FP32 && form->precision != FP32;
     candidate.loss_scaling = candidate.trains && form->precision == FP16;
     if (!as_is && !by_switch) {
@@ -173,6 +174,7 @@ static void list_variant(struct appraisal *appraisal, struct candidate candidate
                              ? question->request->arguments[candidate.variant]
                              : candidate.variant;
     candidate.precision = workload->precision;
+    candidate.weight_format = keep_text(appraisal, workload->weight_format);
     set_export(appraisal, own, &candidate);
     check_route(appraisal, workload, &candidate.rejection);
     if (candidate.rejection.code[0]) {
@@ -235,6 +237,7 @@ static void list_route(struct appraisal *appraisal)
         .cost_ms = NAN,
         .startup_ms = NAN,
         .memory_bytes = NAN,
+        .room_bytes = NAN,
         .cpu_share = NAN,
         .break_even_runs = NAN,
         .host_memory_bytes = NAN,

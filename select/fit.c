@@ -47,11 +47,11 @@ static double fp32_activation_bytes(const struct accel_workload *workload)
 
 /* llama.cpp has room for all the tokens that it takes at once: for their logits, or else for their
  * activations and masks. */
-static double working_bytes(const struct fitting *fitting)
+static double working_bytes(const struct fitting *fitting, bool like_llama_cpp)
 {
     const struct language *language = &fitting->scenario->workload->language;
     const double activations = fitting->cost->activation_bytes;
-    if (!fitting->scenario->behaviour->like_llama_cpp || !language->context)
+    if (!like_llama_cpp || !language->context)
         return fitting->base_bytes + activations * ACTIVATION_SLACK;
     const double tokens = fmin(language->context, TOKENS_AT_ONCE);
     const double each = fp32_activation_bytes(fitting->scenario->workload) /
@@ -89,12 +89,18 @@ static void advise(const struct fitting *fitting, double excess, struct candidat
         CONTEXT_STEP;
     if (language->blocks && context >= language->prompt + language->generate)
         candidate->fitting_context = context;
-    if (!fitting->scenario->behaviour->like_llama_cpp) /* the others do not read its formats */
-        return;
-    const double room = fitting->room - working_bytes(fitting) - language->kv_cache_bytes;
-    for (int format = 0; weight_format_words[format] && !candidate->fitting_weights; format++)
-        if (weights_on_device(fitting, format) <= room)
-            candidate->fitting_weights = weight_format_words[format];
+    /* The others do not read llama.cpp's formats, but asking for one changes the default runtime.
+     */
+    const bool reads_all = fitting->scenario->behaviour->like_llama_cpp;
+    const char **advice =
+        reads_all || fitting->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
+    const double room = fitting->room - working_bytes(fitting, true) - language->kv_cache_bytes;
+    for (int format = 0; weight_format_words[format] && !*advice; format++) {
+        const bool is_quantized = weight_type_precision(weight_format_words[format]) == INT8;
+        if ((reads_all || (is_quantized && language->blocks)) &&
+            weights_on_device(fitting, format) <= room)
+            *advice = weight_format_words[format];
+    }
 }
 
 /* As llama.cpp does it: the head first, and then the blocks from the last. */
@@ -102,8 +108,9 @@ static double bytes_with_layers(const struct fitting *fitting, int layers)
 {
     const struct scenario *scenario = fitting->scenario;
     const struct language *language = &scenario->workload->language;
-    double bytes = working_bytes(fitting) + language->kv_cache_bytes * cache_factor(scenario) *
-                                                (layers - 1) / language->blocks;
+    double bytes =
+        working_bytes(fitting, scenario->behaviour->like_llama_cpp) +
+        language->kv_cache_bytes * cache_factor(scenario) * (layers - 1) / language->blocks;
     for (int i = 0; i < layers; i++)
         bytes += scenario->blocks[language->blocks + 1 - i].weight_bytes;
     return bytes;
@@ -118,7 +125,8 @@ double fit(const struct fitting *fitting, bool may_split, struct candidate *cand
         candidate->max_batch = largest_batch(fitting);
         return 0;
     }
-    const double whole = working_bytes(fitting) + fitting->cost->weight_bytes +
+    const double whole = working_bytes(fitting, scenario->behaviour->like_llama_cpp) +
+                         fitting->cost->weight_bytes +
                          language->kv_cache_bytes * cache_factor(scenario);
     const int all = candidate->all_layers = language->blocks + 1;
     candidate->memory_bytes = ceil(scenario->blocks ? bytes_with_layers(fitting, all) : whole);

@@ -9,6 +9,7 @@ struct fitting {
     const struct cost *cost;
     double base_bytes; /* the runtime's own */
     double room;       /* NAN if it is unknown */
+    bool any_runtime;  /* none was named, so quantized weights may bring their own */
 };
 
 /* Sets `memory_bytes`; for training, `max_batch`; and for a language model, `gpu_layers` and what

@@ -24,7 +24,7 @@ static void explain_rejection(struct reason *reason, const struct accel_ranking 
     else if (!ranking->closest)
         reason_set(reason, "route_not_ready", "the profile has no route");
     else
-        *reason = ranking->closest->rejection;
+        *reason = *ranking_obstacle(ranking);
     if (ranking && ranking->if_converted)
         ADD_TEXT(reason->message, "; a copy in %s would do (--convert)",
                  precision_words[ranking->if_converted->precision]);
@@ -201,5 +201,5 @@ void fleet_attach(struct fleet *fleet, struct accel_ranking *ranking)
     warn_of_fleet(fleet, &ranking->warnings);
     if (!ranking->choice)
         fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
-             "no host satisfies the request (%s: %s)", first->name, first->rejection.message);
+             "no host can run the model as asked (%s: %s)", first->name, first->rejection.message);
 }

@@ -151,6 +151,54 @@ static void judge_again(const struct evidence *evidence, struct candidate *candi
                    show_duration(options->max_latency_ms).text);
 }
 
+static const char *failure_of(const struct question *question, const struct candidate *candidate)
+{
+    const struct result *result = latest_result(question, candidate);
+    return result && result->failure[0] ? result->failure : NULL;
+}
+
+static bool can_be_chosen(const struct question *question, const struct candidate *candidate)
+{
+    return !candidate->rejection.code[0] && !candidate->withheld.code[0] &&
+           !candidate->last_resort && (!candidate->conversion || choice_may_convert(question)) &&
+           (!candidate->how_to_export || question->request->options->convert);
+}
+
+/* If all that could be chosen have failed, the cause is likely to lie elsewhere, and an application
+ * that got no answer could never record a success. The CPU is then the safest to try again. */
+static const struct candidate *last_candidate(const struct evidence *evidence)
+{
+    const struct candidate *last = NULL;
+    FOR_EACH(candidate, evidence->ranking->candidates, evidence->ranking->count) {
+        if (!can_be_chosen(evidence->question, candidate))
+            continue;
+        if (!failure_of(evidence->question, candidate))
+            return NULL;
+        const int differences[] = {
+            last ? (candidate->api != ACCEL_API_NATIVE) - (last->api != ACCEL_API_NATIVE) : -1,
+            last ? candidate->changes_precision - last->changes_precision : 0,
+            last ? (candidate->cost_ms > last->cost_ms) - (candidate->cost_ms < last->cost_ms) : 0,
+        };
+        if (first_difference(differences, LENGTH(differences)) < 0)
+            last = candidate;
+    }
+    return last;
+}
+
+static void reject_failures(const struct evidence *evidence)
+{
+    const struct question *question = evidence->question;
+    const struct candidate *last = question->request->just_raced ? NULL : last_candidate(evidence);
+    FOR_EACH(candidate, evidence->ranking->candidates, evidence->ranking->count) {
+        const char *failure = failure_of(question, candidate);
+        if (candidate == last)
+            note(&evidence->ranking->warnings, "run_failed",
+                 "no other candidate is left, but this one failed when run: %s", failure);
+        else if (failure)
+            reason_set(&candidate->rejection, "run_failed", "failed when run: %s", failure);
+    }
+}
+
 void measured_apply(const struct question *question, struct accel_ranking *ranking)
 {
     if (!question->request->results || !question->request->results->count)
@@ -169,11 +217,10 @@ void measured_apply(const struct question *question, struct accel_ranking *ranki
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
         const struct result *result = result_for(&evidence, candidate);
         candidate->startup_ms += calibration->delay_ms;
-        if (result && result->failure[0])
-            reason_set(&candidate->rejection, "run_failed", "failed when run: %s", result->failure);
-        else if (result)
+        if (result && !result->failure[0])
             take_timing(candidate, result);
         if (is_in_play(candidate) && !isnan(candidate->latency_ms))
             judge_again(&evidence, candidate);
     }
+    reject_failures(&evidence);
 }

@@ -87,7 +87,7 @@ static void check_limits(struct appraisal *appraisal, struct candidate *candidat
         reason_set(rejection, "over_max_latency", "takes about %s, more than the %s allowed",
                    show_duration(candidate->latency_ms).text,
                    show_duration(options->max_latency_ms).text);
-    if (!list_has("out_of_memory,over_max_memory", rejection->code))
+    if (!candidate_lacks_memory(candidate))
         return;
     if (candidate->max_batch >= 1)
         ADD_TEXT(rejection->message, "; --batch %.0f fits", candidate->max_batch);
@@ -184,8 +184,10 @@ static void price_scenario(struct appraisal *appraisal, const struct engine *eng
         return;
     if (scenario->on_cpu && speeds->matmul.count)
         take_best_threads(appraisal, scenario, &cost, candidate);
+    candidate->room_bytes = fmin(room_on(appraisal), limit);
     const struct fitting fitting = {scenario, &cost, engine->base_memory_bytes,
-                                    fmin(room_on(appraisal), limit)};
+                                    candidate->room_bytes,
+                                    appraisal->question->request->runtime == UNKNOWN};
     const double left = fit(&fitting, scenario->blocks && host_speeds(appraisal), candidate);
     if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
         leave_to_host(appraisal, scenario, left, &cost, candidate);

@@ -4,9 +4,11 @@
 #include "core/text.h"
 #include "select/candidates.h"
 #include "select/measured.h"
+#include "select/no_choice.h"
 #include "select/remarks.h"
 #include "select/rooflines.h"
 #include "select/runtimes.h"
+#include "select/withhold.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -74,7 +76,8 @@ static void apply_wish(struct accel_ranking *ranking, const struct accel_profile
 {
     bool can_be_met = false;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        can_be_met |= !is_rejected(candidate) && (may_convert || !candidate->conversion) &&
+        can_be_met |= !is_rejected(candidate) && !candidate->withheld.code[0] &&
+                      (may_convert || !candidate->conversion) &&
                       grants(profile, candidate, wish, list);
     if (!can_be_met)
         note(&ranking->warnings, "ignored_variable", "%s=%.80s cannot be met, and is ignored",
@@ -87,14 +90,25 @@ static void apply_wish(struct accel_ranking *ranking, const struct accel_profile
 
 /* Which candidates may be taken. */
 struct leeway {
-    bool converts, exports, only_gpus, only_unbenchmarked_cards;
-    const char *runtime; /* NULL for any that can be recommended */
-    const struct candidate *except;
+    bool converts, exports, offers, only_gpus, only_unbenchmarked_cards;
+    const char *runtime;            /* NULL for any that can be recommended */
+    const struct candidate *except; /* and its twins */
 };
+
+/* The same way of running the model, on this device or an identical one. */
+static bool is_twin(const struct candidate *a, const struct candidate *b)
+{
+    return a == b ||
+           (strcmp(a->device, b->device) != 0 && strcmp(a->name, b->name) == 0 &&
+            a->api == b->api && a->precision == b->precision && a->conversion == b->conversion &&
+            a->variant == b->variant && a->runtime == b->runtime);
+}
 
 static bool allows(struct leeway leeway, const struct candidate *candidate)
 {
-    if (candidate == leeway.except || (candidate->conversion && !leeway.converts))
+    if ((leeway.except && is_twin(candidate, leeway.except)) ||
+        (candidate->conversion && !leeway.converts) ||
+        (candidate->withheld.code[0] && !leeway.offers))
         return false;
     if (leeway.only_gpus && candidate->kind != KIND_IGPU && candidate->kind != KIND_DGPU)
         return false;
@@ -159,16 +173,9 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
     return gpu;
 }
 
-static void choose(struct accel_ranking *ranking, struct leeway leeway, bool prefer_gpu)
+static void warn_of_close_call(struct accel_ranking *ranking, struct leeway leeway)
 {
-    const struct candidate *choice = ranking->choice =
-        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_sparing_cards(ranking, leeway);
-    const struct candidate *best =
-        best_of(ranking, (struct leeway){true, .exports = leeway.exports});
-    if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
-        ranking->if_converted = best;
-
-    leeway.except = choice;
+    const struct candidate *choice = leeway.except = ranking->choice;
     const struct candidate *rival = best_of(ranking, leeway);
     if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
         notes_have(&ranking->assumptions, "preferred_gpu"))
@@ -178,7 +185,24 @@ static void choose(struct accel_ranking *ranking, struct leeway leeway, bool pre
                                                             : "";
     note(&ranking->warnings, "close_call", "a close call: %.150s%s%s, %s, %s takes about %s", other,
          other[0] ? " on " : "", rival->device, api_words[rival->api],
-         precision_words[rival->precision], show_duration(rival->latency_ms).text);
+         candidate_precision_name(rival), show_duration(rival->latency_ms).text);
+}
+
+static void choose(struct accel_ranking *ranking, struct leeway leeway, bool prefer_gpu)
+{
+    const struct candidate *choice = ranking->choice =
+        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_sparing_cards(ranking, leeway);
+    warn_of_close_call(ranking, leeway);
+
+    leeway.offers = true;
+    const struct candidate *best = best_of(ranking, leeway);
+    if (best && best->withheld.code[0] && (!choice || best->cost_ms < choice->cost_ms))
+        ranking->offer = best;
+    leeway.converts = true;
+    best = best_of(ranking, leeway);
+    if (best && best != choice && best != ranking->offer && best->conversion &&
+        (!choice || best->cost_ms < choice->cost_ms))
+        ranking->if_converted = best;
 }
 
 static void find_leaders(struct accel_ranking *ranking, bool converts)
@@ -200,30 +224,6 @@ static void set_break_even(struct accel_ranking *ranking)
     }
 }
 
-/* The rejection that came closest says most about what to change. */
-static void explain_no_choice(struct accel_ranking *ranking, bool converts)
-{
-    const struct candidate *closest = NULL;
-    int closeness = 0;
-    for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
-        const struct candidate *candidate = &ranking->candidates[i];
-        int own = 1 + 4 * !isnan(candidate->memory_bytes) +
-                  2 * !strstr(candidate->rejection.code, "_excluded") +
-                  (converts || !candidate->conversion);
-        if (own > closeness || (own == closeness && candidate->cost_ms < closest->cost_ms)) {
-            closest = candidate;
-            closeness = own;
-        }
-    }
-    ranking->closest = closest;
-    char detail[sizeof ranking->error.message] = "the profile has no route";
-    if (closest)
-        SET_TEXT(detail, "%s, %s, %s: %s", closest->device, api_words[closest->api],
-                 precision_words[closest->precision], closest->rejection.message);
-    fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
-         "nothing satisfies the request (%s)", detail);
-}
-
 static bool list_in_order(struct accel_ranking *ranking, const struct question *question)
 {
     const struct request *request = question->request;
@@ -231,6 +231,7 @@ static bool list_in_order(struct accel_ranking *ranking, const struct question *
     ranking->complete = question->profile->complete;
     if (!candidates_list(question, ranking))
         return false;
+    withhold_unsafe(question, ranking);
     measured_apply(question, ranking);
     if (!ranking->complete && !question->profile->warnings.count)
         note(&ranking->warnings, "incomplete",

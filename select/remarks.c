@@ -119,7 +119,7 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct questio
     }
 }
 
-/* Why nothing satisfies the request, where the rejections would not say. */
+/* Why there is no choice, where the rejections would not say. */
 static void warn_of_impossible_limits(struct accel_ranking *ranking,
                                       const struct question *question)
 {

@@ -18,7 +18,9 @@ struct request {
     bool without_offers;  /* nor a conversion that the choice may not need */
     bool draws_later;     /* the ranking will be given its profile and workloads */
     const int *arguments; /* which of the caller's models each workload is from; NULL if in order */
-    const struct results *results; /* of real runs; may be NULL */
+    bool (*has_add_on)(const char *file); /* on this machine; may be NULL */
+    bool just_raced;                      /* so its failures are beyond doubt */
+    const struct results *results;        /* of real runs; may be NULL */
 };
 
 int request_parse(const struct accel_options *options, struct request *request,

@@ -61,7 +61,8 @@ static const char *present_version(struct place *place, const char *runtime)
     if (strcmp(place->runtime, runtime) == 0)
         return place->version;
     SET_TEXT(place->runtime, "%s", runtime);
-    if (options->runtime_version && options->runtime_version[0] && strcmp(callers, runtime) == 0)
+    if (options->runtime_version && options->runtime_version[0] &&
+        list_means(callers, (const char *const[]){runtime, NULL}, 0))
         SET_TEXT(place->version, "%s", options->runtime_version);
     else
         installed_version(runtime, place->version, sizeof place->version);

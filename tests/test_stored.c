@@ -1,5 +1,5 @@
 /* What users have stored opens whole in every later release. The files in tests/data/stored/ are
- * never changed: a new version of a format gets new ones. Results are in test_race.c. */
+ * never changed: a new version of a format gets new ones. Results are in test_results.c. */
 #include "store/result_keys.h"
 #include "tests/support/machine.h"
 #include "tests/support/onnx_text.h"
@@ -40,6 +40,7 @@ TEST(profiles_and_workloads_open_whole)
                 "choice.basis", "predicted");
 }
 
+/* Its key in results-1, and in results-2. */
 static const char *key_of(struct accel_model model, struct accel_options options)
 {
     struct accel_workload *workload;
@@ -47,7 +48,9 @@ static const char *key_of(struct accel_model model, struct accel_options options
     options.size = sizeof options;
     if (accel_inspect(&model, &options, &workload, &error))
         fail_msg("%s", error.message);
-    const char *key = formatted("%016llx", (unsigned long long)workload_key(workload));
+    const char *key =
+        formatted("%016llx %s-%016llx", (unsigned long long)version1_workload_key(workload),
+                  workload->digest, (unsigned long long)sizes_key(workload));
     accel_workload_free(workload);
     return key;
 }
@@ -56,23 +59,25 @@ TEST(a_models_results_keep_their_name)
 {
     const struct accel_options plain = {0};
     const char *const keys[][2] = {
-        {key_of(onnx_model(small_network), plain), "f557543fb894c4fa"},
+        {key_of(onnx_model(small_network), plain),
+         "f557543fb894c4fa 1df1ec41e08bf87d-ba63be6df42065b5"},
         {key_of(onnx_model(small_network), (struct accel_options){.batch = 4, .train = true}),
-         "94a78edab8b20118"},
+         "94a78edab8b20118 1df1ec41e08bf87d-2faf88304d22f2c4"},
         {key_of(tflite_model(
                     "input x:fp32:1,16; FULLY_CONNECTED x w:int8:4,16 - > y:fp32:1,4; output y"),
                 plain),
-         "da9cd8f3815dbbf0"},
+         "da9cd8f3815dbbf0 c1679ba25045183f-b2928ab809be5fc5"},
         {key_of(pt2_model("input x f32 1,8,9,9\nparameter w f32 4,8,3,3\ny f32 1,4,7,7 = "
                           "aten.conv2d x w\noutput y"),
                 plain),
-         "124392fe0c915cd8"},
+         "124392fe0c915cd8 361cccccba1ece73-53ae7b28451382fd"},
         {key_of((struct accel_model){.path = STORED "workload-language.json"}, plain),
-         "1bbb74b76d9f707a"},
-        {key_of((struct accel_model){.path = "@resnet50"}, plain), "6bb322171a4fe9ab"},
+         "1bbb74b76d9f707a 16621a1c9e62889f-85dfcd86306cf4cf"},
+        {key_of((struct accel_model){.path = "@resnet50"}, plain),
+         "6bb322171a4fe9ab 1f1f907077aba0fd-7a272a85d87ecbf6"},
         {key_of((struct accel_model){.path = "@llama3-8b"},
                 (struct accel_options){.weights = "q4_k_m"}),
-         "e9c8a61833fd918d"},
+         "e9c8a61833fd918d e8547a3f04138d6a-b64306e26328d5ca"},
     };
     FOR_EACH(key, keys, LENGTH(keys))
         assert_string_equal((*key)[0], (*key)[1]);

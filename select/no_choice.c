@@ -1,0 +1,53 @@
+#include "select/no_choice.h"
+
+#include "core/text.h"
+
+#include <math.h>
+#include <string.h>
+
+static int closeness(const struct candidate *candidate, bool converts)
+{
+    return 4 * !isnan(candidate->memory_bytes) +
+           2 * !strstr(candidate->rejection.code, "_excluded") +
+           (converts || !candidate->conversion);
+}
+
+/* The rejection that came closest says most about what to change. */
+static bool is_closer(const struct candidate *a, const struct candidate *b, bool converts)
+{
+    if (closeness(a, converts) != closeness(b, converts))
+        return closeness(a, converts) > closeness(b, converts);
+    if (candidate_lacks_memory(a) != candidate_lacks_memory(b))
+        return candidate_lacks_memory(b);
+    return candidate_lacks_memory(a)
+               ? a->memory_bytes * b->room_bytes < b->memory_bytes * a->room_bytes
+               : a->cost_ms < b->cost_ms;
+}
+
+static const char *cause_of(const struct accel_ranking *ranking)
+{
+    const struct candidate *closest = ranking->closest;
+    if (closest == ranking->offer)
+        return "no candidate is safe to choose";
+    if (candidate_lacks_memory(closest) ||
+        strcmp(closest->rejection.code, "allocation_too_large") == 0)
+        return "the model does not fit";
+    if (strcmp(closest->rejection.code, "over_max_latency") == 0)
+        return "no device is fast enough";
+    return "no device can run the model as asked";
+}
+
+void explain_no_choice(struct accel_ranking *ranking, bool converts)
+{
+    const struct candidate *closest = ranking->offer;
+    for (size_t i = ranking->ranked_count; i < ranking->count && !ranking->offer; i++)
+        if (!closest || is_closer(&ranking->candidates[i], closest, converts))
+            closest = &ranking->candidates[i];
+    ranking->closest = closest;
+    if (closest)
+        fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "%s (%s, %s, %s: %s)",
+             cause_of(ranking), closest->device, api_words[closest->api],
+             candidate_precision_name(closest), ranking_obstacle(ranking)->message);
+    else
+        fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "the profile has no route");
+}
