@@ -21,6 +21,8 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
     struct label label;
     if (strcmp(candidate->withheld.code, "fp16_overflows") == 0)
         SET_TEXT(label.text, "may overflow");
+    else if (candidate->withheld.code[0])
+        SET_TEXT(label.text, "%s", candidate->needs);
     else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
                  candidate->conversion ? precision_words[candidate->precision] : "");

@@ -198,10 +198,8 @@ static void choose(struct accel_ranking *ranking, struct leeway leeway, bool pre
     const struct candidate *best = best_of(ranking, leeway);
     if (best && best->withheld.code[0] && (!choice || best->cost_ms < choice->cost_ms))
         ranking->offer = best;
-    leeway.converts = true;
-    best = best_of(ranking, leeway);
-    if (best && best != choice && best != ranking->offer && best->conversion &&
-        (!choice || best->cost_ms < choice->cost_ms))
+    best = best_of(ranking, (struct leeway){true, .exports = leeway.exports});
+    if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
         ranking->if_converted = best;
 }
 

@@ -32,16 +32,16 @@ void remark_on_question(struct accel_ranking *ranking, const struct question *qu
 
 static void add_notes_on_choice(struct accel_ranking *ranking)
 {
-    const struct candidate *choice = ranking->choice, *offer = ranking->if_converted;
+    const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
     if (choice && choice->widened)
         note(&ranking->warnings, "widened",
              "%s computes this %s file in fp32 on the CPU, through casts", choice->runtime_title,
              precision_words[choice->precision]);
-    if ((choice && choice->saturates) || (offer && offer->saturates))
+    if ((choice && choice->saturates) || (copy && copy->saturates))
         note(&ranking->warnings, "int8_saturates",
              "fast int8 can saturate on this CPU, which has no dot instruction; quantize with "
              "7-bit weights (reduce_range=True in ONNX Runtime)");
-    const struct candidate *risky = choice && choice->overflows ? choice : offer;
+    const struct candidate *risky = choice && choice->overflows ? choice : copy;
     if (risky && risky->overflows)
         note(&ranking->warnings, "fp16_overflows", "fp16 may overflow, since %s", risky->overflows);
     if (choice && choice->dormant)

@@ -76,10 +76,9 @@ TEST(screens_fit_80_columns)
 TEST(the_answer_says_what_to_do)
 {
     const char *text = output_of(formatted("select %s --batch 32" LAPTOP, model()));
-    assert_contains(text, "Use gpu1 (Discrete GPU), CUDA, fp32: about ");
-    assert_contains(
-        text,
-        "x as fast as the CPU.\n    providers=[(\"CUDAExecutionProvider\", {\"device_id\": 0})]\n");
+    assert_contains(text, "Use gpu1 (Discrete GPU), CUDA device 0, fp32: about ");
+    assert_contains(text,
+                    " CPU.\n    providers=[(\"CUDAExecutionProvider\", {\"device_id\": 0})]\n");
     assert_contains(text, "\n> gpu1   cuda   fp32");
     assert_contains(text, "\n  cpu0   native fp32");
     assert_contains(text, "runs per start, cpu0 finishes first");

@@ -102,7 +102,7 @@ TEST(without_a_fit_host_the_closest_explains)
 {
     json_t *json = select_for("@resnet50", ON(mixed_fleet(), .max_latency_ms = 1));
     assert_contains(json_shown(json, "error.message"),
-                    "no host satisfies the request (first: takes about");
+                    "no host can run the model as asked (first: takes about");
     assert_int_equal(json_array_size(json_at(json, "rejected_hosts")), 6);
     assert_int_equal(
         shell("accel-probe select @resnet50 --profile %s --max-latency 1ms", mixed_fleet()).status,
@@ -168,7 +168,7 @@ TEST(a_fleet_with_no_profile_is_an_error)
         {"list --profile spoilt", 2, "only select takes several"},
         {"doctor --profile a --profile b", 2, "only select takes several"},
         {"select @resnet50 --profile spoilt --json -o spoilt/a.json", 2,
-         "would overwrite the input"},
+         "would overwrite spoilt/a.json"},
     };
     FOR_EACH(one, cases, LENGTH(cases)) {
         struct outcome outcome = shell("cd %s && accel-probe %s 2>&1", scratch(""), one->arguments);

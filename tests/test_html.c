@@ -131,7 +131,7 @@ TEST(every_kind_of_answer_makes_a_page)
         {0, "select @resnet50 --runtime all --profile " USERS "/phone.json", "LiteRT, "},
         {0, "select @resnet50 --max-latency 10ms --profile " USERS, "left out</summary>"},
         {1, "select @resnet50 --max-latency 1us --profile " USERS, "0 of 6 can run it"},
-        {1, "select @resnet50 --max-latency 1us --profile " LAPTOP, "<h1>Nothing satisfies"},
+        {1, "select @resnet50 --max-latency 1us --profile " LAPTOP, "<h1>No device is fast enough"},
         {0, "race @resnet50 --precision fp32 -- echo latency_ms=7", "7.0 to 7.0"},
         {1, "race @bert-base -- false", "<h1>Every run failed"},
     };

@@ -66,7 +66,7 @@ TEST(each_runtime_uses_its_own_apis)
         FOR_EACH(api, apis, LENGTH(apis)) {
             const char *profile = board("\"name\": \"G\"", formatted("\"api\": \"%s\"", *api));
             json_t *json = select_for(strcmp((*use)[0], "llama.cpp") ? "@resnet50" : "@llama3-8b",
-                                      ON(profile, .runtime = (*use)[0], .devices = "gpu"));
+                                      ON(profile, .runtime = (*use)[0], .apis = *api));
             if (!list_has((*use)[1], *api)) {
                 assert_json(json, "rejected.1.reason.code", "runtime_lacks_api");
                 continue;
@@ -263,16 +263,15 @@ TEST(all_runtimes_get_a_row_and_the_choice_can_still_be_run)
         "unmaintained");
 }
 
-TEST(fp16_is_warned_of_where_it_may_overflow)
+TEST(fp16_is_only_offered_where_it_may_overflow)
 {
     const char *text = "input x fp32 4096,1024; external w fp32 1024,1024; a = MatMul x w;"
                        "b = %s; y = ReduceMean b axes=1; output y;";
     const struct accel_options options = ON(LAPTOP, .runtime = "pytorch", .apis = "cuda");
     json_t *json = select_for(formatted(text, "Mul a a"), options);
-    assert_choice(json, "gpu1 cuda fp16");
-    assert_contains(json_shown(json, "warnings"), "fp16_overflows");
-    assert_null(strstr(json_shown(select_for(formatted(text, "Mul a x"), options), "warnings"),
-                       "fp16_overflows"));
+    assert_choice(json, "gpu1 cuda fp32");
+    assert_json(json, "offer.withheld.code", "fp16_overflows");
+    assert_choice(select_for(formatted(text, "Mul a x"), options), "gpu1 cuda fp16");
 }
 
 TEST(pytorchs_int8_is_not_advised_for_depthwise_layers_that_it_runs_slowly)
@@ -310,6 +309,6 @@ RUN_TESTS(T(each_runtime_uses_its_own_apis), T(targets_versions_and_vendors_are_
           T(a_gpu_repays_its_start_up_from_the_stated_run),
           T(another_runtime_is_offered_with_the_way_there),
           T(all_runtimes_get_a_row_and_the_choice_can_still_be_run),
-          T(fp16_is_warned_of_where_it_may_overflow),
+          T(fp16_is_only_offered_where_it_may_overflow),
           T(pytorchs_int8_is_not_advised_for_depthwise_layers_that_it_runs_slowly),
           T(static_and_dynamic_int8_are_different_candidates))

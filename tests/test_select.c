@@ -192,7 +192,8 @@ TEST(limits_reject_with_their_reason)
                     "over_max_latency");
     assert_rejected(select_for(large, ON(LAPTOP, .max_memory_bytes = 200 << 20)), "gpu1 cuda fp32",
                     "over_max_memory");
-    json_t *json = select_for(large, ON(LAPTOP, .devices = "igpu, cpu0"));
+    json_t *json =
+        select_for(large, ON(LAPTOP, .devices = "igpu, cpu0", .apis = "native,vulkan,opencl"));
     assert_choice(json, "gpu0 vulkan fp32");
     assert_rejected(json, "gpu1 cuda fp32", "device_excluded");
     assert_rejected(json, "gpu0 opencl fp32", "runtime_lacks_api");
@@ -242,7 +243,7 @@ TEST(an_end_users_variables_narrow_the_choice_or_warn)
     setenv("ACCEL_PROBE_DEVICE", "gpu0", 1);
     setenv("ACCEL_PROBE_API", "rocm", 1);
     setenv("ACCEL_PROBE_PRECISION", "fp16", 1); /* it would need another file */
-    json_t *json = select_for(large, ON(LAPTOP, .batch = 0));
+    json_t *json = select_for(large, ON(LAPTOP, .apis = "native,cuda,vulkan"));
     unsetenv("ACCEL_PROBE_DEVICE");
     unsetenv("ACCEL_PROBE_API");
     unsetenv("ACCEL_PROBE_PRECISION");
