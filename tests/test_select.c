@@ -30,7 +30,7 @@ TEST(a_large_model_goes_to_the_gpu_as_it_is)
     assert_json(json, "choice.settings",
                 "{'providers':['CUDAExecutionProvider','CPUExecutionProvider'],'provider_options':["
                 "{'device_id':0},{}]}");
-    assert_json(json, "if_converted.conversion.code", "int8_static");
+    assert_json(json, "if_converted.conversion.code", "fp16");
     assert_true(json_number_at(json, "if_converted.latency_ms") <
                 json_number_at(json, "choice.latency_ms"));
     assert_rejected(json, "gpu1 vulkan fp32", "api_excluded");
@@ -91,7 +91,7 @@ TEST(shared_memory_is_charged_to_the_host)
         ON(edited_profile(LAPTOP, "s/32e9/32e9, \"available_bytes\": 3e9/"), .batch = 0));
     assert_rejected(json, "gpu0 vulkan fp32", "out_of_memory");
     assert_json(json, "error.code", "no_candidate");
-    assert_json(json, "if_converted.precision", "int8");
+    assert_json(json, "if_converted.precision", "fp16");
 }
 
 TEST(conversions_open_only_when_asked)
@@ -193,7 +193,7 @@ TEST(limits_reject_with_their_reason)
     assert_rejected(select_for(large, ON(LAPTOP, .max_memory_bytes = 200 << 20)), "gpu1 cuda fp32",
                     "over_max_memory");
     json_t *json =
-        select_for(large, ON(LAPTOP, .devices = "igpu, cpu0", .apis = "native,vulkan,opencl"));
+        select_for(large, ON(LAPTOP, .devices = "igpu, cpu0", .apis = "native,vulkan,opencl,cuda"));
     assert_choice(json, "gpu0 vulkan fp32");
     assert_rejected(json, "gpu1 cuda fp32", "device_excluded");
     assert_rejected(json, "gpu0 opencl fp32", "runtime_lacks_api");
