@@ -38,6 +38,7 @@ check-python: wheel
 	@PYTHON='$(PYTHON)' tests/python/install.sh $(abspath $(BUILD))/dist/*.whl "git+file://$(CURDIR)"
 
 $(VENV)/python.installed: | $(VENV)/real.installed
-check-python-real: wheel sdist $(VENV)/python.installed
+check-python-real: wheel sdist $(VENV)/python.installed $(CONDA)/vulkan.installed
 	@PYTHON='$(PYTHON)' tests/python/install.sh $(abspath $(BUILD))/dist/accel_probe-$(VERSION).tar.gz
-	@tests/python/real.sh $(abspath $(VENV)) $(abspath $(BUILD))/dist/*.whl
+	@LAVAPIPE=$$(echo $(abspath $(CONDA))/vulkan/share/vulkan/icd.d/lvp_icd.*.json) \
+		tests/python/real.sh $(abspath $(VENV)) $(abspath $(BUILD))/dist/*.whl

@@ -9,7 +9,19 @@ PyTorch, ONNX Runtime and Ray are imported only by the calls that need them.
 
 from . import _c
 from . import ray as ray
-from ._api import bench, choose, devices, doctor, inspect, measure, record, select
+from ._api import (
+    bench,
+    choose,
+    clear_cache,
+    clear_results,
+    devices,
+    doctor,
+    forget,
+    inspect,
+    measure,
+    record,
+    select,
+)
 from ._errors import Error, InputError, NoCandidateError, UsageError
 from ._onnxruntime import onnxruntime_session
 from ._options import Options
@@ -45,8 +57,11 @@ __all__ = [
     "Workload",
     "bench",
     "choose",
+    "clear_cache",
+    "clear_results",
     "devices",
     "doctor",
+    "forget",
     "inspect",
     "measure",
     "onnxruntime_session",

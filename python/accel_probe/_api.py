@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from . import _builds, _c, _calls
 from ._calls import InMemory, Source
 from ._errors import UsageError
-from ._options import FilePath, Options
+from ._options import FilePath, Options, struct_from
 from ._results import Choice, Diagnosis, Profile, Ranking, Workload
 
 if TYPE_CHECKING:
@@ -60,19 +60,21 @@ def gather(models: Models, example: object, options: Options) -> tuple[list[Sour
 
 
 def runtime_for(source: Source, options: Options) -> str:
-    return options.get("runtime") or _calls.inspect(source, options).runtime
+    struct_from(options)  # This names a bad value.
+    return _builds.meant(options.get("runtime") or _calls.inspect(source, options).runtime)
 
 
 def for_this_build(
     models: Models, example: object, options: Options
 ) -> tuple[list[Source], Options]:
     sources, options = gather(models, example, options)
-    if options.get("apis") or options.get("profiles") is not None:
+    if options.get("profiles") is not None:
         return sources, options
-    for runtime in sorted({runtime_for(source, options) for source in sources}):
+    runtimes = sorted({runtime_for(source, options) for source in sources})
+    for runtime in () if options.get("apis") else runtimes:
         if build := _builds.installed(runtime):
             options = _builds.confine(options, build)
-    return sources, options
+    return sources, _builds.with_version(options, runtimes[0]) if len(runtimes) == 1 else options
 
 
 def choose(model: Models, example: object = None, **options: Unpack[Options]) -> Choice:
@@ -130,4 +132,20 @@ def record(
     sources, options = gather([model], example, options)
     cause = failure.encode(errors="replace")[: _c.Run.failure.size - 1].decode(errors="ignore")
     run = _c.Run(ctypes.sizeof(_c.Run), latency_ms, startup_ms, cause.encode())
-    _calls.record(sources[0], choice, run, options)
+    _calls.record(sources[0], choice, run, _builds.with_version(options, choice.runtime))
+
+
+def forget(model: Model, example: object = None, **options: Unpack[Options]) -> None:
+    """Removes the timings and failures that record() or a race stored for `model`."""
+    sources, options = gather([model], example, options)
+    _calls.forget(sources[0], options)
+
+
+def clear_results(**options: Unpack[Options]) -> None:
+    """As forget(), for every model."""
+    _calls.clear("results", options)
+
+
+def clear_cache(**options: Unpack[Options]) -> None:
+    """Removes the cached profiles and compiled kernels. The results of runs stay."""
+    _calls.clear("cache", options)

@@ -1,16 +1,44 @@
 """What the installed build of a runtime can use."""
 
+import contextlib
+import importlib.metadata
 import importlib.util
 import re
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 from . import _calls
 from ._errors import NoCandidateError
-from ._options import Options, words
+from ._options import Options, struct_from, words
+from ._results import Device
 
 ONNXRUNTIME_APIS = {"CUDAExecutionProvider": "cuda", "MIGraphXExecutionProvider": "rocm"}
 PACKAGES = {"pytorch": "torch", "onnxruntime": "onnxruntime"}
+WEBGPU_PLUGIN = "onnxruntime_ep_webgpu"
+# Where a runtime's version is found: a module, and the distributions that may provide it.
+VERSIONS = {
+    "pytorch": ("torch", "torch"),
+    "onnxruntime": ("onnxruntime", "onnxruntime-gpu onnxruntime-migraphx onnxruntime"),
+    "litert": ("ai_edge_litert", "ai-edge-litert"),
+    "executorch": ("executorch", "executorch"),
+    "ncnn": ("ncnn", "ncnn"),
+    "llama.cpp": ("llama_cpp", ""),  # Unless it is imported, the programs may be in use.
+}
+# The library's other names for what this file knows by name.
+ALIASES = {
+    "native": "cpu",
+    "rocm": "hip",
+    "onnxruntime": "ort,onnx,onnx-runtime,onnx_runtime,onnxruntime-gpu",
+    "pytorch": "torch,libtorch,fastai,transformers,diffusers,timm,lightning",
+    "litert": "tflite,tf-lite,tensorflow-lite,tflite-runtime,ai-edge-litert",
+    "llama.cpp": "llamacpp,llama-cpp,llama_cpp,llama-cpp-python,ollama,ggml,gguf",
+}
+
+
+def meant(typed: str) -> str:
+    typed = typed.lower()
+    return next((word for word, others in ALIASES.items() if typed in others.split(",")), typed)
 
 
 @dataclass(frozen=True)
@@ -61,21 +89,58 @@ def onnxruntime_build() -> Build:
     import onnxruntime
 
     providers = onnxruntime.get_available_providers()
-    return Build(("native", *(api for name, api in ONNXRUNTIME_APIS.items() if name in providers)))
+    apis = ["native", *(api for name, api in ONNXRUNTIME_APIS.items() if name in providers)]
+    if is_installed(WEBGPU_PLUGIN) and hasattr(onnxruntime, "register_execution_provider_library"):
+        apis.append("vulkan")
+    return Build(tuple(apis))
+
+
+def is_installed(module: str) -> bool:
+    if sys.modules.get(module):
+        return bool(getattr(sys.modules[module], "__file__", None))
+    spec = importlib.util.find_spec(module)
+    return bool(spec and spec.origin)  # a mere folder of that name has none
 
 
 def installed(runtime: str) -> Build | None:
     """None if it is not installed, or is not one that can be asked."""
-    spec = importlib.util.find_spec(PACKAGES[runtime]) if runtime in PACKAGES else None
-    if not spec or not spec.origin:  # a mere folder of that name has none
+    if runtime not in PACKAGES or not is_installed(PACKAGES[runtime]):
         return None
     return pytorch_build() if runtime == "pytorch" else onnxruntime_build()
 
 
+def version_of(runtime: str) -> str | None:
+    """That of the imported module, which need not be the one that an import would now find."""
+    module, distributions = VERSIONS.get(runtime, ("", ""))
+    if version := getattr(sys.modules.get(module), "__version__", None):
+        return str(version)
+    for name in distributions.split():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(name)
+    return None
+
+
+def with_version(options: Options, runtime: str) -> Options:
+    return options | {"runtime_version": options.get("runtime_version") or version_of(runtime)}
+
+
+def apis_asked(options: Options, build: Build) -> list[str]:
+    struct_from(options)  # This names a bad value.
+    return [meant(word) for word in words(options.get("apis") or build.apis)]
+
+
+def names_of(device: Device) -> set[str]:
+    """Those that the library takes for it in `devices`. PyTorch calls a ROCm device cuda:N."""
+    names = {device.id, device.id.partition(".")[0], device.kind, device.id[:3]}
+    for route in device.routes:
+        for api in (route.api, "cuda", "hip") if route.api == "rocm" else (route.api,):
+            names |= {api, f"{api}:{route.index}", f"{api}{route.index}"}
+    return names
+
+
 def confine(options: Options, build: Build) -> Options:
     """Narrows the options to what the build can use."""
-    asked = words(options.get("apis") or build.apis)
-    apis = [api for api in asked if api in build.apis]
+    apis = [api for api in apis_asked(options, build) if api in build.apis]
     if not apis:
         raise NoCandidateError(
             "no_candidate", f"this build of the runtime has {', '.join(build.apis)} only"
@@ -88,8 +153,8 @@ def confine(options: Options, build: Build) -> Options:
         for device in _calls.profile("list", options)
         if any(build.can_use(route.api, route.index) for route in device.routes)
     ]
-    named = set(words(options.get("devices") or "cpu,gpu"))
-    kept = [device.id for device in usable if named & {device.id, device.kind, device.id[:3]}]
+    named = {word.lower() for word in words(options.get("devices") or "cpu,gpu")}
+    kept = [device.id for device in usable if named & names_of(device)]
     if not kept:
         raise NoCandidateError("no_candidate", "this build of PyTorch has no code for that GPU")
     return options | {"devices": kept}

@@ -4,17 +4,20 @@ import contextlib
 import ctypes
 import functools
 import mmap
+import os
 import queue
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from . import _c
 from ._errors import NoCandidateError, check
-from ._options import FilePath, Options, encode, profile_paths, struct_from
+from ._files import Inputs
+from ._options import FilePath, Options, encode, listed_profiles, profile_paths, struct_from
 from ._results import (
     Choice,
     Diagnosis,
@@ -88,37 +91,55 @@ def perform(work: Callable[[_c.Options], T], options: Options) -> T:
     return outcome.result()
 
 
-def fetch(kind: type[R], name: str, *arguments: object) -> R:
-    """For the functions that end with a handle and an error."""
-    handle, error = ctypes.c_void_p(), _c.Error()
-    try:
-        check(_c.call(name, *arguments, handle, error), error)
-        return kind(handle)
-    except NoCandidateError as failure:
-        failure.ranking = Ranking(handle) if handle and kind is Ranking else None
-        raise
-    finally:
-        _c.call(f"{kind._kind}_free", handle)
+def inputs_of(sources: Sequence[Source], options: Options) -> Inputs:
+    def on_disk(items: Iterable[object]) -> tuple[Path, ...]:
+        paths = (it for it in items if isinstance(it, str | os.PathLike) and os.path.exists(it))
+        return tuple(Path(os.fsdecode(path)).absolute() for path in paths)
+
+    return Inputs(on_disk(sources), on_disk(listed_profiles(options.get("profiles") or ())))
+
+
+def fetch(
+    kind: type[R], name: str, sources: Sequence[Source], options: Options, *first: object
+) -> R:
+    """For the functions that take `first`, and then the options, a handle and an error."""
+    if (profiles := options.get("profiles")) is not None:  # Path.glob() can be read only once.
+        options = options | {"profiles": listed_profiles(profiles)}
+
+    def read(handle: object) -> R:
+        report = kind(handle)
+        report._inputs = inputs_of(sources, options)
+        return report
+
+    def work(struct: _c.Options) -> R:
+        handle, error = ctypes.c_void_p(), _c.Error()
+        try:
+            check(_c.call(name, *first, struct, handle, error), error)
+            return read(handle)
+        except NoCandidateError as failure:
+            ranking = read(handle) if handle else None
+            failure.ranking = ranking if isinstance(ranking, Ranking) else None
+            raise
+        finally:
+            _c.call(f"{kind._kind}_free", handle)
+
+    return perform(work, options)
 
 
 def profile(depth: str, options: Options) -> Profile:
-    return perform(lambda struct: fetch(Profile, depth, struct), options)
+    return fetch(Profile, depth, (), options)
 
 
 def diagnose(options: Options) -> Diagnosis:
-    return perform(lambda struct: fetch(Diagnosis, "diagnose", None, struct), options)
+    return fetch(Diagnosis, "diagnose", (), options, None)
 
 
 def inspect(source: Source, options: Options) -> Workload:
-    return perform(
-        lambda struct: fetch(Workload, "inspect", model_array([source]), struct), options
-    )
+    return fetch(Workload, "inspect", [source], options, model_array([source]))
 
 
 def select(sources: Sequence[Source], options: Options) -> Ranking:
-    return perform(
-        lambda struct: fetch(Ranking, "select", model_array(sources), len(sources), struct), options
-    )
+    return fetch(Ranking, "select", sources, options, model_array(sources), len(sources))
 
 
 def choose(sources: Sequence[Source], options: Options) -> Choice:
@@ -130,9 +151,19 @@ def choose(sources: Sequence[Source], options: Options) -> Choice:
     return perform(work, options)
 
 
-def record(source: Source, choice: Choice, run: _c.Run, options: Options) -> None:
-    def work(struct: _c.Options) -> None:
-        error, ran = _c.Error(), identity_of(choice)
-        check(_c.call("record", model_array([source]), struct, ran, run, error), error)
+def change(name: str, options: Options, first: Sequence[object], last: Sequence[object]) -> None:
+    """For the functions that take `first`, the options, `last` and an error."""
+    error = _c.Error()
+    perform(lambda struct: check(_c.call(name, *first, struct, *last, error), error), options)
 
-    perform(work, options)
+
+def record(source: Source, choice: Choice, run: _c.Run, options: Options) -> None:
+    change("record", options, [model_array([source])], [identity_of(choice), run])
+
+
+def forget(source: Source, options: Options) -> None:
+    change("results_forget", options, [model_array([source])], ())
+
+
+def clear(what: str, options: Options) -> None:
+    change(f"{what}_clear", options, (), ())

@@ -1,29 +1,38 @@
 """A live nn.Module, described without its weights' values and without running it for real."""
 
-import collections
 import contextlib
-import copy
-import dataclasses
-import functools
-import inspect
+import importlib
 import io
 import json
 import logging
 import mmap
 import os
-import random
-import sys
-import types
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
+from . import _sandbox
 from ._calls import InMemory
+from ._copies import ModuleCopier, is_scripted, map_tensors, tensors_in, unwrap
 from ._errors import InputError
+from ._fingerprint import fingerprint
 
 log = logging.getLogger(__package__)
+
+# Export loads these on first use, which would take seconds in every child.
+EXPORT_IMPORTS = (
+    "torch._dynamo",
+    "torch.export._trace",
+    "torch.export._unlift",
+    "torch.export.pt2_archive._package",
+    "torch._export.serde.serialize",
+)
+TRACES_KEPT = 16
+
+# By module and then by fingerprint: the .pt2, or why there is none.
+traces = WeakIdKeyDictionary()
 
 SAFETENSORS_TYPES = {
     torch.float64: "F64",
@@ -32,81 +41,6 @@ SAFETENSORS_TYPES = {
     torch.bfloat16: "BF16",
     torch.bool: "BOOL",
 }
-
-
-def unwrap(module: Any) -> Any:
-    """Of torch.compile and the parallel wrappers."""
-    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-        return unwrap(module.module)
-    return unwrap(module._orig_mod) if "_orig_mod" in module._modules else module
-
-
-def holds_state(function: types.FunctionType) -> bool:
-    held = (*inspect.getclosurevars(function).nonlocals.values(), *(function.__defaults__ or ()))
-    owners = (getattr(value, "__self__", value) for value in held)
-    return any(isinstance(owner, torch.nn.Module | torch.Tensor) for owner in owners)
-
-
-class Hollower:
-    """Copies modules and containers, with fake tensors in place of the real ones. The rest is
-    shared, which deepcopy would not do: a module may refer to a trainer and all its data."""
-
-    def __init__(self, train: bool) -> None:
-        from torch._subclasses.fake_tensor import FakeTensorMode
-        from torch.fx.experimental.symbolic_shapes import ShapeEnv
-
-        self.mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
-        self.train = train
-        self.twins: dict[int, Any] = {}
-
-    def __call__(self, value: Any) -> Any:
-        if id(value) in self.twins:
-            return self.twins[id(value)]
-        if isinstance(value, torch.Tensor):  # a constant, which export takes only if it is real
-            return torch.zeros((), dtype=value.dtype, device="cpu").expand(value.shape)
-        if isinstance(value, torch.nn.Module):
-            return self.module(unwrap(value))
-        if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
-            return types.MethodType(value.__func__, self(value.__self__))
-        if isinstance(value, functools.partial):
-            return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
-        if isinstance(value, types.FunctionType) and holds_state(value):
-            raise TypeError(f"{value.__name__} would run the model itself, and not its copy")
-        if isinstance(value, types.SimpleNamespace):
-            return types.SimpleNamespace(**self(vars(value)))
-        if isinstance(value, collections.deque):
-            return collections.deque(map(self, value), value.maxlen)
-        if isinstance(value, dict):
-            twin = copy.copy(value)
-            for key, item in value.items():
-                twin[key] = self(item)
-            return twin
-        if type(value) in (list, tuple, set):
-            return type(value)(map(self, value))
-        return value
-
-    def make_fake(self, tensors: Iterable[Any]) -> None:
-        with self.mode:
-            for real in tensors:
-                fake = torch.empty(real.shape, dtype=real.dtype, device="cpu")
-                if isinstance(real, torch.nn.Parameter):
-                    fake = torch.nn.Parameter(fake, real.requires_grad)
-                self.twins.setdefault(id(real), fake)
-
-    def module(self, real: Any) -> Any:
-        if isinstance(real, getattr(torch.jit, "ScriptModule", ())):
-            raise TypeError("TorchScript keeps its state where it cannot be copied")
-        loose = {name: it for name, it in vars(real).items() if isinstance(it, torch.Tensor)}
-        self.make_fake([*real.parameters(False), *real.buffers(False), *loose.values()])
-        twin = self.twins[id(real)] = object.__new__(type(real))
-        # The application's hooks would be shown fake tensors.
-        fresh = {name: it for name, it in vars(torch.nn.Module()).items() if "_hook" in name}
-        state = vars(real) | fresh | {"training": self.train, "_compiled_call_impl": None}
-        if not isinstance(state.get("forward"), types.MethodType | functools.partial | None):
-            raise TypeError("its forward is wrapped, and would run the model itself")
-        vars(twin).update({name: self(value) for name, value in state.items()})
-        twin._buffers.update({name: vars(twin).pop(name) for name in loose})
-        return twin
 
 
 class TensorsOnly(torch.nn.Module):  # type: ignore[misc]
@@ -120,46 +54,78 @@ class TensorsOnly(torch.nn.Module):  # type: ignore[misc]
         return tensors_in(self.model(*args, **kwargs))
 
 
-def tensors_in(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    elif dataclasses.is_dataclass(value):
-        value = list(vars(value).values())
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, torch.Tensor) else []
+def hollow_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
+    """Of both, with fake tensors on the CPU, so that no weight is read or saved."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+    mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
 
-@contextlib.contextmanager
-def leaving_no_trace() -> Iterator[None]:
-    """forward() may draw from any generator, and a failed export prints its graph."""
-    with contextlib.ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(torch.set_rng_state, torch.get_rng_state())
-        if numpy := sys.modules.get("numpy"):
-            stack.callback(numpy.random.set_state, numpy.random.get_state())
-        stack.callback(logging.disable, logging.root.manager.disable)
-        logging.disable()
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        yield
+    def fake(real: Any) -> Any:
+        with mode:
+            tensor = torch.empty(real.shape, dtype=real.dtype, device="cpu")
+            is_parameter = isinstance(real, torch.nn.Parameter)
+            return torch.nn.Parameter(tensor, real.requires_grad) if is_parameter else tensor
+
+    def hollow(real: Any) -> Any:
+        if id(real) in attributes or isinstance(real, torch.nn.Parameter):
+            return fake(real)
+        # Export takes a constant, such as a tensor in a list, only if it is real.
+        return torch.zeros((), dtype=real.dtype, device="cpu").expand(real.shape)
+
+    parts = list(module.modules())
+    if any(map(is_scripted, parts)):
+        raise TypeError("TorchScript cannot be exported without copying its weights")
+    attributes = {id(it) for part in parts for it in (*vars(part).values(), *part.buffers(False))}
+    copier = ModuleCopier(hollow)
+    twin = copier(module)
+    for part in copier.modules:
+        state = vars(part)
+        loose = [name for name, it in state.items() if torch.is_tensor(it)]
+        part._buffers.update({name: state.pop(name) for name in loose})
+        # Hooks often read values, which fake tensors do not have.
+        state.update({name: it for name, it in vars(torch.nn.Module()).items() if "_hook" in name})
+        state["training"] = train
+    return twin, map_tensors(fake, example)
 
 
 def exported(module: Any, example: Any, train: bool) -> bytes:
-    """A .pt2 with empty weights."""
-    args = example if type(example) is tuple else () if isinstance(example, Mapping) else (example,)
-    kwargs = dict(example) if isinstance(example, Mapping) else {}
+    """A .pt2 with empty weights. It changes the state of PyTorch, so only a child may call it."""
+    # Neither OpenMP's threads nor a GPU's context survive a fork.
+    torch.set_num_threads(1)
+    for name in ("cuda", "xpu", "accelerator"):
+        if backend := getattr(torch, name, None):
+            backend.is_available = backend.is_initialized = lambda: False
+    torch.set_default_device(None)
     archive = io.BytesIO()
-    with leaving_no_trace():
-        hollow = Hollower(train)
-        hollow.make_fake(tensors_in(example))
-        program = torch.export.export(
-            TensorsOnly(hollow(module)), (hollow(args), hollow(kwargs)), strict=False
-        )
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        module, example = hollow_copy(module, example, train)
+        is_keywords = isinstance(example, Mapping)
+        args = example if type(example) is tuple else () if is_keywords else (example,)
+        inputs = args, dict(example) if is_keywords else {}
+        program = torch.export.export(TensorsOnly(module), inputs, strict=False)
         program._example_inputs = None
         torch.export.save(program, archive)
     return archive.getvalue()
+
+
+def traced(module: Any, example: Any, train: bool) -> bytes | str:
+    """The .pt2, or why there is none."""
+    key, known = fingerprint(module, example, train), traces.get(module, {})
+    if key in known:
+        outcome: bytes | str = known[key]
+        return outcome
+    for name in EXPORT_IMPORTS:
+        with contextlib.suppress(ImportError):  # Their names depend on the version.
+            importlib.import_module(name)
+    try:
+        outcome = _sandbox.run(lambda: exported(module, example, train))
+    except _sandbox.ChildFailed as error:
+        outcome = str(error)
+    except OSError as error:  # This may pass, so it is not remembered.
+        return f"no child process could be started: {error}"
+    traces[module] = dict([*known.items(), (key, outcome)][-TRACES_KEPT:])
+    return outcome
 
 
 def weight_shapes(module: Any) -> mmap.mmap:
@@ -183,12 +149,9 @@ def describe(module: Any, example: Any, train: bool) -> tuple[InMemory, int | No
     module = unwrap(module)
     label = type(module).__name__
     if example is not None:
-        try:
-            return InMemory(exported(module, example, train), label), None
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            log.info(
-                "%s cannot be exported, so it is estimated from its weights (%s)", label, cause
-            )
+        outcome = traced(module, example, train)
+        if isinstance(outcome, bytes):
+            return InMemory(outcome, label), None
+        log.info("%s cannot be exported, so it is estimated from its weights (%s)", label, outcome)
     batches = (tensor.shape[0] for tensor in tensors_in(example) if tensor.dim() > 1)
     return InMemory(weight_shapes(module), label), next(batches, None)

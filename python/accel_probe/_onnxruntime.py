@@ -2,31 +2,65 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import logging
 import os
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _builds, _calls
-from ._api import gather, variants_of
+from ._api import gather, is_module, variants_of
+from ._calls import InMemory, Source
 from ._errors import NoCandidateError
 from ._options import FilePath, Options
-from ._results import Choice
+from ._results import Choice, Ranking
 
 if TYPE_CHECKING:
     import onnxruntime
     from typing_extensions import Unpack
 
 log = logging.getLogger(__package__)
+WEBGPU_PROVIDERS = ["WebGpuExecutionProvider", "CPUExecutionProvider"]
+registering = threading.Lock()
 
 
-def start(model: FilePath | bytes, choice: Choice, session_options: Any) -> Any:
+@functools.cache
+def register_webgpu() -> None:
+    """Once only, and under a name of our own: after a second attempt under one name, ONNX Runtime
+    1.32 crashes."""
+    import onnxruntime
+
+    plugin = importlib.import_module(_builds.WEBGPU_PLUGIN)
+    if all(device.ep_name != plugin.get_ep_name() for device in onnxruntime.get_ep_devices()):
+        onnxruntime.register_execution_provider_library("accel-probe", plugin.get_library_path())
+
+
+def load_libraries(api: str, settings: dict[str, Any]) -> None:
+    """pip puts them where a provider does not look."""
+    import onnxruntime
+
+    if "plugin" in settings:
+        with registering:
+            register_webgpu()
+    if api == "cuda" and hasattr(onnxruntime, "preload_dlls"):  # It came with 1.21.
+        onnxruntime.preload_dlls()
+    is_tensorrt = "TensorrtExecutionProvider" in settings["providers"]
+    if is_tensorrt and _builds.is_installed("tensorrt_libs"):
+        importlib.import_module("tensorrt_libs")
+
+
+def start(source: Source, choice: Choice, session_options: Any) -> Any:
     import onnxruntime
 
     settings = choice.settings
+    if "plugin" in settings:
+        settings = {"providers": WEBGPU_PROVIDERS, "provider_options": None} | settings
+    load_libraries(choice.api, settings)
     provider = settings["providers"][0]
     if provider not in onnxruntime.get_available_providers():
-        raise RuntimeError(f"this build has no {provider}")
+        raise RuntimeError(f"{provider} is not in this build, or has no device")
     session_options = session_options or onnxruntime.SessionOptions()
     callers_threads = session_options.intra_op_num_threads
     session_options.intra_op_num_threads = callers_threads or settings.get(
@@ -34,7 +68,7 @@ def start(model: FilePath | bytes, choice: Choice, session_options: Any) -> Any:
     )
     try:
         session = onnxruntime.InferenceSession(
-            os.fspath(model) if isinstance(model, str | os.PathLike) else bytes(model),
+            source.data if isinstance(source, InMemory) else os.fspath(source),
             session_options,
             settings["providers"],
             settings["provider_options"],
@@ -48,31 +82,54 @@ def start(model: FilePath | bytes, choice: Choice, session_options: Any) -> Any:
     return session
 
 
+def runnable(ranking: Ranking, sources: list[Source], options: Options) -> list[tuple[Any, Choice]]:
+    """The candidates that run an ONNX file as it is, each with that file, the best first. Some
+    providers can run an fp32 file in fp16, which they do only if the caller has named it."""
+    read = functools.cache(lambda source: _calls.inspect(source, options))
+    candidates = ranking.candidates
+    if options.get("prefer_gpu") and ranking.choice and ranking.choice.api != "native":
+        candidates = sorted(candidates, key=lambda one: one.api == "native")
+    found = []
+    for choice in dict.fromkeys([ranking.choice, *candidates]):
+        if not choice or choice.conversion or choice.withheld:
+            continue
+        given = sources[choice.variant]
+        source = given if isinstance(given, InMemory) else choice.path or os.fspath(given)
+        is_allowed = options.get("precisions") or choice.precision == read(source).precision
+        if is_allowed and read(source).format == "onnx":
+            found.append((source, choice))
+    return found
+
+
 def onnxruntime_session(
     model: FilePath | bytes | Sequence[FilePath | bytes],
     session_options: onnxruntime.SessionOptions | None = None,
     **options: Unpack[Options],
 ) -> onnxruntime.InferenceSession:
-    """A session on the fastest device that this build can use, of one file or the best of several
-    variants. Its `accel_choice` says which. If a GPU does not start, the next candidate does."""
-    variants = variants_of(model)
-    sources, options = gather(variants, None, options | {"runtime": "onnxruntime"})
-    if not options.get("precisions"):  # some providers would run an fp32 file in fp16
-        options["precisions"] = [_calls.inspect(source, options).precision for source in sources]
-    ranking = _calls.select(sources, _builds.confine(options, _builds.onnxruntime_build()))
-    in_order = dict.fromkeys([ranking.choice, *ranking.candidates])
-    runnable = [choice for choice in in_order if choice and not choice.conversion]
-    if not runnable:
-        raise NoCandidateError(
-            "no_candidate", f"every candidate needs a converted file:\n{ranking}"
+    """A session on the fastest device that this build can use, of one file, or of the best in a
+    list or a folder. Its `accel_choice` says which. If a GPU does not start, the next candidate
+    does."""
+    if any(map(is_module, variants_of(model))):
+        raise TypeError(
+            "a session needs an ONNX model; export the nn.Module with torch.onnx.export"
         )
-    for choice in runnable[:-1]:
+    sources, options = gather(model, None, options | {"runtime": "onnxruntime"})
+    options = _builds.confine(options, _builds.onnxruntime_build())
+    ranking = _calls.select(sources, _builds.with_version(options, "onnxruntime"))
+    ways = runnable(ranking, sources, options)
+    if not ways:
+        raise NoCandidateError(
+            "no_candidate",
+            f"every candidate needs an ONNX file or a converted one, or a precision that "
+            f"`precisions` does not name:\n{ranking}",
+        )
+    for source, choice in ways[:-1]:
         try:
-            return start(variants[choice.variant], choice, session_options)
+            return start(source, choice, session_options)
         except Exception as error:  # ONNX Runtime's have no other common base
             if choice.api == "native":
                 raise
             log.warning(
                 "accel-probe passes over %s, %s: %s", choice.device, choice.precision, error
             )
-    return start(variants[runnable[-1].variant], runnable[-1], session_options)
+    return start(*ways[-1], session_options)

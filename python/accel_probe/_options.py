@@ -6,14 +6,18 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 
 from . import _c
 from ._errors import UsageError
 from ._results import Profile
 
+if TYPE_CHECKING:
+    import torch
+
 FilePath = str | os.PathLike[str]
-Words = str | Sequence[str]
+Word = Union[str, "torch.dtype", "torch.device"]
+Words = Word | Sequence[Word]
 SavedProfile = FilePath | Profile | dict[str, Any]
 
 
@@ -21,6 +25,7 @@ class Options(TypedDict, total=False):
     """Those of struct accel_options. None, like 0, is the default."""
 
     runtime: str | None
+    runtime_version: str | None
     precisions: Words | None
     apis: Words | None
     devices: Words | None
@@ -33,12 +38,12 @@ class Options(TypedDict, total=False):
     prefer_gpu: bool
 
     batch: int | None
-    shapes: str | Mapping[str, Sequence[int]] | None
+    shapes: str | Sequence[int] | Mapping[str, Sequence[int]] | None
     dims: str | Mapping[str, int] | None
     runs: int | None
     prompt: int | None
     generate: int | None
-    context: int | None
+    context: int | str | None
     train: bool
     weights: str | None
 
@@ -57,20 +62,36 @@ def encode(text: FilePath) -> bytes:
     return raw
 
 
-def words(value: Iterable[str]) -> list[str]:
-    return [word.strip() for word in (value.split(",") if isinstance(value, str) else value)]
+def word_of(value: Any) -> str:
+    """A dtype of PyTorch or NumPy, or a torch.device, is taken by its name."""
+    kind = value if isinstance(value, type) else type(value)
+    if isinstance(value, str):
+        return value.strip()
+    if kind.__module__.partition(".")[0] not in ("torch", "numpy"):
+        raise TypeError(f"a name is a str, a dtype or a torch.device, not {kind.__name__}")
+    return kind.__name__ if kind is value else str(value).removeprefix("torch.")
 
 
-def as_text(value: Any) -> bytes:
+def words(value: Any) -> list[str]:
+    if isinstance(value, str):
+        value = value.split(",")
+    return [word_of(item) for item in (value if isinstance(value, Iterable) else [value])]
+
+
+def sizes_text(sizes: Any) -> str:
+    return "x".join(map(str, sizes if isinstance(sizes, Iterable) else [sizes]))
+
+
+def as_text(name: str, value: Any) -> bytes:
     if isinstance(value, str | os.PathLike):
         return encode(value)
-    if isinstance(value, Mapping):
-        axes = (sizes if isinstance(sizes, Iterable) else [sizes] for sizes in value.values())
-        pairs = zip(value, axes, strict=True)
-        return encode(",".join(f"{name}={'x'.join(map(str, sizes))}" for name, sizes in pairs))
-    if not value:  # to the library, that would allow everything
+    if name in ("shapes", "dims") and isinstance(value, Mapping):
+        return encode(",".join(f"{key}={sizes_text(sizes)}" for key, sizes in value.items()))
+    if name == "shapes" and not any(isinstance(size, str) for size in value):
+        return encode(sizes_text(map(operator.index, value)))
+    if not (listed := words(value)):  # to the library, that would allow everything
         raise ValueError("it is empty")
-    return encode(",".join(value))
+    return encode(",".join(listed))
 
 
 def as_count(value: Any, kind: Any) -> int:
@@ -81,12 +102,14 @@ def as_count(value: Any, kind: Any) -> int:
 
 
 def convert(name: str, value: Any, kind: Any) -> object:
+    if name == "context" and isinstance(value, str):
+        value = float(value[:-1]) * 1024 if value[-1:] in ("k", "K") else int(value)
     if name == "cache_mode":
         if value not in _c.CACHE_MODES:
             raise ValueError(f"it is none of {', '.join(_c.CACHE_MODES)}")
         return _c.CACHE_MODES.index(value)
     if kind is ctypes.c_char_p:
-        return as_text(value)
+        return as_text(name, value)
     return float(value) if kind is ctypes.c_double else as_count(value, kind)
 
 
@@ -111,12 +134,15 @@ def struct_from(options: Mapping[str, Any]) -> _c.Options:
     return struct
 
 
+def listed_profiles(profiles: Any) -> list[Any]:
+    is_one = isinstance(profiles, str | os.PathLike | Profile | dict)
+    return [profiles] if is_one else list(profiles)
+
+
 def profile_paths(profiles: Any, scratch: Callable[[], str]) -> list[bytes]:
     """The library reads profiles from files, so those in memory go to a scratch folder."""
-    if isinstance(profiles, str | os.PathLike | Profile | dict):
-        profiles = [profiles]
     paths = []
-    for position, profile in enumerate(profiles):
+    for position, profile in enumerate(listed_profiles(profiles)):
         if isinstance(profile, Profile | dict):
             content = profile.json if isinstance(profile, Profile) else profile
             profile = Path(scratch(), f"profile{position}.json")

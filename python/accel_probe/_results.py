@@ -10,9 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from . import _c
+from . import _c, _files
+from ._errors import UsageError
+
+if TYPE_CHECKING:
+    import torch
 
 T = TypeVar("T")
 
@@ -54,7 +58,9 @@ class Choice:
     environment: dict[str, str] = field(hash=False)
     needs: str | None
     variant: int
+    path: str | None
     conversion: str | None
+    withheld: str | None
     basis: str | None
     complete: bool
     latency_ms: float | None
@@ -78,6 +84,24 @@ class Choice:
     code: str | None
     message: str
 
+    def apply(self, model: torch.nn.Module, *, loss_scaling: bool = False) -> torch.nn.Module:
+        """A module that runs `model` as chosen, and takes the same inputs as `model` does.
+
+        Results come back on the inputs' device and in the model's own dtype. For inference it
+        runs a converted copy; for training, `model` itself is moved and runs under autocast. On
+        the CPU, it sets PyTorch's number of threads. Pass `loss_scaling=True` if your loop has a
+        GradScaler; without that, a choice that needs one trains in fp32.
+        """
+        if self.runtime != "pytorch":
+            raise UsageError(
+                "usage",
+                f"apply() is for PyTorch, and this choice is for {self.runtime}. Use its settings "
+                "in that runtime, or choose with runtime='pytorch'",
+            )
+        from ._apply import apply
+
+        return apply(self, model, loss_scaling)
+
     def __str__(self) -> str:
         return self.message
 
@@ -96,6 +120,8 @@ def choice_from(struct: _c.Choice) -> Choice:
             value = None
         elif name in ("api", "precision", "conversion", "basis"):
             value = _c.call(f"{name}_name", value)
+        elif name == "path":
+            value = os.fsdecode(value)
         elif member.type == "bool":
             value = bool(value)
         values[name] = _c.text(value) if isinstance(value, bytes) else value
@@ -134,6 +160,7 @@ class Report:
     """`json` has all that the command's --json has."""
 
     _kind: str  # as the C functions spell it
+    _inputs = _files.Inputs()
 
     def __init__(self, handle: object) -> None:
         self._text = formatted(self._kind, handle, _c.FORMAT_TEXT)
@@ -148,8 +175,11 @@ class Report:
         return [from_json(Reason, warning) for warning in self.json["warnings"]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the JSON."""
-        Path(path).write_text(self._json, "utf-8")
+        """Writes the JSON. A failure leaves the old file as it was, and a file that may have been
+        read for this report is refused."""
+        if role := self._inputs.role_of(Path(path)):
+            raise UsageError("usage", f"save() would overwrite {path}, {role}; name another file")
+        _files.write(Path(path), self._json.encode())
 
     def __repr__(self) -> str:
         return self._text.rstrip("\n")
@@ -240,7 +270,8 @@ class Rejection:
 
 
 class Ranking(Report):
-    """Every candidate, fastest first. Of a fleet, `hosts` has each machine's choice, best first."""
+    """Every candidate, fastest first. `offer` is a faster one than the choice that is withheld. Of
+    a fleet, `hosts` has each machine's choice, best first."""
 
     _kind = "ranking"
 
@@ -254,6 +285,8 @@ class Ranking(Report):
         self.if_converted = ranked_choice("if_converted", handle)
         self.other_runtime = ranked_choice("other_runtime", handle)
         self.candidates = listed("count", "at")
+        offer = self.json.get("offer")
+        self.offer = self.candidates[self.json["ranking"].index(offer)] if offer else None
         self.hosts = listed("host_count", "host_at")
         self.rejected = [
             from_json(Rejection, x, reason=reason_of(x)) for x in self.json["rejected"]

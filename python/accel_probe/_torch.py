@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import _builds, _calls
 from ._api import Model, check_kind, gather, is_module
+from ._calls import Source
 from ._errors import Error, InputError, NoCandidateError, UsageError
-from ._options import Options, struct_from, words
-from ._results import Ranking
+from ._options import Options, struct_from
+from ._results import Ranking, Rejection
 
 if TYPE_CHECKING:
     import torch
@@ -68,6 +69,22 @@ def trains_in_full(model: Any) -> bool:
     return all(weight.requires_grad and weight.dtype.itemsize == 4 for weight in model.parameters())
 
 
+def ranked_anyway(sources: list[Source], options: Options) -> Ranking:
+    try:
+        return _calls.select(sources, options)
+    except NoCandidateError as error:
+        if not error.ranking:
+            raise
+        return error.ranking
+
+
+def too_large_in_16_bits(sources: list[Source], options: Options) -> list[Rejection]:
+    """PyTorch runs bf16 on a GPU that lacks it too, in as much memory as fp16. Only the fit is
+    taken from that ranking, because the model will not run in fp16."""
+    rejected = ranked_anyway(sources, options | {"precisions": "fp16"}).rejected
+    return [one for one in rejected if one.reason.code in TOO_LARGE | {"over_max_memory"}]
+
+
 def interpret(ranking: Ranking, gpus: list[int], is_timed: bool, has_model: bool) -> str:
     choice = ranking.choice
     ranked = [one for one in ranking.candidates if one.api != "native" and one.index in gpus]
@@ -98,7 +115,7 @@ def weigh(model: Any, example: object, options: Options) -> str:
     build = _builds.pytorch_build()
     if build.apis == ("native",):
         return leave("this build of PyTorch has no code for it; see accel-probe doctor")
-    if set(words(options.get("apis") or build.apis)) & set(build.apis) <= {"native"}:
+    if set(_builds.apis_asked(options, build)) & set(build.apis) <= {"native"}:
         return "cpu"
     gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
     narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
@@ -108,7 +125,7 @@ def weigh(model: Any, example: object, options: Options) -> str:
     if model is None and len(gpus) == 1 and not narrowed:
         return stay(gpus[0], "it is the only GPU")
 
-    options = options | {"runtime": "pytorch", "prefer_gpu": True}
+    options = _builds.with_version(options | {"runtime": "pytorch", "prefer_gpu": True}, "pytorch")
     as_inference = bool(options.get("train")) and is_module(model) and not trains_in_full(model)
     if as_inference:
         options["train"] = False
@@ -116,15 +133,11 @@ def weigh(model: Any, example: object, options: Options) -> str:
         sources, options = gather(STAND_IN if model is None else [model], example, options)
         workload = _calls.inspect(sources[0], options)
         own_precision = "fp32" if options.get("train") else workload.precision
-        # PyTorch runs bf16 on a GPU that lacks it too, in as much memory as fp16.
-        own_precision += ",fp16" if own_precision == "bf16" else ""
-        options["precisions"] = options.get("precisions") or own_precision
-        try:
-            ranking = _calls.select(sources, _builds.confine(options, build))
-        except NoCandidateError as error:
-            if not error.ranking:
-                raise
-            ranking = error.ranking
+        named = options.get("precisions")
+        options = _builds.confine(options | {"precisions": named or own_precision}, build)
+        ranking = ranked_anyway(sources, options)
+        if own_precision == "bf16" and not named:
+            ranking.rejected += too_large_in_16_bits(sources, options)
     except (Error, OSError) as error:
         if isinstance(error, UsageError) or (
             isinstance(error, InputError) and not is_module(model)

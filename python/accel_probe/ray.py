@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -54,9 +55,9 @@ class Placement:
 class Prober:
     """The actor on each node."""
 
-    def prepare(self, runtime: str | None, cpus: int, has_gpus: bool) -> str:
+    def prepare(self, runtime: str, cpus: int, has_gpus: bool) -> str:
         """Does all that would disturb a neighbour's timing. Returns which machine this is."""
-        self.build = _builds.installed(runtime) if runtime else None
+        self.build = _builds.installed(runtime)
         if runtime in _builds.PACKAGES and not self.build:
             raise Error("runtime_missing", f"{_builds.PACKAGES[runtime]} is not installed there")
         self.build = self.build if has_gpus else _builds.Build()
@@ -113,12 +114,13 @@ def profile_nodes(
 
     struct_from(options)
     theirs = {name: value for name, value in options.items() if name in FOR_THE_NODES}
+    runtime = _builds.meant(options.get("runtime") or "")
     prober = ray.remote(num_cpus=0, runtime_env={"env_vars": SEEING_ALL_GPUS})(Prober)
     actors = {node_id: prober.options(**pinned_to(node_id)).remote() for node_id in nodes}
     try:
         calls = {
             node_id: actors[node_id].prepare.remote(
-                options.get("runtime"), max(int(offer["CPU"]), 1), bool(offer.get("GPU"))
+                runtime, max(int(offer["CPU"]), 1), bool(offer.get("GPU"))
             )
             for node_id, offer in nodes.items()
         }
@@ -157,23 +159,35 @@ def gpus_are_alike(profile: dict[str, Any]) -> bool:
     return len({(one["name"], one["memory_bytes"]) for one in gpus}) <= 1
 
 
+def as_the_only_gpu(settings: Any) -> Any:
+    """Wherever they name a CUDA or ROCm device, it becomes the first."""
+    if isinstance(settings, dict):
+        return {
+            key: 0 if key == "device_id" else as_the_only_gpu(value)
+            for key, value in settings.items()
+        }
+    if isinstance(settings, list):
+        return [as_the_only_gpu(value) for value in settings]
+    if isinstance(settings, str):
+        return re.sub(r"\b(cuda:|CUDA|ROCm)\d+\b", r"\g<1>0", settings)
+    return settings
+
+
 def placement_for(
     ranking: Ranking, choice: Choice, offer: dict[str, float], profile: dict[str, Any]
 ) -> Placement:
     node_id, settings = str(choice.host), choice.settings
+    is_hidden_by_ray = choice.api in ("cuda", "rocm")
     if choice.api == "native":
         device, reserved = "cpu", {"num_cpus": min(choice.threads or 1, offer["CPU"])}
+    elif is_hidden_by_ray and gpus_are_alike(profile):
+        device, reserved = "cuda:0", {"num_cpus": min(1, offer["CPU"]), "num_gpus": 1.0}
+        settings = as_the_only_gpu(settings)
     else:
-        # Ray decides which GPU a task gets, so one of several kinds is had only by taking them all.
-        index, count = (0, 1.0) if gpus_are_alike(profile) else (choice.index, offer["GPU"])
-        device, reserved = f"cuda:{index}", {"num_cpus": min(1, offer["CPU"]), "num_gpus": count}
-        if "device" in settings:
-            settings = settings | {"device": device}
-        if "provider_options" in settings:
-            each = settings["provider_options"]
-            settings = settings | {
-                "provider_options": [it and it | {"device_id": index} for it in each]
-            }
+        # Ray decides which GPU a task gets, so a particular one is had only by taking them all.
+        # Vulkan and OpenCL need that too: their indices do not follow Ray's.
+        device = f"{'cuda' if is_hidden_by_ray else choice.api}:{choice.index}"
+        reserved = {"num_cpus": min(1, offer["CPU"]), "num_gpus": offer.get("GPU", 0)}
     options = pinned_to(node_id) | reserved
     return Placement(node_id, options, device, choice.precision, settings, choice, ranking)
 

@@ -2,9 +2,11 @@
 
 import ctypes
 import dataclasses
+import errno
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -14,12 +16,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from machines import LAPTOP, gpu, machine
+from machines import LAPTOP, ROOT, gpu, machine
 
 import accel_probe
 from accel_probe import _builds, _c
 
 NATIVE = Path(accel_probe.__file__).with_name("_native")
+LLAMA = b"""{"model_type": "llama", "hidden_size": 256, "num_attention_heads": 4, "vocab_size": 100,
+    "num_hidden_layers": 2, "intermediate_size": 512, "max_position_embeddings": 65536}"""
 
 
 def command(*arguments):
@@ -109,11 +113,127 @@ def test_devices_are_a_sequence_and_a_profile_that_can_be_saved(tmp_path):
     assert len({accel_probe.choose("@resnet50", profiles=one) for one in same}) == 1
 
 
+def test_results_last_until_they_are_forgotten_or_the_runtime_changes(tmp_path):
+    options = {"cache_dir": tmp_path, "apis": "native", "precisions": "fp32", "threads": 1}
+    options |= {"runtime": "ort", "runtime_version": "1.0", "budget_ms": 60000}
+    models = "@resnet50", "@bert-base"
+
+    def measured(**more):
+        return [accel_probe.choose(it, **options | more).basis == "measured" for it in models]
+
+    for model in models:
+        accel_probe.record(model, accel_probe.choose(model, **options), latency_ms=1, **options)
+    assert measured(runtime_version="2.0") == [False, False]
+    assert list(tmp_path.glob("profile-*.json"))
+    accel_probe.clear_cache(cache_dir=tmp_path)
+    assert not list(tmp_path.glob("profile-*.json"))
+    assert measured() == [True, True]
+    accel_probe.forget(models[0], cache_dir=tmp_path)
+    assert measured() == [False, True]
+    accel_probe.clear_results(cache_dir=tmp_path)
+    assert measured() == [False, False]
+
+
+def test_a_report_is_not_saved_over_what_was_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = {"model_type": "bert", "hidden_size": 48, "num_attention_heads": 4}
+    config |= {"num_hidden_layers": 2, "intermediate_size": 96, "vocab_size": 100}
+    files = {"model/config.json": json.dumps(config), "fleet/a.json": json.dumps(machine())}
+    files |= {"weights": "\0\1", "notes": "text"}
+    for name, content in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
+    Path("link").symlink_to("model/config.json")
+    os.link("fleet/a.json", "hard link")
+    of_folder = accel_probe.select("model", profiles=Path("fleet").glob("*"))
+    of_file = accel_probe.select("model/config.json", profiles="fleet")
+    monkeypatch.chdir("model")
+    for report in of_folder, pickle.loads(pickle.dumps(of_file)):
+        for target in "config.json", "../link", "../fleet/a.json", "../hard link", "../weights":
+            with pytest.raises(accel_probe.UsageError, match="would overwrite"):
+                report.save(target)
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+    for target in "report.json", "report.json", "../notes":
+        of_folder.save(target)
+        assert json.loads(Path(target).read_text()) == of_folder.json
+
+
+def test_saving_keeps_links_and_modes_appends_to_a_stream_and_may_fail(tmp_path, monkeypatch):
+    report, file, link = accel_probe.inspect("@resnet50"), tmp_path / "file", tmp_path / "link"
+    file.touch(0o600)
+    link.symlink_to(file)
+    report.save(link)
+    saved = file.read_text()
+    assert (json.loads(saved), file.stat().st_mode & 0o777) == (report.json, 0o600)
+    with file.open("a") as stream:
+        report.save(f"/dev/fd/{stream.fileno()}")
+    assert file.read_text() == 2 * saved
+
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        report.save(file)
+    assert (file.read_text(), set(tmp_path.iterdir())) == (2 * saved, {file, link})
+
+
+@pytest.mark.parametrize(
+    ("model", "typed", "plain"),
+    [
+        ("@resnet50", {"precisions": "half"}, {"precisions": "fp16"}),
+        ("@resnet50", {"runtime": "ort"}, {"runtime": "onnxruntime"}),
+        ("@resnet50", {"devices": "cuda:0"}, {"devices": "gpu0"}),
+        (LLAMA, {"context": "32k"}, {"context": 32768}),
+        (LLAMA, {"context": "4096"}, {"context": 4096}),
+    ],
+)
+def test_other_tools_spellings_are_taken(model, typed, plain):
+    here = machine(gpu(), gpu(30000))
+    choices = [accel_probe.choose(model, profiles=here, **options) for options in (typed, plain)]
+    assert choices[0] == choices[1]
+
+
+def test_the_aliases_are_the_librarys():
+    table = dict(re.findall(r'\{"(.*)", "(.*)"\}', (ROOT / "core/words.c").read_text()))
+    named = {"native", "rocm", *_builds.VERSIONS} & table.keys()
+    assert {word: table[word] for word in named} == _builds.ALIASES
+
+
 def test_a_fleet_is_ranked():
     fleet = [machine(name="plain"), machine(gpu(), name="card"), machine(memory=1e6, name="tiny")]
     ranking = accel_probe.select("@resnet50", profiles=fleet)
     assert [choice.host for choice in ranking.hosts] == ["card", "plain"]
     assert ranking.choice.host == "card"
+
+
+@pytest.mark.parametrize(
+    ("runtime", "api", "on_node", "in_task"),
+    [
+        ("llama.cpp", "cuda", '"CUDA1"', '"CUDA0"'),
+        ("llama.cpp", "rocm", '"ROCm1"', '"ROCm0"'),
+        ("onnxruntime", "cuda", '"device_id": 1', '"device_id": 0'),
+        ("pytorch", "rocm", '"cuda:1"', '"cuda:0"'),
+        ("ncnn", "vulkan", '"vulkan_device": 1', '"vulkan_device": 1'),
+    ],
+)
+def test_a_ray_task_gets_the_gpu_by_the_number_that_it_sees(
+    runtime, api, on_node, in_task, monkeypatch
+):
+    monkeypatch.setattr(accel_probe.ray, "pinned_to", lambda _: {})
+    card = gpu(api=api, arch="gfx1100" if api == "rocm" else "sm_86") | {
+        "vendor": "NVIDIA",
+        "name": "Card",
+    }
+    profile = accel_probe.devices(profiles=machine(card, card)).json
+    model = LLAMA if runtime == "llama.cpp" else "@resnet50"
+    ranking = accel_probe.select(model, runtime=runtime, profiles=profile, devices="gpu1")
+    assert on_node in json.dumps(ranking.choice.settings)
+    placed = accel_probe.ray.placement_for(ranking, ranking.choice, {"CPU": 8, "GPU": 2}, profile)
+    assert json.dumps(placed.settings) == json.dumps(ranking.choice.settings).replace(
+        on_node, in_task
+    )
+    assert placed.options["num_gpus"] == (2 if on_node == in_task else 1)
 
 
 def test_a_model_may_be_bytes_or_have_any_name(tmp_path):
@@ -141,7 +261,7 @@ def test_a_model_may_be_bytes_or_have_any_name(tmp_path):
         ("@resnet50", {"example": 1}, accel_probe.UsageError, "shapes"),
         ("@resnet50", {"profiles": []}, accel_probe.UsageError, "empty"),
         ("@resnet50", {"profiles": {"schema": 1}}, accel_probe.InputError, "devices"),
-        ("@resnet50", {"max_memory_bytes": 1e3}, accel_probe.NoCandidateError, "nothing"),
+        ("@resnet50", {"max_memory_bytes": 1e3}, accel_probe.NoCandidateError, "does not fit"),
     ],
 )
 def test_errors_are_exceptions(model, options, kind, says):

@@ -1,5 +1,10 @@
 """With the real ONNX Runtime. GPUs are written profiles, and their providers are pretended."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -8,6 +13,7 @@ from machines import gpu, machine
 from onnxruntime.quantization import quantize_dynamic
 
 import accel_probe
+from accel_probe import _builds
 
 WEIGHTS = np.random.default_rng(0).standard_normal((1024, 1024), np.float32) / 32
 INPUT = np.ones((256, 1024), np.float32)
@@ -30,6 +36,8 @@ def files(tmp_path_factory):
 def pretend_providers(monkeypatch, *names):
     providers = [f"{name}ExecutionProvider" for name in (*names, "CPU")]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
+    monkeypatch.setitem(sys.modules, _builds.WEBGPU_PLUGIN, None)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
 
 
 @pytest.mark.parametrize("form", [str, lambda path: path, lambda path: path.read_bytes()])
@@ -74,10 +82,13 @@ def test_a_gpu_build_gets_the_provider_and_its_device(files, monkeypatch):
 
     pretend_providers(monkeypatch, "CUDA")
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    loads = []
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: loads.append(1))
     two = machine(gpu(), gpu(50000))
     session = accel_probe.onnxruntime_session(files[0], profiles=two, batch=4096)
     assert session.get_providers()[0] == "CUDAExecutionProvider"
     assert session.provider_options[0] == {"device_id": 1}
+    assert loads == [1]
 
     pretend_providers(monkeypatch, "MIGraphX")
     radeon = gpu(api="rocm", arch="gfx1100", peaks={"fp32_gflops": 9000, "fp16_gflops": 90000})
@@ -97,6 +108,35 @@ def test_a_gpu_that_does_not_start_gives_way_to_the_cpus_best_variant(files, mon
     assert "CUDAExecutionProvider did not start" in caplog.text
 
 
+@pytest.mark.skipif(
+    not (_builds.is_installed(_builds.WEBGPU_PLUGIN) and "LAVAPIPE" in os.environ),
+    reason="needs the WebGPU plugin, and LAVAPIPE to name the driver's manifest",
+)
+def test_the_webgpu_plugin_is_registered_once_and_runs(files):
+    code = f"""
+import sys, numpy as np, accel_probe
+options = {{"profiles": {machine(gpu(50000, api="vulkan"))}, "batch": 4096}}
+assert accel_probe.onnxruntime_session(sys.argv[1], apis="cpu").accel_choice.api == "native"
+results = []
+for more in {{}}, {{}}, {{"devices": "cpu"}}:
+    session = accel_probe.onnxruntime_session(sys.argv[1], **options, **more)
+    results.append(session.run(None, {{"x": np.ones((4, 1024), np.float32)}})[0])
+    print(session.get_providers()[0])
+np.testing.assert_allclose(results[0], results[2], atol=1e-3)
+"""
+
+    def providers(software):
+        variables = {"VK_ICD_FILENAMES": os.environ["LAVAPIPE"]}
+        variables["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = software
+        command = [sys.executable, "-c", code, files[0]]
+        output = subprocess.check_output(command, env=os.environ | variables, text=True)
+        return output.replace("ExecutionProvider", "").split()
+
+    assert providers("1") == ["WebGpu", "WebGpu", "CPU"]
+    if not Path("/dev/dri").exists():  # The plugin then has no device.
+        assert providers("0") == ["CPU"] * 3
+
+
 def test_the_callers_session_options_hold(files):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.logid = 3, "mine"
@@ -113,6 +153,8 @@ def test_a_precision_that_no_file_has_is_refused(files):
         accel_probe.onnxruntime_session(files[0], precisions="int8", profiles=machine())
 
 
-def test_shapes_and_dims_may_be_dicts(files):
+def test_shapes_and_dims_may_be_dicts_or_tuples(files):
     for sizes in {"shapes": {"x": (7, 1024)}}, {"dims": {"rows": 7}}, {"shapes": "x=7x1024"}:
+        assert accel_probe.inspect(files[0], **sizes).macs == 2 * 7 * 1024 * 1024
+    for sizes in {"shapes": (7, 1024)}, {"shapes": [7, 1024]}:
         assert accel_probe.inspect(files[0], **sizes).macs == 2 * 7 * 1024 * 1024

@@ -1,34 +1,21 @@
 """With the real PyTorch. GPUs are written profiles, and torch.cuda is made to report them."""
 
-import collections
 import copy
-import functools
-import pickle
-import random
-import subprocess
 import sys
-import threading
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import torchvision
-import transformers
 from machines import gpu, machine
+from networks import IMAGES, TINY, Untraceable
 from torch import nn
 
 import accel_probe
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda:0")
-IMAGES = torch.zeros(8, 3, 224, 224)
-TINY = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 2)), torch.zeros(1, 4)
 SLOW_TO_REACH = gpu(peaks={"fp32_gflops": 9000, "launch_us": 500})
-
-
-class Untraceable(nn.Sequential):
-    def forward(self, x):
-        return super().forward(x) if x.sum() > 0 else x
 
 
 @pytest.fixture(scope="module")
@@ -177,77 +164,6 @@ def test_a_file_is_weighed_too_and_a_missing_one_is_an_error(having, tmp_path):
         having(gpu())(tmp_path / "absent.pt2")
 
 
-class Delegating(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.linear, self.norm = nn.Linear(8, 8), nn.BatchNorm1d(8)
-        self.seen, self.notes = collections.deque(), SimpleNamespace(last=None)
-
-    def step(self, x):
-        return self.norm(x)
-
-    def forward(self, x):
-        self.seen.append(1)
-        self.notes.last = 1
-        return self.step(self.linear(x))
-
-
-class Restless(nn.Module):
-    """Running it changes all that it can."""
-
-    def __init__(self, traceable):
-        super().__init__()
-        self.layers = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Dropout())
-        self.layers[3].eval()
-        self.tables = [torch.ones(8)]
-        self.traceable, self.calls, self.seen, self.total = traceable, 0, [], torch.zeros(8)
-
-    def forward(self, x):
-        self.calls += 1
-        self.seen.append(random.random() + np.random.rand())
-        self.total.add_(1)
-        y = self.layers(x.mul_(2) + torch.randn(8) + self.tables[0])
-        return y if self.traceable or y.sum() > 0 else x
-
-
-@pytest.mark.parametrize("train", [False, True])
-@pytest.mark.parametrize("traceable", [False, True])
-def test_the_model_and_the_random_state_are_untouched(having, train, traceable):
-    def state():
-        tensors = [*model.state_dict().values(), model.total, example, torch.get_rng_state()]
-        return (
-            [tensor.tolist() for tensor in tensors],
-            [(id(weight), weight.data_ptr(), weight.grad) for weight in model.parameters()],
-            [part.training for part in model.modules()],
-            (model.calls, len(model.seen), len(hooked)),
-            pickle.dumps((random.getstate(), np.random.get_state())),
-        )
-
-    model, example, hooked = Restless(traceable), torch.ones(4, 8), []
-    model.lock = threading.Lock()  # which cannot be copied
-    model.layers.register_forward_hook(lambda *_: hooked.append(1))
-    before = state()
-    having(gpu())(model, example, train=train)
-    assert accel_probe.inspect(model, example, train=train).estimated != traceable
-    assert state() == before
-
-
-@pytest.mark.parametrize(
-    ("name", "wrap", "traced"),
-    [
-        ("forward", lambda model: torch.compile(model.forward, backend="eager"), False),
-        ("forward", lambda model: torch.autocast("cpu")(model.forward), False),
-        ("forward", lambda model: functools.partial(Delegating.forward, model), True),
-        ("step", lambda model: lambda x: model.norm(x), False),
-    ],
-)
-def test_a_wrapper_does_not_reach_the_real_model(name, wrap, traced):
-    model = Delegating()
-    setattr(model, name, wrap(model))
-    assert accel_probe.inspect(model, torch.ones(4, 8), train=True).estimated != traced
-    assert (int(model.norm.num_batches_tracked), len(model.seen), model.notes.last) == (0, 0, None)
-
-
 def test_what_is_understated_or_emulated_does_not_mislead(having):
     frozen = copy.deepcopy(TINY[0])
     frozen[0].bias.requires_grad_(False)
@@ -267,77 +183,32 @@ def test_an_excluded_gpu_is_never_the_answer(having):
         assert having(gpu())(*TINY, **options) == CPU
 
 
-def language_model():
-    config = transformers.LlamaConfig(
-        vocab_size=500,
-        hidden_size=64,
-        intermediate_size=128,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        tie_word_embeddings=True,
-    )
-    return transformers.LlamaForCausalLM(config), {"input_ids": torch.ones(2, 16, dtype=int)}
-
-
-def encoder():
-    config = transformers.BertConfig(hidden_size=48, num_hidden_layers=2, intermediate_size=96)
-    ids = torch.ones(2, 16, dtype=int)
-    inputs = transformers.BatchEncoding({"input_ids": ids, "attention_mask": ids})
-    return transformers.BertModel(config), inputs
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        language_model,
-        encoder,
-        lambda: (torchvision.models.mobilenet_v3_small(), IMAGES),
-        lambda: (nn.LSTM(16, 32, 2), torch.zeros(5, 3, 16)),
-        lambda: (nn.Bilinear(8, 9, 10), (torch.zeros(2, 8), torch.zeros(2, 9))),
-        lambda: (nn.DataParallel(TINY[0]), TINY[1]),
-        lambda: (torch.compile(TINY[0]), TINY[1]),
-    ],
-)
-def test_a_live_module_is_read_as_a_graph(make):
-    model, example = make()
-    workload = accel_probe.inspect(model, example)
-    assert not workload.estimated
-    assert workload.parameters == sum(weight.numel() for weight in model.parameters())
-
-
-def test_a_live_module_costs_what_its_export_does(resnet, tmp_path):
-    program = torch.export.export(copy.deepcopy(resnet).eval(), (IMAGES,))
-    torch.export.save(program, tmp_path / "m.pt2")
-    for train in False, True:
-        options = {"profiles": machine(gpu()), "train": train}
-        live = accel_probe.choose(resnet, IMAGES, **options)
-        saved = accel_probe.choose(tmp_path / "m.pt2", **options)
-        assert live.latency_ms == pytest.approx(saved.latency_ms, rel=0.02)
-        assert live.memory_bytes == pytest.approx(saved.memory_bytes, rel=0.02)
-
-
-def test_without_a_graph_the_example_still_gives_the_batch(resnet):
-    one, eight = (accel_probe.inspect(Untraceable(resnet), x).macs for x in (IMAGES[:1], IMAGES))
-    assert eight == 8 * one
-
-
-def test_large_weights_are_not_copied():
-    """Pages that were never touched take no memory, until something copies them."""
-    code = """
-import resource, torch, accel_probe
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-accel_probe.inspect(torch.nn.Linear(2, 2), torch.zeros(2))
-model, before = torch.nn.utils.skip_init(torch.nn.Linear, 16384, 16384), peak()
-for example in torch.zeros(16384), None:
-    assert accel_probe.inspect(model, example).weight_bytes > 1 << 30
-assert peak() - before < 100 << 20
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 def test_choose_offers_only_what_this_build_has(resnet):
     usable = {"native", "cuda", "rocm"} if torch.cuda.is_available() else {"native"}
     ranking = accel_probe.select(resnet, IMAGES, allow_software=True)
     assert {one.api for one in ranking.candidates} <= usable
     resnet_there = copy.deepcopy(resnet).to(ranking.choice.settings["device"])
     assert resnet_there(IMAGES.to(ranking.choice.settings["device"])).shape == (8, 1000)
+
+
+def test_no_precision_is_weighed_that_the_model_will_not_run_in(having, monkeypatch):
+    """The first card is the faster in fp16 only."""
+    cards = [
+        gpu(peaks={"fp32_gflops": 9000, "bf16_gflops": bf16, "fp16_gflops": fp16})
+        for bf16, fp16 in [(10000, 90000), (30000, 30000)]
+    ]
+    model = nn.Linear(8192, 8192, device="meta", dtype=torch.bfloat16)
+    example = torch.zeros(4096, 8192, dtype=torch.bfloat16)
+    assert having(*cards)(model, example) == torch.device("cuda:1")
+    assert having(*cards)(model, example, precisions=torch.float16) == GPU
+
+
+def test_options_take_pytorchs_own_values(having, resnet):
+    cards = gpu(), gpu(30000), gpu(arch="sm_61")
+    for first in torch.device("cuda:0"), "cuda:0", [torch.device("cuda", 0), "cpu"]:
+        assert having(*cards)(resnet, IMAGES, devices=first) == GPU
+        assert having(*cards[:2])(resnet, IMAGES, devices=first) == GPU
+    assert having(*cards)(resnet, IMAGES, devices=CPU) == having(*cards)(apis="cpu") == CPU
+    for precisions in torch.half, [torch.float16], np.float16, np.dtype("float16"):
+        choice = accel_probe.choose(*TINY, profiles=machine(gpu()), precisions=precisions)
+        assert choice.precision == "fp16"

@@ -1,0 +1,101 @@
+"""Writes a report without losing what was there, and never over one of its inputs."""
+
+import contextlib
+import errno
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+HEAD_BYTES = 65536
+
+
+def is_among(target: Path, paths: Iterable[Path]) -> bool:
+    """Files are compared by inode, so links change nothing."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.samefile(target):
+                return True
+    return False
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The files and folders that a report was made from, as absolute paths."""
+
+    models: tuple[Path, ...] = ()
+    profiles: tuple[Path, ...] = ()
+
+    def role_of(self, target: Path) -> str | None:
+        """What `target` is to the report, if it may have been read."""
+        if not os.path.isfile(target) or not target.stat().st_size or is_descriptor(target):
+            return None
+        if is_among(target, self.models):
+            return "the model"
+        for profile in self.profiles:
+            if is_among(target, [profile, *profile.glob("*.json")]):
+                return "a profile that was read"
+        if not self.models:
+            return None
+        with target.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if re.match(rb'\s*\{\s*"schema"', head):  # It is an earlier report.
+            return None
+        for model in self.models:
+            if is_among(target, model.rglob("*") if model.is_dir() else model.parent.glob("*")):
+                return "a file of the model's folder"
+        # A shard or ONNX's external data can have any name and place, but is never text.
+        return "a binary file, which may hold the model's weights" if min(head) < 7 else None
+
+
+def replace(target: Path, data: bytes, old: os.stat_result | None) -> None:
+    temporary = target.with_name(f".accel-probe.{secrets.token_hex(8)}")
+    try:
+        with temporary.open("xb") as file:
+            if old:
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def is_descriptor(path: Path) -> bool:
+    """Such as /dev/stdout, which may lead to a regular file that the shell opened."""
+    while path.is_symlink():
+        if path.parent.resolve().match("/proc/*/fd"):
+            return True
+        path = path.parent / path.readlink()
+    return False
+
+
+def write(path: Path, data: bytes) -> None:
+    """A file is replaced whole or not at all, and a stream is appended to."""
+    try:
+        old = path.stat()
+    except FileNotFoundError:
+        return replace(path.resolve(), data, None)
+    is_stream = not stat.S_ISREG(old.st_mode) or is_descriptor(path)
+    with path.open("ab" if is_stream else "r+b") as file:  # This refuses a read-only file.
+        if is_stream:
+            file.write(data)
+            return
+        try:
+            replace(path.resolve(), data, old)
+        except OSError as error:
+            # A bind mount, another user's file and one in a read-only folder cannot be replaced.
+            if error.errno not in (errno.EBUSY, errno.EPERM, errno.EACCES, errno.EROFS):
+                raise
+            os.posix_fallocate(file.fileno(), 0, len(data))  # A full disk fails here, harmlessly.
+            file.write(data)
+            file.truncate()
+            os.fsync(file.fileno())

@@ -1,0 +1,151 @@
+"""Runs a function in a forked child, which sees the caller's objects and cannot change them."""
+
+import contextlib
+import ctypes
+import gc
+import io
+import logging
+import mmap
+import multiprocessing.connection
+import os
+import signal
+import struct
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+DEADLINE_S = 300
+IDLE_S = 10  # A child that uses no CPU for this long waits for a thread or a lock that it lacks.
+
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS = 1, 4, 38
+LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
+WRITE_FILE, REMOVE_OR_MAKE, TRUNCATE = 1 << 1, 0x1FF0, 1 << 14
+
+libc = ctypes.CDLL(None)
+
+
+class ChildFailed(Exception):
+    """The function raised an exception, crashed or hung."""
+
+
+def call_libc(name: str, *arguments: int | bytes) -> int:
+    wide = (ctypes.c_long(it) if isinstance(it, int) else it for it in arguments)
+    return int(getattr(libc, name)(*wide))
+
+
+def detach_descriptors(kept: int) -> None:
+    """They are redirected, not closed, so that a forward() which logs still runs."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {0, 1, 2, *map(int, os.listdir("/proc/self/fd"))} - {kept, null}:
+        os.dup2(null, descriptor)
+    # A notebook's streams and a log's handlers may wait for threads that the child does not have.
+    sys.stdout = sys.stderr = io.StringIO()
+    logging.disable()
+    warnings.simplefilter("ignore")
+
+
+def protect_shared_memory() -> None:
+    """fork() copies all other memory. A write to this now ends the child."""
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        span, permissions = line.split()[:2]
+        if permissions[1::2] == b"ws":
+            start, end = (int(address, 16) for address in span.split(b"-"))
+            call_libc("mprotect", start, end - start, mmap.PROT_READ)
+
+
+def protect_files(scratch: str) -> None:
+    """With Landlock, where the kernel has it. Only `scratch` can then be written."""
+    version = call_libc("syscall", LANDLOCK_CREATE_RULESET, 0, 0, 1)
+    if version < 1:
+        return
+    writes = WRITE_FILE | REMOVE_OR_MAKE | (TRUNCATE if version >= 3 else 0)
+    rules = call_libc("syscall", LANDLOCK_CREATE_RULESET, struct.pack("Q", writes), 8, 0)
+    for path, allowed in (scratch, writes), (os.devnull, WRITE_FILE):
+        beneath = struct.pack("=Qi", allowed, os.open(path, os.O_PATH))
+        call_libc("syscall", LANDLOCK_ADD_RULE, rules, 1, beneath, 0)
+    call_libc("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call_libc("syscall", LANDLOCK_RESTRICT_SELF, rules, 0)
+
+
+def refuse_outside_effects(event: str, _arguments: object) -> None:
+    """An audit hook, for what Python code could still do to other processes."""
+    if event in ("socket.connect", "socket.sendto", "socket.sendmsg", "os.kill", "os.killpg"):
+        raise PermissionError(f"{event} is not allowed while tracing")
+
+
+def be_the_child(
+    work: Callable[[], bytes], pipe: multiprocessing.connection.Connection, scratch: str
+) -> NoReturn:
+    """It leaves by _exit, so no atexit function runs and no inherited buffer is flushed."""
+    try:
+        gc.freeze()  # The caller's garbage may have finalizers.
+        call_libc("prctl", PR_SET_PDEATHSIG, signal.SIGKILL)
+        detach_descriptors(pipe.fileno())
+        protect_shared_memory()
+        tempfile.tempdir = scratch
+        protect_files(scratch)
+        sys.addaudithook(refuse_outside_effects)
+        call_libc("prctl", PR_SET_DUMPABLE, 0)  # A crash leaves no core file.
+        pipe.send(work())
+    except BaseException as error:
+        pipe.send(f"{type(error).__name__}: {error}".splitlines()[0])
+    finally:
+        os._exit(0)
+
+
+def cpu_seconds(pid: int) -> float:
+    clock = ctypes.c_int()
+    if libc.clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise ProcessLookupError
+    return time.clock_gettime(clock.value)
+
+
+def answer_of(pid: int, pipe: multiprocessing.connection.Connection) -> bytes:
+    used, idle_s = 0.0, 0
+    try:
+        for _ in range(DEADLINE_S):
+            if pipe.poll(1):
+                answer: bytes | str = pipe.recv()
+                if isinstance(answer, str):
+                    raise ChildFailed(answer)
+                return answer
+            before, used = used, cpu_seconds(pid)
+            idle_s = idle_s + 1 if used - before < 0.001 else 0
+            if idle_s >= IDLE_S:
+                raise ChildFailed(f"it made no progress for {IDLE_S} s")
+    except (EOFError, OSError):
+        raise ChildFailed("it crashed, or wrote to shared memory") from None
+    raise ChildFailed(f"it took more than {DEADLINE_S} s")
+
+
+def reap(pid: int) -> None:
+    """An application that ignores or handles SIGCHLD may have done it already."""
+    with contextlib.suppress(ChildProcessError, ProcessLookupError):
+        if not os.waitpid(pid, os.WNOHANG)[0]:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def run(work: Callable[[], bytes]) -> bytes:
+    """The result of `work`. It raises ChildFailed, or OSError if no child can be started."""
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        reader, writer = multiprocessing.connection.Pipe(duplex=False)
+        stack.enter_context(reader)
+        # The child keeps all signals blocked, so none of the application's handlers runs there.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            with writer, warnings.catch_warnings():
+                # Python warns that other threads may hold locks, which IDLE_S deals with.
+                warnings.simplefilter("ignore", DeprecationWarning)
+                if not (pid := os.fork()):
+                    be_the_child(work, writer, scratch)
+                stack.callback(reap, pid)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        return answer_of(pid, reader)

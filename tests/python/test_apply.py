@@ -1,0 +1,218 @@
+"""Choice.apply, with the real PyTorch on the CPU."""
+
+import collections
+import copy
+import dataclasses
+import pickle
+import threading
+import weakref
+
+import pytest
+import torch
+import torchvision
+from machines import gpu, machine
+from networks import TINY, encoder, language_model
+from torch import nn
+
+import accel_probe
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+ROWS = torch.linspace(-1, 1, 8).reshape(2, 4)
+Pair = collections.namedtuple("Pair", "values ids")
+
+
+@dataclasses.dataclass(frozen=True)
+class Box:
+    content: torch.Tensor
+
+
+@pytest.fixture(autouse=True)
+def same_start():
+    torch.manual_seed(0)
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def choice_of(precision, model=TINY[0], example=TINY[1], **options):
+    here = machine()
+    here["devices"][0]["routes"][0]["peaks"] |= {"fp16_gflops": 1000, "bf16_gflops": 1000}
+    options = {"profiles": here, "threads": 1, "precisions": precision} | options
+    choice = accel_probe.choose(model, example, **options)
+    assert choice.precision == precision
+    return choice
+
+
+def assert_near(result, expected):
+    assert (result.dtype, result.device) == (expected.dtype, expected.device)
+    assert (result - expected).norm() < 0.05 * expected.norm()
+
+
+def resnet50():
+    """Its statistics are those of its input, as a trained one's are."""
+    model, images = torchvision.models.resnet50(zero_init_residual=True), torch.randn(2, 3, 64, 64)
+    for layer in model.modules():
+        layer.momentum = 1
+    model(images)
+    return model, {"x": images}
+
+
+@pytest.mark.parametrize("precision", DTYPES)
+@pytest.mark.parametrize("make", [resnet50, language_model, encoder])
+def test_it_takes_the_same_inputs_and_leaves_the_model_as_it_was(make, precision):
+    model, inputs = make()
+    before = copy.deepcopy(model.eval().state_dict())
+    applied = choice_of(precision, model, inputs).apply(model)
+    assert {weight.dtype for weight in applied.parameters()} == {DTYPES[precision]}
+    assert len(list(applied.parameters())) == len(list(model.parameters()))  # Ties hold.
+    assert applied.state_dict().keys() == before.keys()
+    assert torch.get_num_threads() == 1
+    with torch.no_grad():
+        result, expected = applied(**inputs), model(**inputs)
+    assert type(result) is type(expected)
+    assert_near(result[0], expected[0])
+    assert torch.equal(result[0], expected[0]) == (precision == "fp32")
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_nested_inputs_are_converted_and_are_not_changed():
+    class Nested(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(torch.eye(4))
+
+        def forward(self, pair, more, *, box, log):
+            log.append((pair.ids.dtype, more["mask"].dtype, more["name"]))
+            total = (pair.values + more["list"][0] + box.content) @ self.weight
+            return {"box": Box(total), "ids": (pair.ids, total.max(1))}
+
+    ids, log = torch.tensor([100001]), []
+    more, box = {"list": [ROWS], "mask": ids > 0, "name": "a"}, Box(ROWS)
+    result = choice_of("bf16").apply(Nested())(Pair(ROWS, ids), more, box=box, log=log)
+    assert_near(result["box"].content, 3 * ROWS)
+    assert_near(result["ids"][1].values, 3 * ROWS[:, -1])
+    assert result["ids"][0] is ids
+    assert log == [(torch.int64, torch.bool, "a")]
+    assert more["list"][0] is box.content is ROWS
+
+
+class Awkward(nn.Module):
+    """Each line of forward() fails after a plain model.to(dtype), or on a deep copy."""
+
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.norm, self.last = nn.LSTM(4, 4), nn.LayerNorm(4), nn.Linear(4, 4)
+        self.first = nn.utils.parametrizations.weight_norm(nn.Linear(4, 4))
+        self.loose, self.lock, self.parent = torch.eye(4), threading.Lock(), [weakref.proxy(self)]
+        self.step = lambda x: x @ self.last.weight
+
+    def forward(self, x):
+        x = self.rnn(self.first(x) @ self.loose, (torch.zeros(1, 4), torch.zeros(1, 4)))[0]
+        return self.parent[0].step(self.last(self.norm(x.float())))
+
+
+def test_tensors_that_the_model_makes_or_holds_are_converted_too():
+    model, features = Awkward(), []
+    model.last.register_forward_hook(lambda _, __, output: features.append(output.dtype))
+    assert_near(choice_of("bf16").apply(model)(ROWS), model(ROWS))
+    assert features == [torch.bfloat16, torch.float32]
+    assert not accel_probe.inspect(model, ROWS).estimated
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pytest.param(
+            lambda model: torch.jit.script(model),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="no TorchScript"),
+        ),
+        torch.fx.symbolic_trace,
+        torch.compile,
+        nn.DataParallel,
+        lambda model: torch.export.export(model, (ROWS,)).module(),
+        lambda model: choice_of("fp32").apply(model),
+    ],
+)
+def test_other_kinds_of_module(wrap):
+    model = copy.deepcopy(TINY[0])
+    applied = choice_of("bf16").apply(wrap(model))
+    assert {weight.dtype for weight in applied.parameters()} == {torch.bfloat16}
+    assert_near(applied(ROWS), model(ROWS))
+
+
+def test_it_keeps_the_models_methods_and_can_be_saved():
+    model, inputs = language_model()
+    applied = choice_of("bf16").apply(model.eval())
+    assert applied.config is model.config
+    assert applied.generate(**inputs, max_new_tokens=2, min_new_tokens=2).shape == (2, 18)
+    small = choice_of("fp16").apply(TINY[0])
+    assert torch.equal(pickle.loads(pickle.dumps(small))(ROWS), small(ROWS))
+    for whole in small, nn.Sequential(small):
+        whole.load_state_dict(whole.state_dict())
+
+
+def test_what_a_16_bit_model_keeps_in_fp32_stays_so():
+    model = nn.Linear(4, 4).bfloat16()
+    model.register_buffer("frequencies", torch.rand(4))
+    applied = choice_of("bf16").apply(model)
+    assert torch.equal(applied.frequencies, model.frequencies)
+    assert torch.equal(applied(ROWS), model(ROWS.bfloat16()))
+
+
+@pytest.mark.parametrize("precision", DTYPES)
+def test_training_updates_the_callers_own_fp32_weights(precision):
+    model, computed = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 4)), set()
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    model[0].register_forward_hook(lambda _, __, output: computed.add(output.dtype))
+    applied = choice_of(precision, model, ROWS, train=True).apply(model, loss_scaling=True)
+    for _ in range(100):
+        optimizer.zero_grad()
+        result = applied(ROWS)
+        nn.functional.mse_loss(result, ROWS).backward()
+        optimizer.step()
+    assert computed == {DTYPES[precision]}
+    assert {result.dtype, model[0].weight.dtype} == {torch.float32}
+    assert_near(model(ROWS), ROWS)
+
+
+def test_small_gradients_survive_in_a_loop_without_a_scaler(caplog):
+    choice = choice_of("fp16", train=True)
+    assert choice.loss_scaling
+    for loss_scaling in True, False:
+        model = nn.Linear(4, 4)
+        (choice.apply(model, loss_scaling=loss_scaling)(ROWS).sum() * 1e-9).backward()
+        assert model.bias.grad.any() != loss_scaling
+    assert caplog.text.count("GradScaler") == 1
+
+
+def test_int8_needs_a_model_that_is_already_quantized():
+    choice = choice_of("int8")
+    with pytest.raises(accel_probe.UsageError, match="does not quantize"):
+        choice.apply(TINY[0])
+    quantized = torch.ao.quantization.quantize_dynamic(TINY[0])
+    assert torch.equal(choice.apply(quantized)(ROWS), quantized(ROWS))
+
+
+def test_what_cannot_be_applied_is_refused():
+    with pytest.raises(accel_probe.UsageError, match="is for onnxruntime"):
+        choice_of("fp32", "@resnet50", None, runtime="onnxruntime").apply(TINY[0])
+    with pytest.raises(TypeError, match="not str"):
+        choice_of("fp32").apply("model.pt2")
+    with pytest.raises(accel_probe.UsageError, match="lazy"):
+        choice_of("fp32").apply(nn.LazyLinear(4))
+    absent = choice_of("fp32", profiles=machine(gpu(index=99)), devices="gpu")
+    with pytest.raises(accel_probe.UsageError, match="cuda device 99"):
+        absent.apply(TINY[0])
+
+
+def test_inputs_go_to_the_device_and_the_model_stays():
+    """The meta device stands in for a GPU."""
+
+    class Probe(nn.Linear):
+        def forward(self, x, ids):
+            return [it.device.type for it in (super().forward(x), ids, self.weight)]
+
+    model, choice = Probe(4, 4), choice_of("fp16")
+    elsewhere = dataclasses.replace(choice, settings=choice.settings | {"device": "meta"})
+    assert elsewhere.apply(model)(ROWS, ids=torch.arange(2)) == ["meta"] * 3
+    assert model.weight.device.type == "cpu"
