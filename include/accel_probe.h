@@ -206,7 +206,8 @@ struct accel_error {
 };
 
 /* A model in a file, or in memory when `data` is set; `path` is then only a label and may be NULL.
- * "@resnet50", "@mobilenet-v2", "@bert-base" and "@llama3-8b" are built-in workloads. */
+ * "@resnet50", "@mobilenet-v2", "@bert-base" and "@llama3-8b" are built-in workloads. A folder
+ * stands for all the variants in it; accel_inspect reads the first. */
 struct accel_model {
     const char *path;
     const void *data;

@@ -1,7 +1,9 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "core/c_locale.h"
 #include "core/profile_json.h"
+#include "lib/inquiry.h"
 #include "lib/options.h"
+#include "model/folder.h"
 #include "model/model.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
@@ -60,7 +62,7 @@ int accel_inspect(const struct accel_model *model, const struct accel_options *o
     *workload = NULL;
     struct accel_options whole;
     int status = options_adopt(options, &whole, error);
-    return status ? status : model_read(model, &whole, workload, error);
+    return status ? status : read_first_variant(model, &whole, workload, error);
 }
 
 char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,
@@ -166,19 +168,44 @@ int accel_results_clear(const struct accel_options *options, struct accel_error 
     return status ? status : results_remove(&whole, NULL, error);
 }
 
+static int forget_file(const struct accel_model *model, const struct accel_options *options,
+                       struct accel_error *error)
+{
+    struct accel_workload *workload;
+    int status = model_read(model, options, &workload, error);
+    if (!status)
+        status = results_remove(options, workload, error);
+    accel_workload_free(workload);
+    return status;
+}
+
+/* A race may have been of any of its formats. A file that cannot be read was in none, so it is an
+ * error only if all are such. */
+static int forget_folder(const char *path, const struct accel_options *options,
+                         struct accel_error *error)
+{
+    struct folder folder;
+    int status = folder_list(path, &folder, error), last = ACCEL_OK;
+    bool some_read = false;
+    FOR_EACH(set, folder.sets, folder.set_count)
+        for (size_t i = 0; i < set->count && !status; i++) {
+            last = forget_file(&(struct accel_model){.path = set->paths[i]}, options, error);
+            some_read |= !last;
+            status = last == ACCEL_ERROR_SYSTEM ? last : ACCEL_OK;
+        }
+    folder_release(&folder);
+    return status || some_read ? status : last;
+}
+
 int accel_results_forget(const struct accel_model *model, const struct accel_options *options,
                          struct accel_error *error)
 {
     PUBLIC_CALL;
     struct accel_options whole;
-    struct accel_workload *workload = NULL;
-    int status = options_adopt(options, &whole, error);
-    if (!status)
-        status = model_read(model, &whole, &workload, error);
-    if (!status)
-        status = results_remove(&whole, workload, error);
-    accel_workload_free(workload);
-    return status;
+    const int status = options_adopt(options, &whole, error);
+    return status             ? status
+           : is_folder(model) ? forget_folder(model->path, &whole, error)
+                              : forget_file(model, &whole, error);
 }
 
 const char *accel_version(void)

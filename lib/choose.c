@@ -4,7 +4,6 @@
 #include "lib/fleet.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
-#include "model/model.h"
 #include "report/report.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"
@@ -24,6 +23,8 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
     for (size_t i = 0; i < count && !status; i++)
         if (!profile || !workloads[i])
             status = fail(error, ACCEL_ERROR_USAGE, "usage", "the profile or a workload is NULL");
+    if (!status)
+        status = variants_check(workloads, count, error);
     if (!status)
         status = results_load(&inquiry.options, profile, workloads, count, &inquiry.results, error);
     if (!status)
@@ -47,13 +48,13 @@ static int rank_machine(struct inquiry *inquiry, const struct accel_model *model
 
 static bool hand_over(struct inquiry *inquiry, struct accel_ranking *ranking)
 {
-    const size_t bytes = inquiry->count * sizeof(struct accel_workload *);
-    ranking->own_workloads = arena_copy(&ranking->arena, inquiry->workloads, bytes);
+    const size_t bytes = inquiry->variants.count * sizeof(struct accel_workload *);
+    ranking->own_workloads = arena_copy(&ranking->arena, inquiry->variants.workloads, bytes);
     if (!ranking->own_workloads)
         return false;
-    ranking->model = inquiry->workloads[0]->name;
+    ranking->model = inquiry->variants.workloads[0]->name;
     ranking->machine = ranking->own_profile = inquiry->profile;
-    memset(inquiry->workloads, 0, bytes);
+    inquiry->variants.count = 0;
     inquiry->profile = NULL;
     return true;
 }
@@ -216,8 +217,8 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
     struct accel_workload *workload;
     allowance_read("", &allowance);
     options_adopt(given, &options, NULL);
-    /* Read without the options, which may be what failed. */
-    model_read(model, &(struct accel_options){0}, &workload, NULL);
+    /* Read without the options that size it, which may be what failed. */
+    read_first_variant(model, &(struct accel_options){.runtime = options.runtime}, &workload, NULL);
     struct accel_choice whole = {
         .api = ACCEL_API_NATIVE,
         .platform_index = UNKNOWN,

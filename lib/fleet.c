@@ -44,7 +44,8 @@ static bool visit(struct survey *survey, const char *path)
 
     struct request request = inquiry->request;
     request.choice_only = profile->replayed = true;
-    status = rank(profile, inquiry->workloads, inquiry->count, &request, &ranking, &problem);
+    status = rank(profile, inquiry->variants.workloads, inquiry->variants.count, &request, &ranking,
+                  &problem);
     const struct member *member =
         status == ACCEL_ERROR_SYSTEM
             ? NULL

@@ -2,9 +2,9 @@
 
 #include "core/os.h"
 #include "lib/options.h"
-#include "model/model.h"
 #include "profiler/profiler.h"
 #include "select/rank.h"
+#include "select/runtimes.h"
 #include "store/installed.h"
 #include "store/results.h"
 
@@ -14,7 +14,7 @@
 int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
                  size_t count, struct accel_ranking **ranking, struct accel_error *error)
 {
-    *inquiry = (struct inquiry){.count = count};
+    *inquiry = (struct inquiry){.model_count = count};
     if (ranking)
         *ranking = NULL;
     if (!ranking || !variants || count < 1 || count > MAX_VARIANTS)
@@ -30,13 +30,24 @@ int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, c
     return status;
 }
 
+static const char *runtime_named(const struct accel_options *options)
+{
+    const int runtime = options->runtime ? word_meant(runtime_words, options->runtime) : UNKNOWN;
+    return runtime == UNKNOWN ? NULL : runtime_words[runtime];
+}
+
 int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
                         struct accel_error *error)
 {
-    int status = model_read(&models[0], &inquiry->options, &inquiry->workloads[0], error);
-    for (size_t i = 1; i < inquiry->count && !status; i++)
-        status = model_read(&models[i], &inquiry->options, &inquiry->workloads[i], error);
-    return status;
+    inquiry->request.arguments = inquiry->variants.arguments;
+    return variants_read(models, inquiry->model_count, &inquiry->options,
+                         runtime_named(&inquiry->options), &inquiry->variants, error);
+}
+
+int read_first_variant(const struct accel_model *model, const struct accel_options *options,
+                       struct accel_workload **workload, struct accel_error *error)
+{
+    return variants_read_first(model, options, runtime_named(options), workload, error);
 }
 
 /* It does if the choice is a card, or a card may have lost for the memory that it is taken to have.
@@ -49,8 +60,9 @@ static bool free_memory_matters(const void *context, const struct accel_profile 
     struct accel_ranking *ranking = NULL;
     request.choice_only = true;
     request.results = &results;
-    results_load(&inquiry->options, profile, inquiry->workloads, inquiry->count, &results, NULL);
-    rank(profile, inquiry->workloads, inquiry->count, &request, &ranking, NULL);
+    results_load(&inquiry->options, profile, inquiry->variants.workloads, inquiry->variants.count,
+                 &results, NULL);
+    rank(profile, inquiry->variants.workloads, inquiry->variants.count, &request, &ranking, NULL);
     bool matters = !ranking || !ranking->choice || ranking->choice->kind == KIND_DGPU ||
                    (ranking->if_converted && ranking->if_converted->kind == KIND_DGPU);
     for (size_t i = 0; ranking && i < ranking->count; i++)
@@ -65,37 +77,37 @@ static bool free_memory_matters(const void *context, const struct accel_profile 
 int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
                    struct accel_error *error)
 {
+    const double started = os_now();
+    /* In this order, so that a mistake is reported before any time goes into measuring. */
+    const int status = inquiry_read_models(inquiry, models, error);
     const struct profile_request request = {
         .purpose = PURPOSE_CHOOSE,
         .options = &inquiry->options,
-        .started = os_now(),
-        .workloads = inquiry->workloads,
-        .workload_count = inquiry->count,
+        .started = started,
+        .workloads = inquiry->variants.workloads,
+        .workload_count = inquiry->variants.count,
         .free_memory_matters = free_memory_matters,
         .context = inquiry,
     };
-    /* In this order, so that a mistake is reported before any time goes into measuring. */
-    const int status = inquiry_read_models(inquiry, models, error);
     return status ? status : profile_obtain(&request, &inquiry->profile, error);
 }
 
 int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error)
 {
-    return results_load(&inquiry->options, inquiry->profile, inquiry->workloads, inquiry->count,
-                        &inquiry->results, error);
+    return results_load(&inquiry->options, inquiry->profile, inquiry->variants.workloads,
+                        inquiry->variants.count, &inquiry->results, error);
 }
 
 int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
                  struct accel_error *error)
 {
-    return rank(inquiry->profile, inquiry->workloads, inquiry->count, &inquiry->request, ranking,
-                error);
+    return rank(inquiry->profile, inquiry->variants.workloads, inquiry->variants.count,
+                &inquiry->request, ranking, error);
 }
 
 void inquiry_close(struct inquiry *inquiry)
 {
     free(inquiry->results.items);
     accel_profile_free(inquiry->profile);
-    for (size_t i = 0; i < MAX_VARIANTS; i++)
-        accel_workload_free(inquiry->workloads[i]);
+    variants_release(&inquiry->variants);
 }

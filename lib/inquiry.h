@@ -3,16 +3,14 @@
 #define LIB_INQUIRY_H
 
 #include "core/results.h"
-#include "core/workload.h"
+#include "model/variants.h"
 #include "select/request.h"
-
-enum { MAX_VARIANTS = 64 };
 
 struct inquiry {
     struct accel_options options;
     struct request request;
-    struct accel_workload *workloads[MAX_VARIANTS];
-    size_t count;
+    size_t model_count;
+    struct variants variants;
     struct accel_profile *profile;
     struct results results;
 };
@@ -29,5 +27,9 @@ int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error);
 int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
                  struct accel_error *error);
 void inquiry_close(struct inquiry *inquiry);
+
+/* For a call that takes one workload: the model, or the first of a folder's variants. */
+int read_first_variant(const struct accel_model *model, const struct accel_options *options,
+                       struct accel_workload **workload, struct accel_error *error);
 
 #endif

@@ -159,7 +159,7 @@ static void sum_up(struct entrant *entrant, struct tally *tally, bool wall_time)
 /* Whether it ran from a file with the same graph, whose stored results the two share. */
 static bool twin_ran(const struct contest *contest, const struct result *result)
 {
-    struct accel_workload *const *workloads = contest->inquiry.workloads;
+    struct accel_workload *const *workloads = contest->inquiry.variants.workloads;
     FOR_EACH(entrant, contest->log->entrants, contest->log->entrant_count) {
         struct result twin = entrant->result;
         const char *digest = workloads[twin.variant]->digest;
@@ -183,8 +183,8 @@ static void store(struct contest *contest, struct accel_error *problem)
     FOR_EACH(entrant, log->entrants, log->entrant_count)
         if (!entrant->result.failure[0] || !twin_ran(contest, &entrant->result))
             fresh.items[fresh.count++] = entrant->result;
-    log->stored = !results_store(&inquiry->options, inquiry->profile, inquiry->workloads,
-                                 inquiry->count, &fresh, problem);
+    log->stored = !results_store(&inquiry->options, inquiry->profile, inquiry->variants.workloads,
+                                 inquiry->variants.count, &fresh, problem);
     free(fresh.items);
 }
 

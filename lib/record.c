@@ -1,7 +1,8 @@
 /* accel_record: an application's own timing or failure. */
 #include "core/os.h"
+#include "lib/inquiry.h"
 #include "lib/options.h"
-#include "model/model.h"
+#include "model/folder.h"
 #include "profiler/profiler.h"
 #include "store/results.h"
 
@@ -21,6 +22,7 @@ static int adopt_choice(const struct accel_choice *given, struct accel_choice *c
     TERMINATE(choice->device);
     TERMINATE(choice->driver);
     TERMINATE(choice->runtime);
+    TERMINATE(choice->path);
     if ((unsigned)choice->api >= API_COUNT || (unsigned)choice->precision >= PRECISION_COUNT ||
         (unsigned)choice->conversion > ACCEL_CONVERSION_EXPORT || !choice->runtime[0])
         return USAGE(error, "the choice has no valid api, precision, conversion or runtime");
@@ -91,7 +93,9 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
         whole.cache_mode = ACCEL_CACHE_USE;
     struct accel_workload *workload;
     struct accel_profile *profile = NULL;
-    status = model_read(model, &whole, &workload, error);
+    const struct accel_model chosen = {.path = own_choice.path};
+    status = read_first_variant(is_folder(model) && chosen.path[0] ? &chosen : model, &whole,
+                                &workload, error);
     if (!status)
         status = profile_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
                                                           .options = &whole,

@@ -4,11 +4,9 @@
 #include "core/text.h"
 #include "model/formats.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,57 +15,6 @@
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 #define SHARD_SAMPLE "-00001-of-00001"
-/* The vision tower that llama.cpp keeps beside a language model. */
-#define PROJECTOR "*mmproj*.gguf"
-
-/* In a folder, the first of these that fits exactly one file. */
-static const char *const in_a_folder[] = {
-    "model.onnx",
-    "model.safetensors.index.json",
-    "model.safetensors",
-    "pytorch_model.bin.index.json",
-    "pytorch_model.bin",
-    "onnx/model.onnx",
-    "*.onnx",
-    "*.pt2",
-    "*.tflite",
-    "*-00001-of-*.gguf",
-    "*.gguf",
-    "*-00001-of-*.safetensors",
-    "*.safetensors",
-    "*.pt",
-    "*.pth",
-    "*.ptl",
-    "*.ckpt",
-    "adapter_model.bin",
-};
-
-static bool exists_in(const char *folder, const char *name)
-{
-    char path[PATH_BYTES];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_BYTES &&
-           access(path, F_OK) == 0;
-}
-
-/* Returns how many fit, and names the last. */
-static int find_in(struct reading *reading, const char *path, const char *pattern,
-                   char name[NAME_MAX + 1])
-{
-    snprintf(name, NAME_MAX + 1, "%s", pattern);
-    if (!strchr(pattern, '*'))
-        return exists_in(path, pattern);
-    DIR *folder = opendir(path);
-    if (!folder && errno == ENOMEM)
-        reading_fail_memory(reading);
-    int found = 0;
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0 &&
-            fnmatch(PROJECTOR, entry->d_name, 0) != 0 && ++found)
-            snprintf(name, NAME_MAX + 1, "%s", entry->d_name);
-    if (folder)
-        closedir(folder);
-    return found;
-}
 
 static const char *joined(struct reading *reading, const char *folder, size_t length,
                           const char *name)
@@ -77,24 +24,6 @@ static const char *joined(struct reading *reading, const char *folder, size_t le
     snprintf(path, size, "%.*s%s%s", (int)length, folder,
              !length || folder[length - 1] == '/' ? "" : "/", name);
     return path;
-}
-
-static const char *model_in(struct reading *reading, const char *folder)
-{
-    char name[NAME_MAX + 1];
-    FOR_EACH(pattern, in_a_folder, LENGTH(in_a_folder)) {
-        const int found = find_in(reading, folder, *pattern, name);
-        if (found == 1)
-            return joined(reading, folder, strlen(folder), name);
-        if (found)
-            reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file",
-                         "a folder with several models, such as %s; name one", name);
-    }
-    refuse_foreign_folder(reading, folder, exists_in);
-    if (exists_in(folder, "config.json"))
-        return joined(reading, folder, strlen(folder), "config.json");
-    reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file",
-                 "a folder with no model that we know by its name; name the model's file");
 }
 
 static void open_plain(struct reading *reading, const char *path)
@@ -117,21 +46,17 @@ static void open_plain(struct reading *reading, const char *path)
 
 void files_open(struct reading *reading, const char *path)
 {
-    struct stat facts;
-    const bool found = stat(path, &facts) == 0;
-    if (!found && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
+    if (access(path, F_OK) != 0 && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
         reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file", "no such file; did you mean '%s'?",
                      builtin_meant(path));
-    reading->path = found && S_ISDIR(facts.st_mode) ? model_in(reading, path) : path;
-    reading->workload->name = reading_keep(reading, reading->path);
+    reading->path = path;
     open_plain(reading, reading->path);
 }
 
 /* Without its folder; empty for a model in memory. */
 static const char *files_first_name(const struct reading *reading)
 {
-    const char *path = reading->path ? reading->path : "", *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return file_name(reading->path ? reading->path : "");
 }
 
 static const char *beside(struct reading *reading, const char *name)
@@ -163,6 +88,16 @@ static const char *shard_mark(const char *name)
                    strrchr(name, '.') - name >= (ptrdiff_t)strlen(SHARD_SAMPLE)
                ? strrchr(name, '.') - strlen(SHARD_SAMPLE)
                : NULL;
+}
+
+bool files_is_later_shard(const char *path)
+{
+    const char *mark = shard_mark(file_name(path));
+    char first[PATH_BYTES];
+    return mark && !starts_with(mark, "-00001") &&
+           snprintf(first, sizeof first, "%.*s-00001%s", (int)(mark - path), path,
+                    mark + strlen("-00001")) < PATH_BYTES &&
+           access(first, F_OK) == 0;
 }
 
 int files_count_shards(const struct reading *reading)

@@ -1,4 +1,4 @@
-/* The files of a model: the one that is named or that its folder holds, and those beside it. */
+/* The files of a model: the one that is named, and those beside it. */
 #ifndef MODEL_FILES_H
 #define MODEL_FILES_H
 
@@ -10,6 +10,8 @@ bool files_have(struct reading *reading, const char *name);
 /* Goes on to a file beside the first, which must be there. */
 void files_switch(struct reading *reading, const char *name);
 
+/* Whether it is a shard, and the first is there to stand for it. */
+bool files_is_later_shard(const char *path);
 /* For a name such as model-00002-of-00004.gguf, the 4; otherwise 0. */
 int files_count_shards(const struct reading *reading);
 /* The name of the nth of them, from 1. */

@@ -104,12 +104,13 @@ void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t leng
         refuse(reading, describe_protobuf(head, length, reading->size));
 }
 
-void refuse_foreign_folder(struct reading *reading, const char *folder,
-                           bool (*has)(const char *folder, const char *name))
+const char *describe_foreign_folder(const char *folder,
+                                    bool (*has)(const char *folder, const char *name))
 {
     FOR_EACH(member, members, LENGTH(members))
         if (has(folder, member->name))
-            refuse(reading, member->what);
+            return member->what;
+    return NULL;
 }
 
 void refuse_foreign(struct reading *reading, const uint8_t *head, size_t length)

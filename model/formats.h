@@ -41,12 +41,13 @@ void builtin_read(struct reading *reading, const char *name);
 /* The built-in workload that `path` would be with an '@', or NULL. */
 const char *builtin_meant(const char *path);
 
-/* The first three fail, saying what it is, if it is something that we know and cannot read. */
+/* The first two fail, saying what it is, if it is something that we know and cannot read. */
 void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t length);
 void refuse_if_adapter(struct reading *reading, const struct stored_tensors *tensors);
-void refuse_foreign_folder(struct reading *reading, const char *folder,
-                           bool (*has)(const char *folder, const char *name));
 noreturn void refuse_foreign(struct reading *reading, const uint8_t *head, size_t length);
 noreturn void refuse_foreign_zip(struct reading *reading, const struct zip *zip);
+/* What a folder is, if it is one model of that kind; otherwise NULL. */
+const char *describe_foreign_folder(const char *folder,
+                                    bool (*has)(const char *folder, const char *name));
 
 #endif

@@ -122,7 +122,7 @@ static int read_model(struct reading *reading, const struct accel_model *model)
         files_open(reading, model->path);
         read_content(reading);
     }
-    const char *path = reading->path ? reading->path : model->path ? model->path : "";
+    const char *path = model->path ? model->path : "";
     if (!(reading->workload->path = arena_copy(&reading->workload->arena, path, strlen(path) + 1)))
         reading_fail_memory(reading);
     SET_TEXT(reading->workload->digest, "%016" PRIx64, reading->digest);

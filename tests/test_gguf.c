@@ -191,6 +191,26 @@ TEST(a_pooled_model_embeds_and_a_projector_is_not_the_folders_model)
     assert_json(inspect_model(AT_PATH(scratch("pair")), DEFAULTS), "architecture", "llama");
 }
 
+TEST(a_folders_quantizations_are_variants_whether_whole_or_in_shards)
+{
+    write_text("repo/config.json", "{\"model_type\": \"llama\"}");
+    write_gguf("repo/mmproj-m.gguf", SMALL(.architecture = "clip"));
+    write_gguf("repo/m-Q4_K.gguf", SMALL(.tied = true));
+    write_gguf("repo/m-Q4_0.gguf", (struct llama){3, Q4_0, 2, 256, 512, 1000, .tied = false});
+    for (int part = 0; part < 2; part++)
+        write_gguf(formatted("repo/Q8_0/m-Q8_0-0000%d-of-00002.gguf", part + 1),
+                   (struct llama){3, Q8_0, 2, 256, 512, 1000, .part = part, .parts = 2});
+    const char *select =
+        formatted("accel-probe select %s --profile tests/data/zen5.json --json", scratch("repo"));
+    json_t *json = parse_json(shell("%s", select).out);
+    assert_json(json, "choice.runtime", "llama.cpp");
+    assert_int_equal(json_array_size(json_at(json, "ranking")), 3);
+    assert_contains(json_shown(json, "ranking"), "Q8_0/m-Q8_0-00001-of-00002.gguf");
+
+    write_gguf("repo/other.gguf", (struct llama){3, F16, 2, 512, 512, 1000, .tied = true});
+    assert_contains(shell("%s", select).out, "and other.gguf (they have");
+}
+
 TEST(a_missing_block_and_an_adapter_are_named)
 {
     assert_refused(AT_PATH(write_gguf("m", SMALL(.extra_key = "block_count", 32))), DEFAULTS,
@@ -255,6 +275,7 @@ TEST(damage_is_refused_with_its_place)
 RUN_TESTS(T(a_llama_has_its_sizes_and_its_work), T(each_type_has_its_true_size),
           T(only_the_active_experts_work), T(a_window_shortens_the_cache_and_an_encoder_has_none),
           T(a_pooled_model_embeds_and_a_projector_is_not_the_folders_model),
+          T(a_folders_quantizations_are_variants_whether_whole_or_in_shards),
           T(a_missing_block_and_an_adapter_are_named),
           T(parts_are_one_model_and_a_missing_one_is_named),
           T(of_forty_gigabytes_only_the_header_is_read), T(damage_is_refused_with_its_place))

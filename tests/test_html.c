@@ -127,7 +127,7 @@ TEST(every_kind_of_answer_makes_a_page)
         {0, "select @llama3-8b --runtime llama.cpp --weights q8_0 --profile " LAPTOP,
          "Drawn as if all layers fit"},
         {0, "select @resnet50 --train --profile " LAPTOP, "A step"},
-        {0, "select @resnet50 @bert-base --profile " LAPTOP, "@bert-base, "},
+        {0, "select @bert-base @bert-base --profile " LAPTOP, "@bert-base, "},
         {0, "select @resnet50 --runtime all --profile " USERS "/phone.json", "LiteRT, "},
         {0, "select @resnet50 --max-latency 10ms --profile " USERS, "left out</summary>"},
         {1, "select @resnet50 --max-latency 1us --profile " USERS, "0 of 6 can run it"},

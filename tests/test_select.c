@@ -45,8 +45,9 @@ TEST(a_tiny_model_or_a_single_run_stays_on_the_cpu)
 
 TEST(variants_for_different_runtimes_each_run_in_their_own)
 {
+    /* The same weights, but a far larger batch. */
     const struct accel_model
-        onnx = onnx_model(large),
+        onnx = onnx_model("input x fp32 1000000,16; weight w fp32 16,4; y = MatMul x w; output y;"),
         tflite = tflite_model(
             "input x:fp32:1,16; FULLY_CONNECTED x w:fp32:4,16 - > y:fp32:1,4; output y");
     const struct accel_model orders[][2] = {{onnx, tflite}, {tflite, onnx}};

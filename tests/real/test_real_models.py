@@ -66,6 +66,7 @@ def test_files_that_onnxruntime_optimized(name, conversion, tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     onnxruntime.InferenceSession(path, options)
     assert_agrees(options.optimized_model_filepath, facts)
+    assert probe("select", zoo.exported(name)[0], options.optimized_model_filepath)["choice"]
 
 
 def test_a_hub_model_as_downloaded_and_fused(tmp_path):
@@ -77,11 +78,13 @@ def test_a_hub_model_as_downloaded_and_fused(tmp_path):
     assert assert_agrees(folder, facts)["precision"] == "fp32"
     assert assert_agrees(folder / files[1], facts)["precision"] == "int8"
     assert len(probe("select", *(folder / name for name in files))["ranking"]) == 2
+    assert len(probe("select", folder)["ranking"]) == 2
 
     fused = optimizer.optimize_model(str(folder / files[0]), num_heads=12, hidden_size=384)
     fused.save_model_to_file(str(tmp_path / "fused.onnx"))
     layers = assert_agrees(tmp_path / "fused.onnx", facts)["layers"]
     assert {"Attention", "SkipLayerNormalization"} <= {layer["op"] for layer in layers}
+    assert probe("select", folder, tmp_path / "fused.onnx")["choice"]
 
 
 def test_the_printed_settings_run():

@@ -1,0 +1,275 @@
+#include "model/folder.h"
+
+#include "core/os.h"
+#include "core/text.h"
+#include "model/files.h"
+#include "model/formats.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CONFIG "config.json"
+/* The vision tower that llama.cpp keeps beside a language model. */
+#define PROJECTOR "*mmproj*.gguf"
+
+/* A model's folder may also hold a data set, so only this much of its subfolders is listed. */
+enum { MOST_LEVELS = 3, MOST_ENTRIES_BELOW = 20000, MOST_ENTRIES_IN_ONE = 1000 };
+
+enum format { ONNX, WEIGHTS, PT2, TFLITE, GGUF };
+
+static const struct {
+    const char *runtime, *files, *subfolder;
+} formats[MAX_FILE_SETS] = {
+    [ONNX] = {"onnxruntime", "*.onnx", "onnx/"}, [WEIGHTS] = {"pytorch", NULL, NULL},
+    [PT2] = {"pytorch", "*.pt2", "pt2/"},        [TFLITE] = {"litert", "*.tflite", "tflite/"},
+    [GGUF] = {"llama.cpp", "*.gguf", "gguf/"},
+};
+
+/* In the order of preference. A pattern that fits exactly one file anchors its format's set. */
+static const struct rule {
+    const char *pattern;
+    enum format format;
+} rules[] = {
+    {"model.onnx", ONNX},
+    {"model.safetensors.index.json", WEIGHTS},
+    {"model.safetensors", WEIGHTS},
+    {"pytorch_model.bin.index.json", WEIGHTS},
+    {"pytorch_model.bin", WEIGHTS},
+    {"onnx/model.onnx", ONNX},
+    {"*.onnx", ONNX},
+    {"*.pt2", PT2},
+    {"*.tflite", TFLITE},
+    {"*.gguf", GGUF},
+    {"*-00001-of-*.safetensors", WEIGHTS},
+    {"*.safetensors", WEIGHTS},
+    {"*.pt", WEIGHTS},
+    {"*.pth", WEIGHTS},
+    {"*.ptl", WEIGHTS},
+    {"*.ckpt", WEIGHTS},
+    {"adapter_model.bin", WEIGHTS},
+};
+
+/* Models that the reader refuses with its own reason. OpenVINO's are an .xml with a .bin. */
+static const char *const foreign_files[] = {"*.ort",   "*.pte",     "*.engine",  "*.plan", "*.h5",
+                                            "*.keras", "*.mlmodel", "*.msgpack", PROJECTOR};
+
+struct listing {
+    struct folder *folder;
+    const char **paths;
+    size_t count, root; /* a path's first `root` bytes are the folder and its slash */
+    size_t entries_below;
+    bool out_of_memory;
+};
+
+bool is_folder(const struct accel_model *model)
+{
+    struct stat facts;
+    return model && !model->data && model->path && model->path[0] != '@' &&
+           stat(model->path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+static bool fits(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, FNM_PATHNAME) == 0;
+}
+
+static bool exists_in(const char *folder, const char *name)
+{
+    char path[PATH_BYTES];
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_BYTES &&
+           access(path, F_OK) == 0;
+}
+
+static bool is_foreign(const char *path)
+{
+    FOR_EACH(pattern, foreign_files, LENGTH(foreign_files))
+        if (fits(*pattern, file_name(path)))
+            return true;
+    char weights[PATH_BYTES];
+    return ends_with(path, ".xml") &&
+           snprintf(weights, sizeof weights, "%.*sbin", (int)strlen(path) - 3, path) < PATH_BYTES &&
+           access(weights, F_OK) == 0;
+}
+
+static bool is_of_interest(const char *path)
+{
+    FOR_EACH(rule, rules, LENGTH(rules))
+        if (fits(rule->pattern, file_name(path)))
+            return !files_is_later_shard(path);
+    return fits(CONFIG, file_name(path)) || is_foreign(path);
+}
+
+static void append(struct listing *listing, const char ***paths, size_t *count, const char *path)
+{
+    const char **place = path ? APPEND(*paths, *count) : NULL;
+    if (place)
+        *place = path;
+    listing->out_of_memory |= !place;
+}
+
+/* `path` is a buffer of PATH_BYTES that ends with a slash. Returns an errno. */
+static int list_below(struct listing *listing, char *path, int level, int most_levels)
+{
+    DIR *stream = opendir(path);
+    if (!stream) {
+        listing->out_of_memory |= errno == ENOMEM;
+        return errno;
+    }
+    const size_t length = strlen(path);
+    size_t entries = 0;
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        struct stat facts;
+        if (level && ++entries > MOST_ENTRIES_IN_ONE)
+            break;
+        const size_t end = length + strlen(entry->d_name);
+        listing->entries_below += level > 0;
+        if (entry->d_name[0] == '.' || end + 2 > PATH_BYTES)
+            continue;
+        text_copy(path + length, PATH_BYTES - length, entry->d_name);
+        if (entry->d_type == DT_REG || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode)) {
+            if (is_of_interest(path))
+                append(listing, &listing->paths, &listing->count,
+                       arena_copy(&listing->folder->arena, path, end + 1));
+            continue;
+        }
+        text_copy(path + end, 2, "/");
+        bool is_usual = false;
+        FOR_EACH(format, formats, LENGTH(formats))
+            is_usual |= format->subfolder && !strcmp(format->subfolder, path + listing->root);
+        if (level < most_levels && (is_usual || listing->entries_below < MOST_ENTRIES_BELOW))
+            list_below(listing, path, level + 1, most_levels);
+    }
+    closedir(stream);
+    return 0;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int list(struct listing *listing, const char *folder, int most_levels,
+                struct accel_error *error)
+{
+    char path[PATH_BYTES];
+    listing->count = listing->entries_below = 0;
+    listing->root =
+        (size_t)snprintf(path, sizeof path, "%s%s", folder, ends_with(folder, "/") ? "" : "/");
+    const int problem =
+        listing->root < sizeof path ? list_below(listing, path, 0, most_levels) : ENAMETOOLONG;
+    if (listing->count)
+        qsort((void *)listing->paths, listing->count, sizeof *listing->paths, by_name);
+    return problem ? fail_reading(error, path_ending(folder), problem) : ACCEL_OK;
+}
+
+/* Other subfolders may hold another model or an older one. Large GGUF files come in shards, with a
+ * subfolder for each quantization, as in Q8_0/llama-Q8_0-00001-of-00002.gguf. */
+static bool is_in_usual_place(const char *name, enum format format)
+{
+    const size_t length = (size_t)(file_name(name) - name);
+    return !length ||
+           (length == strlen(formats[format].subfolder) &&
+            starts_with(name, formats[format].subfolder)) ||
+           (format == GGUF && memmem(name + length, strlen(name + length), name, length - 1));
+}
+
+static bool is_member(const char *name, const struct rule *rule, bool anywhere)
+{
+    const char *files = formats[rule->format].files;
+    if (!files)
+        return fits(rule->pattern, name);
+    return fits(files, file_name(name)) && !fits(PROJECTOR, file_name(name)) &&
+           (anywhere || is_in_usual_place(name, rule->format));
+}
+
+/* Returns false if the rule finds nothing. */
+static bool add_set(struct listing *listing, const struct rule *rule, bool anywhere)
+{
+    const char *anchor = NULL;
+    size_t fitting = 0;
+    FOR_EACH(path, listing->paths, listing->count)
+        if (fits(rule->pattern, *path + listing->root) &&
+            is_member(*path + listing->root, rule, anywhere))
+            anchor = fitting++ ? NULL : *path;
+    if (!anchor && !strchr(rule->pattern, '*'))
+        return false;
+    struct file_set set = {formats[rule->format].runtime, .anchored = anchor,
+                           .has_variants = formats[rule->format].files};
+    if (anchor)
+        append(listing, &set.paths, &set.count, anchor);
+    FOR_EACH(path, listing->paths, listing->count)
+        if (*path != anchor && is_member(*path + listing->root, rule, anywhere))
+            append(listing, &set.paths, &set.count, *path);
+    if (set.count)
+        listing->folder->sets[listing->folder->set_count++] = set;
+    return set.count;
+}
+
+static bool add_sets(struct listing *listing, bool anywhere)
+{
+    unsigned found = 0;
+    FOR_EACH(rule, rules, LENGTH(rules))
+        if (!(found & BIT(rule->format)) && add_set(listing, rule, anywhere))
+            found |= BIT(rule->format);
+    return found;
+}
+
+/* A config.json stands for PyTorch's weights, so it counts only where no others are. */
+static void add_last_resort(struct listing *listing)
+{
+    const char *found = NULL;
+    FOR_EACH(path, listing->paths, listing->count) {
+        if (strcmp(*path + listing->root, CONFIG) == 0)
+            found = *path;
+        if (is_foreign(*path)) {
+            found = *path;
+            break;
+        }
+    }
+    struct file_set set = {formats[WEIGHTS].runtime, .anchored = true};
+    if (found)
+        append(listing, &set.paths, &set.count, found);
+    if (set.count)
+        listing->folder->sets[listing->folder->set_count++] = set;
+}
+
+static int find_sets(struct listing *listing, const char *path, struct accel_error *error)
+{
+    int status = list(listing, path, 1, error);
+    if (status || add_sets(listing, false))
+        return status;
+    const char *foreign = describe_foreign_folder(path, exists_in);
+    if (foreign)
+        return fail(error, ACCEL_ERROR_INPUT, "unsupported_format", "%s: it is %s",
+                    path_ending(path), foreign);
+    if (exists_in(path, CONFIG))
+        status = list(listing, path, MOST_LEVELS, error);
+    if (!status && !add_sets(listing, true))
+        add_last_resort(listing);
+    return status || listing->folder->set_count
+               ? status
+               : fail(error, ACCEL_ERROR_INPUT, "missing_file",
+                      "%s: a folder with no model that we know by its name; name the model's file",
+                      path_ending(path));
+}
+
+int folder_list(const char *path, struct folder *folder, struct accel_error *error)
+{
+    *folder = (struct folder){0};
+    struct listing listing = {folder, .paths = NULL};
+    const int status = find_sets(&listing, path, error);
+    free((void *)listing.paths);
+    return listing.out_of_memory ? fail_memory(error) : status;
+}
+
+void folder_release(struct folder *folder)
+{
+    FOR_EACH(set, folder->sets, folder->set_count)
+        free((void *)set->paths);
+    arena_free(&folder->arena);
+}

@@ -1,0 +1,31 @@
+/* The files that a folder stands for, going by their names. */
+#ifndef MODEL_FOLDER_H
+#define MODEL_FOLDER_H
+
+#include "core/error.h"
+#include "core/memory.h"
+
+/* A folder's files of one format, in a fixed order. */
+struct file_set {
+    const char *runtime;
+    const char **paths;
+    size_t count;
+    bool anchored;     /* the first is the folder's model, whatever the others turn out to be */
+    bool has_variants; /* otherwise a second file is a second model */
+};
+
+enum { MAX_FILE_SETS = 5 };
+
+/* At most one set for each format, in the order of preference. */
+struct folder {
+    struct file_set sets[MAX_FILE_SETS];
+    size_t set_count;
+    struct arena arena;
+};
+
+bool is_folder(const struct accel_model *model);
+/* Fails unless there is a set. Release the folder whatever this returns. */
+int folder_list(const char *path, struct folder *folder, struct accel_error *error);
+void folder_release(struct folder *folder);
+
+#endif

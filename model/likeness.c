@@ -1,0 +1,209 @@
+/* Quantization, fusion and export change a graph's operators, names, types and layouts, but hardly
+ * the shapes of its weights or the size of its result. In doubt two files pass, since a refusal
+ * leaves the user with no answer. */
+#include "model/likeness.h"
+
+#include <math.h>
+#include <string.h>
+
+#define GRAPH_FORMATS "onnx,tflite,pt2"
+/* A decoder without its head shares up to 0.8 with its encoder. */
+#define LEAST_OVERLAP 0.85
+/* Formats lay out recurrent and fused layers in their own ways. */
+#define LEAST_OVERLAP_ACROSS_FORMATS 0.5
+/* One format may store tied embeddings twice, or leave out a head or a vision tower. */
+#define MOST_PARAMETER_RATIO 1.7
+#define MOST_PACKED_IN_ONE 8
+/* Classes, vocabularies and feature maps get padded. */
+#define PADDING 1.1
+
+enum { BINS_PER_OCTAVE = 4, BINS = 24 * BINS_PER_OCTAVE, CHANNEL_BLOCK = 16 };
+enum { MOST_OPTIONAL_INPUTS = 3, MOST_OUTPUTS = 256 };
+
+static bool within(double a, double b, double ratio)
+{
+    return a <= b * ratio && b <= a * ratio;
+}
+
+/* The weights of convolutions and matrix multiplications, by their fan-in. A converter may copy
+ * or merge shared weights, so they are counted both once and at each use. */
+struct histogram {
+    double once[BINS], each_use[BINS], total;
+    size_t unknown_operators;
+};
+
+/* ONNX Runtime's optimizer pads the channels of convolutions to whole blocks. */
+static bool has_blocked_channels(const struct accel_workload *workload)
+{
+    FOR_EACH(layer, workload->layers, workload->layer_count)
+        if (layer_is_among(layer, "ReorderInput,ReorderOutput"))
+            return true;
+    return false;
+}
+
+static double growth_by_padding(double channels)
+{
+    return channels >= 1 ? ceil(channels / CHANNEL_BLOCK) * CHANNEL_BLOCK / channels : 1;
+}
+
+static void count_weights(const struct accel_workload *workload, bool pads,
+                          struct histogram *histogram)
+{
+    *histogram = (struct histogram){0};
+    FOR_EACH(layer, workload->layers, workload->layer_count) {
+        histogram->unknown_operators += layer->kind == LAYER_UNKNOWN;
+        if (!layer_is_product(layer) || layer->phase != PHASE_FORWARD || !layer->weight_elements)
+            continue;
+        double fan_in = layer->k, weights = layer->weight_elements;
+        if (pads && layer->kind == LAYER_CONV) {
+            const double growth = growth_by_padding(layer->k / fmax(layer->window, 1));
+            fan_in *= growth;
+            weights *= growth * growth_by_padding(layer->n);
+        } else if (pads && layer->kind == LAYER_DEPTHWISE) {
+            weights *= growth_by_padding(layer->groups);
+        }
+        const long bin = MIN(lround(BINS_PER_OCTAVE * log2(fmax(fan_in, 1))), BINS - 1);
+        histogram->once[bin] += layer->reuses_weights ? 0 : weights;
+        histogram->each_use[bin] += weights;
+        histogram->total += weights;
+    }
+}
+
+/* The share of the larger that the smaller has too. */
+static double overlap(const double *a, const double *b)
+{
+    double both = 0, in_a = 0, in_b = 0;
+    for (int bin = 0; bin < BINS; bin++) {
+        both += fmin(a[bin], b[bin]);
+        in_a += a[bin];
+        in_b += b[bin];
+    }
+    return in_a || in_b ? both / fmax(in_a, in_b) : 1;
+}
+
+static bool is_graph(const struct accel_workload *workload)
+{
+    return list_has(GRAPH_FORMATS, workload->format);
+}
+
+/* Without a config, several 4-bit weights in one integer are counted as one. */
+static bool may_be_packed(const struct accel_workload *workload)
+{
+    return workload->estimated &&
+           (!list_has("fp32,fp16,bf16", workload->weight_format) ||
+            !within(workload->weight_bytes,
+                    workload->parameters * precision_bytes[workload->precision], 1.05));
+}
+
+static bool parameters_agree(const struct accel_workload *a, const struct accel_workload *b)
+{
+    const bool packed = may_be_packed(a->parameters < b->parameters ? a : b);
+    return within(a->parameters, b->parameters,
+                  MOST_PARAMETER_RATIO * (packed ? MOST_PACKED_IN_ONE : 1));
+}
+
+static bool weights_differ(const struct accel_workload *a, const struct accel_workload *b,
+                           struct label *why)
+{
+    struct histogram of_a, of_b;
+    const bool pads = has_blocked_channels(a) || has_blocked_channels(b);
+    count_weights(a, pads, &of_a);
+    count_weights(b, pads, &of_b);
+    /* A custom or compiled operator may hold the weights that seem to be missing. */
+    if (of_a.total < of_b.total ? of_a.unknown_operators > of_b.unknown_operators
+                                : of_b.unknown_operators > of_a.unknown_operators)
+        return false;
+    const bool same_format = strcmp(a->format, b->format) == 0;
+    const bool by_layer =
+        (same_format || (is_graph(a) && is_graph(b))) && !a->estimated && !b->estimated;
+    const double shared =
+        fmax(overlap(of_a.once, of_b.once), overlap(of_a.each_use, of_b.each_use));
+    const bool counts_agree = parameters_agree(a, b);
+    if (shared >= (same_format ? LEAST_OVERLAP : LEAST_OVERLAP_ACROSS_FORMATS) ||
+        (counts_agree && !by_layer))
+        return false;
+    if (counts_agree)
+        SET_TEXT(why->text, "only %.0f%% of their weights are in layers of the same width",
+                 floor(100 * shared));
+    else
+        SET_TEXT(why->text, "they have %s and %s parameters", show_count(a->parameters).text,
+                 show_count(b->parameters).text);
+    return true;
+}
+
+static bool languages_differ(const struct language *a, const struct language *b, struct label *why)
+{
+    if (a->vocabulary && b->vocabulary && !within(a->vocabulary, b->vocabulary, PADDING))
+        SET_TEXT(why->text, "their vocabularies have %.0f and %.0f tokens", a->vocabulary,
+                 b->vocabulary);
+    return why->text[0];
+}
+
+static double elements_of(const struct port *port)
+{
+    double elements = 1;
+    for (int axis = 0; axis < port->rank; axis++)
+        elements *= (double)port->dims[axis];
+    return elements;
+}
+
+static double largest_input(const struct accel_workload *workload)
+{
+    double most = 1;
+    FOR_EACH(input, workload->inputs, workload->input_count)
+        most = fmax(most, elements_of(input));
+    return most;
+}
+
+/* Indices come from a last step, such as ArgMax, that only one of the files may have. */
+static bool has_plain_outputs(const struct accel_workload *workload)
+{
+    FOR_EACH(output, workload->outputs, workload->output_count)
+        if (output->rank < 1 || list_has("int32,int64", output->type))
+            return false;
+    return is_graph(workload) && !workload->guessed && workload->output_count &&
+           workload->output_count <= MOST_OUTPUTS;
+}
+
+/* The files may be fixed at different sizes. An output then keeps its size for each item of the
+ * batch, or its last axis, or it grows with the input. */
+static bool outputs_differ(const struct accel_workload *a, const struct accel_workload *b,
+                           struct label *why)
+{
+    if (!has_plain_outputs(a) || !has_plain_outputs(b))
+        return false;
+    const double scales[] = {1, workload_batch(a) / workload_batch(b),
+                             largest_input(a) / largest_input(b)};
+    FOR_EACH(one, a->outputs, a->output_count)
+        FOR_EACH(other, b->outputs, b->output_count) {
+            const int64_t last = one->dims[one->rank - 1];
+            bool alike = last > 1 && last == other->dims[other->rank - 1];
+            FOR_EACH(scale, scales, LENGTH(scales))
+                alike |= within(elements_of(one), elements_of(other) * *scale, PADDING);
+            if (alike)
+                return false;
+        }
+    SET_TEXT(why->text, "their outputs are %.45s and %.45s",
+             show_dims(a->outputs->dims, a->outputs->rank).text,
+             show_dims(b->outputs->dims, b->outputs->rank).text);
+    return true;
+}
+
+/* An export may leave out a mask, token types and positions, but not a whole KV cache. */
+static bool inputs_differ(const struct accel_workload *a, const struct accel_workload *b,
+                          struct label *why)
+{
+    const size_t gap = MAX(a->input_count, b->input_count) - MIN(a->input_count, b->input_count);
+    if (is_graph(a) && strcmp(a->format, b->format) == 0 && gap > MOST_OPTIONAL_INPUTS)
+        SET_TEXT(why->text, "they take %zu and %zu inputs", a->input_count, b->input_count);
+    return why->text[0];
+}
+
+struct label likeness_objection(const struct accel_workload *a, const struct accel_workload *b)
+{
+    struct label why = {""};
+    if (!weights_differ(a, b, &why) && !languages_differ(&a->language, &b->language, &why) &&
+        !inputs_differ(a, b, &why))
+        outputs_differ(a, b, &why);
+    return why;
+}

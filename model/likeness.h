@@ -1,0 +1,11 @@
+/* Whether two workloads can be the same model, judged without the values of their weights. */
+#ifndef MODEL_LIKENESS_H
+#define MODEL_LIKENESS_H
+
+#include "core/text.h"
+#include "core/workload.h"
+
+/* Why they cannot, such as "they have 8.2 M and 30 M parameters"; empty if they can. */
+struct label likeness_objection(const struct accel_workload *a, const struct accel_workload *b);
+
+#endif
