@@ -15,18 +15,14 @@ from torch import nn
 import accel_probe
 
 
-def train(model: Any, inputs: Any, labels: Any, settings: dict[str, Any]) -> tuple[Any, str]:
-    device = torch.device(settings["device"])
-    if "num_threads" in settings:
-        torch.set_num_threads(settings["num_threads"])
-    dtype = getattr(torch, settings["autocast"]) if settings["autocast"] else None
-    scaler = torch.amp.GradScaler(device.type, enabled=settings["grad_scaler"])
-    model, inputs, labels = model.to(device), inputs.to(device), labels.to(device)
+def train(model: Any, inputs: Any, labels: Any, placement: Any) -> tuple[Any, str]:
+    placed = placement.apply(model, loss_scaling=True)
+    scaler = torch.amp.GradScaler(enabled=placement.choice.loss_scaling)
+    inputs, labels = inputs.to(placement.device), labels.to(placement.device)
     optimizer = torch.optim.Adam(model.parameters())
     for _ in range(30):
         optimizer.zero_grad()
-        with torch.autocast(device.type, dtype, enabled=dtype is not None):
-            loss = nn.functional.cross_entropy(model(inputs), labels)
+        loss = nn.functional.cross_entropy(placed(inputs), labels)
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
@@ -46,7 +42,7 @@ def main() -> None:
     placement = accel_probe.ray.place(model, inputs, train=True)
     print(placement)
     task = ray.remote(train).options(**placement.options)
-    weights, node_id = ray.get(task.remote(model, inputs, labels, placement.settings))
+    weights, node_id = ray.get(task.remote(model, inputs, labels, placement))
 
     model.load_state_dict(weights)
     print(f"Trained on {node_id}, {placement.device}, {placement.precision}")

@@ -137,6 +137,7 @@ def identity_of(choice: Choice) -> _c.Choice:
         setattr(struct, name, (getattr(choice, name) or "").encode())
     for name in ("api", "precision", "conversion"):
         setattr(struct, name, _c.number_of(name, getattr(choice, name) or "none"))
+    struct.path = os.fsencode(choice.path or "")
     struct.threads, struct.gpu_layers = choice.threads or 0, choice.gpu_layers or 0
     return struct
 
@@ -285,7 +286,7 @@ class Ranking(Report):
         self.if_converted = ranked_choice("if_converted", handle)
         self.other_runtime = ranked_choice("other_runtime", handle)
         self.candidates = listed("count", "at")
-        offer = self.json.get("offer")
+        offer = self.json["offer"]
         self.offer = self.candidates[self.json["ranking"].index(offer)] if offer else None
         self.hosts = listed("host_count", "host_at")
         self.rejected = [

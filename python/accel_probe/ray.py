@@ -8,7 +8,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from ._options import Options, struct_from
 from ._results import Choice, Ranking
 
 if TYPE_CHECKING:
+    import torch
     from typing_extensions import Unpack
 
 __all__ = ["Placement", "place", "profiles"]
@@ -44,6 +45,12 @@ class Placement:
     settings: dict[str, Any] = field(hash=False)  # the choice's, as they are inside that task
     choice: Choice
     ranking: Ranking
+
+    def apply(self, model: torch.nn.Module, *, loss_scaling: bool = False) -> torch.nn.Module:
+        """As Choice.apply, for use inside the task."""
+        index = int(self.device.partition(":")[2] or 0)
+        in_task = replace(self.choice, index=index, settings=self.settings)
+        return in_task.apply(model, loss_scaling=loss_scaling)
 
     def __str__(self) -> str:
         return str(self.choice)

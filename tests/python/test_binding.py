@@ -81,7 +81,8 @@ def test_the_answers_are_the_commands():
     assert ranking.html == command("select", *arguments, "--format", "html")
     assert accel_probe.choose("@bert-base", **options) == ranking.choice
     for ours, theirs in zip(ranking.candidates, expected["ranking"], strict=True):
-        for name in vars(ours).keys() & theirs.keys() - {"conversion", "settings", "environment"}:
+        apart = {"conversion", "withheld", "settings", "environment"}
+        for name in vars(ours).keys() & theirs.keys() - apart:
             value = theirs[name]
             close = pytest.approx(value, rel=1e-4) if type(value) in (int, float) else value
             assert getattr(ours, name) == close, name

@@ -1,6 +1,7 @@
 """With the real ONNX Runtime. GPUs are written profiles, and their providers are pretended."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,38 @@ def test_the_best_variant_is_the_one_opened(files):
         assert variants[session.accel_choice.variant] == files[1]
         error = abs(session.run(None, {"x": INPUT})[0] - INPUT @ WEIGHTS @ WEIGHTS).max()
         assert 1e-3 < error < 0.5  # as of int8
+
+
+def test_a_folder_gives_its_best_variant_and_a_run_is_recorded_for_that(files, tmp_path):
+    folder = tmp_path / "caf\u00e9"
+    (folder / "onnx").mkdir(parents=True)
+    (folder / "config.json").write_text('{"model_type": "bert"}')
+    for file, name in zip(files, ["model.onnx", "model_int8.onnx"], strict=True):
+        shutil.copy(file, folder / "onnx" / name)
+    session = accel_probe.onnxruntime_session(folder, profiles=machine(), batch=256)
+    assert session.accel_choice.path == str(folder / "onnx/model_int8.onnx")
+    error = abs(session.run(None, {"x": INPUT})[0] - INPUT @ WEIGHTS @ WEIGHTS).max()
+    assert 1e-3 < error < 0.5  # as of int8
+
+    options = {"apis": "native", "threads": 1, "budget_ms": 60000}
+    for choice in accel_probe.select(folder, **options).candidates:
+        if not choice.conversion:
+            accel_probe.record(folder, choice, latency_ms=1e-6, **options)
+            best = accel_probe.onnxruntime_session(folder, **options).accel_choice
+            assert (best.path, best.basis) == (choice.path, "measured")
+            accel_probe.forget(folder)
+
+
+def test_tensorrt_is_only_an_offer_where_it_is_not_installed(monkeypatch):
+    pretend_providers(monkeypatch, "Tensorrt", "CUDA")
+    options = {"profiles": machine(gpu(50000)), "batch": 32, "runtime": "onnxruntime"}
+    ranking = accel_probe.select("@resnet50", **options)
+    assert (ranking.offer.withheld, ranking.offer.precision) == ("add_on_missing", "int8")
+    assert ranking.choice.withheld is None
+    named = accel_probe.select("@resnet50", **options | {"apis": "cuda"})
+    assert (named.choice.settings, named.offer) == (ranking.offer.settings, None)
+    narrowed = _builds.confine(options, _builds.onnxruntime_build())
+    assert accel_probe.choose("@resnet50", **narrowed) == ranking.choice
 
 
 def test_a_cpu_build_is_offered_no_gpu(files, monkeypatch, caplog):

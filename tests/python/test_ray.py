@@ -134,7 +134,7 @@ def test_late_nodes_are_left_out_and_a_bad_option_is_an_error(nodes, caplog):
 
 
 @pytest.mark.parametrize(("memory", "device", "count"), [(8e9, "cuda:0", 1), (24e9, "cuda:1", 2)])
-def test_a_gpu_is_numbered_as_the_task_sees_it(nodes, memory, device, count):
+def test_a_gpu_is_numbered_as_the_task_sees_it(nodes, memory, device, count, monkeypatch):
     cards = [card | {"vendor": "NVIDIA", "name": "Card"} for card in (gpu(), gpu(20000, memory))]
     profile = accel_probe.devices(profiles=machine(*cards, name=nodes[1])).json
     ranking = accel_probe.select("@resnet50", runtime="pytorch", profiles=profile, batch=8)
@@ -143,3 +143,6 @@ def test_a_gpu_is_numbered_as_the_task_sees_it(nodes, memory, device, count):
     placement = accel_probe.ray.placement_for(ranking, ranking.choice, offer, profile)
     assert (placement.device, placement.settings["device"]) == (device, device)
     assert placement.options["num_gpus"] == count
+    monkeypatch.setattr(accel_probe.Choice, "apply", lambda choice, *_, **__: choice)
+    applied = placement.apply(None)
+    assert (applied.index, applied.settings["device"]) == (count - 1, device)

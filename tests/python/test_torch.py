@@ -212,3 +212,19 @@ def test_options_take_pytorchs_own_values(having, resnet):
     for precisions in torch.half, [torch.float16], np.float16, np.dtype("float16"):
         choice = accel_probe.choose(*TINY, profiles=machine(gpu()), precisions=precisions)
         assert choice.precision == "fp16"
+
+
+def test_fp16_that_may_overflow_is_only_an_offer():
+    class Normalizing(nn.Linear):
+        def forward(self, x):
+            y = super().forward(x)
+            return super().forward(y / (y * y).mean(1, keepdim=True))
+
+    def ranking(**options):
+        return accel_probe.select(model, example, profiles=machine(gpu()), **options)
+
+    model, example = Normalizing(2048, 2048), torch.zeros(4096, 2048)
+    for asked in ranking(), ranking(precisions=[torch.float32, torch.float16]):
+        assert (asked.choice.precision, asked.choice.withheld) == ("fp32", None)
+        assert (asked.offer.precision, asked.offer.withheld) == ("fp16", "fp16_overflows")
+    assert ranking(precisions=torch.float16).choice.precision == "fp16"
