@@ -5,6 +5,7 @@ import contextlib
 import functools
 import inspect
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,12 +18,36 @@ from ._results import Choice
 log = logging.getLogger(__package__)
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+IN_PLACE = re.compile(r".*[^_]_(\..*)?|__setitem__|__i\w+__")
 CASTABLE = (torch.float64, *DTYPES.values())
 
 
 def placed(tensor: Any, device: Any, dtype: Any) -> Any:
     """Ids, masks and quantized values keep their types."""
     return tensor.to(device=device, dtype=dtype if tensor.dtype in CASTABLE else None)
+
+
+class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Repeats in fp32 an operator that refuses its 16-bit operands. An FFT or non-maximum
+    suppression has no such kernel, and a matmul takes no mix of types."""
+
+    was_needed = False
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        try:
+            return function(*args, **kwargs)
+        except RuntimeError:
+            if kwargs.get("out") is not None or kwargs.get("inplace"):
+                raise
+            # An operator that writes to its first operand must get that very tensor.
+            writes = IN_PLACE.fullmatch(getattr(function, "__name__", ""))
+            dtype = getattr(args[0], "dtype", None) if writes and args else torch.float32
+            self.was_needed = True
+            args, kwargs = cast_inputs(dtype if dtype in CASTABLE else None, None, args, kwargs)
+            return function(*args, **kwargs)
 
 
 class AppliedModule(Applied):
@@ -34,6 +59,8 @@ class AppliedModule(Applied):
         self.module, self.training = module, module.training
         self._device, self._dtype, self._own_dtype = device, dtype, own_dtype
         self._autocast = autocast
+        # Widening costs microseconds an operator, so it is dropped once a method runs without it.
+        self._runs_narrow: set[str] = set()
 
     def _run(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         home = next((tensor.device for tensor in tensors_in((args, kwargs))), "cpu")
@@ -41,7 +68,17 @@ class AppliedModule(Applied):
         with contextlib.ExitStack() as stack:
             if self._autocast:
                 stack.enter_context(torch.autocast(self._device.type, self._autocast))
-            result = method(*args, **kwargs)
+            name, widening = getattr(method, "__name__", "forward"), None
+            is_narrowed = self._dtype not in (None, self._own_dtype, torch.float32)
+            if is_narrowed and name not in self._runs_narrow:
+                widening = stack.enter_context(Widening())
+            try:
+                result = method(*args, **kwargs)
+            except RuntimeError:
+                self._runs_narrow.discard(name)  # These inputs may take another branch.
+                raise
+            if widening and not widening.was_needed:
+                self._runs_narrow.add(name)
         computed = self._autocast or self._dtype
         return map_tensors(
             lambda it: placed(it, home, self._own_dtype if it.dtype == computed else None), result

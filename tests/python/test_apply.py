@@ -119,6 +119,38 @@ def test_tensors_that_the_model_makes_or_holds_are_converted_too():
     assert not accel_probe.inspect(model, ROWS).estimated
 
 
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_operators_that_refuse_16_bits_run_in_fp32(precision):
+    class Spectral(nn.Linear):
+        def forward(self, x):
+            y = torch.fft.rfft(x).abs() @ self.weight.T
+            x = x.clone()
+            x[x < 0] = torch.ones(4)
+            boxes = torch.cat([x[:, :2] * 0, x[:, :2] * 0 + 1], 1)
+            return (x + y)[torchvision.ops.nms(boxes, x[:, 1], 0.5)]
+
+    model = Spectral(3, 4)
+    applied = choice_of(precision).apply(model)
+    for _ in range(2):
+        assert_near(applied(ROWS), model(ROWS))
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        applied(torch.ones(2, 8))
+
+
+def test_a_model_that_needs_no_widening_pays_for_it_once_and_can_be_compiled():
+    class Watching(nn.Linear):
+        def forward(self, x):
+            watched.append(torch.overrides.has_torch_function((x,)))
+            return super().forward(x)
+
+    watched, applied = [], choice_of("bf16").apply(Watching(4, 4))
+    assert torch.equal(applied(ROWS), applied(ROWS))
+    assert watched == [True, False]
+    compiled = torch.compile(choice_of("bf16").apply(TINY[0]), backend="eager")
+    for _ in range(2):
+        assert_near(compiled(ROWS), TINY[0](ROWS))
+
+
 @pytest.mark.parametrize(
     "wrap",
     [
