@@ -70,12 +70,16 @@ def test_a_folder_gives_its_best_variant_and_a_run_is_recorded_for_that(files, t
     assert 1e-3 < error < 0.5  # as of int8
 
     options = {"apis": "native", "threads": 1, "budget_ms": 60000}
-    for choice in accel_probe.select(folder, **options).candidates:
-        if not choice.conversion:
-            accel_probe.record(folder, choice, latency_ms=1e-6, **options)
-            best = accel_probe.onnxruntime_session(folder, **options).accel_choice
-            assert (best.path, best.basis) == (choice.path, "measured")
-            accel_probe.forget(folder)
+
+    def paths(basis):
+        ranked = accel_probe.select(folder, **options).candidates
+        return {one.path: one for one in ranked if one.basis == basis and not one.conversion}
+
+    assert len(paths("predicted")) == 2
+    for path, choice in paths("predicted").items():
+        accel_probe.record(folder, choice, latency_ms=1, **options)
+        assert paths("measured").keys() == {path}
+        accel_probe.forget(folder)
 
 
 def test_tensorrt_is_only_an_offer_where_it_is_not_installed(monkeypatch):
