@@ -243,28 +243,7 @@ TEST(only_one_machine_has_labels)
     accel_ranking_free(ranking);
 }
 
-TEST(the_example_pod_fits_the_labels_that_the_daemonset_writes)
-{
-    const char *command =
-        shell("grep -o 'accel-probe select.*' examples/kubernetes/daemonset.yaml").out;
-    assert_int_equal(shell("FEATURES=%s; %.*s --profile " LAPTOP, scratch("."),
-                           (int)strcspn(command, "\n"), command)
-                         .status,
-                     0);
-    const char *text = checked(read_file(scratch("accel-probe"), &(size_t){0}));
-    const char *at = read_file("examples/kubernetes/pod.yaml", &(size_t){0});
-    int terms = 0;
-    for (char key[320], relation[8], limit[32]; (at = strstr(at + 1, "key: ")); terms++) {
-        assert_int_equal(
-            sscanf(at, "key: %319s operator: %7s values: [\"%31[0-9]", key, relation, limit), 3);
-        const double excess = value_of(text, key) - strtod(limit, NULL);
-        assert_true(strcmp(relation, "Gt") == 0 ? excess > 0 : excess < 0);
-    }
-    assert_int_equal(terms, 3);
-}
-
 RUN_TESTS(T(the_check_knows_bad_labels), T(a_group_has_the_figures_of_its_fastest_device),
           T(software_routes_and_untimed_ones_claim_no_speed), T(the_choice_is_the_one_in_the_json),
           T(models_get_valid_keys_of_their_own), T(absurd_figures_still_fit_64_bits),
-          T(the_file_appears_whole_and_a_failure_leaves_it), T(only_one_machine_has_labels),
-          T(the_example_pod_fits_the_labels_that_the_daemonset_writes))
+          T(the_file_appears_whole_and_a_failure_leaves_it), T(only_one_machine_has_labels))

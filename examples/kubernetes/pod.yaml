@@ -1,9 +1,13 @@
-# Runs only where ResNet-50 takes under 20 ms, and by preference on a fast GPU with memory to spare.
+# Runs only where PyTorch takes under 20 ms for ResNet-50 on an NVIDIA GPU, and by preference on a
+# fast GPU with memory to spare.
 apiVersion: v1
 kind: Pod
 metadata:
   name: classifier
 spec:
+  runtimeClassName: nvidia
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
   affinity:
     nodeAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
@@ -12,6 +16,8 @@ spec:
               - key: model.accel-probe.feature.node.kubernetes.io/builtin-resnet50.latency-us
                 operator: Lt
                 values: ["20000"]
+              - key: model.accel-probe.feature.node.kubernetes.io/builtin-resnet50.api-cuda
+                operator: Exists
       preferredDuringSchedulingIgnoredDuringExecution:
         - weight: 50
           preference:
@@ -23,6 +29,8 @@ spec:
                 operator: Gt
                 values: ["4000"]
   containers:
-    # Labels reserve nothing: to get a GPU, also ask for its device plugin's resource.
     - name: classifier
       image: registry.example.com/classifier:1.0
+      # Labels reserve nothing, so the pod still asks the device plugin for its GPU.
+      resources:
+        limits: {nvidia.com/gpu: 1}
