@@ -75,7 +75,7 @@ static bool is_shown(const struct screen *screen, const struct chart *chart,
 static const char *name_of(const struct finding *finding)
 {
     if (finding_is_of(finding, "litert")) /* most people know it by its former name */
-        return "litert (TFLite)";
+        return "LiteRT (TFLite)";
     return finding->runtime ? finding->runtime : api_words[finding->api];
 }
 

@@ -397,7 +397,7 @@ TEST(it_takes_other_tools_words_and_uses_familiar_ones)
     assert_string_equal(
         fields_of(json_at(probe("doctor --device cuda:0 --profile " LAPTOP), "devices"), 0, "id"),
         "gpu1");
-    assert_contains(shell("accel-probe doctor --profile " LAPTOP).out, "(TFLite)");
+    assert_contains(shell("accel-probe doctor --profile " LAPTOP).out, "LiteRT (TFLite)");
 }
 
 RUN_TESTS(T(pytorchs_wheel_follows_the_chip_and_the_driver),

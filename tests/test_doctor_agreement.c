@@ -26,9 +26,10 @@ TEST(a_runtime_works_just_where_select_would_choose_it)
         json_t *diagnosis = diagnosis_of(profile);
         FOR_EACH(runtime, runtimes, LENGTH(runtimes)) {
             json_t *finding = finding_through(finding_on(diagnosis, 1, *runtime), (*route)[1]);
+            /* Naming the API lets select choose an add-on that is not installed here. */
             json_t *answer =
                 select_for(strcmp(*runtime, "llama.cpp") ? "@mobilenet-v2" : "@llama3-8b",
-                           ON(profile, .runtime = *runtime, .devices = "gpu"));
+                           ON(profile, .runtime = *runtime, .devices = "gpu", .apis = (*route)[1]));
             const bool chosen = json_is_object(json_at(answer, "choice"));
             const bool doubted = strstr(json_shown(answer, "warnings"), "runtime_in_doubt");
             const char *verdict = finding ? json_shown(finding, "verdict") : "cannot";

@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
+#include "tests/support/rankings.h"
 
 #include <unistd.h>
 
@@ -162,6 +163,16 @@ TEST(a_package_is_named_only_where_the_release_has_it_for_the_chip)
                     "vulkan", "apt update && apt install libvulkan1 mesa-vulkan-drivers");
 }
 
+TEST(intels_runtime_is_not_advised_on_arm)
+{
+    const char *profile =
+        profile_with(ON_DEBIAN ", 'codename': 'bookworm'", GPU("'pci_id': '8086:56a0'", ""));
+    assert_contains(commands_shown(finding_on(diagnosis_of(profile), 1, "opencl")),
+                    "intel-opencl-icd");
+    profile = edited_profile(profile, "s/\"kind\": \"cpu\"/&, \"arch\": \"aarch64\"/");
+    assert_commands(diagnosis_of(profile), 1, "opencl", "");
+}
+
 TEST(a_derivative_has_its_parents_release)
 {
     machine_of("{'files': {'etc/os-release': "
@@ -204,5 +215,5 @@ RUN_TESTS(T(the_package_is_this_distributions),
           T(a_closed_device_gets_the_group_or_the_containers_flag),
           T(the_surroundings_travel_with_the_profile), T(one_drivers_crash_is_not_anothers_fault),
           T(a_package_is_named_only_where_the_release_has_it_for_the_chip),
-          T(a_derivative_has_its_parents_release),
+          T(intels_runtime_is_not_advised_on_arm), T(a_derivative_has_its_parents_release),
           T(a_container_that_has_the_device_is_not_told_to_ask_for_it))

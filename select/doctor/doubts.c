@@ -34,6 +34,11 @@ static bool is_before_onnxruntimes_cuda(const struct exam *exam)
     return driver && driver < (is_arm_server(exam) ? 13 : 12) && !(exam->facts & JETSON);
 }
 
+static bool is_unlisted_by_migraphx(const struct exam *exam)
+{
+    return list_has("gfx908,gfx1030", exam->chip.target);
+}
+
 static bool is_listed_for_wsl(const struct exam *exam)
 {
     return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", exam->chip.target);
@@ -91,6 +96,10 @@ static const struct row {
      VIA(CUDA),
      is_before_ada_on_arm,
      {UNVERIFIED("its CUDA wheels for Arm have no code for cards before sm_89")}},
+    {"onnxruntime",
+     VIA(ROCM),
+     is_unlisted_by_migraphx,
+     {UNVERIFIED("MIGraphX may serve this chip, but AMD does not list it"), .keeps_build = true}},
     {"pytorch",
      VIA(ROCM) | IN_WSL,
      is_listed_for_wsl,

@@ -49,6 +49,7 @@ static const char *const family_words[] = {"ubuntu", "debian", "fedora", "rhel",
                  NVIDIA_OPEN(arch)},                                                               \
     .sources = recent_sources
 #define FOR_KEPLER "install NVIDIA's 470 driver, the last for this chip, and reboot"
+#define SAME_SOURCE ", from the same source as the rest of it (a mixture breaks CUDA)"
 #define FROM_INTEL "install Intel's compute runtime"
 
 /* Where a distribution keeps NVIDIA's driver apart. Debian's own is older than 570. */
@@ -66,7 +67,7 @@ static const char *const recent_sources[FAMILY_COUNT] = {
 /* The first that applies counts, unless the release lacks its package. */
 static const struct package {
     unsigned facts;
-    bool doubtful;
+    bool x86_only, doubtful;
     const char *step, *commands[FAMILY_COUNT], *variable;
     const char *chips; /* their family, where it is not for all */
     const char *const *sources;
@@ -74,16 +75,17 @@ static const struct package {
     {BY_NVIDIA | JETSON, .step = "install JetPack from NVIDIA's repository",
      .commands = {ON_UBUNTU("nvidia-jetpack")}},
     {CUDA_WORKS | VIA(VULKAN),
-     .step = "install the loader, and the graphics part of NVIDIA's driver",
+     .step = "install the loader, and the graphics part of NVIDIA's driver" SAME_SOURCE,
      .commands = {ON_DEBIAN("nvidia-vulkan-icd"), PACMAN("vulkan-icd-loader")},
      .sources = debian_sources},
-    {CUDA_WORKS, .step = "install the loader, and the OpenCL part of NVIDIA's driver",
+    {CUDA_WORKS, .step = "install the loader, and the OpenCL part of NVIDIA's driver" SAME_SOURCE,
      .commands = {ON_UBUNTU("ocl-icd-libopencl1"), ON_DEBIAN("nvidia-opencl-icd"), DNF("ocl-icd"),
                   PACMAN("ocl-icd opencl-nvidia")},
      .sources = debian_sources},
     {BY_NVIDIA | VIA(OPENCL), KEPLER("nvidia-tesla-470-opencl-icd")},
     {BY_NVIDIA, KEPLER("libnvidia-tesla-470-cuda1")},
-    {BY_NVIDIA, true, FOR_KEPLER "; this release has no package of it", .chips = "Kepler"},
+    {BY_NVIDIA, .doubtful = true, FOR_KEPLER "; this release has no package of it",
+     .chips = "Kepler"},
     {BY_NVIDIA | LEGACY | VIA(OPENCL), BEFORE_TURING("nvidia-opencl-icd")},
     {BY_NVIDIA | LEGACY, BEFORE_TURING("libcuda1")},
     {BY_NVIDIA | VIA(OPENCL), BLACKWELL("opencl-nvidia")},
@@ -101,14 +103,17 @@ static const struct package {
     {VIA(VULKAN) | BY_INTEL, .step = "install Mesa's ANV",
      .commands = {MESA_VULKAN, PACMAN("vulkan-icd-loader vulkan-intel"),
                   ZYPPER("libvulkan1 libvulkan_intel"), APK("vulkan-loader mesa-vulkan-intel")}},
-    {VIA(VULKAN), true, "try its vendor's driver, or Mesa's", .commands = {MESA_VULKAN}},
+    {VIA(VULKAN), .doubtful = true, "try its vendor's driver, or Mesa's",
+     .commands = {MESA_VULKAN}},
 
     /* Intel's runtime dropped these chips after version 24.35. */
     {VIA(OPENCL) | BY_INTEL | LEGACY, .step = FROM_INTEL " in its legacy version, 24.35 at most",
-     .commands = {ON_UBUNTU("intel-opencl-icd-legacy"), ON_DEBIAN("intel-opencl-icd")}},
+     .commands = {ON_UBUNTU("intel-opencl-icd-legacy"), ON_DEBIAN("intel-opencl-icd")},
+     .x86_only = true},
     {VIA(OPENCL) | BY_INTEL, .step = FROM_INTEL,
      .commands = {APT("intel-opencl-icd"), DNF("intel-compute-runtime"),
-                  PACMAN("ocl-icd intel-compute-runtime"), ZYPPER("intel-opencl")}},
+                  PACMAN("ocl-icd intel-compute-runtime"), ZYPPER("intel-opencl")},
+     .x86_only = true},
     {VIA(OPENCL) | BY_INTEL,
      .step = "install Mesa's rusticl, since this release has no runtime of Intel's for this chip",
      .commands = {RUSTICL}, .variable = "export RUSTICL_ENABLE=iris"},
@@ -119,7 +124,7 @@ static const struct package {
 
     {BY_AMD, .step = "install a newer Mesa than this release has"},
     {BY_INTEL, .step = "install a newer Mesa than this release has"},
-    {0, true, .step = "ask its vendor for a driver"},
+    {0, .doubtful = true, .step = "ask its vendor for a driver"},
 };
 
 /* A derivative names what it is like, the closest first. Oracle's names only Fedora. */
@@ -136,6 +141,7 @@ static int family_of(const struct host *host)
 static bool applies(const struct exam *exam, const struct package *package, int api, int family)
 {
     return facts_hold(exam->facts | BIT(api), package->facts) &&
+           !(package->x86_only && host_is_arm(exam->profile)) &&
            (!package->chips || list_has(package->chips, exam->chip.family)) &&
            (family == UNKNOWN || !package->commands[family] ||
             !release_lacks(family_words[family], exam->profile->host.codename,

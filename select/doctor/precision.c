@@ -4,26 +4,27 @@
 #include "select/runtimes.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Ranks the route by itself, beside the CPU that drives it. Memory is left unknown, since whether
- * the sample workload fits says nothing of the user's model. The result may be NULL. */
-static struct accel_ranking *rank_route(struct exam *exam, const struct route *route,
+ * the sample workload fits says nothing of the user's model. NULL if out of memory. */
+static struct accel_ranking *rank_route(const struct exam *exam, const struct route *route,
                                         const char *runtime)
 {
     const struct device *cpu = profile_cpu(exam->profile);
     struct route only = *route;
-    struct device devices[2] = {*exam->device};
     struct accel_profile profile = *exam->profile;
-    devices[0].routes = &only;
-    devices[0].route_count = 1;
-    devices[0].memory_bytes = devices[0].available_bytes = NAN;
-    profile.devices = devices;
+    profile.devices = calloc(2, sizeof *profile.devices);
+    if (!profile.devices)
+        return NULL;
     profile.device_count = 1;
-    if (cpu && cpu != exam->device) {
-        devices[profile.device_count] = *cpu;
-        devices[profile.device_count].memory_bytes = NAN;
-        devices[profile.device_count++].available_bytes = NAN;
-    }
+    profile.devices[0] = *exam->device;
+    profile.devices[0].routes = &only;
+    profile.devices[0].route_count = 1;
+    if (cpu && cpu != exam->device)
+        profile.devices[profile.device_count++] = *cpu;
+    FOR_EACH(device, profile.devices, profile.device_count)
+        device->memory_bytes = device->available_bytes = NAN;
     const struct accel_options options = {sizeof options, .allow_environment = true};
     const struct request request = {.options = &options,
                                     .runtime = word_find(runtime_words, runtime),
@@ -32,7 +33,7 @@ static struct accel_ranking *rank_route(struct exam *exam, const struct route *r
     struct accel_ranking *ranking;
     struct accel_error error;
     rank(&profile, &exam->training_step, 1, &request, &ranking, &error);
-    exam->out_of_memory |= !ranking;
+    free(profile.devices);
     return ranking;
 }
 
@@ -42,6 +43,7 @@ void add_training_settings(struct exam *exam, const struct route *route, struct 
     const bool official =
         runtime_can_use(word_find(runtime_words, "pytorch"), exam->device, route, NULL);
     struct accel_ranking *ranking = rank_route(exam, route, official ? "pytorch" : "any");
+    exam->out_of_memory |= !ranking;
     const struct candidate *choice = ranking ? ranking->choice : NULL;
     /* AMD's GPUs are called cuda too. */
     finding->torch_device =

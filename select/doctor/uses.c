@@ -113,10 +113,10 @@ static void advise_build(struct exam *exam, int runtime, const struct way *way,
             finding->build_target = say_filled(exam, build->target);
         break;
     }
-    if (export)
-        add_step(finding, "export_model", "convert a PyTorch model", export);
     if (runtimes[runtime]->dormant)
         add_note(finding, "unmaintained", "it is no longer maintained");
+    else if (export)
+        add_step(finding, "export_model", "convert a PyTorch model", export);
 }
 
 static void raise_doubt(const struct exam *exam, struct finding *finding)

@@ -1,6 +1,6 @@
 # make check-contract: the ABI against its baseline, the JSON against its schemas, and the docs' examples.
 
-.PHONY: check-contract abi-baseline coverage
+.PHONY: check-contract check-apt abi-baseline coverage
 
 ABI_BASELINE := lib/accel-probe.abi
 # Only the header's types, since the handles are opaque.
@@ -16,6 +16,12 @@ abi-baseline: $(BUILD)/accel-probe.abi
 check-contract: all $(BUILD)/accel-probe.abi $(VENV)/contract.installed
 	BUILD=$(abspath $(BUILD)) CC='$(CC)' PATH="$(abspath $(VENV))/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1 \
 		$(VENV)/bin/pytest -q -rs --tb=short -p no:cacheprovider tests/contract
+
+# make check-apt: doctor's packages against the lists of Debian's and Ubuntu's releases.
+check-full: check-apt
+check-apt: all $(VENV)/contract.installed
+	BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
+		$(VENV)/bin/pytest -q -rs --tb=short -p no:cacheprovider tests/contract/apt_advice.py
 
 # make coverage: the share of lines that the cmocka tests run.
 ifneq ($(filter --coverage,$(CFLAGS)),)
