@@ -83,6 +83,7 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
                                   &copy->fitting_weights,
                                   &copy->settings,
                                   &copy->snippet,
+                                  &copy->recipe,
                                   &copy->needs,
                                   &copy->environment};
     for (size_t i = 0; i < LENGTH(texts); i++)

@@ -61,6 +61,7 @@ struct candidate {
     /* For a language model. The last three would let all of it fit where it does not. */
     double prompt_tokens_per_s, generate_tokens_per_s;
     int gpu_layers, all_layers;
+    bool spreads; /* the runtime is left to put the other layers on the other GPUs */
     double fitting_context;
     const char *fitting_weights;
     const char *fitting_gguf; /* the same, where the caller must change to llama.cpp for it */
@@ -69,7 +70,8 @@ struct candidate {
     bool trains, loss_scaling;
 
     const char *settings;    /* a JSON object, in the runtime's words */
-    const char *snippet;     /* the same as a line to paste; may be empty */
+    const char *snippet;     /* the same as lines to paste; may be empty */
+    const char *recipe;      /* lines that make the model that those run; may be empty */
     const char *needs;       /* a package beyond the runtime's plain one; may be empty */
     const char *environment; /* NAME=value lines that it needs; mostly empty */
     const char *how_to_convert;

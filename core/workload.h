@@ -89,6 +89,7 @@ struct accel_workload {
     int precision;
     bool convertible;   /* stands for a model in any precision, not for a file */
     bool keeps_weights; /* they have a format of their own, so no other precision is offered */
+    bool asymmetric;    /* some quantized tensor has a zero point other than 0, or is unsigned */
     bool estimated;     /* from weights alone, without their graph */
     bool guessed;       /* some shape or cost is a guess; the warnings say which */
     double parameters, weight_bytes, macs, activation_bytes;

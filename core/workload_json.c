@@ -16,6 +16,7 @@ const struct field workload_fields[] = {
     {FIELD(accel_workload, estimated, BOOL)},
     {FIELD(accel_workload, convertible, BOOL)},
     {FIELD(accel_workload, keeps_weights, BOOL)},
+    {FIELD_AS("asymmetric_quantization", accel_workload, asymmetric, BOOL)},
     {CUSTOM_FIELD("language")},
     {CUSTOM_FIELD("training")},
     {CUSTOM_FIELD("inputs")},

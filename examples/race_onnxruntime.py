@@ -7,6 +7,8 @@ The first axis of an input is 1 if it is free. Give other sizes to both programs
     accel-probe race m.onnx --shape ids=8x128 -- python3 race_onnxruntime.py ids=8x128
 """
 
+import contextlib
+import importlib
 import json
 import os
 import statistics
@@ -21,9 +23,26 @@ import onnxruntime as ort
 TYPES = {"float": "float32", "double": "float64"}  # where NumPy's name is not ONNX's
 
 
+def load_libraries(settings: dict[str, Any]) -> None:
+    """pip puts them where ONNX Runtime does not look."""
+    providers = settings["providers"]
+    if "plugin" in settings:
+        plugin = importlib.import_module(settings["plugin"].replace("-", "_"))
+        ort.register_execution_provider_library("plugin", plugin.get_library_path())
+    if "CUDAExecutionProvider" in providers and hasattr(ort, "preload_dlls"):
+        ort.preload_dlls()
+    if "TensorrtExecutionProvider" in providers:
+        with contextlib.suppress(ImportError):  # The system may have it instead.
+            importlib.import_module("tensorrt_libs")
+
+
 def open_session(path: str, settings: dict[str, Any]) -> Any:
-    if "providers" not in settings:
-        sys.exit(f"this script sets up built-in providers only, not {json.dumps(settings)}")
+    if "provider_options" not in settings:
+        sys.exit(f"this script cannot set up {json.dumps(settings)}")
+    try:
+        load_libraries(settings)
+    except ImportError:
+        sys.exit(f"{settings['plugin']} is not installed")
     # ONNX Runtime falls back to the CPU by itself, whose time would pass for the GPU's.
     wanted = settings["providers"][0]
     if wanted not in ort.get_available_providers():

@@ -19,6 +19,33 @@ void put_ways_to_fit(struct page *page, const char *subject, const struct candid
         put_wrapped(page, PLAIN, 0, 2, "%s would fit with%s.", subject, ways);
 }
 
+void put_code(struct page *page, const char *code)
+{
+    while (code && *code) {
+        const size_t length = strcspn(code, "\n");
+        put(page, "    %.*s\n", (int)length, code);
+        code += length + (code[length] != '\0');
+    }
+}
+
+void put_lines_to_paste(struct page *page, const struct candidate *choice)
+{
+    put_code(page, choice->recipe);
+    if (choice->recipe[0]) /* The two need not be in one language. */
+        put(page, "Then:\n");
+    put_code(page, choice->snippet);
+}
+
+void put_way_to_runtime(struct page *page, const struct candidate *other)
+{
+    if (!other->how_to_export)
+        return;
+    /* ExecuTorch is set up by the export, so its snippet is the way. */
+    const bool is_snippet = strcmp(other->runtime, "executorch") == 0;
+    put_code(page, other->recipe[0] || is_snippet ? other->recipe : other->how_to_export);
+    put_code(page, is_snippet ? other->snippet : NULL);
+}
+
 void put_language_advice(struct page *page, const struct candidate *choice)
 {
     if (!isnan(choice->generate_tokens_per_s))
@@ -28,10 +55,16 @@ void put_language_advice(struct page *page, const struct candidate *choice)
                     show_figure(choice->generate_tokens_per_s).text);
     if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
         return;
-    put_wrapped(page, PLAIN, 0, 2,
-                "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
-                choice->gpu_layers, choice->all_layers, choice->device,
-                show_bytes(choice->host_memory_bytes).text);
+    if (choice->spreads)
+        put_wrapped(page, PLAIN, 0, 2,
+                    "Only %d of its %d layers fit on %s, so that line uses the other GPUs too. "
+                    "The figures leave the rest to the CPU, and it should be faster than they say.",
+                    choice->gpu_layers, choice->all_layers, choice->device);
+    else
+        put_wrapped(page, PLAIN, 0, 2,
+                    "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
+                    choice->gpu_layers, choice->all_layers, choice->device,
+                    show_bytes(choice->host_memory_bytes).text);
     put_ways_to_fit(page, "All", choice);
 }
 
@@ -41,10 +74,6 @@ void put_training_advice(struct page *page, const struct accel_ranking *ranking)
     char text[200];
     if (!choice->trains)
         return;
-    if (choice->precision != FP32 && strcmp(choice->runtime, "pytorch") == 0)
-        put(page, "    with torch.autocast(\"%s\", torch.%sfloat16): ...%s\n",
-            choice->api == ACCEL_API_NATIVE ? "cpu" : "cuda", choice->precision == BF16 ? "b" : "",
-            choice->loss_scaling ? "  # and a GradScaler" : "");
     if (choice->precision == FP32)
         SET_TEXT(text, "Train without autocast.");
     else

@@ -37,6 +37,7 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, needs, STRING)},
     {FIELD(candidate, withheld, REASON)},
     {FIELD(candidate, snippet, STRING)},
+    {FIELD(candidate, recipe, STRING)},
     {FIELD(candidate, prompt_tokens_per_s, NUMBER)},
     {FIELD(candidate, generate_tokens_per_s, NUMBER)},
     {FIELD(candidate, gpu_layers, INT)},

@@ -61,9 +61,10 @@ static void add_way(char *text, size_t size, const struct candidate *candidate)
     if (!candidate->how_to_convert)
         text_add(text, size, ".");
     else
-        text_add(text, size, "%s: %s",
+        text_add(text, size, "%s:%s%s",
                  candidate->from_original ? ". Make it from the fp32 original" : "",
-                 candidate->how_to_convert);
+                 candidate->recipe[0] ? "" : " ",
+                 candidate->recipe[0] ? "" : candidate->how_to_convert);
 }
 
 static void put_shortfall(struct page *page, const struct candidate *closest)
@@ -107,8 +108,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
         return;
     }
     put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
-    if (choice->snippet[0])
-        put(page, "    %s\n", choice->snippet);
+    put_lines_to_paste(page, choice);
     if (choice->needs[0])
         put_wrapped(page, PLAIN, 0, 2, "This needs %s.", choice->needs);
     if (choice->cpus[0])
@@ -129,6 +129,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
                  conversion_titles[choice->conversion]);
         add_way(summary, sizeof summary,
                 &(struct candidate){.needs = "",
+                                    .recipe = "",
                                     .from_original = choice->from_original,
                                     .how_to_convert = choice->how_to_convert});
         put_wrapped(page, PLAIN, 0, 2, "%s", summary);
@@ -230,8 +231,7 @@ static void put_other_runtime(struct page *page, const struct accel_ranking *ran
     add_gain(text, sizeof text, choice, other);
     put_wrapped(page, PLAIN, 0, 2, "%s (--runtime %s)%s", text, other->runtime,
                 other->how_to_export ? ":" : ".");
-    if (other->how_to_export)
-        put(page, "    %s\n", other->how_to_export);
+    put_way_to_runtime(page, other);
 }
 
 static void put_advice(struct page *page, const struct accel_ranking *ranking)
@@ -245,6 +245,7 @@ static void put_advice(struct page *page, const struct accel_ranking *ranking)
         add_gain(text, sizeof text, choice, copy);
         add_way(text, sizeof text, copy);
         put_wrapped(page, PLAIN, 0, 2, "%s", text);
+        put_code(page, copy->recipe);
     }
     if (ranking->other_runtime)
         put_other_runtime(page, ranking);

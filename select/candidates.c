@@ -249,6 +249,7 @@ static void list_route(struct appraisal *appraisal)
         .max_batch = NAN,
         .settings = "{}",
         .snippet = "",
+        .recipe = "",
         .needs = "",
     };
     char cpus[CPU_LIST_BYTES];

@@ -1,6 +1,7 @@
 #include "select/price.h"
 
 #include "core/text.h"
+#include "select/adapters.h"
 #include "select/best_threads.h"
 #include "select/fit.h"
 #include "select/host.h"
@@ -157,20 +158,6 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
              "a usual memory bandwidth for %s", candidate->device);
 }
 
-static void set_settings(struct appraisal *appraisal, const struct engine *engine,
-                         const struct accel_workload *workload, struct candidate *candidate)
-{
-    const char *settings = candidate->trains ? engine->training_settings : engine->settings;
-    char text[SETTINGS_BYTES];
-    candidate->needs = keep_text(appraisal, engine->needs);
-    candidate->settings =
-        keep_text(appraisal, settings_fill(text, settings ? settings : "{}", candidate, workload));
-    candidate->snippet = keep_text(
-        appraisal,
-        settings_fill(text, candidate->trains ? engine->training_snippet : engine->snippet,
-                      candidate, workload));
-}
-
 static void price_scenario(struct appraisal *appraisal, const struct engine *engine,
                            const struct scenario *scenario, const struct precision_speeds *speeds,
                            struct candidate *candidate)
@@ -189,7 +176,7 @@ static void price_scenario(struct appraisal *appraisal, const struct engine *eng
                                     candidate->room_bytes,
                                     appraisal->question->request->runtime == UNKNOWN};
     const double left = fit(&fitting, scenario->blocks && host_speeds(appraisal), candidate);
-    if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
+    if (candidate_is_split(candidate))
         leave_to_host(appraisal, scenario, left, &cost, candidate);
 
     candidate->startup_ms = engine->startup_ms + fmax(appraisal->route->startup_ms, 0);
@@ -203,7 +190,10 @@ static void price_scenario(struct appraisal *appraisal, const struct engine *eng
     char risk[256];
     candidate->overflows =
         overflow_risk(scenario, risk, sizeof risk) ? keep_text(appraisal, risk) : NULL;
-    set_settings(appraisal, engine, scenario->workload, candidate);
+    candidate->spreads = engine->spreads && candidate_is_split(candidate) && isnan(limit) &&
+                         has_gpus_to_share(appraisal->question, appraisal->runtime,
+                                           appraisal->device, appraisal->route);
+    settings_set(appraisal, engine, candidate);
     if (speeds->matmul.count)
         set_times(appraisal, scenario, &cost, speeds, candidate);
     if (!candidate->rejection.code[0])
@@ -240,6 +230,33 @@ struct scenario scenario_for(const struct appraisal *appraisal, const struct eng
     };
 }
 
+static bool is_symmetric_qdq(const struct accel_workload *workload)
+{
+    FOR_EACH(layer, workload->layers, workload->layer_count)
+        if (layer_is_among(layer, "QLinearConv,QLinearMatMul,QGemm"))
+            return false;
+    return !workload->asymmetric;
+}
+
+/* Whether no line would run this file on this device. */
+static bool is_refused(const struct appraisal *appraisal, const struct engine *engine,
+                       const struct accel_workload *workload, struct candidate *candidate)
+{
+    const struct device *other = gpu_taken_instead(appraisal->question->profile, engine,
+                                                   appraisal->device, appraisal->route);
+    if (other)
+        reason_set(&candidate->rejection, "runtime_picks_device",
+                   "%s picks its own GPU, and would take %s", candidate->runtime_title, other->id);
+    else if (engine->symmetric_only && !candidate->conversion && !is_symmetric_qdq(workload))
+        reason_set(&candidate->rejection, "runtime_lacks_precision",
+                   "%s needs signed int8 in the QDQ format, with zero points of 0 "
+                   "(ActivationSymmetric)",
+                   engine->needs);
+    else
+        return false;
+    return true;
+}
+
 void price(struct appraisal *appraisal, const struct engine *engine, struct candidate *candidate)
 {
     const struct route *route = appraisal->route;
@@ -250,6 +267,8 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
     struct scenario scenario = scenario_for(appraisal, engine, candidate);
     candidate->engine = engine;
     candidate->route = appraisal->route_at;
+    if (is_refused(appraisal, engine, workload, candidate))
+        return;
     candidate->from_attributes =
         speeds->matmul.count && appraisal->estimate.precisions & BIT(arithmetic);
     /* The CPU can run the file in hand, whether or not anything is known of its speed. */

@@ -132,12 +132,18 @@ int runtime_of(struct accel_workload *const *variants, size_t count)
     return named == UNKNOWN || named == ALL_RUNTIMES ? ANY_RUNTIME : named;
 }
 
+const struct export_way *runtime_export(const struct runtime *runtime, const char *format)
+{
+    FOR_EACH(way, runtime->ways_in, LENGTH(runtime->ways_in))
+        if (way->formats && list_has(way->formats, format))
+            return way;
+    return NULL;
+}
+
 const char *runtime_way_in(int runtime, const char *format)
 {
-    FOR_EACH(way, runtimes[runtime]->ways_in, LENGTH(runtimes[runtime]->ways_in))
-        if (way->formats && list_has(way->formats, format))
-            return way->way;
-    return NULL;
+    const struct export_way *way = runtime_export(runtimes[runtime], format);
+    return way ? way->way : NULL;
 }
 
 void runtimes_for_route(const struct device *device, const struct route *route, char *list,

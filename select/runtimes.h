@@ -11,6 +11,22 @@ enum { EVERY = 0x7FFFFFFF, FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16) };
 #define TORCH_FORMATS "pt2,pytorch,safetensors"
 #define TORCH_MODELS TORCH_FORMATS ",config"
 
+/* The names that lines in PyTorch take from the user, and a cast of `x` that leaves ids alone. */
+#define TORCH_NAMES                                                                                \
+    "# model is in eval mode, and x is a typical $if_several<tuple of inputs$>"                    \
+    "$unless_several<input$>.\n"
+#define TORCH_MOVE(device, dtype)                                                                  \
+    "$unless_several<x = x.to(" device ", " dtype " if x.is_floating_point() else None)$>"         \
+    "$if_several<x = tuple(t.to(" device ", " dtype " if t.is_floating_point() else None) "        \
+    "for t in x)$>"
+/* With a `quantizer`, it leaves `model` as a graph that quantizes and dequantizes. */
+#define PT2E_IMPORT                                                                                \
+    "from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e\n"
+#define PT2E_STEPS                                                                                 \
+    "model = prepare_pt2e(torch.export.export(model, $tuple).module(), quantizer)\n"               \
+    "model($starx)  # Repeat this with more inputs, to calibrate it well.\n"                       \
+    "model = convert_pt2e(model)"
+
 /* Operators that leave most devices, in ONNX's and PyTorch's words. */
 #define SIZED_BY_DATA "NonMaxSuppression,NonZero,Unique,nms,masked_select"
 #define RECURRENT "LSTM,GRU,RNN,rnn_tanh,rnn_relu"
@@ -22,6 +38,9 @@ struct coverage {
     int most_partitions; /* the largest runs of accepted operators; 0 for all */
 };
 
+/* How an engine that cannot be told which GPU to take picks one. */
+enum { PICKS_AS_TOLD, PICKS_LARGEST, PICKS_DAWNS_FIRST };
+
 /* One way in which a runtime uses an API. The templates' variables are in settings.c. */
 struct engine {
     unsigned apis, precisions;
@@ -30,6 +49,9 @@ struct engine {
     bool either_int8;      /* dynamic or not */
     bool native_only;      /* refuses a precision that the device only emulates */
     bool sees_portability; /* asks the Vulkan loader for its portability drivers too */
+    bool symmetric_only;   /* reads only int8 in the QDQ format, with zero points of 0 */
+    bool spreads;          /* puts a model on all of its GPUs, unless it is given one */
+    int picks;
     const struct behaviour *behaviour;
     const struct coverage *coverage; /* NULL if nothing falls back */
     double startup_ms, base_memory_bytes;
@@ -43,7 +65,9 @@ struct engine {
 };
 
 struct export_way {
-    const char *formats, *way;
+    const char *formats;
+    const char *way;    /* in one line, for a message */
+    const char *recipe; /* a template that makes the runtime's `usual_file`; may be NULL */
 };
 
 struct runtime {
@@ -55,7 +79,11 @@ struct runtime {
     bool generates_only;      /* it is for language models, and the others are not */
     bool dormant;             /* no longer maintained */
     double load_gbytes_per_s; /* of weights, at start-up */
+    const char *usual_file;   /* what its lines call a model that the user has yet to export */
+    /* The tool's name, for a message; and the template that runs it, if there is one. */
     const char *how_to_convert[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
+    const char *recipes[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
+    const char *to_weights; /* the recipe for a format that --weights names; may be NULL */
     struct export_way ways_in[3];
 };
 
@@ -94,6 +122,8 @@ const char *runtime_for_format(const char *format);
 /* The variants' own, or ALL_RUNTIMES if they differ in that. */
 int runtime_of(struct accel_workload *const *variants, size_t count);
 /* How such a file gets into the runtime; NULL if no way is known. */
+const struct export_way *runtime_export(const struct runtime *runtime, const char *format);
+/* Its `way`, or NULL. */
 const char *runtime_way_in(int runtime, const char *format);
 
 /* The maintained runtimes that can use the route, as "a, b" or "a, 3 more"; empty if none can. */

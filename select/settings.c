@@ -1,78 +1,285 @@
+/* A template has variables, such as $index, and conditions: "$if_batch<text$>" keeps the text where
+ * that holds, and "$unless_batch<text$>" where it does not. Conditions do not nest. */
 #include "select/settings.h"
 
-#include "core/profile.h"
+#include "core/quantization.h"
 #include "core/text.h"
+#include "select/adapters.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { EVERY_LAYER = 999 };
 enum { ORT_USE_FP16 = 1, ORT_CPU_DISABLED = 4, ORT_CPU_ONLY = 8 };
+enum { LONGEST_PATH = 1000, LONGEST_STEM = 200, CODE_BYTES = 8192 };
 
-/* An encoder's prompt must fit too. */
-static double context_of(const struct accel_workload *workload)
+/* Protocol buffers end at 2 GiB, so a larger ONNX model keeps its weights in another file. */
+#define LARGEST_PROTOBUF (2000 * MIB)
+
+struct filling {
+    const struct appraisal *appraisal;
+    const struct candidate *candidate;
+    const struct accel_workload *workload;
+    const char *file; /* that the template reads; NULL if the line cannot name it */
+    char copy[LONGEST_STEM + 32];
+    char text[CODE_BYTES];
+    size_t length;
+};
+
+static void add_bytes(struct filling *filling, const char *bytes, size_t count)
 {
-    return fmax(workload->language.context, workload->language.prompt);
+    count = MIN(count, sizeof filling->text - 1 - filling->length);
+    memcpy(filling->text + filling->length, bytes, count);
+    filling->length += count;
+    filling->text[filling->length] = '\0';
 }
 
-char *settings_fill(char text[SETTINGS_BYTES], const char *template,
-                    const struct candidate *candidate, const struct accel_workload *workload)
+static void add_text(struct filling *filling, const char *text)
+{
+    add_bytes(filling, text, strlen(text));
+}
+
+/* Whether the template goes on with that name, which it then passes. */
+static bool takes(const char **template, const char *name)
+{
+    const bool found = starts_with(*template, name);
+    *template += found ? strlen(name) : 0;
+    return found;
+}
+
+/* Whether it stands for itself between double quotes, in Python and in a shell. A question mark may
+ * be what is left of a byte that could not be shown. */
+static bool is_quotable(const char *name)
+{
+    return strlen(name) < LONGEST_PATH && !strpbrk(name, "\"\\$`!?");
+}
+
+/* A file that the line cannot name is left to a variable of the user's. */
+static void add_path(struct filling *filling, const char *path, const char *variable)
+{
+    if (!path) {
+        add_text(filling, variable);
+        return;
+    }
+    add_text(filling, path[0] == '-' ? "\"./" : "\""); /* It would be taken for an option. */
+    add_text(filling, path);
+    add_text(filling, "\"");
+}
+
+static bool add_file(struct filling *filling, const char **template)
+{
+    if (takes(template, "copy"))
+        add_path(filling, filling->copy, "");
+    else if (takes(template, "file"))
+        add_path(filling, filling->file, "model_path");
+    else if (takes(template, "shell_file"))
+        add_path(filling, filling->file, "\"$MODEL_PATH\"");
+    else
+        return false;
+    return true;
+}
+
+/* For the whole batch. An encoder's prompt must fit too. */
+static double context_of(const struct accel_workload *workload)
+{
+    return fmax(workload->language.context, workload->language.prompt) * workload_batch(workload);
+}
+
+static double number_for(const struct filling *filling, const char **template)
+{
+    const struct candidate *candidate = filling->candidate;
+    const struct appraisal *appraisal = filling->appraisal;
+    if (takes(template, "index"))
+        return fmax(candidate->index, 0);
+    if (takes(template, "platform"))
+        return fmax(candidate->platform_index, 0);
+    if (takes(template, "adapter"))
+        return dawn_index(appraisal->question->profile, appraisal->device, appraisal->route);
+    if (takes(template, "threads"))
+        return fmax(candidate->threads, 0);
+    if (takes(template, "layers"))
+        return candidate->gpu_layers;
+    if (takes(template, "context"))
+        return context_of(filling->workload);
+    if (takes(template, "batch"))
+        return workload_batch(filling->workload);
+    if (takes(template, "nnapi_flags"))
+        return (candidate->kind == KIND_CPU ? ORT_CPU_ONLY : ORT_CPU_DISABLED) |
+               (candidate->precision == FP16 ? ORT_USE_FP16 : 0);
+    return NAN;
+}
+
+static const char *word_for(const struct filling *filling, const char **template)
 {
     static const char *const types[] = {
         [FP32] = "float32", [FP16] = "float16", [INT8] = "int8", [BF16] = "bfloat16"};
-    const bool narrow = candidate->precision != FP32;
-    const double batch = workload_batch(workload), context = context_of(workload) * batch;
-    char quoted[16], arguments[96] = "", options[96] = "", name[64];
-    if (context) {
-        SET_TEXT(arguments, ", \"-c\", \"%.0f\"", context);
-        SET_TEXT(options, " -c %.0f", context);
+    const struct candidate *candidate = filling->candidate;
+    const struct accel_workload *workload = filling->workload;
+    const bool half = candidate->precision == FP16, several = workload->input_count > 1;
+    if (takes(template, "program"))
+        return !context_of(workload)          ? "llama-embedding"
+               : workload_batch(workload) > 1 ? "llama-server"
+                                              : "llama-cli";
+    if (takes(template, "precision"))
+        return precision_words[candidate->precision];
+    if (takes(template, "dtype"))
+        return types[candidate->precision];
+    if (takes(template, "weights")) /* llama.cpp spells two of them otherwise. */
+        return strcmp(workload->weight_format, "fp32") == 0   ? "f32"
+               : strcmp(workload->weight_format, "fp16") == 0 ? "f16"
+                                                              : workload->weight_format;
+    if (takes(template, "half"))
+        return half ? "true" : "false";
+    if (takes(template, "Half"))
+        return half ? "True" : "False";
+    if (takes(template, "Full"))
+        return half ? "False" : "True";
+    if (takes(template, "scales"))
+        return candidate->loss_scaling ? "true" : "false";
+    if (takes(template, "tuple")) /* `x` is the input, or a tuple of them. */
+        return several ? "x" : "(x,)";
+    if (takes(template, "star"))
+        return several ? "*" : "";
+    return NULL;
+}
+
+static bool holds(const struct filling *filling, const char **template)
+{
+    const struct candidate *candidate = filling->candidate;
+    const struct accel_workload *workload = filling->workload;
+    if (takes(template, "fp32<"))
+        return candidate->precision == FP32;
+    if (takes(template, "scales<"))
+        return candidate->loss_scaling;
+    if (takes(template, "saturates<"))
+        return candidate->saturates;
+    if (takes(template, "gpu_library<"))
+        return candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM;
+    if (takes(template, "spreads<"))
+        return candidate->spreads;
+    if (takes(template, "capped<")) /* The runtime does not know of the request's limit. */
+        return filling->appraisal->options->max_memory_bytes && candidate_is_split(candidate);
+    if (takes(template, "several<"))
+        return workload->input_count > 1;
+    if (takes(template, "large<"))
+        return workload->weight_bytes > LARGEST_PROTOBUF;
+    if (takes(template, "torchao<"))
+        return candidate->conversion || strcmp(workload->format, "pt2") == 0;
+    if (takes(template, "context<"))
+        return context_of(workload) > 0;
+    return takes(template, "batch<") && context_of(workload) > 0 && workload_batch(workload) > 1;
+}
+
+/* The template is just past a dollar sign. */
+static void add_variable(struct filling *filling, const char **template)
+{
+    const struct candidate *candidate = filling->candidate;
+    const bool is_if = takes(template, "if_");
+    if (is_if || takes(template, "unless_")) {
+        if (holds(filling, template) != is_if)
+            *template = strstr(*template, "$>");
+        return;
     }
-    if (context && batch > 1) {
-        ADD_TEXT(arguments, ", \"-np\", \"%.0f\"", batch);
-        ADD_TEXT(options, " -np %.0f", batch);
+    if (takes(template, ">") || add_file(filling, template))
+        return;
+    const char *word = word_for(filling, template);
+    const double number = word ? NAN : number_for(filling, template);
+    char text[64];
+    if (word) {
+        add_text(filling, word);
+    } else if (!isnan(number)) {
+        add_text(filling, SET_TEXT(text, "%.0f", number));
+    } else if (takes(template, "accelerator")) {
+        /* NNAPI's name for the device goes between quotes, in JSON and in code. */
+        const char *name = candidate->driver[0] ? candidate->driver : candidate->name;
+        add_text(filling, SET_TEXT(text, "%.*s", (int)strcspn(name, "\"\\"), name));
+    } else {
+        add_text(filling, "$");
     }
-    /* NNAPI's name for the device. It goes between quotes, in JSON and in code. */
-    const char *accelerator = candidate->driver[0] ? candidate->driver : candidate->name;
-    SET_TEXT(name, "%.*s", (int)strcspn(accelerator, "\"\\"), accelerator);
-    const struct {
-        const char *name, *word;
-        double number;
-    } variables[] = {
-        {"$index", .number = candidate->index},
-        {"$threads", .number = candidate->threads},
-        {"$layers",
-         .number = candidate->gpu_layers == UNKNOWN ? EVERY_LAYER : candidate->gpu_layers},
-        {"$platform", .number = candidate->platform_index},
-        {"$accelerator", .word = name},
-        {"$nnapi_flags", .number = (candidate->kind == KIND_CPU ? ORT_CPU_ONLY : ORT_CPU_DISABLED) |
-                                   (candidate->precision == FP16 ? ORT_USE_FP16 : 0)},
-        {"$program", .word = !context    ? "llama-embedding"
-                             : batch > 1 ? "llama-server"
-                                         : "llama-cli"},
-        {"$context_args", .word = arguments},
-        {"$context", .word = options},
-        {"$precision", .word = precision_words[candidate->precision]},
-        {"$dtype", .word = types[candidate->precision]},
-        {"$autocast",
-         .word = narrow ? SET_TEXT(quoted, "\"%s\"", types[candidate->precision]) : "null"},
-        {"$half", .word = candidate->precision == FP16 ? "true" : "false"},
-        {"$Half", .word = candidate->precision == FP16 ? "True" : "False"},
-        {"$scales", .word = candidate->loss_scaling ? "true" : "false"},
-    };
-    for (text[0] = '\0'; template && *template;) {
+}
+
+/* On a line of its own, after what is there. */
+static void add_template(struct filling *filling, const char *template)
+{
+    add_text(filling, filling->length && template && *template ? "\n" : "");
+    while (template && *template) {
         const size_t plain = strcspn(template, "$");
-        text_add(text, SETTINGS_BYTES, "%.*s", (int)plain, template);
+        add_bytes(filling, template, plain);
         template += plain;
-        FOR_EACH(variable, variables, LENGTH(variables)) {
-            if (!starts_with(template, variable->name))
-                continue;
-            if (variable->word)
-                text_add(text, SETTINGS_BYTES, "%s", variable->word);
-            else
-                text_add(text, SETTINGS_BYTES, "%.0f", fmax(variable->number, 0));
-            template += strlen(variable->name);
-            break;
-        }
+        if (takes(&template, "$"))
+            add_variable(filling, &template);
     }
+}
+
+static const char *take_text(struct appraisal *appraisal, struct filling *filling)
+{
+    const char *text = keep_text(appraisal, filling->length ? filling->text : NULL);
+    filling->length = 0;
     return text;
+}
+
+/* A copy is written to the current folder, under the file's name with the precision added. */
+static void name_copy(struct filling *filling, const char *precision, const char *extension)
+{
+    const char *name = filling->file ? file_name(filling->file) : "model";
+    const char *dot = strrchr(name, '.');
+    const size_t stem = dot ? (size_t)(dot - name) : strlen(name);
+    SET_TEXT(filling->copy, "%.*s.%s%s", (int)MIN(stem, LONGEST_STEM), name, precision, extension);
+}
+
+/* A stored workload may say anything, and the word goes into a command. */
+static bool is_weight_format(const char *word)
+{
+    return word && word_find(weight_format_words, word) != UNKNOWN;
+}
+
+/* Adds the export and the conversion, and leaves `file` at what they make. Where one of them has no
+ * recipe, neither is given. */
+static void add_recipe(struct filling *filling, const struct runtime *runtime)
+{
+    const struct candidate *candidate = filling->candidate;
+    const struct accel_workload *workload = filling->workload;
+    const struct export_way *way = runtime_export(runtime, workload->format);
+    /* A stored workload's `path` is that of its JSON, and its `name` is still the model's. */
+    const bool is_named = strcmp(workload->name, "(in memory)") != 0;
+    const bool is_own = is_named && list_has(runtime->formats, workload->format);
+    const bool requantizes = runtime->to_weights && is_weight_format(workload->weight_format) &&
+                             (is_own || way) &&
+                             notes_have(&workload->assumptions, "assumed_weights");
+    const char *conversion =
+        requantizes ? runtime->to_weights : runtime->recipes[candidate->conversion];
+    filling->file = is_named && is_quotable(workload->name) ? workload->name : NULL;
+    if (way && (candidate->how_to_export || requantizes))
+        add_template(filling, way->recipe);
+    if (!is_own)
+        filling->file = runtime->usual_file;
+    else if (candidate->conversion && candidate->from_original)
+        filling->file = NULL;
+    if (!candidate->conversion && !requantizes)
+        return;
+    if (runtime->usual_file)
+        name_copy(filling,
+                  requantizes ? workload->weight_format : conversion_words[candidate->conversion],
+                  strrchr(runtime->usual_file, '.'));
+    add_template(filling, conversion);
+    filling->length = conversion ? filling->length : 0;
+    filling->file = filling->copy;
+}
+
+void settings_set(struct appraisal *appraisal, const struct engine *engine,
+                  struct candidate *candidate)
+{
+    const char *settings = candidate->trains ? engine->training_settings : engine->settings;
+    struct filling filling;
+    filling.appraisal = appraisal; /* An initializer would clear the large buffer too. */
+    filling.candidate = candidate;
+    filling.workload = appraisal->question->workloads[candidate->variant];
+    filling.copy[0] = '\0';
+    filling.length = 0;
+    add_recipe(&filling, runtimes[appraisal->runtime]);
+    candidate->recipe = take_text(appraisal, &filling);
+    add_template(&filling, candidate->trains ? engine->training_snippet : engine->snippet);
+    candidate->snippet = take_text(appraisal, &filling);
+    add_template(&filling, settings ? settings : "{}");
+    candidate->settings = take_text(appraisal, &filling);
+    candidate->needs = keep_text(appraisal, engine->needs);
 }

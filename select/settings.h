@@ -1,14 +1,17 @@
-/* A candidate in a runtime's own words. */
+/* A candidate in a runtime's own words: its settings, the lines to paste, and the recipe for a file
+ * that has yet to be made. */
 #ifndef SELECT_SETTINGS_H
 #define SELECT_SETTINGS_H
 
-#include "core/ranking.h"
-#include "core/workload.h"
+#include "select/price.h"
 
-enum { SETTINGS_BYTES = 512 };
+static inline bool candidate_is_split(const struct candidate *candidate)
+{
+    return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
+}
 
-/* Replaces each variable of the template, which may be NULL, and returns `text`. */
-char *settings_fill(char text[SETTINGS_BYTES], const char *template,
-                    const struct candidate *candidate, const struct accel_workload *workload);
+/* Fills in the templates of the engine and its runtime. */
+void settings_set(struct appraisal *appraisal, const struct engine *engine,
+                  struct candidate *candidate);
 
 #endif

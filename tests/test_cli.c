@@ -67,9 +67,12 @@ TEST(screens_fit_80_columns)
     for (size_t i = 0; i < LENGTH(commands); i++) {
         char *rest, *text = formatted("%s", output_of(commands[i]));
         assert_null(strchr(text, '\033'));
-        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-            if (strlen(line) > 80 || line[strlen(line) - 1] == ' ')
+        for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+            /* Code to paste is never wrapped. */
+            const bool is_code = starts_with(commands[i], "select") && strspn(line, " ") == 4;
+            if ((strlen(line) > 80 && !is_code) || line[strlen(line) - 1] == ' ')
                 fail_msg("%s prints: '%s'", commands[i], line);
+        }
     }
 }
 
@@ -77,8 +80,8 @@ TEST(the_answer_says_what_to_do)
 {
     const char *text = output_of(formatted("select %s --batch 32" LAPTOP, model()));
     assert_contains(text, "Use gpu1 (Discrete GPU), CUDA device 0, fp32: about ");
-    assert_contains(text,
-                    " CPU.\n    providers=[(\"CUDAExecutionProvider\", {\"device_id\": 0})]\n");
+    assert_contains(text, " CPU.\n    import onnxruntime as ort\n    ort.preload_dlls()\n"
+                          "    providers = [(\"CUDAExecutionProvider\", {\"device_id\": 0})]\n");
     assert_contains(text, "\n> gpu1   cuda   fp32");
     assert_contains(text, "\n  cpu0   native fp32");
     assert_contains(text, "runs per start, cpu0 finishes first");

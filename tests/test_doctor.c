@@ -15,7 +15,7 @@ TEST(pytorchs_wheel_follows_the_chip_and_the_driver)
         {"sm_75", "cuda", "10.2", "fixable", "cu130", "TORCH_CUDA_ARCH_LIST=7.5"},
         {"sm_120", "cuda", "12.8", "works", "cu128", "TORCH_CUDA_ARCH_LIST=12.0"},
         {"sm_87", "cuda", "12.6", "works", "", "TORCH_CUDA_ARCH_LIST=8.7"},
-        {"sm_37", "cuda", "11.4", "fixable", "cu118", "TORCH_CUDA_ARCH_LIST=3.7"},
+        {"sm_37", "cuda", "11.4", "works", "cu118", "TORCH_CUDA_ARCH_LIST=3.7"},
         {"sm_35", "cuda", "11.4", "cannot", "", "null"},
         {"gfx906", "rocm", "6.4", "works", "rocm7.2", "PYTORCH_ROCM_ARCH=gfx906"},
         {"gfx90c", "rocm", "6.4", "unknown", "", "PYTORCH_ROCM_ARCH=gfx90c"},

@@ -99,7 +99,7 @@ TEST(a_choice_has_every_part_and_the_answer_of_the_text)
         "select @resnet50 --runtime onnxruntime --precision fp32 --profile " LAPTOP;
     const char *page = page_of(0, arguments), *answer = shell("accel-probe -q %s", arguments).out;
     assert_contains(page, formatted("<h1>%.*s</h1>", (int)strlen(answer) - 1, answer));
-    assert_contains(page, "<pre>providers=[(&#34;CUDAExecutionProvider&#34;");
+    assert_contains(page, "<pre>providers = [(&#34;CUDAExecutionProvider&#34;");
     assert_contains(page, "Estimated from peak figures");
     assert_contains(page, "a written profile");
     assert_contains(page_for((struct accel_model){.path = "@bert-base"}, ON(MEASURED, .batch = 2)),
@@ -128,7 +128,7 @@ TEST(every_kind_of_answer_makes_a_page)
          "Drawn as if all layers fit"},
         {0, "select @resnet50 --train --profile " LAPTOP, "A step"},
         {0, "select @bert-base @bert-base --profile " LAPTOP, "@bert-base, "},
-        {0, "select @resnet50 --runtime all --profile " USERS "/phone.json", "LiteRT, "},
+        {0, "select @resnet50 --runtime all --profile " USERS "/phone.json", "LiteRT (TFLite), "},
         {0, "select @resnet50 --max-latency 10ms --profile " USERS, "left out</summary>"},
         {1, "select @resnet50 --max-latency 1us --profile " USERS, "0 of 6 can run it"},
         {1, "select @resnet50 --max-latency 1us --profile " LAPTOP, "<h1>No device is fast enough"},

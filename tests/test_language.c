@@ -34,7 +34,7 @@ TEST(generation_goes_at_the_speed_of_memory_and_the_prompt_at_that_of_arithmetic
 {
     const char *profile = machine(24, NARROW);
     json_t *gpu = choice(profile, LLAMA), *cpu = choice(profile, LLAMA " --device cpu");
-    assert_json(gpu, "settings.args", "['--device','CUDA0','-ngl','33','-c','4096']");
+    assert_json(gpu, "settings.args", "['--device','CUDA0','-c','4096']");
     assert_json(cpu, "gpu_layers", "0");
     json_t *ideal_gpu = choice(profile, "@llama3-8b --weights q4_k_m"),
            *ideal_cpu = choice(profile, "@llama3-8b --weights q4_k_m --device cpu");
@@ -71,7 +71,7 @@ TEST(a_model_that_is_too_large_is_split_and_its_advice_holds)
     const char *profile = machine(5.25, NARROW);
     json_t *split = choice(profile, LLAMA " --context 8192");
     assert_in_range(json_number_at(split, "gpu_layers"), 25, 32);
-    assert_json(split, "settings.args.3", json_shown(split, "gpu_layers"));
+    assert_json(split, "settings.args", "['--device','CUDA0','-c','8192']");
     assert_in_range(json_number_at(split, "memory_bytes"), 5 * GIB, 5.25 * GIB);
     assert_true(json_number_at(split, "cpu_share") > 0);
 
@@ -114,7 +114,7 @@ TEST(a_language_model_is_answered_where_its_precision_is_absent)
                    "error.message"),
         "does not read q4_0");
     assert_json(choice(machine(24, NARROW), LLAMA " --batch 4"), "snippet",
-                "llama-server --device CUDA0 -ngl 33 -c 16384 -np 4");
+                "llama-server -m \"model.gguf\" --device CUDA0 -c 16384 -np 4");
 }
 
 TEST(options_for_language_models_are_refused_elsewhere)

@@ -86,7 +86,7 @@ TEST(each_model_gets_the_device_that_can_run_it_and_its_name)
     json =
         probe("select %s --api nnapi --precision fp16" AMPLE, onnx_file("m.onnx", small_network));
     assert_json(json, "choice.settings.nnapi_flags", "5");
-    assert_contains(json_shown(json, "choice.snippet"), "no flag makes NNAPI pick qti-gpu");
+    assert_contains(json_shown(json, "choice.snippet"), "No flag makes NNAPI pick qti-gpu");
     assert_int_equal(drivers_logged("load"), 0);
 }
 

@@ -88,6 +88,7 @@ TEST(targets_versions_and_vendors_are_checked)
          "a ROCm build"},
         {"pytorch", "\"arch\": \"gfx1300\"", "\"api\": \"rocm\"", "a ROCm build"},
         {"pytorch", "\"arch\": \"sm_35\"", "\"api\": \"cuda\"", "does not support sm_35"},
+        {"pytorch", "\"arch\": \"sm_37\"", "\"api\": \"cuda\"", "a CUDA 11.8 build"},
         {"pytorch", "\"arch\": \"sm_61\"", "\"api\": \"cuda\"", "a CUDA 12.6 build"},
         {"pytorch", "\"arch\": \"sm_120\"", "\"api\": \"cuda\"", "a CUDA build"},
         {"llama.cpp", "\"name\": \"G\"", "\"api\": \"vulkan\", \"api_version\": \"1.1\"",
@@ -138,6 +139,122 @@ TEST(onnxruntime_needs_the_wheel_that_has_the_cards_code)
     }
     assert_json(select_for(convolutions, ON(card("sm_52"), .apis = "cuda")),
                 "rejected.0.reason.code", "runtime_lacks_target");
+}
+
+TEST(tensorrt_reads_only_symmetric_qdq)
+{
+    static const char *const cases[][2] = {
+        {"int8 - 0", ""}, {"int8 - -128", "no"}, {"uint8 - 0", "no"}};
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        const char *text = formatted(
+            "input x fp32 64,1024; external w int8 1024,1024; const s fp32 - 1; const z %s;"
+            "q = QuantizeLinear x s z; a = DequantizeLinear q s z; b = DequantizeLinear w s;"
+            "y = MatMul a b; output y;",
+            (*row)[0]);
+        json_t *json = select_for(text, ON(card("sm_89"), .apis = "cuda", .precisions = "int8"));
+        if ((*row)[1][0])
+            assert_contains(json_shown(json, "error.message"), "zero points of 0");
+        else
+            assert_json(json, "choice.settings.providers.0", "TensorrtExecutionProvider");
+    }
+}
+
+TEST(migraphx_is_in_doubt_on_the_targets_that_amd_does_not_list)
+{
+    json_t *json = select_for(convolutions,
+                              ON(board("\"arch\": \"gfx1030\"", "\"api\": \"rocm\""), .batch = 0));
+    assert_json(json, "choice.api", "rocm");
+    assert_contains(json_shown(json, "warnings"), "runtime_in_doubt");
+}
+
+/* Two GPUs with 4 GB each, which their API lists in this order. The first is the faster. */
+static const char *two_gpus(const char *api, const char *first, const char *second)
+{
+    return write_text(
+        "two.json",
+        formatted(
+            "{\"schema\": 1, \"devices\": [{\"id\": \"cpu0\", \"kind\": \"cpu\", \"threads\": 4, "
+            "\"routes\": [{\"api\": \"native\", \"peaks\": {\"fp32_gflops\": 40, "
+            "\"memory_gbytes_per_s\": 2}}]}, {\"id\": \"gpu0\", \"memory_bytes\": 4e9, %s, "
+            "\"routes\": [{\"api\": \"%s\", \"index\": 0, " PEAKS "}]}, {\"id\": \"gpu1\", "
+            "\"memory_bytes\": 4e9, %s, \"routes\": [{\"api\": \"%s\", \"index\": 1, \"peaks\": "
+            "{\"fp32_gflops\": 300, \"memory_gbytes_per_s\": 20}}]}]}",
+            first, api, second, api));
+}
+
+#define INTEGRATED "\"kind\": \"igpu\""
+#define DISCRETE "\"kind\": \"dgpu\""
+
+TEST(webgpus_adapters_are_in_dawns_order)
+{
+    static const char *const cases[][3] = {{INTEGRATED, "1", "0"}, {DISCRETE, "0", "1"}};
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        json_t *json =
+            select_for(convolutions, ON(two_gpus("vulkan", (*row)[0], DISCRETE), .apis = "vulkan"));
+        for (int gpu = 0; gpu < 2; gpu++)
+            assert_json(find_candidate(json, "ranking", formatted("gpu%d vulkan fp32", gpu)),
+                        "settings.provider_options.0.adapterIndex", (*row)[1 + gpu]);
+    }
+}
+
+TEST(litert_is_offered_only_the_gpu_that_it_would_take)
+{
+    static const char *const cases[][3] = {
+        {"vulkan", INTEGRATED, DISCRETE},
+        {"opencl", DISCRETE ", \"compute_units\": 20, \"max_mhz\": 2000",
+         INTEGRATED ", \"compute_units\": 96, \"max_mhz\": 1300"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        json_t *json = select_for(
+            "@resnet50", ON(two_gpus((*row)[0], (*row)[1], (*row)[2]), .runtime = "litert"));
+        assert_json(json, "choice.device", "gpu1");
+        assert_rejected(json, formatted("gpu0 %s fp32", (*row)[0]), "runtime_picks_device");
+    }
+}
+
+TEST(llama_cpp_keeps_its_own_split_for_a_model_that_needs_it)
+{
+    static const char *const cases[][5] = {
+        /* The API, the second GPU, the options, the variables, and the arguments. */
+        {"cuda", DISCRETE, "--weights q8_0", "", "--split-mode layer"},
+        {"vulkan", DISCRETE, "--weights q8_0", "", "--split-mode layer"},
+        {"cuda", DISCRETE, "--weights q8_0 --device gpu0", "", "--device CUDA0"},
+        {"vulkan", INTEGRATED, "--weights q8_0", "GGML_VK_VISIBLE_DEVICES=0 ", "--device Vulkan0"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        const char *command =
+            formatted("accel-probe select @llama3-8b --runtime llama.cpp %s --profile %s",
+                      (*row)[2], two_gpus((*row)[0], DISCRETE, (*row)[1]));
+        const char *text = shell("%s", command).out;
+        const bool spreads = strstr((*row)[4], "split");
+        assert_contains(text, formatted("\n    %sllama-cli -m \"model.gguf\" %s -c 4096\n",
+                                        (*row)[3], (*row)[4]));
+        assert_int_equal(strstr(text, "the rest run on the CPU") == NULL, spreads);
+        json_t *json = parse_json(shell("%s --json", command).out);
+        assert_json(json, "choice.settings.args.0", spreads ? "--split-mode" : "--device");
+        assert_int_equal(json_object_get(json_at(json, "choice.settings"), "env") != NULL,
+                         (*row)[3][0] != 0);
+    }
+}
+
+TEST(llama_cpp_is_given_its_layers_under_a_limit_on_memory)
+{
+    json_t *json =
+        select_for("@llama3-8b", ON(two_gpus("cuda", DISCRETE, DISCRETE), .runtime = "llama.cpp",
+                                    .weights = "q2_k", .max_memory_bytes = 2000000000));
+    const char *layers = json_shown(json, "choice.gpu_layers");
+    assert_contains(json_shown(json, "choice.snippet"),
+                    formatted("--device CUDA0 -ngl %s -c", layers));
+    assert_json(json, "choice.settings.args.3", layers);
+}
+
+TEST(an_offer_comes_with_its_recipe)
+{
+    const char *model = onnx_file("m.onnx", convolutions);
+    assert_contains(shell("accel-probe select %s --profile " MEASURED, model).out,
+                    formatted("\n    q.quantize_static(\"%s\", \"m.int8_static.onnx\", ", model));
+    assert_contains(shell("accel-probe select %s --profile %s", model, phone()).out,
+                    formatted("\n    onnx.save(onnx.load(\"%s\"), ", model));
 }
 
 TEST(onnxruntimes_fp32_runs_on_tensor_cores_where_they_have_tf32)
@@ -301,6 +418,13 @@ TEST(static_and_dynamic_int8_are_different_candidates)
 
 RUN_TESTS(T(each_runtime_uses_its_own_apis), T(targets_versions_and_vendors_are_checked),
           T(onnxruntime_needs_the_wheel_that_has_the_cards_code),
+          T(tensorrt_reads_only_symmetric_qdq),
+          T(migraphx_is_in_doubt_on_the_targets_that_amd_does_not_list),
+          T(webgpus_adapters_are_in_dawns_order),
+          T(litert_is_offered_only_the_gpu_that_it_would_take),
+          T(llama_cpp_keeps_its_own_split_for_a_model_that_needs_it),
+          T(llama_cpp_is_given_its_layers_under_a_limit_on_memory),
+          T(an_offer_comes_with_its_recipe),
           T(onnxruntimes_fp32_runs_on_tensor_cores_where_they_have_tf32),
           T(the_hardware_alone_trains_only_where_some_runtime_does),
           T(only_the_largest_run_of_operators_is_delegated),

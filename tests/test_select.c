@@ -141,7 +141,7 @@ TEST(a_switch_is_no_conversion_and_targets_are_checked)
     assert_json(json, "choice.conversion", "null");
     assert_contains(json_shown(json, "choice.settings"), "migraphx_fp16_enable");
     json = select_for(
-        large, ON(edited_profile(LAPTOP, "s/\"cuda\"/\"rocm\"/; s/sm_86/gfx1030/"), .batch = 0));
+        large, ON(edited_profile(LAPTOP, "s/\"cuda\"/\"rocm\"/; s/sm_86/gfx1031/"), .batch = 0));
     assert_rejected(json, "gpu1 rocm fp32", "runtime_lacks_target");
 }
 

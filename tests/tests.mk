@@ -71,6 +71,7 @@ include tests/ports/ports.mk
 include tests/contract/contract.mk
 include tests/stress/stress.mk
 include tests/fuzz/fuzz.mk
+include tests/lines/lines.mk
 
 $(VENV)/%.installed: tests/%/requirements.txt
 	$(PYTHON) -m venv $(VENV)
@@ -88,7 +89,7 @@ check-browser: all $(VENV)/browser.installed
 check-full:
 	@for target in check lint check-sanitized check-drivers check-vendors check-ports check-contract \
 			check-packages check-python check-kit check-browser check-stress check-real check-python-real \
-			check-kit-pytorch hardware-kit-old-glibc; do \
+			check-lines-full check-kit-pytorch hardware-kit-old-glibc; do \
 		$(MAKE) $$target INTEL=$(IS_X86) WHOLE=1 || exit; done
 
 C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))

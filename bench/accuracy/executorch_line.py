@@ -1,4 +1,4 @@
-"""Exports two models with the line that is printed for ExecuTorch on the CPU, and runs them."""
+"""Exports two models for ExecuTorch on the CPU, and runs them."""
 
 import sys
 from pathlib import Path
@@ -20,8 +20,8 @@ def check(path: Path) -> None:
     inputs = program.example_inputs[0]
     options = ["--runtime", "executorch", "--api", "native"]
     choice = probe.cold_start(path, *options)[0]["choice"]
-    settings = eval(f"dict({choice['snippet']})", {"XnnpackPartitioner": XnnpackPartitioner})
-    lowered = to_edge_transform_and_lower(program, **settings).to_executorch().buffer
+    edge = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+    lowered = edge.to_executorch().buffer
     method = Runtime.get().load_program(lowered).load_method("forward")
     torch.testing.assert_close(
         method.execute(inputs)[0], program.module()(*inputs), rtol=1e-2, atol=1e-2

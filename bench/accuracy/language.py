@@ -65,7 +65,7 @@ def measure(folder: Path, model: LanguageModel, options: list[str]) -> probe.Jso
         for _ in range(ROUNDS)
     ]
     program, *settings = shlex.split(choice["snippet"])
-    one_token = ["-m", choice["model"], "-p", "t", "-n", 1, "--single-turn"]
+    one_token = ["-p", "t", "-n", 1, "--single-turn"]
     run(Path(os.environ["LLAMA_CPP"]) / program, *settings, *one_token)
     return {
         "files": [path.name for path in paths.values()],

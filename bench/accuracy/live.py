@@ -40,7 +40,7 @@ def check_vulkan(folder: Path) -> None:
         answer, _ = probe.cold_start(folder / f"{model.name}.fp32.onnx", *options)
         rows = {str(i): each for i, each in enumerate(answer["ranking"]) if not each["conversion"]}
         graph = folder / f"{model.name}.fp32.param"
-        runs = {i: in_ncnn(model, graph, "", each["snippet"]) for i, each in rows.items()}
+        runs = {i: in_ncnn(model, graph, "", each["settings"]) for i, each in rows.items()}
         measured = race(runs, warm_up(runs))
         for i, each in rows.items():
             times = f"{each['latency_ms']:.0f}", f"{measured[i]:.0f}"

@@ -39,7 +39,7 @@ def measure(folder: Path, model: Model, runtime: str, options: list[str]) -> pro
         if candidate["conversion"] and runtime == "ncnn":
             continue  # its wheel has no quantizer
         try:
-            runs[form] = start(model, path, form, candidate["snippet"])
+            runs[form] = start(model, path, form, candidate["settings"])
         except Exception as error:
             case["skipped"][form] = repr(error)[:200]
     first = warm_up(runs)

@@ -1,4 +1,4 @@
-"""Starts a model in each real runtime, by running the line that accel-probe prints."""
+"""Starts a model in each real runtime, with the settings that accel-probe gives."""
 
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,15 @@ from torch.ao import quantization
 from torch.ao.quantization import quantize_fx
 
 
-def in_onnxruntime(model: Model, path: Path, form: str, snippet: str) -> Run:
-    scope: dict[str, Any] = {"options": onnxruntime.SessionOptions()}
-    exec(snippet, scope)
-    session = onnxruntime.InferenceSession(path, scope["options"], providers=scope["providers"])
+def in_onnxruntime(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = settings["intra_op_num_threads"]
+    session = onnxruntime.InferenceSession(path, options, providers=settings["providers"])
     feed = {"x": model.example().numpy()}
     return lambda: session.run(None, feed)
 
 
-def in_pytorch(model: Model, path: Path, form: str, snippet: str) -> Run:
+def in_pytorch(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:
     network, example = model.build()
     if form == "int8_dynamic":
         network = quantization.quantize_dynamic(network)
@@ -30,16 +30,16 @@ def in_pytorch(model: Model, path: Path, form: str, snippet: str) -> Run:
         network = quantize_fx.prepare_fx(network, mapping, (example,))
         network(example)
         network = quantize_fx.convert_fx(network)
-    exec(snippet, {"model": network, "torch": torch})
-    if example.is_floating_point() and not form.startswith("int8"):
-        example = example.to(next(network.parameters()).dtype)
+    torch.set_num_threads(settings["num_threads"])
+    if not form.startswith("int8"):
+        dtype = getattr(torch, settings["dtype"])
+        network.to(dtype)
+        example = example.to(dtype) if example.is_floating_point() else example
     return torch.inference_mode()(lambda: network(example))  # type: ignore[no-any-return]
 
 
-def in_litert(model: Model, path: Path, form: str, snippet: str) -> Run:
-    scope: dict[str, Any] = {"Interpreter": Interpreter, "model_path": str(path)}
-    exec(snippet, scope)
-    interpreter = scope["interpreter"]
+def in_litert(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:
+    interpreter = Interpreter(str(path), num_threads=settings["num_threads"])
     interpreter.allocate_tensors()
     (port,) = interpreter.get_input_details()
     scale, zero = port["quantization"]
@@ -53,9 +53,13 @@ def in_litert(model: Model, path: Path, form: str, snippet: str) -> Run:
     return run
 
 
-def in_ncnn(model: Model, path: Path, form: str, snippet: str) -> Run:
+def in_ncnn(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:
     net = ncnn.Net()
-    exec(snippet, {"net": net})
+    for name, value in settings.items():
+        if name == "vulkan_device":
+            net.set_vulkan_device(value)
+        else:
+            setattr(net.opt, name, value)
     if net.load_param(str(path)) or net.load_model(str(path.with_suffix(".bin"))):
         raise RuntimeError("ncnn does not load it")
     image = model.example()[0].numpy()

@@ -82,6 +82,16 @@ bool rule_clip(struct call *call)
 }
 
 /* The cost model puts conversions wherever the precision changes, so these two are no layers. */
+/* Zero points too many to be read are those of weights, by channel, which are nearly always 0. */
+static void note_zero_points(struct call *call, int type)
+{
+    const struct tensor *points = input(call, 2);
+    bool asymmetric = type == TYPE_UINT8;
+    for (size_t i = 0; points->values && i < (size_t)tensor_elements(points); i++)
+        asymmetric |= fabs(points->values[i]) > 0;
+    call->scope->walk->reading->workload->asymmetric |= asymmetric;
+}
+
 bool rule_quantize(struct call *call)
 {
     rule_identity(call);
@@ -89,6 +99,7 @@ bool rule_quantize(struct call *call)
     y->type = attribute_type(call, "output_dtype",
                              input(call, 2)->absent ? TYPE_UINT8 : input(call, 2)->type);
     y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
+    note_zero_points(call, y->type);
     y->values = NULL;
     for (size_t i = 1; i < call->out_count; i++) /* the scale and zero point, when dynamic */
         *call->out[i] = (struct tensor){
@@ -101,6 +112,7 @@ bool rule_dequantize(struct call *call)
     rule_identity(call);
     struct tensor *y = output(call, 0);
     y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
+    note_zero_points(call, y->type);
     y->type = attribute_type(call, "output_dtype", input(call, 1)->type);
     y->values = NULL;
     return true;

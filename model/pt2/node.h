@@ -57,8 +57,8 @@ node_rule aten_conv, aten_conv_transpose, aten_linear, aten_matmul, aten_add_mat
 node_rule aten_attention, aten_multi_head_attention, aten_encoder_layer, aten_recurrent,
     aten_recurrent_cell;
 /* In rules.c. */
-node_rule aten_shape_like, aten_reshape, aten_clone, aten_cast, aten_dropout, aten_pool,
-    aten_create, aten_random, aten_find_scale, aten_quantize, aten_dequantize;
+node_rule aten_shape_like, aten_reshape, aten_clone, aten_cast, aten_dropout, aten_inner_tensor,
+    aten_pool, aten_create, aten_random, aten_find_scale, aten_quantize, aten_dequantize;
 /* In control.c. */
 node_rule aten_wrap, aten_cond, aten_map, aten_scan, aten_while;
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const char namespaces[] = "aten prims higher_order quantized_decomposed torchao quant "
-                                 "pt2e_quant torchvision transformers";
+                                 "pt2e_quant export torchvision transformers";
 
 static const struct operator_family families[] = {
     {LAYER_CONV, aten_conv,
@@ -127,6 +127,7 @@ static const struct operator_family families[] = {
      "split_with_sizes unsafe_split unsafe_split_with_sizes tensor_split hsplit vsplit dsplit "
      "chunk unsafe_chunk unbind unfold diagonal as_strided alias detach lift_fresh real imag conj "
      "resolve_conj resolve_neg positive data requires_grad"},
+    {LAYER_VIEW, aten_inner_tensor, "access_subclass_inner_tensor"},
     {LAYER_VIEW, aten_shape_like, "view_as expand_as"},
     {LAYER_VIEW, aten_reshape, "reshape reshape_as reshape_alias flatten ravel contiguous"},
     {LAYER_VIEW, aten_dropout,

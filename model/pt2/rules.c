@@ -36,6 +36,15 @@ void aten_cast(struct node *node)
     aten_shape_like(node);
 }
 
+/* torchao's quantized weight passes for a float tensor, and holds its codes and scales inside. */
+void aten_inner_tensor(struct node *node)
+{
+    struct stored *stored = node_input(node, 0)->origin.stored;
+    if (stored && tensor_size(node_output(node, 0)) == tensor_size(stored->tensor) &&
+        tensor_size_bytes(node_output(node, 0)) < tensor_size_bytes(stored->tensor))
+        stored->tensor = node_output(node, 0);
+}
+
 void aten_dropout(struct node *node)
 {
     node->varies = node_number(node, "train", 1) && node_number(node, "p", 1) > 0;

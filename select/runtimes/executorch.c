@@ -19,14 +19,38 @@ static const struct behaviour compiled = {
 
 static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,conv3d"};
 
-#define PARTITIONER(api, name, options_json, options, more_json)                                   \
+#define BACKENDS "from executorch.backends."
+#define PARTITIONER(api, name, options_json, more_json, first_lines, options, last_lines)          \
     BIT(ACCEL_API_##api),                                                                          \
         .settings = "{\"partitioner\": \"" name "Partitioner\"" options_json more_json "}",        \
-        .snippet = "partitioner=[" name "Partitioner(" options ")]"
-#define CPU PARTITIONER(NATIVE, "Xnnpack", "", "", ", \"num_threads\": $threads"), .startup_ms = 5
+        .snippet =                                                                                 \
+            "import pathlib, torch\n"                                                              \
+            "from executorch.exir import to_edge_transform_and_lower\n" first_lines                \
+            "partitioner = [" name "Partitioner(" options ")]\n"                                   \
+            "program = torch.export.export(model, $tuple)\n"                                       \
+            "edge = to_edge_transform_and_lower(program, partitioner=partitioner)\n" last_lines
+#define WRITE "pathlib.Path(\"model.pte\").write_bytes(edge.to_executorch().buffer)"
+
+#define CPU                                                                                        \
+    PARTITIONER(NATIVE, "Xnnpack", "", ", \"num_threads\": $threads",                              \
+                BACKENDS "xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner\n", "",  \
+                WRITE),                                                                            \
+        .startup_ms = 5
+/* Its weights go into a file of their own. */
+#define ON_CUDA                                                                                    \
+    PARTITIONER(CUDA, "Cuda", "", ", \"device\": \"cuda:$index\"",                                 \
+                BACKENDS "cuda.cuda_backend import CudaBackend\n" BACKENDS                         \
+                         "cuda.cuda_partitioner import CudaPartitioner\n"                          \
+                         "from executorch.exir.backend.compile_spec_schema import CompileSpec\n"   \
+                         "specs = [CudaBackend.generate_method_name_compile_spec(\"forward\")]\n"  \
+                         "specs += [CompileSpec(\"target_device\", b\"cuda:$index\")]\n",          \
+                "specs",                                                                           \
+                "done = edge.to_executorch(); done.write_tensor_data_to_file(\".\")\n"             \
+                "pathlib.Path(\"model.pte\").write_bytes(done.buffer)")
 #define VULKAN(options_json, options)                                                              \
-    PARTITIONER(VULKAN, "Vulkan", options_json, options,                                           \
-                ", \"env\": {\"ETVK_DEVICE_INDEX\": \"$index\"}"),                                 \
+    PARTITIONER(VULKAN, "Vulkan", options_json, ", \"env\": {\"ETVK_DEVICE_INDEX\": \"$index\"}",  \
+                BACKENDS "vulkan.partitioner.vulkan_partitioner import VulkanPartitioner\n",       \
+                options, WRITE "\n# Run it with ETVK_DEVICE_INDEX=$index in the environment."),    \
         .behaviour = &shaders, .coverage = &on_vulkan, .least_version = "1.1", .startup_ms = 800,  \
         .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
 
@@ -37,10 +61,16 @@ static const struct engine engines[] = {
     {VULKAN("", ""), .precisions = BIT(FP32)},
     {VULKAN(", \"force_fp16\": true", "{\"force_fp16\": True}"), .precisions = BIT(FP16),
      .switch_from = BIT(FP32), .native_only = true},
-    {PARTITIONER(CUDA, "Cuda", "", "specs", ", \"device\": \"cuda:$index\""),
-     .precisions = BIT(FP32) | BIT(BF16), .behaviour = &compiled, .targets = "sm_80",
+    {ON_CUDA, .precisions = BIT(FP32) | BIT(BF16), .behaviour = &compiled, .targets = "sm_80",
      .startup_ms = 1000, .base_memory_bytes = 400 * MIB, .needs = "a CUDA build"},
 };
+
+#define CAST "import torch; model = model.to(torch.$dtype)\n" TORCH_MOVE("\"cpu\"", "torch.$dtype")
+#define QUANTIZE(options)                                                                          \
+    TORCH_NAMES "import torch\n" PT2E_IMPORT BACKENDS                                              \
+                "xnnpack.quantizer import xnnpack_quantizer as xnn\n"                              \
+                "config = xnn.get_symmetric_quantization_config(is_per_channel=True" options ")\n" \
+                "quantizer = xnn.XNNPACKQuantizer().set_global(config)\n" PT2E_STEPS
 
 const struct runtime executorch = {
     "ExecuTorch",
@@ -50,11 +80,18 @@ const struct runtime executorch = {
     .how_to_convert =
         {
             [ACCEL_CONVERSION_FP16] = "export model.half()",
+            [ACCEL_CONVERSION_BF16] = "export model.bfloat16()",
             [ACCEL_CONVERSION_INT8_STATIC] =
                 "prepare_pt2e with XNNPACKQuantizer, and calibration data",
             [ACCEL_CONVERSION_INT8_DYNAMIC] =
                 "prepare_pt2e with XNNPACKQuantizer and is_dynamic=True",
         },
+    .recipes = {[ACCEL_CONVERSION_FP16] = CAST,
+                [ACCEL_CONVERSION_BF16] = CAST,
+                [ACCEL_CONVERSION_INT8_STATIC] = QUANTIZE(""),
+                [ACCEL_CONVERSION_INT8_DYNAMIC] = QUANTIZE(", is_dynamic=True")},
+    /* The snippet is the export, so that needs no recipe. */
     .ways_in = {{TORCH_MODELS,
-                 "to_edge_transform_and_lower(program, partitioner=[...]).to_executorch()"}},
+                 "to_edge_transform_and_lower(program, partitioner=partitioner).to_executorch()",
+                 NULL}},
 };

@@ -113,9 +113,9 @@ static const struct coverage on_nnapi = {
     NEVER_DELEGATED ",Erf,Gelu", 3};
 
 #define CPU                                                                                        \
-    BIT(ACCEL_API_NATIVE),                                                                         \
-        .startup_ms = 5, .settings = "{\"num_threads\": $threads}",                                \
-        .snippet = "interpreter = Interpreter(model_path, num_threads=$threads)"
+    BIT(ACCEL_API_NATIVE), .startup_ms = 5, .settings = "{\"num_threads\": $threads}",             \
+                           .snippet = "from ai_edge_litert.interpreter import Interpreter\n"       \
+                                      "interpreter = Interpreter($file, num_threads=$threads)"
 
 /* An int8 file runs there too, in floats. */
 #define GPU(api)                                                                                   \
@@ -128,7 +128,9 @@ static const struct coverage on_nnapi = {
         .base_memory_bytes = 50 * MIB, .needs = "the NNAPI delegate",                              \
         .settings = "{\"delegate\": \"nnapi\", \"accelerator_name\": \"$accelerator\", "           \
                     "\"allow_fp16\": $half}",                                                      \
-        .snippet = "options.accelerator_name = \"$accelerator\"; options.allow_fp16 = $half;"
+        .snippet = "tflite::StatefulNnApiDelegate::Options options;\n"                             \
+                   "options.accelerator_name = \"$accelerator\"; options.allow_fp16 = $half;\n"    \
+                   "tflite::StatefulNnApiDelegate delegate(options);"
 
 static const struct engine engines[] = {
     {CPU, .precisions = BIT(FP32), .behaviour = &xnnpack},
@@ -137,21 +139,40 @@ static const struct engine engines[] = {
     {BIT(ACCEL_API_NATIVE), BIT(FP16), .switch_from = BIT(FP32), .native_only = true,
      .targets = "aarch64", .behaviour = &xnnpack, .startup_ms = 5,
      .settings = "{\"num_threads\": $threads, \"xnnpack_force_fp16\": true}",
-     .snippet = "options.num_threads = $threads; options.flags |= "
-                "TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16;"},
+     .snippet = "auto options = TfLiteXNNPackDelegateOptionsDefault();\n"
+                "options.num_threads = $threads;\n"
+                "options.flags |= TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16;\n"
+                "TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate(&options);"},
 
-    {GPU(OPENCL), .coverage = &on_opencl, .needs = "the GPU delegate",
+    /* Neither has an option that names a GPU. */
+    {GPU(OPENCL), .coverage = &on_opencl, .picks = PICKS_LARGEST, .needs = "the GPU delegate",
      .settings = "{\"delegate\": \"gpu\", \"is_precision_loss_allowed\": $half}",
-     .snippet = "options.is_precision_loss_allowed = $half; TfLiteGpuDelegateV2Create(&options);"},
-    {GPU(VULKAN), .coverage = &on_webgpu, .native_only = true, .needs = "LiteRT 2's WebGPU",
+     .snippet = "auto options = TfLiteGpuDelegateOptionsV2Default();\n"
+                "options.is_precision_loss_allowed = $half;\n"
+                "TfLiteDelegate *delegate = TfLiteGpuDelegateV2Create(&options);"},
+    /* It computes in fp16 unless it is told not to. */
+    {GPU(VULKAN), .coverage = &on_webgpu, .picks = PICKS_DAWNS_FIRST, .native_only = true,
+     .needs = "LiteRT 2's WebGPU",
      .settings = "{\"accelerator\": \"gpu\", \"precision\": \"$precision\"}",
-     .snippet = "options.SetHardwareAccelerators(litert::HwAccelerators::kGpu); // $precision"},
+     .snippet = "from ai_edge_litert.compiled_model import CompiledModel\n"
+                "from ai_edge_litert.options import HardwareAccelerator, Options\n"
+                "options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU)\n"
+                "options.gpu_options.enforce_f32 = $Full\n"
+                "compiled = CompiledModel.from_file($file, options=options)"},
     {NNAPI, .precisions = BIT(FP32) | BIT(INT8)},
     {NNAPI, .precisions = BIT(FP16), .switch_from = BIT(FP32)},
 };
 
+#define QUANTIZER(recipe)                                                                          \
+    "from ai_edge_quantizer import quantizer, recipe\n"                                            \
+    "tool = quantizer.Quantizer($file, recipe." recipe "())\n"
+
+static const char to_static_int8[] = QUANTIZER(
+    "static_wi8_ai8") "# samples are typical inputs, each a dict of the signature's arguments.\n"
+                      "tool.quantize(tool.calibrate({None: samples})).export_model($copy)";
+
 const struct runtime litert = {
-    "LiteRT",
+    "LiteRT (TFLite)",
     "tflite",
     ENGINES(engines),
     .load_gbytes_per_s = 1,
@@ -162,6 +183,17 @@ const struct runtime litert = {
                 "ai-edge-quantizer's static_wi8_ai8, with calibration data",
             [ACCEL_CONVERSION_INT8_DYNAMIC] = "ai-edge-quantizer's dynamic_wi8_afp32",
         },
-    .ways_in = {{TORCH_MODELS, "litert_torch.convert(model.eval(), (x,)).export(\"model.tflite\")"},
-                {"onnx", "onnx2tf -i FILE"}},
+    .usual_file = "model.tflite",
+    .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
+                [ACCEL_CONVERSION_INT8_DYNAMIC] =
+                    QUANTIZER("dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
+    .ways_in = {{TORCH_MODELS, "litert_torch.convert(model.eval(), (x,)).export(\"model.tflite\")",
+                 TORCH_NAMES "import litert_torch\n"
+                             "litert_torch.convert(model, $tuple).export(\"model.tflite\")"},
+                {"onnx", "onnx2tf -i FILE",
+                 "import onnx, onnx2tf, shutil, tempfile\n"
+                 "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
+                 "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
+                 "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
+                 "shutil.copy(f\"{folder}/m_float32.tflite\", \"model.tflite\")"}},
 };

@@ -37,29 +37,40 @@ static const struct behaviour ggml_gpu = {
     .rough = true,
 };
 
+#define SIZES "$if_capped< -ngl $layers$>$if_context< -c $context$>$if_batch< -np $batch$>"
+#define SIZES_JSON                                                                                 \
+    "$if_capped<, \"-ngl\", \"$layers\"$>"                                                         \
+    "$if_context<, \"-c\", \"$context\"$>$if_batch<, \"-np\", \"$batch\"$>"
+
 #define CPU                                                                                        \
     BIT(ACCEL_API_NATIVE),                                                                         \
         .either_int8 = true, .startup_ms = 50,                                                     \
-        .settings = "{\"args\": [\"--device\", \"none\", \"-t\", \"$threads\"$context_args]}",     \
-        .snippet = "$program --device none -t $threads$context"
+        .settings = "{\"args\": [\"--device\", \"none\", \"-t\", \"$threads\"" SIZES_JSON "]}",    \
+        .snippet = "$program -m $shell_file --device none -t $threads" SIZES
 
+/* A number of layers would turn off its --fit, which knows the free memory when it starts, so only
+ * --max-memory gets one. A device would turn off its split over GPUs, so none is named for a model
+ * that needs that. */
 #define GPU(api, device, variables_json, variables)                                                \
     BIT(ACCEL_API_##api), EVERY,                                                                   \
         .either_int8 = true, .behaviour = &ggml_gpu, .startup_ms = 500,                            \
         .base_memory_bytes = 300 * MIB,                                                            \
-        .settings = "{\"args\": [\"--device\", \"" device                                          \
-                    "\", \"-ngl\", \"$layers\"$context_args]" variables_json "}",                  \
-        .snippet = variables "$program --device " device " -ngl $layers$context"
+        .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                   \
+                    "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                         \
+                    "]$unless_spreads<" variables_json "$>}",                                      \
+        .snippet = "$unless_spreads<" variables "$>$program -m $shell_file"                        \
+                   "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
 
 static const struct engine engines[] = {
     {CPU, .precisions = BIT(INT8), .behaviour = &ggml_cpu},
     {CPU, .precisions = FLOATS, .behaviour = &ggml_cpu_floats},
-    {GPU(CUDA, "CUDA$index", "", ""), .needs = "a CUDA build"},
-    {GPU(ROCM, "ROCm$index", "", ""), .needs = "a ROCm build", .least_version = "6.1"},
+    {GPU(CUDA, "CUDA$index", "", ""), .spreads = true, .needs = "a CUDA build"},
+    {GPU(ROCM, "ROCm$index", "", ""), .spreads = true, .needs = "a ROCm build",
+     .least_version = "6.1"},
     /* Its own numbers leave some devices out. */
     {GPU(VULKAN, "Vulkan0", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$index\"}",
          "GGML_VK_VISIBLE_DEVICES=$index "),
-     .needs = "a Vulkan build", .least_version = "1.2"},
+     .spreads = true, .needs = "a Vulkan build", .least_version = "1.2"},
     {GPU(OPENCL, "GPUOpenCL",
          ", \"env\": {\"GGML_OPENCL_PLATFORM\": \"$platform\", \"GGML_OPENCL_DEVICE\": \"$index\"}",
          "GGML_OPENCL_PLATFORM=$platform GGML_OPENCL_DEVICE=$index "),
@@ -72,5 +83,8 @@ const struct runtime llama_cpp = {
     ENGINES(engines),
     .generates_only = true,
     .load_gbytes_per_s = 2,
-    .ways_in = {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER"}},
+    .usual_file = "model.gguf",
+    .to_weights = "llama-quantize --allow-requantize $shell_file $copy $weights",
+    .ways_in = {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER",
+                 "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile model.gguf"}},
 };

@@ -35,6 +35,6 @@ const struct runtime mace = {
     .load_gbytes_per_s = 1,
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "its quantize_stat tool, with calibration data"},
-    .ways_in = {{"onnx", "python tools/converter.py convert --config model.yml"},
-                {TORCH_MODELS, "torch.onnx.export, and then its tools/converter.py"}},
+    .ways_in = {{"onnx", "python tools/converter.py convert --config model.yml", NULL},
+                {TORCH_MODELS, "torch.onnx.export, and then its tools/converter.py", NULL}},
 };

@@ -61,20 +61,22 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,embedd
 /* Its fp16 options are on unless they are turned off. */
 #define HALVES_JSON                                                                                \
     ", \"use_fp16_packed\": $half, \"use_fp16_storage\": $half, \"use_fp16_arithmetic\": $half}"
-#define HALVES "; o.use_fp16_packed = o.use_fp16_storage = o.use_fp16_arithmetic = $Half"
+#define NET "import ncnn; net = ncnn.Net(); o = net.opt\n"
+#define HALVES                                                                                     \
+    "\no.use_fp16_packed = o.use_fp16_storage = o.use_fp16_arithmetic = $Half\n"                   \
+    "net.load_param(\"model.ncnn.param\"); net.load_model(\"model.ncnn.bin\")"
 
 #define CPU                                                                                        \
     BIT(ACCEL_API_NATIVE),                                                                         \
         .startup_ms = 10,                                                                          \
         .settings = "{\"use_vulkan_compute\": false, \"num_threads\": $threads" HALVES_JSON,       \
-        .snippet = "o = net.opt; o.num_threads = $threads" HALVES
+        .snippet = NET "o.num_threads = $threads" HALVES
 #define VULKAN                                                                                     \
     BIT(ACCEL_API_VULKAN),                                                                         \
         .behaviour = &ncnn_vulkan, .coverage = &on_vulkan, .startup_ms = 1000,                     \
         .base_memory_bytes = 50 * MIB, .sees_portability = true,                                   \
         .settings = "{\"use_vulkan_compute\": true, \"vulkan_device\": $index" HALVES_JSON,        \
-        .snippet =                                                                                 \
-            "o = net.opt; o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
+        .snippet = NET "o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
 
 static const struct engine engines[] = {
     {CPU, .precisions = BIT(FP32), .switch_from = FLOATS, .behaviour = &ncnn_cpu},
@@ -85,6 +87,14 @@ static const struct engine engines[] = {
     {VULKAN, .precisions = BIT(INT8), .native_only = true, .needs = "ncnn after June 2026"},
 };
 
+/* It leaves other files beside its input, and rounds the weights to fp16 unless it is told not to.
+ */
+#define THROUGH_PNNX(package, write)                                                               \
+    "import " package ", pnnx, subprocess, tempfile\n"                                             \
+    "path = tempfile.mkdtemp() + \"/model.onnx\"\n" write "\n"                                     \
+    "to = [\"ncnnparam=model.ncnn.param\", \"ncnnbin=model.ncnn.bin\", \"fp16=0\"]\n"              \
+    "subprocess.run([pnnx.EXEC_PATH, path, *to], check=True)"
+
 const struct runtime ncnn = {
     "ncnn",
     "",
@@ -92,6 +102,9 @@ const struct runtime ncnn = {
     .load_gbytes_per_s = 0.5,
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "ncnn2table with calibration data, then ncnn2int8"},
-    .ways_in = {{TORCH_MODELS, "torch.onnx.export, and then: pnnx model.onnx"},
-                {"onnx", "pnnx FILE"}},
+    .ways_in = {{TORCH_MODELS,
+                 "torch.onnx.export(model, (x,), \"m.onnx\"); os.system(\"pnnx m.onnx\")",
+                 TORCH_NAMES THROUGH_PNNX(
+                     "torch", "torch.onnx.export(model, $tuple, path, external_data=False)")},
+                {"onnx", "pnnx FILE", THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
 };

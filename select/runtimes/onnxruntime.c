@@ -119,32 +119,44 @@ static const struct coverage on_nnapi = {
     .refuses = SIZED_BY_DATA "," RECURRENT ",layer_norm,gelu,embedding",
 };
 
+#define IMPORT "import onnxruntime as ort\n"
+#define SESSION "session = ort.InferenceSession($file, providers=providers)"
+/* pip puts CUDA's libraries where the provider does not look, and it then falls back to the CPU. */
+#define PRELOAD "ort.preload_dlls()\n"
+
 #define CPU                                                                                        \
     BIT(ACCEL_API_NATIVE),                                                                         \
         .startup_ms = 20, .base_memory_bytes = 30 * MIB,                                           \
         .settings = "{\"providers\": [\"CPUExecutionProvider\"], \"provider_options\": [{}], "     \
                     "\"intra_op_num_threads\": $threads}",                                         \
-        .snippet = "providers=[\"CPUExecutionProvider\"]; options.intra_op_num_threads=$threads"
+        .snippet =                                                                                 \
+            IMPORT "options = ort.SessionOptions(); options.intra_op_num_threads = $threads\n"     \
+                   "providers = [\"CPUExecutionProvider\"]\n"                                      \
+                   "session = ort.InferenceSession($file, options, providers)"
 
 /* These options read the same in JSON and in Python. */
-#define PROVIDER(api, name, options)                                                               \
+#define PROVIDER(api, name, options, more_json, first_lines)                                       \
     BIT(ACCEL_API_##api),                                                                          \
         .settings = "{\"providers\": [\"" name "ExecutionProvider\", \"CPUExecutionProvider\"], "  \
-                    "\"provider_options\": [{" options "}, {}]}",                                  \
-        .snippet = "providers=[(\"" name "ExecutionProvider\", {" options "})]"
+                    "\"provider_options\": [{" options "}, {}]" more_json "}",                     \
+        .snippet = IMPORT first_lines "providers = [(\"" name "ExecutionProvider\", {" options     \
+                                      "})]\n" SESSION
 #define ON_DEVICE "\"device_id\": $index"
 #define TENSORRT ON_DEVICE ", \"trt_int8_enable\": \"True\""
 
 #define ON_CUDA                                                                                    \
-    PROVIDER(CUDA, "CUDA", ON_DEVICE), .precisions = FLOATS, .behaviour = &ort_operators,          \
-                                       .startup_ms = 1000, .base_memory_bytes = 400 * MIB
+    PROVIDER(CUDA, "CUDA", ON_DEVICE, "", PRELOAD),                                                \
+        .precisions = FLOATS, .behaviour = &ort_operators, .startup_ms = 1000,                     \
+        .base_memory_bytes = 400 * MIB
 
+/* AMD does not list gfx908 and gfx1030, which doctor and a warning say. */
 #define MIGRAPHX(options)                                                                          \
-    PROVIDER(ROCM, "MIGraphX", ON_DEVICE options),                                                 \
+    PROVIDER(ROCM, "MIGraphX", ON_DEVICE options, "", ""),                                         \
         .behaviour = &ort_compiled, .coverage = &on_migraphx, .startup_ms = 30000,                 \
         .base_memory_bytes = 400 * MIB, .needs = "onnxruntime-migraphx",                           \
-        .targets = "gfx90a,gfx942,gfx950,gfx1100,gfx1101,gfx1102,gfx1150,gfx1151,gfx1152,"         \
-                   "gfx1153,gfx1200,gfx1201"
+        .targets =                                                                                 \
+            "gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1101,gfx1102,gfx1150,gfx1151,gfx1152," \
+            "gfx1153,gfx1200,gfx1201"
 
 /* No flag names a device: NNAPI picks by the speeds that the drivers claim. */
 #define NNAPI                                                                                      \
@@ -153,8 +165,8 @@ static const struct coverage on_nnapi = {
         .base_memory_bytes = 50 * MIB, .needs = "an Android build",                                \
         .settings = "{\"providers\": [\"NnapiExecutionProvider\", \"CPUExecutionProvider\"], "     \
                     "\"nnapi_flags\": $nnapi_flags}",                                              \
-        .snippet = "OrtSessionOptionsAppendExecutionProvider_Nnapi(options, $nnapi_flags); "       \
-                   "// no flag makes NNAPI pick $accelerator"
+        .snippet = "OrtSessionOptionsAppendExecutionProvider_Nnapi(options, $nnapi_flags);\n"      \
+                   "// No flag makes NNAPI pick $accelerator."
 
 static const struct engine engines[] = {
     {CPU, .precisions = BIT(FP32), .behaviour = &ort_cpu},
@@ -171,26 +183,50 @@ static const struct engine engines[] = {
     {BIT(ACCEL_API_CUDA), BIT(INT8), .behaviour = &ort_compiled,
      .settings = "{\"providers\": [\"TensorrtExecutionProvider\", \"CUDAExecutionProvider\"], "
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
-     .snippet = "providers=[(\"TensorrtExecutionProvider\", {" TENSORRT
-                "}), (\"CUDAExecutionProvider\", {" ON_DEVICE "})]",
-     .startup_ms = 30000, .base_memory_bytes = 600 * MIB, .needs = "TensorRT 10",
-     .targets = "sm_75", .add_on = "tensorrt_libs/libnvinfer.so.10"},
+     .snippet = IMPORT "import tensorrt_libs  # It loads the TensorRT that pip installed.\n" PRELOAD
+                       "providers = [(\"TensorrtExecutionProvider\", {" TENSORRT "})]\n"
+                       "providers += [(\"CUDAExecutionProvider\", {" ON_DEVICE "})]\n" SESSION,
+     .symmetric_only = true, .startup_ms = 30000, .base_memory_bytes = 600 * MIB,
+     .needs = "TensorRT 10", .targets = "sm_75", .add_on = "tensorrt_libs/libnvinfer.so.10"},
 
     {MIGRAPHX(""), .precisions = BIT(FP32) | BIT(INT8)},
     {MIGRAPHX(", \"migraphx_fp16_enable\": \"1\""), .precisions = BIT(FP16),
      .switch_from = BIT(FP32)},
 
-    /* A plugin takes its device as an object, so no option can name one. */
-    {BIT(ACCEL_API_VULKAN), BIT(FP32) | BIT(FP16), .native_only = true,
-     .settings = "{\"plugin\": \"onnxruntime-ep-webgpu\"}",
-     .snippet = "options.add_provider_for_devices([this GPU in get_ep_devices()], {})",
-     .behaviour = &ort_shaders, .coverage = &on_webgpu, .startup_ms = 800,
-     .base_memory_bytes = 100 * MIB, .needs = "the WebGPU plugin",
-     .add_on = "onnxruntime_ep_webgpu"},
+    {PROVIDER(VULKAN, "WebGpu", "\"adapterIndex\": \"$adapter\"",
+              ", \"plugin\": \"onnxruntime-ep-webgpu\"",
+              "import onnxruntime_ep_webgpu as webgpu\n"
+              "ort.register_execution_provider_library(\"webgpu\", webgpu.get_library_path())\n"),
+     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .behaviour = &ort_shaders,
+     .coverage = &on_webgpu, .startup_ms = 800, .base_memory_bytes = 100 * MIB,
+     .needs = "the WebGPU plugin", .add_on = "onnxruntime_ep_webgpu"},
 
     {NNAPI, .precisions = BIT(FP32) | BIT(INT8)},
     {NNAPI, .precisions = BIT(FP16), .switch_from = BIT(FP32)},
 };
+
+#define QUANTIZER "from onnxruntime import quantization as q  # It needs the package onnx.\n"
+#define QUANTIZER_OPTIONS                                                                          \
+    "$if_saturates<, reduce_range=True$>$if_large<, use_external_data_format=True$>"
+
+/* The inputs and outputs stay in fp32. */
+static const char to_fp16[] =
+    "import onnx\n"
+    "from onnxruntime.transformers.float16 import convert_float_to_float16\n"
+    "full = $unless_large<onnx.load($file)$>$if_large<$file$>\n"
+    "half = convert_float_to_float16(full, keep_io_types=True)\n"
+    "onnx.save(half, $copy$if_large<, save_as_external_data=True$>)";
+
+/* The CPU's fast kernels take unsigned activations. TensorRT takes only signed ones with zero
+ * points of 0, and no int32 bias. */
+static const char to_static_int8[] =
+    "from types import SimpleNamespace\n" QUANTIZER
+    "feeds = iter(samples)  # Typical inputs, each a dict as for session.run.\n"
+    "reader = SimpleNamespace(get_next=lambda: next(feeds, None))\n"
+    "$if_gpu_library<extra = {\"ActivationSymmetric\": True, \"QuantizeBias\": False}\n$>"
+    "q.quantize_static($file, $copy, reader,\n"
+    "    $if_gpu_library<extra_options=extra$>"
+    "$unless_gpu_library<activation_type=q.QuantType.QUInt8$>" QUANTIZER_OPTIONS ")";
 
 const struct runtime onnxruntime = {
     "ONNX Runtime",
@@ -205,6 +241,15 @@ const struct runtime onnxruntime = {
             [ACCEL_CONVERSION_INT8_STATIC] = "onnxruntime.quantization.quantize_static",
             [ACCEL_CONVERSION_INT8_DYNAMIC] = "onnxruntime.quantization.quantize_dynamic",
         },
-    .ways_in = {{TORCH_MODELS, "torch.onnx.export(model, (x,), \"model.onnx\")"},
-                {"tflite", "python -m tf2onnx.convert --tflite FILE --output model.onnx"}},
+    .usual_file = "model.onnx",
+    .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
+                [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
+                [ACCEL_CONVERSION_INT8_DYNAMIC] =
+                    QUANTIZER "q.quantize_dynamic($file, $copy" QUANTIZER_OPTIONS ")"},
+    .ways_in = {{TORCH_MODELS, "torch.onnx.export(model, (x,), \"model.onnx\")",
+                 TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
+                             "torch.onnx.export(model, $tuple, \"model.onnx\")"},
+                {"tflite", "python -m tf2onnx.convert --tflite FILE --output model.onnx",
+                 "import tf2onnx\n"
+                 "tf2onnx.convert.from_tflite($file, output_path=\"model.onnx\")"}},
 };

@@ -101,30 +101,46 @@ static const struct behaviour eager_gpu = {
 };
 
 #define THREADS_JSON ", \"num_threads\": $threads"
-#define THREADS_CODE "torch.set_num_threads($threads)"
+#define ON_THREADS "import torch; torch.set_num_threads($threads)\n"
 
-#define RUNS_ON(device, json, code)                                                                \
+/* A cast model refuses float inputs of another type. */
+#define RUNS_ON(device, json, first_line)                                                          \
     .settings = "{\"device\": \"" device "\", \"dtype\": \"$dtype\"" json "}",                     \
-    .snippet = "model.to(\"" device "\", torch.$dtype)" code
-#define TRAINS_ON(device, json, code)                                                              \
-    .training_settings =                                                                           \
-        "{\"device\": \"" device "\", \"autocast\": $autocast, \"grad_scaler\": $scales" json "}", \
-    .training_snippet = "model.to(\"" device "\")" code
+    .snippet = first_line "model = model.to(\"" device                                             \
+                          "\", torch.$dtype)\n" TORCH_MOVE("\"" device "\"", "torch.$dtype")
+#define TRAINS_ON(type, device, json, first_line)                                                  \
+    .training_settings = "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"              \
+                         "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json "}",           \
+    .training_snippet = first_line "model = model.to(\"" device "\")\n"                            \
+                                   "$unless_several<x = x.to(\"" device "\")$>"                    \
+                                   "$if_several<x = tuple(t.to(\"" device "\") for t in x)$>"      \
+                                   "$if_scales<\nscaler = torch.amp.GradScaler(\"" type "\")$>"    \
+                                   "$unless_fp32<\nwith torch.autocast(\"" type                    \
+                                   "\", torch.$dtype): y = model($starx)$>"
+
+#define X86_QUANTIZER                                                                              \
+    "from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86"
 
 #define CPU(types) BIT(ACCEL_API_NATIVE), (types), .startup_ms = 20
-#define CPU_FLOATS(types) CPU(types), RUNS_ON("cpu", THREADS_JSON, "; " THREADS_CODE)
+#define CPU_FLOATS(types) CPU(types), RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
+#define CPU_TRAINS TRAINS_ON("cpu", "cpu", THREADS_JSON, ON_THREADS)
+/* torchao's int8 is fast only once it is compiled, with the passes that the import adds. */
 #define CPU_INT8                                                                                   \
-    CPU(BIT(INT8)), .settings = "{\"device\": \"cpu\"" THREADS_JSON "}", .snippet = THREADS_CODE
+    CPU(BIT(INT8)),                                                                                \
+        .settings = "{\"device\": \"cpu\"" THREADS_JSON "}",                                       \
+        .snippet =                                                                                 \
+            "import torch; torch.set_num_threads($threads)$if_torchao<\n" X86_QUANTIZER "\n"       \
+            "import torch._inductor.config as inductor; inductor.freezing = True\n"                \
+            "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 #define GPU(api)                                                                                   \
     BIT(ACCEL_API_##api), FLOATS, .behaviour = &eager_gpu, .startup_ms = 1000,                     \
-                                  .base_memory_bytes = 400 * MIB, RUNS_ON("cuda:$index", "", ""),  \
-                                  TRAINS_ON("cuda:$index", "", "")
+                                  .base_memory_bytes = 400 * MIB,                                  \
+                                  RUNS_ON("cuda:$index", "", "import torch\n"),                    \
+                                  TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
 
 static const struct engine engines[] = {
-    {CPU_FLOATS(BIT(FP32)), TRAINS_ON("cpu", THREADS_JSON, "; " THREADS_CODE),
-     .behaviour = &eager_cpu},
-    {CPU_FLOATS(FLOATS), TRAINS_ON("cpu", THREADS_JSON, "; " THREADS_CODE), .native_only = true,
-     .behaviour = &eager_cpu},
+    {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .behaviour = &eager_cpu},
+    {CPU_FLOATS(FLOATS), CPU_TRAINS, .native_only = true, .behaviour = &eager_cpu},
     {CPU_FLOATS(FLOATS), .behaviour = &eager_generic},
     {CPU_INT8, .behaviour = &eager_static},
     {CPU_INT8, .dynamic = true, .behaviour = &eager_dynamic},
@@ -132,10 +148,20 @@ static const struct engine engines[] = {
     /* The targets are those of the official wheels, and of NVIDIA's own for its boards. */
     {GPU(CUDA), .needs = "a CUDA build", .targets = "sm_75"},
     {GPU(CUDA), .needs = "a CUDA 12.6 build", .targets = "sm_50"},
+    {GPU(CUDA), .needs = "a CUDA 11.8 build", .targets = "sm_37"},
     {GPU(ROCM), .needs = "a ROCm build",
      .targets = "gfx900,gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1101,gfx1102,"
                 "gfx1103,gfx1150,gfx1151,gfx1200,gfx1201"},
 };
+
+static const char to_static_int8[] = TORCH_NAMES
+    "import torch\n" PT2E_IMPORT X86_QUANTIZER "\n"
+    "config = x86.get_default_x86_inductor_quantization_config($if_saturates<reduce_range=True$>)\n"
+    "quantizer = x86.X86InductorQuantizer().set_global(config)\n" PT2E_STEPS;
+
+static const char to_dynamic_int8[] =
+    "from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_\n"
+    "quantize_(model, Int8DynamicActivationInt8WeightConfig($if_saturates<reduce_range=True$>))";
 
 const struct runtime pytorch = {
     "PyTorch",
@@ -144,10 +170,9 @@ const struct runtime pytorch = {
     .trains = true,
     .casts = true,
     .load_gbytes_per_s = 2,
-    .how_to_convert =
-        {
-            [ACCEL_CONVERSION_INT8_STATIC] =
-                "torch.ao.quantization.quantize_fx, with calibration data",
-            [ACCEL_CONVERSION_INT8_DYNAMIC] = "torch.ao.quantization.quantize_dynamic(model)",
-        },
+    .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
+                           "torchao's prepare_pt2e and convert_pt2e, with calibration data",
+                       [ACCEL_CONVERSION_INT8_DYNAMIC] = "torchao's quantize_"},
+    .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
+                [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
 };

@@ -1,0 +1,30 @@
+# make check-lines: parses the lines and recipes that select prints, and runs those that need no PyTorch.
+# make check-lines-full: runs the others too, with PyTorch, ExecuTorch and TensorFlow.
+
+.PHONY: check-lines check-lines-full
+
+LINES_PYTEST := -B -m pytest -q -rs -p no:cacheprovider --disable-warnings
+LINES_VARIABLES := BUILD=$(abspath $(BUILD)) LINES_CONDA=$(abspath $(CONDA)/lines) ORT_DISABLE_TELEMETRY=1
+CONDA_PACKAGES_lines := mesa-lavapipe libvulkan-loader 'llama.cpp=*=cpu*'
+
+# $(call install_what_exists,folder,requirements). The tests skip what a missing package would run.
+install_what_exists = [ $1/installed -nt $2 ] || { $(PYTHON) -m venv $1 && \
+	if $1/bin/pip install --quiet --no-compile -r $2; then touch $1/installed; \
+	else grep '^[a-z]' $2 | xargs -n 1 $1/bin/pip install --quiet --no-compile; fi; } || true
+# $(call test_lines_in,folder,files)
+test_lines_in = if [ -x $1/bin/pytest ]; then $(LINES_VARIABLES) $1/bin/python $(LINES_PYTEST) $2; \
+	else echo "Skipped: $2, since pytest could not be installed"; fi
+
+check-lines: all
+	@$(MAKE) -s $(CONDA)/lines.installed || echo "Skipped: lavapipe and llama.cpp, which need conda-forge"
+	@$(call install_what_exists,$(BUILD)/lines/venv,tests/lines/requirements.txt)
+	@$(call test_lines_in,$(BUILD)/lines/venv,tests/lines/test_syntax.py tests/lines/test_runtimes.py)
+
+$(MODELS)/pnnx: | $(VENV)/real.installed
+	$(VENV)/bin/pip install --quiet --no-deps --no-compile --target $@ ncnn pnnx
+
+check-lines-full: check-lines $(MODELS)/litert-torch $(MODELS)/executorch $(MODELS)/pnnx
+	$(LINES_VARIABLES) PYTHONPATH=$(subst $() ,:,$(abspath $(addprefix $(MODELS)/,litert-torch executorch pnnx))) \
+		$(VENV)/bin/python $(LINES_PYTEST) tests/lines/test_pytorch.py
+	@$(call install_what_exists,$(BUILD)/lines/converters,tests/lines/converter-requirements.txt)
+	@$(call test_lines_in,$(BUILD)/lines/converters,tests/lines/test_converters.py)

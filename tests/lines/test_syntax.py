@@ -1,0 +1,99 @@
+"""Every line of every runtime, API and precision parses, and uses no name that it has not made."""
+
+import ast
+import builtins
+import re
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+from printed import EVERY_PRECISION, HERE, candidates, code_of, output_of
+
+APIS = {
+    "onnxruntime": "native cuda rocm vulkan nnapi",
+    "pytorch": "native cuda rocm",
+    "litert": "native opencl vulkan nnapi",
+    "llama.cpp": "native cuda rocm vulkan opencl",
+    "executorch": "native cuda vulkan",
+    "ncnn": "native vulkan",
+    "mace": "native opencl",
+}
+USERS_NAMES = {"model", "x", "samples", "model_path"}
+
+
+def check_python(code):
+    nodes = list(ast.walk(ast.parse(code)))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    made = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    made |= {it.asname or it.name.split(".")[0] for it in nodes if isinstance(it, ast.alias)}
+    assert {name.id for name in names} <= made | USERS_NAMES | set(dir(builtins)), code
+
+
+def check_cpp(code):
+    if not shutil.which("c++"):
+        pytest.skip("no C++ compiler")
+    command = ["c++", "-fsyntax-only", "-include", HERE / "declarations.hpp", "-xc++", "-"]
+    subprocess.run(command, input=f"void f() {{\n{code}\n}}", text=True, check=True)
+
+
+def check_shell(code):
+    subprocess.run(["sh", "-n"], input=code, text=True, check=True)
+
+
+def check(one):
+    runtime, api = one["runtime"], one["api"]
+    in_cpp = api in ("nnapi", "opencl") or (api, one["precision"]) == ("native", "fp16")
+    assert not re.search(r"\$[a-z>]", code_of(one))
+    if runtime == "llama.cpp":
+        check_shell(code_of(one))
+    elif runtime == "mace":
+        assert pytest.importorskip("yaml").safe_load(one["snippet"]) == one["settings"]
+    elif api == "nnapi" or (runtime == "litert" and in_cpp):
+        check_python(one["recipe"] or "")
+        check_cpp(one["snippet"])
+    else:
+        check_python(code_of(one))
+
+
+def check_all(found):
+    assert found
+    for one in {code_of(one): one for one in found}.values():
+        check(one)
+
+
+@pytest.mark.parametrize("runtime", APIS)
+def test_each_api(runtime):
+    model = "@llama3-8b" if runtime == "llama.cpp" else "@resnet50"
+    found = candidates(model, "--runtime", runtime, *EVERY_PRECISION)
+    assert {one["api"] for one in found} == set(APIS[runtime].split())
+    assert all(one["snippet"] and one["settings"] for one in found)
+    check_all(found)
+
+
+def test_training():
+    check_all(candidates("@resnet50", "--runtime", "pytorch", "--train", *EVERY_PRECISION))
+
+
+@pytest.mark.parametrize("fixture", ["onnx_file", "tflite_file"])
+def test_exports(fixture, request):
+    check_all(candidates(request.getfixturevalue(fixture), "--runtime", "all", *EVERY_PRECISION))
+
+
+def test_exports_from_pytorch():
+    Path("config.json").write_text(
+        '{"model_type": "llama", "hidden_size": 256, "intermediate_size": 512, '
+        '"num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 300}'
+    )
+    found = candidates("config.json", "--runtime", "all", *EVERY_PRECISION)
+    assert {one["runtime"] for one in found} == set(APIS)
+    check_all(found)
+
+
+def test_the_text_has_the_same_lines(onnx_file):
+    options = ("--api", "native", "--precision", "int8")
+    text = output_of("select", onnx_file, "--profile", HERE / "machine.json", *options)
+    one = candidates(onnx_file, *options)[0]
+    recipe, snippet = (textwrap.indent(one[key], "    ") for key in ("recipe", "snippet"))
+    assert f"\n{recipe}\nThen:\n{snippet}\n" in text
