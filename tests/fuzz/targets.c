@@ -14,6 +14,7 @@
 #include "tests/support/pt2_text.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 static bool accepts_model(struct accel_model model, uint8_t mode)
 {
@@ -101,9 +102,9 @@ static bool stored_results(struct input input)
     struct accel_workload *workload = sample_workload(input.mode);
     struct accel_options options = options_for(input.mode);
     struct results results = {0};
-    char name[64];
-    snprintf(name, sizeof name, "results-1/%016" PRIx64 "%016" PRIx64 ".json",
-             machine_key(&profile), workload_key(workload));
+    char name[96];
+    snprintf(name, sizeof name, "results-2/%s-%016" PRIx64 "-%016" PRIx64 "-%u.json",
+             workload->digest, sizes_key(workload), machine_key(&profile), geteuid());
     const char *path = input_write(input, name);
     char *cache = strndup(path, strlen(path) - strlen(name));
     profile.replayed = false;
@@ -113,6 +114,7 @@ static bool stored_results(struct input input)
     assert_int_equal(results_load(&options, &profile, &workload, 1, &results, NULL), ACCEL_OK);
     results.count = MIN(results.count, 1);
     assert_int_equal(results_store(&options, &profile, &workload, 1, &results, NULL), ACCEL_OK);
+    assert_int_equal(results_remove(&options, workload, NULL), ACCEL_OK);
     free(results.items);
     free(cache);
     return results.count;
