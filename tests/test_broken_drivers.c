@@ -73,7 +73,7 @@ TEST(the_variables_give_an_application_the_survivors_at_their_indices)
                              scratch("saved"), scratch("saved"))
                            .out);
         assert_true(json_equal(json_at(replayed, "choice"), json_at(probe(SELECT), "choice")));
-        assert_string_equal(shell("accel-probe cache clear; ls $ACCEL_PROBE_CACHE").out, "");
+        assert_string_equal(shell("accel-probe cache clear -q; ls $ACCEL_PROBE_CACHE").out, "");
     }
 }
 

@@ -448,8 +448,12 @@ TEST(a_ranking_outlives_its_sources_and_can_be_walked)
     }
     assert_true(count > 5 && count == accel_ranking_count(ranking));
     assert_int_equal(accel_ranking_if_converted(ranking, &choice), ACCEL_OK);
+    assert_string_equal(accel_conversion_name(choice.conversion), "fp16");
+    assert_string_equal(choice.withheld, "");
+    assert_int_equal(accel_ranking_at(ranking, 0, &choice), ACCEL_OK);
     assert_string_equal(accel_conversion_name(choice.conversion), "int8_static");
     assert_string_equal(accel_basis_name(choice.basis), "estimated");
+    assert_string_equal(choice.withheld, "add_on_missing");
     assert_string_equal(choice.needs, "TensorRT 10");
     assert_contains(choice.settings, "TensorrtExecutionProvider");
     assert_int_equal(accel_ranking_choice(ranking, &choice), ACCEL_OK);

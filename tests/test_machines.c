@@ -158,7 +158,7 @@ static void check_whole_path(const char *api, const char *small_memory)
 
     probe("select @resnet50 --refresh --device gpu" AMPLE);
     assert_int_equal(drivers_logged("build"), 0); /* compiled kernels are kept */
-    assert_string_equal(shell("accel-probe cache clear; ls $ACCEL_PROBE_CACHE").out, "");
+    assert_string_equal(shell("accel-probe cache clear -q; ls $ACCEL_PROBE_CACHE").out, "");
 }
 
 TEST(a_fast_opencl_gpu_takes_what_is_large_and_fits)

@@ -159,14 +159,14 @@ TEST(a_listed_api_is_not_yet_one_that_ran)
     assert_verdict(diagnosis_of(MEASURED), 0, "native", "works ran");
 }
 
-TEST(a_long_sum_is_named_when_fp16_is_chosen)
+TEST(a_long_sum_is_named_when_fp16_is_withheld)
 {
     const char *text = "input x fp32 4096,1024; external w fp32 1024,%d; a = MatMul x w;"
                        "const axis int64 1 1; total = ReduceSum a axis; output total;";
     const struct accel_options options = ON(LAPTOP, .runtime = "pytorch", .apis = "cuda");
     json_t *json = select_for(formatted(text, 8192), options);
-    assert_choice(json, "gpu1 cuda fp16");
-    assert_contains(json_shown(json, "warnings"),
+    assert_choice(json, "gpu1 cuda fp32");
+    assert_contains(json_shown(json, "offer.withheld.message"),
                     "thousands of values, first in total (ReduceSum)");
     json = select_for(formatted(text, 1024), options);
     assert_choice(json, "gpu1 cuda fp16");
@@ -224,7 +224,7 @@ RUN_TESTS(T(llvmpipe_is_not_taken_for_the_gpu_that_lacks_a_driver),
           T(of_two_variables_that_hide_every_gpu_one_is_to_go),
           T(a_closed_node_names_its_own_group), T(wsl_is_sent_to_the_driver_in_windows),
           T(a_blas_library_without_the_target_leads_to_another_api_and_no_override),
-          T(a_listed_api_is_not_yet_one_that_ran), T(a_long_sum_is_named_when_fp16_is_chosen),
+          T(a_listed_api_is_not_yet_one_that_ran), T(a_long_sum_is_named_when_fp16_is_withheld),
           T(shared_memory_in_several_heaps_is_counted_whole),
           T(scores_stay_with_their_card_when_the_indices_swap),
           T(two_gpus_of_one_name_each_get_their_own_bandwidth))

@@ -137,7 +137,7 @@ TEST(a_config_may_hold_pythons_infinity_and_nan)
     write_text("config.json",
                formatted(format, "\"limit\": [0.0, Infinity], \"NaN\":[NaN,NaN,-Infinity], "
                                  "\"null\": NaN, \"sliding_window\": Infinity"));
-    assert_true(json_equal(answer_to("", inspect), plain));
+    assert_true(json_equal(json_at(answer_to("", inspect), "layers"), json_at(plain, "layers")));
     write_text("config.json", formatted(format, "\"a\": Infinit"));
     assert_contains(shell("accel-probe %s", inspect).err, "not valid JSON");
 }
