@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 log = logging.getLogger(__package__)
-WEBGPU_PROVIDERS = ["WebGpuExecutionProvider", "CPUExecutionProvider"]
 registering = threading.Lock()
 
 
@@ -55,8 +54,6 @@ def start(source: Source, choice: Choice, session_options: Any) -> Any:
     import onnxruntime
 
     settings = choice.settings
-    if "plugin" in settings:
-        settings = {"providers": WEBGPU_PROVIDERS, "provider_options": None} | settings
     load_libraries(choice.api, settings)
     provider = settings["providers"][0]
     if provider not in onnxruntime.get_available_providers():

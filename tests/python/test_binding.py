@@ -215,6 +215,8 @@ def test_a_fleet_is_ranked():
         ("llama.cpp", "rocm", '"ROCm1"', '"ROCm0"'),
         ("onnxruntime", "cuda", '"device_id": 1', '"device_id": 0'),
         ("pytorch", "rocm", '"cuda:1"', '"cuda:0"'),
+        ("llama.cpp", "cuda", '"--split-mode"', '"--split-mode"'),
+        ("executorch", "cuda", '"cuda:1"', '"cuda:0"'),
         ("ncnn", "vulkan", '"vulkan_device": 1', '"vulkan_device": 1'),
     ],
 )
@@ -228,7 +230,10 @@ def test_a_ray_task_gets_the_gpu_by_the_number_that_it_sees(
     }
     profile = accel_probe.devices(profiles=machine(card, card)).json
     model = LLAMA if runtime == "llama.cpp" else "@resnet50"
-    ranking = accel_probe.select(model, runtime=runtime, profiles=profile, devices="gpu1")
+    options = {"devices": "gpu1"}
+    if "split" in on_node:
+        model, options = LLAMA.replace(b"256", b"8192").replace(b": 2,", b": 20,"), {}
+    ranking = accel_probe.select(model, runtime=runtime, profiles=profile, **options)
     assert on_node in json.dumps(ranking.choice.settings)
     placed = accel_probe.ray.placement_for(ranking, ranking.choice, {"CPU": 8, "GPU": 2}, profile)
     assert json.dumps(placed.settings) == json.dumps(ranking.choice.settings).replace(
