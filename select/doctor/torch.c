@@ -87,15 +87,6 @@ static void advise_cuda(struct exam *exam, struct finding *finding)
         note_least_driver(exam, finding, wheel->least_driver);
 }
 
-/* No build that is still released has the K80's code, but the last for CUDA 11 does. */
-static void advise_discontinued(struct exam *exam, const struct way *way, struct finding *finding)
-{
-    finding->steps = way->finding.steps;
-    conclude(finding, MAX(way->finding.verdict, VERDICT_FIXABLE), "runtime_lacks_target",
-             say_filled(exam, "the current builds lack {target}"));
-    advise_cuda(exam, finding);
-}
-
 static bool some_chip_has(const struct accel_profile *profile, unsigned facts)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
@@ -182,9 +173,6 @@ void torch_refine(struct exam *exam, const struct way *way, struct finding *find
         advise_rocm(exam, way, finding);
     else if (finding->verdict != VERDICT_CANNOT)
         advise_cuda(exam, finding);
-    else if (way->finding.verdict != VERDICT_CANNOT && chip_capability(&exam->chip) &&
-             find_wheel(span_of(&exam->chip), 0))
-        advise_discontinued(exam, way, finding);
     if (finding->verdict != VERDICT_CANNOT && way->route && way->route->state == STATE_READY)
         add_training_settings(exam, way->route, finding);
 }

@@ -14,6 +14,7 @@
     GGML(toolkit, "", "-DGGML_CUDA=ON"), "-DCMAKE_CUDA_ARCHITECTURES={number}"
 #define GGML_OPENCL(options)                                                                       \
     GGML("OpenCL's headers and loader", "", "-DGGML_OPENCL=ON" options), NULL
+#define WITH_WEBGPU "pip install onnxruntime onnxruntime-ep-webgpu"
 
 /* From each runtime's documentation, December 2026. PyTorch's are in torch.c. The first that
  * applies counts. */
@@ -24,8 +25,9 @@ static const struct build {
 } builds[] = {
     {&onnxruntime, VIA(NATIVE), "install it", "pip install onnxruntime", NULL},
     {&onnxruntime, VIA(ROCM), "install MIGraphX and onnxruntime-migraphx from AMD", NULL, NULL},
-    {&onnxruntime, VIA(VULKAN), "install both", "pip install onnxruntime onnxruntime-ep-webgpu",
-     NULL},
+    {&onnxruntime, VIA(VULKAN) | BY_NVIDIA,
+     "install both, but not beside onnxruntime-gpu, whose files they overwrite", WITH_WEBGPU, NULL},
+    {&onnxruntime, VIA(VULKAN), "install both", WITH_WEBGPU, NULL},
     {&litert, VIA(NATIVE), "install it", "pip install ai-edge-litert", NULL},
     {&llama_cpp, VIA(CUDA) | LEGACY, GGML_CUDA("a CUDA toolkit that has this chip (13 does not)")},
     {&llama_cpp, VIA(CUDA), GGML_CUDA("the CUDA toolkit")},
@@ -153,10 +155,6 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
     } else if (engine->targets && exam->facts & NEW_CHIP &&
                !(way->route && route_is_overridden(exam->device, way->route))) {
         conclude(&finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
-    } else if (!usable && runtimes[runtime] == &onnxruntime && finding.api == ACCEL_API_ROCM &&
-               list_has("gfx908,gfx1030", exam->chip.target)) {
-        conclude(&finding, VERDICT_UNKNOWN, "unverified",
-                 "MIGraphX may serve this chip, but AMD does not list it");
     } else if (!usable) {
         const bool can_update = strcmp(why_not.code, "api_too_old") == 0 &&
                                 exam->facts & (BY_AMD | BY_NVIDIA | BY_INTEL);
