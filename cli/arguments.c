@@ -214,7 +214,8 @@ static int check(const struct invocation *invocation, const bool *seen, struct a
 int parse_arguments(int argc, char **argv, struct invocation *invocation, struct accel_error *error)
 {
     *invocation =
-        (struct invocation){.options = {sizeof invocation->options, .allow_environment = true}};
+        (struct invocation){.options = {sizeof invocation->options, .allow_environment = true,
+                                        .option_names = option_flags}};
     invocation->operands = calloc(argc + 1, sizeof(char *));
     invocation->options.profile_paths = invocation->profiles = calloc(argc + 1, sizeof(char *));
     if (!invocation->operands || !invocation->profiles)

@@ -101,4 +101,25 @@ const struct flag flags[] = {
     {0},
 };
 
+const char *const option_flags[] = {
+    /* clang-format off */
+    "options.allow_software", "--allow-software",
+    "options.apis", "--api",
+    "options.batch", "--batch",
+    "options.cache_mode=refresh", "--refresh",
+    "options.context", "--context",
+    "options.convert", "--convert",
+    "options.dims", "--dim",
+    "options.generate", "--generate",
+    "options.precisions", "--precision",
+    "options.profile_paths", "--profile",
+    "options.prompt", "--prompt",
+    "options.shapes", "--shape",
+    "options.top", "--top",
+    "options.train", "--train",
+    "options.weights", "--weights",
+    NULL,
+    /* clang-format on */
+};
+
 _Static_assert(LENGTH(flags) <= MAX_FLAGS, "MAX_FLAGS is too small");

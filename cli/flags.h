@@ -54,4 +54,7 @@ extern const struct format_limit {
     const char *names;
 } format_limits[];
 
+/* The flag for each option that the library's messages name: see accel_options.option_names. */
+extern const char *const option_flags[];
+
 #endif

@@ -138,6 +138,10 @@ struct accel_options {
     /* Of the runtime that you use, such as "1.32.0". Results that were stored for another version
      * do not count. By default it is that of the active Python environment, if any. */
     const char *runtime_version;
+
+    /* Messages name these members, as "options.shapes". To show your own users' words, list pairs
+     * up to a NULL: {"options.shapes", "--shape", NULL}. */
+    const char *const *option_names;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An

@@ -1,4 +1,5 @@
 /* accel_race: runs the leading candidates through the caller, and ranks by what came of it. */
+#include "core/option_names.h"
 #include "core/os.h"
 #include "core/statistics.h"
 #include "lib/inquiry.h"
@@ -247,10 +248,13 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
         note(warnings, "not_stored", "%s", unstored.message);
     if (log->wall_time && contest->some_reported)
         note(warnings, "mixed_timing", "only some runs gave a latency_ms, so wall time counts");
-    if (choice && choice->basis != ACCEL_BASIS_MEASURED)
-        note(warnings, "not_raced", "the choice did not run: %s",
-             candidate_conversion(choice) ? "make its copy, and race that as another model"
-                                          : "a larger --top includes it");
+    const bool unraced = choice && choice->basis != ACCEL_BASIS_MEASURED;
+    if (unraced && candidate_conversion(choice))
+        note(warnings, "not_raced",
+             "the choice did not run: make its copy, and race that as another model");
+    else if (unraced)
+        note(warnings, "not_raced", "the choice did not run: a larger %s includes it",
+             OPTION(&contest->inquiry.options, top));
     return status;
 }
 
@@ -261,7 +265,8 @@ static int check(const struct contest *contest, struct accel_error *error)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "the function that runs a model is NULL");
     if (options->profile_paths)
         return fail(error, ACCEL_ERROR_USAGE, "usage",
-                    "a race runs on this machine, so it excludes --profile");
+                    "a race runs on this machine, so it excludes %s",
+                    OPTION(options, profile_paths));
     if (options->rounds > MAX_ROUNDS)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "a race has at most %d rounds", MAX_ROUNDS);
     return ACCEL_OK;

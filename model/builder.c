@@ -132,21 +132,21 @@ static int file_precision(const struct accel_workload *workload)
 
 const char *builder_generation_option(const struct accel_options *options)
 {
-    return options->generate                         ? "--generate"
-           : options->context                        ? "--context"
-           : options->weights && options->weights[0] ? "--weights"
+    return options->generate                         ? OPTION(options, generate)
+           : options->context                        ? OPTION(options, context)
+           : options->weights && options->weights[0] ? OPTION(options, weights)
                                                      : NULL;
 }
 
 static void refuse_language_options(struct reading *reading)
 {
-    const char *option =
-        reading->options->prompt ? "--prompt" : builder_generation_option(reading->options);
+    const char *option = reading->options->prompt ? OPTION(reading->options, prompt)
+                                                  : builder_generation_option(reading->options);
     if (option && reading->workload->estimated)
         reading_fail(reading, ACCEL_ERROR_USAGE, "usage",
                      "%s does not apply: its architecture is unknown, so its layers are guessed "
-                     "from the weights; size it with --dim or --shape",
-                     option);
+                     "from the weights; size it with %s or %s",
+                     option, OPTION(reading->options, dims), OPTION(reading->options, shapes));
     if (option)
         reading_fail(
             reading, ACCEL_ERROR_USAGE, "usage",

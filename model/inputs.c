@@ -155,10 +155,14 @@ static void apply_shape(struct resolver *resolver, char *item)
     if (input->rank != UNKNOWN && input->rank != rank)
         USAGE(resolver, "the input %s has %d axes, not %d", input->name, input->rank, rank);
     for (int axis = 0; axis < rank; axis++) {
-        if (input->rank != UNKNOWN && input->dims[axis] != UNKNOWN &&
-            input->dims[axis] != dims[axis])
-            USAGE(resolver, "axis %d of %s is fixed at %" PRId64 "%s", axis, input->name,
-                  input->dims[axis], axis ? "" : "; --batch estimates another batch");
+        const bool conflicts = input->rank != UNKNOWN && input->dims[axis] != UNKNOWN &&
+                               input->dims[axis] != dims[axis];
+        if (conflicts && axis)
+            USAGE(resolver, "axis %d of %s is fixed at %" PRId64, axis, input->name,
+                  input->dims[axis]);
+        if (conflicts)
+            USAGE(resolver, "axis 0 of %s is fixed at %" PRId64 "; %s estimates another batch",
+                  input->name, input->dims[0], OPTION(resolver->reading->options, batch));
         bind(resolver, input->symbols[axis], dims[axis]);
         input->dims[axis] = dims[axis];
     }
@@ -256,19 +260,22 @@ static const char *as_sum(const char *symbol)
     return symbol && strchr(symbol, '+') ? symbol : NULL;
 }
 
-static void note_example(struct notes *assumptions, const struct declared_shape *input, int axis)
+static void note_example(struct reading *reading, const struct declared_shape *input, int axis)
 {
+    struct notes *assumptions = &reading->workload->assumptions;
     if (is_batch(input, axis))
-        note(assumptions, "default_batch", "batch %" PRId64 ", as in the example (--batch)",
-             input->examples[axis]);
+        note(assumptions, "default_batch", "batch %" PRId64 ", as in the example (%s)",
+             input->examples[axis], OPTION(reading->options, batch));
     else
         note(assumptions, "default_axis",
-             "%.80s, axis %d of %.80s, is %" PRId64 ", as in the example (--dim)",
-             input->symbols[axis], axis, input->name, input->examples[axis]);
+             "%.80s, axis %d of %.80s, is %" PRId64 ", as in the example (%s)",
+             input->symbols[axis], axis, input->name, input->examples[axis],
+             OPTION(reading->options, dims));
 }
 
 static void fill_axes(struct resolver *resolver, struct declared_shape *input, bool sums)
 {
+    const struct accel_options *options = resolver->reading->options;
     struct notes *assumptions = &resolver->reading->workload->assumptions;
     for (int axis = 0; axis < input->rank; axis++) {
         const char *symbol = input->symbols[axis];
@@ -281,15 +288,16 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
                               : default_size(input, axis);
         if (input->examples[axis]) {
             if (!known && symbol)
-                note_example(assumptions, input, axis);
+                note_example(resolver->reading, input, axis);
         } else if (!known && is_batch(input, axis) &&
                    (!symbol || strlen(symbol) < 5 || strcasestr(symbol, "batch"))) {
-            note(assumptions, "default_batch", "batch 1 (--batch)");
+            note(assumptions, "default_batch", "batch 1 (%s)", OPTION(options, batch));
         } else if (!known && symbol && !sums) {
-            note(assumptions, "default_axis", "%.80s %" PRId64 " (--dim)", symbol, size);
+            note(assumptions, "default_axis", "%.80s %" PRId64 " (%s)", symbol, size,
+                 OPTION(options, dims));
         } else if (!symbol) {
-            note(assumptions, "default_axis", "axis %d of %.80s is %" PRId64 " (--shape)", axis,
-                 input->name, size);
+            note(assumptions, "default_axis", "axis %d of %.80s is %" PRId64 " (%s)", axis,
+                 input->name, size, OPTION(options, shapes));
         }
         bind(resolver, symbol, size);
         input->dims[axis] = size;

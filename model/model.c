@@ -62,12 +62,13 @@ static void read_json(struct reading *reading)
         configured_read(reading, json);
     else if (json_object_get(json, "layers"))
         saved_read(reading, reading_tree_of(reading, json));
+    else if (json_object_get(json, "devices"))
+        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+                     "a profile, not a model; pass it with %s",
+                     OPTION(reading->options, profile_paths));
     else
-        reading_fail(
-            reading, ACCEL_ERROR_INPUT, "unsupported_format", "%s",
-            json_object_get(json, "devices")
-                ? "a profile, not a model; pass it with --profile"
-                : "JSON that is no config.json, no index of shards and no output of inspect");
+        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+                     "JSON that is no config.json, no index of shards and no output of inspect");
 }
 
 /* A format is known by its content, whatever the file is called. A reader may name it more exactly.

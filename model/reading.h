@@ -3,6 +3,7 @@
 #ifndef MODEL_READING_H
 #define MODEL_READING_H
 
+#include "core/option_names.h"
 #include "core/tree.h"
 #include "core/workload.h"
 

@@ -143,7 +143,8 @@ void training_add(struct reading *reading)
     const bool restores_norms = has_lost_batch_norms(workload);
     if (workload->language.context)
         reading_fail(reading, ACCEL_ERROR_USAGE, "usage",
-                     "it was saved for generating; give --train to inspect");
+                     "it was saved for generating; give %s to inspect",
+                     OPTION(reading->options, train));
     workload->training.batch =
         reading->options->batch ? reading->options->batch : workload_batch(workload);
     widen(workload);

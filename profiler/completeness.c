@@ -5,7 +5,12 @@
 
 #include <string.h>
 
-#define BE_PATIENT " (--refresh waits longer)"
+static struct label be_patient(const struct route_filter *filter)
+{
+    struct label hint;
+    SET_TEXT(hint.text, " (%s waits longer)", filter->refresh_name);
+    return hint;
+}
 
 static bool covers_apis(const struct accel_profile *profile, const struct route_filter *filter)
 {
@@ -59,7 +64,8 @@ void warn_of_drivers(struct accel_profile *profile, const struct route_filter *f
             continue;
         struct reason whole;
         reason_set(&whole, status->reason.code, "%s: %s%s", api_titles[status->api],
-                   status->reason.message, status->state == STATE_TIMEOUT ? BE_PATIENT : "");
+                   status->reason.message,
+                   status->state == STATE_TIMEOUT ? be_patient(filter).text : "");
         add_exclusion(&whole, &status->environment,
                       strchr(status->reason.message, ';') ? "them" : "it");
         note(&profile->warnings, whole.code, "%s", whole.message);
@@ -77,20 +83,21 @@ static struct label name_of(const struct device *device, const struct route *rou
     return name;
 }
 
-static void warn_of_failure(struct notes *warnings, const char *name, const struct route *route)
+static void warn_of_failure(struct notes *warnings, const struct route_filter *filter,
+                            const char *name, const struct route *route)
 {
     if (state_is_failure(route->state)) {
         const char *code = route->api == ACCEL_API_NATIVE  ? route->reason.code
                            : route->state == STATE_TIMEOUT ? "driver_timeout"
                                                            : "driver_failed";
         note(warnings, code, "%s was not timed: %s%s", name, route->reason.message,
-             route->state == STATE_TIMEOUT ? BE_PATIENT : "");
+             route->state == STATE_TIMEOUT ? be_patient(filter).text : "");
         return;
     }
     FOR_EACH(score, route->scores, route->score_count) {
         if (score_failed(score)) {
             note(warnings, "test_failed", "%s: %s%s", name, score->failure.message,
-                 strcmp(score->failure.code, "timeout") == 0 ? BE_PATIENT : "");
+                 strcmp(score->failure.code, "timeout") == 0 ? be_patient(filter).text : "");
             return;
         }
     }
@@ -103,8 +110,8 @@ static bool warn_of_missing_scores(struct notes *warnings, const struct planner 
     const struct label name = name_of(device, route);
     const char *extent = route_has_run(route) ? "timed only in part" : "not timed";
     if (route_state(route) == ROUTE_TIMED_OUT)
-        note(warnings, "driver_timeout", "%s was %s: %s" BE_PATIENT, name.text, extent,
-             route->reason.message);
+        note(warnings, "driver_timeout", "%s was %s: %s%s", name.text, extent,
+             route->reason.message, be_patient(planner->filter).text);
     else if (route_state(route) == ROUTE_NO_HOST_MEMORY)
         note(warnings, NO_HOST_MEMORY_CODE, "%s was %s: %s", name.text, extent,
              route->reason.message);
@@ -112,8 +119,8 @@ static bool warn_of_missing_scores(struct notes *warnings, const struct planner 
         note(warnings, "device_full", "%s was %s: only %s of its memory is free", device->id,
              extent, show_bytes(device->available_bytes).text);
     else if (plan_starts_too_slowly(planner, route))
-        note(warnings, "driver_timeout", "%s was %s: the driver needs %s to start" BE_PATIENT,
-             name.text, extent, show_duration(route->startup_ms).text);
+        note(warnings, "driver_timeout", "%s was %s: the driver needs %s to start%s", name.text,
+             extent, show_duration(route->startup_ms).text, be_patient(planner->filter).text);
     else
         return false;
     return true;
@@ -132,7 +139,7 @@ void warn_of_routes(struct accel_profile *profile, const struct planner *planner
             continue;
         is_unexplained |= lacks_scores;
         if (!route->scores_from[0])
-            warn_of_failure(warnings, name_of(device, route).text, route);
+            warn_of_failure(warnings, planner->filter, name_of(device, route).text, route);
     }
     const struct reason *unlisted = why_unlisted(profile);
     if (unlisted && !notes_have(warnings, unlisted->code))

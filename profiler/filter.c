@@ -1,5 +1,6 @@
 #include "profiler/filter.h"
 
+#include "core/option_names.h"
 #include "profiler/policy.h"
 #include "select/request.h"
 #include "select/runtimes.h"
@@ -64,6 +65,7 @@ int filter_make(struct route_filter *filter, enum purpose purpose,
         .runtime = purpose == PURPOSE_CHOOSE ? request.runtime : UNKNOWN,
         .devices = options->devices && options->devices[0] ? options->devices : NULL,
         .software = purpose == PURPOSE_BENCH || options->allow_software,
+        .refresh_name = OPTION_REFRESH(options),
         .behind_variables = purpose != PURPOSE_CHOOSE || options->allow_environment,
         .has_more_time = options->budget_ms > DEFAULT_BUDGET_SECONDS * 1000 ||
                          purpose == PURPOSE_BENCH || options->cache_mode == ACCEL_CACHE_REFRESH,

@@ -27,6 +27,7 @@ struct route_filter {
     bool software, behind_variables;
     unsigned needed_parts[API_COUNT]; /* of the suite; none if the call benchmarks nothing */
     bool has_more_time;               /* than the default budget, so it takes up postponed parts */
+    const char *refresh_name;         /* for the warnings about its routes */
 };
 
 /* Without workloads, a call that benchmarks needs the whole suite. */

@@ -285,8 +285,9 @@ TEST(a_prompt_that_leaves_no_room_names_the_default_that_needs_it)
 {
     const struct accel_model model = in_memory(TINY_LLAMA);
     assert_contains(json_shown(inspect_model(model, OPTIONS(.prompt = 2048)), "warnings.0.message"),
-                    "default --generate 128");
-    assert_refused(model, OPTIONS(.prompt = 99, .context = 100), "usage", "default --generate 25");
+                    "default options.generate=128");
+    assert_refused(model, OPTIONS(.prompt = 99, .context = 100), "usage",
+                   "default options.generate=25");
 }
 
 TEST(a_folder_stands_for_its_checkpoint_but_an_adapter_is_no_model)
@@ -407,7 +408,8 @@ TEST(a_saved_workload_is_the_same_workload_and_gets_the_same_answer)
                    "inputs: expected an array");
     assert_refused(in_memory("{'layers': [], 'schema': 99}"), DEFAULTS, "unsupported_format",
                    "a newer accel-probe");
-    assert_refused(AT_PATH("tests/data/laptop.json"), DEFAULTS, "unsupported_format", "--profile");
+    assert_refused(AT_PATH("tests/data/laptop.json"), DEFAULTS, "unsupported_format",
+                   "options.profile_paths");
 }
 
 TEST(formats_that_we_cannot_read_are_named_with_a_way_on)

@@ -160,7 +160,7 @@ TEST(settings_and_sizes_that_make_no_sense_are_explained)
     assert_refused(config_of("llama", "", TEXT, "'mlp_bias': 'false'"), DEFAULTS, "damaged_file",
                    "mlp_bias: expected true or false");
     assert_refused(config_of("llama", "", TEXT, ""), OPTIONS(.shapes = "1x8"), "usage",
-                   "sized with --prompt");
+                   "sized with options.prompt");
     assert_refused(config_of("siglip_vision_model", "", IMAGE, ""), OPTIONS(.shapes = "1x3x4x4"),
                    "usage", "would be empty");
 }

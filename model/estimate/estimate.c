@@ -73,8 +73,8 @@ static void resolve_inputs(struct network *network)
     const bool assumed = assumptions->count > before || !names_a_side(reading->options);
     assumptions->count = before;
     for (size_t i = 0; assumed && i < count; i++)
-        note(assumptions, "default_axis", "%s %s (--shape)", inputs[i]->name,
-             show_dims(inputs[i]->dims, inputs[i]->rank).text);
+        note(assumptions, "default_axis", "%s %s (%s)", inputs[i]->name,
+             show_dims(inputs[i]->dims, inputs[i]->rank).text, OPTION(reading->options, shapes));
 }
 
 /* A state dict that has been through safetensors has lost its order, whatever holds it now. */

@@ -142,9 +142,9 @@ bool mismatch(struct call *call)
     for (size_t i = 0; i < MIN(call->in_count, 3); i++)
         ADD_TEXT(problem, "%s%.40s", i ? ", " : " (",
                  show_dims(call->in[i]->dims, call->in[i]->rank).text);
-    ADD_TEXT(problem,
-             "%s do not fit, so sizes from there on are guessed; try another --shape or --dim",
-             call->in_count ? ")" : "");
+    ADD_TEXT(problem, "%s do not fit, so sizes from there on are guessed; try another %s or %s",
+             call->in_count ? ")" : "", OPTION(call->reading->options, shapes),
+             OPTION(call->reading->options, dims));
     mark_guessed(call, "shape_mismatch", problem);
     return true;
 }

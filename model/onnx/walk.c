@@ -207,8 +207,8 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
         if (tensor->guessed) {
             reading->workload->guessed = true;
             note(&reading->workload->warnings, "unknown_shape",
-                 "the file gives no shape for the input %.80s, so one element is guessed (--shape)",
-                 shapes[i]->name);
+                 "the file gives no shape for the input %.80s, so one element is guessed (%s)",
+                 shapes[i]->name, OPTION(reading->options, shapes));
         }
         scope_bind(scope, shapes[i]->name, tensor);
         struct port port = port_for(shapes[i]->name, tensor);

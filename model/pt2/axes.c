@@ -67,8 +67,8 @@ static void solve_derived(struct frame *frame, const struct declared_shape *shap
         bind(program, found.unbound, fmax(round((wanted - start) / step), 1));
         if (!chosen)
             note(&program->reading->workload->assumptions, "default_axis",
-                 "axis %d of %.80s is %.0f, as in the example (--shape)", axis, shape->name,
-                 wanted);
+                 "axis %d of %.80s is %.0f, as in the example (%s)", axis, shape->name, wanted,
+                 OPTION(program->reading->options, shapes));
     }
     const double reached = program_evaluate(program, size).value;
     if (chosen && reached != wanted)

@@ -56,10 +56,14 @@ static int64_t read_size(struct program *program, const json_t *size, struct ten
         return llround(result.value);
     if (!member(size, "as_expr"))
         program_fail(program, "a tensor has an axis of size %.0f", result.value);
+    const struct accel_options *options = program->reading->options;
+    char problem[200];
     if (!result.guessed)
         program_guess(program, "shape_mismatch",
-                      "its result's size cannot be worked out for these inputs, so the example's "
-                      "is taken; try another --shape or --dim");
+                      SET_TEXT(problem,
+                               "its result's size cannot be worked out for these inputs, so the "
+                               "example's is taken; try another %s or %s",
+                               OPTION(options, shapes), OPTION(options, dims)));
     tensor->guessed = true;
     const int64_t example = example_size(member(size, "as_expr"));
     return MIN(MAX(example, 1), MAX_DIM);

@@ -85,8 +85,8 @@ static void shape_results(struct call *call, bool resized)
     } guesses[] = {
         [BY_DATA] = {"data_dependent_shape",
                      "its result's size depends on the data, so sizes from there on are guessed"},
-        [MISMATCH] = {"shape_mismatch", "its inputs do not fit, so sizes from there on are "
-                                        "guessed; try another --shape or --batch"},
+        [MISMATCH] = {"shape_mismatch",
+                      "its inputs do not fit, so sizes from there on are guessed"},
         [NO_RULE] = {"unknown_shape", "the file gives no size for its result with these inputs, "
                                       "so sizes from there on are guessed"},
     };
@@ -95,8 +95,14 @@ static void shape_results(struct call *call, bool resized)
         enum outcome outcome = shape_result(call, resized);
         worst = MAX(worst, outcome);
     }
-    if (worst != EXACT)
-        tflite_guess(call, guesses[worst].code, guesses[worst].problem);
+    if (worst == EXACT)
+        return;
+    char problem[200];
+    SET_TEXT(problem, "%s", guesses[worst].problem);
+    if (worst == MISMATCH)
+        ADD_TEXT(problem, "; try another %s or %s", OPTION(call->reading->options, shapes),
+                 OPTION(call->reading->options, batch));
+    tflite_guess(call, guesses[worst].code, problem);
 }
 
 static void warn_if_unknown(const struct call *call)

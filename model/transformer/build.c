@@ -130,10 +130,10 @@ static void count_tokens(struct reading *reading, const struct plan *plan,
     language->context = options->context   ? options->context
                         : prompt_is_cached ? fmax(fmin(USUAL_CONTEXT, longest), needed)
                                            : needed;
-    char cause[80] = "";
+    char cause[120] = "";
     if (!options->generate && prompt_is_cached && language->prompt <= room && needed > room)
-        SET_TEXT(cause, "; the default --generate %.0f comes on top of the prompt",
-                 language->generate);
+        SET_TEXT(cause, "; the default %s comes on top of the prompt",
+                 option_with(OPTION(options, generate), "%.0f", language->generate).text);
     if (language->context < needed)
         USAGE(reading, "a context of %.0f cannot hold %.0f tokens%s", language->context, needed,
               cause);
@@ -143,11 +143,14 @@ static void count_tokens(struct reading *reading, const struct plan *plan,
 
     struct notes *assumptions = &reading->workload->assumptions;
     if (!options->prompt && plan->medium == MEDIUM_TEXT)
-        note(assumptions, "default_tokens", "%.0f tokens in (--prompt)", language->prompt);
+        note(assumptions, "default_tokens", "%.0f tokens in (%s)", language->prompt,
+             OPTION(options, prompt));
     if (!options->generate)
-        note(assumptions, "default_tokens", "%.0f out (--generate)", language->generate);
+        note(assumptions, "default_tokens", "%.0f out (%s)", language->generate,
+             OPTION(options, generate));
     if (!options->context && prompt_is_cached)
-        note(assumptions, "default_tokens", "a context of %.0f (--context)", language->context);
+        note(assumptions, "default_tokens", "a context of %.0f (%s)", language->context,
+             OPTION(options, context));
 }
 
 static void size_cache(const struct pass *pass, struct language *language)
@@ -200,25 +203,28 @@ static void check_options(struct reading *reading, const struct plan *plan, bool
 {
     const struct accel_options *options = reading->options;
     const char *generation = builder_generation_option(options);
-    const char *sizing = options->dims ? "--dim" : options->shapes ? "--shape" : NULL;
+    const char *sizing = options->dims     ? OPTION(options, dims)
+                         : options->shapes ? OPTION(options, shapes)
+                                           : NULL;
     if (generation && options->train)
-        USAGE(reading, "%s does not go with --train, which costs one step on fp32 weights",
-              generation);
+        USAGE(reading, "%s does not go with %s, which costs one step on fp32 weights", generation,
+              OPTION(options, train));
     if (generation && !generates)
         USAGE(reading, "%s does not apply: it does not generate text", generation);
     if (options->prompt && plan->medium == MEDIUM_IMAGE)
-        USAGE(reading, "--prompt does not apply: its input is an image");
+        USAGE(reading, "%s does not apply: its input is an image", OPTION(options, prompt));
     if (options->prompt && plan->medium == MEDIUM_SPEECH && generates)
-        USAGE(reading, "--prompt does not apply: its input is audio");
+        USAGE(reading, "%s does not apply: its input is audio", OPTION(options, prompt));
     if (sizing && generates)
-        USAGE(reading, "a language model is sized with --prompt, --generate and --context");
+        USAGE(reading, "a language model is sized with %s, %s and %s", OPTION(options, prompt),
+              OPTION(options, generate), OPTION(options, context));
     if (sizing && options->prompt)
-        USAGE(reading, "give only one of --prompt and %s", sizing);
+        USAGE(reading, "give only one of %s and %s", OPTION(options, prompt), sizing);
     if (plan->medium == MEDIUM_SPEECH && asks_for_quantized(options))
         USAGE(reading,
-              "--weights %s is llama.cpp's, which does not run speech models; choose from fp32, "
+              "%s is llama.cpp's, which does not run speech models; choose from fp32, "
               "bf16, fp16",
-              options->weights);
+              option_with(OPTION(options, weights), "%s", options->weights).text);
     reading->is_transformer = true;
 }
 
