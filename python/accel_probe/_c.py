@@ -40,6 +40,7 @@ class Options(ctypes.Structure):
         (c_char_p, "weights"),
         (u32, "top rounds"),
         (c_char_p, "runtime_version"),
+        (POINTER(c_char_p), "option_names"),
     )
 
 

@@ -55,6 +55,14 @@ class Options(TypedDict, total=False):
     progress: Callable[[float, str], object] | None
 
 
+# What the library's messages call each option, as pairs of its name and ours.
+KEYWORDS = {name: name for name in Options.__annotations__}
+KEYWORDS |= {"profile_paths": "profiles", "cache_mode=refresh": 'cache_mode="refresh"'}
+OPTION_NAMES = _c.strings(
+    [name.encode() for member, ours in KEYWORDS.items() for name in (f"options.{member}", ours)]
+)
+
+
 def encode(text: FilePath) -> bytes:
     raw = os.fsencode(text)
     if b"\0" in raw:
@@ -124,7 +132,7 @@ def check_names(options: Mapping[str, Any]) -> None:
 def struct_from(options: Mapping[str, Any]) -> _c.Options:
     """Without `profiles` and `progress`, which need more than memory."""
     check_names(options)
-    struct = _c.Options(size=ctypes.sizeof(_c.Options))
+    struct = _c.Options(size=ctypes.sizeof(_c.Options), option_names=OPTION_NAMES)
     for name, kind, *_ in _c.Options._fields_:
         if name != "progress" and (value := options.get(name)) is not None:
             try:

@@ -265,6 +265,8 @@ def test_a_model_may_be_bytes_or_have_any_name(tmp_path):
         ("@resnet50", {"batch": 1.5}, accel_probe.UsageError, "batch=1.5"),
         ("@resnet50", {"cache_mode": "no"}, accel_probe.UsageError, "refresh"),
         ("@resnet50", {"example": 1}, accel_probe.UsageError, "shapes"),
+        (LAPTOP, {}, accel_probe.InputError, "pass it with profiles$"),
+        (LLAMA, {"shapes": (1, 8)}, accel_probe.UsageError, "with prompt, generate and context$"),
         ("@resnet50", {"profiles": []}, accel_probe.UsageError, "empty"),
         ("@resnet50", {"profiles": {"schema": 1}}, accel_probe.InputError, "devices"),
         ("@resnet50", {"max_memory_bytes": 1e3}, accel_probe.NoCandidateError, "does not fit"),
