@@ -205,6 +205,7 @@ static const struct engine engines[] = {
     {NNAPI, .precisions = BIT(FP16), .switch_from = BIT(FP32)},
 };
 
+/* quant_pre_process is left out: it fails on what torch.onnx.export writes, and on old files. */
 #define QUANTIZER "from onnxruntime import quantization as q  # It needs the package onnx.\n"
 #define QUANTIZER_OPTIONS                                                                          \
     "$if_saturates<, reduce_range=True$>$if_large<, use_external_data_format=True$>"
@@ -228,6 +229,9 @@ static const char to_static_int8[] =
     "    $if_gpu_library<extra_options=extra$>"
     "$unless_gpu_library<activation_type=q.QuantType.QUInt8$>" QUANTIZER_OPTIONS ")";
 
+static const char to_dynamic_int8[] =
+    QUANTIZER "q.quantize_dynamic($file, $copy" QUANTIZER_OPTIONS ")";
+
 const struct runtime onnxruntime = {
     "ONNX Runtime",
     "onnx",
@@ -244,8 +248,7 @@ const struct runtime onnxruntime = {
     .usual_file = "model.onnx",
     .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
                 [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
-                [ACCEL_CONVERSION_INT8_DYNAMIC] =
-                    QUANTIZER "q.quantize_dynamic($file, $copy" QUANTIZER_OPTIONS ")"},
+                [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
     .ways_in = {{TORCH_MODELS, "torch.onnx.export(model, (x,), \"model.onnx\")",
                  TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
                              "torch.onnx.export(model, $tuple, \"model.onnx\")"},

@@ -1,5 +1,6 @@
 """The lines and recipes in the real runtimes, but for those that need PyTorch."""
 
+import json
 import os
 import shutil
 import struct
@@ -69,6 +70,16 @@ def test_onnxruntime_on_the_cpu(ort, onnx_file, layer, form):
         made = inspect(f"net.{form}.onnx")
         assert made["precision"] == one["precision"]
         assert any(it["dynamic_quantization"] for it in made["layers"]) == form.endswith("dynamic")
+
+
+@pytest.mark.parametrize("form", ["fp16", "int8_static", "int8_dynamic"])
+def test_the_recipes_for_a_model_above_2_gib(ort, onnx_file, layer, form):
+    """They are asked for with a stored workload that claims the size, and run on the small file."""
+    Path("large.json").write_text(json.dumps(inspect(onnx_file) | {"weight_bytes": 3e9}))
+    one = candidate("large.json", "onnxruntime", "native", form)
+    assert "external_data" in one["recipe"]
+    session = run(code_of(one), samples=[{"x": layer.x}])["session"]
+    assert_close(session.run(None, {"x": layer.x})[0], layer.y, form)
 
 
 @pytest.mark.parametrize(
