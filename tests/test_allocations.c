@@ -3,6 +3,7 @@
 #include "tests/stress/caller.h"
 #include "tests/stress/scarcity.h"
 #include "tests/support/machine.h"
+#include "tests/support/onnx_text.h"
 
 #include "core/os.h"
 #include "core/text.h"
@@ -200,6 +201,15 @@ TEST(each_kind_of_model)
                              .options = OPTIONS(.profile_paths = PATHS(LAPTOP))});
 }
 
+TEST(a_folder_of_variants_with_a_stray_file)
+{
+    onnx_file("hub/onnx/model.onnx", "input x fp32 1,8; y = Relu x; output y;");
+    onnx_file("hub/onnx/model_fp16.onnx", "input x fp16 1,8; y = Relu x; output y;");
+    write_text("hub/onnx/empty.onnx", "");
+    sweep((struct trial){call_select, AT_PATH(scratch("hub")),
+                         .options = OPTIONS(.profile_paths = PATHS(LAPTOP))});
+}
+
 TEST(each_kind_of_question)
 {
     const char *const *laptop = PATHS(LAPTOP);
@@ -318,6 +328,7 @@ TEST(a_machine_cold_warm_and_with_results)
     sweep_with(trial, call_cache_clear);
 }
 
-RUN_TESTS(T(each_kind_of_model), T(each_kind_of_question),
-          T(a_fleet_of_profiles_as_editors_leave_them), T(the_steps_one_by_one_and_each_formatter),
+RUN_TESTS(T(each_kind_of_model), T(a_folder_of_variants_with_a_stray_file),
+          T(each_kind_of_question), T(a_fleet_of_profiles_as_editors_leave_them),
+          T(the_steps_one_by_one_and_each_formatter),
           T(warm_calls_keep_no_memory_and_no_descriptor), T(a_machine_cold_warm_and_with_results))
