@@ -114,6 +114,8 @@ const char *const option_flags[] = {
     "options.precisions", "--precision",
     "options.profile_paths", "--profile",
     "options.prompt", "--prompt",
+    "options.runs", "--runs",
+    "options.runtime", "--runtime",
     "options.shapes", "--shape",
     "options.top", "--top",
     "options.train", "--train",

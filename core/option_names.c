@@ -17,6 +17,12 @@ struct label option_with(const char *name, const char *format, ...)
     va_start(arguments, format);
     text_vset(value.text, sizeof value.text, format, arguments);
     va_end(arguments);
-    SET_TEXT(whole.text, "%s%s%s", name, name[0] == '-' ? " " : "=", value.text);
+    if (name[0] == '-')
+        SET_TEXT(whole.text, "%s %s", name, value.text);
+    else if (value.text[0] >= 'a' && value.text[0] <= 'z')
+        SET_TEXT(whole.text, "%s=\"%s\"", name, value.text);
+    else
+        SET_TEXT(whole.text, "%s=%s", name, value.text);
+
     return whole;
 }

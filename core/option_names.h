@@ -10,7 +10,8 @@
 #define OPTION_REFRESH(options) option_name(options, "options.cache_mode=refresh")
 const char *option_name(const struct accel_options *options, const char *own);
 
-/* With a value, as in "options.batch=4" or "--batch 4". `name` is from OPTION. */
+/* With a value, as in "options.batch=4" or "--batch 4"; a word gets quotes in code. `name` is from
+ * OPTION. */
 PRINTF(2) struct label option_with(const char *name, const char *format, ...);
 
 #endif

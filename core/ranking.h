@@ -109,6 +109,9 @@ struct accel_ranking {
     struct accel_error error;        /* when there is no choice */
     const struct candidate *closest; /* to being one, then; or NULL */
     struct notes assumptions, warnings;
+    struct {
+        const char *batch, *context, *convert, *runs, *runtime, *weights;
+    } names; /* the caller's words for the options that the advice mentions */
     struct calibration calibration;
     struct race_log *race; /* NULL unless a race has just led to it */
     struct fleet *fleet;   /* NULL, or all the machines, of which this ranks the first */

@@ -1,22 +1,30 @@
 #include "report/advice_text.h"
 
+#include "core/option_names.h"
+
 #include <math.h>
 #include <string.h>
 
-void put_ways_to_fit(struct page *page, const char *subject, const struct candidate *candidate)
+void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
+                     const struct candidate *candidate)
 {
-    char ways[128] = "";
+    char ways[256] = "";
     if (candidate->max_batch >= 1)
-        ADD_TEXT(ways, " --batch %.0f", candidate->max_batch);
+        ADD_TEXT(ways, " %s", option_with(ranking->names.batch, "%.0f", candidate->max_batch).text);
     if (candidate->fitting_context > 0)
-        ADD_TEXT(ways, " --context %.0f", candidate->fitting_context);
-    if (candidate->fitting_weights)
-        ADD_TEXT(ways, "%s --weights %s", ways[0] ? " or" : "", candidate->fitting_weights);
+        ADD_TEXT(ways, " %s",
+                 option_with(ranking->names.context, "%.0f", candidate->fitting_context).text);
+    const char *weights =
+        candidate->fitting_gguf ? candidate->fitting_gguf : candidate->fitting_weights;
+    if (weights && ways[0])
+        ADD_TEXT(ways, " or");
     if (candidate->fitting_gguf)
-        ADD_TEXT(ways, "%s --runtime llama.cpp --weights %s", ways[0] ? " or" : "",
-                 candidate->fitting_gguf);
+        ADD_TEXT(ways, " %s", option_with(ranking->names.runtime, "llama.cpp").text);
+    if (weights)
+        ADD_TEXT(ways, " %s", option_with(ranking->names.weights, "%s", weights).text);
     if (ways[0])
-        put_wrapped(page, PLAIN, 0, 2, "%s would fit with%s.", subject, ways);
+        put_wrapped(page, PLAIN, 0, 2, "%s would fit with%s.", ranking->choice ? "All" : "It",
+                    ways);
 }
 
 void put_code(struct page *page, const char *code)
@@ -46,8 +54,9 @@ void put_way_to_runtime(struct page *page, const struct candidate *other)
     put_code(page, is_snippet ? other->snippet : NULL);
 }
 
-void put_language_advice(struct page *page, const struct candidate *choice)
+void put_language_advice(struct page *page, const struct accel_ranking *ranking)
 {
+    const struct candidate *choice = ranking->choice;
     if (!isnan(choice->generate_tokens_per_s))
         put_wrapped(page, PLAIN, 0, 2,
                     "It reads a prompt at %s tokens/s, and generates %s tokens/s.",
@@ -65,7 +74,7 @@ void put_language_advice(struct page *page, const struct candidate *choice)
                     "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
                     choice->gpu_layers, choice->all_layers, choice->device,
                     show_bytes(choice->host_memory_bytes).text);
-    put_ways_to_fit(page, "All", choice);
+    put_ways_to_fit(page, ranking, choice);
 }
 
 void put_training_advice(struct page *page, const struct accel_ranking *ranking)

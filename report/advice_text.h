@@ -6,13 +6,14 @@
 #include "report/page.h"
 
 /* Each puts nothing where it does not apply. */
-/* "SUBJECT would fit with --weights q4_k_m.", or nothing if no way is known. */
-void put_ways_to_fit(struct page *page, const char *subject, const struct candidate *candidate);
+/* "It would fit with --weights q4_k_m.", or nothing if no way is known. */
+void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
+                     const struct candidate *candidate);
 /* Indents each of its lines. `code` may be NULL. */
 void put_code(struct page *page, const char *code);
 void put_lines_to_paste(struct page *page, const struct candidate *choice);
 void put_way_to_runtime(struct page *page, const struct candidate *other);
-void put_language_advice(struct page *page, const struct candidate *choice);
+void put_language_advice(struct page *page, const struct accel_ranking *ranking);
 void put_training_advice(struct page *page, const struct accel_ranking *ranking);
 
 void put_way_to_graph(struct page *page);

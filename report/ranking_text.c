@@ -1,3 +1,4 @@
+#include "core/option_names.h"
 #include "core/results.h"
 #include "report/advice_text.h"
 #include "report/fleet_text.h"
@@ -67,27 +68,31 @@ static void add_way(char *text, size_t size, const struct candidate *candidate)
                  candidate->recipe[0] ? "" : candidate->how_to_convert);
 }
 
-static void put_shortfall(struct page *page, const struct candidate *closest)
+static void put_shortfall(struct page *page, const struct accel_ranking *ranking)
 {
+    const struct candidate *closest = ranking->closest;
     const bool is_limited = strcmp(closest->rejection.code, "over_max_memory") == 0;
     put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
                 candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
                 closest->device, show_bytes(closest->room_bytes).text,
                 is_limited ? "allowed" : "free");
-    put_ways_to_fit(page, "It", closest);
+    put_ways_to_fit(page, ranking, closest);
 }
 
 static void put_no_choice(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *closest = ranking->closest;
     const char *message = ranking->error.message, *details = strstr(message, " (");
+    char way[128] = "";
+    if (ranking->if_converted)
+        SET_TEXT(way, ", but a converted copy would do (%s)", ranking->names.convert);
     put_wrapped(page, BAD, 0, 2, "%c%.*s%s.", toupper(message[0]),
                 (int)(details ? (size_t)(details - message) : strlen(message)) - 1, message + 1,
-                ranking->if_converted ? ", but a converted copy would do (--convert)" : "");
+                way);
     if (!closest || ranking->fleet || page->flags & ACCEL_TEXT_BRIEF)
         return;
     if (candidate_lacks_memory(closest))
-        put_shortfall(page, closest);
+        put_shortfall(page, ranking);
     else
         put_wrapped(page, PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
                     api_words[closest->api], candidate_precision_name(closest),
@@ -138,7 +143,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
         put(page, "Your file works unchanged%s.\n",
             choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
-    put_language_advice(page, choice);
+    put_language_advice(page, ranking);
 }
 
 /* How far it came: to being priced, to an API that its runtime has, or to neither. */
@@ -229,7 +234,8 @@ static void put_other_runtime(struct page *page, const struct accel_ranking *ran
     SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
              api_words[other->api], candidate_precision_name(other));
     add_gain(text, sizeof text, choice, other);
-    put_wrapped(page, PLAIN, 0, 2, "%s (--runtime %s)%s", text, other->runtime,
+    put_wrapped(page, PLAIN, 0, 2, "%s (%s)%s", text,
+                option_with(ranking->names.runtime, "%s", other->runtime).text,
                 other->how_to_export ? ":" : ".");
     put_way_to_runtime(page, other);
 }
@@ -250,8 +256,9 @@ static void put_advice(struct page *page, const struct accel_ranking *ranking)
     if (ranking->other_runtime)
         put_other_runtime(page, ranking);
     if (choice && choice->break_even_runs > 2)
-        put(page, "Below about %.0f runs per start, %s finishes first (--runs).\n",
-            choice->break_even_runs, ranking_baseline(ranking, choice)->device);
+        put(page, "Below about %.0f runs per start, %s finishes first (%s).\n",
+            choice->break_even_runs, ranking_baseline(ranking, choice)->device,
+            ranking->names.runs);
 }
 
 static void put_basis(struct page *page, const struct accel_ranking *ranking, size_t hidden)

@@ -1,6 +1,7 @@
 #include "select/candidates.h"
 
 #include "core/cpu_list.h"
+#include "core/option_names.h"
 #include "core/text.h"
 #include "select/best_threads.h"
 
@@ -124,7 +125,8 @@ static void check_route(const struct appraisal *appraisal, const struct accel_wo
         reason_set(rejection, "route_not_ready", "%s%s%s", state_words[route->state],
                    route->reason.code[0] ? ": " : "", route->reason.message);
     else if (route->software && !appraisal->options->allow_software)
-        reason_set(rejection, "software_route", "the CPU posing as a GPU (--allow-software)");
+        reason_set(rejection, "software_route", "the CPU posing as a GPU (%s)",
+                   OPTION(appraisal->options, allow_software));
     else if (workload->training.batch && !runtime->trains)
         reason_set(rejection, "runtime_cannot_train", "%s cannot train", runtime->title);
     else if (workload->training.batch && appraisal->runtime == ANY_RUNTIME &&
@@ -139,8 +141,8 @@ static void check_route(const struct appraisal *appraisal, const struct accel_wo
              !appraisal->options->allow_environment)
         reason_set(rejection, "needs_environment",
                    "a broken %s driver must be left out, and the caller sets no variables "
-                   "(allow_environment)",
-                   api_titles[route->api]);
+                   "(%s)",
+                   api_titles[route->api], OPTION(appraisal->options, allow_environment));
 }
 
 static void set_export(const struct appraisal *appraisal, int own, struct candidate *candidate)

@@ -26,8 +26,8 @@ static void explain_rejection(struct reason *reason, const struct accel_ranking 
     else
         *reason = *ranking_obstacle(ranking);
     if (ranking && ranking->if_converted)
-        ADD_TEXT(reason->message, "; a copy in %s would do (--convert)",
-                 precision_words[ranking->if_converted->precision]);
+        ADD_TEXT(reason->message, "; a copy in %s would do (%s)",
+                 precision_words[ranking->if_converted->precision], ranking->names.convert);
 }
 
 struct member *fleet_add(struct fleet *fleet, const char *name, const char *path,
@@ -179,7 +179,7 @@ static void warn_of_fleet(const struct fleet *fleet, struct notes *warnings)
     for (size_t i = 0; i < MIN(fleet->skipped_count, SKIPS_SHOWN); i++)
         note(warnings, "skipped_profile", "skipped %s", fleet->skipped[i].reason.message);
     if (fleet->skipped_count > SKIPS_SHOWN)
-        note(warnings, "skipped_profile", "skipped %zu profiles in all; --json lists them",
+        note(warnings, "skipped_profile", "skipped %zu profiles in all; the JSON lists them",
              fleet->skipped_count);
     size_t incomplete = 0;
     const char *example = "";

@@ -1,5 +1,6 @@
 #include "select/price.h"
 
+#include "core/option_names.h"
 #include "core/text.h"
 #include "select/adapters.h"
 #include "select/best_threads.h"
@@ -91,11 +92,14 @@ static void check_limits(struct appraisal *appraisal, struct candidate *candidat
     if (!candidate_lacks_memory(candidate))
         return;
     if (candidate->max_batch >= 1)
-        ADD_TEXT(rejection->message, "; --batch %.0f fits", candidate->max_batch);
+        ADD_TEXT(rejection->message, "; %s fits",
+                 option_with(OPTION(options, batch), "%.0f", candidate->max_batch).text);
     if (candidate->fitting_context > 0)
-        ADD_TEXT(rejection->message, "; --context %.0f fits", candidate->fitting_context);
+        ADD_TEXT(rejection->message, "; %s fits",
+                 option_with(OPTION(options, context), "%.0f", candidate->fitting_context).text);
     if (candidate->fitting_weights)
-        ADD_TEXT(rejection->message, "; --weights %s fits", candidate->fitting_weights);
+        ADD_TEXT(rejection->message, "; %s fits",
+                 option_with(OPTION(options, weights), "%s", candidate->fitting_weights).text);
 }
 
 static void set_times(struct appraisal *appraisal, const struct scenario *scenario,
@@ -140,9 +144,8 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
     }
     if (appraisal->speeds.disturbed)
         note(&appraisal->ranking->warnings, "disturbed",
-             "other programs were busy while %s was timed, so it may be faster; --refresh times it "
-             "again",
-             candidate->device);
+             "other programs were busy while %s was timed, so it may be faster; %s times it again",
+             candidate->device, OPTION_REFRESH(appraisal->options));
     if (is_partial && route->complete)
         note(&appraisal->ranking->assumptions, "partial_scores",
              "that %s's remaining tests, which accel-probe bench runs, agree with the others",

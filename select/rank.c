@@ -1,6 +1,7 @@
 #include "select/rank.h"
 
 #include "core/c_locale.h"
+#include "core/option_names.h"
 #include "core/text.h"
 #include "select/candidates.h"
 #include "select/measured.h"
@@ -282,6 +283,25 @@ static bool look_elsewhere(struct accel_ranking *ranking, struct question questi
     return true;
 }
 
+/* The caller's strings need not outlive the call. */
+static bool keep_option_names(struct accel_ranking *ranking, const struct accel_options *options)
+{
+    const struct {
+        const char **place, *name;
+    } names[] = {
+        {&ranking->names.batch, OPTION(options, batch)},
+        {&ranking->names.context, OPTION(options, context)},
+        {&ranking->names.convert, OPTION(options, convert)},
+        {&ranking->names.runs, OPTION(options, runs)},
+        {&ranking->names.runtime, OPTION(options, runtime)},
+        {&ranking->names.weights, OPTION(options, weights)},
+    };
+    FOR_EACH(each, names, LENGTH(names))
+        if (!(*each->place = arena_copy(&ranking->arena, each->name, strlen(each->name) + 1)))
+            return false;
+    return true;
+}
+
 static int fill(struct accel_ranking *ranking, const struct question *question, int runtime,
                 struct accel_error *error)
 {
@@ -290,7 +310,8 @@ static int fill(struct accel_ranking *ranking, const struct question *question, 
                              : question->request->runtime == UNKNOWN ? "each file's runtime"
                                                                      : "every runtime";
     remark_on_question(ranking, question);
-    if (!list_in_order(ranking, question))
+    if (!keep_option_names(ranking, question->request->options) ||
+        !list_in_order(ranking, question))
         return fail_memory(error);
     choose(ranking,
            (struct leeway){choice_may_convert(question),

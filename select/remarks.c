@@ -1,5 +1,6 @@
 #include "select/remarks.h"
 
+#include "core/option_names.h"
 #include "core/text.h"
 #include "select/attributes.h"
 #include "select/doctor/backends.h"
@@ -135,7 +136,8 @@ static void warn_of_impossible_limits(struct accel_ranking *ranking,
     if (!ranking->choice && first->keeps_weights && precisions &&
         !(precisions & BIT(first->precision)))
         note(&ranking->warnings, "fixed_weights",
-             "its %s weights set the precision; try others with --weights", first->weight_format);
+             "its %s weights set the precision; try others with %s", first->weight_format,
+             OPTION(question->request->options, weights));
 }
 
 static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_profile *profile,

@@ -1,5 +1,6 @@
 #include "select/withhold.h"
 
+#include "core/option_names.h"
 #include "core/text.h"
 #include "select/runtimes.h"
 
@@ -55,18 +56,19 @@ static bool is_found(const struct question *question, const char *add_on, struct
 
 void withhold_unsafe(const struct question *question, struct accel_ranking *ranking)
 {
+    const struct accel_options *options = question->request->options;
     struct search searches[API_COUNT] = {0};
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
         const char *add_on = candidate->engine ? candidate->engine->add_on : NULL;
         if (add_on && !names_api(question, candidate) &&
             !is_found(question, add_on, &searches[candidate->api]))
             reason_set(&candidate->withheld, "add_on_missing",
-                       "it needs %s, which %s; if you have it, pass --api %s", candidate->needs,
+                       "it needs %s, which %s; if you have it, pass %s", candidate->needs,
                        question->profile->replayed ? "a profile does not show" : "was not found",
-                       api_words[candidate->api]);
+                       option_with(OPTION(options, apis), "%s", api_words[candidate->api]).text);
         else if (candidate->overflows && !names_fp16(question->request))
             reason_set(&candidate->withheld, "fp16_overflows",
-                       "fp16 may overflow, since %.150s; to take that risk, pass --precision fp16",
-                       candidate->overflows);
+                       "fp16 may overflow, since %.150s; to take that risk, pass %s",
+                       candidate->overflows, option_with(OPTION(options, precisions), "fp16").text);
     }
 }

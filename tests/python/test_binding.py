@@ -76,9 +76,12 @@ def test_the_answers_are_the_commands():
     ranking = accel_probe.select("@bert-base", **options)
     expected = json.loads(command("select", *arguments, "--json"))
     assert ranking.json == expected
-    assert f"{ranking}\n" == command("select", *arguments)
-    assert ranking.explanation == command("select", *arguments, "--explain")
-    assert ranking.html == command("select", *arguments, "--format", "html")
+    for text, flags in [
+        (f"{ranking}\n", []),
+        (ranking.explanation, ["--explain"]),
+        (ranking.html, ["--format", "html"]),
+    ]:
+        assert text == command("select", *arguments, *flags).replace("(--runs)", "(runs)")
     assert accel_probe.choose("@bert-base", **options) == ranking.choice
     for ours, theirs in zip(ranking.candidates, expected["ranking"], strict=True):
         apart = {"conversion", "withheld", "settings", "environment"}
