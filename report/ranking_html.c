@@ -34,6 +34,8 @@ static void put_tiles(struct page *page, const struct candidate *choice)
     put(page, "</dl>\n");
 }
 
+#define CODE_INDENT "    "
+
 /* Cuts the next line off the text. */
 static char *take_line(char **text)
 {
@@ -43,12 +45,18 @@ static char *take_line(char **text)
 /* Up to an empty line. Indented lines are for pasting. */
 static void put_prose(struct page *page, char *text)
 {
+    bool in_code = false;
     for (const char *line; *(line = take_line(&text));) {
-        if (line[0] == ' ')
-            put_html(page, "<pre>%s</pre>\n", line + strspn(line, " "));
-        else
+        const bool goes_on = text && starts_with(text, CODE_INDENT);
+        if (starts_with(line, CODE_INDENT)) {
+            put(page, "%s", in_code ? "" : "<pre>");
+            put_html(page, "%s", line + strlen(CODE_INDENT));
+            put(page, "%s\n", goes_on ? "" : "</pre>");
+            in_code = goes_on;
+        } else {
             put_html(page, "<p class=\"%s\">%s</p>\n",
                      starts_with(line, "Warning") ? "warning" : "", line);
+        }
     }
 }
 

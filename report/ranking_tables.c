@@ -19,10 +19,11 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
 struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
-    if (strcmp(candidate->withheld.code, "fp16_overflows") == 0)
-        SET_TEXT(label.text, "may overflow");
-    else if (candidate->withheld.code[0])
-        SET_TEXT(label.text, "%s", candidate->needs);
+    const bool names_file = ranking->variant_count > 1 && !candidate_conversion(candidate);
+    if (candidate->withheld.code[0] && !names_file)
+        SET_TEXT(label.text, "%s",
+                 strcmp(candidate->withheld.code, "fp16_overflows") == 0 ? "may overflow"
+                                                                         : candidate->needs);
     else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
                  candidate->conversion ? precision_words[candidate->precision] : "");
@@ -30,7 +31,7 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
         SET_TEXT(label.text, "%s%s%s", conversion_titles[candidate->conversion],
                  candidate->precision == INT8 ? "" : " copy",
                  candidate->precision == FP32 ? "" : "; test it");
-    else if (ranking->variant_count > 1)
+    else if (names_file)
         text_trim(SET_TEXT(label.text, "%s", fitted(variant_name(ranking, candidate), 21).text));
     else if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
         SET_TEXT(label.text, "%d of %d layers on it", candidate->gpu_layers, candidate->all_layers);

@@ -221,7 +221,9 @@ static void put_offer(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *offer = ranking->offer;
     char text[400];
-    SET_TEXT(text, "%s, %s, %s would ", offer->device, api_words[offer->api],
+    const bool is_named = ranking->variant_count > 1;
+    SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? variant_name(ranking, offer) : "",
+             is_named ? " on " : "", offer->device, api_words[offer->api],
              candidate_precision_name(offer));
     add_gain(text, sizeof text, ranking->choice, offer);
     put_wrapped(page, PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);

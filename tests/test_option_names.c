@@ -33,6 +33,10 @@ TEST(each_caller_reads_its_own_words)
          "options.generate=25", "--generate 25"},
         {"@llama3-8b", ON(MEASURED, .train = 1, .weights = "q8_0"), "--train --weights q8_0",
          "options.weights does not go with options.train", "--weights does not go with --train"},
+        {"@resnet50", ON(LAPTOP, .runtime = "ort"), "--runtime ort", "pass options.apis=\"vulkan\"",
+         "pass --api vulkan"},
+        {"@llama3-8b", ON(LAPTOP, .runtime = "llama.cpp", .max_memory_bytes = 8000000000),
+         "--runtime llama.cpp --max-memory 8GB", "; options.weights=\"q", "; --weights q"},
         {LAPTOP, ON(MEASURED), "", "with options.profile_paths", "with --profile"},
     };
     FOR_EACH(each, cases, LENGTH(cases)) {
@@ -68,7 +72,9 @@ TEST(every_option_in_a_message_has_a_flag_and_no_flag_is_written_out)
         if (strcmp(member, "member") != 0)
             assert_contains(flags, formatted("\"options.%s\", \"--", member));
     assert_string_equal(
-        shell("grep -rnE '\"([^\"]*[ (])?--[a-z]' --include='*.c' lib model profiler store").out,
+        shell("grep -rnE '\"([^\"]*[ (])?--[a-z]' --include='*.c' lib model profiler store "
+              "select/*.c")
+            .out,
         "");
 }
 
