@@ -99,7 +99,7 @@ TEST(a_choice_has_every_part_and_the_answer_of_the_text)
         "select @resnet50 --runtime onnxruntime --precision fp32 --profile " LAPTOP;
     const char *page = page_of(0, arguments), *answer = shell("accel-probe -q %s", arguments).out;
     assert_contains(page, formatted("<h1>%.*s</h1>", (int)strlen(answer) - 1, answer));
-    assert_contains(page, "<pre>providers = [(&#34;CUDAExecutionProvider&#34;");
+    assert_contains(page, "()\nproviders = [(&#34;CUDAExecutionProvider&#34;");
     assert_contains(page, "Estimated from peak figures");
     assert_contains(page, "a written profile");
     assert_contains(page_for((struct accel_model){.path = "@bert-base"}, ON(MEASURED, .batch = 2)),

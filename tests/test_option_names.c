@@ -1,4 +1,5 @@
 /* The library's messages name members, and only the command's name flags. */
+#include "core/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/workloads.h"
@@ -33,10 +34,10 @@ TEST(each_caller_reads_its_own_words)
          "options.generate=25", "--generate 25"},
         {"@llama3-8b", ON(MEASURED, .train = 1, .weights = "q8_0"), "--train --weights q8_0",
          "options.weights does not go with options.train", "--weights does not go with --train"},
-        {"@resnet50", ON(LAPTOP, .runtime = "ort"), "--runtime ort", "pass options.apis=\"vulkan\"",
+        {"@resnet50", ON(LAPTOP, .runtime = "ort"), "--runtime ort", "pass options.apis=\\\"vulkan",
          "pass --api vulkan"},
         {"@llama3-8b", ON(LAPTOP, .runtime = "llama.cpp", .max_memory_bytes = 8000000000),
-         "--runtime llama.cpp --max-memory 8GB", "; options.weights=\"q", "; --weights q"},
+         "--runtime llama.cpp --max-memory 8GB", "; options.weights=\\\"q", "; --weights q"},
         {LAPTOP, ON(MEASURED), "", "with options.profile_paths", "with --profile"},
     };
     FOR_EACH(each, cases, LENGTH(cases)) {
@@ -69,7 +70,7 @@ TEST(every_option_in_a_message_has_a_flag_and_no_flag_is_written_out)
     const char *flags = read_file("cli/flags.c", NULL);
     for (char *member = strtok_r(members, "\n", &rest); member;
          member = strtok_r(NULL, "\n", &rest))
-        if (strcmp(member, "member") != 0)
+        if (!list_has("member,allow_environment", member)) /* The command always allows that. */
             assert_contains(flags, formatted("\"options.%s\", \"--", member));
     assert_string_equal(
         shell("grep -rnE '\"([^\"]*[ (])?--[a-z]' --include='*.c' lib model profiler store "

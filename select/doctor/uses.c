@@ -102,7 +102,7 @@ static void advise_onnxruntime_cuda(struct exam *exam, int runtime, const struct
 static void advise_build(struct exam *exam, int runtime, const struct way *way,
                          struct finding *finding)
 {
-    const char *export = runtime_way_in(runtime, "pt2");
+    const struct export_way *export = runtime_export(runtimes[runtime], "pt2");
     if (runtimes[runtime] == &onnxruntime && finding->api == ACCEL_API_CUDA)
         advise_onnxruntime_cuda(exam, runtime, way, finding);
     FOR_EACH(build, builds, LENGTH(builds)) {
@@ -117,8 +117,11 @@ static void advise_build(struct exam *exam, int runtime, const struct way *way,
     }
     if (runtimes[runtime]->dormant)
         add_note(finding, "unmaintained", "it is no longer maintained");
-    else if (export)
-        add_step(finding, "export_model", "convert a PyTorch model", export);
+    else if (export && export->recipe)
+        add_step(finding, "export_model", "convert a PyTorch model", export->way);
+    else if (export) /* Its export depends on the device and the precision. */
+        add_step(finding, "export_model", "get the lines that export a PyTorch model",
+                 say(exam, "accel-probe select MODEL --runtime %s", runtime_words[runtime]));
 }
 
 static void raise_doubt(const struct exam *exam, struct finding *finding)

@@ -187,13 +187,15 @@ const struct runtime litert = {
     .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] =
                     QUANTIZER("dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
-    .ways_in = {{TORCH_MODELS, "litert_torch.convert(model.eval(), (x,)).export(\"model.tflite\")",
-                 TORCH_NAMES "import litert_torch\n"
-                             "litert_torch.convert(model, $tuple).export(\"model.tflite\")"},
-                {"onnx", "onnx2tf -i FILE",
-                 "import onnx, onnx2tf, shutil, tempfile\n"
-                 "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
-                 "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
-                 "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
-                 "shutil.copy(f\"{folder}/m_float32.tflite\", \"model.tflite\")"}},
+    .ways_in =
+        {{TORCH_MODELS,
+          "import litert_torch; litert_torch.convert(model.eval(), (x,)).export(\"model.tflite\")",
+          TORCH_NAMES "import litert_torch\n"
+                      "litert_torch.convert(model, $tuple).export(\"model.tflite\")"},
+         {"onnx", "onnx2tf -i FILE",
+          "import onnx, onnx2tf, shutil, tempfile\n"
+          "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
+          "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
+          "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
+          "shutil.copy(f\"{folder}/m_float32.tflite\", \"model.tflite\")"}},
 };

@@ -103,7 +103,8 @@ const struct runtime ncnn = {
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "ncnn2table with calibration data, then ncnn2int8"},
     .ways_in = {{TORCH_MODELS,
-                 "torch.onnx.export(model, (x,), \"m.onnx\"); os.system(\"pnnx m.onnx\")",
+                 "import os, torch; torch.onnx.export(model, (x,), \"m.onnx\"); os.system(\"pnnx "
+                 "m.onnx\")",
                  TORCH_NAMES THROUGH_PNNX(
                      "torch", "torch.onnx.export(model, $tuple, path, external_data=False)")},
                 {"onnx", "pnnx FILE", THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},

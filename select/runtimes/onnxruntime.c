@@ -249,7 +249,7 @@ const struct runtime onnxruntime = {
     .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
                 [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
-    .ways_in = {{TORCH_MODELS, "torch.onnx.export(model, (x,), \"model.onnx\")",
+    .ways_in = {{TORCH_MODELS, "import torch; torch.onnx.export(model, (x,), \"model.onnx\")",
                  TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
                              "torch.onnx.export(model, $tuple, \"model.onnx\")"},
                 {"tflite", "python -m tf2onnx.convert --tflite FILE --output model.onnx",
