@@ -22,8 +22,12 @@ enum { EVERY = 0x7FFFFFFF, FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16) };
 /* With a `quantizer`, it leaves `model` as a graph that quantizes and dequantizes. */
 #define PT2E_IMPORT                                                                                \
     "from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e\n"
+/* The quantizer fails on unused results; and without strict, on a layer that is called twice, as
+ * ResNet's ReLU is. */
 #define PT2E_STEPS                                                                                 \
-    "model = prepare_pt2e(torch.export.export(model, $tuple).module(), quantizer)\n"               \
+    "model = torch.export.export(model, $tuple, strict=True).module()\n"                           \
+    "model.graph.eliminate_dead_code()\n"                                                          \
+    "model = prepare_pt2e(model, quantizer)\n"                                                     \
     "model($starx)  # Repeat this with more inputs, to calibrate it well.\n"                       \
     "model = convert_pt2e(model)"
 

@@ -121,13 +121,14 @@ static const struct behaviour eager_gpu = {
 #define X86_QUANTIZER                                                                              \
     "from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86"
 
-#define CPU(types) BIT(ACCEL_API_NATIVE), (types), .startup_ms = 20
-#define CPU_FLOATS(types) CPU(types), RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
+#define CPU_FLOATS(types)                                                                          \
+    BIT(ACCEL_API_NATIVE), (types), .startup_ms = 20, RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
 #define CPU_TRAINS TRAINS_ON("cpu", "cpu", THREADS_JSON, ON_THREADS)
-/* torchao's int8 is fast only once it is compiled, with the passes that the import adds. */
+/* torchao's int8 is fast only once it is compiled, with the passes that the import adds. That took
+ * 1 to 40 s for the networks of `make accuracy`. */
 #define CPU_INT8                                                                                   \
-    CPU(BIT(INT8)),                                                                                \
-        .settings = "{\"device\": \"cpu\"" THREADS_JSON "}",                                       \
+    BIT(ACCEL_API_NATIVE), BIT(INT8),                                                              \
+        .startup_ms = 6000, .settings = "{\"device\": \"cpu\"" THREADS_JSON "}",                   \
         .snippet =                                                                                 \
             "import torch; torch.set_num_threads($threads)$if_torchao<\n" X86_QUANTIZER "\n"       \
             "import torch._inductor.config as inductor; inductor.freezing = True\n"                \
@@ -157,7 +158,8 @@ static const struct engine engines[] = {
 static const char to_static_int8[] = TORCH_NAMES
     "import torch\n" PT2E_IMPORT X86_QUANTIZER "\n"
     "config = x86.get_default_x86_inductor_quantization_config($if_saturates<reduce_range=True$>)\n"
-    "quantizer = x86.X86InductorQuantizer().set_global(config)\n" PT2E_STEPS;
+    "quantizer = x86.X86InductorQuantizer().set_global(config)\n"
+    "quantizer.set_function_type_qconfig(torch.mul, None)  # It may take ids.\n" PT2E_STEPS;
 
 static const char to_dynamic_int8[] =
     "from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_\n"

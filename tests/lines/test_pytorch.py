@@ -19,6 +19,26 @@ class Captioned(nn.Module):
         return self.project(features) + self.words(ids)
 
 
+class Awkward(nn.Module):
+    """As real networks do, it calls a layer twice, multiplies ids and leaves a result unused."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(16, 16, 3, padding=1), nn.Conv2d(16, 16, 3, padding=1)
+        self.relu, self.words = nn.ReLU(inplace=True), nn.Embedding(10, 8)
+        self.pooler, self.tanh = nn.Linear(8, 8), nn.Tanh()
+
+    def forward(self, image, ids):
+        y = self.second(self.relu(self.first(image)))
+        y += image
+        self.tanh(self.pooler(y))
+        return self.relu(y) + self.words(ids * ids.ne(0).int())
+
+
+def awkward():
+    return Awkward(), (torch.rand(1, 16, 8, 8), torch.arange(8, dtype=torch.int32))
+
+
 def images():
     layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Flatten(), nn.Linear(576, 32)]
     return nn.Sequential(*layers), torch.rand(1, 3, 8, 8)
@@ -92,6 +112,12 @@ def test_int8(make, form):
     with torch.profiler.profile() as profile:
         result_of(names)
     assert any("onednn::q" in it.name or "_int_mm" in it.name for it in profile.events())
+
+
+def test_static_int8_of_an_awkward_network():
+    names, expected = saved(awkward)
+    names = run(candidate("net.pt2", "pytorch", "native", "int8_static")["recipe"], **names)
+    assert_close(result_of(names), expected, "int8")
 
 
 @pytest.mark.parametrize("form", ["fp32", "fp16", "int8_static", "int8_dynamic"])
