@@ -42,7 +42,8 @@ static int forget(const struct invocation *invocation, struct accel_error *error
     for (size_t i = 1; i < invocation->operand_count && !status; i++)
         status = accel_results_forget(&(struct accel_model){.path = invocation->operands[i]},
                                       &invocation->options, error);
-    return status;
+    return status ? status
+                  : say(invocation, "Removed any race results and recorded failures.\n", error);
 }
 
 int manage_cache(const struct invocation *invocation, struct accel_error *error)

@@ -22,12 +22,18 @@ struct transcript {
     char last_line[2][200]; /* of standard output, and of standard error */
 };
 
+/* The next word of the line, from `at` on, that starts with the key; or NULL. */
+static const char *find_word(const char *line, const char *at, const char *key)
+{
+    while ((at = strstr(at, key)) && at > line && at[-1] != ' ')
+        at++;
+    return at;
+}
+
 static void read_figure(const char *line, const char *key, double least, double *ms,
                         struct accel_run *run)
 {
-    for (const char *word = line; (word = strstr(word, key)); word++) {
-        if (word > line && word[-1] != ' ')
-            continue;
+    for (const char *word = line; (word = find_word(line, word, key)); word++) {
         const char *digits = word + strlen(key);
         char *end;
         *ms = strtod(digits, &end);
@@ -45,6 +51,18 @@ static void read_line(void *context, bool is_stderr, const char *line)
         return;
     read_figure(line, "latency_ms=", 1e-9, &run->latency_ms, run);
     read_figure(line, "startup_ms=", 0, &run->startup_ms, run);
+    const char *version = find_word(line, line, "runtime_version=");
+    if (version)
+        sscanf(version, "runtime_version=%63[^ ]", run->runtime_version);
+}
+
+/* Such as venv/bin/python, whose packages need not be those that the library finds. */
+static bool is_python_of_other_environment(const char *program)
+{
+    const char *end = strstr(program, "/bin/python"), *active = getenv("VIRTUAL_ENV");
+    active = active ? active : getenv("CONDA_PREFIX");
+    return end && !(active && strlen(active) == (size_t)(end - program) &&
+                    strncmp(program, active, strlen(active)) == 0);
 }
 
 static void describe_failure(const struct runner *runner, const struct transcript *transcript)
@@ -94,6 +112,8 @@ static int run_program(void *context, const struct accel_choice *candidate, cons
     struct runner *runner = context;
     const struct invocation *invocation = runner->invocation;
     struct transcript transcript = {.run = run};
+    if (is_python_of_other_environment(invocation->program[0]))
+        snprintf(run->runtime_version, sizeof run->runtime_version, "unknown");
     /* The lines cannot hold every path, so theirs is cleaned. */
     char *model, *lines = strdup(variables);
     if (asprintf(&model, "ACCEL_MODEL=%s", candidate->path) < 0)

@@ -51,6 +51,7 @@ struct candidate {
     bool dormant;           /* its runtime is no longer maintained */
     bool from_attributes;   /* its device's scores do not give the figure yet */
     int fullness;           /* by how much an identical card has more memory free, in steps */
+    bool rounds_angles;     /* its 16 bits are too few for the sines that the model takes */
     const char *overflows;  /* why fp16 may; or NULL */
 
     /* Off the CPU. */

@@ -86,8 +86,10 @@ int results_best_threads(const struct results *results)
     return newest ? newest->best_threads : UNKNOWN;
 }
 
-void result_set_failure(struct result *result, const struct accel_run *run)
+void result_take_texts(struct result *result, const struct accel_run *run)
 {
+    SET_TEXT(result->runtime_version, "%.*s", (int)sizeof run->runtime_version - 1,
+             run->runtime_version);
     snprintf(result->failure, sizeof result->failure, "%.*s", (int)sizeof run->failure - 1,
              run->failure);
     text_clean(text_trim(result->failure));

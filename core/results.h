@@ -38,8 +38,8 @@ bool result_same_candidate(const struct result *a, const struct result *b);
 bool result_is_of_version(const struct result *result, const char *version);
 /* As it was when the CPU last ran the model, or UNKNOWN. `results` may be NULL. */
 int results_best_threads(const struct results *results);
-/* Takes the run's failure, if it has one, as clean text. */
-void result_set_failure(struct result *result, const struct accel_run *run);
+/* Takes the run's failure and version, where it has them, as clean text. */
+void result_take_texts(struct result *result, const struct accel_run *run);
 
 /* Whether a caller's figure can be a time. */
 static inline bool is_duration(double ms)

@@ -96,6 +96,7 @@ def main() -> None:
     inputs = {port.name: make_input(port, shapes) for port in session.get_inputs()}
     session.run(None, inputs)  # the first run compiles and allocates
     print(f"startup_ms={(time.perf_counter() - started) * 1000}")
+    print(f"runtime_version={ort.__version__}")
     print(f"latency_ms={median_ms(lambda: session.run(None, inputs))}")
 
 

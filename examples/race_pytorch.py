@@ -74,7 +74,8 @@ def main() -> None:
     with torch.inference_mode():
         run()  # the first run picks kernels and allocates
         print(f"startup_ms={(time.perf_counter() - started) * 1000}")
-        print(f"latency_ms={median_ms(run)}")
+        print(f"runtime_version={torch.__version__}")
+    print(f"latency_ms={median_ms(run)}")
 
 
 if __name__ == "__main__":

@@ -195,8 +195,8 @@ struct accel_choice {
 
     char host[128]; /* which machine of a fleet */
 
-    /* Why this candidate of a ranking is only an offer: "add_on_missing" or "fp16_overflows". It is
-     * empty for the others, and always for the choice. */
+    /* Why this candidate of a ranking is only an offer: "add_on_missing", "fp16_overflows" or
+     * "loses_precision". It is empty for the others, and always for the choice. */
     char withheld[32];
     /* The file to open, byte for byte. For a folder it is the variant in it that won. */
     char path[4096];
@@ -282,6 +282,9 @@ struct accel_run {
     double latency_ms; /* of one inference or step, once warm */
     double startup_ms;
     char failure[256]; /* what went wrong; empty if it ran */
+    /* Only if it ran in another environment than yours: the runtime's version there, or "unknown".
+     */
+    char runtime_version[64];
 };
 
 /* Stores a timing or a failure of `choice`, in place of any earlier one; later answers on this

@@ -94,7 +94,7 @@ static int run_once(struct contest *contest, size_t position, struct accel_error
     if (cancelled)
         return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
 
-    result_set_failure(&entrant->result, &run);
+    result_take_texts(&entrant->result, &run);
     if (entrant->result.failure[0])
         return ACCEL_OK;
     contest->some_reported |= is_duration(run.latency_ms);

@@ -61,7 +61,7 @@ static int store(const struct accel_options *options, const struct accel_profile
         return USAGE(error, "this machine has no such %s route to %s", api_words[choice->api],
                      choice->device);
     result.measured_at = (double)time(NULL);
-    result_set_failure(&result, run);
+    result_take_texts(&result, run);
     if (!result.failure[0])
         result.latency_ms = result.low_ms = result.high_ms = run->latency_ms;
     if (is_duration(run->startup_ms))

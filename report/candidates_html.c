@@ -50,7 +50,7 @@ static const char *hurdle_of(const struct accel_ranking *ranking, const struct c
         return "needs a copy";
     if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
         return "needs an add-on";
-    return candidate->withheld.code[0] ? "may overflow" : NULL;
+    return candidate->withheld.code[0] ? show_withheld(candidate) : NULL;
 }
 
 static void put_candidate(struct page *page, const struct accel_ranking *ranking,

@@ -16,14 +16,19 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
     return file_name(candidate->model);
 }
 
+const char *show_withheld(const struct candidate *candidate)
+{
+    if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
+        return candidate->needs;
+    return candidate->overflows ? "may overflow" : "may be inaccurate";
+}
+
 struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
     const bool names_file = ranking->variant_count > 1 && !candidate_conversion(candidate);
     if (candidate->withheld.code[0] && !names_file)
-        SET_TEXT(label.text, "%s",
-                 strcmp(candidate->withheld.code, "fp16_overflows") == 0 ? "may overflow"
-                                                                         : candidate->needs);
+        SET_TEXT(label.text, "%s", show_withheld(candidate));
     else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
                  candidate->conversion ? precision_words[candidate->precision] : "");

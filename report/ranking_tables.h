@@ -13,6 +13,8 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
 /* What it takes beyond the file and the runtime, for a table's last column. */
 /* Two columns that share `width`, since a weight format is longer than a precision. */
 struct label show_pair(const char *left, const char *right, int width);
+/* In a few words, why it is only an offer. */
+const char *show_withheld(const struct candidate *candidate);
 struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate);
 
 /* Returns how many rows it left out. */

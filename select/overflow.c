@@ -2,7 +2,7 @@
 
 #include "core/text.h"
 
-enum { LONG_SUM = 4096 };
+enum { LONG_SUM = 4096, STEPS_TO_INPUT = 6, OPERANDS_FOLLOWED = 2 };
 
 /* As in a norm or a softmax that is written out, where a fused one would work in fp32. */
 static bool sums_large_values(const struct accel_workload *workload, const struct layer *layer)
@@ -46,5 +46,31 @@ bool overflow_risk(const struct scenario *scenario, char *reason, size_t size)
             return text_set(reason, size, "%s, first in %.100s%s%.40s%s", risk, layer->name,
                             layer->name[0] ? " (" : "", layer->op, layer->name[0] ? ")" : "");
     }
+    return false;
+}
+
+static bool scales_float_input(const struct accel_workload *workload, const struct layer *layer,
+                               int steps)
+{
+    if (layer_is_product(layer) || layer->precision == UNKNOWN)
+        return false;
+    if (!layer->input_count)
+        return layer->input_elements > 0;
+    FOR_EACH(input, layer->inputs, steps ? MIN(layer->input_count, OPERANDS_FOLLOWED) : 0)
+        if (scales_float_input(workload, &workload->layers[*input], steps - 1))
+            return true;
+    return false;
+}
+
+bool rounds_angles(const struct scenario *scenario)
+{
+    const struct accel_workload *workload = scenario->workload;
+    if ((scenario->precision != FP16 && scenario->precision != BF16) ||
+        workload->precision != FP32 || scenario->behaviour->widens || workload->training.batch)
+        return false;
+    FOR_EACH(layer, workload->layers, workload->layer_count)
+        if (layer->kind == LAYER_MATH && layer_is_among(layer, "sin,cos") &&
+            scales_float_input(workload, layer, STEPS_TO_INPUT))
+            return true;
     return false;
 }

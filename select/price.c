@@ -190,6 +190,7 @@ static void price_scenario(struct appraisal *appraisal, const struct engine *eng
     candidate->widened = engine->behaviour->widens;
     candidate->saturates = speeds->saturates && !scenario->workload->keeps_weights &&
                            !engine->behaviour->never_saturates;
+    candidate->rounds_angles = rounds_angles(scenario);
     char risk[256];
     candidate->overflows =
         overflow_risk(scenario, risk, sizeof risk) ? keep_text(appraisal, risk) : NULL;

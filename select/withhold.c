@@ -14,13 +14,13 @@ static unsigned named_set(unsigned asked, const char *wish, const char *const *w
     return wished ? wished : asked;
 }
 
-/* A list that has fp32 too says only what an application can run, not that fp16 is right for this
- * model. */
-static bool names_fp16(const struct request *request)
+/* A list that has fp32 too says only what an application can run, not that 16 bits are right for
+ * this model. */
+static bool names_precision(const struct request *request, int precision)
 {
     const unsigned named =
         named_set(request->precisions, request->wishes[WISH_PRECISION], precision_words);
-    return named & BIT(FP16) && !(named & BIT(FP32));
+    return named & BIT(precision) && !(named & BIT(FP32));
 }
 
 /* Where an ordinary build serves the API too, as CUDA's does beside TensorRT, a list with that API
@@ -66,9 +66,17 @@ void withhold_unsafe(const struct question *question, struct accel_ranking *rank
                        "it needs %s, which %s; if you have it, pass %s", candidate->needs,
                        question->profile->replayed ? "a profile does not show" : "was not found",
                        option_with(OPTION(options, apis), "%s", api_words[candidate->api]).text);
-        else if (candidate->overflows && !names_fp16(question->request))
+        else if (candidate->overflows && !names_precision(question->request, FP16))
             reason_set(&candidate->withheld, "fp16_overflows",
                        "fp16 may overflow, since %.150s; to take that risk, pass %s",
                        candidate->overflows, option_with(OPTION(options, precisions), "fp16").text);
+        else if (candidate->rounds_angles &&
+                 !names_precision(question->request, candidate->precision))
+            reason_set(&candidate->withheld, "loses_precision",
+                       "16 bits are too few for an input of which it takes sines; to take that "
+                       "risk, pass %s",
+                       option_with(OPTION(options, precisions), "%s",
+                                   precision_words[candidate->precision])
+                           .text);
     }
 }

@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
@@ -70,6 +71,15 @@ static const char *present_version(struct place *place, const char *runtime)
     return place->version;
 }
 
+/* A name in results-1 depends on the sizes, so a model's files there cannot all be found and
+ * removed. An empty file says instead that they no longer count. */
+static char *tombstone_of(const char *cache, const struct accel_workload *workload,
+                          char path[FILE_PATH_BYTES])
+{
+    snprintf(path, FILE_PATH_BYTES, "%s/" VERSION1_FOLDER "/%s.forgotten", cache, workload->digest);
+    return path;
+}
+
 /* In results-1, files such as a model's int8 and uint8 variants have one name. When they meet,
  * nothing tells which of them a result is from. */
 static bool load_version1(const struct place *place, int variant, struct results *results)
@@ -77,6 +87,8 @@ static bool load_version1(const struct place *place, int variant, struct results
     const struct accel_workload *workload = place->workloads[variant];
     const uint64_t key = version1_workload_key(workload);
     char path[FILE_PATH_BYTES];
+    if (access(tombstone_of(place->cache, workload, path), F_OK) == 0)
+        return true;
     FOR_EACH(other, place->workloads, place->count)
         if (strcmp((*other)->digest, workload->digest) != 0 && version1_workload_key(*other) == key)
             return true;
@@ -153,6 +165,14 @@ int results_load(const struct accel_options *options, const struct accel_profile
     return ACCEL_OK;
 }
 
+static void settle_version(struct place *place, struct result *result)
+{
+    char *version = result->runtime_version;
+    if (!version[0])
+        SET_TEXT(result->runtime_version, "%s", present_version(place, result->runtime));
+    version[strcmp(version, "unknown") == 0 ? 0 : strcspn(version, "+")] = '\0';
+}
+
 static bool has_variant(const struct results *results, int variant)
 {
     FOR_EACH(result, results->items, results->count)
@@ -171,7 +191,7 @@ int results_store(const struct accel_options *options, const struct accel_profil
         return fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
                     "results are not stored: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
     FOR_EACH(result, results->items, results->count)
-        SET_TEXT(result->runtime_version, "%s", present_version(&place, result->runtime));
+        settle_version(&place, result);
     snprintf(folder, sizeof folder, "%s/" FOLDER, place.cache);
     int problem = os_make_folders(folder) ? 0 : errno;
     for (int variant = 0; variant < (int)count && !problem; variant++)
@@ -207,13 +227,17 @@ static int remove_matches(const char *cache, const char *name, const char *patte
 int results_remove(const struct accel_options *options, const struct accel_workload *workload,
                    struct accel_error *error)
 {
-    char cache[PATH_BYTES], pattern[512], key[sizeof ANY_KEY] = ANY_KEY;
+    char cache[PATH_BYTES], pattern[512], path[FILE_PATH_BYTES];
     if (!cache_folder(options, cache))
         return ACCEL_OK;
     SET_TEXT(pattern, "%s-" ANY_KEY "-*.json*", workload ? workload->digest : ANY_KEY);
     const int status = remove_matches(cache, FOLDER, pattern, error);
-    if (workload)
-        SET_TEXT(key, "%016" PRIx64, version1_workload_key(workload));
-    SET_TEXT(pattern, ANY_KEY "%s.*", key);
-    return status ? status : remove_matches(cache, VERSION1_FOLDER, pattern, error);
+    if (status || !workload)
+        return status ? status : remove_matches(cache, VERSION1_FOLDER, ANY_KEY "*.*", error);
+    const int fd = open(tombstone_of(cache, workload, path),
+                        O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    const int problem = fd >= 0 || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
+    if (fd >= 0)
+        close(fd);
+    return cache_cleared(path, problem, error);
 }

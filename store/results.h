@@ -10,8 +10,8 @@
 int results_load(const struct accel_options *options, const struct accel_profile *profile,
                  struct accel_workload *const *workloads, size_t count, struct results *results,
                  struct accel_error *error);
-/* Each is given its runtime's version, and replaces what was stored for its candidate. Their
- * `variant` is an index of `workloads`. */
+/* Each that lacks it is given its runtime's version, and replaces what was stored for its
+ * candidate. Their `variant` is an index of `workloads`. */
 int results_store(const struct accel_options *options, const struct accel_profile *profile,
                   struct accel_workload *const *workloads, size_t count, struct results *results,
                   struct accel_error *error);

@@ -309,6 +309,12 @@ TEST(an_unknown_operator_costs_a_warning_and_not_the_answer)
     json = inspect("input x fp32 1,8; weight w fp32 4,2; h = acme:Conv x; hint h fp32 3,4; y = "
                    "MatMul h w; output y;");
     assert_json(json, "outputs.0.shape", "[3,2]");
+
+    /* Converters add a hint for every tensor, which must not lose the guessed sizes. */
+    const char *text = "input x fp32 9; weight w fp32 9,4; n = NonZero x; s = Shape n; %s"
+                       "z = ConstantOfShape s; y = MatMul z w; output y;";
+    assert_json(inspect(formatted(text, "")), "macs", "36");
+    assert_json(inspect(formatted(text, "hint s int64 2;")), "macs", "36");
 }
 
 TEST(sizes_that_cannot_be_known_are_not_claimed)

@@ -47,6 +47,22 @@ TEST(fp16_that_may_overflow_is_offered_until_it_is_named)
     unsetenv("ACCEL_PROBE_PRECISION");
 }
 
+TEST(sixteen_bits_are_offered_where_they_would_round_an_angle)
+{
+    static const char *const cases[][3] = {{"fp32", "u = Identity t", "fp32"},
+                                           {"int64", "u = Cast t to=1", "fp16"}};
+    start_afresh();
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        model =
+            onnx_file("timestep.onnx",
+                      formatted("input t %s 2048,1; weight f fp32 2048; external w fp32 2048,2048;"
+                                "%s; a = Mul u f; s = Sin a; y = MatMul s w; output y;",
+                                (*row)[0], (*row)[1]));
+        assert_json(answer("--runtime pytorch"), "choice.precision", (*row)[2]);
+        assert_json(answer("--runtime pytorch --precision fp16"), "choice.precision", "fp16");
+    }
+}
+
 TEST(an_add_on_is_chosen_only_if_it_is_found_or_named)
 {
     start_afresh();
@@ -143,6 +159,7 @@ TEST(an_identical_card_is_no_close_call)
 }
 
 RUN_TESTS(T(fp16_that_may_overflow_is_offered_until_it_is_named),
+          T(sixteen_bits_are_offered_where_they_would_round_an_angle),
           T(an_add_on_is_chosen_only_if_it_is_found_or_named),
           T(the_headline_names_the_package_and_the_runtimes_number),
           T(packed_weights_are_called_by_their_format), T(what_is_said_to_fit_does),

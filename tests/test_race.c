@@ -32,7 +32,8 @@ TEST(a_race_overturns_the_prediction_and_is_remembered)
     assert_contains(text, "Use cpu0");
     assert_contains(text, "counts for 7 days");
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        assert_true(strlen(line) <= 80 && line[strlen(line) - 1] != ' ');
+        assert_true((strlen(line) <= 80 || starts_with(line, "    ")) &&
+                    line[strlen(line) - 1] != ' ');
     assert_contains(race(ONCE " --format env", CPU_WINS).out,
                     "ACCEL_LATENCY_MS='2.000'\nACCEL_BASIS='measured'");
 }

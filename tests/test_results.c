@@ -61,6 +61,21 @@ TEST(results_end_with_the_runtimes_version)
     assert_json(answer(""), "choice.latency_ms", "0.5");
 }
 
+TEST(a_result_has_the_version_that_ran)
+{
+    start_afresh();
+    install_package("onnxruntime-1.20.0.dist-info/METADATA");
+    raced(0, ON_CPU, "echo runtime_version=1.32.0+cpu latency_ms=2");
+    assert_contains(read_file(stored_file(), NULL), "\"1.32.0\"");
+    assert_json(answer("--device cpu"), "choice.basis", "estimated");
+
+    const char *python = write_text("other/bin/python", "#!/bin/sh\necho latency_ms=3\n");
+    shell("chmod +x %s && accel-probe race %s --cached-only " ON_CPU " -- %s", python, model,
+          python);
+    assert_null(strstr(read_file(stored_file(), NULL), "1.20.0"));
+    assert_json(answer("--device cpu"), "choice.latency_ms", "3.0");
+}
+
 static void backdate(const char *file, int days)
 {
     assert_int_equal(
@@ -210,11 +225,13 @@ TEST(forgetting_a_model_keeps_the_others)
     raced(0, ON_CPU, CPU_WINS);
     model = first;
     raced(0, ON_CPU " --batch 2", CPU_WINS);
-    assert_int_equal(accel_results_forget(&AT_PATH(first), NULL, NULL), ACCEL_OK);
+    assert_int_equal(accel_results_forget(&AT_PATH(first), &OPTIONS(.batch = 7), NULL), ACCEL_OK);
     assert_json(answer("--device cpu"), "choice.basis", "estimated");
     assert_json(answer("--device cpu --batch 2"), "choice.basis", "estimated");
     model = other;
     assert_json(answer("--device cpu"), "choice.basis", "measured");
+    assert_int_equal(accel_results_clear(NULL, NULL), ACCEL_OK);
+    assert_string_equal(shell("ls %s | grep results", cache_path).out, "");
 }
 
 TEST(a_damaged_file_is_ignored_and_then_set_aside)
@@ -364,14 +381,17 @@ TEST(writers_that_come_together_lose_nothing)
         json_array_size(json_at(parse_json(read_file(stored_file(), NULL)), "results")), 40);
 }
 
-RUN_TESTS(
-    T(results_belong_to_one_workload_and_request),
-    T(files_that_differ_only_in_their_types_have_their_own_results),
-    T(results_end_with_the_runtimes_version), T(a_failure_expires_and_a_timing_does_not),
-    T(failures_never_remove_the_last_candidate), T(a_race_before_any_profile_is_found_afterwards),
-    T(a_result_outlasts_a_new_best_thread_count), T(a_changed_driver_device_or_cpu_has_no_results),
-    T(results_outlive_profiles_and_the_clearing_of_the_cache),
-    T(what_earlier_releases_stored_still_counts), T(forgetting_a_model_keeps_the_others),
-    T(a_damaged_file_is_ignored_and_then_set_aside), T(root_and_a_user_keep_each_others_results),
-    T(a_race_answers_where_nothing_can_be_stored), T(an_application_records_for_a_model_in_memory),
-    T(a_record_that_makes_no_sense_is_refused), T(writers_that_come_together_lose_nothing))
+RUN_TESTS(T(results_belong_to_one_workload_and_request),
+          T(files_that_differ_only_in_their_types_have_their_own_results),
+          T(results_end_with_the_runtimes_version), T(a_result_has_the_version_that_ran),
+          T(a_failure_expires_and_a_timing_does_not), T(failures_never_remove_the_last_candidate),
+          T(a_race_before_any_profile_is_found_afterwards),
+          T(a_result_outlasts_a_new_best_thread_count),
+          T(a_changed_driver_device_or_cpu_has_no_results),
+          T(results_outlive_profiles_and_the_clearing_of_the_cache),
+          T(what_earlier_releases_stored_still_counts), T(forgetting_a_model_keeps_the_others),
+          T(a_damaged_file_is_ignored_and_then_set_aside),
+          T(root_and_a_user_keep_each_others_results),
+          T(a_race_answers_where_nothing_can_be_stored),
+          T(an_application_records_for_a_model_in_memory),
+          T(a_record_that_makes_no_sense_is_refused), T(writers_that_come_together_lose_nothing))

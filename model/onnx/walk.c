@@ -57,9 +57,10 @@ static void improve_guess(struct tensor *tensor, const struct declaration *decla
         tensor->dims[axis] = stated ? shape->dims[axis] : same_rank ? guess.dims[axis] : 1;
         whole &= stated;
     }
-    tensor->guessed = !whole;
-    if (whole || !tensor_same_shape(tensor, &guess))
+    if (!tensor_same_shape(tensor, &guess))
         tensor->values = NULL;
+    /* The values of a guessed shape stay a guess, and are still the best that there is. */
+    tensor->guessed = !whole || tensor->values;
 }
 
 static void run_node(struct scope *scope, const struct node *node)

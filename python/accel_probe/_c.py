@@ -84,7 +84,10 @@ class Model(ctypes.Structure):
 
 class Run(ctypes.Structure):
     _fields_ = fields(
-        (c_size_t, "size"), (c_double, "latency_ms startup_ms"), (c_char * 256, "failure")
+        (c_size_t, "size"),
+        (c_double, "latency_ms startup_ms"),
+        (c_char * 256, "failure"),
+        (c_char * 64, "runtime_version"),
     )
 
 
