@@ -1,5 +1,5 @@
-/* Keeps -o from replacing an input. Files are compared by inode, so links change nothing, and no
- * model is parsed, so a damaged one is as safe as a whole one. */
+/* Keeps -o from replacing an input or a model. Files are compared by inode, so links change
+ * nothing, and no model is parsed, so a damaged one is as safe as a whole one. */
 #include "cli/cli.h"
 
 #include <dirent.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HEAD_BYTES = 65536, OPENING_BYTES = 400, FOLDER_LEVELS = 4 };
+enum { HEAD_BYTES = 65536, OPENING_BYTES = 400, FOLDER_LEVELS = 4, MOST_LINKS = 256 };
 
 static const char *const any_name[] = {"*", NULL}, *const profile_names[] = {"*.json", NULL};
 static const char *const cache_names[] = {"profile-????????????????*", "results-*/*", NULL};
@@ -38,7 +38,7 @@ static const char *const openings[] = {
 
 struct target {
     struct stat facts;
-    bool is_binary, is_report;
+    bool is_binary, is_report, is_model;
 };
 
 static bool matches(const char *const *patterns, const char *text, int flags)
@@ -48,20 +48,38 @@ static bool matches(const char *const *patterns, const char *text, int flags)
     return *patterns != NULL;
 }
 
+/* A config, an index of shards, OpenVINO's graph, or a Git LFS pointer. */
+static bool is_model_text(const char *text)
+{
+    text += strspn(text, " \t\r\n\xEF\xBB\xBF");
+    if (text[0] == '{')
+        return strstr(text, "\"model_type\"") || strstr(text, "\"pretrained_cfg\"") ||
+               strstr(text, "\"weight_map\"");
+    return text[0] == '<' ? strstr(text, "<net ") && strstr(text, "<layers>")
+                          : fnmatch("version https://git-lfs*", text, 0) == 0;
+}
+
+static bool is_never_in_text(unsigned char byte)
+{
+    return byte < '\a' || (byte > '\r' && byte < ' ' && byte != '\033');
+}
+
 /* A file that cannot be read is taken for binary. */
 static void classify(const char *path, struct target *target)
 {
     char head[HEAD_BYTES];
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const ssize_t length = fd < 0 ? -1 : read(fd, head, sizeof head);
+    const ssize_t length = fd < 0 ? -1 : read(fd, head, sizeof head - 1);
     if (fd >= 0)
         close(fd);
     target->is_binary = length < 0;
     /* Bytes that are no UTF-8 prove nothing, since --format env passes a path's on. */
     for (ssize_t i = 0; i < length; i++)
-        target->is_binary |= (unsigned char)head[i] < '\a';
-    head[length < 0 ? 0 : length < OPENING_BYTES ? length : OPENING_BYTES] = '\0';
-    target->is_report = matches(openings, head, 0);
+        target->is_binary |= is_never_in_text((unsigned char)head[i]);
+    head[length < 0 ? 0 : length] = '\0';
+    target->is_model = is_model_text(head);
+    head[OPENING_BYTES] = '\0';
+    target->is_report = !target->is_binary && matches(openings, head, 0);
 }
 
 static bool is_target(const struct target *target, const char *path)
@@ -71,46 +89,103 @@ static bool is_target(const struct target *target, const char *path)
            facts.st_ino == target->facts.st_ino;
 }
 
-/* Whether the folder holds the target, or a link to it, under one of the names. They are matched
- * against what follows the first `root` bytes of a path. */
-static bool holds_below(const struct target *target, const char *path, size_t root,
-                        const char *const *names, int levels)
+/* The names are matched against what follows the first `root` bytes of a path. */
+struct search {
+    const struct target *target;
+    const char *const *names;
+    size_t root, link_count;
+    struct {
+        dev_t device;
+        ino_t inode;
+        int levels;
+    } links[MOST_LINKS];
+};
+
+/* Links can form loops, so the folder behind one is entered again only to go deeper. */
+static bool is_worth_entering(struct search *search, const char *path, int levels)
 {
-    DIR *folder = levels ? opendir(path) : NULL;
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        return false;
+    for (size_t i = 0; i < search->link_count; i++)
+        if (search->links[i].device == facts.st_dev && search->links[i].inode == facts.st_ino &&
+            search->links[i].levels >= levels)
+            return false;
+    if (search->link_count == MOST_LINKS)
+        return false;
+    search->links[search->link_count].device = facts.st_dev;
+    search->links[search->link_count].inode = facts.st_ino;
+    search->links[search->link_count++].levels = levels;
+    return true;
+}
+
+static bool holds_below(struct search *search, const char *path, int levels)
+{
+    DIR *folder = opendir(path);
     bool found = false;
     for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
         char inside[PATH_MAX + sizeof entry->d_name];
+        struct stat facts;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         snprintf(inside, sizeof inside, "%s/%s", path, entry->d_name);
-        found = (matches(names, inside + root, FNM_CASEFOLD) && is_target(target, inside)) ||
-                holds_below(target, inside, root, names, levels - 1);
+        found = matches(search->names, inside + search->root, FNM_CASEFOLD) &&
+                is_target(search->target, inside);
+        if (!found && levels > 1 && entry->d_type != DT_REG && lstat(inside, &facts) == 0 &&
+            (S_ISDIR(facts.st_mode) || is_worth_entering(search, inside, levels)))
+            found = holds_below(search, inside, levels - 1);
     }
     if (folder)
         closedir(folder);
     return found;
 }
 
+/* Whether the folder holds the target, or a link to it, under one of the names. */
 static bool holds(const struct target *target, const char *path, const char *const *names,
                   int levels)
 {
-    return holds_below(target, path, strlen(path) + 1, names, levels);
+    return holds_below(&(struct search){target, names, .root = strlen(path) + 1}, path, levels);
 }
 
-/* A shard or ONNX's external data can have any name and place, but is never text. */
+/* Whether the target is a tokenizer or its like beside a model's config. */
+static bool goes_with_config(const struct target *target, const char *folder)
+{
+    char path[PATH_MAX + 32];
+    struct target config;
+    snprintf(path, sizeof path, "%s/config.json", folder);
+    if (stat(path, &config.facts) != 0 || !S_ISREG(config.facts.st_mode))
+        return false;
+    classify(path, &config);
+    return config.is_model && holds(target, folder, companion_names, 1);
+}
+
+/* The hub keeps ONNX files one level below their config and tokenizer. */
 static const char *part_of_model(const struct target *target, const char *model)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], above[PATH_MAX + 8];
     struct stat facts;
     if (model[0] == '@' || stat(model, &facts) != 0)
         return NULL;
     const bool is_folder = S_ISDIR(facts.st_mode);
-    if (is_folder && !target->is_report && holds(target, model, any_name, FOLDER_LEVELS))
+    if (is_folder && holds(target, model, any_name, FOLDER_LEVELS))
         return "a file of the model's folder";
-    if (!is_folder && !target->is_report &&
-        holds(target, folder_of(model, folder), companion_names, 1))
-        return "a file that goes with the model";
-    return target->is_binary ? "a binary file, which may hold the model's weights" : NULL;
+    snprintf(above, sizeof above, "%s/..", is_folder ? model : folder_of(model, folder));
+    return (!is_folder && holds(target, folder, companion_names, 1)) ||
+                   goes_with_config(target, above)
+               ? "a file that goes with the model"
+               : NULL;
+}
+
+/* A shard or ONNX's external data can have any name and place, but is never text. */
+static const char *part_of_any_model(const struct target *target, const char *output)
+{
+    char folder[PATH_MAX];
+    if (target->is_binary)
+        return "a binary file, which may be a model or hold its weights";
+    if (target->is_model)
+        return "a model's file";
+    return goes_with_config(target, folder_of(output, folder)) ? "a file that goes with a model"
+                                                               : NULL;
 }
 
 /* Whether the text, or a piece of it between separators, is the target's path. */
@@ -165,9 +240,13 @@ static const char *role_of(const struct target *target, const struct invocation 
         return "a file that the race's command names";
     if (!target->facts.st_size)
         return NULL;
+    if (is_in_cache(target, &invocation->options))
+        return "a file of the cache";
+    if (target->is_report)
+        return NULL;
     for (size_t i = first_model; i < invocation->operand_count && !role; i++)
         role = part_of_model(target, invocation->operands[i]);
-    return !role && is_in_cache(target, &invocation->options) ? "a file of the cache" : role;
+    return role ? role : part_of_any_model(target, invocation->output);
 }
 
 int refuse_overwriting(const struct invocation *invocation, const char *path,

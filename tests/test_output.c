@@ -81,6 +81,26 @@ TEST(no_input_is_replaced)
         assert_refused_at_once(*arguments, 2, "-o would overwrite");
 }
 
+TEST(no_command_replaces_a_model_that_it_does_not_read)
+{
+    static const char *const commands[] = {"select @resnet50", "list", "bench", "cache", "doctor"};
+    static const char *const files[] = {"d/model.onnx", "d/part-2.st", "blobs/1234", "d/vocab.txt",
+                                        "d/model.safetensors.index.json"};
+    FOR_EACH(command, commands, LENGTH(commands))
+        FOR_EACH(file, files, LENGTH(files))
+            assert_refused_at_once(formatted("%s -o %s", *command, *file), 2, "-o would overwrite");
+    output_of("mkdir d/onnx && cp d/model.onnx d/onnx && ln d/vocab.txt words && "
+              "accel-probe inspect d/onnx/model.onnx -o words 2>&1 | grep 'goes with the model'");
+    output_of("echo '{\"port\": 80}' >config.json && echo old >vocab.txt && " SELECT
+              " -o vocab.txt && " SELECT " -o config.json && " SELECT " -o d/README.md");
+}
+
+TEST(links_that_loop_do_not_slow_the_check)
+{
+    output_of("for n in $(seq 150); do ln -s . d/l$n; done; echo old >notes; "
+              "timeout 20 accel-probe inspect d -o notes");
+}
+
 TEST(an_unwritable_output_stops_the_work_before_it_starts)
 {
     assert_refused_at_once(RACE " -o no/such.json -- sh run.sh", 4, "cannot write no/such.json");
@@ -162,7 +182,9 @@ TEST(the_owner_is_kept_and_a_read_only_folder_is_no_obstacle)
             formatted("0\n%s", answer));
 }
 
-RUN_TESTS(T(no_input_is_replaced), T(an_unwritable_output_stops_the_work_before_it_starts),
+RUN_TESTS(T(no_input_is_replaced), T(no_command_replaces_a_model_that_it_does_not_read),
+          T(links_that_loop_do_not_slow_the_check),
+          T(an_unwritable_output_stops_the_work_before_it_starts),
           T(an_earlier_report_is_replaced_even_in_the_models_folder), T(a_stream_is_appended_to),
           T(a_link_stays_and_its_file_keeps_its_mode), T(a_bind_mounted_file_is_written),
           T(the_owner_is_kept_and_a_read_only_folder_is_no_obstacle))
