@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -58,6 +59,13 @@ static const struct rule {
 static const char *const foreign_files[] = {"*.ort",   "*.pte",     "*.engine",  "*.plan", "*.h5",
                                             "*.keras", "*.mlmodel", "*.msgpack", PROJECTOR};
 
+/* What converters, quantizers and optimizers add to a name. */
+static const char *const precision_marks[] = {
+    "quant*",    "int[0-9]*",     "[qu]int[0-9]*", "quint[0-9]*", "q[0-9]*", "[it]q[0-9]*",
+    "*fp[0-9]*", "f[0-9][0-9]",   "bf16",          "float*",      "half",    "bnb[0-9]",
+    "[0-9]bit*", "w[0-9]a[0-9]*", "qdq",           "dynamic",     "static",  "o[1-4]",
+    "opt",       "optimized",     "avx*",          "vnni",        "arm64"};
+
 struct listing {
     struct folder *folder;
     const char **paths;
@@ -76,6 +84,45 @@ bool is_folder(const struct accel_model *model)
 static bool fits(const char *pattern, const char *name)
 {
     return fnmatch(pattern, name, FNM_PATHNAME) == 0;
+}
+
+/* Copies the next word of *name that is no precision's, and notes whether it passed any that is. */
+static bool next_plain_word(const char **name, char word[NAME_MAX + 1], bool *passed)
+{
+    static const char separators[] = "/._- ";
+    while (*(*name += strspn(*name, separators))) {
+        const size_t length = strcspn(*name, separators);
+        snprintf(word, NAME_MAX + 1, "%.*s", (int)length, *name);
+        *name += length;
+        bool is_mark = false;
+        FOR_EACH(mark, precision_marks, LENGTH(precision_marks))
+            is_mark |= fnmatch(*mark, word, FNM_CASEFOLD) == 0;
+        if (!is_mark)
+            return true;
+        *passed = true;
+    }
+    word[0] = '\0';
+    return false;
+}
+
+bool names_a_precision(const char *name)
+{
+    char word[NAME_MAX + 1];
+    bool passed = false;
+    while (next_plain_word(&name, word, &passed))
+        continue;
+    return passed;
+}
+
+bool names_differ_only_in_precision(const char *a, const char *b)
+{
+    char of_a[NAME_MAX + 1], of_b[NAME_MAX + 1];
+    bool passed = false;
+    do {
+        next_plain_word(&a, of_a, &passed);
+        next_plain_word(&b, of_b, &passed);
+    } while (of_a[0] && strcmp(of_a, of_b) == 0);
+    return !of_a[0] && !of_b[0];
 }
 
 static bool exists_in(const char *folder, const char *name)
@@ -112,7 +159,8 @@ static void append(struct listing *listing, const char ***paths, size_t *count, 
     listing->out_of_memory |= !place;
 }
 
-/* `path` is a buffer of PATH_BYTES that ends with a slash. Returns an errno. */
+/* `path` is a buffer of PATH_BYTES that ends with a slash. With `most_levels` at 0, only the
+ * subfolders named for a format or a precision are entered. Returns an errno. */
 static int list_below(struct listing *listing, char *path, int level, int most_levels)
 {
     DIR *stream = opendir(path);
@@ -131,7 +179,8 @@ static int list_below(struct listing *listing, char *path, int level, int most_l
         if (entry->d_name[0] == '.' || end + 2 > PATH_BYTES)
             continue;
         text_copy(path + length, PATH_BYTES - length, entry->d_name);
-        if (entry->d_type == DT_REG || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode)) {
+        if (entry->d_type != DT_DIR &&
+            (entry->d_type == DT_REG || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))) {
             if (is_of_interest(path))
                 append(listing, &listing->paths, &listing->count,
                        arena_copy(&listing->folder->arena, path, end + 1));
@@ -141,7 +190,8 @@ static int list_below(struct listing *listing, char *path, int level, int most_l
         bool is_usual = false;
         FOR_EACH(format, formats, LENGTH(formats))
             is_usual |= format->subfolder && !strcmp(format->subfolder, path + listing->root);
-        if (level < most_levels && (is_usual || listing->entries_below < MOST_ENTRIES_BELOW))
+        const bool is_wanted = level < most_levels || (!level && names_a_precision(entry->d_name));
+        if (is_usual || (is_wanted && listing->entries_below < MOST_ENTRIES_BELOW))
             list_below(listing, path, level + 1, most_levels);
     }
     closedir(stream);
@@ -240,16 +290,19 @@ static void add_last_resort(struct listing *listing)
 
 static int find_sets(struct listing *listing, const char *path, struct accel_error *error)
 {
-    int status = list(listing, path, 1, error);
+    int status = list(listing, path, 0, error);
     if (status || add_sets(listing, false))
         return status;
     const char *foreign = describe_foreign_folder(path, exists_in);
     if (foreign)
         return fail(error, ACCEL_ERROR_INPUT, "unsupported_format", "%s: it is %s",
                     path_ending(path), foreign);
-    if (exists_in(path, CONFIG))
-        status = list(listing, path, MOST_LEVELS, error);
-    if (!status && !add_sets(listing, true))
+    status = list(listing, path, exists_in(path, CONFIG) ? MOST_LEVELS : 1, error);
+    if (!status && add_sets(listing, true))
+        FOR_EACH(file, listing->paths, listing->count)
+            if (strcmp(*file + listing->root, CONFIG) == 0)
+                listing->folder->config = *file;
+    if (!status && (listing->folder->config || !listing->folder->set_count))
         add_last_resort(listing);
     return status || listing->folder->set_count
                ? status

@@ -18,8 +18,11 @@ enum { MAX_FILE_SETS = 5 };
 
 /* At most one set for each format, in the order of preference. */
 struct folder {
-    struct file_set sets[MAX_FILE_SETS];
+    struct file_set sets[MAX_FILE_SETS + 1];
     size_t set_count;
+    /* Set if the files are from unusual subfolders, and so count only if they can be this config's
+     * model. The last set is then what the folder stands for without them. */
+    const char *config;
     struct arena arena;
 };
 
@@ -27,5 +30,10 @@ bool is_folder(const struct accel_model *model);
 /* Fails unless there is a set. Release the folder whatever this returns. */
 int folder_list(const char *path, struct folder *folder, struct accel_error *error);
 void folder_release(struct folder *folder);
+
+/* Whether a name has a word such as "int8", "quantized" or "Q4". */
+bool names_a_precision(const char *name);
+/* Whether two names are the same without such words, as model_int8 and model_quantized are. */
+bool names_differ_only_in_precision(const char *a, const char *b);
 
 #endif

@@ -11,6 +11,8 @@
 #define LEAST_OVERLAP 0.85
 /* Formats lay out recurrent and fused layers in their own ways. */
 #define LEAST_OVERLAP_ACROSS_FORMATS 0.5
+/* A config's layers may lack a head or a tower, so this is a share of the smaller of the two. */
+#define LEAST_OVERLAP_WITH_CONFIG 0.5
 /* One format may store tied embeddings twice, or leave out a head or a vision tower. */
 #define MOST_PARAMETER_RATIO 1.7
 #define MOST_PACKED_IN_ONE 8
@@ -81,9 +83,21 @@ static double overlap(const double *a, const double *b)
     return in_a || in_b ? both / fmax(in_a, in_b) : 1;
 }
 
+/* The share of the smaller that the larger has too, or 1 if it is too small to tell. */
+static double containment(const struct histogram *a, const struct histogram *b)
+{
+    const double less = fmin(a->total, b->total), more = fmax(a->total, b->total);
+    return less > more / 4 ? overlap(a->each_use, b->each_use) * more / less : 1;
+}
+
 static bool is_graph(const struct accel_workload *workload)
 {
     return list_has(GRAPH_FORMATS, workload->format);
+}
+
+static bool has_known_layers(const struct accel_workload *workload)
+{
+    return !workload->estimated && (is_graph(workload) || !workload->guessed);
 }
 
 /* Without a config, several 4-bit weights in one integer are counted as one. */
@@ -119,8 +133,10 @@ static bool weights_differ(const struct accel_workload *a, const struct accel_wo
     const double shared =
         fmax(overlap(of_a.once, of_b.once), overlap(of_a.each_use, of_b.each_use));
     const bool counts_agree = parameters_agree(a, b);
+    const bool widths_agree = !has_known_layers(a) || !has_known_layers(b) ||
+                              containment(&of_a, &of_b) >= LEAST_OVERLAP_WITH_CONFIG;
     if (shared >= (same_format ? LEAST_OVERLAP : LEAST_OVERLAP_ACROSS_FORMATS) ||
-        (counts_agree && !by_layer))
+        (counts_agree && widths_agree && !by_layer))
         return false;
     if (counts_agree)
         SET_TEXT(why->text, "only %.0f%% of their weights are in layers of the same width",
@@ -155,11 +171,16 @@ static double largest_input(const struct accel_workload *workload)
     return most;
 }
 
+static bool holds_indices(const struct port *port)
+{
+    return list_has("int32,int64", port->type);
+}
+
 /* Indices come from a last step, such as ArgMax, that only one of the files may have. */
 static bool has_plain_outputs(const struct accel_workload *workload)
 {
     FOR_EACH(output, workload->outputs, workload->output_count)
-        if (output->rank < 1 || list_has("int32,int64", output->type))
+        if (output->rank < 1 || holds_indices(output))
             return false;
     return is_graph(workload) && !workload->guessed && workload->output_count &&
            workload->output_count <= MOST_OUTPUTS;
@@ -199,11 +220,103 @@ static bool inputs_differ(const struct accel_workload *a, const struct accel_wor
     return why->text[0];
 }
 
+static bool takes_only_text(const struct accel_workload *workload)
+{
+    bool has_tokens = false;
+    FOR_EACH(input, workload->inputs, workload->input_count) {
+        if (!holds_indices(input))
+            return false;
+        has_tokens |= strcmp(input->name, "input_ids") == 0;
+    }
+    return has_tokens && !workload->estimated;
+}
+
+/* Floats alone prove nothing, since a text model may take its embeddings, or its tokens as floats.
+ * But it neither takes only planes nor begins with a convolution. */
+static bool takes_only_images_or_audio(const struct accel_workload *workload)
+{
+    bool planes = workload->input_count;
+    FOR_EACH(input, workload->inputs, workload->input_count) {
+        if (holds_indices(input) && !strcasestr(input->name, "mask"))
+            return false;
+        planes &= input->rank >= 4 && input->dims[1] > 1 && input->dims[2] > 1;
+    }
+    FOR_EACH(layer, workload->layers, workload->layer_count) {
+        if (layer->kind == LAYER_GATHER && layer->weight_elements > workload->parameters / 100)
+            return false;
+        if (layer_is_product(layer) && layer->weight_elements)
+            return planes || (layer->kind != LAYER_MATMUL && layer->window > 1);
+    }
+    return planes;
+}
+
+static bool media_differ(const struct accel_workload *a, const struct accel_workload *b,
+                         struct label *why)
+{
+    if ((takes_only_text(a) && takes_only_images_or_audio(b)) ||
+        (takes_only_text(b) && takes_only_images_or_audio(a)))
+        SET_TEXT(why->text, "one takes text, and the other images or audio");
+    return why->text[0];
+}
+
 struct label likeness_objection(const struct accel_workload *a, const struct accel_workload *b)
 {
     struct label why = {""};
     if (!weights_differ(a, b, &why) && !languages_differ(&a->language, &b->language, &why) &&
-        !inputs_differ(a, b, &why))
+        !media_differ(a, b, &why) && !inputs_differ(a, b, &why))
         outputs_differ(a, b, &why);
+    return why;
+}
+
+static bool has_input(const struct accel_workload *workload, const struct port *wanted,
+                      bool by_name)
+{
+    FOR_EACH(input, workload->inputs, workload->input_count)
+        if ((!by_name || strcmp(input->name, wanted->name) == 0) && input->rank == wanted->rank &&
+            !memcmp(input->dims, wanted->dims, (size_t)MAX(input->rank, 0) * sizeof *input->dims))
+            return true;
+    return false;
+}
+
+static bool has_note(const struct notes *notes, const char *code)
+{
+    FOR_EACH(item, notes->items, notes->count)
+        if (strcmp(item->code, code) == 0)
+            return true;
+    return false;
+}
+
+/* The sizes that we assumed for free axes need not be the user's. */
+static bool is_less_free(const struct accel_workload *other, const struct accel_workload *model)
+{
+    static const char *const codes[] = {"default_batch", "default_axis"};
+    FOR_EACH(code, codes, LENGTH(codes))
+        if (has_note(&model->assumptions, *code) && !has_note(&other->assumptions, *code))
+            return true;
+    return has_note(&other->warnings, "fixed_batch") && !has_note(&model->warnings, "fixed_batch");
+}
+
+/* Types may differ, since they are part of a precision. Formats have their own names and layouts,
+ * and TFLite's inputs go by position and can be resized. */
+struct label likeness_of_inputs(const struct accel_workload *model,
+                                const struct accel_workload *other, bool is_anchor)
+{
+    struct label why = {""};
+    if (!is_graph(model) || !is_graph(other))
+        return why;
+    if (strcmp(model->format, other->format) != 0) {
+        if (largest_input(model) != largest_input(other))
+            SET_TEXT(why.text, "their inputs differ in size");
+        return why;
+    }
+    const bool is_strict = strcmp(model->format, "tflite") != 0;
+    FOR_EACH(input, model->inputs, model->input_count)
+        if (!why.text[0] && !has_input(other, input, is_strict))
+            SET_TEXT(why.text, "only one takes the input %.40s of %.45s", input->name,
+                     show_dims(input->dims, input->rank).text);
+    if (!why.text[0] && model->input_count != other->input_count)
+        SET_TEXT(why.text, "they take %zu and %zu inputs", model->input_count, other->input_count);
+    if (!why.text[0] && is_anchor && is_strict && is_less_free(other, model))
+        SET_TEXT(why.text, "it fixes an input's axis that the other leaves free");
     return why;
 }

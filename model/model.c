@@ -111,6 +111,9 @@ static int read_model(struct reading *reading, const struct accel_model *model)
     if (setjmp(reading->escape))
         return reading->error->status;
     reading->workload->name = reading_keep(reading, model->path ? model->path : "(in memory)");
+    const char *path = model->path ? model->path : "";
+    if (!(reading->workload->path = arena_copy(&reading->workload->arena, path, strlen(path) + 1)))
+        reading_fail_memory(reading);
     if (model->data) {
         reading->window = model->data;
         reading->window_end = reading->size = model->bytes;
@@ -123,9 +126,6 @@ static int read_model(struct reading *reading, const struct accel_model *model)
         files_open(reading, model->path);
         read_content(reading);
     }
-    const char *path = model->path ? model->path : "";
-    if (!(reading->workload->path = arena_copy(&reading->workload->arena, path, strlen(path) + 1)))
-        reading_fail_memory(reading);
     SET_TEXT(reading->workload->digest, "%016" PRIx64, reading->digest);
     builder_finish(reading);
     return ACCEL_OK;

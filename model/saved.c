@@ -125,7 +125,10 @@ void saved_read(struct reading *reading, const struct tree *json)
         reading->digest = strtoull(read.digest, NULL, 16);
     else
         mix_text(&reading->digest, reading->json_text);
+    const bool names_its_model = read.name != workload->name && reading->path;
     workload->name = reading_keep(reading, read.name);
+    if (names_its_model) /* That is the file to run. */
+        workload->path = workload->name;
     workload->format = reading_keep(reading, read.format);
     workload->architecture = reading_keep(reading, read.architecture);
     workload->runtime = reading_keep(reading, read.runtime);

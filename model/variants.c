@@ -1,10 +1,14 @@
 #include "model/variants.h"
 
+#include "core/os.h"
 #include "model/folder.h"
 #include "model/likeness.h"
 #include "model/model.h"
 
 #include <string.h>
+
+/* A folder may hold hundreds of checkpoints, and each would be read only to be left out. */
+enum { MOST_TRIES = 8 };
 
 /* One folder on its way into `variants`, where its files begin at `start`. */
 struct expansion {
@@ -14,7 +18,7 @@ struct expansion {
     struct variants *variants;
     size_t start;
     size_t skipped;
-    struct accel_error first_skipped;
+    char first_skipped[sizeof((struct accel_error *)0)->message];
 };
 
 /* An earlier one that `workload` cannot be a variant of, or NULL. Files of one format can be
@@ -68,24 +72,38 @@ static int add_file(struct variants *variants, const struct accel_model *model,
 }
 
 /* Two files with the same graph and types gain nothing over each other, so they are there for
- * their weights, as two voices or two fine-tunes are. Quantizers for different CPUs do write such
- * twins, so beside an anchor only its own count. */
+ * their weights, as two voices or two fine-tunes are. But quantizers write such twins too, as
+ * model_int8 and model_quantized, or one for each CPU. */
 static const struct accel_workload *find_twin(struct accel_workload *const *earlier, size_t count,
-                                              const struct accel_workload *workload)
+                                              bool anchored, const struct accel_workload *workload)
 {
     FOR_EACH(other, earlier, count)
-        if (strcmp((*other)->digest, workload->digest) == 0)
+        if (strcmp((*other)->digest, workload->digest) == 0 &&
+            ((anchored && other == earlier) ||
+             !names_differ_only_in_precision((*other)->path, workload->path)))
             return *other;
     return NULL;
+}
+
+static const char *inside(const struct expansion *expansion, const char *path)
+{
+    return path + strlen(expansion->path) + !ends_with(expansion->path, "/");
+}
+
+/* A saved workload has its model's path, which may be anywhere. */
+static const char *name_of(const struct expansion *expansion, const struct accel_workload *workload)
+{
+    const bool is_inside = starts_with(workload->path, expansion->path) &&
+                           strlen(workload->path) > strlen(expansion->path);
+    return is_inside ? inside(expansion, workload->path) : file_name(workload->path);
 }
 
 static int fail_several(const struct expansion *expansion, const char *one, const char *other,
                         const char *why, struct accel_error *error)
 {
-    const size_t root = strlen(expansion->path) + !ends_with(expansion->path, "/");
     return fail(error, ACCEL_ERROR_INPUT, "missing_file",
                 "%s: a folder with several models, such as %.80s and %.80s%s%s%s; name one",
-                path_ending(expansion->path), one + root, other + root, why[0] ? " (" : "", why,
+                path_ending(expansion->path), one, other, why[0] ? " (" : "", why,
                 why[0] ? ")" : "");
 }
 
@@ -100,11 +118,16 @@ static int add_member(struct expansion *expansion, const struct file_set *set, s
     if (status)
         return status;
     const struct accel_workload *workload = variants->workloads[position];
+    const struct accel_workload *first =
+        variants->workloads[fellows ? set_start : expansion->start];
     struct label why;
     const struct accel_workload *other = find_stranger(variants->workloads + expansion->start,
                                                        position - expansion->start, workload, &why);
-    if (!other && (other = find_twin(variants->workloads + set_start,
-                                     set->anchored ? MIN(fellows, 1) : fellows, workload)))
+    /* Nobody named this file, and one that takes less would win for doing less. */
+    if (!other && (why = likeness_of_inputs(first, workload, set->anchored)).text[0])
+        other = first;
+    if (!other &&
+        (other = find_twin(variants->workloads + set_start, fellows, set->anchored, workload)))
         SET_TEXT(why.text, "they can differ only in the values of their weights");
     if (!other)
         return ACCEL_OK;
@@ -112,18 +135,42 @@ static int add_member(struct expansion *expansion, const struct file_set *set, s
         fail(error, ACCEL_ERROR_INPUT, "missing_file", "%s: no variant of %.80s, since %s",
              path_ending(path), file_name(other->name), why.text);
     else
-        fail_several(expansion, other->path, path, why.text, error);
+        fail_several(expansion, name_of(expansion, other), inside(expansion, path), why.text,
+                     error);
     keep_only(variants, position);
     return ACCEL_ERROR_INPUT;
 }
 
-/* Only a fault of the file, or options that do not fit it, can be passed over. */
-static int skip(struct expansion *expansion, int status, const struct accel_error *problem)
+/* What follows the path in a message about it, or NULL. */
+static const char *after_path(const char *message, const char *path)
+{
+    char ending[PATH_BYTES];
+    const char *at = strstr(message, SET_TEXT(ending, "%s: ", path_ending(path)));
+    if (!at) /* The name of a shard follows. */
+        at = strstr(message, SET_TEXT(ending, "%s, ", path_ending(path)));
+    return at ? at + strlen(ending) : NULL;
+}
+
+/* The warning names files from within the folder, since the HTML page must not show its path. */
+static void leave_out(struct expansion *expansion, const char *path, const char *cause)
+{
+    if (!expansion->skipped++)
+        SET_TEXT(expansion->first_skipped, "%s: %s", path_ending(inside(expansion, path)), cause);
+}
+
+/* Only a fault of one of the files, or options that do not fit it, can be passed over. */
+static int skip(struct expansion *expansion, const char *const *paths, size_t count, int status,
+                const struct accel_error *problem)
 {
     if (status != ACCEL_ERROR_INPUT && status != ACCEL_ERROR_USAGE)
         return status;
-    if (!expansion->skipped++)
-        expansion->first_skipped = *problem;
+    const char *path = paths[0], *cause = NULL;
+    for (size_t i = 0; i < count && !cause; i++)
+        if ((cause = after_path(problem->message, paths[i])))
+            path = paths[i];
+    if (!cause)
+        cause = after_path(problem->message, expansion->path);
+    leave_out(expansion, path, cause ? cause : "it or one of its parts cannot be read");
     return ACCEL_OK;
 }
 
@@ -132,30 +179,103 @@ static int add_set(struct expansion *expansion, const struct file_set *set,
 {
     const size_t start = expansion->variants->count;
     if (!set->has_variants && set->count > 1)
-        return fail_several(expansion, set->paths[0], set->paths[1], "", error);
+        return fail_several(expansion, inside(expansion, set->paths[0]),
+                            inside(expansion, set->paths[1]), "", error);
     int status = add_member(expansion, set, start, set->paths[0], error);
     for (size_t i = 1; i < set->count && !status && !(set->anchored && expansion->first_only);
          i++) {
+        if (set->anchored && expansion->skipped >= MOST_TRIES &&
+            !names_a_precision(inside(expansion, set->paths[i]))) {
+            expansion->skipped++;
+            continue;
+        }
         status = add_member(expansion, set, start, set->paths[i], error);
         if (set->anchored)
-            status = skip(expansion, status, error);
+            status = skip(expansion, &set->paths[i], 1, status, error);
     }
     if (status)
         keep_only(expansion->variants, start);
     return status;
 }
 
+/* Sets *strays if none of the set's files can be the config's model. A config or a file
+ * that cannot be read proves nothing. */
+static int check_against_config(struct expansion *expansion, const char *path,
+                                const struct file_set *set, bool *strays, struct accel_error *error)
+{
+    struct accel_options unsized = *expansion->options;
+    unsized.shapes = unsized.dims = NULL;
+    struct accel_workload *config, *file;
+    struct label why = {""};
+    int status = model_read(&(struct accel_model){.path = path}, &unsized, &config, error);
+    for (size_t i = 0; !status && i < MIN(set->count, MOST_TRIES) && (!i || why.text[0]); i++) {
+        status = model_read(&(struct accel_model){.path = set->paths[i]}, expansion->options, &file,
+                            error);
+        if (!status)
+            why = likeness_objection(config, file);
+        accel_workload_free(file);
+    }
+    accel_workload_free(config);
+    *strays = !status && why.text[0];
+    char cause[sizeof why.text + 48];
+    for (size_t i = MIN(set->count, MOST_TRIES); *strays && i-- > 0;)
+        leave_out(expansion, set->paths[i],
+                  SET_TEXT(cause, "not the model of config.json, since %s", why.text));
+    if (*strays)
+        expansion->skipped += set->count - MIN(set->count, MOST_TRIES);
+    return status == ACCEL_ERROR_SYSTEM ? status : ACCEL_OK;
+}
+
+/* ExecuTorch lowers each .pt2 as it is. */
+static bool opens(const char *runtime, const struct file_set *set)
+{
+    return strcmp(set->runtime, runtime) == 0 ||
+           (strcmp(runtime, "executorch") == 0 && ends_with(set->paths[0], ".pt2"));
+}
+
+/* Leaves the file that has lost least to quantization. */
+static void keep_largest(struct expansion *expansion)
+{
+    struct accel_workload **first = expansion->variants->workloads + expansion->start;
+    for (size_t i = 1; i < expansion->variants->count - expansion->start; i++)
+        if (first[i]->weight_bytes > first[0]->weight_bytes) {
+            struct accel_workload *smaller = first[0];
+            first[0] = first[i];
+            first[i] = smaller;
+        }
+    keep_only(expansion->variants, expansion->start + 1);
+}
+
 static int add_sets(struct expansion *expansion, const struct folder *folder, const char *runtime,
                     struct accel_error *error)
 {
-    const struct file_set *first = folder->sets;
-    for (size_t i = folder->set_count; runtime && i-- > 0;)
-        if (strcmp(folder->sets[i].runtime, runtime) == 0)
-            first = &folder->sets[i];
-    int status = add_set(expansion, first, error);
+    const struct file_set *sets[LENGTH(folder->sets)], *last = &folder->sets[folder->set_count - 1];
+    size_t count = 0;
+    int status = ACCEL_OK;
+    FOR_EACH(set, folder->sets, folder->set_count) {
+        bool strays = folder->config && set == last && count;
+        if (!status && folder->config && set != last)
+            status = check_against_config(expansion, folder->config, set, &strays, error);
+        if (!strays)
+            sets[count++] = set;
+    }
+    if (status)
+        return status;
+    const struct file_set *first = count ? sets[0] : last;
+    for (size_t i = count; runtime && i-- > 0;)
+        if (strcmp(sets[i]->runtime, runtime) == 0)
+            first = sets[i];
+    /* A runtime that opens none of these files cannot choose among them, so one describes the
+     * model. */
+    const bool stands_in = runtime && !list_has("any,all", runtime) && !opens(runtime, first);
+    expansion->first_only |= stands_in;
+    status = add_set(expansion, first, error);
+    if (!status && stands_in)
+        keep_largest(expansion);
     const bool all = runtime && strcmp(runtime, "all") == 0 && !expansion->first_only;
-    for (size_t i = 1; all && i < folder->set_count && !status; i++)
-        status = skip(expansion, add_set(expansion, &folder->sets[i], error), error);
+    for (size_t i = 1; all && i < count && !status; i++)
+        status = skip(expansion, sets[i]->paths, sets[i]->count, add_set(expansion, sets[i], error),
+                      error);
     return status;
 }
 
@@ -175,7 +295,7 @@ static int add_folder(struct expansion *expansion, const char *runtime, struct a
     if (expansion->skipped > 1)
         SET_TEXT(more, "%zu files of the folder, such as ", expansion->skipped);
     note(&expansion->variants->workloads[expansion->start]->warnings, "skipped_file",
-         "left out %s%s", more, expansion->first_skipped.message);
+         "left out %s%s", more, expansion->first_skipped);
     return ACCEL_OK;
 }
 

@@ -289,6 +289,8 @@ TEST(a_page_names_the_file_and_never_its_folder)
     const char *first = onnx_file(formatted("%s/net.onnx", deep), small_network),
                *twin = onnx_file("alice smith/net.onnx", small_network),
                *other = onnx_file("alice smith/b/model.onnx", small_network);
+    onnx_file("alice smith/f/onnx/model.onnx", small_network);
+    write_text("alice smith/f/bad.onnx", "junk");
     const char *laptop = "--profile tests/data/laptop.json";
     const char *race = "--api native --no-cache --budget 100ms --rounds 1 -- sh -c";
     const struct {
@@ -297,6 +299,7 @@ TEST(a_page_names_the_file_and_never_its_folder)
     } cases[] = {
         {0, formatted("select \"%s\" %s", first, laptop), "<title>net.onnx on"},
         {0, formatted("select '%s' %s", scratch("alice smith/b"), laptop), "<title>model.onnx on"},
+        {0, formatted("select '%s' %s", scratch("alice smith/f"), laptop), "out bad.onnx: it is"},
         {0, formatted("select '%s' \"%s\" %s", other, first, laptop), "net.onnx"},
         {0, formatted("select '%s' \"%s\" %s", twin, first, laptop), "net.onnx #2"},
         {0, formatted("select '%s' \"%s\" --profile " USERS, twin, first), "net.onnx #1"},

@@ -147,6 +147,24 @@ TEST(language_models_share_a_vocabulary)
                      "4000 and 8000 tokens");
 }
 
+TEST(a_config_passes_only_graphs_of_its_medium_and_widths)
+{
+    const char *config = llama("config.json", 4000, "true");
+    assert_strangers(config,
+                     onnx_file("speech.onnx",
+                               "input x fp32 1,80,100; weight u fp32 512,80,3;"
+                               "weight v fp32 512,130000; a = Conv x u;"
+                               "b = Transpose a perm=0,2,1; y = MatMul b v; output y;"),
+                     "images or audio");
+    assert_strangers(config,
+                     onnx_file("voice.onnx", "input x fp32 1,192; weight v fp32 192,340000;"
+                                             "y = MatMul x v; output y;"),
+                     "of their weights");
+    assert_variants(config,
+                    onnx_file("embedded.onnx", "input x fp32 1,8,512; weight v fp32 512,130000;"
+                                               "y = MatMul x v; output y;"));
+}
+
 TEST(a_loose_match_with_the_first_does_not_let_two_strangers_in)
 {
     const struct outcome outcome =
@@ -172,5 +190,6 @@ TEST(published_models_are_told_apart)
 RUN_TESTS(T(conversions_of_a_model_are_its_variants),
           T(channels_that_an_optimizer_padded_are_the_same_weights),
           T(other_models_are_refused_with_the_reason), T(language_models_share_a_vocabulary),
+          T(a_config_passes_only_graphs_of_its_medium_and_widths),
           T(a_loose_match_with_the_first_does_not_let_two_strangers_in),
           T(published_models_are_told_apart))
