@@ -5,8 +5,10 @@ import importlib
 import io
 import json
 import logging
+import math
 import mmap
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,8 +32,10 @@ EXPORT_IMPORTS = (
     "torch._export.serde.serialize",
 )
 TRACES_KEPT = 16
+BACKOFF = 8
 
-# By module and then by fingerprint: the .pt2, or why there is none.
+# By module and then by fingerprint: the .pt2 or why there is none, until when that holds, and how
+# many children were lost before.
 traces = WeakIdKeyDictionary()
 
 SAFETENSORS_TYPES = {
@@ -112,19 +116,24 @@ def exported(module: Any, example: Any, train: bool) -> bytes:
 def traced(module: Any, example: Any, train: bool) -> bytes | str:
     """The .pt2, or why there is none."""
     key, known = fingerprint(module, example, train), traces.get(module, {})
-    if key in known:
-        outcome: bytes | str = known[key]
+    outcome: bytes | str
+    outcome, expiry, losses = known.get(key, ("", -math.inf, 0))
+    if time.monotonic() < expiry:
         return outcome
     for name in EXPORT_IMPORTS:
         with contextlib.suppress(ImportError):  # Their names depend on the version.
             importlib.import_module(name)
+    start, expiry = time.monotonic(), math.inf
     try:
         outcome = _sandbox.run(lambda: exported(module, example, train))
+    except _sandbox.ChildLost as error:
+        # The next call tries again. After that, ever less of the caller's time goes on trying.
+        outcome, expiry = str(error), start + (time.monotonic() - start) * BACKOFF**losses
     except _sandbox.ChildFailed as error:
         outcome = str(error)
     except OSError as error:  # This may pass, so it is not remembered.
         return f"no child process could be started: {error}"
-    traces[module] = dict([*known.items(), (key, outcome)][-TRACES_KEPT:])
+    traces[module] = dict([*known.items(), (key, (outcome, expiry, losses + 1))][-TRACES_KEPT:])
     return outcome
 
 

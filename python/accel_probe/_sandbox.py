@@ -29,7 +29,11 @@ libc = ctypes.CDLL(None)
 
 
 class ChildFailed(Exception):
-    """The function raised an exception, crashed or hung."""
+    """The function raised an exception."""
+
+
+class ChildLost(ChildFailed):
+    """It crashed, hung, was killed or ran out of memory, which may not happen again."""
 
 
 def call_libc(name: str, *arguments: int | bytes) -> int:
@@ -111,15 +115,15 @@ def answer_of(pid: int, pipe: multiprocessing.connection.Connection) -> bytes:
             if pipe.poll(1):
                 answer: bytes | str = pipe.recv()
                 if isinstance(answer, str):
-                    raise ChildFailed(answer)
+                    raise (ChildLost if answer.startswith("MemoryError") else ChildFailed)(answer)
                 return answer
             before, used = used, cpu_seconds(pid)
             idle_s = idle_s + 1 if used - before < 0.001 else 0
             if idle_s >= IDLE_S:
-                raise ChildFailed(f"it made no progress for {IDLE_S} s")
+                raise ChildLost(f"it made no progress for {IDLE_S} s")
     except (EOFError, OSError):
-        raise ChildFailed("it crashed, or wrote to shared memory") from None
-    raise ChildFailed(f"it took more than {DEADLINE_S} s")
+        raise ChildLost("it crashed, or wrote to shared memory") from None
+    raise ChildLost(f"it took more than {DEADLINE_S} s")
 
 
 def reap(pid: int) -> None:

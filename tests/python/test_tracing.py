@@ -167,6 +167,20 @@ def test_a_crash_or_a_hang_gives_an_estimate(action, limit, says, monkeypatch, c
     assert not Path(f"/proc/{children[0]}").exists()
 
 
+def test_a_stall_that_passes_is_forgotten_and_one_that_stays_is_not(monkeypatch, children):
+    monkeypatch.setattr(_sandbox, "IDLE_S", 1)
+    lock = threading.Lock()
+    passing, staying = Doing(lambda _: lock.acquire()), Doing(lambda _: lock.acquire())
+    with lock:
+        assert accel_probe.inspect(passing, ROW).estimated
+        assert all(accel_probe.inspect(staying, ROW).estimated for _ in range(4))
+    assert len(children) == 3
+    monkeypatch.undo()
+    assert not accel_probe.inspect(passing, ROW).estimated
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 3600)
+    assert not accel_probe.inspect(staying, ROW).estimated
+
+
 def test_the_applications_exit_runs_once_and_sigchld_may_be_ignored():
     code = """
 import atexit
