@@ -5,13 +5,25 @@ import contextlib
 import functools
 import inspect
 import logging
+import operator
 import re
-from collections.abc import Callable
+import types
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from ._copies import Applied, ModuleCopier, is_scripted, map_tensors, tensors_in
+from ._copies import (
+    Applied,
+    ModuleCopier,
+    held_by,
+    is_scripted,
+    map_tensors,
+    parts_of,
+    tensors_in,
+    unwrap,
+)
 from ._errors import UsageError
 from ._results import Choice
 
@@ -19,7 +31,12 @@ log = logging.getLogger(__package__)
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 IN_PLACE = re.compile(r".*[^_]_(\..*)?|__setitem__|__i\w+__")
+PRODUCT = re.compile(r"(_*r?matmul_*|(add|badd)?b?mm|(bi)?linear|conv\w+|einsum)(\..*)?")
 CASTABLE = (torch.float64, *DTYPES.values())
+NARROW = (torch.float16, torch.bfloat16)
+
+# By applied module, until its first call has shown that it leaves the original alone.
+originals: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 def placed(tensor: Any, device: Any, dtype: Any) -> Any:
@@ -27,9 +44,30 @@ def placed(tensor: Any, device: Any, dtype: Any) -> Any:
     return tensor.to(device=device, dtype=dtype if tensor.dtype in CASTABLE else None)
 
 
+def unrounded(tensor: Any, device: Any, dtype: Any) -> Any:
+    """For what is outside a layer. A timestep or a frequency needs more than 16 bits."""
+    return placed(tensor, device, None if dtype in NARROW and tensor.dtype not in NARROW else dtype)
+
+
+@contextlib.contextmanager
+def left_alone(model: Any) -> Iterator[None]:
+    """A hook can reach the original by ways that no copy follows, such as a global. The copy would
+    then go on reading what it was given at the start."""
+    before = [(part, held_by(part)) for part in parts_of(model) if type(part) is not types.CellType]
+    yield
+    for part, old in before:
+        if len(new := held_by(part)) != len(old) or any(map(operator.is_not, old, new)):
+            raise UsageError(
+                "usage",
+                f"the converted copy changed a {type(part).__name__} of the original model, so its "
+                "results may be stale. Let hooks reach the model through self, not a global",
+            )
+
+
 class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Repeats in fp32 an operator that refuses its 16-bit operands. An FFT or non-maximum
-    suppression has no such kernel, and a matmul takes no mix of types."""
+    suppression has no such kernel, and few take a mix of types. A product that has a 16-bit operand
+    is first tried in 16 bits, since that is where the time goes."""
 
     was_needed = False
 
@@ -39,13 +77,18 @@ class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         try:
             return function(*args, **kwargs)
-        except RuntimeError:
+        except (RuntimeError, TypeError):  # NumPy has no bf16.
             if kwargs.get("out") is not None or kwargs.get("inplace"):
                 raise
+            self.was_needed, name = True, getattr(function, "__name__", "")
+            narrow = [it.dtype for it in tensors_in((args, kwargs)) if it.dtype in NARROW]
+            if narrow and PRODUCT.fullmatch(name):
+                with contextlib.suppress(RuntimeError):
+                    operands, keywords = cast_inputs(narrow[0], None, args, kwargs)
+                    return function(*operands, **keywords)
             # An operator that writes to its first operand must get that very tensor.
-            writes = IN_PLACE.fullmatch(getattr(function, "__name__", ""))
+            writes = IN_PLACE.fullmatch(name)
             dtype = getattr(args[0], "dtype", None) if writes and args else torch.float32
-            self.was_needed = True
             args, kwargs = cast_inputs(dtype if dtype in CASTABLE else None, None, args, kwargs)
             return function(*args, **kwargs)
 
@@ -56,29 +99,39 @@ class AppliedModule(Applied):
 
     def __init__(self, module: Any, device: Any, dtype: Any, own_dtype: Any, autocast: Any) -> None:
         super().__init__()
-        self.module, self.training = module, module.training
         self._device, self._dtype, self._own_dtype = device, dtype, own_dtype
         self._autocast = autocast
+        self._place = placed if any(map(is_scripted, module.modules())) else unrounded
         # Widening costs microseconds an operator, so it is dropped once a method runs without it.
-        self._runs_narrow: set[str] = set()
+        self._runs_narrow: set[object] = set()
+        self.module = module  # From here on, attributes are forwarded.
+        self.training = module.training
 
     def _run(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        home = next((tensor.device for tensor in tensors_in((args, kwargs))), "cpu")
-        args, kwargs = map_tensors(lambda it: placed(it, self._device, self._dtype), (args, kwargs))
+        inputs = tensors_in((args, kwargs))
+        home = next((tensor.device for tensor in inputs), "cpu")
+        args, kwargs = map_tensors(
+            lambda it: self._place(it, self._device, self._dtype), (args, kwargs)
+        )
+        is_watched = not torch.compiler.is_compiling() and self in originals
         with contextlib.ExitStack() as stack:
+            if is_watched:
+                stack.enter_context(left_alone(originals.get(self, lambda: None)()))
             if self._autocast:
                 stack.enter_context(torch.autocast(self._device.type, self._autocast))
-            name, widening = getattr(method, "__name__", "forward"), None
-            is_narrowed = self._dtype not in (None, self._own_dtype, torch.float32)
-            if is_narrowed and name not in self._runs_narrow:
+            name = getattr(method, "__name__", "forward"), *(it.dtype for it in inputs)
+            widening = None
+            if self._dtype in NARROW and name not in self._runs_narrow:
                 widening = stack.enter_context(Widening())
             try:
                 result = method(*args, **kwargs)
-            except RuntimeError:
+            except (RuntimeError, TypeError):
                 self._runs_narrow.discard(name)  # These inputs may take another branch.
                 raise
             if widening and not widening.was_needed:
                 self._runs_narrow.add(name)
+        if is_watched and (method is self.module or inputs):
+            originals.pop(self, None)
         computed = self._autocast or self._dtype
         return map_tensors(
             lambda it: placed(it, home, self._own_dtype if it.dtype == computed else None), result
@@ -87,12 +140,51 @@ class AppliedModule(Applied):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._run(self.module, *args, **kwargs)
 
+    def _forwards(self, name: str) -> bool:
+        """Whether an attribute is the model's. PyTorch puts private ones on any module."""
+        if name == "module" or name in vars(self) or hasattr(type(self), name):
+            return False
+        module = vars(self).get("_modules", {}).get("module")
+        return module is not None and (not name.startswith("_") or name in vars(unwrap(module)))
+
     def __getattr__(self, name: str) -> Any:
         """The model's own methods, such as generate(), take the same inputs as forward()."""
-        if name == "module" or name.startswith("_"):
+        if not self._forwards(name):
             return super().__getattr__(name)
         value = getattr(self.module, name)
         return functools.partial(self._run, value) if inspect.ismethod(value) else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "training":
+            self.module.training = value
+        if self._forwards(name):
+            self._runs_narrow.clear()
+            setattr(self.module, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        (self.module if self._forwards(name) else super()).__delattr__(name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.module[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._runs_narrow.clear()
+        self.module[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del self.module[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        items: Iterator[Any] = iter(self.module)
+        return items
+
+    def __len__(self) -> int:
+        return len(self.module)
+
+    def __bool__(self) -> bool:
+        return bool(self.module)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         """It has the model's own keys. Within a larger module it keeps the prefix, which that
@@ -108,29 +200,43 @@ def cast_inputs(dtype: Any, _layer: Any, args: Any, kwargs: Any) -> Any:
     return map_tensors(lambda it: placed(it, None, dtype), (args, kwargs))
 
 
-def guard_layers(module: Any, dtype: Any) -> None:
-    """A forward() may make float32 tensors of its own, which PyTorch's layers refuse to mix with
-    their weights. So each layer casts what it is given."""
+def layers_of(module: Any) -> Iterator[Any]:
+    """PyTorch's own layers that have weights, their subclasses, and any kind of batch norm."""
+
+    def is_pytorchs(code: Any) -> bool:
+        home = code.__module__ or ""
+        return home.startswith("torch.nn.modules.") and not home.endswith((".module", ".container"))
+
     if is_scripted(module):
         return
-    home = type(module).forward.__module__ or ""
-    if not home.startswith("torch.nn.modules.") or home.endswith((".module", ".container")):
+    if (
+        (is_pytorchs(type(module).forward) and [*module.parameters(), *module.buffers()])
+        or (any(map(is_pytorchs, type(module).__mro__)) and [*module.parameters(False)])
+        or "running_var" in module._buffers
+    ):
+        yield module
+    else:
         for child in module.children():
-            guard_layers(child, dtype)
-    elif [*module.parameters(), *module.buffers()]:
-        module.register_forward_pre_hook(functools.partial(cast_inputs, dtype), with_kwargs=True)
+            yield from layers_of(child)
 
 
 def converted_copy(model: Any, device: Any, dtype: Any) -> Any:
-    """Parameters that need no change are shared. Buffers never are, as a run may change them."""
+    """Parameters that need no change are shared. Buffers never are, as a run may change them.
+    Each layer casts what it is given, which may be an input or a tensor that forward() made."""
+    in_layers = {id(it) for layer in layers_of(model) for it in layer.buffers()}
+    casts_all = any(map(is_scripted, model.modules()))  # TorchScript cannot be guarded.
 
     def convert(real: Any) -> Any:
-        new = placed(real, device, dtype)
-        if not isinstance(real, torch.nn.Parameter):
-            return (new.clone() if new is real else new).detach()
-        return real if new is real else torch.nn.Parameter(new.detach(), real.requires_grad)
+        if isinstance(real, torch.nn.Parameter):
+            new = placed(real, device, dtype)
+            return real if new is real else torch.nn.Parameter(new.detach(), real.requires_grad)
+        new = (placed if casts_all or id(real) in in_layers else unrounded)(real, device, dtype)
+        return (new.clone() if new is real else new).detach()
 
-    return ModuleCopier(convert)(model)
+    twin = ModuleCopier(convert)(model)
+    for layer in layers_of(twin) if dtype else ():
+        layer.register_forward_pre_hook(functools.partial(cast_inputs, dtype), with_kwargs=True)
+    return twin
 
 
 def is_quantized(model: Any) -> bool:
@@ -183,10 +289,14 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
         # An optimizer may hold these very parameters, and moving them loses nothing.
         module = model.to(device)
     elif choice.precision == "int8" or (dtype := DTYPES[choice.precision]) == own_dtype:
-        module = converted_copy(model, device, None)  # What it keeps in fp32 stays so.
+        model = unwrap(model)
+        homes = {it.device for it in (*model.parameters(), *model.buffers())} or {
+            torch.device("cpu")
+        }
+        # What it keeps in fp32 stays so.
+        module = model if homes == {device} else converted_copy(model, device, None)
     else:
         module = converted_copy(model, device, dtype)
-        guard_layers(module, dtype)
     if choice.threads:
         torch.set_num_threads(choice.threads)
     autocast = getattr(torch, settings["autocast"]) if settings.get("autocast") else None
@@ -197,4 +307,7 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
         )
         autocast = None
     input_dtype = None if dtype == own_dtype == torch.float32 else dtype
-    return AppliedModule(module, device, input_dtype, own_dtype, autocast)
+    applied = AppliedModule(module, device, input_dtype, own_dtype, autocast)
+    if module is not model:
+        originals[applied] = weakref.ref(model)
+    return applied

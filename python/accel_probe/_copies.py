@@ -5,12 +5,30 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import operator
 import types
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+
+CONTAINERS = dict, list, tuple, set, collections.deque
+METHODS = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
+FUNCTIONS = types.FunctionType, functools.partial, types.CellType, *METHODS
+DEEPEST = 64  # What is nested deeper is data, and following it would overflow the stack.
+
+
+def refill(twin: Any, items: Any) -> None:
+    """Through the built-in base, because a subclass may be frozen."""
+    bases = collections.OrderedDict, dict, list, set, collections.deque
+    base: Any = next(it for it in bases if isinstance(twin, it))
+    base.clear(twin)
+    if isinstance(twin, dict):
+        for key, item in items:
+            base.__setitem__(twin, key, item)
+    else:
+        (set.update if base is set else base.extend)(twin, items)
 
 
 def map_tensors(convert: Callable[[Any], Any], value: Any) -> Any:
@@ -39,7 +57,11 @@ def map_tensors(convert: Callable[[Any], Any], value: Any) -> Any:
     twin: Any = copy.copy(value)
     for key, new in changed.items():
         if isinstance(twin, list | dict | collections.UserDict):
-            twin[key] = new
+            try:
+                twin[key] = new
+            except TypeError:  # It is frozen.
+                base: Any = dict if isinstance(twin, dict) else list
+                base.__setitem__(twin, key, new)
         else:
             object.__setattr__(twin, key, new)  # It may be frozen.
     return twin
@@ -72,87 +94,132 @@ def unwrap(module: Any) -> Any:
     return unwrap(module._orig_mod) if "_orig_mod" in module._modules else module
 
 
+def held_by(value: Any) -> list[Any]:
+    """What a module, a container, a function or a helper refers to. A helper is an object that
+    holds a module. Nothing else is entered."""
+    if type(value) in (*weakref.ProxyTypes, weakref.ref):  # Children refer to a parent so.
+        with contextlib.suppress(ReferenceError):
+            target = value() if type(value) is weakref.ref else value
+            if isinstance(target, torch.nn.Module):
+                return [target.modules.__self__]
+        return []
+    if isinstance(value, CONTAINERS):
+        return [*value, *dict.values(value)] if isinstance(value, dict) else [*value]
+    if isinstance(value, METHODS):
+        return [value.__self__, getattr(value, "__func__", None)]
+    if isinstance(value, functools.partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if isinstance(value, types.FunctionType):
+        keywords = (value.__kwdefaults__ or {}).values()
+        return [*(value.__closure__ or ()), *(value.__defaults__ or ()), *keywords]
+    if isinstance(value, types.CellType):
+        with contextlib.suppress(ValueError):  # It may be empty.
+            return [value.cell_contents]
+    if isinstance(value, type | types.ModuleType | torch.Tensor) or not type(value).__dictoffset__:
+        return []
+    held = [] if is_scripted(value) else [*getattr(value, "__dict__", {}).values()]
+    return held if any(is_a(it, torch.nn.Module) for it in (value, *held)) else []
+
+
+def is_a(value: Any, kinds: Any) -> bool:
+    """Unlike isinstance, it does not look through a proxy."""
+    return issubclass(type(value), kinds)
+
+
+def parts_of(model: Any) -> list[Any]:
+    """Its modules and all that they own. A container or an object that only a function or a helper
+    holds is the caller's, who may collect a hook's results in it."""
+    found, waiting = {}, [model]
+    followed = torch.nn.Module, torch.nn.Parameter, weakref.ref, *weakref.ProxyTypes, *FUNCTIONS
+    while waiting:
+        value = waiting.pop()
+        if id(value) not in found:
+            found[id(value)] = value
+            owns = is_a(value, (torch.nn.Module, *CONTAINERS))
+            waiting += [it for it in held_by(value) if owns or is_a(it, followed)]
+    return [*found.values()]
+
+
 class ModuleCopier:
-    """Copies a module's tree and containers, and converts each tensor once, so ties hold. Other
-    objects are shared, which deepcopy would not do: a module may refer to a lock, or to a trainer
-    and all its data."""
+    """Copies a module's parts, and converts each tensor once, so ties hold. Whatever led to a part
+    leads to its twin. Other objects are shared, which deepcopy would not do: a module may refer to
+    a lock, or to a trainer and all its data."""
 
     def __init__(self, convert: Callable[[Any], Any]) -> None:
         self.convert = convert
         self.twins: dict[int, Any] = {}
+        self.owned: set[int] = set()
         self.modules: list[Any] = []  # the copies
 
-    def __call__(self, value: Any) -> Any:
-        if id(value) not in self.twins:
-            self.twins[id(value)] = value  # This ends a cycle.
-            self.twins[id(value)] = self.copy_of(value)
+    def __call__(self, model: Any) -> Any:
+        parts = parts_of(model)
+        self.owned = {id(it) for it in parts}
+        # All twins exist before any is filled, so neither a cycle nor the order matters.
+        shells = [(it, twin) for it in parts if (twin := self.shell(it)) is not None]
+        self.twins = {id(real): twin for real, twin in shells}
+        for real, twin in shells:
+            if isinstance(real, dict):
+                refill(twin, [(self.twin(key), self.twin(it)) for key, it in dict.items(real)])
+            elif isinstance(real, CONTAINERS):
+                refill(twin, [*map(self.twin, real)])
+            elif not isinstance(real, torch.Tensor) and not is_scripted(real):
+                vars(twin).update({name: self.twin(it) for name, it in vars(real).items()})
+                vars(twin).pop("_compiled_call_impl", None)
+        return self.twin(model)
+
+    def shell(self, real: Any) -> Any:
+        """The twin of a part that can be made before its contents."""
+        if is_a(real, torch.Tensor):
+            return self.convert(real)
+        if is_a(real, torch.nn.Module):
+            if unwrap(real) is not real:
+                return None
+            if is_scripted(real):  # Its state is not in Python.
+                self.modules.append(copy.deepcopy(real)._apply(self.convert))
+            else:
+                self.modules.append(object.__new__(type(real)))
+            return self.modules[-1]
+        if is_a(real, (tuple, weakref.ref, *weakref.ProxyTypes, *FUNCTIONS)):
+            return None
+        with contextlib.suppress(Exception):  # What refuses to be copied is shared.
+            if isinstance(real, CONTAINERS) or held_by(real):
+                return None if (twin := copy.copy(real)) is real else twin
+        return None
+
+    def twin(self, value: Any, depth: int = 0) -> Any:
+        if id(value) in self.twins or depth > DEEPEST:
+            return self.twins.get(id(value), value)
+        if id(value) not in self.owned:
+            return value
+        self.twins[id(value)] = value  # This ends a cycle.
+        if is_a(value, torch.nn.Module):
+            self.twins[id(value)] = self.twin(unwrap(value))
+        else:
+            old = held_by(value)
+            new = [self.twin(it, depth + 1) for it in old]
+            if any(map(operator.is_not, old, new)):
+                self.twins[id(value)] = rebuilt(value, new)
         return self.twins[id(value)]
 
-    def copy_of(self, value: Any) -> Any:
-        if type(value) in weakref.ProxyTypes:  # Children refer to their parent in this way.
-            with contextlib.suppress(ReferenceError):
-                if isinstance(value, torch.nn.Module):
-                    return weakref.proxy(self(value.modules.__self__))
-            return value
-        if isinstance(value, torch.Tensor):
-            return self.convert(value)
-        if isinstance(value, torch.nn.Module):
-            return self.module(value) if unwrap(value) is value else self(unwrap(value))
-        if isinstance(value, dict):
-            twin = copy.copy(value)
-            for key, item in value.items():
-                twin[key] = self(item)
-            return twin
-        if type(value) in (list, tuple, set):
-            return type(value)(map(self, value))
-        if isinstance(value, collections.deque):
-            return collections.deque(map(self, value), value.maxlen)
-        return self.rebound(value)
 
-    def module(self, real: Any) -> Any:
-        if is_scripted(real):
-            twin = copy.deepcopy(real)._apply(self.convert)  # Its state is not in Python.
-        else:
-            twin = self.twins[id(real)] = object.__new__(type(real))
-            vars(twin).update({name: self(value) for name, value in vars(real).items()})
-            vars(twin).pop("_compiled_call_impl", None)
-        self.modules.append(twin)
-        return twin
-
-    def part(self, value: Any) -> Any:
-        """What a closure or a helper object holds. Its containers stay shared, because a hook
-        may collect results in one."""
-        is_part = isinstance(value, torch.nn.Module | torch.nn.Parameter)
-        return self(value) if is_part or is_function(value) else value
-
-    def rebound(self, value: Any) -> Any:
-        """A function or an object that would lead back to the real module leads to the copy."""
-        if isinstance(value, types.MethodType) and isinstance(value.__self__, torch.nn.Module):
-            return types.MethodType(value.__func__, self(value.__self__))
-        if isinstance(value, functools.partial):
-            keywords = {name: self.part(it) for name, it in value.keywords.items()}
-            return functools.partial(self(value.func), *map(self.part, value.args), **keywords)
-        if isinstance(value, types.FunctionType):
-            cells = tuple(map(self.cell, value.__closure__ or ()))
-            defaults = tuple(map(self.part, value.__defaults__ or ()))
-            twin = types.FunctionType(value.__code__, value.__globals__, None, defaults, cells)
-            twin.__kwdefaults__ = value.__kwdefaults__
-            old = (*(value.__closure__ or ()), *(value.__defaults__ or ()))
-            same = all(a is b for a, b in zip(old, cells + defaults, strict=True))
-            return value if same else functools.update_wrapper(twin, value)
-        state = {} if isinstance(value, type | types.ModuleType) else getattr(value, "__dict__", {})
-        held = {name: it for name, it in state.items() if isinstance(it, torch.nn.Module)}
-        if held:
-            value = copy.copy(value)
-            vars(value).update({name: self(it) for name, it in held.items()})
-        return value
-
-    def cell(self, cell: types.CellType) -> types.CellType:
-        with contextlib.suppress(ValueError):  # It may be empty.
-            if (new := self.part(cell.cell_contents)) is not cell.cell_contents:
-                return types.CellType(new)
-        return cell
-
-
-def is_function(value: object) -> bool:
-    return isinstance(value, types.FunctionType | types.MethodType | functools.partial)
+def rebuilt(value: Any, held: list[Any]) -> Any:
+    """Like `value`, with `held` in place of held_by(value)."""
+    if is_a(value, (weakref.ref, *weakref.ProxyTypes)):
+        return (weakref.ref if type(value) is weakref.ref else weakref.proxy)(*held)
+    if isinstance(value, tuple):
+        return getattr(value, "_make", type(value))(held)
+    if isinstance(value, types.CellType):
+        return types.CellType(*held)
+    if isinstance(value, METHODS):
+        return types.MethodType(held[1], held[0]) if held[1] else getattr(held[0], value.__name__)
+    rest = iter(held)
+    if isinstance(value, functools.partial):
+        function, *args = (next(rest) for _ in (value.func, *value.args))
+        return functools.partial(function, *args, **{it: next(rest) for it in value.keywords})
+    if isinstance(value, types.FunctionType):
+        cells = tuple(next(rest) for _ in value.__closure__ or ())
+        defaults = tuple(next(rest) for _ in value.__defaults__ or ())
+        twin = types.FunctionType(value.__code__, value.__globals__, None, defaults, cells)
+        twin.__kwdefaults__ = {it: next(rest) for it in value.__kwdefaults__ or ()}
+        return functools.update_wrapper(twin, value)
+    return value

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ._copies import tensors_in
+from ._copies import DEEPEST, tensors_in
 
 Scalar = numbers.Number | str | bytes | enum.Enum | slice | range | torch.dtype | None
 COLLECTIONS = dict, list, tuple, set, frozenset, collections.deque
@@ -30,18 +30,24 @@ class Outliner:
 
     def __init__(self) -> None:
         self.seen: dict[tuple[int, int], tuple[int, object]] = {}
+        self.nesting = 0
 
     def __call__(self, value: Any, depth: int) -> object:
         if type(value) in weakref.ProxyTypes:
             return "proxy"
         if isinstance(value, Scalar):
             return value
+        if self.nesting > DEEPEST:
+            return "deep"
         is_part = isinstance(value, torch.nn.Module | torch.Tensor)
         key = id(value), 0 if is_part else depth
         if key in self.seen and not isinstance(value, tuple):
             return "again", self.seen[key][0]
         self.seen[key] = len(self.seen), value  # It is held, so that its id is not used again.
-        return type(value).__qualname__, self.content(value, depth)
+        self.nesting += 1
+        content = self.content(value, depth)
+        self.nesting -= 1
+        return type(value).__qualname__, content
 
     def content(self, value: Any, depth: int) -> object:
         if isinstance(value, torch.Tensor):

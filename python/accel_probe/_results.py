@@ -88,9 +88,10 @@ class Choice:
         """A module that runs `model` as chosen, and takes the same inputs as `model` does.
 
         Results come back on the inputs' device and in the model's own dtype. For inference it
-        runs a converted copy; for training, `model` itself is moved and runs under autocast. On
-        the CPU, it sets PyTorch's number of threads. Pass `loss_scaling=True` if your loop has a
-        GradScaler; without that, a choice that needs one trains in fp32.
+        runs a converted copy, unless nothing has to change; for training, `model` itself is moved
+        and runs under autocast. On the CPU, it sets PyTorch's number of threads. Pass
+        `loss_scaling=True` if your loop has a GradScaler; without that, a choice that needs one
+        trains in fp32.
         """
         if self.runtime != "pytorch":
             raise UsageError(

@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import pickle
 import threading
 import weakref
@@ -10,9 +11,11 @@ import weakref
 import pytest
 import torch
 import torchvision
+import transformers
 from machines import gpu, machine
 from networks import TINY, encoder, language_model
 from torch import nn
+from torch.fx.immutable_collections import immutable_dict, immutable_list
 
 import accel_probe
 
@@ -123,6 +126,8 @@ def test_tensors_that_the_model_makes_or_holds_are_converted_too():
 def test_operators_that_refuse_16_bits_run_in_fp32(precision):
     class Spectral(nn.Linear):
         def forward(self, x):
+            x = x.to(self.weight.dtype)
+            assert x.numpy().size
             y = torch.fft.rfft(x).abs() @ self.weight.T
             x = x.clone()
             x[x < 0] = torch.ones(4)
@@ -248,3 +253,155 @@ def test_inputs_go_to_the_device_and_the_model_stays():
     elsewhere = dataclasses.replace(choice, settings=choice.settings | {"device": "meta"})
     assert elsewhere.apply(model)(ROWS, ids=torch.arange(2)) == ["meta"] * 3
     assert model.weight.device.type == "cpu"
+
+
+class Tap:
+    def __init__(self, layer):
+        self.layer = layer
+        layer.register_forward_hook(self.save)
+
+    def save(self, _layer, _inputs, output):
+        self.out = output
+
+
+def store(_layer, _inputs, output, *, into):
+    into["out"] = output
+
+
+class Tapped(nn.Module):
+    """Its result comes through a hook, by each of several ways."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4)
+        self.tap, self.names = Tap(self.layer), {self.layer: "out"}
+        self.kept = closed, bound, default, appended = {}, {}, {}, []
+        append, me, last = appended.append, weakref.ref(self), None
+
+        def hook(layer, _inputs, output, *, default=default):
+            nonlocal last
+            closed[self.names[layer]] = default["out"] = me().out = last = output
+            append(output)
+
+        self.layer.register_forward_hook(hook)
+        self.layer.register_forward_hook(functools.partial(store, into=bound))
+        self.last = lambda: last
+
+    def forward(self, x):
+        self.layer(x)
+        *dicts, appended = self.kept
+        return [self.tap.out, self.out, self.last(), appended[-1], *(it["out"] for it in dicts)]
+
+
+@pytest.mark.parametrize("precision", DTYPES)
+def test_what_a_hook_writes_is_what_forward_reads(precision):
+    model = Tapped()
+    expected, old = model(ROWS)[0], model(ROWS * 0)[0]
+    applied = choice_of(precision).apply(model)
+    for result in applied(ROWS):
+        assert_near(result, expected)
+    assert (applied.module is model) == (precision == "fp32")
+    assert (model.tap.out is model.kept[0]["out"] is old) == (precision != "fp32")
+
+
+def test_a_tap_outside_the_model_still_sees_it_run():
+    model = nn.Linear(4, 4)
+    tap = Tap(model)
+    assert torch.equal(choice_of("bf16").apply(model)(ROWS), tap.out.float())
+
+
+def test_a_copy_that_writes_to_the_original_is_refused():
+    model = Tapped()
+    model.layer.register_forward_hook(eval("lambda *it: setattr(m, 'seen', it[2])", {"m": model}))
+    applied = choice_of("bf16").apply(model)
+    for _ in range(2):
+        with pytest.raises(accel_probe.UsageError, match="changed a Tapped of the original"):
+            applied(ROWS)
+
+
+class Timesteps(nn.Module):
+    def __init__(self, is_bare):
+        super().__init__()
+        self.register_buffer("frequencies", torch.logspace(0, -4, 32))
+        self.last = nn.Parameter(torch.randn(64, 8)) if is_bare else nn.Linear(64, 8)
+
+    def forward(self, t):
+        angles = t[:, None] @ self.frequencies[None]
+        x = torch.cat([angles.sin(), angles.cos()], -1)
+        x = self.last(x) if callable(self.last) else x @ self.last
+        return x, x.dtype
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_inputs_and_buffers_are_not_rounded_before_they_meet_a_weight(precision, is_bare):
+    model, steps = Timesteps(is_bare), torch.rand(256) * 1000
+    applied, expected = choice_of(precision).apply(model), model(steps)[0]
+    for _ in range(2):
+        result, computed = applied(steps)
+        assert (result - expected).norm() < 0.01 * expected.norm()
+        assert computed == DTYPES[precision]
+
+
+@pytest.mark.parametrize("make", [resnet50, language_model, encoder])
+def test_common_models_run_wholly_in_16_bits_and_unwatched(make):
+    (model, inputs), seen = make(), set()
+    applied = choice_of("bf16").apply(model.eval())
+    applied(**inputs)
+    for layer in applied.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear | nn.ReLU | nn.Dropout):
+            layer.register_forward_hook(
+                lambda _, __, y: seen.add((y.dtype, torch.overrides.has_torch_function((y,))))
+            )
+    applied(**inputs)
+    assert seen == {(torch.bfloat16, False)}
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_attributes_and_items_are_those_of_the_module_that_runs(precision):
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) / self.temperature * self._sign
+
+    model = Scaled(4, 4)
+    model.temperature = model._sign = 1
+    applied = choice_of(precision).apply(model)
+    before = applied(ROWS)
+    applied.temperature, applied._sign = 10, -1
+    assert_near(applied(ROWS), before / -10)
+    del applied.temperature
+    assert applied
+    assert not hasattr(applied.module, "temperature")
+    chain = choice_of(precision).apply(nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Tanh()))
+    assert (len(chain), chain[0], list(chain)) == (3, chain.module[0], list(chain.module))
+    chain(ROWS)
+    chain[1] = nn.Linear(4, 2)
+    del chain[2]
+    assert chain(ROWS).shape == (2, 2)
+
+
+@pytest.mark.parametrize("nest", [list, tuple, immutable_list, lambda it: immutable_dict(a=it[0])])
+@pytest.mark.parametrize("depth", [1, 2000])
+def test_frozen_and_deep_attributes(nest, depth):
+    model = nn.Linear(4, 4)
+    model.tree = 1
+    for _ in range(depth):
+        model.tree = nest([model.tree])
+    assert_near(choice_of("bf16").apply(model)(ROWS), model(ROWS))
+    workload = accel_probe.inspect(model, ROWS)
+    assert workload.parameters == 20
+    assert depth > 1 or not workload.estimated
+
+
+@pytest.mark.parametrize("kind", [transformers.BatchEncoding, immutable_dict])
+def test_a_tokenizers_batch_is_taken_as_keywords_or_whole(kind):
+    class Whole(nn.Sequential):
+        def forward(self, batch):
+            return type(batch), batch["input_ids"].device.type
+
+    (model, inputs), choice = encoder(), choice_of("bf16")
+    batch = kind(inputs)
+    assert_near(choice.apply(model.eval())(**batch)[0], model(**batch)[0])
+    elsewhere = dataclasses.replace(choice, settings=choice.settings | {"device": "meta"})
+    assert elsewhere.apply(Whole())(batch) == (kind, "meta")
+    assert batch["input_ids"].device.type == "cpu"
