@@ -87,11 +87,14 @@ struct accel_workload {
     const char *weight_format;
     char digest[17]; /* in hexadecimal: see model/digest.h */
     int precision;
-    bool convertible;   /* stands for a model in any precision, not for a file */
-    bool keeps_weights; /* they have a format of their own, so no other precision is offered */
-    bool asymmetric;    /* some quantized tensor has a zero point other than 0, or is unsigned */
-    bool estimated;     /* from weights alone, without their graph */
-    bool guessed;       /* some shape or cost is a guess; the warnings say which */
+    bool convertible;     /* stands for a model in any precision, not for a file */
+    bool keeps_weights;   /* they have a format of their own, so no other precision is offered */
+    bool asymmetric;      /* some quantized tensor has a zero point other than 0, or is unsigned */
+    bool estimated;       /* from weights alone, without their graph */
+    bool guessed;         /* some shape or cost is a guess; the warnings say which */
+    bool has_subgraphs;   /* of ONNX's If, Loop or Scan */
+    bool lacks_signature; /* a TFLite file that has none */
+    double subgraph_macs; /* the part of `macs` that is in those subgraphs */
     double parameters, weight_bytes, macs, activation_bytes;
     struct language language;
     struct training training;

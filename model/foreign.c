@@ -11,7 +11,8 @@
 #define PASS_SOURCE(files) "; pass the " files " that it was made from"
 
 #define KERAS                                                                                      \
-    "a Keras model; write a TFLite file with model.export(\"m.tflite\", format=\"litert\")"
+    "a Keras model; write a TFLite file with model.export(\"model.exported.tflite\", "             \
+    "format=\"litert\")"
 #define SAVED_MODEL                                                                                \
     "a TensorFlow SavedModel; write a TFLite file with tf.lite.TFLiteConverter.from_saved_model"
 #define CORE_ML "a Core ML model" PASS_SOURCE(".pt2 or TFLite file")

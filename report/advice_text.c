@@ -96,6 +96,7 @@ void put_training_advice(struct page *page, const struct accel_ranking *ranking)
 
 void put_way_to_graph(struct page *page)
 {
-    put(page, "The file has no graph. For an exact answer, export one and pass that:\n"
-              "    torch.export.save(torch.export.export(model.eval(), (x,)), \"model.pt2\")\n");
+    put(page,
+        "The file has no graph. For an exact answer, export one and pass that:\n"
+        "    torch.export.save(torch.export.export(model.eval(), (x,)), \"model.exported.pt2\")\n");
 }

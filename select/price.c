@@ -256,6 +256,12 @@ static bool is_refused(const struct appraisal *appraisal, const struct engine *e
                    "%s needs signed int8 in the QDQ format, with zero points of 0 "
                    "(ActivationSymmetric)",
                    engine->needs);
+    else if (candidate->conversion == ACCEL_CONVERSION_INT8_STATIC &&
+             runtimes[appraisal->runtime]->calibrates_main_graph &&
+             workload->subgraph_macs > 0.1 * workload->macs)
+        reason_set(&candidate->rejection, "runtime_lacks_precision",
+                   "%s's static quantizer does not reach the layers inside If, Loop and Scan",
+                   candidate->runtime_title);
     else
         return false;
     return true;

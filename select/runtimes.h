@@ -11,24 +11,27 @@ enum { EVERY = 0x7FFFFFFF, FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16) };
 #define TORCH_FORMATS "pt2,pytorch,safetensors"
 #define TORCH_MODELS TORCH_FORMATS ",config"
 
-/* The names that lines in PyTorch take from the user, and a cast of `x` that leaves ids alone. */
-#define TORCH_NAMES                                                                                \
-    "# model is in eval mode, and x is a typical $if_several<tuple of inputs$>"                    \
-    "$unless_several<input$>.\n"
-#define TORCH_MOVE(device, dtype)                                                                  \
-    "$unless_several<x = x.to(" device ", " dtype " if x.is_floating_point() else None)$>"         \
-    "$if_several<x = tuple(t.to(" device ", " dtype " if t.is_floating_point() else None) "        \
-    "for t in x)$>"
+/* `x` is a tensor, a tuple of them, or a mapping such as a tokenizer returns. */
+#define TORCH_ARGUMENTS                                                                            \
+    "args, kwargs = ((), {**x}) if hasattr(x, \"keys\") else (x if type(x) is tuple else (x,), "   \
+    "{})\n"
+#define TORCH_NAMES "# model is in eval mode, and x is a typical input.\n" TORCH_ARGUMENTS
+#define TORCH_MOVE(to)                                                                             \
+    "def move(t): return t.to(" to ")\n"                                                           \
+    "if hasattr(x, \"keys\"): x = type(x)({k: move(x[k]) for k in x})\n"                           \
+    "else: x = move(x) if torch.is_tensor(x) else tuple(map(move, x))"
+/* It leaves ids alone. */
+#define TORCH_CAST(device) TORCH_MOVE(device ", torch.$dtype if t.is_floating_point() else None")
 /* With a `quantizer`, it leaves `model` as a graph that quantizes and dequantizes. */
 #define PT2E_IMPORT                                                                                \
     "from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e\n"
 /* The quantizer fails on unused results; and without strict, on a layer that is called twice, as
  * ResNet's ReLU is. */
 #define PT2E_STEPS                                                                                 \
-    "model = torch.export.export(model, $tuple, strict=True).module()\n"                           \
+    "model = torch.export.export(model, args, kwargs, strict=True).module()\n"                     \
     "model.graph.eliminate_dead_code()\n"                                                          \
     "model = prepare_pt2e(model, quantizer)\n"                                                     \
-    "model($starx)  # Repeat this with more inputs, to calibrate it well.\n"                       \
+    "model(*args, **kwargs)  # Repeat this with more inputs, to calibrate it well.\n"              \
     "model = convert_pt2e(model)"
 
 /* Operators that leave most devices, in ONNX's and PyTorch's words. */
@@ -70,8 +73,11 @@ struct engine {
 
 struct export_way {
     const char *formats;
-    const char *way;    /* in one line, for a message */
-    const char *recipe; /* a template that makes the runtime's `usual_file`; may be NULL */
+    /* For a message. It names the tool in words where a command would change the user's files.
+     * Doctor prints those for TORCH_MODELS that have a recipe as code. */
+    const char *way;
+    const char
+        *recipe; /* a template that makes $exported, with `usual_file`'s extension; or NULL */
 };
 
 struct runtime {
@@ -79,11 +85,12 @@ struct runtime {
     const struct engine *engines; /* the first that fits counts */
     size_t engine_count;
     bool trains;
-    bool casts;               /* from any float to any other, as a switch */
-    bool generates_only;      /* it is for language models, and the others are not */
-    bool dormant;             /* no longer maintained */
-    double load_gbytes_per_s; /* of weights, at start-up */
-    const char *usual_file;   /* what its lines call a model that the user has yet to export */
+    bool casts;                 /* from any float to any other, as a switch */
+    bool generates_only;        /* it is for language models, and the others are not */
+    bool dormant;               /* no longer maintained */
+    bool calibrates_main_graph; /* its static quantizer leaves subgraphs in floats */
+    double load_gbytes_per_s;   /* of weights, at start-up */
+    const char *usual_file;     /* what its lines call a model that the user is assumed to have */
     /* The tool's name, for a message; and the template that runs it, if there is one. */
     const char *how_to_convert[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
     const char *recipes[ACCEL_CONVERSION_INT8_DYNAMIC + 1];

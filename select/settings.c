@@ -1,5 +1,5 @@
 /* A template has variables, such as $index, and conditions: "$if_batch<text$>" keeps the text where
- * that holds, and "$unless_batch<text$>" where it does not. Conditions do not nest. */
+ * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. */
 #include "select/settings.h"
 
 #include "core/quantization.h"
@@ -19,8 +19,10 @@ struct filling {
     const struct appraisal *appraisal;
     const struct candidate *candidate;
     const struct accel_workload *workload;
-    const char *file; /* that the template reads; NULL if the line cannot name it */
-    char copy[LONGEST_STEM + 32];
+    const char *file;                 /* that the template reads; NULL if the line cannot name it */
+    char exported[LONGEST_STEM + 16]; /* the name of an export, without its extension */
+    char export_file[LONGEST_STEM + 32], copy[LONGEST_STEM + 64];
+    bool exports; /* the recipe does */
     char text[CODE_BYTES];
     size_t length;
 };
@@ -114,7 +116,7 @@ static const char *word_for(const struct filling *filling, const char **template
         [FP32] = "float32", [FP16] = "float16", [INT8] = "int8", [BF16] = "bfloat16"};
     const struct candidate *candidate = filling->candidate;
     const struct accel_workload *workload = filling->workload;
-    const bool half = candidate->precision == FP16, several = workload->input_count > 1;
+    const bool half = candidate->precision == FP16;
     if (takes(template, "program"))
         return !context_of(workload)          ? "llama-embedding"
                : workload_batch(workload) > 1 ? "llama-server"
@@ -135,10 +137,8 @@ static const char *word_for(const struct filling *filling, const char **template
         return half ? "False" : "True";
     if (takes(template, "scales"))
         return candidate->loss_scaling ? "true" : "false";
-    if (takes(template, "tuple")) /* `x` is the input, or a tuple of them. */
-        return several ? "x" : "(x,)";
-    if (takes(template, "star"))
-        return several ? "*" : "";
+    if (takes(template, "exported"))
+        return filling->exported;
     return NULL;
 }
 
@@ -158,8 +158,14 @@ static bool holds(const struct filling *filling, const char **template)
         return candidate->spreads;
     if (takes(template, "capped<")) /* The runtime does not know of the request's limit. */
         return filling->appraisal->options->max_memory_bytes && candidate_is_split(candidate);
-    if (takes(template, "several<"))
-        return workload->input_count > 1;
+    if (takes(template, "exports<"))
+        return filling->exports;
+    if (takes(template, "subgraphs<"))
+        return workload->has_subgraphs;
+    if (takes(template, "no_signature<"))
+        return workload->lacks_signature;
+    if (takes(template, "signatures<"))
+        return notes_have(&workload->assumptions, "signature");
     if (takes(template, "large<"))
         return workload->weight_bytes > LARGEST_PROTOBUF;
     if (takes(template, "torchao<"))
@@ -169,6 +175,17 @@ static bool holds(const struct filling *filling, const char **template)
     return takes(template, "batch<") && context_of(workload) > 0 && workload_batch(workload) > 1;
 }
 
+/* What follows the end of the condition that the template is in. */
+static const char *past_condition(const char *template)
+{
+    for (int depth = 1; depth;) {
+        template = strchr(template, '$') + 1;
+        depth += starts_with(template, "if_") || starts_with(template, "unless_");
+        depth -= takes(&template, ">");
+    }
+    return template;
+}
+
 /* The template is just past a dollar sign. */
 static void add_variable(struct filling *filling, const char **template)
 {
@@ -176,7 +193,7 @@ static void add_variable(struct filling *filling, const char **template)
     const bool is_if = takes(template, "if_");
     if (is_if || takes(template, "unless_")) {
         if (holds(filling, template) != is_if)
-            *template = strstr(*template, "$>");
+            *template = past_condition(*template);
         return;
     }
     if (takes(template, ">") || add_file(filling, template))
@@ -217,13 +234,35 @@ static const char *take_text(struct appraisal *appraisal, struct filling *fillin
     return text;
 }
 
-/* A copy is written to the current folder, under the file's name with the precision added. */
+struct stem {
+    const char *text;
+    int length;
+};
+
+static struct stem stem_of(const char *path, size_t longest)
+{
+    const char *name = path ? file_name(path) : "model";
+    const char *dot = strrchr(name, '.');
+    size_t length = MIN(dot ? (size_t)(dot - name) : strlen(name), longest);
+    while (length && (name[length] & 0xC0) == 0x80) /* The cut must not split a character. */
+        length--;
+    return (struct stem){name, (int)length};
+}
+
+/* What a recipe writes goes into the current folder, under the input's name with a part added, so
+ * that it replaces no file of the user's. */
+static void name_export(struct filling *filling)
+{
+    const struct stem stem = stem_of(filling->file, LONGEST_STEM);
+    SET_TEXT(filling->exported, "%s%.*s.exported", stem.text[0] == '-' ? "./" : "", stem.length,
+             stem.text);
+}
+
 static void name_copy(struct filling *filling, const char *precision, const char *extension)
 {
-    const char *name = filling->file ? file_name(filling->file) : "model";
-    const char *dot = strrchr(name, '.');
-    const size_t stem = dot ? (size_t)(dot - name) : strlen(name);
-    SET_TEXT(filling->copy, "%.*s.%s%s", (int)MIN(stem, LONGEST_STEM), name, precision, extension);
+    const struct stem stem =
+        stem_of(filling->file, filling->exports ? sizeof filling->exported : LONGEST_STEM);
+    SET_TEXT(filling->copy, "%.*s.%s%s", stem.length, stem.text, precision, extension);
 }
 
 /* A stored workload may say anything, and the word goes into a command. */
@@ -248,9 +287,14 @@ static void add_recipe(struct filling *filling, const struct runtime *runtime)
     const char *conversion =
         requantizes ? runtime->to_weights : runtime->recipes[candidate->conversion];
     filling->file = is_named && is_quotable(workload->name) ? workload->name : NULL;
-    if (way && (candidate->how_to_export || requantizes))
+    name_export(filling);
+    filling->exports = way && way->recipe && (candidate->how_to_export || requantizes);
+    if (filling->exports)
         add_template(filling, way->recipe);
-    if (!is_own)
+    if (filling->exports && runtime->usual_file)
+        filling->file = SET_TEXT(filling->export_file, "%s%s", filling->exported,
+                                 strrchr(runtime->usual_file, '.'));
+    else if (!is_own)
         filling->file = runtime->usual_file;
     else if (candidate->conversion && candidate->from_original)
         filling->file = NULL;

@@ -63,6 +63,21 @@ static void improve_guess(struct tensor *tensor, const struct declaration *decla
     tensor->guessed = !whole || tensor->values;
 }
 
+/* The sum starts again from what came before the node, since subgraphs may nest. */
+static void count_subgraphs(struct accel_workload *workload, const struct node *node,
+                            size_t first_layer, double earlier_macs)
+{
+    bool has_graph = false;
+    FOR_EACH(one, node->attributes, node->attribute_count)
+        has_graph |= one->graph != NULL;
+    if (!has_graph)
+        return;
+    workload->has_subgraphs = true;
+    workload->subgraph_macs = earlier_macs;
+    for (size_t i = first_layer; i < workload->layer_count; i++)
+        workload->subgraph_macs += layer_macs(&workload->layers[i]);
+}
+
 static void run_node(struct scope *scope, const struct node *node)
 {
     struct walk *walk = scope->walk;
@@ -84,8 +99,11 @@ static void run_node(struct scope *scope, const struct node *node)
     for (size_t i = 0; i < call.in_count; i++)
         call.in[i] = scope_find(scope, node->inputs.names[i]);
 
+    const size_t first_layer = reading->workload->layer_count;
+    const double earlier_macs = reading->workload->subgraph_macs;
     if (!call_function(&call))
         call_operator(&call);
+    count_subgraphs(reading->workload, node, first_layer, earlier_macs);
     for (size_t i = 0; i < call.out_count; i++) {
         struct binding *binding = binding_for(scope, node->outputs.names[i]);
         binding->tensor = call.out[i];

@@ -86,9 +86,10 @@ void pt2_read(struct reading *reading, const struct zip *zip)
 {
     const struct zip_entry *graph = find_graph(zip);
     if (!graph && is_compiled(zip))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
-                     "an AOTInductor package, which holds compiled code and no graph; save the "
-                     "program that it was compiled from: torch.export.save(program, 'model.pt2')");
+        reading_fail(
+            reading, ACCEL_ERROR_INPUT, "unsupported_format",
+            "an AOTInductor package, which holds compiled code and no graph; save the "
+            "program that it was compiled from: torch.export.save(program, 'model.exported.pt2')");
     if (!graph)
         reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
                      "damaged: a PT2 archive without the record models/model.json");

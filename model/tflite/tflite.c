@@ -16,6 +16,7 @@ static size_t main_subgraph(const struct walk *walk, const struct flat_table *mo
     struct flat_vector signatures = flat_vector(model, MODEL_SIGNATURES, 4);
     if (signatures.count > MAX_SIGNATURES)
         reading_fail_limit(walk->reading, "signatures", MAX_SIGNATURES);
+    walk->reading->workload->lacks_signature = !signatures.count;
     struct flat_table taken = {.reading = walk->reading};
     for (size_t i = 0; i < signatures.count; i++) {
         struct flat_table signature = flat_table_at(signatures, i);

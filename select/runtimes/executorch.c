@@ -26,17 +26,17 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,conv3d
         .snippet =                                                                                 \
             "import pathlib, torch\n"                                                              \
             "from executorch.exir import to_edge_transform_and_lower\n" first_lines                \
-            "partitioner = [" name "Partitioner(" options ")]\n"                                   \
-            "program = torch.export.export(model, $tuple)\n"                                       \
+            "partitioner = [" name "Partitioner(" options ")]\n" TORCH_ARGUMENTS                   \
+            "program = torch.export.export(model, args, kwargs)\n"                                 \
             "edge = to_edge_transform_and_lower(program, partitioner=partitioner)\n" last_lines
-#define WRITE "pathlib.Path(\"model.pte\").write_bytes(edge.to_executorch().buffer)"
+#define WRITE "pathlib.Path(\"$exported.pte\").write_bytes(edge.to_executorch().buffer)"
 
 #define CPU                                                                                        \
     PARTITIONER(NATIVE, "Xnnpack", "", ", \"num_threads\": $threads",                              \
                 BACKENDS "xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner\n", "",  \
                 WRITE),                                                                            \
         .startup_ms = 5
-/* Its weights go into a file of their own. */
+/* Its weights go into a file whose name is fixed, so that gets a folder of its own. */
 #define ON_CUDA                                                                                    \
     PARTITIONER(CUDA, "Cuda", "", ", \"device\": \"cuda:$index\"",                                 \
                 BACKENDS "cuda.cuda_backend import CudaBackend\n" BACKENDS                         \
@@ -45,8 +45,9 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,conv3d
                          "specs = [CudaBackend.generate_method_name_compile_spec(\"forward\")]\n"  \
                          "specs += [CompileSpec(\"target_device\", b\"cuda:$index\")]\n",          \
                 "specs",                                                                           \
-                "done = edge.to_executorch(); done.write_tensor_data_to_file(\".\")\n"             \
-                "pathlib.Path(\"model.pte\").write_bytes(done.buffer)")
+                "pathlib.Path(\"$exported\").mkdir(exist_ok=True)\n"                               \
+                "done = edge.to_executorch(); done.write_tensor_data_to_file(\"$exported\")\n"     \
+                "pathlib.Path(\"$exported.pte\").write_bytes(done.buffer)")
 #define VULKAN(options_json, options)                                                              \
     PARTITIONER(VULKAN, "Vulkan", options_json, ", \"env\": {\"ETVK_DEVICE_INDEX\": \"$index\"}",  \
                 BACKENDS "vulkan.partitioner.vulkan_partitioner import VulkanPartitioner\n",       \
@@ -65,7 +66,7 @@ static const struct engine engines[] = {
      .startup_ms = 1000, .base_memory_bytes = 400 * MIB, .needs = "a CUDA build"},
 };
 
-#define CAST "import torch; model = model.to(torch.$dtype)\n" TORCH_MOVE("\"cpu\"", "torch.$dtype")
+#define CAST "import torch; model = model.to(torch.$dtype)\n" TORCH_CAST("\"cpu\"")
 #define QUANTIZE(options)                                                                          \
     TORCH_NAMES "import torch\n" PT2E_IMPORT BACKENDS                                              \
                 "xnnpack.quantizer import xnnpack_quantizer as xnn\n"                              \

@@ -163,13 +163,27 @@ static const struct engine engines[] = {
     {NNAPI, .precisions = BIT(FP16), .switch_from = BIT(FP32)},
 };
 
-#define QUANTIZER(recipe)                                                                          \
+#define QUANTIZER(model, recipe)                                                                   \
     "from ai_edge_quantizer import quantizer, recipe\n"                                            \
-    "tool = quantizer.Quantizer($file, recipe." recipe "())\n"
+    "tool = quantizer.Quantizer(" model ", recipe." recipe "())\n"
 
-static const char to_static_int8[] = QUANTIZER(
-    "static_wi8_ai8") "# samples are typical inputs, each a dict of the signature's arguments.\n"
-                      "tool.quantize(tool.calibrate({None: samples})).export_model($copy)";
+/* The quantizer runs a model only through a signature, and wants samples for each. */
+#define ADD_SIGNATURE                                                                              \
+    "$if_no_signature<from ai_edge_litert.schema_py_generated import SignatureDefT, TensorMapT\n"  \
+    "from ai_edge_litert.tools import flatbuffer_utils as fb\n"                                    \
+    "net = fb.read_model($file); g = net.subgraphs[0]\n"                                           \
+    "ports = [[TensorMapT(g.tensors[i].name, i) for i in p] for p in (g.inputs, g.outputs)]\n"     \
+    "net.signatureDefs = [SignatureDefT(*ports, \"main\")]  # Calibration needs one.\n$>"
+#define WITH_SIGNATURE                                                                             \
+    "$if_no_signature<fb.convert_object_to_bytearray(net)$>$unless_no_signature<$file$>"
+#define CALIBRATE                                                                                  \
+    "$unless_signatures<# samples are typical inputs, each a dict of arrays by name.\n"            \
+    "tool.quantize(tool.calibrate({None: samples}))$>"                                             \
+    "$if_signatures<# samples has a list of typical inputs under each signature's key.\n"          \
+    "tool.quantize(tool.calibrate(samples))$>.export_model($copy)"
+
+static const char to_static_int8[] =
+    ADD_SIGNATURE QUANTIZER(WITH_SIGNATURE, "static_wi8_ai8") CALIBRATE;
 
 const struct runtime litert = {
     "LiteRT (TFLite)",
@@ -186,16 +200,17 @@ const struct runtime litert = {
     .usual_file = "model.tflite",
     .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] =
-                    QUANTIZER("dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
-    .ways_in =
-        {{TORCH_MODELS,
-          "import litert_torch; litert_torch.convert(model.eval(), (x,)).export(\"model.tflite\")",
-          TORCH_NAMES "import litert_torch\n"
-                      "litert_torch.convert(model, $tuple).export(\"model.tflite\")"},
-         {"onnx", "onnx2tf -i FILE",
-          "import onnx, onnx2tf, shutil, tempfile\n"
-          "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
-          "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
-          "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
-          "shutil.copy(f\"{folder}/m_float32.tflite\", \"model.tflite\")"}},
+                    QUANTIZER("$file", "dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
+    .ways_in = {{TORCH_MODELS,
+                 "import litert_torch; litert_torch.convert(model.eval(), "
+                 "(x,)).export(\"model.exported.tflite\")",
+                 TORCH_NAMES
+                 "import litert_torch\n"
+                 "litert_torch.convert(model, args, kwargs).export(\"$exported.tflite\")"},
+                {"onnx", "onnx2tf, on a copy, since it rewrites its input",
+                 "import onnx, onnx2tf, shutil, tempfile\n"
+                 "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
+                 "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
+                 "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
+                 "shutil.copy(f\"{folder}/m_float32.tflite\", \"$exported.tflite\")"}},
 };

@@ -85,6 +85,7 @@ const struct runtime llama_cpp = {
     .load_gbytes_per_s = 2,
     .usual_file = "model.gguf",
     .to_weights = "llama-quantize --allow-requantize $shell_file $copy $weights",
-    .ways_in = {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER",
-                 "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile model.gguf"}},
+    .ways_in =
+        {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
+          "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile \"$exported.gguf\""}},
 };

@@ -62,9 +62,10 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,embedd
 #define HALVES_JSON                                                                                \
     ", \"use_fp16_packed\": $half, \"use_fp16_storage\": $half, \"use_fp16_arithmetic\": $half}"
 #define NET "import ncnn; net = ncnn.Net(); o = net.opt\n"
+#define STEM "$if_exports<$exported$>$unless_exports<model$>"
 #define HALVES                                                                                     \
     "\no.use_fp16_packed = o.use_fp16_storage = o.use_fp16_arithmetic = $Half\n"                   \
-    "net.load_param(\"model.ncnn.param\"); net.load_model(\"model.ncnn.bin\")"
+    "net.load_param(\"" STEM ".ncnn.param\"); net.load_model(\"" STEM ".ncnn.bin\")"
 
 #define CPU                                                                                        \
     BIT(ACCEL_API_NATIVE),                                                                         \
@@ -92,7 +93,7 @@ static const struct engine engines[] = {
 #define THROUGH_PNNX(package, write)                                                               \
     "import " package ", pnnx, subprocess, tempfile\n"                                             \
     "path = tempfile.mkdtemp() + \"/model.onnx\"\n" write "\n"                                     \
-    "to = [\"ncnnparam=model.ncnn.param\", \"ncnnbin=model.ncnn.bin\", \"fp16=0\"]\n"              \
+    "to = [\"ncnnparam=$exported.ncnn.param\", \"ncnnbin=$exported.ncnn.bin\", \"fp16=0\"]\n"      \
     "subprocess.run([pnnx.EXEC_PATH, path, *to], check=True)"
 
 const struct runtime ncnn = {
@@ -103,9 +104,11 @@ const struct runtime ncnn = {
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "ncnn2table with calibration data, then ncnn2int8"},
     .ways_in = {{TORCH_MODELS,
-                 "import os, torch; torch.onnx.export(model, (x,), \"m.onnx\"); os.system(\"pnnx "
-                 "m.onnx\")",
+                 "import os, torch; os.mkdir(\"exported.ncnn\"); m = \"exported.ncnn/m.onnx\"; "
+                 "torch.onnx.export(model, (x,), m); os.system(\"pnnx \" + m)",
                  TORCH_NAMES THROUGH_PNNX(
-                     "torch", "torch.onnx.export(model, $tuple, path, external_data=False)")},
-                {"onnx", "pnnx FILE", THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
+                     "torch",
+                     "torch.onnx.export(model, args, path, kwargs=kwargs, external_data=False)")},
+                {"onnx", "pnnx, on a copy in an empty folder",
+                 THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
 };

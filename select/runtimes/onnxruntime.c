@@ -210,12 +210,28 @@ static const struct engine engines[] = {
 #define QUANTIZER_OPTIONS                                                                          \
     "$if_saturates<, reduce_range=True$>$if_large<, use_external_data_format=True$>"
 
-/* The inputs and outputs stay in fp32. */
+/* The inputs and outputs stay in fp32. The converter takes a name to mean one value in all graphs,
+ * and adds all of its casts to the main graph. So each subgraph's values get a tag first, by which
+ * their casts then find the way back. */
 static const char to_fp16[] =
-    "import onnx\n"
+    "import onnx$if_subgraphs<, onnx_ir as ir$>\n"
     "from onnxruntime.transformers.float16 import convert_float_to_float16\n"
-    "full = $unless_large<onnx.load($file)$>$if_large<$file$>\n"
-    "half = convert_float_to_float16(full, keep_io_types=True)\n"
+    "$unless_subgraphs<full = $unless_large<onnx.load($file)$>$if_large<$file$>\n"
+    "half = convert_float_to_float16(full, keep_io_types=True)\n$>"
+    "$if_subgraphs<from onnxruntime.transformers.onnx_model import OnnxModel\n"
+    "from onnx_ir.passes.common import ShapeInferencePass\n"
+    "full = ShapeInferencePass(strict_mode=False)(ir.load($file)).model\n"
+    "ir.external_data.load_to_model(full)\n"
+    "for i, g in enumerate(full.graph.subgraphs()):  # The converter needs unique names.\n"
+    "    g.name = f\"<{i}>\"\n"
+    "    for v in {*g.inputs, *g.initializers.values(), *(v for n in g for v in n.outputs)}:\n"
+    "        v.name = v.name and v.name + g.name\n"
+    "half = convert_float_to_float16(ir.to_proto(full), keep_io_types=True, "
+    "disable_shape_infer=True)\n"
+    "for g in OnnxModel(half).graphs()[1:]:  # It puts their casts into the main graph.\n"
+    "    for n in [n for n in half.graph.node if g.name in str(n.input)]:\n"
+    "        g.node.append(n); half.graph.node.remove(n)\n"
+    "half = ir.from_proto(half); half.graph.sort(); half = ir.to_proto(half)\n$>"
     "onnx.save(half, $copy$if_large<, save_as_external_data=True$>)";
 
 /* The CPU's fast kernels take unsigned activations. TensorRT takes only signed ones with zero
@@ -230,7 +246,8 @@ static const char to_static_int8[] =
     "$unless_gpu_library<activation_type=q.QuantType.QUInt8$>" QUANTIZER_OPTIONS ")";
 
 static const char to_dynamic_int8[] =
-    QUANTIZER "q.quantize_dynamic($file, $copy" QUANTIZER_OPTIONS ")";
+    QUANTIZER "q.quantize_dynamic($file, $copy" QUANTIZER_OPTIONS
+              "$if_subgraphs<,\n    extra_options={\"EnableSubgraph\": True}$>)";
 
 const struct runtime onnxruntime = {
     "ONNX Runtime",
@@ -245,14 +262,16 @@ const struct runtime onnxruntime = {
             [ACCEL_CONVERSION_INT8_STATIC] = "onnxruntime.quantization.quantize_static",
             [ACCEL_CONVERSION_INT8_DYNAMIC] = "onnxruntime.quantization.quantize_dynamic",
         },
+    .calibrates_main_graph = true,
     .usual_file = "model.onnx",
     .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
                 [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
-    .ways_in = {{TORCH_MODELS, "import torch; torch.onnx.export(model, (x,), \"model.onnx\")",
+    .ways_in = {{TORCH_MODELS,
+                 "import torch; torch.onnx.export(model, (x,), \"model.exported.onnx\")",
                  TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
-                             "torch.onnx.export(model, $tuple, \"model.onnx\")"},
-                {"tflite", "python -m tf2onnx.convert --tflite FILE --output model.onnx",
+                             "torch.onnx.export(model, args, \"$exported.onnx\", kwargs=kwargs)"},
+                {"tflite", "tf2onnx",
                  "import tf2onnx\n"
-                 "tf2onnx.convert.from_tflite($file, output_path=\"model.onnx\")"}},
+                 "tf2onnx.convert.from_tflite($file, output_path=\"$exported.onnx\")"}},
 };

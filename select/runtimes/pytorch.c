@@ -106,17 +106,15 @@ static const struct behaviour eager_gpu = {
 /* A cast model refuses float inputs of another type. */
 #define RUNS_ON(device, json, first_line)                                                          \
     .settings = "{\"device\": \"" device "\", \"dtype\": \"$dtype\"" json "}",                     \
-    .snippet = first_line "model = model.to(\"" device                                             \
-                          "\", torch.$dtype)\n" TORCH_MOVE("\"" device "\"", "torch.$dtype")
+    .snippet =                                                                                     \
+        first_line "model = model.to(\"" device "\", torch.$dtype)\n" TORCH_CAST("\"" device "\"")
 #define TRAINS_ON(type, device, json, first_line)                                                  \
     .training_settings = "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"              \
                          "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json "}",           \
-    .training_snippet = first_line "model = model.to(\"" device "\")\n"                            \
-                                   "$unless_several<x = x.to(\"" device "\")$>"                    \
-                                   "$if_several<x = tuple(t.to(\"" device "\") for t in x)$>"      \
-                                   "$if_scales<\nscaler = torch.amp.GradScaler(\"" type "\")$>"    \
-                                   "$unless_fp32<\nwith torch.autocast(\"" type                    \
-                                   "\", torch.$dtype): y = model($starx)$>"
+    .training_snippet = first_line "model = model.to(\"" device "\")\n" TORCH_MOVE(                \
+        "\"" device "\"") "$if_scales<\nscaler = torch.amp.GradScaler(\"" type "\")$>"             \
+                          "$unless_fp32<\n" TORCH_ARGUMENTS "with torch.autocast(\"" type          \
+                          "\", torch.$dtype): y = model(*args, **kwargs)$>"
 
 #define X86_QUANTIZER                                                                              \
     "from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86"

@@ -40,6 +40,24 @@ def onnx_file(layer):
     return "my models/net.onnx"
 
 
+@pytest.fixture
+def branching_file(layer):
+    """Both branches use the main graph's weights and names, and Max, which stays in fp32."""
+    onnx = pytest.importorskip("onnx")
+    parser = pytest.importorskip("onnx.parser")
+    row = f"float[1, {WIDTH}]"
+    branch = f"""() => ({row} y) <float zero = {{0}}>
+        {{ p = MatMul(x, w)  a = Add(p, b)  m = Max(a, zero)  y = Max(m, zero) }}"""
+    model = parser.parse_model(
+        f"""<ir_version: 9, opset_import: ["": 18]> net ({row} x, bool c) => ({row} y)
+        {{ y = If<then_branch = one {branch}, else_branch = other {branch}>(c) }}"""
+    )
+    for name, values in ("w", layer.weights), ("b", layer.bias):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(model, "net.onnx")
+    return "net.onnx"
+
+
 def filled(table, **fields):
     vars(table).update(fields)
     return table

@@ -1,5 +1,6 @@
 """The lines and recipes that need PyTorch: its own, ExecuTorch's, and the exports."""
 
+from collections import UserDict
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,15 @@ def captions():
     return Captioned(), (torch.rand(1, 3, 32), torch.tensor([[1, 2, 3]]))
 
 
+def named_captions():
+    """A tokenizer's result is a UserDict too, and its order need not be the arguments'."""
+    model, (features, ids) = captions()
+    return model, UserDict(ids=ids, features=features)
+
+
 def as_tuple(x):
+    if isinstance(x, UserDict):
+        return x["features"], x["ids"]
     return x if isinstance(x, tuple) else (x,)
 
 
@@ -74,7 +83,7 @@ def _with_gradients():
         yield
 
 
-@pytest.mark.parametrize("make", [images, words, captions])
+@pytest.mark.parametrize("make", [images, words, captions, named_captions])
 @pytest.mark.parametrize("form", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize("api", ["native", "cuda", "rocm"])
 def test_floats(make, form, api):
@@ -86,7 +95,7 @@ def test_floats(make, form, api):
     assert_close(y.float(), expected, form)
 
 
-@pytest.mark.parametrize("make", [images, captions])
+@pytest.mark.parametrize("make", [images, captions, named_captions])
 @pytest.mark.parametrize("form", ["fp32", "fp16", "bf16"])
 def test_training(make, form):
     names, _ = saved(make)
@@ -125,7 +134,7 @@ def test_executorch_on_the_cpu(form):
     runtime = pytest.importorskip("executorch.runtime")
     names, expected = saved(images)
     names = run(code_of(exported("net.pt2", "executorch", form)), **names)
-    program = runtime.Runtime.get().load_program("model.pte")
+    program = runtime.Runtime.get().load_program("net.exported.pte")
     assert_close(program.load_method("forward").execute([names["x"]])[0].float(), expected, form)
 
 
@@ -135,7 +144,7 @@ def test_executorch_exports_for_vulkan(form):
     pytest.importorskip("executorch")
     names, _ = saved(images)
     run(code_of(candidate("net.pt2", "executorch", "vulkan", form)), **names)
-    assert b"VulkanBackend" in Path("model.pte").read_bytes()
+    assert b"VulkanBackend" in Path("net.exported.pte").read_bytes()
 
 
 def test_executorchs_cuda_partitioner_has_the_device():
@@ -155,8 +164,23 @@ def test_export_to_onnx(form):
         "session"
     ]
     assert_close(session.run(None, feed)[0], expected, form)
-    made = "model.onnx" if form == "fp32" else f"model.{form}.onnx"
+    made = "net.exported.onnx" if form == "fp32" else f"net.exported.{form}.onnx"
     assert inspect(made)["precision"] == form[:4]
+
+
+@pytest.mark.parametrize(
+    ("runtime", "form", "package", "made"),
+    [
+        ("onnxruntime", "fp32", "onnxscript", "onnx"),
+        ("litert", "fp32", "litert_torch", "tflite"),
+        ("executorch", "int8_static", "executorch", "pte"),
+    ],
+)
+def test_exports_take_a_mapping(runtime, form, package, made):
+    pytest.importorskip(package)
+    names, _ = saved(named_captions)
+    run(code_of(exported("net.pt2", runtime, form)), **names)
+    assert Path(f"net.exported.{made}").exists()
 
 
 def test_export_to_litert():
@@ -164,7 +188,7 @@ def test_export_to_litert():
     names, expected = saved(images)
     interpreter = run(code_of(exported("net.pt2", "litert")), **names)["interpreter"]
     assert_close(interpret(interpreter, names["x"].numpy()), expected, "fp32")
-    assert inspect("model.tflite")["macs"] == inspect("net.pt2")["macs"]
+    assert inspect("net.exported.tflite")["macs"] == inspect("net.pt2")["macs"]
 
 
 def extracted(names, x):

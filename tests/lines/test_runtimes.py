@@ -1,5 +1,6 @@
 """The lines and recipes in the real runtimes, but for those that need PyTorch."""
 
+import copy
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from printed import (
     candidate,
     candidates,
     code_of,
+    conversion_of,
     inspect,
     interpret,
     run,
@@ -80,6 +82,22 @@ def test_the_recipes_for_a_model_above_2_gib(ort, onnx_file, layer, form):
     assert "external_data" in one["recipe"]
     session = run(code_of(one), samples=[{"x": layer.x}])["session"]
     assert_close(session.run(None, {"x": layer.x})[0], layer.y, form)
+
+
+@pytest.mark.parametrize(("form", "share"), [("fp16", 0.7), ("int8_dynamic", 0.5)])
+def test_conversions_reach_into_subgraphs(ort, branching_file, layer, form, share):
+    pytest.importorskip("onnx_ir")
+    workload = inspect(branching_file)
+    session = run(code_of(candidate(branching_file, "onnxruntime", "native", form)))["session"]
+    for branch in True, False:
+        assert_close(session.run(["y"], {"x": layer.x, "c": np.array(branch)})[0], layer.y, form)
+    assert inspect(f"net.{form}.onnx")["weight_bytes"] < share * workload["weight_bytes"]
+
+
+def test_static_int8_is_not_offered_for_work_in_subgraphs(branching_file, layer):
+    assert inspect(branching_file)["subgraph_macs"] == layer.weights.size
+    found = candidates(branching_file, "--precision", "int8")
+    assert {conversion_of(one) for one in found} == {"int8_dynamic"}
 
 
 @pytest.mark.parametrize(
@@ -159,6 +177,22 @@ def test_litert_on_the_cpu(tflite_file, layer, form):
         made = inspect(f"net.{form}.tflite")
         assert made["precision"] == "int8"
         assert any(it["dynamic_quantization"] for it in made["layers"]) == form.endswith("dynamic")
+
+
+@pytest.mark.parametrize("keys", [[], ["first", "second"]])
+def test_litert_calibrates_without_a_signature_and_with_several(tflite_file, layer, keys):
+    pytest.importorskip("ai_edge_quantizer")
+    files = pytest.importorskip("ai_edge_litert.tools.flatbuffer_utils")
+    net = files.read_model_with_mutable_tensors(tflite_file)
+    net.signatureDefs = [copy.copy(net.signatureDefs[0]) for _ in keys]
+    for signature, key in zip(net.signatureDefs, keys, strict=True):
+        signature.signatureKey = key
+    files.write_model(net, "other.tflite")
+    samples = [{"x": layer.x}]
+    code = code_of(candidate("other.tflite", "litert", "native", "int8_static"))
+    interpreter = run(code, samples=dict.fromkeys(keys, samples) or samples)["interpreter"]
+    assert_close(interpret(interpreter, layer.x), layer.y, "int8")
+    assert inspect("other.int8_static.tflite")["precision"] == "int8"
 
 
 @pytest.mark.parametrize("form", ["fp32", "fp16"])

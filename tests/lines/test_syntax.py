@@ -28,6 +28,8 @@ def check_python(code):
     names = [node for node in nodes if isinstance(node, ast.Name)]
     made = {name.id for name in names if isinstance(name.ctx, ast.Store)}
     made |= {it.asname or it.name.split(".")[0] for it in nodes if isinstance(it, ast.alias)}
+    made |= {it.name for it in nodes if isinstance(it, ast.FunctionDef)}
+    made |= {it.arg for it in nodes if isinstance(it, ast.arg)}
     assert {name.id for name in names} <= made | USERS_NAMES | set(dir(builtins)), code
 
 
@@ -63,6 +65,12 @@ def check_all(found):
         check(one)
 
 
+def check_no_usual_file_is_named(found):
+    for one in found:
+        if one["recipe"] or one["runtime"] == "executorch":
+            assert not re.search(r'[" =]model\.[\w.]*(onnx|tflite|pte|gguf|ncnn)', code_of(one))
+
+
 @pytest.mark.parametrize("runtime", APIS)
 def test_each_api(runtime):
     model = "@llama3-8b" if runtime == "llama.cpp" else "@resnet50"
@@ -78,7 +86,17 @@ def test_training():
 
 @pytest.mark.parametrize("fixture", ["onnx_file", "tflite_file"])
 def test_exports(fixture, request):
-    check_all(candidates(request.getfixturevalue(fixture), "--runtime", "all", *EVERY_PRECISION))
+    found = candidates(request.getfixturevalue(fixture), "--runtime", "all", *EVERY_PRECISION)
+    check_all(found)
+    check_no_usual_file_is_named(found)
+
+
+@pytest.mark.parametrize(("runtime", "tool"), [("litert", "onnx2tf"), ("ncnn", "pnnx")])
+def test_a_tool_that_rewrites_its_input_is_named_only_in_words(onnx_file, runtime, tool):
+    options = ("select", onnx_file, "--profile", HERE / "machine.json", "--json", "--runtime")
+    for answer in output_of(*options, runtime), output_of(*options, "all"):
+        assert f"{tool}, on a copy" in answer
+        assert "FILE" not in answer
 
 
 def test_exports_from_pytorch():
@@ -89,6 +107,7 @@ def test_exports_from_pytorch():
     found = candidates("config.json", "--runtime", "all", *EVERY_PRECISION)
     assert {one["runtime"] for one in found} == set(APIS)
     check_all(found)
+    check_no_usual_file_is_named(found)
 
 
 def test_the_text_has_the_same_lines(onnx_file):
