@@ -296,14 +296,14 @@ static void add_recipe(struct filling *filling, const struct runtime *runtime)
                                  strrchr(runtime->usual_file, '.'));
     else if (!is_own)
         filling->file = runtime->usual_file;
-    else if (candidate->conversion && candidate->from_original)
-        filling->file = NULL;
     if (!candidate->conversion && !requantizes)
         return;
     if (runtime->usual_file)
         name_copy(filling,
                   requantizes ? workload->weight_format : conversion_words[candidate->conversion],
                   strrchr(runtime->usual_file, '.'));
+    if (is_own && candidate->conversion && candidate->from_original)
+        filling->file = NULL;
     add_template(filling, conversion);
     filling->length = conversion ? filling->length : 0;
     filling->file = filling->copy;
