@@ -212,6 +212,7 @@ void builder_finish(struct reading *reading)
     if (reading->batch_factor != 1)
         scale_batch(workload, llround(reading->options->batch / reading->batch_factor),
                     reading->batch_factor);
+    workload->subgraph_macs *= reading->batch_factor;
     if (!reading->is_transformer)
         refuse_language_options(reading);
     if (reading->options->weights && reading->options->weights[0])

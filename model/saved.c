@@ -137,6 +137,10 @@ void saved_read(struct reading *reading, const struct tree *json)
     workload->keeps_weights = read.keeps_weights;
     workload->estimated = read.estimated;
     workload->guessed = read.guessed;
+    workload->asymmetric = read.asymmetric;
+    workload->has_subgraphs = read.has_subgraphs;
+    workload->lacks_signature = read.lacks_signature;
+    workload->subgraph_macs = read.subgraph_macs;
     workload->parameters = read.parameters;
     workload->weight_bytes = read.weight_bytes;
     notes_merge(&workload->warnings, &read.warnings);

@@ -57,7 +57,7 @@ static bool lists_a_device(const struct accel_profile *profile, int api)
 bool routes_include(const char *list, const struct accel_profile *profile, int api, int index)
 {
     for (char item[64]; list_next(&list, item, sizeof item);) {
-        long wanted;
+        long wanted = UNKNOWN;
         const int named = parse_route(item, &wanted);
         /* PyTorch's ROCm build calls its devices cuda:N. */
         if (named != api &&

@@ -72,10 +72,10 @@ TEST(no_input_is_replaced)
         "select @resnet50 --profile laptop.json -o laptop.json",
         "select @resnet50 --profile fleet -o laptop.json",
         "list --cached-only -o cache/results-1/00ff.json",
-        RACE " -o run.sh -- sh run.sh",
-        RACE " -o run.sh -- sh -c '. ./run.sh; true'",
-        RACE " -o laptop.json -- sh run.sh --settings=laptop.json",
-        RACE " -o bin/runner -- runner",
+        (RACE " -o run.sh -- sh run.sh"),
+        (RACE " -o run.sh -- sh -c '. ./run.sh; true'"),
+        (RACE " -o laptop.json -- sh run.sh --settings=laptop.json"),
+        (RACE " -o bin/runner -- runner"),
     };
     FOR_EACH(arguments, cases, LENGTH(cases))
         assert_refused_at_once(*arguments, 2, "-o would overwrite");

@@ -40,6 +40,25 @@ TEST(profiles_and_workloads_open_whole)
                 "choice.basis", "predicted");
 }
 
+TEST(a_saved_workload_keeps_what_the_recipes_depend_on)
+{
+    const char *onnx = onnx_file(
+        "if.onnx", "input x fp32 1,8; input c bool -; weight w fp32 8,8; weight s fp32 -;"
+                   "weight z uint8 -; q = QuantizeLinear x s z; d = DequantizeLinear q s z;"
+                   "y = If c then_branch={ a = MatMul d w; output a; } "
+                   "else_branch={ b = Relu d; output b; }; output y;");
+    json_t *first = probe("inspect %s --batch 1", onnx);
+    shell("accel-probe inspect %s --json -o %s", onnx, scratch("saved.json"));
+    const char *fields = "asymmetric_quantization has_subgraphs subgraph_macs";
+    for (int batch = 1; batch <= 2; batch++) {
+        json_t *again = probe("inspect %s --batch %d", scratch("saved.json"), batch);
+        json_t *both = json_pack("[OO]", first, again);
+        assert_string_equal(fields_of(both, 0, fields),
+                            formatted("true true 64; true true %d", 64 * batch));
+        json_decref(both);
+    }
+}
+
 /* Its key in results-1, and in results-2. */
 static const char *key_of(struct accel_model model, struct accel_options options)
 {
@@ -83,4 +102,5 @@ TEST(a_models_results_keep_their_name)
         assert_string_equal((*key)[0], (*key)[1]);
 }
 
-RUN_TESTS(T(profiles_and_workloads_open_whole), T(a_models_results_keep_their_name))
+RUN_TESTS(T(profiles_and_workloads_open_whole),
+          T(a_saved_workload_keeps_what_the_recipes_depend_on), T(a_models_results_keep_their_name))
