@@ -286,7 +286,7 @@ static bool has_note(const struct notes *notes, const char *code)
     return false;
 }
 
-/* The sizes that we assumed for free axes need not be the user's. */
+/* The sizes that we assumed for dynamic dimensions need not be the user's. */
 static bool is_less_free(const struct accel_workload *other, const struct accel_workload *model)
 {
     static const char *const codes[] = {"default_batch", "default_axis"};
