@@ -8,7 +8,8 @@
 /* Why they cannot, such as "they have 8.2 M and 30 M parameters"; empty if they can. */
 struct label likeness_objection(const struct accel_workload *a, const struct accel_workload *b);
 
-/* Why `other` cannot be fed what `model` is fed; empty if it can. Its dynamic dimensions count too.
+/* Why `other` cannot be fed what `model` is fed; empty if it can. An anchor's dynamic dimensions
+ * count too.
  */
 struct label likeness_of_inputs(const struct accel_workload *model,
                                 const struct accel_workload *other, bool is_anchor);
