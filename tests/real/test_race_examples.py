@@ -51,10 +51,17 @@ def test_a_free_axis_is_not_guessed(folder):
 
 
 def test_a_missing_provider_is_a_failure(folder):
-    settings = {"providers": ["NoExecutionProvider", "CPUExecutionProvider"]}
+    settings = {
+        "providers": ["NoExecutionProvider", "CPUExecutionProvider"],
+        "provider_options": [{}, {}],
+    }
     done = subprocess.run(
         [sys.executable, ROOT / "examples/race_onnxruntime.py"],
-        env={"ACCEL_MODEL": str(folder / "net.onnx"), "ACCEL_SETTINGS": json.dumps(settings)},
+        env={
+            "ACCEL_MODEL": str(folder / "net.onnx"),
+            "ACCEL_SETTINGS": json.dumps(settings),
+            "ORT_DISABLE_TELEMETRY": "1",
+        },
         capture_output=True,
         text=True,
     )
