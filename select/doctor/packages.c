@@ -67,7 +67,7 @@ static const char *const recent_sources[FAMILY_COUNT] = {
 /* The first that applies counts, unless the release lacks its package. */
 static const struct package {
     unsigned facts;
-    bool x86_only, doubtful;
+    bool x86_only, uncertain;
     const char *step, *commands[FAMILY_COUNT], *variable;
     const char *chips; /* their family, where it is not for all */
     const char *const *sources;
@@ -84,7 +84,7 @@ static const struct package {
      .sources = debian_sources},
     {BY_NVIDIA | VIA(OPENCL), KEPLER("nvidia-tesla-470-opencl-icd")},
     {BY_NVIDIA, KEPLER("libnvidia-tesla-470-cuda1")},
-    {BY_NVIDIA, .doubtful = true, FOR_KEPLER "; this release has no package of it",
+    {BY_NVIDIA, .uncertain = true, FOR_KEPLER "; this release has no package of it",
      .chips = "Kepler"},
     {BY_NVIDIA | LEGACY | VIA(OPENCL), BEFORE_TURING("nvidia-opencl-icd")},
     {BY_NVIDIA | LEGACY, BEFORE_TURING("libcuda1")},
@@ -103,7 +103,7 @@ static const struct package {
     {VIA(VULKAN) | BY_INTEL, .step = "install Mesa's ANV",
      .commands = {MESA_VULKAN, PACMAN("vulkan-icd-loader vulkan-intel"),
                   ZYPPER("libvulkan1 libvulkan_intel"), APK("vulkan-loader mesa-vulkan-intel")}},
-    {VIA(VULKAN), .doubtful = true, "try its vendor's driver, or Mesa's",
+    {VIA(VULKAN), .uncertain = true, "try its vendor's driver, or Mesa's",
      .commands = {MESA_VULKAN}},
 
     /* Intel's runtime dropped these chips after version 24.35. */
@@ -124,7 +124,7 @@ static const struct package {
 
     {BY_AMD, .step = "install a newer Mesa than this release has"},
     {BY_INTEL, .step = "install a newer Mesa than this release has"},
-    {0, .doubtful = true, .step = "ask its vendor for a driver"},
+    {0, .uncertain = true, .step = "ask its vendor for a driver"},
 };
 
 /* A derivative names what it is like, the closest first. Oracle's names only Fedora. */
@@ -178,5 +178,5 @@ bool advise_package(struct exam *exam, struct finding *finding)
         add_step(finding, "install_driver", package->step, NULL);
     if (package->variable)
         add_step(finding, "set_variable", "switch it on", package->variable);
-    return !package->doubtful;
+    return !package->uncertain;
 }

@@ -14,7 +14,7 @@
 enum outlook {
     SURE,
     IF_SUPPORTED, /* unknown for a chip that is newer than the tables */
-    DOUBTFUL,
+    UNCERTAIN,
     HOPELESS,
 };
 
@@ -30,7 +30,7 @@ static const struct remedy {
     enum outlook outlook;
     const char *code, *step, *command; /* with a code alone, packages.c has the rest */
 } remedies[] = {
-    {"ambiguous", .outlook = DOUBTFUL},
+    {"ambiguous", .outlook = UNCERTAIN},
     {"unsupported", .outlook = HOPELESS},
     {"passed_through", 0,
      JUST(SURE, "kernel_driver", "unbind it from vfio-pci, or work in that machine")},
@@ -40,14 +40,14 @@ static const struct remedy {
      "sudo nvidia-smi --compute-mode=DEFAULT"},
     {"device_busy,out_of_memory", 0, SURE, "retry", "once it is free, try again",
      "accel-probe bench"},
-    {"driver_timeout", 0, DOUBTFUL, "retry", "give it longer, and update it if that fails",
+    {"driver_timeout", 0, UNCERTAIN, "retry", "give it longer, and update it if that fails",
      "accel-probe bench"},
 
-    {NO_LIBRARY, ON_ANDROID | VIA(OPENCL), DOUBTFUL, "android_manifest",
+    {NO_LIBRARY, ON_ANDROID | VIA(OPENCL), UNCERTAIN, "android_manifest",
      "if the phone has one, an app sees it only with this in its manifest",
      "<uses-native-library android:name=\"libOpenCL.so\" android:required=\"false\"/>"},
     {NO_LIBRARY "," NO_KERNEL "," CLOSED, ON_ANDROID, .outlook = HOPELESS},
-    {BROKEN, ON_ANDROID, JUST(DOUBTFUL, "update_driver", "only a system update can change that")},
+    {BROKEN, ON_ANDROID, JUST(UNCERTAIN, "update_driver", "only a system update can change that")},
 
     {NO_KERNEL, ON_MUSL | BY_NVIDIA,
      JUST(SURE, "use_glibc", "NVIDIA's driver needs a host whose distribution has glibc")},
@@ -98,12 +98,12 @@ static const struct remedy {
      JUST(SURE, "windows_driver",
           "update NVIDIA's driver in Windows and restart WSL; install none in Linux")},
     {ANY_FAULT, IN_WSL | VIA(ROCM),
-     JUST(DOUBTFUL, "windows_driver",
+     JUST(UNCERTAIN, "windows_driver",
           "update AMD's driver in Windows, and install ROCm 7.13 or later with AMD's librocdxg, "
           "which serves only some cards under WSL and needs no /dev/kfd")},
     {NO_LIBRARY, IN_WSL | BY_INTEL | VIA(OPENCL), INSTALL},
     {ANY_FAULT, IN_WSL,
-     JUST(DOUBTFUL, "windows_driver",
+     JUST(UNCERTAIN, "windows_driver",
           "under WSL that takes a driver in Windows and Mesa's layer over Direct3D 12")},
 
     {CLOSED, IN_KUBERNETES,
@@ -124,7 +124,7 @@ static const struct remedy {
     {"no_permission", 0, SURE, "join_group", "join the group, and log in again", JOIN_GROUPS},
 
     {"no_driver,no_kernel_support", VIA(ROCM) | NAMELESS_CHIP,
-     JUST(DOUBTFUL, "identify_chip", "give the profile the chip's arch or pci_id")},
+     JUST(UNCERTAIN, "identify_chip", "give the profile the chip's arch or pci_id")},
     {NO_KERNEL, IN_CONTAINER,
      JUST(IF_SUPPORTED, "kernel_driver", "install its vendor's kernel driver on the host")},
     {NO_KERNEL, BY_NVIDIA, INSTALL},
