@@ -56,8 +56,10 @@ check-sanitized: $(EMULATED)
 CONDA_PACKAGES_vulkan := mesa-lavapipe glslang vulkan-validation-layers
 CONDA_PACKAGES_llama := 'llama.cpp=*=cpu*'
 CONDA_PACKAGES_intel := intel-opencl-rt
+# One at a time: each micromamba rewrites the cached package index, which another may be reading.
 $(CONDA)/%.installed:
-	micromamba create --quiet --yes --prefix $(abspath $(CONDA)/$*) --channel conda-forge $(CONDA_PACKAGES_$*)
+	@mkdir -p $(@D)
+	flock $(CONDA) micromamba create --quiet --yes --prefix $(abspath $(CONDA)/$*) --channel conda-forge $(CONDA_PACKAGES_$*)
 	@touch $@
 
 # Intel's runtime is proprietary and large, so it is fetched only with INTEL=1.
