@@ -2,8 +2,8 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
-#include "core/os.h"
-#include "core/statistics.h"
+#include "base/statistics.h"
+#include "os/os.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * buffers: CLBlast, and a plain tiled shader. Both results are checked against the reference.
  * Usage: gpu_matmul PLAIN_SPIRV */
 #include "bench/bench.h"
-#include "core/os.h"
 #include "kernels/opencl/session.h"
 #include "kernels/vulkan/session.h"
+#include "os/os.h"
 
 #include <clblast_c.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 /* Our kernels against what the CPU can do at most, in turn: the large matrix product against its
  * instructions alone, and the bandwidth kernel against a plain read. x86-64 only. */
 #include "bench/bench.h"
-#include "core/allowance.h"
-#include "core/os.h"
 #include "kernels/cpu/native.h"
 #include "kernels/cpu/pool.h"
+#include "os/os.h"
+#include "os/resource_limits.h"
 #include "probe/cpu.h"
 
 #include <string.h>

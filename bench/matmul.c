@@ -1,8 +1,8 @@
 /* Our matrix product against oneDNN's, in turn, like for like: the same operands and threads, and
  * weights packed beforehand on both sides. Both results are checked against the reference. */
 #include "bench/bench.h"
-#include "core/os.h"
 #include "kernels/cpu/native.h"
+#include "os/os.h"
 
 #include <dnnl.h>
 #include <math.h>

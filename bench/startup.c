@@ -1,7 +1,7 @@
 /* How long whole commands take, in turn with clinfo and vulkaninfo, which only list devices.
  * Usage: startup ACCEL_PROBE RESNET50_ONNX BERT_ONNX FIRST_CALL, with ACCEL_PROBE_CACHE set. */
+#include "base/text.h"
 #include "bench/bench.h"
-#include "core/text.h"
 
 #include <fcntl.h>
 #include <spawn.h>

@@ -2,8 +2,8 @@
 #ifndef CORE_CPU_LIST_H
 #define CORE_CPU_LIST_H
 
-#include "core/allowance.h"
 #include "core/profile.h"
+#include "os/resource_limits.h"
 
 struct cpu_list {
     bool has[MAX_CPUS];

@@ -3,7 +3,7 @@
 #ifndef CORE_DIAGNOSIS_H
 #define CORE_DIAGNOSIS_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "core/profile.h"
 
 /* The best first. */

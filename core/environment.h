@@ -2,7 +2,7 @@
 #ifndef CORE_ENVIRONMENT_H
 #define CORE_ENVIRONMENT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 enum { ENVIRONMENT_BYTES = 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef CORE_OPTION_NAMES_H
 #define CORE_OPTION_NAMES_H
 
-#include "core/text.h"
+#include "base/text.h"
 
 /* "options.shapes", or "--shape". The compiler checks that there is such a member. */
 #define OPTION(options, member)                                                                    \

@@ -1,6 +1,6 @@
 #include "core/profile.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

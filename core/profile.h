@@ -2,8 +2,8 @@
 #ifndef CORE_PROFILE_H
 #define CORE_PROFILE_H
 
+#include "base/error.h"
 #include "core/environment.h"
-#include "core/error.h"
 #include "core/suite.h"
 #include "core/words.h"
 

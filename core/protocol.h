@@ -2,7 +2,7 @@
  * print to stdout. Only a whole line counts.
  *
  * The library sends a request, and may send another once that is answered. Each has "protocol",
- * "suite", "api", "seconds", "grace", "libraries" (the lines of core/application_files.h), and
+ * "suite", "api", "seconds", "grace", "libraries" (the lines of os/linux/application_files.h), and
  * "environment", with NAME=value lines to set first:
  *   {"job": "bus"}
  *   {"job": "list"}

@@ -1,9 +1,9 @@
 #include "core/ranking.h"
 
+#include "base/text.h"
 #include "core/fleet.h"
 #include "core/quantization.h"
 #include "core/results.h"
-#include "core/text.h"
 
 #include <stdlib.h>
 #include <string.h>

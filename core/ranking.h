@@ -2,8 +2,8 @@
 #ifndef CORE_RANKING_H
 #define CORE_RANKING_H
 
-#include "core/error.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "core/words.h"
 
 enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16 };

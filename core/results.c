@@ -1,6 +1,6 @@
 #include "core/results.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdio.h>

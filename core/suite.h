@@ -2,7 +2,7 @@
 #ifndef CORE_SUITE_H
 #define CORE_SUITE_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "core/words.h"
 
 /* Raise this when a kernel's meaning or speed changes: scores belong to their suite. */

@@ -1,7 +1,7 @@
 #include "core/words.h"
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>

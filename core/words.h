@@ -2,7 +2,7 @@
 #ifndef CORE_WORDS_H
 #define CORE_WORDS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 enum { API_COUNT = ACCEL_API_NNAPI + 1, PRECISION_COUNT = ACCEL_PRECISION_BF16 + 1 };
 

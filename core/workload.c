@@ -1,6 +1,6 @@
 #include "core/workload.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef CORE_WORKLOAD_H
 #define CORE_WORKLOAD_H
 
-#include "core/error.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "core/words.h"
 
 enum { MAX_RANK = 10 };

@@ -1,7 +1,7 @@
 #include "kernels/harness.h"
 
-#include "core/statistics.h"
-#include "core/text.h"
+#include "base/statistics.h"
+#include "base/text.h"
 
 #include <math.h>
 

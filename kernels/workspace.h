@@ -2,7 +2,7 @@
 #ifndef KERNELS_WORKSPACE_H
 #define KERNELS_WORKSPACE_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 struct workspace {
     char *base;

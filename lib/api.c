@@ -1,5 +1,5 @@
 /* The public functions on profiles, workloads and the cache. */
-#include "core/c_locale.h"
+#include "base/c_locale.h"
 #include "core/profile_json.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"

@@ -1,9 +1,9 @@
 /* The public functions on rankings and choices. */
-#include "core/allowance.h"
 #include "core/fleet.h"
 #include "lib/fleet.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
+#include "os/resource_limits.h"
 #include "report/report.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"

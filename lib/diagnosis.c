@@ -1,10 +1,10 @@
 /* The public functions on diagnoses. */
-#include "core/os.h"
+#include "doctor/diagnose.h"
 #include "lib/options.h"
 #include "model/model.h"
+#include "os/os.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
-#include "select/doctor/diagnose.h"
 
 /* Every API is listed, whatever the question, since one runtime's answer can be another's API. */
 static int list_all(struct accel_options options, struct accel_profile **profile,

@@ -1,8 +1,8 @@
 /* Only the best profile so far stays in memory, in the inquiry; it alone is then ranked in full. */
 #include "lib/fleet.h"
 
+#include "base/text.h"
 #include "core/profile_json.h"
-#include "core/text.h"
 #include "select/fleet.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"

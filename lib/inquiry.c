@@ -1,7 +1,7 @@
 #include "lib/inquiry.h"
 
-#include "core/os.h"
 #include "lib/options.h"
+#include "os/os.h"
 #include "profiler/profiler.h"
 #include "select/rank.h"
 #include "select/runtimes.h"

@@ -1,6 +1,6 @@
 #include "lib/options.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #ifndef LIB_OPTIONS_H
 #define LIB_OPTIONS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <fenv.h>
 #include <pthread.h>

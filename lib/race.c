@@ -1,9 +1,9 @@
 /* accel_race: runs the leading candidates through the caller, and ranks by what came of it. */
+#include "base/statistics.h"
 #include "core/option_names.h"
-#include "core/os.h"
-#include "core/statistics.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
+#include "os/os.h"
 #include "report/report.h"
 #include "store/results.h"
 

@@ -1,8 +1,8 @@
 /* accel_record: an application's own timing or failure. */
-#include "core/os.h"
 #include "lib/inquiry.h"
 #include "lib/options.h"
 #include "model/folder.h"
+#include "os/os.h"
 #include "profiler/profiler.h"
 #include "store/results.h"
 

@@ -1,6 +1,6 @@
 /* Well-known networks, for people with no model at hand. Batch norms are folded, as in an export.
  */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/formats.h"
 #include "model/inputs.h"

@@ -1,5 +1,5 @@
 /* A transformer from its config.json, checked against the weights where there are any. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"

@@ -1,6 +1,6 @@
 #include "model/digest.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 void digest_tensors(struct reading *reading, const struct stored_tensors *tensors)
 {

@@ -4,7 +4,7 @@
 #ifndef MODEL_DIGEST_H
 #define MODEL_DIGEST_H
 
-#include "core/hash.h"
+#include "base/hash.h"
 #include "model/weights.h"
 
 static inline void mix_number(uint64_t *hash, int64_t number)

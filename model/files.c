@@ -1,8 +1,8 @@
 #include "model/files.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "model/formats.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>

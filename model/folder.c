@@ -1,9 +1,9 @@
 #include "model/folder.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "model/files.h"
 #include "model/formats.h"
+#include "os/os.h"
 
 #include <dirent.h>
 #include <errno.h>

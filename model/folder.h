@@ -2,8 +2,8 @@
 #ifndef MODEL_FOLDER_H
 #define MODEL_FOLDER_H
 
-#include "core/error.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 /* A folder's files of one format, in a fixed order. */
 struct file_set {

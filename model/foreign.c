@@ -1,7 +1,7 @@
 /* Files that get passed for a model, so that the error can say what they are. */
 #include "model/formats.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "model/inputs.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/names.h"
 
 #include <ctype.h>

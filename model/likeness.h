@@ -2,7 +2,7 @@
 #ifndef MODEL_LIKENESS_H
 #define MODEL_LIKENESS_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "core/workload.h"
 
 /* Why they cannot, such as "they have 8.2 M and 30 M parameters"; empty if they can. */

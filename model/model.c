@@ -1,6 +1,6 @@
 #include "model/model.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/digest.h"
 #include "model/files.h"

@@ -1,7 +1,7 @@
 #include "model/reading.h"
 
-#include "core/json_file.h"
-#include "core/text.h"
+#include "base/json_file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

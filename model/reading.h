@@ -3,8 +3,8 @@
 #ifndef MODEL_READING_H
 #define MODEL_READING_H
 
+#include "base/tree.h"
 #include "core/option_names.h"
-#include "core/tree.h"
 #include "core/workload.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* --weights: a language model as it would be in another format. */
+#include "base/text.h"
 #include "core/quantization.h"
-#include "core/text.h"
 #include "model/builder.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The output of `inspect --json`, as a model. */
-#include "core/text.h"
+#include "base/text.h"
 #include "core/workload_json.h"
 #include "model/builder.h"
 #include "model/digest.h"

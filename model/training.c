@@ -1,5 +1,5 @@
 /* A step of training as PyTorch takes it: fp32 weights, a backward pass, and Adam. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 
 #include <math.h>

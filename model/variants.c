@@ -1,9 +1,9 @@
 #include "model/variants.h"
 
-#include "core/os.h"
 #include "model/folder.h"
 #include "model/likeness.h"
 #include "model/model.h"
+#include "os/os.h"
 
 #include <string.h>
 

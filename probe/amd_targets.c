@@ -1,6 +1,6 @@
 #include "probe/amd_targets.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #define PLAIN "fp16,int8"
 #define DOT PLAIN ",int8_dot"

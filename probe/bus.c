@@ -1,7 +1,7 @@
 #include "probe/bus.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "probe/cuda.h"
 #include "probe/identity.h"
 #include "probe/rocm.h"

@@ -1,8 +1,8 @@
 #include "probe/cpu.h"
 
+#include "base/text.h"
 #include "core/cpu_list.h"
-#include "core/os.h"
-#include "core/text.h"
+#include "os/os.h"
 #include "probe/cpu_features.h"
 #include "probe/topology.h"
 

@@ -1,8 +1,8 @@
 #include "probe/cpu_features.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "core/words.h"
+#include "os/os.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef PROBE_CPU_FEATURES_H
 #define PROBE_CPU_FEATURES_H
 
-#include "core/error.h"
+#include "base/error.h"
 
 enum { MAX_CPUINFO_BYTES = 32 << 20 };
 

@@ -1,6 +1,6 @@
 #include "probe/identity.h"
 
-#include "core/os.h"
+#include "os/os.h"
 
 #include <math.h>
 #include <string.h>

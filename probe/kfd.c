@@ -1,6 +1,6 @@
 #include "probe/kfd.h"
 
-#include "core/os.h"
+#include "os/os.h"
 #include "probe/identity.h"
 
 #include <dirent.h>

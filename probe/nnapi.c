@@ -1,6 +1,6 @@
 #include "probe/nnapi.h"
 
-#include "core/vendor_files.h"
+#include "os/linux/vendor_files.h"
 #include "probe/identity.h"
 
 #include <dlfcn.h>

@@ -3,7 +3,7 @@
 #ifndef PROBE_NNAPI_ABI_H
 #define PROBE_NNAPI_ABI_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 enum nnapi_result {
     NNAPI_OUT_OF_MEMORY = 1,

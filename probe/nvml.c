@@ -1,7 +1,7 @@
 #include "probe/nvml.h"
 
-#include "core/text.h"
-#include "core/vendor_files.h"
+#include "base/text.h"
+#include "os/linux/vendor_files.h"
 
 #include <dlfcn.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef PROBE_NVML_H
 #define PROBE_NVML_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 struct nvml_memory {
     unsigned long long total, free, used;

@@ -1,5 +1,5 @@
 /* Desktops have the ICD loader. Phones and boards have only their maker's library. */
-#include "core/vendor_files.h"
+#include "os/linux/vendor_files.h"
 #include "probe/opencl.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "probe/bus.h"
 #include "probe/identity.h"
 #include "probe/pci_bus.h"

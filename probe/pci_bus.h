@@ -2,7 +2,7 @@
 #ifndef PROBE_PCI_BUS_H
 #define PROBE_PCI_BUS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 struct pci_function {
     unsigned domain, bus, slot, number;

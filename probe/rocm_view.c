@@ -1,7 +1,7 @@
 #include "probe/rocm_view.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef PROBE_TOPOLOGY_H
 #define PROBE_TOPOLOGY_H
 
-#include "core/allowance.h"
+#include "os/resource_limits.h"
 
 enum { MAX_CORE_THREADS = 8 };
 

@@ -2,8 +2,8 @@
 #ifndef PROBE_VENDOR_H
 #define PROBE_VENDOR_H
 
-#include "core/os.h"
 #include "core/profile.h"
+#include "os/os.h"
 #include "probe/vendor_abi.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare
@@ -26,7 +26,8 @@ struct vendor {
 
 /* In vendor_loader.c: */
 
-/* Makes the files that the library found in its process (core/application_files.h) come first. */
+/* Makes the files that the library found in its process (os/linux/application_files.h) come first.
+ */
 void vendor_prefer_files(const char *lines);
 /* Loads and starts `status->api`. If it has no device, this is false and the status says why. */
 bool vendor_start(struct vendor *vendor, struct api_status *status);

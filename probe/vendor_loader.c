@@ -1,5 +1,5 @@
-#include "core/text.h"
-#include "core/vendor_files.h"
+#include "base/text.h"
+#include "os/linux/vendor_files.h"
 #include "probe/bus.h"
 #include "probe/vendor.h"
 

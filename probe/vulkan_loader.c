@@ -1,7 +1,7 @@
 /* From the loader to a device's raw facts. */
 #include "probe/vulkan.h"
 
-#include "core/vendor_files.h"
+#include "os/linux/vendor_files.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

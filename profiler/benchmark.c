@@ -1,8 +1,8 @@
 #include "profiler/benchmark.h"
 
-#include "core/drivers.h"
 #include "core/profile_json.h"
 #include "core/protocol.h"
+#include "os/linux/drivers.h"
 #include "profiler/exclusion.h"
 #include "profiler/outcome.h"
 #include "profiler/route_state.h"

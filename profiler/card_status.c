@@ -1,6 +1,6 @@
 #include "profiler/card_status.h"
 
-#include "core/fields.h"
+#include "base/fields.h"
 
 #include <math.h>
 #include <stdlib.h>

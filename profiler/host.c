@@ -1,7 +1,7 @@
 #include "profiler/host.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "profiler/surroundings.h"
 
 #include <dirent.h>

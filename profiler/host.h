@@ -2,8 +2,8 @@
 #ifndef PROFILER_HOST_H
 #define PROFILER_HOST_H
 
-#include "core/allowance.h"
 #include "core/profile.h"
+#include "os/resource_limits.h"
 
 void host_describe(struct host *host);
 /* The rest, which is not part of the fingerprint. */

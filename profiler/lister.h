@@ -2,7 +2,7 @@
 #ifndef PROFILER_LISTER_H
 #define PROFILER_LISTER_H
 
-#include "core/drivers.h"
+#include "os/linux/drivers.h"
 #include "profiler/session.h"
 
 struct lister {

@@ -1,8 +1,8 @@
 #include "profiler/plan.h"
 
-#include "core/drivers.h"
 #include "core/peaks.h"
 #include "core/protocol.h"
+#include "os/linux/drivers.h"
 #include "profiler/route_state.h"
 #include "select/attributes.h"
 

@@ -2,7 +2,7 @@
 #ifndef PROFILER_POLICY_H
 #define PROFILER_POLICY_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* The budget, where the caller gives none. */
 #define DEFAULT_BUDGET_SECONDS 3.0

@@ -1,7 +1,7 @@
 #include "profiler/profiler.h"
 
 #include "core/profile_json.h"
-#include "core/vendor_files.h"
+#include "os/linux/vendor_files.h"
 #include "profiler/benchmark.h"
 #include "profiler/card_status.h"
 #include "profiler/carry_over.h"

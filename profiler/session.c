@@ -1,7 +1,7 @@
 #include "profiler/session.h"
 
-#include "core/allowance.h"
-#include "core/fields.h"
+#include "base/fields.h"
+#include "os/resource_limits.h"
 
 #define MEMORY_READ_SECONDS 0.005
 

@@ -1,11 +1,11 @@
 #include "profiler/worker.h"
 
-#include "core/allowance.h"
-#include "core/application_files.h"
-#include "core/fields.h"
+#include "base/fields.h"
+#include "base/text.h"
 #include "core/profile.h"
 #include "core/protocol.h"
-#include "core/text.h"
+#include "os/linux/application_files.h"
+#include "os/resource_limits.h"
 #include "profiler/worker_environment.h"
 
 #include <errno.h>

@@ -2,9 +2,9 @@
 #ifndef PROFILER_WORKER_H
 #define PROFILER_WORKER_H
 
-#include "core/error.h"
-#include "core/os.h"
-#include "core/tree.h"
+#include "base/error.h"
+#include "base/tree.h"
+#include "os/os.h"
 
 #include <sys/types.h>
 

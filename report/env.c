@@ -1,5 +1,5 @@
 /* A candidate as variables, for a shell or for a process. An unknown value is empty. */
-#include "core/os.h"
+#include "os/os.h"
 #include "report/page.h"
 #include "report/report.h"
 

@@ -1,7 +1,7 @@
 /* A feature file for Kubernetes' Node Feature Discovery. Every value is a whole number, since a
  * scheduler's Gt and Lt compare nothing else; what is unknown has no label. */
+#include "base/hash.h"
 #include "core/fleet.h"
-#include "core/hash.h"
 #include "report/figures.h"
 #include "report/page.h"
 #include "report/report.h"

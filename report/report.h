@@ -3,10 +3,10 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
+#include "base/text.h"
 #include "core/diagnosis.h"
 #include "core/profile.h"
 #include "core/ranking.h"
-#include "core/text.h"
 #include "core/workload.h"
 
 #include <time.h>

@@ -1,8 +1,8 @@
 #include "select/candidates.h"
 
+#include "base/text.h"
 #include "core/cpu_list.h"
 #include "core/option_names.h"
-#include "core/text.h"
 #include "select/best_threads.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef SELECT_CURVE_H
 #define SELECT_CURVE_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Seconds for each step of depth, by width (see core/suite.h), launch excluded. It never falls. */
 struct curve {

@@ -1,7 +1,7 @@
 #include "select/estimate.h"
 
+#include "base/text.h"
 #include "core/peaks.h"
-#include "core/text.h"
 #include "select/attributes.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "select/host.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "select/best_threads.h"
 #include "select/fit.h"
 #include "select/partition.h"

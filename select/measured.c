@@ -1,7 +1,7 @@
 #include "select/measured.h"
 
+#include "base/text.h"
 #include "core/results.h"
-#include "core/text.h"
 
 #include <math.h>
 #include <string.h>

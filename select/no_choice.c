@@ -1,6 +1,6 @@
 #include "select/no_choice.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "select/overflow.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 enum { LONG_SUM = 4096, STEPS_TO_INPUT = 6, OPERANDS_FOLLOWED = 2 };
 

@@ -1,7 +1,7 @@
 #include "select/price.h"
 
+#include "base/text.h"
 #include "core/option_names.h"
-#include "core/text.h"
 #include "select/adapters.h"
 #include "select/best_threads.h"
 #include "select/fit.h"

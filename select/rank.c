@@ -1,8 +1,8 @@
 #include "select/rank.h"
 
-#include "core/c_locale.h"
+#include "base/c_locale.h"
+#include "base/text.h"
 #include "core/option_names.h"
-#include "core/text.h"
 #include "select/candidates.h"
 #include "select/measured.h"
 #include "select/no_choice.h"

@@ -1,10 +1,10 @@
 #include "select/remarks.h"
 
+#include "base/text.h"
 #include "core/option_names.h"
-#include "core/text.h"
+#include "doctor/backends.h"
+#include "doctor/doubts.h"
 #include "select/attributes.h"
-#include "select/doctor/backends.h"
-#include "select/doctor/doubts.h"
 #include "select/runtimes.h"
 
 #include <string.h>

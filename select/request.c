@@ -1,6 +1,6 @@
 #include "select/request.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "select/runtimes.h"
 
 #include <stdlib.h>

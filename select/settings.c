@@ -2,8 +2,8 @@
  * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. */
 #include "select/settings.h"
 
+#include "base/text.h"
 #include "core/quantization.h"
-#include "core/text.h"
 #include "select/adapters.h"
 
 #include <math.h>

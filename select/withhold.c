@@ -1,7 +1,7 @@
 #include "select/withhold.h"
 
+#include "base/text.h"
 #include "core/option_names.h"
-#include "core/text.h"
 #include "select/runtimes.h"
 
 /* The caller's set, narrowed by the end user's variable where that leaves any. 0 is no limit. */

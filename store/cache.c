@@ -1,9 +1,9 @@
 #include "store/cache.h"
 
-#include "core/drivers.h"
+#include "base/text.h"
 #include "core/profile_json.h"
-#include "core/text.h"
-#include "core/vendor_files.h"
+#include "os/linux/drivers.h"
+#include "os/linux/vendor_files.h"
 #include "store/keyless_name.h"
 #include "store/reuse.h"
 

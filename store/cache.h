@@ -3,7 +3,7 @@
 #ifndef STORE_CACHE_H
 #define STORE_CACHE_H
 
-#include "core/os.h"
+#include "os/os.h"
 #include "store/fingerprint.h"
 
 struct cache {

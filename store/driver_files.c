@@ -1,7 +1,7 @@
 #include "store/driver_files.h"
 
-#include "core/hash.h"
-#include "core/vendor_files.h"
+#include "base/hash.h"
+#include "os/linux/vendor_files.h"
 #include "store/linker.h"
 
 #include <fcntl.h>

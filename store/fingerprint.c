@@ -1,7 +1,7 @@
 #include "store/fingerprint.h"
 
-#include "core/hash.h"
-#include "core/os.h"
+#include "base/hash.h"
+#include "os/os.h"
 #include "store/driver_files.h"
 #include "store/hardware.h"
 #include "store/variables.h"

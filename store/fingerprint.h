@@ -2,9 +2,9 @@
 #ifndef STORE_FINGERPRINT_H
 #define STORE_FINGERPRINT_H
 
-#include "core/allowance.h"
-#include "core/drivers.h"
 #include "core/profile.h"
+#include "os/linux/drivers.h"
+#include "os/resource_limits.h"
 
 /* What the scores of an API's routes depend on, apart from the device itself. */
 struct api_key {

@@ -2,8 +2,8 @@
 #ifndef STORE_FLEET_FILES_H
 #define STORE_FLEET_FILES_H
 
-#include "core/error.h"
-#include "core/memory.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 enum { MAX_FLEET = 100000 };
 

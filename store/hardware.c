@@ -1,8 +1,8 @@
 #include "store/hardware.h"
 
-#include "core/hash.h"
-#include "core/os.h"
+#include "base/hash.h"
 #include "core/profile.h"
+#include "os/os.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef STORE_INSTALLED_H
 #define STORE_INSTALLED_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Empty where the Python environment does not have the runtime. */
 void installed_version(const char *runtime, char *version, size_t size);

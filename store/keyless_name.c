@@ -1,8 +1,8 @@
 #include "store/keyless_name.h"
 
-#include "core/drivers.h"
-#include "core/hash.h"
-#include "core/vendor_files.h"
+#include "base/hash.h"
+#include "os/linux/drivers.h"
+#include "os/linux/vendor_files.h"
 #include "store/hardware.h"
 #include "store/linker.h"
 

@@ -3,8 +3,8 @@
 #ifndef STORE_KEYLESS_NAME_H
 #define STORE_KEYLESS_NAME_H
 
-#include "core/allowance.h"
 #include "core/profile.h"
+#include "os/resource_limits.h"
 
 /* It names users' files, so it must not change. */
 uint64_t keyless_name(const struct host *host, const struct allowance *allowance);

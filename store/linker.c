@@ -1,6 +1,6 @@
 #include "store/linker.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

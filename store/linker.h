@@ -2,7 +2,7 @@
 #ifndef STORE_LINKER_H
 #define STORE_LINKER_H
 
-#include "core/os.h"
+#include "os/os.h"
 
 struct linker {
     char *cache; /* the bytes of glibc's ld.so.cache, with a NUL after them; or NULL */

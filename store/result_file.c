@@ -1,8 +1,8 @@
 #include "store/result_file.h"
 
-#include "core/fields.h"
-#include "core/os.h"
-#include "core/text.h"
+#include "base/fields.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "store/result_keys.h"
 
-#include "core/hash.h"
-#include "core/os.h"
-#include "core/text.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "store/results.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "store/cache.h"
 #include "store/installed.h"
 #include "store/result_file.h"

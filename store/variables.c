@@ -1,7 +1,7 @@
 #include "store/variables.h"
 
-#include "core/hash.h"
-#include "core/os.h"
+#include "base/hash.h"
+#include "os/os.h"
 
 #include <unistd.h>
 

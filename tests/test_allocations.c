@@ -5,8 +5,8 @@
 #include "tests/support/machine.h"
 #include "tests/support/onnx_text.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #define LAPTOP "tests/data/laptop.json"
 #define ALL_DETAIL (ACCEL_TEXT_VERBOSE | ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_COLOR)

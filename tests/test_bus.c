@@ -1,5 +1,5 @@
 /* GPUs and NPUs in sysfs trees that the tests write. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/machine.h"
 
 #ifndef WITHOUT_libpci

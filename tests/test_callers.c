@@ -1,8 +1,8 @@
 /* What applications do around our calls. make check-stress runs these under TSan too. */
 #include "tests/stress/caller.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -1,5 +1,5 @@
 /* The command, as people and scripts use it. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 

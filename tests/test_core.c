@@ -1,8 +1,8 @@
-#include "core/allowance.h"
-#include "core/error.h"
-#include "core/recode.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/recode.h"
+#include "base/text.h"
 #include "core/words.h"
+#include "os/resource_limits.h"
 #include "tests/support/support.h"
 
 TEST(text_loses_control_characters_and_keeps_letters)

@@ -1,6 +1,6 @@
 /* Replays the fuzzers' inputs, among them one for each fault that they have found, and says
  * what the right outcome of those is. */
-#include "core/allowance.h"
+#include "os/resource_limits.h"
 #include "probe/bus.h"
 #include "tests/fuzz/canned_workers.h"
 #include "tests/fuzz/parts.h"

@@ -1,6 +1,6 @@
 /* Doctor's verdicts on runtimes, and the builds that it names, on written profiles and on made-up
  * machines. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"

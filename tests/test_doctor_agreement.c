@@ -1,5 +1,5 @@
 /* Doctor says what select would answer. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/rankings.h"
 

@@ -1,5 +1,5 @@
 /* Doctor's remedies for a missing driver or a closed device, in each distribution and container. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"

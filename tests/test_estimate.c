@@ -1,5 +1,5 @@
 /* Names and shapes in, layers out. Real architectures are in tests/real/test_state_dicts.py. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/weights.h"
 #include "tests/support/workloads.h"

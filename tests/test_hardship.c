@@ -2,8 +2,8 @@
 #include "tests/stress/caller.h"
 #include "tests/support/machine.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -3,7 +3,7 @@
 #include "tests/stress/samples.h"
 #include "tests/support/machine.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <regex.h>
 

@@ -1,7 +1,7 @@
 /* --format html, and bench's bars. How the pages look is checked in tests/browser/. */
+#include "base/text.h"
 #include "core/ranking.h"
 #include "core/roofline.h"
-#include "core/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 

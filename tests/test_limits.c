@@ -1,5 +1,5 @@
 /* Large and hostile files, through the command. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/reading.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/pickle_text.h"

@@ -1,8 +1,8 @@
 /* ONNX's own operator tests: every output shape is right or unknown, and nearly all are right. The
  * shapes that the files declare for their results are removed first, or any reader would pass. */
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "model/onnx/graph.h"
+#include "os/os.h"
 #include "tests/support/support.h"
 
 #include <glob.h>

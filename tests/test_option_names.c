@@ -1,5 +1,5 @@
 /* The library's messages name members, and only the command's name flags. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/workloads.h"

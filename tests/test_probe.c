@@ -1,4 +1,4 @@
-#include "core/text.h"
+#include "base/text.h"
 #include "probe/cpu.h"
 #include "probe/cpu_features.h"
 #include "tests/support/support.h"

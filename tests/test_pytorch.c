@@ -1,5 +1,5 @@
 /* PyTorch's files in, tensors out. tests/real/test_state_dicts.py has PyTorch write the files. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pytorch/pytorch.h"
 #include "tests/support/pickle_text.h"
 #include "tests/support/workloads.h"

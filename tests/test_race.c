@@ -1,5 +1,5 @@
 /* Races: what runs, how its output is read, and how the answer changes. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/races.h"
 
 #include <signal.h>

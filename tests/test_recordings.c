@@ -1,5 +1,5 @@
 /* Public recordings of real GPUs, played by the fake drivers through the real loaders. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/machine.h"
 
 /* A report of vulkan.gpuinfo.org, with every fact moved to the top. */

@@ -1,5 +1,5 @@
 /* Stored results: which candidates they count for, how long, and that none is lost. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/races.h"
 #include "tests/support/rankings.h"
 

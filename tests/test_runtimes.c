@@ -1,5 +1,5 @@
 /* What each runtime can use, what falls back, and advice about the others. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/tflite_text.h"

@@ -1,6 +1,6 @@
 /* The five people of docs/doctor.md, each on a written profile and, where there is one, on the same
  * machine made of fake drivers. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"
 #include "tests/support/pt2_text.h"

@@ -1,9 +1,9 @@
 #include "worker/benchmark.h"
 
-#include "core/allowance.h"
-#include "core/os.h"
 #include "core/profile_json.h"
 #include "kernels/survey.h"
+#include "os/os.h"
+#include "os/resource_limits.h"
 #include "worker/channel.h"
 
 #include <math.h>

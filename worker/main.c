@@ -1,5 +1,4 @@
 /* accel-probe-worker: the only program that touches a device. See core/protocol.h. */
-#include "core/os.h"
 #include "core/profile_json.h"
 #include "core/protocol.h"
 #include "kernels/cpu/native.h"
@@ -7,6 +6,7 @@
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
+#include "os/os.h"
 #include "probe/bus.h"
 #include "probe/nvml.h"
 #include "probe/vendor.h"

@@ -1,8 +1,8 @@
 /* The CPU as a backend: picks an instruction set for each test and shares the work out. */
 #include "kernels/cpu/native.h"
 
+#include "base/text.h"
 #include "core/cpu_list.h"
-#include "core/text.h"
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/spread.h"
 #include "probe/cpu.h"

@@ -2,7 +2,7 @@
 #ifndef KERNELS_CPU_POOL_H
 #define KERNELS_CPU_POOL_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 typedef void task_fn(const void *job, size_t task);
 

@@ -1,7 +1,7 @@
 #include "kernels/gpu/code_cache.h"
 
-#include "core/hash.h"
-#include "core/os.h"
+#include "base/hash.h"
+#include "os/os.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Each build has a fixed cost, so the small kernels share a program. A tiled product has its own,
  * so that no one build is long, and one that fails takes no other with it. */
-#include "core/hash.h"
+#include "base/hash.h"
 #include "kernels/gpu/code_cache.h"
 #include "kernels/gpu/embedded.h"
 #include "kernels/opencl/session.h"

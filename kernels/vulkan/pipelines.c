@@ -1,5 +1,5 @@
 /* From the embedded shaders to launches. */
-#include "core/hash.h"
+#include "base/hash.h"
 #include "kernels/gpu/code_cache.h"
 #include "kernels/gpu/embedded.h"
 #include "kernels/vulkan/session.h"

@@ -1,5 +1,5 @@
 /* Turns the parts into layers, and adds the unweighted ones that would lie between them. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/estimate/network.h"
 #include "model/estimate/paths.h"

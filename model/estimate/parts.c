@@ -1,5 +1,5 @@
 /* What each tensor is for, and which are parameters. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/estimate/network.h"
 #include "model/estimate/paths.h"
 #include "model/names.h"

@@ -2,7 +2,7 @@
 #ifndef MODEL_ESTIMATE_PATHS_H
 #define MODEL_ESTIMATE_PATHS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* `words` are separated by spaces, may begin or end with *, and match in either case. */
 bool piece_is(const char *piece, const char *words);

@@ -1,6 +1,6 @@
 /* GGUF names tensors alike in every architecture, so the names alone give the blocks. */
+#include "base/text.h"
 #include "core/quantization.h"
-#include "core/text.h"
 #include "model/digest.h"
 #include "model/formats.h"
 #include "model/gguf/parse.h"

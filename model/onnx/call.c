@@ -1,7 +1,7 @@
 /* Runs one operator: its rule, a guess if that fails, and then the layer that it amounts to. */
 #include "model/onnx/call.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/onnx/rules.h"
 

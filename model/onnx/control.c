@@ -1,5 +1,5 @@
 /* If, Loop, Scan and functions: operators that run a graph of their own. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/onnx/rules.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* A free axis of channels or features is no free choice: the first weights fix it. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/onnx/call.h"
 
 #include <string.h>

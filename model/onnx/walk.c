@@ -1,6 +1,6 @@
 #include "model/onnx/walk.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/formats.h"
 #include "model/onnx/call.h"

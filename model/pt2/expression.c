@@ -1,6 +1,6 @@
 #include "model/pt2/expression.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pt2/schema.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* The operators that the reader knows. One that is missing costs a warning, but not its shape.
  * Names have no underscores at their ends, so that "relu" is also relu_, and "softmax" _softmax.
  * "fft_*" stands for every other name with that first word. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pt2/node.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Finds the archive's records, and reads its program. */
 #include "model/pt2/pt2.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/digest.h"
 #include "model/pt2/program.h"
 

@@ -1,5 +1,5 @@
 /* Operators whose kind of layer depends on their arguments, and those that need no layer. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pt2/node.h"
 
 #include <string.h>

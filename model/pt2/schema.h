@@ -2,7 +2,7 @@
 #ifndef MODEL_PT2_SCHEMA_H
 #define MODEL_PT2_SCHEMA_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <jansson.h>
 

@@ -1,5 +1,5 @@
 /* Counts what the archive holds. The graph lists tied weights under each of their names. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pt2/program.h"
 
 #include <stdlib.h>

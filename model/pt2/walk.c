@@ -1,5 +1,5 @@
 /* Runs a graph's nodes in order. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pt2/node.h"
 
 #include <string.h>

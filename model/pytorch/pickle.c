@@ -1,6 +1,6 @@
 #include "model/pytorch/pickle.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pytorch/opcodes.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef MODEL_PYTORCH_REBUILD_H
 #define MODEL_PYTORCH_REBUILD_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/pytorch/pickle.h"
 #include "model/weights.h"
 

@@ -1,5 +1,5 @@
 /* The operators that the reader knows. One that is missing costs a warning and a guess. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/tflite/rules.h"
 #include "model/tflite/schema.h"
 

@@ -1,5 +1,5 @@
 /* A TFLite or LiteRT file: the subgraph that stands for the model, its inputs and its outputs. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 #include "model/formats.h"
 #include "model/inputs.h"

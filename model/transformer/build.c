@@ -1,6 +1,6 @@
 /* Sizes a transformer's inputs from the options, and sends them through it. */
+#include "base/text.h"
 #include "core/quantization.h"
-#include "core/text.h"
 #include "model/builder.h"
 #include "model/inputs.h"
 #include "model/transformer/pass.h"

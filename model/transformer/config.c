@@ -1,6 +1,6 @@
 #include "model/transformer/config.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>

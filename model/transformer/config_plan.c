@@ -1,5 +1,5 @@
 /* A config's plan: its front, its stacks, and the head that its class names. */
-#include "core/text.h"
+#include "base/text.h"
 #include "model/transformer/config.h"
 
 enum task {

@@ -1,6 +1,6 @@
 #include "model/transformer/families.h"
 
-#include "core/text.h"
+#include "base/text.h"
 
 enum {
     CLASSIC = BIASES | SHIFTED_NORMS,

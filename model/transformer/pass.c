@@ -1,6 +1,6 @@
 #include "model/transformer/pass.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/builder.h"
 
 #include <math.h>

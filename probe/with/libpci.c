@@ -1,4 +1,4 @@
-#include "core/text.h"
+#include "base/text.h"
 #include "probe/pci_bus.h"
 
 #include <pci/pci.h>

@@ -1,8 +1,8 @@
 /* The topology from sysfs alone. Android may hide any of these files. */
+#include "base/hash.h"
+#include "base/text.h"
 #include "core/cpu_list.h"
-#include "core/hash.h"
-#include "core/os.h"
-#include "core/text.h"
+#include "os/os.h"
 #include "probe/topology.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* The bus from sysfs alone, which has numbers but no names. */
-#include "core/os.h"
+#include "os/os.h"
 #include "probe/pci_bus.h"
 
 #include <dirent.h>

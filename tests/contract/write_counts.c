@@ -1,5 +1,5 @@
 /* For make coverage. The worker is killed once it has answered, so it writes its counts first. */
-#include "core/text.h"
+#include "base/text.h"
 
 #include <sys/socket.h>
 

@@ -1,6 +1,6 @@
 /* For make check-drivers: the kernels on drivers that quickstart does not install. NEWER_VULKAN and
  * INTEL_OPENCL name conda prefixes. */
-#include "core/os.h"
+#include "os/os.h"
 #include "tests/drivers/kernels.h"
 
 #define MATRICES "matrix64,matrix128,"

@@ -1,6 +1,6 @@
 /* A worker that misbehaves as FAKE_WORKER says, and otherwise hands over to REAL_WORKER. It adds a
  * line with its process id to the file FAKE_WORKER_LOG. */
-#include "core/hash.h"
+#include "base/hash.h"
 #include "core/protocol.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "tests/fuzz/parts.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "probe/bus.h"
 #include "probe/cpu.h"
 #include "profiler/merge.h"

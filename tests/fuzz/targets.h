@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* An input's last byte is its `mode`, which picks the options; the rest is the file. */
 struct input {

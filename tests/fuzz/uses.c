@@ -1,7 +1,7 @@
 #include "tests/fuzz/uses.h"
 
+#include "base/text.h"
 #include "core/profile_json.h"
-#include "core/text.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/workloads.h"

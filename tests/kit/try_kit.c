@@ -2,8 +2,8 @@
  * Given a Python that has PyTorch, it tries that step instead. Verdicts that depend on the speed of
  * this machine are not asserted. With SHOW_TABLES set, it prints what the kit prints.
  */
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "tests/support/machine.h"
 
 #include <pwd.h>

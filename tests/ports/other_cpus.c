@@ -1,6 +1,6 @@
 /* The whole program on CPUs that qemu plays. It shows what is right, and nothing of speed. */
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "tests/support/support.h"
 
 static const char *const precisions[] = {"fp32", "fp16", "int8", "bf16"};

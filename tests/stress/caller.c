@@ -1,6 +1,6 @@
 #include "tests/stress/caller.h"
 
-#include "core/os.h"
+#include "os/os.h"
 
 #include <dirent.h>
 #include <errno.h>

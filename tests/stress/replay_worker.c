@@ -1,11 +1,11 @@
 /* A worker that asks TAPED_WORKER each question once, keeps its answer in the folder TAPES, and
  * from then on repeats it. So a cold start takes no time, and always gives the same profile. */
-#include "core/hash.h"
-#include "core/os.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/tree.h"
 #include "core/profile.h"
 #include "core/protocol.h"
-#include "core/text.h"
-#include "core/tree.h"
+#include "os/os.h"
 
 #include <inttypes.h>
 #include <signal.h>

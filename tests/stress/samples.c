@@ -1,7 +1,7 @@
 #include "tests/stress/samples.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/pickle_text.h"
 #include "tests/support/pt2_text.h"

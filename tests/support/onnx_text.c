@@ -1,6 +1,6 @@
 #include "tests/support/onnx_text.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "model/onnx/tensor.h"
 #include "tests/support/support.h"
 

@@ -4,7 +4,7 @@
 #ifndef TESTS_SUPPORT_PICKLE_TEXT_H
 #define TESTS_SUPPORT_PICKLE_TEXT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Each lasts until the next call. */
 struct accel_model pickle_bare(const char *text);

@@ -1,8 +1,8 @@
 #include "tests/support/support.h"
 
-#include "core/memory.h"
-#include "core/os.h"
-#include "core/text.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <ftw.h>
 #include <sys/stat.h>

@@ -12,7 +12,7 @@
 #undef fail_msg
 #define fail_msg(...) fail_with(__FILE__, __LINE__, __VA_ARGS__)
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <jansson.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef TOOLS_HARDWARE_KIT_KIT_H
 #define TOOLS_HARDWARE_KIT_KIT_H
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "os/os.h"
 
 #include <jansson.h>
 #include <signal.h>

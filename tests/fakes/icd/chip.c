@@ -1,8 +1,8 @@
 #include "tests/fakes/icd/chip.h"
 
-#include "core/os.h"
 #include "core/words.h"
 #include "kernels/problem.h"
+#include "os/os.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

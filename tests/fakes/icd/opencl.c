@@ -1,6 +1,6 @@
 /* An OpenCL driver of one platform. Its devices' facts have the names of the queries, without
  * CL_DEVICE_; the platform's name is PLATFORM_NAME. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/fakes/icd/chip.h"
 
 #define CL_TARGET_OPENCL_VERSION 300

@@ -1,8 +1,8 @@
 #include "tests/fakes/icd/script.h"
 
-#include "core/os.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "core/words.h"
+#include "os/os.h"
 
 #include <dlfcn.h>
 #include <signal.h>

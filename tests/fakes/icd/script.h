@@ -19,7 +19,7 @@
 #ifndef TESTS_FAKES_ICD_SCRIPT_H
 #define TESTS_FAKES_ICD_SCRIPT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* A Vulkan driver. It does each command as it is recorded. Its faults can also be at `create`: of
  * any object that holds nothing here, such as a fence. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/fakes/icd/chip.h"
 #include "tests/fakes/icd/vulkan_facts.h"
 

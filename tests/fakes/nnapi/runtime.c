@@ -1,7 +1,7 @@
 /* Devices, compilations and executions. */
-#include "core/os.h"
 #include "core/words.h"
 #include "kernels/problem.h"
+#include "os/os.h"
 #include "tests/fakes/nnapi/model.h"
 
 #include <math.h>

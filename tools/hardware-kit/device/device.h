@@ -3,8 +3,8 @@
 #ifndef TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
 #define TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
 
-#include "core/os.h"
 #include "kernels/gpu/gpu.h"
+#include "os/os.h"
 
 #include <jansson.h>
 #include <stdnoreturn.h>

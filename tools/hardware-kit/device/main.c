@@ -1,8 +1,8 @@
-#include "core/application_files.h"
-#include "core/text.h"
+#include "base/text.h"
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
+#include "os/linux/application_files.h"
 #include "tools/hardware-kit/device/device.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Times every variant of the matrix multiplication, where a score keeps only the fastest. */
-#include "core/statistics.h"
+#include "base/statistics.h"
 #include "tools/hardware-kit/device/device.h"
 
 #include <math.h>

@@ -1,0 +1,144 @@
+#include "doctor/outlook.h"
+#include "doctor/remedies.h"
+#include "doctor/torch.h"
+#include "select/runtimes.h"
+
+#include <string.h>
+
+static void add(struct exam *exam, const char *code, const char *message, const char *command)
+{
+    tips_add(&exam->diagnosis->advice, (struct tip){code, message, command});
+}
+
+/* Under WSL and in some containers the bus shows no GPU, so only an API can say what is wrong. */
+static void advise_on_no_device(struct exam *exam)
+{
+    const struct tips *advice = &exam->diagnosis->advice;
+    FOR_EACH(device, exam->profile->devices, exam->profile->device_count)
+        if (device->kind != KIND_CPU)
+            return;
+    FOR_EACH(status, exam->profile->apis, exam->profile->api_count) {
+        struct finding finding = {.api = status->api};
+        if (status->state == STATE_READY || status->api == ACCEL_API_NATIVE ||
+            is_anothers_failure(status, ~0U) ||
+            (status->state == STATE_ABSENT &&
+             !list_has("stub_library,broken_library", status->reason.code)))
+            continue;
+        prescribe(exam, &finding, status->state, &status->reason);
+        FOR_EACH(step, finding.steps.items, finding.steps.count)
+            add(exam, step->code,
+                say(exam, "%s: %s; %s", api_titles[status->api], finding.reason.message,
+                    step->message),
+                step->command);
+    }
+    if (!advice->count && exam->facts & IN_WSL)
+        add(exam, "windows_driver",
+            "WSL gets its GPU from Windows: install the vendor's driver there, and none in Linux",
+            NULL);
+    if (exam->facts & IN_CONTAINER)
+        add(exam, "container_flag",
+            "if the host has a GPU, give it to this container: --gpus all for NVIDIA's, "
+            "--device=/dev/kfd --device=/dev/dri for AMD's, --device=/dev/dri for others",
+            NULL);
+}
+
+/* One build serves several kinds of GPU. */
+static void advise_on_targets(struct exam *exam, const char *variable)
+{
+    char targets[256] = "";
+    FOR_EACH(chart, exam->diagnosis->charts, exam->diagnosis->chart_count) {
+        const struct finding *torch = chart_runtime(chart, "pytorch");
+        if (torch && torch->build_target && starts_with(torch->build_target, variable))
+            ADD_ITEM(targets, torch->build_target + strlen(variable));
+    }
+    if (!strchr(targets, ','))
+        return;
+    for (char *comma; (comma = strchr(targets, ','));)
+        *comma = ';';
+    add(exam, "build_runtime", "to build one PyTorch for them all",
+        say(exam, "export %s'%s'", variable, targets));
+}
+
+/* An environment holds one PyTorch. */
+static void advise_on_wheels(struct exam *exam)
+{
+    const char *first = NULL;
+    FOR_EACH(chart, exam->diagnosis->charts, exam->diagnosis->chart_count) {
+        const struct finding *torch = chart_runtime(chart, exam->diagnosis->focus);
+        for (size_t i = 0; torch && chart->kind != KIND_CPU && i < torch->steps.count; i++) {
+            const char *command = torch->steps.items[i].command;
+            if (!command || !(starts_with(command, "pip install torch") ||
+                              starts_with(command, "pip install 'torch")))
+                continue;
+            if (first && strcmp(first, command) != 0) {
+                add(exam, "builds_differ",
+                    "these PyTorch builds replace each other: install the one for the GPU that you "
+                    "will use, or each in a virtual environment of its own",
+                    NULL);
+                return;
+            }
+            first = command;
+        }
+    }
+}
+
+/* Whether a finding of that runtime, or for NULL of an API, on a GPU or NPU has such a verdict. */
+static bool some_device(const struct accel_diagnosis *diagnosis, const char *runtime,
+                        unsigned verdicts)
+{
+    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
+        FOR_EACH(finding, chart->findings, chart->finding_count)
+            if (chart->kind != KIND_CPU && finding_is_of(finding, runtime) &&
+                verdicts & BIT(finding->verdict))
+                return true;
+    return false;
+}
+
+static bool some_driver_is_untried(const struct accel_diagnosis *diagnosis)
+{
+    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
+        FOR_EACH(finding, chart->findings, chart->finding_count)
+            if (chart->kind != KIND_CPU && list_has("listed", finding->reason.code))
+                return true;
+    return false;
+}
+
+static void advise_on_runtime(struct exam *exam)
+{
+    const struct accel_diagnosis *diagnosis = exam->diagnosis;
+    const char *asked = diagnosis->runtime;
+    const bool torch_lacks_gpu = some_device(diagnosis, "pytorch", BIT(VERDICT_CANNOT)) &&
+                                 !some_device(diagnosis, "pytorch", ~BIT(VERDICT_CANNOT));
+    if (exam->facts & ON_ANDROID && (!asked || list_has("all,pytorch", asked))) {
+        add(exam, "use_executorch",
+            "PyTorch Mobile gave way to ExecuTorch. To find its fastest device",
+            "accel-probe select MODEL --runtime executorch");
+        return;
+    }
+    if (torch_lacks_gpu && !diagnosis->devices_named && exam->facts & ON_MUSL)
+        add(exam, "use_cpu", "for PyTorch or fastai, " USE_GLIBC ", and use device=\"cpu\"", NULL);
+    else if (torch_lacks_gpu && !diagnosis->devices_named)
+        add(exam, "use_cpu", "for PyTorch or fastai, install the CPU build and use device=\"cpu\"",
+            TORCH_FROM("cpu"));
+    if (torch_lacks_gpu && some_device(diagnosis, NULL, BIT(VERDICT_WORKS)))
+        add(exam, "select",
+            "to run a trained model: accel-probe select MODEL --runtime all (the CPU may win)",
+            NULL);
+    else if (asked && word_find(runtime_words, asked) != UNKNOWN &&
+             some_device(diagnosis, asked, BIT(VERDICT_WORKS)))
+        add(exam, "select",
+            say(exam, "what a model would gain: accel-probe select MODEL --runtime %s", asked),
+            NULL);
+}
+
+void advise(struct exam *exam)
+{
+    advise_on_no_device(exam);
+    advise_on_targets(exam, "PYTORCH_ROCM_ARCH=");
+    advise_on_targets(exam, "TORCH_CUDA_ARCH_LIST=");
+    advise_on_wheels(exam);
+    advise_on_runtime(exam);
+    if (!exam->profile->replayed && some_driver_is_untried(exam->diagnosis))
+        add(exam, "bench", "a driver can be listed and still fail; to try each: accel-probe bench",
+            NULL);
+}

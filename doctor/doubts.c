@@ -1,0 +1,145 @@
+/* From each runtime's documentation and its published wheels, December 2026. */
+#include "doctor/doubts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_no_wheels(const struct exam *exam)
+{
+    const struct device *cpu = profile_cpu(exam->profile);
+    return exam->facts & ON_ANDROID ||
+           (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") && !host_is_arm(exam->profile));
+}
+
+static bool is_arm_server(const struct exam *exam)
+{
+    return host_is_arm(exam->profile) && !(exam->facts & JETSON);
+}
+
+static bool is_before_ada_on_arm(const struct exam *exam)
+{
+    return is_arm_server(exam) && chip_capability(&exam->chip) < 89;
+}
+
+static bool is_before_ampere_on_arm(const struct exam *exam)
+{
+    const int capability = chip_capability(&exam->chip);
+    return is_arm_server(exam) && capability && capability < 80;
+}
+
+/* ONNX Runtime's wheels for Arm began after it had moved to CUDA 13. */
+static bool is_before_onnxruntimes_cuda(const struct exam *exam)
+{
+    const long driver = cuda_driver(exam->profile);
+    return driver && driver < (is_arm_server(exam) ? 13 : 12) && !(exam->facts & JETSON);
+}
+
+static bool is_unlisted_by_migraphx(const struct exam *exam)
+{
+    return list_has("gfx908,gfx1030", exam->chip.target);
+}
+
+static bool is_listed_for_wsl(const struct exam *exam)
+{
+    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", exam->chip.target);
+}
+
+static bool is_before_adreno_600(const struct exam *exam)
+{
+    const char *name = strcasestr(exam->device->name, "Adreno");
+    const long model = name ? strtol(name + strcspn(name, "0123456789"), NULL, 10) : 0;
+    return model >= 100 && model < 600;
+}
+
+static bool has_no_family(const struct exam *exam)
+{
+    return !exam->chip.family[0];
+}
+
+#define UNVERIFIED(text) VERDICT_UNKNOWN, "unverified", .message = (text)
+#define UNIDENTIFIED                                                                               \
+    VERDICT_UNKNOWN, "unidentified", "its build depends on the chip, which is not known",          \
+        .step = {"identify_chip", "give the profile the chip's arch or pci_id", NULL}
+#define ADD_ROCDXG                                                                                 \
+    {                                                                                              \
+        "install_driver",                                                                          \
+            "install AMD's librocdxg, through which that build reaches the GPU under WSL", NULL    \
+    }
+
+/* The first that applies counts. */
+static const struct row {
+    const char *runtimes;
+    unsigned facts;
+    bool (*applies)(const struct exam *exam); /* NULL if the facts are enough */
+    struct doubt doubt;
+} rows[] = {
+    {"onnxruntime",
+     VIA(VULKAN),
+     has_no_wheels,
+     {UNVERIFIED("its WebGPU plugin has wheels only for Linux on x86-64 and AArch64")}},
+    {"pytorch,onnxruntime,litert",
+     ON_MUSL,
+     NULL,
+     {VERDICT_FIXABLE, "needs_glibc", "its wheels need glibc, and this system has musl",
+      .step = {"use_glibc", USE_GLIBC, NULL}}},
+    {"pytorch,onnxruntime", VIA(CUDA) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
+    {"pytorch,onnxruntime", VIA(ROCM) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
+    {"pytorch,onnxruntime",
+     VIA(CUDA),
+     has_no_wheels,
+     {UNVERIFIED("its CUDA wheels are only for Linux on x86-64 and AArch64")}},
+    {"pytorch",
+     VIA(CUDA),
+     is_before_ampere_on_arm,
+     {UNVERIFIED("its CUDA wheels for Arm start at sm_80")}},
+    {"onnxruntime",
+     VIA(CUDA),
+     is_before_ada_on_arm,
+     {UNVERIFIED("its CUDA wheels for Arm have no code for cards before sm_89")}},
+    {"onnxruntime",
+     VIA(ROCM),
+     is_unlisted_by_migraphx,
+     {UNVERIFIED("MIGraphX may serve this chip, but AMD does not list it"), .keeps_build = true}},
+    {"pytorch",
+     VIA(ROCM) | IN_WSL,
+     is_listed_for_wsl,
+     {VERDICT_FIXABLE, "needs_wsl_build", "under WSL, the official ROCm build may find no GPU",
+      ADD_ROCDXG, true}},
+    {"pytorch",
+     VIA(ROCM) | IN_WSL,
+     NULL,
+     {UNVERIFIED("AMD does not list this chip for WSL"), ADD_ROCDXG, true}},
+    {"onnxruntime",
+     VIA(CUDA),
+     is_before_onnxruntimes_cuda,
+     {VERDICT_FIXABLE, "api_too_old", "the driver is too old for its builds",
+      .step = {"update_driver", "update it, and run doctor again", NULL}}},
+    {"llama.cpp",
+     VIA(OPENCL),
+     is_before_adreno_600,
+     {UNVERIFIED("it is not known to run on so old an Adreno")}},
+    {"executorch",
+     VIA(VULKAN),
+     is_before_adreno_600,
+     {UNVERIFIED("it is not known to run on so old an Adreno")}},
+};
+
+const struct doubt *doubt_about(const struct exam *exam, const char *runtime, int api)
+{
+    const unsigned facts = exam->facts | (api == UNKNOWN ? 0 : BIT(api));
+    FOR_EACH(row, rows, LENGTH(rows))
+        if (list_has(row->runtimes, runtime) && facts_hold(facts, row->facts) &&
+            (!row->applies || row->applies(exam)))
+            return &row->doubt;
+    return NULL;
+}
+
+int override_verdict(const struct exam *exam, const struct route *route)
+{
+    if (!route_is_overridden(exam->device, route) ||
+        (exam->facts & OVERRIDE_HELPS && starts_with(route->target, "gfx103")))
+        return VERDICT_WORKS;
+    const bool is_kin = strncmp(route->target, exam->device->arch, strlen("gfx10")) == 0;
+    return exam->facts & (OVERRIDE_HARMS | OVERRIDE_HELPS) || !is_kin ? VERDICT_FIXABLE
+                                                                      : VERDICT_UNKNOWN;
+}

@@ -1,0 +1,20 @@
+/* Where a runtime has the API, and still cannot be said to work. A choice warns of the same. */
+#ifndef DOCTOR_DOUBTS_H
+#define DOCTOR_DOUBTS_H
+
+#include "doctor/exam.h"
+
+struct doubt {
+    int verdict;
+    const char *code, *message;
+    struct tip step;  /* it may be empty */
+    bool keeps_build; /* the step comes beside the usual build, and not in its place */
+};
+
+/* NULL if there is none. The API may be UNKNOWN. */
+const struct doubt *doubt_about(const struct exam *exam, const char *runtime, int api);
+
+/* On the route's HSA_OVERRIDE_GFX_VERSION: fixable where it does harm, and works without one. */
+int override_verdict(const struct exam *exam, const struct route *route);
+
+#endif

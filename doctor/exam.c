@@ -1,0 +1,162 @@
+#include "doctor/exam.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+enum { TEXT_BYTES = 2 * ENVIRONMENT_BYTES };
+
+static bool has_nnapi(const struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->api == ACCEL_API_NNAPI)
+                return true;
+    return false;
+}
+
+/* An older profile, or one that a person wrote, gives Android and WSL away by other signs. */
+static unsigned facts_of_machine(const struct accel_profile *profile)
+{
+    const struct host *host = &profile->host;
+    const bool android = list_has(host->distribution, "android") ||
+                         strcasestr(host->os, "android") || has_nnapi(profile);
+    const bool musl = list_has("alpine,chimera", host->distribution) ||
+                      list_has(host->distribution_like, "alpine");
+    return (musl ? ON_MUSL : 0) | (android ? ON_ANDROID : 0) |
+           (host->wsl || strcasestr(host->os, "-WSL") ? IN_WSL : 0) |
+           (host->container[0] ? IN_CONTAINER : 0) |
+           (list_has(host->container, "podman") ? IN_PODMAN : 0) |
+           (list_has(host->container, "kubernetes") ? IN_KUBERNETES : 0) |
+           (list_has(host->container, "apptainer") ? IN_APPTAINER : 0);
+}
+
+void exam_turn_to(struct exam *exam, const struct device *device)
+{
+    exam->device = device;
+    exam->chip = chip_of(device);
+    exam->facts = facts_of_machine(exam->profile) | exam->chip.facts |
+                  (strcmp(device->kernel_driver, "radeon") == 0 ? UNDER_RADEON : 0);
+    FOR_EACH(route, device->routes, device->route_count)
+        exam->facts |= route->api == ACCEL_API_CUDA && route->state == STATE_READY ? CUDA_WORKS : 0;
+}
+
+bool host_is_arm(const struct accel_profile *profile)
+{
+    const struct device *cpu = profile_cpu(profile);
+    return cpu && list_has("aarch64,arm64", cpu->arch);
+}
+
+long cuda_driver(const struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            if (route->api == ACCEL_API_CUDA && route->api_version[0])
+                return strtol(route->api_version, NULL, 10);
+    return 0;
+}
+
+const char *say(struct exam *exam, const char *format, ...)
+{
+    char text[TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *kept = arena_copy(&exam->diagnosis->arena, text, strlen(text) + 1);
+    exam->out_of_memory |= !kept;
+    return kept ? kept : "";
+}
+
+/* Those that own a closed node, or else the two that usually do. */
+static struct label show_groups(const struct host *host, const char *between)
+{
+    struct label label = {""};
+    const char *list = host->missing_groups;
+    for (char group[sizeof host->missing_groups]; list_next(&list, group, sizeof group);)
+        if (group[0] != '-' && !group[strspn(group, NAME_CHARACTERS)])
+            ADD_TEXT(label.text, "%s%s", label.text[0] ? between : "", group);
+    if (!label.text[0])
+        SET_TEXT(label.text, "render%svideo", between);
+    return label;
+}
+
+/* The end of the name of Debian's kernel package, which the kernel's release ends with too. */
+static struct label show_kernel(const struct accel_profile *profile)
+{
+    const char *release = profile->host.os;
+    struct label label;
+    SET_TEXT(label.text, "%s%s",
+             strstr(release, "-cloud-") ? "cloud-"
+             : strstr(release, "-rt-")  ? "rt-"
+                                        : "",
+             host_is_arm(profile) ? "arm64" : "amd64");
+    return label;
+}
+
+const char *say_filled(struct exam *exam, const char *template)
+{
+    if (!template)
+        return NULL;
+    const struct host *host = &exam->profile->host;
+    const struct label groups = show_groups(host, ","), added = show_groups(host, " --group-add ");
+    const struct label kernel = show_kernel(exam->profile);
+    const int capability = chip_capability(&exam->chip);
+    char number[16], dotted[32], flags[sizeof added.text + 16], text[TEXT_BYTES] = "";
+    const char *const variables[][2] = {
+        {"{target}", exam->chip.target},
+        {"{number}", SET_TEXT(number, "%d", capability)},
+        {"{dotted}", SET_TEXT(dotted, "%d.%d", capability / 10, capability % 10)},
+        {"{wave}", starts_with(exam->chip.target, "gfx9") ? "64" : "32"},
+        {"{kernel}", kernel.text},
+        {"{groups}", groups.text},
+        {"{add_groups}",
+         host->missing_groups[0] ? SET_TEXT(flags, " --group-add %s", added.text) : ""},
+        {"{nodes}", exam->facts & BY_AMD ? "--device=/dev/kfd --device=/dev/dri"
+                    : strcmp(exam->device->kernel_driver, "kgsl") == 0 ? "--device=/dev/kgsl-3d0"
+                                                                       : "--device=/dev/dri"},
+    };
+    while (*template) {
+        size_t length = 1 + strcspn(template + 1, "{");
+        const char *value = NULL;
+        FOR_EACH(variable, variables, LENGTH(variables)) {
+            if (starts_with(template, (*variable)[0])) {
+                length = strlen((*variable)[0]);
+                value = (*variable)[1];
+            }
+        }
+        ADD_TEXT(text, "%.*s", (int)(value ? strlen(value) : length), value ? value : template);
+        template += length;
+    }
+    return say(exam, "%s", text);
+}
+
+void conclude(struct finding *finding, int verdict, const char *code, const char *message)
+{
+    finding->verdict = verdict;
+    finding->reason = (struct tip){code, message, NULL};
+    if (verdict == VERDICT_CANNOT) {
+        finding->steps.count = 0;
+        finding->build_target = NULL;
+    }
+}
+
+void add_step(struct finding *finding, const char *code, const char *message, const char *command)
+{
+    tips_add(&finding->steps, (struct tip){code, message, command});
+}
+
+void drop_tips(struct tips *tips, const char *code)
+{
+    const struct tips all = *tips;
+    tips->count = 0;
+    FOR_EACH(tip, all.items, all.count)
+        if (strcmp(tip->code, code) != 0)
+            tips_add(tips, *tip);
+}
+
+void add_note(struct finding *finding, const char *code, const char *message)
+{
+    tips_add(&finding->notes, (struct tip){code, message, NULL});
+}

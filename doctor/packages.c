@@ -1,0 +1,182 @@
+/* Package names of December 2026. `make check-apt` checks Debian's and Ubuntu's. */
+#include "doctor/packages.h"
+
+#include "doctor/releases.h"
+
+enum { UBUNTU, DEBIAN, FEDORA, RHEL, ARCH, SUSE, ALPINE, AMAZON, FAMILY_COUNT };
+
+/* As os-release has them. */
+static const char *const family_words[] = {"ubuntu", "debian", "fedora", "rhel", "arch",
+                                           "suse",   "alpine", "amzn",   NULL};
+
+#define ON_UBUNTU(names) [UBUNTU] = ("apt install " names)
+#define ON_DEBIAN(names) [DEBIAN] = ("apt install " names)
+#define APT(names) ON_UBUNTU(names), ON_DEBIAN(names)
+#define DNF(names) [FEDORA] = ("dnf install " names)
+#define PACMAN(names) [ARCH] = ("pacman -S " names)
+#define ZYPPER(names) [SUSE] = ("zypper install " names)
+#define APK(names) [ALPINE] = ("apk add " names)
+
+#define MESA_VULKAN                                                                                \
+    APT("libvulkan1 mesa-vulkan-drivers"), DNF("vulkan-loader mesa-vulkan-drivers"),               \
+        [RHEL] = "dnf install vulkan-loader mesa-vulkan-drivers"
+#define RUSTICL                                                                                    \
+    APT("mesa-opencl-icd"), DNF("mesa-libOpenCL"), PACMAN("ocl-icd opencl-mesa"),                  \
+        ZYPPER("Mesa-libRusticlOpenCL"), APK("mesa-rusticl")
+
+/* Debian builds NVIDIA's kernel module on the machine, and silently not without the headers. */
+#define WITH_HEADERS(names) ON_DEBIAN("linux-headers-{kernel} " names)
+#define NVIDIA_OPEN(arch)                                                                          \
+    DNF("akmod-nvidia xorg-x11-drv-nvidia-cuda"), PACMAN("nvidia-open " arch),                     \
+        [RHEL] = "dnf install nvidia-open", [AMAZON] = "dnf install nvidia-open"
+#define KEPLER(debian)                                                                             \
+    .chips = "Kepler", .step = FOR_KEPLER,                                                         \
+    .commands = {WITH_HEADERS("nvidia-tesla-470-driver " debian)}, .sources = usual_sources
+#define BEFORE_TURING(debian)                                                                      \
+    .step = "install NVIDIA's driver, of the 580 series at most, and reboot",                      \
+    .commands = {ON_UBUNTU("nvidia-driver-580"), WITH_HEADERS("nvidia-driver " debian)},           \
+    .sources = usual_sources
+#define NVIDIA(debian, arch)                                                                       \
+    .step = "install NVIDIA's driver, and reboot",                                                 \
+    .commands = {[UBUNTU] = "ubuntu-drivers install",                                              \
+                 WITH_HEADERS("nvidia-driver " debian),                                            \
+                 NVIDIA_OPEN(arch)},                                                               \
+    .sources = usual_sources
+#define BLACKWELL(arch)                                                                            \
+    .chips = "Blackwell",                                                                          \
+    .step = "install NVIDIA's driver, 570 or later with the open kernel modules, and reboot",      \
+    .commands = {ON_UBUNTU("nvidia-driver-580-open"), WITH_HEADERS("nvidia-open"),                 \
+                 NVIDIA_OPEN(arch)},                                                               \
+    .sources = recent_sources
+#define FOR_KEPLER "install NVIDIA's 470 driver, the last for this chip, and reboot"
+#define SAME_SOURCE ", from the same source as the rest of it (a mixture breaks CUDA)"
+#define FROM_INTEL "install Intel's compute runtime"
+
+/* Where a distribution keeps NVIDIA's driver apart. Debian's own is older than 570. */
+#define NON_FREE                                                                                   \
+    [DEBIAN] = "add the components contrib, non-free and non-free-firmware to apt's sources"
+#define RPM_SOURCES                                                                                \
+    [FEDORA] = "enable RPM Fusion",                                                                \
+    [RHEL] = "add EPEL and NVIDIA's CUDA repository (on 8 and 9, its open-dkms stream)",           \
+    [AMAZON] = "add NVIDIA's repository with the package nvidia-release"
+static const char *const debian_sources[FAMILY_COUNT] = {NON_FREE};
+static const char *const usual_sources[FAMILY_COUNT] = {NON_FREE, RPM_SOURCES};
+static const char *const recent_sources[FAMILY_COUNT] = {
+    [DEBIAN] = "add NVIDIA's CUDA repository, as Debian's driver is too old", RPM_SOURCES};
+
+/* The first that applies counts, unless the release lacks its package. */
+static const struct package {
+    unsigned facts;
+    bool x86_only, uncertain;
+    const char *step, *commands[FAMILY_COUNT], *variable;
+    const char *chips; /* their family, where it is not for all */
+    const char *const *sources;
+} packages[] = {
+    {BY_NVIDIA | JETSON, .step = "install JetPack from NVIDIA's repository",
+     .commands = {ON_UBUNTU("nvidia-jetpack")}},
+    {CUDA_WORKS | VIA(VULKAN),
+     .step = "install the loader, and the graphics part of NVIDIA's driver" SAME_SOURCE,
+     .commands = {ON_DEBIAN("nvidia-vulkan-icd"), PACMAN("vulkan-icd-loader")},
+     .sources = debian_sources},
+    {CUDA_WORKS, .step = "install the loader, and the OpenCL part of NVIDIA's driver" SAME_SOURCE,
+     .commands = {ON_UBUNTU("ocl-icd-libopencl1"), ON_DEBIAN("nvidia-opencl-icd"), DNF("ocl-icd"),
+                  PACMAN("ocl-icd opencl-nvidia")},
+     .sources = debian_sources},
+    {BY_NVIDIA | VIA(OPENCL), KEPLER("nvidia-tesla-470-opencl-icd")},
+    {BY_NVIDIA, KEPLER("libnvidia-tesla-470-cuda1")},
+    {BY_NVIDIA, .uncertain = true, FOR_KEPLER "; this release has no package of it",
+     .chips = "Kepler"},
+    {BY_NVIDIA | LEGACY | VIA(OPENCL), BEFORE_TURING("nvidia-opencl-icd")},
+    {BY_NVIDIA | LEGACY, BEFORE_TURING("libcuda1")},
+    {BY_NVIDIA | VIA(OPENCL), BLACKWELL("opencl-nvidia")},
+    {BY_NVIDIA, BLACKWELL("nvidia-utils")},
+    {BY_NVIDIA | VIA(OPENCL), NVIDIA("nvidia-opencl-icd", "opencl-nvidia")},
+    {BY_NVIDIA, NVIDIA("libcuda1", "nvidia-utils")},
+
+    {VIA(ROCM), .step = "install HIP",
+     .commands = {APT("libamdhip64-dev"), DNF("rocm-hip"), PACMAN("hip-runtime-amd")}},
+    {VIA(ROCM), .step = "install ROCm from AMD, since this release has no HIP for this chip"},
+
+    {VIA(VULKAN) | BY_AMD, .step = "install Mesa's RADV",
+     .commands = {MESA_VULKAN, PACMAN("vulkan-icd-loader vulkan-radeon"),
+                  ZYPPER("libvulkan1 libvulkan_radeon"), APK("vulkan-loader mesa-vulkan-ati")}},
+    {VIA(VULKAN) | BY_INTEL, .step = "install Mesa's ANV",
+     .commands = {MESA_VULKAN, PACMAN("vulkan-icd-loader vulkan-intel"),
+                  ZYPPER("libvulkan1 libvulkan_intel"), APK("vulkan-loader mesa-vulkan-intel")}},
+    {VIA(VULKAN), .uncertain = true, "try its vendor's driver, or Mesa's",
+     .commands = {MESA_VULKAN}},
+
+    /* Intel's runtime dropped these chips after version 24.35. */
+    {VIA(OPENCL) | BY_INTEL | LEGACY, .step = FROM_INTEL " in its legacy version, 24.35 at most",
+     .commands = {ON_UBUNTU("intel-opencl-icd-legacy"), ON_DEBIAN("intel-opencl-icd")},
+     .x86_only = true},
+    {VIA(OPENCL) | BY_INTEL, .step = FROM_INTEL,
+     .commands = {APT("intel-opencl-icd"), DNF("intel-compute-runtime"),
+                  PACMAN("ocl-icd intel-compute-runtime"), ZYPPER("intel-opencl")},
+     .x86_only = true},
+    {VIA(OPENCL) | BY_INTEL,
+     .step = "install Mesa's rusticl, since this release has no runtime of Intel's for this chip",
+     .commands = {RUSTICL}, .variable = "export RUSTICL_ENABLE=iris"},
+    {VIA(OPENCL) | BY_INTEL,
+     .step = FROM_INTEL " from Intel, since this release has none for this chip"},
+    {VIA(OPENCL) | BY_AMD, .step = "install Mesa's rusticl", .commands = {RUSTICL},
+     .variable = "export RUSTICL_ENABLE=radeonsi"},
+
+    {BY_AMD, .step = "install a newer Mesa than this release has"},
+    {BY_INTEL, .step = "install a newer Mesa than this release has"},
+    {0, .uncertain = true, .step = "ask its vendor for a driver"},
+};
+
+/* A derivative names what it is like, the closest first. Oracle's names only Fedora. */
+static int family_of(const struct host *host)
+{
+    int family =
+        list_has("ol", host->distribution) ? RHEL : word_find(family_words, host->distribution);
+    const char *list = host->distribution_like;
+    for (char like[32]; family == UNKNOWN && list_next(&list, like, sizeof like);)
+        family = word_find(family_words, like);
+    return family;
+}
+
+static bool applies(const struct exam *exam, const struct package *package, int api, int family)
+{
+    return facts_hold(exam->facts | BIT(api), package->facts) &&
+           !(package->x86_only && host_is_arm(exam->profile)) &&
+           (!package->chips || list_has(package->chips, exam->chip.family)) &&
+           (family == UNKNOWN || !package->commands[family] ||
+            !release_lacks(family_words[family], exam->profile->host.codename,
+                           package->commands[family], &exam->chip));
+}
+
+/* An image ships without apt's lists, and a new source has none yet. */
+static const char *say_command(struct exam *exam, const char *command, bool has_new_source)
+{
+    const char *sudo = exam->facts & IN_CONTAINER ? "" : "sudo ";
+    const char *line = say(exam, "%s%s", sudo, say_filled(exam, command));
+    return starts_with(command, "apt ") && (has_new_source || exam->facts & IN_CONTAINER)
+               ? say(exam, "%sapt update && %s", sudo, line)
+               : line;
+}
+
+bool advise_package(struct exam *exam, struct finding *finding)
+{
+    const int family = family_of(&exam->profile->host);
+    const struct package *package = packages;
+    while (!applies(exam, package, finding->api, family))
+        package++;
+    const char *command = family == UNKNOWN ? NULL : package->commands[family];
+    const char *source = command && package->sources ? package->sources[family] : NULL;
+    if (source)
+        add_step(finding, "enable_repository", source, NULL);
+    if (command)
+        add_step(finding, "install_driver", package->step, say_command(exam, command, source));
+    else if (family == UNKNOWN && applies(exam, package, finding->api, UBUNTU) &&
+             package->commands[UBUNTU])
+        add_step(finding, "install_driver",
+                 say(exam, "%s (on Ubuntu: %s)", package->step, package->commands[UBUNTU]), NULL);
+    else
+        add_step(finding, "install_driver", package->step, NULL);
+    if (package->variable)
+        add_step(finding, "set_variable", "switch it on", package->variable);
+    return !package->uncertain;
+}

@@ -1,0 +1,59 @@
+#include "doctor/precision.h"
+
+#include "select/rank.h"
+#include "select/runtimes.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Ranks the route by itself, beside the CPU that drives it. Memory is left unknown, since whether
+ * the sample workload fits says nothing of the user's model. NULL if out of memory. */
+static struct accel_ranking *rank_route(const struct exam *exam, const struct route *route,
+                                        const char *runtime)
+{
+    const struct device *cpu = profile_cpu(exam->profile);
+    struct route only = *route;
+    struct accel_profile profile = *exam->profile;
+    profile.devices = calloc(2, sizeof *profile.devices);
+    if (!profile.devices)
+        return NULL;
+    profile.device_count = 1;
+    profile.devices[0] = *exam->device;
+    profile.devices[0].routes = &only;
+    profile.devices[0].route_count = 1;
+    if (cpu && cpu != exam->device)
+        profile.devices[profile.device_count++] = *cpu;
+    FOR_EACH(device, profile.devices, profile.device_count)
+        device->memory_bytes = device->available_bytes = NAN;
+    const struct accel_options options = {sizeof options, .allow_environment = true};
+    const struct request request = {.options = &options,
+                                    .runtime = word_find(runtime_words, runtime),
+                                    .apis = BIT(route->api),
+                                    .choice_only = true};
+    struct accel_ranking *ranking;
+    struct accel_error error;
+    rank(&profile, &exam->training_step, 1, &request, &ranking, &error);
+    free(profile.devices);
+    return ranking;
+}
+
+void add_training_settings(struct exam *exam, const struct route *route, struct finding *finding)
+{
+    /* Where only another build has the chip, the hardware's own speeds decide. */
+    const bool official =
+        runtime_can_use(word_find(runtime_words, "pytorch"), exam->device, route, NULL);
+    struct accel_ranking *ranking = rank_route(exam, route, official ? "pytorch" : "any");
+    exam->out_of_memory |= !ranking;
+    const struct candidate *choice = ranking ? ranking->choice : NULL;
+    /* AMD's GPUs are called cuda too. */
+    finding->torch_device =
+        route->api == ACCEL_API_NATIVE ? "cpu" : say(exam, "cuda:%d", route->index);
+    if (choice && choice->precision != FP32) {
+        finding->autocast = choice->precision == BF16 ? "bfloat16" : "float16";
+        finding->grad_scaler = choice->loss_scaling;
+    }
+    if (choice && choice->from_attributes)
+        add_note(finding, "estimated_precision",
+                 "the precision to train in is an estimate until accel-probe bench has run");
+    accel_ranking_free(ranking);
+}

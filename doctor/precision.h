@@ -1,0 +1,10 @@
+/* The precision to train in, as `select --train` ranks it. */
+#ifndef DOCTOR_PRECISION_H
+#define DOCTOR_PRECISION_H
+
+#include "doctor/exam.h"
+
+/* Gives PyTorch's finding its device, autocast and loss scaling on a route that is ready. */
+void add_training_settings(struct exam *exam, const struct route *route, struct finding *finding);
+
+#endif

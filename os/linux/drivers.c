@@ -1,0 +1,227 @@
+#include "os/linux/drivers.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "os/os.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define NO_DRIVERS "/dev/null"
+
+typedef void visitor(void *context, const char *path);
+
+static void visit_list(const char *list, const char *ending, visitor *visit, void *context)
+{
+    char path[DRIVER_PATH_BYTES];
+    for (size_t length; list && *list; list += length + (list[length] == ':')) {
+        length = strcspn(list, ":");
+        if (length &&
+            snprintf(path, sizeof path, "%.*s%s", (int)length, list, ending) < (int)sizeof path)
+            visit(context, path);
+    }
+}
+
+void drivers_visit_vulkan_folders(const char *kind, visitor *visit, void *context)
+{
+    static const struct {
+        const char *variable, *otherwise;
+        bool in_home;
+    } roots[] = {
+        {"XDG_CONFIG_HOME", "/.config", true},
+        {"XDG_CONFIG_DIRS", "/etc/xdg", false},
+        {NULL, "/etc", false},
+        {"XDG_DATA_HOME", "/.local/share", true},
+        {"XDG_DATA_DIRS", "/usr/local/share:/usr/share", false},
+    };
+    char ending[64];
+    FOR_EACH(root, roots, LENGTH(roots)) {
+        const char *given = root->variable ? os_variable(root->variable) : NULL;
+        const bool in_home = !given && root->in_home;
+        visit_list(given     ? given
+                   : in_home ? os_variable("HOME")
+                             : root->otherwise,
+                   SET_TEXT(ending, "%s/vulkan/%s", in_home ? root->otherwise : "", kind), visit,
+                   context);
+    }
+}
+
+/* False when memory is short. */
+static bool name_vulkan_library(struct driver *driver, const char *manifest)
+{
+    struct arena arena = {0};
+    const struct tree *json = tree_parse(manifest, strlen(manifest), &arena);
+    const char *named = tree_text(tree_get(tree_get(json, "ICD"), "library_path"));
+    const char *library = named ? named : "", *slash = strrchr(driver->manifest, '/');
+    const bool relative = slash && library[0] != '/' && strchr(library, '/');
+    SET_TEXT(driver->library, "%.*s%s", relative ? (int)(slash + 1 - driver->manifest) : 0,
+             driver->manifest, library);
+    arena_free(&arena);
+    return !arena.exhausted;
+}
+
+static const char *ending_for(int api)
+{
+    return api == ACCEL_API_VULKAN ? ".json" : ".icd";
+}
+
+static void add_driver(void *context, const char *path)
+{
+    struct drivers *drivers = context;
+    FOR_EACH(known, drivers->items, drivers->count)
+        if (strcmp(known->manifest, path) == 0)
+            return;
+    if (drivers->count == MAX_DRIVERS)
+        return;
+    struct driver *driver = &drivers->items[drivers->count++];
+    char text[4096];
+    snprintf(driver->manifest, sizeof driver->manifest, "%s", path);
+    if (!ends_with(path, ending_for(drivers->api))) { /* OpenCL's variables can name a library */
+        SET_TEXT(driver->library, "%s", path);
+        return;
+    }
+    os_read_text(text, sizeof text, "%s", path);
+    if (drivers->api == ACCEL_API_VULKAN)
+        drivers->out_of_memory |= !name_vulkan_library(driver, text);
+    else
+        SET_TEXT(driver->library, "%.*s", (int)strcspn(text, "\r\n"), text);
+}
+
+/* False if it is no folder. */
+static bool add_folder(struct drivers *drivers, const char *folder)
+{
+    struct dirent **entries = NULL;
+    char path[DRIVER_PATH_BYTES];
+    const char *slash = ends_with(folder, "/") ? "" : "/";
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    drivers->out_of_memory |= count < 0 && errno == ENOMEM;
+    for (int i = 0; i < count; i++) {
+        if (ends_with(entries[i]->d_name, ending_for(drivers->api)) &&
+            snprintf(path, sizeof path, "%s%s%s", folder, slash, entries[i]->d_name) <
+                (int)sizeof path)
+            add_driver(drivers, path);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return count >= 0;
+}
+
+static void add_vulkan_place(void *drivers, const char *path)
+{
+    if (ends_with(path, ".json"))
+        add_driver(drivers, path);
+    else
+        add_folder(drivers, path);
+}
+
+static const char *value_of(const char *name, const struct environment *environment,
+                            struct variable *room)
+{
+    for (const char *lines = environment->lines; environment_next(&lines, room);)
+        if (strcmp(room->name, name) == 0)
+            return room->value;
+    return os_variable(name);
+}
+
+static void find_vulkan(struct drivers *drivers, const struct environment *environment)
+{
+    struct variable room;
+    const char *only = value_of("VK_DRIVER_FILES", environment, &room);
+    only = only ? only : os_variable("VK_ICD_FILENAMES");
+    visit_list(only ? only : os_variable("VK_ADD_DRIVER_FILES"), "", add_vulkan_place, drivers);
+    if (!only)
+        drivers_visit_vulkan_folders("icd.d", add_vulkan_place, drivers);
+}
+
+/* ocl-icd takes a folder, a manifest or a library. The Khronos loader takes a folder, and libraries
+ * in a variable of its own. */
+static void find_opencl(struct drivers *drivers, const struct environment *environment)
+{
+    struct variable room;
+    char path[DRIVER_PATH_BYTES];
+    const char *usual = os_variable("OPENCL_VENDOR_PATH");
+    const char *only = value_of("OCL_ICD_VENDORS", environment, &room);
+    usual = usual ? usual : "/etc/OpenCL/vendors";
+    if (!add_folder(drivers, only ? only : usual) && only && strcmp(only, NO_DRIVERS) != 0)
+        add_driver(drivers, ends_with(only, ".icd") && !strchr(only, '/')
+                                ? SET_TEXT(path, "%s/%s", usual, only)
+                                : only);
+    if (!environment->lines[0])
+        visit_list(os_variable("OCL_ICD_FILENAMES"), "", add_driver, drivers);
+}
+
+void drivers_find(struct drivers *drivers, int api, const struct environment *environment)
+{
+    drivers->api = api;
+    drivers->count = 0;
+    drivers->out_of_memory = false;
+    if (api == ACCEL_API_VULKAN)
+        find_vulkan(drivers, environment);
+    if (api == ACCEL_API_OPENCL)
+        find_opencl(drivers, environment);
+}
+
+static bool keep_vulkan(const struct drivers *drivers, uint32_t kept,
+                        struct environment *environment)
+{
+    char list[ENVIRONMENT_BYTES] = "";
+    for (size_t i = 0; i < drivers->count; i++)
+        if (kept & BIT(i))
+            ADD_TEXT(list, "%s%s", list[0] ? ":" : "", drivers->items[i].manifest);
+    /* Loaders before 1.3.207 know only the second name. */
+    return environment_add(environment, "VK_DRIVER_FILES", kept ? list : NO_DRIVERS) &&
+           environment_add(environment, "VK_ICD_FILENAMES", kept ? list : NO_DRIVERS);
+}
+
+static bool make_opencl_folder(const struct drivers *drivers, uint32_t kept,
+                               const char *cache_folder, char folder[PATH_BYTES])
+{
+    uint64_t hash = HASH_START;
+    for (size_t i = 0; i < drivers->count; i++)
+        if (kept & BIT(i))
+            mix_text(&hash, drivers->items[i].library);
+    if (!cache_folder[0] || !os_make_folders(cache_folder) || !realpath(cache_folder, folder))
+        return false;
+    text_add(folder, PATH_BYTES, "/drivers-%016" PRIx64, hash);
+    /* Whoever owns the folder says which libraries the application loads. */
+    mkdir(folder, 0755);
+    bool made = os_is_own_folder(folder);
+    for (size_t i = 0, written = 0; i < drivers->count && made; i++) {
+        char path[PATH_BYTES], line[DRIVER_PATH_BYTES + 1];
+        const int length = snprintf(line, sizeof line, "%s\n", drivers->items[i].library);
+        if (kept & BIT(i))
+            made = !os_replace_file(
+                SET_TEXT(path, "%s/" DRIVER_MANIFEST_FORMAT, folder, (int)written++), line, length);
+    }
+    return made;
+}
+
+static bool keep_opencl(const struct drivers *drivers, uint32_t kept, const char *cache_folder,
+                        struct environment *environment)
+{
+    char place[PATH_BYTES] = NO_DRIVERS;
+    const struct driver *only =
+        __builtin_popcount(kept) == 1 ? &drivers->items[__builtin_ctz(kept)] : NULL;
+    if (kept && !only && !make_opencl_folder(drivers, kept, cache_folder, place))
+        return false;
+    return environment_add(environment, "OCL_ICD_VENDORS", only ? only->manifest : place) &&
+           ((!only && !os_variable("OCL_ICD_FILENAMES")) ||
+            environment_add(environment, "OCL_ICD_FILENAMES", only ? only->library : ""));
+}
+
+bool drivers_keep_only(const struct drivers *drivers, uint32_t kept, const char *cache_folder,
+                       struct environment *environment)
+{
+    environment->lines[0] = '\0';
+    const bool done = drivers->api == ACCEL_API_VULKAN
+                          ? keep_vulkan(drivers, kept, environment)
+                          : keep_opencl(drivers, kept, cache_folder, environment);
+    if (!done)
+        environment->lines[0] = '\0';
+    return done;
+}
