@@ -31,7 +31,8 @@ IS_X86 := $(filter x86_64%,$(TARGET))
 KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
 CORE := $(call objects,base os os/posix os/linux core)
 LIBRARY := $(call objects,lib profiler store model model/* select select/* doctor report)
-DEVICES = $(call objects,probe kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
+PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
+DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
 	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/without/%.o)
 
 COMMAND := $(BUILD)/bin/accel-probe
@@ -45,7 +46,7 @@ TUNED := -O3 -fopenmp-simd -ffp-contract=fast -ffinite-math-only -fno-trapping-m
 	-fassociative-math -fno-signed-zeros
 AVX2 := $(TUNED) -mavx2 -mfma -mf16c
 AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
-FLAGS_product := -O3
+FLAGS_gemm := -O3
 FLAGS_isa_portable := $(TUNED)
 FLAGS_isa_avx2 := $(AVX2)
 FLAGS_isa_avx_vnni := $(AVX2) -mavxvnni

@@ -5,7 +5,7 @@
 #include "kernels/cpu/pool.h"
 #include "os/os.h"
 #include "os/resource_limits.h"
-#include "probe/cpu.h"
+#include "probe/cpu/cpu.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define KERNELS_BACKEND_H
 
 #include "core/profile.h"
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 
 enum { MAX_KERNEL_VARIANTS = 8, MAX_GRAPH_LAYERS = 33 };
 

@@ -7,7 +7,7 @@
 /* In place of a set of precisions: fp32, or the first that a device without it has. */
 enum { LEAD = 0 };
 
-/* Of the matmul that kernels/watch.h runs. */
+/* Of the matmul that kernels/contention.h runs. */
 #define WATCHED_SHAPE 192, 256, 256
 
 enum need {

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "os/os.h"
-#include "probe/cuda.h"
+#include "probe/cuda/cuda.h"
 #include "probe/identity.h"
-#include "probe/rocm.h"
+#include "probe/rocm/rocm.h"
 
 #include <errno.h>
 #include <glob.h>

@@ -1,8 +1,8 @@
 #include "profiler/enumeration.h"
 
+#include "profiler/isolation.h"
 #include "profiler/merge.h"
 #include "profiler/route_state.h"
-#include "profiler/search.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "profiler/exclusion.h"
 
-#include "profiler/lister.h"
+#include "profiler/enumerator.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "profiler/merge.h"
 
 #include "profiler/filter.h"
-#include "profiler/unlisted.h"
+#include "profiler/unreachable.h"
 
 #include <math.h>
 #include <stdlib.h>

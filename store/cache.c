@@ -4,7 +4,7 @@
 #include "core/profile_json.h"
 #include "os/linux/drivers.h"
 #include "os/linux/vendor_files.h"
-#include "store/keyless_name.h"
+#include "store/legacy_name.h"
 #include "store/reuse.h"
 
 #include <dirent.h>

@@ -2,7 +2,7 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/native.h"
 #include "kernels/half.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 #include "tests/support/support.h"
 
 /* The most int8 values that a product takes at a time. */

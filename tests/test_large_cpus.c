@@ -1,10 +1,10 @@
 /* Servers with many cores, large caches and several NUMA nodes. */
 #include "core/profile_json.h"
 #include "core/results.h"
-#include "kernels/cpu/spread.h"
-#include "kernels/ladder.h"
+#include "kernels/cpu/numa.h"
+#include "kernels/thread_sweep.h"
 #include "model/model.h"
-#include "probe/cpu.h"
+#include "probe/cpu/cpu.h"
 #include "select/rank.h"
 #include "select/threads.h"
 #include "tests/support/onnx_text.h"

@@ -1,6 +1,6 @@
 /* The public calls on this machine: the worker, the cache, and what an application can rely on. */
 
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 

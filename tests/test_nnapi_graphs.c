@@ -1,7 +1,7 @@
 /* NNAPI's graphs in this process, on a fake that keeps its own clock. */
 #include "kernels/nnapi/graph.h"
 #include "kernels/nnapi/session.h"
-#include "kernels/survey.h"
+#include "kernels/suite.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"
 

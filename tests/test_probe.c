@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "probe/cpu.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/cpu.h"
+#include "probe/cpu/features.h"
 #include "tests/support/support.h"
 
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* Which stored scores serve a profile with another fingerprint. Nothing here is timed. */
 #include "core/profile_json.h"
 #include "store/cache.h"
-#include "store/keyless_name.h"
+#include "store/legacy_name.h"
 #include "tests/support/support.h"
 
 #include <inttypes.h>

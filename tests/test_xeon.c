@@ -1,7 +1,7 @@
 /* The AMX and AVX512-FP16 kernels on models of their instructions. test_kernels.c has the real
  * ones. */
-#include "kernels/cpu/product.h"
-#include "probe/cpu_features.h"
+#include "kernels/cpu/gemm.h"
+#include "probe/cpu/features.h"
 #include "tests/fakes/xeon/xeon.h"
 #include "tests/support/rankings.h"
 

@@ -1,7 +1,7 @@
 #include "worker/benchmark.h"
 
 #include "core/profile_json.h"
-#include "kernels/survey.h"
+#include "kernels/suite.h"
 #include "os/os.h"
 #include "os/resource_limits.h"
 #include "worker/channel.h"

@@ -8,8 +8,8 @@
 #include "kernels/vulkan/session.h"
 #include "os/os.h"
 #include "probe/bus.h"
-#include "probe/nvml.h"
-#include "probe/vendor.h"
+#include "probe/cuda/nvml.h"
+#include "probe/vendor/vendor.h"
 #include "worker/benchmark.h"
 #include "worker/channel.h"
 

@@ -2,7 +2,7 @@
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/half.h"
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 
 #include <string.h>
 

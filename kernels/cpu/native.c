@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "core/cpu_list.h"
-#include "kernels/cpu/product.h"
-#include "kernels/cpu/spread.h"
-#include "probe/cpu.h"
-#include "probe/cpu_features.h"
+#include "kernels/cpu/gemm.h"
+#include "kernels/cpu/numa.h"
+#include "probe/cpu/cpu.h"
+#include "probe/cpu/features.h"
 
 #include <stdlib.h>
 

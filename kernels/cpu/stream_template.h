@@ -3,7 +3,7 @@
  * MORE_STREAMS; this one defines `streams`. */
 #include "kernels/cpu/isa.h"
 #include "kernels/half.h"
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64

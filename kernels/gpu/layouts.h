@@ -2,7 +2,7 @@
 #ifndef KERNELS_GPU_LAYOUTS_H
 #define KERNELS_GPU_LAYOUTS_H
 
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 
 enum { PANEL = 64 };
 

@@ -4,7 +4,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/nnapi/layer.h"
-#include "probe/nnapi.h"
+#include "probe/nnapi/nnapi.h"
 
 struct graph {
     const struct nnapi_device *device;

@@ -1,7 +1,7 @@
 #include "kernels/nnapi/layer.h"
 
 #include "core/words.h"
-#include "probe/nnapi_abi.h"
+#include "probe/nnapi/abi.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 #ifndef KERNELS_NNAPI_LAYER_H
 #define KERNELS_NNAPI_LAYER_H
 
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 
 enum { MOST_CHANNELS = 4096 };
 

@@ -3,7 +3,7 @@
 #define KERNELS_OPENCL_SESSION_H
 
 #include "kernels/gpu/gpu.h"
-#include "probe/opencl.h"
+#include "probe/opencl/opencl.h"
 
 extern const struct backend opencl_backend;
 

@@ -3,7 +3,7 @@
 #define KERNELS_VULKAN_SESSION_H
 
 #include "kernels/gpu/gpu.h"
-#include "probe/vulkan.h"
+#include "probe/vulkan/vulkan.h"
 
 extern const struct backend vulkan_backend;
 

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "probe/topology.h"
+#include "probe/cpu/topology.h"
 
 #include <hwloc.h>
 #include <limits.h>

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "core/cpu_list.h"
 #include "os/os.h"
-#include "probe/topology.h"
+#include "probe/cpu/topology.h"
 
 #include <limits.h>
 #include <math.h>

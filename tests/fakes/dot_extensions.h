@@ -3,7 +3,7 @@
 #ifndef TESTS_FAKES_DOT_EXTENSIONS_H
 #define TESTS_FAKES_DOT_EXTENSIONS_H
 
-#include "probe/opencl.h"
+#include "probe/opencl/opencl.h"
 
 /* It is then the device's only extension. False if there is none of that name. */
 bool lend_dot_extension(struct opencl *cl, const char *name);

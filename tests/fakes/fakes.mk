@@ -45,7 +45,7 @@ EXPORTS_nvml := nvml*;
 EXPORTS_blas := cublas*; rocblas*;
 
 $(FAKE_DRIVERS): $(BUILD)/tests/fake-%.so: $(call fake_objects,icd/script icd/chip) \
-		$(BUILD)/obj/kernels/problem.o $(BUILD)/obj/kernels/workspace.o $(BUILD)/obj/probe/cpu_features.o $(CORE)
+		$(BUILD)/obj/kernels/reference.o $(BUILD)/obj/kernels/workspace.o $(BUILD)/obj/probe/cpu/features.o $(CORE)
 	$(call SAY,LD)
 	$Qecho '{ global: $(EXPORTS_$*) local: $(HIDDEN_$*) *; };' >$@.map
 	$Q$(LINK) -shared -Wl,--version-script=$@.map,-z,nodelete -o $@ $^ $(LIBRARY_LIBS) -ldl

@@ -1,7 +1,7 @@
 /* Linked into a real worker: its CPU announces AVX-VNNI, and then traps on it. With
  * FAKE_TRAP_DEPTH, every int8 product of that depth traps too, whatever the instruction set. */
-#include "kernels/cpu/product.h"
-#include "probe/cpu_features.h"
+#include "kernels/cpu/gemm.h"
+#include "probe/cpu/features.h"
 
 #include <signal.h>
 #include <stdlib.h>

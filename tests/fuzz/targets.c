@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "probe/bus.h"
-#include "probe/cpu.h"
+#include "probe/cpu/cpu.h"
 #include "profiler/merge.h"
 #include "profiler/surroundings.h"
 #include "store/linker.h"

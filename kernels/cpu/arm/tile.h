@@ -4,7 +4,7 @@
 
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 #include <arm_neon.h>
 #include <string.h>

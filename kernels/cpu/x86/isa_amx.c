@@ -1,7 +1,7 @@
 /* AMX: a tile of 32 x 32 sums in four of its eight registers, 16 steps at a time. */
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 #include <immintrin.h>
 #include <stdalign.h>

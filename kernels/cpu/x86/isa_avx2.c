@@ -1,7 +1,7 @@
 /* AVX2 with FMA and F16C: twelve sums in sixteen registers. */
 #include "core/profile.h"
 #include "kernels/cpu/x86/f16c.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 typedef int32_t s32x8 __attribute__((vector_size(32)));
 

@@ -1,7 +1,7 @@
 /* AVX-512: 24 sums in 32 registers. */
 #include "core/profile.h"
 #include "kernels/cpu/x86/f16c.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 typedef int32_t s32x16 __attribute__((vector_size(64)));
 

@@ -1,7 +1,7 @@
 /* AVX-512 BF16: two bf16 products a lane in one instruction. */
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 #include <immintrin.h>
 

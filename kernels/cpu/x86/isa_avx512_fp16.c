@@ -1,7 +1,7 @@
 /* AVX512-FP16. Sums are kept in fp16 too, as the runtimes that use it keep them. */
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 #include <immintrin.h>
 #include <string.h>

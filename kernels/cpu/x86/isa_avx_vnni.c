@@ -1,7 +1,7 @@
 /* AVX-VNNI: four int8 products a lane in one instruction. */
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "probe/cpu_features.h"
+#include "probe/cpu/features.h"
 
 #include <immintrin.h>
 

@@ -1,5 +1,5 @@
 /* The kernels are written once, in what OpenCL C, GLSL and C++ have in common; each API's dialect
- * file supplies the rest. `shape` is the test's, and the layouts are those of kernels/problem.h.
+ * file supplies the rest. `shape` is the test's, and the layouts are those of kernels/reference.h.
  *
  * This file gives each precision's types. A `quad` is four elements in memory, and a `real4` the
  * same in registers. Products go by steps, of one element or of four bytes: a `step4` is four steps

@@ -1,7 +1,7 @@
 #include "tests/fakes/card/backend.h"
 
 #include "kernels/gpu/gpu.h"
-#include "kernels/survey.h"
+#include "kernels/suite.h"
 
 #include <math.h>
 #include <stdlib.h>

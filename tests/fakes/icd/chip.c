@@ -1,7 +1,7 @@
 #include "tests/fakes/icd/chip.h"
 
 #include "core/words.h"
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 #include "os/os.h"
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef TESTS_FAKES_ICD_VULKAN_FACTS_H
 #define TESTS_FAKES_ICD_VULKAN_FACTS_H
 
-#include "probe/vulkan_matrix.h"
+#include "probe/vulkan/abi.h"
 #include "tests/fakes/icd/script.h"
 
 /* The loader keeps its table in the first word of an object that it dispatches on. */

@@ -1,6 +1,6 @@
 /* Devices, compilations and executions. */
 #include "core/words.h"
-#include "kernels/problem.h"
+#include "kernels/reference.h"
 #include "os/os.h"
 #include "tests/fakes/nnapi/model.h"
 

@@ -1,0 +1,31 @@
+/* The blocked matrix product with packed weights. A 3x3 convolution is the same product over
+ * overlapping rows of the image, so it needs no copy of it. */
+#ifndef KERNELS_CPU_GEMM_H
+#define KERNELS_CPU_GEMM_H
+
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/pool.h"
+#include "kernels/reference.h"
+
+struct product {
+    const struct tiler *tiler;
+    const struct problem *problem;
+    const char *a;
+    char *packed;
+    float *widened;
+
+    /* A has `lines` of `rows` each. A row is `segments` runs of `steps`, a line apart. */
+    size_t lines, rows, segments, steps, columns;
+    size_t row_stride, line_stride; /* in bytes */
+
+    size_t a_step_bytes, step_bytes; /* of a row of A, and of a panel of B */
+    size_t panels, block_steps, tiles_per_line, row_blocks;
+    bool rows_outermost;
+};
+
+/* Packs the weights. False when the workspace is full, or k is no whole number of steps. */
+bool product_prepare(struct product *product, const struct tiler *tiler,
+                     const struct problem *problem, double l2_bytes);
+void product_run(const struct product *product, struct pool *pool);
+
+#endif

@@ -1,0 +1,90 @@
+/* A test's operands in host memory, and the portable reference that judges a backend's output.
+ *
+ *   kernel        input                      weights                   output
+ *   matmul        [m][k]                     [k][n]                    [m][n]
+ *   conv3x3       [side+2][side+2][channels] [3][3][channels][channels] [side][side][channels]
+ *   depthwise3x3  the same                   [3][3][channels]          the same
+ *   elementwise   [n]                        [n]                       [n]
+ *   softmax       [rows][columns]                                      the same
+ *   convert       [n] of fp32                                          [n]
+ *   bandwidth     32-bit words                                         a sum a BANDWIDTH_BLOCK
+ *   launch        one word                                             that word
+ *   transfers     32-bit words                                         the same
+ *
+ * In int8, weights are signed. Inputs are unsigned, except those that a GPU or an Arm CPU
+ * multiplies: each as its dot instruction wants them. Products end in fp32 or int32, except
+ * that cuBLAS's and rocBLAS's keep the type of their floats.
+ */
+#ifndef KERNELS_REFERENCE_H
+#define KERNELS_REFERENCE_H
+
+#include "core/suite.h"
+#include "kernels/workspace.h"
+
+#ifdef __aarch64__
+enum { ON_ARM = true };
+typedef int8_t input_byte;
+#else
+enum { ON_ARM = false };
+typedef uint8_t input_byte;
+#endif
+
+enum { BANDWIDTH_BLOCK = 1024 }; /* words */
+enum { VERIFIED_OUTPUTS = 48, POISON = 0x7B };
+
+/* int8 elementwise: clamp(a * SCALE + b * SCALE); int8 convert: clamp(x * QUANTIZE_SCALE + 128) */
+#define REQUANTIZE_SCALE 0.7F
+#define QUANTIZE_SCALE 140.0F
+
+enum element { ELEMENT_F32, ELEMENT_F16, ELEMENT_BF16, ELEMENT_U8, ELEMENT_S8, ELEMENT_S32 };
+
+extern const size_t element_bytes[];
+
+struct buffer {
+    void *data;
+    size_t count;
+    enum element element;
+};
+
+/* The reference gives one output, and the size of its terms, to which rounding errors are tied. */
+struct expected {
+    double value, magnitude;
+};
+
+struct problem {
+    struct test test;
+    struct buffer input, weights, output;
+    struct workspace *workspace; /* a backend may take more from it */
+    bool sums_in_fp16;           /* as GPUs and a CPU's own fp16 instructions may */
+    double output_step;          /* if results come back quantized: what one step is worth; or 0 */
+    struct expected remembered[VERIFIED_OUTPUTS + 1];
+    size_t remembered_count;
+};
+
+/* The operands' sizes and types, with no data. */
+struct problem problem_outline(const struct test *test);
+
+/* Resets the workspace and fills the operands. With `reduced_range`, int8 weights have 7 bits.
+ * False when the workspace is too small. */
+bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
+                  struct workspace *workspace);
+
+/* Computes the reference once, for a problem that several variants will run. */
+void problem_remember_reference(struct problem *problem);
+
+/* Compares up to `samples` outputs, the first and last among them, with the reference. */
+bool problem_verify(const struct problem *problem, size_t samples);
+
+/* Where the nth output that is compared lies, and what the reference gives for an output. */
+size_t problem_sample(const struct problem *problem, size_t nth);
+double problem_expected(const struct problem *problem, size_t at);
+
+double buffer_get(const struct buffer *buffer, size_t index);
+void buffer_set(const struct buffer *buffer, size_t index, double value);
+
+static inline size_t buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->count * element_bytes[buffer->element];
+}
+
+#endif

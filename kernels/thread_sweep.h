@@ -1,0 +1,21 @@
+/* Which thread counts are worth timing on a CPU, and which of them is best. */
+#ifndef KERNELS_THREAD_SWEEP_H
+#define KERNELS_THREAD_SWEEP_H
+
+#include "core/profile.h"
+
+enum { MAX_THREAD_COUNTS = 16 };
+
+struct ladder {
+    struct test test;
+    int counts[MAX_THREAD_COUNTS], length;
+    bool known[MAX_THREAD_COUNTS]; /* from an earlier survey */
+};
+
+/* Empty off the CPU. */
+struct ladder ladder_for(const struct device *device, const struct route *route);
+/* By the route's scores for the ladder's test. */
+int ladder_best(const struct ladder *ladder, const struct device *device,
+                const struct route *route);
+
+#endif

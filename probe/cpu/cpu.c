@@ -1,0 +1,244 @@
+#include "probe/cpu/cpu.h"
+
+#include "base/text.h"
+#include "core/cpu_list.h"
+#include "os/os.h"
+#include "probe/cpu/features.h"
+#include "probe/cpu/topology.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Cores of one design differ by a few percent where the maker favours the best ones. */
+#define SAME_KIND_CLOCK_RATIO 1.08
+
+struct machine {
+    struct topology topology; /* its cores are fastest first */
+    const char *root;         /* "" for this machine */
+    char *cpuinfo;
+    struct allowance allowance;
+};
+
+/* The value of the first "key : value" line of `text`. */
+static char *cpuinfo_value(const char *text, const char *key, char value[128])
+{
+    value[0] = '\0';
+    for (const char *at = text; at && (at = strstr(at, key)); at++) {
+        if ((at == text || at[-1] == '\n') &&
+            sscanf(at + strlen(key), "%*[ \t:]%127[^\n]", value) == 1)
+            break;
+    }
+    return text_clean(text_trim(value));
+}
+
+static long part_of(const struct machine *machine, int cpu)
+{
+    char heading[32], part[128];
+    snprintf(heading, sizeof heading, "processor\t: %d\n", cpu);
+    if (!machine->cpuinfo || !strstr(machine->cpuinfo, "CPU part"))
+        return 0;
+    return strtol(cpuinfo_value(strstr(machine->cpuinfo, heading), "CPU part", part), NULL, 16);
+}
+
+static int faster_first(const void *left, const void *right)
+{
+    const struct core *a = left, *b = right;
+    if (a->efficiency != b->efficiency)
+        return b->efficiency - a->efficiency;
+    if (a->part != b->part)
+        return a->part < b->part ? 1 : -1;
+    return a->place - b->place;
+}
+
+static void machine_close(struct machine *machine)
+{
+    free(machine->cpuinfo);
+    free(machine->topology.cores);
+}
+
+static void order_cores(struct machine *machine)
+{
+    struct core *cores = machine->topology.cores;
+    const int count = machine->topology.core_count;
+    /* Where every core has one clock, only part numbers tell big from little. */
+    bool alike = true;
+    FOR_EACH(core, cores, count)
+        alike &= core->efficiency == cores->efficiency && core->max_mhz == cores->max_mhz;
+    for (int i = 0; i < count; i++) {
+        cores[i].place = i;
+        cores[i].part = alike ? part_of(machine, cores[i].cpus[0]) : 0;
+    }
+    qsort(cores, count, sizeof *cores, faster_first);
+}
+
+/* Sandboxes may hide the caches in sysfs. glibc asks the CPU on which we happen to run. */
+static void ask_for_caches(struct topology *topology)
+{
+#ifdef __GLIBC__
+    const long sizes[] = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
+                          sysconf(_SC_LEVEL3_CACHE_SIZE)};
+    FOR_EACH(core, topology->cores, topology->core_count)
+        for (size_t level = 0; level < LENGTH(sizes); level++)
+            core->cache_bytes[level] = (double)MAX(sizes[level], 0);
+    topology->last_cache_bytes = (double)MAX(sizes[2], 0) * MAX(topology->packages, 1);
+#else
+    (void)topology;
+#endif
+}
+
+static bool machine_open(struct machine *machine)
+{
+    const char *recording = os_variable("HWLOC_FSROOT");
+    *machine = (struct machine){.root = recording ? recording : ""};
+    allowance_read(machine->root, &machine->allowance);
+    if (!topology_read(machine->root, &machine->allowance, &machine->topology))
+        return false;
+
+    char path[PATH_BYTES];
+    size_t length;
+    snprintf(path, sizeof path, "%s/proc/cpuinfo", machine->root);
+    if (!machine->topology.described)
+        os_read_file(path, MAX_CPUINFO_BYTES, &machine->cpuinfo, &length);
+    if (!machine->root[0] && !machine->topology.described && !machine->topology.last_cache_bytes)
+        ask_for_caches(&machine->topology);
+    order_cores(machine);
+    return true;
+}
+
+static bool same_kind(const struct core *a, const struct core *b)
+{
+    return a->part == b->part && strcmp(a->type, b->type) == 0 &&
+           MAX(a->max_mhz, b->max_mhz) <= MIN(a->max_mhz, b->max_mhz) * SAME_KIND_CLOCK_RATIO;
+}
+
+static void describe_kinds(const struct topology *topology, struct cpu_layout *cpu)
+{
+    const struct core *core = topology->cores, *end = core + topology->core_count;
+    while (core < end) {
+        const struct core *leader = core;
+        struct core_kind *kind = &cpu->core_kinds[cpu->core_kind_count++];
+        const bool is_last = cpu->core_kind_count == LENGTH(cpu->core_kinds);
+        struct cpu_list cpus = {0};
+        kind->max_mhz = core->max_mhz ? core->max_mhz : UNKNOWN;
+        for (; core < end && (core == leader || is_last || same_kind(leader, core)); core++) {
+            kind->cores++;
+            kind->threads += core->threads;
+            FOR_EACH(number, core->cpus, core->threads)
+                cpus.has[*number] = true;
+        }
+        cpu_list_write(&cpus, kind->cpus);
+    }
+}
+
+static void describe_layout(const struct machine *machine, struct cpu_layout *cpu)
+{
+    const struct topology *topology = &machine->topology;
+    cpu->cores = topology->core_count;
+    cpu->hardware_threads = 0;
+    FOR_EACH(core, topology->cores, topology->core_count)
+        cpu->hardware_threads += core->threads;
+    cpu->numa_nodes = topology->numa_nodes;
+    cpu->packages = MAX(topology->packages, 1);
+    cpu->quota_cpus = machine->allowance.cpu_quota;
+    for (size_t level = 0; level < LENGTH(cpu->cache_bytes); level++)
+        if (topology->cores->cache_bytes[level] > 0)
+            cpu->cache_bytes[level] = topology->cores->cache_bytes[level];
+    describe_kinds(topology, cpu);
+}
+
+static void describe_identity(const struct machine *machine, unsigned features,
+                              struct device *device)
+{
+    static const char *const vendors[][2] = {
+        {"GenuineIntel", "Intel"}, {"AuthenticAMD", "AMD"}, {"HygonGenuine", "Hygon"},
+        {"0x41", "Arm"},           {"0x48", "HiSilicon"},   {"0x4e", "NVIDIA"},
+        {"0x51", "Qualcomm"},      {"0x53", "Samsung"},     {"0x61", "Apple"},
+        {"0xc0", "Ampere"},
+    };
+    const struct topology *topology = &machine->topology;
+    char value[128];
+    SET_TEXT(device->arch, "%s",
+             features & BIT(CPU_SSE2)   ? "x86_64"
+             : features & BIT(CPU_NEON) ? "aarch64"
+                                        : topology->arch);
+
+    if (!cpuinfo_value(machine->cpuinfo, "vendor_id", value)[0] &&
+        !cpuinfo_value(machine->cpuinfo, "CPU implementer", value)[0])
+        SET_TEXT(value, "%s", topology->vendor);
+    SET_TEXT(device->vendor, "%s", value);
+    for (size_t i = 0; i < LENGTH(vendors); i++)
+        if (strcmp(value, vendors[i][0]) == 0)
+            SET_TEXT(device->vendor, "%s", vendors[i][1]);
+
+    /* Arm kernels name the chip under "Hardware", if anywhere; their model name says nothing. */
+    if (!cpuinfo_value(machine->cpuinfo, "Hardware", device->name)[0])
+        text_trim(SET_TEXT(device->name, "%s", topology->model));
+    if (!device->name[0] && features & BIT(CPU_SSE2))
+        cpuinfo_value(machine->cpuinfo, "model name", device->name);
+    if (!device->name[0])
+        text_trim(SET_TEXT(device->name, "%s %s CPU", device->vendor, device->arch));
+}
+
+static void describe_memory(const struct machine *machine, struct device *device)
+{
+    device->memory_bytes = machine->topology.memory_bytes;
+    if (!machine->topology.described) {
+        device->memory_bytes = fmin(device->memory_bytes, machine->allowance.memory_bytes);
+        device->available_bytes = machine->allowance.available_bytes;
+    }
+    if (device->available_bytes > device->memory_bytes)
+        device->available_bytes = device->memory_bytes;
+    device->shares_host_memory = true;
+    if (machine->topology.last_cache_bytes > 0)
+        device->last_cache_bytes = machine->topology.last_cache_bytes;
+}
+
+static int add_cpu(const struct machine *machine, struct accel_profile *profile,
+                   struct accel_error *error)
+{
+    struct device *device = profile_add_device(profile);
+    struct route *route = device ? device_add_route(device) : NULL;
+    if (!route)
+        return fail_memory(error);
+    unsigned features = !machine->topology.described && !machine->root[0]
+                            ? cpu_features_here()
+                            : cpu_features_in(machine->cpuinfo ? machine->cpuinfo : "");
+    SET_TEXT(device->id, "cpu0");
+    device->kind = KIND_CPU;
+    describe_identity(machine, features, device);
+    describe_layout(machine, &device->cpu);
+    describe_memory(machine, device);
+    device->threads = threads_within_quota(device->cpu.hardware_threads, device->cpu.quota_cpus);
+    cpu_features_list(cpu_features_masked(features, &profile->warnings), device->features,
+                      sizeof device->features);
+    route->api = ACCEL_API_NATIVE;
+    route->index = 0;
+    return ACCEL_OK;
+}
+
+int cpu_find(struct accel_profile *profile, struct accel_error *error)
+{
+    struct machine machine;
+    int status = machine_open(&machine) ? add_cpu(&machine, profile, error)
+                                        : fail(error, ACCEL_ERROR_SYSTEM, "no_topology",
+                                               "the CPU's topology could not be read");
+    machine_close(&machine);
+    return status;
+}
+
+int cpu_placement(int *cpus, int capacity)
+{
+    struct machine machine;
+    int count = 0;
+    bool opened = machine_open(&machine);
+    for (int sibling = 0; opened && sibling < MAX_CORE_THREADS; sibling++)
+        FOR_EACH(core, machine.topology.cores, machine.topology.core_count)
+            if (count < capacity && sibling < core->threads &&
+                allowance_has_cpu(&machine.allowance, core->cpus[sibling]))
+                cpus[count++] = core->cpus[sibling];
+    machine_close(&machine);
+    return count;
+}

@@ -1,0 +1,35 @@
+/* NVIDIA's management library, which tells a card's free memory and load without a context on it.
+ */
+#ifndef PROBE_CUDA_NVML_H
+#define PROBE_CUDA_NVML_H
+
+#include "base/base.h"
+
+struct nvml_memory {
+    unsigned long long total, free, used;
+};
+
+struct nvml_utilization {
+    unsigned gpu_percent, memory_percent;
+};
+
+/* Every function returns 0 or an error. Any but the first may be NULL. */
+struct nvml {
+    int (*get_memory)(void *card, struct nvml_memory *memory);
+    int (*get_utilization)(void *card, struct nvml_utilization *utilization);
+    int (*find_by_address)(const char *address, void **card);
+    int (*find_by_uuid)(const char *uuid, void **card);
+};
+
+/* Each is NAN where NVML does not say. */
+struct card_status {
+    double free_bytes, utilization;
+};
+
+/* False if it is not installed or does not start. */
+bool nvml_start(struct nvml *nvml);
+/* Either of `pci` and `uuid` may be empty. A MIG instance is found only by its UUID. */
+struct card_status nvml_ask(const struct nvml *nvml, const char *pci, const char *uuid,
+                            bool is_partition);
+
+#endif

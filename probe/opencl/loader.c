@@ -1,0 +1,60 @@
+/* Desktops have the ICD loader. Phones and boards have only their maker's library. */
+#include "os/linux/vendor_files.h"
+#include "probe/opencl/opencl.h"
+
+#include <dlfcn.h>
+
+struct attempt {
+    struct opencl *cl;
+    struct reason *reason;
+    void *(*open)(const char *path, int flags);
+};
+
+static bool try_loading(void *context, const char *path)
+{
+    const struct attempt *attempt = context;
+    void *library = attempt->open(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return false;
+    /* The wrappers of Pixels and cars hand their functions out, once they are enabled. */
+    void (*enable)(void) = dlsym(library, "enableOpenCL");
+    void *(*find)(const char *name) = dlsym(library, "loadOpenCLPointer");
+    const char *missing = NULL;
+    if (enable)
+        enable();
+#define X(name)                                                                                    \
+    attempt->cl->name = find ? find("cl" #name) : dlsym(library, "cl" #name);                      \
+    missing = attempt->cl->name ? missing : "cl" #name;
+    OPENCL_FUNCTIONS(X)
+#undef X
+    if (missing)
+        reason_set(attempt->reason, "no_loader", "%.200s lacks %s", path, missing);
+    return !missing;
+}
+
+/* A process that an app starts may see the vendor's libraries only through this call. */
+static bool try_vendors_namespace(struct attempt *attempt)
+{
+    void *support = android_root() ? dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL) : NULL;
+    attempt->open = support ? dlsym(support, "android_load_sphal_library") : NULL;
+    const char *names = opencl_libraries();
+    for (char name[32]; attempt->open && list_next(&names, name, sizeof name);)
+        if (try_loading(attempt, name))
+            return true;
+    return false;
+}
+
+bool opencl_load(struct opencl *cl, struct reason *reason)
+{
+    struct reason problem = {"no_loader", "its loader, " OPENCL_LOADER ", is not installed"};
+    struct attempt attempt = {cl, &problem, dlopen};
+    if (android_root())
+        reason_set(&problem, "no_loader",
+                   "the phone has no library for it that this process may load");
+    if (try_loading(&attempt, OPENCL_LOADER) ||
+        vendor_files_search(ACCEL_API_OPENCL, opencl_libraries(), try_loading, &attempt) ||
+        try_vendors_namespace(&attempt))
+        return true;
+    *reason = problem;
+    return false;
+}

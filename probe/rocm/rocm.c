@@ -1,0 +1,166 @@
+#include "probe/rocm/rocm.h"
+
+#include "probe/bus.h"
+#include "probe/identity.h"
+#include "probe/rocm/targets.h"
+#include "probe/rocm/visibility.h"
+#include "probe/vendor/vendor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define OVERRIDE "HSA_OVERRIDE_GFX_VERSION"
+
+struct machine {
+    struct kfd kfd;
+    struct rocm_view view;
+};
+
+static void read_target(const struct vendor *vendor, struct route *route)
+{
+    _Alignas(16) char properties[HIP_PROPERTIES_ROOM] = "";
+    const bool newer = vendor->get_properties_6;
+    (newer ? vendor->get_properties_6 : vendor->get_properties_5)(properties, route->index);
+    /* Code that is built without what follows the colon, as in gfx90a:xnack-, runs either way. */
+    const char *target = properties + (newer ? HIP_6_TARGET_OFFSET : HIP_5_TARGET_OFFSET);
+    if (starts_with(target, "gfx"))
+        SET_TEXT(route->target, "%.*s", (int)strspn(target, "gfx0123456789abcdef"), target);
+}
+
+/* Older runtimes give all of a card's partitions one address, so the place in the list counts. */
+static const struct kfd_gpu *node_of(const struct machine *machine, const struct device *device,
+                                     int index)
+{
+    const struct rocm_view *view = &machine->view;
+    const size_t up_to_function = strcspn(device->pci, ".");
+    if ((size_t)index < view->count && up_to_function &&
+        strncmp(view->gpus[index]->pci, device->pci, up_to_function) == 0)
+        return view->gpus[index];
+    return device->pci[0] ? kfd_gpu_of(&machine->kfd, device) : NULL;
+}
+
+/* For all GPUs, or with a node's number after it for one. */
+static bool is_overridden(void)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (starts_with(*variable, OVERRIDE))
+            return true;
+    return false;
+}
+
+static void take_kernels_word(const struct kfd_gpu *gpu, struct device *device)
+{
+    memcpy(device->pci, gpu->pci, sizeof device->pci);
+    identify_product(device, VENDOR_AMD, gpu->device_id);
+    device->partition = gpu->partition;
+    device->compute_units = gpu->compute_units;
+    /* Without an override HIP's word counts: old kernels misname some chips. */
+    if (gpu->target[0] && is_overridden())
+        memcpy(device->arch, gpu->target, sizeof device->arch);
+}
+
+/* Code for another generation can hang the GPU, and the desktop with it. */
+static bool can_pose_as(const struct amd_family *own, const struct amd_family *other)
+{
+    return strcmp(own->generation, other->generation) == 0 &&
+           (list_has(own->features, "int8_dot") || !list_has(other->features, "int8_dot"));
+}
+
+static void describe(const struct vendor *vendor, int handle, struct device *device,
+                     struct route *route, const void *machine)
+{
+    (void)handle;
+    read_target(vendor, route);
+    identify_vendor(device, VENDOR_AMD, "");
+    memcpy(device->arch, route->target, sizeof device->arch);
+    if (device->compute_units > 0 && amd_counts_pairs(device->arch))
+        device->compute_units *= 2;
+    const struct kfd_gpu *gpu = node_of(machine, device, route->index);
+    if (gpu)
+        take_kernels_word(gpu, device);
+
+    const struct amd_family *family = amd_family_of(route->target);
+    SET_TEXT(route->driver, "HIP");
+    SET_TEXT(route->driver_version, "%s.%d", route->api_version, vendor->patch);
+    SET_TEXT(route->features, "%s", family->features);
+    if (vendor->major < 5)
+        route_refuse(route, STATE_UNSUPPORTED, "too_old", "HIP is older than 5.0");
+    else if (!route->target[0])
+        route_refuse(route, STATE_UNSUPPORTED, "unavailable", "HIP names no gfx target for it");
+    else if (!can_pose_as(amd_family_of(device->arch), family))
+        route_refuse(route, STATE_UNSUPPORTED, "bad_override",
+                     OVERRIDE " passes it off as %s, whose code it cannot run", route->target);
+}
+
+int rocm_find(struct accel_profile *profile, struct accel_error *error)
+{
+    struct machine machine;
+    kfd_read(bus_root(), &machine.kfd);
+    rocm_view_make(&machine.view, bus_root(), &machine.kfd);
+    return vendor_find(ACCEL_API_ROCM, describe, &machine, profile, error);
+}
+
+static void explain_no_node(const struct kfd *kfd, const struct device *device, struct route *route)
+{
+    if (strcmp(device->kernel_driver, "amdgpu") != 0)
+        route_refuse(route, STATE_UNSUPPORTED, "no_kernel_support",
+                     "ROCm needs the amdgpu kernel driver, and it has %s",
+                     device->kernel_driver[0] ? device->kernel_driver : "none");
+    else if (kfd->withholds)
+        route_refuse(route, STATE_DENIED, "no_permission",
+                     "the container was not given it (--device=/dev/kfd --device=/dev/dri)");
+    else
+        route_refuse(route, STATE_UNSUPPORTED, "no_kernel_support", "%s",
+                     kfd->present ? "the kernel's compute driver, KFD, does not support this chip"
+                                  : "the kernel has no compute driver, KFD, running");
+}
+
+/* A missing node costs its own GPU, and one that is closed costs them all. */
+static bool has_closed_node(const char *root, const struct kfd *kfd, const struct kfd_gpu *own,
+                            struct reason *reason)
+{
+    char node[32];
+    if (node_is_closed(root, "/dev/kfd", reason))
+        return true;
+    FOR_EACH(gpu, kfd->gpus, kfd->count)
+        if (node_is_closed(root, SET_TEXT(node, "/dev/dri/renderD%u", gpu->render_minor), reason) &&
+            (gpu == own || strcmp(reason->code, "no_permission") == 0))
+            return true;
+    return false;
+}
+
+static bool is_version(const char *text)
+{
+    unsigned part;
+    char more;
+    return sscanf(text, "%u.%u.%u%c", &part, &part, &part, &more) == 3;
+}
+
+void rocm_foresee(const char *root, const struct kfd *kfd, const struct device *device,
+                  struct route *route)
+{
+    const struct kfd_gpu *gpu = kfd_gpu_of(kfd, device);
+    if (!gpu) {
+        explain_no_node(kfd, device, route);
+        return;
+    }
+    struct rocm_view view;
+    struct reason closed;
+    rocm_view_make(&view, root, kfd);
+    const char *hider = view.hidden_by[gpu - kfd->gpus], *override = getenv(OVERRIDE);
+    if (has_closed_node(root, kfd, gpu, &closed)) {
+        route_refuse(route, STATE_DENIED, closed.code, "%s", closed.message);
+    } else if (override && !is_version(override)) {
+        route_refuse(route, STATE_FAILED, "bad_override",
+                     OVERRIDE "=%.64s is not three numbers, such as 10.3.0", override);
+    } else if (hider) {
+        refuse_as_hidden(route, hider, getenv(hider));
+        if (!starts_with(hider, "ROCR") && getenv("ROCR_VISIBLE_DEVICES"))
+            ADD_TEXT(route->reason.message,
+                     "; it counts within ROCR_VISIBLE_DEVICES, so set only one of them");
+        else if (starts_with(hider, "CUDA"))
+            ADD_TEXT(route->reason.message, "; HIP obeys that too");
+    }
+}

@@ -1,0 +1,15 @@
+/* Which of the kernel's GPUs HIP will list, and in what order, after the visibility variables. */
+#ifndef PROBE_ROCM_VISIBILITY_H
+#define PROBE_ROCM_VISIBILITY_H
+
+#include "probe/kfd.h"
+
+struct rocm_view {
+    size_t count;
+    const struct kfd_gpu *gpus[MAX_KFD_GPUS];
+    const char *hidden_by[MAX_KFD_GPUS]; /* a variable's name, for each of the kernel's GPUs */
+};
+
+void rocm_view_make(struct rocm_view *view, const char *root, const struct kfd *kfd);
+
+#endif

@@ -1,0 +1,105 @@
+#include "profiler/gpu_status.h"
+
+#include "base/fields.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_attribute(const struct device *device, const char *name, char text[32])
+{
+    const char *recording = os_variable("HWLOC_FSROOT");
+    return os_read_text(text, 32, "%s/sys/bus/pci/devices/%s/%s", recording ? recording : "",
+                        device->pci, name);
+}
+
+/* Asking a card that sleeps would wake it, and nothing is using it. */
+static bool is_asleep(const struct device *device)
+{
+    char text[32];
+    return read_attribute(device, "power/runtime_status", text) && strcmp(text, "suspended") == 0;
+}
+
+void card_status_forget(struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        if (device->kind != KIND_CPU)
+            device->available_bytes = NAN;
+}
+
+void card_status_read_files(struct accel_profile *profile)
+{
+    char text[32];
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (strcmp(device->kernel_driver, "amdgpu") != 0 || device->shares_host_memory ||
+            device->parent[0] || !isnan(device->utilization) || is_asleep(device))
+            continue;
+        if (read_attribute(device, "mem_info_vram_used", text))
+            device->available_bytes = fmax(device->memory_bytes - fmax(strtod(text, NULL), 0), 0);
+        if (read_attribute(device, "gpu_busy_percent", text))
+            device->utilization = strtod(text, NULL) / 100;
+    }
+}
+
+static bool is_for_nvml(const struct route_filter *filter, const struct accel_profile *profile,
+                        const struct device *device)
+{
+    if (device->kind != KIND_DGPU || strcmp(device->vendor, "NVIDIA") != 0 || device->was_asked ||
+        strcmp(device->kernel_driver, "nouveau") == 0 || !(device->pci[0] || device->uuid[0]))
+        return false;
+    FOR_EACH(route, device->routes, device->route_count)
+        if (filter_has(filter, profile, device, route))
+            return !is_asleep(device);
+    return false;
+}
+
+bool card_status_is_pending(const struct route_filter *filter, const struct accel_profile *profile)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        if (is_for_nvml(filter, profile, device))
+            return true;
+    return false;
+}
+
+static enum verdict receive(void *context, const struct tree *record)
+{
+    const struct accel_profile *profile = context;
+    const struct tree *card = tree_get(record, "card");
+    if (!card)
+        return tree_get(record, "done") ? FINISHED : NONSENSE;
+    const double position = tree_number(tree_get(card, "position"));
+    const double free_bytes = tree_number(tree_get(card, "free_bytes"));
+    if (!(position >= 0 && position < (double)profile->device_count))
+        return NONSENSE;
+    struct device *device = &profile->devices[(size_t)position];
+    if (free_bytes >= 0)
+        device->available_bytes = fmin(free_bytes, device->memory_bytes);
+    device->utilization = tree_number(tree_get(card, "utilization"));
+    return CARRY_ON;
+}
+
+void card_status_ask(struct probe_session *session, struct accel_profile *profile)
+{
+    if (!card_status_is_pending(&session->filter, profile) ||
+        session->host_memory == HOST_MEMORY_SHORT || session->cancelled)
+        return;
+    json_t *cards = json_array();
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (!is_for_nvml(&session->filter, profile, device))
+            continue;
+        device->was_asked = true;
+        cards =
+            json_push(cards, json_pack("{sisssssb}", "position", (int)(device - profile->devices),
+                                       "pci", device->pci, "uuid", device->uuid, "partition",
+                                       device->partition != UNKNOWN));
+    }
+    const double seconds = fmin(STATUS_SECONDS, session->budget.seconds * STATUS_SHARE);
+    const double reserve = fmax(session_seconds_left(session) - seconds, 0);
+    struct worker worker = {.receive = receive, .context = profile}, *workers = &worker;
+    session_send(session, &worker, json_pack("{ssso}", "job", "status", "cards", cards),
+                 ACCEL_API_CUDA, &(struct environment){""}, seconds);
+    while (worker.phase == WORKER_RUNNING &&
+           session_serve(session, &workers, 1, reserve, "reading the GPUs' free memory"))
+        continue;
+    worker_stop(&worker);
+}

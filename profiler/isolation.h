@@ -1,0 +1,36 @@
+/* The search for one API's devices. One worker lists them as the application would. If it dies or
+ * is slow, one worker a driver finds the culprits, and one more lists the survivors together. */
+#ifndef PROFILER_ISOLATION_H
+#define PROFILER_ISOLATION_H
+
+#include "profiler/enumerator.h"
+
+/* The first listers; then one for each driver. */
+enum {
+    AS_IT_IS,
+    WITHOUT_LAYERS,
+    SURVIVORS,
+    FIRST_DRIVER,
+    MAX_LISTERS = FIRST_DRIVER + MAX_DRIVERS
+};
+
+struct search {
+    struct probe_session *session;
+    int api;
+    double started, patience, waited;
+    bool split, tried_again, ended;
+    uint32_t survivors; /* the drivers that SURVIVORS lists */
+    struct drivers drivers;
+    struct lister listers[MAX_LISTERS];
+};
+
+/* A driver has `patience` seconds; listing the survivors may take longer. With `keeps_worker`, a
+ * driver that has started is left to the session. NULL when memory is short. */
+struct search *search_start(struct probe_session *session, int api, double patience,
+                            bool keeps_worker);
+/* Call this while the listers' workers are served, until it returns false. */
+bool search_goes_on(struct search *search);
+/* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
+struct accel_profile *search_end(struct search *search, struct api_status *status);
+
+#endif

@@ -1,0 +1,64 @@
+#include "profiler/unreachable.h"
+
+#include <string.h>
+
+/* Mending a later cause is of no use while an earlier one stands. */
+static bool comes_first(const struct api_status *status, const struct route *foreseen)
+{
+    if (strcmp(foreseen->reason.code, "no_kernel_support") == 0)
+        return false;
+    if (status->state == STATE_ABSENT)
+        return strcmp(status->reason.code, "no_device") != 0;
+    return state_is_failure(status->state) && foreseen->state != STATE_DENIED &&
+           foreseen->state != STATE_FAILED;
+}
+
+static bool has_api(const struct device *device, int api)
+{
+    FOR_EACH(route, device->routes, device->route_count)
+        if (route->api == api)
+            return true;
+    return false;
+}
+
+static bool add_unlisted(struct api_status *status, struct device *device,
+                         const struct route *foreseen)
+{
+    if (!status || has_api(device, status->api) || device->route_count == MAX_ROUTES ||
+        device_is_partitioned(device))
+        return true;
+    struct route *route = device_add_route(device);
+    if (!route)
+        return false;
+    const bool by_api = comes_first(status, foreseen);
+    route->api = status->api;
+    route->state = by_api ? status->state : foreseen->state;
+    route->reason = by_api ? status->reason : foreseen->reason;
+    /* "No device" would be true, but no help. */
+    if (strcmp(status->reason.code, "no_device") == 0 &&
+        (route->state == STATE_HIDDEN || route->state == STATE_DENIED)) {
+        status->state = route->state;
+        status->reason = route->reason;
+    }
+    return true;
+}
+
+static struct device *device_like(const struct accel_profile *profile, const struct device *seen)
+{
+    FOR_EACH(device, profile->devices, profile->device_count)
+        if (strcmp(device->pci, seen->pci) == 0 && device->partition == seen->partition &&
+            strcmp(device->kernel_driver, seen->kernel_driver) == 0 && device->kind != KIND_CPU)
+            return device;
+    return NULL;
+}
+
+bool add_unlisted_routes(struct accel_profile *profile, const struct accel_profile *bus)
+{
+    for (size_t i = 0; bus && i < bus->device_count; i++) {
+        const struct device *seen = &bus->devices[i];
+        struct device *device = seen->route_count ? device_like(profile, seen) : NULL;
+        if (device && !add_unlisted(profile_api(profile, seen->routes->api), device, seen->routes))
+            return false;
+    }
+    return true;
+}
