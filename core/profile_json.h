@@ -2,7 +2,7 @@
 #ifndef CORE_PROFILE_JSON_H
 #define CORE_PROFILE_JSON_H
 
-#include "base/fields.h"
+#include "core/fields.h"
 #include "core/profile.h"
 
 json_t *profile_to_json(const struct accel_profile *profile);

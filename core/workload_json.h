@@ -2,7 +2,7 @@
 #ifndef CORE_WORKLOAD_JSON_H
 #define CORE_WORKLOAD_JSON_H
 
-#include "base/fields.h"
+#include "core/fields.h"
 #include "core/workload.h"
 
 extern const struct field workload_fields[], port_fields[], layer_fields[], language_fields[],

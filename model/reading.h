@@ -3,7 +3,7 @@
 #ifndef MODEL_READING_H
 #define MODEL_READING_H
 
-#include "base/tree.h"
+#include "base/json.h"
 #include "core/option_names.h"
 #include "core/workload.h"
 

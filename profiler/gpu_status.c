@@ -1,6 +1,6 @@
 #include "profiler/gpu_status.h"
 
-#include "base/fields.h"
+#include "core/fields.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "profiler/session.h"
 
-#include "base/fields.h"
+#include "core/fields.h"
 #include "os/resource_limits.h"
 
 #define MEMORY_READ_SECONDS 0.005

@@ -1,7 +1,7 @@
 #include "profiler/worker.h"
 
-#include "base/fields.h"
 #include "base/text.h"
+#include "core/fields.h"
 #include "core/profile.h"
 #include "core/protocol.h"
 #include "os/linux/application_files.h"

@@ -3,7 +3,7 @@
 #define PROFILER_WORKER_H
 
 #include "base/error.h"
-#include "base/tree.h"
+#include "base/json.h"
 #include "os/os.h"
 
 #include <sys/types.h>

@@ -1,5 +1,5 @@
 /* Workloads, rankings and errors as JSON. What is read back too has its JSON in core/. */
-#include "base/fields.h"
+#include "core/fields.h"
 #include "core/fleet.h"
 #include "core/workload_json.h"
 #include "report/race_json.h"

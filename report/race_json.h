@@ -1,7 +1,7 @@
 #ifndef REPORT_RACE_JSON_H
 #define REPORT_RACE_JSON_H
 
-#include "base/fields.h"
+#include "core/fields.h"
 #include "core/results.h"
 
 /* NULL when memory is short. */

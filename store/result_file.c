@@ -1,7 +1,7 @@
 #include "store/result_file.h"
 
-#include "base/fields.h"
 #include "base/text.h"
+#include "core/fields.h"
 #include "os/os.h"
 
 #include <errno.h>

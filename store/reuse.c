@@ -1,6 +1,6 @@
 #include "store/reuse.h"
 
-#include "base/fields.h"
+#include "core/fields.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef STORE_REUSE_H
 #define STORE_REUSE_H
 
-#include "base/tree.h"
+#include "base/json.h"
 #include "store/fingerprint.h"
 
 /* The keys as the cache stores them. NULL when memory is short. */

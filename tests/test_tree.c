@@ -1,5 +1,5 @@
 /* Our reader of JSON against Jansson's. */
-#include "base/fields.h"
+#include "core/fields.h"
 #include "tests/support/support.h"
 
 static void assert_same(const struct tree *a, const struct tree *b)

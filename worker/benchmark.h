@@ -2,7 +2,7 @@
 #ifndef WORKER_BENCHMARK_H
 #define WORKER_BENCHMARK_H
 
-#include "base/tree.h"
+#include "base/json.h"
 #include "kernels/backend.h"
 
 /* `deadline` is by os_now. The device is read into `profile`. */

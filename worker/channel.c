@@ -1,6 +1,6 @@
 #include "worker/channel.h"
 
-#include "base/fields.h"
+#include "core/fields.h"
 #include "core/protocol.h"
 #include "os/os.h"
 

@@ -2,7 +2,7 @@
 #ifndef WORKER_CHANNEL_H
 #define WORKER_CHANNEL_H
 
-#include "base/tree.h"
+#include "base/json.h"
 
 /* Cuts the process off from what it inherited, and makes it end when the socket closes. */
 void channel_open(void);

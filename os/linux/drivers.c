@@ -1,8 +1,8 @@
 #include "os/linux/drivers.h"
 
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "os/os.h"
 
 #include <dirent.h>

@@ -1,8 +1,8 @@
 /* A worker that asks TAPED_WORKER each question once, keeps its answer in the folder TAPES, and
  * from then on repeats it. So a cold start takes no time, and always gives the same profile. */
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "core/profile.h"
 #include "core/protocol.h"
 #include "os/os.h"

@@ -1,6 +1,6 @@
 /* Programs under a deadline. They write to files and are never waited for blindly, so that one that
  * is stuck in a driver, where not even SIGKILL ends it, cannot hold the kit up. */
-#include "base/tree.h"
+#include "base/json.h"
 #include "tools/hardware-kit/kit.h"
 
 #include <fcntl.h>

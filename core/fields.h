@@ -1,9 +1,9 @@
 /* Structs to and from JSON, driven by one table of fields for both ways. */
-#ifndef BASE_FIELDS_H
-#define BASE_FIELDS_H
+#ifndef CORE_FIELDS_H
+#define CORE_FIELDS_H
 
 #include "base/error.h"
-#include "base/tree.h"
+#include "base/json.h"
 
 enum field_type {
     FIELD_TEXT,        /* char[]; empty is null */

@@ -1,4 +1,4 @@
-#include "base/tree.h"
+#include "base/json.h"
 
 #include "base/recode.h"
 #include "base/text.h"

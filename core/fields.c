@@ -1,4 +1,4 @@
-#include "base/fields.h"
+#include "core/fields.h"
 
 #include "base/text.h"
 #include "core/environment.h"

@@ -1,9 +1,9 @@
 /* JSON as people save it: with a byte order mark, in UTF-16 or a Windows code page, with comments
  * and trailing commas. */
-#ifndef BASE_JSON_FILE_H
-#define BASE_JSON_FILE_H
+#ifndef CORE_JSON_FILE_H
+#define CORE_JSON_FILE_H
 
-#include "base/tree.h"
+#include "base/json.h"
 
 struct json_file {
     const struct tree *tree;

@@ -1,7 +1,7 @@
 /* JSON to be read. Jansson's parser takes ten times as long over a profile, and when memory is
  * short it drops characters, overruns its buffer or aborts. So it is never called. */
-#ifndef BASE_TREE_H
-#define BASE_TREE_H
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "base/json_file.h"
+#include "core/json_file.h"
 
 #include "base/error.h"
 #include "base/recode.h"
