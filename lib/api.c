@@ -1,7 +1,7 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "base/c_locale.h"
 #include "core/profile_json.h"
-#include "lib/inquiry.h"
+#include "lib/context.h"
 #include "lib/options.h"
 #include "model/folder.h"
 #include "model/model.h"

@@ -1,7 +1,7 @@
 /* The public functions on rankings and choices. */
 #include "core/fleet.h"
+#include "lib/context.h"
 #include "lib/fleet.h"
-#include "lib/inquiry.h"
 #include "lib/options.h"
 #include "os/resource_limits.h"
 #include "report/report.h"

@@ -2,7 +2,7 @@
 #ifndef LIB_FLEET_H
 #define LIB_FLEET_H
 
-#include "lib/inquiry.h"
+#include "lib/context.h"
 
 /* As accel_select. */
 int rank_fleet(struct inquiry *inquiry, const struct accel_model *models,

@@ -1,7 +1,7 @@
 /* accel_race: runs the leading candidates through the caller, and ranks by what came of it. */
+#include "base/option_names.h"
 #include "base/statistics.h"
-#include "core/option_names.h"
-#include "lib/inquiry.h"
+#include "lib/context.h"
 #include "lib/options.h"
 #include "os/os.h"
 #include "report/report.h"

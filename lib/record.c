@@ -1,5 +1,5 @@
 /* accel_record: an application's own timing or failure. */
-#include "lib/inquiry.h"
+#include "lib/context.h"
 #include "lib/options.h"
 #include "model/folder.h"
 #include "os/os.h"

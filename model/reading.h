@@ -4,7 +4,7 @@
 #define MODEL_READING_H
 
 #include "base/json.h"
-#include "core/option_names.h"
+#include "base/option_names.h"
 #include "core/workload.h"
 
 #include <setjmp.h>

@@ -1,11 +1,11 @@
 #include "profiler/benchmark.h"
 
 #include "core/profile_json.h"
-#include "core/protocol.h"
 #include "os/linux/drivers.h"
 #include "profiler/exclusion.h"
 #include "profiler/outcome.h"
 #include "profiler/route_state.h"
+#include "worker/protocol.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "profiler/filter.h"
 
-#include "core/option_names.h"
+#include "base/option_names.h"
 #include "profiler/policy.h"
 #include "select/request.h"
 #include "select/runtimes.h"

@@ -1,10 +1,10 @@
 #include "profiler/plan.h"
 
 #include "core/peaks.h"
-#include "core/protocol.h"
 #include "os/linux/drivers.h"
 #include "profiler/route_state.h"
-#include "select/attributes.h"
+#include "select/cost/attributes.h"
+#include "worker/protocol.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "core/fields.h"
 #include "core/profile.h"
-#include "core/protocol.h"
 #include "os/linux/application_files.h"
 #include "os/resource_limits.h"
 #include "profiler/worker_environment.h"
+#include "worker/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Worker processes, several of which may run at once. See core/protocol.h. */
+/* Worker processes, several of which may run at once. See worker/protocol.h. */
 #ifndef PROFILER_WORKER_H
 #define PROFILER_WORKER_H
 

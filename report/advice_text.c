@@ -1,6 +1,6 @@
 #include "report/advice_text.h"
 
-#include "core/option_names.h"
+#include "base/option_names.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "core/option_names.h"
+#include "base/option_names.h"
 #include "core/results.h"
 #include "report/advice_text.h"
 #include "report/fleet_text.h"

@@ -1,9 +1,9 @@
 #include "select/candidates.h"
 
+#include "base/cpu_list.h"
+#include "base/option_names.h"
 #include "base/text.h"
-#include "core/cpu_list.h"
-#include "core/option_names.h"
-#include "select/best_threads.h"
+#include "select/threads_choice.h"
 
 #include <math.h>
 #include <stdlib.h>

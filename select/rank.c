@@ -1,15 +1,15 @@
 #include "select/rank.h"
 
 #include "base/c_locale.h"
+#include "base/option_names.h"
 #include "base/text.h"
-#include "core/option_names.h"
 #include "select/candidates.h"
-#include "select/measured.h"
+#include "select/measurements.h"
 #include "select/no_choice.h"
-#include "select/remarks.h"
+#include "select/opt_in.h"
 #include "select/rooflines.h"
 #include "select/runtimes.h"
-#include "select/withhold.h"
+#include "select/warnings.h"
 
 #include <math.h>
 #include <stdlib.h>

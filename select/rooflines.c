@@ -1,9 +1,9 @@
 #include "select/rooflines.h"
 
 #include "core/roofline.h"
-#include "select/layer_time.h"
-#include "select/partition.h"
-#include "select/price.h"
+#include "select/cost/layer_cost.h"
+#include "select/cost/partition.h"
+#include "select/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #define SELECT_RUNTIMES_H
 
 #include "core/profile.h"
-#include "select/behaviour.h"
+#include "select/cost/coefficients.h"
 
 enum { EVERY = 0x7FFFFFFF, FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16) };
 

@@ -3,7 +3,7 @@
 #ifndef SELECT_SETTINGS_H
 #define SELECT_SETTINGS_H
 
-#include "select/price.h"
+#include "select/evaluate.h"
 
 static inline bool candidate_is_split(const struct candidate *candidate)
 {

@@ -1,5 +1,5 @@
 /* Devices whose benchmarks are missing or unfinished. */
-#include "select/attributes.h"
+#include "select/cost/attributes.h"
 #include "tests/support/rankings.h"
 
 #define FAST_CPU                                                                                   \

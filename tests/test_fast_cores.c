@@ -1,5 +1,5 @@
 /* CPUs whose cores differ. */
-#include "core/cpu_list.h"
+#include "base/cpu_list.h"
 #include "kernels/cpu/pool.h"
 #include "tests/support/rankings.h"
 

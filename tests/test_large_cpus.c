@@ -5,8 +5,8 @@
 #include "kernels/thread_sweep.h"
 #include "model/model.h"
 #include "probe/cpu/cpu.h"
+#include "select/cost/thread_scaling.h"
 #include "select/rank.h"
-#include "select/threads.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 

@@ -2,7 +2,7 @@
  * prints each prediction over what the speed model gives, and tries further cards. */
 #include "core/profile_json.h"
 #include "model/model.h"
-#include "select/steps.h"
+#include "select/cost/plan.h"
 #include "tests/fakes/card/backend.h"
 #include "tests/support/support.h"
 

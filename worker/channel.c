@@ -1,8 +1,8 @@
 #include "worker/channel.h"
 
 #include "core/fields.h"
-#include "core/protocol.h"
 #include "os/os.h"
+#include "worker/protocol.h"
 
 #include <dirent.h>
 #include <errno.h>

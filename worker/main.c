@@ -1,6 +1,5 @@
-/* accel-probe-worker: the only program that touches a device. See core/protocol.h. */
+/* accel-probe-worker: the only program that touches a device. See worker/protocol.h. */
 #include "core/profile_json.h"
-#include "core/protocol.h"
 #include "kernels/cpu/native.h"
 #include "kernels/nnapi/session.h"
 #include "kernels/opencl/session.h"
@@ -12,6 +11,7 @@
 #include "probe/vendor/vendor.h"
 #include "worker/benchmark.h"
 #include "worker/channel.h"
+#include "worker/protocol.h"
 
 #include <math.h>
 #include <stdio.h>

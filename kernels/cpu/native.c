@@ -1,8 +1,8 @@
 /* The CPU as a backend: picks an instruction set for each test and shares the work out. */
 #include "kernels/cpu/native.h"
 
+#include "base/cpu_list.h"
 #include "base/text.h"
-#include "core/cpu_list.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/numa.h"
 #include "probe/cpu/cpu.h"

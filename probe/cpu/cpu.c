@@ -1,7 +1,7 @@
 #include "probe/cpu/cpu.h"
 
+#include "base/cpu_list.h"
 #include "base/text.h"
-#include "core/cpu_list.h"
 #include "os/os.h"
 #include "probe/cpu/features.h"
 #include "probe/cpu/topology.h"

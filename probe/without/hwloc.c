@@ -1,7 +1,7 @@
 /* The topology from sysfs alone. Android may hide any of these files. */
+#include "base/cpu_list.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "core/cpu_list.h"
 #include "os/os.h"
 #include "probe/cpu/topology.h"
 

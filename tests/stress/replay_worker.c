@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/profile.h"
-#include "core/protocol.h"
 #include "os/os.h"
+#include "worker/protocol.h"
 
 #include <inttypes.h>
 #include <signal.h>

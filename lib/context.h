@@ -1,0 +1,35 @@
+/* All that a ranking is made from, gathered for one call. */
+#ifndef LIB_CONTEXT_H
+#define LIB_CONTEXT_H
+
+#include "core/results.h"
+#include "model/variants.h"
+#include "select/request.h"
+
+struct inquiry {
+    struct accel_options options;
+    struct request request;
+    size_t model_count;
+    struct variants variants;
+    struct accel_profile *profile;
+    struct results results;
+};
+
+/* Checks the arguments and sets *ranking to NULL. Close the inquiry whatever this returns. */
+int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
+                 size_t count, struct accel_ranking **ranking, struct accel_error *error);
+int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
+                        struct accel_error *error);
+/* Reads the models, then obtains the profile. */
+int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
+                   struct accel_error *error);
+int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error);
+int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
+                 struct accel_error *error);
+void inquiry_close(struct inquiry *inquiry);
+
+/* For a call that takes one workload: the model, or the first of a folder's variants. */
+int read_first_variant(const struct accel_model *model, const struct accel_options *options,
+                       struct accel_workload **workload, struct accel_error *error);
+
+#endif

@@ -1,0 +1,94 @@
+#include "select/cost/curve.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Far enough past the last test that a fixed cost no longer counts. */
+#define FAR_FACTOR 64
+
+double curve_at(const struct curve *curve, double width)
+{
+    struct point below = {0, 0};
+    for (const struct point *point = curve->points; point < curve->points + curve->count; point++) {
+        if (width <= point->width)
+            return below.seconds + (point->seconds - below.seconds) * (width - below.width) /
+                                       (point->width - below.width);
+        below = *point;
+    }
+    return curve->count ? below.seconds * width / below.width : 0;
+}
+
+void curve_add(struct curve *curve, struct point point)
+{
+    int at = 0;
+    while (at < curve->count && curve->points[at].width < point.width)
+        at++;
+    if (at < curve->count && curve->points[at].width == point.width) {
+        curve->points[at].seconds = fmin(curve->points[at].seconds, point.seconds);
+    } else if (curve->count < (int)LENGTH(curve->points)) {
+        memmove(curve->points + at + 1, curve->points + at, (curve->count++ - at) * sizeof point);
+        curve->points[at] = point;
+    } else if (at == curve->count) {
+        curve->points[at - 1] = point;
+    }
+}
+
+double curve_widest(const struct curve *curve)
+{
+    return curve->count ? curve->points[curve->count - 1].width : 0;
+}
+
+struct curve curve_line(double seconds_each, double idle)
+{
+    const double far = 1e18;
+    return (struct curve){{{1, (1 + idle) * seconds_each}, {far, (far + idle) * seconds_each}}, 2};
+}
+
+struct curve curve_scaled(struct curve curve, double width_factor, double seconds_factor)
+{
+    for (int i = 0; i < curve.count; i++) {
+        curve.points[i].width *= width_factor;
+        curve.points[i].seconds *= seconds_factor;
+    }
+    return curve;
+}
+
+struct curve curve_lower(const struct curve *a, const struct curve *b)
+{
+    struct curve lower = {0};
+    if (!a->count || !b->count)
+        return a->count ? *a : *b;
+    FOR_EACH(point, a->points, a->count)
+        curve_add(&lower,
+                  (struct point){point->width, fmin(point->seconds, curve_at(b, point->width))});
+    FOR_EACH(point, b->points, b->count)
+        curve_add(&lower,
+                  (struct point){point->width, fmin(point->seconds, curve_at(a, point->width))});
+    return lower;
+}
+
+void curve_settle(struct curve *curve, struct curve fallback)
+{
+    if (!curve->count)
+        *curve = fallback;
+    for (int i = 1; i < curve->count; i++)
+        curve->points[i].seconds = fmax(curve->points[i].seconds, curve->points[i - 1].seconds);
+}
+
+void curve_extend(struct curve *curve, const struct curve *floor, bool has_latency)
+{
+    if (!curve->count || !floor->count)
+        return;
+    const struct point last = curve->points[curve->count - 1],
+                       before = curve->count > 1 && has_latency ? curve->points[curve->count - 2]
+                                                                : (struct point){0};
+    const double slope = fmin(last.seconds / last.width,
+                              (last.seconds - before.seconds) / (last.width - before.width));
+    const double far = fmax(last.width, curve_widest(floor)) * FAR_FACTOR;
+    for (int i = 0; i <= floor->count; i++) {
+        const double width = i < floor->count ? floor->points[i].width : far;
+        const double own = last.seconds + slope * (width - last.width);
+        if (width > last.width)
+            curve_add(curve, (struct point){width, fmax(own, curve_at(floor, width))});
+    }
+}

@@ -1,0 +1,189 @@
+#include "select/cost/gpu_gemm.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum source { OURS, OURS_WITHOUT_MATRICES, LIBRARY, LIBRARY_IN_TF32 };
+
+/* On every NVIDIA GPU that has TF32, by the datasheets. */
+#define TF32_SLOWDOWN_FROM_16_BITS 2
+#define FIRST_CAPABILITY_WITH_TF32 80
+
+/* Older scores do not have this time, and fp32's never used cooperative matrices. */
+static double seconds_without_matrices(const struct route *route, const struct score *score)
+{
+    if (!is_matrix_variant(score->implementation))
+        return score->seconds;
+    if (score->seconds_without_matrices > 0)
+        return score->seconds_without_matrices;
+    struct test in_fp32 = score->test;
+    in_fp32.precision = FP32;
+    const struct score *plain = route_find_score(route, &in_fp32);
+    return plain ? plain->seconds : NAN;
+}
+
+/* Without the launch; NAN if the score is not one of these. */
+static double seconds_of(const struct speeds *speeds, const struct route *route,
+                         const struct score *score, int precision, enum source source)
+{
+    const struct test *test = &score->test;
+    if (test->precision != precision || test->library != (source >= LIBRARY) ||
+        test->tf32 != (source == LIBRARY_IN_TF32) || !test_is_product(test) ||
+        score_failed(score) || test->threads != route->best_threads)
+        return NAN;
+    return speeds_net_seconds(speeds, source == OURS_WITHOUT_MATRICES
+                                          ? seconds_without_matrices(route, score)
+                                          : score->seconds);
+}
+
+/* Until the device is full, a wider matmul takes no longer for each step of depth. So whatever the
+ * narrowest takes beyond the others is the fixed cost of starting and ending a kernel. */
+static double find_fixed_seconds(const struct speeds *speeds, const struct route *route,
+                                 int precision, enum source source)
+{
+    double width = INFINITY, depth = 0, seconds = 0, least_per_step = INFINITY;
+    FOR_EACH(score, route->scores, route->score_count) {
+        const struct test *test = &score->test;
+        const double own = seconds_of(speeds, route, score, precision, source);
+        if (isnan(own) || test->kernel != KERNEL_MATMUL || test->shape[0] == 1)
+            continue;
+        least_per_step = fmin(least_per_step, own / test_depth(test));
+        if (test_width(test) < width) {
+            width = test_width(test);
+            depth = test_depth(test);
+            seconds = own;
+        }
+    }
+    return depth ? fmax(seconds - depth * least_per_step, 0) : 0;
+}
+
+/* A narrower matmul can always run as part of a wider one. */
+static void lower_narrow_points(struct curve *curve)
+{
+    for (int i = curve->count - 2; i >= 0; i--)
+        curve->points[i].seconds = fmin(curve->points[i].seconds, curve->points[i + 1].seconds);
+}
+
+static void collect(struct products *products, const struct speeds *speeds,
+                    const struct route *route, int precision, enum source source)
+{
+    products->fixed_seconds = find_fixed_seconds(speeds, route, precision, source);
+    FOR_EACH(score, route->scores, route->score_count) {
+        const struct test *test = &score->test;
+        const double whole = seconds_of(speeds, route, score, precision, source);
+        if (isnan(whole))
+            continue;
+        const double seconds = fmax(whole - products->fixed_seconds, whole / 100);
+        const double width = test_width(test), depth = test_depth(test);
+        if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
+            curve_add(&products->weights,
+                      (struct point){width * depth * precision_bytes[precision], seconds});
+        else
+            curve_add(test->kernel == KERNEL_MATMUL ? &products->matmul : &products->conv,
+                      (struct point){width, seconds / depth});
+    }
+    lower_narrow_points(&products->matmul);
+    lower_narrow_points(&products->conv);
+}
+
+/* Convolutions are timed at fewer sizes, and only in our kernels. At other sizes, and in the
+ * vendor's library, they are taken to stand to matmuls as the nearest of ours does. */
+static struct curve convolutions_like(const struct curve *matmul, const struct products *ours)
+{
+    const struct curve *timed = &ours->conv;
+    struct curve conv = {0};
+    if (!timed->count || !ours->matmul.count || !matmul->count)
+        return *matmul;
+    const struct curve *const sizes[] = {timed, matmul};
+    FOR_EACH(curve, sizes, LENGTH(sizes)) {
+        FOR_EACH(point, (*curve)->points, (*curve)->count) {
+            const double near =
+                fmin(fmax(point->width, timed->points[0].width), curve_widest(timed));
+            const double ratio = curve_at(timed, near) / curve_at(&ours->matmul, near);
+            curve_add(&conv, (struct point){point->width, curve_at(matmul, point->width) * ratio});
+        }
+    }
+    lower_narrow_points(&conv);
+    return conv;
+}
+
+static void complete(struct products *products, const struct products *ours,
+                     const struct curve *bandwidth)
+{
+    if (!products->matmul.count)
+        return;
+    products->conv = convolutions_like(&products->matmul, ours);
+    speeds_bound_weights(&products->weights, bandwidth);
+}
+
+static bool is_telling(const struct products *library, const struct products *ours)
+{
+    return library->matmul.count &&
+           curve_widest(&library->matmul) >= fmin(curve_widest(&ours->matmul), TELLING_WIDTH);
+}
+
+void gpu_products_make(struct speeds *speeds, const struct route *route, int precision,
+                       const struct curve *bandwidth)
+{
+    struct precision_speeds *all = &speeds->by_precision[precision];
+    struct products *fastest = &all->fastest, *own = &all->own, *library = &all->library;
+    struct products timed = {0};
+    collect(&timed, speeds, route, precision, OURS);
+    *fastest = timed;
+    complete(fastest, &timed, bandwidth);
+    if (route->api == ACCEL_API_VULKAN) {
+        collect(own, speeds, route, precision, OURS_WITHOUT_MATRICES);
+        complete(own, own, bandwidth);
+        return;
+    }
+    collect(library, speeds, route, precision, LIBRARY);
+    if (!is_telling(library, &timed)) {
+        library->matmul.count = 0;
+        return;
+    }
+    complete(library, &timed, bandwidth);
+    *own = *fastest;
+    *fastest = (struct products){
+        .matmul = curve_lower(&own->matmul, &library->matmul),
+        .conv = curve_lower(&own->conv, &library->conv),
+        .weights = curve_lower(&own->weights, &library->weights),
+        .fixed_seconds = fmin(own->fixed_seconds, library->fixed_seconds),
+    };
+}
+
+static bool has_tf32(const struct device *device, const struct route *route)
+{
+    return route->api == ACCEL_API_CUDA &&
+           (starts_with(device->arch, "sm_")
+                ? strtol(device->arch + sizeof "sm_" - 1, NULL, 10) >= FIRST_CAPABILITY_WITH_TF32
+                : route->precisions[BF16] == SUPPORT_NATIVE);
+}
+
+static const struct products *library_or_ours(const struct precision_speeds *speeds)
+{
+    return speeds->library.matmul.count ? &speeds->library : &speeds->fastest;
+}
+
+void gpu_products_make_tf32(struct speeds *speeds, const struct device *device,
+                            const struct route *route, const struct curve *bandwidth)
+{
+    const struct products *fp32 = library_or_ours(&speeds->by_precision[FP32]),
+                          *fp16 = library_or_ours(&speeds->by_precision[FP16]);
+    struct products *tf32 = &speeds->tf32, timed = {0};
+    if (!has_tf32(device, route) || !fp32->matmul.count)
+        return;
+    collect(&timed, speeds, route, FP32, OURS);
+    collect(tf32, speeds, route, FP32, LIBRARY_IN_TF32);
+    if (is_telling(tf32, &timed)) {
+        complete(tf32, &timed, bandwidth);
+        return;
+    }
+    /* It has no scores, but it runs on the same units as fp16. */
+    const struct curve matmul = curve_scaled(fp16->matmul, 1, TF32_SLOWDOWN_FROM_16_BITS),
+                       conv = curve_scaled(fp16->conv, 1, TF32_SLOWDOWN_FROM_16_BITS);
+    *tf32 = *fp32;
+    if (matmul.count) {
+        tf32->matmul = curve_lower(&fp32->matmul, &matmul);
+        tf32->conv = curve_lower(&fp32->conv, &conv);
+    }
+}

@@ -1,0 +1,15 @@
+/* A GPU's matmuls and convolutions, for each set of kernels that a runtime may use. */
+#ifndef SELECT_COST_GPU_GEMM_H
+#define SELECT_COST_GPU_GEMM_H
+
+#include "select/cost/route_curves.h"
+
+/* Sets the precision's `fastest`, `own` and `library` from the route's scores. What has no scores
+ * stays empty. */
+void gpu_products_make(struct speeds *speeds, const struct route *route, int precision,
+                       const struct curve *bandwidth);
+/* Sets speeds->tf32, once every precision has its curves. */
+void gpu_products_make_tf32(struct speeds *speeds, const struct device *device,
+                            const struct route *route, const struct curve *bandwidth);
+
+#endif

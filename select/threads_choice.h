@@ -1,0 +1,15 @@
+/* The number of threads on which a CPU runs one model fastest. */
+#ifndef SELECT_THREADS_CHOICE_H
+#define SELECT_THREADS_CHOICE_H
+
+#include "select/evaluate.h"
+
+/* The most that are advised for any model; UNKNOWN off the CPU. */
+int most_threads(const struct appraisal *appraisal, const struct device *device,
+                 const struct route *route);
+
+/* The candidate and its cost come with the most threads, and leave with the best. */
+void take_best_threads(struct appraisal *appraisal, const struct scenario *scenario,
+                       struct cost *cost, struct candidate *candidate);
+
+#endif

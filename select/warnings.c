@@ -1,0 +1,187 @@
+#include "select/warnings.h"
+
+#include "base/option_names.h"
+#include "base/text.h"
+#include "doctor/backends.h"
+#include "doctor/doubts.h"
+#include "select/cost/attributes.h"
+#include "select/runtimes.h"
+
+#include <string.h>
+
+void remark_on_question(struct accel_ranking *ranking, const struct question *question)
+{
+    const struct accel_workload *first = question->workloads[0];
+    const char *own = runtime_for_format(first->format);
+    const bool is_foreign = own && !question->mixed_runtimes &&
+                            question->own_runtime != ANY_RUNTIME &&
+                            strcmp(own, runtime_words[question->own_runtime]) != 0;
+    const char *way = runtime_way_in(question->own_runtime, first->format);
+    if (is_foreign)
+        note(&ranking->assumptions, "assumed_export", "you have the model for %s%s%s%s",
+             runtimes[question->own_runtime]->title, way ? " (" : "", way ? way : "",
+             way ? ")" : "");
+    ranking->no_such_file = !own || is_foreign || first->training.batch ||
+                            notes_have(&first->assumptions, "assumed_weights");
+    ranking->from_weights = first->estimated;
+    notes_merge(&ranking->warnings, &question->profile->warnings);
+    for (size_t i = 0; i < question->workload_count; i++) {
+        notes_merge(&ranking->assumptions, &question->workloads[i]->assumptions);
+        notes_merge(&ranking->warnings, &question->workloads[i]->warnings);
+    }
+}
+
+static void add_notes_on_choice(struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
+    if (choice && choice->widened)
+        note(&ranking->warnings, "widened",
+             "%s computes this %s file in fp32 on the CPU, through casts", choice->runtime_title,
+             precision_words[choice->precision]);
+    if ((choice && choice->saturates) || (copy && copy->saturates))
+        note(&ranking->warnings, "int8_saturates",
+             "fast int8 can saturate on this CPU, which has no dot instruction; quantize with "
+             "7-bit weights (reduce_range=True in ONNX Runtime)");
+    const struct candidate *risky = choice && choice->overflows ? choice : copy;
+    if (risky && risky->overflows)
+        note(&ranking->warnings, "fp16_overflows", "fp16 may overflow, since %s", risky->overflows);
+    if (choice && choice->dormant)
+        note(&ranking->warnings, "unmaintained", "%s is no longer maintained",
+             choice->runtime_title);
+    if (choice && choice->needs[0])
+        note(&ranking->assumptions, "assumed_package", "you have %s", choice->needs);
+}
+
+static void warn_of_override(struct accel_ranking *ranking, const struct exam *exam)
+{
+    const struct device *device = exam->device;
+    FOR_EACH(route, device->routes, device->route_count)
+        if (ranking->choice->api == route->api && route_is_overridden(device, route))
+            note(&ranking->warnings, "target_overridden",
+                 "HSA_OVERRIDE_GFX_VERSION passes %s, a %s, off as %s; %s", device->id,
+                 device->arch, route->target,
+                 override_verdict(exam, route) == VERDICT_WORKS
+                     ? "check your results"
+                     : "that can fail or hang it (accel-probe doctor)");
+}
+
+/* Where a diagnosis would not say that the choice works. A written profile need name no chip. */
+static void warn_of_doubts(struct accel_ranking *ranking, const struct accel_profile *profile)
+{
+    const struct candidate *choice = ranking->choice;
+    struct exam exam = {.profile = profile};
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (!choice || strcmp(choice->device, device->id) != 0)
+            continue;
+        exam_turn_to(&exam, device);
+        warn_of_override(ranking, &exam);
+        const struct doubt *doubt = doubt_about(&exam, choice->runtime, choice->api);
+        if (doubt && strcmp(doubt->code, "unidentified") != 0)
+            note(&ranking->warnings, "runtime_in_doubt", "%s on %s: %s (accel-probe doctor)",
+                 choice->runtime_title, device->id, doubt->message);
+    }
+}
+
+/* Its maker's API knows more than that no driver reaches it. A failure has its own warning. */
+static const char *why_unreached(const struct device *device)
+{
+    const bool vague = device->route_count && strcmp(device->reason.code, "no_driver") == 0 &&
+                       !state_is_failure(device->routes[0].state);
+    return vague ? device->routes[0].reason.message : device->reason.message;
+}
+
+/* A device that no API lists must not lose silently. */
+static void warn_of_unreached(struct accel_ranking *ranking, const struct question *question)
+{
+    const int most = 3;
+    const char *devices = question->request->options->devices;
+    int warned = 0;
+    FOR_EACH(device, question->profile->devices, question->profile->device_count)
+        if (!device_is_reached(device) && device->reason.code[0] &&
+            !device_is_partitioned(device) && question->request->apis != BIT(ACCEL_API_NATIVE) &&
+            device_is_wanted(devices, question->profile, device) && warned++ < most)
+            note(&ranking->warnings, "device_unreached", "%s (%s) is left out: %s", device->id,
+                 device->name, why_unreached(device));
+}
+
+/* Nor must an NPU whose scores do not count for the runtime, which may have a way of its own. */
+static void warn_of_backends(struct accel_ranking *ranking, const struct question *question)
+{
+    const char *devices = question->request->options->devices;
+    const int runtime = question->own_runtime;
+    FOR_EACH(device, question->profile->devices, question->profile->device_count) {
+        const char *backend = makers_backend(runtime, device);
+        if (backend && device_is_reached(device) && !engine_for_api(runtime, device->routes->api) &&
+            !question->request->apis && device_is_wanted(devices, question->profile, device))
+            note(&ranking->warnings, "unmeasured_backend",
+                 "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
+                 "not measured",
+                 device->id, device->name, runtimes[runtime]->title, backend);
+    }
+}
+
+/* Why there is no choice, where the rejections would not say. */
+static void warn_of_impossible_limits(struct accel_ranking *ranking,
+                                      const struct question *question)
+{
+    const char *devices = question->request->options->devices;
+    const unsigned precisions = question->request->precisions;
+    const struct accel_workload *first = question->workloads[0];
+    bool exists = !devices || !devices[0];
+    FOR_EACH(device, question->profile->devices, question->profile->device_count)
+        exists = exists || device_is_wanted(devices, question->profile, device);
+    if (!exists)
+        note(&ranking->warnings, "no_such_device", "the machine has no device that is '%.80s'",
+             devices);
+    if (!ranking->choice && first->keeps_weights && precisions &&
+        !(precisions & BIT(first->precision)))
+        note(&ranking->warnings, "fixed_weights",
+             "its %s weights set the precision; try others with %s", first->weight_format,
+             OPTION(question->request->options, weights));
+}
+
+static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_profile *profile,
+                             const struct candidate *candidate)
+{
+    FOR_EACH(device, profile->devices, profile->device_count) {
+        if (strcmp(device->id, candidate->device) != 0)
+            continue;
+        const struct route *route = &device->routes[candidate->route];
+        const bool has_reason = route->reason.code[0];
+        note(&ranking->warnings, "estimated_device",
+             "%s's time is an estimate from %s, since %s%s%.180s%s", device->id,
+             attributes_suffice(device) ? "its attributes" : "its kind and memory",
+             route_has_run(route) ? "its benchmarks are unfinished" : "it has not been benchmarked",
+             has_reason ? " (" : "", has_reason ? route->reason.message : "",
+             has_reason ? ")" : "");
+    }
+}
+
+/* For the choice, or else for the first GPU that lost with nothing but estimates. */
+static void warn_of_estimates(struct accel_ranking *ranking, const struct accel_profile *profile)
+{
+    if (ranking->choice && ranking->choice->from_attributes) {
+        warn_of_estimate(ranking, profile, ranking->choice);
+        return;
+    }
+    FOR_EACH(candidate, ranking->candidates, ranking->ranked_count) {
+        bool only_estimates = candidate->from_attributes && candidate->kind != KIND_CPU;
+        FOR_EACH(other, ranking->candidates, candidate->from_attributes ? ranking->ranked_count : 0)
+            only_estimates &=
+                other->from_attributes || strcmp(other->device, candidate->device) != 0;
+        if (only_estimates) {
+            warn_of_estimate(ranking, profile, candidate);
+            return;
+        }
+    }
+}
+
+void remark_on_choice(struct accel_ranking *ranking, const struct question *question)
+{
+    warn_of_impossible_limits(ranking, question);
+    warn_of_estimates(ranking, question->profile);
+    warn_of_backends(ranking, question);
+    warn_of_unreached(ranking, question);
+    warn_of_doubts(ranking, question->profile);
+    add_notes_on_choice(ranking);
+}

@@ -1,0 +1,33 @@
+/* How the library and the worker talk: lines of JSON over a socket of their own, since drivers
+ * print to stdout. Only a whole line counts.
+ *
+ * The library sends a request, and may send another once that is answered. Each has "protocol",
+ * "suite", "api", "seconds", "grace", "libraries" (the lines of os/linux/application_files.h), and
+ * "environment", with NAME=value lines to set first:
+ *   {"job": "bus"}
+ *   {"job": "list"}
+ *   {"job": "status", "cards"}        each card has "position", "pci", "uuid" and "partition"
+ *   {"job": "measure", "device", "parts", "thorough", "cache"}
+ * where "device" has one route, and "cache" is a folder for compiled kernels. Up to "grace" seconds
+ * of the driver's start-up and compilation do not count towards "seconds".
+ * The worker answers with records, of which the last is "profile", "done", "device" or "error":
+ *   {"waiting": true or false}        whether the driver is starting or compiling from now on
+ *   {"starting": score, "fraction"}   a test that a crash can then be blamed on
+ *   {"score": score}
+ *   {"fault": reason}                 why the worker is about to exit
+ *   {"profile": profile}              ends "bus" and "list"
+ *   {"card": {"position", "free_bytes", "utilization"}}
+ *   {"done": true}                    ends "status"
+ *   {"device": device}                ends "measure"
+ *   {"error": reason}
+ * The worker exits when the socket closes.
+ */
+#ifndef WORKER_PROTOCOL_H
+#define WORKER_PROTOCOL_H
+
+enum { PROTOCOL_VERSION = 2, WORKER_SOCKET = 3 };
+
+/* It first gives the kernels that it has launched so long to finish. */
+#define DRAIN_SECONDS 0.2
+
+#endif
