@@ -44,7 +44,7 @@ char *cpu_list_write(const struct cpu_list *list, char text[CPU_LIST_BYTES])
     return text;
 }
 
-char *cpus_for_threads(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES])
+char *cpu_layout_fastest_cpus(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES])
 {
     struct cpu_list list = {0};
     text[0] = '\0';

@@ -15,6 +15,6 @@ bool cpu_list_add(struct cpu_list *list, const char *text);
 char *cpu_list_write(const struct cpu_list *list, char text[CPU_LIST_BYTES]);
 
 /* The CPUs of the fastest kinds of core that give each thread a core. Empty if that takes all. */
-char *cpus_for_threads(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES]);
+char *cpu_layout_fastest_cpus(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES]);
 
 #endif

@@ -6,7 +6,7 @@ void fleet_free(struct fleet *fleet)
 {
     if (!fleet)
         return;
-    free(fleet->members);
+    free(fleet->hosts);
     free(fleet->skipped);
     arena_free(&fleet->arena);
     free(fleet);

@@ -4,7 +4,7 @@
 
 #include "core/ranking.h"
 
-struct member {
+struct fleet_host {
     const char *name, *path;     /* of the machine, and of its profile */
     struct candidate *candidate; /* its choice, or else what came closest; or NULL */
     struct reason rejection;     /* why it has no choice */
@@ -12,9 +12,9 @@ struct member {
     const struct reason *warnings;
     size_t warning_count;
 
-    int group;                 /* of like machines, counted from 0 in the order of their best */
-    bool leads;                /* it is that best */
-    const struct member *next; /* in its group */
+    int group;                     /* of like machines, counted from 0 in the order of their best */
+    bool leads;                    /* it is that best */
+    const struct fleet_host *next; /* in its group */
 };
 
 struct skipped_profile {
@@ -23,7 +23,7 @@ struct skipped_profile {
 };
 
 struct fleet {
-    struct member *members; /* those with a choice, best first; then the others */
+    struct fleet_host *hosts; /* those with a choice, best first; then the others */
     size_t count, fit_count;
     struct skipped_profile *skipped;
     size_t skipped_count;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const kind_words[] = {"cpu", "igpu", "dgpu", "npu", NULL};
+const char *const device_kind_words[] = {"cpu", "igpu", "dgpu", "npu", NULL};
 const char *const state_words[] = {"ready",       "absent", "hidden",  "denied",
                                    "unsupported", "failed", "timeout", NULL};
 const char *const support_words[] = {"absent", "emulated", "native", NULL};
@@ -75,7 +75,7 @@ void device_release(struct device *device)
     free(device->routes);
 }
 
-bool device_is_reached(const struct device *device)
+bool device_is_reachable(const struct device *device)
 {
     FOR_EACH(route, device->routes, device->route_count)
         if (route_is_listed(route))
@@ -194,7 +194,7 @@ const struct score *route_largest_read(const struct route *route)
     return largest;
 }
 
-bool route_has_read_memory(const struct route *route)
+bool route_has_measured_memory(const struct route *route)
 {
     const struct score *largest = route_largest_read(route);
     if (!largest)
@@ -229,7 +229,8 @@ bool route_set_score(struct route *route, const struct score *score)
 void route_summarize(struct route *route)
 {
     struct peaks *peaks = &route->peaks;
-    const struct score *memory = route_has_read_memory(route) ? route_largest_read(route) : NULL;
+    const struct score *memory =
+        route_has_measured_memory(route) ? route_largest_read(route) : NULL;
     *peaks = no_peaks;
     for (size_t i = 0; i < route->score_count; i++) {
         const struct score *score = &route->scores[i];

@@ -29,7 +29,7 @@ enum state {
 };
 enum support { SUPPORT_ABSENT, SUPPORT_EMULATED, SUPPORT_NATIVE };
 
-extern const char *const kind_words[], *const state_words[], *const support_words[];
+extern const char *const device_kind_words[], *const state_words[], *const support_words[];
 
 /* One verified timing, or with a `failure` the reason that there is none. */
 struct score {
@@ -116,8 +116,8 @@ struct device {
     struct reason reason; /* why no API lists it */
 
     /* Not stored. */
-    double utilization; /* by other programs just now, from 0 to 1 */
-    bool was_asked;     /* for that and its free memory, in this call */
+    double utilization;     /* by other programs just now, from 0 to 1 */
+    bool status_is_current; /* for that and its free memory, in this call */
 };
 
 struct api_status {
@@ -173,7 +173,7 @@ struct route *device_add_route(struct device *device);
 
 void device_release(struct device *device);
 /* Whether some API lists it. */
-bool device_is_reached(const struct device *device);
+bool device_is_reachable(const struct device *device);
 /* Whether it is a card that can be used only through its partitions. */
 bool device_is_partitioned(const struct device *device);
 /* The first CPU, or NULL. */
@@ -203,7 +203,7 @@ bool route_lacks_library(const struct route *route);
 const struct score *route_largest_read(const struct route *route);
 /* Whether that read may stand for main memory. It may not if a lack of memory or of time kept a
  * larger one from running, since it may then have measured a cache. */
-bool route_has_read_memory(const struct route *route);
+bool route_has_measured_memory(const struct route *route);
 const struct score *route_find_score(const struct route *route, const struct test *test);
 /* Adds the score, or replaces the one for the same test. */
 bool route_set_score(struct route *route, const struct score *score);
@@ -228,7 +228,7 @@ static inline bool score_failed(const struct score *score)
 }
 
 /* Whether this variant of a GPU kernel runs on matrix units. */
-static inline bool is_matrix_variant(const char *name)
+static inline bool variant_uses_matrix_units(const char *name)
 {
     return starts_with(name, "matrix");
 }

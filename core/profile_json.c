@@ -43,7 +43,7 @@ static const struct field api_fields[] = {
 
 static const struct field device_fields[] = {
     {FIELD(device, id, TEXT), .required = true},
-    {FIELD(device, kind, WORD), .words = kind_words, .required = true},
+    {FIELD(device, kind, WORD), .words = device_kind_words, .required = true},
     {FIELD(device, name, TEXT)},
     {FIELD(device, vendor, TEXT)},
     {FIELD(device, arch, TEXT)},

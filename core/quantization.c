@@ -113,7 +113,7 @@ double weight_format_bytes(int format, const struct accel_workload *workload,
 {
     const struct mix *mix = &mixes[format];
     const bool is_table = strcmp(layer->name, "token_embd") == 0;
-    if (!layer->weight_elements || !(is_table || layer_is_product(layer)) ||
+    if (!layer->weight_elements || !(is_table || layer_is_gemm(layer)) ||
         strstr(layer->name, "ffn_gate_inp"))
         return layer->weight_elements * sizeof(float);
     const bool is_output = is_table ? workload->language.tied : strcmp(layer->name, "output") == 0;

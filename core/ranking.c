@@ -16,7 +16,7 @@ void accel_ranking_free(struct accel_ranking *ranking)
         return;
     race_log_free(ranking->race);
     fleet_free(ranking->fleet);
-    accel_ranking_free(ranking->elsewhere);
+    accel_ranking_free(ranking->other_runtimes);
     accel_profile_free(ranking->own_profile);
     for (size_t i = 0; ranking->own_workloads && i < ranking->variant_count; i++)
         accel_workload_free(ranking->own_workloads[i]);
@@ -45,7 +45,7 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
     return baseline;
 }
 
-const struct reason *ranking_obstacle(const struct accel_ranking *ranking)
+const struct reason *ranking_failure_reason(const struct accel_ranking *ranking)
 {
     const struct candidate *closest = ranking->closest;
     return closest == ranking->offer ? &closest->withheld : &closest->rejection;

@@ -41,16 +41,16 @@ struct candidate {
     int conversion, basis;
     const char *cpus; /* to keep the threads on, where some cores are faster; or empty */
     double latency_ms, low_ms, high_ms, startup_ms, memory_bytes, cpu_share;
-    double room_bytes;         /* that the device has for it; NAN if unknown */
+    double memory_limit_bytes; /* that the device has for it; NAN if unknown */
     const char *weight_format; /* of a file that it takes as it is; or NULL */
     double cost_ms;         /* the latency, with a share of start-up if the request asks for it */
     bool changes_precision; /* from the file's */
     bool from_original;     /* the copy is made from the fp32 model, not from this file */
     bool saturates;         /* int8 that is right only with 7-bit weights */
-    bool widened;           /* 16-bit floats that are computed in fp32 */
-    bool dormant;           /* its runtime is no longer maintained */
+    bool upcasts_to_fp32;   /* 16-bit floats that are computed in fp32 */
+    bool unmaintained;      /* its runtime is no longer maintained */
     bool from_attributes;   /* its device's scores do not give the figure yet */
-    int fullness;           /* by how much an identical card has more memory free, in steps */
+    int memory_shortfall;   /* by how much an identical card has more memory free, in steps */
     bool rounds_angles;     /* its 16 bits are too few for the sines that the model takes */
     const char *overflows;  /* why fp16 may; or NULL */
 
@@ -62,7 +62,7 @@ struct candidate {
     /* For a language model. The last three would let all of it fit where it does not. */
     double prompt_tokens_per_s, generate_tokens_per_s;
     int gpu_layers, all_layers;
-    bool spreads; /* the runtime is left to put the other layers on the other GPUs */
+    bool multi_gpu; /* the runtime is left to put the other layers on the other GPUs */
     double fitting_context;
     const char *fitting_weights;
     const char *fitting_gguf; /* the same, where the caller must change to llama.cpp for it */
@@ -78,10 +78,12 @@ struct candidate {
     const char *how_to_convert;
     const char
         *how_to_export; /* NULL unless its runtime is neither the file's nor the one asked for */
-    bool last_resort; /* never chosen: its runtime was not asked for, and is dormant or out of reach
+    bool last_resort; /* never chosen: its runtime was not asked for, and is unmaintained or out of
+                       * reach
                        */
     struct breakdown breakdown;
-    const struct engine *engine; /* that priced it, on this one of its device's routes */
+    const struct execution_provider
+        *provider; /* that priced it, on this one of its device's routes */
     size_t route;
     struct reason withheld; /* why it is only an offer */
     struct reason rejection;
@@ -97,16 +99,17 @@ struct calibration {
 struct accel_ranking {
     const char *runtime, *runtime_title;
     bool complete;
-    bool no_such_file; /* a built-in workload, a config alone, or a file as it could be made */
-    bool from_weights; /* of a file without a graph */
+    bool is_hypothetical; /* a built-in workload, a config alone, or a file as it could be made */
+    bool from_weights;    /* of a file without a graph */
     size_t variant_count;
     struct candidate *candidates; /* the ranked ones, fastest first; then the rejected */
     size_t count, ranked_count;
     const struct candidate *choice, *if_converted, *other_runtime;
-    const struct candidate *offer;   /* withheld, and otherwise the choice; or NULL */
-    struct accel_ranking *elsewhere; /* the other runtimes', which holds `other_runtime` */
-    const struct candidate *leaders[MAX_RUNTIMES]; /* with all runtimes: the choice in each */
-    size_t leader_count;
+    const struct candidate *offer;        /* withheld, and otherwise the choice; or NULL */
+    struct accel_ranking *other_runtimes; /* the other runtimes', which holds `other_runtime` */
+    const struct candidate
+        *best_per_runtime[MAX_RUNTIMES]; /* with all runtimes: the choice in each */
+    size_t best_per_runtime_count;
     struct accel_error error;        /* when there is no choice */
     const struct candidate *closest; /* to being one, then; or NULL */
     struct notes assumptions, warnings;
@@ -133,9 +136,9 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
                                          const struct candidate *candidate);
 
 /* Why there is no choice, in the words of `closest`, which must exist. */
-const struct reason *ranking_obstacle(const struct accel_ranking *ranking);
+const struct reason *ranking_failure_reason(const struct accel_ranking *ranking);
 
-/* Whether it was rejected for needing more than `room_bytes`. */
+/* Whether it was rejected for needing more than `memory_limit_bytes`. */
 bool candidate_lacks_memory(const struct candidate *candidate);
 
 /* For people: the weights' format where it says more than the precision, as q4_k_m does. */

@@ -22,8 +22,8 @@ static void name_route(struct result *result, const struct device *device,
         SET_TEXT(result->driver, "%s %s %s", route->driver, route->driver_version, route->target));
 }
 
-bool result_begin(struct result *result, const struct accel_profile *profile,
-                  const struct candidate *candidate)
+bool result_init(struct result *result, const struct accel_profile *profile,
+                 const struct candidate *candidate)
 {
     *result = (struct result){
         .variant = candidate->variant,
@@ -86,7 +86,7 @@ int results_best_threads(const struct results *results)
     return newest ? newest->best_threads : UNKNOWN;
 }
 
-void result_take_texts(struct result *result, const struct accel_run *run)
+void result_copy_run_text(struct result *result, const struct accel_run *run)
 {
     SET_TEXT(result->runtime_version, "%.*s", (int)sizeof run->runtime_version - 1,
              run->runtime_version);
@@ -102,6 +102,6 @@ void race_log_free(struct race_log *log)
     if (!log)
         return;
     accel_ranking_free(log->predicted);
-    free(log->entrants);
+    free(log->entries);
     free(log);
 }

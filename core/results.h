@@ -31,23 +31,23 @@ struct results {
 };
 
 /* Says which candidate, and leaves the figures unknown. False if the profile lacks its route. */
-bool result_begin(struct result *result, const struct accel_profile *profile,
-                  const struct candidate *candidate);
+bool result_init(struct result *result, const struct accel_profile *profile,
+                 const struct candidate *candidate);
 bool result_same_candidate(const struct result *a, const struct result *b);
 /* True too where either version is unknown. */
 bool result_is_of_version(const struct result *result, const char *version);
 /* As it was when the CPU last ran the model, or UNKNOWN. `results` may be NULL. */
 int results_best_threads(const struct results *results);
 /* Takes the run's failure and version, where it has them, as clean text. */
-void result_take_texts(struct result *result, const struct accel_run *run);
+void result_copy_run_text(struct result *result, const struct accel_run *run);
 
 /* Whether a caller's figure can be a time. */
-static inline bool is_duration(double ms)
+static inline bool is_valid_duration(double ms)
 {
     return ms >= 1e-9 && ms <= 1e12;
 }
 
-struct entrant {
+struct race_entry {
     const struct candidate *candidate; /* as it was predicted */
     struct result result;
     double runs_ms[MAX_ROUNDS];
@@ -57,8 +57,8 @@ struct entrant {
 /* How the race went that led to a ranking. */
 struct race_log {
     struct accel_ranking *predicted;
-    struct entrant *entrants;
-    size_t entrant_count;
+    struct race_entry *entries;
+    size_t entry_count;
     int rounds;
     bool wall_time, stored;
 };

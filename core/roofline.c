@@ -48,7 +48,7 @@ struct roofline *rooflines_add(struct roofline *rooflines, size_t *count, struct
 {
     FOR_EACH(earlier, rooflines, *count) {
         if (are_twins(earlier, &roofline)) {
-            earlier->twins++;
+            earlier->identical_devices++;
             return NULL;
         }
     }

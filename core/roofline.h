@@ -5,12 +5,12 @@
 #include "core/profile.h"
 #include "core/workload.h"
 
-enum { MAX_ROOFLINES = 12, MAX_DOTS = 96 };
+enum { MAX_ROOFLINES = 12, MAX_ROOFLINE_POINTS = 96 };
 
 /* Layers that fall on about the same spot. The figures are their sums. */
-struct dot {
+struct roofline_point {
     const char *name, *op; /* of the first */
-    bool is_product, generates;
+    bool is_gemm, generates;
     int kind, layers;
     double operations, bytes, ms;
 };
@@ -19,9 +19,9 @@ struct roofline {
     const struct device *device;
     const struct route *route;
     const struct candidate *candidate; /* the device's best; NULL, with no dots, if it has none */
-    int twins;                         /* later devices that would look the same */
-    struct dot *dots;
-    size_t dot_count;
+    int identical_devices;             /* later devices that would look the same */
+    struct roofline_point *points;
+    size_t point_count;
     double ms_by_kind[LAYER_KIND_COUNT];
 };
 

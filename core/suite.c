@@ -27,7 +27,7 @@ unsigned test_part(const struct test *test)
     const enum test_group group = test->library ? GROUP_LIBRARY
                                   : convolves   ? GROUP_CONVOLUTION
                                                 : GROUP_BASIC;
-    const bool is_large = !test_is_in_bytes(test) && test_width(test) > MOST_ORDINARY_RESULTS;
+    const bool is_large = !test_is_in_bytes(test) && test_width(test) > MAX_ORDINARY_OUTPUTS;
     return suite_parts(group, BIT(test->precision)) & (is_large ? ~ORDINARY_PARTS : ORDINARY_PARTS);
 }
 
@@ -36,7 +36,7 @@ const char *test_precision_word(const struct test *test)
     return test->tf32 ? "tf32" : precision_words[test->precision];
 }
 
-bool test_is_product(const struct test *test)
+bool test_is_gemm(const struct test *test)
 {
     return test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||
            test->kernel == KERNEL_THREAD_SCALING;

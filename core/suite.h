@@ -40,11 +40,11 @@ struct test {
 enum { LARGE_READ_BYTES = 128 << 20 };
 
 /* A matmul that is narrower than this has not shown a GPU's rate. */
-#define TELLING_WIDTH (128.0 * 3072)
+#define REPRESENTATIVE_WIDTH (128.0 * 3072)
 
 /* A test or a layer with more results than this is large. Only models that have such layers need
  * such tests, which take longest to set up. */
-enum { MOST_ORDINARY_RESULTS = 1 << 22 };
+enum { MAX_ORDINARY_OUTPUTS = 1 << 22 };
 
 /* The suite is divided into parts, so that a call can measure only what its model needs. A part is
  * the ordinary or the large tests of one group in one precision, and a set of parts is a bit mask.
@@ -73,7 +73,7 @@ extern const int kernel_rank[KERNEL_COUNT];
 bool test_equal(const struct test *a, const struct test *b);
 /* "tf32", or the word for its precision. */
 const char *test_precision_word(const struct test *test);
-bool test_is_product(const struct test *test);
+bool test_is_gemm(const struct test *test);
 /* Whether it runs through a driver, and not on the CPU's own threads. */
 bool test_is_on_device(const struct test *test);
 /* Whether the host waits for the device each time: a transfer or a round trip. */

@@ -30,7 +30,7 @@ void accel_workload_free(struct accel_workload *workload)
     free(workload);
 }
 
-bool layer_is_among(const struct layer *layer, const char *operators)
+bool layer_has_op(const struct layer *layer, const char *operators)
 {
     const char *dot = strrchr(layer->op, '.');
     return list_has(operators, dot ? dot + 1 : layer->op);

@@ -32,7 +32,7 @@ enum layer_kind {
 };
 
 /* A language model's prompt is its forward phase. */
-enum phase_of_work { PHASE_FORWARD, PHASE_GENERATE, PHASE_BACKWARD, PHASE_COUNT };
+enum layer_phase { PHASE_FORWARD, PHASE_GENERATE, PHASE_BACKWARD, PHASE_COUNT };
 
 extern const char *const layer_kind_words[], *const phase_words[];
 
@@ -109,17 +109,17 @@ struct accel_workload {
 double workload_batch(const struct accel_workload *workload);
 
 /* Whether the list has its operator, in any case and without a namespace such as "aten.". */
-bool layer_is_among(const struct layer *layer, const char *operators);
+bool layer_has_op(const struct layer *layer, const char *operators);
 
-static inline bool layer_is_product(const struct layer *layer)
+static inline bool layer_is_gemm(const struct layer *layer)
 {
     return layer->kind <= LAYER_MATMUL;
 }
 
 static inline double layer_macs(const struct layer *layer)
 {
-    return layer_is_product(layer) ? layer->groups * layer->m * layer->n * layer->k * layer->repeats
-                                   : 0;
+    return layer_is_gemm(layer) ? layer->groups * layer->m * layer->n * layer->k * layer->repeats
+                                : 0;
 }
 
 #endif

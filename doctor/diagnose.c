@@ -56,7 +56,7 @@ static void record(struct exam *exam, const struct subject *subject, struct char
 {
     if (subject->runtime != ALL_RUNTIMES &&
         !(finding->runtime ? finding_is_of(finding, subject->word)
-                           : engine_for_api(subject->runtime, finding->api) != NULL))
+                           : runtime_provider_for_api(subject->runtime, finding->api) != NULL))
         return;
     struct finding *place = APPEND(chart->findings, chart->finding_count);
     if (place)
@@ -108,7 +108,8 @@ static void fill(struct exam *exam, const struct subject *subject, const char *d
     static const struct device no_device = {.kind = KIND_CPU};
     struct accel_diagnosis *diagnosis = exam->diagnosis;
     FOR_EACH(device, exam->profile->devices, exam->profile->device_count) {
-        if (device_is_partitioned(device) || !device_is_wanted(devices, exam->profile, device))
+        if (device_is_partitioned(device) ||
+            !device_list_allows_device(devices, exam->profile, device))
             continue;
         struct chart *chart = APPEND(diagnosis->charts, diagnosis->chart_count);
         exam->out_of_memory |= !chart;
@@ -134,7 +135,7 @@ int diagnose(const struct accel_profile *profile, struct accel_workload *trainin
     struct subject subject;
     *diagnosis = NULL;
     int status = find_subject(options->runtime, &subject, error);
-    if (status || (status = devices_check(devices, profile, error)))
+    if (status || (status = device_list_check(devices, profile, error)))
         return status;
     struct exam exam = {profile, training_step, .diagnosis = calloc(1, sizeof *exam.diagnosis)};
     if (!exam.diagnosis)

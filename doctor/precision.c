@@ -26,13 +26,13 @@ static struct accel_ranking *rank_route(const struct exam *exam, const struct ro
     FOR_EACH(device, profile.devices, profile.device_count)
         device->memory_bytes = device->available_bytes = NAN;
     const struct accel_options options = {sizeof options, .allow_environment = true};
-    const struct request request = {.options = &options,
-                                    .runtime = word_find(runtime_words, runtime),
-                                    .apis = BIT(route->api),
-                                    .choice_only = true};
+    const struct rank_request request = {.options = &options,
+                                         .runtime = word_find(runtime_words, runtime),
+                                         .apis = BIT(route->api),
+                                         .choice_only = true};
     struct accel_ranking *ranking;
     struct accel_error error;
-    rank(&profile, &exam->training_step, 1, &request, &ranking, &error);
+    select_rank(&profile, &exam->training_step, 1, &request, &ranking, &error);
     free(profile.devices);
     return ranking;
 }

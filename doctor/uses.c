@@ -48,9 +48,9 @@ static const struct build {
 /* A route that is ready is judged just as a choice judges it. For the others, and under an override
  * that is to go, the chip stands in for what a driver would say. NULL if the runtime cannot use it
  * in that precision; `why_not`, which may be NULL, has the reason if it can in none. */
-static const struct engine *usable_engine(const struct exam *exam, int runtime,
-                                          const struct way *way, int precision,
-                                          struct reason *why_not)
+static const struct execution_provider *usable_engine(const struct exam *exam, int runtime,
+                                                      const struct way *way, int precision,
+                                                      struct reason *why_not)
 {
     struct device device = *exam->device;
     struct route route = {.api = way->finding.api};
@@ -63,7 +63,7 @@ static const struct engine *usable_engine(const struct exam *exam, int runtime,
             SET_TEXT(device.arch, "%s", exam->chip.target);
     }
     return runtime_can_use(runtime, &device, &route, why_not)
-               ? engine_find(runtime, &device, &route, precision, false)
+               ? runtime_find_provider(runtime, &device, &route, precision, false)
                : NULL;
 }
 
@@ -75,11 +75,12 @@ static const struct engine *usable_engine(const struct exam *exam, int runtime,
 static void advise_onnxruntime_cuda(struct exam *exam, int runtime, const struct way *way,
                                     struct finding *finding)
 {
-    const struct engine *engine = usable_engine(exam, runtime, way, FP32, NULL);
+    const struct execution_provider *provider = usable_engine(exam, runtime, way, FP32, NULL);
     const long driver = cuda_driver(exam->profile);
     const bool on_arm = host_is_arm(exam->profile);
     const bool is_older =
-        !on_arm && (driver == 12 || (engine && engine != engine_for_api(runtime, ACCEL_API_CUDA)));
+        !on_arm && (driver == 12 ||
+                    (provider && provider != runtime_provider_for_api(runtime, ACCEL_API_CUDA)));
     if (exam->facts & JETSON) {
         add_step(finding, "install_runtime", JETSON_BUILD, NULL);
         return;
@@ -102,7 +103,7 @@ static void advise_onnxruntime_cuda(struct exam *exam, int runtime, const struct
 static void advise_build(struct exam *exam, int runtime, const struct way *way,
                          struct finding *finding)
 {
-    const struct export_way *export = runtime_export(runtimes[runtime], "pt2");
+    const struct exporter *export = runtime_find_exporter(runtimes[runtime], "pt2");
     if (runtimes[runtime] == &onnxruntime && finding->api == ACCEL_API_CUDA)
         advise_onnxruntime_cuda(exam, runtime, way, finding);
     FOR_EACH(build, builds, LENGTH(builds)) {
@@ -115,10 +116,10 @@ static void advise_build(struct exam *exam, int runtime, const struct way *way,
             finding->build_target = say_filled(exam, build->target);
         break;
     }
-    if (runtimes[runtime]->dormant)
+    if (runtimes[runtime]->unmaintained)
         add_note(finding, "unmaintained", "it is no longer maintained");
     else if (export && export->recipe)
-        add_step(finding, "export_model", "convert a PyTorch model", export->way);
+        add_step(finding, "export_model", "convert a PyTorch model", export->how);
     else if (export) /* Its export depends on the device and the precision. */
         add_step(finding, "export_model", "get the lines that export a PyTorch model",
                  say(exam, "accel-probe select MODEL --runtime %s", runtime_words[runtime]));
@@ -145,9 +146,9 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
 {
     struct finding finding = way->finding;
     struct reason why_not;
-    const struct engine *engine = engine_for_api(runtime, finding.api);
+    const struct execution_provider *provider = runtime_provider_for_api(runtime, finding.api);
     const char *api = api_titles[finding.api];
-    const struct engine *usable = usable_engine(exam, runtime, way, FP32, &why_not);
+    const struct execution_provider *usable = usable_engine(exam, runtime, way, FP32, &why_not);
     finding.runtime = runtime_words[runtime];
     finding.build_target = NULL;
     if (finding.verdict == VERDICT_CANNOT) {
@@ -155,7 +156,7 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
             say(exam, "it needs %s, and %s", api,
                 list_has("no_driver", finding.reason.code) ? "that has no driver here"
                                                            : finding.reason.message);
-    } else if (engine->targets && exam->facts & NEW_CHIP &&
+    } else if (provider->targets && exam->facts & NEW_CHIP &&
                !(way->route && route_is_overridden(exam->device, way->route))) {
         conclude(&finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
     } else if (!usable) {
@@ -193,9 +194,9 @@ static struct label show_apis(int runtime)
     struct label label = {""};
     int left = 0;
     for (int api = API_COUNT - 1; api > ACCEL_API_NATIVE; api--)
-        left += engine_for_api(runtime, api) != NULL;
+        left += runtime_provider_for_api(runtime, api) != NULL;
     for (int api = API_COUNT - 1; api > ACCEL_API_NATIVE; api--)
-        if (engine_for_api(runtime, api) && left--)
+        if (runtime_provider_for_api(runtime, api) && left--)
             ADD_TEXT(label.text, "%s%s", api_titles[api], left > 1 ? ", " : left ? " or " : "");
     return label;
 }
@@ -263,10 +264,10 @@ size_t uses_find(struct exam *exam, const struct ways *ways, int runtime,
     size_t count = 0;
     unsigned seen = 0;
     /* Among equals, the runtime's own order stands. */
-    FOR_EACH(engine, runtimes[runtime]->engines, runtimes[runtime]->engine_count) {
+    FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count) {
         for (int api = 0; api < API_COUNT; api++) {
             struct finding finding;
-            if (!(engine->apis & ~seen & BIT(api)) ||
+            if (!(provider->apis & ~seen & BIT(api)) ||
                 !judge_api(exam, ways, runtime, api, &finding))
                 continue;
             size_t at = count++;
@@ -274,7 +275,7 @@ size_t uses_find(struct exam *exam, const struct ways *ways, int runtime,
                 findings[at] = findings[at - 1];
             findings[at] = finding;
         }
-        seen |= engine->apis;
+        seen |= provider->apis;
     }
     if (!count)
         findings[count++] = judge_without_api(exam, runtime);

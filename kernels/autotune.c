@@ -25,7 +25,7 @@ static double steps_of(const struct test *test)
 static bool shares_code(const struct test *a, const struct test *b)
 {
     return a->precision == b->precision && a->tf32 == b->tf32 &&
-           (a->kernel == b->kernel || (test_is_product(a) && test_is_product(b)));
+           (a->kernel == b->kernel || (test_is_gemm(a) && test_is_gemm(b)));
 }
 
 static bool has_failed_before(const struct race *race, const struct test *test, const char *variant)
@@ -50,7 +50,7 @@ static struct pace *pace_of(struct race *race, const struct test *test, const ch
 /* The survey offers only tests that are short enough for the best variant. */
 static bool may_take_too_long(struct race *race, const struct test *test, const char *variant)
 {
-    if (!test_is_product(test))
+    if (!test_is_gemm(test))
         return false;
     double own = pace_of(race, test, variant)->seconds_per_step, best = NAN;
     FOR_EACH(score, race->route->scores, race->route->score_count) {
@@ -73,13 +73,14 @@ static bool keeps_plain_score(const struct race *race)
 static bool is_outpaced(struct race *race, const struct test *test, const char *variant,
                         const char *const *rivals, int count)
 {
-    if (!race->has_grown || !test_is_product(test))
+    if (!race->has_grown || !test_is_gemm(test))
         return false;
     const double own = pace_of(race, test, variant)->seconds_per_step;
     FOR_EACH(rival, rivals, count)
         if (own > pace_of(race, test, *rival)->seconds_per_step * HOPELESS &&
             !has_failed_before(race, test, *rival) &&
-            !(keeps_plain_score(race) && is_matrix_variant(*rival) && !is_matrix_variant(variant)))
+            !(keeps_plain_score(race) && variant_uses_matrix_units(*rival) &&
+              !variant_uses_matrix_units(variant)))
             return true;
     return false;
 }
@@ -138,7 +139,7 @@ static void time_variant(struct race *race, const char *variant, double to_beat,
     const struct test *test = &score->test;
     const double wait = wait_seconds(race, test);
     const bool has_graphs = race->harness->backend->graphs;
-    if (test_is_product(test) && !race->warm) {
+    if (test_is_gemm(test) && !race->warm) {
         race->first_gain = harness_settle(race->harness, WARM_UP_SECONDS, INFINITY);
         race->warm = true;
     } else if (!test_crosses_bus(test)) {
@@ -148,7 +149,7 @@ static void time_variant(struct race *race, const char *variant, double to_beat,
     if (has_graphs && !test_crosses_bus(test))
         time_in_chain(race, wait, score);
     race->busy_at = race->harness->now();
-    if (test_is_product(test)) {
+    if (test_is_gemm(test)) {
         struct pace *pace = pace_of(race, test, variant);
         pace->seconds_per_step = fmin(pace->seconds_per_step, score->seconds / steps_of(test));
     }
@@ -209,7 +210,7 @@ static void run_variants(struct race *race, const struct problem *problem,
             ADD_ITEM(failed, variants[i]);
             first = first.code[0] ? first : own.failure;
         }
-        if (!is_matrix_variant(variants[i]))
+        if (!variant_uses_matrix_units(variants[i]))
             plain_seconds = fmin(plain_seconds, own.seconds);
         if (strcmp(own.failure.code, "device_lost") == 0 || own.seconds < best->seconds ||
             (isnan(best->seconds) && (own.seconds > 0 || !score_failed(best))))
@@ -218,7 +219,7 @@ static void run_variants(struct race *race, const struct problem *problem,
     memcpy(best->failed_variants, failed, sizeof failed);
     if (!score_failed(best))
         best->variant_failure = first;
-    if (keeps_plain_score(race) && is_matrix_variant(best->implementation))
+    if (keeps_plain_score(race) && variant_uses_matrix_units(best->implementation))
         best->seconds_without_matrices = fmax(plain_seconds, 0);
 }
 

@@ -99,7 +99,7 @@ static void time_samples(const struct harness *harness, double wait_seconds, dou
     score->seconds = median(samples, count);
     score->spread = (samples[count * 3 / 4] - samples[count / 4]) / score->seconds;
     score->disturbed = busy < elapsed * harness->expected_busy * QUIET_SHARE ||
-                       (harness->backend->driven && test_is_product(&score->test) &&
+                       (harness->backend->driven && test_is_gemm(&score->test) &&
                         score->seconds > samples[0] * QUIET_SCATTER);
     if (score->disturbed) /* the best sample is then nearest to a quiet machine's */
         score->seconds = samples[0];

@@ -94,11 +94,11 @@ char *accel_workload_format(const struct accel_workload *workload, enum accel_fo
 /* Draws into a copy, since other threads may be reading the ranking. */
 static char *page_of(const struct accel_ranking *ranking)
 {
-    const struct question question = {ranking->own_profile, ranking->own_workloads,
-                                      .workload_count = ranking->variant_count};
+    const struct rank_input input = {ranking->own_profile, ranking->own_workloads,
+                                     .workload_count = ranking->variant_count};
     struct accel_ranking drawn = *ranking;
     drawn.arena = (struct arena){0};
-    char *page = ranking->rooflines || rooflines_keep(&question, &drawn)
+    char *page = ranking->rooflines || rooflines_keep(&input, &drawn)
                      ? ranking_html(&drawn, runtimes_for_route)
                      : NULL;
     arena_free(&drawn.arena);

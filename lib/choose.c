@@ -18,44 +18,44 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
                struct accel_error *error)
 {
     PUBLIC_CALL;
-    struct inquiry inquiry;
-    int status = inquiry_open(&inquiry, options, workloads, count, ranking, error);
+    struct select_context context;
+    int status = select_context_open(&context, options, workloads, count, ranking, error);
     for (size_t i = 0; i < count && !status; i++)
         if (!profile || !workloads[i])
             status = fail(error, ACCEL_ERROR_USAGE, "usage", "the profile or a workload is NULL");
     if (!status)
         status = variants_check(workloads, count, error);
     if (!status)
-        status = results_load(&inquiry.options, profile, workloads, count, &inquiry.results, error);
+        status = results_load(&context.options, profile, workloads, count, &context.results, error);
     if (!status)
-        status = rank(profile, workloads, count, &inquiry.request, ranking, error);
-    inquiry_close(&inquiry);
+        status = select_rank(profile, workloads, count, &context.request, ranking, error);
+    select_context_close(&context);
     return status;
 }
 
-static int rank_machine(struct inquiry *inquiry, const struct accel_model *models,
+static int rank_machine(struct select_context *context, const struct accel_model *models,
                         struct accel_ranking **ranking, struct accel_error *error)
 {
-    int status = inquiry_gather(inquiry, models, error);
+    int status = select_context_load(context, models, error);
     if (!status)
-        status = inquiry_load_results(inquiry, error);
+        status = select_context_load_results(context, error);
     if (status)
         return status;
     /* The real run of a converted copy corrects the other predictions too. */
-    inquiry->request.without_offers = inquiry->request.choice_only && !inquiry->results.count;
-    return inquiry_rank(inquiry, ranking, error);
+    context->request.without_offers = context->request.choice_only && !context->results.count;
+    return select_context_rank(context, ranking, error);
 }
 
-static bool hand_over(struct inquiry *inquiry, struct accel_ranking *ranking)
+static bool hand_over(struct select_context *context, struct accel_ranking *ranking)
 {
-    const size_t bytes = inquiry->variants.count * sizeof(struct accel_workload *);
-    ranking->own_workloads = arena_copy(&ranking->arena, inquiry->variants.workloads, bytes);
+    const size_t bytes = context->variants.count * sizeof(struct accel_workload *);
+    ranking->own_workloads = arena_copy(&ranking->arena, context->variants.workloads, bytes);
     if (!ranking->own_workloads)
         return false;
-    ranking->model = inquiry->variants.workloads[0]->name;
-    ranking->machine = ranking->own_profile = inquiry->profile;
-    inquiry->variants.count = 0;
-    inquiry->profile = NULL;
+    ranking->model = context->variants.workloads[0]->name;
+    ranking->machine = ranking->own_profile = context->profile;
+    context->variants.count = 0;
+    context->profile = NULL;
     return true;
 }
 
@@ -64,19 +64,19 @@ static int read_and_rank(const struct accel_model *models, size_t count,
                          struct accel_ranking **ranking, struct accel_error *error)
 {
     PUBLIC_CALL;
-    struct inquiry inquiry;
-    int status = inquiry_open(&inquiry, options, models, count, ranking, error);
-    inquiry.request.choice_only = choice_only;
-    inquiry.request.draws_later = true;
+    struct select_context context;
+    int status = select_context_open(&context, options, models, count, ranking, error);
+    context.request.choice_only = choice_only;
+    context.request.draws_later = true;
     if (!status)
-        status = (is_fleet(inquiry.options.profile_paths) ? rank_fleet : rank_machine)(
-            &inquiry, models, ranking, error);
-    if (ranking && *ranking && !choice_only && !hand_over(&inquiry, *ranking)) {
+        status = (is_fleet(context.options.profile_paths) ? rank_fleet : rank_machine)(
+            &context, models, ranking, error);
+    if (ranking && *ranking && !choice_only && !hand_over(&context, *ranking)) {
         accel_ranking_free(*ranking);
         *ranking = NULL;
         status = fail_memory(error);
     }
-    inquiry_close(&inquiry);
+    select_context_close(&context);
     return status;
 }
 
@@ -170,7 +170,7 @@ int accel_ranking_if_converted(const struct accel_ranking *ranking, struct accel
 int accel_ranking_other_runtime(const struct accel_ranking *ranking, struct accel_choice *choice)
 {
     const struct candidate *other = ranking ? ranking->other_runtime : NULL;
-    return deliver_candidate(other ? ranking->elsewhere : ranking, other, choice);
+    return deliver_candidate(other ? ranking->other_runtimes : ranking, other, choice);
 }
 
 int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
@@ -192,7 +192,7 @@ int accel_ranking_host_at(const struct accel_ranking *ranking, size_t position,
         return deliver_candidate(ranking, NULL, choice);
     if (position == 0)
         return accel_ranking_choice(ranking, choice);
-    const struct member *member = &ranking->fleet->members[position];
+    const struct fleet_host *member = &ranking->fleet->hosts[position];
     struct accel_ranking own = {.runtime = ranking->runtime,
                                 .complete = member->complete,
                                 .variant_count = ranking->variant_count,

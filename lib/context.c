@@ -11,22 +11,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
-                 size_t count, struct accel_ranking **ranking, struct accel_error *error)
+int select_context_open(struct select_context *context, const struct accel_options *options,
+                        const void *variants, size_t count, struct accel_ranking **ranking,
+                        struct accel_error *error)
 {
-    *inquiry = (struct inquiry){.model_count = count};
+    *context = (struct select_context){.model_count = count};
     if (ranking)
         *ranking = NULL;
     if (!ranking || !variants || count < 1 || count > MAX_VARIANTS)
         return fail(error, ACCEL_ERROR_USAGE, "usage",
                     "give 1 to %d models, and a place for the result", MAX_VARIANTS);
-    int status = options_adopt(options, &inquiry->options, error);
+    int status = options_adopt(options, &context->options, error);
     if (!status)
-        status = request_parse(&inquiry->options, &inquiry->request, error);
-    for (int wish = 0; wish < WISH_COUNT; wish++)
-        inquiry->request.wishes[wish] = os_variable(wish_variables[wish]);
-    inquiry->request.results = &inquiry->results;
-    inquiry->request.has_add_on = installed_add_on;
+        status = rank_request_parse(&context->options, &context->request, error);
+    for (int filter = 0; filter < ENV_FILTER_COUNT; filter++)
+        context->request.env_filters[filter] = os_variable(env_filter_variables[filter]);
+    context->request.results = &context->results;
+    context->request.has_add_on = installed_add_on;
     return status;
 }
 
@@ -36,12 +37,12 @@ static const char *runtime_named(const struct accel_options *options)
     return runtime == UNKNOWN ? NULL : runtime_words[runtime];
 }
 
-int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
-                        struct accel_error *error)
+int select_context_read_models(struct select_context *context, const struct accel_model *models,
+                               struct accel_error *error)
 {
-    inquiry->request.arguments = inquiry->variants.arguments;
-    return variants_read(models, inquiry->model_count, &inquiry->options,
-                         runtime_named(&inquiry->options), &inquiry->variants, error);
+    context->request.arguments = context->variants.arguments;
+    return variants_read(models, context->model_count, &context->options,
+                         runtime_named(&context->options), &context->variants, error);
 }
 
 int read_first_variant(const struct accel_model *model, const struct accel_options *options,
@@ -52,17 +53,18 @@ int read_first_variant(const struct accel_model *model, const struct accel_optio
 
 /* It does if the choice is a card, or a card may have lost for the memory that it is taken to have.
  * A stored race result can make any candidate the choice. */
-static bool free_memory_matters(const void *context, const struct accel_profile *profile)
+static bool free_memory_matters(const void *data, const struct accel_profile *profile)
 {
-    const struct inquiry *inquiry = context;
-    struct request request = inquiry->request;
+    const struct select_context *context = data;
+    struct rank_request request = context->request;
     struct results results = {0};
     struct accel_ranking *ranking = NULL;
     request.choice_only = true;
     request.results = &results;
-    results_load(&inquiry->options, profile, inquiry->variants.workloads, inquiry->variants.count,
+    results_load(&context->options, profile, context->variants.workloads, context->variants.count,
                  &results, NULL);
-    rank(profile, inquiry->variants.workloads, inquiry->variants.count, &request, &ranking, NULL);
+    select_rank(profile, context->variants.workloads, context->variants.count, &request, &ranking,
+                NULL);
     bool matters = !ranking || !ranking->choice || ranking->choice->kind == KIND_DGPU ||
                    (ranking->if_converted && ranking->if_converted->kind == KIND_DGPU);
     for (size_t i = 0; ranking && i < ranking->count; i++)
@@ -74,40 +76,40 @@ static bool free_memory_matters(const void *context, const struct accel_profile 
     return matters;
 }
 
-int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
-                   struct accel_error *error)
+int select_context_load(struct select_context *context, const struct accel_model *models,
+                        struct accel_error *error)
 {
     const double started = os_now();
     /* In this order, so that a mistake is reported before any time goes into measuring. */
-    const int status = inquiry_read_models(inquiry, models, error);
+    const int status = select_context_read_models(context, models, error);
     const struct profile_request request = {
         .purpose = PURPOSE_CHOOSE,
-        .options = &inquiry->options,
+        .options = &context->options,
         .started = started,
-        .workloads = inquiry->variants.workloads,
-        .workload_count = inquiry->variants.count,
+        .workloads = context->variants.workloads,
+        .workload_count = context->variants.count,
         .free_memory_matters = free_memory_matters,
-        .context = inquiry,
+        .context = context,
     };
-    return status ? status : profile_obtain(&request, &inquiry->profile, error);
+    return status ? status : profile_obtain(&request, &context->profile, error);
 }
 
-int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error)
+int select_context_load_results(struct select_context *context, struct accel_error *error)
 {
-    return results_load(&inquiry->options, inquiry->profile, inquiry->variants.workloads,
-                        inquiry->variants.count, &inquiry->results, error);
+    return results_load(&context->options, context->profile, context->variants.workloads,
+                        context->variants.count, &context->results, error);
 }
 
-int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
-                 struct accel_error *error)
+int select_context_rank(const struct select_context *context, struct accel_ranking **ranking,
+                        struct accel_error *error)
 {
-    return rank(inquiry->profile, inquiry->variants.workloads, inquiry->variants.count,
-                &inquiry->request, ranking, error);
+    return select_rank(context->profile, context->variants.workloads, context->variants.count,
+                       &context->request, ranking, error);
 }
 
-void inquiry_close(struct inquiry *inquiry)
+void select_context_close(struct select_context *context)
 {
-    free(inquiry->results.items);
-    accel_profile_free(inquiry->profile);
-    variants_release(&inquiry->variants);
+    free(context->results.items);
+    accel_profile_free(context->profile);
+    variants_release(&context->variants);
 }

@@ -6,9 +6,9 @@
 #include "model/variants.h"
 #include "select/request.h"
 
-struct inquiry {
+struct select_context {
     struct accel_options options;
-    struct request request;
+    struct rank_request request;
     size_t model_count;
     struct variants variants;
     struct accel_profile *profile;
@@ -16,17 +16,18 @@ struct inquiry {
 };
 
 /* Checks the arguments and sets *ranking to NULL. Close the inquiry whatever this returns. */
-int inquiry_open(struct inquiry *inquiry, const struct accel_options *options, const void *variants,
-                 size_t count, struct accel_ranking **ranking, struct accel_error *error);
-int inquiry_read_models(struct inquiry *inquiry, const struct accel_model *models,
+int select_context_open(struct select_context *context, const struct accel_options *options,
+                        const void *variants, size_t count, struct accel_ranking **ranking,
                         struct accel_error *error);
+int select_context_read_models(struct select_context *context, const struct accel_model *models,
+                               struct accel_error *error);
 /* Reads the models, then obtains the profile. */
-int inquiry_gather(struct inquiry *inquiry, const struct accel_model *models,
-                   struct accel_error *error);
-int inquiry_load_results(struct inquiry *inquiry, struct accel_error *error);
-int inquiry_rank(const struct inquiry *inquiry, struct accel_ranking **ranking,
-                 struct accel_error *error);
-void inquiry_close(struct inquiry *inquiry);
+int select_context_load(struct select_context *context, const struct accel_model *models,
+                        struct accel_error *error);
+int select_context_load_results(struct select_context *context, struct accel_error *error);
+int select_context_rank(const struct select_context *context, struct accel_ranking **ranking,
+                        struct accel_error *error);
+void select_context_close(struct select_context *context);
 
 /* For a call that takes one workload: the model, or the first of a folder's variants. */
 int read_first_variant(const struct accel_model *model, const struct accel_options *options,

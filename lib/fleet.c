@@ -11,7 +11,7 @@
 #include <string.h>
 
 struct survey {
-    struct inquiry *inquiry;
+    struct select_context *context;
     struct fleet *fleet;
     size_t best; /* the member whose profile the inquiry holds */
 };
@@ -29,7 +29,7 @@ static bool skip(struct fleet *fleet, const char *path, const struct accel_error
 /* False when memory is short. */
 static bool visit(struct survey *survey, const char *path)
 {
-    struct inquiry *inquiry = survey->inquiry;
+    struct select_context *context = survey->context;
     struct fleet *fleet = survey->fleet;
     struct accel_profile *profile;
     struct accel_ranking *ranking;
@@ -42,19 +42,19 @@ static bool visit(struct survey *survey, const char *path)
     if (status)
         return status == ACCEL_ERROR_INPUT && skip(fleet, shown, &problem);
 
-    struct request request = inquiry->request;
+    struct rank_request request = context->request;
     request.choice_only = profile->replayed = true;
-    status = rank(profile, inquiry->variants.workloads, inquiry->variants.count, &request, &ranking,
-                  &problem);
-    const struct member *member =
+    status = select_rank(profile, context->variants.workloads, context->variants.count, &request,
+                         &ranking, &problem);
+    const struct fleet_host *member =
         status == ACCEL_ERROR_SYSTEM
             ? NULL
             : fleet_add(fleet, profile->host.name, shown, ranking, &problem);
     accel_ranking_free(ranking);
     if (member &&
-        (!inquiry->profile || member_compare(member, &fleet->members[survey->best]) < 0)) {
-        accel_profile_free(inquiry->profile);
-        inquiry->profile = profile;
+        (!context->profile || fleet_host_compare(member, &fleet->hosts[survey->best]) < 0)) {
+        accel_profile_free(context->profile);
+        context->profile = profile;
         survey->best = fleet->count - 1;
     } else {
         accel_profile_free(profile);
@@ -66,12 +66,12 @@ static int visit_all(struct survey *survey, struct accel_error *error)
 {
     struct fleet *fleet = survey->fleet;
     struct fleet_files files;
-    int status = fleet_files_find(survey->inquiry->options.profile_paths, &files, error);
+    int status = fleet_files_find(survey->context->options.profile_paths, &files, error);
     for (size_t i = 0; i < files.count && !status; i++)
         if (!visit(survey, files.paths[i]))
             status = fail_memory(error);
     fleet_files_release(&files);
-    if (!status && !fleet->members) {
+    if (!status && !fleet->hosts) {
         const struct reason *why = &fleet->skipped->reason;
         fail(error, ACCEL_ERROR_INPUT, why->code, "no profile can be read; %s", why->message);
         return ACCEL_ERROR_INPUT;
@@ -79,18 +79,18 @@ static int visit_all(struct survey *survey, struct accel_error *error)
     return status || fleet_arrange(fleet) ? status : fail_memory(error);
 }
 
-int rank_fleet(struct inquiry *inquiry, const struct accel_model *models,
+int rank_fleet(struct select_context *context, const struct accel_model *models,
                struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct survey survey = {inquiry, calloc(1, sizeof *survey.fleet), 0};
+    struct survey survey = {context, calloc(1, sizeof *survey.fleet), 0};
     if (!survey.fleet)
         return fail_memory(error);
-    int status = inquiry_read_models(inquiry, models, error);
+    int status = select_context_read_models(context, models, error);
     if (!status)
         status = visit_all(&survey, error);
     if (!status) {
-        SET_TEXT(inquiry->profile->host.name, "%s", survey.fleet->members[0].name);
-        status = inquiry_rank(inquiry, ranking, error);
+        SET_TEXT(context->profile->host.name, "%s", survey.fleet->hosts[0].name);
+        status = select_context_rank(context, ranking, error);
     }
     if (!*ranking) {
         fleet_free(survey.fleet);

@@ -5,7 +5,7 @@
 #include "lib/context.h"
 
 /* As accel_select. */
-int rank_fleet(struct inquiry *inquiry, const struct accel_model *models,
+int rank_fleet(struct select_context *context, const struct accel_model *models,
                struct accel_ranking **ranking, struct accel_error *error);
 
 #endif

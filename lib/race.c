@@ -21,9 +21,9 @@ struct tally {
 };
 
 struct contest {
-    struct inquiry inquiry;
+    struct select_context context;
     accel_run_fn run;
-    void *context;
+    void *run_context;
     struct race_log *log;
     struct tally *tallies;
     bool some_reported;
@@ -33,10 +33,10 @@ struct contest {
  * a prediction may miss and a run meet. */
 static int predict(struct contest *contest, struct accel_error *error)
 {
-    struct accel_options *options = &contest->inquiry.options;
+    struct accel_options *options = &contest->context.options;
     const double limit = options->max_latency_ms;
     options->max_latency_ms = 0;
-    const int status = inquiry_rank(&contest->inquiry, &contest->log->predicted, error);
+    const int status = select_context_rank(&contest->context, &contest->log->predicted, error);
     options->max_latency_ms = limit;
     return status;
 }
@@ -44,16 +44,16 @@ static int predict(struct contest *contest, struct accel_error *error)
 static bool enter(struct contest *contest, const struct candidate *candidate)
 {
     struct race_log *log = contest->log;
-    const uint32_t top = contest->inquiry.options.top;
+    const uint32_t top = contest->context.options.top;
     if (!candidate || candidate_conversion(candidate) || candidate->last_resort ||
-        candidate->withheld.code[0] || log->entrant_count == (top ? top : DEFAULT_TOP))
+        candidate->withheld.code[0] || log->entry_count == (top ? top : DEFAULT_TOP))
         return false;
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        if (entrant->candidate == candidate)
+    FOR_EACH(entry, log->entries, log->entry_count)
+        if (entry->candidate == candidate)
             return true;
-    struct entrant *entrant = &log->entrants[log->entrant_count++];
-    entrant->candidate = candidate;
-    return result_begin(&entrant->result, contest->inquiry.profile, candidate);
+    struct race_entry *entry = &log->entries[log->entry_count++];
+    entry->candidate = candidate;
+    return result_init(&entry->result, contest->context.profile, candidate);
 }
 
 /* The CPU always has a place: where it runs and no GPU does, the fault is not the command's.
@@ -62,10 +62,10 @@ static bool pick_entrants(struct contest *contest)
 {
     struct race_log *log = contest->log;
     const struct accel_ranking *predicted = log->predicted;
-    log->entrant_count = 0;
-    log->entrants = calloc(predicted->ranked_count, sizeof *log->entrants);
+    log->entry_count = 0;
+    log->entries = calloc(predicted->ranked_count, sizeof *log->entries);
     contest->tallies = calloc(predicted->ranked_count, sizeof *contest->tallies);
-    if (!log->entrants || !contest->tallies)
+    if (!log->entries || !contest->tallies)
         return false;
     enter(contest, predicted->choice);
     FOR_EACH(candidate, predicted->candidates, predicted->ranked_count)
@@ -79,28 +79,28 @@ static bool pick_entrants(struct contest *contest)
 static int run_once(struct contest *contest, size_t position, struct accel_error *error)
 {
     const struct accel_ranking *predicted = contest->log->predicted;
-    struct entrant *entrant = &contest->log->entrants[position];
+    struct race_entry *entry = &contest->log->entries[position];
     struct tally *tally = &contest->tallies[position];
     struct accel_choice choice = {.size = sizeof choice};
     struct accel_run run = {.size = sizeof run};
-    accel_ranking_at(predicted, entrant->candidate - predicted->candidates, &choice);
-    char *variables = candidate_variables(predicted, entrant->candidate);
+    accel_ranking_at(predicted, entry->candidate - predicted->candidates, &choice);
+    char *variables = candidate_variables(predicted, entry->candidate);
     if (!variables)
         return fail_memory(error);
     const double started = os_now();
-    const int cancelled = contest->run(contest->context, &choice, variables, &run);
+    const int cancelled = contest->run(contest->run_context, &choice, variables, &run);
     const double wall_ms = (os_now() - started) * 1000;
     free(variables);
     if (cancelled)
         return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
 
-    result_take_texts(&entrant->result, &run);
-    if (entrant->result.failure[0])
+    result_copy_run_text(&entry->result, &run);
+    if (entry->result.failure[0])
         return ACCEL_OK;
-    contest->some_reported |= is_duration(run.latency_ms);
-    tally->wall_ms[entrant->run_count] = fmax(wall_ms, 1e-6);
-    entrant->runs_ms[entrant->run_count++] = run.latency_ms;
-    if (is_duration(run.startup_ms))
+    contest->some_reported |= is_valid_duration(run.latency_ms);
+    tally->wall_ms[entry->run_count] = fmax(wall_ms, 1e-6);
+    entry->runs_ms[entry->run_count++] = run.latency_ms;
+    if (is_valid_duration(run.startup_ms))
         tally->startup_ms[tally->startup_count++] = run.startup_ms;
     return ACCEL_OK;
 }
@@ -108,51 +108,51 @@ static int run_once(struct contest *contest, size_t position, struct accel_error
 /* In turn, so that heat and other programs weigh on all alike. */
 static int run_rounds(struct contest *contest, struct accel_error *error)
 {
-    const struct accel_options *options = &contest->inquiry.options;
+    const struct accel_options *options = &contest->context.options;
     const struct race_log *log = contest->log;
-    const size_t total = log->rounds * log->entrant_count;
+    const size_t total = log->rounds * log->entry_count;
     int status = ACCEL_OK;
     for (size_t step = 0; step < total && !status; step++) {
-        const struct entrant *entrant = &log->entrants[step % log->entrant_count];
-        const struct candidate *candidate = entrant->candidate;
+        const struct race_entry *entry = &log->entries[step % log->entry_count];
+        const struct candidate *candidate = entry->candidate;
         char activity[96];
-        if (entrant->result.failure[0])
+        if (entry->result.failure[0])
             continue;
         SET_TEXT(activity, "running %s, %s, %s", candidate->device, api_words[candidate->api],
                  candidate_precision_name(candidate));
         if (options->progress &&
             options->progress(options->progress_context, (double)step / (double)total, activity))
             return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
-        status = run_once(contest, step % log->entrant_count, error);
+        status = run_once(contest, step % log->entry_count, error);
     }
     return status;
 }
 
 static bool lacks_a_latency(const struct race_log *log)
 {
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        for (int i = 0; i < entrant->run_count; i++)
-            if (!entrant->result.failure[0] && !is_duration(entrant->runs_ms[i]))
+    FOR_EACH(entry, log->entries, log->entry_count)
+        for (int i = 0; i < entry->run_count; i++)
+            if (!entry->result.failure[0] && !is_valid_duration(entry->runs_ms[i]))
                 return true;
     return false;
 }
 
-static void sum_up(struct entrant *entrant, struct tally *tally, bool wall_time)
+static void sum_up(struct race_entry *entry, struct tally *tally, bool wall_time)
 {
-    struct result *result = &entrant->result;
+    struct result *result = &entry->result;
     double sorted[MAX_ROUNDS];
     result->measured_at = (double)time(NULL);
     if (result->failure[0]) {
-        entrant->run_count = 0;
+        entry->run_count = 0;
         return;
     }
     if (wall_time)
-        memcpy(entrant->runs_ms, tally->wall_ms, sizeof entrant->runs_ms);
-    memcpy(sorted, entrant->runs_ms, sizeof sorted);
+        memcpy(entry->runs_ms, tally->wall_ms, sizeof entry->runs_ms);
+    memcpy(sorted, entry->runs_ms, sizeof sorted);
     result->wall_time = wall_time;
-    result->latency_ms = median(sorted, entrant->run_count);
+    result->latency_ms = median(sorted, entry->run_count);
     result->low_ms = sorted[0];
-    result->high_ms = sorted[entrant->run_count - 1];
+    result->high_ms = sorted[entry->run_count - 1];
     if (tally->startup_count)
         result->startup_ms = median(tally->startup_ms, tally->startup_count);
 }
@@ -160,9 +160,9 @@ static void sum_up(struct entrant *entrant, struct tally *tally, bool wall_time)
 /* Whether it ran from a file with the same graph, whose stored results the two share. */
 static bool twin_ran(const struct contest *contest, const struct result *result)
 {
-    struct accel_workload *const *workloads = contest->inquiry.variants.workloads;
-    FOR_EACH(entrant, contest->log->entrants, contest->log->entrant_count) {
-        struct result twin = entrant->result;
+    struct accel_workload *const *workloads = contest->context.variants.workloads;
+    FOR_EACH(entry, contest->log->entries, contest->log->entry_count) {
+        struct result twin = entry->result;
         const char *digest = workloads[twin.variant]->digest;
         twin.variant = result->variant;
         if (!twin.failure[0] && result_same_candidate(&twin, result) &&
@@ -174,18 +174,18 @@ static bool twin_ran(const struct contest *contest, const struct result *result)
 
 static void store(struct contest *contest, struct accel_error *problem)
 {
-    const struct inquiry *inquiry = &contest->inquiry;
+    const struct select_context *context = &contest->context;
     struct race_log *log = contest->log;
-    struct results fresh = {calloc(log->entrant_count, sizeof *fresh.items), 0};
+    struct results fresh = {calloc(log->entry_count, sizeof *fresh.items), 0};
     if (!fresh.items) {
         fail_memory(problem);
         return;
     }
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        if (!entrant->result.failure[0] || !twin_ran(contest, &entrant->result))
-            fresh.items[fresh.count++] = entrant->result;
-    log->stored = !results_store(&inquiry->options, inquiry->profile, inquiry->variants.workloads,
-                                 inquiry->variants.count, &fresh, problem);
+    FOR_EACH(entry, log->entries, log->entry_count)
+        if (!entry->result.failure[0] || !twin_ran(contest, &entry->result))
+            fresh.items[fresh.count++] = entry->result;
+    log->stored = !results_store(&context->options, context->profile, context->variants.workloads,
+                                 context->variants.count, &fresh, problem);
     free(fresh.items);
 }
 
@@ -193,23 +193,23 @@ static void store(struct contest *contest, struct accel_error *problem)
 static int rank_again(struct contest *contest, struct accel_ranking **ranking,
                       struct accel_error *error)
 {
-    struct results *results = &contest->inquiry.results;
-    const int status = inquiry_load_results(&contest->inquiry, error);
+    struct results *results = &contest->context.results;
+    const int status = select_context_load_results(&contest->context, error);
     if (status)
         return status;
-    FOR_EACH(entrant, contest->log->entrants, contest->log->entrant_count) {
+    FOR_EACH(entry, contest->log->entries, contest->log->entry_count) {
         struct result *place = APPEND(results->items, results->count);
         if (!place)
             return fail_memory(error);
-        *place = entrant->result;
+        *place = entry->result;
     }
-    contest->inquiry.request.just_raced = true;
-    return inquiry_rank(&contest->inquiry, ranking, error);
+    contest->context.request.just_raced = true;
+    return select_context_rank(&contest->context, ranking, error);
 }
 
 static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *error)
 {
-    const struct entrant *first = ranking->race->entrants;
+    const struct race_entry *first = ranking->race->entries;
     ranking->choice = ranking->if_converted = ranking->offer = NULL;
     fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "race_failed",
          "every run failed, so nothing is stored (%s, %s, %s: %s)", first->candidate->device,
@@ -227,12 +227,12 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
     struct accel_error unstored = {0};
     bool some_ran = false;
     log->wall_time = lacks_a_latency(log);
-    for (size_t i = 0; i < log->entrant_count; i++) {
-        sum_up(&log->entrants[i], &contest->tallies[i], log->wall_time);
-        some_ran |= log->entrants[i].run_count > 0;
+    for (size_t i = 0; i < log->entry_count; i++) {
+        sum_up(&log->entries[i], &contest->tallies[i], log->wall_time);
+        some_ran |= log->entries[i].run_count > 0;
     }
     /* A failure of all says more about the command than about the candidates. */
-    if (some_ran && contest->inquiry.options.cache_mode != ACCEL_CACHE_OFF)
+    if (some_ran && contest->context.options.cache_mode != ACCEL_CACHE_OFF)
         store(contest, &unstored);
     const int status = rank_again(contest, ranking, error);
     if (!*ranking)
@@ -254,13 +254,13 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
              "the choice did not run: make its copy, and race that as another model");
     else if (unraced)
         note(warnings, "not_raced", "the choice did not run: a larger %s includes it",
-             OPTION(&contest->inquiry.options, top));
+             OPTION(&contest->context.options, top));
     return status;
 }
 
 static int check(const struct contest *contest, struct accel_error *error)
 {
-    const struct accel_options *options = &contest->inquiry.options;
+    const struct accel_options *options = &contest->context.options;
     if (!contest->run)
         return fail(error, ACCEL_ERROR_USAGE, "usage", "the function that runs a model is NULL");
     if (options->profile_paths)
@@ -274,7 +274,7 @@ static int check(const struct contest *contest, struct accel_error *error)
 
 static int hold(struct contest *contest, struct accel_ranking **ranking, struct accel_error *error)
 {
-    const uint32_t rounds = contest->inquiry.options.rounds;
+    const uint32_t rounds = contest->context.options.rounds;
     if (!(contest->log = calloc(1, sizeof *contest->log)))
         return fail_memory(error);
     contest->log->rounds = rounds ? (int)rounds : DEFAULT_ROUNDS;
@@ -286,7 +286,7 @@ static int hold(struct contest *contest, struct accel_ranking **ranking, struct 
     }
     if (!pick_entrants(contest))
         return fail_memory(error);
-    if (!contest->log->entrant_count)
+    if (!contest->log->entry_count)
         return fail(error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
                     "every candidate needs a converted copy; make it, and race that file");
     status = run_rounds(contest, error);
@@ -298,16 +298,16 @@ int accel_race(const struct accel_model *models, size_t count, const struct acce
                struct accel_error *error)
 {
     PUBLIC_CALL;
-    struct contest contest = {.run = run, .context = context};
-    int status = inquiry_open(&contest.inquiry, options, models, count, ranking, error);
+    struct contest contest = {.run = run, .run_context = context};
+    int status = select_context_open(&contest.context, options, models, count, ranking, error);
     if (!status)
         status = check(&contest, error);
     if (!status)
-        status = inquiry_gather(&contest.inquiry, models, error);
+        status = select_context_load(&contest.context, models, error);
     if (!status)
         status = hold(&contest, ranking, error);
     free(contest.tallies);
     race_log_free(contest.log);
-    inquiry_close(&contest.inquiry);
+    select_context_close(&contest.context);
     return status;
 }

@@ -36,7 +36,7 @@ static int adopt_run(const struct accel_run *given, struct accel_run *run,
         return USAGE(error, "set run.size to sizeof(struct accel_run)");
     memcpy(run, given, MIN(given->size, sizeof *run));
     TERMINATE(run->failure);
-    if (!run->failure[0] && !is_duration(run->latency_ms))
+    if (!run->failure[0] && !is_valid_duration(run->latency_ms))
         return USAGE(error, "a run needs a latency_ms above 0, or a failure");
     return ACCEL_OK;
 }
@@ -57,14 +57,14 @@ static int store(const struct accel_options *options, const struct accel_profile
         .gpu_layers = choice->gpu_layers,
     };
     struct result result;
-    if (!result_begin(&result, profile, &candidate))
+    if (!result_init(&result, profile, &candidate))
         return USAGE(error, "this machine has no such %s route to %s", api_words[choice->api],
                      choice->device);
     result.measured_at = (double)time(NULL);
-    result_take_texts(&result, run);
+    result_copy_run_text(&result, run);
     if (!result.failure[0])
         result.latency_ms = result.low_ms = result.high_ms = run->latency_ms;
-    if (is_duration(run->startup_ms))
+    if (is_valid_duration(run->startup_ms))
         result.startup_ms = run->startup_ms;
     return results_store(options, profile, &workload, 1, &(struct results){&result, 1}, error);
 }

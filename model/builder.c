@@ -118,7 +118,7 @@ static int file_precision(const struct accel_workload *workload)
     double work[PRECISION_COUNT] = {0};
     for (size_t i = 0; i < workload->layer_count; i++) {
         const struct layer *layer = &workload->layers[i];
-        if (layer->precision == INT8 && layer_is_product(layer))
+        if (layer->precision == INT8 && layer_is_gemm(layer))
             return INT8;
         if (layer->precision != UNKNOWN)
             work[layer->precision] += layer_macs(layer) + layer->output_elements;

@@ -38,7 +38,7 @@ struct histogram {
 static bool has_blocked_channels(const struct accel_workload *workload)
 {
     FOR_EACH(layer, workload->layers, workload->layer_count)
-        if (layer_is_among(layer, "ReorderInput,ReorderOutput"))
+        if (layer_has_op(layer, "ReorderInput,ReorderOutput"))
             return true;
     return false;
 }
@@ -54,7 +54,7 @@ static void count_weights(const struct accel_workload *workload, bool pads,
     *histogram = (struct histogram){0};
     FOR_EACH(layer, workload->layers, workload->layer_count) {
         histogram->unknown_operators += layer->kind == LAYER_UNKNOWN;
-        if (!layer_is_product(layer) || layer->phase != PHASE_FORWARD || !layer->weight_elements)
+        if (!layer_is_gemm(layer) || layer->phase != PHASE_FORWARD || !layer->weight_elements)
             continue;
         double fan_in = layer->k, weights = layer->weight_elements;
         if (pads && layer->kind == LAYER_CONV) {
@@ -244,7 +244,7 @@ static bool takes_only_images_or_audio(const struct accel_workload *workload)
     FOR_EACH(layer, workload->layers, workload->layer_count) {
         if (layer->kind == LAYER_GATHER && layer->weight_elements > workload->parameters / 100)
             return false;
-        if (layer_is_product(layer) && layer->weight_elements)
+        if (layer_is_gemm(layer) && layer->weight_elements)
             return planes || (layer->kind != LAYER_MATMUL && layer->window > 1);
     }
     return planes;

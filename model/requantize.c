@@ -17,7 +17,7 @@ void requantize(struct reading *reading)
     if (strcmp(word, workload->weight_format) != 0) {
         workload->weight_bytes = 0;
         FOR_EACH(layer, workload->layers, workload->layer_count) {
-            const bool multiplies = layer_is_product(layer) && layer->weight_elements;
+            const bool multiplies = layer_is_gemm(layer) && layer->weight_elements;
             layer->weight_bytes = weight_format_bytes(format, workload, layer);
             layer->precision = multiplies ? precision : floats;
             layer->dynamic = layer->precision == INT8;

@@ -76,7 +76,7 @@ static void mark(const struct layer *layer, size_t index, struct result *results
         input->kept |= keeps & KEEPS_INPUTS;
         own->narrow &= input->narrow;
     }
-    own->narrow |= layer_is_product(layer);
+    own->narrow |= layer_is_gemm(layer);
 }
 
 /* Beside its result: a mask, or the places of the maxima. */
@@ -124,7 +124,7 @@ static void add_backward_pass(struct reading *reading)
         struct layer layer = workload->layers[i];
         if (layer.kind == LAYER_VIEW || layer.precision == UNKNOWN)
             continue;
-        layer.repeats *= layer_is_product(&layer) && layer.input_count ? 2 : 1;
+        layer.repeats *= layer_is_gemm(&layer) && layer.input_count ? 2 : 1;
         layer.phase = PHASE_BACKWARD;
         layer.reuses_weights = layer.weight_elements;
         layer.input_count = 0;

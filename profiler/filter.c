@@ -8,7 +8,7 @@
 enum { ALL_PRECISIONS = BIT(PRECISION_COUNT) - 1 };
 
 /* Those that the choice could run in without a conversion, or with one that is allowed. */
-static unsigned reachable_precisions(const struct request *request, int api,
+static unsigned reachable_precisions(const struct rank_request *request, int api,
                                      const struct accel_workload *workload)
 {
     if (workload->keeps_weights)
@@ -21,13 +21,13 @@ static unsigned reachable_precisions(const struct request *request, int api,
     unsigned precisions = runtime->casts || workload->training.batch ? FLOATS : 0;
     if (request->options->convert || workload->convertible)
         precisions |= BIT(FP16) | BIT(INT8);
-    FOR_EACH(engine, runtime->engines, runtime->engine_count)
-        if (engine->apis & BIT(api) && engine->switch_from & BIT(workload->precision))
-            precisions |= engine->precisions;
+    FOR_EACH(provider, runtime->providers, runtime->provider_count)
+        if (provider->apis & BIT(api) && provider->switch_from & BIT(workload->precision))
+            precisions |= provider->precisions;
     return precisions & ALL_PRECISIONS;
 }
 
-static unsigned parts_for(const struct request *request, int api,
+static unsigned parts_for(const struct rank_request *request, int api,
                           const struct accel_workload *workload)
 {
     unsigned precisions =
@@ -37,7 +37,7 @@ static unsigned parts_for(const struct request *request, int api,
         precisions |= layer->precision == UNKNOWN ? 0 : BIT(layer->precision);
         convolves |= layer->kind == LAYER_CONV || layer->kind == LAYER_DEPTHWISE ||
                      layer->kind == LAYER_POOL;
-        is_large |= layer->kind != LAYER_VIEW && layer->output_elements > MOST_ORDINARY_RESULTS;
+        is_large |= layer->kind != LAYER_VIEW && layer->output_elements > MAX_ORDINARY_OUTPUTS;
     }
     const bool calls_library = request->runtime == UNKNOWN || request->runtime == ANY_RUNTIME ||
                                runtime_calls_library(request->runtime, api);
@@ -51,8 +51,8 @@ int filter_make(struct route_filter *filter, enum purpose purpose,
                 const struct accel_options *options, struct accel_workload *const *workloads,
                 size_t count, struct accel_error *error)
 {
-    struct request request;
-    int status = request_parse(options, &request, error);
+    struct rank_request request;
+    int status = rank_request_parse(options, &request, error);
     if (status)
         return status;
     if (request.runtime == UNKNOWN && count)
@@ -72,7 +72,7 @@ int filter_make(struct route_filter *filter, enum purpose purpose,
     };
     for (int api = 0; api < API_COUNT; api++) {
         if (!(asked & BIT(api)) ||
-            (request.runtime != UNKNOWN && !engine_for_api(request.runtime, api)))
+            (request.runtime != UNKNOWN && !runtime_provider_for_api(request.runtime, api)))
             continue;
         filter->apis |= BIT(api);
         /* The CPU's whole suite is quick, and it needs no driver to start. */
@@ -90,7 +90,7 @@ bool filter_has(const struct route_filter *filter, const struct accel_profile *p
 {
     return filter->apis & BIT(route->api) && route_is_listed(route) &&
            (filter->software || !route->software) &&
-           route_is_wanted(filter->devices, profile, device, route) &&
+           device_list_allows_route(filter->devices, profile, device, route) &&
            (filter->behind_variables || !profile_environment(profile, route->api)->lines[0]) &&
            (filter->runtime == UNKNOWN || route->api == ACCEL_API_NATIVE ||
             runtime_can_use(filter->runtime, device, route, NULL));

@@ -44,8 +44,9 @@ void card_status_read_files(struct accel_profile *profile)
 static bool is_for_nvml(const struct route_filter *filter, const struct accel_profile *profile,
                         const struct device *device)
 {
-    if (device->kind != KIND_DGPU || strcmp(device->vendor, "NVIDIA") != 0 || device->was_asked ||
-        strcmp(device->kernel_driver, "nouveau") == 0 || !(device->pci[0] || device->uuid[0]))
+    if (device->kind != KIND_DGPU || strcmp(device->vendor, "NVIDIA") != 0 ||
+        device->status_is_current || strcmp(device->kernel_driver, "nouveau") == 0 ||
+        !(device->pci[0] || device->uuid[0]))
         return false;
     FOR_EACH(route, device->routes, device->route_count)
         if (filter_has(filter, profile, device, route))
@@ -87,7 +88,7 @@ void card_status_ask(struct probe_session *session, struct accel_profile *profil
     FOR_EACH(device, profile->devices, profile->device_count) {
         if (!is_for_nvml(&session->filter, profile, device))
             continue;
-        device->was_asked = true;
+        device->status_is_current = true;
         cards =
             json_push(cards, json_pack("{sisssssb}", "position", (int)(device - profile->devices),
                                        "pci", device->pci, "uuid", device->uuid, "partition",

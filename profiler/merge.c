@@ -238,7 +238,7 @@ static void explain_unreached(const struct accel_profile *profile, struct device
     else
         reason_set(&device->reason, "no_driver", "no working driver reaches it");
     FOR_EACH(other, profile->devices, profile->device_count)
-        if (device_is_reached(other) && other->kind != KIND_CPU && !other->pci[0] &&
+        if (device_is_reachable(other) && other->kind != KIND_CPU && !other->pci[0] &&
             !other->kernel_driver[0] && likeness(device, other))
             reason_set(&device->reason, "ambiguous",
                        "it may be %s, whose driver does not say where that is", other->id);
@@ -315,7 +315,7 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
     added = added && add_unlisted_routes(profile, bus);
     put_in_order(profile);
     FOR_EACH(device, profile->devices, profile->device_count)
-        if (!device_is_reached(device) && !device->reason.code[0])
+        if (!device_is_reachable(device) && !device->reason.code[0])
             explain_unreached(profile, device);
     return added;
 }

@@ -270,9 +270,9 @@ static bool can_be_judged(const struct route *route, unsigned parts)
     unsigned open = parts & ORDINARY_PARTS & ~(unsigned)route->finished_parts &
                     ~suite_parts(GROUP_CONVOLUTION, BIT(PRECISION_COUNT) - 1);
     FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == KERNEL_MATMUL && test_width(&score->test) >= TELLING_WIDTH)
+        if (score->test.kernel == KERNEL_MATMUL && test_width(&score->test) >= REPRESENTATIVE_WIDTH)
             open &= ~test_part(&score->test);
-    return !open && route_has_read_memory(route);
+    return !open && route_has_measured_memory(route);
 }
 
 void plan_postpone(const struct planner *planner, struct accel_profile *profile)

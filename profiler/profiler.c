@@ -373,7 +373,7 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
 {
     struct probe_session *session = &profiler->session;
     struct route_filter *filter = &session->filter;
-    const bool wants_gpus = !filter->devices || devices_may_be_gpus(filter->devices);
+    const bool wants_gpus = !filter->devices || device_list_may_name_gpu(filter->devices);
     if (!nnapi_is_installed()) /* only Android has it, so its absence is not worth a worker */
         filter->listed_apis &= ~BIT(ACCEL_API_NNAPI);
     session->budget = budget_start(profiler->request->started, session->options->budget_ms,

@@ -64,7 +64,7 @@ void put_language_advice(struct page *page, const struct accel_ranking *ranking)
                     show_figure(choice->generate_tokens_per_s).text);
     if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
         return;
-    if (choice->spreads)
+    if (choice->multi_gpu)
         put_wrapped(page, PLAIN, 0, 2,
                     "Only %d of its %d layers fit on %s, so that line uses the other GPUs too. "
                     "The figures leave the rest to the CPU, and it should be faster than they say.",

@@ -46,7 +46,7 @@ static const char *hurdle_of(const struct accel_ranking *ranking, const struct c
 {
     if (candidate->how_to_export)
         return "needs an export";
-    if (candidate->conversion && !ranking->no_such_file)
+    if (candidate->conversion && !ranking->is_hypothetical)
         return "needs a copy";
     if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
         return "needs an add-on";
@@ -77,12 +77,12 @@ static void put_candidate(struct page *page, const struct accel_ranking *ranking
 
 static bool is_open(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
-    FOR_EACH(leader, ranking->leaders, ranking->leader_count)
+    FOR_EACH(leader, ranking->best_per_runtime, ranking->best_per_runtime_count)
         if (*leader == candidate)
             return true;
     return ranking->ranked_count <= ROWS_OPEN + 2 || candidate == ranking->choice ||
            candidate == ranking->if_converted || candidate == ranking->offer ||
-           (!ranking->leader_count && candidate - ranking->candidates < ROWS_OPEN) ||
+           (!ranking->best_per_runtime_count && candidate - ranking->candidates < ROWS_OPEN) ||
            (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice));
 }
 
@@ -155,18 +155,18 @@ void put_race(struct page *page, const struct accel_ranking *ranking)
     const struct race_log *log = ranking->race;
     char text[800];
     double longest = 0;
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        longest = fmax(longest, entrant->result.failure[0] ? 0 : entrant->result.high_ms);
+    FOR_EACH(entry, log->entries, log->entry_count)
+        longest = fmax(longest, entry->result.failure[0] ? 0 : entry->result.high_ms);
     SET_TEXT(text, "Rounds: %d. The thin line spans the runs.%s%s", log->rounds,
              log->wall_time ? " These are wall times, loading included." : "",
              log->stored ? " Later answers use the results." : "");
     open_section(page, "The race", text);
     put(page, "<div class=\"card\">\n");
-    FOR_EACH(entrant, log->entrants, log->entrant_count) {
-        const struct result *result = &entrant->result;
+    FOR_EACH(entry, log->entries, log->entry_count) {
+        const struct result *result = &entry->result;
         char name[512];
-        set_name(name, sizeof name, log->predicted, entrant->candidate);
-        SET_TEXT(text, "predicted %s%s%s", show_duration(entrant->candidate->latency_ms).text,
+        set_name(name, sizeof name, log->predicted, entry->candidate);
+        SET_TEXT(text, "predicted %s%s%s", show_duration(entry->candidate->latency_ms).text,
                  result->failure[0] ? "; " : "", result->failure);
         put_bar(page, scale_for(longest),
                 result->failure[0] ? (struct bar){name, text, "failed", NAN, NAN, .high_ms = NAN}

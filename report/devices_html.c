@@ -98,7 +98,7 @@ static void put_device(struct page *page, const struct device *device, const str
     add_device_facts(device, facts, sizeof facts);
     put_html(page, "<div class=\"card\"><h3>%s &middot; %s</h3><small>%s</small>\n", device->id,
              device->name, facts + strspn(facts, ", "));
-    if (!device_is_reached(device) && device->reason.code[0])
+    if (!device_is_reachable(device) && device->reason.code[0])
         put_html(page, "<p class=\"note warning\">No route: %s</p>\n", device->reason.message);
     FOR_EACH(route, device->routes, device->route_count)
         put_route(page, device, route, sheet);

@@ -35,7 +35,7 @@ static const struct field torch_fields[] = {
 
 static const struct field chart_fields[] = {
     {FIELD(chart, id, STRING)},
-    {FIELD(chart, kind, WORD), .words = kind_words},
+    {FIELD(chart, kind, WORD), .words = device_kind_words},
     {FIELD(chart, name, STRING)},
     {FIELD(chart, vendor, STRING)},
     {FIELD(chart, family, STRING)},

@@ -10,7 +10,7 @@
 enum { NAMES_SHOWN = 4 };
 
 /* "edge1, edge2, edge3, edge4 and 96 more" */
-static char *set_names(char *text, size_t size, const struct member *member)
+static char *set_names(char *text, size_t size, const struct fleet_host *member)
 {
     size_t count = 0;
     for (text[0] = '\0'; member; member = member->next)
@@ -20,7 +20,7 @@ static char *set_names(char *text, size_t size, const struct member *member)
 }
 
 static void put_group(struct page *page, const struct accel_ranking *ranking, struct scale scale,
-                      const struct member *leader)
+                      const struct fleet_host *leader)
 {
     const struct candidate *choice = leader->candidate;
     const struct label needs = show_needs(ranking, choice);
@@ -28,15 +28,15 @@ static void put_group(struct page *page, const struct accel_ranking *ranking, st
     SET_TEXT(detail, "%s: %s", choice->name, show_candidate(choice).text);
     if (strcmp(choice->runtime, ranking->runtime) != 0)
         ADD_TEXT(detail, ", %s", choice->runtime_title);
-    if (strcmp(needs.text, "nothing") != 0 && !ranking->no_such_file)
+    if (strcmp(needs.text, "nothing") != 0 && !ranking->is_hypothetical)
         ADD_TEXT(detail, "; %s", needs.text);
     struct bar bar = {set_names(names, sizeof names, leader),
                       detail,
                       .ms = choice->latency_ms,
                       .low_ms = NAN,
                       .high_ms = NAN,
-                      .chosen = leader == ranking->fleet->members};
-    for (const struct member *member = leader; member; member = member->next) {
+                      .chosen = leader == ranking->fleet->hosts};
+    for (const struct fleet_host *member = leader; member; member = member->next) {
         bar.low_ms = fmin(bar.low_ms, member->candidate->low_ms);
         bar.high_ms = fmax(bar.high_ms, member->candidate->high_ms);
     }
@@ -48,10 +48,10 @@ static void put_fit(struct page *page, const struct accel_ranking *ranking)
     const struct fleet *fleet = ranking->fleet;
     double longest = 0;
     size_t groups = 0;
-    FOR_EACH(member, fleet->members, fleet->fit_count)
+    FOR_EACH(member, fleet->hosts, fleet->fit_count)
         longest = fmax(longest, fmin(member->candidate->high_ms,
                                      ranking->choice->latency_ms * LONGEST_OVER_CHOICE));
-    FOR_EACH(member, fleet->members, fleet->fit_count)
+    FOR_EACH(member, fleet->hosts, fleet->fit_count)
         if (member->leads && groups++ < MOST_ROWS)
             put_group(page, ranking, scale_for(longest), member);
     if (longest > 0)
@@ -65,7 +65,7 @@ static void put_left_out(struct page *page, const struct fleet *fleet)
     char names[512];
     put(page, "<details open><summary>%zu left out</summary>\n<ul>\n",
         fleet->count - fleet->fit_count);
-    FOR_EACH(member, fleet->members + fleet->fit_count, fleet->count - fleet->fit_count) {
+    FOR_EACH(member, fleet->hosts + fleet->fit_count, fleet->count - fleet->fit_count) {
         if (!member->leads || groups++ >= MOST_ROWS)
             continue;
         put_html(page, "<li><b>%s</b>: ", set_names(names, sizeof names, member));

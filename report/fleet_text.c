@@ -12,7 +12,7 @@ static bool is_whole(const struct page *page)
     return page->flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE);
 }
 
-static size_t group_size(const struct member *member)
+static size_t group_size(const struct fleet_host *member)
 {
     size_t size = 0;
     for (; member; member = member->next)
@@ -21,7 +21,7 @@ static size_t group_size(const struct member *member)
 }
 
 /* Returns how many were named. */
-static size_t put_names(struct page *page, const struct member *member)
+static size_t put_names(struct page *page, const struct fleet_host *member)
 {
     size_t named = 0, column = INDENT - 1, lines = 1;
     put(page, "%*s", INDENT - 1, "");
@@ -44,10 +44,10 @@ static size_t put_names(struct page *page, const struct member *member)
     return named;
 }
 
-static struct label show_latencies(const struct member *leader, double unit)
+static struct label show_latencies(const struct fleet_host *leader, double unit)
 {
     double least = NAN, most = NAN;
-    for (const struct member *member = leader; member; member = member->next) {
+    for (const struct fleet_host *member = leader; member; member = member->next) {
         least = fmin(least, member->candidate->latency_ms / unit);
         most = fmax(most, member->candidate->latency_ms / unit);
     }
@@ -58,10 +58,10 @@ static struct label show_latencies(const struct member *leader, double unit)
 }
 
 static void put_choice(struct page *page, const struct accel_ranking *ranking,
-                       const struct member *leader, double unit)
+                       const struct fleet_host *leader, double unit)
 {
     const struct candidate *choice = leader->candidate;
-    const bool is_best = leader == ranking->fleet->members;
+    const bool is_best = leader == ranking->fleet->hosts;
     put_styled(
         page, is_best ? GOOD : PLAIN, "%c%6zu %-6s %s %-6s %s %s", is_best ? '>' : ' ',
         group_size(leader), choice->device, fitted(choice->name, 18).text, api_words[choice->api],
@@ -70,7 +70,7 @@ static void put_choice(struct page *page, const struct accel_ranking *ranking,
     put(page, "\n");
 }
 
-static void put_rejection(struct page *page, const struct member *leader)
+static void put_rejection(struct page *page, const struct fleet_host *leader)
 {
     const struct candidate *closest = leader->candidate;
     char device[300] = "";
@@ -87,7 +87,7 @@ static size_t put_groups(struct page *page, const struct accel_ranking *ranking,
 {
     size_t groups = 0, named = 0, unshown = 0;
     for (size_t i = first; i < end; i++) {
-        const struct member *leader = &ranking->fleet->members[i];
+        const struct fleet_host *leader = &ranking->fleet->hosts[i];
         if (!leader->leads)
             continue;
         if (groups++ >= GROUPS_SHOWN && !is_whole(page)) {

@@ -57,10 +57,10 @@ static const struct field layer_cost_fields[] = {
 };
 
 static const struct field member_fields[] = {
-    {FIELD_AS("host", member, name, STRING)},
-    {FIELD_AS("profile", member, path, STRING)},
-    {FIELD(member, group, INT)},
-    {FIELD(member, complete, BOOL)},
+    {FIELD_AS("host", fleet_host, name, STRING)},
+    {FIELD_AS("profile", fleet_host, path, STRING)},
+    {FIELD(fleet_host, group, INT)},
+    {FIELD(fleet_host, complete, BOOL)},
     {0},
 };
 
@@ -141,7 +141,7 @@ static json_t *candidates_json(const struct candidate *candidates, size_t first,
     return array;
 }
 
-static json_t *member_json(const struct member *member)
+static json_t *member_json(const struct fleet_host *member)
 {
     json_t *json = member->candidate ? candidate_json(member->candidate) : json_object();
     json_t *warnings = json_array();
@@ -155,15 +155,15 @@ static json_t *member_json(const struct member *member)
 static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
 {
     /* One machine is written as a fleet of one. */
-    struct member only = {.name = ranking->choice ? ranking->choice->host : "",
-                          .candidate = (struct candidate *)ranking->choice,
-                          .complete = ranking->complete,
-                          .warnings = ranking->warnings.items,
-                          .warning_count = ranking->warnings.count};
-    const struct fleet alone = {.members = &only, .count = ranking->choice != NULL};
+    struct fleet_host only = {.name = ranking->choice ? ranking->choice->host : "",
+                              .candidate = (struct candidate *)ranking->choice,
+                              .complete = ranking->complete,
+                              .warnings = ranking->warnings.items,
+                              .warning_count = ranking->warnings.count};
+    const struct fleet alone = {.hosts = &only, .count = ranking->choice != NULL};
     const struct fleet *fleet = ranking->fleet ? ranking->fleet : &alone;
     json_t *lists[] = {json_array(), json_array()}, *skipped = json_array();
-    FOR_EACH(member, fleet->members, fleet->count) {
+    FOR_EACH(member, fleet->hosts, fleet->count) {
         json_t **list = &lists[member->rejection.code[0] != '\0'];
         *list = json_push(*list, member_json(member));
     }
@@ -204,10 +204,10 @@ char *ranking_json(const struct accel_ranking *ranking)
     json = json_with(json, "offer", candidate_json(ranking->offer));
     json = json_with(json, "if_converted", candidate_json(ranking->if_converted));
     json = json_with(json, "other_runtime", candidate_json(ranking->other_runtime));
-    json_t *leaders = json_array();
-    FOR_EACH(leader, ranking->leaders, ranking->leader_count)
-        leaders = json_push(leaders, candidate_json(*leader));
-    json = json_with(json, "runtimes", leaders);
+    json_t *best_per_runtime = json_array();
+    FOR_EACH(leader, ranking->best_per_runtime, ranking->best_per_runtime_count)
+        best_per_runtime = json_push(best_per_runtime, candidate_json(*leader));
+    json = json_with(json, "runtimes", best_per_runtime);
     json = with_hosts(json, ranking);
     json =
         json_with(json, "ranking", candidates_json(ranking->candidates, 0, ranking->ranked_count));

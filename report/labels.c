@@ -170,7 +170,7 @@ char *ranking_labels(const struct accel_ranking *ranking, time_t now)
     put_label(&page, subject, "prompt-tokens-per-s", floor(choice->prompt_tokens_per_s));
     put_label(&page, subject, "generate-tokens-per-s", floor(choice->generate_tokens_per_s));
     put_label(&page, subject, "max-batch", choice->max_batch);
-    put_word(&page, subject, "kind", kind_words[choice->kind]);
+    put_word(&page, subject, "kind", device_kind_words[choice->kind]);
     put_word(&page, subject, "api", api_words[choice->api]);
     put_word(&page, subject, "precision", precision_words[choice->precision]);
     put_word(&page, subject, "runtime", choice->runtime);
@@ -180,7 +180,7 @@ char *ranking_labels(const struct accel_ranking *ranking, time_t now)
         put_label(&page, subject, "index", choice->index);
     put_label(&page, subject, "variant", choice->argument);
     put_label(&page, subject, "needs-conversion",
-              candidate_conversion(choice) && !ranking->no_such_file);
+              candidate_conversion(choice) && !ranking->is_hypothetical);
     put_label(&page, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);
     put_label(&page, subject, "complete", ranking->complete);
     return page_close(&page);

@@ -53,29 +53,29 @@ static void put_summary(struct page *page, const struct accel_profile *profile)
     put(page, "</div>\n");
 }
 
-struct dots {
-    struct dot items[MAX_DOTS];
-    struct label names[MAX_DOTS];
+struct points {
+    struct roofline_point items[MAX_ROOFLINE_POINTS];
+    struct label names[MAX_ROOFLINE_POINTS];
 };
 
 /* With no model, the matrix products that were timed show how much of the roof a shape reaches. */
-static void add_products(struct roofline *roofline, struct dots *dots)
+static void add_products(struct roofline *roofline, struct points *points)
 {
     const struct route *route = roofline->route;
     const int precision = route_first_precision(route);
-    roofline->dots = dots->items;
+    roofline->points = points->items;
     FOR_EACH(score, route->scores, route->score_count) {
         const struct test *test = &score->test;
         if (test->kernel != KERNEL_MATMUL || test->precision != precision || score_failed(score) ||
-            test->threads != route->best_threads || roofline->dot_count == MAX_DOTS)
+            test->threads != route->best_threads || roofline->point_count == MAX_ROOFLINE_POINTS)
             continue;
         const double m = (double)test->shape[0], n = (double)test->shape[1], k = test_depth(test);
-        struct label *name = &dots->names[roofline->dot_count];
+        struct label *name = &points->names[roofline->point_count];
         *name = show_test_shape(test);
-        dots->items[roofline->dot_count++] = (struct dot){
+        points->items[roofline->point_count++] = (struct roofline_point){
             .name = name->text,
             .op = kernel_words[test->kernel],
-            .is_product = true,
+            .is_gemm = true,
             .layers = 1,
             .operations = 2 * m * n * k,
             .bytes = (m * k + k * n + m * n) * precision_bytes[precision],
@@ -84,14 +84,14 @@ static void add_products(struct roofline *roofline, struct dots *dots)
     }
 }
 
-static void put_roofs(struct page *page, const struct accel_profile *profile, struct dots *dots)
+static void put_roofs(struct page *page, const struct accel_profile *profile, struct points *points)
 {
     struct roofline rooflines[MAX_ROOFLINES];
     size_t count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         const struct route *route = device_fastest_route(device);
         if (route && rooflines_add(rooflines, &count, (struct roofline){device, .route = route}))
-            add_products(&rooflines[count - 1], &dots[count - 1]);
+            add_products(&rooflines[count - 1], &points[count - 1]);
     }
     if (!count)
         return;
@@ -105,14 +105,14 @@ static void put_roofs(struct page *page, const struct accel_profile *profile, st
 
 char *profile_html(const struct accel_profile *profile, users_fn *users)
 {
-    struct dots *dots = malloc(MAX_ROOFLINES * sizeof *dots);
-    if (!dots)
+    struct points *points = malloc(MAX_ROOFLINES * sizeof *points);
+    if (!points)
         return NULL;
     struct page page;
     html_open(&page, NULL, profile);
     put_summary(&page, profile);
     put_devices(&page, profile, users, NULL);
-    put_roofs(&page, profile, dots);
-    free(dots);
+    put_roofs(&page, profile, points);
+    free(points);
     return html_close(&page);
 }

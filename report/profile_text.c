@@ -180,7 +180,7 @@ static bool is_worth_a_line(const struct accel_profile *profile, const struct ap
 static bool some_device_is_kept_out(const struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count) {
-        if (!device_is_reached(device) && !device_is_partitioned(device))
+        if (!device_is_reachable(device) && !device_is_partitioned(device))
             return true;
         FOR_EACH(route, device->routes, device->route_count)
             if (route->state != STATE_READY && device->kind != KIND_CPU)
@@ -227,7 +227,7 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
 static void put_reason(struct page *page, const struct device *device)
 {
     const struct reason *reason = &device->reason;
-    if (device_is_reached(device) || !reason->code[0] ||
+    if (device_is_reachable(device) || !reason->code[0] ||
         (device->route_count && (strcmp(reason->code, "no_driver") == 0 ||
                                  strcmp(device->routes[0].reason.message, reason->message) == 0)))
         return;

@@ -20,23 +20,23 @@ static const struct field log_fields[] = {
     {0},
 };
 
-static json_t *entrant_json(const struct entrant *entrant)
+static json_t *entrant_json(const struct race_entry *entry)
 {
     struct reason reason = {0};
-    if (entrant->result.failure[0])
-        reason_set(&reason, "run_failed", "%s", entrant->result.failure);
+    if (entry->result.failure[0])
+        reason_set(&reason, "run_failed", "%s", entry->result.failure);
     json_t *runs = json_array();
-    for (int i = 0; i < entrant->run_count; i++)
-        runs = json_push(runs, json_figure(entrant->runs_ms[i]));
-    json_t *json = fields_write(json_object(), entrant_fields, entrant->candidate);
-    json = json_with(json, "latency_ms", json_figure(entrant->result.latency_ms));
+    for (int i = 0; i < entry->run_count; i++)
+        runs = json_push(runs, json_figure(entry->runs_ms[i]));
+    json_t *json = fields_write(json_object(), entrant_fields, entry->candidate);
+    json = json_with(json, "latency_ms", json_figure(entry->result.latency_ms));
     return json_with(json_with(json, "runs_ms", runs), "reason", json_reason(&reason));
 }
 
 json_t *race_json(const struct race_log *log)
 {
-    json_t *entrants = json_array();
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        entrants = json_push(entrants, entrant_json(entrant));
-    return json_with(fields_write(json_object(), log_fields, log), "entrants", entrants);
+    json_t *entries = json_array();
+    FOR_EACH(entry, log->entries, log->entry_count)
+        entries = json_push(entries, entrant_json(entry));
+    return json_with(fields_write(json_object(), log_fields, log), "entrants", entries);
 }

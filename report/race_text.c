@@ -9,10 +9,10 @@
 
 enum { FAILURE_INDENT = 6, LAST_COLUMN = 24 };
 
-static void put_entrant(struct page *page, const struct entrant *entrant, bool named)
+static void put_entrant(struct page *page, const struct race_entry *entry, bool named)
 {
-    const struct candidate *candidate = entrant->candidate;
-    const struct result *result = &entrant->result;
+    const struct candidate *candidate = entry->candidate;
+    const struct result *result = &entry->result;
     char range[300] = "", row[600];
     if (!result->failure[0])
         SET_TEXT(range, "(%s-%s)", show_figure(result->low_ms).text,
@@ -34,13 +34,13 @@ static void put_runs(struct page *page, const struct accel_ranking *ranking)
 {
     const struct race_log *log = ranking->race;
     const bool named = ranking->variant_count > 1;
-    put(page, "Raced %zu candidate%s for %d round%s%s.\n", log->entrant_count,
-        log->entrant_count == 1 ? "" : "s", log->rounds, log->rounds == 1 ? "" : "s",
+    put(page, "Raced %zu candidate%s for %d round%s%s.\n", log->entry_count,
+        log->entry_count == 1 ? "" : "s", log->rounds, log->rounds == 1 ? "" : "s",
         log->stored ? "; later answers use the results" : "");
     put_styled(page, DIM, "  DEVICE ROUTE  PRECISION MS (RANGE)     PREDICTED  %s\n",
                named ? "FILE" : "RUNTIME");
-    FOR_EACH(entrant, log->entrants, log->entrant_count)
-        put_entrant(page, entrant, named);
+    FOR_EACH(entry, log->entries, log->entry_count)
+        put_entrant(page, entry, named);
     if (log->wall_time)
         put(page, "These are wall times. To leave loading out, print latency_ms=N.\n");
     if (ranking->if_converted)

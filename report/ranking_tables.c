@@ -93,7 +93,7 @@ static void put_row(struct page *page, const struct accel_ranking *ranking,
 
 static bool is_shown(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
-    FOR_EACH(leader, ranking->leaders, ranking->leader_count)
+    FOR_EACH(leader, ranking->best_per_runtime, ranking->best_per_runtime_count)
         if (*leader == candidate)
             return true;
     return !has_all_runtimes(ranking) &&

@@ -74,7 +74,7 @@ static void put_shortfall(struct page *page, const struct accel_ranking *ranking
     const bool is_limited = strcmp(closest->rejection.code, "over_max_memory") == 0;
     put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
                 candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
-                closest->device, show_bytes(closest->room_bytes).text,
+                closest->device, show_bytes(closest->memory_limit_bytes).text,
                 is_limited ? "allowed" : "free");
     put_ways_to_fit(page, ranking, closest);
 }
@@ -96,7 +96,7 @@ static void put_no_choice(struct page *page, const struct accel_ranking *ranking
     else
         put_wrapped(page, PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
                     api_words[closest->api], candidate_precision_name(closest),
-                    ranking_obstacle(ranking)->message);
+                    ranking_failure_reason(ranking)->message);
 }
 
 static void put_headline(struct page *page, const struct accel_ranking *ranking)
@@ -138,7 +138,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
                                     .from_original = choice->from_original,
                                     .how_to_convert = choice->how_to_convert});
         put_wrapped(page, PLAIN, 0, 2, "%s", summary);
-    } else if (!ranking->no_such_file && !choice->how_to_export &&
+    } else if (!ranking->is_hypothetical && !choice->how_to_export &&
                !notes_have(&ranking->warnings, "fixed_batch")) {
         put(page, "Your file works unchanged%s.\n",
             choice->changes_precision ? "; test its accuracy with this setting" : "");
@@ -291,7 +291,7 @@ static size_t put_candidates(struct page *page, const struct accel_ranking *rank
 {
     const size_t rejected = ranking->count - ranking->ranked_count;
     if (ranking->fleet)
-        put(page, "\nOn %s:", ranking->fleet->members[0].name);
+        put(page, "\nOn %s:", ranking->fleet->hosts[0].name);
     const size_t hidden = put_table(page, ranking, whole);
     if (whole && rejected)
         put_rejected(page, ranking);

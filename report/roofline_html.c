@@ -28,12 +28,12 @@ struct spot {
     double x, y;
 };
 
-static double intensity_of(const struct dot *dot)
+static double intensity_of(const struct roofline_point *dot)
 {
     return dot->operations / dot->bytes;
 }
 
-static double speed_of(const struct dot *dot)
+static double speed_of(const struct roofline_point *dot)
 {
     return dot->operations / dot->ms / 1e6;
 }
@@ -50,7 +50,8 @@ static double total_ms(const struct roofline *roofline)
 static int used_precision(const struct roofline *roofline)
 {
     const struct candidate *candidate = roofline->candidate;
-    return candidate && !candidate->widened && route_figure(roofline->route, candidate->precision)
+    return candidate && !candidate->upcasts_to_fp32 &&
+                   route_figure(roofline->route, candidate->precision)
                ? candidate->precision
                : route_first_precision(roofline->route);
 }
@@ -74,7 +75,7 @@ static void fit_axes(struct plot *plot, const struct roofline *roofline)
         stretch(&plot->x, 2 * peak / bandwidth);
         stretch(&plot->x, peak / bandwidth / 4);
     }
-    FOR_EACH(dot, roofline->dots, roofline->dot_count) {
+    FOR_EACH(dot, roofline->points, roofline->point_count) {
         if (dot->ms >= all * NOTABLE_SHARE) {
             stretch(&plot->x, intensity_of(dot));
             stretch(&plot->y, speed_of(dot));
@@ -176,7 +177,7 @@ static void put_roofs(const struct plot *plot, const struct roofline *roofline)
     }
 }
 
-static void put_dot_name(struct page *page, const struct dot *dot)
+static void put_dot_name(struct page *page, const struct roofline_point *dot)
 {
     put_html(page, "%s", text_trim(fitted(dot->name[0] ? dot->name : dot->op, 30).text));
     if (dot->layers > 1)
@@ -186,14 +187,14 @@ static void put_dot_name(struct page *page, const struct dot *dot)
 }
 
 /* `share` is of the time, or NAN for a score. */
-static void put_dot(const struct plot *plot, const struct dot *dot, double share)
+static void put_dot(const struct plot *plot, const struct roofline_point *dot, double share)
 {
     struct page *page = plot->page;
     const struct spot at = spot_at(plot, intensity_of(dot), speed_of(dot));
     const double radius = isnan(share) ? 4.5 : fmax(18 * sqrt(share), 2), side = 1.25 * radius;
     if (at.x == LEFT || at.x == RIGHT || at.y == TOP || at.y == BOTTOM)
         return;
-    if (dot->is_product)
+    if (dot->is_gemm)
         put_html(page, "<circle class=\"product\" cx=\"%g\" cy=\"%g\" r=\"%g\"><title>", at.x, at.y,
                  radius);
     else
@@ -202,15 +203,15 @@ static void put_dot(const struct plot *plot, const struct dot *dot, double share
     put_dot_name(page, dot);
     put_html(page, ": %s, %s, %s operations per byte</title>", show_duration(dot->ms).text,
              show_peak(FP32, speed_of(dot)).text, show_figure(intensity_of(dot)).text);
-    put(page, dot->is_product ? "</circle>\n" : "</path>\n");
+    put(page, dot->is_gemm ? "</circle>\n" : "</path>\n");
 }
 
 /* In a row below their dots, in the dots' order, so that neither numbers nor lines cross. */
-static void put_numbers(const struct plot *plot, const struct dot *dots, int count)
+static void put_numbers(const struct plot *plot, const struct roofline_point *points, int count)
 {
     struct spot spots[NUMBERED], middle = {0};
     for (int i = 0; i < count; i++) {
-        spots[i] = spot_at(plot, intensity_of(&dots[i]), speed_of(&dots[i]));
+        spots[i] = spot_at(plot, intensity_of(&points[i]), speed_of(&points[i]));
         middle.x += spots[i].x / count;
         middle.y = fmax(middle.y, spots[i].y);
     }
@@ -230,7 +231,7 @@ static void put_numbers(const struct plot *plot, const struct dot *dots, int cou
 
 static int costliest_first(const void *left, const void *right)
 {
-    const struct dot *a = left, *b = right;
+    const struct roofline_point *a = left, *b = right;
     return a->ms != b->ms ? (a->ms < b->ms) - (a->ms > b->ms) : strcmp(a->name, b->name);
 }
 
@@ -240,8 +241,8 @@ static void put_heading(struct page *page, const struct roofline *roofline)
     const int used = used_precision(roofline);
     const double bandwidth = route_figure(roofline->route, BANDWIDTH);
     put_html(page, "<figcaption><h3>%s &middot; %s", roofline->device->id, roofline->device->name);
-    if (roofline->twins)
-        put_html(page, ", and %d more like it", roofline->twins);
+    if (roofline->identical_devices)
+        put_html(page, ", and %d more like it", roofline->identical_devices);
     put_html(page, "</h3><small>%s", show_route(roofline->route).text);
     if (used != UNKNOWN)
         put_html(page, ", %s: %s", precision_words[used],
@@ -273,14 +274,14 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
                          const char *without_dots)
 {
     struct page *page = plot->page;
-    struct dot dots[MAX_DOTS];
+    struct roofline_point points[MAX_ROOFLINE_POINTS];
     const double all = roofline->candidate ? total_ms(roofline) : NAN;
-    for (size_t i = 0; i < roofline->dot_count; i++)
-        dots[i] = roofline->dots[i];
-    qsort(dots, roofline->dot_count, sizeof *dots, costliest_first);
+    for (size_t i = 0; i < roofline->point_count; i++)
+        points[i] = roofline->points[i];
+    qsort(points, roofline->point_count, sizeof *points, costliest_first);
     int numbered = 0;
-    while (numbered < (int)MIN(roofline->dot_count, NUMBERED) &&
-           dots[numbered].ms >= all * NOTABLE_SHARE)
+    while (numbered < (int)MIN(roofline->point_count, NUMBERED) &&
+           points[numbered].ms >= all * NOTABLE_SHARE)
         numbered++;
 
     put(page, "<figure class=\"card\">");
@@ -289,19 +290,19 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
              WIDTH, HEIGHT, roofline->device->id);
     put_axes(plot);
     put_roofs(plot, roofline);
-    for (size_t i = 0; i < roofline->dot_count; i++)
-        put_dot(plot, &dots[i], dots[i].ms / all);
-    put_numbers(plot, dots, numbered);
+    for (size_t i = 0; i < roofline->point_count; i++)
+        put_dot(plot, &points[i], points[i].ms / all);
+    put_numbers(plot, points, numbered);
     put(page, "</svg>\n<div><ol>\n");
     for (int i = 0; i < numbered; i++) {
-        put_html(page, "<li><b>%g%%</b> ", round(percent_of(dots[i].ms, all)));
-        put_dot_name(page, &dots[i]);
+        put_html(page, "<li><b>%g%%</b> ", round(percent_of(points[i].ms, all)));
+        put_dot_name(page, &points[i]);
         put(page, "</li>\n");
     }
     put(page, "</ol>\n");
     if (roofline->candidate)
         put_remarks(page, roofline);
-    else if (!roofline->dot_count)
+    else if (!roofline->point_count)
         put_html(page, "<p class=\"note\">%s</p>\n", without_dots);
     put(page, "</div></figure>\n");
 }

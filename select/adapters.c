@@ -63,36 +63,37 @@ static int count_before(const struct accel_profile *profile, int pick, struct ad
     return count;
 }
 
-int dawn_index(const struct accel_profile *profile, const struct device *device,
-               const struct route *route)
+int adapters_dawn_index(const struct accel_profile *profile, const struct device *device,
+                        const struct route *route)
 {
     struct adapter first;
     return count_before(profile, PICKS_DAWNS_FIRST, (struct adapter){device, route}, &first);
 }
 
-const struct device *gpu_taken_instead(const struct accel_profile *profile,
-                                       const struct engine *engine, const struct device *device,
-                                       const struct route *route)
+const struct device *adapters_taken_instead(const struct accel_profile *profile,
+                                            const struct execution_provider *provider,
+                                            const struct device *device, const struct route *route)
 {
     struct adapter first = {device, route};
-    if (engine->picks)
-        count_before(profile, engine->picks, first, &first);
+    if (provider->picks)
+        count_before(profile, provider->picks, first, &first);
     return first.device == device ? NULL : first.device;
 }
 
-bool has_gpus_to_share(const struct question *question, int runtime, const struct device *device,
-                       const struct route *route)
+bool adapters_can_share_model(const struct rank_input *input, int runtime,
+                              const struct device *device, const struct route *route)
 {
-    const struct accel_profile *profile = question->profile;
-    const struct request *request = question->request;
+    const struct accel_profile *profile = input->profile;
+    const struct rank_request *request = input->request;
     int count = 0;
     FOR_EACH(gpu, profile->devices, profile->device_count) {
         FOR_EACH(each, gpu->routes, gpu->route_count) {
             if (each->api != route->api || gpu->kind != KIND_DGPU || each->software ||
                 each->state != STATE_READY || !runtime_can_use(runtime, gpu, each, NULL))
                 continue;
-            if (!route_is_wanted(request->options->devices, profile, gpu, each) ||
-                !route_is_wanted(request->wishes[WISH_DEVICE], profile, gpu, each))
+            if (!device_list_allows_route(request->options->devices, profile, gpu, each) ||
+                !device_list_allows_route(request->env_filters[ENV_FILTER_DEVICE], profile, gpu,
+                                          each))
                 return false;
             count += gpu != device;
         }

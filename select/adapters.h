@@ -7,17 +7,17 @@
 
 /* The place of a Vulkan route among the adapters of Dawn, which is WebGPU in both ONNX Runtime and
  * LiteRT. */
-int dawn_index(const struct accel_profile *profile, const struct device *device,
-               const struct route *route);
+int adapters_dawn_index(const struct accel_profile *profile, const struct device *device,
+                        const struct route *route);
 
 /* The other GPU that the engine would take by itself; NULL if it takes this one, or can be told. */
-const struct device *gpu_taken_instead(const struct accel_profile *profile,
-                                       const struct engine *engine, const struct device *device,
-                                       const struct route *route);
+const struct device *adapters_taken_instead(const struct accel_profile *profile,
+                                            const struct execution_provider *provider,
+                                            const struct device *device, const struct route *route);
 
 /* Whether a runtime that takes all of an API's discrete GPUs would take this one and some other,
  * and none that the request leaves out. */
-bool has_gpus_to_share(const struct question *question, int runtime, const struct device *device,
-                       const struct route *route);
+bool adapters_can_share_model(const struct rank_input *input, int runtime,
+                              const struct device *device, const struct route *route);
 
 #endif

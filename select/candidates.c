@@ -10,21 +10,21 @@
 #include <string.h>
 
 /* A form that the model could be in. */
-static const struct form {
+static const struct precision_mode {
     int precision, conversion;
     bool dynamic;
-} forms[] = {
+} modes[] = {
     {FP32, ACCEL_CONVERSION_FP32, false},        {FP16, ACCEL_CONVERSION_FP16, false},
     {BF16, ACCEL_CONVERSION_BF16, false},        {INT8, ACCEL_CONVERSION_INT8_STATIC, false},
     {INT8, ACCEL_CONVERSION_INT8_DYNAMIC, true},
 };
 
-static void add(struct appraisal *appraisal, const struct candidate *candidate)
+static void add(struct cost_context *context, const struct candidate *candidate)
 {
-    struct candidate *place = APPEND(appraisal->ranking->candidates, appraisal->ranking->count);
+    struct candidate *place = APPEND(context->ranking->candidates, context->ranking->count);
     if (place)
         *place = *candidate;
-    appraisal->out_of_memory |= !place;
+    context->out_of_memory |= !place;
 }
 
 static bool is_dynamic(const struct accel_workload *workload)
@@ -36,159 +36,159 @@ static bool is_dynamic(const struct accel_workload *workload)
 }
 
 /* NULL, with the rejection, if the runtime cannot do it there. */
-static const struct engine *engine_for(const struct appraisal *appraisal, const struct form *form,
-                                       struct candidate *candidate)
+static const struct execution_provider *provider_for(const struct cost_context *context,
+                                                     const struct precision_mode *mode,
+                                                     struct candidate *candidate)
 {
-    const int runtime = appraisal->runtime;
-    const bool emulated = appraisal->route->precisions[form->precision] == SUPPORT_EMULATED;
-    const struct engine *engine =
-        engine_find(runtime, appraisal->device, appraisal->route, form->precision, form->dynamic);
-    if (engine &&
-        (!candidate->trains || (engine->training_settings && !emulated && form->precision != INT8)))
-        return engine;
+    const int runtime = context->runtime;
+    const bool emulated = context->route->precisions[mode->precision] == SUPPORT_EMULATED;
+    const struct execution_provider *provider = runtime_find_provider(
+        runtime, context->device, context->route, mode->precision, mode->dynamic);
+    if (provider && (!candidate->trains ||
+                     (provider->training_settings && !emulated && mode->precision != INT8)))
+        return provider;
     reason_set(&candidate->rejection, "runtime_lacks_precision", "%s does not %s %s%s there",
                runtimes[runtime]->title, candidate->trains ? "train in" : "run",
-               form->dynamic ? "dynamic " : "", precision_words[form->precision]);
+               mode->dynamic ? "dynamic " : "", precision_words[mode->precision]);
     return NULL;
 }
 
-static bool is_switch(const struct runtime *runtime, const struct engine *engine,
-                      const struct accel_workload *workload, const struct form *form)
+static bool is_switch(const struct runtime *runtime, const struct execution_provider *provider,
+                      const struct accel_workload *workload, const struct precision_mode *mode)
 {
-    const bool among_floats = workload->precision != INT8 && form->precision != INT8;
+    const bool among_floats = workload->precision != INT8 && mode->precision != INT8;
     return workload->training.batch || (runtime->casts && among_floats) ||
-           (engine && engine->switch_from & BIT(workload->precision));
+           (provider && provider->switch_from & BIT(workload->precision));
 }
 
-static void consider(struct appraisal *appraisal, struct candidate candidate,
-                     const struct form *form)
+static void consider(struct cost_context *context, struct candidate candidate,
+                     const struct precision_mode *mode)
 {
-    const struct question *question = appraisal->question;
-    const struct accel_workload *workload = question->workloads[candidate.variant];
-    const struct runtime *runtime = runtimes[appraisal->runtime];
-    const struct engine *engine = engine_for(appraisal, form, &candidate);
-    const unsigned asked = question->request->precisions;
+    const struct rank_input *input = context->input;
+    const struct accel_workload *workload = input->workloads[candidate.variant];
+    const struct runtime *runtime = runtimes[context->runtime];
+    const struct execution_provider *provider = provider_for(context, mode, &candidate);
+    const unsigned asked = input->request->precisions;
     const bool as_is =
-        form->precision == workload->precision && form->dynamic == is_dynamic(workload);
-    const bool by_switch = is_switch(runtime, engine, workload, form);
-    const bool is_native = appraisal->route->precisions[form->precision] == SUPPORT_NATIVE;
+        mode->precision == workload->precision && mode->dynamic == is_dynamic(workload);
+    const bool by_switch = is_switch(runtime, provider, workload, mode);
+    const bool is_native = context->route->precisions[mode->precision] == SUPPORT_NATIVE;
     const bool usual = candidate.trains
-                           ? form->precision != INT8
-                           : form->precision != BF16 || as_is || (runtime->casts && is_native);
-    const bool wanted = asked ? asked & BIT(form->precision) : usual;
-    const bool may_convert = (question->workload_count == 1 || appraisal->options->convert) &&
-                             (!question->request->without_offers || choice_may_convert(question));
+                           ? mode->precision != INT8
+                           : mode->precision != BF16 || as_is || (runtime->casts && is_native);
+    const bool wanted = asked ? asked & BIT(mode->precision) : usual;
+    const bool may_convert = (input->workload_count == 1 || context->options->convert) &&
+                             (!input->request->without_offers || rank_input_may_convert(input));
     /* A conversion is offered only where the way is known, or else for the hardware alone. */
     const bool offered =
-        runtime->how_to_convert[form->conversion]
-            ? engine || !form->dynamic
-            : !form->dynamic && (by_switch || asked || appraisal->runtime == ANY_RUNTIME);
+        runtime->how_to_convert[mode->conversion]
+            ? provider || !mode->dynamic
+            : !mode->dynamic && (by_switch || asked || context->runtime == ANY_RUNTIME);
     if (!as_is && (workload->keeps_weights || !(wanted && offered && (may_convert || by_switch))))
         return;
 
-    candidate.precision = form->precision;
+    candidate.precision = mode->precision;
     candidate.changes_precision = !as_is;
     candidate.weight_format = as_is ? candidate.weight_format : NULL;
-    candidate.from_original = !as_is && workload->precision != FP32 && form->precision != FP32;
-    candidate.loss_scaling = candidate.trains && form->precision == FP16;
+    candidate.from_original = !as_is && workload->precision != FP32 && mode->precision != FP32;
+    candidate.loss_scaling = candidate.trains && mode->precision == FP16;
     if (!as_is && !by_switch) {
-        candidate.conversion = form->conversion;
-        candidate.how_to_convert = runtime->how_to_convert[form->conversion];
+        candidate.conversion = mode->conversion;
+        candidate.how_to_convert = runtime->how_to_convert[mode->conversion];
     }
     if (!wanted)
         reason_set(&candidate.rejection, "precision_excluded",
                    "not among the precisions asked for");
-    else if (engine && workload->keeps_weights && workload->precision == INT8 &&
-             !engine->behaviour->like_llama_cpp)
+    else if (provider && workload->keeps_weights && workload->precision == INT8 &&
+             !provider->coefficients->like_llama_cpp)
         reason_set(&candidate.rejection, "runtime_lacks_precision", "%s does not read %s weights",
                    runtime->title, workload->weight_format);
-    else if (engine)
-        price(appraisal, engine, &candidate);
-    add(appraisal, &candidate);
+    else if (provider)
+        candidate_evaluate(context, provider, &candidate);
+    add(context, &candidate);
 }
 
-static void check_route(const struct appraisal *appraisal, const struct accel_workload *workload,
+static void check_route(const struct cost_context *context, const struct accel_workload *workload,
                         struct reason *rejection)
 {
-    const struct question *question = appraisal->question;
-    const struct device *device = appraisal->device;
-    const struct route *route = appraisal->route;
-    const struct runtime *runtime = runtimes[appraisal->runtime];
-    const char *devices = appraisal->options->devices;
+    const struct rank_input *input = context->input;
+    const struct device *device = context->device;
+    const struct route *route = context->route;
+    const struct runtime *runtime = runtimes[context->runtime];
+    const char *devices = context->options->devices;
     const bool only_unmeasured = route->api == ACCEL_API_NATIVE && route->state >= STATE_FAILED;
-    if (question->request->apis && !(question->request->apis & BIT(route->api)))
+    if (input->request->apis && !(input->request->apis & BIT(route->api)))
         reason_set(rejection, "api_excluded", "not among the APIs asked for");
-    else if (!route_is_wanted(devices, question->profile, device, route))
+    else if (!device_list_allows_route(devices, input->profile, device, route))
         reason_set(rejection, "device_excluded", "not among the devices asked for");
     else if (route->state != STATE_READY && !only_unmeasured &&
-             engine_for_api(appraisal->runtime, route->api)) /* or mending it would not help */
+             runtime_provider_for_api(context->runtime,
+                                      route->api)) /* or mending it would not help */
         reason_set(rejection, "route_not_ready", "%s%s%s", state_words[route->state],
                    route->reason.code[0] ? ": " : "", route->reason.message);
-    else if (route->software && !appraisal->options->allow_software)
+    else if (route->software && !context->options->allow_software)
         reason_set(rejection, "software_route", "the CPU posing as a GPU (%s)",
-                   OPTION(appraisal->options, allow_software));
+                   OPTION(context->options, allow_software));
     else if (workload->training.batch && !runtime->trains)
         reason_set(rejection, "runtime_cannot_train", "%s cannot train", runtime->title);
-    else if (workload->training.batch && appraisal->runtime == ANY_RUNTIME &&
+    else if (workload->training.batch && context->runtime == ANY_RUNTIME &&
              !runtime_can_train(ANY_RUNTIME, route->api))
         reason_set(rejection, "runtime_cannot_train", "no runtime that we know trains over %s",
                    api_titles[route->api]);
-    else if (!runtime_can_run(appraisal->runtime, workload))
+    else if (!runtime_can_run(context->runtime, workload))
         reason_set(rejection, "runtime_lacks_model", "%s runs only models that read and write text",
                    runtime->title);
-    else if (runtime_can_use(appraisal->runtime, device, route, rejection) &&
-             profile_environment(question->profile, route->api)->lines[0] &&
-             !appraisal->options->allow_environment)
+    else if (runtime_can_use(context->runtime, device, route, rejection) &&
+             profile_environment(input->profile, route->api)->lines[0] &&
+             !context->options->allow_environment)
         reason_set(rejection, "needs_environment",
                    "a broken %s driver must be left out, and the caller sets no variables "
                    "(%s)",
-                   api_titles[route->api], OPTION(appraisal->options, allow_environment));
+                   api_titles[route->api], OPTION(context->options, allow_environment));
 }
 
-static void set_export(const struct appraisal *appraisal, int own, struct candidate *candidate)
+static void set_export(const struct cost_context *context, int own, struct candidate *candidate)
 {
-    const struct question *question = appraisal->question;
-    const char *format = question->workloads[candidate->variant]->format;
-    if (own == appraisal->runtime)
+    const struct rank_input *input = context->input;
+    const char *format = input->workloads[candidate->variant]->format;
+    if (own == context->runtime)
         return;
-    candidate->last_resort = candidate->dormant;
-    if (own == ANY_RUNTIME || list_has(runtimes[appraisal->runtime]->formats, format))
+    candidate->last_resort = candidate->unmaintained;
+    if (own == ANY_RUNTIME || list_has(runtimes[context->runtime]->formats, format))
         return;
-    const char *way = runtime_way_in(appraisal->runtime, format);
-    candidate->last_resort |= !way;
-    candidate->how_to_export = way ? way : "start from the model's PyTorch source";
+    const char *how = runtime_how_to_export(context->runtime, format);
+    candidate->last_resort |= !how;
+    candidate->how_to_export = how ? how : "start from the model's PyTorch source";
 }
 
-static void list_variant(struct appraisal *appraisal, struct candidate candidate)
+static void list_variant(struct cost_context *context, struct candidate candidate)
 {
-    const struct question *question = appraisal->question;
-    const struct accel_workload *workload = question->workloads[candidate.variant];
-    const struct route *route = appraisal->route;
-    const int own = question->mixed_runtimes
-                        ? runtime_of(&question->workloads[candidate.variant], 1)
-                        : question->own_runtime;
-    if (own != appraisal->runtime && own != ANY_RUNTIME &&
-        question->mixed_runtimes & BIT(appraisal->runtime))
+    const struct rank_input *input = context->input;
+    const struct accel_workload *workload = input->workloads[candidate.variant];
+    const struct route *route = context->route;
+    const int own = input->mixed_runtimes ? runtime_of(&input->workloads[candidate.variant], 1)
+                                          : input->own_runtime;
+    if (own != context->runtime && own != ANY_RUNTIME &&
+        input->mixed_runtimes & BIT(context->runtime))
         return; /* another variant is that export */
-    candidate.model = keep_text(appraisal, workload->name);
-    candidate.path = keep_text(appraisal, workload->path);
-    candidate.argument = question->request->arguments
-                             ? question->request->arguments[candidate.variant]
-                             : candidate.variant;
+    candidate.model = cost_context_copy_text(context, workload->name);
+    candidate.path = cost_context_copy_text(context, workload->path);
+    candidate.argument = input->request->arguments ? input->request->arguments[candidate.variant]
+                                                   : candidate.variant;
     candidate.precision = workload->precision;
-    candidate.weight_format = keep_text(appraisal, workload->weight_format);
-    set_export(appraisal, own, &candidate);
-    check_route(appraisal, workload, &candidate.rejection);
+    candidate.weight_format = cost_context_copy_text(context, workload->weight_format);
+    set_export(context, own, &candidate);
+    check_route(context, workload, &candidate.rejection);
     if (candidate.rejection.code[0]) {
-        add(appraisal, &candidate);
+        add(context, &candidate);
         return;
     }
-    if (!appraisal->has_speeds) {
-        appraisal_make_speeds(appraisal, candidate.threads);
-        appraisal->ranking->complete &= route->complete;
+    if (!context->has_curves) {
+        cost_context_init_curves(context, candidate.threads);
+        context->ranking->complete &= route->complete;
     }
-    FOR_EACH(form, forms, LENGTH(forms))
-        consider(appraisal, candidate, form);
+    FOR_EACH(mode, modes, LENGTH(modes))
+        consider(context, candidate, mode);
 }
 
 static double free_bytes(const struct device *device)
@@ -198,48 +198,48 @@ static double free_bytes(const struct device *device)
 }
 
 /* In steps that are too large for a desktop's windows or a stray context to tip the order. */
-static int fullness_of(const struct accel_profile *profile, const struct device *device)
+static int memory_shortfall_of(const struct accel_profile *profile, const struct device *device)
 {
     const double step = fmax(1024 * MIB, device->memory_bytes / 20);
     double lacking = 0;
     FOR_EACH(other, profile->devices, profile->device_count)
         if (other->kind == device->kind && strcmp(other->name, device->name) == 0 &&
-            device_is_reached(other) &&
+            device_is_reachable(other) &&
             isnan(other->available_bytes) == isnan(device->available_bytes))
             lacking = fmax(lacking, free_bytes(other) - free_bytes(device));
     return (int)fmin(lacking / step, 1000);
 }
 
-static void list_route(struct appraisal *appraisal)
+static void list_route(struct cost_context *context)
 {
-    const struct question *question = appraisal->question;
-    const struct device *device = appraisal->device;
-    const struct route *route = appraisal->route;
+    const struct rank_input *input = context->input;
+    const struct device *device = context->device;
+    const struct route *route = context->route;
     struct candidate candidate = {
-        .host = keep_text(appraisal, question->profile->host.name),
-        .runtime = runtime_words[appraisal->runtime],
-        .runtime_title = runtimes[appraisal->runtime]->title,
-        .dormant = runtimes[appraisal->runtime]->dormant,
-        .device = keep_text(appraisal, device->id),
-        .name = keep_text(appraisal, device->name),
-        .pci = keep_text(appraisal, device->pci),
-        .uuid = keep_text(appraisal, device->uuid),
-        .driver = keep_text(appraisal, route->driver),
+        .host = cost_context_copy_text(context, input->profile->host.name),
+        .runtime = runtime_words[context->runtime],
+        .runtime_title = runtimes[context->runtime]->title,
+        .unmaintained = runtimes[context->runtime]->unmaintained,
+        .device = cost_context_copy_text(context, device->id),
+        .name = cost_context_copy_text(context, device->name),
+        .pci = cost_context_copy_text(context, device->pci),
+        .uuid = cost_context_copy_text(context, device->uuid),
+        .driver = cost_context_copy_text(context, route->driver),
         .environment =
-            keep_text(appraisal, profile_environment(question->profile, route->api)->lines),
+            cost_context_copy_text(context, profile_environment(input->profile, route->api)->lines),
         .kind = device->kind,
-        .fullness = fullness_of(question->profile, device),
+        .memory_shortfall = memory_shortfall_of(input->profile, device),
         .api = route->api,
         .index = route->index,
         .platform_index = route->platform_index,
-        .threads = most_threads(appraisal, device, route),
+        .threads = threads_limit(context, device, route),
         .latency_ms = NAN,
         .low_ms = NAN,
         .high_ms = NAN,
         .cost_ms = NAN,
         .startup_ms = NAN,
         .memory_bytes = NAN,
-        .room_bytes = NAN,
+        .memory_limit_bytes = NAN,
         .cpu_share = NAN,
         .break_even_runs = NAN,
         .host_memory_bytes = NAN,
@@ -247,7 +247,7 @@ static void list_route(struct appraisal *appraisal)
         .generate_tokens_per_s = NAN,
         .gpu_layers = UNKNOWN,
         .fitting_context = NAN,
-        .trains = question->workloads[0]->training.batch,
+        .trains = input->workloads[0]->training.batch,
         .max_batch = NAN,
         .settings = "{}",
         .snippet = "",
@@ -255,22 +255,23 @@ static void list_route(struct appraisal *appraisal)
         .needs = "",
     };
     char cpus[CPU_LIST_BYTES];
-    candidate.cpus = keep_text(appraisal, cpus_for_threads(&device->cpu, candidate.threads, cpus));
-    for (; candidate.variant < (int)question->workload_count; candidate.variant++)
-        list_variant(appraisal, candidate);
+    candidate.cpus = cost_context_copy_text(
+        context, cpu_layout_fastest_cpus(&device->cpu, candidate.threads, cpus));
+    for (; candidate.variant < (int)input->workload_count; candidate.variant++)
+        list_variant(context, candidate);
 }
 
-bool candidates_list(const struct question *question, struct accel_ranking *ranking)
+bool candidates_list(const struct rank_input *input, struct accel_ranking *ranking)
 {
-    struct appraisal appraisal = {question, question->request->options, .ranking = ranking};
-    FOR_EACH(device, question->profile->devices, question->profile->device_count) {
-        for (size_t r = 0; r < device->route_count && !appraisal.out_of_memory; r++) {
-            appraisal_turn_to(&appraisal, device, r);
-            for (appraisal.runtime = 0; appraisal.runtime < RUNTIME_COUNT; appraisal.runtime++)
-                if (question->runtimes & BIT(appraisal.runtime))
-                    list_route(&appraisal);
+    struct cost_context context = {input, input->request->options, .ranking = ranking};
+    FOR_EACH(device, input->profile->devices, input->profile->device_count) {
+        for (size_t r = 0; r < device->route_count && !context.out_of_memory; r++) {
+            cost_context_set_route(&context, device, r);
+            for (context.runtime = 0; context.runtime < RUNTIME_COUNT; context.runtime++)
+                if (input->runtimes & BIT(context.runtime))
+                    list_route(&context);
         }
     }
-    appraisal_release(&appraisal);
-    return !appraisal.out_of_memory;
+    cost_context_release(&context);
+    return !context.out_of_memory;
 }

@@ -6,11 +6,11 @@
 #include "core/workload.h"
 #include "select/request.h"
 
-struct question {
+struct rank_input {
     const struct accel_profile *profile;
     struct accel_workload *const *workloads;
     size_t workload_count;
-    const struct request *request;
+    const struct rank_request *request;
     unsigned runtimes; /* a set */
     int own_runtime;   /* for which the model is in hand; the others need an export */
     /* If the variants are for different runtimes, those: each is then in hand for its own. */
@@ -18,12 +18,12 @@ struct question {
 };
 
 /* Appends them to the ranking, unsorted. False when memory is short. */
-bool candidates_list(const struct question *question, struct accel_ranking *ranking);
+bool candidates_list(const struct rank_input *input, struct accel_ranking *ranking);
 
-static inline bool choice_may_convert(const struct question *question)
+static inline bool rank_input_may_convert(const struct rank_input *input)
 {
-    return question->request->options->convert || question->request->precisions ||
-           question->workloads[0]->convertible;
+    return input->request->options->convert || input->request->precisions ||
+           input->workloads[0]->convertible;
 }
 
 #endif

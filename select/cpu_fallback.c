@@ -8,101 +8,101 @@
 #include <math.h>
 #include <stdlib.h>
 
-const struct speeds *host_speeds(struct appraisal *appraisal)
+const struct route_curves *cpu_curves(struct cost_context *context)
 {
-    const struct device *cpu = profile_cpu(appraisal->question->profile);
-    if (!appraisal->host_speeds && cpu && cpu->route_count &&
-        cpu->routes->api == ACCEL_API_NATIVE) {
-        appraisal->host_speeds = malloc(sizeof *appraisal->host_speeds);
-        struct estimate estimate;
-        appraisal->out_of_memory |=
-            !estimate_make(&estimate, appraisal->question->profile, cpu, cpu->routes) ||
-            !appraisal->host_speeds;
-        appraisal->host_is_estimated = estimate.precisions & BIT(FP32);
-        if (appraisal->host_speeds)
-            speeds_make(appraisal->host_speeds, cpu, &estimate.route,
-                        most_threads(appraisal, cpu, cpu->routes));
-        estimate_release(&estimate);
+    const struct device *cpu = profile_cpu(context->input->profile);
+    if (!context->cpu_curves && cpu && cpu->route_count && cpu->routes->api == ACCEL_API_NATIVE) {
+        context->cpu_curves = malloc(sizeof *context->cpu_curves);
+        struct route_estimate estimate;
+        context->out_of_memory |=
+            !route_estimate_init(&estimate, context->input->profile, cpu, cpu->routes) ||
+            !context->cpu_curves;
+        context->cpu_is_estimated = estimate.precisions & BIT(FP32);
+        if (context->cpu_curves)
+            route_curves_init(context->cpu_curves, cpu, &estimate.route,
+                              threads_limit(context, cpu, cpu->routes));
+        route_estimate_release(&estimate);
     }
-    const struct speeds *speeds = appraisal->host_speeds;
-    return speeds && speeds->by_precision[FP32].matmul.count ? speeds : NULL;
+    const struct route_curves *curves = context->cpu_curves;
+    return curves && curves->by_precision[FP32].matmul.count ? curves : NULL;
 }
 
 /* A setting of the device's does not reach the CPU, which runs the file as it is. */
-static struct scenario on_the_host(struct appraisal *appraisal, const struct scenario *scenario,
-                                   const struct candidate *candidate)
+static struct cost_scenario on_the_host(struct cost_context *context,
+                                        const struct cost_scenario *scenario,
+                                        const struct candidate *candidate)
 {
-    const struct device *cpu = profile_cpu(appraisal->question->profile);
-    struct scenario host = *scenario;
-    host.speeds = host_speeds(appraisal);
+    const struct device *cpu = profile_cpu(context->input->profile);
+    struct cost_scenario host = *scenario;
+    host.curves = cpu_curves(context);
     host.on_cpu = true;
     host.changes_precision = candidate->conversion;
     host.precision = candidate->conversion ? scenario->precision : scenario->workload->precision;
-    const struct engine *engine =
-        engine_find(appraisal->runtime, cpu, cpu->routes, host.precision, host.dynamic);
-    host.behaviour = engine ? engine->behaviour : scenario->behaviour;
+    const struct execution_provider *provider =
+        runtime_find_provider(context->runtime, cpu, cpu->routes, host.precision, host.dynamic);
+    host.coefficients = provider ? provider->coefficients : scenario->coefficients;
     return host;
 }
 
-static bool cost_in_parts(struct appraisal *appraisal, const struct scenario *scenario,
+static bool cost_in_parts(struct cost_context *context, const struct cost_scenario *scenario,
                           const struct partition *partition, struct cost *cost,
                           struct candidate *candidate)
 {
-    struct scenario device = *scenario, host = on_the_host(appraisal, scenario, candidate);
+    struct cost_scenario device = *scenario, host = on_the_host(context, scenario, candidate);
     struct cost whole, part;
-    const bool has_whole = cost_of(&host, &whole);
+    const bool has_whole = cost_compute(&host, &whole);
     device.on_host = host.on_host = partition->on_host;
-    if (!has_whole || !cost_of(&host, &part) || !cost_of(&device, cost))
+    if (!has_whole || !cost_compute(&host, &part) || !cost_compute(&device, cost))
         return false;
     cost_add(cost, &part);
     candidate->cpu_share = fmin(part.ms / whole.ms, 1);
-    candidate->fallback_operator = keep_text(appraisal, partition->cause);
+    candidate->fallback_operator = cost_context_copy_text(context, partition->cause);
     return true;
 }
 
-bool cost_with_fallback(struct appraisal *appraisal, const struct engine *engine,
-                        const struct scenario *scenario, struct cost *cost,
-                        struct candidate *candidate)
+bool cpu_fallback_cost(struct cost_context *context, const struct execution_provider *provider,
+                       const struct cost_scenario *scenario, struct cost *cost,
+                       struct candidate *candidate)
 {
-    const struct runtime *runtime = runtimes[appraisal->runtime];
+    const struct runtime *runtime = runtimes[context->runtime];
     struct partition partition;
-    bool done = partition_make(&partition, scenario->workload, engine->coverage,
+    bool done = partition_init(&partition, scenario->workload, provider->operators,
                                list_has(runtime->formats, scenario->workload->format));
     if (done && !partition.on_host)
-        done = cost_of(scenario, cost);
+        done = cost_compute(scenario, cost);
     else if (done && !partition.kept)
         reason_set(&candidate->rejection, "runtime_lacks_operator",
                    "%s would leave all of it to the CPU, starting with %.60s", runtime->title,
                    partition.cause);
-    else if (done && !host_speeds(appraisal))
+    else if (done && !cpu_curves(context))
         reason_set(&candidate->rejection, "unmeasured",
                    "%.60s would run on the CPU, which is not measured", partition.cause);
     else if (done)
-        done = cost_in_parts(appraisal, scenario, &partition, cost, candidate);
+        done = cost_in_parts(context, scenario, &partition, cost, candidate);
     free(partition.on_host);
-    appraisal->out_of_memory |= !done;
+    context->out_of_memory |= !done;
     return done && !candidate->rejection.code[0];
 }
 
-void leave_to_host(struct appraisal *appraisal, const struct scenario *scenario, double bytes,
-                   struct cost *cost, struct candidate *candidate)
+void cpu_fallback_offload(struct cost_context *context, const struct cost_scenario *scenario,
+                          double bytes, struct cost *cost, struct candidate *candidate)
 {
-    const struct device *cpu = profile_cpu(appraisal->question->profile);
-    const double room = isnan(cpu->available_bytes) ? cpu->memory_bytes * (1 - RESERVED_SHARE)
-                                                    : cpu->available_bytes;
-    const double limit = (double)appraisal->options->max_memory_bytes;
-    const bool shared = appraisal->device->shares_host_memory;
-    struct scenario host = on_the_host(appraisal, scenario, candidate);
+    const struct device *cpu = profile_cpu(context->input->profile);
+    const double available = isnan(cpu->available_bytes) ? cpu->memory_bytes * (1 - RESERVED_SHARE)
+                                                         : cpu->available_bytes;
+    const double limit = (double)context->options->max_memory_bytes;
+    const bool shared = context->device->shares_host_memory;
+    struct cost_scenario host = on_the_host(context, scenario, candidate);
     struct cost unused;
     host.blocks = scenario->blocks + scenario->workload->language.blocks + 2;
-    appraisal->out_of_memory |= !cost_of(&host, &unused);
-    split_cost(scenario, host.blocks, candidate, cost);
+    context->out_of_memory |= !cost_compute(&host, &unused);
+    memory_add_offload_cost(scenario, host.blocks, candidate, cost);
     candidate->host_memory_bytes = ceil(bytes);
     bytes += shared ? candidate->memory_bytes : 0;
-    if (bytes > room)
+    if (bytes > available)
         reason_set(&candidate->rejection, "out_of_memory",
                    "needs %s of the host's memory too, and %s is free", show_bytes(bytes).text,
-                   show_bytes(room).text);
+                   show_bytes(available).text);
     else if (shared && limit && bytes > limit)
         reason_set(&candidate->rejection, "over_max_memory",
                    "needs %s of memory, more than the %s allowed", show_bytes(bytes).text,

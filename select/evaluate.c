@@ -22,60 +22,61 @@
 #define RANGE_WIDER_WHEN_GUESSED 1.5
 #define RANGE_WIDER_WITHOUT_GRAPH 2.0
 
-void appraisal_turn_to(struct appraisal *appraisal, const struct device *device, size_t route_at)
+void cost_context_set_route(struct cost_context *context, const struct device *device,
+                            size_t route_index)
 {
-    estimate_release(&appraisal->estimate);
-    appraisal->out_of_memory |= !estimate_make(&appraisal->estimate, appraisal->question->profile,
-                                               device, &device->routes[route_at]);
-    appraisal->device = device;
-    appraisal->route_at = route_at;
-    appraisal->route = &appraisal->estimate.route;
-    appraisal->has_speeds = false;
+    route_estimate_release(&context->estimate);
+    context->out_of_memory |= !route_estimate_init(&context->estimate, context->input->profile,
+                                                   device, &device->routes[route_index]);
+    context->device = device;
+    context->route_index = route_index;
+    context->route = &context->estimate.route;
+    context->has_curves = false;
 }
 
-void appraisal_make_speeds(struct appraisal *appraisal, int threads)
+void cost_context_init_curves(struct cost_context *context, int threads)
 {
-    speeds_make(&appraisal->speeds, appraisal->device, appraisal->route, threads);
-    speeds_move_to_threads(&appraisal->speeds, appraisal->device, appraisal->route, threads);
-    appraisal->has_speeds = true;
+    route_curves_init(&context->curves, context->device, context->route, threads);
+    route_curves_rescale_threads(&context->curves, context->device, context->route, threads);
+    context->has_curves = true;
 }
 
-void appraisal_release(struct appraisal *appraisal)
+void cost_context_release(struct cost_context *context)
 {
-    estimate_release(&appraisal->estimate);
-    free(appraisal->host_speeds);
+    route_estimate_release(&context->estimate);
+    free(context->cpu_curves);
 }
 
-const char *keep_text(struct appraisal *appraisal, const char *text)
+const char *cost_context_copy_text(struct cost_context *context, const char *text)
 {
-    const char *copy = text ? arena_copy(&appraisal->ranking->arena, text, strlen(text) + 1) : "";
-    appraisal->out_of_memory |= !copy;
+    const char *copy = text ? arena_copy(&context->ranking->arena, text, strlen(text) + 1) : "";
+    context->out_of_memory |= !copy;
     return copy ? copy : "";
 }
 
-static double room_on(struct appraisal *appraisal)
+static double available_on(struct cost_context *context)
 {
-    const struct device *device = appraisal->device,
-                        *cpu = profile_cpu(appraisal->question->profile);
-    double room = device->available_bytes;
-    if (isnan(room) && !isnan(device->memory_bytes)) {
-        room = device->memory_bytes * (1 - RESERVED_SHARE);
-        note(&appraisal->ranking->assumptions, "memory_reserve", "%.0f%% of memory is in use",
+    const struct device *device = context->device, *cpu = profile_cpu(context->input->profile);
+    double available = device->available_bytes;
+    if (isnan(available) && !isnan(device->memory_bytes)) {
+        available = device->memory_bytes * (1 - RESERVED_SHARE);
+        note(&context->ranking->assumptions, "memory_reserve", "%.0f%% of memory is in use",
              RESERVED_SHARE * 100);
     }
-    return device->shares_host_memory && cpu ? fmin(room, cpu->available_bytes) : room;
+    return device->shares_host_memory && cpu ? fmin(available, cpu->available_bytes) : available;
 }
 
-static void check_limits(struct appraisal *appraisal, struct candidate *candidate,
+static void check_limits(struct cost_context *context, struct candidate *candidate,
                          double largest_buffer)
 {
-    const struct accel_options *options = appraisal->options;
+    const struct accel_options *options = context->options;
     struct reason *rejection = &candidate->rejection;
     struct label needed = show_bytes(candidate->memory_bytes);
-    double room = room_on(appraisal), largest_allowed = appraisal->route->max_allocation_bytes;
-    if (candidate->memory_bytes > room)
+    double available = available_on(context),
+           largest_allowed = context->route->max_allocation_bytes;
+    if (candidate->memory_bytes > available)
         reason_set(rejection, "out_of_memory", "needs %s of memory, and %s is free", needed.text,
-                   show_bytes(room).text);
+                   show_bytes(available).text);
     else if (largest_allowed > 0 && largest_buffer > largest_allowed)
         reason_set(rejection, "allocation_too_large", "needs a buffer of %s, and the limit is %s",
                    show_bytes(largest_buffer).text, show_bytes(largest_allowed).text);
@@ -102,23 +103,23 @@ static void check_limits(struct appraisal *appraisal, struct candidate *candidat
                  option_with(OPTION(options, weights), "%s", candidate->fitting_weights).text);
 }
 
-static void set_times(struct appraisal *appraisal, const struct scenario *scenario,
-                      const struct cost *cost, const struct precision_speeds *speeds,
+static void set_times(struct cost_context *context, const struct cost_scenario *scenario,
+                      const struct cost *cost, const struct precision_curves *curves,
                       struct candidate *candidate)
 {
     const struct accel_workload *workload = scenario->workload;
-    candidate->basis = speeds->estimated || workload->estimated || candidate->from_attributes
+    candidate->basis = curves->estimated || workload->estimated || candidate->from_attributes
                            ? ACCEL_BASIS_ESTIMATED
                            : ACCEL_BASIS_PREDICTED;
-    const struct route *route = appraisal->route;
+    const struct route *route = context->route;
     const bool is_partial = route->postponed_parts & ~route->finished_parts;
-    double range = speeds->estimated || scenario->behaviour->rough || !route->complete ||
-                           is_partial || appraisal->speeds.disturbed
+    double range = curves->estimated || scenario->coefficients->approximate || !route->complete ||
+                           is_partial || context->curves.disturbed
                        ? RANGE_ESTIMATED
                        : RANGE_PREDICTED;
     if (candidate->from_attributes)
-        range = appraisal->estimate.is_guess ? RANGE_FROM_KIND : RANGE_FROM_ATTRIBUTES;
-    else if (!scenario->on_cpu && candidate->cpu_share > 0 && appraisal->host_is_estimated)
+        range = context->estimate.is_guess ? RANGE_FROM_KIND : RANGE_FROM_ATTRIBUTES;
+    else if (!scenario->on_cpu && candidate->cpu_share > 0 && context->cpu_is_estimated)
         range = RANGE_FROM_ATTRIBUTES;
     range *= workload->estimated ? RANGE_WIDER_WITHOUT_GRAPH
              : workload->guessed ? RANGE_WIDER_WHEN_GUESSED
@@ -133,103 +134,108 @@ static void set_times(struct appraisal *appraisal, const struct scenario *scenar
         candidate->generate_tokens_per_s =
             sequences * workload->language.generate / cost->ms_by_phase[PHASE_GENERATE];
     }
-    if (appraisal->options->runs)
-        candidate->cost_ms += candidate->startup_ms / (double)appraisal->options->runs;
+    if (context->options->runs)
+        candidate->cost_ms += candidate->startup_ms / (double)context->options->runs;
 
     candidate->breakdown = cost->breakdown;
     for (size_t i = 0; i < cost->breakdown.costliest_count; i++) {
         struct layer_cost *layer = &candidate->breakdown.costliest[i];
-        layer->name = keep_text(appraisal, layer->name);
-        layer->op = keep_text(appraisal, layer->op);
+        layer->name = cost_context_copy_text(context, layer->name);
+        layer->op = cost_context_copy_text(context, layer->op);
     }
-    if (appraisal->speeds.disturbed)
-        note(&appraisal->ranking->warnings, "disturbed",
+    if (context->curves.disturbed)
+        note(&context->ranking->warnings, "disturbed",
              "other programs were busy while %s was timed, so it may be faster; %s times it again",
-             candidate->device, OPTION_REFRESH(appraisal->options));
+             candidate->device, OPTION_REFRESH(context->options));
     if (is_partial && route->complete)
-        note(&appraisal->ranking->assumptions, "partial_scores",
+        note(&context->ranking->assumptions, "partial_scores",
              "that %s's remaining tests, which accel-probe bench runs, agree with the others",
              candidate->device);
-    if (route_lacks_library(route) && !scenario->behaviour->takes_fastest &&
-        scenario->behaviour->library_precisions & BIT(candidate->precision))
-        note(&appraisal->ranking->warnings, "library_not_found",
+    if (route_lacks_library(route) && !scenario->coefficients->uses_fastest_kernel &&
+        scenario->coefficients->library_precisions & BIT(candidate->precision))
+        note(&context->ranking->warnings, "library_not_found",
              "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "
              "environment, or name the library's folder in ACCEL_PROBE_LIBRARY_PATH",
              candidate->api == ACCEL_API_CUDA ? "cuBLAS" : "rocBLAS", candidate->device);
-    if (appraisal->speeds.assumed_bandwidth || appraisal->estimate.assumes_memory)
-        note(&appraisal->ranking->assumptions, "assumed_bandwidth",
-             "a usual memory bandwidth for %s", candidate->device);
+    if (context->curves.assumed_bandwidth || context->estimate.assumes_memory)
+        note(&context->ranking->assumptions, "assumed_bandwidth", "a usual memory bandwidth for %s",
+             candidate->device);
 }
 
-static void price_scenario(struct appraisal *appraisal, const struct engine *engine,
-                           const struct scenario *scenario, const struct precision_speeds *speeds,
-                           struct candidate *candidate)
+static void evaluate_scenario(struct cost_context *context,
+                              const struct execution_provider *provider,
+                              const struct cost_scenario *scenario,
+                              const struct precision_curves *curves, struct candidate *candidate)
 {
-    const struct runtime *runtime = runtimes[appraisal->runtime];
+    const struct runtime *runtime = runtimes[context->runtime];
     const double limit =
-        appraisal->options->max_memory_bytes ? (double)appraisal->options->max_memory_bytes : NAN;
+        context->options->max_memory_bytes ? (double)context->options->max_memory_bytes : NAN;
     struct cost cost;
     candidate->cpu_share = scenario->on_cpu;
-    if (!cost_with_fallback(appraisal, engine, scenario, &cost, candidate))
+    if (!cpu_fallback_cost(context, provider, scenario, &cost, candidate))
         return;
-    if (scenario->on_cpu && speeds->matmul.count)
-        take_best_threads(appraisal, scenario, &cost, candidate);
-    candidate->room_bytes = fmin(room_on(appraisal), limit);
-    const struct fitting fitting = {scenario, &cost, engine->base_memory_bytes,
-                                    candidate->room_bytes,
-                                    appraisal->question->request->runtime == UNKNOWN};
-    const double left = fit(&fitting, scenario->blocks && host_speeds(appraisal), candidate);
+    if (scenario->on_cpu && curves->matmul.count)
+        threads_choose(context, scenario, &cost, candidate);
+    candidate->memory_limit_bytes = fmin(available_on(context), limit);
+    const struct memory_model memory = {scenario, &cost, provider->base_memory_bytes,
+                                        candidate->memory_limit_bytes,
+                                        context->input->request->runtime == UNKNOWN};
+    const double left = memory_fit(&memory, scenario->blocks && cpu_curves(context), candidate);
     if (candidate_is_split(candidate))
-        leave_to_host(appraisal, scenario, left, &cost, candidate);
+        cpu_fallback_offload(context, scenario, left, &cost, candidate);
 
-    candidate->startup_ms = engine->startup_ms + fmax(appraisal->route->startup_ms, 0);
+    candidate->startup_ms = provider->startup_ms + fmax(context->route->startup_ms, 0);
     if (runtime->load_gbytes_per_s)
         candidate->startup_ms += cost.weight_bytes / runtime->load_gbytes_per_s / 1e6;
     if (!scenario->on_cpu)
-        candidate->startup_ms += curve_at(&appraisal->speeds.upload, cost.weight_bytes) * 1000;
-    candidate->widened = engine->behaviour->widens;
-    candidate->saturates = speeds->saturates && !scenario->workload->keeps_weights &&
-                           !engine->behaviour->never_saturates;
-    candidate->rounds_angles = rounds_angles(scenario);
+        candidate->startup_ms += curve_at(&context->curves.upload, cost.weight_bytes) * 1000;
+    candidate->upcasts_to_fp32 = provider->coefficients->upcasts_to_fp32;
+    candidate->saturates = curves->saturates && !scenario->workload->keeps_weights &&
+                           !provider->coefficients->never_saturates;
+    candidate->rounds_angles = fp16_rounds_angles(scenario);
     char risk[256];
-    candidate->overflows =
-        overflow_risk(scenario, risk, sizeof risk) ? keep_text(appraisal, risk) : NULL;
-    candidate->spreads = engine->spreads && candidate_is_split(candidate) && isnan(limit) &&
-                         has_gpus_to_share(appraisal->question, appraisal->runtime,
-                                           appraisal->device, appraisal->route);
-    settings_set(appraisal, engine, candidate);
-    if (speeds->matmul.count)
-        set_times(appraisal, scenario, &cost, speeds, candidate);
+    candidate->overflows = fp16_overflow_risk(scenario, risk, sizeof risk)
+                               ? cost_context_copy_text(context, risk)
+                               : NULL;
+    candidate->multi_gpu =
+        provider->multi_gpu && candidate_is_split(candidate) && isnan(limit) &&
+        adapters_can_share_model(context->input, context->runtime, context->device, context->route);
+    settings_render(context, provider, candidate);
+    if (curves->matmul.count)
+        set_times(context, scenario, &cost, curves, candidate);
     if (!candidate->rejection.code[0])
-        check_limits(appraisal, candidate, cost.largest_buffer_bytes);
+        check_limits(context, candidate, cost.largest_buffer_bytes);
 }
 
 /* Where a route lacks the file's precision, some still read the file, and compute in another. */
-static int arithmetic_for(const struct appraisal *appraisal, const struct behaviour *behaviour,
+static int arithmetic_for(const struct cost_context *context,
+                          const struct cost_coefficients *coefficients,
                           const struct accel_workload *workload, const struct candidate *candidate)
 {
-    const bool reads_any = behaviour->like_llama_cpp && !candidate->changes_precision &&
+    const bool reads_any = coefficients->like_llama_cpp && !candidate->changes_precision &&
                            (workload->keeps_weights || workload->language.context);
     const bool is_cpus_float = candidate->api == ACCEL_API_NATIVE && candidate->precision != INT8 &&
                                !candidate->changes_precision;
-    const bool is_absent = appraisal->route->precisions[candidate->precision] == SUPPORT_ABSENT;
-    return behaviour->widens || (is_absent && (reads_any || is_cpus_float)) ? FP32
-                                                                            : candidate->precision;
+    const bool is_absent = context->route->precisions[candidate->precision] == SUPPORT_ABSENT;
+    return coefficients->upcasts_to_fp32 || (is_absent && (reads_any || is_cpus_float))
+               ? FP32
+               : candidate->precision;
 }
 
-struct scenario scenario_for(const struct appraisal *appraisal, const struct engine *engine,
-                             const struct candidate *candidate)
+struct cost_scenario cost_context_scenario(const struct cost_context *context,
+                                           const struct execution_provider *provider,
+                                           const struct candidate *candidate)
 {
-    return (struct scenario){
-        .workload = appraisal->question->workloads[candidate->variant],
-        .speeds = &appraisal->speeds,
-        .behaviour = engine->behaviour,
-        .on_cpu = appraisal->route->api == ACCEL_API_NATIVE,
+    return (struct cost_scenario){
+        .workload = context->input->workloads[candidate->variant],
+        .curves = &context->curves,
+        .coefficients = provider->coefficients,
+        .on_cpu = context->route->api == ACCEL_API_NATIVE,
         .precision = candidate->precision,
         .changes_precision = candidate->changes_precision,
-        .fp16_at_fp32_speed = engine->behaviour->sums_widely &&
-                              appraisal->route->precisions[FP16] == SUPPORT_NATIVE &&
-                              strcmp(appraisal->device->arch, "x86_64") == 0,
+        .fp16_at_fp32_speed = provider->coefficients->accumulates_in_fp32 &&
+                              context->route->precisions[FP16] == SUPPORT_NATIVE &&
+                              strcmp(context->device->arch, "x86_64") == 0,
         .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
     };
 }
@@ -237,27 +243,28 @@ struct scenario scenario_for(const struct appraisal *appraisal, const struct eng
 static bool is_symmetric_qdq(const struct accel_workload *workload)
 {
     FOR_EACH(layer, workload->layers, workload->layer_count)
-        if (layer_is_among(layer, "QLinearConv,QLinearMatMul,QGemm"))
+        if (layer_has_op(layer, "QLinearConv,QLinearMatMul,QGemm"))
             return false;
     return !workload->asymmetric;
 }
 
 /* Whether no line would run this file on this device. */
-static bool is_refused(const struct appraisal *appraisal, const struct engine *engine,
+static bool is_refused(const struct cost_context *context,
+                       const struct execution_provider *provider,
                        const struct accel_workload *workload, struct candidate *candidate)
 {
-    const struct device *other = gpu_taken_instead(appraisal->question->profile, engine,
-                                                   appraisal->device, appraisal->route);
+    const struct device *other =
+        adapters_taken_instead(context->input->profile, provider, context->device, context->route);
     if (other)
         reason_set(&candidate->rejection, "runtime_picks_device",
                    "%s picks its own GPU, and would take %s", candidate->runtime_title, other->id);
-    else if (engine->symmetric_only && !candidate->conversion && !is_symmetric_qdq(workload))
+    else if (provider->symmetric_only && !candidate->conversion && !is_symmetric_qdq(workload))
         reason_set(&candidate->rejection, "runtime_lacks_precision",
                    "%s needs signed int8 in the QDQ format, with zero points of 0 "
                    "(ActivationSymmetric)",
-                   engine->needs);
+                   provider->needs);
     else if (candidate->conversion == ACCEL_CONVERSION_INT8_STATIC &&
-             runtimes[appraisal->runtime]->calibrates_main_graph &&
+             runtimes[context->runtime]->calibrates_main_graph &&
              workload->subgraph_macs > 0.1 * workload->macs)
         reason_set(&candidate->rejection, "runtime_lacks_precision",
                    "%s's static quantizer does not reach the layers inside If, Loop and Scan",
@@ -267,22 +274,23 @@ static bool is_refused(const struct appraisal *appraisal, const struct engine *e
     return true;
 }
 
-void price(struct appraisal *appraisal, const struct engine *engine, struct candidate *candidate)
+void candidate_evaluate(struct cost_context *context, const struct execution_provider *provider,
+                        struct candidate *candidate)
 {
-    const struct route *route = appraisal->route;
-    const struct behaviour *behaviour = engine->behaviour;
-    const struct accel_workload *workload = appraisal->question->workloads[candidate->variant];
-    const int arithmetic = arithmetic_for(appraisal, behaviour, workload, candidate);
-    const struct precision_speeds *speeds = &appraisal->speeds.by_precision[arithmetic];
-    struct scenario scenario = scenario_for(appraisal, engine, candidate);
-    candidate->engine = engine;
-    candidate->route = appraisal->route_at;
-    if (is_refused(appraisal, engine, workload, candidate))
+    const struct route *route = context->route;
+    const struct cost_coefficients *coefficients = provider->coefficients;
+    const struct accel_workload *workload = context->input->workloads[candidate->variant];
+    const int arithmetic = arithmetic_for(context, coefficients, workload, candidate);
+    const struct precision_curves *curves = &context->curves.by_precision[arithmetic];
+    struct cost_scenario scenario = cost_context_scenario(context, provider, candidate);
+    candidate->provider = provider;
+    candidate->route = context->route_index;
+    if (is_refused(context, provider, workload, candidate))
         return;
     candidate->from_attributes =
-        speeds->matmul.count && appraisal->estimate.precisions & BIT(arithmetic);
+        curves->matmul.count && context->estimate.precisions & BIT(arithmetic);
     /* The CPU can run the file in hand, whether or not anything is known of its speed. */
-    if (!speeds->matmul.count && !(scenario.on_cpu && !candidate->changes_precision)) {
+    if (!curves->matmul.count && !(scenario.on_cpu && !candidate->changes_precision)) {
         if (route->precisions[arithmetic] == SUPPORT_ABSENT && route->complete)
             reason_set(&candidate->rejection, "precision_absent", "the route has no %s",
                        precision_words[arithmetic]);
@@ -291,10 +299,10 @@ void price(struct appraisal *appraisal, const struct engine *engine, struct cand
         return;
     }
     const int blocks =
-        behaviour->splits && !scenario.on_cpu ? scenario.workload->language.blocks : 0;
+        coefficients->offloads_layers && !scenario.on_cpu ? scenario.workload->language.blocks : 0;
     /* For the GPU, and then for the CPU. */
     scenario.blocks = blocks ? calloc(2 * ((size_t)blocks + 2), sizeof *scenario.blocks) : NULL;
-    appraisal->out_of_memory |= blocks && !scenario.blocks;
-    price_scenario(appraisal, engine, &scenario, speeds, candidate);
+    context->out_of_memory |= blocks && !scenario.blocks;
+    evaluate_scenario(context, provider, &scenario, curves, candidate);
     free(scenario.blocks);
 }

@@ -9,33 +9,36 @@
 /* What a desktop and other programs are taken to hold of a GPU whose free memory is unknown. */
 #define RESERVED_SHARE 0.1
 
-struct appraisal {
-    const struct question *question;
+struct cost_context {
+    const struct rank_input *input;
     const struct accel_options *options;
     struct accel_ranking *ranking;
     bool out_of_memory;
 
     int runtime;
     const struct device *device;
-    size_t route_at;           /* among the device's */
+    size_t route_index;        /* among the device's */
     const struct route *route; /* the estimate's copy of that one */
-    struct estimate estimate;
-    struct speeds speeds;
-    bool has_speeds;
-    struct speeds *host_speeds; /* made when work is first left to the host; for free() */
-    bool host_is_estimated;     /* from its attributes */
+    struct route_estimate estimate;
+    struct route_curves curves;
+    bool has_curves;
+    struct route_curves *cpu_curves; /* made when work is first left to the host; for free() */
+    bool cpu_is_estimated;           /* from its attributes */
 };
 
-void appraisal_turn_to(struct appraisal *appraisal, const struct device *device, size_t route_at);
-void appraisal_release(struct appraisal *appraisal);
+void cost_context_set_route(struct cost_context *context, const struct device *device,
+                            size_t route_index);
+void cost_context_release(struct cost_context *context);
 
 /* A copy that lasts as long as the ranking; empty for NULL. */
-const char *keep_text(struct appraisal *appraisal, const char *text);
+const char *cost_context_copy_text(struct cost_context *context, const char *text);
 /* Of the route that the appraisal has turned to. */
-void appraisal_make_speeds(struct appraisal *appraisal, int threads);
+void cost_context_init_curves(struct cost_context *context, int threads);
 
-struct scenario scenario_for(const struct appraisal *appraisal, const struct engine *engine,
-                             const struct candidate *candidate);
-void price(struct appraisal *appraisal, const struct engine *engine, struct candidate *candidate);
+struct cost_scenario cost_context_scenario(const struct cost_context *context,
+                                           const struct execution_provider *provider,
+                                           const struct candidate *candidate);
+void candidate_evaluate(struct cost_context *context, const struct execution_provider *provider,
+                        struct candidate *candidate);
 
 #endif

@@ -24,41 +24,41 @@ static void explain_rejection(struct reason *reason, const struct accel_ranking 
     else if (!ranking->closest)
         reason_set(reason, "route_not_ready", "the profile has no route");
     else
-        *reason = *ranking_obstacle(ranking);
+        *reason = *ranking_failure_reason(ranking);
     if (ranking && ranking->if_converted)
         ADD_TEXT(reason->message, "; a copy in %s would do (%s)",
                  precision_words[ranking->if_converted->precision], ranking->names.convert);
 }
 
-struct member *fleet_add(struct fleet *fleet, const char *name, const char *path,
-                         const struct accel_ranking *ranking, const struct accel_error *error)
+struct fleet_host *fleet_add(struct fleet *fleet, const char *name, const char *path,
+                             const struct accel_ranking *ranking, const struct accel_error *error)
 {
-    struct member *member = APPEND(fleet->members, fleet->count);
-    if (!member || !(member->name = keep(fleet, name)))
+    struct fleet_host *host = APPEND(fleet->hosts, fleet->count);
+    if (!host || !(host->name = keep(fleet, name)))
         return NULL;
-    member->path = path;
-    member->complete = !ranking || ranking->complete;
+    host->path = path;
+    host->complete = !ranking || ranking->complete;
     if (ranking && ranking->choice)
         fleet->fit_count++;
     else
-        explain_rejection(&member->rejection, ranking, error);
+        explain_rejection(&host->rejection, ranking, error);
     if (!ranking)
-        return member;
+        return host;
     const struct candidate *candidate = ranking->choice ? ranking->choice : ranking->closest;
-    if (candidate && !(member->candidate = candidate_copy(candidate, &fleet->arena)))
+    if (candidate && !(host->candidate = candidate_copy(candidate, &fleet->arena)))
         return NULL;
-    member->warning_count = ranking->warnings.count;
-    member->warnings = arena_copy(&fleet->arena, ranking->warnings.items,
-                                  member->warning_count * sizeof *member->warnings);
-    return member->warnings ? member : NULL;
+    host->warning_count = ranking->warnings.count;
+    host->warnings = arena_copy(&fleet->arena, ranking->warnings.items,
+                                host->warning_count * sizeof *host->warnings);
+    return host->warnings ? host : NULL;
 }
 
-static double cost_of(const struct member *member)
+static double cost_of(const struct fleet_host *host)
 {
-    return member->candidate ? fmin(member->candidate->cost_ms, INFINITY) : INFINITY;
+    return host->candidate ? fmin(host->candidate->cost_ms, INFINITY) : INFINITY;
 }
 
-int member_compare(const struct member *a, const struct member *b)
+int fleet_host_compare(const struct fleet_host *a, const struct fleet_host *b)
 {
     const int differences[] = {
         !b->rejection.code[0] - !a->rejection.code[0],
@@ -71,7 +71,7 @@ int member_compare(const struct member *a, const struct member *b)
 }
 
 /* 0 for machines that run the model in the same way on the same kind of device, or fail alike. */
-static int compare_kinds(const struct member *left, const struct member *right)
+static int compare_kinds(const struct fleet_host *left, const struct fleet_host *right)
 {
     const struct candidate *a = left->candidate, *b = right->candidate;
     const int rejections = strcmp(left->rejection.code, right->rejection.code);
@@ -95,17 +95,18 @@ static int compare_kinds(const struct member *left, const struct member *right)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct member *)a)->name, ((const struct member *)b)->name);
+    return strcmp(((const struct fleet_host *)a)->name, ((const struct fleet_host *)b)->name);
 }
 
-static int by_merit(const void *a, const void *b)
+static int by_rank(const void *a, const void *b)
 {
-    return member_compare(a, b);
+    return fleet_host_compare(a, b);
 }
 
 static int by_kind(const void *left, const void *right)
 {
-    const struct member *a = *(struct member *const *)left, *b = *(struct member *const *)right;
+    const struct fleet_host *a = *(struct fleet_host *const *)left,
+                            *b = *(struct fleet_host *const *)right;
     const int kinds = compare_kinds(a, b);
     return kinds ? kinds : (a > b) - (a < b);
 }
@@ -121,32 +122,31 @@ static const char *stem_of(struct fleet *fleet, const char *path)
 }
 
 /* Boards from one image all have one host name, so their files name them. */
-static bool rename_doubles(struct fleet *fleet, bool by_whole_path)
+static bool rename_duplicates(struct fleet *fleet, bool by_whole_path)
 {
-    qsort(fleet->members, fleet->count, sizeof *fleet->members, by_name);
+    qsort(fleet->hosts, fleet->count, sizeof *fleet->hosts, by_name);
     const char *before = "";
     for (size_t i = 0; i < fleet->count; i++) {
-        struct member *member = &fleet->members[i];
-        const bool is_double = strcmp(member->name, before) == 0 ||
-                               (i + 1 < fleet->count && by_name(member, member + 1) == 0);
-        before = member->name;
-        if (is_double &&
-            !(member->name = by_whole_path ? member->path : stem_of(fleet, member->path)))
+        struct fleet_host *host = &fleet->hosts[i];
+        const bool is_duplicate = strcmp(host->name, before) == 0 ||
+                                  (i + 1 < fleet->count && by_name(host, host + 1) == 0);
+        before = host->name;
+        if (is_duplicate && !(host->name = by_whole_path ? host->path : stem_of(fleet, host->path)))
             return false;
-        if (member->candidate)
-            member->candidate->host = member->name;
+        if (host->candidate)
+            host->candidate->host = host->name;
     }
     return true;
 }
 
 static bool group(struct fleet *fleet)
 {
-    struct member **sorted = calloc(fleet->count, sizeof(struct member *)), *leader = NULL;
+    struct fleet_host **sorted = calloc(fleet->count, sizeof(struct fleet_host *)), *leader = NULL;
     if (!sorted)
         return false;
     for (size_t i = 0; i < fleet->count; i++)
-        sorted[i] = &fleet->members[i];
-    qsort(sorted, fleet->count, sizeof(struct member *), by_kind);
+        sorted[i] = &fleet->hosts[i];
+    qsort(sorted, fleet->count, sizeof(struct fleet_host *), by_kind);
     for (size_t i = 0; i < fleet->count; i++) {
         sorted[i]->leads = !leader || compare_kinds(leader, sorted[i]) ||
                            cost_of(sorted[i]) > cost_of(leader) * ALIKE;
@@ -157,20 +157,20 @@ static bool group(struct fleet *fleet)
     }
     free(sorted);
     int groups = 0;
-    FOR_EACH(member, fleet->members, fleet->count) {
-        if (member->leads)
-            member->group = groups++;
-        if (member->next)
-            fleet->members[member->next - fleet->members].group = member->group;
+    FOR_EACH(host, fleet->hosts, fleet->count) {
+        if (host->leads)
+            host->group = groups++;
+        if (host->next)
+            fleet->hosts[host->next - fleet->hosts].group = host->group;
     }
     return true;
 }
 
 bool fleet_arrange(struct fleet *fleet)
 {
-    if (!rename_doubles(fleet, false) || !rename_doubles(fleet, true))
+    if (!rename_duplicates(fleet, false) || !rename_duplicates(fleet, true))
         return false;
-    qsort(fleet->members, fleet->count, sizeof *fleet->members, by_merit);
+    qsort(fleet->hosts, fleet->count, sizeof *fleet->hosts, by_rank);
     return group(fleet);
 }
 
@@ -183,9 +183,9 @@ static void warn_of_fleet(const struct fleet *fleet, struct notes *warnings)
              fleet->skipped_count);
     size_t incomplete = 0;
     const char *example = "";
-    FOR_EACH(member, fleet->members, fleet->count)
-        if (!member->complete && !incomplete++)
-            example = member->name;
+    FOR_EACH(host, fleet->hosts, fleet->count)
+        if (!host->complete && !incomplete++)
+            example = host->name;
     if (incomplete)
         note(warnings, "incomplete",
              "%zu of the profiles %s incomplete, such as %s's, so a faster choice may exist",
@@ -194,10 +194,10 @@ static void warn_of_fleet(const struct fleet *fleet, struct notes *warnings)
 
 void fleet_attach(struct fleet *fleet, struct accel_ranking *ranking)
 {
-    const struct member *first = fleet->members;
+    const struct fleet_host *first = fleet->hosts;
     ranking->fleet = fleet;
-    FOR_EACH(member, fleet->members, fleet->count)
-        ranking->complete &= member->complete;
+    FOR_EACH(host, fleet->hosts, fleet->count)
+        ranking->complete &= host->complete;
     warn_of_fleet(fleet, &ranking->warnings);
     if (!ranking->choice)
         fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",

@@ -11,32 +11,32 @@ static bool sums_large_values(const struct accel_workload *workload, const struc
         return false;
     const struct layer *before = &workload->layers[layer->inputs[0]];
     const bool is_square = before->input_count == 2 && before->inputs[0] == before->inputs[1];
-    return is_square || layer_is_among(before, "pow,square,squared_difference,exp");
+    return is_square || layer_has_op(before, "pow,square,squared_difference,exp");
 }
 
 /* However it is added up, the total is stored in fp16. */
 static bool is_long_sum(const struct layer *layer)
 {
-    return layer_is_among(layer, "sum,ReduceSum,ReduceSumSquare,ReduceL1") &&
+    return layer_has_op(layer, "sum,ReduceSum,ReduceSumSquare,ReduceL1") &&
            layer->input_elements > LONG_SUM * layer->output_elements;
 }
 
-static const char *risk_of_layer(const struct scenario *scenario, const struct layer *layer)
+static const char *risk_of_layer(const struct cost_scenario *scenario, const struct layer *layer)
 {
     if (sums_large_values(scenario->workload, layer))
         return "it sums squares or exponentials outside a fused operator";
     if (is_long_sum(layer))
         return "it adds up thousands of values";
-    if (scenario->behaviour->sums_narrowly && layer_is_product(layer) && layer->k > LONG_SUM)
+    if (scenario->coefficients->accumulates_in_fp16 && layer_is_gemm(layer) && layer->k > LONG_SUM)
         return "this runtime adds up its longest products in fp16";
     return NULL;
 }
 
-bool overflow_risk(const struct scenario *scenario, char *reason, size_t size)
+bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size_t size)
 {
     const struct accel_workload *workload = scenario->workload;
     if (scenario->precision != FP16 || !scenario->changes_precision ||
-        scenario->behaviour->widens || workload->training.batch)
+        scenario->coefficients->upcasts_to_fp32 || workload->training.batch)
         return false;
     if (workload->precision == BF16)
         return text_set(reason, size, "the model was made for bf16, which has a far wider range");
@@ -52,7 +52,7 @@ bool overflow_risk(const struct scenario *scenario, char *reason, size_t size)
 static bool scales_float_input(const struct accel_workload *workload, const struct layer *layer,
                                int steps)
 {
-    if (layer_is_product(layer) || layer->precision == UNKNOWN)
+    if (layer_is_gemm(layer) || layer->precision == UNKNOWN)
         return false;
     if (!layer->input_count)
         return layer->input_elements > 0;
@@ -62,14 +62,15 @@ static bool scales_float_input(const struct accel_workload *workload, const stru
     return false;
 }
 
-bool rounds_angles(const struct scenario *scenario)
+bool fp16_rounds_angles(const struct cost_scenario *scenario)
 {
     const struct accel_workload *workload = scenario->workload;
     if ((scenario->precision != FP16 && scenario->precision != BF16) ||
-        workload->precision != FP32 || scenario->behaviour->widens || workload->training.batch)
+        workload->precision != FP32 || scenario->coefficients->upcasts_to_fp32 ||
+        workload->training.batch)
         return false;
     FOR_EACH(layer, workload->layers, workload->layer_count)
-        if (layer->kind == LAYER_MATH && layer_is_among(layer, "sin,cos") &&
+        if (layer->kind == LAYER_MATH && layer_has_op(layer, "sin,cos") &&
             scales_float_input(workload, layer, STEPS_TO_INPUT))
             return true;
     return false;

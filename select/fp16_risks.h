@@ -6,9 +6,9 @@
 
 /* Writes the reason, with the layer, if there is one. A file that is fp16 already is taken to have
  * been tested so. */
-bool overflow_risk(const struct scenario *scenario, char *reason, size_t size);
+bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size_t size);
 /* Whether the change to 16 bits would round an input of which the model then takes sines. A
  * timestep of 999 or a fine coordinate loses the very digits that such an encoding is made of. */
-bool rounds_angles(const struct scenario *scenario);
+bool fp16_rounds_angles(const struct cost_scenario *scenario);
 
 #endif

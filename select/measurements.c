@@ -10,7 +10,7 @@
 #define NOTABLE_SCALE 1.05
 
 struct evidence {
-    const struct question *question;
+    const struct rank_input *input;
     struct accel_ranking *ranking;
     bool wall_time; /* wall times and reported ones do not compare, so only one kind counts */
 };
@@ -23,12 +23,12 @@ static bool is_in_play(const struct candidate *candidate)
            (list_has("over_max_latency,unmeasured", code) && !isnan(candidate->memory_bytes));
 }
 
-static const struct result *latest_result(const struct question *question,
+static const struct result *latest_result(const struct rank_input *input,
                                           const struct candidate *candidate)
 {
-    const struct results *results = question->request->results;
+    const struct results *results = input->request->results;
     struct result wanted;
-    if (!is_in_play(candidate) || !result_begin(&wanted, question->profile, candidate))
+    if (!is_in_play(candidate) || !result_init(&wanted, input->profile, candidate))
         return NULL;
     for (size_t i = results->count; i-- > 0;)
         if (result_same_candidate(&results->items[i], &wanted))
@@ -36,12 +36,11 @@ static const struct result *latest_result(const struct question *question,
     return NULL;
 }
 
-static bool newest_is_wall_time(const struct question *question,
-                                const struct accel_ranking *ranking)
+static bool newest_is_wall_time(const struct rank_input *input, const struct accel_ranking *ranking)
 {
     const struct result *newest = NULL;
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
-        const struct result *result = latest_result(question, candidate);
+        const struct result *result = latest_result(input, candidate);
         if (result && !result->failure[0] &&
             (!newest || result->measured_at > newest->measured_at ||
              (result->measured_at == newest->measured_at && result > newest)))
@@ -53,7 +52,7 @@ static bool newest_is_wall_time(const struct question *question,
 static const struct result *result_for(const struct evidence *evidence,
                                        const struct candidate *candidate)
 {
-    const struct result *result = latest_result(evidence->question, candidate);
+    const struct result *result = latest_result(evidence->input, candidate);
     return result && (result->failure[0] || result->wall_time == evidence->wall_time) ? result
                                                                                       : NULL;
 }
@@ -139,7 +138,7 @@ static void take_timing(struct candidate *candidate, const struct result *result
 
 static void judge_again(const struct evidence *evidence, struct candidate *candidate)
 {
-    const struct accel_options *options = evidence->question->request->options;
+    const struct accel_options *options = evidence->input->request->options;
     candidate->cost_ms = candidate->latency_ms;
     if (options->runs && !evidence->wall_time)
         candidate->cost_ms += candidate->startup_ms / (double)options->runs;
@@ -151,17 +150,17 @@ static void judge_again(const struct evidence *evidence, struct candidate *candi
                    show_duration(options->max_latency_ms).text);
 }
 
-static const char *failure_of(const struct question *question, const struct candidate *candidate)
+static const char *failure_of(const struct rank_input *input, const struct candidate *candidate)
 {
-    const struct result *result = latest_result(question, candidate);
+    const struct result *result = latest_result(input, candidate);
     return result && result->failure[0] ? result->failure : NULL;
 }
 
-static bool can_be_chosen(const struct question *question, const struct candidate *candidate)
+static bool can_be_chosen(const struct rank_input *input, const struct candidate *candidate)
 {
     return !candidate->rejection.code[0] && !candidate->withheld.code[0] &&
-           !candidate->last_resort && (!candidate->conversion || choice_may_convert(question)) &&
-           (!candidate->how_to_export || question->request->options->convert);
+           !candidate->last_resort && (!candidate->conversion || rank_input_may_convert(input)) &&
+           (!candidate->how_to_export || input->request->options->convert);
 }
 
 /* If all that could be chosen have failed, the cause is likely to lie elsewhere, and an application
@@ -170,9 +169,9 @@ static const struct candidate *last_candidate(const struct evidence *evidence)
 {
     const struct candidate *last = NULL;
     FOR_EACH(candidate, evidence->ranking->candidates, evidence->ranking->count) {
-        if (!can_be_chosen(evidence->question, candidate))
+        if (!can_be_chosen(evidence->input, candidate))
             continue;
-        if (!failure_of(evidence->question, candidate))
+        if (!failure_of(evidence->input, candidate))
             return NULL;
         const int differences[] = {
             last ? (candidate->api != ACCEL_API_NATIVE) - (last->api != ACCEL_API_NATIVE) : -1,
@@ -187,10 +186,10 @@ static const struct candidate *last_candidate(const struct evidence *evidence)
 
 static void reject_failures(const struct evidence *evidence)
 {
-    const struct question *question = evidence->question;
-    const struct candidate *last = question->request->just_raced ? NULL : last_candidate(evidence);
+    const struct rank_input *input = evidence->input;
+    const struct candidate *last = input->request->just_raced ? NULL : last_candidate(evidence);
     FOR_EACH(candidate, evidence->ranking->candidates, evidence->ranking->count) {
-        const char *failure = failure_of(question, candidate);
+        const char *failure = failure_of(input, candidate);
         if (candidate == last)
             note(&evidence->ranking->warnings, "run_failed",
                  "no other candidate is left, but this one failed when run: %s", failure);
@@ -199,14 +198,14 @@ static void reject_failures(const struct evidence *evidence)
     }
 }
 
-void measured_apply(const struct question *question, struct accel_ranking *ranking)
+void measurements_apply(const struct rank_input *input, struct accel_ranking *ranking)
 {
-    if (!question->request->results || !question->request->results->count)
+    if (!input->request->results || !input->request->results->count)
         return;
     struct calibration *calibration = &ranking->calibration;
-    const struct evidence evidence = {question, ranking,
+    const struct evidence evidence = {input, ranking,
                                       calibration->scale ? calibration->wall_time
-                                                         : newest_is_wall_time(question, ranking)};
+                                                         : newest_is_wall_time(input, ranking)};
     const double overall = mean_error(&evidence, NULL);
     if (!isnan(overall))
         *calibration = (struct calibration){overall, mean_delay(&evidence), evidence.wall_time};

@@ -7,6 +7,6 @@
 /* Gives each priced candidate its result from the request, and scales the predictions of the
  * others to match. A calibration that the ranking has already stands in where none of its own ran.
  */
-void measured_apply(const struct question *question, struct accel_ranking *ranking);
+void measurements_apply(const struct rank_input *input, struct accel_ranking *ranking);
 
 #endif

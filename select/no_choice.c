@@ -20,7 +20,7 @@ static bool is_closer(const struct candidate *a, const struct candidate *b, bool
     if (candidate_lacks_memory(a) != candidate_lacks_memory(b))
         return candidate_lacks_memory(b);
     return candidate_lacks_memory(a)
-               ? a->memory_bytes * b->room_bytes < b->memory_bytes * a->room_bytes
+               ? a->memory_bytes * b->memory_limit_bytes < b->memory_bytes * a->memory_limit_bytes
                : a->cost_ms < b->cost_ms;
 }
 
@@ -37,7 +37,7 @@ static const char *cause_of(const struct accel_ranking *ranking)
     return "no device can run the model as asked";
 }
 
-void explain_no_choice(struct accel_ranking *ranking, bool converts)
+void ranking_explain_no_choice(struct accel_ranking *ranking, bool converts)
 {
     const struct candidate *closest = ranking->offer;
     for (size_t i = ranking->ranked_count; i < ranking->count && !ranking->offer; i++)
@@ -47,7 +47,7 @@ void explain_no_choice(struct accel_ranking *ranking, bool converts)
     if (closest)
         fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "%s (%s, %s, %s: %s)",
              cause_of(ranking), closest->device, api_words[closest->api],
-             candidate_precision_name(closest), ranking_obstacle(ranking)->message);
+             candidate_precision_name(closest), ranking_failure_reason(ranking)->message);
     else
         fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "the profile has no route");
 }

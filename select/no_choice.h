@@ -5,6 +5,6 @@
 #include "core/ranking.h"
 
 /* Sets its `closest` and its `error`, whose message is "CAUSE (DETAILS)". */
-void explain_no_choice(struct accel_ranking *ranking, bool converts);
+void ranking_explain_no_choice(struct accel_ranking *ranking, bool converts);
 
 #endif

@@ -5,35 +5,38 @@
 #include "select/runtimes.h"
 
 /* The caller's set, narrowed by the end user's variable where that leaves any. 0 is no limit. */
-static unsigned named_set(unsigned asked, const char *wish, const char *const *words)
+static unsigned named_set(unsigned asked, const char *filter, const char *const *words)
 {
-    unsigned wished = 0;
-    for (int word = 0; wish && words[word]; word++)
-        if (list_means(wish, words, word) && (!asked || asked & BIT(word)))
-            wished |= BIT(word);
-    return wished ? wished : asked;
+    unsigned filtered = 0;
+    for (int word = 0; filter && words[word]; word++)
+        if (list_means(filter, words, word) && (!asked || asked & BIT(word)))
+            filtered |= BIT(word);
+    return filtered ? filtered : asked;
 }
 
 /* A list that has fp32 too says only what an application can run, not that 16 bits are right for
  * this model. */
-static bool names_precision(const struct request *request, int precision)
+static bool names_precision(const struct rank_request *request, int precision)
 {
     const unsigned named =
-        named_set(request->precisions, request->wishes[WISH_PRECISION], precision_words);
+        named_set(request->precisions, request->env_filters[ENV_FILTER_PRECISION], precision_words);
     return named & BIT(precision) && !(named & BIT(FP32));
 }
 
 /* Where an ordinary build serves the API too, as CUDA's does beside TensorRT, a list with that API
  * among others says only that the caller has that build. */
-static bool names_api(const struct question *question, const struct candidate *candidate)
+static bool names_api(const struct rank_input *input, const struct candidate *candidate)
 {
-    const struct request *request = question->request;
-    const unsigned named = named_set(request->apis, request->wishes[WISH_API], api_words);
-    if (!engine_for_api(word_find(runtime_words, candidate->runtime), candidate->api)->add_on)
+    const struct rank_request *request = input->request;
+    const unsigned named =
+        named_set(request->apis, request->env_filters[ENV_FILTER_API], api_words);
+    if (!runtime_provider_for_api(word_find(runtime_words, candidate->runtime), candidate->api)
+             ->add_on)
         return named == BIT(candidate->api);
-    const char *const device_lists[] = {request->options->devices, request->wishes[WISH_DEVICE]};
+    const char *const device_lists[] = {request->options->devices,
+                                        request->env_filters[ENV_FILTER_DEVICE]};
     FOR_EACH(list, device_lists, LENGTH(device_lists))
-        if (*list && routes_include(*list, question->profile, candidate->api, candidate->index))
+        if (*list && device_list_has_route(*list, input->profile, candidate->api, candidate->index))
             return true;
     return named & BIT(candidate->api);
 }
@@ -45,33 +48,32 @@ struct search {
 };
 
 /* What is installed here says nothing of the machine that a replayed profile describes. */
-static bool is_found(const struct question *question, const char *add_on, struct search *latest)
+static bool is_found(const struct rank_input *input, const char *add_on, struct search *latest)
 {
-    if (question->profile->replayed || !question->request->has_add_on)
+    if (input->profile->replayed || !input->request->has_add_on)
         return false;
     if (latest->add_on != add_on)
-        *latest = (struct search){add_on, question->request->has_add_on(add_on)};
+        *latest = (struct search){add_on, input->request->has_add_on(add_on)};
     return latest->found;
 }
 
-void withhold_unsafe(const struct question *question, struct accel_ranking *ranking)
+void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking *ranking)
 {
-    const struct accel_options *options = question->request->options;
+    const struct accel_options *options = input->request->options;
     struct search searches[API_COUNT] = {0};
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
-        const char *add_on = candidate->engine ? candidate->engine->add_on : NULL;
-        if (add_on && !names_api(question, candidate) &&
-            !is_found(question, add_on, &searches[candidate->api]))
+        const char *add_on = candidate->provider ? candidate->provider->add_on : NULL;
+        if (add_on && !names_api(input, candidate) &&
+            !is_found(input, add_on, &searches[candidate->api]))
             reason_set(&candidate->withheld, "add_on_missing",
                        "it needs %s, which %s; if you have it, pass %s", candidate->needs,
-                       question->profile->replayed ? "a profile does not show" : "was not found",
+                       input->profile->replayed ? "a profile does not show" : "was not found",
                        option_with(OPTION(options, apis), "%s", api_words[candidate->api]).text);
-        else if (candidate->overflows && !names_precision(question->request, FP16))
+        else if (candidate->overflows && !names_precision(input->request, FP16))
             reason_set(&candidate->withheld, "fp16_overflows",
                        "fp16 may overflow, since %.150s; to take that risk, pass %s",
                        candidate->overflows, option_with(OPTION(options, precisions), "fp16").text);
-        else if (candidate->rounds_angles &&
-                 !names_precision(question->request, candidate->precision))
+        else if (candidate->rounds_angles && !names_precision(input->request, candidate->precision))
             reason_set(&candidate->withheld, "loses_precision",
                        "16 bits are too few for an input of which it takes sines; to take that "
                        "risk, pass %s",

@@ -5,6 +5,6 @@
 #include "select/candidates.h"
 
 /* Sets `withheld` on each that the caller has not asked for by name. */
-void withhold_unsafe(const struct question *question, struct accel_ranking *ranking);
+void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking *ranking);
 
 #endif

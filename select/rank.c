@@ -49,7 +49,7 @@ static int in_ranking_order(const void *left, const void *right)
     const int differences[] = {
         is_rejected(a) - is_rejected(b),
         is_rejected(a) ? 0 : (cost_a > cost_b) - (cost_a < cost_b),
-        is_rejected(a) ? 0 : a->fullness - b->fullness,
+        is_rejected(a) ? 0 : a->memory_shortfall - b->memory_shortfall,
         (int)strlen(a->device) - (int)strlen(b->device), /* gpu2 before gpu10 */
         strcmp(a->device, b->device),
         a->api - b->api,
@@ -62,35 +62,36 @@ static int in_ranking_order(const void *left, const void *right)
     return first_difference(differences, LENGTH(differences));
 }
 
-static bool grants(const struct accel_profile *profile, const struct candidate *candidate, int wish,
-                   const char *list)
+static bool passes_filter(const struct accel_profile *profile, const struct candidate *candidate,
+                          int filter, const char *list)
 {
-    if (wish == WISH_DEVICE)
-        return devices_include(list, candidate->device, candidate->kind) ||
-               routes_include(list, profile, candidate->api, candidate->index);
-    return wish == WISH_API ? list_means(list, api_words, candidate->api)
-                            : list_means(list, precision_words, candidate->precision);
+    if (filter == ENV_FILTER_DEVICE)
+        return device_list_has_device(list, candidate->device, candidate->kind) ||
+               device_list_has_route(list, profile, candidate->api, candidate->index);
+    return filter == ENV_FILTER_API ? list_means(list, api_words, candidate->api)
+                                    : list_means(list, precision_words, candidate->precision);
 }
 
-static void apply_wish(struct accel_ranking *ranking, const struct accel_profile *profile, int wish,
-                       const char *list, bool may_convert)
+static void apply_env_filter(struct accel_ranking *ranking, const struct accel_profile *profile,
+                             int filter, const char *list, bool may_convert)
 {
     bool can_be_met = false;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
         can_be_met |= !is_rejected(candidate) && !candidate->withheld.code[0] &&
                       (may_convert || !candidate->conversion) &&
-                      grants(profile, candidate, wish, list);
+                      passes_filter(profile, candidate, filter, list);
     if (!can_be_met)
         note(&ranking->warnings, "ignored_variable", "%s=%.80s cannot be met, and is ignored",
-             wish_variables[wish], list);
+             env_filter_variables[filter], list);
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        if (can_be_met && !is_rejected(candidate) && !grants(profile, candidate, wish, list))
+        if (can_be_met && !is_rejected(candidate) &&
+            !passes_filter(profile, candidate, filter, list))
             reason_set(&candidate->rejection, "variable_excluded", "excluded by %s",
-                       wish_variables[wish]);
+                       env_filter_variables[filter]);
 }
 
 /* Which candidates may be taken. */
-struct leeway {
+struct eligibility {
     bool converts, exports, offers, only_gpus, only_unbenchmarked_cards;
     const char *runtime;            /* NULL for any that can be recommended */
     const struct candidate *except; /* and its twins */
@@ -105,40 +106,41 @@ static bool is_twin(const struct candidate *a, const struct candidate *b)
             a->variant == b->variant && a->runtime == b->runtime);
 }
 
-static bool allows(struct leeway leeway, const struct candidate *candidate)
+static bool is_eligible(struct eligibility eligible, const struct candidate *candidate)
 {
-    if ((leeway.except && is_twin(candidate, leeway.except)) ||
-        (candidate->conversion && !leeway.converts) ||
-        (candidate->withheld.code[0] && !leeway.offers))
+    if ((eligible.except && is_twin(candidate, eligible.except)) ||
+        (candidate->conversion && !eligible.converts) ||
+        (candidate->withheld.code[0] && !eligible.offers))
         return false;
-    if (leeway.only_gpus && candidate->kind != KIND_IGPU && candidate->kind != KIND_DGPU)
+    if (eligible.only_gpus && candidate->kind != KIND_IGPU && candidate->kind != KIND_DGPU)
         return false;
-    if (leeway.runtime)
-        return candidate->runtime == leeway.runtime;
-    return !candidate->last_resort && (leeway.exports || !candidate->how_to_export);
+    if (eligible.runtime)
+        return candidate->runtime == eligible.runtime;
+    return !candidate->last_resort && (eligible.exports || !candidate->how_to_export);
 }
 
 /* Whether it is on a discrete GPU of which all that may be taken rests on attributes. */
-static bool is_on_unbenchmarked_card(const struct accel_ranking *ranking, struct leeway leeway,
-                                     const struct candidate *candidate)
+static bool is_on_unbenchmarked_card(const struct accel_ranking *ranking,
+                                     struct eligibility eligible, const struct candidate *candidate)
 {
     if (candidate->kind != KIND_DGPU || !candidate->from_attributes)
         return false;
     FOR_EACH(other, ranking->candidates, ranking->ranked_count)
-        if (!other->from_attributes && allows(leeway, other) &&
+        if (!other->from_attributes && is_eligible(eligible, other) &&
             strcmp(other->device, candidate->device) == 0)
             return false;
     return true;
 }
 
-static const struct candidate *best_of(const struct accel_ranking *ranking, struct leeway leeway)
+static const struct candidate *best_of(const struct accel_ranking *ranking,
+                                       struct eligibility eligible)
 {
     const struct candidate *best = NULL;
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
-        if (allows(leeway, candidate) &&
+        if (is_eligible(eligible, candidate) &&
             (!best || cost_with_margins(candidate) < cost_with_margins(best)) &&
-            (!leeway.only_unbenchmarked_cards ||
-             is_on_unbenchmarked_card(ranking, leeway, candidate)))
+            (!eligible.only_unbenchmarked_cards ||
+             is_on_unbenchmarked_card(ranking, eligible, candidate)))
             best = candidate;
     return best;
 }
@@ -146,11 +148,11 @@ static const struct candidate *best_of(const struct accel_ranking *ranking, stru
 /* Not knowing is no evidence against a discrete GPU, so it is left only where that is beyond doubt.
  * The cost counts, since a short job may not repay the start-up. */
 static const struct candidate *best_sparing_cards(struct accel_ranking *ranking,
-                                                  struct leeway leeway)
+                                                  struct eligibility eligible)
 {
-    const struct candidate *best = best_of(ranking, leeway);
-    leeway.only_unbenchmarked_cards = true;
-    const struct candidate *card = best_of(ranking, leeway);
+    const struct candidate *best = best_of(ranking, eligible);
+    eligible.only_unbenchmarked_cards = true;
+    const struct candidate *card = best_of(ranking, eligible);
     if (!card || best->kind == KIND_DGPU ||
         best->cost_ms + (best->high_ms - best->latency_ms) <
             card->cost_ms - (card->latency_ms - card->low_ms))
@@ -162,22 +164,22 @@ static const struct candidate *best_sparing_cards(struct accel_ranking *ranking,
 
 /* For callers who would take the GPU without us: they leave it only where that is beyond doubt. */
 static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking,
-                                                   struct leeway leeway)
+                                                   struct eligibility eligible)
 {
-    const struct candidate *best = best_sparing_cards(ranking, leeway);
-    leeway.only_gpus = true;
-    const struct candidate *gpu = best_of(ranking, leeway);
-    if (!gpu || allows(leeway, best) || best->high_ms < gpu->low_ms)
+    const struct candidate *best = best_sparing_cards(ranking, eligible);
+    eligible.only_gpus = true;
+    const struct candidate *gpu = best_of(ranking, eligible);
+    if (!gpu || is_eligible(eligible, best) || best->high_ms < gpu->low_ms)
         return best;
     note(&ranking->assumptions, "preferred_gpu",
          "you prefer a GPU to %s, which is not surely faster", best->device);
     return gpu;
 }
 
-static void warn_of_close_call(struct accel_ranking *ranking, struct leeway leeway)
+static void warn_of_close_call(struct accel_ranking *ranking, struct eligibility eligible)
 {
-    const struct candidate *choice = leeway.except = ranking->choice;
-    const struct candidate *rival = best_of(ranking, leeway);
+    const struct candidate *choice = eligible.except = ranking->choice;
+    const struct candidate *rival = best_of(ranking, eligible);
     if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
         notes_have(&ranking->assumptions, "preferred_gpu"))
         return;
@@ -189,17 +191,17 @@ static void warn_of_close_call(struct accel_ranking *ranking, struct leeway leew
          candidate_precision_name(rival), show_duration(rival->latency_ms).text);
 }
 
-static void choose(struct accel_ranking *ranking, struct leeway leeway, bool prefer_gpu)
+static void choose(struct accel_ranking *ranking, struct eligibility eligible, bool prefer_gpu)
 {
     const struct candidate *choice = ranking->choice =
-        prefer_gpu ? best_preferring_gpu(ranking, leeway) : best_sparing_cards(ranking, leeway);
-    warn_of_close_call(ranking, leeway);
+        prefer_gpu ? best_preferring_gpu(ranking, eligible) : best_sparing_cards(ranking, eligible);
+    warn_of_close_call(ranking, eligible);
 
-    leeway.offers = true;
-    const struct candidate *best = best_of(ranking, leeway);
+    eligible.offers = true;
+    const struct candidate *best = best_of(ranking, eligible);
     if (best && best->withheld.code[0] && (!choice || best->cost_ms < choice->cost_ms))
         ranking->offer = best;
-    best = best_of(ranking, (struct leeway){true, .exports = leeway.exports});
+    best = best_of(ranking, (struct eligibility){true, .exports = eligible.exports});
     if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
         ranking->if_converted = best;
 }
@@ -207,8 +209,9 @@ static void choose(struct accel_ranking *ranking, struct leeway leeway, bool pre
 static void find_leaders(struct accel_ranking *ranking, bool converts)
 {
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
-        if (candidate == best_of(ranking, (struct leeway){converts, .runtime = candidate->runtime}))
-            ranking->leaders[ranking->leader_count++] = candidate;
+        if (candidate ==
+            best_of(ranking, (struct eligibility){converts, .runtime = candidate->runtime}))
+            ranking->best_per_runtime[ranking->best_per_runtime_count++] = candidate;
 }
 
 static void set_break_even(struct accel_ranking *ranking)
@@ -223,23 +226,23 @@ static void set_break_even(struct accel_ranking *ranking)
     }
 }
 
-static bool list_in_order(struct accel_ranking *ranking, const struct question *question)
+static bool list_in_order(struct accel_ranking *ranking, const struct rank_input *input)
 {
-    const struct request *request = question->request;
-    ranking->variant_count = question->workload_count;
-    ranking->complete = question->profile->complete;
-    if (!candidates_list(question, ranking))
+    const struct rank_request *request = input->request;
+    ranking->variant_count = input->workload_count;
+    ranking->complete = input->profile->complete;
+    if (!candidates_list(input, ranking))
         return false;
-    withhold_unsafe(question, ranking);
-    measured_apply(question, ranking);
-    if (!ranking->complete && !question->profile->warnings.count)
+    opt_in_mark_candidates(input, ranking);
+    measurements_apply(input, ranking);
+    if (!ranking->complete && !input->profile->warnings.count)
         note(&ranking->warnings, "incomplete",
              "the profile is incomplete, so a faster choice may exist");
 
-    for (int wish = 0; wish < WISH_COUNT; wish++)
-        if (request->wishes[wish])
-            apply_wish(ranking, question->profile, wish, request->wishes[wish],
-                       choice_may_convert(question));
+    for (int filter = 0; filter < ENV_FILTER_COUNT; filter++)
+        if (request->env_filters[filter])
+            apply_env_filter(ranking, input->profile, filter, request->env_filters[filter],
+                             rank_input_may_convert(input));
     if (ranking->count)
         qsort(ranking->candidates, ranking->count, sizeof *ranking->candidates, in_ranking_order);
     while (ranking->ranked_count < ranking->count &&
@@ -251,33 +254,34 @@ static bool list_in_order(struct accel_ranking *ranking, const struct question *
 
 /* Those that the model can be taken to. An exporter takes float weights, and a model that generates
  * needs more than its graph. */
-static unsigned runtimes_in_reach(const struct question *question)
+static unsigned runtimes_in_reach(const struct rank_input *input)
 {
-    const struct accel_workload *first = question->workloads[0];
+    const struct accel_workload *first = input->workloads[0];
     unsigned set = 0;
     for (int runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-        if (runtime != question->own_runtime && !runtimes[runtime]->dormant &&
-            (runtime_way_in(runtime, first->format) ||
+        if (runtime != input->own_runtime && !runtimes[runtime]->unmaintained &&
+            (runtime_how_to_export(runtime, first->format) ||
              list_has(runtimes[runtime]->formats, first->format)) &&
-            runtimes[runtime]->generates_only == (first->language.context > 0))
+            runtimes[runtime]->language_models_only == (first->language.context > 0))
             set |= BIT(runtime);
     const bool exports = first->precision != INT8 && !first->training.batch;
-    return exports && question->own_runtime != ANY_RUNTIME ? set : 0;
+    return exports && input->own_runtime != ANY_RUNTIME ? set : 0;
 }
 
-static bool look_elsewhere(struct accel_ranking *ranking, struct question question)
+static bool look_elsewhere(struct accel_ranking *ranking, struct rank_input input)
 {
     const struct candidate *choice = ranking->choice;
-    question.runtimes = runtimes_in_reach(&question);
-    if (!question.runtimes || question.request->choice_only || (choice && choice->how_to_export))
+    input.runtimes = runtimes_in_reach(&input);
+    if (!input.runtimes || input.request->choice_only || (choice && choice->how_to_export))
         return true;
-    ranking->elsewhere = calloc(1, sizeof *ranking->elsewhere);
-    if (ranking->elsewhere)
-        ranking->elsewhere->calibration = ranking->calibration;
-    if (!ranking->elsewhere || !list_in_order(ranking->elsewhere, &question))
+    ranking->other_runtimes = calloc(1, sizeof *ranking->other_runtimes);
+    if (ranking->other_runtimes)
+        ranking->other_runtimes->calibration = ranking->calibration;
+    if (!ranking->other_runtimes || !list_in_order(ranking->other_runtimes, &input))
         return false;
-    const struct candidate *best = best_of(
-        ranking->elsewhere, (struct leeway){choice_may_convert(&question), .exports = true});
+    const struct candidate *best =
+        best_of(ranking->other_runtimes,
+                (struct eligibility){rank_input_may_convert(&input), .exports = true});
     if (best && (!choice || best->cost_ms * OTHER_RUNTIME_GAIN <= choice->cost_ms))
         ranking->other_runtime = best;
     return true;
@@ -302,67 +306,67 @@ static bool keep_option_names(struct accel_ranking *ranking, const struct accel_
     return true;
 }
 
-static int fill(struct accel_ranking *ranking, const struct question *question, int runtime,
+static int fill(struct accel_ranking *ranking, const struct rank_input *input, int runtime,
                 struct accel_error *error)
 {
     ranking->runtime = runtime_words[runtime];
-    ranking->runtime_title = runtime != ALL_RUNTIMES                 ? runtimes[runtime]->title
-                             : question->request->runtime == UNKNOWN ? "each file's runtime"
-                                                                     : "every runtime";
-    remark_on_question(ranking, question);
-    if (!keep_option_names(ranking, question->request->options) ||
-        !list_in_order(ranking, question))
+    ranking->runtime_title = runtime != ALL_RUNTIMES              ? runtimes[runtime]->title
+                             : input->request->runtime == UNKNOWN ? "each file's runtime"
+                                                                  : "every runtime";
+    warnings_add_for_input(ranking, input);
+    if (!keep_option_names(ranking, input->request->options) || !list_in_order(ranking, input))
         return fail_memory(error);
     choose(ranking,
-           (struct leeway){choice_may_convert(question),
-                           .exports = question->request->options->convert},
-           question->request->options->prefer_gpu);
+           (struct eligibility){rank_input_may_convert(input),
+                                .exports = input->request->options->convert},
+           input->request->options->prefer_gpu);
     if (runtime == ALL_RUNTIMES)
-        find_leaders(ranking, choice_may_convert(question));
-    remark_on_choice(ranking, question);
-    const bool draws = !question->request->choice_only && !question->request->draws_later;
-    if (!look_elsewhere(ranking, *question) || (draws && !rooflines_keep(question, ranking)))
+        find_leaders(ranking, rank_input_may_convert(input));
+    warnings_add_for_choice(ranking, input);
+    const bool draws = !input->request->choice_only && !input->request->draws_later;
+    if (!look_elsewhere(ranking, *input) || (draws && !rooflines_keep(input, ranking)))
         return fail_memory(error);
     if (ranking->choice)
         return ACCEL_OK;
-    explain_no_choice(ranking, choice_may_convert(question));
+    ranking_explain_no_choice(ranking, rank_input_may_convert(input));
     if (error)
         *error = ranking->error;
     return ACCEL_ERROR_NO_CANDIDATE;
 }
 
-static void set_runtimes(struct question *question, int runtime)
+static void set_runtimes(struct rank_input *input, int runtime)
 {
     unsigned owns = 0;
-    FOR_EACH(variant, question->workloads, question->workload_count)
+    FOR_EACH(variant, input->workloads, input->workload_count)
         owns |= BIT(runtime_of(variant, 1));
     const bool all = runtime == ALL_RUNTIMES;
-    question->runtimes = question->request->runtime == UNKNOWN ? owns
-                         : all                                 ? ~BIT(ANY_RUNTIME)
-                                                               : BIT(runtime);
-    question->own_runtime = all ? runtime_of(question->workloads, 1) : runtime;
-    if (__builtin_popcount(owns) > 1 && owns & question->runtimes)
-        question->mixed_runtimes = owns;
+    input->runtimes = input->request->runtime == UNKNOWN ? owns
+                      : all                              ? ~BIT(ANY_RUNTIME)
+                                                         : BIT(runtime);
+    input->own_runtime = all ? runtime_of(input->workloads, 1) : runtime;
+    if (__builtin_popcount(owns) > 1 && owns & input->runtimes)
+        input->mixed_runtimes = owns;
 }
 
-int rank(const struct accel_profile *profile, struct accel_workload *const *workloads, size_t count,
-         const struct request *request, struct accel_ranking **ranking, struct accel_error *error)
+int select_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
+                size_t count, const struct rank_request *request, struct accel_ranking **ranking,
+                struct accel_error *error)
 {
     IN_C_LOCALE;
     const int runtime =
         request->runtime == UNKNOWN ? runtime_of(workloads, count) : request->runtime;
-    struct question question = {profile, workloads, count, .request = request};
-    set_runtimes(&question, runtime);
+    struct rank_input input = {profile, workloads, count, .request = request};
+    set_runtimes(&input, runtime);
     *ranking = NULL;
     for (size_t i = 1; i < count; i++)
         if (!workloads[i]->training.batch != !workloads[0]->training.batch)
             return fail(error, ACCEL_ERROR_USAGE, "usage",
                         "only some of the variants are for training");
-    int status = devices_check(request->options->devices, profile, error);
+    int status = device_list_check(request->options->devices, profile, error);
     if (status)
         return status;
     *ranking = calloc(1, sizeof **ranking);
-    status = *ranking ? fill(*ranking, &question, runtime, error) : fail_memory(error);
+    status = *ranking ? fill(*ranking, &input, runtime, error) : fail_memory(error);
     if (status && status != ACCEL_ERROR_NO_CANDIDATE) {
         accel_ranking_free(*ranking);
         *ranking = NULL;

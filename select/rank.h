@@ -7,7 +7,8 @@
 #include "select/request.h"
 
 /* As accel_rank. */
-int rank(const struct accel_profile *profile, struct accel_workload *const *workloads, size_t count,
-         const struct request *request, struct accel_ranking **ranking, struct accel_error *error);
+int select_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
+                size_t count, const struct rank_request *request, struct accel_ranking **ranking,
+                struct accel_error *error);
 
 #endif

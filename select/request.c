@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const wish_variables[] = {"ACCEL_PROBE_DEVICE", "ACCEL_PROBE_API",
-                                      "ACCEL_PROBE_PRECISION"};
+const char *const env_filter_variables[] = {"ACCEL_PROBE_DEVICE", "ACCEL_PROBE_API",
+                                            "ACCEL_PROBE_PRECISION"};
 
-int request_parse(const struct accel_options *options, struct request *request,
-                  struct accel_error *error)
+int rank_request_parse(const struct accel_options *options, struct rank_request *request,
+                       struct accel_error *error)
 {
-    *request = (struct request){.options = options, .runtime = UNKNOWN};
+    *request = (struct rank_request){.options = options, .runtime = UNKNOWN};
     if (options->runtime && options->runtime[0] &&
         (request->runtime = word_meant(runtime_words, options->runtime)) == UNKNOWN)
         return fail_word(error, ACCEL_ERROR_USAGE, "runtime", options->runtime, runtime_words);
@@ -24,11 +24,11 @@ int request_parse(const struct accel_options *options, struct request *request,
                                 &request->precisions, error);
 }
 
-bool devices_include(const char *list, const char *id, int kind)
+bool device_list_has_device(const char *list, const char *id, int kind)
 {
     char card[32]; /* gpu0 includes gpu0.1 */
     SET_TEXT(card, "%.*s", (int)strcspn(id, "."), id);
-    return list_has(list, id) || list_has(list, card) || list_has(list, kind_words[kind]) ||
+    return list_has(list, id) || list_has(list, card) || list_has(list, device_kind_words[kind]) ||
            ((kind == KIND_IGPU || kind == KIND_DGPU) && list_has(list, "gpu"));
 }
 
@@ -54,7 +54,8 @@ static bool lists_a_device(const struct accel_profile *profile, int api)
     return false;
 }
 
-bool routes_include(const char *list, const struct accel_profile *profile, int api, int index)
+bool device_list_has_route(const char *list, const struct accel_profile *profile, int api,
+                           int index)
 {
     for (char item[64]; list_next(&list, item, sizeof item);) {
         long wanted = UNKNOWN;
@@ -70,23 +71,23 @@ bool routes_include(const char *list, const struct accel_profile *profile, int a
     return false;
 }
 
-bool device_is_wanted(const char *list, const struct accel_profile *profile,
-                      const struct device *device)
+bool device_list_allows_device(const char *list, const struct accel_profile *profile,
+                               const struct device *device)
 {
-    bool wanted = !list || !list[0] || devices_include(list, device->id, device->kind);
+    bool wanted = !list || !list[0] || device_list_has_device(list, device->id, device->kind);
     FOR_EACH(route, device->routes, device->route_count)
-        wanted = wanted || routes_include(list, profile, route->api, route->index);
+        wanted = wanted || device_list_has_route(list, profile, route->api, route->index);
     return wanted;
 }
 
-bool route_is_wanted(const char *list, const struct accel_profile *profile,
-                     const struct device *device, const struct route *route)
+bool device_list_allows_route(const char *list, const struct accel_profile *profile,
+                              const struct device *device, const struct route *route)
 {
-    return !list || !list[0] || devices_include(list, device->id, device->kind) ||
-           routes_include(list, profile, route->api, route->index);
+    return !list || !list[0] || device_list_has_device(list, device->id, device->kind) ||
+           device_list_has_route(list, profile, route->api, route->index);
 }
 
-bool devices_may_be_gpus(const char *list)
+bool device_list_may_name_gpu(const char *list)
 {
     for (char item[64]; list_next(&list, item, sizeof item);)
         if (strcasestr(item, "gpu") || parse_route(item, &(long){0}) != UNKNOWN)
@@ -94,7 +95,8 @@ bool devices_may_be_gpus(const char *list)
     return false;
 }
 
-int devices_check(const char *list, const struct accel_profile *profile, struct accel_error *error)
+int device_list_check(const char *list, const struct accel_profile *profile,
+                      struct accel_error *error)
 {
     const char *words[MAX_DEVICES + 8] = {0};
     size_t count = 0;
@@ -104,7 +106,7 @@ int devices_check(const char *list, const struct accel_profile *profile, struct 
     }
     const char *const *kinds = words + count;
     words[count++] = "gpu";
-    for (const char *const *kind = kind_words; *kind; kind++)
+    for (const char *const *kind = device_kind_words; *kind; kind++)
         words[count++] = *kind;
 
     for (char item[64], stem[64]; list_next(&list, item, sizeof item);) {

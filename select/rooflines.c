@@ -38,15 +38,16 @@ static double factor_between(double a, double b)
 }
 
 /* Once the dots run out, each further layer joins the nearest. */
-static void add_dot(struct appraisal *appraisal, struct roofline *roofline, struct dot own)
+static void add_dot(struct cost_context *context, struct roofline *roofline,
+                    struct roofline_point own)
 {
     /* The last place is kept, in case that no product or nothing else has come yet. */
-    const bool is_full = roofline->dot_count >= MAX_DOTS - 1;
-    struct dot *nearest = NULL;
+    const bool is_full = roofline->point_count >= MAX_ROOFLINE_POINTS - 1;
+    struct roofline_point *nearest = NULL;
     double least = INFINITY;
-    for (size_t i = roofline->dot_count; i-- > 0 && least > SAME_SPOT;) {
-        struct dot *dot = &roofline->dots[i];
-        if (is_full ? dot->is_product != own.is_product : dot->kind != own.kind)
+    for (size_t i = roofline->point_count; i-- > 0 && least > SAME_SPOT;) {
+        struct roofline_point *dot = &roofline->points[i];
+        if (is_full ? dot->is_gemm != own.is_gemm : dot->kind != own.kind)
             continue;
         const double across =
                          factor_between(dot->operations * own.bytes, own.operations * dot->bytes),
@@ -61,56 +62,58 @@ static void add_dot(struct appraisal *appraisal, struct roofline *roofline, stru
         nearest->operations += own.operations;
         nearest->bytes += own.bytes;
         nearest->ms += own.ms;
-    } else if (roofline->dot_count < MAX_DOTS) {
-        own.name = keep_text(appraisal, own.name);
-        own.op = keep_text(appraisal, own.op);
-        roofline->dots[roofline->dot_count++] = own;
+    } else if (roofline->point_count < MAX_ROOFLINE_POINTS) {
+        own.name = cost_context_copy_text(context, own.name);
+        own.op = cost_context_copy_text(context, own.op);
+        roofline->points[roofline->point_count++] = own;
     }
 }
 
-static void add_layer(struct appraisal *appraisal, struct roofline *roofline,
-                      const struct pass *pass, size_t at)
+static void add_layer(struct cost_context *context, struct roofline *roofline,
+                      const struct execution_plan *plan, size_t at)
 {
-    const struct layer *layer = &pass->scenario->workload->layers[at];
-    const struct step *step = &pass->steps[at];
-    const struct dot dot = {
+    const struct layer *layer = &plan->scenario->workload->layers[at];
+    const struct planned_layer *step = &plan->layers[at];
+    const struct roofline_point dot = {
         .name = layer->name,
         .op = layer->op,
-        .is_product = layer_is_product(layer),
+        .is_gemm = layer_is_gemm(layer),
         .generates = layer->phase == PHASE_GENERATE,
         .kind = layer->kind,
         .layers = 1,
-        .operations = layer_is_product(layer) ? 2 * layer_macs(layer)
-                                              : layer->output_elements * layer->repeats,
-        .bytes = layer_bytes(layer, step) * layer->repeats,
-        .ms = cost_of_layer(pass, at),
+        .operations =
+            layer_is_gemm(layer) ? 2 * layer_macs(layer) : layer->output_elements * layer->repeats,
+        .bytes = layer_cost_bytes(layer, step) * layer->repeats,
+        .ms = cost_of_layer(plan, at),
     };
     roofline->ms_by_kind[layer->kind] += dot.ms;
     if (!step->fused && layer->kind != LAYER_VIEW && isnormal(dot.operations * dot.bytes * dot.ms))
-        add_dot(appraisal, roofline, dot);
+        add_dot(context, roofline, dot);
 }
 
 /* Prices the candidate once more, since keeping every candidate's layers would cost more. */
-static bool add_layers(struct appraisal *appraisal, struct roofline *roofline)
+static bool add_layers(struct cost_context *context, struct roofline *roofline)
 {
     const struct candidate *candidate = roofline->candidate;
     const struct runtime *runtime = runtimes[word_find(runtime_words, candidate->runtime)];
-    appraisal_make_speeds(appraisal, candidate->threads);
-    const struct scenario scenario = scenario_for(appraisal, candidate->engine, candidate);
+    cost_context_init_curves(context, candidate->threads);
+    const struct cost_scenario scenario =
+        cost_context_scenario(context, candidate->provider, candidate);
     const struct accel_workload *workload = scenario.workload;
     struct partition partition;
-    struct pass pass = {0};
+    struct execution_plan plan = {0};
     struct cost sizes = {0};
-    roofline->dots = arena_alloc(&appraisal->ranking->arena, MAX_DOTS * sizeof *roofline->dots);
-    const bool done = partition_make(&partition, workload, candidate->engine->coverage,
+    roofline->points =
+        arena_alloc(&context->ranking->arena, MAX_ROOFLINE_POINTS * sizeof *roofline->points);
+    const bool done = partition_init(&partition, workload, candidate->provider->operators,
                                      list_has(runtime->formats, workload->format)) &&
-                      roofline->dots && steps_make(&pass, &scenario, &sizes);
+                      roofline->points && execution_plan_init(&plan, &scenario, &sizes);
     for (size_t i = 0; done && i < workload->layer_count; i++)
         if (!partition.on_host || !partition.on_host[i])
-            add_layer(appraisal, roofline, &pass, i);
+            add_layer(context, roofline, &plan, i);
     free(partition.on_host);
-    free(pass.steps);
-    return done && !appraisal->out_of_memory;
+    free(plan.layers);
+    return done && !context->out_of_memory;
 }
 
 /* The choice, and elsewhere what is most like it: a candidate that asks no more of the user. */
@@ -136,9 +139,9 @@ static const struct candidate *best_on(const struct accel_ranking *ranking,
     return best;
 }
 
-static bool add_device(struct appraisal *appraisal, size_t at)
+static bool add_device(struct cost_context *context, size_t at)
 {
-    struct accel_ranking *ranking = appraisal->ranking;
+    struct accel_ranking *ranking = context->ranking;
     const struct device *device = &ranking->machine->devices[at];
     const struct candidate *best = best_on(ranking, device);
     const struct route *route = best ? &device->routes[best->route] : device_fastest_route(device);
@@ -148,24 +151,24 @@ static bool add_device(struct appraisal *appraisal, size_t at)
               : NULL;
     if (!roofline || !best)
         return true;
-    appraisal_turn_to(appraisal, &appraisal->question->profile->devices[at], best->route);
-    return add_layers(appraisal, roofline);
+    cost_context_set_route(context, &context->input->profile->devices[at], best->route);
+    return add_layers(context, roofline);
 }
 
-bool rooflines_keep(const struct question *question, struct accel_ranking *ranking)
+bool rooflines_keep(const struct rank_input *input, struct accel_ranking *ranking)
 {
-    struct appraisal appraisal = {question, .ranking = ranking};
-    const struct accel_profile *profile = question->profile;
-    ranking->model = keep_text(&appraisal, question->workloads[0]->name);
+    struct cost_context context = {input, .ranking = ranking};
+    const struct accel_profile *profile = input->profile;
+    ranking->model = cost_context_copy_text(&context, input->workloads[0]->name);
     ranking->machine = copy_without_scores(&ranking->arena, profile);
     ranking->rooflines = arena_alloc(&ranking->arena, MAX_ROOFLINES * sizeof *ranking->rooflines);
-    bool done = ranking->machine && ranking->rooflines && !appraisal.out_of_memory;
+    bool done = ranking->machine && ranking->rooflines && !context.out_of_memory;
     /* The chosen device comes first. */
     for (int chosen = 1; chosen >= 0; chosen--)
         for (size_t i = 0; i < profile->device_count && done; i++)
             if (chosen ==
                 (ranking->choice && strcmp(ranking->choice->device, profile->devices[i].id) == 0))
-                done = add_device(&appraisal, i);
-    appraisal_release(&appraisal);
+                done = add_device(&context, i);
+    cost_context_release(&context);
     return done;
 }

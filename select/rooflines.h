@@ -6,6 +6,6 @@
 
 /* Sets `model`, `machine` and `rooflines`, once the choice is made. It reads only the question's
  * profile and workloads. False when memory is short. */
-bool rooflines_keep(const struct question *question, struct accel_ranking *ranking);
+bool rooflines_keep(const struct rank_input *input, struct accel_ranking *ranking);
 
 #endif

@@ -11,11 +11,11 @@ const char *const runtime_words[] = {"any",        "onnxruntime", "pytorch", "li
 const struct runtime *const runtimes[] = {&any_runtime, &onnxruntime, &pytorch, &litert,
                                           &llama_cpp,   &executorch,  &ncnn,    &mace};
 
-const struct engine *engine_for_api(int runtime, int api)
+const struct execution_provider *runtime_provider_for_api(int runtime, int api)
 {
-    FOR_EACH(engine, runtimes[runtime]->engines, runtimes[runtime]->engine_count)
-        if (engine->apis & BIT(api))
-            return engine;
+    FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
+        if (provider->apis & BIT(api))
+            return provider;
     return NULL;
 }
 
@@ -25,26 +25,28 @@ static const char *target_of(const struct device *device, const struct route *ro
 }
 
 /* A list ends with its newest target. One that is newer still gets the benefit of the doubt. */
-static bool has_target(const struct engine *engine, const char *target)
+static bool has_target(const struct execution_provider *provider, const char *target)
 {
-    if (!engine->targets || !target[0] || list_has(engine->targets, target))
+    if (!provider->targets || !target[0] || list_has(provider->targets, target))
         return true;
-    const char *comma = strrchr(engine->targets, ','), *last = comma ? comma + 1 : engine->targets;
+    const char *comma = strrchr(provider->targets, ','),
+               *last = comma ? comma + 1 : provider->targets;
     const size_t stem = strcspn(last, "0123456789");
     return strncmp(last, target, stem) == 0 &&
            strtol(target + stem, NULL, 16) > strtol(last + stem, NULL, 16);
 }
 
-const struct engine *engine_find(int runtime, const struct device *device,
-                                 const struct route *route, int precision, bool dynamic)
+const struct execution_provider *runtime_find_provider(int runtime, const struct device *device,
+                                                       const struct route *route, int precision,
+                                                       bool dynamic)
 {
-    FOR_EACH(engine, runtimes[runtime]->engines, runtimes[runtime]->engine_count)
-        if (engine->apis & BIT(route->api) && engine->precisions & BIT(precision) &&
-            (engine->dynamic == dynamic || engine->either_int8) &&
-            (!engine->native_only || precision == FP32 ||
+    FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
+        if (provider->apis & BIT(route->api) && provider->precisions & BIT(precision) &&
+            (provider->dynamic == dynamic || provider->either_int8) &&
+            (!provider->native_only || precision == FP32 ||
              route->precisions[precision] == SUPPORT_NATIVE) &&
-            has_target(engine, target_of(device, route)))
-            return engine;
+            has_target(provider, target_of(device, route)))
+            return provider;
     return NULL;
 }
 
@@ -59,25 +61,25 @@ static double version_number(const char *text)
 bool runtime_can_use(int runtime, const struct device *device, const struct route *route,
                      struct reason *why_not)
 {
-    const struct engine *engine = engine_for_api(runtime, route->api);
+    const struct execution_provider *provider = runtime_provider_for_api(runtime, route->api);
     const char *title = runtimes[runtime]->title;
     struct reason unwanted;
     why_not = why_not ? why_not : &unwanted;
-    if (!engine)
+    if (!provider)
         reason_set(why_not, "runtime_lacks_api", "%s cannot use %s", title, api_words[route->api]);
-    else if (!engine_find(runtime, device, route, FP32, false))
+    else if (!runtime_find_provider(runtime, device, route, FP32, false))
         reason_set(why_not, "runtime_lacks_target", "%s does not support %s", title,
                    target_of(device, route));
-    else if (engine->vendors && device->vendor[0] && !list_has(engine->vendors, device->vendor))
+    else if (provider->vendors && device->vendor[0] && !list_has(provider->vendors, device->vendor))
         reason_set(why_not, "runtime_lacks_target", "%s does not use %s on %s's devices", title,
                    api_titles[route->api], device->vendor);
-    else if (!engine->sees_portability && list_has(route->features, "portability"))
+    else if (!provider->sees_portability && list_has(route->features, "portability"))
         reason_set(why_not, "runtime_lacks_target",
                    "%s is not known to ask for Vulkan's portability drivers", title);
-    else if (engine->least_version && route->api_version[0] &&
-             version_number(route->api_version) < version_number(engine->least_version))
+    else if (provider->min_api_version && route->api_version[0] &&
+             version_number(route->api_version) < version_number(provider->min_api_version))
         reason_set(why_not, "api_too_old", "%s needs %s %s, and this is %s", title,
-                   api_titles[route->api], engine->least_version, route->api_version);
+                   api_titles[route->api], provider->min_api_version, route->api_version);
     else
         return true;
     return false;
@@ -86,9 +88,9 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
 unsigned runtime_library_precisions(int runtime, int api)
 {
     unsigned precisions = 0;
-    FOR_EACH(engine, runtimes[runtime]->engines, runtimes[runtime]->engine_count)
-        if (engine->apis & BIT(api) & (BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM)))
-            precisions |= engine->precisions & engine->behaviour->library_precisions;
+    FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
+        if (provider->apis & BIT(api) & (BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM)))
+            precisions |= provider->precisions & provider->coefficients->library_precisions;
     return precisions & (BIT(PRECISION_COUNT) - 1);
 }
 
@@ -100,7 +102,7 @@ bool runtime_calls_library(int runtime, int api)
 bool runtime_can_run(int runtime, const struct accel_workload *workload)
 {
     const bool takes_tokens = workload->input_count && starts_with(workload->inputs->type, "int");
-    return !runtimes[runtime]->generates_only ||
+    return !runtimes[runtime]->language_models_only ||
            list_has(runtimes[runtime]->formats, workload->format) ||
            (workload->language.context && takes_tokens);
 }
@@ -108,9 +110,9 @@ bool runtime_can_run(int runtime, const struct accel_workload *workload)
 bool runtime_can_train(int runtime, int api)
 {
     for (int other = ANY_RUNTIME + 1; other < RUNTIME_COUNT; other++)
-        FOR_EACH(engine, runtimes[other]->engines, runtimes[other]->engine_count)
-            if ((runtime == other || runtime == ANY_RUNTIME) && engine->apis & BIT(api) &&
-                engine->training_settings)
+        FOR_EACH(provider, runtimes[other]->providers, runtimes[other]->provider_count)
+            if ((runtime == other || runtime == ANY_RUNTIME) && provider->apis & BIT(api) &&
+                provider->training_settings)
                 return true;
     return false;
 }
@@ -132,18 +134,18 @@ int runtime_of(struct accel_workload *const *variants, size_t count)
     return named == UNKNOWN || named == ALL_RUNTIMES ? ANY_RUNTIME : named;
 }
 
-const struct export_way *runtime_export(const struct runtime *runtime, const char *format)
+const struct exporter *runtime_find_exporter(const struct runtime *runtime, const char *format)
 {
-    FOR_EACH(way, runtime->ways_in, LENGTH(runtime->ways_in))
-        if (way->formats && list_has(way->formats, format))
-            return way;
+    FOR_EACH(exporter, runtime->exporters, LENGTH(runtime->exporters))
+        if (exporter->formats && list_has(exporter->formats, format))
+            return exporter;
     return NULL;
 }
 
-const char *runtime_way_in(int runtime, const char *format)
+const char *runtime_how_to_export(int runtime, const char *format)
 {
-    const struct export_way *way = runtime_export(runtimes[runtime], format);
-    return way ? way->way : NULL;
+    const struct exporter *exporter = runtime_find_exporter(runtimes[runtime], format);
+    return exporter ? exporter->how : NULL;
 }
 
 void runtimes_for_route(const struct device *device, const struct route *route, char *list,
@@ -152,7 +154,7 @@ void runtimes_for_route(const struct device *device, const struct route *route, 
     const char *names[RUNTIME_COUNT];
     int count = 0;
     for (int runtime = ANY_RUNTIME + 1; runtime < RUNTIME_COUNT; runtime++)
-        if (!runtimes[runtime]->dormant && runtime_can_use(runtime, device, route, NULL))
+        if (!runtimes[runtime]->unmaintained && runtime_can_use(runtime, device, route, NULL))
             names[count++] = runtime_words[runtime];
     if (route->api == ACCEL_API_NATIVE)
         text_set(list, size, "all");

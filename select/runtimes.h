@@ -35,21 +35,21 @@ enum { EVERY = 0x7FFFFFFF, FLOATS = BIT(FP32) | BIT(FP16) | BIT(BF16) };
     "model = convert_pt2e(model)"
 
 /* Operators that leave most devices, in ONNX's and PyTorch's words. */
-#define SIZED_BY_DATA "NonMaxSuppression,NonZero,Unique,nms,masked_select"
-#define RECURRENT "LSTM,GRU,RNN,rnn_tanh,rnn_relu"
+#define DATA_DEPENDENT_OPERATORS "NonMaxSuppression,NonZero,Unique,nms,masked_select"
+#define RECURRENT_OPERATORS "LSTM,GRU,RNN,rnn_tanh,rnn_relu"
 
 /* Which operators a device gets; the CPU runs the rest, and those that we do not know. */
-struct coverage {
-    const char *accepts; /* all of them, for a file in the runtime's own format; or NULL */
-    const char *refuses; /* otherwise */
-    int most_partitions; /* the largest runs of accepted operators; 0 for all */
+struct operator_support {
+    const char *supported;   /* all of them, for a file in the runtime's own format; or NULL */
+    const char *unsupported; /* otherwise */
+    int max_partitions;      /* the largest runs of accepted operators; 0 for all */
 };
 
 /* How an engine that cannot be told which GPU to take picks one. */
 enum { PICKS_AS_TOLD, PICKS_LARGEST, PICKS_DAWNS_FIRST };
 
 /* One way in which a runtime uses an API. The templates' variables are in settings.c. */
-struct engine {
+struct execution_provider {
     unsigned apis, precisions;
     unsigned switch_from;  /* the precisions of files from which a setting reaches it */
     bool dynamic;          /* for int8: quantized as it runs */
@@ -57,13 +57,13 @@ struct engine {
     bool native_only;      /* refuses a precision that the device only emulates */
     bool sees_portability; /* asks the Vulkan loader for its portability drivers too */
     bool symmetric_only;   /* reads only int8 in the QDQ format, with zero points of 0 */
-    bool spreads;          /* puts a model on all of its GPUs, unless it is given one */
+    bool multi_gpu;        /* puts a model on all of its GPUs, unless it is given one */
     int picks;
-    const struct behaviour *behaviour;
-    const struct coverage *coverage; /* NULL if nothing falls back */
+    const struct cost_coefficients *coefficients;
+    const struct operator_support *operators; /* NULL if nothing falls back */
     double startup_ms, base_memory_bytes;
     const char *targets, *vendors; /* lists, where not all are supported */
-    const char *least_version;     /* of the API */
+    const char *min_api_version;   /* of the API */
     /* A file or folder that shows an add-on to be installed, from a folder of Python packages. NULL
      * where `needs` is one of the runtime's ordinary builds. */
     const char *add_on;
@@ -71,40 +71,40 @@ struct engine {
     const char *training_settings, *training_snippet; /* NULL if it cannot train so */
 };
 
-struct export_way {
+struct exporter {
     const char *formats;
     /* For a message. It names the tool in words where a command would change the user's files.
      * Doctor prints those for TORCH_MODELS that have a recipe as code. */
-    const char *way;
+    const char *how;
     const char
         *recipe; /* a template that makes $exported, with `usual_file`'s extension; or NULL */
 };
 
 struct runtime {
     const char *title, *formats;
-    const struct engine *engines; /* the first that fits counts */
-    size_t engine_count;
+    const struct execution_provider *providers; /* the first that fits counts */
+    size_t provider_count;
     bool trains;
     bool casts;                 /* from any float to any other, as a switch */
-    bool generates_only;        /* it is for language models, and the others are not */
-    bool dormant;               /* no longer maintained */
+    bool language_models_only;  /* it is for language models, and the others are not */
+    bool unmaintained;          /* no longer maintained */
     bool calibrates_main_graph; /* its static quantizer leaves subgraphs in floats */
     double load_gbytes_per_s;   /* of weights, at start-up */
-    const char *usual_file;     /* what its lines call a model that the user is assumed to have */
+    const char *default_file;   /* what its lines call a model that the user is assumed to have */
     /* The tool's name, for a message; and the template that runs it, if there is one. */
     const char *how_to_convert[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
     const char *recipes[ACCEL_CONVERSION_INT8_DYNAMIC + 1];
-    const char *to_weights; /* the recipe for a format that --weights names; may be NULL */
-    struct export_way ways_in[3];
+    const char *requantize_recipe; /* the recipe for a format that --weights names; may be NULL */
+    struct exporter exporters[3];
 };
 
-#define ENGINES(array) .engines = (array), .engine_count = LENGTH(array)
+#define PROVIDERS(array) .providers = (array), .provider_count = LENGTH(array)
 
 extern const struct runtime any_runtime, onnxruntime, pytorch, litert, llama_cpp, executorch, ncnn,
     mace;
 
 /* XNNPACK serves both LiteRT and ExecuTorch. */
-extern const struct behaviour xnnpack, xnnpack_static, xnnpack_dynamic;
+extern const struct cost_coefficients xnnpack, xnnpack_static, xnnpack_dynamic;
 
 /* ALL_RUNTIMES is a word too, and has no runtime. */
 enum { ANY_RUNTIME, RUNTIME_COUNT = 8, ALL_RUNTIMES = RUNTIME_COUNT };
@@ -113,9 +113,10 @@ extern const char *const runtime_words[];
 extern const struct runtime *const runtimes[RUNTIME_COUNT];
 
 /* NULL if the runtime cannot do that. */
-const struct engine *engine_for_api(int runtime, int api);
-const struct engine *engine_find(int runtime, const struct device *device,
-                                 const struct route *route, int precision, bool dynamic);
+const struct execution_provider *runtime_provider_for_api(int runtime, int api);
+const struct execution_provider *runtime_find_provider(int runtime, const struct device *device,
+                                                       const struct route *route, int precision,
+                                                       bool dynamic);
 /* False, with the reason if that is not NULL, where the runtime cannot use the route. */
 bool runtime_can_use(int runtime, const struct device *device, const struct route *route,
                      struct reason *why_not);
@@ -133,9 +134,9 @@ const char *runtime_for_format(const char *format);
 /* The variants' own, or ALL_RUNTIMES if they differ in that. */
 int runtime_of(struct accel_workload *const *variants, size_t count);
 /* How such a file gets into the runtime; NULL if no way is known. */
-const struct export_way *runtime_export(const struct runtime *runtime, const char *format);
+const struct exporter *runtime_find_exporter(const struct runtime *runtime, const char *format);
 /* Its `way`, or NULL. */
-const char *runtime_way_in(int runtime, const char *format);
+const char *runtime_how_to_export(int runtime, const char *format);
 
 /* The maintained runtimes that can use the route, as "a, b" or "a, 3 more"; empty if none can. */
 void runtimes_for_route(const struct device *device, const struct route *route, char *list,

@@ -15,8 +15,8 @@ enum { LONGEST_PATH = 1000, LONGEST_STEM = 200, CODE_BYTES = 8192 };
 /* Protocol buffers end at 2 GiB, so a larger ONNX model keeps its weights in another file. */
 #define LARGEST_PROTOBUF (2000 * MIB)
 
-struct filling {
-    const struct appraisal *appraisal;
+struct renderer {
+    const struct cost_context *context;
     const struct candidate *candidate;
     const struct accel_workload *workload;
     const char *file;                 /* that the template reads; NULL if the line cannot name it */
@@ -27,17 +27,17 @@ struct filling {
     size_t length;
 };
 
-static void add_bytes(struct filling *filling, const char *bytes, size_t count)
+static void add_bytes(struct renderer *renderer, const char *bytes, size_t count)
 {
-    count = MIN(count, sizeof filling->text - 1 - filling->length);
-    memcpy(filling->text + filling->length, bytes, count);
-    filling->length += count;
-    filling->text[filling->length] = '\0';
+    count = MIN(count, sizeof renderer->text - 1 - renderer->length);
+    memcpy(renderer->text + renderer->length, bytes, count);
+    renderer->length += count;
+    renderer->text[renderer->length] = '\0';
 }
 
-static void add_text(struct filling *filling, const char *text)
+static void add_text(struct renderer *renderer, const char *text)
 {
-    add_bytes(filling, text, strlen(text));
+    add_bytes(renderer, text, strlen(text));
 }
 
 /* Whether the template goes on with that name, which it then passes. */
@@ -56,25 +56,25 @@ static bool is_quotable(const char *name)
 }
 
 /* A file that the line cannot name is left to a variable of the user's. */
-static void add_path(struct filling *filling, const char *path, const char *variable)
+static void add_path(struct renderer *renderer, const char *path, const char *variable)
 {
     if (!path) {
-        add_text(filling, variable);
+        add_text(renderer, variable);
         return;
     }
-    add_text(filling, path[0] == '-' ? "\"./" : "\""); /* It would be taken for an option. */
-    add_text(filling, path);
-    add_text(filling, "\"");
+    add_text(renderer, path[0] == '-' ? "\"./" : "\""); /* It would be taken for an option. */
+    add_text(renderer, path);
+    add_text(renderer, "\"");
 }
 
-static bool add_file(struct filling *filling, const char **template)
+static bool add_file(struct renderer *renderer, const char **template)
 {
     if (takes(template, "copy"))
-        add_path(filling, filling->copy, "");
+        add_path(renderer, renderer->copy, "");
     else if (takes(template, "file"))
-        add_path(filling, filling->file, "model_path");
+        add_path(renderer, renderer->file, "model_path");
     else if (takes(template, "shell_file"))
-        add_path(filling, filling->file, "\"$MODEL_PATH\"");
+        add_path(renderer, renderer->file, "\"$MODEL_PATH\"");
     else
         return false;
     return true;
@@ -86,36 +86,36 @@ static double context_of(const struct accel_workload *workload)
     return fmax(workload->language.context, workload->language.prompt) * workload_batch(workload);
 }
 
-static double number_for(const struct filling *filling, const char **template)
+static double number_for(const struct renderer *renderer, const char **template)
 {
-    const struct candidate *candidate = filling->candidate;
-    const struct appraisal *appraisal = filling->appraisal;
+    const struct candidate *candidate = renderer->candidate;
+    const struct cost_context *context = renderer->context;
     if (takes(template, "index"))
         return fmax(candidate->index, 0);
     if (takes(template, "platform"))
         return fmax(candidate->platform_index, 0);
     if (takes(template, "adapter"))
-        return dawn_index(appraisal->question->profile, appraisal->device, appraisal->route);
+        return adapters_dawn_index(context->input->profile, context->device, context->route);
     if (takes(template, "threads"))
         return fmax(candidate->threads, 0);
     if (takes(template, "layers"))
         return candidate->gpu_layers;
     if (takes(template, "context"))
-        return context_of(filling->workload);
+        return context_of(renderer->workload);
     if (takes(template, "batch"))
-        return workload_batch(filling->workload);
+        return workload_batch(renderer->workload);
     if (takes(template, "nnapi_flags"))
         return (candidate->kind == KIND_CPU ? ORT_CPU_ONLY : ORT_CPU_DISABLED) |
                (candidate->precision == FP16 ? ORT_USE_FP16 : 0);
     return NAN;
 }
 
-static const char *word_for(const struct filling *filling, const char **template)
+static const char *word_for(const struct renderer *renderer, const char **template)
 {
     static const char *const types[] = {
         [FP32] = "float32", [FP16] = "float16", [INT8] = "int8", [BF16] = "bfloat16"};
-    const struct candidate *candidate = filling->candidate;
-    const struct accel_workload *workload = filling->workload;
+    const struct candidate *candidate = renderer->candidate;
+    const struct accel_workload *workload = renderer->workload;
     const bool half = candidate->precision == FP16;
     if (takes(template, "program"))
         return !context_of(workload)          ? "llama-embedding"
@@ -138,14 +138,14 @@ static const char *word_for(const struct filling *filling, const char **template
     if (takes(template, "scales"))
         return candidate->loss_scaling ? "true" : "false";
     if (takes(template, "exported"))
-        return filling->exported;
+        return renderer->exported;
     return NULL;
 }
 
-static bool holds(const struct filling *filling, const char **template)
+static bool holds(const struct renderer *renderer, const char **template)
 {
-    const struct candidate *candidate = filling->candidate;
-    const struct accel_workload *workload = filling->workload;
+    const struct candidate *candidate = renderer->candidate;
+    const struct accel_workload *workload = renderer->workload;
     if (takes(template, "fp32<"))
         return candidate->precision == FP32;
     if (takes(template, "scales<"))
@@ -155,11 +155,11 @@ static bool holds(const struct filling *filling, const char **template)
     if (takes(template, "gpu_library<"))
         return candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM;
     if (takes(template, "spreads<"))
-        return candidate->spreads;
+        return candidate->multi_gpu;
     if (takes(template, "capped<")) /* The runtime does not know of the request's limit. */
-        return filling->appraisal->options->max_memory_bytes && candidate_is_split(candidate);
+        return renderer->context->options->max_memory_bytes && candidate_is_split(candidate);
     if (takes(template, "exports<"))
-        return filling->exports;
+        return renderer->exports;
     if (takes(template, "subgraphs<"))
         return workload->has_subgraphs;
     if (takes(template, "no_signature<"))
@@ -187,50 +187,50 @@ static const char *past_condition(const char *template)
 }
 
 /* The template is just past a dollar sign. */
-static void add_variable(struct filling *filling, const char **template)
+static void add_variable(struct renderer *renderer, const char **template)
 {
-    const struct candidate *candidate = filling->candidate;
+    const struct candidate *candidate = renderer->candidate;
     const bool is_if = takes(template, "if_");
     if (is_if || takes(template, "unless_")) {
-        if (holds(filling, template) != is_if)
+        if (holds(renderer, template) != is_if)
             *template = past_condition(*template);
         return;
     }
-    if (takes(template, ">") || add_file(filling, template))
+    if (takes(template, ">") || add_file(renderer, template))
         return;
-    const char *word = word_for(filling, template);
-    const double number = word ? NAN : number_for(filling, template);
+    const char *word = word_for(renderer, template);
+    const double number = word ? NAN : number_for(renderer, template);
     char text[64];
     if (word) {
-        add_text(filling, word);
+        add_text(renderer, word);
     } else if (!isnan(number)) {
-        add_text(filling, SET_TEXT(text, "%.0f", number));
+        add_text(renderer, SET_TEXT(text, "%.0f", number));
     } else if (takes(template, "accelerator")) {
         /* NNAPI's name for the device goes between quotes, in JSON and in code. */
         const char *name = candidate->driver[0] ? candidate->driver : candidate->name;
-        add_text(filling, SET_TEXT(text, "%.*s", (int)strcspn(name, "\"\\"), name));
+        add_text(renderer, SET_TEXT(text, "%.*s", (int)strcspn(name, "\"\\"), name));
     } else {
-        add_text(filling, "$");
+        add_text(renderer, "$");
     }
 }
 
 /* On a line of its own, after what is there. */
-static void add_template(struct filling *filling, const char *template)
+static void add_template(struct renderer *renderer, const char *template)
 {
-    add_text(filling, filling->length && template && *template ? "\n" : "");
+    add_text(renderer, renderer->length && template && *template ? "\n" : "");
     while (template && *template) {
         const size_t plain = strcspn(template, "$");
-        add_bytes(filling, template, plain);
+        add_bytes(renderer, template, plain);
         template += plain;
         if (takes(&template, "$"))
-            add_variable(filling, &template);
+            add_variable(renderer, &template);
     }
 }
 
-static const char *take_text(struct appraisal *appraisal, struct filling *filling)
+static const char *take_text(struct cost_context *context, struct renderer *renderer)
 {
-    const char *text = keep_text(appraisal, filling->length ? filling->text : NULL);
-    filling->length = 0;
+    const char *text = cost_context_copy_text(context, renderer->length ? renderer->text : NULL);
+    renderer->length = 0;
     return text;
 }
 
@@ -251,18 +251,18 @@ static struct stem stem_of(const char *path, size_t longest)
 
 /* What a recipe writes goes into the current folder, under the input's name with a part added, so
  * that it replaces no file of the user's. */
-static void name_export(struct filling *filling)
+static void name_export(struct renderer *renderer)
 {
-    const struct stem stem = stem_of(filling->file, LONGEST_STEM);
-    SET_TEXT(filling->exported, "%s%.*s.exported", stem.text[0] == '-' ? "./" : "", stem.length,
+    const struct stem stem = stem_of(renderer->file, LONGEST_STEM);
+    SET_TEXT(renderer->exported, "%s%.*s.exported", stem.text[0] == '-' ? "./" : "", stem.length,
              stem.text);
 }
 
-static void name_copy(struct filling *filling, const char *precision, const char *extension)
+static void name_copy(struct renderer *renderer, const char *precision, const char *extension)
 {
     const struct stem stem =
-        stem_of(filling->file, filling->exports ? sizeof filling->exported : LONGEST_STEM);
-    SET_TEXT(filling->copy, "%.*s.%s%s", stem.length, stem.text, precision, extension);
+        stem_of(renderer->file, renderer->exports ? sizeof renderer->exported : LONGEST_STEM);
+    SET_TEXT(renderer->copy, "%.*s.%s%s", stem.length, stem.text, precision, extension);
 }
 
 /* A stored workload may say anything, and the word goes into a command. */
@@ -273,57 +273,57 @@ static bool is_weight_format(const char *word)
 
 /* Adds the export and the conversion, and leaves `file` at what they make. Where one of them has no
  * recipe, neither is given. */
-static void add_recipe(struct filling *filling, const struct runtime *runtime)
+static void add_recipe(struct renderer *renderer, const struct runtime *runtime)
 {
-    const struct candidate *candidate = filling->candidate;
-    const struct accel_workload *workload = filling->workload;
-    const struct export_way *way = runtime_export(runtime, workload->format);
+    const struct candidate *candidate = renderer->candidate;
+    const struct accel_workload *workload = renderer->workload;
+    const struct exporter *exporter = runtime_find_exporter(runtime, workload->format);
     /* A stored workload's `path` is that of its JSON, and its `name` is still the model's. */
     const bool is_named = strcmp(workload->name, "(in memory)") != 0;
     const bool is_own = is_named && list_has(runtime->formats, workload->format);
-    const bool requantizes = runtime->to_weights && is_weight_format(workload->weight_format) &&
-                             (is_own || way) &&
+    const bool requantizes = runtime->requantize_recipe &&
+                             is_weight_format(workload->weight_format) && (is_own || exporter) &&
                              notes_have(&workload->assumptions, "assumed_weights");
     const char *conversion =
-        requantizes ? runtime->to_weights : runtime->recipes[candidate->conversion];
-    filling->file = is_named && is_quotable(workload->name) ? workload->name : NULL;
-    name_export(filling);
-    filling->exports = way && way->recipe && (candidate->how_to_export || requantizes);
-    if (filling->exports)
-        add_template(filling, way->recipe);
-    if (filling->exports && runtime->usual_file)
-        filling->file = SET_TEXT(filling->export_file, "%s%s", filling->exported,
-                                 strrchr(runtime->usual_file, '.'));
+        requantizes ? runtime->requantize_recipe : runtime->recipes[candidate->conversion];
+    renderer->file = is_named && is_quotable(workload->name) ? workload->name : NULL;
+    name_export(renderer);
+    renderer->exports = exporter && exporter->recipe && (candidate->how_to_export || requantizes);
+    if (renderer->exports)
+        add_template(renderer, exporter->recipe);
+    if (renderer->exports && runtime->default_file)
+        renderer->file = SET_TEXT(renderer->export_file, "%s%s", renderer->exported,
+                                  strrchr(runtime->default_file, '.'));
     else if (!is_own)
-        filling->file = runtime->usual_file;
+        renderer->file = runtime->default_file;
     if (!candidate->conversion && !requantizes)
         return;
-    if (runtime->usual_file)
-        name_copy(filling,
+    if (runtime->default_file)
+        name_copy(renderer,
                   requantizes ? workload->weight_format : conversion_words[candidate->conversion],
-                  strrchr(runtime->usual_file, '.'));
+                  strrchr(runtime->default_file, '.'));
     if (is_own && candidate->conversion && candidate->from_original)
-        filling->file = NULL;
-    add_template(filling, conversion);
-    filling->length = conversion ? filling->length : 0;
-    filling->file = filling->copy;
+        renderer->file = NULL;
+    add_template(renderer, conversion);
+    renderer->length = conversion ? renderer->length : 0;
+    renderer->file = renderer->copy;
 }
 
-void settings_set(struct appraisal *appraisal, const struct engine *engine,
-                  struct candidate *candidate)
+void settings_render(struct cost_context *context, const struct execution_provider *provider,
+                     struct candidate *candidate)
 {
-    const char *settings = candidate->trains ? engine->training_settings : engine->settings;
-    struct filling filling;
-    filling.appraisal = appraisal; /* An initializer would clear the large buffer too. */
-    filling.candidate = candidate;
-    filling.workload = appraisal->question->workloads[candidate->variant];
-    filling.copy[0] = '\0';
-    filling.length = 0;
-    add_recipe(&filling, runtimes[appraisal->runtime]);
-    candidate->recipe = take_text(appraisal, &filling);
-    add_template(&filling, candidate->trains ? engine->training_snippet : engine->snippet);
-    candidate->snippet = take_text(appraisal, &filling);
-    add_template(&filling, settings ? settings : "{}");
-    candidate->settings = take_text(appraisal, &filling);
-    candidate->needs = keep_text(appraisal, engine->needs);
+    const char *settings = candidate->trains ? provider->training_settings : provider->settings;
+    struct renderer renderer;
+    renderer.context = context; /* An initializer would clear the large buffer too. */
+    renderer.candidate = candidate;
+    renderer.workload = context->input->workloads[candidate->variant];
+    renderer.copy[0] = '\0';
+    renderer.length = 0;
+    add_recipe(&renderer, runtimes[context->runtime]);
+    candidate->recipe = take_text(context, &renderer);
+    add_template(&renderer, candidate->trains ? provider->training_snippet : provider->snippet);
+    candidate->snippet = take_text(context, &renderer);
+    add_template(&renderer, settings ? settings : "{}");
+    candidate->settings = take_text(context, &renderer);
+    candidate->needs = cost_context_copy_text(context, provider->needs);
 }

@@ -11,7 +11,7 @@ static inline bool candidate_is_split(const struct candidate *candidate)
 }
 
 /* Fills in the templates of the engine and its runtime. */
-void settings_set(struct appraisal *appraisal, const struct engine *engine,
-                  struct candidate *candidate);
+void settings_render(struct cost_context *context, const struct execution_provider *provider,
+                     struct candidate *candidate);
 
 #endif

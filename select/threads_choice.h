@@ -5,11 +5,11 @@
 #include "select/evaluate.h"
 
 /* The most that are advised for any model; UNKNOWN off the CPU. */
-int most_threads(const struct appraisal *appraisal, const struct device *device,
-                 const struct route *route);
+int threads_limit(const struct cost_context *context, const struct device *device,
+                  const struct route *route);
 
 /* The candidate and its cost come with the most threads, and leave with the best. */
-void take_best_threads(struct appraisal *appraisal, const struct scenario *scenario,
-                       struct cost *cost, struct candidate *candidate);
+void threads_choose(struct cost_context *context, const struct cost_scenario *scenario,
+                    struct cost *cost, struct candidate *candidate);
 
 #endif

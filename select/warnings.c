@@ -9,32 +9,30 @@
 
 #include <string.h>
 
-void remark_on_question(struct accel_ranking *ranking, const struct question *question)
+void warnings_add_for_input(struct accel_ranking *ranking, const struct rank_input *input)
 {
-    const struct accel_workload *first = question->workloads[0];
+    const struct accel_workload *first = input->workloads[0];
     const char *own = runtime_for_format(first->format);
-    const bool is_foreign = own && !question->mixed_runtimes &&
-                            question->own_runtime != ANY_RUNTIME &&
-                            strcmp(own, runtime_words[question->own_runtime]) != 0;
-    const char *way = runtime_way_in(question->own_runtime, first->format);
+    const bool is_foreign = own && !input->mixed_runtimes && input->own_runtime != ANY_RUNTIME &&
+                            strcmp(own, runtime_words[input->own_runtime]) != 0;
+    const char *how = runtime_how_to_export(input->own_runtime, first->format);
     if (is_foreign)
         note(&ranking->assumptions, "assumed_export", "you have the model for %s%s%s%s",
-             runtimes[question->own_runtime]->title, way ? " (" : "", way ? way : "",
-             way ? ")" : "");
-    ranking->no_such_file = !own || is_foreign || first->training.batch ||
-                            notes_have(&first->assumptions, "assumed_weights");
+             runtimes[input->own_runtime]->title, how ? " (" : "", how ? how : "", how ? ")" : "");
+    ranking->is_hypothetical = !own || is_foreign || first->training.batch ||
+                               notes_have(&first->assumptions, "assumed_weights");
     ranking->from_weights = first->estimated;
-    notes_merge(&ranking->warnings, &question->profile->warnings);
-    for (size_t i = 0; i < question->workload_count; i++) {
-        notes_merge(&ranking->assumptions, &question->workloads[i]->assumptions);
-        notes_merge(&ranking->warnings, &question->workloads[i]->warnings);
+    notes_merge(&ranking->warnings, &input->profile->warnings);
+    for (size_t i = 0; i < input->workload_count; i++) {
+        notes_merge(&ranking->assumptions, &input->workloads[i]->assumptions);
+        notes_merge(&ranking->warnings, &input->workloads[i]->warnings);
     }
 }
 
 static void add_notes_on_choice(struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
-    if (choice && choice->widened)
+    if (choice && choice->upcasts_to_fp32)
         note(&ranking->warnings, "widened",
              "%s computes this %s file in fp32 on the CPU, through casts", choice->runtime_title,
              precision_words[choice->precision]);
@@ -45,7 +43,7 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
     const struct candidate *risky = choice && choice->overflows ? choice : copy;
     if (risky && risky->overflows)
         note(&ranking->warnings, "fp16_overflows", "fp16 may overflow, since %s", risky->overflows);
-    if (choice && choice->dormant)
+    if (choice && choice->unmaintained)
         note(&ranking->warnings, "unmaintained", "%s is no longer maintained",
              choice->runtime_title);
     if (choice && choice->needs[0])
@@ -91,28 +89,29 @@ static const char *why_unreached(const struct device *device)
 }
 
 /* A device that no API lists must not lose silently. */
-static void warn_of_unreached(struct accel_ranking *ranking, const struct question *question)
+static void warn_of_unreached(struct accel_ranking *ranking, const struct rank_input *input)
 {
     const int most = 3;
-    const char *devices = question->request->options->devices;
+    const char *devices = input->request->options->devices;
     int warned = 0;
-    FOR_EACH(device, question->profile->devices, question->profile->device_count)
-        if (!device_is_reached(device) && device->reason.code[0] &&
-            !device_is_partitioned(device) && question->request->apis != BIT(ACCEL_API_NATIVE) &&
-            device_is_wanted(devices, question->profile, device) && warned++ < most)
+    FOR_EACH(device, input->profile->devices, input->profile->device_count)
+        if (!device_is_reachable(device) && device->reason.code[0] &&
+            !device_is_partitioned(device) && input->request->apis != BIT(ACCEL_API_NATIVE) &&
+            device_list_allows_device(devices, input->profile, device) && warned++ < most)
             note(&ranking->warnings, "device_unreached", "%s (%s) is left out: %s", device->id,
                  device->name, why_unreached(device));
 }
 
 /* Nor must an NPU whose scores do not count for the runtime, which may have a way of its own. */
-static void warn_of_backends(struct accel_ranking *ranking, const struct question *question)
+static void warn_of_backends(struct accel_ranking *ranking, const struct rank_input *input)
 {
-    const char *devices = question->request->options->devices;
-    const int runtime = question->own_runtime;
-    FOR_EACH(device, question->profile->devices, question->profile->device_count) {
+    const char *devices = input->request->options->devices;
+    const int runtime = input->own_runtime;
+    FOR_EACH(device, input->profile->devices, input->profile->device_count) {
         const char *backend = makers_backend(runtime, device);
-        if (backend && device_is_reached(device) && !engine_for_api(runtime, device->routes->api) &&
-            !question->request->apis && device_is_wanted(devices, question->profile, device))
+        if (backend && device_is_reachable(device) &&
+            !runtime_provider_for_api(runtime, device->routes->api) && !input->request->apis &&
+            device_list_allows_device(devices, input->profile, device))
             note(&ranking->warnings, "unmeasured_backend",
                  "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
                  "not measured",
@@ -121,15 +120,14 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct questio
 }
 
 /* Why there is no choice, where the rejections would not say. */
-static void warn_of_impossible_limits(struct accel_ranking *ranking,
-                                      const struct question *question)
+static void warn_of_impossible_limits(struct accel_ranking *ranking, const struct rank_input *input)
 {
-    const char *devices = question->request->options->devices;
-    const unsigned precisions = question->request->precisions;
-    const struct accel_workload *first = question->workloads[0];
+    const char *devices = input->request->options->devices;
+    const unsigned precisions = input->request->precisions;
+    const struct accel_workload *first = input->workloads[0];
     bool exists = !devices || !devices[0];
-    FOR_EACH(device, question->profile->devices, question->profile->device_count)
-        exists = exists || device_is_wanted(devices, question->profile, device);
+    FOR_EACH(device, input->profile->devices, input->profile->device_count)
+        exists = exists || device_list_allows_device(devices, input->profile, device);
     if (!exists)
         note(&ranking->warnings, "no_such_device", "the machine has no device that is '%.80s'",
              devices);
@@ -137,7 +135,7 @@ static void warn_of_impossible_limits(struct accel_ranking *ranking,
         !(precisions & BIT(first->precision)))
         note(&ranking->warnings, "fixed_weights",
              "its %s weights set the precision; try others with %s", first->weight_format,
-             OPTION(question->request->options, weights));
+             OPTION(input->request->options, weights));
 }
 
 static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_profile *profile,
@@ -176,12 +174,12 @@ static void warn_of_estimates(struct accel_ranking *ranking, const struct accel_
     }
 }
 
-void remark_on_choice(struct accel_ranking *ranking, const struct question *question)
+void warnings_add_for_choice(struct accel_ranking *ranking, const struct rank_input *input)
 {
-    warn_of_impossible_limits(ranking, question);
-    warn_of_estimates(ranking, question->profile);
-    warn_of_backends(ranking, question);
-    warn_of_unreached(ranking, question);
-    warn_of_doubts(ranking, question->profile);
+    warn_of_impossible_limits(ranking, input);
+    warn_of_estimates(ranking, input->profile);
+    warn_of_backends(ranking, input);
+    warn_of_unreached(ranking, input);
+    warn_of_doubts(ranking, input->profile);
     add_notes_on_choice(ranking);
 }

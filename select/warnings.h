@@ -5,7 +5,7 @@
 #include "select/candidates.h"
 
 /* Before the candidates are listed, and after the choice is made. */
-void remark_on_question(struct accel_ranking *ranking, const struct question *question);
-void remark_on_choice(struct accel_ranking *ranking, const struct question *question);
+void warnings_add_for_input(struct accel_ranking *ranking, const struct rank_input *input);
+void warnings_add_for_choice(struct accel_ranking *ranking, const struct rank_input *input);
 
 #endif

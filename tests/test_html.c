@@ -174,10 +174,10 @@ TEST(a_dot_is_where_its_layer_is)
                ON(LAPTOP, .devices = "cpu"));
     const struct roofline *roofline = ranking->rooflines;
     assert_ptr_equal(roofline->candidate, ranking->choice);
-    assert_int_equal(roofline->dot_count, 1);
-    assert_number(roofline->dots->operations, 2 * 256 * 512 * 128);
-    assert_number(roofline->dots->bytes, 4 * (256 * 512 + 512 * 128 + 256 * 128));
-    assert_near(roofline->dots->ms, ranking->choice->breakdown.costliest->ms, 1e-9);
+    assert_int_equal(roofline->point_count, 1);
+    assert_number(roofline->points->operations, 2 * 256 * 512 * 128);
+    assert_number(roofline->points->bytes, 4 * (256 * 512 + 512 * 128 + 256 * 128));
+    assert_near(roofline->points->ms, ranking->choice->breakdown.costliest->ms, 1e-9);
     assert_int_equal(ranking->roofline_count, 3);
     assert_null(ranking->rooflines[1].candidate);
     accel_ranking_free(ranking);
@@ -203,11 +203,11 @@ TEST(a_large_graph_makes_a_small_page_and_loses_no_layer)
     assert_in_range(strlen(page_for(model, ON(LAPTOP, .batch = 0))), 1, 100000);
     struct accel_ranking *ranking = ranked(model, ON(LAPTOP, .batch = 0));
     int layers = 0;
-    FOR_EACH(dot, ranking->rooflines->dots, ranking->rooflines->dot_count) {
+    FOR_EACH(dot, ranking->rooflines->points, ranking->rooflines->point_count) {
         layers += dot->layers;
         operations -= dot->operations;
     }
-    assert_int_equal(ranking->rooflines->dot_count, MAX_DOTS - 1);
+    assert_int_equal(ranking->rooflines->point_count, MAX_ROOFLINE_POINTS - 1);
     assert_int_equal(layers, LAYERS);
     assert_number(operations, 0);
     accel_ranking_free(ranking);

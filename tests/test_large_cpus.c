@@ -114,19 +114,19 @@ static const char *after_a_run(int threads, uint32_t limit)
     struct accel_profile *profile;
     struct accel_workload *workload;
     struct accel_ranking *ranking;
-    struct request request;
+    struct rank_request request;
     struct result result;
     assert_int_equal(profile_read_file(server(GIB), &profile, NULL), ACCEL_OK);
     assert_int_equal(model_read(&model, &options, &workload, NULL), ACCEL_OK);
-    assert_int_equal(request_parse(&options, &request, NULL), ACCEL_OK);
-    assert_int_equal(rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
-    assert_true(result_begin(&result, profile, ranking->choice));
+    assert_int_equal(rank_request_parse(&options, &request, NULL), ACCEL_OK);
+    assert_int_equal(select_rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    assert_true(result_init(&result, profile, ranking->choice));
     accel_ranking_free(ranking);
 
     result.threads = threads;
     result.latency_ms = result.low_ms = result.high_ms = 0.01;
     request.results = &(struct results){.items = &result, .count = 1};
-    assert_int_equal(rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    assert_int_equal(select_rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
     const char *answer =
         formatted("%d %s", ranking->choice->threads, basis_words[ranking->choice->basis]);
     accel_ranking_free(ranking);
@@ -167,10 +167,10 @@ TEST(overheads_stay_as_fitted_at_one_and_two_threads)
 {
     const struct device device = {.threads = CORES, .cpu = {.packages = 2, .cores = CORES}};
     const struct route route = {.api = ACCEL_API_NATIVE};
-    struct speeds speeds;
+    struct route_curves curves;
     for (int threads = 1; threads <= 2; threads++) {
-        speeds_set_threads(&speeds, &device, &route, threads);
-        assert_number(speeds.thread_doublings, threads - 1);
+        route_curves_set_threads(&curves, &device, &route, threads);
+        assert_number(curves.thread_doublings, threads - 1);
     }
 }
 

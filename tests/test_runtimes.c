@@ -346,7 +346,7 @@ TEST(another_runtime_is_offered_with_the_way_there)
 {
     json_t *json = select_for(convolutions, ON(phone(), .batch = 0));
     assert_choice(json, "cpu0 native fp32");
-    assert_json(json, "other_runtime.runtime", "litert"); /* MACE could too, but is dormant */
+    assert_json(json, "other_runtime.runtime", "litert"); /* MACE could too, but is unmaintained */
     assert_json(json, "other_runtime.conversion",
                 "{'code':'export','message':'onnx2tf, on a copy, since it rewrites its input'}");
     assert_json(select_for(convolutions, ON(phone(), .runtime = "litert")), "other_runtime",

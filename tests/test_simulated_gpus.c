@@ -31,28 +31,28 @@ static const struct card cards[] = {
 
 /* Two runtimes whose kernels are exactly the card's. The first is like PyTorch, with a slow host,
  * and the second fuses like a compiler. */
-static const struct behaviour eager = {
+static const struct cost_coefficients eager = {
     .dispatch_us = 12,
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV),
     .quantizes_inline = true,
 };
-static const struct behaviour fusing = {
+static const struct cost_coefficients fusing = {
     .library_precisions = FLOATS,
-    .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
-    .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
+    .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .quantizes_inline = true,
 };
 
 static struct accel_profile *profile;
-static struct speeds speeds;
+static struct route_curves curves;
 
 static struct route *survey(struct simulation *simulation)
 {
     accel_profile_free(profile);
     profile = simulated_profile(simulation);
     simulate_survey(simulation, profile);
-    speeds_make(&speeds, profile->devices, profile->devices->routes, UNKNOWN);
+    route_curves_init(&curves, profile->devices, profile->devices->routes, UNKNOWN);
     return profile->devices->routes;
 }
 
@@ -92,8 +92,8 @@ static double operations_of(const struct layer *layer)
 }
 
 /* The runtime's plan says only what is fused, and in which precision. */
-static double true_layer_seconds(const struct card *card, const struct behaviour *runtime,
-                                 const struct layer *layer, const struct step *step,
+static double true_layer_seconds(const struct card *card, const struct cost_coefficients *runtime,
+                                 const struct layer *layer, const struct planned_layer *step,
                                  double all_weights)
 {
     const double size = precision_bytes[step->data == UNKNOWN ? step->arithmetic : step->data];
@@ -123,25 +123,25 @@ static double true_layer_seconds(const struct card *card, const struct behaviour
 }
 
 /* One call: the host queues each layer while the GPU works, and then waits for the results. */
-static double true_ms(const struct card *card, const struct scenario *scenario, int phase)
+static double true_ms(const struct card *card, const struct cost_scenario *scenario, int phase)
 {
     const struct accel_workload *workload = scenario->workload;
-    struct pass pass;
+    struct execution_plan plan;
     struct cost sizes;
     double host = 0, gpu = 0, bus = card->wait_us * 1e-6;
-    assert_true(steps_make(&pass, scenario, &sizes));
+    assert_true(execution_plan_init(&plan, scenario, &sizes));
     for (size_t i = 0; i < workload->layer_count; i++) {
         const struct layer *layer = &workload->layers[i];
         if (layer->phase != phase)
             continue;
-        if (!pass.steps[i].fused && layer->kind != LAYER_VIEW) {
-            host += fmax(scenario->behaviour->dispatch_us, card->launch_us) * 1e-6;
+        if (!plan.layers[i].fused && layer->kind != LAYER_VIEW) {
+            host += fmax(scenario->coefficients->dispatch_us, card->launch_us) * 1e-6;
             gpu = fmax(gpu + card->launch_us * 1e-6, host);
         }
-        gpu += true_layer_seconds(card, scenario->behaviour, layer, &pass.steps[i],
+        gpu += true_layer_seconds(card, scenario->coefficients, layer, &plan.layers[i],
                                   sizes.weight_bytes);
     }
-    free(pass.steps);
+    free(plan.layers);
     for (size_t i = 0; i < workload->input_count + workload->output_count; i++) {
         const struct port *port = i < workload->input_count
                                       ? &workload->inputs[i]
@@ -152,11 +152,11 @@ static double true_ms(const struct card *card, const struct scenario *scenario, 
     return (gpu + bus) * 1000 * (phase == PHASE_GENERATE ? workload->language.generate : 1);
 }
 
-static struct scenario scenario_of(const struct accel_workload *workload,
-                                   const struct behaviour *runtime, int precision)
+static struct cost_scenario scenario_of(const struct accel_workload *workload,
+                                        const struct cost_coefficients *runtime, int precision)
 {
-    return (struct scenario){workload, &speeds, runtime, .precision = precision,
-                             .changes_precision = !workload->language.context};
+    return (struct cost_scenario){workload, &curves, runtime, .precision = precision,
+                                  .changes_precision = !workload->language.context};
 }
 
 /* Returns how many predictions are further off than is allowed. */
@@ -168,10 +168,10 @@ static int count_misses(const struct card *card, const struct accel_workload *wo
          phase <= (workload->language.context ? PHASE_GENERATE : PHASE_FORWARD); phase++) {
         double ratios[2];
         for (int fuses = 0; fuses < 2; fuses++) {
-            const struct scenario scenario =
+            const struct cost_scenario scenario =
                 scenario_of(workload, fuses ? &fusing : &eager, precision);
             struct cost cost;
-            assert_true(cost_of(&scenario, &cost));
+            assert_true(cost_compute(&scenario, &cost));
             ratios[fuses] = cost.ms_by_phase[phase] / true_ms(card, &scenario, phase);
         }
         const bool is_miss = !(fmax(ratios[0], ratios[1]) < ALLOWED_ERROR &&
@@ -237,12 +237,12 @@ TEST(predictions_are_near_what_the_speed_model_gives)
 static double predicted_ms(const char *name, const struct runtime *runtime, int precision)
 {
     struct accel_workload *workload = workload_for(name, 64, NULL);
-    const struct engine *engine = runtime->engines;
-    while (!(engine->apis & BIT(profile->devices->routes->api)))
-        engine++;
-    const struct scenario scenario = scenario_of(workload, engine->behaviour, precision);
+    const struct execution_provider *provider = runtime->providers;
+    while (!(provider->apis & BIT(profile->devices->routes->api)))
+        provider++;
+    const struct cost_scenario scenario = scenario_of(workload, provider->coefficients, precision);
     struct cost cost;
-    assert_true(cost_of(&scenario, &cost));
+    assert_true(cost_compute(&scenario, &cost));
     accel_workload_free(workload);
     return cost.breakdown.ms_by_limit[LIMIT_COMPUTE];
 }
@@ -256,7 +256,7 @@ static void forget_scores(bool (*is_forgotten)(const struct score *score))
             route->scores[kept++] = *score;
     route->score_count = kept;
     route->finished_parts = 0;
-    speeds_make(&speeds, profile->devices, route, UNKNOWN);
+    route_curves_init(&curves, profile->devices, route, UNKNOWN);
 }
 
 static bool is_in_tf32(const struct score *score)
@@ -343,7 +343,7 @@ TEST(cooperative_matrices_speed_up_only_the_runtimes_that_use_them)
 
 static double priced_memory_rate(void)
 {
-    return 16 * GIB / curve_at(&speeds.by_precision[FP32].fastest.weights, 16 * GIB) / 1e9;
+    return 16 * GIB / curve_at(&curves.by_precision[FP32].fastest.weights, 16 * GIB) / 1e9;
 }
 
 TEST(reads_grow_past_a_cache_that_the_api_does_not_report)
@@ -373,7 +373,7 @@ TEST(a_cache_is_not_taken_for_memory_when_memory_is_short)
             (on_host ? 120 : 60) * MIB;
         const struct route *route = survey(&simulation);
         assert_true(route->state == STATE_READY && route_has_failure(route, "no_room"));
-        assert_true(isnan(route->peaks.memory_gbytes_per_s) && speeds.assumed_bandwidth);
+        assert_true(isnan(route->peaks.memory_gbytes_per_s) && curves.assumed_bandwidth);
         assert_true(priced_memory_rate() < cards[LAPTOP].cache_gbytes_per_s / 2);
 
         forget_scores(has_failed);
@@ -395,7 +395,7 @@ TEST(scores_taken_beside_a_neighbour_are_marked)
         const struct route *route = survey(&(struct simulation){
             cards[SMALL], ACCEL_API_CUDA, .skipped_parts = all_but(BIT(FP32), false),
             .neighbour_from = (*time)[0], .neighbour_until = (*time)[1]});
-        assert_true(speeds.disturbed);
+        assert_true(curves.disturbed);
         assert_true(count_disturbed() >= route->score_count - ((*time)[0] ? 4 : 0));
     }
 }

@@ -69,7 +69,7 @@ static bool can_step_down(const struct session *session, const struct test *test
     const unsigned distrusted = session->distrusted[test->precision];
     *from = isa_for_products(session->features, distrusted, test->precision);
     const size_t to = isa_for_products(session->features, distrusted | BIT(*from), test->precision);
-    return test_is_product(test) && isas[to] != &isa_portable;
+    return test_is_gemm(test) && isas[to] != &isa_portable;
 }
 
 static bool step_down(void *opaque, const struct test *test)
@@ -160,7 +160,7 @@ static struct pool *open_pool(const struct session *session)
     char text[CPU_LIST_BYTES];
     struct cpu_list fast = {0};
     const bool any =
-        !cpu_list_add(&fast, cpus_for_threads(&session->layout, session->threads, text));
+        !cpu_list_add(&fast, cpu_layout_fastest_cpus(&session->layout, session->threads, text));
     int cpus[MAX_CPUS], count = 0;
     FOR_EACH(cpu, session->cpus, session->cpu_count)
         if (any || fast.has[*cpu])
@@ -200,7 +200,7 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     session->run_stream = stream_for(isa->streams, test);
     if (session->run_stream) {
         prepare_stream(session, problem);
-    } else if (test_is_product(test)) {
+    } else if (test_is_gemm(test)) {
         isa = isas[isa_for_products(session->features, session->distrusted[test->precision],
                                     test->precision)];
         if (!product_prepare(&session->product, &isa->tilers[test->precision], problem,

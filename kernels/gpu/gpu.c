@@ -57,7 +57,7 @@ static void size_slots(const struct problem *problem, size_t bytes[SLOT_COUNT])
     bytes[SLOT_SOURCE] = is_transfer(test) ? 0 : buffer_bytes(&problem->input);
     bytes[SLOT_WEIGHTS] = buffer_bytes(&problem->weights);
     bytes[SLOT_RESULT] = buffer_bytes(&problem->output);
-    if (test_is_product(test)) /* a cooperative matrix is stored whole, even at the last row */
+    if (test_is_gemm(test)) /* a cooperative matrix is stored whole, even at the last row */
         bytes[SLOT_RESULT] += (MOST_MATRIX_ROWS - 1) * (size_t)test->shape[1] * sizeof(float);
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         bytes[slot] = MAX(bytes[slot], LEAST_BYTES);
@@ -120,7 +120,7 @@ enum prepared gpu_prepare(void *session, const struct problem *problem, const ch
     *implementation = "";
     gpu->problem = *problem;
     gpu->layout = LAYOUT_NONE;
-    if (test_is_product(&problem->test) &&
+    if (test_is_gemm(&problem->test) &&
         !(gpu->packed = workspace_take(problem->workspace, buffer_bytes(&problem->weights))))
         return NO_ROOM;
     size_slots(problem, bytes);
@@ -131,7 +131,7 @@ enum prepared gpu_prepare(void *session, const struct problem *problem, const ch
     gpu->api->allocate(gpu, bytes);
     if (!is_transfer(&problem->test))
         write_slot(gpu, SLOT_SOURCE, problem->input.data, buffer_bytes(&problem->input));
-    if (!test_is_product(&problem->test))
+    if (!test_is_gemm(&problem->test))
         write_slot(gpu, SLOT_WEIGHTS, problem->weights.data, buffer_bytes(&problem->weights));
     return gpu_is_well(gpu) ? PREPARED : NO_ROOM;
 }
@@ -139,7 +139,7 @@ enum prepared gpu_prepare(void *session, const struct problem *problem, const ch
 static void lay_out(struct gpu *gpu, enum layout layout)
 {
     const struct problem *problem = &gpu->problem;
-    if (test_is_product(&problem->test) && gpu->layout != layout) {
+    if (test_is_gemm(&problem->test) && gpu->layout != layout) {
         layout_weights(problem, layout, gpu->packed);
         write_slot(gpu, SLOT_WEIGHTS, gpu->packed, buffer_bytes(&problem->weights));
         gpu->layout = gpu_is_well(gpu) ? layout : LAYOUT_NONE;

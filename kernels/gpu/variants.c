@@ -93,7 +93,7 @@ bool launch_plan(struct launch *launch, const struct variant *variant, const str
     return variant->kernels & BIT(test->kernel) &&
            variant_has_precision(variant, test->precision) && launch->sizes.group &&
            (!on_matrices || matrix.m) && variant_fits(variant, launch->sizes.group, route) &&
-           (test_is_product(test) ? plan_product : plan_stream)(launch, test) &&
+           (test_is_gemm(test) ? plan_product : plan_stream)(launch, test) &&
            launch->groups[1] <= MAX_GROUPS &&
            launch->groups[0] <= (route->api == ACCEL_API_VULKAN ? MAX_GROUPS : MAX_GROUPS_ACROSS);
 }

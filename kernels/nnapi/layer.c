@@ -101,7 +101,7 @@ bool layer_fill(struct nnapi_layer *layer, const struct problem *problem)
             return false;
     copy_in(layer, &layer->input, &problem->input, 1, 1);
     copy_in(layer, &layer->weights, &problem->weights,
-            test_is_product(&problem->test) ? layer->weights.dims[0] : 1, layer->gain);
+            test_is_gemm(&problem->test) ? layer->weights.dims[0] : 1, layer->gain);
     return true;
 }
 

@@ -158,7 +158,7 @@ static void shape_like_first_input(struct call *call)
     }
     /* The rule may have left sizes that it had yet to check. */
     call->layer =
-        (struct layer){.kind = layer_is_product(&call->layer) ? LAYER_UNKNOWN : call->layer.kind,
+        (struct layer){.kind = layer_is_gemm(&call->layer) ? LAYER_UNKNOWN : call->layer.kind,
                        .groups = 1,
                        .repeats = 1};
     call->finished = false;
@@ -178,7 +178,7 @@ static void apply_rule(struct call *call)
     const struct node *node = call->node;
     if (call->row && call->row->rule(call))
         return;
-    bool needs_data = !layer_is_product(&call->layer) && call->layer.kind != LAYER_ELEMENTWISE &&
+    bool needs_data = !layer_is_gemm(&call->layer) && call->layer.kind != LAYER_ELEMENTWISE &&
                       lacks_small_integers(call);
     shape_like_first_input(call);
     if (!call->row) {
@@ -242,7 +242,7 @@ static int precision_of_inputs(const struct call *call)
     for (size_t i = 0; i < call->in_count; i++) {
         const struct tensor *tensor = call->in[i];
         int own = precision_of_type(tensor->type);
-        bool is_data = !tensor->constant || (layer_is_product(&call->layer) && i < 2);
+        bool is_data = !tensor->constant || (layer_is_gemm(&call->layer) && i < 2);
         any_quantized |= tensor->quantized;
         any_plain |= own != UNKNOWN && is_data && !tensor->quantized;
         precision = precision == UNKNOWN ? own : precision;
@@ -285,7 +285,7 @@ void add_part(struct call *call, struct part part)
         .kind = part.kind, .groups = 1, .repeats = part.repeats ? part.repeats : 1};
     layer.input_elements = layer.output_elements = part.groups * part.m * part.n;
     layer.output_bytes = layer.output_elements * type_facts(output(call, 0)->type)->bits / 8;
-    if (layer_is_product(&layer)) {
+    if (layer_is_gemm(&layer)) {
         layer.groups = part.groups;
         layer.m = part.m;
         layer.n = part.n;
@@ -326,7 +326,7 @@ static void finish(struct call *call)
     constant &= kind != LAYER_UNKNOWN && (!call->row || call->row->rule != rule_random);
     /* Runtimes work constants out once, at start-up. Products count all the same, as they do in
      * other tools' totals. */
-    if (call->last_layer == UNKNOWN && (!constant || layer_is_product(&call->layer)))
+    if (call->last_layer == UNKNOWN && (!constant || layer_is_gemm(&call->layer)))
         add_whole(call);
 
     bool only_moves = kind >= LAYER_COPY && kind <= LAYER_VIEW && kind != LAYER_CONVERT;

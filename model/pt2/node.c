@@ -53,7 +53,7 @@ static bool ends_int8_layer(const struct node *node)
 /* An operator runs in int8 when all its data comes straight from 8-bit codes. */
 static void choose_precision(const struct node *node, struct layer *layer)
 {
-    const bool product = layer_is_product(&node->layer);
+    const bool product = layer_is_gemm(&node->layer);
     bool any_quantized = false, any_plain = false, any_dynamic = false;
     /* Under autocast, only its result shows a product's type. */
     int precision = product ? scalar_types[node_output(node, 0)->type].precision : UNKNOWN;
@@ -122,7 +122,7 @@ void node_add_part(struct node *node, struct node_part part)
                           .repeats = part.repeats ? part.repeats : 1};
     layer.input_elements = layer.output_elements = part.groups * part.m * part.n;
     layer.output_bytes = layer.output_elements * scalar_types[node_output(node, 0)->type].bytes;
-    if (layer_is_product(&layer)) {
+    if (layer_is_gemm(&layer)) {
         const bool weighted = part.operands[1] && part.operands[1]->origin.constant;
         layer.groups = part.groups;
         layer.m = part.m;
@@ -166,7 +166,7 @@ void node_finish(struct node *node)
         constant &= (*tensor)->origin.constant;
     /* Runtimes work constants out once, at start-up. Products count all the same, as they do in
      * other tools' totals. */
-    if (node->last_part == UNKNOWN && (!constant || layer_is_product(&node->layer)))
+    if (node->last_part == UNKNOWN && (!constant || layer_is_gemm(&node->layer)))
         add_whole(node);
     FOR_EACH(tensor, node->out.at, node->out.count) {
         (*tensor)->origin.constant = constant;

@@ -23,7 +23,7 @@
 enum { NARROWEST_HBM_BITS = 1024 };
 
 /* What one compute unit does in a clock, a multiply-add counting as two. */
-struct design {
+struct gpu_architecture {
     int from;
     double fp32, fp16; /* the latter in matrix units, where there are any */
     bool has_matrix;
@@ -33,7 +33,7 @@ struct design {
 /* By compute capability; the last that is reached counts. GeForce cards run their tensor cores at
  * half the rate of the workstation cards of the same capability, so 700 lies between the two. CUDA
  * reports half the data rate as the clock, whatever the memory. */
-static const struct design nvidia_designs[] = {
+static const struct gpu_architecture nvidia_architectures[] = {
     {0, 256, 256, false, 2},   {53, 256, 512, false, 2},  {60, 128, 256, false, 2},
     {61, 256, 256, false, 2},  {62, 256, 512, false, 2},  {70, 128, 1024, true, 2},
     {75, 128, 700, true, 2},   {80, 128, 2048, true, 2},  {86, 256, 700, true, 2},
@@ -45,7 +45,7 @@ static const struct design nvidia_designs[] = {
  * and CDNA 3 and 4 lack the power to keep their matrix units busy, so these are below the data
  * sheets. HIP reports the memory controller's clock: a quarter of GDDR5's data rate, and a
  * sixteenth of GDDR6's. */
-static const struct design amd_designs[] = {
+static const struct gpu_architecture amd_architectures[] = {
     {0, 128, 128, false, 4},      {0x900, 128, 256, false, 4},   {0x908, 256, 1024, true, 4},
     {0x909, 128, 256, false, 4},  {0x90a, 256, 1024, true, 4},   {0x90c, 128, 256, false, 4},
     {0x940, 256, 1400, true, 4},  {0x950, 256, 2800, true, 4},   {0x1010, 128, 256, false, 16},
@@ -55,18 +55,19 @@ static const struct design amd_designs[] = {
 /* Where the generation is unknown. Intel counts execution units, Arm and Qualcomm shader cores. */
 static const struct {
     const char *vendor;
-    struct design design;
-} usual_designs[] = {
+    struct gpu_architecture arch;
+} vendor_defaults[] = {
     {"NVIDIA", {0, 192, 384, false, 2}},   {"AMD", {0, 128, 256, false, 0}},
     {"Intel", {0, 16, 32, false, 0}},      {"Arm", {0, 48, 96, false, 0}},
     {"Qualcomm", {0, 256, 384, false, 0}}, {"Apple", {0, 256, 256, false, 0}},
 };
 
-static const struct design *last_reached(const struct design *designs, size_t count, long number)
+static const struct gpu_architecture *last_reached(const struct gpu_architecture *architectures,
+                                                   size_t count, long number)
 {
-    while (count > 1 && number < designs[count - 1].from)
+    while (count > 1 && number < architectures[count - 1].from)
         count--;
-    return &designs[count - 1];
+    return &architectures[count - 1];
 }
 
 static long gfx_number(const struct device *device)
@@ -75,16 +76,16 @@ static long gfx_number(const struct device *device)
 }
 
 /* NULL if nothing says what a unit is. */
-static const struct design *design_of(const struct device *device)
+static const struct gpu_architecture *architecture_of(const struct device *device)
 {
     if (starts_with(device->arch, "sm_"))
-        return last_reached(nvidia_designs, LENGTH(nvidia_designs),
+        return last_reached(nvidia_architectures, LENGTH(nvidia_architectures),
                             strtol(device->arch + 3, NULL, 10));
     if (gfx_number(device))
-        return last_reached(amd_designs, LENGTH(amd_designs), gfx_number(device));
-    FOR_EACH(usual, usual_designs, LENGTH(usual_designs))
+        return last_reached(amd_architectures, LENGTH(amd_architectures), gfx_number(device));
+    FOR_EACH(usual, vendor_defaults, LENGTH(vendor_defaults))
         if (strcmp(usual->vendor, device->vendor) == 0)
-            return &usual->design;
+            return &usual->arch;
     return NULL;
 }
 
@@ -97,12 +98,12 @@ static int cpu_cores(const struct device *device)
 bool attributes_suffice(const struct device *device)
 {
     return device->kind == KIND_CPU ? cpu_cores(device) > 0
-                                    : device->compute_units > 0 && design_of(device);
+                                    : device->compute_units > 0 && architecture_of(device);
 }
 
-static double within(double figure, double least, double most)
+static double within(double value, double least, double most)
 {
-    return fmin(fmax(figure, least), most);
+    return fmin(fmax(value, least), most);
 }
 
 static double memory_gib(const struct device *device)
@@ -121,7 +122,7 @@ static double gpu_ghz(const struct device *device)
 static double theoretical_gflops(const struct device *device)
 {
     if (attributes_suffice(device))
-        return device->compute_units * design_of(device)->fp32 * gpu_ghz(device);
+        return device->compute_units * architecture_of(device)->fp32 * gpu_ghz(device);
     if (device->kind == KIND_DGPU)
         return within(1000 * memory_gib(device), 1000, 24000);
     return list_has("AMD,Apple,Intel,NVIDIA", device->vendor) ? 600 : 120;
@@ -130,16 +131,16 @@ static double theoretical_gflops(const struct device *device)
 /* NAN if the driver does not describe the bus. */
 static double theoretical_gbytes_per_s(const struct device *device)
 {
-    const struct design *design = design_of(device);
+    const struct gpu_architecture *arch = architecture_of(device);
     const double bytes = device->memory_bus_bits > 0 ? device->memory_bus_bits / 8.0 : NAN;
     if (device->kind != KIND_DGPU)
         return bytes * SHARED_GTRANSFERS_PER_S;
-    if (!design || !design->transfers || device->memory_mhz <= 0)
+    if (!arch || !arch->transfers || device->memory_mhz <= 0)
         return NAN;
     const bool has_hbm3 = gfx_number(device) >= 0x940 && gfx_number(device) < 0x1000;
     const int transfers = has_hbm3                                        ? 4
                           : device->memory_bus_bits >= NARROWEST_HBM_BITS ? 2
-                                                                          : design->transfers;
+                                                                          : arch->transfers;
     return bytes * transfers * device->memory_mhz / 1e3;
 }
 
@@ -158,14 +159,14 @@ static double gpu_gbytes_per_s(const struct device *device)
 
 static struct peaks gpu_peaks(const struct device *device, const struct route *route)
 {
-    const struct design *design = design_of(device);
+    const struct gpu_architecture *arch = architecture_of(device);
     const bool has_library = route->api == ACCEL_API_CUDA || route->api == ACCEL_API_ROCM;
-    const bool has_matrix = has_library && design && design->has_matrix;
+    const bool has_matrix = has_library && arch && arch->has_matrix;
     const double fp32 = theoretical_gflops(device) *
                         (has_library ? LIBRARY_SHARE : PORTABLE_SHARE) * (route->layered ? 0.5 : 1);
     /* Not every runtime uses Vulkan's cooperative matrices, so they earn little more than packed
      * arithmetic does. */
-    const double fp16 = fp32 * (has_library && design                 ? design->fp16 / design->fp32
+    const double fp16 = fp32 * (has_library && arch                   ? arch->fp16 / arch->fp32
                                 : list_has(route->features, "matrix") ? 2
                                 : list_has(route->features, "fp16")   ? 1.4
                                                                       : 1);

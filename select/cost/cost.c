@@ -20,19 +20,19 @@ static void keep_if_costly(struct breakdown *breakdown, struct layer_cost cost)
 }
 
 /* The slowest of computing, streaming weights and moving data; then the launch and conversions. */
-static inline __attribute__((always_inline)) void add_layer(const struct pass *pass,
+static inline __attribute__((always_inline)) void add_layer(const struct execution_plan *plan,
                                                             const struct layer *layer,
-                                                            const struct step *step,
+                                                            const struct planned_layer *planned,
                                                             struct cost *cost)
 {
-    const struct scenario *scenario = pass->scenario;
+    const struct cost_scenario *scenario = plan->scenario;
     double seconds[LIMIT_COUNT];
-    layer_seconds(pass, layer, step, seconds);
+    layer_cost_seconds(plan, layer, planned, seconds);
     int bound = LIMIT_COMPUTE;
     for (int limit = LIMIT_WEIGHTS; limit <= LIMIT_MEMORY; limit++)
         bound = seconds[limit] > seconds[bound] ? limit : bound;
 
-    struct layer_cost own = {layer->name, layer->op, step->arithmetic, bound, 0};
+    struct layer_cost own = {layer->name, layer->op, planned->arithmetic, bound, 0};
     for (int limit = 0; limit < LIMIT_COUNT; limit++) {
         if (limit != bound && limit <= LIMIT_MEMORY)
             continue;
@@ -46,46 +46,46 @@ static inline __attribute__((always_inline)) void add_layer(const struct pass *p
     if (scenario->blocks && layer->block <= scenario->workload->language.blocks + 1) {
         struct block_cost *block = &scenario->blocks[layer->block];
         block->ms[layer->phase] += own.ms;
-        block->weight_bytes += layer->phase == PHASE_FORWARD ? step->weight_bytes : 0;
+        block->weight_bytes += layer->phase == PHASE_FORWARD ? planned->weight_bytes : 0;
     }
     keep_if_costly(&cost->breakdown, own);
 }
 
-double cost_of_layer(const struct pass *pass, size_t at)
+double cost_of_layer(const struct execution_plan *plan, size_t at)
 {
     struct cost cost = {0};
-    add_layer(pass, &pass->scenario->workload->layers[at], &pass->steps[at], &cost);
+    add_layer(plan, &plan->scenario->workload->layers[at], &plan->layers[at], &cost);
     return cost.ms;
 }
 
-static double transfer_ms(const struct scenario *scenario)
+static double transfer_ms(const struct cost_scenario *scenario)
 {
     const struct accel_workload *workload = scenario->workload;
-    const struct speeds *speeds = scenario->speeds;
-    double seconds = speeds->round_trip_seconds;
+    const struct route_curves *curves = scenario->curves;
+    double seconds = curves->round_trip_seconds;
     for (size_t i = 0; i < workload->input_count; i++)
-        seconds += curve_at(&speeds->upload, workload->inputs[i].bytes) + speeds->launch_seconds;
+        seconds += curve_at(&curves->upload, workload->inputs[i].bytes) + curves->launch_seconds;
     for (size_t i = 0; i < workload->output_count; i++)
-        seconds += curve_at(&speeds->download, workload->outputs[i].bytes) + speeds->launch_seconds;
+        seconds += curve_at(&curves->download, workload->outputs[i].bytes) + curves->launch_seconds;
     return seconds * 1000;
 }
 
 /* Each result that the other side needs is sent once, and the host waits for those that it gets. */
-static void add_crossings(const struct pass *pass, struct cost *cost)
+static void add_crossings(const struct execution_plan *plan, struct cost *cost)
 {
-    const struct scenario *scenario = pass->scenario;
-    const struct speeds *speeds = scenario->speeds;
+    const struct cost_scenario *scenario = plan->scenario;
+    const struct route_curves *curves = scenario->curves;
     const struct layer *layers = scenario->workload->layers;
     for (size_t i = 0; i < scenario->workload->layer_count; i++) {
         FOR_EACH(input, layers[i].inputs, layers[i].input_count) {
-            if (scenario->on_host[*input] == scenario->on_host[i] || pass->steps[*input].crossed)
+            if (scenario->on_host[*input] == scenario->on_host[i] || plan->layers[*input].crossed)
                 continue;
-            pass->steps[*input].crossed = true;
+            plan->layers[*input].crossed = true;
             const double bytes = layers[*input].output_bytes;
             const double seconds =
                 scenario->on_host[i]
-                    ? curve_at(&speeds->download, bytes) + speeds->round_trip_seconds
-                    : curve_at(&speeds->upload, bytes) + speeds->launch_seconds;
+                    ? curve_at(&curves->download, bytes) + curves->round_trip_seconds
+                    : curve_at(&curves->upload, bytes) + curves->launch_seconds;
             const double ms = seconds * layers[*input].repeats * 1000;
             cost->ms_by_phase[layers[i].phase] += ms;
             cost->breakdown.transfer_ms += ms;
@@ -94,10 +94,10 @@ static void add_crossings(const struct pass *pass, struct cost *cost)
 }
 
 /* Each token that is generated is a call of its own. */
-static void add_calls(const struct scenario *scenario, struct cost *cost)
+static void add_calls(const struct cost_scenario *scenario, struct cost *cost)
 {
     const double tokens = scenario->workload->language.generate;
-    const double host = scenario->behaviour->run_us / 1000,
+    const double host = scenario->coefficients->run_us / 1000,
                  transfer = scenario->on_cpu ? 0 : transfer_ms(scenario);
     cost->ms_by_phase[PHASE_FORWARD] += host + transfer;
     cost->ms_by_phase[PHASE_GENERATE] += (host + transfer) * tokens;
@@ -106,23 +106,23 @@ static void add_calls(const struct scenario *scenario, struct cost *cost)
     cost->ms += host * (1 + tokens);
 }
 
-bool cost_of(const struct scenario *scenario, struct cost *cost)
+bool cost_compute(const struct cost_scenario *scenario, struct cost *cost)
 {
     const struct accel_workload *workload = scenario->workload;
-    struct pass pass;
+    struct execution_plan plan;
     *cost = (struct cost){0};
-    if (!steps_make(&pass, scenario, cost))
+    if (!execution_plan_init(&plan, scenario, cost))
         return false;
     for (size_t i = 0; i < workload->layer_count; i++)
         if (!scenario->on_host || scenario->on_host[i] == scenario->on_cpu)
-            add_layer(&pass, &workload->layers[i], &pass.steps[i], cost);
+            add_layer(&plan, &workload->layers[i], &plan.layers[i], cost);
     if (!scenario->on_cpu && scenario->on_host)
-        add_crossings(&pass, cost);
+        add_crossings(&plan, cost);
     add_calls(scenario, cost);
     /* Even an empty graph is launched. */
     cost->ms =
-        fmax(cost->ms + cost->breakdown.transfer_ms, scenario->speeds->launch_seconds * 1000);
-    free(pass.steps);
+        fmax(cost->ms + cost->breakdown.transfer_ms, scenario->curves->launch_seconds * 1000);
+    free(plan.layers);
     return true;
 }
 

@@ -6,10 +6,10 @@
 #include "select/cost/route_curves.h"
 #include "select/runtimes.h"
 
-struct scenario {
+struct cost_scenario {
     const struct accel_workload *workload;
-    const struct speeds *speeds;
-    const struct behaviour *behaviour;
+    const struct route_curves *curves;
+    const struct cost_coefficients *coefficients;
     bool on_cpu;
     int precision;
     bool changes_precision; /* otherwise each layer keeps the file's */
@@ -33,10 +33,10 @@ struct cost {
 };
 
 /* False when memory is short. Without speeds for the precision, only the sizes mean anything. */
-bool cost_of(const struct scenario *scenario, struct cost *cost);
-struct pass;
+bool cost_compute(const struct cost_scenario *scenario, struct cost *cost);
+struct execution_plan;
 /* In milliseconds. Layers must come in their order. */
-double cost_of_layer(const struct pass *pass, size_t at);
+double cost_of_layer(const struct execution_plan *plan, size_t at);
 /* Adds the times, not the sizes. */
 void cost_add(struct cost *cost, const struct cost *more);
 

@@ -8,8 +8,9 @@
 
 double curve_at(const struct curve *curve, double width)
 {
-    struct point below = {0, 0};
-    for (const struct point *point = curve->points; point < curve->points + curve->count; point++) {
+    struct curve_point below = {0, 0};
+    for (const struct curve_point *point = curve->points; point < curve->points + curve->count;
+         point++) {
         if (width <= point->width)
             return below.seconds + (point->seconds - below.seconds) * (width - below.width) /
                                        (point->width - below.width);
@@ -18,7 +19,7 @@ double curve_at(const struct curve *curve, double width)
     return curve->count ? below.seconds * width / below.width : 0;
 }
 
-void curve_add(struct curve *curve, struct point point)
+void curve_add(struct curve *curve, struct curve_point point)
 {
     int at = 0;
     while (at < curve->count && curve->points[at].width < point.width)
@@ -59,15 +60,15 @@ struct curve curve_lower(const struct curve *a, const struct curve *b)
     if (!a->count || !b->count)
         return a->count ? *a : *b;
     FOR_EACH(point, a->points, a->count)
-        curve_add(&lower,
-                  (struct point){point->width, fmin(point->seconds, curve_at(b, point->width))});
+        curve_add(&lower, (struct curve_point){point->width,
+                                               fmin(point->seconds, curve_at(b, point->width))});
     FOR_EACH(point, b->points, b->count)
-        curve_add(&lower,
-                  (struct point){point->width, fmin(point->seconds, curve_at(a, point->width))});
+        curve_add(&lower, (struct curve_point){point->width,
+                                               fmin(point->seconds, curve_at(a, point->width))});
     return lower;
 }
 
-void curve_settle(struct curve *curve, struct curve fallback)
+void curve_finish(struct curve *curve, struct curve fallback)
 {
     if (!curve->count)
         *curve = fallback;
@@ -79,9 +80,10 @@ void curve_extend(struct curve *curve, const struct curve *floor, bool has_laten
 {
     if (!curve->count || !floor->count)
         return;
-    const struct point last = curve->points[curve->count - 1],
-                       before = curve->count > 1 && has_latency ? curve->points[curve->count - 2]
-                                                                : (struct point){0};
+    const struct curve_point last = curve->points[curve->count - 1],
+                             before = curve->count > 1 && has_latency
+                                          ? curve->points[curve->count - 2]
+                                          : (struct curve_point){0};
     const double slope = fmin(last.seconds / last.width,
                               (last.seconds - before.seconds) / (last.width - before.width));
     const double far = fmax(last.width, curve_widest(floor)) * FAR_FACTOR;
@@ -89,6 +91,6 @@ void curve_extend(struct curve *curve, const struct curve *floor, bool has_laten
         const double width = i < floor->count ? floor->points[i].width : far;
         const double own = last.seconds + slope * (width - last.width);
         if (width > last.width)
-            curve_add(curve, (struct point){width, fmax(own, curve_at(floor, width))});
+            curve_add(curve, (struct curve_point){width, fmax(own, curve_at(floor, width))});
     }
 }

@@ -6,7 +6,7 @@
 
 /* Seconds for each step of depth, by width (see core/suite.h), launch excluded. It never falls. */
 struct curve {
-    struct point {
+    struct curve_point {
         double width, seconds;
     } points[16];
     int count;
@@ -15,7 +15,7 @@ struct curve {
 /* Beyond its ends, a curve keeps the rate of the nearest point. */
 double curve_at(const struct curve *curve, double width);
 /* Keeps the points in order of width. A full curve gives up its widest for a wider one. */
-void curve_add(struct curve *curve, struct point point);
+void curve_add(struct curve *curve, struct curve_point point);
 /* 0 for an empty curve. */
 double curve_widest(const struct curve *curve);
 
@@ -27,7 +27,7 @@ struct curve curve_lower(const struct curve *a, const struct curve *b);
 
 /* Uses `fallback` where nothing was measured, and irons out the noise that would let more work
  * take less time. */
-void curve_settle(struct curve *curve, struct curve fallback);
+void curve_finish(struct curve *curve, struct curve fallback);
 /* Continues the curve past its widest point, nowhere below `floor`. With `has_latency`, it goes on
  * at the slope of its last two points, since part of their time does not grow with the size. */
 void curve_extend(struct curve *curve, const struct curve *floor, bool has_latency);

@@ -37,7 +37,7 @@ static bool shows_rate(const struct score *score, const struct peaks *expected)
                              : 2 * test_width(test) * precision_bytes[test->precision];
     const double nanoseconds =
         fmax(bytes / expected->memory_gbytes_per_s,
-             test_is_product(test) ? 2 * work / expected->giga_ops[test->precision] : 0);
+             test_is_gemm(test) ? 2 * work / expected->giga_ops[test->precision] : 0);
     return nanoseconds * 1e-9 >= FILLING_SECONDS || score->seconds >= LONG_SECONDS;
 }
 
@@ -129,7 +129,7 @@ static double measured_bandwidth(const struct device *device, const struct route
                                                              : route->peaks.memory_gbytes_per_s;
 }
 
-static void estimate_bandwidth(struct estimate *estimate, const struct accel_profile *profile,
+static void estimate_bandwidth(struct route_estimate *estimate, const struct accel_profile *profile,
                                const struct device *device, const struct peaks *expected)
 {
     const struct device *cpu = profile_cpu(profile);
@@ -143,7 +143,7 @@ static void estimate_bandwidth(struct estimate *estimate, const struct accel_pro
     estimate->route.peaks.memory_gbytes_per_s = rate > 0 ? rate : expected->memory_gbytes_per_s;
 }
 
-static bool leave_out_misleading(struct estimate *estimate, const struct route *route,
+static bool leave_out_misleading(struct route_estimate *estimate, const struct route *route,
                                  const struct peaks *expected)
 {
     size_t kept = 0;
@@ -163,7 +163,7 @@ static bool leave_out_misleading(struct estimate *estimate, const struct route *
 
 /* A server's cache can hold the largest read that was timed, and is many times as fast as its
  * memory. A read at the likely rate of the memory then continues the curve. */
-static bool add_read_past_cache(struct estimate *estimate, const struct device *device)
+static bool add_read_past_cache(struct route_estimate *estimate, const struct device *device)
 {
     struct route *route = &estimate->route;
     const struct score *largest = route_largest_read(route);
@@ -211,10 +211,10 @@ static bool has_rival(const struct accel_profile *profile)
     return false;
 }
 
-bool estimate_make(struct estimate *estimate, const struct accel_profile *profile,
-                   const struct device *device, const struct route *route)
+bool route_estimate_init(struct route_estimate *estimate, const struct accel_profile *profile,
+                         const struct device *device, const struct route *route)
 {
-    *estimate = (struct estimate){.route = *route};
+    *estimate = (struct route_estimate){.route = *route};
     struct route *copy = &estimate->route;
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
     if (on_cpu && !add_read_past_cache(estimate, device))
@@ -254,7 +254,7 @@ bool estimate_make(struct estimate *estimate, const struct accel_profile *profil
     return leave_out_misleading(estimate, route, &expected);
 }
 
-void estimate_release(struct estimate *estimate)
+void route_estimate_release(struct route_estimate *estimate)
 {
     free(estimate->own_scores);
     estimate->own_scores = NULL;

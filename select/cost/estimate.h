@@ -4,7 +4,7 @@
 
 #include "core/profile.h"
 
-struct estimate {
+struct route_estimate {
     struct route route;       /* a copy, without the scores that would mislead */
     unsigned precisions;      /* the set of those whose figures rest on attributes */
     bool is_guess;            /* it has neither a count of units nor a measurement to go by */
@@ -13,8 +13,8 @@ struct estimate {
 };
 
 /* False when memory is short. The estimate must be released either way. */
-bool estimate_make(struct estimate *estimate, const struct accel_profile *profile,
-                   const struct device *device, const struct route *route);
-void estimate_release(struct estimate *estimate);
+bool route_estimate_init(struct route_estimate *estimate, const struct accel_profile *profile,
+                         const struct device *device, const struct route *route);
+void route_estimate_release(struct route_estimate *estimate);
 
 #endif

@@ -12,7 +12,7 @@ enum source { OURS, OURS_WITHOUT_MATRICES, LIBRARY, LIBRARY_IN_TF32 };
 /* Older scores do not have this time, and fp32's never used cooperative matrices. */
 static double seconds_without_matrices(const struct route *route, const struct score *score)
 {
-    if (!is_matrix_variant(score->implementation))
+    if (!variant_uses_matrix_units(score->implementation))
         return score->seconds;
     if (score->seconds_without_matrices > 0)
         return score->seconds_without_matrices;
@@ -23,28 +23,28 @@ static double seconds_without_matrices(const struct route *route, const struct s
 }
 
 /* Without the launch; NAN if the score is not one of these. */
-static double seconds_of(const struct speeds *speeds, const struct route *route,
+static double seconds_of(const struct route_curves *curves, const struct route *route,
                          const struct score *score, int precision, enum source source)
 {
     const struct test *test = &score->test;
     if (test->precision != precision || test->library != (source >= LIBRARY) ||
-        test->tf32 != (source == LIBRARY_IN_TF32) || !test_is_product(test) ||
-        score_failed(score) || test->threads != route->best_threads)
+        test->tf32 != (source == LIBRARY_IN_TF32) || !test_is_gemm(test) || score_failed(score) ||
+        test->threads != route->best_threads)
         return NAN;
-    return speeds_net_seconds(speeds, source == OURS_WITHOUT_MATRICES
-                                          ? seconds_without_matrices(route, score)
-                                          : score->seconds);
+    return route_curves_net_seconds(curves, source == OURS_WITHOUT_MATRICES
+                                                ? seconds_without_matrices(route, score)
+                                                : score->seconds);
 }
 
 /* Until the device is full, a wider matmul takes no longer for each step of depth. So whatever the
  * narrowest takes beyond the others is the fixed cost of starting and ending a kernel. */
-static double find_fixed_seconds(const struct speeds *speeds, const struct route *route,
+static double find_fixed_seconds(const struct route_curves *curves, const struct route *route,
                                  int precision, enum source source)
 {
     double width = INFINITY, depth = 0, seconds = 0, least_per_step = INFINITY;
     FOR_EACH(score, route->scores, route->score_count) {
         const struct test *test = &score->test;
-        const double own = seconds_of(speeds, route, score, precision, source);
+        const double own = seconds_of(curves, route, score, precision, source);
         if (isnan(own) || test->kernel != KERNEL_MATMUL || test->shape[0] == 1)
             continue;
         least_per_step = fmin(least_per_step, own / test_depth(test));
@@ -64,31 +64,31 @@ static void lower_narrow_points(struct curve *curve)
         curve->points[i].seconds = fmin(curve->points[i].seconds, curve->points[i + 1].seconds);
 }
 
-static void collect(struct products *products, const struct speeds *speeds,
+static void collect(struct gemm_curves *gemm, const struct route_curves *curves,
                     const struct route *route, int precision, enum source source)
 {
-    products->fixed_seconds = find_fixed_seconds(speeds, route, precision, source);
+    gemm->fixed_seconds = find_fixed_seconds(curves, route, precision, source);
     FOR_EACH(score, route->scores, route->score_count) {
         const struct test *test = &score->test;
-        const double whole = seconds_of(speeds, route, score, precision, source);
+        const double whole = seconds_of(curves, route, score, precision, source);
         if (isnan(whole))
             continue;
-        const double seconds = fmax(whole - products->fixed_seconds, whole / 100);
+        const double seconds = fmax(whole - gemm->fixed_seconds, whole / 100);
         const double width = test_width(test), depth = test_depth(test);
         if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
-            curve_add(&products->weights,
-                      (struct point){width * depth * precision_bytes[precision], seconds});
+            curve_add(&gemm->weights,
+                      (struct curve_point){width * depth * precision_bytes[precision], seconds});
         else
-            curve_add(test->kernel == KERNEL_MATMUL ? &products->matmul : &products->conv,
-                      (struct point){width, seconds / depth});
+            curve_add(test->kernel == KERNEL_MATMUL ? &gemm->matmul : &gemm->conv,
+                      (struct curve_point){width, seconds / depth});
     }
-    lower_narrow_points(&products->matmul);
-    lower_narrow_points(&products->conv);
+    lower_narrow_points(&gemm->matmul);
+    lower_narrow_points(&gemm->conv);
 }
 
 /* Convolutions are timed at fewer sizes, and only in our kernels. At other sizes, and in the
  * vendor's library, they are taken to stand to matmuls as the nearest of ours does. */
-static struct curve convolutions_like(const struct curve *matmul, const struct products *ours)
+static struct curve convolutions_like(const struct curve *matmul, const struct gemm_curves *ours)
 {
     const struct curve *timed = &ours->conv;
     struct curve conv = {0};
@@ -100,50 +100,51 @@ static struct curve convolutions_like(const struct curve *matmul, const struct p
             const double near =
                 fmin(fmax(point->width, timed->points[0].width), curve_widest(timed));
             const double ratio = curve_at(timed, near) / curve_at(&ours->matmul, near);
-            curve_add(&conv, (struct point){point->width, curve_at(matmul, point->width) * ratio});
+            curve_add(&conv,
+                      (struct curve_point){point->width, curve_at(matmul, point->width) * ratio});
         }
     }
     lower_narrow_points(&conv);
     return conv;
 }
 
-static void complete(struct products *products, const struct products *ours,
+static void complete(struct gemm_curves *gemm, const struct gemm_curves *ours,
                      const struct curve *bandwidth)
 {
-    if (!products->matmul.count)
+    if (!gemm->matmul.count)
         return;
-    products->conv = convolutions_like(&products->matmul, ours);
-    speeds_bound_weights(&products->weights, bandwidth);
+    gemm->conv = convolutions_like(&gemm->matmul, ours);
+    route_curves_bound_weights(&gemm->weights, bandwidth);
 }
 
-static bool is_telling(const struct products *library, const struct products *ours)
+static bool is_representative(const struct gemm_curves *library, const struct gemm_curves *ours)
 {
-    return library->matmul.count &&
-           curve_widest(&library->matmul) >= fmin(curve_widest(&ours->matmul), TELLING_WIDTH);
+    return library->matmul.count && curve_widest(&library->matmul) >=
+                                        fmin(curve_widest(&ours->matmul), REPRESENTATIVE_WIDTH);
 }
 
-void gpu_products_make(struct speeds *speeds, const struct route *route, int precision,
-                       const struct curve *bandwidth)
+void gpu_gemm_init(struct route_curves *curves, const struct route *route, int precision,
+                   const struct curve *bandwidth)
 {
-    struct precision_speeds *all = &speeds->by_precision[precision];
-    struct products *fastest = &all->fastest, *own = &all->own, *library = &all->library;
-    struct products timed = {0};
-    collect(&timed, speeds, route, precision, OURS);
+    struct precision_curves *all = &curves->by_precision[precision];
+    struct gemm_curves *fastest = &all->fastest, *own = &all->own, *library = &all->library;
+    struct gemm_curves timed = {0};
+    collect(&timed, curves, route, precision, OURS);
     *fastest = timed;
     complete(fastest, &timed, bandwidth);
     if (route->api == ACCEL_API_VULKAN) {
-        collect(own, speeds, route, precision, OURS_WITHOUT_MATRICES);
+        collect(own, curves, route, precision, OURS_WITHOUT_MATRICES);
         complete(own, own, bandwidth);
         return;
     }
-    collect(library, speeds, route, precision, LIBRARY);
-    if (!is_telling(library, &timed)) {
+    collect(library, curves, route, precision, LIBRARY);
+    if (!is_representative(library, &timed)) {
         library->matmul.count = 0;
         return;
     }
     complete(library, &timed, bandwidth);
     *own = *fastest;
-    *fastest = (struct products){
+    *fastest = (struct gemm_curves){
         .matmul = curve_lower(&own->matmul, &library->matmul),
         .conv = curve_lower(&own->conv, &library->conv),
         .weights = curve_lower(&own->weights, &library->weights),
@@ -159,22 +160,22 @@ static bool has_tf32(const struct device *device, const struct route *route)
                 : route->precisions[BF16] == SUPPORT_NATIVE);
 }
 
-static const struct products *library_or_ours(const struct precision_speeds *speeds)
+static const struct gemm_curves *library_or_ours(const struct precision_curves *curves)
 {
-    return speeds->library.matmul.count ? &speeds->library : &speeds->fastest;
+    return curves->library.matmul.count ? &curves->library : &curves->fastest;
 }
 
-void gpu_products_make_tf32(struct speeds *speeds, const struct device *device,
-                            const struct route *route, const struct curve *bandwidth)
+void gpu_gemm_init_tf32(struct route_curves *curves, const struct device *device,
+                        const struct route *route, const struct curve *bandwidth)
 {
-    const struct products *fp32 = library_or_ours(&speeds->by_precision[FP32]),
-                          *fp16 = library_or_ours(&speeds->by_precision[FP16]);
-    struct products *tf32 = &speeds->tf32, timed = {0};
+    const struct gemm_curves *fp32 = library_or_ours(&curves->by_precision[FP32]),
+                             *fp16 = library_or_ours(&curves->by_precision[FP16]);
+    struct gemm_curves *tf32 = &curves->tf32, timed = {0};
     if (!has_tf32(device, route) || !fp32->matmul.count)
         return;
-    collect(&timed, speeds, route, FP32, OURS);
-    collect(tf32, speeds, route, FP32, LIBRARY_IN_TF32);
-    if (is_telling(tf32, &timed)) {
+    collect(&timed, curves, route, FP32, OURS);
+    collect(tf32, curves, route, FP32, LIBRARY_IN_TF32);
+    if (is_representative(tf32, &timed)) {
         complete(tf32, &timed, bandwidth);
         return;
     }

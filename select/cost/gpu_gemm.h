@@ -6,10 +6,10 @@
 
 /* Sets the precision's `fastest`, `own` and `library` from the route's scores. What has no scores
  * stays empty. */
-void gpu_products_make(struct speeds *speeds, const struct route *route, int precision,
-                       const struct curve *bandwidth);
+void gpu_gemm_init(struct route_curves *curves, const struct route *route, int precision,
+                   const struct curve *bandwidth);
 /* Sets speeds->tf32, once every precision has its curves. */
-void gpu_products_make_tf32(struct speeds *speeds, const struct device *device,
-                            const struct route *route, const struct curve *bandwidth);
+void gpu_gemm_init_tf32(struct route_curves *curves, const struct device *device,
+                        const struct route *route, const struct curve *bandwidth);
 
 #endif

@@ -6,9 +6,9 @@
 
 /* What one run would take if each limit were the only one. Layers must come in their order, since a
  * result is converted only once. */
-void layer_seconds(const struct pass *pass, const struct layer *layer, const struct step *step,
-                   double seconds[LIMIT_COUNT]);
+void layer_cost_seconds(const struct execution_plan *plan, const struct layer *layer,
+                        const struct planned_layer *planned, double seconds[LIMIT_COUNT]);
 /* What one run reads and writes, weights included. */
-double layer_bytes(const struct layer *layer, const struct step *step);
+double layer_cost_bytes(const struct layer *layer, const struct planned_layer *planned);
 
 #endif

@@ -11,9 +11,9 @@ enum { TOKENS_AT_ONCE = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
 
 /* With Adam's two moments. Gradients come as activations go, so the smaller of the two counts half.
  */
-static double training_bytes(const struct fitting *fitting, double batch)
+static double training_bytes(const struct memory_model *memory, double batch)
 {
-    const struct scenario *scenario = fitting->scenario;
+    const struct cost_scenario *scenario = memory->scenario;
     const struct training *training = &scenario->workload->training;
     const bool autocast = scenario->precision != FP32;
     const double weights = scenario->workload->weight_bytes;
@@ -22,18 +22,18 @@ static double training_bytes(const struct fitting *fitting, double batch)
         (scenario->on_cpu ? training->cpu_extra_bytes : 0);
     const double activations = stored * batch / training->batch + (autocast ? weights / 2 : 0);
     /* On a GPU the optimizer updates all weights at once, through a copy. */
-    return fitting->base_bytes + 3 * weights +
+    return memory->base_bytes + 3 * weights +
            fmax(fmax(activations, weights) + fmin(activations, weights) / 2,
                 scenario->on_cpu ? 0 : 2 * weights);
 }
 
-static double largest_batch(const struct fitting *fitting)
+static double largest_batch(const struct memory_model *memory)
 {
     double batch = 0;
     for (int bit = 30; bit >= 0; bit--)
-        if (training_bytes(fitting, batch + BIT(bit)) <= fitting->room)
+        if (training_bytes(memory, batch + BIT(bit)) <= memory->available)
             batch += BIT(bit);
-    return isnan(fitting->room) ? NAN : batch;
+    return isnan(memory->available) ? NAN : batch;
 }
 
 static double fp32_activation_bytes(const struct accel_workload *workload)
@@ -47,29 +47,29 @@ static double fp32_activation_bytes(const struct accel_workload *workload)
 
 /* llama.cpp has room for all the tokens that it takes at once: for their logits, or else for their
  * activations and masks. */
-static double working_bytes(const struct fitting *fitting, bool like_llama_cpp)
+static double working_bytes(const struct memory_model *memory, bool like_llama_cpp)
 {
-    const struct language *language = &fitting->scenario->workload->language;
-    const double activations = fitting->cost->activation_bytes;
+    const struct language *language = &memory->scenario->workload->language;
+    const double activations = memory->cost->activation_bytes;
     if (!like_llama_cpp || !language->context)
-        return fitting->base_bytes + activations * ACTIVATION_SLACK;
+        return memory->base_bytes + activations * ACTIVATION_SLACK;
     const double tokens = fmin(language->context, TOKENS_AT_ONCE);
-    const double each = fp32_activation_bytes(fitting->scenario->workload) /
-                        fmax(language->prompt, 1) / workload_batch(fitting->scenario->workload);
-    return fitting->base_bytes + tokens * fmax(language->vocabulary * sizeof(float),
-                                               each + language->context * MASK_BYTES);
+    const double each = fp32_activation_bytes(memory->scenario->workload) /
+                        fmax(language->prompt, 1) / workload_batch(memory->scenario->workload);
+    return memory->base_bytes + tokens * fmax(language->vocabulary * sizeof(float),
+                                              each + language->context * MASK_BYTES);
 }
 
 /* Of the workload's figures, which are for 16 bits. */
-static double cache_factor(const struct scenario *scenario)
+static double cache_factor(const struct cost_scenario *scenario)
 {
-    return scenario->precision == FP32 && !scenario->behaviour->like_llama_cpp ? 2 : 1;
+    return scenario->precision == FP32 && !scenario->coefficients->like_llama_cpp ? 2 : 1;
 }
 
 /* A runtime that can split a model leaves its embeddings with the host. */
-static double weights_on_device(const struct fitting *fitting, int format)
+static double weights_on_device(const struct memory_model *memory, int format)
 {
-    const struct scenario *scenario = fitting->scenario;
+    const struct cost_scenario *scenario = memory->scenario;
     const struct accel_workload *workload = scenario->workload;
     double bytes = 0;
     FOR_EACH(layer, workload->layers, workload->layer_count)
@@ -79,11 +79,11 @@ static double weights_on_device(const struct fitting *fitting, int format)
     return bytes;
 }
 
-static void advise(const struct fitting *fitting, double excess, struct candidate *candidate)
+static void advise(const struct memory_model *memory, double excess, struct candidate *candidate)
 {
-    const struct accel_workload *workload = fitting->scenario->workload;
+    const struct accel_workload *workload = memory->scenario->workload;
     const struct language *language = &workload->language;
-    const double factor = cache_factor(fitting->scenario);
+    const double factor = cache_factor(memory->scenario);
     const double context =
         floor((language->context - excess / factor / language->kv_bytes_per_token) / CONTEXT_STEP) *
         CONTEXT_STEP;
@@ -91,62 +91,63 @@ static void advise(const struct fitting *fitting, double excess, struct candidat
         candidate->fitting_context = context;
     /* The others do not read llama.cpp's formats, but asking for one changes the default runtime.
      */
-    const bool reads_all = fitting->scenario->behaviour->like_llama_cpp;
+    const bool reads_all = memory->scenario->coefficients->like_llama_cpp;
     const char **advice =
-        reads_all || fitting->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
-    const double room = fitting->room - working_bytes(fitting, true) - language->kv_cache_bytes;
+        reads_all || memory->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
+    const double available =
+        memory->available - working_bytes(memory, true) - language->kv_cache_bytes;
     for (int format = 0; weight_format_words[format] && !*advice; format++) {
         const bool is_quantized = weight_type_precision(weight_format_words[format]) == INT8;
         if ((reads_all || (is_quantized && language->blocks)) &&
-            weights_on_device(fitting, format) <= room)
+            weights_on_device(memory, format) <= available)
             *advice = weight_format_words[format];
     }
 }
 
 /* As llama.cpp does it: the head first, and then the blocks from the last. */
-static double bytes_with_layers(const struct fitting *fitting, int layers)
+static double bytes_with_layers(const struct memory_model *memory, int layers)
 {
-    const struct scenario *scenario = fitting->scenario;
+    const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     double bytes =
-        working_bytes(fitting, scenario->behaviour->like_llama_cpp) +
+        working_bytes(memory, scenario->coefficients->like_llama_cpp) +
         language->kv_cache_bytes * cache_factor(scenario) * (layers - 1) / language->blocks;
     for (int i = 0; i < layers; i++)
         bytes += scenario->blocks[language->blocks + 1 - i].weight_bytes;
     return bytes;
 }
 
-double fit(const struct fitting *fitting, bool may_split, struct candidate *candidate)
+double memory_fit(const struct memory_model *memory, bool may_split, struct candidate *candidate)
 {
-    const struct scenario *scenario = fitting->scenario;
+    const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     if (scenario->workload->training.batch) {
-        candidate->memory_bytes = ceil(training_bytes(fitting, scenario->workload->training.batch));
-        candidate->max_batch = largest_batch(fitting);
+        candidate->memory_bytes = ceil(training_bytes(memory, scenario->workload->training.batch));
+        candidate->max_batch = largest_batch(memory);
         return 0;
     }
-    const double whole = working_bytes(fitting, scenario->behaviour->like_llama_cpp) +
-                         fitting->cost->weight_bytes +
+    const double whole = working_bytes(memory, scenario->coefficients->like_llama_cpp) +
+                         memory->cost->weight_bytes +
                          language->kv_cache_bytes * cache_factor(scenario);
     const int all = candidate->all_layers = language->blocks + 1;
-    candidate->memory_bytes = ceil(scenario->blocks ? bytes_with_layers(fitting, all) : whole);
+    candidate->memory_bytes = ceil(scenario->blocks ? bytes_with_layers(memory, all) : whole);
     if (language->blocks)
         candidate->gpu_layers = scenario->on_cpu ? 0 : all;
-    if (!language->context || !(candidate->memory_bytes > fitting->room))
+    if (!language->context || !(candidate->memory_bytes > memory->available))
         return 0;
-    advise(fitting, candidate->memory_bytes - fitting->room, candidate);
+    advise(memory, candidate->memory_bytes - memory->available, candidate);
     int layers = may_split && scenario->blocks ? all : 0;
-    while (layers > 1 && bytes_with_layers(fitting, layers) > fitting->room)
+    while (layers > 1 && bytes_with_layers(memory, layers) > memory->available)
         layers--;
     if (layers <= 1)
         return 0;
     candidate->gpu_layers = layers;
-    candidate->memory_bytes = ceil(bytes_with_layers(fitting, layers));
+    candidate->memory_bytes = ceil(bytes_with_layers(memory, layers));
     return whole - candidate->memory_bytes;
 }
 
-void split_cost(const struct scenario *scenario, const struct block_cost *on_cpu,
-                struct candidate *candidate, struct cost *cost)
+void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
+                             struct candidate *candidate, struct cost *cost)
 {
     const struct language *language = &scenario->workload->language;
     const int left = candidate->all_layers - candidate->gpu_layers;
@@ -156,7 +157,7 @@ void split_cost(const struct scenario *scenario, const struct block_cost *on_cpu
         const struct block_cost *on_gpu = &scenario->blocks[i];
         /* For a prompt it pays to send the weights over. */
         const double sending =
-            rounds * curve_at(&scenario->speeds->upload, on_gpu->weight_bytes) * 1000;
+            rounds * curve_at(&scenario->curves->upload, on_gpu->weight_bytes) * 1000;
         const double prompt =
             fmin(on_cpu[i].ms[PHASE_FORWARD] - on_gpu->ms[PHASE_FORWARD], sending);
         const double generation = on_cpu[i].ms[PHASE_GENERATE] - on_gpu->ms[PHASE_GENERATE];

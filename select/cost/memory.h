@@ -4,21 +4,21 @@
 
 #include "select/cost/cost.h"
 
-struct fitting {
-    const struct scenario *scenario;
+struct memory_model {
+    const struct cost_scenario *scenario;
     const struct cost *cost;
     double base_bytes; /* the runtime's own */
-    double room;       /* NAN if it is unknown */
+    double available;  /* NAN if it is unknown */
     bool any_runtime;  /* none was named, so quantized weights may bring their own */
 };
 
 /* Sets `memory_bytes`; for training, `max_batch`; and for a language model, `gpu_layers` and what
  * would let all of it fit. With `may_split`, the memory is that of the layers that fit. Returns the
  * bytes that are then left to the host. */
-double fit(const struct fitting *fitting, bool may_split, struct candidate *candidate);
+double memory_fit(const struct memory_model *memory, bool may_split, struct candidate *candidate);
 
 /* Moves the blocks that are not on the GPU to the CPU, whose costs `on_cpu` has. */
-void split_cost(const struct scenario *scenario, const struct block_cost *on_cpu,
-                struct candidate *candidate, struct cost *cost);
+void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
+                             struct candidate *candidate, struct cost *cost);
 
 #endif

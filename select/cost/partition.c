@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
-static bool is_refused(const struct layer *layer, const struct coverage *coverage, bool own_format)
+static bool is_refused(const struct layer *layer, const struct operator_support *operators,
+                       bool own_format)
 {
-    return own_format && coverage->accepts
-               ? !layer_is_among(layer, coverage->accepts)
-               : layer->kind == LAYER_UNKNOWN || layer_is_among(layer, coverage->refuses);
+    return own_format && operators->supported
+               ? !layer_has_op(layer, operators->supported)
+               : layer->kind == LAYER_UNKNOWN || layer_has_op(layer, operators->unsupported);
 }
 
 /* The device and the CPU take turns, and each layer joins the earliest turn that its inputs allow.
@@ -43,14 +44,14 @@ static bool keep_largest(const struct accel_workload *workload, bool *on_host, i
     return true;
 }
 
-bool partition_make(struct partition *partition, const struct accel_workload *workload,
-                    const struct coverage *coverage, bool own_format)
+bool partition_init(struct partition *partition, const struct accel_workload *workload,
+                    const struct operator_support *operators, bool own_format)
 {
     *partition = (struct partition){.kept = workload->layer_count};
-    if (!coverage)
+    if (!operators)
         return true;
     for (size_t i = 0; i < workload->layer_count; i++) {
-        if (!is_refused(&workload->layers[i], coverage, own_format))
+        if (!is_refused(&workload->layers[i], operators, own_format))
             continue;
         if (!partition->on_host) {
             partition->cause = workload->layers[i].op;
@@ -61,8 +62,8 @@ bool partition_make(struct partition *partition, const struct accel_workload *wo
     }
     if (!partition->on_host)
         return true;
-    if (coverage->most_partitions &&
-        !keep_largest(workload, partition->on_host, coverage->most_partitions))
+    if (operators->max_partitions &&
+        !keep_largest(workload, partition->on_host, operators->max_partitions))
         return false;
     FOR_EACH(on_host, partition->on_host, workload->layer_count)
         partition->kept -= *on_host;

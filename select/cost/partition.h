@@ -11,7 +11,7 @@ struct partition {
 };
 
 /* `own_format`: the layers have the runtime's names. False when memory is short. */
-bool partition_make(struct partition *partition, const struct accel_workload *workload,
-                    const struct coverage *coverage, bool own_format);
+bool partition_init(struct partition *partition, const struct accel_workload *workload,
+                    const struct operator_support *operators, bool own_format);
 
 #endif

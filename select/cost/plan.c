@@ -3,89 +3,91 @@
 #include <math.h>
 #include <stdlib.h>
 
-static int available(const struct scenario *scenario, int precision)
+static int available(const struct cost_scenario *scenario, int precision)
 {
     const int preferred[] = {precision, scenario->precision, scenario->on_cpu ? FP32 : FP16, FP32};
     FOR_EACH(each, preferred, LENGTH(preferred))
-        if (scenario->speeds->by_precision[*each].matmul.count)
+        if (scenario->curves->by_precision[*each].matmul.count)
             return *each;
     return scenario->precision;
 }
 
-static void choose_precision(const struct scenario *scenario, const struct layer *layer,
-                             struct step *step)
+static void choose_precision(const struct cost_scenario *scenario, const struct layer *layer,
+                             struct planned_layer *planned)
 {
-    const struct behaviour *behaviour = scenario->behaviour;
+    const struct cost_coefficients *coefficients = scenario->coefficients;
     int precision = layer->precision;
-    step->dynamic = layer->dynamic;
+    planned->dynamic = layer->dynamic;
     if (scenario->changes_precision && precision != UNKNOWN) {
-        step->dynamic = scenario->dynamic && behaviour->dynamic_kinds & BIT(layer->kind) &&
-                        layer->weight_elements;
-        precision = scenario->dynamic && !step->dynamic ? FP32 : scenario->precision;
+        planned->dynamic = scenario->dynamic && coefficients->dynamic_kinds & BIT(layer->kind) &&
+                           layer->weight_elements;
+        precision = scenario->dynamic && !planned->dynamic ? FP32 : scenario->precision;
     }
-    if (precision == INT8 && behaviour->float_operators &&
-        layer_is_among(layer, behaviour->float_operators)) {
+    if (precision == INT8 && coefficients->float_operators &&
+        layer_has_op(layer, coefficients->float_operators)) {
         precision = FP32;
-        step->dynamic = false;
+        planned->dynamic = false;
     }
-    if ((precision == INT8 && !step->dynamic && !(behaviour->int8_kinds & BIT(layer->kind))) ||
-        (behaviour->widens && (precision == FP16 || precision == BF16)) ||
+    if ((precision == INT8 && !planned->dynamic &&
+         !(coefficients->int8_kinds & BIT(layer->kind))) ||
+        (coefficients->upcasts_to_fp32 && (precision == FP16 || precision == BF16)) ||
         (scenario->fp16_at_fp32_speed && precision == FP16))
         precision = FP32;
-    step->arithmetic = available(scenario, precision == UNKNOWN ? FP32 : precision);
-    step->data = precision == UNKNOWN ? UNKNOWN
-                 : step->dynamic      ? available(scenario, FP32)
-                                      : step->arithmetic;
+    planned->arithmetic = available(scenario, precision == UNKNOWN ? FP32 : precision);
+    planned->data = precision == UNKNOWN ? UNKNOWN
+                    : planned->dynamic   ? available(scenario, FP32)
+                                         : planned->arithmetic;
 
-    bool resized = scenario->changes_precision || behaviour->widens;
+    bool resized = scenario->changes_precision || coefficients->upcasts_to_fp32;
     int stored =
-        layer->kind == LAYER_GATHER && scenario->precision == INT8 ? INT8 : step->arithmetic;
-    step->weight_bytes =
+        layer->kind == LAYER_GATHER && scenario->precision == INT8 ? INT8 : planned->arithmetic;
+    planned->weight_bytes =
         resized ? layer->weight_elements * precision_bytes[stored] : layer->weight_bytes;
 }
 
 /* A layer joins the product before it when nothing else needs the product's own result. */
-static void fuse(const struct pass *pass, const struct layer *layer, struct step *step)
+static void fuse(const struct execution_plan *plan, const struct layer *layer,
+                 struct planned_layer *planned)
 {
-    const struct behaviour *behaviour = pass->scenario->behaviour;
+    const struct cost_coefficients *coefficients = plan->scenario->coefficients;
     const unsigned kind = BIT(layer->kind);
-    step->host_kind = layer_is_product(layer) ? layer->kind : UNKNOWN;
-    for (int i = 0; i < layer->input_count && step->host_kind == UNKNOWN; i++) {
-        const struct step *before = &pass->steps[layer->inputs[i]];
-        unsigned fusable = before->host_kind == LAYER_MATMUL ? behaviour->fused_after_matmul
-                                                             : behaviour->fused_after_conv;
-        if (before->host_kind != UNKNOWN && before->consumers == 1 && fusable & kind &&
-            pass->scenario->workload->layers[layer->inputs[i]].output_elements ==
+    planned->gemm_kind = layer_is_gemm(layer) ? layer->kind : UNKNOWN;
+    for (int i = 0; i < layer->input_count && planned->gemm_kind == UNKNOWN; i++) {
+        const struct planned_layer *before = &plan->layers[layer->inputs[i]];
+        unsigned fusable = before->gemm_kind == LAYER_MATMUL ? coefficients->fused_after_matmul
+                                                             : coefficients->fused_after_conv;
+        if (before->gemm_kind != UNKNOWN && before->consumers == 1 && fusable & kind &&
+            plan->scenario->workload->layers[layer->inputs[i]].output_elements ==
                 layer->output_elements) {
-            step->fused = true;
-            step->host_kind = before->host_kind;
-            step->data = before->data;
+            planned->fused = true;
+            planned->gemm_kind = before->gemm_kind;
+            planned->data = before->data;
         }
     }
 }
 
 /* Sets each step's precision and the sizes that follow. Returns the bytes of weights that a run
  * reads, which decide the cache that they come from. */
-static double size_up(const struct pass *pass, struct cost *cost)
+static double size_up(const struct execution_plan *plan, struct cost *cost)
 {
-    const struct accel_workload *workload = pass->scenario->workload;
+    const struct accel_workload *workload = plan->scenario->workload;
     double streamed = 0, weights = 0, weights_in_file = 0, outputs = 0, outputs_in_file = 0;
     for (size_t i = 0; i < workload->layer_count; i++) {
         const struct layer *layer = &workload->layers[i];
-        struct step *step = &pass->steps[i];
-        choose_precision(pass->scenario, layer, step);
+        struct planned_layer *planned = &plan->layers[i];
+        choose_precision(plan->scenario, layer, planned);
         for (int j = 0; j < layer->input_count; j++)
-            pass->steps[layer->inputs[j]].consumers++;
-        double output = step->data == UNKNOWN
+            plan->layers[layer->inputs[j]].consumers++;
+        double output = planned->data == UNKNOWN
                             ? layer->output_bytes
-                            : layer->output_elements * precision_bytes[step->data];
-        streamed += layer_is_product(layer) ? step->weight_bytes : 0;
-        weights += step->weight_bytes;
+                            : layer->output_elements * precision_bytes[planned->data];
+        streamed += layer_is_gemm(layer) ? planned->weight_bytes : 0;
+        weights += planned->weight_bytes;
         weights_in_file += layer->weight_bytes;
         outputs += output;
         outputs_in_file += layer->output_bytes;
         cost->largest_buffer_bytes =
-            fmax(cost->largest_buffer_bytes, fmax(output, step->weight_bytes));
+            fmax(cost->largest_buffer_bytes, fmax(output, planned->weight_bytes));
     }
     /* As ratios, since layers share weights and take turns with memory. */
     cost->weight_bytes = workload->weight_bytes * (weights_in_file ? weights / weights_in_file : 1);
@@ -94,19 +96,21 @@ static double size_up(const struct pass *pass, struct cost *cost)
     return fmax(fmin(streamed, cost->weight_bytes), 1);
 }
 
-bool steps_make(struct pass *pass, const struct scenario *scenario, struct cost *cost)
+bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario *scenario,
+                         struct cost *cost)
 {
     const struct accel_workload *workload = scenario->workload;
-    *pass = (struct pass){scenario, calloc(workload->layer_count + 1, sizeof *pass->steps), 0};
-    if (!pass->steps)
+    *plan = (struct execution_plan){scenario,
+                                    calloc(workload->layer_count + 1, sizeof *plan->layers), 0};
+    if (!plan->layers)
         return false;
-    const double streamed = size_up(pass, cost);
+    const double streamed = size_up(plan, cost);
     const int precision =
-        available(scenario, scenario->behaviour->widens ? FP32 : scenario->precision);
-    const struct products *products =
-        speeds_products(scenario->speeds, scenario->behaviour, precision, LAYER_MATMUL);
-    pass->seconds_per_weight_byte = curve_at(&products->weights, streamed) / streamed;
+        available(scenario, scenario->coefficients->upcasts_to_fp32 ? FP32 : scenario->precision);
+    const struct gemm_curves *gemm =
+        route_curves_gemm(scenario->curves, scenario->coefficients, precision, LAYER_MATMUL);
+    plan->seconds_per_weight_byte = curve_at(&gemm->weights, streamed) / streamed;
     for (size_t i = 0; i < workload->layer_count; i++)
-        fuse(pass, &workload->layers[i], &pass->steps[i]);
+        fuse(plan, &workload->layers[i], &plan->layers[i]);
     return true;
 }

@@ -4,12 +4,12 @@
 
 #include "select/cost/cost.h"
 
-struct step {
+struct planned_layer {
     int arithmetic; /* a precision that the route has */
     int data;       /* the precision of what goes in and out; UNKNOWN where it does not matter */
     bool dynamic;
     bool fused;
-    int host_kind; /* of the product that it is or is fused into; otherwise UNKNOWN */
+    int gemm_kind; /* of the product that it is or is fused into; otherwise UNKNOWN */
     int consumers;
     bool crossed;          /* between the device and the host */
     unsigned converted_to; /* the precisions to which its output was converted already */
@@ -17,13 +17,14 @@ struct step {
     double queued_seconds; /* what a GPU still has to do when the host has launched this layer */
 };
 
-struct pass {
-    const struct scenario *scenario;
-    struct step *steps; /* for free() */
+struct execution_plan {
+    const struct cost_scenario *scenario;
+    struct planned_layer *layers; /* for free() */
     double seconds_per_weight_byte;
 };
 
 /* Also sets the cost's sizes. False when memory is short. */
-bool steps_make(struct pass *pass, const struct scenario *scenario, struct cost *cost);
+bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario *scenario,
+                         struct cost *cost);
 
 #endif

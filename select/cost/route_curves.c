@@ -23,60 +23,62 @@
 
 /* A CPU does a wider product at no worse a rate, so a point that says otherwise met a busy moment.
  */
-static void forgive_slow_moments(struct curve *curve)
+static void drop_slow_outliers(struct curve *curve)
 {
-    for (struct point *point = curve->points + 1; point < curve->points + curve->count; point++)
+    for (struct curve_point *point = curve->points + 1; point < curve->points + curve->count;
+         point++)
         point->seconds = fmin(point->seconds, point[-1].seconds * point->width / point[-1].width);
 }
 
-double speeds_net_seconds(const struct speeds *speeds, double seconds)
+double route_curves_net_seconds(const struct route_curves *curves, double seconds)
 {
-    return MAX(seconds - speeds->launch_seconds, seconds / 10); /* NAN stays NAN */
+    return MAX(seconds - curves->launch_seconds, seconds / 10); /* NAN stays NAN */
 }
 
-static void add_score(struct speeds *speeds, struct curve *bandwidth, const struct score *score,
-                      bool on_cpu)
+static void add_score(struct route_curves *curves, struct curve *bandwidth,
+                      const struct score *score, bool on_cpu)
 {
     const struct test *test = &score->test;
-    struct precision_speeds *own = &speeds->by_precision[test->precision];
-    struct curve *const curves[KERNEL_COUNT] = {
+    struct precision_curves *own = &curves->by_precision[test->precision];
+    struct curve *const by_kernel[KERNEL_COUNT] = {
         [KERNEL_MATMUL] = &own->fastest.matmul,   [KERNEL_CONV3X3] = &own->fastest.conv,
         [KERNEL_DEPTHWISE3X3] = &own->depthwise,  [KERNEL_SOFTMAX] = &own->softmax,
         [KERNEL_ELEMENTWISE] = &own->elementwise, [KERNEL_CONVERT] = &own->convert,
-        [KERNEL_BANDWIDTH] = bandwidth,           [KERNEL_UPLOAD] = &speeds->upload,
-        [KERNEL_DOWNLOAD] = &speeds->download,
+        [KERNEL_BANDWIDTH] = bandwidth,           [KERNEL_UPLOAD] = &curves->upload,
+        [KERNEL_DOWNLOAD] = &curves->download,
     };
-    double seconds = speeds_net_seconds(speeds, score->seconds);
+    double seconds = route_curves_net_seconds(curves, score->seconds);
     double width = test_width(test), depth = test_depth(test);
     own->saturates |= score->reduced_range;
-    if (test_is_product(test) && !on_cpu)
+    if (test_is_gemm(test) && !on_cpu)
         return; /* see gpu_products.h */
     if (test->kernel == KERNEL_ROUND_TRIP)
-        speeds->round_trip_seconds = score->seconds;
+        curves->round_trip_seconds = score->seconds;
     else if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
         curve_add(&own->fastest.weights,
-                  (struct point){width * depth * precision_bytes[test->precision], seconds});
-    else if (curves[test->kernel])
-        curve_add(curves[test->kernel], (struct point){width, seconds / depth});
+                  (struct curve_point){width * depth * precision_bytes[test->precision], seconds});
+    else if (by_kernel[test->kernel])
+        curve_add(by_kernel[test->kernel], (struct curve_point){width, seconds / depth});
 }
 
-void speeds_bound_weights(struct curve *weights, const struct curve *bandwidth)
+void route_curves_bound_weights(struct curve *weights, const struct curve *bandwidth)
 {
     struct curve measured = *weights;
     double widest = curve_widest(&measured);
     *weights = *bandwidth;
     for (int i = 0; i < measured.count; i++)
         curve_add(weights, measured.points[i]);
-    for (struct point *point = weights->points; point < weights->points + weights->count; point++)
+    for (struct curve_point *point = weights->points; point < weights->points + weights->count;
+         point++)
         if (point->width <= widest)
             point->seconds =
                 fmax(curve_at(bandwidth, point->width), curve_at(&measured, point->width));
-    curve_settle(weights, *bandwidth);
+    curve_finish(weights, *bandwidth);
 }
 
 /* Our depthwise kernel writes its sums in 32 bits, and a runtime's writes them as narrow as its
  * input. That matters on a GPU, where the kernel only waits for memory. */
-static void narrow_depthwise_results(struct precision_speeds *own, double bytes)
+static void narrow_depthwise_results(struct precision_curves *own, double bytes)
 {
     const double taps = 9, share = 2 * bytes / (bytes + sizeof(float));
     FOR_EACH(point, own->depthwise.points, own->depthwise.count) {
@@ -89,11 +91,11 @@ static void narrow_depthwise_results(struct precision_speeds *own, double bytes)
 
 /* Only fp32's element-wise test and the reads grow past the caches. The other tests that move data
  * are no faster than those at the same number of bytes. */
-static void extend_streams(struct speeds *speeds, int precision, const struct curve *bandwidth,
-                           bool on_cpu)
+static void extend_streams(struct route_curves *curves, int precision,
+                           const struct curve *bandwidth, bool on_cpu)
 {
-    struct precision_speeds *own = &speeds->by_precision[precision];
-    const struct curve *fp32 = &speeds->by_precision[FP32].elementwise;
+    struct precision_curves *own = &curves->by_precision[precision];
+    const struct curve *fp32 = &curves->by_precision[FP32].elementwise;
     const double bytes = precision_bytes[precision];
     const bool has_grown = curve_widest(fp32) > curve_widest(&own->convert);
     /* A few threads can write and read together faster than they can only read. So on a CPU, the
@@ -109,66 +111,66 @@ static void extend_streams(struct speeds *speeds, int precision, const struct cu
     curve_extend(&own->convert, &floor, !on_cpu);
 }
 
-static void fill_gaps(struct speeds *speeds, const struct route *route, int precision,
+static void fill_gaps(struct route_curves *curves, const struct route *route, int precision,
                       const struct curve *bandwidth)
 {
-    struct precision_speeds *own = &speeds->by_precision[precision];
-    struct products *fastest = &own->fastest;
-    const struct precision_speeds *fp32 = &speeds->by_precision[FP32];
+    struct precision_curves *own = &curves->by_precision[precision];
+    struct gemm_curves *fastest = &own->fastest;
+    const struct precision_curves *fp32 = &curves->by_precision[FP32];
     const double *peaks = route->peaks.giga_ops, bytes = precision_bytes[precision];
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
     double idle =
         on_cpu ? 0 : OUTPUTS_TO_FILL_A_GFLOP * (peaks[FP32] > 0 ? peaks[FP32] : peaks[precision]);
     if (!on_cpu && route->precisions[precision] != SUPPORT_ABSENT)
-        gpu_products_make(speeds, route, precision, bandwidth);
+        gpu_gemm_init(curves, route, precision, bandwidth);
     own->estimated = !fastest->matmul.count;
     if (route->precisions[precision] == SUPPORT_ABSENT ||
         (own->estimated && !(peaks[precision] > 0))) {
         fastest->matmul.count = 0;
         return;
     }
-    curve_settle(&fastest->matmul, curve_line(2e-9 / peaks[precision] / SHARE_OF_PEAK, idle));
-    curve_settle(&fastest->conv, fastest->matmul);
+    curve_finish(&fastest->matmul, curve_line(2e-9 / peaks[precision] / SHARE_OF_PEAK, idle));
+    curve_finish(&fastest->conv, fastest->matmul);
     if (on_cpu && !own->estimated) {
-        forgive_slow_moments(&fastest->matmul);
-        forgive_slow_moments(&fastest->conv);
+        drop_slow_outliers(&fastest->matmul);
+        drop_slow_outliers(&fastest->conv);
     }
     if (on_cpu || own->estimated)
-        speeds_bound_weights(&fastest->weights, bandwidth);
-    curve_settle(&own->elementwise, own->elementwise);
-    curve_settle(&own->convert, own->convert);
-    extend_streams(speeds, precision, bandwidth, on_cpu);
+        route_curves_bound_weights(&fastest->weights, bandwidth);
+    curve_finish(&own->elementwise, own->elementwise);
+    curve_finish(&own->convert, own->convert);
+    extend_streams(curves, precision, bandwidth, on_cpu);
     if (!on_cpu && route->api != ACCEL_API_NNAPI)
         narrow_depthwise_results(own, bytes);
 
     /* A 16-bit float with no kernels of its own moves half the bytes if it is native. */
     bool like_fp32 = precision != FP32 && fp32->matmul.count && !fp32->estimated;
     double gain = route->precisions[precision] == SUPPORT_NATIVE ? 4 / bytes : 1;
-    curve_settle(&own->elementwise, like_fp32 ? curve_scaled(fp32->elementwise, gain, 1)
+    curve_finish(&own->elementwise, like_fp32 ? curve_scaled(fp32->elementwise, gain, 1)
                                               : curve_scaled(*bandwidth, 1 / (3 * bytes), 1));
-    curve_settle(&own->softmax,
+    curve_finish(&own->softmax,
                  like_fp32 ? fp32->softmax : curve_scaled(*bandwidth, 1 / (4 * bytes), 1));
-    curve_settle(&own->depthwise,
+    curve_finish(&own->depthwise,
                  like_fp32 ? fp32->depthwise
                            : curve_scaled(own->matmul, 1, SHARE_OF_PEAK / DEPTHWISE_SHARE_OF_PEAK));
-    curve_settle(&own->convert, curve_scaled(*bandwidth, 1 / (4 + bytes), 1));
+    curve_finish(&own->convert, curve_scaled(*bandwidth, 1 / (4 + bytes), 1));
 }
 
-static double given_or(double figure, double otherwise)
+static double given_or(double value, double otherwise)
 {
-    return figure > 0 ? figure : otherwise;
+    return value > 0 ? value : otherwise;
 }
 
 /* NNAPI has no kernel for bandwidth, but its largest product of one row streams weights. */
-static double weight_streaming_rate(const struct speeds *speeds, const struct route *route)
+static double weight_streaming_rate(const struct route_curves *curves, const struct route *route)
 {
-    struct point largest = {0, NAN};
+    struct curve_point largest = {0, NAN};
     FOR_EACH(score, route->scores, route->score_count) {
         const struct test *test = &score->test;
         const double bytes = test_width(test) * test_depth(test) * precision_bytes[test->precision];
         if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1 && !score_failed(score) &&
             bytes > largest.width)
-            largest = (struct point){bytes, speeds_net_seconds(speeds, score->seconds)};
+            largest = (struct curve_point){bytes, route_curves_net_seconds(curves, score->seconds)};
     }
     return largest.width / largest.seconds / 1e9;
 }
@@ -187,65 +189,68 @@ static bool extend_past_cache(struct curve *bandwidth, const struct device *devi
                               const struct route *route)
 {
     const double widest = curve_widest(bandwidth), cache = device->last_cache_bytes;
-    if (!widest || route_has_read_memory(route) || widest >= cache * TIMES_THE_CACHE_TO_MISS_IT)
+    if (!widest || route_has_measured_memory(route) || widest >= cache * TIMES_THE_CACHE_TO_MISS_IT)
         return false;
     /* A peak that is well below that read's rate does not come from it. */
     const double peak = route->peaks.memory_gbytes_per_s,
                  read_rate = widest / route_largest_read(route)->seconds / 1e9;
     const double rate = peak < read_rate * 0.9 ? peak : usual_memory_rate(route);
     const double past = fmax(widest, cache) * TIMES_THE_CACHE_TO_MISS_IT;
-    curve_add(bandwidth, (struct point){past, fmax(past * 1e-9 / rate, curve_at(bandwidth, past))});
+    curve_add(bandwidth,
+              (struct curve_point){past, fmax(past * 1e-9 / rate, curve_at(bandwidth, past))});
     return true;
 }
 
-const struct products *speeds_products(const struct speeds *speeds,
-                                       const struct behaviour *behaviour, int precision, int kind)
+const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
+                                            const struct cost_coefficients *coefficients,
+                                            int precision, int kind)
 {
-    const struct precision_speeds *all = &speeds->by_precision[precision];
-    if (behaviour->takes_fastest || (speeds->on_vulkan && behaviour->cooperative_matrices))
+    const struct precision_curves *all = &curves->by_precision[precision];
+    if (coefficients->uses_fastest_kernel ||
+        (curves->on_vulkan && coefficients->cooperative_matrices))
         return &all->fastest;
-    if (precision == FP32 && behaviour->tf32_kinds & BIT(kind) && speeds->tf32.matmul.count)
-        return &speeds->tf32;
-    if (behaviour->library_precisions & BIT(precision) && all->library.matmul.count)
+    if (precision == FP32 && coefficients->tf32_kinds & BIT(kind) && curves->tf32.matmul.count)
+        return &curves->tf32;
+    if (coefficients->library_precisions & BIT(precision) && all->library.matmul.count)
         return &all->library;
     return all->own.matmul.count ? &all->own : &all->fastest;
 }
 
-void speeds_make(struct speeds *speeds, const struct device *device, const struct route *route,
-                 int threads)
+void route_curves_init(struct route_curves *curves, const struct device *device,
+                       const struct route *route, int threads)
 {
     const struct peaks *peaks = &route->peaks;
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
     struct curve bandwidth = {0};
-    *speeds = (struct speeds){
+    *curves = (struct route_curves){
         .launch_seconds = 1e-6 * given_or(peaks->launch_us,
                                           on_cpu ? ASSUMED_CPU_LAUNCH_US : ASSUMED_GPU_LAUNCH_US),
         .on_vulkan = route->api == ACCEL_API_VULKAN,
     };
-    speeds_set_threads(speeds, device, route, threads);
-    speeds->round_trip_seconds = speeds->launch_seconds * LAUNCHES_PER_ROUND_TRIP;
+    route_curves_set_threads(curves, device, route, threads);
+    curves->round_trip_seconds = curves->launch_seconds * LAUNCHES_PER_ROUND_TRIP;
     FOR_EACH(score, route->scores, route->score_count)
         if (!score_failed(score) && score->test.threads == route->best_threads)
-            add_score(speeds, &bandwidth, score, on_cpu);
+            add_score(curves, &bandwidth, score, on_cpu);
 
     size_t disturbed = 0;
     FOR_EACH(score, route->scores, route->score_count)
         disturbed += score->disturbed;
-    speeds->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
+    curves->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
 
     const double known_rate =
         given_or(peaks->memory_gbytes_per_s,
-                 route->api == ACCEL_API_NNAPI ? weight_streaming_rate(speeds, route) : NAN);
+                 route->api == ACCEL_API_NNAPI ? weight_streaming_rate(curves, route) : NAN);
     const double memory_rate = given_or(known_rate, usual_memory_rate(route));
     double bus_rate =
         given_or(peaks->transfer_gbytes_per_s,
                  device->shares_host_memory ? memory_rate / 2 : ASSUMED_BUS_GBYTES_PER_S);
-    speeds->assumed_bandwidth =
+    curves->assumed_bandwidth =
         (!bandwidth.count && !(known_rate > 0)) || extend_past_cache(&bandwidth, device, route);
-    curve_settle(&bandwidth, curve_line(1e-9 / memory_rate, 0));
-    curve_settle(&speeds->upload, curve_line(1e-9 / bus_rate, 0));
-    curve_settle(&speeds->download, speeds->upload);
+    curve_finish(&bandwidth, curve_line(1e-9 / memory_rate, 0));
+    curve_finish(&curves->upload, curve_line(1e-9 / bus_rate, 0));
+    curve_finish(&curves->download, curves->upload);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        fill_gaps(speeds, route, precision, &bandwidth);
-    gpu_products_make_tf32(speeds, device, route, &bandwidth);
+        fill_gaps(curves, route, precision, &bandwidth);
+    gpu_gemm_init_tf32(curves, device, route, &bandwidth);
 }

@@ -39,15 +39,15 @@ static struct curve sweep_of(const struct device *device, const struct route *ro
         if (test_width(&score->test) > widest)
             rates.count = 0;
         widest = test_width(&score->test);
-        curve_add(&rates, (struct point){score->test.threads, 1 / score->seconds});
+        curve_add(&rates, (struct curve_point){score->test.threads, 1 / score->seconds});
     }
     if (!rates.count) {
         /* A core's second thread adds little to a GEMM. */
         const int cores = device->cpu.cores;
-        curve_add(&rates, (struct point){1, 1});
+        curve_add(&rates, (struct curve_point){1, 1});
         if (cores > 0 && cores < device->threads) {
-            curve_add(&rates, (struct point){cores, cores});
-            curve_add(&rates, (struct point){device->threads, cores});
+            curve_add(&rates, (struct curve_point){cores, cores});
+            curve_add(&rates, (struct curve_point){device->threads, cores});
         }
     }
     for (int i = 1; i < rates.count; i++)
@@ -64,40 +64,40 @@ static double doublings_at(const struct device *device, int threads)
     return sqrt(log2(MAX(threads, 1))) * (crosses ? CROSSING_PACKAGES : 1);
 }
 
-void speeds_set_threads(struct speeds *speeds, const struct device *device,
-                        const struct route *route, int threads)
+void route_curves_set_threads(struct route_curves *curves, const struct device *device,
+                              const struct route *route, int threads)
 {
     const int measured = measured_threads(device, route);
-    speeds->throttling = throttling_at(device, threads);
-    speeds->thread_doublings = doublings_at(device, threads);
-    speeds->slowdown = speeds->slowdown_alone = speeds->slowdown_streaming = 1;
+    curves->throttling = throttling_at(device, threads);
+    curves->thread_doublings = doublings_at(device, threads);
+    curves->slowdown = curves->slowdown_alone = curves->slowdown_streaming = 1;
     if (route->api != ACCEL_API_NATIVE || measured < 1)
         return;
     const struct curve rates = sweep_of(device, route);
     const double rate = curve_at(&rates, measured);
     const double to_fill = fmax(THREADS_TO_FILL_A_BUS * MAX(device->cpu.packages, 1),
                                 route->peaks.memory_gbytes_per_s / GBYTES_PER_S_A_THREAD);
-    speeds->slowdown_alone = rate / curve_at(&rates, 1) * throttling_at(device, 1);
+    curves->slowdown_alone = rate / curve_at(&rates, 1) * throttling_at(device, 1);
     if (threads < 1)
         return;
-    speeds->slowdown = rate / curve_at(&rates, threads) * speeds->throttling;
-    speeds->slowdown_streaming =
-        fmin(speeds->slowdown, fmax(to_fill / threads, 1) * speeds->throttling);
+    curves->slowdown = rate / curve_at(&rates, threads) * curves->throttling;
+    curves->slowdown_streaming =
+        fmin(curves->slowdown, fmax(to_fill / threads, 1) * curves->throttling);
 }
 
-void speeds_move_to_threads(struct speeds *speeds, const struct device *device,
-                            const struct route *route, int threads)
+void route_curves_rescale_threads(struct route_curves *curves, const struct device *device,
+                                  const struct route *route, int threads)
 {
     const int measured = measured_threads(device, route);
     if (route->api != ACCEL_API_NATIVE)
         return;
-    speeds_set_threads(speeds, device, route, threads);
+    route_curves_set_threads(curves, device, route, threads);
     if (route->peaks.launch_us > 0)
-        speeds->launch_seconds =
+        curves->launch_seconds =
             route->peaks.launch_us * 1e-6 * fmin(log2(MAX(threads, 2)) / log2(MAX(measured, 2)), 1);
 }
 
-int threads_below(const struct cpu_layout *cpu, int threads)
+int threads_next_lower(const struct cpu_layout *cpu, int threads)
 {
     int below = threads > 1 ? 1 << (31 - __builtin_clz((unsigned)threads - 1)) : 0;
     if (cores_per_package(cpu) < threads)

@@ -1,20 +1,20 @@
 /* What any good runtime could do: our kernels' speed, with the usual fusions. */
 #include "select/runtimes.h"
 
-static const struct behaviour ideal = {
+static const struct cost_coefficients ideal = {
     .library_precisions = EVERY,
-    .takes_fastest = true,
-    .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
-    .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
-    .int8_kinds = INT8_USUAL,
-    .dynamic_kinds = PRODUCTS,
-    .splits = true,
+    .uses_fastest_kernel = true,
+    .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .int8_kinds = USUAL_INT8_KINDS,
+    .dynamic_kinds = GEMM_KINDS,
+    .offloads_layers = true,
     .like_llama_cpp = true,
 };
 
-static const struct engine engines[] = {
-    {EVERY, EVERY, .either_int8 = true, .sees_portability = true, .behaviour = &ideal,
+static const struct execution_provider providers[] = {
+    {EVERY, EVERY, .either_int8 = true, .sees_portability = true, .coefficients = &ideal,
      .training_settings = "{}"},
 };
 
-const struct runtime any_runtime = {"the hardware alone", "", ENGINES(engines), .trains = true};
+const struct runtime any_runtime = {"the hardware alone", "", PROVIDERS(providers), .trains = true};

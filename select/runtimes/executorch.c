@@ -2,22 +2,23 @@
  * program is exported. */
 #include "select/runtimes.h"
 
-static const struct behaviour shaders = {
-    USUAL_SHADERS,
+static const struct cost_coefficients shaders = {
+    DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
-    .sums_narrowly = true,
+    .accumulates_in_fp16 = true,
 };
 
-static const struct behaviour compiled = {
-    .slowdown = {[WORK_NARROW] = 2, [WORK_ATTENTION] = 1.4},
+static const struct cost_coefficients compiled = {
+    .slowdown = {[CLASS_NARROW] = 2, [CLASS_ATTENTION] = 1.4},
     .dispatch_us = 8,
     .conv_us = 10,
-    .fused_after_conv = EPILOGUE,
-    .fused_after_matmul = EPILOGUE,
-    .rough = true,
+    .fused_after_conv = EPILOGUE_KINDS,
+    .fused_after_matmul = EPILOGUE_KINDS,
+    .approximate = true,
 };
 
-static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,conv3d"};
+static const struct operator_support on_vulkan = {.unsupported =
+                                                      DATA_DEPENDENT_OPERATORS ",TopK,conv3d"};
 
 #define BACKENDS "from executorch.backends."
 #define PARTITIONER(api, name, options_json, more_json, first_lines, options, last_lines)          \
@@ -52,17 +53,17 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,conv3d
     PARTITIONER(VULKAN, "Vulkan", options_json, ", \"env\": {\"ETVK_DEVICE_INDEX\": \"$index\"}",  \
                 BACKENDS "vulkan.partitioner.vulkan_partitioner import VulkanPartitioner\n",       \
                 options, WRITE "\n# Run it with ETVK_DEVICE_INDEX=$index in the environment."),    \
-        .behaviour = &shaders, .coverage = &on_vulkan, .least_version = "1.1", .startup_ms = 800,  \
-        .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
+        .coefficients = &shaders, .operators = &on_vulkan, .min_api_version = "1.1",               \
+        .startup_ms = 800, .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
 
-static const struct engine engines[] = {
-    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .behaviour = &xnnpack},
-    {CPU, .precisions = BIT(INT8), .behaviour = &xnnpack_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .behaviour = &xnnpack_dynamic},
+static const struct execution_provider providers[] = {
+    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &xnnpack},
+    {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
     {VULKAN("", ""), .precisions = BIT(FP32)},
     {VULKAN(", \"force_fp16\": true", "{\"force_fp16\": True}"), .precisions = BIT(FP16),
      .switch_from = BIT(FP32), .native_only = true},
-    {ON_CUDA, .precisions = BIT(FP32) | BIT(BF16), .behaviour = &compiled, .targets = "sm_80",
+    {ON_CUDA, .precisions = BIT(FP32) | BIT(BF16), .coefficients = &compiled, .targets = "sm_80",
      .startup_ms = 1000, .base_memory_bytes = 400 * MIB, .needs = "a CUDA build"},
 };
 
@@ -76,7 +77,7 @@ static const struct engine engines[] = {
 const struct runtime executorch = {
     "ExecuTorch",
     "",
-    ENGINES(engines),
+    PROVIDERS(providers),
     .load_gbytes_per_s = 1,
     .how_to_convert =
         {
@@ -92,7 +93,7 @@ const struct runtime executorch = {
                 [ACCEL_CONVERSION_INT8_STATIC] = QUANTIZE(""),
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = QUANTIZE(", is_dynamic=True")},
     /* The snippet is the export, so that needs no recipe. */
-    .ways_in = {{TORCH_MODELS,
-                 "to_edge_transform_and_lower(program, partitioner=partitioner).to_executorch()",
-                 NULL}},
+    .exporters = {{TORCH_MODELS,
+                   "to_edge_transform_and_lower(program, partitioner=partitioner).to_executorch()",
+                   NULL}},
 };

@@ -1,22 +1,22 @@
 /* LiteRT 2.3, December 2026. The CPU's figures are fitted to `make accuracy`. */
 #include "select/runtimes.h"
 
-const struct behaviour xnnpack = {
-    .slowdown = {[WORK_POINTWISE] = 0.92,
-                 [WORK_NARROW] = 1.8,
-                 [WORK_DEPTHWISE] = 0.6,
-                 [WORK_LINEAR] = 1.2,
-                 [WORK_ATTENTION] = 0.62,
-                 [WORK_WEIGHTS] = 0.91,
-                 [WORK_SIMPLE] = 1.2,
-                 [WORK_ACTIVATION] = 1.2,
-                 [WORK_MATH] = 1.5,
-                 [WORK_NORM] = 1.5,
-                 [WORK_SOFTMAX] = 1.2,
-                 [WORK_POOL] = 1.8,
-                 [WORK_REDUCE] = 1.3,
-                 [WORK_COPY] = 1.2,
-                 [WORK_TRANSPOSE] = 0.59},
+const struct cost_coefficients xnnpack = {
+    .slowdown = {[CLASS_POINTWISE] = 0.92,
+                 [CLASS_NARROW] = 1.8,
+                 [CLASS_DEPTHWISE] = 0.6,
+                 [CLASS_LINEAR] = 1.2,
+                 [CLASS_ATTENTION] = 0.62,
+                 [CLASS_WEIGHTS] = 0.91,
+                 [CLASS_SIMPLE] = 1.2,
+                 [CLASS_ACTIVATION] = 1.2,
+                 [CLASS_MATH] = 1.5,
+                 [CLASS_NORM] = 1.5,
+                 [CLASS_SOFTMAX] = 1.2,
+                 [CLASS_POOL] = 1.8,
+                 [CLASS_REDUCE] = 1.3,
+                 [CLASS_COPY] = 1.2,
+                 [CLASS_TRANSPOSE] = 0.59},
     .conv_passes = 0.51,
     .matmul_passes = 0.52,
     .serial_share = 0.1,
@@ -28,21 +28,21 @@ const struct behaviour xnnpack = {
 };
 
 /* Its int8 softmax and hard-swish are not XNNPACK's, and take one value at a time. */
-const struct behaviour xnnpack_static = {
-    .slowdown = {[WORK_POINTWISE] = 0.71,
-                 [WORK_NARROW] = 3.1,
-                 [WORK_DEPTHWISE] = 0.92,
-                 [WORK_ATTENTION] = 2.3,
-                 [WORK_WEIGHTS] = 0.79,
-                 [WORK_SIMPLE] = 0.58,
-                 [WORK_ACTIVATION] = 13,
-                 [WORK_MATH] = 0.59,
-                 [WORK_NORM] = 2,
-                 [WORK_SOFTMAX] = 62,
-                 [WORK_POOL] = 3.2,
-                 [WORK_COPY] = 0.58,
-                 [WORK_TRANSPOSE] = 0.51,
-                 [WORK_CONVERT] = 0.63},
+const struct cost_coefficients xnnpack_static = {
+    .slowdown = {[CLASS_POINTWISE] = 0.71,
+                 [CLASS_NARROW] = 3.1,
+                 [CLASS_DEPTHWISE] = 0.92,
+                 [CLASS_ATTENTION] = 2.3,
+                 [CLASS_WEIGHTS] = 0.79,
+                 [CLASS_SIMPLE] = 0.58,
+                 [CLASS_ACTIVATION] = 13,
+                 [CLASS_MATH] = 0.59,
+                 [CLASS_NORM] = 2,
+                 [CLASS_SOFTMAX] = 62,
+                 [CLASS_POOL] = 3.2,
+                 [CLASS_COPY] = 0.58,
+                 [CLASS_TRANSPOSE] = 0.51,
+                 [CLASS_CONVERT] = 0.63},
     .conv_passes = 0.29,
     .matmul_passes = 0.34,
     .serial_share = 0.54,
@@ -56,14 +56,14 @@ const struct behaviour xnnpack_static = {
     .in_fp32 = &xnnpack,
 };
 
-const struct behaviour xnnpack_dynamic = {
-    .slowdown = {[WORK_CONV] = 0.86,
-                 [WORK_POINTWISE] = 0.59,
-                 [WORK_NARROW] = 2.4,
-                 [WORK_DEPTHWISE] = 1.8,
-                 [WORK_LINEAR] = 0.9,
-                 [WORK_WEIGHTS] = 0.89,
-                 [WORK_CONVERT] = 1.6},
+const struct cost_coefficients xnnpack_dynamic = {
+    .slowdown = {[CLASS_CONV] = 0.86,
+                 [CLASS_POINTWISE] = 0.59,
+                 [CLASS_NARROW] = 2.4,
+                 [CLASS_DEPTHWISE] = 1.8,
+                 [CLASS_LINEAR] = 0.9,
+                 [CLASS_WEIGHTS] = 0.89,
+                 [CLASS_CONVERT] = 1.6},
     .conv_passes = 0.51,
     .matmul_passes = 0.46,
     .serial_share = 0.99,
@@ -72,18 +72,18 @@ const struct behaviour xnnpack_dynamic = {
     .join_us = 0.3,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
-    .dynamic_kinds = PRODUCTS,
+    .dynamic_kinds = GEMM_KINDS,
     .never_saturates = true,
     .in_fp32 = &xnnpack,
 };
 
 /* This follows its documentation and source. */
-static const struct behaviour delegated = {
-    USUAL_SHADERS,
-    .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
-    .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
+static const struct cost_coefficients delegated = {
+    DEFAULT_SHADER_COEFFICIENTS,
+    .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .int8_kinds = EVERY,
-    .sums_narrowly = true,
+    .accumulates_in_fp16 = true,
 };
 
 #define BOTH_DELEGATES                                                                             \
@@ -98,13 +98,13 @@ static const struct behaviour delegated = {
     BOTH_DELEGATES "ADD_N,CUMSUM,FLOOR_DIV,FLOOR_MOD,GELU,ONE_HOT,RELU_0_TO_1,SELECT_V2,SIGN,"     \
                    "SQUARE,Convolution2DTransposeBias,MaxPoolingWithArgmax2D,MaxUnpooling2D,"      \
                    "Resampler"
-#define NEVER_DELEGATED SIZED_BY_DATA ",GatherND,ScatterND,index,index_put,conv3d"
+#define NEVER_DELEGATED DATA_DEPENDENT_OPERATORS ",GatherND,ScatterND,index,index_put,conv3d"
 
-static const struct coverage on_opencl = {
+static const struct operator_support on_opencl = {
     GPU_OPERATORS, NEVER_DELEGATED ",ArgMax,TopK,embedding,LogSoftmax,log_softmax", 1};
-static const struct coverage on_webgpu = {
+static const struct operator_support on_webgpu = {
     GPU_OPERATORS ",ARG_MAX,DYNAMIC_UPDATE_SLICE,EMBEDDING_LOOKUP,TOPK_V2", NEVER_DELEGATED, 1};
-static const struct coverage on_nnapi = {
+static const struct operator_support on_nnapi = {
     BOTH_DELEGATES
     "ARG_MAX,ARG_MIN,BATCH_TO_SPACE_ND,BIDIRECTIONAL_SEQUENCE_LSTM,EMBEDDING_LOOKUP,EXPAND_DIMS,"
     "FILL,HASHTABLE_LOOKUP,L2_NORMALIZATION,L2_POOL_2D,LOCAL_RESPONSE_NORMALIZATION,LOGICAL_NOT,"
@@ -119,12 +119,12 @@ static const struct coverage on_nnapi = {
 
 /* An int8 file runs there too, in floats. */
 #define GPU(api)                                                                                   \
-    BIT(ACCEL_API_##api), BIT(FP32) | BIT(FP16), .switch_from = EVERY, .behaviour = &delegated,    \
+    BIT(ACCEL_API_##api), BIT(FP32) | BIT(FP16), .switch_from = EVERY, .coefficients = &delegated, \
                                                  .startup_ms = 1000, .base_memory_bytes = 50 * MIB
 
 #define NNAPI                                                                                      \
     BIT(ACCEL_API_NNAPI),                                                                          \
-        .behaviour = &delegated, .coverage = &on_nnapi, .startup_ms = 500,                         \
+        .coefficients = &delegated, .operators = &on_nnapi, .startup_ms = 500,                     \
         .base_memory_bytes = 50 * MIB, .needs = "the NNAPI delegate",                              \
         .settings = "{\"delegate\": \"nnapi\", \"accelerator_name\": \"$accelerator\", "           \
                     "\"allow_fp16\": $half}",                                                      \
@@ -132,12 +132,12 @@ static const struct coverage on_nnapi = {
                    "options.accelerator_name = \"$accelerator\"; options.allow_fp16 = $half;\n"    \
                    "tflite::StatefulNnApiDelegate delegate(options);"
 
-static const struct engine engines[] = {
-    {CPU, .precisions = BIT(FP32), .behaviour = &xnnpack},
-    {CPU, .precisions = BIT(INT8), .behaviour = &xnnpack_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .behaviour = &xnnpack_dynamic},
+static const struct execution_provider providers[] = {
+    {CPU, .precisions = BIT(FP32), .coefficients = &xnnpack},
+    {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
     {BIT(ACCEL_API_NATIVE), BIT(FP16), .switch_from = BIT(FP32), .native_only = true,
-     .targets = "aarch64", .behaviour = &xnnpack, .startup_ms = 5,
+     .targets = "aarch64", .coefficients = &xnnpack, .startup_ms = 5,
      .settings = "{\"num_threads\": $threads, \"xnnpack_force_fp16\": true}",
      .snippet = "auto options = TfLiteXNNPackDelegateOptionsDefault();\n"
                 "options.num_threads = $threads;\n"
@@ -145,13 +145,13 @@ static const struct engine engines[] = {
                 "TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate(&options);"},
 
     /* Neither has an option that names a GPU. */
-    {GPU(OPENCL), .coverage = &on_opencl, .picks = PICKS_LARGEST, .needs = "the GPU delegate",
+    {GPU(OPENCL), .operators = &on_opencl, .picks = PICKS_LARGEST, .needs = "the GPU delegate",
      .settings = "{\"delegate\": \"gpu\", \"is_precision_loss_allowed\": $half}",
      .snippet = "auto options = TfLiteGpuDelegateOptionsV2Default();\n"
                 "options.is_precision_loss_allowed = $half;\n"
                 "TfLiteDelegate *delegate = TfLiteGpuDelegateV2Create(&options);"},
     /* It computes in fp16 unless it is told not to. */
-    {GPU(VULKAN), .coverage = &on_webgpu, .picks = PICKS_DAWNS_FIRST, .native_only = true,
+    {GPU(VULKAN), .operators = &on_webgpu, .picks = PICKS_DAWNS_FIRST, .native_only = true,
      .needs = "LiteRT 2's WebGPU",
      .settings = "{\"accelerator\": \"gpu\", \"precision\": \"$precision\"}",
      .snippet = "from ai_edge_litert.compiled_model import CompiledModel\n"
@@ -188,7 +188,7 @@ static const char to_static_int8[] =
 const struct runtime litert = {
     "LiteRT (TFLite)",
     "tflite",
-    ENGINES(engines),
+    PROVIDERS(providers),
     .load_gbytes_per_s = 1,
     .how_to_convert =
         {
@@ -197,20 +197,20 @@ const struct runtime litert = {
                 "ai-edge-quantizer's static_wi8_ai8, with calibration data",
             [ACCEL_CONVERSION_INT8_DYNAMIC] = "ai-edge-quantizer's dynamic_wi8_afp32",
         },
-    .usual_file = "model.tflite",
+    .default_file = "model.tflite",
     .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] =
                     QUANTIZER("$file", "dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
-    .ways_in = {{TORCH_MODELS,
-                 "import litert_torch; litert_torch.convert(model.eval(), "
-                 "(x,)).export(\"model.exported.tflite\")",
-                 TORCH_NAMES
-                 "import litert_torch\n"
-                 "litert_torch.convert(model, args, kwargs).export(\"$exported.tflite\")"},
-                {"onnx", "onnx2tf, on a copy, since it rewrites its input",
-                 "import onnx, onnx2tf, shutil, tempfile\n"
-                 "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
-                 "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
-                 "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
-                 "shutil.copy(f\"{folder}/m_float32.tflite\", \"$exported.tflite\")"}},
+    .exporters = {{TORCH_MODELS,
+                   "import litert_torch; litert_torch.convert(model.eval(), "
+                   "(x,)).export(\"model.exported.tflite\")",
+                   TORCH_NAMES
+                   "import litert_torch\n"
+                   "litert_torch.convert(model, args, kwargs).export(\"$exported.tflite\")"},
+                  {"onnx", "onnx2tf, on a copy, since it rewrites its input",
+                   "import onnx, onnx2tf, shutil, tempfile\n"
+                   "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
+                   "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
+                   "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
+                   "shutil.copy(f\"{folder}/m_float32.tflite\", \"$exported.tflite\")"}},
 };

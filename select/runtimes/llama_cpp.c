@@ -2,8 +2,8 @@
  * `make accuracy`; the GPU's to published runs of May 2024. */
 #include "select/runtimes.h"
 
-static const struct behaviour ggml_cpu = {
-    .slowdown = {[WORK_LINEAR] = 1.6, [WORK_ATTENTION] = 7, [WORK_WEIGHTS] = 1.7},
+static const struct cost_coefficients ggml_cpu = {
+    .slowdown = {[CLASS_LINEAR] = 1.6, [CLASS_ATTENTION] = 7, [CLASS_WEIGHTS] = 1.7},
     .matmul_passes = 1,
     .run_us = 100,
     .dispatch_us = 3.1,
@@ -13,28 +13,28 @@ static const struct behaviour ggml_cpu = {
     .like_llama_cpp = true,
 };
 
-static const struct behaviour ggml_cpu_floats = {
-    .slowdown = {[WORK_LINEAR] = 1.3, [WORK_ATTENTION] = 3.4, [WORK_WEIGHTS] = 1.2},
+static const struct cost_coefficients ggml_cpu_floats = {
+    .slowdown = {[CLASS_LINEAR] = 1.3, [CLASS_ATTENTION] = 3.4, [CLASS_WEIGHTS] = 1.2},
     .matmul_passes = 1,
     .run_us = 100,
     .dispatch_us = 1.7,
     .join_us = 2.3,
-    .sums_widely = true,
+    .accumulates_in_fp32 = true,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .like_llama_cpp = true,
 };
 
-static const struct behaviour ggml_gpu = {
-    .slowdown = {[WORK_ATTENTION] = 2.2, [WORK_WEIGHTS] = 1.1},
+static const struct cost_coefficients ggml_gpu = {
+    .slowdown = {[CLASS_ATTENTION] = 2.2, [CLASS_WEIGHTS] = 1.1},
     .run_us = 210,
     .dispatch_us = 3,
     .library_precisions = FLOATS, /* it has kernels of its own for quantized weights */
     .cooperative_matrices = true,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .quantizes_inline = true,
-    .splits = true,
+    .offloads_layers = true,
     .like_llama_cpp = true,
-    .rough = true,
+    .approximate = true,
 };
 
 #define SIZES "$if_capped< -ngl $layers$>$if_context< -c $context$>$if_batch< -np $batch$>"
@@ -53,7 +53,7 @@ static const struct behaviour ggml_gpu = {
  * that needs that. */
 #define GPU(api, device, variables_json, variables)                                                \
     BIT(ACCEL_API_##api), EVERY,                                                                   \
-        .either_int8 = true, .behaviour = &ggml_gpu, .startup_ms = 500,                            \
+        .either_int8 = true, .coefficients = &ggml_gpu, .startup_ms = 500,                         \
         .base_memory_bytes = 300 * MIB,                                                            \
         .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                   \
                     "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                         \
@@ -61,31 +61,31 @@ static const struct behaviour ggml_gpu = {
         .snippet = "$unless_spreads<" variables "$>$program -m $shell_file"                        \
                    "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
 
-static const struct engine engines[] = {
-    {CPU, .precisions = BIT(INT8), .behaviour = &ggml_cpu},
-    {CPU, .precisions = FLOATS, .behaviour = &ggml_cpu_floats},
-    {GPU(CUDA, "CUDA$index", "", ""), .spreads = true, .needs = "a CUDA build"},
-    {GPU(ROCM, "ROCm$index", "", ""), .spreads = true, .needs = "a ROCm build",
-     .least_version = "6.1"},
+static const struct execution_provider providers[] = {
+    {CPU, .precisions = BIT(INT8), .coefficients = &ggml_cpu},
+    {CPU, .precisions = FLOATS, .coefficients = &ggml_cpu_floats},
+    {GPU(CUDA, "CUDA$index", "", ""), .multi_gpu = true, .needs = "a CUDA build"},
+    {GPU(ROCM, "ROCm$index", "", ""), .multi_gpu = true, .needs = "a ROCm build",
+     .min_api_version = "6.1"},
     /* Its own numbers leave some devices out. */
     {GPU(VULKAN, "Vulkan0", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$index\"}",
          "GGML_VK_VISIBLE_DEVICES=$index "),
-     .spreads = true, .needs = "a Vulkan build", .least_version = "1.2"},
+     .multi_gpu = true, .needs = "a Vulkan build", .min_api_version = "1.2"},
     {GPU(OPENCL, "GPUOpenCL",
          ", \"env\": {\"GGML_OPENCL_PLATFORM\": \"$platform\", \"GGML_OPENCL_DEVICE\": \"$index\"}",
          "GGML_OPENCL_PLATFORM=$platform GGML_OPENCL_DEVICE=$index "),
-     .needs = "an OpenCL build", .least_version = "2.0", .vendors = "Qualcomm,Intel"},
+     .needs = "an OpenCL build", .min_api_version = "2.0", .vendors = "Qualcomm,Intel"},
 };
 
 const struct runtime llama_cpp = {
     "llama.cpp",
     "gguf",
-    ENGINES(engines),
-    .generates_only = true,
+    PROVIDERS(providers),
+    .language_models_only = true,
     .load_gbytes_per_s = 2,
-    .usual_file = "model.gguf",
-    .to_weights = "llama-quantize --allow-requantize $shell_file $copy $weights",
-    .ways_in =
+    .default_file = "model.gguf",
+    .requantize_recipe = "llama-quantize --allow-requantize $shell_file $copy $weights",
+    .exporters =
         {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
           "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile \"$exported.gguf\""}},
 };

@@ -2,61 +2,62 @@
  * Winograd convolutions do less work than ours. */
 #include "select/runtimes.h"
 
-static const struct behaviour ncnn_cpu = {
-    .slowdown = {[WORK_CONV] = 0.52,
-                 [WORK_POINTWISE] = 1.2,
-                 [WORK_NARROW] = 2.2,
-                 [WORK_DEPTHWISE] = 1.3,
-                 [WORK_LINEAR] = 3.7,
-                 [WORK_ATTENTION] = 2,
-                 [WORK_WEIGHTS] = 1.4},
+static const struct cost_coefficients ncnn_cpu = {
+    .slowdown = {[CLASS_CONV] = 0.52,
+                 [CLASS_POINTWISE] = 1.2,
+                 [CLASS_NARROW] = 2.2,
+                 [CLASS_DEPTHWISE] = 1.3,
+                 [CLASS_LINEAR] = 3.7,
+                 [CLASS_ATTENTION] = 2,
+                 [CLASS_WEIGHTS] = 1.4},
     .conv_passes = 0.78,
     .dispatch_us = 3.1,
     .join_us = 17,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
-    .rough = true,
+    .approximate = true,
 };
 
-static const struct behaviour ncnn_int8 = {
-    .slowdown = {[WORK_CONV] = 0.8,
-                 [WORK_POINTWISE] = 0.7,
-                 [WORK_NARROW] = 2.1,
-                 [WORK_DEPTHWISE] = 1.3,
-                 [WORK_LINEAR] = 1.5,
-                 [WORK_WEIGHTS] = 2.7},
+static const struct cost_coefficients ncnn_int8 = {
+    .slowdown = {[CLASS_CONV] = 0.8,
+                 [CLASS_POINTWISE] = 0.7,
+                 [CLASS_NARROW] = 2.1,
+                 [CLASS_DEPTHWISE] = 1.3,
+                 [CLASS_LINEAR] = 1.5,
+                 [CLASS_WEIGHTS] = 2.7},
     .conv_passes = 5.3,
     .dispatch_us = 3.2,
     .join_us = 12,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
-    .int8_kinds = PRODUCTS | BIT(LAYER_CLAMP),
+    .int8_kinds = GEMM_KINDS | BIT(LAYER_CLAMP),
     .never_saturates = true,
     .in_fp32 = &ncnn_cpu,
-    .rough = true,
+    .approximate = true,
 };
 
-static const struct behaviour ncnn_vulkan = {
-    .slowdown = {[WORK_CONV] = 1.3,
-                 [WORK_POINTWISE] = 1.6,
-                 [WORK_NARROW] = 4.1,
-                 [WORK_DEPTHWISE] = 1.3,
-                 [WORK_LINEAR] = 19,
-                 [WORK_ATTENTION] = 4.1,
-                 [WORK_WEIGHTS] = 2.2},
+static const struct cost_coefficients ncnn_vulkan = {
+    .slowdown = {[CLASS_CONV] = 1.3,
+                 [CLASS_POINTWISE] = 1.6,
+                 [CLASS_NARROW] = 4.1,
+                 [CLASS_DEPTHWISE] = 1.3,
+                 [CLASS_LINEAR] = 19,
+                 [CLASS_ATTENTION] = 4.1,
+                 [CLASS_WEIGHTS] = 2.2},
     .conv_passes = 7.6,
     .run_us = 450,
     .dispatch_us = 13,
     .cooperative_matrices = true,
-    .records_first = true,
+    .records_before_submit = true,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
-    .int8_kinds = PRODUCTS | BIT(LAYER_CLAMP),
-    .sums_narrowly = true,
-    .rough = true,
+    .int8_kinds = GEMM_KINDS | BIT(LAYER_CLAMP),
+    .accumulates_in_fp16 = true,
+    .approximate = true,
 };
 
-static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,embedding"};
+static const struct operator_support on_vulkan = {.unsupported =
+                                                      DATA_DEPENDENT_OPERATORS ",TopK,embedding"};
 
 /* Its fp16 options are on unless they are turned off. */
 #define HALVES_JSON                                                                                \
@@ -74,16 +75,16 @@ static const struct coverage on_vulkan = {.refuses = SIZED_BY_DATA ",TopK,embedd
         .snippet = NET "o.num_threads = $threads" HALVES
 #define VULKAN                                                                                     \
     BIT(ACCEL_API_VULKAN),                                                                         \
-        .behaviour = &ncnn_vulkan, .coverage = &on_vulkan, .startup_ms = 1000,                     \
+        .coefficients = &ncnn_vulkan, .operators = &on_vulkan, .startup_ms = 1000,                 \
         .base_memory_bytes = 50 * MIB, .sees_portability = true,                                   \
         .settings = "{\"use_vulkan_compute\": true, \"vulkan_device\": $index" HALVES_JSON,        \
         .snippet = NET "o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
 
-static const struct engine engines[] = {
-    {CPU, .precisions = BIT(FP32), .switch_from = FLOATS, .behaviour = &ncnn_cpu},
+static const struct execution_provider providers[] = {
+    {CPU, .precisions = BIT(FP32), .switch_from = FLOATS, .coefficients = &ncnn_cpu},
     {CPU, .precisions = BIT(FP16), .switch_from = FLOATS, .native_only = true, .targets = "aarch64",
-     .behaviour = &ncnn_cpu},
-    {CPU, .precisions = BIT(INT8), .behaviour = &ncnn_int8},
+     .coefficients = &ncnn_cpu},
+    {CPU, .precisions = BIT(INT8), .coefficients = &ncnn_int8},
     {VULKAN, .precisions = BIT(FP32) | BIT(FP16), .switch_from = FLOATS},
     {VULKAN, .precisions = BIT(INT8), .native_only = true, .needs = "ncnn after June 2026"},
 };
@@ -99,16 +100,16 @@ static const struct engine engines[] = {
 const struct runtime ncnn = {
     "ncnn",
     "",
-    ENGINES(engines),
+    PROVIDERS(providers),
     .load_gbytes_per_s = 0.5,
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "ncnn2table with calibration data, then ncnn2int8"},
-    .ways_in = {{TORCH_MODELS,
-                 "import os, torch; os.mkdir(\"exported.ncnn\"); m = \"exported.ncnn/m.onnx\"; "
-                 "torch.onnx.export(model, (x,), m); os.system(\"pnnx \" + m)",
-                 TORCH_NAMES THROUGH_PNNX(
-                     "torch",
-                     "torch.onnx.export(model, args, path, kwargs=kwargs, external_data=False)")},
-                {"onnx", "pnnx, on a copy in an empty folder",
-                 THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
+    .exporters = {{TORCH_MODELS,
+                   "import os, torch; os.mkdir(\"exported.ncnn\"); m = \"exported.ncnn/m.onnx\"; "
+                   "torch.onnx.export(model, (x,), m); os.system(\"pnnx \" + m)",
+                   TORCH_NAMES THROUGH_PNNX(
+                       "torch",
+                       "torch.onnx.export(model, args, path, kwargs=kwargs, external_data=False)")},
+                  {"onnx", "pnnx, on a copy in an empty folder",
+                   THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
 };

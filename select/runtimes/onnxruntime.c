@@ -1,21 +1,21 @@
 /* ONNX Runtime 1.32, December 2026. The CPU's figures are fitted to `make accuracy`. */
 #include "select/runtimes.h"
 
-static const struct behaviour ort_cpu = {
-    .slowdown = {[WORK_CONV] = 0.93,
-                 [WORK_POINTWISE] = 1.2,
-                 [WORK_NARROW] = 1.7,
-                 [WORK_DEPTHWISE] = 0.77,
-                 [WORK_IRREGULAR] = 1.4,
-                 [WORK_LINEAR] = 1.2,
-                 [WORK_WEIGHTS] = 0.95,
-                 [WORK_SIMPLE] = 0.6,
-                 [WORK_ACTIVATION] = 1.3,
-                 [WORK_MATH] = 0.6,
-                 [WORK_NORM] = 1.9,
-                 [WORK_SOFTMAX] = 1.7,
-                 [WORK_POOL] = 0.77,
-                 [WORK_COPY] = 1.2},
+static const struct cost_coefficients ort_cpu = {
+    .slowdown = {[CLASS_CONV] = 0.93,
+                 [CLASS_POINTWISE] = 1.2,
+                 [CLASS_NARROW] = 1.7,
+                 [CLASS_DEPTHWISE] = 0.77,
+                 [CLASS_IRREGULAR] = 1.4,
+                 [CLASS_LINEAR] = 1.2,
+                 [CLASS_WEIGHTS] = 0.95,
+                 [CLASS_SIMPLE] = 0.6,
+                 [CLASS_ACTIVATION] = 1.3,
+                 [CLASS_MATH] = 0.6,
+                 [CLASS_NORM] = 1.9,
+                 [CLASS_SOFTMAX] = 1.7,
+                 [CLASS_POOL] = 0.77,
+                 [CLASS_COPY] = 1.2},
     .conv_passes = 0.84,
     .matmul_passes = 0.46,
     .serial_share = 0.25,
@@ -23,29 +23,29 @@ static const struct behaviour ort_cpu = {
     .dispatch_us = 0.88,
     .join_us = 3.8,
     .step_us = 0.9,
-    .fused_after_conv = EPILOGUE,
+    .fused_after_conv = EPILOGUE_KINDS,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
 };
 
 /* It wraps fp16 operators in casts, which get in the way of its fusions. */
-static const struct behaviour ort_widened = {
-    .run_us = 6, .dispatch_us = 1, .in_fp32 = &ort_cpu, .widens = true};
+static const struct cost_coefficients ort_widened = {
+    .run_us = 6, .dispatch_us = 1, .in_fp32 = &ort_cpu, .upcasts_to_fp32 = true};
 
 /* Its products are tuned. The operators between them requantize, or look each value up. */
-static const struct behaviour ort_static = {
-    .slowdown = {[WORK_CONV] = 0.84,
-                 [WORK_NARROW] = 5,
-                 [WORK_DEPTHWISE] = 0.59,
-                 [WORK_IRREGULAR] = 2.8,
-                 [WORK_LINEAR] = 1.2,
-                 [WORK_ATTENTION] = 0.95,
-                 [WORK_WEIGHTS] = 1.2,
-                 [WORK_SIMPLE] = 0.59,
-                 [WORK_SOFTMAX] = 6.6,
-                 [WORK_POOL] = 2.3,
-                 [WORK_COPY] = 0.95,
-                 [WORK_TRANSPOSE] = 0.6,
-                 [WORK_CONVERT] = 0.89},
+static const struct cost_coefficients ort_static = {
+    .slowdown = {[CLASS_CONV] = 0.84,
+                 [CLASS_NARROW] = 5,
+                 [CLASS_DEPTHWISE] = 0.59,
+                 [CLASS_IRREGULAR] = 2.8,
+                 [CLASS_LINEAR] = 1.2,
+                 [CLASS_ATTENTION] = 0.95,
+                 [CLASS_WEIGHTS] = 1.2,
+                 [CLASS_SIMPLE] = 0.59,
+                 [CLASS_SOFTMAX] = 6.6,
+                 [CLASS_POOL] = 2.3,
+                 [CLASS_COPY] = 0.95,
+                 [CLASS_TRANSPOSE] = 0.6,
+                 [CLASS_CONVERT] = 0.89},
     .conv_passes = 0.41,
     .matmul_passes = 1.2,
     .serial_share = 0.27,
@@ -53,20 +53,20 @@ static const struct behaviour ort_static = {
     .dispatch_us = 1.4,
     .join_us = 4.9,
     .fused_after_conv = BIT(LAYER_CLAMP),
-    .int8_kinds = INT8_USUAL | BIT(LAYER_SOFTMAX),
-    .float_operators = RECURRENT,
+    .int8_kinds = USUAL_INT8_KINDS | BIT(LAYER_SOFTMAX),
+    .float_operators = RECURRENT_OPERATORS,
     .in_fp32 = &ort_cpu,
 };
 
 /* ConvInteger unfolds the image and takes one group at a time. */
-static const struct behaviour ort_dynamic = {
-    .slowdown = {[WORK_CONV] = 5.5,
-                 [WORK_POINTWISE] = 4.6,
-                 [WORK_NARROW] = 7.1,
-                 [WORK_DEPTHWISE] = 14,
-                 [WORK_LINEAR] = 1.2,
-                 [WORK_WEIGHTS] = 1.1,
-                 [WORK_CONVERT] = 0.84},
+static const struct cost_coefficients ort_dynamic = {
+    .slowdown = {[CLASS_CONV] = 5.5,
+                 [CLASS_POINTWISE] = 4.6,
+                 [CLASS_NARROW] = 7.1,
+                 [CLASS_DEPTHWISE] = 14,
+                 [CLASS_LINEAR] = 1.2,
+                 [CLASS_WEIGHTS] = 1.1,
+                 [CLASS_CONVERT] = 0.84},
     .conv_passes = 34,
     .matmul_passes = 0.42,
     .serial_conv_share = 0.58,
@@ -76,14 +76,14 @@ static const struct behaviour ort_dynamic = {
     .join_us = 3.1,
     .step_us = 0.51,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_CONVERT),
-    .dynamic_kinds = PRODUCTS,
+    .dynamic_kinds = GEMM_KINDS,
     .float_operators = "GRU,RNN,rnn_tanh,rnn_relu",
     .in_fp32 = &ort_cpu,
 };
 
 /* These follow its documentation: one library call an operator, a compiled graph, and WebGPU. */
-static const struct behaviour ort_operators = {
-    .slowdown = {[WORK_NARROW] = 2, [WORK_ATTENTION] = 1.4},
+static const struct cost_coefficients ort_operators = {
+    .slowdown = {[CLASS_NARROW] = 2, [CLASS_ATTENTION] = 1.4},
     .conv_passes = 0.4,
     .dispatch_us = 8,
     .conv_us = 10,
@@ -91,32 +91,33 @@ static const struct behaviour ort_operators = {
     .tf32_kinds = BIT(LAYER_CONV) | BIT(LAYER_MATMUL),
     .fused_after_conv = BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
-    .rough = true,
+    .approximate = true,
 };
 
-static const struct behaviour ort_compiled = {
+static const struct cost_coefficients ort_compiled = {
     .dispatch_us = 3,
     .library_precisions = EVERY,
-    .fused_after_conv = EPILOGUE | BIT(LAYER_MATH),
-    .fused_after_matmul = EPILOGUE | BIT(LAYER_MATH),
-    .int8_kinds = INT8_USUAL,
-    .rough = true,
+    .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
+    .int8_kinds = USUAL_INT8_KINDS,
+    .approximate = true,
 };
 
-static const struct behaviour ort_shaders = {
-    USUAL_SHADERS,
+static const struct cost_coefficients ort_shaders = {
+    DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = BIT(LAYER_BATCH_NORM) | BIT(LAYER_CLAMP),
 };
 
-static const struct coverage on_migraphx = {.refuses = SIZED_BY_DATA};
-static const struct coverage on_webgpu = {.refuses = SIZED_BY_DATA "," RECURRENT};
-static const struct coverage on_nnapi = {
+static const struct operator_support on_migraphx = {.unsupported = DATA_DEPENDENT_OPERATORS};
+static const struct operator_support on_webgpu = {.unsupported = DATA_DEPENDENT_OPERATORS
+                                                  "," RECURRENT_OPERATORS};
+static const struct operator_support on_nnapi = {
     "Abs,Add,AveragePool,BatchNormalization,Cast,Clip,Concat,Conv,DepthToSpace,DequantizeLinear,"
     "Div,Elu,Exp,Flatten,Floor,Gather,Gemm,GlobalAveragePool,GlobalMaxPool,Identity,LeakyRelu,Log,"
     "LRN,MatMul,Max,MaxPool,Min,Mul,Neg,Pad,Pow,PRelu,QLinearAdd,QLinearAveragePool,QLinearConv,"
     "QLinearMatMul,QLinearSigmoid,QuantizeLinear,ReduceMean,Relu,Reshape,Resize,Sigmoid,Sin,Slice,"
     "Softmax,Split,Sqrt,Squeeze,Sub,Tanh,Transpose,Unsqueeze",
-    .refuses = SIZED_BY_DATA "," RECURRENT ",layer_norm,gelu,embedding",
+    .unsupported = DATA_DEPENDENT_OPERATORS "," RECURRENT_OPERATORS ",layer_norm,gelu,embedding",
 };
 
 #define IMPORT "import onnxruntime as ort\n"
@@ -146,13 +147,13 @@ static const struct coverage on_nnapi = {
 
 #define ON_CUDA                                                                                    \
     PROVIDER(CUDA, "CUDA", ON_DEVICE, "", PRELOAD),                                                \
-        .precisions = FLOATS, .behaviour = &ort_operators, .startup_ms = 1000,                     \
+        .precisions = FLOATS, .coefficients = &ort_operators, .startup_ms = 1000,                  \
         .base_memory_bytes = 400 * MIB
 
 /* AMD does not list gfx908 and gfx1030, which doctor and a warning say. */
 #define MIGRAPHX(options)                                                                          \
     PROVIDER(ROCM, "MIGraphX", ON_DEVICE options, "", ""),                                         \
-        .behaviour = &ort_compiled, .coverage = &on_migraphx, .startup_ms = 30000,                 \
+        .coefficients = &ort_compiled, .operators = &on_migraphx, .startup_ms = 30000,             \
         .base_memory_bytes = 400 * MIB, .needs = "onnxruntime-migraphx",                           \
         .targets =                                                                                 \
             "gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1101,gfx1102,gfx1150,gfx1151,gfx1152," \
@@ -161,18 +162,18 @@ static const struct coverage on_nnapi = {
 /* No flag names a device: NNAPI picks by the speeds that the drivers claim. */
 #define NNAPI                                                                                      \
     BIT(ACCEL_API_NNAPI),                                                                          \
-        .behaviour = &ort_compiled, .coverage = &on_nnapi, .startup_ms = 500,                      \
+        .coefficients = &ort_compiled, .operators = &on_nnapi, .startup_ms = 500,                  \
         .base_memory_bytes = 50 * MIB, .needs = "an Android build",                                \
         .settings = "{\"providers\": [\"NnapiExecutionProvider\", \"CPUExecutionProvider\"], "     \
                     "\"nnapi_flags\": $nnapi_flags}",                                              \
         .snippet = "OrtSessionOptionsAppendExecutionProvider_Nnapi(options, $nnapi_flags);\n"      \
                    "// No flag makes NNAPI pick $accelerator."
 
-static const struct engine engines[] = {
-    {CPU, .precisions = BIT(FP32), .behaviour = &ort_cpu},
-    {CPU, .precisions = BIT(FP16), .behaviour = &ort_widened},
-    {CPU, .precisions = BIT(INT8), .behaviour = &ort_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .behaviour = &ort_dynamic},
+static const struct execution_provider providers[] = {
+    {CPU, .precisions = BIT(FP32), .coefficients = &ort_cpu},
+    {CPU, .precisions = BIT(FP16), .coefficients = &ort_widened},
+    {CPU, .precisions = BIT(INT8), .coefficients = &ort_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &ort_dynamic},
 
     /* The current wheel has no PTX, so it serves only its own targets. NVIDIA builds for its
      * boards. The last wheel for CUDA 12 starts at sm_60, and its PTX serves the rest. */
@@ -180,7 +181,7 @@ static const struct engine engines[] = {
      .targets = "sm_53,sm_62,sm_72,sm_75,sm_80,sm_86,sm_87,sm_89,sm_90,sm_110,sm_120"},
     {ON_CUDA, .needs = "onnxruntime-gpu 1.26", .targets = "sm_60"},
     /* What TensorRT refuses stays on the GPU. */
-    {BIT(ACCEL_API_CUDA), BIT(INT8), .behaviour = &ort_compiled,
+    {BIT(ACCEL_API_CUDA), BIT(INT8), .coefficients = &ort_compiled,
      .settings = "{\"providers\": [\"TensorrtExecutionProvider\", \"CUDAExecutionProvider\"], "
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
      .snippet = IMPORT "import tensorrt_libs  # It loads the TensorRT that pip installed.\n" PRELOAD
@@ -197,8 +198,8 @@ static const struct engine engines[] = {
               ", \"plugin\": \"onnxruntime-ep-webgpu\"",
               "import onnxruntime_ep_webgpu as webgpu\n"
               "ort.register_execution_provider_library(\"webgpu\", webgpu.get_library_path())\n"),
-     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .behaviour = &ort_shaders,
-     .coverage = &on_webgpu, .startup_ms = 800, .base_memory_bytes = 100 * MIB,
+     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &ort_shaders,
+     .operators = &on_webgpu, .startup_ms = 800, .base_memory_bytes = 100 * MIB,
      .needs = "the WebGPU plugin", .add_on = "onnxruntime_ep_webgpu"},
 
     {NNAPI, .precisions = BIT(FP32) | BIT(INT8)},
@@ -252,7 +253,7 @@ static const char to_dynamic_int8[] =
 const struct runtime onnxruntime = {
     "ONNX Runtime",
     "onnx",
-    ENGINES(engines),
+    PROVIDERS(providers),
     .load_gbytes_per_s = 0.7,
     .how_to_convert =
         {
@@ -263,15 +264,15 @@ const struct runtime onnxruntime = {
             [ACCEL_CONVERSION_INT8_DYNAMIC] = "onnxruntime.quantization.quantize_dynamic",
         },
     .calibrates_main_graph = true,
-    .usual_file = "model.onnx",
+    .default_file = "model.onnx",
     .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
                 [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
-    .ways_in = {{TORCH_MODELS,
-                 "import torch; torch.onnx.export(model, (x,), \"model.exported.onnx\")",
-                 TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
-                             "torch.onnx.export(model, args, \"$exported.onnx\", kwargs=kwargs)"},
-                {"tflite", "tf2onnx",
-                 "import tf2onnx\n"
-                 "tf2onnx.convert.from_tflite($file, output_path=\"$exported.onnx\")"}},
+    .exporters = {{TORCH_MODELS,
+                   "import torch; torch.onnx.export(model, (x,), \"model.exported.onnx\")",
+                   TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
+                               "torch.onnx.export(model, args, \"$exported.onnx\", kwargs=kwargs)"},
+                  {"tflite", "tf2onnx",
+                   "import tf2onnx\n"
+                   "tf2onnx.convert.from_tflite($file, output_path=\"$exported.onnx\")"}},
 };

@@ -5,23 +5,23 @@
 /* A call costs the same whichever float kernel it ends in. */
 #define EAGER_CALLS .run_us = 4.8, .dispatch_us = 3.2, .matmul_us = 4.8, .join_us = 14
 
-static const struct behaviour eager_cpu = {
-    .slowdown = {[WORK_CONV] = 1.1,
-                 [WORK_POINTWISE] = 0.88,
-                 [WORK_NARROW] = 4.9,
-                 [WORK_DEPTHWISE] = 0.67,
-                 [WORK_LINEAR] = 1.5,
-                 [WORK_ATTENTION] = 0.76,
-                 [WORK_WEIGHTS] = 0.59,
-                 [WORK_SIMPLE] = 2,
-                 [WORK_ACTIVATION] = 0.94,
-                 [WORK_MATH] = 1.8,
-                 [WORK_NORM] = 1.4,
-                 [WORK_SOFTMAX] = 1.3,
-                 [WORK_POOL] = 41,
-                 [WORK_REDUCE] = 1.2,
-                 [WORK_COPY] = 1.5,
-                 [WORK_TRANSPOSE] = 1.2},
+static const struct cost_coefficients eager_cpu = {
+    .slowdown = {[CLASS_CONV] = 1.1,
+                 [CLASS_POINTWISE] = 0.88,
+                 [CLASS_NARROW] = 4.9,
+                 [CLASS_DEPTHWISE] = 0.67,
+                 [CLASS_LINEAR] = 1.5,
+                 [CLASS_ATTENTION] = 0.76,
+                 [CLASS_WEIGHTS] = 0.59,
+                 [CLASS_SIMPLE] = 2,
+                 [CLASS_ACTIVATION] = 0.94,
+                 [CLASS_MATH] = 1.8,
+                 [CLASS_NORM] = 1.4,
+                 [CLASS_SOFTMAX] = 1.3,
+                 [CLASS_POOL] = 41,
+                 [CLASS_REDUCE] = 1.2,
+                 [CLASS_COPY] = 1.5,
+                 [CLASS_TRANSPOSE] = 1.2},
     .conv_passes = 2.8,
     .matmul_passes = 0.44,
     .conv_weight_passes = 0.73,
@@ -29,20 +29,20 @@ static const struct behaviour eager_cpu = {
     .serial_share = 0.16,
     .conv_us = 110,
     .step_us = 8,
-    .sums_widely = true,
+    .accumulates_in_fp32 = true,
     EAGER_CALLS,
 };
 
 /* Without an instruction for them, it has only generic kernels for 16-bit floats. */
-static const struct behaviour eager_generic = {
-    .slowdown = {[WORK_CONV] = 50,
-                 [WORK_POINTWISE] = 29,
-                 [WORK_NARROW] = 13,
-                 [WORK_DEPTHWISE] = 65,
-                 [WORK_LINEAR] = 11,
-                 [WORK_ATTENTION] = 1.2,
-                 [WORK_SIMPLE] = 2.1,
-                 [WORK_POOL] = 25},
+static const struct cost_coefficients eager_generic = {
+    .slowdown = {[CLASS_CONV] = 50,
+                 [CLASS_POINTWISE] = 29,
+                 [CLASS_NARROW] = 13,
+                 [CLASS_DEPTHWISE] = 65,
+                 [CLASS_LINEAR] = 11,
+                 [CLASS_ATTENTION] = 1.2,
+                 [CLASS_SIMPLE] = 2.1,
+                 [CLASS_POOL] = 25},
     .conv_passes = 6.5,
     .serial_conv_share = 0.71,
     .conv_us = 280,
@@ -50,19 +50,19 @@ static const struct behaviour eager_generic = {
     EAGER_CALLS,
 };
 
-static const struct behaviour eager_static = {
-    .slowdown = {[WORK_CONV] = 1.1,
-                 [WORK_POINTWISE] = 0.81,
-                 [WORK_NARROW] = 1.7,
-                 [WORK_DEPTHWISE] = 0.6,
-                 [WORK_IRREGULAR] = 88,
-                 [WORK_LINEAR] = 2.1,
-                 [WORK_WEIGHTS] = 1.1,
-                 [WORK_SIMPLE] = 0.79,
-                 [WORK_POOL] = 4.3,
-                 [WORK_COPY] = 0.6,
-                 [WORK_TRANSPOSE] = 1.3,
-                 [WORK_CONVERT] = 0.59},
+static const struct cost_coefficients eager_static = {
+    .slowdown = {[CLASS_CONV] = 1.1,
+                 [CLASS_POINTWISE] = 0.81,
+                 [CLASS_NARROW] = 1.7,
+                 [CLASS_DEPTHWISE] = 0.6,
+                 [CLASS_IRREGULAR] = 88,
+                 [CLASS_LINEAR] = 2.1,
+                 [CLASS_WEIGHTS] = 1.1,
+                 [CLASS_SIMPLE] = 0.79,
+                 [CLASS_POOL] = 4.3,
+                 [CLASS_COPY] = 0.6,
+                 [CLASS_TRANSPOSE] = 1.3,
+                 [CLASS_CONVERT] = 0.59},
     .conv_passes = 1.7,
     .matmul_passes = 0.44,
     .serial_share = 0.15,
@@ -73,13 +73,13 @@ static const struct behaviour eager_static = {
     .join_us = 7,
     .fused_after_conv = BIT(LAYER_BATCH_NORM) | BIT(LAYER_CLAMP),
     .fused_after_matmul = BIT(LAYER_CLAMP),
-    .int8_kinds = INT8_USUAL,
-    .float_operators = RECURRENT ",scaled_dot_product_attention",
+    .int8_kinds = USUAL_INT8_KINDS,
+    .float_operators = RECURRENT_OPERATORS ",scaled_dot_product_attention",
     .in_fp32 = &eager_cpu,
 };
 
-static const struct behaviour eager_dynamic = {
-    .slowdown = {[WORK_LINEAR] = 1.9, [WORK_CONVERT] = 0.7},
+static const struct cost_coefficients eager_dynamic = {
+    .slowdown = {[CLASS_LINEAR] = 1.9, [CLASS_CONVERT] = 0.7},
     .matmul_passes = 0.41,
     .run_us = 6.1,
     .dispatch_us = 5.4,
@@ -90,14 +90,14 @@ static const struct behaviour eager_dynamic = {
     .in_fp32 = &eager_cpu,
 };
 
-static const struct behaviour eager_gpu = {
-    .slowdown = {[WORK_CONV] = 1.1, [WORK_NARROW] = 1.9, [WORK_ATTENTION] = 1.4},
+static const struct cost_coefficients eager_gpu = {
+    .slowdown = {[CLASS_CONV] = 1.1, [CLASS_NARROW] = 1.9, [CLASS_ATTENTION] = 1.4},
     .conv_passes = 0.36,
     .dispatch_us = 12,
     .conv_us = 25,
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV),
-    .rough = true,
+    .approximate = true,
 };
 
 #define THREADS_JSON ", \"num_threads\": $threads"
@@ -132,17 +132,17 @@ static const struct behaviour eager_gpu = {
             "import torch._inductor.config as inductor; inductor.freezing = True\n"                \
             "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 #define GPU(api)                                                                                   \
-    BIT(ACCEL_API_##api), FLOATS, .behaviour = &eager_gpu, .startup_ms = 1000,                     \
+    BIT(ACCEL_API_##api), FLOATS, .coefficients = &eager_gpu, .startup_ms = 1000,                  \
                                   .base_memory_bytes = 400 * MIB,                                  \
                                   RUNS_ON("cuda:$index", "", "import torch\n"),                    \
                                   TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
 
-static const struct engine engines[] = {
-    {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .behaviour = &eager_cpu},
-    {CPU_FLOATS(FLOATS), CPU_TRAINS, .native_only = true, .behaviour = &eager_cpu},
-    {CPU_FLOATS(FLOATS), .behaviour = &eager_generic},
-    {CPU_INT8, .behaviour = &eager_static},
-    {CPU_INT8, .dynamic = true, .behaviour = &eager_dynamic},
+static const struct execution_provider providers[] = {
+    {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .coefficients = &eager_cpu},
+    {CPU_FLOATS(FLOATS), CPU_TRAINS, .native_only = true, .coefficients = &eager_cpu},
+    {CPU_FLOATS(FLOATS), .coefficients = &eager_generic},
+    {CPU_INT8, .coefficients = &eager_static},
+    {CPU_INT8, .dynamic = true, .coefficients = &eager_dynamic},
 
     /* The targets are those of the official wheels, and of NVIDIA's own for its boards. */
     {GPU(CUDA), .needs = "a CUDA build", .targets = "sm_75"},
@@ -166,7 +166,7 @@ static const char to_dynamic_int8[] =
 const struct runtime pytorch = {
     "PyTorch",
     TORCH_FORMATS,
-    ENGINES(engines),
+    PROVIDERS(providers),
     .trains = true,
     .casts = true,
     .load_gbytes_per_s = 2,

@@ -48,7 +48,7 @@ static void run_test(const struct backend *backend, void *session, const struct 
         backend->driven->stage(session, names[i]);
         const bool fits = backend->driven->use(session, names[i]);
         if (fits) {
-            backend->run(session, test_is_product(test) ? 1 : 2);
+            backend->run(session, test_is_gemm(test) ? 1 : 2);
             backend->driven->fetch(session);
         }
         require(!backend->driven->take_fault(session, &fault), title, fault.message);

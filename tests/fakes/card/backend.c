@@ -88,7 +88,7 @@ static double product_seconds(const struct problem *problem)
 static double kernel_seconds(const struct problem *problem)
 {
     const struct test *test = &problem->test;
-    if (test_is_product(test))
+    if (test_is_gemm(test))
         return product_seconds(problem);
     if (!kernel_rank[test->kernel])
         return 0;

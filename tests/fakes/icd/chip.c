@@ -78,7 +78,7 @@ static double product_at(struct problem problem, const struct dispatch *dispatch
 static void compute(struct problem problem, const struct dispatch *dispatch, double error)
 {
     void *const *operands = dispatch->operands;
-    char *plain = test_is_product(&problem.test) ? malloc(buffer_bytes(&problem.weights)) : NULL;
+    char *plain = test_is_gemm(&problem.test) ? malloc(buffer_bytes(&problem.weights)) : NULL;
     problem.input.data = operands[0];
     problem.weights.data = plain ? plain : operands[1];
     problem.output.data = operands[2];
