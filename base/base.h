@@ -30,9 +30,9 @@ static inline int first_difference(const int *differences, size_t count)
     return 0;
 }
 
-enum {
-    SCHEMA_VERSION = 1,
-    UNKNOWN = -1, /* for integers; an unknown double is NAN */
-};
+enum { SCHEMA_VERSION = 1 };
+
+/* An unknown integer or enumerator. An unknown double is NAN. */
+#define UNKNOWN (-1)
 
 #endif

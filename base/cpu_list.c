@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* MAX_CPUS or more if there is no number. */
+/* Returns MAX_CPUS, which is out of range, if the text does not start with a number. */
 static unsigned long take_number(const char **text)
 {
     const size_t digits = strspn(*text, "0123456789");
@@ -41,19 +41,5 @@ char *cpu_list_write(const struct cpu_list *list, char text[CPU_LIST_BYTES])
                              used ? "," : "", first, last);
     }
     text[used < CPU_LIST_BYTES ? used : 0] = '\0';
-    return text;
-}
-
-char *cpu_layout_fastest_cpus(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES])
-{
-    struct cpu_list list = {0};
-    text[0] = '\0';
-    for (size_t kind = 0; kind + 1 < cpu->core_kind_count && threads > 0; kind++) {
-        if (cpu->core_kinds[kind].cores < 1 || !cpu_list_add(&list, cpu->core_kinds[kind].cpus))
-            break;
-        threads -= cpu->core_kinds[kind].cores;
-        if (threads <= 0)
-            cpu_list_write(&list, text);
-    }
     return text;
 }

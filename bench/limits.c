@@ -58,7 +58,8 @@ PLAIN_READ(read_avx512, "avx512f", 64)
 
 static const struct peer {
     const char *implementation;
-    int kernel, precision;
+    enum kernel kernel;
+    enum precision precision;
     task_fn *run;
     int macs_per_step;
 } peers[] = {

@@ -11,7 +11,12 @@ const char *const state_words[] = {"ready",       "absent", "hidden",  "denied",
                                    "unsupported", "failed", "timeout", NULL};
 const char *const support_words[] = {"absent", "emulated", "native", NULL};
 
-static const struct peaks no_peaks = {{NAN, NAN, NAN, NAN}, NAN, NAN, NAN};
+static const struct peaks no_peaks = {
+    .giga_ops = {NAN, NAN, NAN, NAN},
+    .memory_gbytes_per_s = NAN,
+    .transfer_gbytes_per_s = NAN,
+    .launch_us = NAN,
+};
 
 struct accel_profile *profile_new(void)
 {
@@ -114,7 +119,7 @@ unsigned profile_apis(const struct accel_profile *profile)
     return apis;
 }
 
-struct api_status *profile_api(const struct accel_profile *profile, int api)
+struct api_status *profile_api(const struct accel_profile *profile, enum accel_api api)
 {
     for (size_t i = 0; i < profile->api_count; i++)
         if (profile->apis[i].api == api)
@@ -122,7 +127,8 @@ struct api_status *profile_api(const struct accel_profile *profile, int api)
     return NULL;
 }
 
-const struct environment *profile_environment(const struct accel_profile *profile, int api)
+const struct environment *profile_environment(const struct accel_profile *profile,
+                                              enum accel_api api)
 {
     static const struct environment none;
     const struct api_status *status = profile_api(profile, api);
@@ -149,6 +155,14 @@ bool route_copy_scores(struct route *route, const struct route *from)
 bool route_is_overridden(const struct device *device, const struct route *route)
 {
     return route->target[0] && device->arch[0] && strcmp(route->target, device->arch) != 0;
+}
+
+enum precision route_first_precision(const struct route *route)
+{
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        if (route->peaks.giga_ops[precision] > 0)
+            return precision;
+    return NO_PRECISION;
 }
 
 bool route_has_run(const struct route *route)
@@ -256,4 +270,18 @@ void route_summarize(struct route *route)
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         if (route->precisions[precision] == SUPPORT_ABSENT)
             peaks->giga_ops[precision] = NAN;
+}
+
+char *cpu_layout_fastest_cpus(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES])
+{
+    struct cpu_list list = {0};
+    text[0] = '\0';
+    for (size_t kind = 0; kind + 1 < cpu->core_kind_count && threads > 0; kind++) {
+        if (cpu->core_kinds[kind].cores < 1 || !cpu_list_add(&list, cpu->core_kinds[kind].cpus))
+            break;
+        threads -= cpu->core_kinds[kind].cores;
+        if (threads <= 0)
+            cpu_list_write(&list, text);
+    }
+    return text;
 }

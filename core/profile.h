@@ -1,7 +1,10 @@
-/* A profile: what a machine has and how fast it is. */
+/* A profile says what a machine has and how fast it is. A machine has devices, a device has one
+ * route for each API that reaches it, and a route has a score for each benchmark that ran on it.
+ * An unknown integer is UNKNOWN, an unknown double is NAN, and an unknown string is empty. */
 #ifndef CORE_PROFILE_H
 #define CORE_PROFILE_H
 
+#include "base/cpu_list.h"
 #include "base/error.h"
 #include "core/environment.h"
 #include "core/suite.h"
@@ -31,18 +34,18 @@ enum support { SUPPORT_ABSENT, SUPPORT_EMULATED, SUPPORT_NATIVE };
 
 extern const char *const device_kind_words[], *const state_words[], *const support_words[];
 
-/* One verified timing, or with a `failure` the reason that there is none. */
+/* The time of one test whose output was verified, or the `failure` that left it without a time. */
 struct score {
     struct test test;
     char implementation[32];
     double seconds; /* the median */
     double spread;  /* the interquartile range over the median */
-    /* Where Vulkan's cooperative matrices won, the best time without them; otherwise 0. */
+    /* If Vulkan's cooperative matrices were fastest, the best time without them; otherwise 0. */
     double seconds_without_matrices;
-    bool disturbed;
+    bool disturbed;                /* other programs were busy while it was timed */
     bool reduced_range;            /* int8 that is right only with 7-bit weights */
-    char failed_variants[64];      /* a list of those that could not run, or were wrong */
-    struct reason variant_failure; /* the first of those */
+    char failed_variants[64];      /* the kernel variants that failed or gave wrong results */
+    struct reason variant_failure; /* why the first of them failed */
     struct reason failure;
 };
 
@@ -52,35 +55,34 @@ struct peaks {
 };
 
 struct route {
-    int api;
+    enum accel_api api;
     char api_version[32], driver[64], driver_version[64];
-    char target[32]; /* what HIP takes the device's `arch` to be; an override changes it */
+    char target[32]; /* the `arch` that HIP reports, which HSA_OVERRIDE_GFX_VERSION changes */
     int index, platform_index;
     bool software; /* the CPU posing as a GPU */
     bool layered;  /* on top of another API, or a virtual machine's host */
-    int state;
-    struct reason reason; /* while it is ready: why its tests are put off */
+    enum state state;
+    struct reason reason; /* why it is not ready, or else why its tests are deferred */
     char features[64];    /* a list of fp16, bf16, int8, int8_dot and matrix */
     double max_allocation_bytes, local_memory_bytes, startup_ms;
     int max_group_size, subgroup_size;
     int best_threads;
-    char scores_from[32]; /* the identical device that was timed in its place */
-    char library[32];     /* the file of cuBLAS or rocBLAS that ran; LIBRARY_NOT_FOUND; or empty if
-                             untried */
-    bool complete;        /* nothing is left to measure */
-    int finished_parts;   /* of the suite: see core/suite.h */
-    int postponed_parts; /* a whole default budget was too short for these, so they wait for more */
-    int precisions[PRECISION_COUNT]; /* enum support */
+    char scores_from[32]; /* the identical device that was benchmarked in its place */
+    /* The file of cuBLAS or rocBLAS that ran, or LIBRARY_NOT_FOUND. It is empty before any search.
+     */
+    char library[32];
+    bool complete;       /* nothing is left to measure */
+    int finished_parts;  /* of the suite: see core/suite.h */
+    int postponed_parts; /* those that need more than the default time budget */
+    enum support precisions[PRECISION_COUNT];
     struct peaks peaks;
     struct score *scores;
     size_t score_count;
 };
 
-enum { CPU_LIST_BYTES = 128 };
-
 struct core_kind {
     int cores, threads, max_mhz;
-    char cpus[CPU_LIST_BYTES]; /* see cpu_list.h */
+    char cpus[CPU_LIST_BYTES]; /* such as "4-7" */
 };
 
 struct cpu_layout {
@@ -96,7 +98,7 @@ struct cpu_layout {
 
 struct device {
     char id[32];
-    int kind;
+    enum device_kind kind;
     char name[128], vendor[64], arch[32], pci[32], uuid[64];
     char pci_id[16], kernel_driver[32];
     char parent[32]; /* of a partition: its card's id */
@@ -115,37 +117,38 @@ struct device {
     size_t route_count;
     struct reason reason; /* why no API lists it */
 
-    /* Not stored. */
+    /* These are not stored. */
     double utilization;     /* by other programs just now, from 0 to 1 */
-    bool status_is_current; /* for that and its free memory, in this call */
+    bool status_is_current; /* the utilization and the free memory were read in this call */
 };
 
 struct api_status {
-    int api, state; /* as an application finds it, without `environment` */
+    enum accel_api api;
+    enum state state; /* as an application finds it, without `environment` */
     struct reason reason;
-    struct environment environment; /* leaves its broken drivers out; its routes need that */
+    struct environment environment; /* the variables that keep its broken drivers from loading */
 };
 
 struct host {
     char name[128], os[128], power[16];
     double measured_at; /* Unix time */
 
-    /* For a diagnosis. */
+    /* Only a diagnosis uses these. */
     char distribution[32], distribution_like[64]; /* os-release's ID, and its list ID_LIKE */
-    char codename[32]; /* of the release of Debian or Ubuntu that it is, or is made from */
+    char codename[32]; /* of the Debian or Ubuntu release that it is based on */
     char container[16];
     bool wsl;
-    char missing_groups[64]; /* a list of those that would open a GPU's node to this user */
+    char missing_groups[64]; /* the groups that would give this user access to a GPU */
 };
 
 /* What earlier calls tried, which decides when a failure is checked again. */
 struct retry_history {
     double tried_at;    /* Unix time: when a worker last ran */
-    int count;          /* of scheduled retries in a row that left something in doubt */
-    int rechecks;       /* listings in a row that missed a card */
-    double spare_bytes; /* of host memory, that the last call had */
-    int graced_apis;    /* the set whose driver has been waited for beyond the budget */
-    int short_apis;     /* the set whose last timeout came of too little time */
+    int count;          /* of consecutive retries that still left a failure */
+    int rechecks;       /* consecutive enumerations that missed a card */
+    double spare_bytes; /* the free host memory at the last call */
+    int graced_apis;    /* the APIs whose drivers got start-up time beyond the budget */
+    int short_apis;     /* the APIs whose last timeout was due to a short budget */
     double retry_above_seconds[API_COUNT]; /* a call with more time retries a timeout at once */
 };
 
@@ -161,12 +164,12 @@ struct accel_profile {
 
     struct retry_history history; /* only the cache stores it */
 
-    /* Not stored. */
-    bool replayed;
+    /* These are not stored. */
+    bool replayed;      /* it comes from a file, and may describe another machine */
     double age_seconds; /* of its scores when it was loaded */
 };
 
-/* Each of these starts with everything unknown, and is NULL when memory is short. */
+/* These return a value with everything unknown, or NULL when memory is short. */
 struct accel_profile *profile_new(void);
 struct device *profile_add_device(struct accel_profile *profile);
 struct route *device_add_route(struct device *device);
@@ -176,21 +179,28 @@ void device_release(struct device *device);
 bool device_is_reachable(const struct device *device);
 /* Whether it is a card that can be used only through its partitions. */
 bool device_is_partitioned(const struct device *device);
-/* The first CPU, or NULL. */
+/* Returns the first CPU, or NULL. */
 struct device *profile_cpu(const struct accel_profile *profile);
 
-/* The set of APIs that it covers. */
+/* Writes the CPUs of the fastest kinds of core that give each thread a core. The text is empty if
+ * that takes every kind. */
+char *cpu_layout_fastest_cpus(const struct cpu_layout *cpu, int threads, char text[CPU_LIST_BYTES]);
+
+/* Returns the APIs that the profile covers, as a set of BIT(api). */
 unsigned profile_apis(const struct accel_profile *profile);
-/* NULL when the profile does not cover the API. */
-struct api_status *profile_api(const struct accel_profile *profile, int api);
+/* Returns NULL if the profile does not cover the API. */
+struct api_status *profile_api(const struct accel_profile *profile, enum accel_api api);
 
-/* The variables that the API's routes need; mostly none. */
-const struct environment *profile_environment(const struct accel_profile *profile, int api);
+/* Returns the environment variables that the API's routes need. Usually there are none. */
+const struct environment *profile_environment(const struct accel_profile *profile,
+                                              enum accel_api api);
 
-/* Takes the scores of `from`, and all that goes with them. */
+/* Copies the scores and all that is derived from them. Returns false when memory is short. */
 bool route_copy_scores(struct route *route, const struct route *from);
-/* Whether HIP takes the device for another than it is. */
+/* Whether HIP reports another architecture than the device's real one. */
 bool route_is_overridden(const struct device *device, const struct route *route);
+/* Returns the first precision that has a peak rate, or NO_PRECISION. An NPU may have only int8. */
+enum precision route_first_precision(const struct route *route);
 /* Whether some test gave a time. */
 bool route_has_run(const struct route *route);
 /* Whether some test of our own kernels failed with one of this list of codes; and the same for the
@@ -199,25 +209,30 @@ bool route_has_failure(const struct route *route, const char *codes);
 bool route_has_library_failure(const struct route *route, const char *codes);
 /* Whether cuBLAS or rocBLAS was looked for and not found. */
 bool route_lacks_library(const struct route *route);
-/* The largest read that gave a time, or NULL. */
+/* Returns the largest bandwidth test that gave a time, or NULL. */
 const struct score *route_largest_read(const struct route *route);
-/* Whether that read may stand for main memory. It may not if a lack of memory or of time kept a
- * larger one from running, since it may then have measured a cache. */
+/* Whether that test measured main memory. If a lack of memory or time kept a larger one from
+ * running, it may have measured only a cache. */
 bool route_has_measured_memory(const struct route *route);
 const struct score *route_find_score(const struct route *route, const struct test *test);
 /* Adds the score, or replaces the one for the same test. */
 bool route_set_score(struct route *route, const struct score *score);
-/* Sets the peaks from the scores, and withdraws a precision whose matrix product is wrong,
- * crashes or cannot be built. */
+/* Sets the peaks from the scores, and marks a precision as absent if its matmul is wrong, crashes
+ * or cannot be built. */
 void route_summarize(struct route *route);
 
-/* A route that its API does not list is there only to say why. */
+static inline bool route_has_peak(const struct route *route)
+{
+    return route_first_precision(route) != NO_PRECISION;
+}
+
+/* A route that its API does not list exists only to carry the reason. */
 static inline bool route_is_listed(const struct route *route)
 {
     return route->index != UNKNOWN || route->api == ACCEL_API_NATIVE;
 }
 
-static inline bool state_is_failure(int state)
+static inline bool state_is_failure(enum state state)
 {
     return state == STATE_FAILED || state == STATE_TIMEOUT;
 }

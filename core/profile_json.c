@@ -143,7 +143,7 @@ static const struct field peak_fields[] = {
 };
 
 /* TF32 has a word of its own here, so that no reader can take its scores for fp32's. */
-enum { TF32_WORD = PRECISION_COUNT };
+#define TF32_WORD PRECISION_COUNT
 static const char *const score_precision_words[] = {
     [FP32] = "fp32", [FP16] = "fp16", [INT8] = "int8", [BF16] = "bf16", [TF32_WORD] = "tf32", NULL};
 
@@ -336,7 +336,7 @@ static int read_score(const struct tree *json, void *route, const struct json_pl
 static void fill_route(struct route *route)
 {
     for (int i = 0; i < PRECISION_COUNT; i++)
-        if (route->precisions[i] == UNKNOWN)
+        if ((int)route->precisions[i] == UNKNOWN)
             route->precisions[i] = route->peaks.giga_ops[i] > 0 ? SUPPORT_NATIVE : SUPPORT_ABSENT;
 }
 

@@ -5,20 +5,29 @@
 #include <math.h>
 #include <string.h>
 
-/* From ggml, December 2026. */
+#define TYPE(name_, elements, bytes)                                                               \
+    {                                                                                              \
+        .name = (name_), .block_elements = (elements), .block_bytes = (bytes)                      \
+    }
+#define MIX(usual_, output_, finer_, all)                                                          \
+    {                                                                                              \
+        .usual = (usual_), .output = (output_), .finer = (finer_), .throughout = (all)             \
+    }
+
+/* The name, the elements in a block and its bytes, by ggml's type number (December 2026). */
 static const struct weight_type types[] = {
-    {"fp32", 1, 4},       {"fp16", 1, 2},           {"q4_0", 32, 18},
-    {"q4_1", 32, 20},     [6] = {"q5_0", 32, 22},   {"q5_1", 32, 24},
-    {"q8_0", 32, 34},     {"q8_1", 32, 36},         {"q2_k", 256, 84},
-    {"q3_k", 256, 110},   {"q4_k", 256, 144},       {"q5_k", 256, 176},
-    {"q6_k", 256, 210},   {"q8_k", 256, 292},       {"iq2_xxs", 256, 66},
-    {"iq2_xs", 256, 74},  {"iq3_xxs", 256, 98},     {"iq1_s", 256, 50},
-    {"iq4_nl", 32, 18},   {"iq3_s", 256, 110},      {"iq2_s", 256, 82},
-    {"iq4_xs", 256, 136}, {"int8", 1, 1},           {"int16", 1, 2},
-    {"int32", 1, 4},      {"int64", 1, 8},          {"fp64", 1, 8},
-    {"iq1_m", 256, 56},   {"bf16", 1, 2},           [34] = {"tq1_0", 256, 54},
-    {"tq2_0", 256, 66},   [39] = {"mxfp4", 32, 17}, {"nvfp4", 64, 36},
-    {"q1_0", 128, 18},
+    TYPE("fp32", 1, 4),       TYPE("fp16", 1, 2),           TYPE("q4_0", 32, 18),
+    TYPE("q4_1", 32, 20),     [6] = TYPE("q5_0", 32, 22),   TYPE("q5_1", 32, 24),
+    TYPE("q8_0", 32, 34),     TYPE("q8_1", 32, 36),         TYPE("q2_k", 256, 84),
+    TYPE("q3_k", 256, 110),   TYPE("q4_k", 256, 144),       TYPE("q5_k", 256, 176),
+    TYPE("q6_k", 256, 210),   TYPE("q8_k", 256, 292),       TYPE("iq2_xxs", 256, 66),
+    TYPE("iq2_xs", 256, 74),  TYPE("iq3_xxs", 256, 98),     TYPE("iq1_s", 256, 50),
+    TYPE("iq4_nl", 32, 18),   TYPE("iq3_s", 256, 110),      TYPE("iq2_s", 256, 82),
+    TYPE("iq4_xs", 256, 136), TYPE("int8", 1, 1),           TYPE("int16", 1, 2),
+    TYPE("int32", 1, 4),      TYPE("int64", 1, 8),          TYPE("fp64", 1, 8),
+    TYPE("iq1_m", 256, 56),   TYPE("bf16", 1, 2),           [34] = TYPE("tq1_0", 256, 54),
+    TYPE("tq2_0", 256, 66),   [39] = TYPE("mxfp4", 32, 17), TYPE("nvfp4", 64, 36),
+    TYPE("q1_0", 128, 18),
 };
 
 static const char *const file_types[] = {
@@ -34,23 +43,23 @@ const char *const weight_format_words[] = {
     "q4_k_s", "q4_0", "iq4_xs", "q3_k_l", "q3_k_m", "q3_k_s", "q2_k",   NULL,
 };
 
-/* In the same order. The finer type is for the matrices that errors hurt most: with `throughout` in
- * every block, or else in half of them. */
-static const struct mix {
+/* The types that each of those formats uses, in the same order. The finer type is for the most
+ * sensitive matrices: in every block with `throughout`, or else in half of the blocks. */
+static const struct weight_mix {
     const char *usual, *output, *finer;
     bool throughout;
 } mixes[] = {
-    {"fp32", "fp32", "fp32", false}, {"bf16", "bf16", "bf16", false},
-    {"fp16", "fp16", "fp16", false}, {"q8_0", "q8_0", "q8_0", false},
-    {"q6_k", "q6_k", "q6_k", false}, {"q5_k", "q6_k", "q6_k", false},
-    {"q5_k", "q6_k", "q5_k", false}, {"q5_0", "q6_k", "q5_0", false},
-    {"q4_k", "q6_k", "q6_k", false}, {"q4_k", "q6_k", "q4_k", false},
-    {"q4_0", "q6_k", "q4_0", false}, {"iq4_xs", "q6_k", "iq4_xs", false},
-    {"q3_k", "q6_k", "q5_k", true},  {"q3_k", "q6_k", "q4_k", true},
-    {"q3_k", "q6_k", "q3_k", false}, {"q2_k", "q6_k", "q3_k", true},
+    MIX("fp32", "fp32", "fp32", false), MIX("bf16", "bf16", "bf16", false),
+    MIX("fp16", "fp16", "fp16", false), MIX("q8_0", "q8_0", "q8_0", false),
+    MIX("q6_k", "q6_k", "q6_k", false), MIX("q5_k", "q6_k", "q6_k", false),
+    MIX("q5_k", "q6_k", "q5_k", false), MIX("q5_0", "q6_k", "q5_0", false),
+    MIX("q4_k", "q6_k", "q6_k", false), MIX("q4_k", "q6_k", "q4_k", false),
+    MIX("q4_0", "q6_k", "q4_0", false), MIX("iq4_xs", "q6_k", "iq4_xs", false),
+    MIX("q3_k", "q6_k", "q5_k", true),  MIX("q3_k", "q6_k", "q4_k", true),
+    MIX("q3_k", "q6_k", "q3_k", false), MIX("q2_k", "q6_k", "q3_k", true),
 };
 
-/* For rows that are no whole number of blocks. */
+/* The type that replaces another where a row is not a whole number of blocks. */
 static const char *const fallbacks[][2] = {
     {"q2_k", "iq4_nl"}, {"q3_k", "iq4_nl"}, {"iq4_xs", "iq4_nl"},
     {"q4_k", "q5_0"},   {"q5_k", "q5_1"},   {"q6_k", "q8_0"},
@@ -61,7 +70,7 @@ const struct weight_type *weight_type_numbered(uint64_t number)
     return number < LENGTH(types) && types[number].name ? &types[number] : NULL;
 }
 
-int weight_type_precision(const char *name)
+enum precision weight_type_precision(const char *name)
 {
     const int precision = word_find(precision_words, name);
     return precision != UNKNOWN                       ? precision
@@ -69,7 +78,7 @@ int weight_type_precision(const char *name)
                                                       : INT8;
 }
 
-const char *precision_name(int precision, const char *weight_format)
+const char *precision_name(enum precision precision, const char *weight_format)
 {
     const bool is_packed = weight_format && weight_format[0] &&
                            word_find(precision_words, weight_format) == UNKNOWN &&
@@ -99,7 +108,7 @@ static const struct weight_type *type_for_rows(const char *name, double length)
     return fmod(length, type->block_elements) ? type_named("fp16") : type;
 }
 
-static bool is_finer(const struct mix *mix, const struct layer *layer, int blocks)
+static bool is_finer(const struct weight_mix *mix, const struct layer *layer, int blocks)
 {
     const bool matters = strstr(layer->name, ".attn_v") || strstr(layer->name, ".ffn_down");
     const int block = layer->block - 1, eighth = blocks / 8;
@@ -111,7 +120,7 @@ static bool is_finer(const struct mix *mix, const struct layer *layer, int block
 double weight_format_bytes(int format, const struct accel_workload *workload,
                            const struct layer *layer)
 {
-    const struct mix *mix = &mixes[format];
+    const struct weight_mix *mix = &mixes[format];
     const bool is_table = strcmp(layer->name, "token_embd") == 0;
     if (!layer->weight_elements || !(is_table || layer_is_gemm(layer)) ||
         strstr(layer->name, "ffn_gate_inp"))

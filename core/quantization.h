@@ -1,4 +1,5 @@
-/* The formats in which GGUF files hold weights. */
+/* These tables describe how GGUF files hold weights. A weight type is the encoding of one tensor,
+ * and a weight format is llama.cpp's name for a whole file's mix of types. */
 #ifndef CORE_QUANTIZATION_H
 #define CORE_QUANTIZATION_H
 
@@ -9,21 +10,21 @@ struct weight_type {
     int block_elements, block_bytes;
 };
 
-/* By ggml's number; NULL if there is none. */
+/* Looks a type up by ggml's number. Returns NULL if there is none. */
 const struct weight_type *weight_type_numbered(uint64_t number);
-/* The arithmetic that such weights are multiplied in. */
-int weight_type_precision(const char *name);
+/* Returns the precision in which such weights are multiplied. */
+enum precision weight_type_precision(const char *name);
 
-/* What people call a model of that precision: a 4-bit one is known by its weights, whatever it
- * computes in. The format may be NULL. */
-const char *precision_name(int precision, const char *weight_format);
+/* Returns the name that people use: a 4-bit model is known by its weight format, whatever precision
+ * it computes in. The format may be NULL. */
+const char *precision_name(enum precision precision, const char *weight_format);
 
-/* For --weights, the largest first. Most mix several types, as llama-quantize does. */
+/* The values of --weights, the largest first. Most mix several types, as llama-quantize does. */
 extern const char *const weight_format_words[];
 
-/* The word for a file's general.file_type, or NULL. */
+/* Returns the format that a file's general.file_type stands for, or NULL. */
 const char *weight_format_numbered(uint64_t number);
-/* What a layer of a language model would weigh in one of weight_format_words. */
+/* Returns the size of a language model's layer in one of weight_format_words. */
 double weight_format_bytes(int format, const struct accel_workload *workload,
                            const struct layer *layer);
 

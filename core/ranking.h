@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "core/words.h"
+#include "core/profile.h"
 
 enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16 };
 
@@ -21,7 +21,8 @@ extern const char *const limit_words[];
 
 struct layer_cost {
     const char *name, *op;
-    int precision, limit;
+    enum precision precision;
+    enum limit limit;
     double ms;
 };
 
@@ -37,8 +38,12 @@ struct candidate {
     const char *path; /* of `model`, byte for byte, so not for display */
     int variant;      /* among the workloads */
     int argument;     /* among the caller's models, of which a folder can be several variants */
-    int kind, api, index, platform_index, precision, threads;
-    int conversion, basis;
+    enum device_kind kind;
+    enum accel_api api;
+    enum precision precision;
+    enum accel_conversion conversion;
+    enum accel_basis basis;
+    int index, platform_index, threads;
     const char *cpus; /* to keep the threads on, where some cores are faster; or empty */
     double latency_ms, low_ms, high_ms, startup_ms, memory_bytes, cpu_share;
     double memory_limit_bytes; /* that the device has for it; NAN if unknown */
@@ -147,7 +152,7 @@ const char *candidate_precision_name(const struct candidate *candidate);
 /* A copy that needs nothing of its ranking, and has no breakdown. NULL when memory is short. */
 struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena);
 
-static inline int candidate_conversion(const struct candidate *candidate)
+static inline enum accel_conversion candidate_conversion(const struct candidate *candidate)
 {
     return candidate->how_to_export && !candidate->conversion ? ACCEL_CONVERSION_EXPORT
                                                               : candidate->conversion;

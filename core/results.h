@@ -14,7 +14,10 @@ struct result {
     /* Which candidate. The device is told by what it is, since ids and indices move. */
     int variant;
     char runtime[32], device[200], driver[168];
-    int api, precision, conversion, threads, gpu_layers;
+    enum accel_api api;
+    enum precision precision;
+    enum accel_conversion conversion;
+    int threads, gpu_layers;
     char runtime_version[64]; /* empty if it was not known */
     int best_threads;         /* the CPU's at the time, which another measurement may change */
 

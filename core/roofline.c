@@ -5,14 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-int route_first_precision(const struct route *route)
-{
-    for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        if (route->peaks.giga_ops[precision] > 0)
-            return precision;
-    return UNKNOWN;
-}
-
 static double first_peak(const struct route *route)
 {
     return route->peaks.giga_ops[route_first_precision(route)];

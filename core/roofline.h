@@ -11,7 +11,8 @@ enum { MAX_ROOFLINES = 12, MAX_ROOFLINE_POINTS = 96 };
 struct roofline_point {
     const char *name, *op; /* of the first */
     bool is_gemm, generates;
-    int kind, layers;
+    enum layer_kind kind;
+    int layers;
     double operations, bytes, ms;
 };
 
@@ -27,8 +28,6 @@ struct roofline {
 
 /* The ready route with the highest peak, a software one only for lack of another; or NULL. */
 const struct route *device_fastest_route(const struct device *device);
-/* The first precision that has a peak, or UNKNOWN. */
-int route_first_precision(const struct route *route);
 
 /* Adds a device's roofline, or counts the device as the twin of an earlier one. NULL in that case,
  * or if there are MAX_ROOFLINES already. */

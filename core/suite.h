@@ -1,11 +1,12 @@
-/* What the micro-benchmarks are, in the terms that both the harness and the cost model use. */
+/* The suite is the set of micro-benchmarks. This header describes its tests in the terms that the
+ * harness and the cost model share. */
 #ifndef CORE_SUITE_H
 #define CORE_SUITE_H
 
 #include "base/text.h"
 #include "core/words.h"
 
-/* Raise this when a kernel's meaning or speed changes: scores belong to their suite. */
+/* Raise this when a kernel's meaning or speed changes, so that older scores are discarded. */
 enum { SUITE_REVISION = 1 };
 
 /* The comments give each kernel's shape. */
@@ -21,15 +22,15 @@ enum kernel {
     KERNEL_ROUND_TRIP,     /* none: a launch and the wait for it */
     KERNEL_UPLOAD,         /* bytes */
     KERNEL_DOWNLOAD,       /* bytes */
-    KERNEL_THREAD_SCALING, /* m, n, k: one matrix product at several thread counts */
+    KERNEL_THREAD_SCALING, /* m, n, k: one matmul at several thread counts */
     KERNEL_COUNT,
 };
 
 enum { TEST_RANK = 3 };
 
 struct test {
-    int kernel;
-    int precision;
+    enum kernel kernel;
+    enum precision precision;
     int64_t shape[TEST_RANK]; /* unused places are 0 */
     int threads;              /* UNKNOWN off the CPU */
     bool library;             /* run by cuBLAS or rocBLAS, and not by a kernel of ours */
@@ -39,10 +40,10 @@ struct test {
 /* A read of this size is past the caches of all but the largest devices. */
 enum { LARGE_READ_BYTES = 128 << 20 };
 
-/* A matmul that is narrower than this has not shown a GPU's rate. */
+/* A matmul with fewer outputs than this does not fill a GPU, so it does not show its throughput. */
 #define REPRESENTATIVE_WIDTH (128.0 * 3072)
 
-/* A test or a layer with more results than this is large. Only models that have such layers need
+/* A test or a layer with more outputs than this is large. Only models that have such layers need
  * such tests, which take longest to set up. */
 enum { MAX_ORDINARY_OUTPUTS = 1 << 22 };
 
@@ -57,21 +58,21 @@ enum {
     ALL_PARTS = BIT(2 * PARTS_OF_ONE_SIZE) - 1,
 };
 
-/* The parts of one group in a set of precisions, of both sizes. */
+/* Returns the parts of one group in a set of precisions, both ordinary and large. */
 static inline unsigned suite_parts(enum test_group group, unsigned precisions)
 {
     const unsigned ordinary = precisions << group * PRECISION_COUNT;
     return ordinary | ordinary << PARTS_OF_ONE_SIZE;
 }
 
-/* The set that holds only this test's part. */
+/* Returns the set that holds only this test's part. */
 unsigned test_part(const struct test *test);
 
 extern const char *const kernel_words[];
 extern const int kernel_rank[KERNEL_COUNT];
 
 bool test_equal(const struct test *a, const struct test *b);
-/* "tf32", or the word for its precision. */
+/* Returns "tf32", or the name of its precision. */
 const char *test_precision_word(const struct test *test);
 bool test_is_gemm(const struct test *test);
 /* Whether it runs through a driver, and not on the CPU's own threads. */
@@ -79,11 +80,11 @@ bool test_is_on_device(const struct test *test);
 /* Whether the host waits for the device each time: a transfer or a round trip. */
 bool test_crosses_bus(const struct test *test);
 bool test_is_in_bytes(const struct test *test);
-/* 128x3072x768, 16.0 MiB, or nothing */
+/* Returns a text such as "128x3072x768" or "16.0 MiB". It is empty for a launch. */
 struct label show_test_shape(const struct test *test);
 
-/* A test's work is its width, the results that can be computed side by side, times its depth, the
- * steps that each takes. Their product counts multiply-adds, elements or bytes. */
+/* A test's width is the number of outputs that can be computed in parallel, and its depth is the
+ * number of steps for each. Width times depth counts its multiply-adds, elements or bytes. */
 double test_width(const struct test *test);
 double test_depth(const struct test *test);
 

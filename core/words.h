@@ -4,13 +4,16 @@
 
 #include "base/base.h"
 
-enum { API_COUNT = ACCEL_API_NNAPI + 1, PRECISION_COUNT = ACCEL_PRECISION_BF16 + 1 };
+enum { API_COUNT = ACCEL_API_NNAPI + 1 };
 
-enum {
+/* The public precisions under short names, and the absence of one, as in an index tensor. */
+enum precision {
+    NO_PRECISION = UNKNOWN,
     FP32 = ACCEL_PRECISION_FP32,
     FP16 = ACCEL_PRECISION_FP16,
     INT8 = ACCEL_PRECISION_INT8,
     BF16 = ACCEL_PRECISION_BF16,
+    PRECISION_COUNT,
 };
 
 extern const char *const api_words[], *const api_titles[], *const precision_words[];

@@ -1,4 +1,5 @@
-/* A workload: what a model asks for, layer by layer. Counts are doubles, which cannot overflow. */
+/* A workload describes the work in a model, layer by layer, whatever its file format. Counts are
+ * doubles, so that the sizes in a damaged file cannot overflow them. */
 #ifndef CORE_WORKLOAD_H
 #define CORE_WORKLOAD_H
 
@@ -14,8 +15,8 @@ enum layer_kind {
     LAYER_DEPTHWISE,
     LAYER_MATMUL,
     LAYER_CLAMP,       /* Relu, Clip: free inside a requantization */
-    LAYER_ACTIVATION,  /* one cheap step an element: LeakyRelu, HardSwish */
-    LAYER_MATH,        /* one costly step an element: Sigmoid, Erf */
+    LAYER_ACTIVATION,  /* cheap for each element: LeakyRelu, HardSwish */
+    LAYER_MATH,        /* costly for each element: Sigmoid, Erf */
     LAYER_ELEMENTWISE, /* combines tensors: Add, Where */
     LAYER_BATCH_NORM,
     LAYER_NORM,
@@ -37,30 +38,31 @@ enum layer_phase { PHASE_FORWARD, PHASE_GENERATE, PHASE_BACKWARD, PHASE_COUNT };
 extern const char *const layer_kind_words[], *const phase_words[];
 
 struct layer {
-    const char *name, *op; /* the file's own words */
-    int kind;
-    int precision; /* of its arithmetic in the file; UNKNOWN for indices, masks and casts */
+    const char *name, *op; /* as the file names them */
+    enum layer_kind kind;
+    enum precision precision; /* in the file; NO_PRECISION for indices, masks and casts */
     bool dilated;
     bool transient; /* its result stays inside a fused attention, and is never stored */
-    bool dynamic;   /* int8 inside, with float on either side, quantized as it runs */
-    /* `groups` products of an m x k by a k x n matrix; for a pool, k is the window. */
+    bool dynamic;   /* dynamic quantization: int8 inside, floats on either side */
+    /* It is `groups` multiplications of an m x k by a k x n matrix. For a pool, k is the window. */
     double groups, m, n, k;
     double window;  /* a convolution's kernel area */
-    double repeats; /* inside a loop or a recurrence; the other figures are for one */
+    double repeats; /* iterations of a loop or a recurrence; the other counts are for one */
     double input_elements, output_elements, weight_elements;
     double output_bytes, weight_bytes;
     const int *inputs; /* the earlier layers that feed it; none if only the model's inputs do */
     int input_count;
 
-    int phase;
+    enum layer_phase phase;
     int block;           /* of a transformer, from 1; its head comes after the last */
-    double experts;      /* how many its weights are, of which each row uses one; or 0 */
+    double experts;      /* in a mixture of experts, of which each row uses one; otherwise 0 */
     bool reuses_weights; /* an earlier layer has them too */
 };
 
+/* An input or an output of the model. */
 struct port {
     const char *name, *type;
-    int rank; /* UNKNOWN where the data decides the shape */
+    int rank; /* UNKNOWN for a data-dependent shape */
     int64_t dims[MAX_RANK];
     double bytes;
 };
@@ -73,7 +75,7 @@ struct language {
     bool tied;                                 /* the output uses the embeddings */
 };
 
-/* `batch` is 0 for inference. The bytes are what is kept for the backward pass. */
+/* `batch` is 0 for inference. The byte counts are of what is saved for the backward pass. */
 struct training {
     double batch, activation_bytes, autocast_activation_bytes, cpu_extra_bytes;
 };
@@ -82,18 +84,18 @@ struct accel_workload {
     const char *name;         /* the path, cleaned for display */
     const char *path;         /* byte for byte; empty for a model in memory without one */
     const char *format;       /* "onnx", "builtin" */
-    const char *runtime;      /* the format's own */
-    const char *architecture; /* the file's own word, or NULL */
+    const char *runtime;      /* the one that reads this format */
+    const char *architecture; /* as the file names it, or NULL */
     const char *weight_format;
     char digest[17]; /* in hexadecimal: see model/digest.h */
-    int precision;
+    enum precision precision;
     bool convertible;     /* stands for a model in any precision, not for a file */
-    bool keeps_weights;   /* they have a format of their own, so no other precision is offered */
+    bool keeps_weights;   /* its weight format is fixed, so no other precision is offered */
     bool asymmetric;      /* some quantized tensor has a zero point other than 0, or is unsigned */
     bool estimated;       /* from weights alone, without their graph */
     bool guessed;         /* some shape or cost is a guess; the warnings say which */
     bool has_subgraphs;   /* of ONNX's If, Loop or Scan */
-    bool lacks_signature; /* a TFLite file that has none */
+    bool lacks_signature; /* it is a TFLite file without a SignatureDef */
     double subgraph_macs; /* the part of `macs` that is in those subgraphs */
     double parameters, weight_bytes, macs, activation_bytes;
     struct language language;
@@ -105,12 +107,14 @@ struct accel_workload {
     struct arena arena; /* the strings, and each layer's inputs */
 };
 
-/* Of its first input; 1 if that does not say. */
+/* Returns the first dimension of the first input, or 1 if there is none. */
 double workload_batch(const struct accel_workload *workload);
 
-/* Whether the list has its operator, in any case and without a namespace such as "aten.". */
+/* Whether the comma-separated list has the layer's operator. Case is ignored, and so is a namespace
+ * such as "aten.". */
 bool layer_has_op(const struct layer *layer, const char *operators);
 
+/* Convolutions count too, since they are described as matrix multiplications. */
 static inline bool layer_is_gemm(const struct layer *layer)
 {
     return layer->kind <= LAYER_MATMUL;

@@ -26,7 +26,7 @@ static void note_software(struct exam *exam, struct finding *finding)
     const struct device *cpu = profile_cpu(exam->profile);
     for (size_t i = 0; cpu && i < cpu->route_count; i++) {
         const struct route *route = &cpu->routes[i];
-        if (route->software && (route->api == finding->api || exam->device == cpu))
+        if (route->software && ((int)route->api == finding->api || exam->device == cpu))
             add_note(finding, "software_route",
                      say(exam, "%s lists %s, which is the CPU posing as another device",
                          api_titles[route->api], route->driver[0] ? route->driver : "a device"));
@@ -176,7 +176,7 @@ void ways_find(struct exam *exam, struct ways *ways)
     FOR_EACH(api, apis, LENGTH(apis)) {
         const size_t before = ways->count;
         FOR_EACH(route, exam->device->routes, exam->device->route_count)
-            if (route->api == api->api && !route->software)
+            if ((int)route->api == api->api && !route->software)
                 ways->items[ways->count++] = judge(exam, api, route);
         if (ways->count == before && could_have(exam, api))
             ways->items[ways->count++] = judge(exam, api, NULL);

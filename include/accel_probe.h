@@ -21,7 +21,7 @@ extern "C" {
 /* 0 to 4 are also the exit statuses of the command. */
 enum accel_status {
     ACCEL_OK,
-    ACCEL_ERROR_NO_CANDIDATE, /* nothing satisfies the request */
+    ACCEL_ERROR_NO_CANDIDATE, /* no device can run the model as asked */
     ACCEL_ERROR_USAGE,        /* a bad argument or option */
     ACCEL_ERROR_INPUT,        /* an unreadable model or profile */
     ACCEL_ERROR_SYSTEM,
@@ -44,7 +44,7 @@ enum accel_precision {
     ACCEL_PRECISION_BF16,
 };
 
-/* What must be made of the model file before a candidate can run. */
+/* The conversion that the model file needs before a candidate can run it. */
 enum accel_conversion {
     ACCEL_CONVERSION_NONE,
     ACCEL_CONVERSION_FP32,
@@ -55,8 +55,9 @@ enum accel_conversion {
     ACCEL_CONVERSION_EXPORT, /* to the choice's runtime, in the file's precision */
 };
 
+/* Where a candidate's latency comes from. */
 enum accel_basis {
-    ACCEL_BASIS_NONE,      /* there is no figure */
+    ACCEL_BASIS_NONE,      /* the latency is unknown */
     ACCEL_BASIS_ESTIMATED, /* from peaks, a device's attributes, or weights without a graph */
     ACCEL_BASIS_PREDICTED, /* from kernel scores and the model's graph */
     ACCEL_BASIS_MEASURED,  /* the model itself ran */
@@ -113,11 +114,10 @@ struct accel_options {
     uint32_t batch;
     const char *shapes; /* "image=1x3x224x224,mask=1x128" */
     const char *dims;   /* "sequence_length=64" */
-    uint64_t runs;      /* charge start-up against this many runs */
+    uint64_t runs;      /* spread the start-up time over this many runs */
 
-    /* Where figures come from. */
-    /* Saved profiles in place of this machine's, up to a NULL. Several, or a folder, are a fleet.
-     */
+    /* Where the measurements come from. `profile_paths` lists saved profiles, up to a NULL, to use
+     * in place of this machine's. Several profiles, or a folder of them, make a fleet. */
     const char *const *profile_paths;
     const char *cache_dir;
     const char *worker_path;
@@ -133,19 +133,19 @@ struct accel_options {
     uint32_t train;      /* non-zero: a step of training, not inference */
     const char *weights; /* as if a language model were in this format: "q4_k_m" */
 
-    /* A race: how many candidates run, and how often; by default 4 and 3. */
+    /* How many candidates a race runs, and how often; by default 4 and 3. */
     uint32_t top, rounds;
-    /* Of the runtime that you use, such as "1.32.0". Results that were stored for another version
-     * do not count. By default it is that of the active Python environment, if any. */
+    /* The version of your runtime, such as "1.32.0". Results that were stored for another version
+     * are ignored. The default is the version in the active Python environment, if any. */
     const char *runtime_version;
 
-    /* Messages name these members, as "options.shapes". To show your own users' words, list pairs
+    /* Messages name these members, as "options.shapes". To show other names, list pairs
      * up to a NULL: {"options.shapes", "--shape", NULL}. */
     const char *const *option_names;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An
- * unknown figure is 0. */
+ * unknown number is 0. */
 struct accel_choice {
     size_t size;
     int32_t api;            /* enum accel_api */
@@ -170,7 +170,7 @@ struct accel_choice {
     char uuid[64];
     char runtime[32];
     char needs[64];     /* beyond the runtime's plain package: "TensorRT" */
-    char settings[384]; /* a JSON object, in the runtime's own words */
+    char settings[384]; /* a JSON object with the runtime's own options */
     char code[64];      /* of the failure or the first warning; empty if there is neither */
     char message[512];  /* the answer and that warning, or what went wrong */
     /* NAME=value lines, each with a newline, that keep a broken driver from loading. Set them
@@ -185,17 +185,17 @@ struct accel_choice {
     int32_t loss_scaling;
     uint64_t max_batch; /* the largest that fits */
 
-    /* Off the CPU. */
-    double cpu_share;           /* of the work, which falls back to it; 1 on the CPU */
-    char fallback_operator[64]; /* the first that does */
-    uint64_t break_even_runs;   /* from which it repays its start-up; 0 if it never does */
+    /* For devices other than the CPU. */
+    double cpu_share;           /* of the work that falls back to the CPU; 1 on the CPU */
+    char fallback_operator[64]; /* the first operator that falls back */
+    uint64_t break_even_runs;   /* runs that repay its start-up time; 0 if none do */
 
-    /* Where some cores are faster: those to keep the threads on, such as "4-7". Empty for any. */
+    /* The CPUs to pin the threads to, such as "4-7", if some cores are faster. Otherwise empty. */
     char cpus[128];
 
     char host[128]; /* which machine of a fleet */
 
-    /* Why this candidate of a ranking is only an offer: "add_on_missing", "fp16_overflows" or
+    /* Why this candidate is listed but not chosen: "add_on_missing", "fp16_overflows" or
      * "loses_precision". It is empty for the others, and always for the choice. */
     char withheld[32];
     /* The file to open, byte for byte. For a folder it is the variant in it that won. */
@@ -231,25 +231,26 @@ int accel_choose_among(const struct accel_model *models, size_t count,
 /* A profile is what a machine has and how fast it is. On failure *profile is NULL. */
 struct accel_profile;
 
-/* Finds the devices and times nothing; scores are included where the cache has them. */
+/* Finds the devices and runs no benchmark. Scores are included if the cache has them. */
 int accel_list(const struct accel_options *options, struct accel_profile **profile,
                struct accel_error *error);
-/* What a choice needs: the cache, its gaps measured within the budget. */
+/* Loads the cached profile, and runs the benchmarks that it lacks within the time budget. */
 int accel_measure(const struct accel_options *options, struct accel_profile **profile,
                   struct accel_error *error);
-/* Measures everything again, at length. */
+/* Runs every benchmark again, with a longer budget. */
 int accel_bench(const struct accel_options *options, struct accel_profile **profile,
                 struct accel_error *error);
 void accel_profile_free(struct accel_profile *profile);
 
-/* A workload is what a model asks for, layer by layer. On failure *workload is NULL. */
+/* A workload describes the work in a model, layer by layer. On failure *workload is NULL. */
 struct accel_workload;
 
 int accel_inspect(const struct accel_model *model, const struct accel_options *options,
                   struct accel_workload **workload, struct accel_error *error);
 void accel_workload_free(struct accel_workload *workload);
 
-/* A ranking is every candidate's cost. It keeps no pointer to what it was made from. */
+/* A ranking lists the candidates, each a device, an API and a precision, with their costs. It keeps
+ * no pointer to the arguments that it was made from. */
 struct accel_ranking;
 
 /* With ACCEL_ERROR_NO_CANDIDATE *ranking is still set, for its rejections, and must be freed; after
@@ -264,26 +265,27 @@ int accel_select(const struct accel_model *models, size_t count,
 /* These three give ACCEL_ERROR_NO_CANDIDATE where there is no such candidate. */
 int accel_ranking_choice(const struct accel_ranking *ranking, struct accel_choice *choice);
 int accel_ranking_if_converted(const struct accel_ranking *ranking, struct accel_choice *choice);
-/* One at least 1.5 times as fast in another maintained runtime. */
+/* Gives a candidate that is at least 1.5 times as fast in another maintained runtime. */
 int accel_ranking_other_runtime(const struct accel_ranking *ranking, struct accel_choice *choice);
 /* Position 0 is the fastest, which may need a conversion. */
 int accel_ranking_at(const struct accel_ranking *ranking, size_t position,
                      struct accel_choice *choice);
 size_t accel_ranking_count(const struct accel_ranking *ranking);
-/* The choice on each machine that has one, the best first. The rest of a ranking is of that one. */
+/* Gives the choice on each machine of a fleet that has one, the best first. The other functions
+ * describe that best machine. */
 int accel_ranking_host_at(const struct accel_ranking *ranking, size_t position,
                           struct accel_choice *choice);
 size_t accel_ranking_host_count(const struct accel_ranking *ranking);
 void accel_ranking_free(struct accel_ranking *ranking);
 
-/* What came of running a model. Set `size` to sizeof(struct accel_run); an unknown figure is 0. */
+/* The result of running a model. Set `size` to sizeof(struct accel_run). An unknown time is 0. */
 struct accel_run {
     size_t size;
     double latency_ms; /* of one inference or step, once warm */
     double startup_ms;
     char failure[256]; /* what went wrong; empty if it ran */
-    /* Only if it ran in another environment than yours: the runtime's version there, or "unknown".
-     */
+    /* If the model ran in another environment than yours, set this to the runtime's version there,
+     * or to "unknown". */
     char runtime_version[64];
 };
 
@@ -299,8 +301,8 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
 typedef int (*accel_run_fn)(void *context, const struct accel_choice *candidate,
                             const char *variables, struct accel_run *run);
 
-/* accel_select, after the leading candidates have run in turn. Their results are stored, unless
- * all failed. Free *ranking whatever the status; it may be NULL. */
+/* Runs the leading candidates in interleaved rounds, and then ranks as accel_select does. The
+ * results are stored unless every run failed. Free *ranking whatever the status; it may be NULL. */
 int accel_race(const struct accel_model *models, size_t count, const struct accel_options *options,
                accel_run_fn run, void *context, struct accel_ranking **ranking,
                struct accel_error *error);
@@ -308,8 +310,9 @@ int accel_race(const struct accel_model *models, size_t count, const struct acce
 /* A diagnosis says of each device, API and runtime whether it works, and what to do if not. */
 struct accel_diagnosis;
 
-/* With a NULL `profile`, of the one that accel_list finds. options->runtime, which may also be
- * "triton" or "torch.compile", and options->devices narrow it. On failure *diagnosis is NULL. */
+/* A NULL `profile` means the one that accel_list finds. options->devices and options->runtime
+ * narrow the diagnosis; the runtime may also be "triton" or "torch.compile". On failure *diagnosis
+ * is NULL. */
 int accel_diagnose(const struct accel_profile *profile, const struct accel_options *options,
                    struct accel_diagnosis **diagnosis, struct accel_error *error);
 void accel_diagnosis_free(struct accel_diagnosis *diagnosis);
@@ -327,7 +330,7 @@ char *accel_diagnosis_format(const struct accel_diagnosis *diagnosis, enum accel
 char *accel_error_format(const struct accel_error *error, enum accel_format format, unsigned flags);
 void accel_free(void *text);
 
-/* The cache folder, which need not exist; free *path with accel_free. */
+/* Gives the cache folder, which need not exist. Free *path with accel_free. */
 int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error);
 /* Removes the profiles and compiled kernels from that folder. The results of runs stay. */
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error);
@@ -336,14 +339,14 @@ int accel_results_clear(const struct accel_options *options, struct accel_error 
 int accel_results_forget(const struct accel_model *model, const struct accel_options *options,
                          struct accel_error *error);
 
-/* Static strings; "unknown" for a value that this version does not have. */
+/* These return static strings, and "unknown" for a value that this version does not have. */
 const char *accel_version(void);
 const char *accel_api_name(int api);
 const char *accel_precision_name(int precision);
 const char *accel_conversion_name(int conversion);
 const char *accel_basis_name(int basis);
 
-/* The entry of the NULL-terminated `words` that `typed` was probably meant to be, or NULL. */
+/* Returns the entry of the NULL-terminated `words` that `typed` is probably a typo of, or NULL. */
 const char *accel_suggest(const char *typed, const char *const *words);
 
 #ifdef __cplusplus

@@ -1,6 +1,5 @@
 #include "kernels/suite.h"
 
-#include "core/peaks.h"
 #include "kernels/contention.h"
 #include "kernels/sizes.h"
 #include "kernels/thread_sweep.h"

@@ -3,10 +3,9 @@
 #define OS_RESOURCE_LIMITS_H
 
 #include "base/base.h"
+#include "base/cpu_list.h"
 
 #include <sys/types.h>
-
-enum { MAX_CPUS = 4096 };
 
 struct allowance {
     int cpus;               /* in the affinity mask, without any pinning by OpenMP */

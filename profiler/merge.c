@@ -247,7 +247,7 @@ static void explain_unreached(const struct accel_profile *profile, struct device
 static int in_route_order(const void *left, const void *right)
 {
     const struct route *a = left, *b = right;
-    return a->api != b->api                         ? a->api - b->api
+    return a->api != b->api                         ? (int)a->api - (int)b->api
            : a->platform_index != b->platform_index ? a->platform_index - b->platform_index
                                                     : a->index - b->index;
 }
@@ -320,7 +320,7 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
     return added;
 }
 
-struct accel_profile *unmerge(const struct accel_profile *profile, int api)
+struct accel_profile *unmerge(const struct accel_profile *profile, enum accel_api api)
 {
     struct accel_profile *found = profile_new();
     FOR_EACH(device, profile->devices, profile->device_count) {

@@ -1,6 +1,5 @@
 #include "profiler/outcome.h"
 
-#include "core/peaks.h"
 #include "profiler/route_state.h"
 
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "profiler/plan.h"
 
-#include "core/peaks.h"
 #include "os/linux/drivers.h"
 #include "profiler/route_state.h"
 #include "select/cost/attributes.h"

@@ -13,7 +13,7 @@ static bool comes_first(const struct api_status *status, const struct route *for
            foreseen->state != STATE_FAILED;
 }
 
-static bool has_api(const struct device *device, int api)
+static bool has_api(const struct device *device, enum accel_api api)
 {
     FOR_EACH(route, device->routes, device->route_count)
         if (route->api == api)

@@ -38,7 +38,7 @@ static void put_score_table(struct page *page, const struct route *route)
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         put_html(page, "<th>%s</th>", precision_words[precision]);
     put(page, "</tr>\n");
-    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
+    for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++) {
         FOR_EACH(score, route->scores, route->score_count) {
             struct score_row row;
             if (score->test.kernel != kernel || !score_row_at(route, score, &row))

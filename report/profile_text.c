@@ -1,4 +1,3 @@
-#include "core/peaks.h"
 #include "report/bars_text.h"
 #include "report/device_text.h"
 #include "report/page.h"

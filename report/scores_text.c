@@ -78,7 +78,7 @@ void put_scores(struct page *page, const struct device *device, const struct rou
     char title[80];
     put_styled(page, DIM, "\n%-28s THREADS   FP32   FP16   INT8   BF16\n",
                SET_TEXT(title, "%s, %s", device->id, show_route(route).text));
-    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+    for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
         for (size_t i = 0; i < route->score_count; i++)
             if (route->scores[i].test.kernel == kernel)
                 put_score_row(page, route, &route->scores[i]);

@@ -34,7 +34,7 @@ static bool comes_before(int pick, struct adapter a, struct adapter b)
     return a.route->index < b.route->index;
 }
 
-static bool is_listed(int pick, const struct route *route, int api)
+static bool is_listed(int pick, const struct route *route, enum accel_api api)
 {
     const bool below_dawns_least =
         starts_with(route->api_version, "1.0") && pick == PICKS_DAWNS_FIRST;

@@ -11,7 +11,8 @@
 
 /* A form that the model could be in. */
 static const struct precision_mode {
-    int precision, conversion;
+    enum precision precision;
+    enum accel_conversion conversion;
     bool dynamic;
 } modes[] = {
     {FP32, ACCEL_CONVERSION_FP32, false},        {FP16, ACCEL_CONVERSION_FP16, false},

@@ -208,9 +208,10 @@ static void evaluate_scenario(struct cost_context *context,
 }
 
 /* Where a route lacks the file's precision, some still read the file, and compute in another. */
-static int arithmetic_for(const struct cost_context *context,
-                          const struct cost_coefficients *coefficients,
-                          const struct accel_workload *workload, const struct candidate *candidate)
+static enum precision arithmetic_for(const struct cost_context *context,
+                                     const struct cost_coefficients *coefficients,
+                                     const struct accel_workload *workload,
+                                     const struct candidate *candidate)
 {
     const bool reads_any = coefficients->like_llama_cpp && !candidate->changes_precision &&
                            (workload->keeps_weights || workload->language.context);
@@ -280,7 +281,7 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
     const struct route *route = context->route;
     const struct cost_coefficients *coefficients = provider->coefficients;
     const struct accel_workload *workload = context->input->workloads[candidate->variant];
-    const int arithmetic = arithmetic_for(context, coefficients, workload, candidate);
+    const enum precision arithmetic = arithmetic_for(context, coefficients, workload, candidate);
     const struct precision_curves *curves = &context->curves.by_precision[arithmetic];
     struct cost_scenario scenario = cost_context_scenario(context, provider, candidate);
     candidate->provider = provider;

@@ -52,7 +52,7 @@ bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size
 static bool scales_float_input(const struct accel_workload *workload, const struct layer *layer,
                                int steps)
 {
-    if (layer_is_gemm(layer) || layer->precision == UNKNOWN)
+    if (layer_is_gemm(layer) || layer->precision == NO_PRECISION)
         return false;
     if (!layer->input_count)
         return layer->input_elements > 0;

@@ -16,7 +16,7 @@ static unsigned named_set(unsigned asked, const char *filter, const char *const 
 
 /* A list that has fp32 too says only what an application can run, not that 16 bits are right for
  * this model. */
-static bool names_precision(const struct rank_request *request, int precision)
+static bool names_precision(const struct rank_request *request, enum precision precision)
 {
     const unsigned named =
         named_set(request->precisions, request->env_filters[ENV_FILTER_PRECISION], precision_words);

@@ -24,7 +24,7 @@ int rank_request_parse(const struct accel_options *options, struct rank_request 
                                 &request->precisions, error);
 }
 
-bool device_list_has_device(const char *list, const char *id, int kind)
+bool device_list_has_device(const char *list, const char *id, enum device_kind kind)
 {
     char card[32]; /* gpu0 includes gpu0.1 */
     SET_TEXT(card, "%.*s", (int)strcspn(id, "."), id);
@@ -45,7 +45,7 @@ static int parse_route(const char *item, long *index)
     return api == ACCEL_API_NATIVE ? UNKNOWN : api;
 }
 
-static bool lists_a_device(const struct accel_profile *profile, int api)
+static bool lists_a_device(const struct accel_profile *profile, enum accel_api api)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
@@ -54,14 +54,14 @@ static bool lists_a_device(const struct accel_profile *profile, int api)
     return false;
 }
 
-bool device_list_has_route(const char *list, const struct accel_profile *profile, int api,
-                           int index)
+bool device_list_has_route(const char *list, const struct accel_profile *profile,
+                           enum accel_api api, int index)
 {
     for (char item[64]; list_next(&list, item, sizeof item);) {
         long wanted = UNKNOWN;
         const int named = parse_route(item, &wanted);
         /* PyTorch's ROCm build calls its devices cuda:N. */
-        if (named != api &&
+        if (named != (int)api &&
             (named != ACCEL_API_CUDA || api != ACCEL_API_ROCM || lists_a_device(profile, named)))
             continue;
         /* An API that lists nothing has no indices, and its routes say why. */

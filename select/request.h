@@ -27,10 +27,10 @@ int rank_request_parse(const struct accel_options *options, struct rank_request 
                        struct accel_error *error);
 
 /* Whether a list of ids and kinds ("cpu0,dgpu"; "gpu" is both kinds of GPU) names the device. */
-bool device_list_has_device(const char *list, const char *id, int kind);
+bool device_list_has_device(const char *list, const char *id, enum device_kind kind);
 /* Whether such a list names the route by its API's own index ("cuda:0"), or by its API alone. */
-bool device_list_has_route(const char *list, const struct accel_profile *profile, int api,
-                           int index);
+bool device_list_has_route(const char *list, const struct accel_profile *profile,
+                           enum accel_api api, int index);
 /* Whether the list is empty, or names the device or the route in any of those ways. */
 bool device_list_allows_device(const char *list, const struct accel_profile *profile,
                                const struct device *device);

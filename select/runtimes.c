@@ -11,7 +11,7 @@ const char *const runtime_words[] = {"any",        "onnxruntime", "pytorch", "li
 const struct runtime *const runtimes[] = {&any_runtime, &onnxruntime, &pytorch, &litert,
                                           &llama_cpp,   &executorch,  &ncnn,    &mace};
 
-const struct execution_provider *runtime_provider_for_api(int runtime, int api)
+const struct execution_provider *runtime_provider_for_api(int runtime, enum accel_api api)
 {
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
         if (provider->apis & BIT(api))
@@ -37,8 +37,8 @@ static bool has_target(const struct execution_provider *provider, const char *ta
 }
 
 const struct execution_provider *runtime_find_provider(int runtime, const struct device *device,
-                                                       const struct route *route, int precision,
-                                                       bool dynamic)
+                                                       const struct route *route,
+                                                       enum precision precision, bool dynamic)
 {
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
         if (provider->apis & BIT(route->api) && provider->precisions & BIT(precision) &&
@@ -85,7 +85,7 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
     return false;
 }
 
-unsigned runtime_library_precisions(int runtime, int api)
+unsigned runtime_library_precisions(int runtime, enum accel_api api)
 {
     unsigned precisions = 0;
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
@@ -94,7 +94,7 @@ unsigned runtime_library_precisions(int runtime, int api)
     return precisions & (BIT(PRECISION_COUNT) - 1);
 }
 
-bool runtime_calls_library(int runtime, int api)
+bool runtime_calls_library(int runtime, enum accel_api api)
 {
     return runtime_library_precisions(runtime, api) != 0;
 }
@@ -107,7 +107,7 @@ bool runtime_can_run(int runtime, const struct accel_workload *workload)
            (workload->language.context && takes_tokens);
 }
 
-bool runtime_can_train(int runtime, int api)
+bool runtime_can_train(int runtime, enum accel_api api)
 {
     for (int other = ANY_RUNTIME + 1; other < RUNTIME_COUNT; other++)
         FOR_EACH(provider, runtimes[other]->providers, runtimes[other]->provider_count)

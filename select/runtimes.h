@@ -113,21 +113,21 @@ extern const char *const runtime_words[];
 extern const struct runtime *const runtimes[RUNTIME_COUNT];
 
 /* NULL if the runtime cannot do that. */
-const struct execution_provider *runtime_provider_for_api(int runtime, int api);
+const struct execution_provider *runtime_provider_for_api(int runtime, enum accel_api api);
 const struct execution_provider *runtime_find_provider(int runtime, const struct device *device,
-                                                       const struct route *route, int precision,
-                                                       bool dynamic);
+                                                       const struct route *route,
+                                                       enum precision precision, bool dynamic);
 /* False, with the reason if that is not NULL, where the runtime cannot use the route. */
 bool runtime_can_use(int runtime, const struct device *device, const struct route *route,
                      struct reason *why_not);
 /* The set of precisions in which cuBLAS's or rocBLAS's scores decide the runtime's speed. It is
  * empty for other APIs. The runtime `any` has them all, since it takes whatever is fastest. */
-unsigned runtime_library_precisions(int runtime, int api);
+unsigned runtime_library_precisions(int runtime, enum accel_api api);
 /* Whether that set has any. */
-bool runtime_calls_library(int runtime, int api);
+bool runtime_calls_library(int runtime, enum accel_api api);
 bool runtime_can_run(int runtime, const struct accel_workload *workload);
 /* The runtime `any` trains only where some real one does. */
-bool runtime_can_train(int runtime, int api);
+bool runtime_can_train(int runtime, enum accel_api api);
 
 /* The one that reads such files; NULL for a format that has no file to run. */
 const char *runtime_for_format(const char *format);

@@ -123,7 +123,8 @@ static double true_layer_seconds(const struct card *card, const struct cost_coef
 }
 
 /* One call: the host queues each layer while the GPU works, and then waits for the results. */
-static double true_ms(const struct card *card, const struct cost_scenario *scenario, int phase)
+static double true_ms(const struct card *card, const struct cost_scenario *scenario,
+                      enum layer_phase phase)
 {
     const struct accel_workload *workload = scenario->workload;
     struct execution_plan plan;

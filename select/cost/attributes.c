@@ -199,7 +199,7 @@ static struct peaks cpu_peaks(const struct device *device, const struct route *r
                         : list_has(device->features, "avx2")  ? 32
                                                               : 16;
     const double fp32 = (fast + (cores - fast) / 3) * each * ghz * CPU_SHARE;
-    const int *support = route->precisions;
+    const enum support *support = route->precisions;
     return (struct peaks){
         .giga_ops = {[FP32] = fp32,
                      [FP16] = fp32 * (support[FP16] == SUPPORT_NATIVE ? 1.5 : 0.9),

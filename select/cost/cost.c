@@ -28,12 +28,12 @@ static inline __attribute__((always_inline)) void add_layer(const struct executi
     const struct cost_scenario *scenario = plan->scenario;
     double seconds[LIMIT_COUNT];
     layer_cost_seconds(plan, layer, planned, seconds);
-    int bound = LIMIT_COMPUTE;
-    for (int limit = LIMIT_WEIGHTS; limit <= LIMIT_MEMORY; limit++)
+    enum limit bound = LIMIT_COMPUTE;
+    for (enum limit limit = LIMIT_WEIGHTS; limit <= LIMIT_MEMORY; limit++)
         bound = seconds[limit] > seconds[bound] ? limit : bound;
 
     struct layer_cost own = {layer->name, layer->op, planned->arithmetic, bound, 0};
-    for (int limit = 0; limit < LIMIT_COUNT; limit++) {
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (limit != bound && limit <= LIMIT_MEMORY)
             continue;
         double ms = seconds[limit] * layer->repeats * 1000;

@@ -11,7 +11,7 @@ struct cost_scenario {
     const struct route_curves *curves;
     const struct cost_coefficients *coefficients;
     bool on_cpu;
-    int precision;
+    enum precision precision;
     bool changes_precision; /* otherwise each layer keeps the file's */
     bool dynamic;           /* how it changes to int8 */
     bool fp16_at_fp32_speed;

@@ -1,7 +1,6 @@
 #include "select/cost/estimate.h"
 
 #include "base/text.h"
-#include "core/peaks.h"
 #include "select/cost/attributes.h"
 
 #include <math.h>
@@ -77,7 +76,7 @@ static unsigned known_precisions(const struct route *route, const struct peaks *
 }
 
 /* Lack of memory is no evidence against a precision. A crash or a hang is. */
-static bool has_failed_in(const struct route *route, int precision)
+static bool has_failed_in(const struct route *route, enum precision precision)
 {
     FOR_EACH(score, route->scores, route->score_count)
         if (score_failed(score) && score->test.kernel == KERNEL_MATMUL && !score->test.library &&
@@ -88,7 +87,8 @@ static bool has_failed_in(const struct route *route, int precision)
 
 /* The route's measured rate over its estimated one, in the precision that is most like this one;
  * NAN if it has none. The narrow precisions share the matrix units. */
-static double anchor_on(const struct device *device, const struct route *route, int precision)
+static double anchor_on(const struct device *device, const struct route *route,
+                        enum precision precision)
 {
     const struct peaks expected = attributes_peaks(device, route);
     const unsigned known = known_precisions(route, &expected);
@@ -103,7 +103,8 @@ static double anchor_on(const struct device *device, const struct route *route, 
 
 /* Failing its own measurements, the lowest of the device's other routes: a route must not beat
  * another merely because it has not been benchmarked. */
-static double anchor_for(const struct device *device, const struct route *route, int precision)
+static double anchor_for(const struct device *device, const struct route *route,
+                         enum precision precision)
 {
     const double own = anchor_on(device, route, precision);
     double lowest = NAN;

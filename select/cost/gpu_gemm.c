@@ -24,7 +24,7 @@ static double seconds_without_matrices(const struct route *route, const struct s
 
 /* Without the launch; NAN if the score is not one of these. */
 static double seconds_of(const struct route_curves *curves, const struct route *route,
-                         const struct score *score, int precision, enum source source)
+                         const struct score *score, enum precision precision, enum source source)
 {
     const struct test *test = &score->test;
     if (test->precision != precision || test->library != (source >= LIBRARY) ||
@@ -39,7 +39,7 @@ static double seconds_of(const struct route_curves *curves, const struct route *
 /* Until the device is full, a wider matmul takes no longer for each step of depth. So whatever the
  * narrowest takes beyond the others is the fixed cost of starting and ending a kernel. */
 static double find_fixed_seconds(const struct route_curves *curves, const struct route *route,
-                                 int precision, enum source source)
+                                 enum precision precision, enum source source)
 {
     double width = INFINITY, depth = 0, seconds = 0, least_per_step = INFINITY;
     FOR_EACH(score, route->scores, route->score_count) {
@@ -65,7 +65,7 @@ static void lower_narrow_points(struct curve *curve)
 }
 
 static void collect(struct gemm_curves *gemm, const struct route_curves *curves,
-                    const struct route *route, int precision, enum source source)
+                    const struct route *route, enum precision precision, enum source source)
 {
     gemm->fixed_seconds = find_fixed_seconds(curves, route, precision, source);
     FOR_EACH(score, route->scores, route->score_count) {
@@ -123,7 +123,7 @@ static bool is_representative(const struct gemm_curves *library, const struct ge
                                         fmin(curve_widest(&ours->matmul), REPRESENTATIVE_WIDTH);
 }
 
-void gpu_gemm_init(struct route_curves *curves, const struct route *route, int precision,
+void gpu_gemm_init(struct route_curves *curves, const struct route *route, enum precision precision,
                    const struct curve *bandwidth)
 {
     struct precision_curves *all = &curves->by_precision[precision];

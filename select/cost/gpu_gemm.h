@@ -6,7 +6,7 @@
 
 /* Sets the precision's `fastest`, `own` and `library` from the route's scores. What has no scores
  * stays empty. */
-void gpu_gemm_init(struct route_curves *curves, const struct route *route, int precision,
+void gpu_gemm_init(struct route_curves *curves, const struct route *route, enum precision precision,
                    const struct curve *bandwidth);
 /* Sets speeds->tf32, once every precision has its curves. */
 void gpu_gemm_init_tf32(struct route_curves *curves, const struct device *device,

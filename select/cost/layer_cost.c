@@ -84,10 +84,10 @@ static void overlap_launch(const struct execution_plan *plan, const struct layer
     plan->layers[at].queued_seconds = end - host * layer->repeats;
 }
 
-static double convert_seconds(const struct cost_scenario *scenario, int from, int to,
-                              double elements)
+static double convert_seconds(const struct cost_scenario *scenario, enum precision from,
+                              enum precision to, double elements)
 {
-    const int narrower = precision_bytes[from] < precision_bytes[to] ? from : to;
+    const enum precision narrower = precision_bytes[from] < precision_bytes[to] ? from : to;
     return curve_at(&scenario->curves->by_precision[narrower].convert, elements) *
                slowdown_of(scenario->coefficients, CLASS_CONVERT) *
                threads_slowdown(scenario->curves, scenario->coefficients->serial_share) +
@@ -104,9 +104,9 @@ static double conversions_into(const struct execution_plan *plan, const struct l
         seconds += 2 * convert_seconds(scenario, FP32, planned->arithmetic, layer->input_elements);
     if (planned->data == INT8 && !layer->input_count && layer->kind != LAYER_GATHER)
         seconds += convert_seconds(scenario, FP32, INT8, layer->input_elements);
-    for (int i = 0; i < layer->input_count && planned->data != UNKNOWN; i++) {
+    for (int i = 0; i < layer->input_count && planned->data != NO_PRECISION; i++) {
         struct planned_layer *before = &plan->layers[layer->inputs[i]];
-        if (before->data == UNKNOWN || before->data == planned->data ||
+        if (before->data == NO_PRECISION || before->data == planned->data ||
             before->converted_to & BIT(planned->data))
             continue;
         before->converted_to |= BIT(planned->data);
@@ -188,7 +188,7 @@ static double moved_elements(const struct layer *layer, const struct planned_lay
 
 double layer_cost_bytes(const struct layer *layer, const struct planned_layer *planned)
 {
-    const int data = planned->data == UNKNOWN ? planned->arithmetic : planned->data;
+    const enum precision data = planned->data == NO_PRECISION ? planned->arithmetic : planned->data;
     return moved_elements(layer, planned) * precision_bytes[data] +
            (layer_is_gemm(layer) ? planned->weight_bytes * share_read(layer) : 0);
 }
@@ -239,7 +239,7 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
             ? scenario->coefficients->in_fp32
             : scenario->coefficients;
     const struct route_curves *curves = scenario->curves;
-    const int data = planned->data == UNKNOWN ? planned->arithmetic : planned->data;
+    const enum precision data = planned->data == NO_PRECISION ? planned->arithmetic : planned->data;
     const bool launches = !planned->fused && layer->kind != LAYER_VIEW;
     const double host_us = launches ? layer_host_us(scenario, coefficients, layer) : 0;
     const bool overlaps = !scenario->on_cpu && !coefficients->records_before_submit;

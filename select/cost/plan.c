@@ -3,9 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-static int available(const struct cost_scenario *scenario, int precision)
+static enum precision available(const struct cost_scenario *scenario, enum precision precision)
 {
-    const int preferred[] = {precision, scenario->precision, scenario->on_cpu ? FP32 : FP16, FP32};
+    const enum precision preferred[] = {precision, scenario->precision,
+                                        scenario->on_cpu ? FP32 : FP16, FP32};
     FOR_EACH(each, preferred, LENGTH(preferred))
         if (scenario->curves->by_precision[*each].matmul.count)
             return *each;
@@ -16,9 +17,9 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
                              struct planned_layer *planned)
 {
     const struct cost_coefficients *coefficients = scenario->coefficients;
-    int precision = layer->precision;
+    enum precision precision = layer->precision;
     planned->dynamic = layer->dynamic;
-    if (scenario->changes_precision && precision != UNKNOWN) {
+    if (scenario->changes_precision && precision != NO_PRECISION) {
         planned->dynamic = scenario->dynamic && coefficients->dynamic_kinds & BIT(layer->kind) &&
                            layer->weight_elements;
         precision = scenario->dynamic && !planned->dynamic ? FP32 : scenario->precision;
@@ -33,13 +34,13 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
         (coefficients->upcasts_to_fp32 && (precision == FP16 || precision == BF16)) ||
         (scenario->fp16_at_fp32_speed && precision == FP16))
         precision = FP32;
-    planned->arithmetic = available(scenario, precision == UNKNOWN ? FP32 : precision);
-    planned->data = precision == UNKNOWN ? UNKNOWN
-                    : planned->dynamic   ? available(scenario, FP32)
-                                         : planned->arithmetic;
+    planned->arithmetic = available(scenario, precision == NO_PRECISION ? FP32 : precision);
+    planned->data = precision == NO_PRECISION ? NO_PRECISION
+                    : planned->dynamic        ? available(scenario, FP32)
+                                              : planned->arithmetic;
 
     bool resized = scenario->changes_precision || coefficients->upcasts_to_fp32;
-    int stored =
+    enum precision stored =
         layer->kind == LAYER_GATHER && scenario->precision == INT8 ? INT8 : planned->arithmetic;
     planned->weight_bytes =
         resized ? layer->weight_elements * precision_bytes[stored] : layer->weight_bytes;
@@ -51,7 +52,7 @@ static void fuse(const struct execution_plan *plan, const struct layer *layer,
 {
     const struct cost_coefficients *coefficients = plan->scenario->coefficients;
     const unsigned kind = BIT(layer->kind);
-    planned->gemm_kind = layer_is_gemm(layer) ? layer->kind : UNKNOWN;
+    planned->gemm_kind = layer_is_gemm(layer) ? (int)layer->kind : UNKNOWN;
     for (int i = 0; i < layer->input_count && planned->gemm_kind == UNKNOWN; i++) {
         const struct planned_layer *before = &plan->layers[layer->inputs[i]];
         unsigned fusable = before->gemm_kind == LAYER_MATMUL ? coefficients->fused_after_matmul
@@ -78,7 +79,7 @@ static double size_up(const struct execution_plan *plan, struct cost *cost)
         choose_precision(plan->scenario, layer, planned);
         for (int j = 0; j < layer->input_count; j++)
             plan->layers[layer->inputs[j]].consumers++;
-        double output = planned->data == UNKNOWN
+        double output = planned->data == NO_PRECISION
                             ? layer->output_bytes
                             : layer->output_elements * precision_bytes[planned->data];
         streamed += layer_is_gemm(layer) ? planned->weight_bytes : 0;
@@ -105,7 +106,7 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
     if (!plan->layers)
         return false;
     const double streamed = size_up(plan, cost);
-    const int precision =
+    const enum precision precision =
         available(scenario, scenario->coefficients->upcasts_to_fp32 ? FP32 : scenario->precision);
     const struct gemm_curves *gemm =
         route_curves_gemm(scenario->curves, scenario->coefficients, precision, LAYER_MATMUL);

@@ -5,8 +5,9 @@
 #include "select/cost/cost.h"
 
 struct planned_layer {
-    int arithmetic; /* a precision that the route has */
-    int data;       /* the precision of what goes in and out; UNKNOWN where it does not matter */
+    enum precision arithmetic; /* a precision that the route has */
+    enum precision
+        data; /* the precision of what goes in and out; UNKNOWN where it does not matter */
     bool dynamic;
     bool fused;
     int gemm_kind; /* of the product that it is or is fused into; otherwise UNKNOWN */

@@ -91,7 +91,7 @@ static void narrow_depthwise_results(struct precision_curves *own, double bytes)
 
 /* Only fp32's element-wise test and the reads grow past the caches. The other tests that move data
  * are no faster than those at the same number of bytes. */
-static void extend_streams(struct route_curves *curves, int precision,
+static void extend_streams(struct route_curves *curves, enum precision precision,
                            const struct curve *bandwidth, bool on_cpu)
 {
     struct precision_curves *own = &curves->by_precision[precision];
@@ -111,8 +111,8 @@ static void extend_streams(struct route_curves *curves, int precision,
     curve_extend(&own->convert, &floor, !on_cpu);
 }
 
-static void fill_gaps(struct route_curves *curves, const struct route *route, int precision,
-                      const struct curve *bandwidth)
+static void fill_gaps(struct route_curves *curves, const struct route *route,
+                      enum precision precision, const struct curve *bandwidth)
 {
     struct precision_curves *own = &curves->by_precision[precision];
     struct gemm_curves *fastest = &own->fastest;
@@ -203,7 +203,7 @@ static bool extend_past_cache(struct curve *bandwidth, const struct device *devi
 
 const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
                                             const struct cost_coefficients *coefficients,
-                                            int precision, int kind)
+                                            enum precision precision, enum layer_kind kind)
 {
     const struct precision_curves *all = &curves->by_precision[precision];
     if (coefficients->uses_fastest_kernel ||

@@ -47,7 +47,7 @@ void route_curves_init(struct route_curves *curves, const struct device *device,
 /* The kernels with which a runtime runs this kind of layer. */
 const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
                                             const struct cost_coefficients *coefficients,
-                                            int precision, int kind);
+                                            enum precision precision, enum layer_kind kind);
 
 /* A score's time without the launch. */
 double route_curves_net_seconds(const struct route_curves *curves, double seconds);
