@@ -1,5 +1,10 @@
-# The DaemonSets' image. Build it from the top of the source tree; see docs/kubernetes.md.
-# BASE can be any image of Debian or Ubuntu. That of your own pods brings their cuBLAS or ROCm.
+# The image for daemonset.yaml. None is published, so build it at the top of the source tree:
+#
+#   docker build -f examples/kubernetes/Dockerfile -t "$IMAGE" . && docker push "$IMAGE"
+#
+# The default image has Mesa's Vulkan drivers, but neither cuBLAS nor ROCm. On an AMD node it labels
+# the GPU's throughput, but PyTorch's latency is then the CPU's. To benchmark the libraries that
+# your pods use, pass their own Debian or Ubuntu image as --build-arg BASE=IMAGE.
 ARG BASE=debian:13-slim
 
 FROM $BASE AS build

@@ -1,6 +1,17 @@
-# Labels every node with its speeds, through Node Feature Discovery (NFD). See docs/kubernetes.md.
-# A container reaches each vendor's GPUs in another way, so NFD's PCI labels give each node exactly
-# one of these three DaemonSets. None of them takes a GPU away from other pods.
+# Labels every node with its benchmark results, through Node Feature Discovery (NFD). Build and push
+# the Dockerfile's image, and then run:
+#
+#   sed "s|registry.example.com/accel-probe:0.1.0|$IMAGE|" daemonset.yaml | kubectl apply -f -
+#
+# NFD must run in the namespace node-feature-discovery, and tolerate the GPU nodes' taints.
+# A container reaches each vendor's GPUs differently, so NFD's PCI labels give each node exactly
+# one of these three DaemonSets. None of them reserves a GPU.
+#
+# - NVIDIA nodes need the RuntimeClass "nvidia", which the GPU Operator creates. The container
+#   toolkit must accept NVIDIA_VISIBLE_DEVICES from an unprivileged container.
+# - AMD and Intel GPU nodes need a namespace that allows privileged pods. A device node that is
+#   mounted with hostPath would stay closed to any other pod.
+# - Other nodes need nothing.
 apiVersion: v1
 kind: List
 items:
@@ -29,8 +40,8 @@ items:
           containers:
             - name: accel-probe
               image: &image registry.example.com/accel-probe:0.1.0 # Build it from the Dockerfile here.
-              # The first pass measures. Later ones read the cache, and renew the expiry.
-              # The latency is that of one runtime, so name the one that your pods use.
+              # The first pass benchmarks. Later ones read the cache and renew the labels' expiry.
+              # Name the runtime that your pods use. Without one, the latency is the bare hardware's.
               command: &command
                 - sh
                 - -c

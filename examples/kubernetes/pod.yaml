@@ -1,5 +1,6 @@
 # Runs only where PyTorch takes under 20 ms for ResNet-50 on an NVIDIA GPU, and by preference on a
-# fast GPU with memory to spare.
+# fast GPU with memory to spare. A pod that does not run as root may also need the group that owns
+# the GPU in securityContext.supplementalGroups; `accel-probe doctor` names it.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -9,7 +9,12 @@ import subprocess
 import pytest
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "tools/hardware-kit/README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 # Commands that cannot run here, and why.
 ELSEWHERE = {

@@ -108,9 +108,11 @@ def test_every_line_parses(answers):
 
 
 def test_the_machines_reach_every_kind_of_step_and_every_runtime(answers):
-    row = re.search(r"^\| Steps \|(.*)", (ROOT / "docs/json.md").read_text(), re.MULTILINE)[1]
+    row = re.search(r"\nSteps\n(.*?)\n\.TP", (ROOT / "man/accel-probe.5").read_text(), re.DOTALL)[1]
+    documented = set(re.findall(r"\\fB(\w+)\\fR", row))
     seen = {step["code"] for answer in answers for step in steps(answer)}
-    assert set(re.findall(r"`(\w+)`", row)) <= seen
+    assert documented
+    assert documented <= seen
     every = [each for answer in answers for each in findings(answer) if each["api"]]
     pairs = {(each.get("runtime"), each["api"]) for each in every}
     working = {(each.get("runtime"), each["api"]) for each in every if each["verdict"] == "works"}

@@ -88,8 +88,6 @@ def test_written_profiles_fit_too(desk, machine):
 
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_the_docs_name_every_field(name):
-    docs = "".join((ROOT / "docs" / page).read_text() for page in ("json.md", "profiles.md"))
+    docs = (ROOT / "man/accel-probe.5").read_text()
     fields = {field for member in members(SCHEMAS[name]) for field in member.get("properties", ())}
-    assert {
-        field for field in fields if f"`{field}`" not in docs and f'"{field}"' not in docs
-    } == set()
+    assert {field for field in fields if rf"\fB{field}\fR" not in docs} == set()
