@@ -5,12 +5,12 @@
 #include <errno.h>
 #include <string.h>
 
-int fail(struct accel_error *error, int status, const char *code, const char *format, ...)
+int error_set(struct accel_error *error, int status, enum reason_code code, const char *format, ...)
 {
     if (!error)
         return status;
     error->status = status;
-    SET_TEXT(error->code, "%s", code);
+    SET_TEXT(error->code, "%s", reason_code_text(code));
     va_list arguments;
     va_start(arguments, format);
     text_vset(error->message, sizeof error->message, format, arguments);
@@ -18,57 +18,84 @@ int fail(struct accel_error *error, int status, const char *code, const char *fo
     return status;
 }
 
-int fail_memory(struct accel_error *error)
+int error_no_memory(struct accel_error *error)
 {
-    return fail(error, ACCEL_ERROR_SYSTEM, "out_of_memory", "out of memory");
+    return error_set(error, ACCEL_ERROR_SYSTEM, REASON_OUT_OF_MEMORY, "out of memory");
 }
 
-int fail_reading(struct accel_error *error, const char *path, int number)
+int error_unreadable(struct accel_error *error, const char *path, int number)
 {
     if (number == ENOMEM)
-        return fail_memory(error);
+        return error_no_memory(error);
     if (number == ENOENT || number == ENOTDIR)
-        return fail(error, ACCEL_ERROR_INPUT, "missing_file", "%s: no such file", path);
-    return fail(error, ACCEL_ERROR_INPUT, "unreadable_file", "%s: cannot be read: %s", path,
-                strerror(number));
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE, "%s: no such file", path);
+    return error_set(error, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE, "%s: cannot be read: %s",
+                     path, strerror(number));
 }
 
-void reason_set(struct reason *reason, const char *code, const char *format, ...)
+void reason_set(struct reason *reason, enum reason_code code, const char *format, ...)
 {
-    SET_TEXT(reason->code, "%s", code);
+    reason->code = code;
     va_list arguments;
     va_start(arguments, format);
     text_vset(reason->message, sizeof reason->message, format, arguments);
     va_end(arguments);
 }
 
-void note(struct notes *notes, const char *code, const char *format, ...)
+void reason_from_text(struct reason *reason, const char *code, const char *message)
 {
-    char message[sizeof notes->items[0].message];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(message, sizeof message, format, arguments);
-    va_end(arguments);
+    reason_set(reason, reason_code_find(code), "%s", message);
+    if (reason->code == REASON_UNRECOGNIZED)
+        SET_TEXT(reason->unrecognized, "%s", code);
+}
 
+const char *reason_text(const struct reason *reason)
+{
+    return reason->code == REASON_UNRECOGNIZED ? reason->unrecognized
+                                               : reason_code_text(reason->code);
+}
+
+static void append(struct notes *notes, const struct reason *note)
+{
     for (size_t i = 0; i < notes->count; i++)
-        if (strcmp(notes->items[i].message, message) == 0)
+        if (strcmp(notes->items[i].message, note->message) == 0)
             return;
     if (notes->count < LENGTH(notes->items))
-        reason_set(&notes->items[notes->count++], code, "%s", message);
+        notes->items[notes->count++] = *note;
     else
-        reason_set(&notes->items[notes->count - 1], "more", "further notes were left out");
+        reason_set(&notes->items[notes->count - 1], REASON_MORE, "further notes were left out");
+}
+
+void notes_add(struct notes *notes, enum reason_code code, const char *format, ...)
+{
+    struct reason note = {.code = code};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(note.message, sizeof note.message, format, arguments);
+    va_end(arguments);
+    append(notes, &note);
+}
+
+void notes_add_from(struct notes *notes, const struct reason *cause, const char *format, ...)
+{
+    struct reason note = *cause;
+    va_list arguments;
+    va_start(arguments, format);
+    text_vset(note.message, sizeof note.message, format, arguments);
+    va_end(arguments);
+    append(notes, &note);
 }
 
 void notes_merge(struct notes *into, const struct notes *from)
 {
     for (size_t i = 0; i < from->count; i++)
-        note(into, from->items[i].code, "%s", from->items[i].message);
+        append(into, &from->items[i]);
 }
 
-bool notes_have(const struct notes *notes, const char *code)
+bool notes_have(const struct notes *notes, enum reason_code code)
 {
     for (size_t i = 0; i < notes->count; i++)
-        if (strcmp(notes->items[i].code, code) == 0)
+        if (notes->items[i].code == code)
             return true;
     return false;
 }

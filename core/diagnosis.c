@@ -29,10 +29,10 @@ void tips_add(struct tips *tips, struct tip tip)
         tips->items[tips->count++] = tip;
 }
 
-bool tips_have(const struct tips *tips, const char *code)
+bool tips_have(const struct tips *tips, enum reason_code code)
 {
     FOR_EACH(tip, tips->items, tips->count)
-        if (same(tip->code, code))
+        if (tip->code == code)
             return true;
     return false;
 }

@@ -13,7 +13,9 @@ extern const char *const verdict_words[];
 
 /* A reason, a note or a step. Only a step has a command, which is a line to paste. */
 struct tip {
-    const char *code, *message, *command;
+    enum reason_code code;
+    const char *message, *command;
+    const char *unrecognized; /* the text of REASON_UNRECOGNIZED */
 };
 
 struct tips {
@@ -63,7 +65,7 @@ const struct finding *chart_runtime(const struct chart *chart, const char *runti
 
 /* A repeat is dropped. */
 void tips_add(struct tips *tips, struct tip tip);
-bool tips_have(const struct tips *tips, const char *code);
+bool tips_have(const struct tips *tips, enum reason_code code);
 bool tips_repeat(const struct tips *tips, const struct tip *tip);
 
 #endif

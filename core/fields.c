@@ -50,9 +50,9 @@ json_t *json_dims(const int64_t *dims, int rank)
 
 json_t *json_reason(const struct reason *reason)
 {
-    if (!reason->code[0])
+    if (!reason->code)
         return json_null();
-    return json_pack("{ssss}", "code", reason->code, "message", reason->message);
+    return json_pack("{ssss}", "code", reason_text(reason), "message", reason->message);
 }
 
 json_t *json_document(void)
@@ -181,8 +181,8 @@ int fail_at(const struct json_place *place, const char *key, const char *format,
     text_vset(problem, sizeof problem, format, arguments);
     va_end(arguments);
     struct json_place inner = key ? json_inside(place, key, UNKNOWN) : *place;
-    return fail(place->error, ACCEL_ERROR_INPUT, "invalid_profile", "%s: %s",
-                inner.outer ? show_place(&inner).text : "the top level", problem);
+    return error_set(place->error, ACCEL_ERROR_INPUT, REASON_INVALID_PROFILE, "%s: %s",
+                     inner.outer ? show_place(&inner).text : "the top level", problem);
 }
 
 static bool read_list(const struct tree *array, char *list, size_t size)
@@ -222,7 +222,7 @@ static bool read_reason(const struct tree *object, struct reason *reason)
     const char *message = tree_text(tree_get(object, "message"));
     if (!code || !*code)
         return false;
-    reason_set(reason, code, "%s", message ? message : code);
+    reason_from_text(reason, code, message ? message : code);
     return true;
 }
 
@@ -233,7 +233,7 @@ static bool read_notes(const struct tree *array, struct notes *notes)
         struct reason reason;
         if (!read_reason(item, &reason))
             return false;
-        note(notes, reason.code, "%s", reason.message);
+        notes_add_from(notes, &reason, "%s", reason.message);
     }
     return tree_is(array, JSON_ARRAY);
 }
@@ -312,8 +312,8 @@ static void warn_of_slips(const struct tree *object, const struct field *fields,
         int index = word_find(known, key);
         const char *meant = accel_suggest(key, missing);
         if (meant && (index == UNKNOWN || strcmp(known[index], key) != 0))
-            note(place->warnings, "unknown_key", "the key %s is ignored; did you mean '%s'?",
-                 show_place(&inner).text, meant);
+            notes_add(place->warnings, REASON_UNKNOWN_KEY,
+                      "the key %s is ignored; did you mean '%s'?", show_place(&inner).text, meant);
     }
 }
 

@@ -85,16 +85,17 @@ static int fail_in(const char *text, size_t length, const struct tree_fault *fau
                    const char *name, struct accel_error *error)
 {
     if (strspn(text, " \t\r\n") == length)
-        return fail(error, ACCEL_ERROR_INPUT, "empty_file", "%s: the file is empty", name);
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_EMPTY_FILE, "%s: the file is empty",
+                         name);
     size_t line = 1, column = 1;
     for (size_t i = 0; i < fault->offset; i++) {
         line += text[i] == '\n';
         column = text[i] == '\n' ? 1 : column + ((text[i] & 0xC0) != 0x80);
     }
     const bool cut = fault->offset == length;
-    return fail(error, ACCEL_ERROR_INPUT, cut ? "truncated_file" : "invalid_json",
-                "%s: %s at line %zu, column %zu: %s", name, cut ? "truncated" : "not valid JSON",
-                line, column, fault->what);
+    return error_set(error, ACCEL_ERROR_INPUT, cut ? REASON_TRUNCATED_FILE : REASON_INVALID_JSON,
+                     "%s: %s at line %zu, column %zu: %s", name,
+                     cut ? "truncated" : "not valid JSON", line, column, fault->what);
 }
 
 /* False when memory is short. */
@@ -122,7 +123,7 @@ static int parse(struct json_file *file, char *text, size_t length, bool from_py
     }
     const int status = file->tree   ? ACCEL_OK
                        : fault.what ? fail_in(text, length, &fault, name, error)
-                                    : fail_memory(error);
+                                    : error_no_memory(error);
     free(text);
     return status;
 }
@@ -135,9 +136,9 @@ int json_read_text(char *text, size_t length, const char *name, json_t **json,
     int status = parse(&file, text, length, true, name, error);
     *json = status ? NULL : tree_to_json(file.tree, &repeated);
     if (!status && !*json)
-        status = repeated ? fail(error, ACCEL_ERROR_INPUT, "invalid_json",
-                                 "%s: an object has the key \"%s\" twice", name, repeated)
-                          : fail_memory(error);
+        status = repeated ? error_set(error, ACCEL_ERROR_INPUT, REASON_INVALID_JSON,
+                                      "%s: an object has the key \"%s\" twice", name, repeated)
+                          : error_no_memory(error);
     json_file_release(&file);
     return status;
 }
@@ -150,9 +151,9 @@ int json_file_read(struct json_file *file, const char *path, size_t limit,
     size_t length;
     int number = os_read_file(path, limit, &text, &length);
     if (number == EFBIG)
-        return fail(error, ACCEL_ERROR_INPUT, "too_large", "%s: larger than the limit of %s", path,
-                    show_bytes((double)limit).text);
-    return number ? fail_reading(error, path, number)
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
+                         "%s: larger than the limit of %s", path, show_bytes((double)limit).text);
+    return number ? error_unreadable(error, path, number)
                   : parse(file, text, length, false, path, error);
 }
 

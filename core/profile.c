@@ -90,7 +90,7 @@ bool device_is_reachable(const struct device *device)
 
 bool device_is_partitioned(const struct device *device)
 {
-    return strcmp(device->reason.code, "partitioned") == 0;
+    return device->reason.code == REASON_PARTITIONED;
 }
 
 void accel_profile_free(struct accel_profile *profile)
@@ -173,23 +173,30 @@ bool route_has_run(const struct route *route)
     return false;
 }
 
-static bool has_failure(const struct route *route, bool library, const char *codes)
+static bool has_failure(const struct route *route, bool library, enum reason_code code)
 {
     FOR_EACH(score, route->scores, route->score_count)
-        if (score_failed(score) && score->test.library == library &&
-            list_has(codes, score->failure.code))
+        if (score_failed(score) && score->test.library == library && score->failure.code == code)
             return true;
     return false;
 }
 
-bool route_has_failure(const struct route *route, const char *codes)
+bool route_has_failure(const struct route *route, enum reason_code code)
 {
-    return has_failure(route, false, codes);
+    return has_failure(route, false, code);
 }
 
-bool route_has_library_failure(const struct route *route, const char *codes)
+bool route_has_library_failure(const struct route *route, enum reason_code code)
 {
-    return has_failure(route, true, codes);
+    return has_failure(route, true, code);
+}
+
+bool route_has_withdrawing_failure(const struct route *route)
+{
+    FOR_EACH(score, route->scores, route->score_count)
+        if (!score->test.library && reason_withdraws_precision(score->failure.code))
+            return true;
+    return false;
 }
 
 bool route_lacks_library(const struct route *route)
@@ -216,7 +223,7 @@ bool route_has_measured_memory(const struct route *route)
     FOR_EACH(score, route->scores, route->score_count)
         if (score->test.kernel == KERNEL_BANDWIDTH &&
             score->test.shape[0] > largest->test.shape[0] &&
-            list_has(MEMORY_FAILURES, score->failure.code))
+            reason_is_memory_shortage(score->failure.code))
             return false;
     return largest->test.shape[0] >= LARGE_READ_BYTES || route->complete ||
            (unsigned)route->finished_parts & test_part(&largest->test);
@@ -250,7 +257,7 @@ void route_summarize(struct route *route)
         const struct score *score = &route->scores[i];
         const struct test *test = &score->test;
         if (test->kernel == KERNEL_MATMUL && !test->library &&
-            list_has(WITHDRAWING_FAILURES, score->failure.code))
+            reason_withdraws_precision(score->failure.code))
             route->precisions[test->precision] = SUPPORT_ABSENT;
         if (score_failed(score) || test->threads != route->best_threads || test->tf32)
             continue;

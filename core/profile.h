@@ -12,12 +12,6 @@
 
 enum { MAX_DEVICES = 256, MAX_ROUTES = 16, MAX_SCORES = 2048, MAX_PROFILE_BYTES = 4 << 20 };
 
-/* A matrix product that fails in one of these ways withdraws its precision. */
-#define WITHDRAWING_FAILURES "wrong_result,build_failed,kernel_crashed"
-
-/* A test that fails in one of these ways may succeed when more memory is free. */
-#define MEMORY_FAILURES "no_room,out_of_memory"
-
 #define LIBRARY_NOT_FOUND "none"
 
 enum device_kind { KIND_CPU, KIND_IGPU, KIND_DGPU, KIND_NPU };
@@ -203,10 +197,12 @@ bool route_is_overridden(const struct device *device, const struct route *route)
 enum precision route_first_precision(const struct route *route);
 /* Whether some test gave a time. */
 bool route_has_run(const struct route *route);
-/* Whether some test of our own kernels failed with one of this list of codes; and the same for the
+/* Whether some test of our own kernels failed with this code; and the same for the
  * vendor's library. */
-bool route_has_failure(const struct route *route, const char *codes);
-bool route_has_library_failure(const struct route *route, const char *codes);
+bool route_has_failure(const struct route *route, enum reason_code code);
+bool route_has_library_failure(const struct route *route, enum reason_code code);
+/* Whether one of our own kernels failed in a way that reason_withdraws_precision() accepts. */
+bool route_has_withdrawing_failure(const struct route *route);
 /* Whether cuBLAS or rocBLAS was looked for and not found. */
 bool route_lacks_library(const struct route *route);
 /* Returns the largest bandwidth test that gave a time, or NULL. */
@@ -239,7 +235,7 @@ static inline bool state_is_failure(enum state state)
 
 static inline bool score_failed(const struct score *score)
 {
-    return score->failure.code[0] != '\0';
+    return score->failure.code != REASON_NONE;
 }
 
 /* Whether this variant of a GPU kernel runs on matrix units. */

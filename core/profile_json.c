@@ -180,7 +180,7 @@ json_t *score_to_json(const struct score *score)
         json_object_del(json, "seconds_without_matrices");
     if (!score->reduced_range)
         json_object_del(json, "reduced_range");
-    if (!score->variant_failure.code[0])
+    if (!score->variant_failure.code)
         json_object_del(json, "variant_failure");
     if (!score->failed_variants[0])
         json_object_del(json, "failed_variants");
@@ -274,8 +274,9 @@ static bool is_left_out(const struct tree *item, const struct field *fields,
 {
     const char *word = place->measured ? later_word(item, fields) : NULL;
     if (word)
-        note(place->warnings, "unknown_word",
-             "what has '%.40s' is left out of the profile; a newer accel-probe may know it", word);
+        notes_add(place->warnings, REASON_UNKNOWN_WORD,
+                  "what has '%.40s' is left out of the profile; a newer accel-probe may know it",
+                  word);
     return word;
 }
 
@@ -328,7 +329,7 @@ static int read_score(const struct tree *json, void *route, const struct json_pl
         return ACCEL_OK;
     int status = score_from_json(json, &score, place);
     if (!status && !route_set_score(route, &score))
-        return fail_memory(place->error);
+        return error_no_memory(place->error);
     return status;
 }
 
@@ -352,7 +353,7 @@ static int read_route(const struct tree *json, void *context, const struct json_
         return ACCEL_OK;
     struct route *route = device_add_route(owner->device);
     if (!route)
-        return fail_memory(place->error);
+        return error_no_memory(place->error);
     route->complete = true;
     for (int i = 0; i < PRECISION_COUNT; i++)
         route->precisions[i] = tree_is(tree_get(json, "precisions"), JSON_OBJECT) &&
@@ -386,7 +387,7 @@ int device_from_json(const struct tree *json, struct accel_profile *profile,
 {
     struct device *device = profile_add_device(profile);
     if (!device)
-        return fail_memory(place->error);
+        return error_no_memory(place->error);
     int status = fields_read(json, device_fields, device, place);
     if (status)
         return status;
@@ -456,9 +457,9 @@ static int read_profile(const struct tree *json, struct accel_profile *profile,
     if (!status)
         status = read_items(json, "devices", MAX_DEVICES, read_device, profile, &place);
     if (!status && profile->suite != SUITE_REVISION)
-        note(&profile->warnings, "other_suite",
-             "the profile was measured with suite %d, not %d, so only its peaks are used",
-             profile->suite, SUITE_REVISION);
+        notes_add(&profile->warnings, REASON_OTHER_SUITE,
+                  "the profile was measured with suite %d, not %d, so only its peaks are used",
+                  profile->suite, SUITE_REVISION);
     if (!status)
         number_routes(profile);
     return status;
@@ -468,7 +469,7 @@ int profile_from_json(const struct tree *json, struct accel_profile **profile,
                       struct accel_error *error)
 {
     *profile = profile_new();
-    int status = *profile ? read_profile(json, *profile, error) : fail_memory(error);
+    int status = *profile ? read_profile(json, *profile, error) : error_no_memory(error);
     if (status) {
         accel_profile_free(*profile);
         *profile = NULL;
@@ -483,7 +484,7 @@ int profile_read_file(const char *path, struct accel_profile **profile, struct a
     *profile = NULL;
     int status = json_file_read(&file, path, MAX_PROFILE_BYTES, error);
     if (!status && (status = profile_from_json(file.tree, profile, &problem)))
-        fail(error, status, problem.code, "%s: %s", path, problem.message);
+        error_set(error, status, reason_code_find(problem.code), "%s: %s", path, problem.message);
     json_file_release(&file);
     return status;
 }

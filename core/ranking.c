@@ -32,7 +32,7 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
     for (size_t i = 0; i < ranking->ranked_count; i++) {
         const struct candidate *other = &ranking->candidates[i];
         if (other->api != ACCEL_API_NATIVE || other == candidate ||
-            other->runtime != candidate->runtime || other->withheld.code[0])
+            other->runtime != candidate->runtime || other->withheld.code)
             continue;
         if (candidate->api != ACCEL_API_NATIVE && other->precision == candidate->precision &&
             other->conversion == candidate->conversion)
@@ -53,7 +53,8 @@ const struct reason *ranking_failure_reason(const struct accel_ranking *ranking)
 
 bool candidate_lacks_memory(const struct candidate *candidate)
 {
-    return list_has("out_of_memory,over_max_memory", candidate->rejection.code);
+    return candidate->rejection.code == REASON_OUT_OF_MEMORY ||
+           candidate->rejection.code == REASON_OVER_MAX_MEMORY;
 }
 
 const char *candidate_precision_name(const struct candidate *candidate)

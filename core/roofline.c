@@ -33,7 +33,7 @@ static bool are_twins(const struct roofline *a, const struct roofline *b)
     if (!a->candidate || !b->candidate)
         return same && a->candidate == b->candidate;
     return same && a->candidate->latency_ms == b->candidate->latency_ms &&
-           strcmp(a->candidate->rejection.code, b->candidate->rejection.code) == 0;
+           a->candidate->rejection.code == b->candidate->rejection.code;
 }
 
 struct roofline *rooflines_add(struct roofline *rooflines, size_t *count, struct roofline roofline)

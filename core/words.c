@@ -150,8 +150,9 @@ int fail_word(struct accel_error *error, int status, const char *what, const cha
         SET_TEXT(advice, "choose from %s", words[0]);
     for (int i = 1; !meant && words[0] && words[i]; i++)
         ADD_TEXT(advice, ", %s", words[i]);
-    return fail(error, status, status == ACCEL_ERROR_USAGE ? "usage" : "invalid_value",
-                "unknown %s '%.80s'; %s", what, text, advice);
+    return error_set(error, status,
+                     status == ACCEL_ERROR_USAGE ? REASON_USAGE : REASON_INVALID_VALUE,
+                     "unknown %s '%.80s'; %s", what, text, advice);
 }
 
 int words_parse(const char *list, const char *what, const char *const *words, unsigned *set,

@@ -5,9 +5,10 @@
 
 #include <string.h>
 
-static void add(struct exam *exam, const char *code, const char *message, const char *command)
+static void add(struct exam *exam, enum reason_code code, const char *message, const char *command)
 {
-    tips_add(&exam->diagnosis->advice, (struct tip){code, message, command});
+    tips_add(&exam->diagnosis->advice,
+             (struct tip){.code = code, .message = message, .command = command});
 }
 
 /* Under WSL and in some containers the bus shows no GPU, so only an API can say what is wrong. */
@@ -21,8 +22,8 @@ static void advise_on_no_device(struct exam *exam)
         struct finding finding = {.api = status->api};
         if (status->state == STATE_READY || status->api == ACCEL_API_NATIVE ||
             is_anothers_failure(status, ~0U) ||
-            (status->state == STATE_ABSENT &&
-             !list_has("stub_library,broken_library", status->reason.code)))
+            (status->state == STATE_ABSENT && status->reason.code != REASON_STUB_LIBRARY &&
+             status->reason.code != REASON_BROKEN_LIBRARY))
             continue;
         prescribe(exam, &finding, status->state, &status->reason);
         FOR_EACH(step, finding.steps.items, finding.steps.count)
@@ -32,11 +33,11 @@ static void advise_on_no_device(struct exam *exam)
                 step->command);
     }
     if (!advice->count && exam->facts & IN_WSL)
-        add(exam, "windows_driver",
+        add(exam, REASON_WINDOWS_DRIVER,
             "WSL gets its GPU from Windows: install the vendor's driver there, and none in Linux",
             NULL);
     if (exam->facts & IN_CONTAINER)
-        add(exam, "container_flag",
+        add(exam, REASON_CONTAINER_FLAG,
             "if the host has a GPU, give it to this container: --gpus all for NVIDIA's, "
             "--device=/dev/kfd --device=/dev/dri for AMD's, --device=/dev/dri for others",
             NULL);
@@ -55,7 +56,7 @@ static void advise_on_targets(struct exam *exam, const char *variable)
         return;
     for (char *comma; (comma = strchr(targets, ','));)
         *comma = ';';
-    add(exam, "build_runtime", "to build one PyTorch for them all",
+    add(exam, REASON_BUILD_RUNTIME, "to build one PyTorch for them all",
         say(exam, "export %s'%s'", variable, targets));
 }
 
@@ -71,7 +72,7 @@ static void advise_on_wheels(struct exam *exam)
                               starts_with(command, "pip install 'torch")))
                 continue;
             if (first && strcmp(first, command) != 0) {
-                add(exam, "builds_differ",
+                add(exam, REASON_BUILDS_DIFFER,
                     "these PyTorch builds replace each other: install the one for the GPU that you "
                     "will use, or each in a virtual environment of its own",
                     NULL);
@@ -98,7 +99,7 @@ static bool some_driver_is_untried(const struct accel_diagnosis *diagnosis)
 {
     FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
         FOR_EACH(finding, chart->findings, chart->finding_count)
-            if (chart->kind != KIND_CPU && list_has("listed", finding->reason.code))
+            if (chart->kind != KIND_CPU && finding->reason.code == REASON_LISTED)
                 return true;
     return false;
 }
@@ -110,23 +111,25 @@ static void advise_on_runtime(struct exam *exam)
     const bool torch_lacks_gpu = some_device(diagnosis, "pytorch", BIT(VERDICT_CANNOT)) &&
                                  !some_device(diagnosis, "pytorch", ~BIT(VERDICT_CANNOT));
     if (exam->facts & ON_ANDROID && (!asked || list_has("all,pytorch", asked))) {
-        add(exam, "use_executorch",
+        add(exam, REASON_USE_EXECUTORCH,
             "PyTorch Mobile gave way to ExecuTorch. To find its fastest device",
             "accel-probe select MODEL --runtime executorch");
         return;
     }
     if (torch_lacks_gpu && !diagnosis->devices_named && exam->facts & ON_MUSL)
-        add(exam, "use_cpu", "for PyTorch or fastai, " USE_GLIBC ", and use device=\"cpu\"", NULL);
+        add(exam, REASON_USE_CPU, "for PyTorch or fastai, " USE_GLIBC ", and use device=\"cpu\"",
+            NULL);
     else if (torch_lacks_gpu && !diagnosis->devices_named)
-        add(exam, "use_cpu", "for PyTorch or fastai, install the CPU build and use device=\"cpu\"",
+        add(exam, REASON_USE_CPU,
+            "for PyTorch or fastai, install the CPU build and use device=\"cpu\"",
             TORCH_FROM("cpu"));
     if (torch_lacks_gpu && some_device(diagnosis, NULL, BIT(VERDICT_WORKS)))
-        add(exam, "select",
+        add(exam, REASON_SELECT,
             "to run a trained model: accel-probe select MODEL --runtime all (the CPU may win)",
             NULL);
     else if (asked && word_find(runtime_words, asked) != UNKNOWN &&
              some_device(diagnosis, asked, BIT(VERDICT_WORKS)))
-        add(exam, "select",
+        add(exam, REASON_SELECT,
             say(exam, "what a model would gain: accel-probe select MODEL --runtime %s", asked),
             NULL);
 }
@@ -139,6 +142,6 @@ void advise(struct exam *exam)
     advise_on_wheels(exam);
     advise_on_runtime(exam);
     if (!exam->profile->replayed && some_driver_is_untried(exam->diagnosis))
-        add(exam, "bench", "a driver can be listed and still fail; to try each: accel-probe bench",
-            NULL);
+        add(exam, REASON_BENCH,
+            "a driver can be listed and still fail; to try each: accel-probe bench", NULL);
 }

@@ -139,7 +139,7 @@ int diagnose(const struct accel_profile *profile, struct accel_workload *trainin
         return status;
     struct exam exam = {profile, training_step, .diagnosis = calloc(1, sizeof *exam.diagnosis)};
     if (!exam.diagnosis)
-        return fail_memory(error);
+        return error_no_memory(error);
     exam.diagnosis->facts_date = FACTS_DATE;
     exam.diagnosis->runtime = subject.word;
     exam.diagnosis->devices_named = devices;
@@ -147,10 +147,10 @@ int diagnose(const struct accel_profile *profile, struct accel_workload *trainin
     exam.diagnosis->warnings = profile->warnings;
     fill(&exam, &subject, devices);
     if (exam.out_of_memory)
-        status = fail_memory(error);
+        status = error_no_memory(error);
     else if (devices && !exam.diagnosis->chart_count)
-        status = fail(error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
-                      "the machine has no device that is '%.100s'", devices);
+        status = error_set(error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
+                           "the machine has no device that is '%.100s'", devices);
     if (status)
         accel_diagnosis_free(exam.diagnosis);
     else

@@ -56,14 +56,15 @@ static bool has_no_family(const struct exam *exam)
     return !exam->chip.family[0];
 }
 
-#define UNVERIFIED(text) VERDICT_UNKNOWN, "unverified", .message = (text)
+#define UNVERIFIED(text) VERDICT_UNKNOWN, REASON_UNVERIFIED, .message = (text)
 #define UNIDENTIFIED                                                                               \
-    VERDICT_UNKNOWN, "unidentified", "its build depends on the chip, which is not known",          \
-        .step = {"identify_chip", "give the profile the chip's arch or pci_id", NULL}
+    VERDICT_UNKNOWN, REASON_UNIDENTIFIED, "its build depends on the chip, which is not known",     \
+        .step = {.code = REASON_IDENTIFY_CHIP,                                                     \
+                 .message = "give the profile the chip's arch or pci_id"}
 #define ADD_ROCDXG                                                                                 \
     {                                                                                              \
-        "install_driver",                                                                          \
-            "install AMD's librocdxg, through which that build reaches the GPU under WSL", NULL    \
+        .code = REASON_INSTALL_DRIVER,                                                             \
+        .message = "install AMD's librocdxg, through which that build reaches the GPU under WSL"   \
     }
 
 /* The first that applies counts. */
@@ -80,8 +81,8 @@ static const struct row {
     {"pytorch,onnxruntime,litert",
      ON_MUSL,
      NULL,
-     {VERDICT_FIXABLE, "needs_glibc", "its wheels need glibc, and this system has musl",
-      .step = {"use_glibc", USE_GLIBC, NULL}}},
+     {VERDICT_FIXABLE, REASON_NEEDS_GLIBC, "its wheels need glibc, and this system has musl",
+      .step = {.code = REASON_USE_GLIBC, .message = USE_GLIBC}}},
     {"pytorch,onnxruntime", VIA(CUDA) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
     {"pytorch,onnxruntime", VIA(ROCM) | NAMELESS_CHIP, has_no_family, {UNIDENTIFIED}},
     {"pytorch,onnxruntime",
@@ -103,7 +104,7 @@ static const struct row {
     {"pytorch",
      VIA(ROCM) | IN_WSL,
      is_listed_for_wsl,
-     {VERDICT_FIXABLE, "needs_wsl_build", "under WSL, the official ROCm build may find no GPU",
+     {VERDICT_FIXABLE, REASON_NEEDS_WSL_BUILD, "under WSL, the official ROCm build may find no GPU",
       ADD_ROCDXG, true}},
     {"pytorch",
      VIA(ROCM) | IN_WSL,
@@ -112,8 +113,8 @@ static const struct row {
     {"onnxruntime",
      VIA(CUDA),
      is_before_onnxruntimes_cuda,
-     {VERDICT_FIXABLE, "api_too_old", "the driver is too old for its builds",
-      .step = {"update_driver", "update it, and run doctor again", NULL}}},
+     {VERDICT_FIXABLE, REASON_API_TOO_OLD, "the driver is too old for its builds",
+      .step = {.code = REASON_UPDATE_DRIVER, .message = "update it, and run doctor again"}}},
     {"llama.cpp",
      VIA(OPENCL),
      is_before_adreno_600,

@@ -6,7 +6,8 @@
 
 struct doubt {
     int verdict;
-    const char *code, *message;
+    enum reason_code code;
+    const char *message;
     struct tip step;  /* it may be empty */
     bool keeps_build; /* the step comes beside the usual build, and not in its place */
 };

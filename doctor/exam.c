@@ -132,31 +132,32 @@ const char *say_filled(struct exam *exam, const char *template)
     return say(exam, "%s", text);
 }
 
-void conclude(struct finding *finding, int verdict, const char *code, const char *message)
+void conclude(struct finding *finding, int verdict, enum reason_code code, const char *message)
 {
     finding->verdict = verdict;
-    finding->reason = (struct tip){code, message, NULL};
+    finding->reason = (struct tip){.code = code, .message = message};
     if (verdict == VERDICT_CANNOT) {
         finding->steps.count = 0;
         finding->build_target = NULL;
     }
 }
 
-void add_step(struct finding *finding, const char *code, const char *message, const char *command)
+void add_step(struct finding *finding, enum reason_code code, const char *message,
+              const char *command)
 {
-    tips_add(&finding->steps, (struct tip){code, message, command});
+    tips_add(&finding->steps, (struct tip){.code = code, .message = message, .command = command});
 }
 
-void drop_tips(struct tips *tips, const char *code)
+void drop_tips(struct tips *tips, enum reason_code code)
 {
     const struct tips all = *tips;
     tips->count = 0;
     FOR_EACH(tip, all.items, all.count)
-        if (strcmp(tip->code, code) != 0)
+        if (tip->code != code)
             tips_add(tips, *tip);
 }
 
-void add_note(struct finding *finding, const char *code, const char *message)
+void add_note(struct finding *finding, enum reason_code code, const char *message)
 {
-    tips_add(&finding->notes, (struct tip){code, message, NULL});
+    tips_add(&finding->notes, (struct tip){.code = code, .message = message});
 }

@@ -39,9 +39,10 @@ PRINTF(2) const char *say(struct exam *exam, const char *format, ...);
  * would act on, wherever the profile is from. NULL gives NULL. */
 const char *say_filled(struct exam *exam, const char *template);
 
-void conclude(struct finding *finding, int verdict, const char *code, const char *message);
-void add_step(struct finding *finding, const char *code, const char *message, const char *command);
-void add_note(struct finding *finding, const char *code, const char *message);
-void drop_tips(struct tips *tips, const char *code);
+void conclude(struct finding *finding, int verdict, enum reason_code code, const char *message);
+void add_step(struct finding *finding, enum reason_code code, const char *message,
+              const char *command);
+void add_note(struct finding *finding, enum reason_code code, const char *message);
+void drop_tips(struct tips *tips, enum reason_code code);
 
 #endif

@@ -167,16 +167,16 @@ bool advise_package(struct exam *exam, struct finding *finding)
     const char *command = family == UNKNOWN ? NULL : package->commands[family];
     const char *source = command && package->sources ? package->sources[family] : NULL;
     if (source)
-        add_step(finding, "enable_repository", source, NULL);
+        add_step(finding, REASON_ENABLE_REPOSITORY, source, NULL);
     if (command)
-        add_step(finding, "install_driver", package->step, say_command(exam, command, source));
+        add_step(finding, REASON_INSTALL_DRIVER, package->step, say_command(exam, command, source));
     else if (family == UNKNOWN && applies(exam, package, finding->api, UBUNTU) &&
              package->commands[UBUNTU])
-        add_step(finding, "install_driver",
+        add_step(finding, REASON_INSTALL_DRIVER,
                  say(exam, "%s (on Ubuntu: %s)", package->step, package->commands[UBUNTU]), NULL);
     else
-        add_step(finding, "install_driver", package->step, NULL);
+        add_step(finding, REASON_INSTALL_DRIVER, package->step, NULL);
     if (package->variable)
-        add_step(finding, "set_variable", "switch it on", package->variable);
+        add_step(finding, REASON_SET_VARIABLE, "switch it on", package->variable);
     return !package->uncertain;
 }

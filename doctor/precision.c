@@ -53,7 +53,7 @@ void add_training_settings(struct exam *exam, const struct route *route, struct 
         finding->grad_scaler = choice->loss_scaling;
     }
     if (choice && choice->from_attributes)
-        add_note(finding, "estimated_precision",
+        add_note(finding, REASON_ESTIMATED_PRECISION,
                  "the precision to train in is an estimate until accel-probe bench has run");
     accel_ranking_free(ranking);
 }

@@ -5,11 +5,15 @@
 
 #include <string.h>
 
-#define NO_LIBRARY "no_driver,no_loader,no_device,no_runtime"
-#define NO_KERNEL "no_kernel_driver,no_kernel_support"
-#define CLOSED "no_device_node,no_permission"
-#define BROKEN "driver_failed,driver_mismatch,driver_not_ready,broken_library,not_listed"
-#define ANY_FAULT NO_LIBRARY "," NO_KERNEL "," CLOSED "," BROKEN
+#define NO_LIBRARY REASON_NO_DRIVER, REASON_NO_LOADER, REASON_NO_DEVICE, REASON_NO_RUNTIME
+#define NO_KERNEL REASON_NO_KERNEL_DRIVER, REASON_NO_KERNEL_SUPPORT
+#define CLOSED REASON_NO_DEVICE_NODE, REASON_NO_PERMISSION
+#define BROKEN                                                                                     \
+    REASON_DRIVER_FAILED, REASON_DRIVER_MISMATCH, REASON_DRIVER_NOT_READY, REASON_BROKEN_LIBRARY,  \
+        REASON_NOT_LISTED
+#define ANY_FAULT NO_LIBRARY, NO_KERNEL, CLOSED, BROKEN
+/* A cause that no reason has: a container's user lacks the group that owns the device node. */
+#define MISSING_GROUP REASON_COUNT
 
 enum outlook {
     SURE,
@@ -18,167 +22,260 @@ enum outlook {
     HOPELESS,
 };
 
-#define INSTALL IF_SUPPORTED, .code = "install_driver"
-#define PASS_IN(flags) SURE, "container_flag", "start the container with it", flags " IMAGE"
+#define INSTALL IF_SUPPORTED, .code = REASON_INSTALL_DRIVER
+#define PASS_IN(flags) SURE, REASON_CONTAINER_FLAG, "start the container with it", flags " IMAGE"
 #define JOIN_GROUPS "sudo usermod -aG {groups} \"$USER\""
 #define JUST(outlook, code_, step_) outlook, .code = (code_), .step = (step_)
 
 /* The first that applies counts. */
 static const struct remedy {
-    const char *causes;
+    enum reason_code causes[13];
     unsigned facts;
     enum outlook outlook;
-    const char *code, *step, *command; /* with a code alone, packages.c has the rest */
+    enum reason_code code;
+    const char *step, *command; /* with a code alone, packages.c has the rest */
 } remedies[] = {
-    {"ambiguous", .outlook = UNCERTAIN},
-    {"unsupported", .outlook = HOPELESS},
-    {"passed_through", 0,
-     JUST(SURE, "kernel_driver", "unbind it from vfio-pci, or work in that machine")},
-    {"bad_override", 0, SURE, "unset_variable", "remove it", "unset HSA_OVERRIDE_GFX_VERSION"},
-    {"stub_library", 0, JUST(SURE, "unset_variable", "take its folder off LD_LIBRARY_PATH")},
-    {"compute_prohibited", 0, SURE, "compute_mode", "allow computing",
+    {{REASON_AMBIGUOUS}, .outlook = UNCERTAIN},
+    {{REASON_UNSUPPORTED}, .outlook = HOPELESS},
+    {{REASON_PASSED_THROUGH},
+     0,
+     JUST(SURE, REASON_KERNEL_DRIVER, "unbind it from vfio-pci, or work in that machine")},
+    {{REASON_BAD_OVERRIDE},
+     0,
+     SURE,
+     REASON_UNSET_VARIABLE,
+     "remove it",
+     "unset HSA_OVERRIDE_GFX_VERSION"},
+    {{REASON_STUB_LIBRARY},
+     0,
+     JUST(SURE, REASON_UNSET_VARIABLE, "take its folder off LD_LIBRARY_PATH")},
+    {{REASON_COMPUTE_PROHIBITED},
+     0,
+     SURE,
+     REASON_COMPUTE_MODE,
+     "allow computing",
      "sudo nvidia-smi --compute-mode=DEFAULT"},
-    {"device_busy,out_of_memory", 0, SURE, "retry", "once it is free, try again",
+    {{REASON_DEVICE_BUSY, REASON_OUT_OF_MEMORY},
+     0,
+     SURE,
+     REASON_RETRY,
+     "once it is free, try again",
      "accel-probe bench"},
-    {"driver_timeout", 0, UNCERTAIN, "retry", "give it longer, and update it if that fails",
+    {{REASON_DRIVER_TIMEOUT},
+     0,
+     UNCERTAIN,
+     REASON_RETRY,
+     "give it longer, and update it if that fails",
      "accel-probe bench"},
 
-    {NO_LIBRARY, ON_ANDROID | VIA(OPENCL), UNCERTAIN, "android_manifest",
+    {{NO_LIBRARY},
+     ON_ANDROID | VIA(OPENCL),
+     UNCERTAIN,
+     REASON_ANDROID_MANIFEST,
      "if the phone has one, an app sees it only with this in its manifest",
      "<uses-native-library android:name=\"libOpenCL.so\" android:required=\"false\"/>"},
-    {NO_LIBRARY "," NO_KERNEL "," CLOSED, ON_ANDROID, .outlook = HOPELESS},
-    {BROKEN, ON_ANDROID, JUST(UNCERTAIN, "update_driver", "only a system update can change that")},
+    {{NO_LIBRARY, NO_KERNEL, CLOSED}, ON_ANDROID, .outlook = HOPELESS},
+    {{BROKEN},
+     ON_ANDROID,
+     JUST(UNCERTAIN, REASON_UPDATE_DRIVER, "only a system update can change that")},
 
-    {NO_KERNEL, ON_MUSL | BY_NVIDIA,
-     JUST(SURE, "use_glibc", "NVIDIA's driver needs a host whose distribution has glibc")},
-    {NO_LIBRARY ",broken_library", ON_MUSL | BY_NVIDIA,
-     JUST(SURE, "use_glibc", "NVIDIA's driver needs glibc, so " USE_GLIBC)},
-    {NO_LIBRARY ",broken_library", ON_MUSL | VIA(ROCM),
-     JUST(IF_SUPPORTED, "use_glibc", "AMD's ROCm needs glibc, so " USE_GLIBC)},
-    {NO_LIBRARY ",broken_library", ON_MUSL | BY_INTEL | VIA(OPENCL),
-     JUST(IF_SUPPORTED, "use_glibc", "Intel's packages need glibc, so " USE_GLIBC)},
+    {{NO_KERNEL},
+     ON_MUSL | BY_NVIDIA,
+     JUST(SURE, REASON_USE_GLIBC, "NVIDIA's driver needs a host whose distribution has glibc")},
+    {{NO_LIBRARY, REASON_BROKEN_LIBRARY},
+     ON_MUSL | BY_NVIDIA,
+     JUST(SURE, REASON_USE_GLIBC, "NVIDIA's driver needs glibc, so " USE_GLIBC)},
+    {{NO_LIBRARY, REASON_BROKEN_LIBRARY},
+     ON_MUSL | VIA(ROCM),
+     JUST(IF_SUPPORTED, REASON_USE_GLIBC, "AMD's ROCm needs glibc, so " USE_GLIBC)},
+    {{NO_LIBRARY, REASON_BROKEN_LIBRARY},
+     ON_MUSL | BY_INTEL | VIA(OPENCL),
+     JUST(IF_SUPPORTED, REASON_USE_GLIBC, "Intel's packages need glibc, so " USE_GLIBC)},
 
     /* The container has the node, and may not open it. */
-    {"missing_group", IN_KUBERNETES,
-     JUST(SURE, "container_flag",
+    {{MISSING_GROUP},
+     IN_KUBERNETES,
+     JUST(SURE, REASON_CONTAINER_FLAG,
           "add the groups that own the device ({groups}) to the pod's "
           "securityContext.supplementalGroups")},
-    {"missing_group", IN_APPTAINER, SURE, "join_group",
-     "on the host, join the group, and log in again", JOIN_GROUPS},
-    {"missing_group", BY_NVIDIA | IN_PODMAN,
+    {{MISSING_GROUP},
+     IN_APPTAINER,
+     SURE,
+     REASON_JOIN_GROUP,
+     "on the host, join the group, and log in again",
+     JOIN_GROUPS},
+    {{MISSING_GROUP},
+     BY_NVIDIA | IN_PODMAN,
      PASS_IN("podman run --device nvidia.com/gpu=all --group-add keep-groups")},
-    {"missing_group", JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia{add_groups}")},
-    {"missing_group", BY_NVIDIA | IN_CONTAINER, PASS_IN("docker run --gpus all{add_groups}")},
-    {"no_permission", BY_NVIDIA | IN_PODMAN, SURE, "container_flag",
+    {{MISSING_GROUP}, JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia{add_groups}")},
+    {{MISSING_GROUP}, BY_NVIDIA | IN_CONTAINER, PASS_IN("docker run --gpus all{add_groups}")},
+    {{REASON_NO_PERMISSION},
+     BY_NVIDIA | IN_PODMAN,
+     SURE,
+     REASON_CONTAINER_FLAG,
      "where SELinux confines it, start it so",
      "podman run --device nvidia.com/gpu=all --security-opt=label=disable IMAGE"},
-    {"no_permission", BY_NVIDIA | IN_CONTAINER, SURE, "restart_container",
+    {{REASON_NO_PERMISSION},
+     BY_NVIDIA | IN_CONTAINER,
+     SURE,
+     REASON_RESTART_CONTAINER,
      "restart the container: its cgroup loses the GPU when the host runs systemctl daemon-reload. "
      "To prevent that, make the links in /dev/char on the host after each boot",
      "sudo nvidia-ctk system create-dev-char-symlinks --create-all"},
-    {"no_permission", IN_KUBERNETES,
-     JUST(SURE, "container_flag",
+    {{REASON_NO_PERMISSION},
+     IN_KUBERNETES,
+     JUST(SURE, REASON_CONTAINER_FLAG,
           "add the group that owns the device to the pod's securityContext.supplementalGroups; a "
           "device that the pod mounts with hostPath must come from its device plugin instead")},
 
     /* NVIDIA's libraries come into a container from its host. */
-    {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_KUBERNETES,
-     JUST(SURE, "container_flag", "ask for nvidia.com/gpu in the pod's resource limits")},
-    {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_PODMAN,
+    {{NO_LIBRARY, CLOSED},
+     BY_NVIDIA | IN_KUBERNETES,
+     JUST(SURE, REASON_CONTAINER_FLAG, "ask for nvidia.com/gpu in the pod's resource limits")},
+    {{NO_LIBRARY, CLOSED},
+     BY_NVIDIA | IN_PODMAN,
      PASS_IN("podman run --device nvidia.com/gpu=all")},
-    {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_APPTAINER, PASS_IN("apptainer run --nv")},
-    {NO_LIBRARY "," CLOSED, JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia")},
-    {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_CONTAINER | VIA(CUDA), SURE, "container_flag",
-     "with the NVIDIA Container Toolkit on the host, start it so", "docker run --gpus all IMAGE"},
-    {NO_LIBRARY "," CLOSED, BY_NVIDIA | IN_CONTAINER,
+    {{NO_LIBRARY, CLOSED}, BY_NVIDIA | IN_APPTAINER, PASS_IN("apptainer run --nv")},
+    {{NO_LIBRARY, CLOSED}, JETSON | IN_CONTAINER, PASS_IN("docker run --runtime nvidia")},
+    {{NO_LIBRARY, CLOSED},
+     BY_NVIDIA | IN_CONTAINER | VIA(CUDA),
+     SURE,
+     REASON_CONTAINER_FLAG,
+     "with the NVIDIA Container Toolkit on the host, start it so",
+     "docker run --gpus all IMAGE"},
+    {{NO_LIBRARY, CLOSED},
+     BY_NVIDIA | IN_CONTAINER,
      PASS_IN("docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=all")},
 
     /* WSL's GPU belongs to Windows, and a Linux kernel driver breaks the way to it. */
-    {ANY_FAULT, IN_WSL | VIA(CUDA),
-     JUST(SURE, "windows_driver",
+    {{ANY_FAULT},
+     IN_WSL | VIA(CUDA),
+     JUST(SURE, REASON_WINDOWS_DRIVER,
           "update NVIDIA's driver in Windows and restart WSL; install none in Linux")},
-    {ANY_FAULT, IN_WSL | VIA(ROCM),
-     JUST(UNCERTAIN, "windows_driver",
+    {{ANY_FAULT},
+     IN_WSL | VIA(ROCM),
+     JUST(UNCERTAIN, REASON_WINDOWS_DRIVER,
           "update AMD's driver in Windows, and install ROCm 7.13 or later with AMD's librocdxg, "
           "which serves only some cards under WSL and needs no /dev/kfd")},
-    {NO_LIBRARY, IN_WSL | BY_INTEL | VIA(OPENCL), INSTALL},
-    {ANY_FAULT, IN_WSL,
-     JUST(UNCERTAIN, "windows_driver",
+    {{NO_LIBRARY}, IN_WSL | BY_INTEL | VIA(OPENCL), INSTALL},
+    {{ANY_FAULT},
+     IN_WSL,
+     JUST(UNCERTAIN, REASON_WINDOWS_DRIVER,
           "under WSL that takes a driver in Windows and Mesa's layer over Direct3D 12")},
 
-    {CLOSED, IN_KUBERNETES,
-     JUST(SURE, "container_flag", "ask for the GPU in the pod's resource limits")},
-    {CLOSED, IN_PODMAN, PASS_IN("podman run {nodes} --group-add keep-groups")},
-    {"no_device_node", BY_AMD | IN_APPTAINER, PASS_IN("apptainer run --rocm")},
-    {CLOSED, IN_APPTAINER,
-     JUST(SURE, "container_flag",
+    {{CLOSED},
+     IN_KUBERNETES,
+     JUST(SURE, REASON_CONTAINER_FLAG, "ask for the GPU in the pod's resource limits")},
+    {{CLOSED}, IN_PODMAN, PASS_IN("podman run {nodes} --group-add keep-groups")},
+    {{REASON_NO_DEVICE_NODE}, BY_AMD | IN_APPTAINER, PASS_IN("apptainer run --rocm")},
+    {{CLOSED},
+     IN_APPTAINER,
+     JUST(SURE, REASON_CONTAINER_FLAG,
           "start it without --contain, as a user who may open the device on the host")},
-    {CLOSED, IN_CONTAINER, PASS_IN("docker run {nodes}{add_groups}")},
-    {"no_device_node", JETSON,
-     JUST(SURE, "kernel_driver",
+    {{CLOSED}, IN_CONTAINER, PASS_IN("docker run {nodes}{add_groups}")},
+    {{REASON_NO_DEVICE_NODE},
+     JETSON,
+     JUST(SURE, REASON_KERNEL_DRIVER,
           "give a container --runtime nvidia, or else boot JetPack's own kernel")},
-    {"no_device_node", BY_NVIDIA, SURE, "kernel_driver",
-     "give a container --gpus all, or else make the nodes", "sudo nvidia-modprobe -u -c 0"},
-    {"no_device_node", 0, SURE, "container_flag", "if this is one, start it so",
+    {{REASON_NO_DEVICE_NODE},
+     BY_NVIDIA,
+     SURE,
+     REASON_KERNEL_DRIVER,
+     "give a container --gpus all, or else make the nodes",
+     "sudo nvidia-modprobe -u -c 0"},
+    {{REASON_NO_DEVICE_NODE},
+     0,
+     SURE,
+     REASON_CONTAINER_FLAG,
+     "if this is one, start it so",
      "docker run {nodes} IMAGE"},
-    {"no_permission", 0, SURE, "join_group", "join the group, and log in again", JOIN_GROUPS},
+    {{REASON_NO_PERMISSION},
+     0,
+     SURE,
+     REASON_JOIN_GROUP,
+     "join the group, and log in again",
+     JOIN_GROUPS},
 
-    {"no_driver,no_kernel_support", VIA(ROCM) | NAMELESS_CHIP,
-     JUST(UNCERTAIN, "identify_chip", "give the profile the chip's arch or pci_id")},
-    {NO_KERNEL, IN_CONTAINER,
-     JUST(IF_SUPPORTED, "kernel_driver", "install its vendor's kernel driver on the host")},
-    {NO_KERNEL, BY_NVIDIA, INSTALL},
-    {NO_KERNEL, VIA(ROCM),
-     JUST(IF_SUPPORTED, "kernel_driver",
+    {{REASON_NO_DRIVER, REASON_NO_KERNEL_SUPPORT},
+     VIA(ROCM) | NAMELESS_CHIP,
+     JUST(UNCERTAIN, REASON_IDENTIFY_CHIP, "give the profile the chip's arch or pci_id")},
+    {{NO_KERNEL},
+     IN_CONTAINER,
+     JUST(IF_SUPPORTED, REASON_KERNEL_DRIVER, "install its vendor's kernel driver on the host")},
+    {{NO_KERNEL}, BY_NVIDIA, INSTALL},
+    {{NO_KERNEL},
+     VIA(ROCM),
+     JUST(IF_SUPPORTED, REASON_KERNEL_DRIVER,
           "boot a recent kernel with amdgpu, its firmware and CONFIG_HSA_AMD")},
-    {NO_KERNEL, 0,
-     JUST(IF_SUPPORTED, "kernel_driver", "boot a recent kernel with its driver and firmware")},
-    {NO_LIBRARY, UNDER_RADEON | VIA(VULKAN), SURE, "kernel_driver",
+    {{NO_KERNEL},
+     0,
+     JUST(IF_SUPPORTED, REASON_KERNEL_DRIVER, "boot a recent kernel with its driver and firmware")},
+    {{NO_LIBRARY},
+     UNDER_RADEON | VIA(VULKAN),
+     SURE,
+     REASON_KERNEL_DRIVER,
      "Mesa's RADV needs the amdgpu kernel driver, so boot with",
      "radeon.si_support=0 radeon.cik_support=0 amdgpu.si_support=1 amdgpu.cik_support=1"},
-    {NO_LIBRARY, 0, INSTALL},
+    {{NO_LIBRARY}, 0, INSTALL},
 
-    {"no_compiler", VIA(ROCM), JUST(SURE, "install_driver", "install libhiprtc too")},
-    {"too_old,not_listed,unavailable", VIA(ROCM),
-     JUST(IF_SUPPORTED, "update_driver", "install a recent ROCm from AMD")},
-    {"not_listed", 0, JUST(IF_SUPPORTED, "update_driver", "update the driver")},
-    {"driver_not_ready", VIA(CUDA), SURE, "start_service", "on a machine with NVSwitch, start it",
+    {{REASON_NO_COMPILER}, VIA(ROCM), JUST(SURE, REASON_INSTALL_DRIVER, "install libhiprtc too")},
+    {{REASON_TOO_OLD, REASON_NOT_LISTED, REASON_UNAVAILABLE},
+     VIA(ROCM),
+     JUST(IF_SUPPORTED, REASON_UPDATE_DRIVER, "install a recent ROCm from AMD")},
+    {{REASON_NOT_LISTED}, 0, JUST(IF_SUPPORTED, REASON_UPDATE_DRIVER, "update the driver")},
+    {{REASON_DRIVER_NOT_READY},
+     VIA(CUDA),
+     SURE,
+     REASON_START_SERVICE,
+     "on a machine with NVSwitch, start it",
      "sudo systemctl start nvidia-fabricmanager"},
-    {"driver_mismatch", 0, SURE, "reboot", "the two must be of one version", "sudo reboot"},
-    {"broken_library", 0,
-     JUST(SURE, "update_driver", "reinstall it, with the libraries that it needs")},
-    {BROKEN, 0, SURE, "update_driver", "update or reinstall the driver, and try again",
+    {{REASON_DRIVER_MISMATCH},
+     0,
+     SURE,
+     REASON_REBOOT,
+     "the two must be of one version",
+     "sudo reboot"},
+    {{REASON_BROKEN_LIBRARY},
+     0,
+     JUST(SURE, REASON_UPDATE_DRIVER, "reinstall it, with the libraries that it needs")},
+    {{BROKEN},
+     0,
+     SURE,
+     REASON_UPDATE_DRIVER,
+     "update or reinstall the driver, and try again",
      "accel-probe bench"},
 };
 
 static const struct reason usual_causes[] = {
-    [STATE_ABSENT] = {"no_driver", "no driver"},
-    [STATE_HIDDEN] = {"hidden_by_variable", "a variable hides it"},
-    [STATE_DENIED] = {"no_permission", "this user may not open it"},
-    [STATE_UNSUPPORTED] = {"unsupported", "the driver does not support it"},
-    [STATE_FAILED] = {"driver_failed", "the driver failed"},
-    [STATE_TIMEOUT] = {"driver_timeout", "the driver did not answer in time"},
+    [STATE_ABSENT] = {.code = REASON_NO_DRIVER, .message = "no driver"},
+    [STATE_HIDDEN] = {.code = REASON_HIDDEN_BY_VARIABLE, .message = "a variable hides it"},
+    [STATE_DENIED] = {.code = REASON_NO_PERMISSION, .message = "this user may not open it"},
+    [STATE_UNSUPPORTED] = {.code = REASON_UNSUPPORTED, .message = "the driver does not support it"},
+    [STATE_FAILED] = {.code = REASON_DRIVER_FAILED, .message = "the driver failed"},
+    [STATE_TIMEOUT] = {.code = REASON_DRIVER_TIMEOUT,
+                       .message = "the driver did not answer in time"},
 };
 
-static const struct remedy *find_remedy(const char *code, unsigned facts)
+static const struct remedy *find_remedy(enum reason_code code, unsigned facts)
 {
     FOR_EACH(remedy, remedies, LENGTH(remedies))
-        if (list_has(remedy->causes, code) && facts_hold(facts, remedy->facts))
-            return remedy;
+        FOR_EACH(cause, remedy->causes, LENGTH(remedy->causes))
+            if (*cause == code && facts_hold(facts, remedy->facts))
+                return remedy;
     return NULL;
 }
 
 /* In a container, one code covers three causes: a node that it was not given, a group that its
  * user lacks, and a cgroup's refusal. */
-static const struct remedy *find_for_cause(const struct exam *exam, const char *code,
+static const struct remedy *find_for_cause(const struct exam *exam, enum reason_code code,
                                            const char *message, unsigned facts)
 {
     const struct remedy *remedy = NULL;
-    if (facts & IN_CONTAINER && strcmp(code, "no_permission") == 0) {
+    if (facts & IN_CONTAINER && code == REASON_NO_PERMISSION) {
         if (exam->profile->host.missing_groups[0])
-            remedy = find_remedy("missing_group", facts);
+            remedy = find_remedy(MISSING_GROUP, facts);
         else if (strstr(message, " given "))
-            remedy = find_remedy("no_device_node", facts);
+            remedy = find_remedy(REASON_NO_DEVICE_NODE, facts);
     }
     return remedy ? remedy : find_remedy(code, facts);
 }
@@ -205,7 +302,7 @@ static int unhide(struct exam *exam, struct finding *finding, const char *messag
                                             "ROCR_VISIBLE_DEVICES"};
     if (starts_with(message, "NVIDIA_VISIBLE_DEVICES")) /* it acts as a container starts */
         return apply(exam, finding,
-                     find_remedy("no_device_node",
+                     find_remedy(REASON_NO_DEVICE_NODE,
                                  exam->facts | BY_NVIDIA | IN_CONTAINER | BIT(finding->api)));
     const char *first = NULL, *name = NULL;
     FOR_EACH(variable, variables, LENGTH(variables)) {
@@ -215,7 +312,8 @@ static int unhide(struct exam *exam, struct finding *finding, const char *messag
             name = *variable;
         }
     }
-    add_step(finding, "unset_variable", name ? "remove it" : "remove the variable that hides it",
+    add_step(finding, REASON_UNSET_VARIABLE,
+             name ? "remove it" : "remove the variable that hides it",
              name ? say(exam, "unset %s", name) : NULL);
     return VERDICT_FIXABLE;
 }
@@ -224,14 +322,15 @@ void prescribe(struct exam *exam, struct finding *finding, int state, const stru
 {
     const unsigned facts = exam->facts | BIT(finding->api);
     const struct reason *usual = &usual_causes[state];
-    cause = cause && cause->code[0] ? cause : usual;
+    cause = cause && cause->code ? cause : usual;
     const struct remedy *remedy = find_for_cause(exam, cause->code, cause->message, facts);
     const int verdict =
         state == STATE_HIDDEN
             ? unhide(exam, finding, cause->message)
             : apply(exam, finding, remedy ? remedy : find_remedy(usual->code, facts));
-    conclude(finding, verdict, say(exam, "%s", cause->code),
+    conclude(finding, verdict, cause->code,
              say(exam, "%s", cause->message[0] ? cause->message : usual->message));
+    finding->reason.unrecognized = say(exam, "%s", reason_text(cause));
 }
 
 bool is_anothers_failure(const struct api_status *status, unsigned makers)
@@ -266,7 +365,7 @@ bool is_anothers_failure(const struct api_status *status, unsigned makers)
     return named && state_is_failure(status->state);
 }
 
-void prescribe_also(struct exam *exam, struct finding *finding, const char *code)
+void prescribe_also(struct exam *exam, struct finding *finding, enum reason_code code)
 {
     apply(exam, finding, find_for_cause(exam, code, "", exam->facts | BIT(finding->api)));
 }

@@ -12,6 +12,6 @@ void prescribe(struct exam *exam, struct finding *finding, int state, const stru
 bool is_anothers_failure(const struct api_status *status, unsigned makers);
 
 /* Adds only the step for a cause's code. */
-void prescribe_also(struct exam *exam, struct finding *finding, const char *code);
+void prescribe_also(struct exam *exam, struct finding *finding, enum reason_code code);
 
 #endif

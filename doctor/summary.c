@@ -99,8 +99,8 @@ static const char *why_not_listed(const struct accel_profile *profile)
 {
     const struct api_status *native = profile_api(profile, ACCEL_API_NATIVE);
     if (native && native->state != STATE_READY)
-        return native->reason.code[0] ? native->reason.message : "the worker failed";
-    if (notes_have(&profile->warnings, "bus_unreadable"))
+        return native->reason.code ? native->reason.message : "the worker failed";
+    if (notes_have(&profile->warnings, REASON_BUS_UNREADABLE))
         return "the bus could not be listed";
     return profile->api_count || profile->replayed ? NULL : "the cache has no list of them";
 }

@@ -4,8 +4,6 @@
 
 #include "doctor/precision.h"
 
-#include <string.h>
-
 #define AMD_INDEX "https://stable.repo.amd.com/rocm/whl-next/"
 
 /* The longest kept first. A driver runs the wheels of its own major version and earlier ones. */
@@ -57,7 +55,7 @@ static const struct wheel *choose_wheel(const struct exam *exam, long driver)
 
 void note_least_driver(struct exam *exam, struct finding *finding, int version)
 {
-    add_note(finding, "needs_driver",
+    add_note(finding, REASON_NEEDS_DRIVER,
              say(exam,
                  "that build needs a driver for CUDA %d; once the driver works, run doctor again "
                  "for the build that fits it",
@@ -72,17 +70,17 @@ static void advise_cuda(struct exam *exam, struct finding *finding)
         finding->build_target = say_filled(exam, "TORCH_CUDA_ARCH_LIST={dotted}");
     /* The official wheels for Arm have Thor's sm_110, and no earlier board's target. */
     if (exam->facts & JETSON && chip_capability(&exam->chip) < 110) {
-        add_step(finding, "install_runtime", JETSON_BUILD, NULL);
+        add_step(finding, REASON_INSTALL_RUNTIME, JETSON_BUILD, NULL);
         return;
     }
     if (!wheel && (wheel = choose_wheel(exam, 0))) {
-        conclude(finding, MAX(finding->verdict, VERDICT_FIXABLE), "api_too_old",
+        conclude(finding, MAX(finding->verdict, VERDICT_FIXABLE), REASON_API_TOO_OLD,
                  "the driver is too old for its builds");
-        add_step(finding, "update_driver", "update it", NULL);
+        add_step(finding, REASON_UPDATE_DRIVER, "update it", NULL);
     }
     if (!wheel)
         return;
-    add_step(finding, "install_runtime", wheel->step, wheel->command);
+    add_step(finding, REASON_INSTALL_RUNTIME, wheel->step, wheel->command);
     if (driver < wheel->least_driver)
         note_least_driver(exam, finding, wheel->least_driver);
 }
@@ -121,54 +119,55 @@ static void advise_unofficial(struct exam *exam, const struct way *way, struct f
     const bool has_wheel = exam->facts & AMD_WHEEL;
     finding->steps = way->finding.steps;
     conclude(finding, MAX(way->finding.verdict, has_wheel ? VERDICT_FIXABLE : VERDICT_UNKNOWN),
-             "runtime_lacks_target", say_filled(exam, "the official build lacks {target}"));
+             REASON_RUNTIME_LACKS_TARGET, say_filled(exam, "the official build lacks {target}"));
     if (has_wheel)
-        add_step(finding, "install_runtime", "install AMD's own build", say_amd_wheel(exam));
+        add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build", say_amd_wheel(exam));
     else
-        add_step(finding, "build_runtime", "a build from source may work", NULL);
+        add_step(finding, REASON_BUILD_RUNTIME, "a build from source may work", NULL);
     if (exam->facts & OVERRIDE_HELPS && all_take_override(exam->profile))
-        add_note(finding, "override_works",
+        add_note(finding, REASON_OVERRIDE_WORKS,
                  "or run the official one with HSA_OVERRIDE_GFX_VERSION=10.3.0");
 }
 
 /* Its wheels bring HIP with them. */
 static void drop_hip_package(struct finding *finding)
 {
-    if (tips_have(&finding->steps, "install_driver") &&
-        list_has("api_not_ready", finding->reason.code))
+    if (tips_have(&finding->steps, REASON_INSTALL_DRIVER) &&
+        finding->reason.code == REASON_API_NOT_READY)
         finding->reason.message = "it needs HIP, which its ROCm build brings along";
-    drop_tips(&finding->steps, "install_driver");
+    drop_tips(&finding->steps, REASON_INSTALL_DRIVER);
 }
 
 static void advise_rocm(struct exam *exam, const struct way *way, struct finding *finding)
 {
-    if (list_has("runtime_lacks_target", finding->reason.code) && exam->chip.target[0] &&
+    if (finding->reason.code == REASON_RUNTIME_LACKS_TARGET && exam->chip.target[0] &&
         !(exam->facts & TOO_OLD))
         advise_unofficial(exam, way, finding);
     else if (finding->verdict == VERDICT_CANNOT)
         return;
     else if (facts_hold(exam->facts, IN_WSL | AMD_WHEEL))
-        add_step(finding, "install_runtime", "install AMD's own build", say_amd_wheel(exam));
+        add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build", say_amd_wheel(exam));
     else
-        add_step(finding, "install_runtime", "install the ROCm build",
+        add_step(finding, REASON_INSTALL_RUNTIME, "install the ROCm build",
                  some_chip_has(exam->profile, BY_AMD | LEGACY) ? TORCH_FROM("rocm7.2")
                                                                : TORCH_FROM("rocm7.14"));
     drop_hip_package(finding);
     if (exam->chip.target[0])
         finding->build_target = say_filled(exam, "PYTORCH_ROCM_ARCH={target}");
-    if (exam->facts & OVERRIDE_HARMS && !list_has("bad_override", way->finding.reason.code))
-        add_note(finding, "no_override", "set no HSA_OVERRIDE_GFX_VERSION: it fails on this chip");
+    if (exam->facts & OVERRIDE_HARMS && way->finding.reason.code != REASON_BAD_OVERRIDE)
+        add_note(finding, REASON_NO_OVERRIDE,
+                 "set no HSA_OVERRIDE_GFX_VERSION: it fails on this chip");
     if (exam->facts & BAD_GRADIENTS)
-        add_note(finding, "bad_gradients",
+        add_note(finding, REASON_BAD_GRADIENTS,
                  "wrong gradients are reported; compare them with the CPU's");
 }
 
 void torch_refine(struct exam *exam, const struct way *way, struct finding *finding)
 {
     if (finding->api == ACCEL_API_NATIVE && exam->facts & ON_ANDROID)
-        add_note(finding, "unmaintained", "PyTorch Mobile gave way to ExecuTorch");
+        add_note(finding, REASON_UNMAINTAINED, "PyTorch Mobile gave way to ExecuTorch");
     else if (finding->api == ACCEL_API_NATIVE)
-        add_step(finding, "install_runtime", "install the CPU build", TORCH_FROM("cpu"));
+        add_step(finding, REASON_INSTALL_RUNTIME, "install the CPU build", TORCH_FROM("cpu"));
     else if (way->finding.verdict != VERDICT_CANNOT && finding->api == ACCEL_API_ROCM)
         advise_rocm(exam, way, finding);
     else if (finding->verdict != VERDICT_CANNOT)
@@ -180,18 +179,19 @@ void torch_refine(struct exam *exam, const struct way *way, struct finding *find
 void torch_judge_xpu(struct exam *exam, struct finding *finding)
 {
     if (exam->facts & TOO_OLD) {
-        conclude(finding, VERDICT_CANNOT, "chip_too_old",
+        conclude(finding, VERDICT_CANNOT, REASON_CHIP_TOO_OLD,
                  "it supports no Intel GPU older than Arc");
         return;
     }
     if (exam->facts & NEW_CHIP)
-        conclude(finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
+        conclude(finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
     else if (exam->facts & NAMELESS_CHIP)
-        conclude(finding, VERDICT_UNKNOWN, "unidentified", "it needs an Arc GPU or a later one");
+        conclude(finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
+                 "it needs an Arc GPU or a later one");
     else
-        conclude(finding, VERDICT_FIXABLE, "unmeasured_backend",
+        conclude(finding, VERDICT_FIXABLE, REASON_UNMEASURED_BACKEND,
                  "it needs Intel's Level Zero driver, which is not probed");
-    add_step(finding, "install_runtime", "install the XPU build, and use device=\"xpu\"",
+    add_step(finding, REASON_INSTALL_RUNTIME, "install the XPU build, and use device=\"xpu\"",
              TORCH_FROM("xpu"));
 }
 
@@ -201,22 +201,23 @@ static struct finding judge_compiler(struct exam *exam, const struct finding *to
 {
     struct finding finding = {name, torch->api, .steps = torch->steps};
     if (torch->verdict == VERDICT_CANNOT)
-        conclude(&finding, VERDICT_CANNOT, "needs_pytorch", "it needs a GPU that PyTorch can use");
+        conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH,
+                 "it needs a GPU that PyTorch can use");
     else if (exam->facts & NEW_CHIP)
-        conclude(&finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
+        conclude(&finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
     else if (exam->facts & NAMELESS_CHIP || !exam->chip.vendor[0])
-        conclude(&finding, VERDICT_UNKNOWN, "unidentified", "the profile names no target");
+        conclude(&finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED, "the profile names no target");
     else if (!(exam->facts & TRITON))
-        conclude(&finding, VERDICT_CANNOT, "runtime_lacks_target",
+        conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_TARGET,
                  say(exam, "Triton has no code for %s",
                      exam->chip.target[0] ? exam->chip.target : "this chip"));
     else if (torch->verdict == VERDICT_WORKS)
-        conclude(&finding, VERDICT_WORKS, "supported", "it comes with PyTorch");
+        conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED, "it comes with PyTorch");
     else
-        conclude(&finding, torch->verdict, "needs_pytorch",
+        conclude(&finding, torch->verdict, REASON_NEEDS_PYTORCH,
                  "Triton supports the chip, and comes with PyTorch");
     if (finding.verdict != VERDICT_CANNOT && exam->facts & TRITON_UNTESTED)
-        add_note(&finding, "untested_target", "Triton's authors do not test this chip");
+        add_note(&finding, REASON_UNTESTED_TARGET, "Triton's authors do not test this chip");
     return finding;
 }
 
@@ -224,7 +225,7 @@ struct finding judge_triton(struct exam *exam, const struct finding *torch)
 {
     struct finding finding = {"triton", .api = UNKNOWN};
     if (exam->device->kind == KIND_CPU)
-        conclude(&finding, VERDICT_CANNOT, "runtime_lacks_api", "it compiles only for GPUs");
+        conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API, "it compiles only for GPUs");
     else
         finding = judge_compiler(exam, torch, finding.runtime);
     if (finding.verdict != VERDICT_CANNOT && exam->chip.target[0])
@@ -240,8 +241,8 @@ struct finding judge_torch_compile(struct exam *exam, const struct finding *torc
     if (exam->device->kind != KIND_CPU)
         return judge_compiler(exam, torch, finding.runtime);
     if (exam->facts & ON_ANDROID)
-        conclude(&finding, VERDICT_CANNOT, "needs_pytorch", "an app has no compiler to call");
+        conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH, "an app has no compiler to call");
     else
-        conclude(&finding, torch->verdict, "supported", "with a C++ compiler installed");
+        conclude(&finding, torch->verdict, REASON_SUPPORTED, "with a C++ compiler installed");
     return finding;
 }

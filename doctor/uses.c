@@ -5,8 +5,6 @@
 #include "doctor/torch.h"
 #include "select/runtimes.h"
 
-#include <string.h>
-
 #define GGML(tools, variables, options)                                                            \
     "with " tools " installed, build it in its source folder",                                     \
         variables "cmake -B build " options " && cmake --build build"
@@ -82,18 +80,18 @@ static void advise_onnxruntime_cuda(struct exam *exam, int runtime, const struct
         !on_arm && (driver == 12 ||
                     (provider && provider != runtime_provider_for_api(runtime, ACCEL_API_CUDA)));
     if (exam->facts & JETSON) {
-        add_step(finding, "install_runtime", JETSON_BUILD, NULL);
+        add_step(finding, REASON_INSTALL_RUNTIME, JETSON_BUILD, NULL);
         return;
     }
-    add_step(finding, "install_runtime", "install it with CUDA's libraries",
+    add_step(finding, REASON_INSTALL_RUNTIME, "install it with CUDA's libraries",
              !is_older              ? ONNXRUNTIME_GPU "'"
              : exam->facts & LEGACY ? ONNXRUNTIME_GPU "<1.27' 'nvidia-cudnn-cu12<9.11'"
                                     : ONNXRUNTIME_GPU "<1.27'");
-    add_step(finding, "install_runtime",
+    add_step(finding, REASON_INSTALL_RUNTIME,
              "load those before the first session, or it falls back to the CPU",
              "import onnxruntime; onnxruntime.preload_dlls()");
     if (!on_arm && usable_engine(exam, runtime, way, INT8, NULL))
-        add_step(finding, "install_runtime",
+        add_step(finding, REASON_INSTALL_RUNTIME,
                  "for int8 only, add TensorRT 10 (it cannot load 11, which pip would pick)",
                  say(exam, "pip install 'tensorrt-cu%d-libs<11'", is_older ? 12 : 13));
     if (!driver)
@@ -111,17 +109,17 @@ static void advise_build(struct exam *exam, int runtime, const struct way *way,
             !facts_hold(exam->facts | BIT(finding->api), build->facts))
             continue;
         if (!build->command || !(exam->facts & ON_ANDROID)) /* an app is built elsewhere */
-            add_step(finding, "install_runtime", build->step, build->command);
+            add_step(finding, REASON_INSTALL_RUNTIME, build->step, build->command);
         if (exam->chip.target[0])
             finding->build_target = say_filled(exam, build->target);
         break;
     }
     if (runtimes[runtime]->unmaintained)
-        add_note(finding, "unmaintained", "it is no longer maintained");
+        add_note(finding, REASON_UNMAINTAINED, "it is no longer maintained");
     else if (export && export->recipe)
-        add_step(finding, "export_model", "convert a PyTorch model", export->how);
+        add_step(finding, REASON_EXPORT_MODEL, "convert a PyTorch model", export->how);
     else if (export) /* Its export depends on the device and the precision. */
-        add_step(finding, "export_model", "get the lines that export a PyTorch model",
+        add_step(finding, REASON_EXPORT_MODEL, "get the lines that export a PyTorch model",
                  say(exam, "accel-probe select MODEL --runtime %s", runtime_words[runtime]));
 }
 
@@ -131,8 +129,8 @@ static void raise_doubt(const struct exam *exam, struct finding *finding)
     if (!doubt || finding->verdict == VERDICT_CANNOT)
         return;
     if (!doubt->keeps_build) {
-        drop_tips(&finding->steps, "install_runtime");
-        drop_tips(&finding->notes, "needs_driver");
+        drop_tips(&finding->steps, REASON_INSTALL_RUNTIME);
+        drop_tips(&finding->notes, REASON_NEEDS_DRIVER);
     }
     if (doubt->verdict > finding->verdict)
         conclude(finding, doubt->verdict, doubt->code, doubt->message);
@@ -154,30 +152,32 @@ static struct finding judge(struct exam *exam, int runtime, const struct way *wa
     if (finding.verdict == VERDICT_CANNOT) {
         finding.reason.message =
             say(exam, "it needs %s, and %s", api,
-                list_has("no_driver", finding.reason.code) ? "that has no driver here"
-                                                           : finding.reason.message);
+                finding.reason.code == REASON_NO_DRIVER ? "that has no driver here"
+                                                        : finding.reason.message);
     } else if (provider->targets && exam->facts & NEW_CHIP &&
                !(way->route && route_is_overridden(exam->device, way->route))) {
-        conclude(&finding, VERDICT_UNKNOWN, "newer_than_facts", NEWER_THAN_FACTS);
+        conclude(&finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
     } else if (!usable) {
-        const bool can_update = strcmp(why_not.code, "api_too_old") == 0 &&
-                                exam->facts & (BY_AMD | BY_NVIDIA | BY_INTEL);
-        conclude(&finding, can_update ? VERDICT_FIXABLE : VERDICT_CANNOT,
-                 say(exam, "%s", why_not.code), say(exam, "%s", why_not.message));
+        const bool can_update =
+            why_not.code == REASON_API_TOO_OLD && exam->facts & (BY_AMD | BY_NVIDIA | BY_INTEL);
+        conclude(&finding, can_update ? VERDICT_FIXABLE : VERDICT_CANNOT, why_not.code,
+                 say(exam, "%s", why_not.message));
         if (can_update)
-            add_step(&finding, "update_driver", "update the driver", NULL);
-    } else if (list_has("bad_override,target_overridden", finding.reason.code)) {
+            add_step(&finding, REASON_UPDATE_DRIVER, "update the driver", NULL);
+    } else if (finding.reason.code == REASON_BAD_OVERRIDE ||
+               finding.reason.code == REASON_TARGET_OVERRIDDEN) {
         finding.reason.message = say(exam, "it needs %s, and %s", api, finding.reason.message);
     } else if (finding.verdict != VERDICT_WORKS) {
-        conclude(&finding, finding.verdict, "api_not_ready", say(exam, "it needs %s first", api));
+        conclude(&finding, finding.verdict, REASON_API_NOT_READY,
+                 say(exam, "it needs %s first", api));
     } else if (finding.api == ACCEL_API_NATIVE) {
-        conclude(&finding, VERDICT_WORKS, "supported", "on any CPU");
+        conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED, "on any CPU");
     } else {
         /* Through CUDA, the step names the wheel, which also depends on the driver and the CPU. */
         const bool needs = usable->needs && runtimes[runtime] != &pytorch &&
                            !(runtimes[runtime] == &onnxruntime && finding.api == ACCEL_API_CUDA);
         conclude(
-            &finding, VERDICT_WORKS, "supported",
+            &finding, VERDICT_WORKS, REASON_SUPPORTED,
             say(exam, "through %s%s%s", api, needs ? ", with " : "", needs ? usable->needs : ""));
     }
     if (runtimes[runtime] == &pytorch)
@@ -209,13 +209,13 @@ static struct finding judge_without_api(struct exam *exam, int runtime)
     if (is_torch && exam->facts & BY_INTEL)
         torch_judge_xpu(exam, &finding);
     else if (is_torch && !is_npu && exam->chip.vendor[0])
-        conclude(&finding, VERDICT_CANNOT, "other_vendor",
+        conclude(&finding, VERDICT_CANNOT, REASON_OTHER_VENDOR,
                  say(exam, "it needs %s, and this GPU is %s's", apis.text, exam->chip.vendor));
     else if (is_torch && !is_npu && !(exam->facts & ON_ANDROID))
-        conclude(&finding, VERDICT_UNKNOWN, "unidentified",
+        conclude(&finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
                  say(exam, "it needs %s, and the profile names no vendor", apis.text));
     else
-        conclude(&finding, VERDICT_CANNOT, "runtime_lacks_api",
+        conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,
                  say(exam, "it uses %s, and no such driver reaches this device", apis.text));
     raise_doubt(exam, &finding);
     return finding;
@@ -229,17 +229,17 @@ static void mention_backend(struct exam *exam, int runtime, struct finding *find
     const char *message = say(exam, "%s's back end (%s) may reach it, and is not measured",
                               exam->chip.vendor[0] ? exam->chip.vendor : "its vendor", backend);
     if (finding->verdict == VERDICT_CANNOT)
-        conclude(finding, VERDICT_UNKNOWN, "unmeasured_backend", message);
+        conclude(finding, VERDICT_UNKNOWN, REASON_UNMEASURED_BACKEND, message);
     else
-        add_note(finding, "unmeasured_backend", message);
+        add_note(finding, REASON_UNMEASURED_BACKEND, message);
 }
 
 /* Of two APIs that work, one whose BLAS library fails is the worse. */
 static bool is_better(const struct finding *a, const struct finding *b)
 {
-    return a->verdict != b->verdict
-               ? a->verdict < b->verdict
-               : !tips_have(&a->notes, "library_failed") && tips_have(&b->notes, "library_failed");
+    return a->verdict != b->verdict ? a->verdict < b->verdict
+                                    : !tips_have(&a->notes, REASON_LIBRARY_FAILED) &&
+                                          tips_have(&b->notes, REASON_LIBRARY_FAILED);
 }
 
 /* The API's best route counts. False if the device has no way through it. */

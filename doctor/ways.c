@@ -27,7 +27,7 @@ static void note_software(struct exam *exam, struct finding *finding)
     for (size_t i = 0; cpu && i < cpu->route_count; i++) {
         const struct route *route = &cpu->routes[i];
         if (route->software && ((int)route->api == finding->api || exam->device == cpu))
-            add_note(finding, "software_route",
+            add_note(finding, REASON_SOFTWARE_ROUTE,
                      say(exam, "%s lists %s, which is the CPU posing as another device",
                          api_titles[route->api], route->driver[0] ? route->driver : "a device"));
     }
@@ -36,7 +36,8 @@ static void note_software(struct exam *exam, struct finding *finding)
 static void note_failures(struct exam *exam, const struct route *route, struct finding *finding)
 {
     FOR_EACH(score, route->scores, route->score_count) {
-        const char *code = score->test.library ? "library_failed" : "test_failed";
+        const enum reason_code code =
+            score->test.library ? REASON_LIBRARY_FAILED : REASON_TEST_FAILED;
         if (score_failed(score) && !tips_have(&finding->notes, code))
             add_note(finding, code,
                      say(exam, "%s failed: %s", score->test.library ? "its BLAS library" : "a test",
@@ -70,30 +71,31 @@ static void judge_override(struct exam *exam, const struct route *route, struct 
     const char *message = say(exam, "HSA_OVERRIDE_GFX_VERSION passes it off as %s%s", route->target,
                               outcomes[verdict]);
     if (verdict == VERDICT_WORKS)
-        add_note(finding, "target_overridden", message);
+        add_note(finding, REASON_TARGET_OVERRIDDEN, message);
     else
         conclude(finding, verdict,
-                 verdict == VERDICT_FIXABLE ? "bad_override" : "target_overridden", message);
+                 verdict == VERDICT_FIXABLE ? REASON_BAD_OVERRIDE : REASON_TARGET_OVERRIDDEN,
+                 message);
     if (verdict == VERDICT_FIXABLE)
-        prescribe_also(exam, finding, "bad_override");
+        prescribe_also(exam, finding, REASON_BAD_OVERRIDE);
 }
 
 static void judge_ready(struct exam *exam, const struct route *route, struct finding *finding)
 {
     const struct api_status *status = profile_api(exam->profile, route->api);
     if (status && status->environment.lines[0]) {
-        conclude(finding, VERDICT_FIXABLE, "needs_environment",
+        conclude(finding, VERDICT_FIXABLE, REASON_NEEDS_ENVIRONMENT,
                  say(exam, "another driver is broken: %s", status->reason.message));
-        add_step(finding, "set_variable", "leave it out",
+        add_step(finding, REASON_SET_VARIABLE, "leave it out",
                  say_exports(exam, status->environment.lines));
     } else if (route_has_run(route)) {
-        conclude(finding, VERDICT_WORKS, "ran", "it has run kernels, with the right results");
+        conclude(finding, VERDICT_WORKS, REASON_RAN, "it has run kernels, with the right results");
     } else {
-        conclude(finding, VERDICT_WORKS, "listed", "it is listed, and has run no kernel yet");
+        conclude(finding, VERDICT_WORKS, REASON_LISTED, "it is listed, and has run no kernel yet");
     }
     if (route->api != ACCEL_API_NATIVE && route->precisions[FP32] != SUPPORT_ABSENT &&
         route->precisions[FP16] != SUPPORT_NATIVE)
-        add_note(finding, "no_fp16", "no fp16");
+        add_note(finding, REASON_NO_FP16, "no fp16");
     if (route_is_overridden(exam->device, route))
         judge_override(exam, route, finding);
     note_failures(exam, route, finding);
@@ -104,13 +106,15 @@ static void judge_missing(struct exam *exam, struct finding *finding)
 {
     const struct reason *own = &exam->device->reason;
     const struct api_status *status = profile_api(exam->profile, finding->api);
-    if (own->code[0] && strcmp(own->code, "no_driver") != 0)
+    if (own->code && own->code != REASON_NO_DRIVER)
         prescribe(exam, finding, STATE_ABSENT, own);
     else if (!status && exam->profile->api_count)
-        conclude(finding, VERDICT_UNKNOWN, "not_probed", "the profile was made without this API");
+        conclude(finding, VERDICT_UNKNOWN, REASON_NOT_PROBED,
+                 "the profile was made without this API");
     else if (status && status->state != STATE_READY &&
              !is_anothers_failure(status, exam->chip.vendor[0] ? exam->facts : ~0U) &&
-             !list_has("no_driver,no_device,no_loader", status->reason.code))
+             status->reason.code != REASON_NO_DRIVER && status->reason.code != REASON_NO_DEVICE &&
+             status->reason.code != REASON_NO_LOADER)
         prescribe(exam, finding, status->state, &status->reason);
     else
         prescribe(exam, finding, STATE_ABSENT, NULL);
@@ -120,11 +124,11 @@ static void judge_missing(struct exam *exam, struct finding *finding)
 /* A missing runtime hides that the nodes are closed as well. */
 static void advise_on_access(struct exam *exam, struct finding *finding)
 {
-    const char *own = exam->device->reason.code;
-    if (list_has("no_device_node,no_permission", own))
+    const enum reason_code own = exam->device->reason.code;
+    if (own == REASON_NO_DEVICE_NODE || own == REASON_NO_PERMISSION)
         prescribe_also(exam, finding, own);
     else if (exam->profile->host.missing_groups[0])
-        prescribe_also(exam, finding, "no_permission");
+        prescribe_also(exam, finding, REASON_NO_PERMISSION);
 }
 
 static struct way judge(struct exam *exam, const struct api *api, const struct route *route)
@@ -137,21 +141,21 @@ static struct way judge(struct exam *exam, const struct api *api, const struct r
     if (route && (route->state == STATE_READY || api->api == ACCEL_API_NATIVE)) {
         judge_ready(exam, route, finding);
     } else if (!facts_hold(exam->facts, api->maker) && exam->chip.vendor[0]) {
-        conclude(finding, VERDICT_CANNOT, "other_vendor",
+        conclude(finding, VERDICT_CANNOT, REASON_OTHER_VENDOR,
                  say(exam, "%s is for %s's GPUs, and this is %s's", api_titles[api->api],
                      api->makers_name, exam->chip.vendor));
     } else if (exam->facts & api->barrier) {
-        conclude(finding, VERDICT_CANNOT, "chip_too_old",
+        conclude(finding, VERDICT_CANNOT, REASON_CHIP_TOO_OLD,
                  say(exam, "%s has no support for this chip", api_titles[api->api]));
         if (api->api == ACCEL_API_ROCM)
-            add_note(finding, "no_override",
+            add_note(finding, REASON_NO_OVERRIDE,
                      "do not install ROCm. HSA_OVERRIDE_GFX_VERSION won't help");
     } else if (route) {
         prescribe(exam, finding, route->state, &route->reason);
     } else {
         judge_missing(exam, finding);
     }
-    if (api->api == ACCEL_API_ROCM && list_has("no_runtime", finding->reason.code))
+    if (api->api == ACCEL_API_ROCM && finding->reason.code == REASON_NO_RUNTIME)
         advise_on_access(exam, finding);
     if (api->api == ACCEL_API_NATIVE)
         note_software(exam, finding);

@@ -14,7 +14,7 @@ void ways_find(struct exam *exam, struct ways *ways);
 /* Whether the API is only for another maker's devices. */
 static inline bool way_is_foreign(const struct way *way)
 {
-    return list_has("other_vendor", way->finding.reason.code);
+    return way->finding.reason.code == REASON_OTHER_VENDOR;
 }
 
 #endif

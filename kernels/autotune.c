@@ -171,7 +171,7 @@ bool race_take_fault(struct race *race, struct reason *fault)
 {
     if (!race->harness->backend->driven->take_fault(race->harness->session, fault))
         return false;
-    if (strcmp(fault->code, "kernel_faulted") == 0)
+    if (fault->code == REASON_KERNEL_FAULTED)
         race->faulted(race->context, fault);
     return true;
 }
@@ -204,15 +204,15 @@ static void run_variants(struct race *race, const struct problem *problem,
     memcpy(failed, best->failed_variants, sizeof failed);
     struct reason first = best->variant_failure;
     double plain_seconds = NAN;
-    for (int i = 0; i < count && strcmp(best->failure.code, "device_lost") != 0; i++) {
+    for (int i = 0; i < count && best->failure.code != REASON_DEVICE_LOST; i++) {
         struct score own = run_variant(race, &best->test, problem, variants[i], best->seconds);
-        if (score_failed(&own) && strcmp(own.failure.code, "out_of_memory") != 0) {
+        if (score_failed(&own) && own.failure.code != REASON_OUT_OF_MEMORY) {
             ADD_ITEM(failed, variants[i]);
-            first = first.code[0] ? first : own.failure;
+            first = first.code ? first : own.failure;
         }
         if (!variant_uses_matrix_units(variants[i]))
             plain_seconds = fmin(plain_seconds, own.seconds);
-        if (strcmp(own.failure.code, "device_lost") == 0 || own.seconds < best->seconds ||
+        if (own.failure.code == REASON_DEVICE_LOST || own.seconds < best->seconds ||
             (isnan(best->seconds) && (own.seconds > 0 || !score_failed(best))))
             *best = own;
     }
@@ -276,6 +276,6 @@ bool race_measure(struct race *race, const struct test *test, struct score *scor
         run_variants(race, &problem, variants, count, score);
     }
     if (crash && isnan(score->seconds) && !score_failed(score))
-        reason_set(&score->failure, "kernel_crashed", "%s", crash->failure.message);
+        reason_set(&score->failure, REASON_KERNEL_CRASHED, "%s", crash->failure.message);
     return score->seconds > 0 || score_failed(score);
 }

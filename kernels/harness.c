@@ -119,7 +119,7 @@ void harness_time(const struct harness *harness, double wait_seconds, double to_
 
 void score_set_wrong(struct score *score)
 {
-    reason_set(&score->failure, "wrong_result", "%s in %s differs from the reference",
+    reason_set(&score->failure, REASON_WRONG_RESULT, "%s in %s differs from the reference",
                kernel_words[score->test.kernel], test_precision_word(&score->test));
     if (score->test.library)
         ADD_TEXT(score->failure.message, " (%s)", score->implementation);
@@ -127,7 +127,7 @@ void score_set_wrong(struct score *score)
 
 void score_set_no_room(struct score *score)
 {
-    reason_set(&score->failure, "no_room",
+    reason_set(&score->failure, REASON_NO_ROOM,
                "too little memory or too few threads were left to time %s %s",
                kernel_words[score->test.kernel], show_test_shape(&score->test).text);
 }

@@ -207,7 +207,7 @@ static bool size_to_fit(const struct device *device, const struct route *route,
     const struct score *last = next_smaller(route, test, INFINITY);
     double refused = INFINITY;
     FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == test->kernel && list_has(MEMORY_FAILURES, score->failure.code))
+        if (score->test.kernel == test->kernel && reason_is_memory_shortage(score->failure.code))
             refused = fmin(refused, test_width(&score->test));
     double room = fmin(limits->workspace_bytes * 0.99, refused - 1);
     room = test_is_on_device(test) ? fmin(room, device->available_bytes / 2) : room;

@@ -141,7 +141,7 @@ static void check_watch(struct progress *progress)
 {
     const struct route *route = progress->survey->route;
     if (progress->checked_scores < route->score_count && route->state == STATE_READY &&
-        !route_has_library_failure(route, "device_lost"))
+        !route_has_library_failure(route, REASON_DEVICE_LOST))
         mark_scores(progress, watch_finds_neighbour(&progress->watch, &progress->race));
 }
 
@@ -190,7 +190,7 @@ static void judge_device(const struct survey *survey, const struct score *failed
 {
     struct route *route = survey->route;
     route_summarize(route);
-    if (strcmp(failed->failure.code, "device_lost") == 0 ||
+    if (failed->failure.code == REASON_DEVICE_LOST ||
         (!survey->backend->graphs && failed->test.precision == FP32 &&
          !(route->peaks.giga_ops[FP32] > 0)))
         fail_route(route, failed);
@@ -201,7 +201,7 @@ static void give_up(const struct survey *survey)
 {
     struct route *route = survey->route;
     route->state = STATE_UNSUPPORTED;
-    reason_set(&route->reason, "too_limited", "its limits are too low for any matrix product");
+    reason_set(&route->reason, REASON_TOO_LIMITED, "its limits are too low for any matrix product");
     FOR_EACH(score, route->scores, route->score_count)
         if (route->state != STATE_FAILED && score_failed(score) &&
             score->test.kernel == KERNEL_MATMUL &&
@@ -214,9 +214,8 @@ static void measure_once(struct progress *progress, const struct test *test)
     const struct survey *survey = progress->survey;
     const struct score *known = route_find_score(survey->route, test);
     /* After a variant's crash, the others get their turn. */
-    const bool open =
-        !known || (list_has(known->failed_variants, known->implementation) && !test->library &&
-                   strcmp(known->failure.code, "worker_crashed") == 0);
+    const bool open = !known || (list_has(known->failed_variants, known->implementation) &&
+                                 !test->library && known->failure.code == REASON_WORKER_CRASHED);
     struct score score;
     if (!open || !measure(progress, test, &score))
         return;
@@ -275,7 +274,8 @@ static bool is_wanted(const struct progress *progress, const struct row *row, st
         (test->kernel != KERNEL_MATMUL || test_part(test) & (unsigned)route->finished_parts ||
          !(progress->library_precisions & BIT(test->precision)) ||
          (test->tf32 && !has_tf32(route)) ||
-         route_has_library_failure(route, "device_lost,broken_library")))
+         (route_has_library_failure(route, REASON_DEVICE_LOST) ||
+          route_has_library_failure(route, REASON_BROKEN_LIBRARY))))
         return false;
     const struct limits limits = {
         .longest_run_seconds = effort->longest_run_seconds,
@@ -323,7 +323,7 @@ static void run_library(struct progress *progress, const struct effort *effort)
     } order[] = {
         {BIT(FP32), false}, {BIT(FP32), true}, {BIT(FP16) | BIT(BF16), false}, {BIT(INT8), false}};
     const struct survey *survey = progress->survey;
-    const bool was_lost = route_has_library_failure(survey->route, "device_lost");
+    const bool was_lost = route_has_library_failure(survey->route, REASON_DEVICE_LOST);
     FOR_EACH(turn, order, LENGTH(order)) {
         progress->library_precisions = turn->precisions;
         progress->tf32 = turn->tf32;
@@ -335,7 +335,8 @@ static void run_library(struct progress *progress, const struct effort *effort)
     progress->library_precisions = 0;
     progress->tf32 = false;
     /* Our own remaining tests need a new context, and so a new worker. */
-    progress->out_of_time |= !was_lost && route_has_library_failure(survey->route, "device_lost");
+    progress->out_of_time |=
+        !was_lost && route_has_library_failure(survey->route, REASON_DEVICE_LOST);
 }
 
 static void run_device_passes(struct progress *progress, const struct effort *effort)
@@ -448,7 +449,7 @@ void survey_run(const struct survey *survey)
         workspace_close(&workspace);
     } else {
         route->state = STATE_FAILED;
-        reason_set(&route->reason, "out_of_memory", "there is no memory to measure in");
+        reason_set(&route->reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
     }
     survey->finished(survey->context);
     if (session)

@@ -18,7 +18,7 @@
 
 static int fail_null(struct accel_error *error)
 {
-    return fail(error, ACCEL_ERROR_USAGE, "usage", "the pointer for the result is NULL");
+    return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE, "the pointer for the result is NULL");
 }
 
 static int obtain(enum purpose purpose, const struct accel_options *given,
@@ -146,10 +146,10 @@ int accel_cache_path(const struct accel_options *options, char **path, struct ac
     if (status)
         return status;
     if (!cache_folder(&whole, folder))
-        return fail(error, ACCEL_ERROR_SYSTEM, "no_cache",
-                    "there is no cache folder: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
+        return error_set(error, ACCEL_ERROR_SYSTEM, REASON_NO_CACHE,
+                         "there is no cache folder: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
     *path = strdup(folder);
-    return *path ? ACCEL_OK : fail_memory(error);
+    return *path ? ACCEL_OK : error_no_memory(error);
 }
 
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error)

@@ -22,7 +22,8 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
     int status = select_context_open(&context, options, workloads, count, ranking, error);
     for (size_t i = 0; i < count && !status; i++)
         if (!profile || !workloads[i])
-            status = fail(error, ACCEL_ERROR_USAGE, "usage", "the profile or a workload is NULL");
+            status = error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                               "the profile or a workload is NULL");
     if (!status)
         status = variants_check(workloads, count, error);
     if (!status)
@@ -74,7 +75,7 @@ static int read_and_rank(const struct accel_model *models, size_t count,
     if (ranking && *ranking && !choice_only && !hand_over(&context, *ranking)) {
         accel_ranking_free(*ranking);
         *ranking = NULL;
-        status = fail_memory(error);
+        status = error_no_memory(error);
     }
     select_context_close(&context);
     return status;
@@ -139,7 +140,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
     SET_TEXT(whole.uuid, "%s", candidate->uuid);
     SET_TEXT(whole.runtime, "%s", candidate->runtime);
     candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
-    SET_TEXT(whole.withheld, "%s", candidate->withheld.code);
+    SET_TEXT(whole.withheld, "%s", reason_text(&candidate->withheld));
     snprintf(whole.path, sizeof whole.path, "%s", candidate->path);
     SET_TEXT(whole.cpus, "%s", candidate->cpus);
     SET_TEXT(whole.needs, "%s", candidate->needs);
@@ -150,7 +151,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
     if (candidate->needs[0])
         ADD_TEXT(whole.message, "; needs %s", candidate->needs);
     if (ranking->warnings.count) {
-        SET_TEXT(whole.code, "%s", ranking->warnings.items[0].code);
+        SET_TEXT(whole.code, "%s", reason_text(&ranking->warnings.items[0]));
         ADD_TEXT(whole.message, "; %s", ranking->warnings.items[0].message);
     }
     deliver(&whole, choice);

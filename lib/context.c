@@ -9,7 +9,6 @@
 #include "store/results.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 int select_context_open(struct select_context *context, const struct accel_options *options,
                         const void *variants, size_t count, struct accel_ranking **ranking,
@@ -19,8 +18,8 @@ int select_context_open(struct select_context *context, const struct accel_optio
     if (ranking)
         *ranking = NULL;
     if (!ranking || !variants || count < 1 || count > MAX_VARIANTS)
-        return fail(error, ACCEL_ERROR_USAGE, "usage",
-                    "give 1 to %d models, and a place for the result", MAX_VARIANTS);
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "give 1 to %d models, and a place for the result", MAX_VARIANTS);
     int status = options_adopt(options, &context->options, error);
     if (!status)
         status = rank_request_parse(&context->options, &context->request, error);
@@ -69,7 +68,7 @@ static bool free_memory_matters(const void *data, const struct accel_profile *pr
                    (ranking->if_converted && ranking->if_converted->kind == KIND_DGPU);
     for (size_t i = 0; ranking && i < ranking->count; i++)
         matters |= ranking->candidates[i].kind == KIND_DGPU &&
-                   (strcmp(ranking->candidates[i].rejection.code, "out_of_memory") == 0 ||
+                   (ranking->candidates[i].rejection.code == REASON_OUT_OF_MEMORY ||
                     ranking->candidates[i].host_memory_bytes > 0);
     accel_ranking_free(ranking);
     free(results.items);

@@ -28,7 +28,8 @@ int accel_diagnose(const struct accel_profile *profile, const struct accel_optio
 {
     PUBLIC_CALL;
     if (!diagnosis)
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "the pointer for the result is NULL");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "the pointer for the result is NULL");
     *diagnosis = NULL;
     struct accel_options options;
     struct accel_profile *own = NULL;

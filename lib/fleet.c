@@ -22,7 +22,7 @@ static bool skip(struct fleet *fleet, const char *path, const struct accel_error
     if (!skipped)
         return false;
     skipped->path = path;
-    reason_set(&skipped->reason, problem->code, "%s", problem->message);
+    reason_from_text(&skipped->reason, problem->code, problem->message);
     return true;
 }
 
@@ -69,14 +69,14 @@ static int visit_all(struct survey *survey, struct accel_error *error)
     int status = fleet_files_find(survey->context->options.profile_paths, &files, error);
     for (size_t i = 0; i < files.count && !status; i++)
         if (!visit(survey, files.paths[i]))
-            status = fail_memory(error);
+            status = error_no_memory(error);
     fleet_files_release(&files);
     if (!status && !fleet->hosts) {
         const struct reason *why = &fleet->skipped->reason;
-        fail(error, ACCEL_ERROR_INPUT, why->code, "no profile can be read; %s", why->message);
+        error_set(error, ACCEL_ERROR_INPUT, why->code, "no profile can be read; %s", why->message);
         return ACCEL_ERROR_INPUT;
     }
-    return status || fleet_arrange(fleet) ? status : fail_memory(error);
+    return status || fleet_arrange(fleet) ? status : error_no_memory(error);
 }
 
 int rank_fleet(struct select_context *context, const struct accel_model *models,
@@ -84,7 +84,7 @@ int rank_fleet(struct select_context *context, const struct accel_model *models,
 {
     struct survey survey = {context, calloc(1, sizeof *survey.fleet), 0};
     if (!survey.fleet)
-        return fail_memory(error);
+        return error_no_memory(error);
     int status = select_context_read_models(context, models, error);
     if (!status)
         status = visit_all(&survey, error);

@@ -19,18 +19,19 @@ int options_adopt(const struct accel_options *given, struct accel_options *optio
 {
     *options = (struct accel_options){0};
     if (given && (given->size < sizeof given->size || given->size > MAX_STRUCT_BYTES))
-        return fail(error, ACCEL_ERROR_USAGE, "usage",
-                    "set options.size to sizeof(struct accel_options)");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "set options.size to sizeof(struct accel_options)");
     for (size_t i = sizeof *options; given && i < given->size; i++)
         if (((const char *)given)[i])
-            return fail(error, ACCEL_ERROR_USAGE, "usage",
-                        "an option is set that accel-probe " ACCEL_VERSION " does not have");
+            return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                             "an option is set that accel-probe " ACCEL_VERSION " does not have");
     if (given)
         memcpy(options, given, MIN(given->size, sizeof *options));
     options->size = sizeof *options;
     if (options->profile_paths && !options->profile_paths[0])
         options->profile_paths = NULL;
     if (options->cache_mode < ACCEL_CACHE_USE || options->cache_mode > ACCEL_CACHE_OFF)
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "cache_mode is no enum accel_cache_mode");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "cache_mode is no enum accel_cache_mode");
     return ACCEL_OK;
 }

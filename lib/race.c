@@ -46,7 +46,7 @@ static bool enter(struct contest *contest, const struct candidate *candidate)
     struct race_log *log = contest->log;
     const uint32_t top = contest->context.options.top;
     if (!candidate || candidate_conversion(candidate) || candidate->last_resort ||
-        candidate->withheld.code[0] || log->entry_count == (top ? top : DEFAULT_TOP))
+        candidate->withheld.code || log->entry_count == (top ? top : DEFAULT_TOP))
         return false;
     FOR_EACH(entry, log->entries, log->entry_count)
         if (entry->candidate == candidate)
@@ -86,13 +86,13 @@ static int run_once(struct contest *contest, size_t position, struct accel_error
     accel_ranking_at(predicted, entry->candidate - predicted->candidates, &choice);
     char *variables = candidate_variables(predicted, entry->candidate);
     if (!variables)
-        return fail_memory(error);
+        return error_no_memory(error);
     const double started = os_now();
     const int cancelled = contest->run(contest->run_context, &choice, variables, &run);
     const double wall_ms = (os_now() - started) * 1000;
     free(variables);
     if (cancelled)
-        return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
+        return error_set(error, ACCEL_ERROR_CANCELLED, REASON_CANCELLED, "cancelled");
 
     result_copy_run_text(&entry->result, &run);
     if (entry->result.failure[0])
@@ -122,7 +122,7 @@ static int run_rounds(struct contest *contest, struct accel_error *error)
                  candidate_precision_name(candidate));
         if (options->progress &&
             options->progress(options->progress_context, (double)step / (double)total, activity))
-            return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
+            return error_set(error, ACCEL_ERROR_CANCELLED, REASON_CANCELLED, "cancelled");
         status = run_once(contest, step % log->entry_count, error);
     }
     return status;
@@ -178,7 +178,7 @@ static void store(struct contest *contest, struct accel_error *problem)
     struct race_log *log = contest->log;
     struct results fresh = {calloc(log->entry_count, sizeof *fresh.items), 0};
     if (!fresh.items) {
-        fail_memory(problem);
+        error_no_memory(problem);
         return;
     }
     FOR_EACH(entry, log->entries, log->entry_count)
@@ -200,7 +200,7 @@ static int rank_again(struct contest *contest, struct accel_ranking **ranking,
     FOR_EACH(entry, contest->log->entries, contest->log->entry_count) {
         struct result *place = APPEND(results->items, results->count);
         if (!place)
-            return fail_memory(error);
+            return error_no_memory(error);
         *place = entry->result;
     }
     contest->context.request.just_raced = true;
@@ -211,10 +211,10 @@ static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *er
 {
     const struct race_entry *first = ranking->race->entries;
     ranking->choice = ranking->if_converted = ranking->offer = NULL;
-    fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "race_failed",
-         "every run failed, so nothing is stored (%s, %s, %s: %s)", first->candidate->device,
-         api_words[first->result.api], candidate_precision_name(first->candidate),
-         first->result.failure);
+    error_set(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, REASON_RACE_FAILED,
+              "every run failed, so nothing is stored (%s, %s, %s: %s)", first->candidate->device,
+              api_words[first->result.api], candidate_precision_name(first->candidate),
+              first->result.failure);
     if (error)
         *error = ranking->error;
     return ACCEL_ERROR_NO_CANDIDATE;
@@ -245,16 +245,17 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
     struct notes *warnings = &(*ranking)->warnings;
     const struct candidate *choice = (*ranking)->choice;
     if (unstored.status)
-        note(warnings, "not_stored", "%s", unstored.message);
+        notes_add(warnings, REASON_NOT_STORED, "%s", unstored.message);
     if (log->wall_time && contest->some_reported)
-        note(warnings, "mixed_timing", "only some runs gave a latency_ms, so wall time counts");
+        notes_add(warnings, REASON_MIXED_TIMING,
+                  "only some runs gave a latency_ms, so wall time counts");
     const bool unraced = choice && choice->basis != ACCEL_BASIS_MEASURED;
     if (unraced && candidate_conversion(choice))
-        note(warnings, "not_raced",
-             "the choice did not run: make its copy, and race that as another model");
+        notes_add(warnings, REASON_NOT_RACED,
+                  "the choice did not run: make its copy, and race that as another model");
     else if (unraced)
-        note(warnings, "not_raced", "the choice did not run: a larger %s includes it",
-             OPTION(&contest->context.options, top));
+        notes_add(warnings, REASON_NOT_RACED, "the choice did not run: a larger %s includes it",
+                  OPTION(&contest->context.options, top));
     return status;
 }
 
@@ -262,13 +263,15 @@ static int check(const struct contest *contest, struct accel_error *error)
 {
     const struct accel_options *options = &contest->context.options;
     if (!contest->run)
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "the function that runs a model is NULL");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "the function that runs a model is NULL");
     if (options->profile_paths)
-        return fail(error, ACCEL_ERROR_USAGE, "usage",
-                    "a race runs on this machine, so it excludes %s",
-                    OPTION(options, profile_paths));
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "a race runs on this machine, so it excludes %s",
+                         OPTION(options, profile_paths));
     if (options->rounds > MAX_ROUNDS)
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "a race has at most %d rounds", MAX_ROUNDS);
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE, "a race has at most %d rounds",
+                         MAX_ROUNDS);
     return ACCEL_OK;
 }
 
@@ -276,7 +279,7 @@ static int hold(struct contest *contest, struct accel_ranking **ranking, struct 
 {
     const uint32_t rounds = contest->context.options.rounds;
     if (!(contest->log = calloc(1, sizeof *contest->log)))
-        return fail_memory(error);
+        return error_no_memory(error);
     contest->log->rounds = rounds ? (int)rounds : DEFAULT_ROUNDS;
     int status = predict(contest, error);
     if (status) { /* its rejections say why there is nothing to race */
@@ -285,10 +288,10 @@ static int hold(struct contest *contest, struct accel_ranking **ranking, struct 
         return status;
     }
     if (!pick_entrants(contest))
-        return fail_memory(error);
+        return error_no_memory(error);
     if (!contest->log->entry_count)
-        return fail(error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
-                    "every candidate needs a converted copy; make it, and race that file");
+        return error_set(error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
+                         "every candidate needs a converted copy; make it, and race that file");
     status = run_rounds(contest, error);
     return status ? status : conclude(contest, ranking, error);
 }

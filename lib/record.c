@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#define USAGE(error, ...) fail(error, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+#define USAGE(error, ...) error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE, __VA_ARGS__)
 #define TERMINATE(array) ((array)[sizeof(array) - 1] = '\0')
 
 /* The caller's structs may be older or newer than ours. */

@@ -143,20 +143,20 @@ static void refuse_language_options(struct reading *reading)
     const char *option = reading->options->prompt ? OPTION(reading->options, prompt)
                                                   : builder_generation_option(reading->options);
     if (option && reading->workload->estimated)
-        reading_fail(reading, ACCEL_ERROR_USAGE, "usage",
+        reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE,
                      "%s does not apply: its architecture is unknown, so its layers are guessed "
                      "from the weights; size it with %s or %s",
                      option, OPTION(reading->options, dims), OPTION(reading->options, shapes));
     if (option)
         reading_fail(
-            reading, ACCEL_ERROR_USAGE, "usage",
+            reading, ACCEL_ERROR_USAGE, REASON_USAGE,
             "%s applies only to a language model from a GGUF file, a config.json or @llama3-8b",
             option);
 }
 
 static noreturn void fail_too_large(struct reading *reading)
 {
-    reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
                  "more than the limit of 1e30 operations, or of 1e18 elements or bytes");
 }
 
@@ -168,7 +168,7 @@ static void check_counts(struct reading *reading, const char *owner, const doubl
         if (*count > 1e18)
             fail_too_large(reading);
         if (!(*count >= 0))
-            reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                          "damaged: '%.100s' has an impossible size", owner);
     }
 }

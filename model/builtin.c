@@ -233,7 +233,8 @@ void builtin_read(struct reading *reading, const char *name)
     const int64_t *dims = input.dims;
     if (workload->assumptions.count) { /* one note says it all */
         workload->assumptions.count = 0;
-        note(&workload->assumptions, "default_axis", "input %s", show_dims(dims, input.rank).text);
+        notes_add(&workload->assumptions, REASON_DEFAULT_AXIS, "input %s",
+                  show_dims(dims, input.rank).text);
     }
     const bool text = input.holds_integers;
     struct flow x = {reading,

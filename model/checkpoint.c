@@ -26,7 +26,7 @@ static void read_weights(struct reading *reading, const struct stored_tensors *t
 {
     reading->part = NULL;
     if (!tensors->count)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights", "it holds no tensors");
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS, "it holds no tensors");
     refuse_if_adapter(reading, tensors);
     digest_tensors(reading, tensors);
     if (!configured_read_beside(reading, tensors))
@@ -58,7 +58,7 @@ void checkpoint_read_index(struct reading *reading, json_t *index)
             continue;
         reading->part = NULL;
         if (!name)
-            reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                          "weight_map.%.150s: expected a file's name", tensor);
         names_put(reading, &shards, name, shard);
         files_switch(reading, name);

@@ -93,12 +93,12 @@ static void check_tensors(struct reading *reading, struct configured *model)
 {
     const double planned = plan_parameters(&model->plan);
     if (model->plan.vocabulary && !has_table(model))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unused_config",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNUSED_CONFIG,
                      "it describes embeddings of %.0fx%.0f, and the weights have none",
                      model->plan.vocabulary, config_table_width(&model->config));
     model->stored = model->packing.method ? count_packed(model) : count_plain(model);
     if (!(model->stored > planned / MOST_MISMATCH && model->stored < planned * MOST_MISMATCH))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unused_config",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNUSED_CONFIG,
                      "it describes %s parameters, and the weights hold %s",
                      show_count(planned).text, show_count(model->stored).text);
 }
@@ -130,9 +130,9 @@ static void take_stored_totals(struct accel_workload *workload, const struct con
     const bool differs =
         share < 1 / USUAL_MISMATCH || (share > USUAL_MISMATCH && !config->has_towers);
     if (differs)
-        note(&workload->warnings, "config_mismatch",
-             "its layers come from " CONFIG " and have %s parameters, but the weights hold %s",
-             show_count(workload->parameters).text, show_count(model->stored).text);
+        notes_add(&workload->warnings, REASON_CONFIG_MISMATCH,
+                  "its layers come from " CONFIG " and have %s parameters, but the weights hold %s",
+                  show_count(workload->parameters).text, show_count(model->stored).text);
     workload->guessed |= differs;
     if (!differs && !config->is_guess && !config->has_towers)
         return;
@@ -154,12 +154,12 @@ static void build(struct reading *reading, struct configured *model)
     if (packing->is_mlx) /* PyTorch cannot load it */
         workload->runtime = "any";
     if (config->has_towers)
-        note(&workload->assumptions, "text_only", "text alone, without its other towers");
+        notes_add(&workload->assumptions, REASON_TEXT_ONLY, "text alone, without its other towers");
     if (config->is_guess)
-        note(&workload->warnings, "unknown_architecture",
-             "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
-             config_text(config->json, "model_type"),
-             config->family->traits & GATED ? "Llama's" : "GPT's");
+        notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE,
+                  "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
+                  config_text(config->json, "model_type"),
+                  config->family->traits & GATED ? "Llama's" : "GPT's");
     workload->guessed = config->is_guess;
     if (model->tensors->count)
         take_stored_totals(workload, model);
@@ -175,8 +175,8 @@ bool configured_read_beside(struct reading *reading, const struct stored_tensors
     reading->part = NULL;
     if (!usable) {
         const char *cause = strstr(problem.message, CONFIG);
-        note(&reading->workload->warnings, "unused_config", "ignored %.250s",
-             cause ? cause : problem.message);
+        notes_add(&reading->workload->warnings, REASON_UNUSED_CONFIG, "ignored %.250s",
+                  cause ? cause : problem.message);
     }
     if (usable && model.is_known)
         build(reading, &model);
@@ -189,7 +189,7 @@ void configured_read(struct reading *reading, const json_t *config)
     digest_json(reading, config, "_name_or_path,transformers_version");
     make_plan(reading, &model);
     if (!model.is_known)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a config of the model type '%.60s', whose layers we do not know; pass its "
                      "weights, or a .pt2 from torch.export",
                      config_text(config, json_object_get(config, "model_type") ? "model_type"

@@ -33,11 +33,11 @@ static void open_plain(struct reading *reading, const char *path)
         close(reading->fd);
     reading->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (reading->fd < 0 || fstat(reading->fd, &facts) != 0) {
-        fail_reading(reading->error, path, errno);
+        error_unreadable(reading->error, path, errno);
         longjmp(reading->escape, 1);
     }
     if (!S_ISREG(facts.st_mode))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unreadable_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE,
                      "not a regular file; a model cannot be read from a pipe or a device");
     reading->size = (uint64_t)facts.st_size;
     reading->window = reading->buffer;
@@ -47,8 +47,8 @@ static void open_plain(struct reading *reading, const char *path)
 void files_open(struct reading *reading, const char *path)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file", "no such file; did you mean '%s'?",
-                     builtin_meant(path));
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                     "no such file; did you mean '%s'?", builtin_meant(path));
     reading->path = path;
     open_plain(reading, reading->path);
 }
@@ -74,8 +74,8 @@ void files_switch(struct reading *reading, const char *name)
 {
     reading->part = NULL;
     if (!files_have(reading, name))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file", "its part %.200s is missing%s",
-                     name,
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                     "its part %.200s is missing%s", name,
                      reading->path ? "" : "; a model of several files must be named by its path");
     reading->part = strcmp(name, files_first_name(reading)) == 0 ? NULL : name;
     open_plain(reading, beside(reading, name));

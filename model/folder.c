@@ -214,7 +214,7 @@ static int list(struct listing *listing, const char *folder, int most_levels,
         listing->root < sizeof path ? list_below(listing, path, 0, most_levels) : ENAMETOOLONG;
     if (listing->count)
         qsort((void *)listing->paths, listing->count, sizeof *listing->paths, by_name);
-    return problem ? fail_reading(error, path_ending(folder), problem) : ACCEL_OK;
+    return problem ? error_unreadable(error, path_ending(folder), problem) : ACCEL_OK;
 }
 
 /* Other subfolders may hold another model or an older one. Large GGUF files come in shards, with a
@@ -295,8 +295,8 @@ static int find_sets(struct listing *listing, const char *path, struct accel_err
         return status;
     const char *foreign = describe_foreign_folder(path, exists_in);
     if (foreign)
-        return fail(error, ACCEL_ERROR_INPUT, "unsupported_format", "%s: it is %s",
-                    path_ending(path), foreign);
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT, "%s: it is %s",
+                         path_ending(path), foreign);
     status = list(listing, path, exists_in(path, CONFIG) ? MOST_LEVELS : 1, error);
     if (!status && add_sets(listing, true))
         FOR_EACH(file, listing->paths, listing->count)
@@ -306,9 +306,10 @@ static int find_sets(struct listing *listing, const char *path, struct accel_err
         add_last_resort(listing);
     return status || listing->folder->set_count
                ? status
-               : fail(error, ACCEL_ERROR_INPUT, "missing_file",
-                      "%s: a folder with no model that we know by its name; name the model's file",
-                      path_ending(path));
+               : error_set(
+                     error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                     "%s: a folder with no model that we know by its name; name the model's file",
+                     path_ending(path));
 }
 
 int folder_list(const char *path, struct folder *folder, struct accel_error *error)
@@ -317,7 +318,7 @@ int folder_list(const char *path, struct folder *folder, struct accel_error *err
     struct listing listing = {folder, .paths = NULL};
     const int status = find_sets(&listing, path, error);
     free((void *)listing.paths);
-    return listing.out_of_memory ? fail_memory(error) : status;
+    return listing.out_of_memory ? error_no_memory(error) : status;
 }
 
 void folder_release(struct folder *folder)

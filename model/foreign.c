@@ -52,7 +52,7 @@ static const struct {
 
 static noreturn void refuse(struct reading *reading, const char *what)
 {
-    reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format", "it is %s", what);
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT, "it is %s", what);
 }
 
 static const char *describe_text(const uint8_t *head, size_t length)
@@ -95,7 +95,7 @@ void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t leng
 {
     static const char pointer[] = "version https://git-lfs";
     if (memmem(head, MIN(length, sizeof pointer + 8), pointer, sizeof pointer - 1))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "lfs_pointer",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_LFS_POINTER,
                      "a Git LFS pointer, not the model itself; fetch it with 'git lfs pull'");
     FOR_EACH(mark, signatures, LENGTH(signatures))
         if (mark->offset + mark->length <= length &&
@@ -143,6 +143,6 @@ void refuse_if_adapter(struct reading *reading, const struct stored_tensors *ten
         matrices += tensor->rank >= 2 && !adapts;
     }
     if (adapting > 4 * matrices)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a LoRA adapter, not a whole model; pass the base model that it adapts");
 }

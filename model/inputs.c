@@ -42,7 +42,7 @@ struct resolver {
 };
 
 #define USAGE(resolver, ...)                                                                       \
-    reading_fail((resolver)->reading, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+    reading_fail((resolver)->reading, ACCEL_ERROR_USAGE, REASON_USAGE, __VA_ARGS__)
 
 static void bind(struct resolver *resolver, const char *symbol, int64_t size)
 {
@@ -205,10 +205,10 @@ static void apply_batch(struct resolver *resolver, int64_t batch)
         USAGE(resolver, "it has no batch axis");
     resolver->reading->batch_factor = (double)batch / (double)first->dims[0];
     if (batch != first->dims[0])
-        note(&resolver->reading->workload->warnings, "fixed_batch",
-             "the file's batch is fixed at %" PRId64
-             ", so export it again to run a batch of %" PRId64,
-             first->dims[0], batch);
+        notes_add(&resolver->reading->workload->warnings, REASON_FIXED_BATCH,
+                  "the file's batch is fixed at %" PRId64
+                  ", so export it again to run a batch of %" PRId64,
+                  first->dims[0], batch);
 }
 
 static int64_t default_size(const struct declared_shape *input, int axis)
@@ -264,13 +264,13 @@ static void note_example(struct reading *reading, const struct declared_shape *i
 {
     struct notes *assumptions = &reading->workload->assumptions;
     if (is_batch(input, axis))
-        note(assumptions, "default_batch", "batch %" PRId64 ", as in the example (%s)",
-             input->examples[axis], OPTION(reading->options, batch));
+        notes_add(assumptions, REASON_DEFAULT_BATCH, "batch %" PRId64 ", as in the example (%s)",
+                  input->examples[axis], OPTION(reading->options, batch));
     else
-        note(assumptions, "default_axis",
-             "%.80s, axis %d of %.80s, is %" PRId64 ", as in the example (%s)",
-             input->symbols[axis], axis, input->name, input->examples[axis],
-             OPTION(reading->options, dims));
+        notes_add(assumptions, REASON_DEFAULT_AXIS,
+                  "%.80s, axis %d of %.80s, is %" PRId64 ", as in the example (%s)",
+                  input->symbols[axis], axis, input->name, input->examples[axis],
+                  OPTION(reading->options, dims));
 }
 
 static void fill_axes(struct resolver *resolver, struct declared_shape *input, bool sums)
@@ -291,13 +291,13 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
                 note_example(resolver->reading, input, axis);
         } else if (!known && is_batch(input, axis) &&
                    (!symbol || strlen(symbol) < 5 || strcasestr(symbol, "batch"))) {
-            note(assumptions, "default_batch", "batch 1 (%s)", OPTION(options, batch));
+            notes_add(assumptions, REASON_DEFAULT_BATCH, "batch 1 (%s)", OPTION(options, batch));
         } else if (!known && symbol && !sums) {
-            note(assumptions, "default_axis", "%.80s %" PRId64 " (%s)", symbol, size,
-                 OPTION(options, dims));
+            notes_add(assumptions, REASON_DEFAULT_AXIS, "%.80s %" PRId64 " (%s)", symbol, size,
+                      OPTION(options, dims));
         } else if (!symbol) {
-            note(assumptions, "default_axis", "axis %d of %.80s is %" PRId64 " (%s)", axis,
-                 input->name, size, OPTION(options, shapes));
+            notes_add(assumptions, REASON_DEFAULT_AXIS, "axis %d of %.80s is %" PRId64 " (%s)",
+                      axis, input->name, size, OPTION(options, shapes));
         }
         bind(resolver, symbol, size);
         input->dims[axis] = size;

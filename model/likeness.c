@@ -278,22 +278,15 @@ static bool has_input(const struct accel_workload *workload, const struct port *
     return false;
 }
 
-static bool has_note(const struct notes *notes, const char *code)
-{
-    FOR_EACH(item, notes->items, notes->count)
-        if (strcmp(item->code, code) == 0)
-            return true;
-    return false;
-}
-
 /* The sizes that we assumed for dynamic dimensions need not be the user's. */
 static bool is_less_free(const struct accel_workload *other, const struct accel_workload *model)
 {
-    static const char *const codes[] = {"default_batch", "default_axis"};
+    static const enum reason_code codes[] = {REASON_DEFAULT_BATCH, REASON_DEFAULT_AXIS};
     FOR_EACH(code, codes, LENGTH(codes))
-        if (has_note(&model->assumptions, *code) && !has_note(&other->assumptions, *code))
+        if (notes_have(&model->assumptions, *code) && !notes_have(&other->assumptions, *code))
             return true;
-    return has_note(&other->warnings, "fixed_batch") && !has_note(&model->warnings, "fixed_batch");
+    return notes_have(&other->warnings, REASON_FIXED_BATCH) &&
+           !notes_have(&model->warnings, REASON_FIXED_BATCH);
 }
 
 /* Types may differ, since they are part of a precision. Formats have their own names and layouts,

@@ -63,11 +63,11 @@ static void read_json(struct reading *reading)
     else if (json_object_get(json, "layers"))
         saved_read(reading, reading_tree_of(reading, json));
     else if (json_object_get(json, "devices"))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a profile, not a model; pass it with %s",
                      OPTION(reading->options, profile_paths));
     else
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "JSON that is no config.json, no index of shards and no output of inspect");
 }
 
@@ -90,7 +90,7 @@ static const struct format {
 static void read_content(struct reading *reading)
 {
     if (!reading->size)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "empty_file", "the file is empty");
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_EMPTY_FILE, "the file is empty");
     uint8_t head[HEAD_BYTES];
     const size_t length = MIN(reading->size, sizeof head);
     memcpy(head, reading_bytes(reading, 0, length), length);
@@ -136,7 +136,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
 {
     *workload = NULL;
     if (!model || (!model->data && (!model->path || !model->path[0])))
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "no model was named");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE, "no model was named");
     struct accel_error unwanted;
     struct reading reading = {
         .options = options,
@@ -146,7 +146,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
         .fd = -1,
         .error = error ? error : &unwanted,
     };
-    int status = reading.workload ? read_model(&reading, model) : fail_memory(error);
+    int status = reading.workload ? read_model(&reading, model) : error_no_memory(error);
     if (reading.fd >= 0)
         close(reading.fd);
     arena_free(&reading.scratch);

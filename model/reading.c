@@ -16,7 +16,8 @@ struct page {
     uint8_t bytes[PAGE_BYTES + sizeof(uint64_t)]; /* a number may begin at its last byte */
 };
 
-void reading_fail(struct reading *reading, int status, const char *code, const char *format, ...)
+void reading_fail(struct reading *reading, int status, enum reason_code code, const char *format,
+                  ...)
 {
     char problem[400];
     va_list arguments;
@@ -26,9 +27,9 @@ void reading_fail(struct reading *reading, int status, const char *code, const c
     /* The end of a long path, so that there is room for the cause. */
     const char *name = reading->workload->name;
     size_t length = strlen(name), shown = MIN(length, 200);
-    fail(reading->error, status, code, "%s%s%s%.100s: %s", shown < length ? "..." : "",
-         name + length - shown, reading->part ? ", " : "", reading->part ? reading->part : "",
-         problem);
+    error_set(reading->error, status, code, "%s%s%s%.100s: %s", shown < length ? "..." : "",
+              name + length - shown, reading->part ? ", " : "", reading->part ? reading->part : "",
+              problem);
     longjmp(reading->escape, 1);
 }
 
@@ -39,13 +40,13 @@ void reading_fail_damaged(struct reading *reading, uint64_t offset, const char *
     va_start(arguments, format);
     text_vset(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file", "damaged at byte %" PRIu64 ": %s",
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE, "damaged at byte %" PRIu64 ": %s",
                  offset, problem);
 }
 
 void reading_fail_memory(struct reading *reading)
 {
-    fail_memory(reading->error);
+    error_no_memory(reading->error);
     longjmp(reading->escape, 1);
 }
 
@@ -54,13 +55,13 @@ void reading_fail_word(struct reading *reading, const char *what, const char *te
 {
     struct accel_error unknown;
     fail_word(&unknown, ACCEL_ERROR_USAGE, what, text, words);
-    reading_fail(reading, unknown.status, unknown.code, "%s", unknown.message);
+    reading_fail(reading, unknown.status, reason_code_find(unknown.code), "%s", unknown.message);
 }
 
 void reading_fail_limit(struct reading *reading, const char *what, long limit)
 {
-    reading_fail(reading, ACCEL_ERROR_INPUT, "too_large", "more than the limit of %ld %s", limit,
-                 what);
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TOO_LARGE, "more than the limit of %ld %s",
+                 limit, what);
 }
 
 static bool finishes(struct reading *reading, void (*step)(struct reading *, void *), void *context)
@@ -82,7 +83,7 @@ bool reading_try(struct reading *reading, void (*step)(struct reading *reading, 
     reading->error = error;
     memcpy(reading->escape, escape, sizeof escape);
     if (!finished && problem->status != ACCEL_ERROR_INPUT) {
-        fail(error, problem->status, problem->code, "%s", problem->message);
+        error_set(error, problem->status, reason_code_find(problem->code), "%s", problem->message);
         longjmp(reading->escape, 1);
     }
     return finished;
@@ -93,10 +94,10 @@ static void read_exactly(struct reading *reading, uint64_t offset, size_t wanted
     for (size_t have = 0; have < wanted;) {
         ssize_t got = pread(reading->fd, into + have, wanted - have, (off_t)(offset + have));
         if (got == 0)
-            reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
+            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                          "truncated while it was being read");
         if (got < 0 && errno != EINTR)
-            reading_fail(reading, ACCEL_ERROR_INPUT, "unreadable_file", "cannot be read: %s",
+            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE, "cannot be read: %s",
                          strerror(errno));
         have += (size_t)MAX(got, 0);
     }
@@ -116,7 +117,7 @@ void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
 void reading_require(struct reading *reading, uint64_t offset, uint64_t bytes)
 {
     if (offset > reading->size || bytes > reading->size - offset)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                      "truncated or damaged: it has %" PRIu64 " bytes, and %" PRIu64
                      " are needed at byte %" PRIu64,
                      reading->size, bytes, offset);
@@ -212,7 +213,8 @@ json_t *reading_parse_json(struct reading *reading, const char *text, size_t byt
     if (status == ACCEL_ERROR_SYSTEM)
         reading_fail_memory(reading);
     if (status)
-        reading_fail(reading, problem.status, problem.code, "%s", problem.message + strlen(": "));
+        reading_fail(reading, problem.status, reason_code_find(problem.code), "%s",
+                     problem.message + strlen(": "));
     if (!reading->documents)
         reading->documents = json_array();
     if (json_array_append_new(reading->documents, json))

@@ -51,7 +51,7 @@ struct reading {
 
 /* The message is prefixed with the model's name. */
 PRINTF(4)
-noreturn void reading_fail(struct reading *reading, int status, const char *code,
+noreturn void reading_fail(struct reading *reading, int status, enum reason_code code,
                            const char *format, ...);
 /* With the place of the damage. */
 PRINTF(3)

@@ -24,7 +24,7 @@ void requantize(struct reading *reading)
             layer->output_bytes = layer->output_elements * precision_bytes[floats];
             workload->weight_bytes += layer->reuses_weights ? 0 : layer->weight_bytes;
         }
-        note(&workload->assumptions, "assumed_weights", "a copy in %s", word);
+        notes_add(&workload->assumptions, REASON_ASSUMED_WEIGHTS, "a copy in %s", word);
     }
     workload->weight_format = word;
     workload->keeps_weights = true;

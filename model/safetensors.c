@@ -26,8 +26,8 @@ static const char *type_word(const char *type)
 
 static noreturn void fail_at_tensor(struct reading *reading, const char *name, const char *problem)
 {
-    reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file", "damaged in its header, at %.150s: %s",
-                 name, problem);
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
+                 "damaged in its header, at %.150s: %s", name, problem);
 }
 
 /* UNKNOWN unless it is a whole number from 0 to `most`. */

@@ -7,12 +7,11 @@
 #include "model/transformer/plan.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void check(struct reading *reading, int status)
 {
     if (status)
-        reading_fail(reading, status, "damaged_file", "%s", reading->error->message);
+        reading_fail(reading, status, REASON_DAMAGED_FILE, "%s", reading->error->message);
 }
 
 static const struct tree *array_in(struct reading *reading, const struct tree *object,
@@ -89,7 +88,7 @@ static void apply_options(struct reading *reading)
     if (options->shapes || options->dims || options->prompt || options->generate ||
         options->context || (options->batch && options->batch != batch && !(is_plain && batch)))
         reading_fail(
-            reading, ACCEL_ERROR_USAGE, "usage",
+            reading, ACCEL_ERROR_USAGE, REASON_USAGE,
             "a saved workload has its sizes; give those options to inspect, with the model");
     if (options->batch && options->batch != batch)
         reading->batch_factor = options->batch / (double)batch;
@@ -104,7 +103,7 @@ void saved_read(struct reading *reading, const struct tree *json)
                                                                  .architecture = ""};
     const struct json_place top = {.warnings = &workload->warnings, .error = reading->error};
     if (tree_number(tree_get(json, "schema")) > SCHEMA_VERSION)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a newer accel-probe wrote this workload");
     check(reading, fields_read(json, workload_fields, &read, &top));
     read_part(reading, json, "language", language_fields, &workload->language, &top);
@@ -145,6 +144,6 @@ void saved_read(struct reading *reading, const struct tree *json)
     workload->weight_bytes = read.weight_bytes;
     notes_merge(&workload->warnings, &read.warnings);
     FOR_EACH(assumption, read.assumptions.items, read.assumptions.count)
-        if (!reading->options->batch || strcmp(assumption->code, "default_batch") != 0)
-            note(&workload->assumptions, assumption->code, "%s", assumption->message);
+        if (!reading->options->batch || assumption->code != REASON_DEFAULT_BATCH)
+            notes_add_from(&workload->assumptions, assumption, "%s", assumption->message);
 }

@@ -142,7 +142,7 @@ void training_add(struct reading *reading)
     struct accel_workload *workload = reading->workload;
     const bool restores_norms = has_lost_batch_norms(workload);
     if (workload->language.context)
-        reading_fail(reading, ACCEL_ERROR_USAGE, "usage",
+        reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE,
                      "it was saved for generating; give %s to inspect",
                      OPTION(reading->options, train));
     workload->training.batch =
@@ -152,7 +152,8 @@ void training_add(struct reading *reading)
     add_backward_pass(reading);
     if (!list_has("any", workload->runtime))
         workload->runtime = "pytorch";
-    note(&workload->assumptions, "assumed_optimizer", "Adam on all weights, in fp32");
+    notes_add(&workload->assumptions, REASON_ASSUMED_OPTIMIZER, "Adam on all weights, in fp32");
     if (restores_norms)
-        note(&workload->assumptions, "assumed_batch_norm", "a batch norm after each convolution");
+        notes_add(&workload->assumptions, REASON_ASSUMED_BATCH_NORM,
+                  "a batch norm after each convolution");
 }

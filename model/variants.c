@@ -44,10 +44,11 @@ int variants_check(struct accel_workload *const *workloads, size_t count, struct
         struct label why;
         const struct accel_workload *stranger = find_stranger(workloads, i, workloads[i], &why);
         if (stranger)
-            return fail(error, ACCEL_ERROR_USAGE, "not_variants",
-                        "%s and %s cannot be variants of one model, since %s; ask about each "
-                        "separately",
-                        path_ending(stranger->name), path_ending(workloads[i]->name), why.text);
+            return error_set(error, ACCEL_ERROR_USAGE, REASON_NOT_VARIANTS,
+                             "%s and %s cannot be variants of one model, since %s; ask about each "
+                             "separately",
+                             path_ending(stranger->name), path_ending(workloads[i]->name),
+                             why.text);
     }
     return ACCEL_OK;
 }
@@ -64,8 +65,9 @@ static int add_file(struct variants *variants, const struct accel_model *model,
                     const struct accel_options *options, struct accel_error *error)
 {
     if (variants->count == MAX_VARIANTS)
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "%s: one call takes at most %d variants",
-                    path_ending(model->path ? model->path : "(in memory)"), MAX_VARIANTS);
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "%s: one call takes at most %d variants",
+                         path_ending(model->path ? model->path : "(in memory)"), MAX_VARIANTS);
     const int status = model_read(model, options, &variants->workloads[variants->count], error);
     variants->count += !status;
     return status;
@@ -101,10 +103,10 @@ static const char *name_of(const struct expansion *expansion, const struct accel
 static int fail_several(const struct expansion *expansion, const char *one, const char *other,
                         const char *why, struct accel_error *error)
 {
-    return fail(error, ACCEL_ERROR_INPUT, "missing_file",
-                "%s: a folder with several models, such as %.80s and %.80s%s%s%s; name one",
-                path_ending(expansion->path), one, other, why[0] ? " (" : "", why,
-                why[0] ? ")" : "");
+    return error_set(error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                     "%s: a folder with several models, such as %.80s and %.80s%s%s%s; name one",
+                     path_ending(expansion->path), one, other, why[0] ? " (" : "", why,
+                     why[0] ? ")" : "");
 }
 
 /* The set's files begin at `set_start`. */
@@ -132,8 +134,9 @@ static int add_member(struct expansion *expansion, const struct file_set *set, s
     if (!other)
         return ACCEL_OK;
     if (set->anchored || expansion->start != set_start)
-        fail(error, ACCEL_ERROR_INPUT, "missing_file", "%s: no variant of %.80s, since %s",
-             path_ending(path), file_name(other->name), why.text);
+        error_set(error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                  "%s: no variant of %.80s, since %s", path_ending(path), file_name(other->name),
+                  why.text);
     else
         fail_several(expansion, name_of(expansion, other), inside(expansion, path), why.text,
                      error);
@@ -294,8 +297,8 @@ static int add_folder(struct expansion *expansion, const char *runtime, struct a
     char more[48] = "";
     if (expansion->skipped > 1)
         SET_TEXT(more, "%zu files of the folder, such as ", expansion->skipped);
-    note(&expansion->variants->workloads[expansion->start]->warnings, "skipped_file",
-         "left out %s%s", more, expansion->first_skipped);
+    notes_add(&expansion->variants->workloads[expansion->start]->warnings, REASON_SKIPPED_FILE,
+              "left out %s%s", more, expansion->first_skipped);
     return ACCEL_OK;
 }
 

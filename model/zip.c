@@ -33,7 +33,7 @@ static uint64_t find_end_record(struct reading *reading)
     for (uint64_t at = last - MIN(last, LONGEST_COMMENT); at < last; at++)
         found = reading_number(reading, at, 4) == END_RECORD ? at : found;
     if (found == UINT64_MAX)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                      "truncated: it ends at byte %" PRIu64 ", without a zip archive's index",
                      reading->size);
     return found;
@@ -106,7 +106,7 @@ uint64_t zip_locate(struct reading *reading, const struct zip_entry *entry)
     const uint64_t at = entry->header_offset;
     if (entry->compressed)
         reading_fail(
-            reading, ACCEL_ERROR_INPUT, "unsupported_format",
+            reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
             "a zip archive in which %.100s is compressed; pass the file as PyTorch saved it",
             entry->name);
     expect_signature(reading, at, LOCAL_HEADER);

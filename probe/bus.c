@@ -60,12 +60,13 @@ bool node_is_closed(const char *root, const char *node, struct reason *reason)
     struct stat facts;
     const struct group *group = NULL;
     if (errno == ENOENT)
-        reason_set(reason, "no_device_node", "%s is missing; a container must be given the device",
-                   node);
+        reason_set(reason, REASON_NO_DEVICE_NODE,
+                   "%s is missing; a container must be given the device", node);
     else if (stat(path, &facts) == 0 && facts.st_gid && (group = getgrgid(facts.st_gid)))
-        reason_set(reason, "no_permission", "only the group %s may open %s", group->gr_name, node);
+        reason_set(reason, REASON_NO_PERMISSION, "only the group %s may open %s", group->gr_name,
+                   node);
     else
-        reason_set(reason, "no_permission", "this user may not open %s", node);
+        reason_set(reason, REASON_NO_PERMISSION, "this user may not open %s", node);
     return true;
 }
 
@@ -80,11 +81,11 @@ static void check_node(const char *root, const char *folder, struct device *devi
 void explain_if_closed(const char *root, const char *folder, struct device *device)
 {
     if (!device->kernel_driver[0])
-        reason_set(&device->reason, "no_kernel_driver", "no kernel driver is bound to it");
+        reason_set(&device->reason, REASON_NO_KERNEL_DRIVER, "no kernel driver is bound to it");
     else if (strcmp(device->kernel_driver, "vfio-pci") == 0)
-        reason_set(&device->reason, "passed_through", "it is set aside for a virtual machine");
+        reason_set(&device->reason, REASON_PASSED_THROUGH, "it is set aside for a virtual machine");
     else if (device->kind == KIND_NPU)
-        reason_set(&device->reason, "no_backend", "only its maker's software can reach it");
+        reason_set(&device->reason, REASON_NO_BACKEND, "only its maker's software can reach it");
     else
         check_node(root, folder, device);
 }
@@ -203,13 +204,13 @@ static bool foresee_makers_api(const char *root, const struct kfd *kfd,
 {
     const bool is_amd = strcmp(device->vendor, "AMD") == 0;
     if ((!is_amd && strcmp(device->vendor, "NVIDIA") != 0) || device->kind == KIND_NPU ||
-        strcmp(device->reason.code, "passed_through") == 0)
+        device->reason.code == REASON_PASSED_THROUGH)
         return true;
     struct route *route = device_add_route(device);
     if (!route)
         return false;
     route->api = is_amd ? ACCEL_API_ROCM : ACCEL_API_CUDA;
-    route_refuse(route, STATE_UNSUPPORTED, "not_listed", "the installed %s does not list it",
+    route_refuse(route, STATE_UNSUPPORTED, REASON_NOT_LISTED, "the installed %s does not list it",
                  is_amd ? "HIP runtime" : "driver");
     if (is_amd)
         rocm_foresee(root, kfd, device, route);
@@ -239,5 +240,5 @@ int bus_find(struct accel_profile *profile, struct accel_error *error)
         added = add_nodes(root, &node_classes[i], profile);
     for (size_t i = 0; profile->devices && i < profile->device_count && added; i++)
         added = foresee_makers_api(root, &kfd, profile, &profile->devices[i]);
-    return added ? ACCEL_OK : fail_memory(error);
+    return added ? ACCEL_OK : error_no_memory(error);
 }

@@ -123,19 +123,19 @@ bool amd_counts_pairs(const char *target)
     return strlen(target) == strlen("gfx1000") && !(pairs && pairs[0] == '0');
 }
 
-void route_refuse(struct route *route, int state, const char *code, const char *format, ...)
+void route_refuse(struct route *route, int state, enum reason_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     text_vset(route->reason.message, sizeof route->reason.message, format, arguments);
     va_end(arguments);
-    SET_TEXT(route->reason.code, "%s", code);
+    route->reason.code = code;
     route->state = state;
 }
 
 void refuse_as_hidden(struct route *route, const char *variable, const char *value)
 {
-    route_refuse(route, STATE_HIDDEN, "hidden_by_variable", "%s=%.200s hides it", variable,
+    route_refuse(route, STATE_HIDDEN, REASON_HIDDEN_BY_VARIABLE, "%s=%.200s hides it", variable,
                  value[0] ? value : "''");
 }
 

@@ -30,7 +30,7 @@ void set_precisions(struct route *route);
 bool amd_counts_pairs(const char *target);
 
 PRINTF(4)
-void route_refuse(struct route *route, int state, const char *code, const char *format, ...);
+void route_refuse(struct route *route, int state, enum reason_code code, const char *format, ...);
 void refuse_as_hidden(struct route *route, const char *variable, const char *value);
 
 /* A new device with one route of the API, or NULL. */

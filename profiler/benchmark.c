@@ -67,7 +67,7 @@ static enum verdict receive(void *context, const struct tree *record)
     if (isnan(run->open_seconds))
         run->open_seconds = os_now() - run->started;
     if (tree_is(fault, JSON_STRING)) {
-        reason_set(&run->fault, "worker_crashed", "%s", tree_text(fault));
+        reason_set(&run->fault, REASON_WORKER_CRASHED, "%s", tree_text(fault));
         return CARRY_ON;
     }
     if (device)
@@ -133,7 +133,7 @@ static void describe_ending(struct run *run)
                    : has_driver(run->job)                          ? "the driver"
                                                                    : "the worker",
                    &outcome->reason);
-    if (run->fault.code[0])
+    if (run->fault.code)
         outcome->reason = run->fault;
 }
 
@@ -228,7 +228,7 @@ static void run_job(struct probe_session *session, const struct job *job, bool t
         note_start_time(&run);
         accel_profile_free(run.answer);
         /* A driver that failed may have left its process unusable. */
-        if (route->state == STATE_READY && !route_has_library_failure(route, "device_lost"))
+        if (route->state == STATE_READY && !route_has_library_failure(route, REASON_DEVICE_LOST))
             session_keep_worker(session, &run.worker);
         worker_stop(&run.worker);
         next = outcome_apply(&run.outcome, &session->budget, route, &session->timeouts);

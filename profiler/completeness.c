@@ -36,7 +36,7 @@ static const struct reason *why_unlisted(const struct accel_profile *profile)
 /* A driver that was not loaded matters only where the kernel shows something for it to drive. */
 static bool lacked_host_memory(const struct accel_profile *profile, const struct api_status *status)
 {
-    return strcmp(status->reason.code, NO_HOST_MEMORY_CODE) == 0 &&
+    return status->reason.code == REASON_OUT_OF_HOST_MEMORY &&
            (profile->device_count > 1 || profile->host.wsl);
 }
 
@@ -58,9 +58,9 @@ void warn_of_drivers(struct accel_profile *profile, const struct route_filter *f
         if (!(filter->apis & BIT(status->api)))
             continue;
         if (lacked_host_memory(profile, status))
-            note(&profile->warnings, NO_HOST_MEMORY_CODE, "no GPU was sought: %s",
-                 status->reason.message);
-        if (!starts_with(status->reason.code, "driver_"))
+            notes_add(&profile->warnings, REASON_OUT_OF_HOST_MEMORY, "no GPU was sought: %s",
+                      status->reason.message);
+        if (!reason_is_driver_fault(status->reason.code))
             continue;
         struct reason whole;
         reason_set(&whole, status->reason.code, "%s: %s%s", api_titles[status->api],
@@ -68,7 +68,7 @@ void warn_of_drivers(struct accel_profile *profile, const struct route_filter *f
                    status->state == STATE_TIMEOUT ? be_patient(filter).text : "");
         add_exclusion(&whole, &status->environment,
                       strchr(status->reason.message, ';') ? "them" : "it");
-        note(&profile->warnings, whole.code, "%s", whole.message);
+        notes_add(&profile->warnings, whole.code, "%s", whole.message);
     }
 }
 
@@ -87,17 +87,17 @@ static void warn_of_failure(struct notes *warnings, const struct route_filter *f
                             const char *name, const struct route *route)
 {
     if (state_is_failure(route->state)) {
-        const char *code = route->api == ACCEL_API_NATIVE  ? route->reason.code
-                           : route->state == STATE_TIMEOUT ? "driver_timeout"
-                                                           : "driver_failed";
-        note(warnings, code, "%s was not timed: %s%s", name, route->reason.message,
-             route->state == STATE_TIMEOUT ? be_patient(filter).text : "");
+        const struct reason driver = {.code = route->state == STATE_TIMEOUT ? REASON_DRIVER_TIMEOUT
+                                                                            : REASON_DRIVER_FAILED};
+        notes_add_from(warnings, route->api == ACCEL_API_NATIVE ? &route->reason : &driver,
+                       "%s was not timed: %s%s", name, route->reason.message,
+                       route->state == STATE_TIMEOUT ? be_patient(filter).text : "");
         return;
     }
     FOR_EACH(score, route->scores, route->score_count) {
         if (score_failed(score)) {
-            note(warnings, "test_failed", "%s: %s%s", name, score->failure.message,
-                 strcmp(score->failure.code, "timeout") == 0 ? be_patient(filter).text : "");
+            notes_add(warnings, REASON_TEST_FAILED, "%s: %s%s", name, score->failure.message,
+                      score->failure.code == REASON_TIMEOUT ? be_patient(filter).text : "");
             return;
         }
     }
@@ -110,17 +110,18 @@ static bool warn_of_missing_scores(struct notes *warnings, const struct planner 
     const struct label name = name_of(device, route);
     const char *extent = route_has_run(route) ? "timed only in part" : "not timed";
     if (route_state(route) == ROUTE_TIMED_OUT)
-        note(warnings, "driver_timeout", "%s was %s: %s%s", name.text, extent,
-             route->reason.message, be_patient(planner->filter).text);
+        notes_add(warnings, REASON_DRIVER_TIMEOUT, "%s was %s: %s%s", name.text, extent,
+                  route->reason.message, be_patient(planner->filter).text);
     else if (route_state(route) == ROUTE_NO_HOST_MEMORY)
-        note(warnings, NO_HOST_MEMORY_CODE, "%s was %s: %s", name.text, extent,
-             route->reason.message);
+        notes_add(warnings, REASON_OUT_OF_HOST_MEMORY, "%s was %s: %s", name.text, extent,
+                  route->reason.message);
     else if (device_is_nearly_full(device))
-        note(warnings, "device_full", "%s was %s: only %s of its memory is free", device->id,
-             extent, show_bytes(device->available_bytes).text);
+        notes_add(warnings, REASON_DEVICE_FULL, "%s was %s: only %s of its memory is free",
+                  device->id, extent, show_bytes(device->available_bytes).text);
     else if (plan_starts_too_slowly(planner, route))
-        note(warnings, "driver_timeout", "%s was %s: the driver needs %s to start%s", name.text,
-             extent, show_duration(route->startup_ms).text, be_patient(planner->filter).text);
+        notes_add(warnings, REASON_DRIVER_TIMEOUT, "%s was %s: the driver needs %s to start%s",
+                  name.text, extent, show_duration(route->startup_ms).text,
+                  be_patient(planner->filter).text);
     else
         return false;
     return true;
@@ -143,7 +144,7 @@ void warn_of_routes(struct accel_profile *profile, const struct planner *planner
     }
     const struct reason *unlisted = why_unlisted(profile);
     if (unlisted && !notes_have(warnings, unlisted->code))
-        note(warnings, unlisted->code, "no device could be sought: %s", unlisted->message);
-    if (is_unexplained && !notes_have(warnings, "incomplete"))
-        note(warnings, "incomplete", "%s", shortage);
+        notes_add_from(warnings, unlisted, "no device could be sought: %s", unlisted->message);
+    if (is_unexplained && !notes_have(warnings, REASON_INCOMPLETE))
+        notes_add(warnings, REASON_INCOMPLETE, "%s", shortage);
 }

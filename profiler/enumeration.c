@@ -87,7 +87,8 @@ static void report_no_bus(struct listers *listers, struct probe_session *session
     const struct worker *worker = &listers->bus.worker;
     struct reason reason;
     worker_explain(worker, "the worker", &reason);
-    note(&profile->warnings, "bus_unreadable", "the bus could not be listed: %s", reason.message);
+    notes_add(&profile->warnings, REASON_BUS_UNREADABLE, "the bus could not be listed: %s",
+              reason.message);
     session->not_the_machine |= worker->phase != WORKER_DIED && !session_saw_hang(session, worker);
 }
 

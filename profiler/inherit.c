@@ -33,8 +33,7 @@ static const struct route *earlier_route(const struct accel_profile *earlier,
 /* Whether what was said against it is disproved by its being listed, or has passed. */
 static bool has_passed(const struct route *old)
 {
-    return route_state(old) == ROUTE_OCCUPIED ||
-           list_has("no_device,device_gone", old->reason.code);
+    return route_state(old) == ROUTE_OCCUPIED || reason_is_missing_device(old->reason.code);
 }
 
 static bool take_results(struct route *route, const struct route *old)

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The Vulkan loader gives up when one driver reports an error, and in the same words when none has
  * a device. Only trying each tells which. */
@@ -12,7 +11,7 @@ static bool is_conclusive(const struct lister *lister)
         return false;
     const struct api_status *status = lister->answer->apis;
     return !api_has_loader(status->api) ||
-           (lister_is_sound(lister) && strcmp(status->reason.code, "no_device") != 0);
+           (lister_is_sound(lister) && status->reason.code != REASON_NO_DEVICE);
 }
 
 /* Overlays and the like load into every Vulkan program, whichever driver it uses. */
@@ -124,9 +123,9 @@ bool search_goes_on(struct search *search)
 static void explain(const struct lister *lister, const char *subject, struct reason *reason)
 {
     if (lister_is_sound(lister))
-        reason_set(reason, "driver_error", "%s listed no device", subject);
+        reason_set(reason, REASON_DRIVER_ERROR, "%s listed no device", subject);
     else if (lister->answer && lister->answer->api_count)
-        reason_set(reason, "driver_error", "%s %s", subject,
+        reason_set(reason, REASON_DRIVER_ERROR, "%s %s", subject,
                    lister->answer->apis[0].reason.message);
     else
         worker_explain(&lister->worker, subject, reason);
@@ -136,11 +135,11 @@ static void blame(struct api_status *status, const struct lister *lister, const 
 {
     struct reason own;
     explain(lister, subject, &own);
-    ADD_TEXT(status->reason.message, "%s%s", status->reason.code[0] ? "; " : "", own.message);
+    ADD_TEXT(status->reason.message, "%s%s", status->reason.code ? "; " : "", own.message);
     if (status->state != STATE_TIMEOUT) { /* which may yet turn out well */
         status->state = lister->worker.phase == WORKER_STOPPED ? STATE_TIMEOUT : STATE_FAILED;
-        SET_TEXT(status->reason.code,
-                 status->state == STATE_TIMEOUT ? "driver_timeout" : "driver_failed");
+        status->reason.code =
+            status->state == STATE_TIMEOUT ? REASON_DRIVER_TIMEOUT : REASON_DRIVER_FAILED;
     }
 }
 
@@ -152,7 +151,7 @@ static void name_culprits(const struct search *search, struct api_status *status
         if (trial->worker.phase != WORKER_IDLE && !lister_is_sound(trial))
             blame(status, trial, search->drivers.items[i].manifest);
     }
-    if (!status->reason.code[0])
+    if (!status->reason.code)
         blame(status, whole,
               search->drivers.count > 1 ? "the drivers, when loaded together,"
               : search->drivers.count   ? "the loader"

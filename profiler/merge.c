@@ -67,7 +67,7 @@ static int likeness(const struct device *device, const struct device *sighting)
     if (!same(device->vendor, sighting->vendor) || differ(device->pci_id, sighting->pci_id) ||
         (device->kind == KIND_NPU) != (sighting->kind == KIND_NPU))
         return 0;
-    return 1 + !device->reason.code[0] + (device->kind == sighting->kind) +
+    return 1 + !device->reason.code + (device->kind == sighting->kind) +
            2 * same(device->pci_id, sighting->pci_id) + 2 * same(device->name, sighting->name);
 }
 
@@ -163,7 +163,7 @@ static struct device *card_of(const struct accel_profile *profile, const struct 
 static void mark_as_partitioned(struct device *card)
 {
     if (card)
-        reason_set(&card->reason, "partitioned", "it is used through its partitions");
+        reason_set(&card->reason, REASON_PARTITIONED, "it is used through its partitions");
 }
 
 /* For one that only its API knows of, as with MIG. */
@@ -234,13 +234,13 @@ static bool add_as_they_are(struct accel_profile *profile, const struct accel_pr
 static void explain_unreached(const struct accel_profile *profile, struct device *device)
 {
     if (PROBED_APIS & ~profile_apis(profile) & ~BIT(ACCEL_API_NNAPI))
-        reason_set(&device->reason, "no_driver", "none of the APIs asked for reaches it");
+        reason_set(&device->reason, REASON_NO_DRIVER, "none of the APIs asked for reaches it");
     else
-        reason_set(&device->reason, "no_driver", "no working driver reaches it");
+        reason_set(&device->reason, REASON_NO_DRIVER, "no working driver reaches it");
     FOR_EACH(other, profile->devices, profile->device_count)
         if (device_is_reachable(other) && other->kind != KIND_CPU && !other->pci[0] &&
             !other->kernel_driver[0] && likeness(device, other))
-            reason_set(&device->reason, "ambiguous",
+            reason_set(&device->reason, REASON_AMBIGUOUS,
                        "it may be %s, whose driver does not say where that is", other->id);
 }
 
@@ -315,7 +315,7 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
     added = added && add_unlisted_routes(profile, bus);
     put_in_order(profile);
     FOR_EACH(device, profile->devices, profile->device_count)
-        if (!device_is_reachable(device) && !device->reason.code[0])
+        if (!device_is_reachable(device) && !device->reason.code)
             explain_unreached(profile, device);
     return added;
 }

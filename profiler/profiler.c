@@ -133,8 +133,8 @@ static bool wait_for_lock(struct profiler *profiler)
         session->cache.deadline = budget->deadline;
         if (session_seconds_left(session) <= 0 ||
             !session_report(session, "waiting for another measurement")) {
-            note(&profiler->warnings, "incomplete",
-                 "another process is still measuring this machine");
+            notes_add(&profiler->warnings, REASON_INCOMPLETE,
+                      "another process is still measuring this machine");
             consult_cache(profiler, false);
             return false;
         }
@@ -265,9 +265,9 @@ static void store(struct profiler *profiler, double last_tried)
     const int problem =
         is_worth_storing(profiler, last_tried) ? cache_store(&session->cache, profile) : 0;
     if (problem)
-        note(&profiler->warnings, "cache_unusable",
-             "cannot write to %.200s (%s), so every call measures again", session->cache.folder,
-             strerror(problem));
+        notes_add(&profiler->warnings, REASON_CACHE_UNUSABLE,
+                  "cannot write to %.200s (%s), so every call measures again",
+                  session->cache.folder, strerror(problem));
     session_needs(session, problem != ENOMEM);
 }
 
@@ -391,13 +391,14 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
                                    ensure_cpu(profiler->profile, &profiler->allowance)))
         finish(profiler);
     if (session->out_of_memory)
-        return fail_memory(error);
+        return error_no_memory(error);
     if (session->cancelled)
-        return fail(error, ACCEL_ERROR_CANCELLED, "cancelled", "cancelled");
+        return error_set(error, ACCEL_ERROR_CANCELLED, REASON_CANCELLED, "cancelled");
     /* A choice can do without timings, but they are all that a benchmark is for. */
     const struct route *native = &profile_cpu(profiler->profile)->routes[0];
     if (profiler->planner.thorough && native->state == STATE_FAILED && !native->score_count)
-        return fail(error, ACCEL_ERROR_SYSTEM, native->reason.code, "%s", native->reason.message);
+        return error_set(error, ACCEL_ERROR_SYSTEM, native->reason.code, "%s",
+                         native->reason.message);
     return ACCEL_OK;
 }
 
@@ -405,8 +406,8 @@ static int replay(const char *const *paths, struct accel_profile **profile,
                   struct accel_error *error)
 {
     if (is_fleet(paths))
-        return fail(error, ACCEL_ERROR_USAGE, "usage",
-                    "only select takes several profiles, or a folder of them");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "only select takes several profiles, or a folder of them");
     return profile_read_file(paths[0], profile, error);
 }
 
@@ -417,7 +418,7 @@ int profile_obtain(const struct profile_request *request, struct accel_profile *
     struct profiler *profiler = calloc(1, sizeof *profiler);
     *profile = NULL;
     if (!profiler)
-        return fail_memory(error);
+        return error_no_memory(error);
     profiler->request = request;
     profiler->session.options = options;
     int status = filter_make(&profiler->session.filter, request->purpose, options,

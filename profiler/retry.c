@@ -3,7 +3,6 @@
 #include "profiler/route_state.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { EVERY_DOUBT = ~BIT(DOUBT_NONE) & (BIT(DOUBT_FAILURE + 1) - 1) };
 
@@ -38,8 +37,8 @@ static bool has_card_behind(const struct accel_profile *profile, const struct ap
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
             if (route->api == status->api && !route_is_listed(route) &&
-                (strcmp(route->reason.code, status->reason.code) == 0 ||
-                 strcmp(route->reason.code, "not_listed") == 0))
+                (route->reason.code == status->reason.code ||
+                 route->reason.code == REASON_NOT_LISTED))
                 return true;
     return false;
 }
@@ -47,21 +46,21 @@ static bool has_card_behind(const struct accel_profile *profile, const struct ap
 static enum doubt doubt_about_api(const struct accel_profile *profile,
                                   const struct api_status *status)
 {
-    const char *code = status->reason.code;
+    const enum reason_code code = status->reason.code;
     const bool is_vendors = VENDOR_APIS & BIT(status->api);
-    if (is_vendors && strcmp(code, "no_device") == 0)
+    if (is_vendors && code == REASON_NO_DEVICE)
         return has_card_behind(profile, status) ? DOUBT_MISSING_CARD
                : status->api == ACCEL_API_CUDA  ? DOUBT_NO_DEVICE
                                                 : DOUBT_NONE;
     if (!state_is_failure(status->state))
         return DOUBT_NONE;
-    if (list_has("out_of_memory,device_busy", code))
+    if (reason_is_contention(code))
         return DOUBT_OCCUPIED;
-    if (is_vendors && list_has("driver_not_ready,driver_error", code))
+    if (is_vendors && (code == REASON_DRIVER_NOT_READY || code == REASON_DRIVER_ERROR))
         return DOUBT_MISSING_CARD;
-    return strcmp(code, NO_HOST_MEMORY_CODE) == 0 ? DOUBT_HOST_MEMORY
-           : status->state == STATE_TIMEOUT       ? DOUBT_TIMEOUT
-                                                  : DOUBT_FAILURE;
+    return code == REASON_OUT_OF_HOST_MEMORY ? DOUBT_HOST_MEMORY
+           : status->state == STATE_TIMEOUT  ? DOUBT_TIMEOUT
+                                             : DOUBT_FAILURE;
 }
 
 static enum doubt doubt_about_route(const struct route *route)
@@ -74,26 +73,26 @@ static enum doubt doubt_about_route(const struct route *route)
     case ROUTE_OCCUPIED:
         return DOUBT_OCCUPIED;
     case ROUTE_FAILED:
-        return route->state == STATE_TIMEOUT                           ? DOUBT_TIMEOUT
-               : list_has("no_device,device_gone", route->reason.code) ? DOUBT_MISSING_CARD
-                                                                       : DOUBT_FAILURE;
+        return route->state == STATE_TIMEOUT                  ? DOUBT_TIMEOUT
+               : reason_is_missing_device(route->reason.code) ? DOUBT_MISSING_CARD
+                                                              : DOUBT_FAILURE;
     default:
-        return route_has_failure(route, WITHDRAWING_FAILURES) ? DOUBT_FAILURE : DOUBT_NONE;
+        return route_has_withdrawing_failure(route) ? DOUBT_FAILURE : DOUBT_NONE;
     }
 }
 
 static enum doubt doubt_about_score(const struct score *score)
 {
-    if (score->test.library && strcmp(score->failure.code, "timeout") == 0)
+    if (score->test.library && score->failure.code == REASON_TIMEOUT)
         return DOUBT_TIMEOUT;
-    if (strcmp(score->failure.code, "no_room") == 0)
+    if (score->failure.code == REASON_NO_ROOM)
         return DOUBT_HOST_MEMORY;
     return score->disturbed || score_failed(score) ? DOUBT_FAILURE : DOUBT_NONE;
 }
 
 bool route_has_failed(const struct route *route)
 {
-    return route_state(route) == ROUTE_FAILED || route_has_failure(route, WITHDRAWING_FAILURES);
+    return route_state(route) == ROUTE_FAILED || route_has_withdrawing_failure(route);
 }
 
 bool retry_is_due_for(const struct retries *retries, const struct route *route)

@@ -3,25 +3,25 @@
 #include "profiler/policy.h"
 
 #include <math.h>
-#include <string.h>
 
 static const struct reason reasons[] = {
-    [ROUTE_OPEN] = {"", ""},
-    [ROUTE_DEFERRED] = {"put_off", "it was slow, so the other routes go first"},
-    [ROUTE_SHARED] = {"device_busy", "another program was using it"},
-    [ROUTE_TIMED_OUT] = {"timeout", "the driver was still starting or compiling when time ran out"},
+    [ROUTE_OPEN] = {.code = REASON_NONE},
+    [ROUTE_DEFERRED] = {.code = REASON_PUT_OFF,
+                        .message = "it was slow, so the other routes go first"},
+    [ROUTE_SHARED] = {.code = REASON_DEVICE_BUSY, .message = "another program was using it"},
+    [ROUTE_TIMED_OUT] = {.code = REASON_TIMEOUT,
+                         .message = "the driver was still starting or compiling when time ran out"},
     [ROUTE_NO_HOST_MEMORY] = NO_HOST_MEMORY,
 };
 
 enum route_state route_state(const struct route *route)
 {
     if (state_is_failure(route->state))
-        return list_has("out_of_memory,device_busy", route->reason.code) ? ROUTE_OCCUPIED
-                                                                         : ROUTE_FAILED;
+        return reason_is_contention(route->reason.code) ? ROUTE_OCCUPIED : ROUTE_FAILED;
     if (route->state != STATE_READY)
         return ROUTE_UNAVAILABLE;
     for (size_t state = 0; state < LENGTH(reasons); state++)
-        if (strcmp(route->reason.code, reasons[state].code) == 0)
+        if (route->reason.code == reasons[state].code)
             return state;
     return ROUTE_OPEN;
 }

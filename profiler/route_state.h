@@ -15,10 +15,10 @@ enum route_state {
     ROUTE_UNAVAILABLE,    /* it is hidden, denied or unsupported */
 };
 
-#define NO_HOST_MEMORY_CODE "out_of_host_memory"
 #define NO_HOST_MEMORY                                                                             \
     {                                                                                              \
-        NO_HOST_MEMORY_CODE, "this process has too little memory to spare for a driver"            \
+        .code = REASON_OUT_OF_HOST_MEMORY,                                                         \
+        .message = "this process has too little memory to spare for a driver"                      \
     }
 
 enum route_state route_state(const struct route *route);

@@ -5,10 +5,10 @@
 /* Mending a later cause is of no use while an earlier one stands. */
 static bool comes_first(const struct api_status *status, const struct route *foreseen)
 {
-    if (strcmp(foreseen->reason.code, "no_kernel_support") == 0)
+    if (foreseen->reason.code == REASON_NO_KERNEL_SUPPORT)
         return false;
     if (status->state == STATE_ABSENT)
-        return strcmp(status->reason.code, "no_device") != 0;
+        return status->reason.code != REASON_NO_DEVICE;
     return state_is_failure(status->state) && foreseen->state != STATE_DENIED &&
            foreseen->state != STATE_FAILED;
 }
@@ -35,7 +35,7 @@ static bool add_unlisted(struct api_status *status, struct device *device,
     route->state = by_api ? status->state : foreseen->state;
     route->reason = by_api ? status->reason : foreseen->reason;
     /* "No device" would be true, but no help. */
-    if (strcmp(status->reason.code, "no_device") == 0 &&
+    if (status->reason.code == REASON_NO_DEVICE &&
         (route->state == STATE_HIDDEN || route->state == STATE_DENIED)) {
         status->state = route->state;
         status->reason = route->reason;

@@ -122,7 +122,7 @@ static void end(struct worker *worker, enum phase phase)
 {
     worker->wait_status = worker->is_alive ? reap(worker) : UNKNOWN;
     worker->is_alive = false;
-    worker->phase = worker->refusal.code[0] ? WORKER_NOT_STARTED : phase;
+    worker->phase = worker->refusal.code ? WORKER_NOT_STARTED : phase;
     if (worker->socket >= 0)
         close(worker->socket);
     release_request(worker);
@@ -148,7 +148,8 @@ static void run(struct worker *worker, const char *path, char *request)
         return;
     }
     worker->out_of_memory = problem == ENOMEM;
-    reason_set(&worker->refusal, problem == ENOENT ? "worker_missing" : "worker_not_started",
+    reason_set(&worker->refusal,
+               problem == ENOENT ? REASON_WORKER_MISSING : REASON_WORKER_NOT_STARTED,
                "the worker %.200s could not be started: %s", worker->path, strerror(problem));
     end(worker, WORKER_NOT_STARTED);
 }
@@ -226,7 +227,8 @@ static enum verdict hear(struct worker *worker, const struct tree *record)
         return CARRY_ON;
     if (!error)
         return worker->receive(worker->context, record);
-    reason_set(&worker->refusal, "worker_refused", "%s", message ? message : "the worker refused");
+    reason_set(&worker->refusal, REASON_WORKER_REFUSED, "%s",
+               message ? message : "the worker refused");
     return FINISHED;
 }
 
@@ -247,7 +249,7 @@ void worker_drain(struct worker *worker, double seconds)
 
 static void take_answer(struct worker *worker)
 {
-    if (!worker->stays || worker->refusal.code[0]) {
+    if (!worker->stays || worker->refusal.code) {
         end(worker, WORKER_FINISHED);
         return;
     }
@@ -321,13 +323,13 @@ void worker_explain(const struct worker *worker, const char *subject, struct rea
     if (worker->phase == WORKER_NOT_STARTED)
         *reason = worker->refusal;
     else if (worker->phase != WORKER_DIED && worker->phase != WORKER_FINISHED)
-        reason_set(reason, "timeout", "%s did not answer within the budget", subject);
+        reason_set(reason, REASON_TIMEOUT, "%s did not answer within the budget", subject);
     else if (status != UNKNOWN && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
-        reason_set(reason, "worker_crashed", "%s crashed with signal %d", subject,
+        reason_set(reason, REASON_WORKER_CRASHED, "%s crashed with signal %d", subject,
                    WTERMSIG(status));
     else if (status != UNKNOWN && WIFEXITED(status))
-        reason_set(reason, "worker_crashed", "%s exited with status %d before it had answered",
+        reason_set(reason, REASON_WORKER_CRASHED, "%s exited with status %d before it had answered",
                    subject, WEXITSTATUS(status));
     else
-        reason_set(reason, "worker_crashed", "%s gave no proper answer", subject);
+        reason_set(reason, REASON_WORKER_CRASHED, "%s gave no proper answer", subject);
 }

@@ -27,12 +27,12 @@ void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
                     ways);
 }
 
-void put_code(struct page *page, const char *code)
+void put_code(struct page *page, const char *lines)
 {
-    while (code && *code) {
-        const size_t length = strcspn(code, "\n");
-        put(page, "    %.*s\n", (int)length, code);
-        code += length + (code[length] != '\0');
+    while (lines && *lines) {
+        const size_t length = strcspn(lines, "\n");
+        put(page, "    %.*s\n", (int)length, lines);
+        lines += length + (lines[length] != '\0');
     }
 }
 

@@ -9,8 +9,8 @@
 /* "It would fit with --weights q4_k_m.", or nothing if no way is known. */
 void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
                      const struct candidate *candidate);
-/* Indents each of its lines. `code` may be NULL. */
-void put_code(struct page *page, const char *code);
+/* Indents each line. `lines` may be NULL. */
+void put_code(struct page *page, const char *lines);
 void put_lines_to_paste(struct page *page, const struct candidate *choice);
 void put_way_to_runtime(struct page *page, const struct candidate *other);
 void put_language_advice(struct page *page, const struct accel_ranking *ranking);

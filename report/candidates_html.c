@@ -48,9 +48,9 @@ static const char *hurdle_of(const struct accel_ranking *ranking, const struct c
         return "needs an export";
     if (candidate->conversion && !ranking->is_hypothetical)
         return "needs a copy";
-    if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
+    if (candidate->withheld.code == REASON_ADD_ON_MISSING)
         return "needs an add-on";
-    return candidate->withheld.code[0] ? show_withheld(candidate) : NULL;
+    return candidate->withheld.code ? show_withheld(candidate) : NULL;
 }
 
 static void put_candidate(struct page *page, const struct accel_ranking *ranking,

@@ -74,7 +74,7 @@ static void put_route(struct page *page, const struct device *device, const stru
         put(page, "<span class=\"tag good\">&#10003; chosen</span>\n");
     if (route->driver[0])
         put_html(page, "<small>Driver: %s %s</small>\n", route->driver, route->driver_version);
-    if (route->reason.code[0])
+    if (route->reason.code)
         put_html(page, "<small class=\"warning\">%s</small>\n", route->reason.message);
     char runtimes[64] = "";
     if (ready && !route->software)
@@ -98,7 +98,7 @@ static void put_device(struct page *page, const struct device *device, const str
     add_device_facts(device, facts, sizeof facts);
     put_html(page, "<div class=\"card\"><h3>%s &middot; %s</h3><small>%s</small>\n", device->id,
              device->name, facts + strspn(facts, ", "));
-    if (!device_is_reachable(device) && device->reason.code[0])
+    if (!device_is_reachable(device) && device->reason.code)
         put_html(page, "<p class=\"note warning\">No route: %s</p>\n", device->reason.message);
     FOR_EACH(route, device->routes, device->route_count)
         put_route(page, device, route, sheet);
@@ -120,7 +120,7 @@ void put_devices(struct page *page, const struct accel_profile *profile, users_f
         put_device(page, device, &sheet);
     put(page, "</div>\n");
     FOR_EACH(status, profile->apis, profile->api_count)
-        if (status->state != STATE_READY && status->reason.code[0])
+        if (status->state != STATE_READY && status->reason.code)
             put_html(page, "<p class=\"note\">%s is %s: %s.</p>\n", api_titles[status->api],
                      status->state == STATE_ABSENT ? "absent" : "not ready",
                      status->reason.message);

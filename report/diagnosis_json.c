@@ -2,13 +2,13 @@
 #include "report/report.h"
 
 static const struct field reason_fields[] = {
-    {FIELD(tip, code, STRING)},
+    {CUSTOM_FIELD("code")},
     {FIELD(tip, message, STRING)},
     {0},
 };
 
 static const struct field step_fields[] = {
-    {FIELD(tip, code, STRING)},
+    {CUSTOM_FIELD("code")},
     {FIELD(tip, message, STRING)},
     {FIELD(tip, command, STRING)},
     {0},
@@ -54,18 +54,25 @@ static const struct field diagnosis_fields[] = {
     {0},
 };
 
+static json_t *tip_json(const struct tip *tip, const struct field *fields)
+{
+    const char *code =
+        tip->code == REASON_UNRECOGNIZED ? tip->unrecognized : reason_code_text(tip->code);
+    return json_with(fields_write(json_object(), fields, tip), "code", json_string(code));
+}
+
 static json_t *tips_json(const struct tips *tips, const struct field *fields)
 {
     json_t *array = json_array();
     FOR_EACH(tip, tips->items, tips->count)
-        array = json_push(array, fields_write(json_object(), fields, tip));
+        array = json_push(array, tip_json(tip, fields));
     return array;
 }
 
 static json_t *finding_json(const struct finding *finding)
 {
     json_t *json = fields_write(json_object(), finding_fields, finding);
-    json = json_with(json, "reason", fields_write(json_object(), reason_fields, &finding->reason));
+    json = json_with(json, "reason", tip_json(&finding->reason, reason_fields));
     json = json_with(json, "steps", tips_json(&finding->steps, step_fields));
     json = json_with(json, "notes", tips_json(&finding->notes, reason_fields));
     return finding->torch_device

@@ -47,9 +47,9 @@ static bool is_api_shown(const struct screen *screen, const struct chart *chart,
     FOR_EACH(use, chart->findings, chart->finding_count)
         if (is_named(screen, use) && use->api == finding->api && use->verdict == VERDICT_CANNOT)
             return false;
-    return !list_has("other_vendor", finding->reason.code) &&
+    return finding->reason.code != REASON_OTHER_VENDOR &&
            !(screen->overview && is_makers(finding->api) &&
-             list_has("chip_too_old", finding->reason.code));
+             finding->reason.code == REASON_CHIP_TOO_OLD);
 }
 
 static bool is_in_overview(const struct screen *screen, const struct chart *chart,
@@ -59,7 +59,7 @@ static bool is_in_overview(const struct screen *screen, const struct chart *char
         return chart->kind != KIND_CPU &&
                chart_runtime(chart, "pytorch")->verdict <= VERDICT_FIXABLE;
     return finding_is_of(finding, screen->diagnosis->focus) ||
-           (list_has("unmeasured_backend", finding->reason.code) && !some_api_works(chart));
+           (finding->reason.code == REASON_UNMEASURED_BACKEND && !some_api_works(chart));
 }
 
 static bool is_shown(const struct screen *screen, const struct chart *chart,
@@ -105,7 +105,7 @@ static bool is_step_shown(const struct screen *screen, const struct chart *chart
 {
     return !was_said(screen, chart, finding, step) &&
            (is_named(screen, finding) || is_torch(finding) ||
-            !list_has("install_runtime,export_model", step->code));
+            (step->code != REASON_INSTALL_RUNTIME && step->code != REASON_EXPORT_MODEL));
 }
 
 static void describe(const struct screen *screen, const struct chart *chart,
@@ -115,11 +115,11 @@ static void describe(const struct screen *screen, const struct chart *chart,
     FOR_EACH(use, chart->findings, chart->finding_count)
         if (screen->overview && !finding->runtime && use->runtime && use->api == finding->api &&
             use->verdict == VERDICT_WORKS && !list_has("triton,torch.compile", use->runtime) &&
-            !tips_have(&use->notes, "unmaintained"))
+            !tips_have(&use->notes, REASON_UNMAINTAINED))
             text_add(text, size, "%s%s", text[0] ? ", " : "in ", name_of(use));
     if (!text[0])
         text_set(text, size, "%s", finding->reason.message);
-    if (!finding->runtime && tips_have(&finding->notes, "no_fp16"))
+    if (!finding->runtime && tips_have(&finding->notes, REASON_NO_FP16))
         text_add(text, size, "; no fp16");
 }
 
@@ -184,7 +184,7 @@ static void put_finding(struct screen *screen, const struct chart *chart,
     put(page, "%-*s", column - BEFORE_NAME, name_of(finding));
     put_reason_and_steps(screen, chart, finding);
     FOR_EACH(note, finding->notes.items, finding->notes.count)
-        if (strcmp(note->code, "no_fp16") != 0 && !was_said(screen, chart, finding, note))
+        if (note->code != REASON_NO_FP16 && !was_said(screen, chart, finding, note))
             put_sentence(page, column, column, note->message, ".");
     if (finding->torch_device)
         put_settings(screen, finding);

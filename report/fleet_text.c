@@ -74,7 +74,7 @@ static void put_rejection(struct page *page, const struct fleet_host *leader)
 {
     const struct candidate *closest = leader->candidate;
     char device[300] = "";
-    if (closest && !ends_with(leader->rejection.code, "_excluded"))
+    if (closest && !reason_is_exclusion(leader->rejection.code))
         SET_TEXT(device, "%s (%s), %s, %s: ", closest->device, closest->name,
                  api_words[closest->api], candidate_precision_name(closest));
     put(page, "%7zu ", group_size(leader));
@@ -94,7 +94,7 @@ static size_t put_groups(struct page *page, const struct accel_ranking *ranking,
             unshown += group_size(leader);
             continue;
         }
-        if (leader->rejection.code[0])
+        if (leader->rejection.code)
             put_rejection(page, leader);
         else
             put_choice(page, ranking, leader, unit);

@@ -98,11 +98,13 @@ static json_t *conversion_json(const struct candidate *candidate)
 {
     struct reason way;
     const char *export = candidate->how_to_export;
-    reason_set(&way, conversion_words[candidate_conversion(candidate)], "%s%s%s",
-               export ? export : "", export && candidate->conversion ? "; then " : "",
-               !candidate->conversion      ? ""
-               : candidate->how_to_convert ? candidate->how_to_convert
-                                           : "convert it with your runtime's tools");
+    /* Its code names what to convert to, and is no reason code. */
+    reason_from_text(&way, conversion_words[candidate_conversion(candidate)], "");
+    SET_TEXT(way.message, "%s%s%s", export ? export : "",
+             export && candidate->conversion ? "; then " : "",
+             !candidate->conversion      ? ""
+             : candidate->how_to_convert ? candidate->how_to_convert
+                                         : "convert it with your runtime's tools");
     return json_reason(&way);
 }
 
@@ -128,9 +130,8 @@ static json_t *candidate_json(const struct candidate *candidate)
                                                   : json_count(candidate->max_batch)));
     json = json_with(json, "settings", json_parse(candidate->settings));
     json = json_with(json, "environment", json_environment(candidate->environment));
-    return candidate->rejection.code[0]
-               ? json_with(json, "reason", json_reason(&candidate->rejection))
-               : json;
+    return candidate->rejection.code ? json_with(json, "reason", json_reason(&candidate->rejection))
+                                     : json;
 }
 
 static json_t *candidates_json(const struct candidate *candidates, size_t first, size_t end)
@@ -148,8 +149,8 @@ static json_t *member_json(const struct fleet_host *member)
     FOR_EACH(warning, member->warnings, member->warning_count)
         warnings = json_push(warnings, json_reason(warning));
     json = json_with(fields_write(json, member_fields, member), "warnings", warnings);
-    return member->rejection.code[0] ? json_with(json, "reason", json_reason(&member->rejection))
-                                     : json;
+    return member->rejection.code ? json_with(json, "reason", json_reason(&member->rejection))
+                                  : json;
 }
 
 static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
@@ -164,7 +165,7 @@ static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
     const struct fleet *fleet = ranking->fleet ? ranking->fleet : &alone;
     json_t *lists[] = {json_array(), json_array()}, *skipped = json_array();
     FOR_EACH(member, fleet->hosts, fleet->count) {
-        json_t **list = &lists[member->rejection.code[0] != '\0'];
+        json_t **list = &lists[member->rejection.code != REASON_NONE];
         *list = json_push(*list, member_json(member));
     }
     FOR_EACH(profile, fleet->skipped, fleet->skipped_count)

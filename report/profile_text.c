@@ -120,7 +120,7 @@ static void put_route(struct page *page, const struct device *device, const stru
     put_styled(page, route->state == STATE_READY ? GOOD : WARNING, "%-7s",
                state_words[route->state]);
     if (route->state != STATE_READY) {
-        put(page, route->reason.code[0] ? " " : "\n");
+        put(page, route->reason.code ? " " : "\n");
         put_wrapped(page, PLAIN, AFTER_STATE + MAX((int)strlen(state_words[route->state]) - 7, 0),
                     AFTER_STATE, "%s", route->reason.message);
         return;
@@ -173,7 +173,7 @@ static bool is_worth_a_line(const struct accel_profile *profile, const struct ap
         FOR_EACH(route, device->routes, device->route_count)
             if (route->api == status->api)
                 return false;
-    return !list_has("no_runtime,no_device", status->reason.code);
+    return status->reason.code != REASON_NO_RUNTIME && status->reason.code != REASON_NO_DEVICE;
 }
 
 static bool some_device_is_kept_out(const struct accel_profile *profile)
@@ -210,7 +210,7 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
         put(page, "Not timed yet: accel-probe bench\n");
     FOR_EACH(status, profile->apis, profile->api_count)
         if (status->state != STATE_READY && !state_is_failure(status->state) &&
-            status->reason.code[0] &&
+            status->reason.code &&
             (is_worth_a_line(profile, status) || page->flags & ACCEL_TEXT_VERBOSE))
             put_wrapped(page, PLAIN, 0, 2, "No %s: %s.", api_titles[status->api],
                         status->reason.message);
@@ -226,8 +226,8 @@ static void put_footer(struct page *page, const struct accel_profile *profile,
 static void put_reason(struct page *page, const struct device *device)
 {
     const struct reason *reason = &device->reason;
-    if (device_is_reachable(device) || !reason->code[0] ||
-        (device->route_count && (strcmp(reason->code, "no_driver") == 0 ||
+    if (device_is_reachable(device) || !reason->code ||
+        (device->route_count && (reason->code == REASON_NO_DRIVER ||
                                  strcmp(device->routes[0].reason.message, reason->message) == 0)))
         return;
     put(page, "%*s", MARGIN, "");

@@ -24,7 +24,7 @@ static json_t *entrant_json(const struct race_entry *entry)
 {
     struct reason reason = {0};
     if (entry->result.failure[0])
-        reason_set(&reason, "run_failed", "%s", entry->result.failure);
+        reason_set(&reason, REASON_RUN_FAILED, "%s", entry->result.failure);
     json_t *runs = json_array();
     for (int i = 0; i < entry->run_count; i++)
         runs = json_push(runs, json_figure(entry->runs_ms[i]));

@@ -5,7 +5,6 @@
 #include "report/report.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { FAILURE_INDENT = 6, LAST_COLUMN = 24 };
 
@@ -52,7 +51,7 @@ char *race_text(const struct accel_ranking *ranking, unsigned flags)
 {
     if (flags & (ACCEL_TEXT_BRIEF | ACCEL_TEXT_WARNINGS))
         return ranking_text(ranking, flags);
-    const bool all_failed = strcmp(ranking->error.code, "race_failed") == 0;
+    const bool all_failed = reason_code_find(ranking->error.code) == REASON_RACE_FAILED;
     char *answer = all_failed ? NULL : ranking_text(ranking, flags);
     if (!answer && !all_failed)
         return NULL;

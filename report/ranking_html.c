@@ -142,7 +142,7 @@ static void put_time(struct page *page, const struct accel_ranking *ranking)
 
 char *ranking_html(const struct accel_ranking *ranking, users_fn *users)
 {
-    const bool all_failed = strcmp(ranking->error.code, "race_failed") == 0;
+    const bool all_failed = reason_code_find(ranking->error.code) == REASON_RACE_FAILED;
     char *text = ranking_text(ranking, UNWRAPPED | ACCEL_TEXT_VERBOSE);
     if (!text)
         return NULL;

@@ -18,7 +18,7 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
 
 const char *show_withheld(const struct candidate *candidate)
 {
-    if (strcmp(candidate->withheld.code, "add_on_missing") == 0)
+    if (candidate->withheld.code == REASON_ADD_ON_MISSING)
         return candidate->needs;
     return candidate->overflows ? "may overflow" : "may be inaccurate";
 }
@@ -27,7 +27,7 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
 {
     struct label label;
     const bool names_file = ranking->variant_count > 1 && !candidate_conversion(candidate);
-    if (candidate->withheld.code[0] && !names_file)
+    if (candidate->withheld.code && !names_file)
         SET_TEXT(label.text, "%s", show_withheld(candidate));
     else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",

@@ -71,7 +71,7 @@ static void add_way(char *text, size_t size, const struct candidate *candidate)
 static void put_shortfall(struct page *page, const struct accel_ranking *ranking)
 {
     const struct candidate *closest = ranking->closest;
-    const bool is_limited = strcmp(closest->rejection.code, "over_max_memory") == 0;
+    const bool is_limited = closest->rejection.code == REASON_OVER_MAX_MEMORY;
     put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
                 candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
                 closest->device, show_bytes(closest->memory_limit_bytes).text,
@@ -139,7 +139,7 @@ static void put_headline(struct page *page, const struct accel_ranking *ranking)
                                     .how_to_convert = choice->how_to_convert});
         put_wrapped(page, PLAIN, 0, 2, "%s", summary);
     } else if (!ranking->is_hypothetical && !choice->how_to_export &&
-               !notes_have(&ranking->warnings, "fixed_batch")) {
+               !notes_have(&ranking->warnings, REASON_FIXED_BATCH)) {
         put(page, "Your file works unchanged%s.\n",
             choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
@@ -151,8 +151,8 @@ static int progress_of(const struct candidate *candidate)
 {
     if (!isnan(candidate->memory_bytes))
         return 2;
-    return !strstr(candidate->rejection.code, "_excluded") &&
-           strcmp(candidate->rejection.code, "runtime_lacks_api") != 0;
+    return !reason_is_exclusion(candidate->rejection.code) &&
+           candidate->rejection.code != REASON_RUNTIME_LACKS_API;
 }
 
 /* Whether `other` says more about running the file on `out`'s device than `out` does. */
@@ -160,7 +160,7 @@ static bool says_more(const struct candidate *other, const struct candidate *out
 {
     const int own = progress_of(out), others = progress_of(other);
     return !other->conversion && strcmp(other->device, out->device) == 0 &&
-           (!other->rejection.code[0] || others > own ||
+           (!other->rejection.code || others > own ||
             (others == own && (other->memory_bytes < out->memory_bytes ||
                                (!(other->memory_bytes > out->memory_bytes) && other < out))));
 }
@@ -172,7 +172,7 @@ static void put_missing_devices(struct page *page, const struct accel_ranking *r
     for (size_t i = ranking->ranked_count; i < ranking->count && shown < MISSING_DEVICES_SHOWN;
          i++) {
         const struct candidate *out = &ranking->candidates[i];
-        bool worth_a_line = !out->conversion && !strstr(out->rejection.code, "_excluded");
+        bool worth_a_line = !out->conversion && !reason_is_exclusion(out->rejection.code);
         for (size_t j = 0; j < ranking->count && worth_a_line; j++)
             worth_a_line = !says_more(&ranking->candidates[j], out);
         if (worth_a_line)
@@ -182,28 +182,32 @@ static void put_missing_devices(struct page *page, const struct accel_ranking *r
     }
 }
 
+static bool is_blocked_by_setup(enum reason_code code)
+{
+    return code == REASON_ROUTE_NOT_READY || code == REASON_RUNTIME_LACKS_API ||
+           code == REASON_RUNTIME_LACKS_TARGET || code == REASON_API_TOO_OLD;
+}
+
 /* Whether a driver or the runtime keeps the request from some device altogether. */
 static bool needs_doctor(const struct accel_ranking *ranking)
 {
     for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
         const struct candidate *out = &ranking->candidates[i];
-        bool kept_out =
-            list_has("route_not_ready,runtime_lacks_api,runtime_lacks_target,api_too_old",
-                     out->rejection.code);
+        bool kept_out = is_blocked_by_setup(out->rejection.code);
         FOR_EACH(other, ranking->candidates, ranking->ranked_count)
             kept_out &= strcmp(other->device, out->device) != 0;
         if (kept_out)
             return true;
     }
-    return notes_have(&ranking->warnings, "device_unreached");
+    return notes_have(&ranking->warnings, REASON_DEVICE_UNREACHED);
 }
 
 static bool has_failed_run(const struct accel_ranking *ranking)
 {
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        if (strcmp(candidate->rejection.code, "run_failed") == 0)
+        if (candidate->rejection.code == REASON_RUN_FAILED)
             return true;
-    return notes_have(&ranking->warnings, "run_failed");
+    return notes_have(&ranking->warnings, REASON_RUN_FAILED);
 }
 
 /* Ends a sentence that says what a rival of the choice would do. */
@@ -278,7 +282,7 @@ static void put_basis(struct page *page, const struct accel_ranking *ranking, si
     /* The headline has named the package already. */
     struct notes assumptions = {0};
     FOR_EACH(assumption, ranking->assumptions.items, ranking->assumptions.count)
-        if (strcmp(assumption->code, "assumed_package") != 0)
+        if (assumption->code != REASON_ASSUMED_PACKAGE)
             assumptions.items[assumptions.count++] = *assumption;
     add_assumptions(text, sizeof text, &assumptions);
     if (hidden)

@@ -260,7 +260,7 @@ static void put_heading(struct page *page, const struct roofline *roofline)
 static void put_remarks(struct page *page, const struct roofline *roofline)
 {
     const struct candidate *candidate = roofline->candidate;
-    if (candidate->rejection.code[0])
+    if (candidate->rejection.code)
         put_html(page, "<p class=\"note warning\">Rejected: %s.</p>\n",
                  candidate->rejection.message);
     if (candidate->fallback_operator)

@@ -90,7 +90,7 @@ void put_scores(struct page *page, const struct device *device, const struct rou
 void put_fallbacks(struct page *page, const struct route *route, int indent)
 {
     FOR_EACH(score, route->scores, route->score_count) {
-        if (score_failed(score) || !score->variant_failure.code[0])
+        if (score_failed(score) || !score->variant_failure.code)
             continue;
         put(page, "%*s", indent, "");
         put_wrapped(page, WARNING, indent, indent + 2, "Failed in %s, and replaced: %s (%s).",

@@ -48,7 +48,7 @@ static const struct execution_provider *provider_for(const struct cost_context *
     if (provider && (!candidate->trains ||
                      (provider->training_settings && !emulated && mode->precision != INT8)))
         return provider;
-    reason_set(&candidate->rejection, "runtime_lacks_precision", "%s does not %s %s%s there",
+    reason_set(&candidate->rejection, REASON_RUNTIME_LACKS_PRECISION, "%s does not %s %s%s there",
                runtimes[runtime]->title, candidate->trains ? "train in" : "run",
                mode->dynamic ? "dynamic " : "", precision_words[mode->precision]);
     return NULL;
@@ -98,12 +98,12 @@ static void consider(struct cost_context *context, struct candidate candidate,
         candidate.how_to_convert = runtime->how_to_convert[mode->conversion];
     }
     if (!wanted)
-        reason_set(&candidate.rejection, "precision_excluded",
+        reason_set(&candidate.rejection, REASON_PRECISION_EXCLUDED,
                    "not among the precisions asked for");
     else if (provider && workload->keeps_weights && workload->precision == INT8 &&
              !provider->coefficients->like_llama_cpp)
-        reason_set(&candidate.rejection, "runtime_lacks_precision", "%s does not read %s weights",
-                   runtime->title, workload->weight_format);
+        reason_set(&candidate.rejection, REASON_RUNTIME_LACKS_PRECISION,
+                   "%s does not read %s weights", runtime->title, workload->weight_format);
     else if (provider)
         candidate_evaluate(context, provider, &candidate);
     add(context, &candidate);
@@ -119,30 +119,30 @@ static void check_route(const struct cost_context *context, const struct accel_w
     const char *devices = context->options->devices;
     const bool only_unmeasured = route->api == ACCEL_API_NATIVE && route->state >= STATE_FAILED;
     if (input->request->apis && !(input->request->apis & BIT(route->api)))
-        reason_set(rejection, "api_excluded", "not among the APIs asked for");
+        reason_set(rejection, REASON_API_EXCLUDED, "not among the APIs asked for");
     else if (!device_list_allows_route(devices, input->profile, device, route))
-        reason_set(rejection, "device_excluded", "not among the devices asked for");
+        reason_set(rejection, REASON_DEVICE_EXCLUDED, "not among the devices asked for");
     else if (route->state != STATE_READY && !only_unmeasured &&
              runtime_provider_for_api(context->runtime,
                                       route->api)) /* or mending it would not help */
-        reason_set(rejection, "route_not_ready", "%s%s%s", state_words[route->state],
-                   route->reason.code[0] ? ": " : "", route->reason.message);
+        reason_set(rejection, REASON_ROUTE_NOT_READY, "%s%s%s", state_words[route->state],
+                   route->reason.code ? ": " : "", route->reason.message);
     else if (route->software && !context->options->allow_software)
-        reason_set(rejection, "software_route", "the CPU posing as a GPU (%s)",
+        reason_set(rejection, REASON_SOFTWARE_ROUTE, "the CPU posing as a GPU (%s)",
                    OPTION(context->options, allow_software));
     else if (workload->training.batch && !runtime->trains)
-        reason_set(rejection, "runtime_cannot_train", "%s cannot train", runtime->title);
+        reason_set(rejection, REASON_RUNTIME_CANNOT_TRAIN, "%s cannot train", runtime->title);
     else if (workload->training.batch && context->runtime == ANY_RUNTIME &&
              !runtime_can_train(ANY_RUNTIME, route->api))
-        reason_set(rejection, "runtime_cannot_train", "no runtime that we know trains over %s",
+        reason_set(rejection, REASON_RUNTIME_CANNOT_TRAIN, "no runtime that we know trains over %s",
                    api_titles[route->api]);
     else if (!runtime_can_run(context->runtime, workload))
-        reason_set(rejection, "runtime_lacks_model", "%s runs only models that read and write text",
-                   runtime->title);
+        reason_set(rejection, REASON_RUNTIME_LACKS_MODEL,
+                   "%s runs only models that read and write text", runtime->title);
     else if (runtime_can_use(context->runtime, device, route, rejection) &&
              profile_environment(input->profile, route->api)->lines[0] &&
              !context->options->allow_environment)
-        reason_set(rejection, "needs_environment",
+        reason_set(rejection, REASON_NEEDS_ENVIRONMENT,
                    "a broken %s driver must be left out, and the caller sets no variables "
                    "(%s)",
                    api_titles[route->api], OPTION(context->options, allow_environment));
@@ -180,7 +180,7 @@ static void list_variant(struct cost_context *context, struct candidate candidat
     candidate.weight_format = cost_context_copy_text(context, workload->weight_format);
     set_export(context, own, &candidate);
     check_route(context, workload, &candidate.rejection);
-    if (candidate.rejection.code[0]) {
+    if (candidate.rejection.code) {
         add(context, &candidate);
         return;
     }

@@ -71,17 +71,17 @@ bool cpu_fallback_cost(struct cost_context *context, const struct execution_prov
     if (done && !partition.on_host)
         done = cost_compute(scenario, cost);
     else if (done && !partition.kept)
-        reason_set(&candidate->rejection, "runtime_lacks_operator",
+        reason_set(&candidate->rejection, REASON_RUNTIME_LACKS_OPERATOR,
                    "%s would leave all of it to the CPU, starting with %.60s", runtime->title,
                    partition.cause);
     else if (done && !cpu_curves(context))
-        reason_set(&candidate->rejection, "unmeasured",
+        reason_set(&candidate->rejection, REASON_UNMEASURED,
                    "%.60s would run on the CPU, which is not measured", partition.cause);
     else if (done)
         done = cost_in_parts(context, scenario, &partition, cost, candidate);
     free(partition.on_host);
     context->out_of_memory |= !done;
-    return done && !candidate->rejection.code[0];
+    return done && !candidate->rejection.code;
 }
 
 void cpu_fallback_offload(struct cost_context *context, const struct cost_scenario *scenario,
@@ -100,11 +100,11 @@ void cpu_fallback_offload(struct cost_context *context, const struct cost_scenar
     candidate->host_memory_bytes = ceil(bytes);
     bytes += shared ? candidate->memory_bytes : 0;
     if (bytes > available)
-        reason_set(&candidate->rejection, "out_of_memory",
+        reason_set(&candidate->rejection, REASON_OUT_OF_MEMORY,
                    "needs %s of the host's memory too, and %s is free", show_bytes(bytes).text,
                    show_bytes(available).text);
     else if (shared && limit && bytes > limit)
-        reason_set(&candidate->rejection, "over_max_memory",
+        reason_set(&candidate->rejection, REASON_OVER_MAX_MEMORY,
                    "needs %s of memory, more than the %s allowed", show_bytes(bytes).text,
                    show_bytes(limit).text);
 }

@@ -60,8 +60,8 @@ static double available_on(struct cost_context *context)
     double available = device->available_bytes;
     if (isnan(available) && !isnan(device->memory_bytes)) {
         available = device->memory_bytes * (1 - RESERVED_SHARE);
-        note(&context->ranking->assumptions, "memory_reserve", "%.0f%% of memory is in use",
-             RESERVED_SHARE * 100);
+        notes_add(&context->ranking->assumptions, REASON_MEMORY_RESERVE,
+                  "%.0f%% of memory is in use", RESERVED_SHARE * 100);
     }
     return device->shares_host_memory && cpu ? fmin(available, cpu->available_bytes) : available;
 }
@@ -75,19 +75,22 @@ static void check_limits(struct cost_context *context, struct candidate *candida
     double available = available_on(context),
            largest_allowed = context->route->max_allocation_bytes;
     if (candidate->memory_bytes > available)
-        reason_set(rejection, "out_of_memory", "needs %s of memory, and %s is free", needed.text,
-                   show_bytes(available).text);
+        reason_set(rejection, REASON_OUT_OF_MEMORY, "needs %s of memory, and %s is free",
+                   needed.text, show_bytes(available).text);
     else if (largest_allowed > 0 && largest_buffer > largest_allowed)
-        reason_set(rejection, "allocation_too_large", "needs a buffer of %s, and the limit is %s",
-                   show_bytes(largest_buffer).text, show_bytes(largest_allowed).text);
+        reason_set(rejection, REASON_ALLOCATION_TOO_LARGE,
+                   "needs a buffer of %s, and the limit is %s", show_bytes(largest_buffer).text,
+                   show_bytes(largest_allowed).text);
     else if (options->max_memory_bytes &&
              candidate->memory_bytes > (double)options->max_memory_bytes)
-        reason_set(rejection, "over_max_memory", "needs %s of memory, more than the %s allowed",
-                   needed.text, show_bytes((double)options->max_memory_bytes).text);
+        reason_set(rejection, REASON_OVER_MAX_MEMORY,
+                   "needs %s of memory, more than the %s allowed", needed.text,
+                   show_bytes((double)options->max_memory_bytes).text);
     else if (options->max_latency_ms && isnan(candidate->latency_ms))
-        reason_set(rejection, "unmeasured", "not measured, so the latency limit cannot be checked");
+        reason_set(rejection, REASON_UNMEASURED,
+                   "not measured, so the latency limit cannot be checked");
     else if (options->max_latency_ms && candidate->latency_ms > options->max_latency_ms)
-        reason_set(rejection, "over_max_latency", "takes about %s, more than the %s allowed",
+        reason_set(rejection, REASON_OVER_MAX_LATENCY, "takes about %s, more than the %s allowed",
                    show_duration(candidate->latency_ms).text,
                    show_duration(options->max_latency_ms).text);
     if (!candidate_lacks_memory(candidate))
@@ -144,22 +147,24 @@ static void set_times(struct cost_context *context, const struct cost_scenario *
         layer->op = cost_context_copy_text(context, layer->op);
     }
     if (context->curves.disturbed)
-        note(&context->ranking->warnings, "disturbed",
-             "other programs were busy while %s was timed, so it may be faster; %s times it again",
-             candidate->device, OPTION_REFRESH(context->options));
+        notes_add(
+            &context->ranking->warnings, REASON_DISTURBED,
+            "other programs were busy while %s was timed, so it may be faster; %s times it again",
+            candidate->device, OPTION_REFRESH(context->options));
     if (is_partial && route->complete)
-        note(&context->ranking->assumptions, "partial_scores",
-             "that %s's remaining tests, which accel-probe bench runs, agree with the others",
-             candidate->device);
+        notes_add(&context->ranking->assumptions, REASON_PARTIAL_SCORES,
+                  "that %s's remaining tests, which accel-probe bench runs, agree with the others",
+                  candidate->device);
     if (route_lacks_library(route) && !scenario->coefficients->uses_fastest_kernel &&
         scenario->coefficients->library_precisions & BIT(candidate->precision))
-        note(&context->ranking->warnings, "library_not_found",
-             "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "
-             "environment, or name the library's folder in ACCEL_PROBE_LIBRARY_PATH",
-             candidate->api == ACCEL_API_CUDA ? "cuBLAS" : "rocBLAS", candidate->device);
+        notes_add(
+            &context->ranking->warnings, REASON_LIBRARY_NOT_FOUND,
+            "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "
+            "environment, or name the library's folder in ACCEL_PROBE_LIBRARY_PATH",
+            candidate->api == ACCEL_API_CUDA ? "cuBLAS" : "rocBLAS", candidate->device);
     if (context->curves.assumed_bandwidth || context->estimate.assumes_memory)
-        note(&context->ranking->assumptions, "assumed_bandwidth", "a usual memory bandwidth for %s",
-             candidate->device);
+        notes_add(&context->ranking->assumptions, REASON_ASSUMED_BANDWIDTH,
+                  "a usual memory bandwidth for %s", candidate->device);
 }
 
 static void evaluate_scenario(struct cost_context *context,
@@ -203,7 +208,7 @@ static void evaluate_scenario(struct cost_context *context,
     settings_render(context, provider, candidate);
     if (curves->matmul.count)
         set_times(context, scenario, &cost, curves, candidate);
-    if (!candidate->rejection.code[0])
+    if (!candidate->rejection.code)
         check_limits(context, candidate, cost.largest_buffer_bytes);
 }
 
@@ -257,17 +262,17 @@ static bool is_refused(const struct cost_context *context,
     const struct device *other =
         adapters_taken_instead(context->input->profile, provider, context->device, context->route);
     if (other)
-        reason_set(&candidate->rejection, "runtime_picks_device",
+        reason_set(&candidate->rejection, REASON_RUNTIME_PICKS_DEVICE,
                    "%s picks its own GPU, and would take %s", candidate->runtime_title, other->id);
     else if (provider->symmetric_only && !candidate->conversion && !is_symmetric_qdq(workload))
-        reason_set(&candidate->rejection, "runtime_lacks_precision",
+        reason_set(&candidate->rejection, REASON_RUNTIME_LACKS_PRECISION,
                    "%s needs signed int8 in the QDQ format, with zero points of 0 "
                    "(ActivationSymmetric)",
                    provider->needs);
     else if (candidate->conversion == ACCEL_CONVERSION_INT8_STATIC &&
              runtimes[context->runtime]->calibrates_main_graph &&
              workload->subgraph_macs > 0.1 * workload->macs)
-        reason_set(&candidate->rejection, "runtime_lacks_precision",
+        reason_set(&candidate->rejection, REASON_RUNTIME_LACKS_PRECISION,
                    "%s's static quantizer does not reach the layers inside If, Loop and Scan",
                    candidate->runtime_title);
     else
@@ -293,10 +298,10 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
     /* The CPU can run the file in hand, whether or not anything is known of its speed. */
     if (!curves->matmul.count && !(scenario.on_cpu && !candidate->changes_precision)) {
         if (route->precisions[arithmetic] == SUPPORT_ABSENT && route->complete)
-            reason_set(&candidate->rejection, "precision_absent", "the route has no %s",
+            reason_set(&candidate->rejection, REASON_PRECISION_ABSENT, "the route has no %s",
                        precision_words[arithmetic]);
         else
-            reason_set(&candidate->rejection, "unmeasured", "not measured yet");
+            reason_set(&candidate->rejection, REASON_UNMEASURED, "not measured yet");
         return;
     }
     const int blocks =

@@ -20,9 +20,9 @@ static void explain_rejection(struct reason *reason, const struct accel_ranking 
                               const struct accel_error *error)
 {
     if (!ranking)
-        reason_set(reason, "device_excluded", "%s", error->message);
+        reason_set(reason, REASON_DEVICE_EXCLUDED, "%s", error->message);
     else if (!ranking->closest)
-        reason_set(reason, "route_not_ready", "the profile has no route");
+        reason_set(reason, REASON_ROUTE_NOT_READY, "the profile has no route");
     else
         *reason = *ranking_failure_reason(ranking);
     if (ranking && ranking->if_converted)
@@ -61,7 +61,7 @@ static double cost_of(const struct fleet_host *host)
 int fleet_host_compare(const struct fleet_host *a, const struct fleet_host *b)
 {
     const int differences[] = {
-        !b->rejection.code[0] - !a->rejection.code[0],
+        !b->rejection.code - !a->rejection.code,
         !a->candidate - !b->candidate,
         (cost_of(a) > cost_of(b)) - (cost_of(a) < cost_of(b)),
         (int)strlen(a->path) - (int)strlen(b->path), /* edge2 before edge10 */
@@ -74,8 +74,8 @@ int fleet_host_compare(const struct fleet_host *a, const struct fleet_host *b)
 static int compare_kinds(const struct fleet_host *left, const struct fleet_host *right)
 {
     const struct candidate *a = left->candidate, *b = right->candidate;
-    const int rejections = strcmp(left->rejection.code, right->rejection.code);
-    if (!rejections && ends_with(left->rejection.code, "_excluded"))
+    const int rejections = (int)left->rejection.code - (int)right->rejection.code;
+    if (!rejections && reason_is_exclusion(left->rejection.code))
         return 0;
     if (rejections || !a || !b)
         return rejections ? rejections : !a - !b;
@@ -177,19 +177,19 @@ bool fleet_arrange(struct fleet *fleet)
 static void warn_of_fleet(const struct fleet *fleet, struct notes *warnings)
 {
     for (size_t i = 0; i < MIN(fleet->skipped_count, SKIPS_SHOWN); i++)
-        note(warnings, "skipped_profile", "skipped %s", fleet->skipped[i].reason.message);
+        notes_add(warnings, REASON_SKIPPED_PROFILE, "skipped %s", fleet->skipped[i].reason.message);
     if (fleet->skipped_count > SKIPS_SHOWN)
-        note(warnings, "skipped_profile", "skipped %zu profiles in all; the JSON lists them",
-             fleet->skipped_count);
+        notes_add(warnings, REASON_SKIPPED_PROFILE,
+                  "skipped %zu profiles in all; the JSON lists them", fleet->skipped_count);
     size_t incomplete = 0;
     const char *example = "";
     FOR_EACH(host, fleet->hosts, fleet->count)
         if (!host->complete && !incomplete++)
             example = host->name;
     if (incomplete)
-        note(warnings, "incomplete",
-             "%zu of the profiles %s incomplete, such as %s's, so a faster choice may exist",
-             incomplete, incomplete == 1 ? "is" : "are", example);
+        notes_add(warnings, REASON_INCOMPLETE,
+                  "%zu of the profiles %s incomplete, such as %s's, so a faster choice may exist",
+                  incomplete, incomplete == 1 ? "is" : "are", example);
 }
 
 void fleet_attach(struct fleet *fleet, struct accel_ranking *ranking)
@@ -200,6 +200,7 @@ void fleet_attach(struct fleet *fleet, struct accel_ranking *ranking)
         ranking->complete &= host->complete;
     warn_of_fleet(fleet, &ranking->warnings);
     if (!ranking->choice)
-        fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate",
-             "no host can run the model as asked (%s: %s)", first->name, first->rejection.message);
+        error_set(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
+                  "no host can run the model as asked (%s: %s)", first->name,
+                  first->rejection.message);
 }

@@ -18,9 +18,9 @@ struct evidence {
 /* Any rejection but the latency limit's holds however fast the candidate ran. */
 static bool is_in_play(const struct candidate *candidate)
 {
-    const char *code = candidate->rejection.code;
-    return !code[0] ||
-           (list_has("over_max_latency,unmeasured", code) && !isnan(candidate->memory_bytes));
+    const enum reason_code code = candidate->rejection.code;
+    return !code || ((code == REASON_OVER_MAX_LATENCY || code == REASON_UNMEASURED) &&
+                     !isnan(candidate->memory_bytes));
 }
 
 static const struct result *latest_result(const struct rank_input *input,
@@ -102,9 +102,9 @@ static void scale_unraced(const struct evidence *evidence, double overall)
         const double own = mean_error(evidence, candidate);
         scale(candidate, isnan(own) ? overall : own);
         if (fabs(log(overall)) > log(NOTABLE_SCALE))
-            note(&ranking->assumptions, "scaled_predictions",
-                 "what did not run takes about %sx its predicted time, like what did",
-                 show_figure(overall).text);
+            notes_add(&ranking->assumptions, REASON_SCALED_PREDICTIONS,
+                      "what did not run takes about %sx its predicted time, like what did",
+                      show_figure(overall).text);
     }
 }
 
@@ -144,10 +144,10 @@ static void judge_again(const struct evidence *evidence, struct candidate *candi
         candidate->cost_ms += candidate->startup_ms / (double)options->runs;
     candidate->rejection = (struct reason){0};
     if (options->max_latency_ms && candidate->latency_ms > options->max_latency_ms)
-        reason_set(&candidate->rejection, "over_max_latency", "%s %s, more than the %s allowed",
-                   candidate->basis == ACCEL_BASIS_MEASURED ? "took" : "takes about",
-                   show_duration(candidate->latency_ms).text,
-                   show_duration(options->max_latency_ms).text);
+        reason_set(
+            &candidate->rejection, REASON_OVER_MAX_LATENCY, "%s %s, more than the %s allowed",
+            candidate->basis == ACCEL_BASIS_MEASURED ? "took" : "takes about",
+            show_duration(candidate->latency_ms).text, show_duration(options->max_latency_ms).text);
 }
 
 static const char *failure_of(const struct rank_input *input, const struct candidate *candidate)
@@ -158,8 +158,8 @@ static const char *failure_of(const struct rank_input *input, const struct candi
 
 static bool can_be_chosen(const struct rank_input *input, const struct candidate *candidate)
 {
-    return !candidate->rejection.code[0] && !candidate->withheld.code[0] &&
-           !candidate->last_resort && (!candidate->conversion || rank_input_may_convert(input)) &&
+    return !candidate->rejection.code && !candidate->withheld.code && !candidate->last_resort &&
+           (!candidate->conversion || rank_input_may_convert(input)) &&
            (!candidate->how_to_export || input->request->options->convert);
 }
 
@@ -191,10 +191,10 @@ static void reject_failures(const struct evidence *evidence)
     FOR_EACH(candidate, evidence->ranking->candidates, evidence->ranking->count) {
         const char *failure = failure_of(input, candidate);
         if (candidate == last)
-            note(&evidence->ranking->warnings, "run_failed",
-                 "no other candidate is left, but this one failed when run: %s", failure);
+            notes_add(&evidence->ranking->warnings, REASON_RUN_FAILED,
+                      "no other candidate is left, but this one failed when run: %s", failure);
         else if (failure)
-            reason_set(&candidate->rejection, "run_failed", "failed when run: %s", failure);
+            reason_set(&candidate->rejection, REASON_RUN_FAILED, "failed when run: %s", failure);
     }
 }
 
@@ -212,7 +212,8 @@ void measurements_apply(const struct rank_input *input, struct accel_ranking *ra
     if (calibration->scale)
         scale_unraced(&evidence, calibration->scale);
     if (evidence.wall_time)
-        note(&ranking->assumptions, "wall_time", "a run's wall time, with loading, is its latency");
+        notes_add(&ranking->assumptions, REASON_WALL_TIME,
+                  "a run's wall time, with loading, is its latency");
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
         const struct result *result = result_for(&evidence, candidate);
         candidate->startup_ms += calibration->delay_ms;

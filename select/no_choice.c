@@ -3,12 +3,11 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <string.h>
 
 static int closeness(const struct candidate *candidate, bool converts)
 {
     return 4 * !isnan(candidate->memory_bytes) +
-           2 * !strstr(candidate->rejection.code, "_excluded") +
+           2 * !reason_is_exclusion(candidate->rejection.code) +
            (converts || !candidate->conversion);
 }
 
@@ -29,10 +28,9 @@ static const char *cause_of(const struct accel_ranking *ranking)
     const struct candidate *closest = ranking->closest;
     if (closest == ranking->offer)
         return "no candidate is safe to choose";
-    if (candidate_lacks_memory(closest) ||
-        strcmp(closest->rejection.code, "allocation_too_large") == 0)
+    if (candidate_lacks_memory(closest) || closest->rejection.code == REASON_ALLOCATION_TOO_LARGE)
         return "the model does not fit";
-    if (strcmp(closest->rejection.code, "over_max_latency") == 0)
+    if (closest->rejection.code == REASON_OVER_MAX_LATENCY)
         return "no device is fast enough";
     return "no device can run the model as asked";
 }
@@ -45,9 +43,11 @@ void ranking_explain_no_choice(struct accel_ranking *ranking, bool converts)
             closest = &ranking->candidates[i];
     ranking->closest = closest;
     if (closest)
-        fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "%s (%s, %s, %s: %s)",
-             cause_of(ranking), closest->device, api_words[closest->api],
-             candidate_precision_name(closest), ranking_failure_reason(ranking)->message);
+        error_set(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
+                  "%s (%s, %s, %s: %s)", cause_of(ranking), closest->device,
+                  api_words[closest->api], candidate_precision_name(closest),
+                  ranking_failure_reason(ranking)->message);
     else
-        fail(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, "no_candidate", "the profile has no route");
+        error_set(&ranking->error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
+                  "the profile has no route");
 }

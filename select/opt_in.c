@@ -65,16 +65,16 @@ void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking
         const char *add_on = candidate->provider ? candidate->provider->add_on : NULL;
         if (add_on && !names_api(input, candidate) &&
             !is_found(input, add_on, &searches[candidate->api]))
-            reason_set(&candidate->withheld, "add_on_missing",
+            reason_set(&candidate->withheld, REASON_ADD_ON_MISSING,
                        "it needs %s, which %s; if you have it, pass %s", candidate->needs,
                        input->profile->replayed ? "a profile does not show" : "was not found",
                        option_with(OPTION(options, apis), "%s", api_words[candidate->api]).text);
         else if (candidate->overflows && !names_precision(input->request, FP16))
-            reason_set(&candidate->withheld, "fp16_overflows",
+            reason_set(&candidate->withheld, REASON_FP16_OVERFLOWS,
                        "fp16 may overflow, since %.150s; to take that risk, pass %s",
                        candidate->overflows, option_with(OPTION(options, precisions), "fp16").text);
         else if (candidate->rounds_angles && !names_precision(input->request, candidate->precision))
-            reason_set(&candidate->withheld, "loses_precision",
+            reason_set(&candidate->withheld, REASON_LOSES_PRECISION,
                        "16 bits are too few for an input of which it takes sines; to take that "
                        "risk, pass %s",
                        option_with(OPTION(options, precisions), "%s",

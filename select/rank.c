@@ -28,7 +28,7 @@
 
 static bool is_rejected(const struct candidate *candidate)
 {
-    return candidate->rejection.code[0] != '\0';
+    return candidate->rejection.code != REASON_NONE;
 }
 
 static double cost_with_margins(const struct candidate *candidate)
@@ -77,16 +77,16 @@ static void apply_env_filter(struct accel_ranking *ranking, const struct accel_p
 {
     bool can_be_met = false;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
-        can_be_met |= !is_rejected(candidate) && !candidate->withheld.code[0] &&
+        can_be_met |= !is_rejected(candidate) && !candidate->withheld.code &&
                       (may_convert || !candidate->conversion) &&
                       passes_filter(profile, candidate, filter, list);
     if (!can_be_met)
-        note(&ranking->warnings, "ignored_variable", "%s=%.80s cannot be met, and is ignored",
-             env_filter_variables[filter], list);
+        notes_add(&ranking->warnings, REASON_IGNORED_VARIABLE,
+                  "%s=%.80s cannot be met, and is ignored", env_filter_variables[filter], list);
     FOR_EACH(candidate, ranking->candidates, ranking->count)
         if (can_be_met && !is_rejected(candidate) &&
             !passes_filter(profile, candidate, filter, list))
-            reason_set(&candidate->rejection, "variable_excluded", "excluded by %s",
+            reason_set(&candidate->rejection, REASON_VARIABLE_EXCLUDED, "excluded by %s",
                        env_filter_variables[filter]);
 }
 
@@ -110,7 +110,7 @@ static bool is_eligible(struct eligibility eligible, const struct candidate *can
 {
     if ((eligible.except && is_twin(candidate, eligible.except)) ||
         (candidate->conversion && !eligible.converts) ||
-        (candidate->withheld.code[0] && !eligible.offers))
+        (candidate->withheld.code && !eligible.offers))
         return false;
     if (eligible.only_gpus && candidate->kind != KIND_IGPU && candidate->kind != KIND_DGPU)
         return false;
@@ -157,8 +157,8 @@ static const struct candidate *best_sparing_cards(struct accel_ranking *ranking,
         best->cost_ms + (best->high_ms - best->latency_ms) <
             card->cost_ms - (card->latency_ms - card->low_ms))
         return best;
-    note(&ranking->assumptions, "preferred_gpu",
-         "you prefer a discrete GPU to %s, which is not surely faster", best->device);
+    notes_add(&ranking->assumptions, REASON_PREFERRED_GPU,
+              "you prefer a discrete GPU to %s, which is not surely faster", best->device);
     return card;
 }
 
@@ -171,8 +171,8 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
     const struct candidate *gpu = best_of(ranking, eligible);
     if (!gpu || is_eligible(eligible, best) || best->high_ms < gpu->low_ms)
         return best;
-    note(&ranking->assumptions, "preferred_gpu",
-         "you prefer a GPU to %s, which is not surely faster", best->device);
+    notes_add(&ranking->assumptions, REASON_PREFERRED_GPU,
+              "you prefer a GPU to %s, which is not surely faster", best->device);
     return gpu;
 }
 
@@ -181,14 +181,15 @@ static void warn_of_close_call(struct accel_ranking *ranking, struct eligibility
     const struct candidate *choice = eligible.except = ranking->choice;
     const struct candidate *rival = best_of(ranking, eligible);
     if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
-        notes_have(&ranking->assumptions, "preferred_gpu"))
+        notes_have(&ranking->assumptions, REASON_PREFERRED_GPU))
         return;
     const char *other = rival->variant != choice->variant   ? path_ending(rival->model)
                         : rival->runtime != choice->runtime ? rival->runtime_title
                                                             : "";
-    note(&ranking->warnings, "close_call", "a close call: %.150s%s%s, %s, %s takes about %s", other,
-         other[0] ? " on " : "", rival->device, api_words[rival->api],
-         candidate_precision_name(rival), show_duration(rival->latency_ms).text);
+    notes_add(&ranking->warnings, REASON_CLOSE_CALL,
+              "a close call: %.150s%s%s, %s, %s takes about %s", other, other[0] ? " on " : "",
+              rival->device, api_words[rival->api], candidate_precision_name(rival),
+              show_duration(rival->latency_ms).text);
 }
 
 static void choose(struct accel_ranking *ranking, struct eligibility eligible, bool prefer_gpu)
@@ -199,7 +200,7 @@ static void choose(struct accel_ranking *ranking, struct eligibility eligible, b
 
     eligible.offers = true;
     const struct candidate *best = best_of(ranking, eligible);
-    if (best && best->withheld.code[0] && (!choice || best->cost_ms < choice->cost_ms))
+    if (best && best->withheld.code && (!choice || best->cost_ms < choice->cost_ms))
         ranking->offer = best;
     best = best_of(ranking, (struct eligibility){true, .exports = eligible.exports});
     if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
@@ -236,8 +237,8 @@ static bool list_in_order(struct accel_ranking *ranking, const struct rank_input
     opt_in_mark_candidates(input, ranking);
     measurements_apply(input, ranking);
     if (!ranking->complete && !input->profile->warnings.count)
-        note(&ranking->warnings, "incomplete",
-             "the profile is incomplete, so a faster choice may exist");
+        notes_add(&ranking->warnings, REASON_INCOMPLETE,
+                  "the profile is incomplete, so a faster choice may exist");
 
     for (int filter = 0; filter < ENV_FILTER_COUNT; filter++)
         if (request->env_filters[filter])
@@ -315,7 +316,7 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input, i
                                                                   : "every runtime";
     warnings_add_for_input(ranking, input);
     if (!keep_option_names(ranking, input->request->options) || !list_in_order(ranking, input))
-        return fail_memory(error);
+        return error_no_memory(error);
     choose(ranking,
            (struct eligibility){rank_input_may_convert(input),
                                 .exports = input->request->options->convert},
@@ -325,7 +326,7 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input, i
     warnings_add_for_choice(ranking, input);
     const bool draws = !input->request->choice_only && !input->request->draws_later;
     if (!look_elsewhere(ranking, *input) || (draws && !rooflines_keep(input, ranking)))
-        return fail_memory(error);
+        return error_no_memory(error);
     if (ranking->choice)
         return ACCEL_OK;
     ranking_explain_no_choice(ranking, rank_input_may_convert(input));
@@ -360,13 +361,13 @@ int select_rank(const struct accel_profile *profile, struct accel_workload *cons
     *ranking = NULL;
     for (size_t i = 1; i < count; i++)
         if (!workloads[i]->training.batch != !workloads[0]->training.batch)
-            return fail(error, ACCEL_ERROR_USAGE, "usage",
-                        "only some of the variants are for training");
+            return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                             "only some of the variants are for training");
     int status = device_list_check(request->options->devices, profile, error);
     if (status)
         return status;
     *ranking = calloc(1, sizeof **ranking);
-    status = *ranking ? fill(*ranking, &input, runtime, error) : fail_memory(error);
+    status = *ranking ? fill(*ranking, &input, runtime, error) : error_no_memory(error);
     if (status && status != ACCEL_ERROR_NO_CANDIDATE) {
         accel_ranking_free(*ranking);
         *ranking = NULL;

@@ -17,7 +17,8 @@ int rank_request_parse(const struct accel_options *options, struct rank_request 
         (request->runtime = word_meant(runtime_words, options->runtime)) == UNKNOWN)
         return fail_word(error, ACCEL_ERROR_USAGE, "runtime", options->runtime, runtime_words);
     if (!(options->max_latency_ms >= 0))
-        return fail(error, ACCEL_ERROR_USAGE, "usage", "max_latency_ms is negative or no number");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
+                         "max_latency_ms is negative or no number");
     int status = words_parse(options->apis, "API", api_words, &request->apis, error);
     return status ? status
                   : words_parse(options->precisions, "precision", precision_words,

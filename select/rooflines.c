@@ -122,7 +122,7 @@ static int merit(const struct accel_ranking *ranking, const struct candidate *ca
     const struct candidate *choice = ranking->choice;
     const bool converts = choice && candidate_conversion(choice);
     return 16 * (candidate == choice) + 8 * (!choice || candidate->variant == choice->variant) +
-           4 * !candidate->rejection.code[0] + 2 * !candidate->last_resort +
+           4 * !candidate->rejection.code + 2 * !candidate->last_resort +
            (converts || !candidate_conversion(candidate));
 }
 

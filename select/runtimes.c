@@ -66,19 +66,20 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
     struct reason unwanted;
     why_not = why_not ? why_not : &unwanted;
     if (!provider)
-        reason_set(why_not, "runtime_lacks_api", "%s cannot use %s", title, api_words[route->api]);
+        reason_set(why_not, REASON_RUNTIME_LACKS_API, "%s cannot use %s", title,
+                   api_words[route->api]);
     else if (!runtime_find_provider(runtime, device, route, FP32, false))
-        reason_set(why_not, "runtime_lacks_target", "%s does not support %s", title,
+        reason_set(why_not, REASON_RUNTIME_LACKS_TARGET, "%s does not support %s", title,
                    target_of(device, route));
     else if (provider->vendors && device->vendor[0] && !list_has(provider->vendors, device->vendor))
-        reason_set(why_not, "runtime_lacks_target", "%s does not use %s on %s's devices", title,
-                   api_titles[route->api], device->vendor);
+        reason_set(why_not, REASON_RUNTIME_LACKS_TARGET, "%s does not use %s on %s's devices",
+                   title, api_titles[route->api], device->vendor);
     else if (!provider->sees_portability && list_has(route->features, "portability"))
-        reason_set(why_not, "runtime_lacks_target",
+        reason_set(why_not, REASON_RUNTIME_LACKS_TARGET,
                    "%s is not known to ask for Vulkan's portability drivers", title);
     else if (provider->min_api_version && route->api_version[0] &&
              version_number(route->api_version) < version_number(provider->min_api_version))
-        reason_set(why_not, "api_too_old", "%s needs %s %s, and this is %s", title,
+        reason_set(why_not, REASON_API_TOO_OLD, "%s needs %s %s, and this is %s", title,
                    api_titles[route->api], provider->min_api_version, route->api_version);
     else
         return true;

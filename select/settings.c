@@ -165,7 +165,7 @@ static bool holds(const struct renderer *renderer, const char **template)
     if (takes(template, "no_signature<"))
         return workload->lacks_signature;
     if (takes(template, "signatures<"))
-        return notes_have(&workload->assumptions, "signature");
+        return notes_have(&workload->assumptions, REASON_SIGNATURE);
     if (takes(template, "large<"))
         return workload->weight_bytes > LARGEST_PROTOBUF;
     if (takes(template, "torchao<"))
@@ -283,7 +283,7 @@ static void add_recipe(struct renderer *renderer, const struct runtime *runtime)
     const bool is_own = is_named && list_has(runtime->formats, workload->format);
     const bool requantizes = runtime->requantize_recipe &&
                              is_weight_format(workload->weight_format) && (is_own || exporter) &&
-                             notes_have(&workload->assumptions, "assumed_weights");
+                             notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS);
     const char *conversion =
         requantizes ? runtime->requantize_recipe : runtime->recipes[candidate->conversion];
     renderer->file = is_named && is_quotable(workload->name) ? workload->name : NULL;

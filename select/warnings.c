@@ -17,10 +17,11 @@ void warnings_add_for_input(struct accel_ranking *ranking, const struct rank_inp
                             strcmp(own, runtime_words[input->own_runtime]) != 0;
     const char *how = runtime_how_to_export(input->own_runtime, first->format);
     if (is_foreign)
-        note(&ranking->assumptions, "assumed_export", "you have the model for %s%s%s%s",
-             runtimes[input->own_runtime]->title, how ? " (" : "", how ? how : "", how ? ")" : "");
+        notes_add(&ranking->assumptions, REASON_ASSUMED_EXPORT, "you have the model for %s%s%s%s",
+                  runtimes[input->own_runtime]->title, how ? " (" : "", how ? how : "",
+                  how ? ")" : "");
     ranking->is_hypothetical = !own || is_foreign || first->training.batch ||
-                               notes_have(&first->assumptions, "assumed_weights");
+                               notes_have(&first->assumptions, REASON_ASSUMED_WEIGHTS);
     ranking->from_weights = first->estimated;
     notes_merge(&ranking->warnings, &input->profile->warnings);
     for (size_t i = 0; i < input->workload_count; i++) {
@@ -33,21 +34,22 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
     if (choice && choice->upcasts_to_fp32)
-        note(&ranking->warnings, "widened",
-             "%s computes this %s file in fp32 on the CPU, through casts", choice->runtime_title,
-             precision_words[choice->precision]);
+        notes_add(&ranking->warnings, REASON_WIDENED,
+                  "%s computes this %s file in fp32 on the CPU, through casts",
+                  choice->runtime_title, precision_words[choice->precision]);
     if ((choice && choice->saturates) || (copy && copy->saturates))
-        note(&ranking->warnings, "int8_saturates",
-             "fast int8 can saturate on this CPU, which has no dot instruction; quantize with "
-             "7-bit weights (reduce_range=True in ONNX Runtime)");
+        notes_add(&ranking->warnings, REASON_INT8_SATURATES,
+                  "fast int8 can saturate on this CPU, which has no dot instruction; quantize with "
+                  "7-bit weights (reduce_range=True in ONNX Runtime)");
     const struct candidate *risky = choice && choice->overflows ? choice : copy;
     if (risky && risky->overflows)
-        note(&ranking->warnings, "fp16_overflows", "fp16 may overflow, since %s", risky->overflows);
+        notes_add(&ranking->warnings, REASON_FP16_OVERFLOWS, "fp16 may overflow, since %s",
+                  risky->overflows);
     if (choice && choice->unmaintained)
-        note(&ranking->warnings, "unmaintained", "%s is no longer maintained",
-             choice->runtime_title);
+        notes_add(&ranking->warnings, REASON_UNMAINTAINED, "%s is no longer maintained",
+                  choice->runtime_title);
     if (choice && choice->needs[0])
-        note(&ranking->assumptions, "assumed_package", "you have %s", choice->needs);
+        notes_add(&ranking->assumptions, REASON_ASSUMED_PACKAGE, "you have %s", choice->needs);
 }
 
 static void warn_of_override(struct accel_ranking *ranking, const struct exam *exam)
@@ -55,12 +57,12 @@ static void warn_of_override(struct accel_ranking *ranking, const struct exam *e
     const struct device *device = exam->device;
     FOR_EACH(route, device->routes, device->route_count)
         if (ranking->choice->api == route->api && route_is_overridden(device, route))
-            note(&ranking->warnings, "target_overridden",
-                 "HSA_OVERRIDE_GFX_VERSION passes %s, a %s, off as %s; %s", device->id,
-                 device->arch, route->target,
-                 override_verdict(exam, route) == VERDICT_WORKS
-                     ? "check your results"
-                     : "that can fail or hang it (accel-probe doctor)");
+            notes_add(&ranking->warnings, REASON_TARGET_OVERRIDDEN,
+                      "HSA_OVERRIDE_GFX_VERSION passes %s, a %s, off as %s; %s", device->id,
+                      device->arch, route->target,
+                      override_verdict(exam, route) == VERDICT_WORKS
+                          ? "check your results"
+                          : "that can fail or hang it (accel-probe doctor)");
 }
 
 /* Where a diagnosis would not say that the choice works. A written profile need name no chip. */
@@ -74,16 +76,17 @@ static void warn_of_doubts(struct accel_ranking *ranking, const struct accel_pro
         exam_turn_to(&exam, device);
         warn_of_override(ranking, &exam);
         const struct doubt *doubt = doubt_about(&exam, choice->runtime, choice->api);
-        if (doubt && strcmp(doubt->code, "unidentified") != 0)
-            note(&ranking->warnings, "runtime_in_doubt", "%s on %s: %s (accel-probe doctor)",
-                 choice->runtime_title, device->id, doubt->message);
+        if (doubt && doubt->code != REASON_UNIDENTIFIED)
+            notes_add(&ranking->warnings, REASON_RUNTIME_IN_DOUBT,
+                      "%s on %s: %s (accel-probe doctor)", choice->runtime_title, device->id,
+                      doubt->message);
     }
 }
 
 /* Its maker's API knows more than that no driver reaches it. A failure has its own warning. */
 static const char *why_unreached(const struct device *device)
 {
-    const bool vague = device->route_count && strcmp(device->reason.code, "no_driver") == 0 &&
+    const bool vague = device->route_count && device->reason.code == REASON_NO_DRIVER &&
                        !state_is_failure(device->routes[0].state);
     return vague ? device->routes[0].reason.message : device->reason.message;
 }
@@ -95,11 +98,11 @@ static void warn_of_unreached(struct accel_ranking *ranking, const struct rank_i
     const char *devices = input->request->options->devices;
     int warned = 0;
     FOR_EACH(device, input->profile->devices, input->profile->device_count)
-        if (!device_is_reachable(device) && device->reason.code[0] &&
-            !device_is_partitioned(device) && input->request->apis != BIT(ACCEL_API_NATIVE) &&
+        if (!device_is_reachable(device) && device->reason.code && !device_is_partitioned(device) &&
+            input->request->apis != BIT(ACCEL_API_NATIVE) &&
             device_list_allows_device(devices, input->profile, device) && warned++ < most)
-            note(&ranking->warnings, "device_unreached", "%s (%s) is left out: %s", device->id,
-                 device->name, why_unreached(device));
+            notes_add(&ranking->warnings, REASON_DEVICE_UNREACHED, "%s (%s) is left out: %s",
+                      device->id, device->name, why_unreached(device));
 }
 
 /* Nor must an NPU whose scores do not count for the runtime, which may have a way of its own. */
@@ -112,10 +115,11 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct rank_in
         if (backend && device_is_reachable(device) &&
             !runtime_provider_for_api(runtime, device->routes->api) && !input->request->apis &&
             device_list_allows_device(devices, input->profile, device))
-            note(&ranking->warnings, "unmeasured_backend",
-                 "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
-                 "not measured",
-                 device->id, device->name, runtimes[runtime]->title, backend);
+            notes_add(
+                &ranking->warnings, REASON_UNMEASURED_BACKEND,
+                "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
+                "not measured",
+                device->id, device->name, runtimes[runtime]->title, backend);
     }
 }
 
@@ -129,13 +133,13 @@ static void warn_of_impossible_limits(struct accel_ranking *ranking, const struc
     FOR_EACH(device, input->profile->devices, input->profile->device_count)
         exists = exists || device_list_allows_device(devices, input->profile, device);
     if (!exists)
-        note(&ranking->warnings, "no_such_device", "the machine has no device that is '%.80s'",
-             devices);
+        notes_add(&ranking->warnings, REASON_NO_SUCH_DEVICE,
+                  "the machine has no device that is '%.80s'", devices);
     if (!ranking->choice && first->keeps_weights && precisions &&
         !(precisions & BIT(first->precision)))
-        note(&ranking->warnings, "fixed_weights",
-             "its %s weights set the precision; try others with %s", first->weight_format,
-             OPTION(input->request->options, weights));
+        notes_add(&ranking->warnings, REASON_FIXED_WEIGHTS,
+                  "its %s weights set the precision; try others with %s", first->weight_format,
+                  OPTION(input->request->options, weights));
 }
 
 static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_profile *profile,
@@ -145,13 +149,13 @@ static void warn_of_estimate(struct accel_ranking *ranking, const struct accel_p
         if (strcmp(device->id, candidate->device) != 0)
             continue;
         const struct route *route = &device->routes[candidate->route];
-        const bool has_reason = route->reason.code[0];
-        note(&ranking->warnings, "estimated_device",
-             "%s's time is an estimate from %s, since %s%s%.180s%s", device->id,
-             attributes_suffice(device) ? "its attributes" : "its kind and memory",
-             route_has_run(route) ? "its benchmarks are unfinished" : "it has not been benchmarked",
-             has_reason ? " (" : "", has_reason ? route->reason.message : "",
-             has_reason ? ")" : "");
+        const bool has_reason = route->reason.code;
+        notes_add(
+            &ranking->warnings, REASON_ESTIMATED_DEVICE,
+            "%s's time is an estimate from %s, since %s%s%.180s%s", device->id,
+            attributes_suffice(device) ? "its attributes" : "its kind and memory",
+            route_has_run(route) ? "its benchmarks are unfinished" : "it has not been benchmarked",
+            has_reason ? " (" : "", has_reason ? route->reason.message : "", has_reason ? ")" : "");
     }
 }
 

@@ -117,15 +117,21 @@ static struct accel_profile *read_profile(struct cache *cache, const char *path,
     return profile;
 }
 
+static bool is_library_fault(enum reason_code code)
+{
+    return code == REASON_BROKEN_LIBRARY || code == REASON_NO_COMPILER;
+}
+
 static bool has_broken_library(const struct accel_profile *profile)
 {
-    static const char codes[] = "broken_library,no_compiler";
     bool found = false;
     FOR_EACH(status, profile->apis, profile->api_count)
-        found |= list_has(codes, status->reason.code);
+        found |= is_library_fault(status->reason.code);
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
-            found |= list_has(codes, route->reason.code) || route_has_library_failure(route, codes);
+            found |= is_library_fault(route->reason.code) ||
+                     route_has_library_failure(route, REASON_BROKEN_LIBRARY) ||
+                     route_has_library_failure(route, REASON_NO_COMPILER);
     return found;
 }
 
@@ -383,9 +389,9 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
 int cache_cleared(const char *folder, int problem, struct accel_error *error)
 {
     if (problem == ENOMEM)
-        return fail_memory(error);
-    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "cache_not_cleared", "cannot clear %s: %s",
-                          folder, strerror(problem))
+        return error_no_memory(error);
+    return problem ? error_set(error, ACCEL_ERROR_SYSTEM, REASON_CACHE_NOT_CLEARED,
+                               "cannot clear %s: %s", folder, strerror(problem))
                    : ACCEL_OK;
 }
 

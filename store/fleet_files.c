@@ -23,12 +23,12 @@ bool is_fleet(const char *const *paths)
 static int add(struct fleet_files *files, const char *path, struct accel_error *error)
 {
     if (files->count == MAX_FLEET)
-        return fail(error, ACCEL_ERROR_INPUT, "too_large", "a fleet has at most %d profiles",
-                    MAX_FLEET);
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
+                         "a fleet has at most %d profiles", MAX_FLEET);
     const char **place = APPEND(files->paths, files->count);
     return place && (*place = arena_copy(&files->arena, path, strlen(path) + 1))
                ? ACCEL_OK
-               : fail_memory(error);
+               : error_no_memory(error);
 }
 
 /* A pipe could keep us waiting for ever. A broken link counts, so that it is reported. */
@@ -44,7 +44,7 @@ static int add_folder(struct fleet_files *files, const char *path, struct accel_
 {
     DIR *folder = opendir(path);
     if (!folder)
-        return fail_reading(error, path, errno);
+        return error_unreadable(error, path, errno);
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     int status = ACCEL_OK;
     for (const struct dirent *entry; !status && (entry = readdir(folder));) {
@@ -71,8 +71,8 @@ int fleet_files_find(const char *const *paths, struct fleet_files *files, struct
     if (status)
         return status;
     if (!files->count)
-        return fail(error, ACCEL_ERROR_INPUT, "missing_file", "%s: the folder holds no .json file",
-                    paths[0]);
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                         "%s: the folder holds no .json file", paths[0]);
     qsort(files->paths, files->count, sizeof *files->paths, by_path);
     size_t distinct = 1;
     for (size_t i = 1; i < files->count; i++)

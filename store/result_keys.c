@@ -74,7 +74,7 @@ uint64_t sizes_key(const struct accel_workload *workload)
     const struct language *language = &workload->language;
     const double counts[] = {language->prompt, language->generate, language->context,
                              workload->training.batch};
-    const bool is_requantized = notes_have(&workload->assumptions, "assumed_weights");
+    const bool is_requantized = notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS);
     uint64_t hash = HASH_START;
     mix_word(&hash, is_requantized ? workload->weight_format : "");
     mix_counts(&hash, counts, LENGTH(counts));

@@ -151,7 +151,7 @@ int results_load(const struct accel_options *options, const struct accel_profile
         !cache_folder(options, place.cache))
         return ACCEL_OK;
     if (!load_files(&place, results))
-        return fail_memory(error);
+        return error_no_memory(error);
     sort_by_time(results);
     size_t kept = 0;
     for (size_t i = 0; i < results->count; i++) {
@@ -188,8 +188,8 @@ int results_store(const struct accel_options *options, const struct accel_profil
     struct place place = {options, profile, workloads, .count = count};
     char folder[FILE_PATH_BYTES], path[FILE_PATH_BYTES];
     if (!cache_folder(options, place.cache))
-        return fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
-                    "results are not stored: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
+        return error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
+                         "results are not stored: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
     FOR_EACH(result, results->items, results->count)
         settle_version(&place, result);
     snprintf(folder, sizeof folder, "%s/" FOLDER, place.cache);
@@ -199,10 +199,10 @@ int results_store(const struct accel_options *options, const struct accel_profil
             problem =
                 result_file_update(path_of(&place, variant, geteuid(), path), variant, results);
     if (problem == ENOMEM)
-        return fail_memory(error);
-    return problem ? fail(error, ACCEL_ERROR_SYSTEM, "not_stored",
-                          "results are not stored: cannot write to %.200s (%s)", folder,
-                          strerror(problem))
+        return error_no_memory(error);
+    return problem ? error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
+                               "results are not stored: cannot write to %.200s (%s)", folder,
+                               strerror(problem))
                    : ACCEL_OK;
 }
 

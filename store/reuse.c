@@ -204,7 +204,7 @@ static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
         if (score->test.kernel == KERNEL_THREAD_SCALING) /* all other scores depend on it */
             return true;
         finished &= ~test_part(&score->test);
-        if (list_has(WITHDRAWING_FAILURES, score->failure.code))
+        if (reason_withdraws_precision(score->failure.code))
             failed |= test_part(&score->test);
     }
     const unsigned wanted = valid & ~vacancy->failed_parts & ~(unsigned)route->finished_parts;

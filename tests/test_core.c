@@ -65,9 +65,9 @@ TEST(full_notes_say_that_there_were_more)
 {
     struct notes notes = {0};
     for (int i = 0; i < 100; i++)
-        note(&notes, "code", "note %d", i / 2);
+        notes_add(&notes, REASON_CLOSE_CALL, "note %d", i / 2);
     assert_string_equal(notes.items[1].message, "note 1");
-    assert_string_equal(notes.items[notes.count - 1].code, "more");
+    assert_string_equal(reason_code_text(notes.items[notes.count - 1].code), "more");
 }
 
 static struct allowance allowance_in(const char *root, const char *const files[][2], size_t count)

@@ -86,7 +86,7 @@ TEST(a_workers_cpu_without_a_route_is_no_answer)
     assert_int_equal(
         accel_measure(&OPTIONS(.apis = "native", .cache_mode = ACCEL_CACHE_OFF), &profile, NULL),
         ACCEL_OK);
-    assert_string_equal(profile_cpu(profile)->routes->reason.code, "worker_crashed");
+    assert_string_equal(reason_text(&profile_cpu(profile)->routes->reason), "worker_crashed");
     accel_profile_free(profile);
 }
 

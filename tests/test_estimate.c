@@ -106,7 +106,7 @@ TEST(a_perceptron_is_exact_and_says_that_it_is_a_guess)
     assert_string_equal(ops(), "Gemm Relu Gemm");
     assert_true(workload->estimated);
     assert_string_equal(workload->assumptions.items[0].message, "features 1x784 (options.shapes)");
-    assert_string_equal(workload->assumptions.items[1].code, "guessed_graph");
+    assert_string_equal(reason_code_text(workload->assumptions.items[1].code), "guessed_graph");
     assert_number(macs_with(text, OPTIONS(.batch = 8)), 8 * (256 * 784 + 2560));
 }
 

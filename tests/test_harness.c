@@ -124,7 +124,7 @@ TEST(wrong_code_gives_way_to_an_older_instruction_set)
     struct score score = measure(BF16);
     assert_false(score_failed(&score));
     assert_near(score.seconds, 101e-6, 1e-6);
-    assert_string_equal(score.variant_failure.code, "wrong_result");
+    assert_string_equal(reason_code_text(score.variant_failure.code), "wrong_result");
     assert_true(score.failed_variants[0]);
 }
 
@@ -142,7 +142,7 @@ TEST(a_wrong_result_gives_a_reason_and_no_time)
     fake_begin(1e9);
     fake.wrong_precision = FP16;
     struct score score = measure(FP16);
-    assert_string_equal(score.failure.code, "wrong_result");
+    assert_string_equal(reason_code_text(score.failure.code), "wrong_result");
     assert_true(isnan(score.seconds));
     assert_int_equal(fake.runs, 1);
 }
@@ -271,7 +271,7 @@ TEST(a_test_that_does_not_fit_in_memory_is_a_failure)
     cpu->available_bytes = 20 * MIB;
     const struct score *score = route_find_score(
         survey(cpu, 30), &(struct test){KERNEL_BANDWIDTH, FP32, {16 << 20}, .threads = 1});
-    assert_string_equal(score->failure.code, "no_room");
+    assert_string_equal(reason_code_text(score->failure.code), "no_room");
 }
 
 TEST(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memory)
@@ -280,7 +280,7 @@ TEST(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memory)
     cpu->available_bytes = 44 * MIB;
     cpu->last_cache_bytes = 32 * MIB;
     const struct route *route = survey(cpu, 30);
-    assert_true(route_has_failure(route, "no_room") && route_largest_read(route));
+    assert_true(route_has_failure(route, REASON_NO_ROOM) && route_largest_read(route));
     assert_true(isnan(route->peaks.memory_gbytes_per_s));
 }
 

@@ -155,7 +155,7 @@ static bool is_read_whole(const json_t *json)
     struct accel_profile *profile;
     const int status =
         accel_list(&OPTIONS(.profile_paths = PATHS(saved("trial.json", json))), &profile, NULL);
-    const bool whole = status == ACCEL_OK && !notes_have(&profile->warnings, "unknown_word") &&
+    const bool whole = status == ACCEL_OK && !notes_have(&profile->warnings, REASON_UNKNOWN_WORD) &&
                        profile->api_count == json_array_size(json_object_get(json, "apis"));
     accel_profile_free(profile);
     return whole;

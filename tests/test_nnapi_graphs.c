@@ -171,7 +171,7 @@ TEST(a_precision_that_fails_costs_only_itself)
             "fp32,fp16", 2,
             formatted("'fault': '%s', 'at': '%s', 'kernel': 'fp32',", (*fault)[0], (*fault)[1]));
         survey(route);
-        assert_true(route->complete && route_has_failure(route, (*fault)[2]));
+        assert_true(route->complete && route_has_failure(route, reason_code_find((*fault)[2])));
         assert_int_equal(route->precisions[FP32], SUPPORT_ABSENT);
         assert_near(route->peaks.giga_ops[FP16], 4, 0.01);
         assert_true(route->peaks.launch_us > 20);
@@ -187,7 +187,7 @@ TEST(a_lost_service_and_a_lack_of_memory_fail_the_route)
             use_device("int8", 1, formatted("'fault': '%s', 'at': 'run',", (*fault)[0]));
         survey(route);
         assert_int_equal(route->state, STATE_FAILED);
-        assert_string_equal(route->reason.code, (*fault)[1]);
+        assert_string_equal(reason_text(&route->reason), (*fault)[1]);
     }
 }
 

@@ -87,7 +87,8 @@ static struct job_outcome simulate_job(const struct job *job)
 {
     struct route *route = job->route;
     const struct driver *driver = &sim.drivers[route->api];
-    struct job_outcome outcome = {.reason = {"timeout", "the driver did not answer"}};
+    struct job_outcome outcome = {
+        .reason = {.code = REASON_TIMEOUT, .message = "the driver did not answer"}};
     start_driver(job, &outcome);
     for (int part = 0; part < 2 * PARTS_OF_ONE_SIZE && !outcome.ending; part++) {
         if (!(job->parts & ~route->finished_parts & BIT(part)))
@@ -314,7 +315,7 @@ TEST(a_card_that_was_occupied_is_tried_at_every_call)
     begin(ACCEL_API_CUDA, (struct driver){.start = 8}, 1);
     for (int tries = 0; tries < 20; tries++) {
         ROUTE_OF(1)->state = STATE_FAILED;
-        reason_set(&ROUTE_OF(1)->reason, "out_of_memory", "it is full");
+        reason_set(&ROUTE_OF(1)->reason, REASON_OUT_OF_MEMORY, "it is full");
         retry_remember(
             &(struct retries){0},
             &(struct attempt){.unix_time = sim.unix_time, .benchmarked_apis = BIT(ACCEL_API_CUDA)},

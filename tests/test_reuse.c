@@ -174,7 +174,8 @@ TEST(failures_and_disturbed_scores_are_left_to_be_measured)
               (struct test){.kernel = KERNEL_THREAD_SCALING, .shape = {8, 8, 8}}, 1);
     route_of(profile, CPU)->scores[2].disturbed = true;
     route_of(profile, FIRST_CARD)->scores[1].disturbed = true;
-    reason_set(&route_of(profile, SECOND_CARD)->scores[1].failure, "wrong_result", "it is wrong");
+    reason_set(&route_of(profile, SECOND_CARD)->scores[1].failure, REASON_WRONG_RESULT,
+               "it is wrong");
     store(profile, true);
     assert_reused("none, 2x2s partial, 2x3s partial");
     for (int card = FIRST_CARD; card <= SECOND_CARD; card++)
@@ -187,7 +188,8 @@ TEST(the_newest_score_counts_and_older_profiles_fill_its_gaps)
     store(measured_machine(1), true);
     struct accel_profile *newer = measured_machine(11);
     newer->host.measured_at += 1000;
-    reason_set(&route_of(newer, SECOND_CARD)->scores[1].failure, "wrong_result", "it is wrong");
+    reason_set(&route_of(newer, SECOND_CARD)->scores[1].failure, REASON_WRONG_RESULT,
+               "it is wrong");
     keys.keys[ACCEL_API_CUDA].library++;
     store(newer, true);
     keys.keys[ACCEL_API_CUDA].library--;
@@ -253,7 +255,7 @@ TEST(a_library_that_did_not_load_is_tried_again_with_another_linker_path)
         begin();
         struct accel_profile *profile = measured_machine(1);
         if (broken)
-            reason_set(&profile->apis[0].reason, "broken_library", "it does not load");
+            reason_set(&profile->apis[0].reason, REASON_BROKEN_LIBRARY, "it does not load");
         open_anew(&cache);
         assert_int_equal(cache_store(&cache, profile), 0);
         accel_profile_free(profile);

@@ -373,7 +373,7 @@ TEST(a_cache_is_not_taken_for_memory_when_memory_is_short)
         *(on_host ? &simulation.free_host_bytes : &simulation.free_gpu_bytes) =
             (on_host ? 120 : 60) * MIB;
         const struct route *route = survey(&simulation);
-        assert_true(route->state == STATE_READY && route_has_failure(route, "no_room"));
+        assert_true(route->state == STATE_READY && route_has_failure(route, REASON_NO_ROOM));
         assert_true(isnan(route->peaks.memory_gbytes_per_s) && curves.assumed_bandwidth);
         assert_true(priced_memory_rate() < cards[LAPTOP].cache_gbytes_per_s / 2);
 

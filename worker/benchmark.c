@@ -45,7 +45,7 @@ static void send_starting(void *context, const struct test *test, const char *va
     (void)context;
     struct score pending = {.test = *test, .seconds = NAN, .spread = NAN};
     SET_TEXT(pending.implementation, "%s", variant);
-    reason_set(&pending.failure, "unfinished", "the test has not ended");
+    reason_set(&pending.failure, REASON_UNFINISHED, "the test has not ended");
     channel_send(json_pack("{sosf}", "starting", score_to_json(&pending), "fraction", fraction));
 }
 
@@ -58,7 +58,8 @@ static void send_score(void *context, const struct score *score)
 static void send_fault_and_exit(void *context, const struct reason *fault)
 {
     (void)context;
-    channel_send(json_pack("{s{ssss}}", "fault", "code", fault->code, "message", fault->message));
+    channel_send(
+        json_pack("{s{ssss}}", "fault", "code", reason_text(fault), "message", fault->message));
     _exit(EXIT_FAILURE);
 }
 
@@ -77,8 +78,8 @@ int benchmark_serve(const struct backend *backend, const struct tree *request, d
     struct device *device = &profile->devices[0];
     const double parts = tree_number(tree_get(request, "parts"));
     if (device->route_count != 1 || !(parts >= 0 && parts <= ALL_PARTS))
-        return fail(error, ACCEL_ERROR_USAGE, "bad_request",
-                    "give one route, and the parts to run");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_BAD_REQUEST,
+                         "give one route, and the parts to run");
     struct allowance allowance;
     allowance_read("", &allowance);
     struct backend draining = *(real_backend = backend);

@@ -61,11 +61,13 @@ static int serve(const struct tree *request, double started, struct accel_error 
     const double seconds = tree_number(tree_get(request, "seconds"));
     if (tree_number(tree_get(request, "protocol")) != PROTOCOL_VERSION ||
         tree_number(tree_get(request, "suite")) != SUITE_REVISION || !job[0] || isnan(seconds))
-        return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch",
-                    "the worker is from accel-probe " ACCEL_VERSION ", and the library is not");
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_WORKER_MISMATCH,
+                         "the worker is from accel-probe " ACCEL_VERSION
+                         ", and the library is not");
     int api = word_find(api_words, api_name);
     if (api == UNKNOWN || !backends[api])
-        return fail(error, ACCEL_ERROR_USAGE, "worker_mismatch", "the worker has no %s", api_name);
+        return error_set(error, ACCEL_ERROR_USAGE, REASON_WORKER_MISMATCH, "the worker has no %s",
+                         api_name);
 
     struct variable variable;
     for (const char *lines = request_text(request, "environment");
@@ -80,7 +82,7 @@ static int serve(const struct tree *request, double started, struct accel_error 
     if (strcmp(job, "list") == 0 && api != ACCEL_API_NATIVE)
         channel_send_waiting(true);
     struct accel_profile *profile = profile_new();
-    int status = !profile                  ? fail_memory(error)
+    int status = !profile                  ? error_no_memory(error)
                  : strcmp(job, "bus") == 0 ? list(bus_find, profile, error)
                  : strcmp(job, "list") == 0
                      ? list(backends[api]->find, profile, error)

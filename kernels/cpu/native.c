@@ -102,7 +102,7 @@ static void *open_session(const struct device *device, const struct route *route
     (void)cache_folder;
     struct session *session = calloc(1, sizeof *session);
     if (!session) {
-        reason_set(reason, "out_of_memory", "there is no memory to measure in");
+        reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
     }
     session->features = cpu_features_masked(cpu_features_here(), NULL);

@@ -17,7 +17,7 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
 {
     struct gpu *gpu = calloc(1, bytes);
     if (!gpu) {
-        reason_set(reason, "out_of_memory", "there is no memory to measure in");
+        reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
     }
     /* Software drivers keep caches of their own, and compile all over again when asked for code. */
@@ -25,7 +25,7 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
     return gpu;
 }
 
-void gpu_fail(struct gpu *gpu, const char *code, const char *format, ...)
+void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...)
 {
     if (!gpu_is_well(gpu))
         return;
@@ -33,7 +33,7 @@ void gpu_fail(struct gpu *gpu, const char *code, const char *format, ...)
     va_start(arguments, format);
     text_vset(gpu->fault.message, sizeof gpu->fault.message, format, arguments);
     va_end(arguments);
-    SET_TEXT(gpu->fault.code, "%s", code);
+    gpu->fault.code = code;
 }
 
 static bool take_fault(void *session, struct reason *fault)

@@ -45,11 +45,11 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
 
 /* Keeps the first fault. Codes: out_of_memory, device_lost, build_failed, driver_error, and
  * kernel_faulted when the process must start again. */
-PRINTF(3) void gpu_fail(struct gpu *gpu, const char *code, const char *format, ...);
+PRINTF(3) void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...);
 
 static inline bool gpu_is_well(const struct gpu *gpu)
 {
-    return !gpu->fault.code[0];
+    return !gpu->fault.code;
 }
 
 /* For the API's struct backend. */

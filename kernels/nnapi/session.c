@@ -35,7 +35,7 @@ static void ask_for_precisions(struct route *route)
             ADD_ITEM(route->features, precision_words[precision]);
     }
     if (!has_any)
-        route_refuse(route, STATE_UNSUPPORTED, "graph_refused",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_GRAPH_REFUSED,
                      "it refuses a small convolution in fp32, fp16 and int8");
 }
 
@@ -53,7 +53,7 @@ static void refuse(struct session *session, const char *how)
     const struct test *test = &session->problem.test;
     const bool smallest =
         test->kernel == KERNEL_MATMUL && test_depth(test) <= SMALLEST_PRODUCT_DEPTH;
-    reason_set(&session->fault, smallest ? "build_failed" : "graph_refused",
+    reason_set(&session->fault, smallest ? REASON_BUILD_FAILED : REASON_GRAPH_REFUSED,
                "it refuses a graph of %s in %s%s", session->layer.name,
                precision_words[test->precision], how);
 }
@@ -63,13 +63,13 @@ static bool check(struct session *session, const char *action)
     const int error = session->graph.error;
     char how[64];
     if (error == NNAPI_OUT_OF_MEMORY)
-        reason_set(&session->fault, "out_of_memory", "the driver ran out of memory while %s",
+        reason_set(&session->fault, REASON_OUT_OF_MEMORY, "the driver ran out of memory while %s",
                    action);
     else if (error == NNAPI_EXHAUSTED_FOR_NOW || error == NNAPI_EXHAUSTED)
-        reason_set(&session->fault, "out_of_memory", "the driver ran out of resources while %s",
-                   action);
+        reason_set(&session->fault, REASON_OUT_OF_MEMORY,
+                   "the driver ran out of resources while %s", action);
     else if (error == NNAPI_DEAD_OBJECT || error == NNAPI_UNAVAILABLE_DEVICE)
-        reason_set(&session->fault, "device_lost", "the driver's service was lost while %s",
+        reason_set(&session->fault, REASON_DEVICE_LOST, "the driver's service was lost while %s",
                    action);
     else if (error == NNAPI_BAD_DATA || error == NNAPI_OP_FAILED)
         refuse(session, SET_TEXT(how, ", with %s while %s",
@@ -82,7 +82,7 @@ static bool check(struct session *session, const char *action)
 static bool take_fault(void *opaque, struct reason *fault)
 {
     struct session *session = opaque;
-    if (!session->fault.code[0])
+    if (!session->fault.code)
         return false;
     *fault = session->fault;
     session->fault = (struct reason){0};
@@ -163,7 +163,7 @@ static void *open_session(const struct device *device, const struct route *route
     struct session *session = calloc(1, sizeof *session);
     (void)device, (void)cache_folder;
     if (!session) {
-        reason_set(reason, "out_of_memory", "there is no memory to measure in");
+        reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
     }
     session->graph = (struct graph){&session->device, .layer = &session->layer};

@@ -111,7 +111,7 @@ static void fail_building(struct opencl_session *session, cl_program program)
     if (log)
         at->cl.GetProgramBuildInfo(program, at->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
     const char *line = !log ? "" : strstr(log, "error") ? strstr(log, "error") : text_trim(log);
-    gpu_fail(&session->gpu, "build_failed", "the driver could not compile a kernel%s%.*s",
+    gpu_fail(&session->gpu, REASON_BUILD_FAILED, "the driver could not compile a kernel%s%.*s",
              line[0] ? ": " : "", (int)MIN(strcspn(line, "\n"), 120), line);
     free(log);
 }

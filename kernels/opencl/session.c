@@ -9,9 +9,11 @@ enum { SUBGROUP_FOR_AN_ANSWER = 32 };
 bool opencl_check(struct opencl_session *session, const char *action, cl_int error)
 {
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY)
-        gpu_fail(&session->gpu, "out_of_memory", "the driver ran out of memory while %s", action);
+        gpu_fail(&session->gpu, REASON_OUT_OF_MEMORY, "the driver ran out of memory while %s",
+                 action);
     else if (error)
-        gpu_fail(&session->gpu, "driver_error", "the driver gave error %d while %s", error, action);
+        gpu_fail(&session->gpu, REASON_DRIVER_ERROR, "the driver gave error %d while %s", error,
+                 action);
     return !error;
 }
 
@@ -19,7 +21,7 @@ bool opencl_check(struct opencl_session *session, const char *action, cl_int err
 static void check_queue(struct opencl_session *session, const char *action, cl_int error)
 {
     if (error && session->device.cl.Finish(session->queue) != CL_SUCCESS)
-        gpu_fail(&session->gpu, "device_lost", "the device was lost while %s, with error %d",
+        gpu_fail(&session->gpu, REASON_DEVICE_LOST, "the device was lost while %s, with error %d",
                  action, error);
     opencl_check(session, action, error);
 }

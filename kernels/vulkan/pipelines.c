@@ -179,7 +179,8 @@ bool vulkan_load(struct gpu *gpu, const struct launch *launch)
     }
     /* Drivers report a compiler's failure as whatever error comes to hand. */
     if (result && result != VK_ERROR_DEVICE_LOST)
-        gpu_fail(gpu, "build_failed", "the driver could not compile %s: error %d", name, result);
+        gpu_fail(gpu, REASON_BUILD_FAILED, "the driver could not compile %s: error %d", name,
+                 result);
     if (vulkan_check(session, "compiling", result))
         store_cache(session);
     return !result;

@@ -9,11 +9,12 @@ enum { WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TR
 bool vulkan_check(struct vulkan_session *session, const char *action, VkResult result)
 {
     if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY)
-        gpu_fail(&session->gpu, "out_of_memory", "the driver ran out of memory while %s", action);
+        gpu_fail(&session->gpu, REASON_OUT_OF_MEMORY, "the driver ran out of memory while %s",
+                 action);
     else if (result == VK_ERROR_DEVICE_LOST)
-        gpu_fail(&session->gpu, "device_lost", "the device was lost while %s", action);
+        gpu_fail(&session->gpu, REASON_DEVICE_LOST, "the device was lost while %s", action);
     else if (result)
-        gpu_fail(&session->gpu, "driver_error", "the driver gave error %d while %s", result,
+        gpu_fail(&session->gpu, REASON_DRIVER_ERROR, "the driver gave error %d while %s", result,
                  action);
     return !result;
 }

@@ -73,8 +73,9 @@ static void resolve_inputs(struct network *network)
     const bool assumed = assumptions->count > before || !names_a_side(reading->options);
     assumptions->count = before;
     for (size_t i = 0; assumed && i < count; i++)
-        note(assumptions, "default_axis", "%s %s (%s)", inputs[i]->name,
-             show_dims(inputs[i]->dims, inputs[i]->rank).text, OPTION(reading->options, shapes));
+        notes_add(assumptions, REASON_DEFAULT_AXIS, "%s %s (%s)", inputs[i]->name,
+                  show_dims(inputs[i]->dims, inputs[i]->rank).text,
+                  OPTION(reading->options, shapes));
 }
 
 /* A state dict that has been through safetensors has lost its order, whatever holds it now. */
@@ -96,7 +97,7 @@ void weights_estimate(struct reading *reading, const struct stored_tensors *tens
         has_convs |= part->role == ROLE_CONV;
     }
     if (!has_layers)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS,
                      "it holds tensors, but none that looks like a layer's weights");
     if (!tensors->in_model_order || is_alphabetical(tensors))
         network_sort(&network);
@@ -105,6 +106,6 @@ void weights_estimate(struct reading *reading, const struct stored_tensors *tens
     resolve_inputs(&network);
     network_add_layers(&network);
     reading->workload->estimated = true;
-    note(&reading->workload->assumptions, "guessed_graph", "%s guessed from the weights",
-         has_convs ? "layers and strides" : "layers");
+    notes_add(&reading->workload->assumptions, REASON_GUESSED_GRAPH, "%s guessed from the weights",
+              has_convs ? "layers and strides" : "layers");
 }

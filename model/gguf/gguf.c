@@ -190,7 +190,7 @@ static void require_blocks(const struct source *source, const struct stack *stac
             reading_fail_limit(source->reading, "blocks", MAX_BLOCKS);
         if (!stack->blocks[i].count && (setting(source, "attention.head_count", i, 1) ||
                                         setting(source, "feed_forward_length", i, 1)))
-            reading_fail(source->reading, ACCEL_ERROR_INPUT, "damaged_file",
+            reading_fail(source->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                          "it should have %.0f blocks, but has no tensors for blk.%zu", count, i);
     }
 }
@@ -221,7 +221,7 @@ void gguf_read(struct reading *reading)
     struct source source = {.reading = reading};
     gguf_parse(reading, &source.gguf);
     if (!source.gguf.tensors.count)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS,
                      "a GGUF file with no tensors, such as a vocabulary");
     refuse_if_adapter(reading, &source.gguf.tensors);
     digest_tensors(reading, &source.gguf.tensors);

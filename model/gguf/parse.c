@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 enum { TYPE_FLOAT = 6, TYPE_STRING = 8, TYPE_ARRAY = 9, TYPE_DOUBLE = 12 };
 enum {
@@ -137,7 +136,7 @@ static double take_tensor(struct cursor *cursor, struct stored_tensor *tensor)
     const uint64_t number = take(cursor, 4);
     const struct weight_type *type = weight_type_numbered(number);
     if (!type)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "%.100s, at byte %" PRIu64 ", has the type %" PRIu64
                      ": the file is damaged, or newer than accel-probe",
                      tensor->name, start, number);
@@ -152,7 +151,7 @@ static void check_version(struct cursor *cursor)
         reading_fail_damaged(cursor->reading, 0, "it does not begin with GGUF");
     const uint64_t version = take(cursor, 4);
     if (version != 2 && version != 3)
-        reading_fail(cursor->reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(cursor->reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "%s; convert the model again",
                      version & 0xFFFF ? "a GGUF file of another version than 2 or 3"
                                       : "a big-endian GGUF file");
@@ -197,7 +196,7 @@ void gguf_parse(struct reading *reading, struct gguf *gguf)
     reading->part = NULL;
     const double parts = gguf_number(gguf, "split.count", 0, 0);
     if (parts > MAX(shards, 1))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "missing_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
                      "one of %.0f parts; the others are found by a name that ends like "
                      "-00001-of-%05.0f.gguf",
                      parts, parts);

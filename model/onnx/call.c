@@ -102,12 +102,12 @@ static bool any_input_guessed(const struct call *call)
 }
 
 /* Only the first of a chain of guesses is worth a warning. */
-static void mark_guessed(struct call *call, const char *code, const char *problem)
+static void mark_guessed(struct call *call, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = call->reading->workload;
     if (!any_input_guessed(call) && !notes_have(&workload->warnings, code))
-        note(&workload->warnings, code, "%.60s '%.80s': %s", call->node->op, name_of(call),
-             problem);
+        notes_add(&workload->warnings, code, "%.60s '%.80s': %s", call->node->op, name_of(call),
+                  problem);
     workload->guessed = true;
     for (size_t i = 0; i < call->out_count; i++)
         call->out[i]->guessed = true;
@@ -131,7 +131,7 @@ bool window_states(struct call *call)
 
 bool guess(struct call *call)
 {
-    mark_guessed(call, "data_dependent_shape",
+    mark_guessed(call, REASON_DATA_DEPENDENT_SHAPE,
                  "its result's size depends on the data, so sizes from there on are guessed");
     return true;
 }
@@ -145,7 +145,7 @@ bool mismatch(struct call *call)
     ADD_TEXT(problem, "%s do not fit, so sizes from there on are guessed; try another %s or %s",
              call->in_count ? ")" : "", OPTION(call->reading->options, shapes),
              OPTION(call->reading->options, dims));
-    mark_guessed(call, "shape_mismatch", problem);
+    mark_guessed(call, REASON_SHAPE_MISMATCH, problem);
     return true;
 }
 
@@ -183,10 +183,11 @@ static void apply_rule(struct call *call)
     shape_like_first_input(call);
     if (!call->row) {
         call->reading->workload->guessed = true;
-        note(&call->reading->workload->warnings, "unknown_operator",
-             "unknown operator %.60s%s%.60s: guessed to be one pass over its data, with a result "
-             "shaped as the file says, or else like its first input",
-             node->domain, node->domain[0] ? "." : "", node->op);
+        notes_add(
+            &call->reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
+            "unknown operator %.60s%s%.60s: guessed to be one pass over its data, with a result "
+            "shaped as the file says, or else like its first input",
+            node->domain, node->domain[0] ? "." : "", node->op);
     } else if (needs_data) {
         guess(call);
     } else {

@@ -107,7 +107,7 @@ bool rule_if(struct call *call)
     for (size_t i = cheaper->first_layer; i < cheaper->end_layer; i++)
         workload->layers[i].repeats = 0;
     take_branch(call, &branches[cheaper == branches]);
-    note(&workload->assumptions, "costlier_branch", "an If takes its costlier branch");
+    notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "an If takes its costlier branch");
     for (size_t i = 0; i < call->out_count; i++) {
         const struct tensor *other =
             scope_find(&cheaper->scope, cheaper->graph->outputs.items[i]->shape.name);
@@ -194,8 +194,8 @@ bool rule_loop(struct call *call)
         return true;
 
     workload->guessed = true;
-    note(&workload->assumptions, "loop_trips", "a Loop that the data ends runs %s",
-         bounded ? "to its limit" : "once");
+    notes_add(&workload->assumptions, REASON_LOOP_TRIPS, "a Loop that the data ends runs %s",
+              bounded ? "to its limit" : "once");
     for (size_t i = loop.carried; i < call->out_count; i++)
         call->out[i]->guessed = true;
     return true;

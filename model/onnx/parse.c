@@ -326,6 +326,7 @@ void onnx_parse(struct reading *reading, struct onnx_file *file)
         }
     }
     if (!file->graph || (lacks_opsets && ir_version >= 3))
-        reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file", "truncated: it ends before %s",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
+                     "truncated: it ends before %s",
                      file->graph ? "its list of opsets" : "its graph");
 }

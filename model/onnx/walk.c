@@ -161,7 +161,7 @@ struct tensor *scope_find(struct scope *scope, const char *name)
             return binding->tensor;
         reading_spend(reading, strlen(name));
     }
-    reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+    reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                  "damaged: the graph uses '%.100s' before anything produces it", name);
 }
 
@@ -225,9 +225,9 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
         memcpy(tensor->dims, shapes[i]->dims, sizeof tensor->dims);
         if (tensor->guessed) {
             reading->workload->guessed = true;
-            note(&reading->workload->warnings, "unknown_shape",
-                 "the file gives no shape for the input %.80s, so one element is guessed (%s)",
-                 shapes[i]->name, OPTION(reading->options, shapes));
+            notes_add(&reading->workload->warnings, REASON_UNKNOWN_SHAPE,
+                      "the file gives no shape for the input %.80s, so one element is guessed (%s)",
+                      shapes[i]->name, OPTION(reading->options, shapes));
         }
         scope_bind(scope, shapes[i]->name, tensor);
         struct port port = port_for(shapes[i]->name, tensor);
@@ -251,7 +251,7 @@ void onnx_build(struct reading *reading, const struct onnx_file *file)
     struct walk walk = {.reading = reading};
     struct scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
     if (!graph->outputs.count)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "damaged: the graph has no output");
     operators_register(&walk);
     functions_register(&walk, file);

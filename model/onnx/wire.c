@@ -5,7 +5,7 @@
 
 void wire_damaged(const struct wire *wire, const char *problem)
 {
-    reading_fail(wire->reading, ACCEL_ERROR_INPUT, "damaged_file",
+    reading_fail(wire->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                  "damaged, or not an ONNX model: %s at byte %" PRIu64, problem, wire->at);
 }
 
@@ -15,7 +15,7 @@ static inline void require(const struct wire *wire, uint64_t bytes)
         return;
     if (!wire->whole_file || bytes > (uint64_t)MAX_DIM)
         wire_damaged(wire, "a field overruns its message");
-    reading_fail(wire->reading, ACCEL_ERROR_INPUT, "truncated_file",
+    reading_fail(wire->reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                  "truncated: it has %" PRIu64 " bytes and needs at least %" PRIu64
                  "; copy or download it again",
                  wire->end, wire->at + bytes);

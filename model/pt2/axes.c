@@ -35,9 +35,9 @@ static void check_range(struct program *program, const char *symbol, double size
     const double least = json_number_value(member(range, "min_val"));
     const bool over = most && size > json_number_value(most);
     if (over || (least > 2 && size < least))
-        note(&program->reading->workload->warnings, "outside_exported_range",
-             "the file takes %s %s %.0f, so export it again to run %.0f", symbol,
-             over ? "up to" : "from", over ? json_number_value(most) : least, size);
+        notes_add(&program->reading->workload->warnings, REASON_OUTSIDE_EXPORTED_RANGE,
+                  "the file takes %s %s %.0f, so export it again to run %.0f", symbol,
+                  over ? "up to" : "from", over ? json_number_value(most) : least, size);
 }
 
 static void bind(struct program *program, const char *symbol, double size)
@@ -66,13 +66,13 @@ static void solve_derived(struct frame *frame, const struct declared_shape *shap
         const double step = size_with(program, size, found.unbound, 1) - start;
         bind(program, found.unbound, fmax(round((wanted - start) / step), 1));
         if (!chosen)
-            note(&program->reading->workload->assumptions, "default_axis",
-                 "axis %d of %.80s is %.0f, as in the example (%s)", axis, shape->name, wanted,
-                 OPTION(program->reading->options, shapes));
+            notes_add(&program->reading->workload->assumptions, REASON_DEFAULT_AXIS,
+                      "axis %d of %.80s is %.0f, as in the example (%s)", axis, shape->name, wanted,
+                      OPTION(program->reading->options, shapes));
     }
     const double reached = program_evaluate(program, size).value;
     if (chosen && reached != wanted)
-        reading_fail(program->reading, ACCEL_ERROR_USAGE, "usage",
+        reading_fail(program->reading, ACCEL_ERROR_USAGE, REASON_USAGE,
                      "axis %d of %.80s follows a rule that %.0f does not fit; %.0f does", axis,
                      shape->name, wanted, reached);
 }
@@ -88,8 +88,8 @@ static void bind_integers(struct frame *frame)
         if (!found.bare || !found.unbound[0] || !example)
             continue;
         bind(frame->program, found.unbound, (double)example);
-        note(&frame->program->reading->workload->assumptions, "default_axis",
-             "%.80s is %" PRId64 ", as in the example", name, example);
+        notes_add(&frame->program->reading->workload->assumptions, REASON_DEFAULT_AXIS,
+                  "%.80s is %" PRId64 ", as in the example", name, example);
     }
 }
 

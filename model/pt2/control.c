@@ -104,7 +104,7 @@ void aten_cond(struct node *node)
     take_results(node, branches[!cheaper]);
     FOR_EACH(tensor, node->out.at, node->out.count)
         (*tensor)->origin.constant = false;
-    note(&workload->assumptions, "costlier_branch", "a cond takes its costlier branch");
+    notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "a cond takes its costlier branch");
 }
 
 static size_t count_tensors(struct node *node, size_t index)
@@ -135,5 +135,5 @@ void aten_while(struct node *node)
     struct accel_workload *workload = node->frame->program->reading->workload;
     take_results(node, run_body(node, 1, 1, count_tensors(node, 2)));
     workload->guessed = true;
-    note(&workload->assumptions, "loop_trips", "a while_loop runs once");
+    notes_add(&workload->assumptions, REASON_LOOP_TRIPS, "a while_loop runs once");
 }

@@ -64,7 +64,7 @@ struct frame {
 /* In walk.c. The message names the record and the node. */
 PRINTF(2) noreturn void program_fail(struct program *program, const char *format, ...);
 /* Marks the workload as guessed. Only the first guess of each kind is worth a warning. */
-void program_guess(struct program *program, const char *code, const char *problem);
+void program_guess(struct program *program, enum reason_code code, const char *problem);
 void frame_run(struct frame *frame);
 
 /* In tensor.c. */

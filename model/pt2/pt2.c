@@ -78,8 +78,8 @@ static void note_choice(struct reading *reading, const struct zip *zip,
     FOR_EACH(entry, zip->entries, zip->count)
         programs += zip_find(&(struct zip){entry, 1}, "*/models/*.json") != NULL;
     if (programs > 1)
-        note(&reading->workload->assumptions, "several_programs",
-             "of the archive's programs, only %.100s runs", graph->name);
+        notes_add(&reading->workload->assumptions, REASON_SEVERAL_PROGRAMS,
+                  "of the archive's programs, only %.100s runs", graph->name);
 }
 
 void pt2_read(struct reading *reading, const struct zip *zip)
@@ -87,11 +87,11 @@ void pt2_read(struct reading *reading, const struct zip *zip)
     const struct zip_entry *graph = find_graph(zip);
     if (!graph && is_compiled(zip))
         reading_fail(
-            reading, ACCEL_ERROR_INPUT, "unsupported_format",
+            reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
             "an AOTInductor package, which holds compiled code and no graph; save the "
             "program that it was compiled from: torch.export.save(program, 'model.exported.pt2')");
     if (!graph)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "damaged_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "damaged: a PT2 archive without the record models/model.json");
     note_choice(reading, zip, graph);
 

@@ -47,7 +47,7 @@ static int64_t read_size(struct program *program, const json_t *size, struct ten
     for (int i = 0; i < MAX_GUESSES && result.unbound[0]; i++) {
         symbol_bind(program, result.unbound,
                     (struct symbol){guess_symbol(program, result.unbound, source), true});
-        program_guess(program, "data_dependent_shape",
+        program_guess(program, REASON_DATA_DEPENDENT_SHAPE,
                       "its result's size depends on the data, so sizes from there on are guessed");
         result = program_evaluate(program, size);
     }
@@ -59,7 +59,7 @@ static int64_t read_size(struct program *program, const json_t *size, struct ten
     const struct accel_options *options = program->reading->options;
     char problem[200];
     if (!result.guessed)
-        program_guess(program, "shape_mismatch",
+        program_guess(program, REASON_SHAPE_MISMATCH,
                       SET_TEXT(problem,
                                "its result's size cannot be worked out for these inputs, so the "
                                "example's is taken; try another %s or %s",
@@ -103,7 +103,7 @@ struct tensor *tensor_read(struct program *program, const json_t *meta, const st
         tensor->dims[axis] =
             read_size(program, json_array_get(member(meta, "sizes"), axis), tensor, source);
     if (tensor_size(tensor) > 1e30)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "too_large",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
                      "more than the limit of 1e30 elements in a tensor");
     tensor->packing = read_packing(program, tensor, member(meta, "strides"));
     return tensor;

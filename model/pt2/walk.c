@@ -23,16 +23,17 @@ void program_fail(struct program *program, const char *format, ...)
         SET_TEXT(place, " at node %zu (%.40s '%.60s')", program->node_index, program->op,
                  program->node_name);
     program->reading->part = program->record;
-    reading_fail(program->reading, ACCEL_ERROR_INPUT, "damaged_file", "damaged%s: %s", place,
+    reading_fail(program->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE, "damaged%s: %s", place,
                  problem);
 }
 
-void program_guess(struct program *program, const char *code, const char *problem)
+void program_guess(struct program *program, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = program->reading->workload;
     if (!notes_have(&workload->warnings, code))
-        note(&workload->warnings, code, "%.60s '%.80s': %s", program->op ? program->op : "input",
-             program->op ? program->node_name : "", problem);
+        notes_add(&workload->warnings, code, "%.60s '%.80s': %s",
+                  program->op ? program->op : "input", program->op ? program->node_name : "",
+                  problem);
     workload->guessed = true;
 }
 
@@ -102,8 +103,8 @@ static void run_node(struct frame *frame, const json_t *json)
 
     if (!family) {
         program->reading->workload->guessed = true;
-        note(&program->reading->workload->warnings, "unknown_operator",
-             "unknown operator %.100s: guessed to be one pass over its data", target->op);
+        notes_add(&program->reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
+                  "unknown operator %.100s: guessed to be one pass over its data", target->op);
     } else if (family->rule) {
         family->rule(&node);
     }

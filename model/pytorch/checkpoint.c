@@ -77,11 +77,11 @@ static void note_choice(struct reading *reading, const char *taken, const char *
 {
     struct notes *assumptions = &reading->workload->assumptions;
     if (*taken && *left)
-        note(assumptions, "checkpoint_key", "the model is '%s', not '%s'", taken, left);
+        notes_add(assumptions, REASON_CHECKPOINT_KEY, "the model is '%s', not '%s'", taken, left);
     else if (*taken)
-        note(assumptions, "checkpoint_key", "the model is '%s'", taken);
+        notes_add(assumptions, REASON_CHECKPOINT_KEY, "the model is '%s'", taken);
     else if (*left)
-        note(assumptions, "checkpoint_key", "'%s' is not the model", left);
+        notes_add(assumptions, REASON_CHECKPOINT_KEY, "'%s' is not the model", left);
 }
 
 /* Returns the one value that holds the model, or collects its parts and returns NULL. */

@@ -113,7 +113,7 @@ void pytorch_list_tensors(struct reading *reading, const struct zip *zip,
     else
         list_legacy(reading, tensors);
     if (tensors->count == first)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "no_weights",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS,
                      "a Python pickle with no model's tensors in it; save the model with "
                      "torch.save(model.state_dict(), path)");
     tensors->in_model_order = true;

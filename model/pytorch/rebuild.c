@@ -185,8 +185,8 @@ bool rebuild_tensor(struct reading *reading, const struct pickled *value,
             continue;
         }
         if (starts_with(name, "_rebuild_"))
-            note(&reading->workload->warnings, "unread_tensor",
-                 "tensors that are made by %.60s are left out", name);
+            notes_add(&reading->workload->warnings, REASON_UNREAD_TENSOR,
+                      "tensors that are made by %.60s are left out", name);
         break;
     }
     return false;

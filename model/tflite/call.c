@@ -18,12 +18,12 @@ static struct origin origin_of(const struct call *call)
     return origin;
 }
 
-void tflite_guess(struct call *call, const char *code, const char *problem)
+void tflite_guess(struct call *call, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = call->reading->workload;
     if (!origin_of(call).guessed && !notes_have(&workload->warnings, code))
-        note(&workload->warnings, code, "%.60s '%.80s': %s", call->row->name,
-             call->out.count ? flat_text(&call->out.at[0]->table, TENSOR_NAME) : "", problem);
+        notes_add(&workload->warnings, code, "%.60s '%.80s': %s", call->row->name,
+                  call->out.count ? flat_text(&call->out.at[0]->table, TENSOR_NAME) : "", problem);
     workload->guessed = true;
     for (size_t i = 0; i < call->out.count; i++)
         call->out.at[i]->guessed = true;
@@ -81,14 +81,16 @@ static enum outcome shape_result(const struct call *call, bool resized)
 static void shape_results(struct call *call, bool resized)
 {
     static const struct {
-        const char *code, *problem;
+        enum reason_code code;
+        const char *problem;
     } guesses[] = {
-        [BY_DATA] = {"data_dependent_shape",
+        [BY_DATA] = {REASON_DATA_DEPENDENT_SHAPE,
                      "its result's size depends on the data, so sizes from there on are guessed"},
-        [MISMATCH] = {"shape_mismatch",
+        [MISMATCH] = {REASON_SHAPE_MISMATCH,
                       "its inputs do not fit, so sizes from there on are guessed"},
-        [NO_RULE] = {"unknown_shape", "the file gives no size for its result with these inputs, "
-                                      "so sizes from there on are guessed"},
+        [NO_RULE] = {REASON_UNKNOWN_SHAPE,
+                     "the file gives no size for its result with these inputs, "
+                     "so sizes from there on are guessed"},
     };
     enum outcome worst = EXACT;
     for (call->result = 0; call->result < call->out.count; call->result++) {
@@ -110,10 +112,11 @@ static void warn_if_unknown(const struct call *call)
     if (call->row->kind != LAYER_UNKNOWN)
         return;
     call->reading->workload->guessed = true;
-    note(&call->reading->workload->warnings, "unknown_operator",
-         "unknown operator %.60s: guessed to be one pass over its data, with a result shaped as "
-         "the file says, or else like its first input",
-         call->row->name);
+    notes_add(
+        &call->reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
+        "unknown operator %.60s: guessed to be one pass over its data, with a result shaped as "
+        "the file says, or else like its first input",
+        call->row->name);
 }
 
 void tflite_call(struct call *call)

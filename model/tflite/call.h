@@ -118,7 +118,7 @@ struct tensors tflite_run_frame(struct frame *frame);
 /* call.c */
 void tflite_call(struct call *call);
 /* Marks the outputs as guessed, and warns if that is the first of a chain of guesses. */
-void tflite_guess(struct call *call, const char *code, const char *problem);
+void tflite_guess(struct call *call, enum reason_code code, const char *problem);
 
 /* layers.c. A layer with the sizes of all the call's tensors. */
 struct layer tflite_whole_layer(const struct call *call);

@@ -92,8 +92,8 @@ static void choose(struct call *call, const int64_t *subgraphs, size_t count)
         taken = other.work > taken.work ? other : taken;
     }
     take_results(call, taken.results);
-    note(&workload->assumptions, "costlier_branch", "%s takes its costlier branch",
-         call->row->name);
+    notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "%s takes its costlier branch",
+              call->row->name);
     for (size_t i = 0; i < call->out.count; i++) {
         make_varying(call->out.at[i]);
         call->out.at[i]->guessed |= !alike;
@@ -174,8 +174,8 @@ static double count_trips(const struct loop *loop)
     }
     if (!bounded || (low && isnan(goes_on_after(loop, low - 1)))) {
         workload->guessed = true;
-        note(&workload->assumptions, "loop_trips", "a WHILE that the data ends runs %s",
-             bounded ? "to its limit" : "once");
+        notes_add(&workload->assumptions, REASON_LOOP_TRIPS, "a WHILE that the data ends runs %s",
+                  bounded ? "to its limit" : "once");
     }
     return bounded ? low : 1;
 }
@@ -197,6 +197,6 @@ void tflite_while(struct call *call)
         if (results.at[i] != call->in.at[i])
             make_varying(call->out.at[i]);
     if (!steady)
-        tflite_guess(call, "data_dependent_shape",
+        tflite_guess(call, REASON_DATA_DEPENDENT_SHAPE,
                      "its state changes size, so sizes from there on are guessed");
 }

@@ -14,7 +14,7 @@ static uint64_t follow(struct reading *reading, uint64_t at)
     if (!distance)
         reading_fail_damaged(reading, at, "an offset points at itself");
     if (at + distance + 4 > reading->size)
-        reading_fail(reading, ACCEL_ERROR_INPUT, "truncated_file",
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                      "truncated or damaged: it has %" PRIu64
                      " bytes, and the offset at byte %" PRIu64 " points to byte %" PRIu64,
                      reading->size, at, at + distance);

@@ -66,8 +66,8 @@ static void set_precision(const struct call *call, struct layer *layer,
                        : layer->dynamic             ? INT8
                                                     : type->precision;
     if (weights && type->family == QUANTIZED && type->precision != INT8)
-        note(&call->reading->workload->assumptions, "int16_as_fp32",
-             "int16 arithmetic costs what fp32 does");
+        notes_add(&call->reading->workload->assumptions, REASON_INT16_AS_FP32,
+                  "int16 arithmetic costs what fp32 does");
 }
 
 void tflite_add_layer(struct call *call, struct layer layer, const struct tensor *weights)

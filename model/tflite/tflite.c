@@ -24,8 +24,9 @@ static size_t main_subgraph(const struct walk *walk, const struct flat_table *mo
             taken = signature;
     }
     if (signatures.count > 1)
-        note(&walk->reading->workload->assumptions, "signature", "the signature '%.80s', of %zu",
-             flat_text(&taken, SIGNATURE_KEY), signatures.count);
+        notes_add(&walk->reading->workload->assumptions, REASON_SIGNATURE,
+                  "the signature '%.80s', of %zu", flat_text(&taken, SIGNATURE_KEY),
+                  signatures.count);
     return flat_index(walk->subgraphs, flat_number(&taken, SIGNATURE_SUBGRAPH, 4, 0), model,
                       "subgraph");
 }

@@ -15,7 +15,7 @@ enum { USUAL_LENGTH = 128 };
 /* llama.cpp keeps a window's tokens and this many more. */
 enum { TOKENS_AT_ONCE = 512 };
 
-#define USAGE(reading, ...) reading_fail(reading, ACCEL_ERROR_USAGE, "usage", __VA_ARGS__)
+#define USAGE(reading, ...) reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE, __VA_ARGS__)
 
 static void add_input(struct reading *reading, const struct declared_shape *shape, int precision)
 {
@@ -74,8 +74,8 @@ static void take_input(struct pass *pass, int64_t length)
     if (pass->batch < 1 || pass->tokens < 1)
         USAGE(pass->reading, "its input would be empty");
     if (plan->medium == MEDIUM_TEXT && plan->longest && pass->tokens > plan->longest)
-        note(&pass->reading->workload->warnings, "past_context",
-             "it was made for at most %.0f tokens", plan->longest);
+        notes_add(&pass->reading->workload->warnings, REASON_PAST_CONTEXT,
+                  "it was made for at most %.0f tokens", plan->longest);
     pass->seen = pass->encoded = pass->tokens;
 }
 
@@ -138,19 +138,19 @@ static void count_tokens(struct reading *reading, const struct plan *plan,
         USAGE(reading, "a context of %.0f cannot hold %.0f tokens%s", language->context, needed,
               cause);
     if (language->context > longest)
-        note(&reading->workload->warnings, "past_context", "it was made for at most %.0f tokens%s",
-             longest, cause);
+        notes_add(&reading->workload->warnings, REASON_PAST_CONTEXT,
+                  "it was made for at most %.0f tokens%s", longest, cause);
 
     struct notes *assumptions = &reading->workload->assumptions;
     if (!options->prompt && plan->medium == MEDIUM_TEXT)
-        note(assumptions, "default_tokens", "%.0f tokens in (%s)", language->prompt,
-             OPTION(options, prompt));
+        notes_add(assumptions, REASON_DEFAULT_TOKENS, "%.0f tokens in (%s)", language->prompt,
+                  OPTION(options, prompt));
     if (!options->generate)
-        note(assumptions, "default_tokens", "%.0f out (%s)", language->generate,
-             OPTION(options, generate));
+        notes_add(assumptions, REASON_DEFAULT_TOKENS, "%.0f out (%s)", language->generate,
+                  OPTION(options, generate));
     if (!options->context && prompt_is_cached)
-        note(assumptions, "default_tokens", "a context of %.0f (%s)", language->context,
-             OPTION(options, context));
+        notes_add(assumptions, REASON_DEFAULT_TOKENS, "a context of %.0f (%s)", language->context,
+                  OPTION(options, context));
 }
 
 static void size_cache(const struct pass *pass, struct language *language)

@@ -30,7 +30,7 @@ static const json_t *item_of(const struct config *config, const char *key, const
     const json_t *item = json_array_get(list, (size_t)MAX(config->block, 0));
     if (!item || (config->block == UNKNOWN &&
                   !json_equal(item, json_array_get(list, json_array_size(list) - 1))))
-        reading_fail(config->reading, ACCEL_ERROR_INPUT, "unsupported_format",
+        reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "%s: a list that is neither one size repeated nor a size for each block", key);
     return item;
 }
@@ -42,7 +42,7 @@ double config_size_or(const struct config *config, const char *keys, double othe
     value = json_is_array(value) ? item_of(config, key, value) : value;
     const double size = json_is_number(value) ? json_number_value(value) : NAN;
     if (value && !(size >= 0 && size <= MAX_SIZE))
-        reading_fail(config->reading, ACCEL_ERROR_INPUT, "damaged_file",
+        reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "%s: expected a number from 0 to %.0f, without quotes", key, MAX_SIZE);
     return value ? size : otherwise;
 }
@@ -51,8 +51,8 @@ double config_size(const struct config *config, const char *keys)
 {
     const double size = floor(config_size_or(config, keys, 0));
     if (!size)
-        reading_fail(config->reading, ACCEL_ERROR_INPUT, "damaged_file", "\"%.*s\" is missing or 0",
-                     (int)strcspn(keys, ","), keys);
+        reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
+                     "\"%.*s\" is missing or 0", (int)strcspn(keys, ","), keys);
     return size;
 }
 
@@ -61,7 +61,7 @@ bool config_flag(const struct config *config, const char *keys, bool otherwise)
     char key[48];
     const json_t *value = find(config, keys, key);
     if (value && !json_is_boolean(value))
-        reading_fail(config->reading, ACCEL_ERROR_INPUT, "damaged_file",
+        reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "%s: expected true or false, without quotes", key);
     return value ? json_is_true(value) : otherwise;
 }

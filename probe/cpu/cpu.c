@@ -202,7 +202,7 @@ static int add_cpu(const struct machine *machine, struct accel_profile *profile,
     struct device *device = profile_add_device(profile);
     struct route *route = device ? device_add_route(device) : NULL;
     if (!route)
-        return fail_memory(error);
+        return error_no_memory(error);
     unsigned features = !machine->topology.described && !machine->root[0]
                             ? cpu_features_here()
                             : cpu_features_in(machine->cpuinfo ? machine->cpuinfo : "");
@@ -223,8 +223,8 @@ int cpu_find(struct accel_profile *profile, struct accel_error *error)
 {
     struct machine machine;
     int status = machine_open(&machine) ? add_cpu(&machine, profile, error)
-                                        : fail(error, ACCEL_ERROR_SYSTEM, "no_topology",
-                                               "the CPU's topology could not be read");
+                                        : error_set(error, ACCEL_ERROR_SYSTEM, REASON_NO_TOPOLOGY,
+                                                    "the CPU's topology could not be read");
     machine_close(&machine);
     return status;
 }

@@ -158,7 +158,8 @@ unsigned cpu_features_masked(unsigned features, struct notes *warnings)
     if (warnings) {
         struct accel_error error;
         fail_word(&error, ACCEL_ERROR_USAGE, "instruction set", word, level_words);
-        note(warnings, "ignored_variable", "ACCEL_PROBE_MAX_ISA is ignored: %s", error.message);
+        notes_add(warnings, REASON_IGNORED_VARIABLE, "ACCEL_PROBE_MAX_ISA is ignored: %s",
+                  error.message);
     }
     return features;
 }

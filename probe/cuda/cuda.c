@@ -65,10 +65,10 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
             SET_TEXT(route->features, "%s", generation->features);
 
     if (!route->features[0])
-        route_refuse(route, STATE_UNSUPPORTED, "too_old", "it is older than sm_%d",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_TOO_OLD, "it is older than sm_%d",
                      generations[0].capability);
     else if (vendor_ask(vendor, CUDA_COMPUTE_MODE, handle) == CUDA_MODE_PROHIBITED)
-        route_refuse(route, STATE_DENIED, "compute_prohibited",
+        route_refuse(route, STATE_DENIED, REASON_COMPUTE_PROHIBITED,
                      "its compute mode is Prohibited (nvidia-smi --compute-mode)");
 }
 
@@ -85,10 +85,9 @@ int cuda_find(struct accel_profile *profile, struct accel_error *error)
     struct api_status *own = profile->apis;
     number_instances(profile);
     /* WSL's bus shows no card of which this could be said. */
-    if (bus_is_wsl() && visible && !shows_first(visible) &&
-        strcmp(own->reason.code, "no_device") == 0) {
+    if (bus_is_wsl() && visible && !shows_first(visible) && own->reason.code == REASON_NO_DEVICE) {
         own->state = STATE_HIDDEN;
-        reason_set(&own->reason, "hidden_by_variable",
+        reason_set(&own->reason, REASON_HIDDEN_BY_VARIABLE,
                    "CUDA_VISIBLE_DEVICES=%.200s hides every GPU", visible);
     }
     return status;
@@ -114,13 +113,13 @@ void cuda_foresee(const char *root, const struct device *device, bool is_alone, 
     const char *given = os_variable("NVIDIA_VISIBLE_DEVICES");
     char node[32];
     if (!list_has("nvidia,nvgpu", device->kernel_driver))
-        route_refuse(route, STATE_UNSUPPORTED, "no_kernel_support",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT,
                      "CUDA needs NVIDIA's own kernel driver, and it has %s",
                      device->kernel_driver[0] ? device->kernel_driver : "none");
-    else if (device->reason.code[0])
+    else if (device->reason.code)
         route_refuse(route, STATE_DENIED, device->reason.code, "%s", device->reason.message);
     else if (lacks_own_node(root, device, node, sizeof node))
-        route_refuse(route, STATE_DENIED, "no_permission",
+        route_refuse(route, STATE_DENIED, REASON_NO_PERMISSION,
                      "%s is missing or closed; a container must be given the device", node);
     else if (visible && !(is_alone && shows_first(visible)))
         refuse_as_hidden(route, "CUDA_VISIBLE_DEVICES", visible);

@@ -25,7 +25,7 @@ static int load(struct nnapi *nn, struct reason *reason)
     void *library;
     bool whole = true;
     if (!vendor_files_search(ACCEL_API_NNAPI, NNAPI_LIBRARY, try_loading, &library)) {
-        reason_set(reason, "broken_library", NNAPI_LIBRARY " does not load");
+        reason_set(reason, REASON_BROKEN_LIBRARY, NNAPI_LIBRARY " does not load");
         return STATE_ABSENT;
     }
 #define X(result, name, parameters)                                                                \
@@ -33,7 +33,8 @@ static int load(struct nnapi *nn, struct reason *reason)
     NNAPI_FUNCTIONS(X)
 #undef X
     if (!whole)
-        reason_set(reason, "too_old", "its devices cannot be listed or picked before Android 10");
+        reason_set(reason, REASON_TOO_OLD,
+                   "its devices cannot be listed or picked before Android 10");
     return whole ? STATE_READY : STATE_UNSUPPORTED;
 }
 
@@ -100,14 +101,14 @@ int nnapi_find(struct accel_profile *profile, struct accel_error *error)
         if (!name.text[0])
             continue;
         if (!(route = add_sighting(profile, ACCEL_API_NNAPI, &device)))
-            return fail_memory(error);
+            return error_no_memory(error);
         route->index = (int)i;
         SET_TEXT(route->driver, "%s", name.text);
         describe(&at, device, route);
     }
     if (!profile->device_count) {
         status->state = STATE_ABSENT;
-        reason_set(&status->reason, "no_device", "it lists no device");
+        reason_set(&status->reason, REASON_NO_DEVICE, "it lists no device");
     }
     return ACCEL_OK;
 }
@@ -120,6 +121,6 @@ bool nnapi_locate(const struct route *route, struct nnapi_device *device, struct
     for (uint32_t i = 0, count = count_devices(&device->nn); i < count; i++)
         if (strcmp(turn_to(device, i).text, route->driver) == 0)
             return true;
-    reason_set(reason, "device_gone", "NNAPI no longer lists it");
+    reason_set(reason, REASON_DEVICE_GONE, "NNAPI no longer lists it");
     return false;
 }

@@ -28,7 +28,7 @@ static bool try_loading(void *context, const char *path)
     OPENCL_FUNCTIONS(X)
 #undef X
     if (missing)
-        reason_set(attempt->reason, "no_loader", "%.200s lacks %s", path, missing);
+        reason_set(attempt->reason, REASON_NO_LOADER, "%.200s lacks %s", path, missing);
     return !missing;
 }
 
@@ -46,10 +46,11 @@ static bool try_vendors_namespace(struct attempt *attempt)
 
 bool opencl_load(struct opencl *cl, struct reason *reason)
 {
-    struct reason problem = {"no_loader", "its loader, " OPENCL_LOADER ", is not installed"};
+    struct reason problem = {.code = REASON_NO_LOADER,
+                             .message = "its loader, " OPENCL_LOADER ", is not installed"};
     struct attempt attempt = {cl, &problem, dlopen};
     if (android_root())
-        reason_set(&problem, "no_loader",
+        reason_set(&problem, REASON_NO_LOADER,
                    "the phone has no library for it that this process may load");
     if (try_loading(&attempt, OPENCL_LOADER) ||
         vendor_files_search(ACCEL_API_OPENCL, opencl_libraries(), try_loading, &attempt) ||

@@ -182,12 +182,12 @@ static void describe_abilities(const struct opencl_device *at, struct route *rou
 static void check_usable(const struct opencl_device *at, struct route *route)
 {
     if (strcmp(route->api_version, "1.0") == 0)
-        reason_set(&route->reason, "too_old", "it has only OpenCL 1.0");
+        reason_set(&route->reason, REASON_TOO_OLD, "it has only OpenCL 1.0");
     else if (!ask_uint(at, CL_DEVICE_AVAILABLE))
-        reason_set(&route->reason, "unavailable", "the driver says that it is not available");
+        reason_set(&route->reason, REASON_UNAVAILABLE, "the driver says that it is not available");
     else if (!ask_uint(at, CL_DEVICE_COMPILER_AVAILABLE))
-        reason_set(&route->reason, "no_compiler", "the driver cannot compile kernels");
-    route->state = route->reason.code[0] ? STATE_UNSUPPORTED : STATE_READY;
+        reason_set(&route->reason, REASON_NO_COMPILER, "the driver cannot compile kernels");
+    route->state = route->reason.code ? STATE_UNSUPPORTED : STATE_READY;
 }
 
 static void describe(const struct opencl_device *at, struct device *device, struct route *route)
@@ -230,7 +230,7 @@ int opencl_find(struct accel_profile *profile, struct accel_error *error)
             struct device *device;
             struct route *route = add_sighting(profile, ACCEL_API_OPENCL, &device);
             if (!route)
-                return fail_memory(error);
+                return error_no_memory(error);
             at.id = ids[i];
             route->platform_index = (int)p;
             route->index = (int)i;
@@ -239,7 +239,7 @@ int opencl_find(struct accel_profile *profile, struct accel_error *error)
         }
     }
     if (status->state != STATE_READY)
-        reason_set(&status->reason, "no_driver", "no installed driver has a device");
+        reason_set(&status->reason, REASON_NO_DRIVER, "no installed driver has a device");
     return ACCEL_OK;
 }
 
@@ -257,6 +257,6 @@ bool opencl_locate(const struct route *route, struct opencl_device *device, stru
             return true;
         }
     }
-    reason_set(reason, "device_gone", "it is no longer where the driver listed it");
+    reason_set(reason, REASON_DEVICE_GONE, "it is no longer where the driver listed it");
     return false;
 }

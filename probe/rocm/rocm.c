@@ -86,11 +86,12 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
     SET_TEXT(route->driver_version, "%s.%d", route->api_version, vendor->patch);
     SET_TEXT(route->features, "%s", family->features);
     if (vendor->major < 5)
-        route_refuse(route, STATE_UNSUPPORTED, "too_old", "HIP is older than 5.0");
+        route_refuse(route, STATE_UNSUPPORTED, REASON_TOO_OLD, "HIP is older than 5.0");
     else if (!route->target[0])
-        route_refuse(route, STATE_UNSUPPORTED, "unavailable", "HIP names no gfx target for it");
+        route_refuse(route, STATE_UNSUPPORTED, REASON_UNAVAILABLE,
+                     "HIP names no gfx target for it");
     else if (!can_pose_as(amd_family_of(device->arch), family))
-        route_refuse(route, STATE_UNSUPPORTED, "bad_override",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_BAD_OVERRIDE,
                      OVERRIDE " passes it off as %s, whose code it cannot run", route->target);
 }
 
@@ -105,14 +106,14 @@ int rocm_find(struct accel_profile *profile, struct accel_error *error)
 static void explain_no_node(const struct kfd *kfd, const struct device *device, struct route *route)
 {
     if (strcmp(device->kernel_driver, "amdgpu") != 0)
-        route_refuse(route, STATE_UNSUPPORTED, "no_kernel_support",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT,
                      "ROCm needs the amdgpu kernel driver, and it has %s",
                      device->kernel_driver[0] ? device->kernel_driver : "none");
     else if (kfd->withholds)
-        route_refuse(route, STATE_DENIED, "no_permission",
+        route_refuse(route, STATE_DENIED, REASON_NO_PERMISSION,
                      "the container was not given it (--device=/dev/kfd --device=/dev/dri)");
     else
-        route_refuse(route, STATE_UNSUPPORTED, "no_kernel_support", "%s",
+        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT, "%s",
                      kfd->present ? "the kernel's compute driver, KFD, does not support this chip"
                                   : "the kernel has no compute driver, KFD, running");
 }
@@ -126,7 +127,7 @@ static bool has_closed_node(const char *root, const struct kfd *kfd, const struc
         return true;
     FOR_EACH(gpu, kfd->gpus, kfd->count)
         if (node_is_closed(root, SET_TEXT(node, "/dev/dri/renderD%u", gpu->render_minor), reason) &&
-            (gpu == own || strcmp(reason->code, "no_permission") == 0))
+            (gpu == own || reason->code == REASON_NO_PERMISSION))
             return true;
     return false;
 }
@@ -153,7 +154,7 @@ void rocm_foresee(const char *root, const struct kfd *kfd, const struct device *
     if (has_closed_node(root, kfd, gpu, &closed)) {
         route_refuse(route, STATE_DENIED, closed.code, "%s", closed.message);
     } else if (override && !is_version(override)) {
-        route_refuse(route, STATE_FAILED, "bad_override",
+        route_refuse(route, STATE_FAILED, REASON_BAD_OVERRIDE,
                      OVERRIDE "=%.64s is not three numbers, such as 10.3.0", override);
     } else if (hider) {
         refuse_as_hidden(route, hider, getenv(hider));

@@ -79,13 +79,14 @@ bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_stat
     *vk = (struct vulkan){0};
     *status = (struct api_status){.api = ACCEL_API_VULKAN, .state = STATE_ABSENT};
     if (!find) {
-        reason_set(&status->reason, "no_loader", "its loader, " VULKAN_LOADER ", is not installed");
+        reason_set(&status->reason, REASON_NO_LOADER,
+                   "its loader, " VULKAN_LOADER ", is not installed");
         return false;
     }
     bool has_queries = false, whole = true;
     VkResult result = create_instance(vk, find, drivers, &has_queries);
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
-        reason_set(&status->reason, "no_driver", "no driver is installed");
+        reason_set(&status->reason, REASON_NO_DRIVER, "no driver is installed");
         return false;
     }
 #define X(name)                                                                                    \
@@ -94,7 +95,7 @@ bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_stat
 #undef X
     if (!whole) {
         status->state = STATE_FAILED;
-        reason_set(&status->reason, "driver_error", "failed to start, with error %d", result);
+        reason_set(&status->reason, REASON_DRIVER_ERROR, "failed to start, with error %d", result);
         return false;
     }
 #define X(name) vk->name = (PFN_vk##name)find(vk->instance, "vk" #name);

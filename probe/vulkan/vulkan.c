@@ -145,7 +145,7 @@ static void describe_abilities(const struct vulkan_device *at, const struct deta
     set_precisions(route);
     if (at->queue_family == UNKNOWN) {
         route->state = STATE_UNSUPPORTED;
-        reason_set(&route->reason, "no_compute_queue", "it has no queue that computes");
+        reason_set(&route->reason, REASON_NO_COMPUTE_QUEUE, "it has no queue that computes");
     }
 }
 
@@ -223,9 +223,9 @@ int vulkan_find(struct accel_profile *profile, struct accel_error *error)
     if (added && has_subset) /* Only then is a second instance worth its time. */
         number_as_applications_do(&at, &profile->devices[first], profile->device_count - first);
     if (status->state != STATE_READY)
-        reason_set(&status->reason, "no_device", "no installed driver has a device");
+        reason_set(&status->reason, REASON_NO_DEVICE, "no installed driver has a device");
     at.vk.DestroyInstance(at.vk.instance, NULL);
-    return added ? ACCEL_OK : fail_memory(error);
+    return added ? ACCEL_OK : error_no_memory(error);
 }
 
 static bool agree(const char *a, const char *b)
@@ -250,7 +250,7 @@ bool vulkan_locate(const struct device *listed, const struct route *route,
             (route->software || agree(found.pci, listed->pci)))
             return true;
     }
-    reason_set(reason, "device_gone", "it is no longer where the driver listed it");
+    reason_set(reason, REASON_DEVICE_GONE, "it is no longer where the driver listed it");
     device->vk.DestroyInstance(device->vk.instance, NULL);
     return false;
 }

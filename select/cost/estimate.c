@@ -80,7 +80,7 @@ static bool has_failed_in(const struct route *route, enum precision precision)
 {
     FOR_EACH(score, route->scores, route->score_count)
         if (score_failed(score) && score->test.kernel == KERNEL_MATMUL && !score->test.library &&
-            score->test.precision == precision && !list_has(MEMORY_FAILURES, score->failure.code))
+            score->test.precision == precision && !reason_is_memory_shortage(score->failure.code))
             return true;
     return false;
 }

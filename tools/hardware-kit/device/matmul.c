@@ -92,7 +92,7 @@ static void report_fault(struct card *card, const struct test *test, const char 
     json_t *line = line_for(test, variant);
     json_object_set_new(line, "failure", json_string(fault.message));
     print_line(line);
-    if (list_has("kernel_faulted,device_lost", fault.code))
+    if (fault.code == REASON_KERNEL_FAULTED || fault.code == REASON_DEVICE_LOST)
         give_up("the context is of no more use");
 }
 
@@ -111,7 +111,7 @@ static void time_variant(struct comparison *comparison, const struct problem *pr
         card->backend->run(card->gpu, 1);
         card->backend->driven->fetch(card->gpu);
         if (gpu_is_well(card->gpu) && !problem_verify(problem, VERIFIED_OUTPUTS))
-            gpu_fail(card->gpu, "wrong_result", "its result is wrong");
+            gpu_fail(card->gpu, REASON_WRONG_RESULT, "its result is wrong");
         const double seconds = gpu_is_well(card->gpu) ? median_seconds(comparison) : NAN;
         if (gpu_is_well(card->gpu)) {
             json_t *line = line_for(test, variant);

@@ -41,7 +41,7 @@ static bool take_memory(struct card *card, double bytes)
         keep_buffers(gpu);
         return true;
     }
-    if (strcmp(fault.code, "out_of_memory") != 0)
+    if (fault.code != REASON_OUT_OF_MEMORY)
         give_up(fault.message);
     return false;
 }
