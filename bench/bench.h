@@ -19,12 +19,12 @@ static inline void require(bool condition, const char *what)
 }
 
 /* Of one run, over a turn of so many seconds. */
-static inline double median_seconds(void (*run)(void *, int), void *runner, double turn_seconds)
+static inline double median_seconds(void (*run)(void *, int), void *runner, double round_seconds)
 {
     double seconds[4096];
     size_t count = 0;
     run(runner, 3);
-    for (double end = os_now() + turn_seconds; count < LENGTH(seconds) && os_now() < end;) {
+    for (double end = os_now() + round_seconds; count < LENGTH(seconds) && os_now() < end;) {
         const double start = os_now();
         run(runner, 1);
         seconds[count++] = os_now() - start;

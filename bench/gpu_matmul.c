@@ -11,14 +11,14 @@
 #include <string.h>
 
 enum { ROUNDS = 7, SAMPLES = 256, PLAIN_TILE = 16 };
-#define TURN_SECONDS 0.2
+#define ROUND_SECONDS 0.2
 
 static const char *plain_shader;
 
 static void run_clblast(void *opaque, int repeats)
 {
     struct opencl_session *session = opaque;
-    const int64_t *shape = session->gpu.problem.test.shape;
+    const int64_t *shape = session->gpu.operands.test.shape;
     const size_t m = shape[0], n = shape[1], k = shape[2];
     while (repeats--)
         REQUIRE(CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, m, n, k,
@@ -50,17 +50,17 @@ static void build_plain(struct vulkan_session *session, VkPipeline *pipeline)
 static void run_plain(void *opaque, int repeats)
 {
     struct vulkan_session *session = opaque;
-    struct launch *launch = &session->launch;
+    struct gpu_launch *launch = &session->launch;
     if (!session->pipelines[ARITHMETIC_DOT][0])
         build_plain(session, &session->pipelines[ARITHMETIC_DOT][0]);
     launch->arithmetic = ARITHMETIC_DOT;
-    launch->variant = variants;
+    launch->variant = kernel_variants;
     launch->groups[0] = launch->shape[1] / PLAIN_TILE;
     launch->groups[1] = launch->shape[0] / PLAIN_TILE;
     vulkan_launch(&session->gpu, repeats);
 }
 
-static const struct contest {
+static const struct matmul_comparison {
     const struct backend *backend;
     const char *peer;
     void (*run_peer)(void *session, int repeats);
@@ -74,52 +74,52 @@ static const struct contest {
 };
 
 /* The median rate of one turn, in billions of operations a second. */
-static double take_turn(void (*run)(void *, int), struct gpu *gpu)
+static double time_round(void (*run)(void *, int), struct gpu *gpu)
 {
     double seconds[1024];
     size_t count = 0;
     run(gpu, 1);
-    for (double end = os_now() + TURN_SECONDS;
+    for (double end = os_now() + ROUND_SECONDS;
          count < LENGTH(seconds) && (!count || os_now() < end);) {
         double start = os_now();
         run(gpu, 1);
         seconds[count++] = os_now() - start;
     }
-    gpu_driven.fetch(gpu);
-    require(gpu_is_well(gpu), gpu->fault.message);
-    REQUIRE(problem_verify(&gpu->problem, SAMPLES));
-    return 2 * test_width(&gpu->problem.test) * test_depth(&gpu->problem.test) /
+    gpu_driver_ops.fetch(gpu);
+    require(gpu_ok(gpu), gpu->fault.message);
+    REQUIRE(reference_verify(&gpu->operands, SAMPLES));
+    return 2 * test_width(&gpu->operands.test) * test_depth(&gpu->operands.test) /
            median(seconds, count) / 1e9;
 }
 
-static double our_turn(struct gpu *gpu, const struct test *test, const char *variant,
-                       struct workspace *workspace)
+static double our_round(struct gpu *gpu, const struct test *test, const char *variant,
+                        struct workspace *workspace)
 {
-    struct problem problem;
+    struct operands operands;
     const char *unused;
-    REQUIRE(problem_make(&problem, test, false, workspace) &&
-            gpu_prepare(gpu, &problem, &unused) == PREPARED);
-    gpu_driven.stage(gpu, variant);
-    return gpu_driven.use(gpu, variant) ? take_turn(gpu_run, gpu) : 0;
+    REQUIRE(operands_make(&operands, test, false, workspace) &&
+            gpu_prepare(gpu, &operands, &unused) == PREPARED);
+    gpu_driver_ops.stage(gpu, variant);
+    return gpu_driver_ops.use(gpu, variant) ? time_round(gpu_run, gpu) : 0;
 }
 
-static void compare(const struct contest *contest, struct gpu *gpu, const struct test *test,
-                    struct workspace *workspace)
+static void compare(const struct matmul_comparison *comparison, struct gpu *gpu,
+                    const struct test *test, struct workspace *workspace)
 {
     const char *names[MAX_KERNEL_VARIANTS], *best = NULL;
     double ours[ROUNDS], theirs[ROUNDS], ratios[ROUNDS], fastest = 0;
-    for (int i = 0, count = gpu_driven.variants(gpu, test, names); i < count; i++) {
-        const double rate = our_turn(gpu, test, names[i], workspace);
+    for (int i = 0, count = gpu_driver_ops.list_variants(gpu, test, names); i < count; i++) {
+        const double rate = our_round(gpu, test, names[i], workspace);
         best = rate > fastest ? names[i] : best;
         fastest = fmax(rate, fastest);
     }
     REQUIRE(best);
     for (int round = 0; round < ROUNDS; round++) {
-        ours[round] = our_turn(gpu, test, best, workspace);
-        const struct buffer *weights = &gpu->problem.weights;
-        gpu_driven.stage(gpu, best); /* which spoils our result */
+        ours[round] = our_round(gpu, test, best, workspace);
+        const struct host_buffer *weights = &gpu->operands.weights;
+        gpu_driver_ops.stage(gpu, best); /* which spoils our result */
         gpu->api->write(gpu, SLOT_WEIGHTS, weights->data, buffer_bytes(weights)); /* not packed */
-        theirs[round] = take_turn(contest->run_peer, gpu);
+        theirs[round] = time_round(comparison->run_peer, gpu);
         ratios[round] = ours[round] / theirs[round];
     }
     printf("%4ld x %4ld x %4ld  %-10s %8.2f %8.2f %7.2f\n", test->shape[0], test->shape[1],
@@ -133,26 +133,26 @@ int main(int argc, char **argv)
     struct workspace workspace;
     REQUIRE(argc == 2 && workspace_open(&workspace, 128 << 20));
     plain_shader = argv[1];
-    FOR_EACH(contest, contests, LENGTH(contests)) {
+    FOR_EACH(comparison, contests, LENGTH(contests)) {
         struct accel_profile *profile = profile_new();
         struct reason reason;
-        REQUIRE(profile && contest->backend->find(profile, NULL) == ACCEL_OK);
+        REQUIRE(profile && comparison->backend->find(profile, NULL) == ACCEL_OK);
         require(profile->device_count,
                 "finding a device; on Debian: apt-get install pocl-opencl-icd mesa-vulkan-drivers");
         const struct route *route = profile->devices[0].routes;
-        struct gpu *gpu = contest->backend->open(profile->devices, route, "", &reason);
+        struct gpu *gpu = comparison->backend->open(profile->devices, route, "", &reason);
         require(gpu, reason.message);
         printf("\nfp32 product through %s, %s %s: GFLOP/s, medians of %d turns\n",
                api_titles[route->api], route->driver, route->driver_version, ROUNDS);
-        printf("%18s  %-10s %8s %8s %7s\n", "m x n x k", "", "ours", contest->peer, "ratio");
-        FOR_EACH(shape, contest->shapes, LENGTH(contest->shapes))
-            compare(contest, gpu,
+        printf("%18s  %-10s %8s %8s %7s\n", "m x n x k", "", "ours", comparison->peer, "ratio");
+        FOR_EACH(shape, comparison->shapes, LENGTH(comparison->shapes))
+            compare(comparison, gpu,
                     &(struct test){KERNEL_MATMUL,
                                    FP32,
                                    {(*shape)[0], (*shape)[1], (*shape)[2]},
                                    .threads = UNKNOWN},
                     &workspace);
-        contest->backend->close(gpu);
+        comparison->backend->close(gpu);
         accel_profile_free(profile);
     }
     workspace_close(&workspace);

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { ROUNDS = 15, LOOPS = 200000, CHAINS = 12 };
-#define TURN_SECONDS 0.04
+#define ROUND_SECONDS 0.04
 
 #ifdef __x86_64__
 /* `step` adds to register \r from 14 and 15, and may use 13. */
@@ -42,9 +42,9 @@ BARE_LOOP(int8_avx512_vnni, ONTO("vpdpbusd", "zmm"))
     __attribute__((target(isa))) static void name(const void *job, size_t task)                    \
     {                                                                                              \
         typedef int32_t words __attribute__((vector_size(bytes), may_alias));                      \
-        const struct problem *problem = job;                                                       \
-        const size_t count = buffer_bytes(&problem->input) / (bytes) / problem->test.threads;      \
-        const words *at = (const words *)problem->input.data + task * count;                       \
+        const struct operands *operands = job;                                                     \
+        const size_t count = buffer_bytes(&operands->input) / (bytes) / operands->test.threads;    \
+        const words *at = (const words *)operands->input.data + task * count;                      \
         words first = {0}, second = {0};                                                           \
         for (const words *end = at + count; at < end; at += 4) {                                   \
             first += at[0] + at[1];                                                                \
@@ -56,7 +56,7 @@ PLAIN_READ(read_avx2, "avx2", 32)
 PLAIN_READ(read_avx512, "avx512f", 64)
 #endif
 
-static const struct peer {
+static const struct reference_loop {
     const char *implementation;
     enum kernel kernel;
     enum precision precision;
@@ -76,22 +76,22 @@ static const struct peer {
     {0},
 };
 
-struct peer_turn {
-    const struct peer *peer;
-    const struct problem *problem;
+struct peer_round {
+    const struct reference_loop *peer;
+    const struct operands *operands;
     struct pool *pool;
 };
 
 static void peer_run(void *opaque, int repeats)
 {
-    const struct peer_turn *turn = opaque;
+    const struct peer_round *timed = opaque;
     while (repeats--)
-        pool_run(turn->pool, turn->peer->run, turn->problem, turn->problem->test.threads);
+        pool_run(timed->pool, timed->peer->run, timed->operands, timed->operands->test.threads);
 }
 
-static const struct peer *peer_of(const struct test *test, const char *implementation)
+static const struct reference_loop *peer_of(const struct test *test, const char *implementation)
 {
-    for (const struct peer *peer = peers; peer->run; peer++)
+    for (const struct reference_loop *peer = peers; peer->run; peer++)
         if (peer->kernel == test->kernel && peer->precision == test->precision &&
             strcmp(peer->implementation, implementation) == 0)
             return peer;
@@ -105,29 +105,29 @@ static void compare(const struct device *cpu, const struct test *test, struct wo
     double ours[ROUNDS], theirs[ROUNDS], ratios[ROUNDS];
     int cpus[MAX_CPUS];
     const int cpu_count = cpu_placement(cpus, MAX_CPUS);
-    struct problem problem;
+    struct operands operands;
     printf("%-9s %-4s %-14s ", kernel_words[test->kernel],
-           reads ? "" : precision_words[test->precision], show_test_shape(test).text);
+           reads ? "" : precision_words[test->precision], test_show_shape(test).text);
     for (int round = 0; round < ROUNDS; round++) {
         struct reason reason;
         const char *implementation;
-        REQUIRE(problem_make(&problem, test, true, workspace));
+        REQUIRE(operands_make(&operands, test, true, workspace));
         void *session = native_backend.open(cpu, &cpu->routes[0], "", &reason);
-        REQUIRE(session && native_backend.prepare(session, &problem, &implementation) == PREPARED);
-        ours[round] = work / 1e9 / median_seconds(native_backend.run, session, TURN_SECONDS);
-        REQUIRE(problem_verify(&problem, VERIFIED_OUTPUTS));
+        REQUIRE(session && native_backend.prepare(session, &operands, &implementation) == PREPARED);
+        ours[round] = work / 1e9 / median_seconds(native_backend.run, session, ROUND_SECONDS);
+        REQUIRE(reference_verify(&operands, VERIFIED_OUTPUTS));
         native_backend.close(session);
 
-        struct peer_turn turn = {peer_of(test, implementation), &problem, NULL};
-        if (!turn.peer) {
+        struct peer_round timed = {peer_of(test, implementation), &operands, NULL};
+        if (!timed.peer) {
             printf("skipped: there is no bare loop for %s\n", implementation);
             return;
         }
-        REQUIRE((turn.pool = pool_open(test->threads, cpus, cpu_count)));
+        REQUIRE((timed.pool = pool_open(test->threads, cpus, cpu_count)));
         const double bare =
-            reads ? work : 2.0 * LOOPS * CHAINS * turn.peer->macs_per_step * test->threads;
-        theirs[round] = bare / 1e9 / median_seconds(peer_run, &turn, TURN_SECONDS);
-        pool_close(turn.pool);
+            reads ? work : 2.0 * LOOPS * CHAINS * timed.peer->macs_per_step * test->threads;
+        theirs[round] = bare / 1e9 / median_seconds(peer_run, &timed, ROUND_SECONDS);
+        pool_close(timed.pool);
         ratios[round] = ours[round] / theirs[round];
     }
     printf("%8.0f %8.0f %7.2f\n", median(ours, ROUNDS), median(theirs, ROUNDS),

@@ -9,7 +9,7 @@
 #include <omp.h>
 
 enum { ROUNDS = 15, SAMPLES = 256 };
-#define TURN_SECONDS 0.04
+#define ROUND_SECONDS 0.04
 
 static const int64_t shapes[][TEST_RANK] = {
     {1024, 1024, 1024}, {128, 3072, 768}, {3136, 64, 576}, {49, 512, 4608}, {1, 4096, 4096},
@@ -17,7 +17,7 @@ static const int64_t shapes[][TEST_RANK] = {
 
 #define DNNL(call) require((call) == dnnl_success, #call)
 
-struct peer {
+struct dnnl_peer {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     dnnl_primitive_t matmul;
@@ -37,7 +37,7 @@ static dnnl_memory_desc_t describe(int64_t rows, int64_t columns, enum element e
     return description;
 }
 
-static dnnl_memory_t wrap(const struct peer *peer, const dnnl_memory_desc_t *description,
+static dnnl_memory_t wrap(const struct dnnl_peer *peer, const dnnl_memory_desc_t *description,
                           void *data)
 {
     dnnl_memory_t memory;
@@ -46,14 +46,14 @@ static dnnl_memory_t wrap(const struct peer *peer, const dnnl_memory_desc_t *des
 }
 
 /* Into the same huge pages as ours. */
-static dnnl_memory_t reorder_weights(const struct peer *peer, const struct problem *problem,
+static dnnl_memory_t reorder_weights(const struct dnnl_peer *peer, const struct operands *operands,
                                      const dnnl_memory_desc_t *packed)
 {
-    const int64_t *shape = problem->test.shape;
-    dnnl_memory_desc_t plain = describe(shape[2], shape[1], problem->weights.element, dnnl_ab);
-    void *room = workspace_take(problem->workspace, dnnl_memory_desc_get_size(packed));
+    const int64_t *shape = operands->test.shape;
+    dnnl_memory_desc_t plain = describe(shape[2], shape[1], operands->weights.element, dnnl_ab);
+    void *room = workspace_take(operands->workspace, dnnl_memory_desc_get_size(packed));
     REQUIRE(room);
-    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, wrap(peer, &plain, problem->weights.data)},
+    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, wrap(peer, &plain, operands->weights.data)},
                                    {DNNL_ARG_TO, wrap(peer, packed, room)}};
     dnnl_primitive_desc_t plan;
     dnnl_primitive_t reorder;
@@ -68,60 +68,60 @@ static dnnl_memory_t reorder_weights(const struct peer *peer, const struct probl
     return arguments[1].memory;
 }
 
-static void peer_prepare(struct peer *peer, const struct problem *problem)
+static void peer_prepare(struct dnnl_peer *peer, const struct operands *operands)
 {
-    const int64_t m = problem->test.shape[0], n = problem->test.shape[1],
-                  k = problem->test.shape[2];
-    dnnl_memory_desc_t a = describe(m, k, problem->input.element, dnnl_ab);
-    dnnl_memory_desc_t b = describe(k, n, problem->weights.element, dnnl_format_tag_any);
-    dnnl_memory_desc_t c = describe(m, n, problem->output.element, dnnl_ab);
+    const int64_t m = operands->test.shape[0], n = operands->test.shape[1],
+                  k = operands->test.shape[2];
+    dnnl_memory_desc_t a = describe(m, k, operands->input.element, dnnl_ab);
+    dnnl_memory_desc_t b = describe(k, n, operands->weights.element, dnnl_format_tag_any);
+    dnnl_memory_desc_t c = describe(m, n, operands->output.element, dnnl_ab);
     dnnl_matmul_desc_t operation;
     dnnl_primitive_desc_t plan;
     DNNL(dnnl_matmul_desc_init(&operation, &a, &b, NULL, &c));
     DNNL(dnnl_primitive_desc_create(&plan, &operation, NULL, peer->engine, NULL));
     DNNL(dnnl_primitive_create(&peer->matmul, plan));
     const dnnl_memory_desc_t *packed = dnnl_primitive_desc_query_md(plan, dnnl_query_weights_md, 0);
-    peer->arguments[0] = (dnnl_exec_arg_t){DNNL_ARG_SRC, wrap(peer, &a, problem->input.data)};
+    peer->arguments[0] = (dnnl_exec_arg_t){DNNL_ARG_SRC, wrap(peer, &a, operands->input.data)};
     peer->arguments[1] =
-        (dnnl_exec_arg_t){DNNL_ARG_WEIGHTS, reorder_weights(peer, problem, packed)};
-    peer->arguments[2] = (dnnl_exec_arg_t){DNNL_ARG_DST, wrap(peer, &c, problem->output.data)};
+        (dnnl_exec_arg_t){DNNL_ARG_WEIGHTS, reorder_weights(peer, operands, packed)};
+    peer->arguments[2] = (dnnl_exec_arg_t){DNNL_ARG_DST, wrap(peer, &c, operands->output.data)};
     dnnl_primitive_desc_destroy(plan);
 }
 
 static void peer_run(void *opaque, int repeats)
 {
-    const struct peer *peer = opaque;
+    const struct dnnl_peer *peer = opaque;
     while (repeats--)
         DNNL(dnnl_primitive_execute(peer->matmul, peer->stream, 3, peer->arguments));
     DNNL(dnnl_stream_wait(peer->stream));
 }
 
 /* The median rate of one turn, in billions of operations a second. */
-static double take_turn(void (*run)(void *, int), void *runner, const struct problem *problem)
+static double time_round(void (*run)(void *, int), void *runner, const struct operands *operands)
 {
-    const double seconds = median_seconds(run, runner, TURN_SECONDS);
-    REQUIRE(problem_verify(problem, SAMPLES));
-    return 2 * test_width(&problem->test) * test_depth(&problem->test) / seconds / 1e9;
+    const double seconds = median_seconds(run, runner, ROUND_SECONDS);
+    REQUIRE(reference_verify(operands, SAMPLES));
+    return 2 * test_width(&operands->test) * test_depth(&operands->test) / seconds / 1e9;
 }
 
-static void compare(const struct device *cpu, const struct test *test, struct peer *peer,
+static void compare(const struct device *cpu, const struct test *test, struct dnnl_peer *peer,
                     struct workspace *workspace)
 {
     double ours[ROUNDS], theirs[ROUNDS], ratios[ROUNDS];
     const char *implementation = "";
     for (int round = 0; round < ROUNDS; round++) {
-        struct problem problem;
+        struct operands operands;
         struct reason reason;
         /* 7-bit weights, because without VNNI both sides saturate on more. */
-        REQUIRE(problem_make(&problem, test, true, workspace));
+        REQUIRE(operands_make(&operands, test, true, workspace));
         void *session = native_backend.open(cpu, &cpu->routes[0], "", &reason);
-        REQUIRE(session && native_backend.prepare(session, &problem, &implementation) == PREPARED);
-        ours[round] = take_turn(native_backend.run, session, &problem);
+        REQUIRE(session && native_backend.prepare(session, &operands, &implementation) == PREPARED);
+        ours[round] = time_round(native_backend.run, session, &operands);
         native_backend.close(session); /* neither side's threads may spin in the other's turn */
 
-        REQUIRE(problem_make(&problem, test, true, workspace));
-        peer_prepare(peer, &problem);
-        theirs[round] = take_turn(peer_run, peer, &problem);
+        REQUIRE(operands_make(&operands, test, true, workspace));
+        peer_prepare(peer, &operands);
+        theirs[round] = time_round(peer_run, peer, &operands);
         dnnl_primitive_destroy(peer->matmul);
         for (size_t i = 0; i < LENGTH(peer->arguments); i++)
             dnnl_memory_destroy(peer->arguments[i].memory);
@@ -138,7 +138,7 @@ int main(void)
 {
     struct accel_profile *profile = profile_new();
     struct workspace workspace;
-    struct peer peer;
+    struct dnnl_peer peer;
     REQUIRE(profile && native_backend.find(profile, NULL) == ACCEL_OK);
     REQUIRE(workspace_open(&workspace, 256 << 20));
     DNNL(dnnl_engine_create(&peer.engine, dnnl_cpu, 0));

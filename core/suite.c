@@ -59,7 +59,7 @@ bool test_is_in_bytes(const struct test *test)
            test->kernel == KERNEL_DOWNLOAD;
 }
 
-struct label show_test_shape(const struct test *test)
+struct label test_show_shape(const struct test *test)
 {
     if (test_is_in_bytes(test))
         return show_bytes(test_width(test));

@@ -81,7 +81,7 @@ bool test_is_on_device(const struct test *test);
 bool test_crosses_bus(const struct test *test);
 bool test_is_in_bytes(const struct test *test);
 /* Returns a text such as "128x3072x768" or "16.0 MiB". It is empty for a launch. */
-struct label show_test_shape(const struct test *test);
+struct label test_show_shape(const struct test *test);
 
 /* A test's width is the number of outputs that can be computed in parallel, and its depth is the
  * number of steps for each. Width times depth counts its multiply-adds, elements or bytes. */

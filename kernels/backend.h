@@ -7,12 +7,13 @@
 
 enum { MAX_KERNEL_VARIANTS = 8, MAX_GRAPH_LAYERS = 33 };
 
-enum prepared { PREPARED, NO_SUCH_KERNEL, NO_ROOM };
+enum prepare_result { PREPARED, NO_SUCH_KERNEL, NO_ROOM };
 
 /* What a backend adds when a driver stands between it and the device. */
-struct driven {
+struct driver_ops {
     /* Names the ways to run the test within the device's limits, and returns their count. */
-    int (*variants)(void *session, const struct test *test, const char *names[MAX_KERNEL_VARIANTS]);
+    int (*list_variants)(void *session, const struct test *test,
+                         const char *names[MAX_KERNEL_VARIANTS]);
     /* Builds one of them for the prepared problem; with `stage`, this spoils any earlier result.
      * False if it turns out to be beyond the device. */
     bool (*use)(void *session, const char *variant);
@@ -26,10 +27,10 @@ struct driven {
 };
 
 /* What a driven backend adds when its API runs only whole graphs. `use` builds one of one layer. */
-struct graphs {
+struct graph_ops {
     /* Builds a chain of the prepared problem's layer in its place. False if that fails. */
     bool (*chain)(void *session, int layers);
-    /* See `output_step` in struct problem. */
+    /* See `output_step` in struct operands. */
     double (*output_step)(void *session);
 };
 
@@ -43,9 +44,10 @@ struct backend {
                   struct reason *reason);
     void (*close)(void *session);
 
-    /* Makes `problem` the one that runs. Without variants, it also names the code that will run. */
-    enum prepared (*prepare)(void *session, const struct problem *problem,
-                             const char **implementation);
+    /* Makes `operands` the one that runs. Without variants, it also names the code that will run.
+     */
+    enum prepare_result (*prepare)(void *session, const struct operands *operands,
+                                   const char **implementation);
     /* Returns when the work is done. Unless it must be fetched, problem->output has the result. */
     void (*run)(void *session, int repeats);
 
@@ -53,15 +55,15 @@ struct backend {
      * missing from the wall time went to other programs. */
     double (*busy_seconds)(void *session);
     /* Optional: gives up the code that ran the test wrongly. False if there is no other. */
-    bool (*step_down)(void *session, const struct test *test);
-    /* Optional: names the code that `step_down` would give up, or is empty. If the test crashes,
+    bool (*fall_back)(void *session, const struct test *test);
+    /* Optional: names the code that `fall_back` would give up, or is empty. If the test crashes,
      * the route's scores name it as failed to the next `open`. */
-    const char *(*replaceable)(void *session, const struct test *test);
+    const char *(*fallible_code)(void *session, const struct test *test);
     /* Optional: the device's free memory, or NAN. */
     double (*free_bytes)(void *session);
-    const struct driven *driven; /* NULL on the CPU */
-    const struct graphs *graphs; /* NULL where kernels are launched one by one */
-    bool has_library;            /* its matrix products can be run by the vendor's library too */
+    const struct driver_ops *driver; /* NULL on the CPU */
+    const struct graph_ops *graphs;  /* NULL where kernels are launched one by one */
+    bool has_library; /* its matrix products can be run by the vendor's library too */
     const char *(*library_file)(void *session); /* with a library: see `library` in struct route */
 };
 

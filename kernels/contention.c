@@ -16,13 +16,13 @@
 /* One busy neighbour doubles a long batch's time. */
 #define SLOWDOWN_BY_NEIGHBOUR 1.45
 /* A look must not be what the deadline interrupts. */
-#define LOOK_SECONDS 0.1
+#define SAMPLE_SECONDS 0.1
 
 enum { SHORT_TRIES = 5, LONG_TRIES = 3, MOST_REPEATS = 1 << 12 };
 
-static const struct score *find_reference(const struct route *route)
+static const struct score *find_canary(const struct route *route)
 {
-    struct test test = {KERNEL_MATMUL, .shape = {WATCHED_SHAPE}, .threads = UNKNOWN};
+    struct test test = {KERNEL_MATMUL, .shape = {CANARY_SHAPE}, .threads = UNKNOWN};
     for (; test.precision < PRECISION_COUNT; test.precision++) {
         const struct score *score = route_find_score(route, &test);
         if (score && !score_failed(score))
@@ -48,69 +48,73 @@ static int repeats_for(double seconds, double seconds_per_run)
 
 /* Time-slicing slows all samples of one length alike. But what a few more launches add to a single
  * one is the kernel's own time, whereas a long batch also waits for the neighbour's slices. */
-static void look(struct watch *watch, const struct harness *harness, double expected_seconds)
+static void sample(struct contention *contention, const struct harness *harness,
+                   double expected_seconds)
 {
     const int few = repeats_for(SHORT_BATCH_SECONDS, expected_seconds),
               many = repeats_for(LONG_BATCH_SECONDS, expected_seconds);
     const double single = fastest_run(harness, 1, SHORT_TRIES, 0);
     const double alone = (fastest_run(harness, 1 + few, SHORT_TRIES, 0) - single) / few;
-    const double usual = fmin(alone, watch->seconds_per_run ? watch->seconds_per_run : alone);
+    const double usual =
+        fmin(alone, contention->seconds_per_run ? contention->seconds_per_run : alone);
     const double batch =
         fastest_run(harness, 1 + many, LONG_TRIES, single + many * usual * LEAST_CLOCK_GAIN);
-    watch->seconds_per_run = fmax(batch - single, batch / 10) / many;
-    watch->is_shared = alone > 0 && watch->seconds_per_run > alone * SLOWDOWN_BY_NEIGHBOUR;
+    contention->seconds_per_run = fmax(batch - single, batch / 10) / many;
+    contention->is_shared =
+        alone > 0 && contention->seconds_per_run > alone * SLOWDOWN_BY_NEIGHBOUR;
 }
 
 /* A software device shares the CPU with everything, and each run of a graph is waited for. */
-static bool can_look(const struct race *race)
+static bool can_sample(const struct autotuner *tuner)
 {
-    const struct harness *harness = race->harness;
-    return !race->route->software && !harness->backend->graphs &&
-           harness->now() + LOOK_SECONDS < harness->deadline;
+    const struct harness *harness = tuner->harness;
+    return !tuner->route->software && !harness->backend->graphs &&
+           harness->now() + SAMPLE_SECONDS < harness->deadline;
 }
 
-static void end_look(struct watch *watch, struct race *race)
+static void end_sample(struct contention *contention, struct autotuner *tuner)
 {
     struct reason fault;
-    race->busy_at = race->harness->now();
-    if (race_take_fault(race, &fault))
-        *watch = (struct watch){.has_started = true};
+    tuner->busy_at = tuner->harness->now();
+    if (autotune_take_fault(tuner, &fault))
+        *contention = (struct contention){.has_started = true};
 }
 
-bool watch_start(struct watch *watch, struct race *race, const struct device *device)
+bool contention_start(struct contention *contention, struct autotuner *tuner,
+                      const struct device *device)
 {
-    const struct score *reference = watch->has_started ? NULL : find_reference(race->route);
-    struct problem problem;
-    if (!reference)
+    const struct score *canary = contention->has_started ? NULL : find_canary(tuner->route);
+    struct operands operands;
+    if (!canary)
         return false;
-    watch->has_started = true;
-    if (!race->route->software && race_load(race, reference, &problem)) {
-        race->governor_seconds =
+    contention->has_started = true;
+    if (!tuner->route->software && autotune_load(tuner, canary, &operands)) {
+        tuner->governor_seconds =
             device->shares_host_memory ? SOC_GOVERNOR_SECONDS : CARD_GOVERNOR_SECONDS;
-        const double gain = harness_settle(race->harness, race->governor_seconds, INFINITY) *
-                            fmax(race->first_gain, 1);
-        race->clock_gain = gain > LEAST_CLOCK_GAIN ? gain : 0;
-        race->warm = true;
-        if (can_look(race))
-            look(watch, race->harness, reference->seconds);
+        const double gain = harness_warm_up(tuner->harness, tuner->governor_seconds, INFINITY) *
+                            fmax(tuner->first_gain, 1);
+        tuner->clock_gain = gain > LEAST_CLOCK_GAIN ? gain : 0;
+        tuner->warm = true;
+        if (can_sample(tuner))
+            sample(contention, tuner->harness, canary->seconds);
     }
-    end_look(watch, race);
+    end_sample(contention, tuner);
     return true;
 }
 
-bool watch_finds_neighbour(struct watch *watch, struct race *race)
+bool contention_detected(struct contention *contention, struct autotuner *tuner)
 {
-    const double before = watch->seconds_per_run;
-    const struct score *reference = before && can_look(race) ? find_reference(race->route) : NULL;
-    struct problem problem;
-    if (!reference)
+    const double before = contention->seconds_per_run;
+    const struct score *canary = before && can_sample(tuner) ? find_canary(tuner->route) : NULL;
+    struct operands operands;
+    if (!canary)
         return false;
-    if (race_load(race, reference, &problem)) {
-        race_warm_up(race);
-        look(watch, race->harness, reference->seconds);
+    if (autotune_load(tuner, canary, &operands)) {
+        autotune_warm_up(tuner);
+        sample(contention, tuner->harness, canary->seconds);
     }
-    end_look(watch, race);
-    const double after = watch->seconds_per_run;
-    return watch->is_shared ||
+    end_sample(contention, tuner);
+    const double after = contention->seconds_per_run;
+    return contention->is_shared ||
            (after && fmax(after / before, before / after) > SLOWDOWN_BY_NEIGHBOUR);
 }

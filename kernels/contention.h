@@ -6,7 +6,7 @@
 
 #include "kernels/autotune.h"
 
-struct watch {
+struct contention {
     bool has_started;
     bool is_shared;         /* at the last look, another program had time slices on the device */
     double seconds_per_run; /* at the last look; 0 if there was none */
@@ -14,8 +14,9 @@ struct watch {
 
 /* Warms the device up, sets the race's clock_gain, and takes a first look. False if that is done
  * already, or if the route has no score for the matmul yet. */
-bool watch_start(struct watch *watch, struct race *race, const struct device *device);
+bool contention_start(struct contention *contention, struct autotuner *tuner,
+                      const struct device *device);
 /* Looks again. True if the device is shared, or if its speed has changed since the last look. */
-bool watch_finds_neighbour(struct watch *watch, struct race *race);
+bool contention_detected(struct contention *contention, struct autotuner *tuner);
 
 #endif

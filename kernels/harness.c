@@ -27,7 +27,7 @@ double harness_time_run(const struct harness *harness, int repeats)
     return fmax(harness->now() - start, 1e-9);
 }
 
-double harness_settle(const struct harness *harness, double steady_seconds, double enough_gain)
+double harness_warm_up(const struct harness *harness, double steady_seconds, double enough_gain)
 {
     const double start = harness->now(), sample_seconds = fmin(steady_seconds / 8, 0.004);
     const double end =
@@ -68,7 +68,7 @@ static double grow_sample(const struct harness *harness, double wait_seconds, do
     for (*repeats = 1;;) {
         const double took = harness_time_run(harness, *repeats);
         if (took >= sample_seconds / 2 || *repeats >= 1 << 16 ||
-            took > (to_beat * *repeats + wait_seconds) * HOPELESS)
+            took > (to_beat * *repeats + wait_seconds) * PRUNING_FACTOR)
             return fmax(took - wait_seconds, took / 2) / *repeats;
         *repeats = (int)ceil(*repeats * fmin(sample_seconds / fmax(took - wait_seconds, 1e-9), 8));
     }
@@ -80,7 +80,7 @@ static void time_samples(const struct harness *harness, double wait_seconds, dou
     int repeats;
     const double first = grow_sample(harness, wait_seconds, to_beat, &repeats);
     score->seconds = first;
-    if (first > to_beat * HOPELESS)
+    if (first > to_beat * PRUNING_FACTOR)
         return;
 
     double samples[MAX_SAMPLES], start = harness->now(), busy_at_start = busy_seconds(harness);
@@ -99,7 +99,7 @@ static void time_samples(const struct harness *harness, double wait_seconds, dou
     score->seconds = median(samples, count);
     score->spread = (samples[count * 3 / 4] - samples[count / 4]) / score->seconds;
     score->disturbed = busy < elapsed * harness->expected_busy * QUIET_SHARE ||
-                       (harness->backend->driven && test_is_gemm(&score->test) &&
+                       (harness->backend->driver && test_is_gemm(&score->test) &&
                         score->seconds > samples[0] * QUIET_SCATTER);
     if (score->disturbed) /* the best sample is then nearest to a quiet machine's */
         score->seconds = samples[0];
@@ -117,7 +117,7 @@ void harness_time(const struct harness *harness, double wait_seconds, double to_
     }
 }
 
-void score_set_wrong(struct score *score)
+void harness_fail_wrong_result(struct score *score)
 {
     reason_set(&score->failure, REASON_WRONG_RESULT, "%s in %s differs from the reference",
                kernel_words[score->test.kernel], test_precision_word(&score->test));
@@ -125,39 +125,40 @@ void score_set_wrong(struct score *score)
         ADD_TEXT(score->failure.message, " (%s)", score->implementation);
 }
 
-void score_set_no_room(struct score *score)
+void harness_fail_no_room(struct score *score)
 {
     reason_set(&score->failure, REASON_NO_ROOM,
                "too little memory or too few threads were left to time %s %s",
-               kernel_words[score->test.kernel], show_test_shape(&score->test).text);
+               kernel_words[score->test.kernel], test_show_shape(&score->test).text);
 }
 
-enum outcome { RIGHT, WRONG, NO_KERNEL, TOO_LARGE };
+enum verification { RIGHT, WRONG, NO_KERNEL, TOO_LARGE };
 
-static enum outcome try_once(const struct harness *harness, struct problem *problem,
-                             struct score *score)
+static enum verification try_once(const struct harness *harness, struct operands *operands,
+                                  struct score *score)
 {
     const char *implementation = "";
-    if (!problem_make(problem, &score->test, score->reduced_range, harness->workspace))
+    if (!operands_make(operands, &score->test, score->reduced_range, harness->workspace))
         return TOO_LARGE;
-    enum prepared prepared = harness->backend->prepare(harness->session, problem, &implementation);
+    enum prepare_result prepared =
+        harness->backend->prepare(harness->session, operands, &implementation);
     if (prepared != PREPARED)
         return prepared == NO_ROOM ? TOO_LARGE : NO_KERNEL;
     SET_TEXT(score->implementation, "%s", implementation);
     harness->backend->run(harness->session, 1);
-    return problem_verify(problem, VERIFIED_OUTPUTS) ? RIGHT : WRONG;
+    return reference_verify(operands, VERIFIED_OUTPUTS) ? RIGHT : WRONG;
 }
 
-static enum outcome try_both_ranges(const struct harness *harness, struct problem *problem,
-                                    struct score *score)
+static enum verification try_both_ranges(const struct harness *harness, struct operands *operands,
+                                         struct score *score)
 {
     score->reduced_range = false;
-    enum outcome outcome = try_once(harness, problem, score);
+    enum verification outcome = try_once(harness, operands, score);
     /* Without a dot instruction, fast int8 code saturates on full-range values. Runtimes use it
      * all the same, with 7-bit weights, so that is what is timed, and the score says so. */
-    if (outcome == WRONG && problem->weights.element == ELEMENT_S8) {
+    if (outcome == WRONG && operands->weights.element == ELEMENT_S8) {
         score->reduced_range = true;
-        outcome = try_once(harness, problem, score);
+        outcome = try_once(harness, operands, score);
     }
     return outcome;
 }
@@ -165,22 +166,22 @@ static enum outcome try_both_ranges(const struct harness *harness, struct proble
 bool harness_measure(const struct harness *harness, const struct test *test, struct score *score)
 {
     const struct backend *backend = harness->backend;
-    struct problem problem;
+    struct operands operands;
     *score = (struct score){.test = *test, .seconds = NAN, .spread = NAN};
-    enum outcome outcome;
-    while ((outcome = try_both_ranges(harness, &problem, score)) == WRONG && backend->step_down &&
-           backend->step_down(harness->session, test)) {
+    enum verification outcome;
+    while ((outcome = try_both_ranges(harness, &operands, score)) == WRONG && backend->fall_back &&
+           backend->fall_back(harness->session, test)) {
         ADD_ITEM(score->failed_variants, score->implementation);
-        score_set_wrong(score);
+        harness_fail_wrong_result(score);
         score->variant_failure = score->failure;
         score->failure = (struct reason){0};
     }
     if (outcome == WRONG)
-        score_set_wrong(score);
+        harness_fail_wrong_result(score);
     if (outcome == TOO_LARGE)
-        score_set_no_room(score);
-    if (outcome == RIGHT && harness->settle_seconds)
-        harness_settle(harness, harness->settle_seconds, INFINITY);
+        harness_fail_no_room(score);
+    if (outcome == RIGHT && harness->warm_up_seconds)
+        harness_warm_up(harness, harness->warm_up_seconds, INFINITY);
     if (outcome == RIGHT)
         harness_time(harness, 0, NAN, score);
     return outcome != NO_KERNEL;

@@ -5,7 +5,7 @@
 #include "kernels/backend.h"
 
 /* A variant that is this many times as slow as the leader needs no second look. */
-#define HOPELESS 1.5
+#define PRUNING_FACTOR 1.5
 
 struct harness {
     const struct backend *backend;
@@ -14,8 +14,8 @@ struct harness {
     double (*now)(void);
     double slice_seconds; /* of timing for each test */
     double deadline;
-    double expected_busy;  /* the share of the time that a CPU quota leaves; 1 without one */
-    double settle_seconds; /* if not 0, harness_measure first calls harness_settle with this */
+    double expected_busy;   /* the share of the time that a CPU quota leaves; 1 without one */
+    double warm_up_seconds; /* if not 0, harness_measure first calls harness_warm_up with this */
 };
 
 /* False when the route has no such kernel. A wrong result, or no room for the test, is a score with
@@ -30,9 +30,9 @@ void harness_time(const struct harness *harness, double wait_seconds, double to_
 /* Runs it until the clock has stopped rising: until it has got no faster for `steady_seconds`, or
  * is `enough_gain` times as fast as at first. That takes at most 0.6 s, and a quarter of the
  * time that is left. Returns how many times as fast it has become. */
-double harness_settle(const struct harness *harness, double steady_seconds, double enough_gain);
+double harness_warm_up(const struct harness *harness, double steady_seconds, double enough_gain);
 
-void score_set_wrong(struct score *score);
-void score_set_no_room(struct score *score);
+void harness_fail_wrong_result(struct score *score);
+void harness_fail_no_room(struct score *score);
 
 #endif

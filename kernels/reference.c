@@ -21,7 +21,7 @@ static const struct {
     [INT8] = {ELEMENT_U8, ELEMENT_S8, ELEMENT_S32},
 };
 
-double buffer_get(const struct buffer *buffer, size_t index)
+double buffer_get(const struct host_buffer *buffer, size_t index)
 {
     switch (buffer->element) {
     case ELEMENT_F32:
@@ -39,7 +39,7 @@ double buffer_get(const struct buffer *buffer, size_t index)
     }
 }
 
-void buffer_set(const struct buffer *buffer, size_t index, double value)
+void buffer_set(const struct host_buffer *buffer, size_t index, double value)
 {
     if (buffer->element == ELEMENT_F32)
         ((float *)buffer->data)[index] = (float)value;
@@ -53,7 +53,8 @@ void buffer_set(const struct buffer *buffer, size_t index, double value)
         ((uint8_t *)buffer->data)[index] = (uint8_t)lrint(value);
 }
 
-static void set_random(const struct buffer *buffer, size_t index, uint32_t bits, bool reduced_range)
+static void set_random(const struct host_buffer *buffer, size_t index, uint32_t bits,
+                       bool reduced_range)
 {
     int byte = (int)(bits >> 24);
     float real = ((float)(bits >> 20) - 2047.5F) / 2048; /* never subnormal, even in fp16 */
@@ -62,7 +63,7 @@ static void set_random(const struct buffer *buffer, size_t index, uint32_t bits,
     buffer_set(buffer, index, buffer->element <= ELEMENT_BF16 ? real : (float)byte);
 }
 
-static void fill(const struct buffer *buffer, uint32_t seed, bool reduced_range)
+static void fill(const struct host_buffer *buffer, uint32_t seed, bool reduced_range)
 {
     for (size_t i = 0; i < MIN(buffer->count, PERIOD); i++) {
         seed = seed * 1664525 + 1013904223;
@@ -73,12 +74,12 @@ static void fill(const struct buffer *buffer, uint32_t seed, bool reduced_range)
         memcpy((char *)buffer->data + at, buffer->data, MIN(PERIOD * size, total - at));
 }
 
-static void size_buffers(struct problem *problem)
+static void size_buffers(struct operands *operands)
 {
-    const struct test *test = &problem->test;
+    const struct test *test = &operands->test;
     size_t a = (size_t)test->shape[0], b = (size_t)test->shape[1], c = (size_t)test->shape[2];
-    struct buffer *input = &problem->input, *weights = &problem->weights,
-                  *output = &problem->output;
+    struct host_buffer *input = &operands->input, *weights = &operands->weights,
+                       *output = &operands->output;
     input->element = elements[test->precision].input;
     weights->element = elements[test->precision].weights;
     output->element = elements[test->precision].sum;
@@ -121,105 +122,107 @@ static void size_buffers(struct problem *problem)
     }
 }
 
-struct problem problem_outline(const struct test *test)
+struct operands operands_layout(const struct test *test)
 {
-    struct problem problem = {.test = *test};
-    size_buffers(&problem);
-    return problem;
+    struct operands operands = {.test = *test};
+    size_buffers(&operands);
+    return operands;
 }
 
-bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
-                  struct workspace *workspace)
+bool operands_make(struct operands *operands, const struct test *test, bool reduced_range,
+                   struct workspace *workspace)
 {
-    *problem = problem_outline(test);
-    problem->workspace = workspace;
-    problem->sums_in_fp16 =
+    *operands = operands_layout(test);
+    operands->workspace = workspace;
+    operands->sums_in_fp16 =
         test->precision == FP16 &&
         (test_is_on_device(test) ||
          (test_depth(test) > 1 && (ON_ARM || cpu_features_here() & BIT(CPU_AVX512_FP16))));
     workspace_reset(workspace);
-    struct buffer *buffers[] = {&problem->input, &problem->weights, &problem->output};
+    struct host_buffer *buffers[] = {&operands->input, &operands->weights, &operands->output};
     for (size_t i = 0; i < LENGTH(buffers); i++) {
         buffers[i]->data = workspace_take(workspace, buffer_bytes(buffers[i]));
         if (!buffers[i]->data)
             return false;
     }
-    fill(&problem->input, 1, false);
-    fill(&problem->weights, 2, reduced_range);
+    fill(&operands->input, 1, false);
+    fill(&operands->weights, 2, reduced_range);
     /* What an earlier test left behind must not pass for this one's result. */
-    memset(problem->output.data, POISON, buffer_bytes(&problem->output));
+    memset(operands->output.data, POISON, buffer_bytes(&operands->output));
     return true;
 }
 
-static void add_product(struct expected *sum, const struct problem *problem, size_t input,
-                        size_t weight)
+static void multiply_add(struct reference_output *sum, const struct operands *operands,
+                         size_t input, size_t weight)
 {
-    double product = buffer_get(&problem->input, input) * buffer_get(&problem->weights, weight);
-    sum->value += product;
-    sum->magnitude += fabs(product);
+    double term = buffer_get(&operands->input, input) * buffer_get(&operands->weights, weight);
+    sum->value += term;
+    sum->magnitude += fabs(term);
 }
 
-static struct expected expect_matmul(const struct problem *problem, size_t at)
+static struct reference_output expect_matmul(const struct operands *operands, size_t at)
 {
-    size_t n = (size_t)problem->test.shape[1], k = (size_t)problem->test.shape[2];
-    struct expected sum = {0};
+    size_t n = (size_t)operands->test.shape[1], k = (size_t)operands->test.shape[2];
+    struct reference_output sum = {0};
     for (size_t i = 0; i < k; i++)
-        add_product(&sum, problem, at / n * k + i, i * n + at % n);
+        multiply_add(&sum, operands, at / n * k + i, i * n + at % n);
     return sum;
 }
 
-static struct expected expect_convolution(const struct problem *problem, size_t at)
+static struct reference_output expect_convolution(const struct operands *operands, size_t at)
 {
-    size_t side = (size_t)problem->test.shape[0], channels = (size_t)problem->test.shape[1];
+    size_t side = (size_t)operands->test.shape[0], channels = (size_t)operands->test.shape[1];
     size_t channel = at % channels, x = at / channels % side, y = at / channels / side;
-    struct expected sum = {0};
+    struct reference_output sum = {0};
     for (size_t tap = 0; tap < 9; tap++) {
         size_t pixel = ((y + tap / 3) * (side + 2) + x + tap % 3) * channels;
-        if (problem->test.kernel == KERNEL_DEPTHWISE3X3)
-            add_product(&sum, problem, pixel + channel, tap * channels + channel);
+        if (operands->test.kernel == KERNEL_DEPTHWISE3X3)
+            multiply_add(&sum, operands, pixel + channel, tap * channels + channel);
         else
             for (size_t from = 0; from < channels; from++)
-                add_product(&sum, problem, pixel + from,
-                            (tap * channels + from) * channels + channel);
+                multiply_add(&sum, operands, pixel + from,
+                             (tap * channels + from) * channels + channel);
     }
     return sum;
 }
 
-static struct expected expect_elementwise(const struct problem *problem, size_t at)
+static struct reference_output expect_elementwise(const struct operands *operands, size_t at)
 {
-    double sum = buffer_get(&problem->input, at) + buffer_get(&problem->weights, at);
-    bool bytes = problem->test.precision == INT8;
-    return (struct expected){bytes ? fmin(sum * REQUANTIZE_SCALE, 255) : fmax(sum, 0), 2};
+    double sum = buffer_get(&operands->input, at) + buffer_get(&operands->weights, at);
+    bool bytes = operands->test.precision == INT8;
+    return (struct reference_output){bytes ? fmin(sum * REQUANTIZE_SCALE, 255) : fmax(sum, 0), 2};
 }
 
-static struct expected expect_softmax(const struct problem *problem, size_t at)
+static struct reference_output expect_softmax(const struct operands *operands, size_t at)
 {
-    size_t columns = (size_t)problem->test.shape[1], row = at - at % columns;
+    size_t columns = (size_t)operands->test.shape[1], row = at - at % columns;
     double total = 0;
     for (size_t i = 0; i < columns; i++)
-        total += exp(buffer_get(&problem->input, row + i));
-    double value = exp(buffer_get(&problem->input, at)) / total;
-    return (struct expected){value, 10 * value}; /* a fast exp has fewer digits than a sum */
+        total += exp(buffer_get(&operands->input, row + i));
+    double value = exp(buffer_get(&operands->input, at)) / total;
+    return (struct reference_output){value,
+                                     10 * value}; /* a fast exp has fewer digits than a sum */
 }
 
-static struct expected expect_convert(const struct problem *problem, size_t at)
+static struct reference_output expect_convert(const struct operands *operands, size_t at)
 {
-    double value = buffer_get(&problem->input, at);
-    if (problem->test.precision == INT8)
+    double value = buffer_get(&operands->input, at);
+    if (operands->test.precision == INT8)
         value = fmin(fmax(value * QUANTIZE_SCALE + 128, 0), 255);
-    return (struct expected){value, fabs(value)};
+    return (struct reference_output){value, fabs(value)};
 }
 
-static struct expected expect_block_sum(const struct problem *problem, size_t at)
+static struct reference_output expect_block_sum(const struct operands *operands, size_t at)
 {
-    size_t block = problem->input.count / problem->output.count;
-    struct expected sum = {0};
+    size_t block = operands->input.count / operands->output.count;
+    struct reference_output sum = {0};
     for (size_t i = 0; i < block; i++)
-        sum.value += buffer_get(&problem->input, at * block + i);
+        sum.value += buffer_get(&operands->input, at * block + i);
     return sum;
 }
 
-static struct expected (*const references[KERNEL_COUNT])(const struct problem *, size_t) = {
+static struct reference_output (*const references[KERNEL_COUNT])(const struct operands *,
+                                                                 size_t) = {
     [KERNEL_MATMUL] = expect_matmul,           [KERNEL_THREAD_SCALING] = expect_matmul,
     [KERNEL_CONV3X3] = expect_convolution,     [KERNEL_DEPTHWISE3X3] = expect_convolution,
     [KERNEL_ELEMENTWISE] = expect_elementwise, [KERNEL_SOFTMAX] = expect_softmax,
@@ -228,18 +231,18 @@ static struct expected (*const references[KERNEL_COUNT])(const struct problem *,
     [KERNEL_UPLOAD] = expect_block_sum,        [KERNEL_DOWNLOAD] = expect_block_sum,
 };
 
-double problem_expected(const struct problem *problem, size_t at)
+double reference_value(const struct operands *operands, size_t at)
 {
-    return references[problem->test.kernel](problem, at).value;
+    return references[operands->test.kernel](operands, at).value;
 }
 
-size_t problem_sample(const struct problem *problem, size_t nth)
+size_t reference_sample_index(const struct operands *operands, size_t nth)
 {
     const size_t scatter = 2654435761; /* a prime, so that no output is taken twice */
-    return nth ? (nth - 1) * scatter % problem->output.count : problem->output.count - 1;
+    return nth ? (nth - 1) * scatter % operands->output.count : operands->output.count - 1;
 }
 
-static double allowed_error(const struct problem *problem, double magnitude)
+static double allowed_error(const struct operands *operands, double magnitude)
 {
     static const struct {
         double relative, absolute;
@@ -247,38 +250,38 @@ static double allowed_error(const struct problem *problem, double magnitude)
         [ELEMENT_F32] = {1e-5, 0}, [ELEMENT_F16] = {0x1p-11, 0}, [ELEMENT_BF16] = {0x1p-8, 0},
         [ELEMENT_U8] = {0, 0.51},  [ELEMENT_S8] = {0, 0.51},     [ELEMENT_S32] = {0, 0},
     };
-    const struct test *test = &problem->test;
-    const enum element element = problem->output.element;
-    if (problem->output_step) /* rounding, and the one step by which NNAPI lets a driver differ */
-        return problem->output_step * 1.51;
+    const struct test *test = &operands->test;
+    const enum element element = operands->output.element;
+    if (operands->output_step) /* rounding, and the one step by which NNAPI lets a driver differ */
+        return operands->output_step * 1.51;
     /* In fp32 this is tight enough to tell it from TF32, which has ten bits. */
     if (test->library && test->precision != INT8)
         return magnitude * (test->precision == FP32 && !test->tf32 ? 1e-6 : 0x1p-8);
     /* A GPU may round towards zero, and has an exp as rough as fp16. */
     if (test_is_on_device(test) && (element == ELEMENT_F16 || test->kernel == KERNEL_SOFTMAX))
         return magnitude * 0x1p-10;
-    if (problem->sums_in_fp16)
+    if (operands->sums_in_fp16)
         return magnitude * 0x1p-7;
     return magnitude * tolerances[element].relative + tolerances[element].absolute;
 }
 
-void problem_remember_reference(struct problem *problem)
+void reference_precompute(struct operands *operands)
 {
-    problem->remembered_count = LENGTH(problem->remembered);
-    for (size_t i = 0; i < problem->remembered_count; i++)
-        problem->remembered[i] =
-            references[problem->test.kernel](problem, problem_sample(problem, i));
+    operands->reference_count = LENGTH(operands->reference);
+    for (size_t i = 0; i < operands->reference_count; i++)
+        operands->reference[i] =
+            references[operands->test.kernel](operands, reference_sample_index(operands, i));
 }
 
-bool problem_verify(const struct problem *problem, size_t samples)
+bool reference_verify(const struct operands *operands, size_t samples)
 {
-    for (size_t i = 0; i < MIN(samples, problem->output.count) + 1; i++) {
-        size_t at = problem_sample(problem, i);
-        const struct expected expected = i < problem->remembered_count
-                                             ? problem->remembered[i]
-                                             : references[problem->test.kernel](problem, at);
-        if (!(fabs(buffer_get(&problem->output, at) - expected.value) <=
-              allowed_error(problem, expected.magnitude)))
+    for (size_t i = 0; i < MIN(samples, operands->output.count) + 1; i++) {
+        size_t at = reference_sample_index(operands, i);
+        const struct reference_output expected =
+            i < operands->reference_count ? operands->reference[i]
+                                          : references[operands->test.kernel](operands, at);
+        if (!(fabs(buffer_get(&operands->output, at) - expected.value) <=
+              allowed_error(operands, expected.magnitude)))
             return false;
     }
     return true;

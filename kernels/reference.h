@@ -40,49 +40,49 @@ enum element { ELEMENT_F32, ELEMENT_F16, ELEMENT_BF16, ELEMENT_U8, ELEMENT_S8, E
 
 extern const size_t element_bytes[];
 
-struct buffer {
+struct host_buffer {
     void *data;
     size_t count;
     enum element element;
 };
 
 /* The reference gives one output, and the size of its terms, to which rounding errors are tied. */
-struct expected {
+struct reference_output {
     double value, magnitude;
 };
 
-struct problem {
+struct operands {
     struct test test;
-    struct buffer input, weights, output;
+    struct host_buffer input, weights, output;
     struct workspace *workspace; /* a backend may take more from it */
     bool sums_in_fp16;           /* as GPUs and a CPU's own fp16 instructions may */
     double output_step;          /* if results come back quantized: what one step is worth; or 0 */
-    struct expected remembered[VERIFIED_OUTPUTS + 1];
-    size_t remembered_count;
+    struct reference_output reference[VERIFIED_OUTPUTS + 1];
+    size_t reference_count;
 };
 
 /* The operands' sizes and types, with no data. */
-struct problem problem_outline(const struct test *test);
+struct operands operands_layout(const struct test *test);
 
 /* Resets the workspace and fills the operands. With `reduced_range`, int8 weights have 7 bits.
  * False when the workspace is too small. */
-bool problem_make(struct problem *problem, const struct test *test, bool reduced_range,
-                  struct workspace *workspace);
+bool operands_make(struct operands *operands, const struct test *test, bool reduced_range,
+                   struct workspace *workspace);
 
 /* Computes the reference once, for a problem that several variants will run. */
-void problem_remember_reference(struct problem *problem);
+void reference_precompute(struct operands *operands);
 
 /* Compares up to `samples` outputs, the first and last among them, with the reference. */
-bool problem_verify(const struct problem *problem, size_t samples);
+bool reference_verify(const struct operands *operands, size_t samples);
 
 /* Where the nth output that is compared lies, and what the reference gives for an output. */
-size_t problem_sample(const struct problem *problem, size_t nth);
-double problem_expected(const struct problem *problem, size_t at);
+size_t reference_sample_index(const struct operands *operands, size_t nth);
+double reference_value(const struct operands *operands, size_t at);
 
-double buffer_get(const struct buffer *buffer, size_t index);
-void buffer_set(const struct buffer *buffer, size_t index, double value);
+double buffer_get(const struct host_buffer *buffer, size_t index);
+void buffer_set(const struct host_buffer *buffer, size_t index, double value);
 
-static inline size_t buffer_bytes(const struct buffer *buffer)
+static inline size_t buffer_bytes(const struct host_buffer *buffer)
 {
     return buffer->count * element_bytes[buffer->element];
 }

@@ -18,7 +18,7 @@ enum {
 #define LARGEST_QUICK_ELEMENTWISE_BYTES (512 * MIB)
 /* A test past the cache is worth this many times the usual limit on a run's time. A few cores of a
  * large CPU exceed even that, but they read their cache hardly faster than their memory. */
-#define PATIENCE_PAST_CACHE 3
+#define TIME_FACTOR_PAST_CACHE 3
 /* Watchdogs reset a GPU that one submission holds for much longer. */
 #define LONGEST_RUN_SECONDS 0.1
 /* A card's caches are at most this share of its memory, and of this size. */
@@ -32,32 +32,35 @@ enum {
 #define SURELY_FULL_SECONDS 0.001
 
 /* The first rows are enough for a rough answer; the rest fill in the curves. */
-const struct row rows[] = {
-    {KERNEL_ROUND_TRIP, LEAD, {0}, FIRST},
-    {KERNEL_LAUNCH, LEAD, {0}, FIRST},
+const struct suite_row suite_rows[] = {
+    {KERNEL_ROUND_TRIP, LEAD_PRECISION, {0}, FIRST},
+    {KERNEL_LAUNCH, LEAD_PRECISION, {0}, FIRST},
     {KERNEL_MATMUL, ANY, {64, 64, 64}, FIRST},
-    {KERNEL_MATMUL, ANY, {WATCHED_SHAPE}, FIRST},
-    {KERNEL_UPLOAD, LEAD, {4 << 20}, FIRST},
-    {KERNEL_BANDWIDTH, LEAD, {1 << 20}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {16 << 20}, FIRST},
+    {KERNEL_MATMUL, ANY, {CANARY_SHAPE}, FIRST},
+    {KERNEL_UPLOAD, LEAD_PRECISION, {4 << 20}, FIRST},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {1 << 20}, ALWAYS},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {16 << 20}, FIRST},
     {KERNEL_ELEMENTWISE, ANY, {1 << 18}, ALWAYS},
     {KERNEL_DEPTHWISE3X3, ANY, {28, 192}, ALWAYS},
     {KERNEL_SOFTMAX, ANY, {512, 128}, ALWAYS},
     {KERNEL_CONVERT, NARROW, {1 << 18}, ALWAYS},
     {KERNEL_CONV3X3, ANY, {14, 128}, ALWAYS},
     {KERNEL_MATMUL, ANY, {1, 512, 512}, ALWAYS},
-    {KERNEL_DOWNLOAD, LEAD, {4 << 20}, ALWAYS},
+    {KERNEL_DOWNLOAD, LEAD_PRECISION, {4 << 20}, ALWAYS},
 
-    {KERNEL_UPLOAD, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_DOWNLOAD, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {64 << 10}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {4 << 20}, ALWAYS},
-    {KERNEL_BANDWIDTH, LEAD, {LARGE_READ_BYTES}, IF_QUICK},
-    {KERNEL_BANDWIDTH, LEAD, {0}, PAST_CACHE},
-    {KERNEL_BANDWIDTH, LEAD, {256 << 20}, PAST_UNKNOWN_CACHE},
-    {KERNEL_BANDWIDTH, LEAD, {504 << 20}, PAST_UNKNOWN_CACHE}, /* near Vulkan's limit on groups */
-    {KERNEL_BANDWIDTH, LEAD, {LARGEST_GUESS_BYTES}, PAST_UNKNOWN_CACHE},
-    {KERNEL_BANDWIDTH, LEAD, {0}, ALL_THAT_FITS},
+    {KERNEL_UPLOAD, LEAD_PRECISION, {64 << 10}, ALWAYS},
+    {KERNEL_DOWNLOAD, LEAD_PRECISION, {64 << 10}, ALWAYS},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {64 << 10}, ALWAYS},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {4 << 20}, ALWAYS},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {LARGE_READ_BYTES}, IF_QUICK},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {0}, PAST_CACHE},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {256 << 20}, PAST_UNKNOWN_CACHE},
+    {KERNEL_BANDWIDTH,
+     LEAD_PRECISION,
+     {504 << 20},
+     PAST_UNKNOWN_CACHE}, /* near Vulkan's limit on groups */
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {LARGEST_GUESS_BYTES}, PAST_UNKNOWN_CACHE},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {0}, ALL_THAT_FITS},
     {KERNEL_MATMUL, ANY, {1, 4096, 4096}, IF_QUICK},
     {KERNEL_MATMUL, ANY, {49, 512, 4608}, IF_QUICK},
     {KERNEL_MATMUL, ANY, {128, 3072, 768}, FIRST_IF_QUICK},
@@ -78,16 +81,16 @@ const struct row rows[] = {
     {KERNEL_DEPTHWISE3X3, ANY, {224, 384}, UNTIL_FULL},
     {KERNEL_SOFTMAX, ANY, {4096, 512}, IF_WIDE},
     {KERNEL_SOFTMAX, ANY, {24576, 512}, UNTIL_FULL},
-    {KERNEL_ELEMENTWISE, LEAD, {0}, PAST_CACHE},
+    {KERNEL_ELEMENTWISE, LEAD_PRECISION, {0}, PAST_CACHE},
 
     {KERNEL_MATMUL, ANY, {3136, 64, 576}, IF_THOROUGH},
     {KERNEL_SOFTMAX, ANY, {4096, 512}, IF_THOROUGH},
-    {KERNEL_BANDWIDTH, LEAD, {256 << 20}, IF_THOROUGH},
+    {KERNEL_BANDWIDTH, LEAD_PRECISION, {256 << 20}, IF_THOROUGH},
 };
 
-const size_t row_count = LENGTH(rows);
+const size_t suite_row_count = LENGTH(suite_rows);
 
-static double steps_of(const struct test *test)
+static double test_work(const struct test *test)
 {
     return test_width(test) * test_depth(test);
 }
@@ -98,8 +101,8 @@ static double expected_seconds(const struct route *route, const struct test *tes
     double per_step = NAN;
     FOR_EACH(score, route->scores, route->score_count)
         if (score->test.kernel == test->kernel && score->test.precision == test->precision)
-            per_step = fmin(per_step, score->seconds / steps_of(&score->test));
-    return fmax(per_step * steps_of(test), 0);
+            per_step = fmin(per_step, score->seconds / test_work(&score->test));
+    return fmax(per_step * test_work(test), 0);
 }
 
 /* The score of the same kernel that is next below `width`, or NULL. */
@@ -131,8 +134,8 @@ static double rate_gain(const struct route *route, const struct score *score)
     const struct score *before = next_smaller(route, &score->test, test_width(&score->test));
     const double launch = launch_seconds(route);
     return before
-               ? steps_of(&score->test) / fmax(score->seconds - launch, score->seconds / 10) /
-                     steps_of(&before->test) * fmax(before->seconds - launch, before->seconds / 10)
+               ? test_work(&score->test) / fmax(score->seconds - launch, score->seconds / 10) /
+                     test_work(&before->test) * fmax(before->seconds - launch, before->seconds / 10)
                : NAN;
 }
 
@@ -176,7 +179,7 @@ static double bytes_past_cache(const struct device *device, const struct route *
     return bytes > 0 && !route->software ? fmin(bytes, LARGEST_TEST_BYTES) : 0;
 }
 
-double largest_test_bytes(const struct device *device, const struct route *route)
+double sizes_largest_test_bytes(const struct device *device, const struct route *route)
 {
     return fmax(bytes_past_cache(device, route),
                 may_hide_cache(device, route) ? LARGEST_GUESS_BYTES : 0) +
@@ -202,7 +205,7 @@ static bool size_past_cache(const struct device *device, const struct route *rou
 }
 
 static bool size_to_fit(const struct device *device, const struct route *route,
-                        const struct limits *limits, struct test *test)
+                        const struct size_limits *limits, struct test *test)
 {
     const struct score *last = next_smaller(route, test, INFINITY);
     double refused = INFINITY;
@@ -216,17 +219,17 @@ static bool size_to_fit(const struct device *device, const struct route *route,
 }
 
 /* By the rate of the largest size so far, since a larger one comes from no nearer a cache. */
-static bool is_affordable_past_cache(const struct route *route, const struct limits *limits,
+static bool is_affordable_past_cache(const struct route *route, const struct size_limits *limits,
                                      const struct test *test)
 {
     const struct score *last = next_smaller(route, test, INFINITY);
     return last->seconds * test_width(test) / test_width(&last->test) <=
-           fmin(limits->longest_run_seconds * PATIENCE_PAST_CACHE, LONGEST_RUN_SECONDS);
+           fmin(limits->longest_run_seconds * TIME_FACTOR_PAST_CACHE, LONGEST_RUN_SECONDS);
 }
 
 /* Such a read only adds a point to the curve. If it failed, the smaller ones would be doubted. */
 static bool is_needless_and_too_large(const struct device *device, const struct route *route,
-                                      const struct limits *limits, const struct test *test)
+                                      const struct size_limits *limits, const struct test *test)
 {
     const struct score *read = route_largest_read(route);
     const double enough = bytes_past_cache(device, route);
@@ -236,10 +239,10 @@ static bool is_needless_and_too_large(const struct device *device, const struct 
                (enough && !may_hide_cache(device, route) ? enough : LARGE_READ_BYTES);
 }
 
-bool row_fits(const struct row *row, const struct device *device, const struct route *route,
-              const struct limits *limits, struct test *test)
+bool sizes_choose(const struct suite_row *row, const struct device *device,
+                  const struct route *route, const struct size_limits *limits, struct test *test)
 {
-    switch (row->need) {
+    switch (row->condition) {
     case FIRST:
     case ALWAYS:
         return true;
@@ -255,9 +258,10 @@ bool row_fits(const struct row *row, const struct device *device, const struct r
         return size_to_fit(device, route, limits, test) &&
                is_affordable_past_cache(route, limits, test);
     default:
-        return (row->need != IF_THOROUGH || limits->is_thorough) &&
-               (row->need != IF_WIDE || is_wide(route)) &&
-               (row->need != UNTIL_FULL || (is_wide(route) && !has_filled_device(route, test))) &&
+        return (row->condition != IF_THOROUGH || limits->is_thorough) &&
+               (row->condition != IF_WIDE || is_wide(route)) &&
+               (row->condition != UNTIL_FULL ||
+                (is_wide(route) && !has_filled_device(route, test))) &&
                !is_needless_and_too_large(device, route, limits, test) &&
                expected_seconds(route, test) <= limits->longest_run_seconds;
     }

@@ -5,12 +5,12 @@
 #include "core/profile.h"
 
 /* In place of a set of precisions: fp32, or the first that a device without it has. */
-enum { LEAD = 0 };
+enum { LEAD_PRECISION = 0 };
 
 /* Of the matmul that kernels/contention.h runs. */
-#define WATCHED_SHAPE 192, 256, 256
+#define CANARY_SHAPE 192, 256, 256
 
-enum need {
+enum run_condition {
     FIRST, /* on a device, in one precision before all else: without these it cannot be judged */
     ALWAYS,
     IF_QUICK,       /* unless smaller tests say that it would take too long on this route */
@@ -23,28 +23,28 @@ enum need {
     ALL_THAT_FITS,      /* the largest read that there is memory for, if a larger one had none */
 };
 
-struct row {
+struct suite_row {
     int kernel;
     unsigned precisions;
     int64_t shape[TEST_RANK];
-    enum need need;
+    enum run_condition condition;
 };
 
 /* In the order in which they run. */
-extern const struct row rows[];
-extern const size_t row_count;
+extern const struct suite_row suite_rows[];
+extern const size_t suite_row_count;
 
-struct limits {
+struct size_limits {
     double longest_run_seconds, workspace_bytes;
     bool is_thorough;
 };
 
 /* Whether the row's test should run, given the route's scores so far. It sets the test's shape
  * where that depends on the device. */
-bool row_fits(const struct row *row, const struct device *device, const struct route *route,
-              const struct limits *limits, struct test *test);
+bool sizes_choose(const struct suite_row *row, const struct device *device,
+                  const struct route *route, const struct size_limits *limits, struct test *test);
 
 /* The host memory that the tests past the caches may need. */
-double largest_test_bytes(const struct device *device, const struct route *route);
+double sizes_largest_test_bytes(const struct device *device, const struct route *route);
 
 #endif

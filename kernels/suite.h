@@ -4,7 +4,7 @@
 
 #include "kernels/backend.h"
 
-struct survey {
+struct suite_job {
     const struct backend *backend;
     struct device *device;
     struct route *route; /* tests that it has a score or a failure for are not run again */
@@ -29,6 +29,6 @@ struct survey {
 
 /* Sets the route's scores, best_threads, startup_ms, library, finished_parts and `complete`, and
  * the device's free memory; or the route's state and reason. */
-void survey_run(const struct survey *survey);
+void suite_run(const struct suite_job *job);
 
 #endif

@@ -6,16 +6,16 @@
 
 enum { MAX_THREAD_COUNTS = 16 };
 
-struct ladder {
+struct thread_sweep {
     struct test test;
     int counts[MAX_THREAD_COUNTS], length;
     bool known[MAX_THREAD_COUNTS]; /* from an earlier survey */
 };
 
 /* Empty off the CPU. */
-struct ladder ladder_for(const struct device *device, const struct route *route);
+struct thread_sweep thread_sweep_plan(const struct device *device, const struct route *route);
 /* By the route's scores for the ladder's test. */
-int ladder_best(const struct ladder *ladder, const struct device *device,
-                const struct route *route);
+int thread_sweep_best(const struct thread_sweep *sweep, const struct device *device,
+                      const struct route *route);
 
 #endif

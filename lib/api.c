@@ -32,7 +32,7 @@ static int obtain(enum purpose purpose, const struct accel_options *given,
     int status = options_adopt(given, &options, error);
     const struct profile_request request = {
         .purpose = purpose, .options = &options, .started = os_now()};
-    return status ? status : profile_obtain(&request, profile, error);
+    return status ? status : profiler_obtain(&request, profile, error);
 }
 
 int accel_list(const struct accel_options *options, struct accel_profile **profile,

@@ -70,7 +70,7 @@ static int read_and_rank(const struct accel_model *models, size_t count,
     context.request.choice_only = choice_only;
     context.request.draws_later = true;
     if (!status)
-        status = (is_fleet(context.options.profile_paths) ? rank_fleet : rank_machine)(
+        status = (fleet_files_is_fleet(context.options.profile_paths) ? rank_fleet : rank_machine)(
             &context, models, ranking, error);
     if (ranking && *ranking && !choice_only && !hand_over(&context, *ranking)) {
         accel_ranking_free(*ranking);

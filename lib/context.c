@@ -90,7 +90,7 @@ int select_context_load(struct select_context *context, const struct accel_model
         .free_memory_matters = free_memory_matters,
         .context = context,
     };
-    return status ? status : profile_obtain(&request, &context->profile, error);
+    return status ? status : profiler_obtain(&request, &context->profile, error);
 }
 
 int select_context_load_results(struct select_context *context, struct accel_error *error)

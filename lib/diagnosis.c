@@ -13,7 +13,7 @@ static int list_all(struct accel_options options, struct accel_profile **profile
     options.runtime = options.apis = options.devices = NULL;
     const struct profile_request request = {
         .purpose = PURPOSE_DIAGNOSE, .options = &options, .started = os_now()};
-    return profile_obtain(&request, profile, error);
+    return profiler_obtain(&request, profile, error);
 }
 
 /* A diagnosis has no model, so it advises the precision that `select` gives this typical one. */

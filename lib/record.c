@@ -97,10 +97,10 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     status = read_first_variant(is_folder(model) && chosen.path[0] ? &chosen : model, &whole,
                                 &workload, error);
     if (!status)
-        status = profile_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
-                                                          .options = &whole,
-                                                          .started = os_now()},
-                                &profile, error);
+        status = profiler_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
+                                                           .options = &whole,
+                                                           .started = os_now()},
+                                 &profile, error);
     if (!status)
         status = store(&whole, profile, workload, &own_choice, &own_run, error);
     accel_profile_free(profile);

@@ -26,7 +26,7 @@ static const struct {
     {"asahi", "Apple", "GPU"},
 };
 
-char *uevent_value(const char *folder, const char *key, char *value, size_t size)
+char *bus_uevent_value(const char *folder, const char *key, char *value, size_t size)
 {
     char lines[2048] = "\n", start[32];
     os_read_text(lines + 1, sizeof lines - 1, "%s/uevent", folder);
@@ -51,7 +51,7 @@ static void name_node(const char *folder, const struct device *device, char *nod
     globfree(&found);
 }
 
-bool node_is_closed(const char *root, const char *node, struct reason *reason)
+bool bus_node_is_inaccessible(const char *root, const char *node, struct reason *reason)
 {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%.4000s%s", root, node);
@@ -75,10 +75,10 @@ static void check_node(const char *root, const char *folder, struct device *devi
     char node[64] = "";
     name_node(folder, device, node, sizeof node);
     if (node[0])
-        node_is_closed(root, node, &device->reason);
+        bus_node_is_inaccessible(root, node, &device->reason);
 }
 
-void explain_if_closed(const char *root, const char *folder, struct device *device)
+void bus_check_access(const char *root, const char *folder, struct device *device)
 {
     if (!device->kernel_driver[0])
         reason_set(&device->reason, REASON_NO_KERNEL_DRIVER, "no kernel driver is bound to it");
@@ -119,7 +119,7 @@ static bool describe_accel_node(const char *folder, struct device *device)
 {
     char address[32];
     SET_TEXT(device->name, "%s", device->kernel_driver[0] ? device->kernel_driver : "accelerator");
-    return !uevent_value(folder, "PCI_SLOT_NAME", address, sizeof address)[0];
+    return !bus_uevent_value(folder, "PCI_SLOT_NAME", address, sizeof address)[0];
 }
 
 static const struct node_class {
@@ -156,10 +156,10 @@ static bool add_nodes(const char *root, const struct node_class *class,
             break;
         device->kind = class->kind;
         device->shares_host_memory = true;
-        uevent_value(found.gl_pathv[i], "DRIVER", device->kernel_driver,
-                     sizeof device->kernel_driver);
+        bus_uevent_value(found.gl_pathv[i], "DRIVER", device->kernel_driver,
+                         sizeof device->kernel_driver);
         if (class->describe(found.gl_pathv[i], device))
-            explain_if_closed(root, found.gl_pathv[i], device);
+            bus_check_access(root, found.gl_pathv[i], device);
         else
             profile->device_count--;
     }
@@ -195,12 +195,12 @@ static bool add_jetson(const char *root, struct accel_profile *profile)
     SET_TEXT(device->vendor, "NVIDIA");
     SET_TEXT(device->name, "NVIDIA Jetson");
     SET_TEXT(device->kernel_driver, "nvgpu");
-    node_is_closed(root, "/dev/nvmap", &device->reason);
+    bus_node_is_inaccessible(root, "/dev/nvmap", &device->reason);
     return true;
 }
 
-static bool foresee_makers_api(const char *root, const struct kfd *kfd,
-                               const struct accel_profile *profile, struct device *device)
+static bool add_vendor_route(const char *root, const struct kfd *kfd,
+                             const struct accel_profile *profile, struct device *device)
 {
     const bool is_amd = strcmp(device->vendor, "AMD") == 0;
     if ((!is_amd && strcmp(device->vendor, "NVIDIA") != 0) || device->kind == KIND_NPU ||
@@ -213,9 +213,9 @@ static bool foresee_makers_api(const char *root, const struct kfd *kfd,
     route_refuse(route, STATE_UNSUPPORTED, REASON_NOT_LISTED, "the installed %s does not list it",
                  is_amd ? "HIP runtime" : "driver");
     if (is_amd)
-        rocm_foresee(root, kfd, device, route);
+        rocm_explain_unlisted(root, kfd, device, route);
     else
-        cuda_foresee(root, device, count_nvidias(profile) == 1, route);
+        cuda_explain_unlisted(root, device, count_nvidias(profile) == 1, route);
     return true;
 }
 
@@ -239,6 +239,6 @@ int bus_find(struct accel_profile *profile, struct accel_error *error)
     for (size_t i = 0; i < LENGTH(node_classes) && added; i++)
         added = add_nodes(root, &node_classes[i], profile);
     for (size_t i = 0; profile->devices && i < profile->device_count && added; i++)
-        added = foresee_makers_api(root, &kfd, profile, &profile->devices[i]);
+        added = add_vendor_route(root, &kfd, profile, &profile->devices[i]);
     return added ? ACCEL_OK : error_no_memory(error);
 }

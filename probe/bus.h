@@ -14,15 +14,15 @@ const char *bus_root(void);
 bool bus_is_wsl(void);
 
 /* Sets the reason if this process cannot open a node in /dev. */
-bool node_is_closed(const char *root, const char *node, struct reason *reason);
+bool bus_node_is_inaccessible(const char *root, const char *node, struct reason *reason);
 
 /* For bus.c. */
 bool pci_add_devices(const char *root, struct accel_profile *profile);
 
 /* Sets the reason of a device that the kernel keeps from this process. */
-void explain_if_closed(const char *root, const char *folder, struct device *device);
+void bus_check_access(const char *root, const char *folder, struct device *device);
 
 /* The value of a line such as DRIVER=amdgpu in the device's uevent file, or an empty string. */
-char *uevent_value(const char *folder, const char *key, char *value, size_t size);
+char *bus_uevent_value(const char *folder, const char *key, char *value, size_t size);
 
 #endif

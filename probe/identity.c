@@ -34,7 +34,7 @@ static bool begins_like(const char *text, const char *start)
     return start && strncasecmp(text, start, strlen(start)) == 0;
 }
 
-void identify_vendor(struct device *device, uint32_t id, const char *name)
+void identity_set_vendor(struct device *device, uint32_t id, const char *name)
 {
     const char *by_id = NULL, *by_name = name;
     for (size_t i = 0; i < LENGTH(vendors); i++) {
@@ -46,14 +46,14 @@ void identify_vendor(struct device *device, uint32_t id, const char *name)
     text_trim(SET_TEXT(device->vendor, "%s", by_id ? by_id : by_name));
 }
 
-void identify_product(struct device *device, uint32_t vendor_id, uint32_t device_id)
+void identity_set_pci_id(struct device *device, uint32_t vendor_id, uint32_t device_id)
 {
     if (vendor_id && vendor_id <= 0xFFFF && device_id && device_id <= 0xFFFF)
         SET_TEXT(device->pci_id, "%04x:%04x", vendor_id, device_id);
 }
 
-void identify_address(struct device *device, int64_t domain, uint32_t bus, uint32_t slot,
-                      uint32_t function)
+void identity_set_address(struct device *device, int64_t domain, uint32_t bus, uint32_t slot,
+                          uint32_t function)
 {
     /* 0000:00:00.0 is the host bridge; in other domains, virtual machines put GPUs there. */
     if (domain > 0xFFFFF || bus > 0xFF || slot > 0x1F || function > 7 ||
@@ -65,7 +65,7 @@ void identify_address(struct device *device, int64_t domain, uint32_t bus, uint3
     ADD_TEXT(device->pci, "%02x:%02x.%u", bus, slot, function);
 }
 
-void identify_uuid(struct device *device, const uint8_t uuid[16])
+void identity_set_uuid(struct device *device, const uint8_t uuid[16])
 {
     if (memcmp(uuid, (const uint8_t[16]){0}, 16) == 0)
         return;
@@ -81,7 +81,7 @@ static bool mentions(const char *text, const char *const *words, size_t count)
     return false;
 }
 
-void identify_name(struct device *device, struct route *route, const char *name)
+void identity_set_name(struct device *device, struct route *route, const char *name)
 {
     char text[256], *start = text_trim(SET_TEXT(text, "%s", name)), *bracket;
     route->software |= mentions(start, software_names, LENGTH(software_names));
@@ -99,17 +99,17 @@ void identify_name(struct device *device, struct route *route, const char *name)
     text_trim(SET_TEXT(device->name, "%s", start));
 }
 
-double plausible_bytes(uint64_t bytes)
+double identity_bytes(uint64_t bytes)
 {
     return bytes && bytes < UINT64_C(1) << 50 ? (double)bytes : NAN;
 }
 
-int plausible_count(uint32_t count)
+int identity_count(uint32_t count)
 {
     return count && count <= 4096 ? (int)count : UNKNOWN; /* one that does not know says 9999 */
 }
 
-void set_precisions(struct route *route)
+void identity_set_precisions(struct route *route)
 {
     route->precisions[FP32] = SUPPORT_NATIVE;
     route->precisions[FP16] = list_has(route->features, "fp16") ? SUPPORT_NATIVE : SUPPORT_EMULATED;
@@ -117,7 +117,7 @@ void set_precisions(struct route *route)
         list_has(route->features, "int8_dot") ? SUPPORT_NATIVE : SUPPORT_EMULATED;
 }
 
-bool amd_counts_pairs(const char *target)
+bool identity_amd_counts_wgps(const char *target)
 {
     const char *pairs = os_variable("GPU_ENABLE_WGP_MODE");
     return strlen(target) == strlen("gfx1000") && !(pairs && pairs[0] == '0');
@@ -133,13 +133,13 @@ void route_refuse(struct route *route, int state, enum reason_code code, const c
     route->state = state;
 }
 
-void refuse_as_hidden(struct route *route, const char *variable, const char *value)
+void route_refuse_as_hidden(struct route *route, const char *variable, const char *value)
 {
     route_refuse(route, STATE_HIDDEN, REASON_HIDDEN_BY_VARIABLE, "%s=%.200s hides it", variable,
                  value[0] ? value : "''");
 }
 
-struct route *add_sighting(struct accel_profile *profile, int api, struct device **device)
+struct route *identity_add_device(struct accel_profile *profile, int api, struct device **device)
 {
     *device = profile_add_device(profile);
     struct route *route = *device ? device_add_route(*device) : NULL;

@@ -34,7 +34,7 @@ static double memory_of(const char *root, int node)
         if (heap == HEAP_VISIBLE_VRAM || heap == HEAP_HIDDEN_VRAM)
             bytes += property(lines, "size_in_bytes");
     }
-    return plausible_bytes(bytes);
+    return identity_bytes(bytes);
 }
 
 /* A partition's number is in the function bits of its place, or on later kernels in the top four.
@@ -45,8 +45,8 @@ static void locate(const char *root, const char *lines, struct kfd_gpu *gpu)
     const uint64_t version = property(lines, "gfx_target_version");
     struct device card = {0};
     char class[16];
-    identify_address(&card, (uint32_t)property(lines, "domain"), place >> 8 & 0xFF,
-                     place >> 3 & 0x1F, function);
+    identity_set_address(&card, (uint32_t)property(lines, "domain"), place >> 8 & 0xFF,
+                         place >> 3 & 0x1F, function);
     /* A virtual function is on the bus at its own address. */
     const bool divisible =
         version >= FIRST_PARTITIONED && version < 100000 && card.pci[0] &&
@@ -66,8 +66,8 @@ static void describe(const char *root, const char *lines, struct kfd_gpu *gpu)
         .render_minor = property(lines, "drm_render_minor"),
         .unique_id = property(lines, "unique_id"),
         .compute_units =
-            plausible_count(simds_per_unit ? property(lines, "simd_count") / simds_per_unit : 0),
-        .max_mhz = plausible_count(property(lines, "max_engine_clk_fcompute")),
+            identity_count(simds_per_unit ? property(lines, "simd_count") / simds_per_unit : 0),
+        .max_mhz = identity_count(property(lines, "max_engine_clk_fcompute")),
     };
     if (version)
         SET_TEXT(gpu->target, "gfx%u%x%x", version / 10000, version / 100 % 100, version % 100);
@@ -134,8 +134,8 @@ static struct device *card_of(const struct kfd_gpu *gpu, struct accel_profile *p
     if (card) {
         card->kind = KIND_DGPU;
         memcpy(card->pci, gpu->pci, sizeof card->pci);
-        identify_vendor(card, VENDOR_AMD, "");
-        identify_product(card, VENDOR_AMD, gpu->device_id);
+        identity_set_vendor(card, VENDOR_AMD, "");
+        identity_set_pci_id(card, VENDOR_AMD, gpu->device_id);
         SET_TEXT(card->name, "AMD %s", card->pci_id);
         SET_TEXT(card->kernel_driver, "amdgpu");
     }

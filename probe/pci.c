@@ -95,7 +95,7 @@ static void describe_names(const struct pci_bus *bus, const struct pci_function 
                            struct device *device)
 {
     const struct pci_names names = pci_names_of(bus, function);
-    identify_vendor(device, function->vendor_id, names.vendor);
+    identity_set_vendor(device, function->vendor_id, names.vendor);
     SET_TEXT(device->pci_id, "%04x:%04x", function->vendor_id, function->device_id);
     const char *name = names.device[0] ? names.device : device->pci_id;
     /* The list has "GA106 [GeForce RTX 3060]": people know the part in brackets. */
@@ -122,15 +122,15 @@ static bool add_function(const struct pci_bus *bus, const struct pci_function *f
     device->kind = !gpu ? KIND_NPU : is_integrated(bus, function) ? KIND_IGPU : KIND_DGPU;
     device->shares_host_memory = device->kind == KIND_IGPU;
     SET_TEXT(device->pci, "%s", address);
-    uevent_value(folder, "DRIVER", device->kernel_driver, sizeof device->kernel_driver);
+    bus_uevent_value(folder, "DRIVER", device->kernel_driver, sizeof device->kernel_driver);
     describe_names(bus, function, device);
     if (device->kind != KIND_IGPU) {
         char bytes[32];
         os_read_text(bytes, sizeof bytes, "%s/mem_info_vram_total", folder); /* amdgpu's */
-        device->memory_bytes = plausible_bytes(strtoull(bytes, NULL, 10));
+        device->memory_bytes = identity_bytes(strtoull(bytes, NULL, 10));
         describe_link(function, folder, device);
     }
-    explain_if_closed(root, folder, device);
+    bus_check_access(root, folder, device);
     return true;
 }
 

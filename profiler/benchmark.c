@@ -10,9 +10,9 @@
 #include <math.h>
 
 /* One worker at one job. */
-struct run {
+struct job_run {
     struct probe_session *session;
-    const struct job *job;
+    const struct benchmark_job *job;
     double first_fraction; /* of the whole call's progress */
     struct worker worker;
     struct job_outcome outcome;
@@ -22,14 +22,14 @@ struct run {
     char activity[128];
 };
 
-static bool has_driver(const struct job *job)
+static bool has_driver(const struct benchmark_job *job)
 {
     return job->route->api != ACCEL_API_NATIVE;
 }
 
-static void hear_of_start(struct run *run, double fraction)
+static void on_test_start(struct job_run *run, double fraction)
 {
-    const struct job *job = run->job;
+    const struct benchmark_job *job = run->job;
     const struct test *test = &run->outcome.test.test;
     const double done = fmin(fmax(fraction, 0), 1) * job->share * (1 - run->first_fraction);
     run->outcome.tests_begun++;
@@ -38,7 +38,7 @@ static void hear_of_start(struct run *run, double fraction)
              kernel_words[test->kernel], precision_words[test->precision]);
 }
 
-static enum verdict hear_of_score(struct run *run)
+static enum record_status on_score(struct job_run *run)
 {
     struct route *route = run->job->route;
     const struct score *score = &run->outcome.test;
@@ -47,20 +47,21 @@ static enum verdict hear_of_score(struct run *run)
     run->session->has_timed = true;
     if (score->test.kernel != KERNEL_THREAD_SCALING)
         route->best_threads = score->test.threads;
-    return route_set_score(route, score) ? CARRY_ON : NO_MEMORY;
+    return route_set_score(route, score) ? RECORD_MORE : RECORD_NO_MEMORY;
 }
 
-static enum verdict hear_of_answer(struct run *run, const struct tree *device)
+static enum record_status on_answer(struct job_run *run, const struct tree *device)
 {
     run->answer = profile_new();
     const int status = run->answer ? device_from_json(device, run->answer, &(struct json_place){0})
                                    : ACCEL_ERROR_SYSTEM;
-    return !status && run->answer->devices[0].route_count == 1 ? FINISHED : verdict_on(status);
+    return !status && run->answer->devices[0].route_count == 1 ? RECORD_LAST
+                                                               : record_status_for(status);
 }
 
-static enum verdict receive(void *context, const struct tree *record)
+static enum record_status receive(void *context, const struct tree *record)
 {
-    struct run *run = context;
+    struct job_run *run = context;
     const struct tree *device = tree_get(record, "device"),
                       *starting = tree_get(record, "starting");
     const struct tree *fault = tree_get(tree_get(record, "fault"), "message");
@@ -68,24 +69,24 @@ static enum verdict receive(void *context, const struct tree *record)
         run->open_seconds = os_now() - run->started;
     if (tree_is(fault, JSON_STRING)) {
         reason_set(&run->fault, REASON_WORKER_CRASHED, "%s", tree_text(fault));
-        return CARRY_ON;
+        return RECORD_MORE;
     }
     if (device)
-        return hear_of_answer(run, device);
+        return on_answer(run, device);
     /* A bad record must not replace the test that is under way, which takes the blame for it. */
     struct score score;
     if (score_from_json(starting ? starting : tree_get(record, "score"), &score,
                         &(struct json_place){0}))
-        return NONSENSE;
+        return RECORD_INVALID;
     run->outcome.test = score;
     run->outcome.has_test = starting;
     if (!starting)
-        return hear_of_score(run);
-    hear_of_start(run, tree_number(tree_get(record, "fraction")));
-    return CARRY_ON;
+        return on_score(run);
+    on_test_start(run, tree_number(tree_get(record, "fraction")));
+    return RECORD_MORE;
 }
 
-static json_t *request_for(const struct run *run, bool thorough)
+static json_t *request_for(const struct job_run *run, bool thorough)
 {
     const char *folder = run->session->cache.folder;
     struct device alone = *run->job->device;
@@ -96,7 +97,7 @@ static json_t *request_for(const struct run *run, bool thorough)
                      is_utf8(folder) ? folder : "");
 }
 
-static bool should_give_way(const struct run *run)
+static bool should_give_way(const struct job_run *run)
 {
     const struct worker *worker = &run->worker;
     const double starting = run->outcome.tests_begun ? 0 : route_start_seconds(run->job->route);
@@ -104,19 +105,19 @@ static bool should_give_way(const struct run *run)
            !(worker->is_waiting && budget_grace_left(&run->session->budget, worker->api) > 0);
 }
 
-static bool is_testing(const struct run *run)
+static bool is_testing(const struct job_run *run)
 {
     return !run->worker.is_waiting && run->outcome.tests_begun;
 }
 
-static double reserve_of(const struct run *run)
+static double reserve_of(const struct job_run *run)
 {
     return is_testing(run)
                ? plan_reserve_in_test(run->job, &run->session->budget, run->worker.last_heard)
                : run->job->reserve;
 }
 
-static void describe_ending(struct run *run)
+static void describe_ending(struct job_run *run)
 {
     const struct worker *worker = &run->worker;
     struct job_outcome *outcome = &run->outcome;
@@ -137,17 +138,17 @@ static void describe_ending(struct run *run)
         outcome->reason = run->fault;
 }
 
-static void run_worker(struct run *run, bool thorough, const struct environment *environment)
+static void run_worker(struct job_run *run, bool thorough, const struct environment *environment)
 {
     struct probe_session *session = run->session;
-    const struct job *job = run->job;
+    const struct benchmark_job *job = run->job;
     const int api = job->route->api;
     struct worker *worker = &run->worker;
     *worker = session->idle_workers[api];
     session->idle_workers[api] = (struct worker){0};
     worker->receive = receive;
     worker->context = run;
-    worker->stays = has_driver(job);
+    worker->persistent = has_driver(job);
     run->started = run->scored_at = os_now();
     session_send(session, worker, request_for(run, thorough), api, environment,
                  session_seconds_left(session) - job->aim_reserve);
@@ -165,7 +166,7 @@ static void run_worker(struct run *run, bool thorough, const struct environment 
     describe_ending(run);
 }
 
-static void take_answer(struct run *run)
+static void take_answer(struct job_run *run)
 {
     struct device *device = run->job->device;
     struct route *route = run->job->route, *answer = run->answer->devices[0].routes;
@@ -181,20 +182,20 @@ static void take_answer(struct run *run)
 }
 
 /* An application starts the driver and opens the device, as a new worker does. */
-static void note_start_time(const struct run *run)
+static void note_start_time(const struct job_run *run)
 {
     struct route *route = run->job->route;
     if (!has_driver(run->job) || isnan(run->open_seconds))
         return;
-    double *listing = &run->session->listing_seconds[route->api];
+    double *enumeration = &run->session->enumeration_seconds[route->api];
     if (run->worker.is_reused)
-        route->startup_ms = fmax(route->startup_ms, (*listing + run->open_seconds) * 1000);
+        route->startup_ms = fmax(route->startup_ms, (*enumeration + run->open_seconds) * 1000);
     else
         route->startup_ms = run->open_seconds * 1000;
 }
 
 /* Time-slicing slows all samples alike, so the timings themselves need not show a neighbour. */
-static void mark_neighbour(const struct job *job, size_t earlier_scores)
+static void mark_neighbour(const struct benchmark_job *job, size_t earlier_scores)
 {
     struct route *route = job->route;
     if (!device_is_busy(job->device) || route->score_count <= earlier_scores)
@@ -205,7 +206,7 @@ static void mark_neighbour(const struct job *job, size_t earlier_scores)
         route_set_state(route, ROUTE_SHARED);
 }
 
-static void run_job(struct probe_session *session, const struct job *job, bool thorough,
+static void run_job(struct probe_session *session, const struct benchmark_job *job, bool thorough,
                     const struct environment *environment)
 {
     struct route *route = job->route;
@@ -216,12 +217,12 @@ static void run_job(struct probe_session *session, const struct job *job, bool t
     for (int crashes = 0;
          next == NEXT_WORKER && !session->cancelled && session_seconds_left(session) > job->reserve;
          crashes++) {
-        struct run run = {.session = session,
-                          .job = job,
-                          .first_fraction = first_fraction,
-                          .outcome.crashes_before = crashes,
-                          .open_seconds = NAN,
-                          .activity = "starting"};
+        struct job_run run = {.session = session,
+                              .job = job,
+                              .first_fraction = first_fraction,
+                              .outcome.crashes_before = crashes,
+                              .open_seconds = NAN,
+                              .activity = "starting"};
         run_worker(&run, thorough, environment);
         if (run.outcome.ending == ENDING_ANSWERED)
             take_answer(&run);
@@ -233,18 +234,18 @@ static void run_job(struct probe_session *session, const struct job *job, bool t
         worker_stop(&run.worker);
         next = outcome_apply(&run.outcome, &session->budget, route, &session->timeouts);
     }
-    session_needs(session, next != NEXT_NO_MEMORY);
+    session_check_alloc(session, next != NEXT_NO_MEMORY);
     mark_neighbour(job, earlier_scores);
     route->complete = route->finished_parts == ALL_PARTS;
     route_summarize(route);
 }
 
-static bool needs_naming(const struct probe_session *session, const struct route *route)
+static bool needs_exclusion(const struct probe_session *session, const struct route *route)
 {
     const bool has_hung =
         route_state(route) == ROUTE_TIMED_OUT && session->timeouts.hung & BIT(route->api);
     return api_has_loader(route->api) && (state_is_failure(route->state) || has_hung) &&
-           !session->not_the_machine && !session->cancelled;
+           !session->transient_failure && !session->cancelled;
 }
 
 /* An idle driver holds memory, of the host's and of the card's. */
@@ -261,7 +262,8 @@ void benchmark_routes(struct probe_session *session, struct planner *planner,
 {
     planner->running_apis = session_running_apis(session);
     end_needless_workers(session, planner, profile);
-    for (struct job job; !session->cancelled && plan_next(planner, profile, os_now(), &job);
+    for (struct benchmark_job job;
+         !session->cancelled && plan_next(planner, profile, os_now(), &job);
          planner->running_apis = session_running_apis(session)) {
         const struct environment *environment = profile_environment(profile, job.route->api);
         if (has_driver(&job) && session->host_memory == HOST_MEMORY_SHORT)
@@ -269,9 +271,9 @@ void benchmark_routes(struct probe_session *session, struct planner *planner,
         else
             run_job(session, &job, planner->thorough, environment);
         planner->interrupted_apis = session->timeouts.interrupted;
-        if (needs_naming(session, job.route))
-            add_exclusion_of_route(session, environment, job.device, job.route);
+        if (needs_exclusion(session, job.route))
+            exclusion_find_for_route(session, environment, job.device, job.route);
     }
     plan_postpone(planner, profile);
-    session_needs(session, plan_share_scores(planner, profile));
+    session_check_alloc(session, plan_share_scores(planner, profile));
 }

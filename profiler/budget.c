@@ -19,7 +19,7 @@ double budget_grace_left(const struct budget *budget, int api)
     return budget->graced_apis & BIT(api) ? GRACE_SECONDS - budget->uncharged_seconds : 0;
 }
 
-void budget_excuse(struct budget *budget, int api, double seconds)
+void budget_extend(struct budget *budget, int api, double seconds)
 {
     const double excused = fmin(seconds, budget_grace_left(budget, api));
     budget->uncharged_seconds += excused;

@@ -28,7 +28,7 @@ struct budget budget_start(double now, uint32_t given_ms, bool refreshes, unsign
 
 double budget_grace_left(const struct budget *budget, int api);
 /* Moves the deadline on by `seconds` of waiting for the API's driver, as far as the grace lasts. */
-void budget_excuse(struct budget *budget, int api, double seconds);
+void budget_extend(struct budget *budget, int api, double seconds);
 /* All the time that the API's driver could have in this call. */
 double budget_offered(const struct budget *budget, int api);
 /* The silence after which a running kernel or a worker counts as hung. */

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static struct label be_patient(const struct route_filter *filter)
+static struct label refresh_hint(const struct route_filter *filter)
 {
     struct label hint;
     SET_TEXT(hint.text, " (%s waits longer)", filter->refresh_name);
@@ -23,7 +23,8 @@ static bool might_have_won(const struct route_filter *filter, const struct route
         return route->api == ACCEL_API_NATIVE || route_state(route) == ROUTE_OCCUPIED;
     if (route->state != STATE_READY)
         return route->state == STATE_TIMEOUT;
-    return filter->needed_parts[route->api] ? missing_parts(filter, route) : !route->complete;
+    return filter->needed_parts[route->api] ? filter_missing_parts(filter, route)
+                                            : !route->complete;
 }
 
 /* Why the worker could not even list the CPU, so that no other device is known; or NULL. */
@@ -40,7 +41,7 @@ static bool lacked_host_memory(const struct accel_profile *profile, const struct
            (profile->device_count > 1 || profile->host.wsl);
 }
 
-bool is_complete(const struct accel_profile *profile, const struct route_filter *filter)
+bool completeness_check(const struct accel_profile *profile, const struct route_filter *filter)
 {
     FOR_EACH_FILTERED(device, route, profile, filter)
         if (might_have_won(filter, route))
@@ -52,7 +53,7 @@ bool is_complete(const struct accel_profile *profile, const struct route_filter 
     return !why_unlisted(profile) && covers_apis(profile, filter);
 }
 
-void warn_of_drivers(struct accel_profile *profile, const struct route_filter *filter)
+void completeness_warn_of_drivers(struct accel_profile *profile, const struct route_filter *filter)
 {
     FOR_EACH(status, profile->apis, profile->api_count) {
         if (!(filter->apis & BIT(status->api)))
@@ -65,9 +66,9 @@ void warn_of_drivers(struct accel_profile *profile, const struct route_filter *f
         struct reason whole;
         reason_set(&whole, status->reason.code, "%s: %s%s", api_titles[status->api],
                    status->reason.message,
-                   status->state == STATE_TIMEOUT ? be_patient(filter).text : "");
-        add_exclusion(&whole, &status->environment,
-                      strchr(status->reason.message, ';') ? "them" : "it");
+                   status->state == STATE_TIMEOUT ? refresh_hint(filter).text : "");
+        exclusion_append(&whole, &status->environment,
+                         strchr(status->reason.message, ';') ? "them" : "it");
         notes_add(&profile->warnings, whole.code, "%s", whole.message);
     }
 }
@@ -91,13 +92,13 @@ static void warn_of_failure(struct notes *warnings, const struct route_filter *f
                                                                             : REASON_DRIVER_FAILED};
         notes_add_from(warnings, route->api == ACCEL_API_NATIVE ? &route->reason : &driver,
                        "%s was not timed: %s%s", name, route->reason.message,
-                       route->state == STATE_TIMEOUT ? be_patient(filter).text : "");
+                       route->state == STATE_TIMEOUT ? refresh_hint(filter).text : "");
         return;
     }
     FOR_EACH(score, route->scores, route->score_count) {
         if (score_failed(score)) {
             notes_add(warnings, REASON_TEST_FAILED, "%s: %s%s", name, score->failure.message,
-                      score->failure.code == REASON_TIMEOUT ? be_patient(filter).text : "");
+                      score->failure.code == REASON_TIMEOUT ? refresh_hint(filter).text : "");
             return;
         }
     }
@@ -111,7 +112,7 @@ static bool warn_of_missing_scores(struct notes *warnings, const struct planner 
     const char *extent = route_has_run(route) ? "timed only in part" : "not timed";
     if (route_state(route) == ROUTE_TIMED_OUT)
         notes_add(warnings, REASON_DRIVER_TIMEOUT, "%s was %s: %s%s", name.text, extent,
-                  route->reason.message, be_patient(planner->filter).text);
+                  route->reason.message, refresh_hint(planner->filter).text);
     else if (route_state(route) == ROUTE_NO_HOST_MEMORY)
         notes_add(warnings, REASON_OUT_OF_HOST_MEMORY, "%s was %s: %s", name.text, extent,
                   route->reason.message);
@@ -121,20 +122,20 @@ static bool warn_of_missing_scores(struct notes *warnings, const struct planner 
     else if (plan_starts_too_slowly(planner, route))
         notes_add(warnings, REASON_DRIVER_TIMEOUT, "%s was %s: the driver needs %s to start%s",
                   name.text, extent, show_duration(route->startup_ms).text,
-                  be_patient(planner->filter).text);
+                  refresh_hint(planner->filter).text);
     else
         return false;
     return true;
 }
 
-void warn_of_routes(struct accel_profile *profile, const struct planner *planner,
-                    const char *shortage)
+void completeness_warn_of_routes(struct accel_profile *profile, const struct planner *planner,
+                                 const char *shortage)
 {
     struct notes *warnings = &profile->warnings;
     bool is_unexplained = !covers_apis(profile, planner->filter);
     FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const bool lacks_scores =
-            route->state == STATE_READY && missing_parts(planner->filter, route);
+            route->state == STATE_READY && filter_missing_parts(planner->filter, route);
         if (lacks_scores &&
             (route->scores_from[0] || warn_of_missing_scores(warnings, planner, device, route)))
             continue;

@@ -6,11 +6,11 @@
 
 /* Whether nothing that might have won went unmeasured. A broken driver cannot win; a slow one may.
  */
-bool is_complete(const struct accel_profile *profile, const struct route_filter *filter);
+bool completeness_check(const struct accel_profile *profile, const struct route_filter *filter);
 
-void warn_of_drivers(struct accel_profile *profile, const struct route_filter *filter);
+void completeness_warn_of_drivers(struct accel_profile *profile, const struct route_filter *filter);
 /* `shortage` says why tests are missing, where a route has no reason of its own. */
-void warn_of_routes(struct accel_profile *profile, const struct planner *planner,
-                    const char *shortage);
+void completeness_warn_of_routes(struct accel_profile *profile, const struct planner *planner,
+                                 const char *shortage);
 
 #endif

@@ -10,13 +10,13 @@ struct enumeration {
     bool keeps_workers; /* in the session, for the benchmarks */
     /* Or NULL. It speaks for the APIs that are not listed now. */
     const struct accel_profile *earlier;
-    bool keeps_more;    /* and also for one that now times out with fewer routes */
-    bool reports_hangs; /* unless that driver has had a fair chance */
+    bool keeps_earlier_on_timeout; /* and also for one that now times out with fewer routes */
+    bool reports_hangs;            /* unless that driver has had a fair chance */
 };
 
 /* Adds each API's state and the merged devices. If the CPU cannot be listed there is no device.
  * False when memory is short. */
-bool enumerate_devices(struct probe_session *session, const struct enumeration *enumeration,
-                       struct accel_profile *profile);
+bool enumeration_run(struct probe_session *session, const struct enumeration *enumeration,
+                     struct accel_profile *profile);
 
 #endif

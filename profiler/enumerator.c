@@ -2,76 +2,78 @@
 
 #include "core/profile_json.h"
 
-static enum verdict receive_list(void *context, const struct tree *record)
+static enum record_status receive_list(void *context, const struct tree *record)
 {
-    struct lister *lister = context;
-    const int status = profile_from_json(tree_get(record, "profile"), &lister->answer, NULL);
+    struct enumerator *enumerator = context;
+    const int status = profile_from_json(tree_get(record, "profile"), &enumerator->answer, NULL);
     if (status)
-        return verdict_on(status);
+        return record_status_for(status);
     /* Until it is timed, a route is expected to take as long to open as it took to list. */
-    FOR_EACH(device, lister->answer->devices, lister->answer->device_count)
+    FOR_EACH(device, enumerator->answer->devices, enumerator->answer->device_count)
         FOR_EACH(route, device->routes, device->route_count)
             if (route->api != ACCEL_API_NATIVE)
-                route->startup_ms = (os_now() - lister->started) * 1000;
-    return FINISHED;
+                route->startup_ms = (os_now() - enumerator->started) * 1000;
+    return RECORD_LAST;
 }
 
-void lister_start(struct lister *lister, struct probe_session *session, const char *job, int api)
+void enumerator_start(struct enumerator *enumerator, struct probe_session *session, const char *job,
+                      int api)
 {
-    lister->started = os_now();
-    lister->worker =
-        (struct worker){.receive = receive_list, .context = lister, .stays = lister->stays};
-    session_send(session, &lister->worker, json_pack("{ss}", "job", job), api, &lister->environment,
-                 session_seconds_left(session));
+    enumerator->started = os_now();
+    enumerator->worker = (struct worker){
+        .receive = receive_list, .context = enumerator, .persistent = enumerator->persistent};
+    session_send(session, &enumerator->worker, json_pack("{ss}", "job", job), api,
+                 &enumerator->environment, session_seconds_left(session));
 }
 
-void lister_release(struct lister *lister)
+void enumerator_release(struct enumerator *enumerator)
 {
-    worker_stop(&lister->worker);
-    accel_profile_free(lister->answer);
-    lister->answer = NULL;
+    worker_stop(&enumerator->worker);
+    accel_profile_free(enumerator->answer);
+    enumerator->answer = NULL;
 }
 
-bool lister_is_running(const struct lister *lister)
+bool enumerator_is_running(const struct enumerator *enumerator)
 {
-    return lister->worker.phase == WORKER_RUNNING;
+    return enumerator->worker.phase == WORKER_RUNNING;
 }
 
-bool lister_is_sound(const struct lister *lister)
+bool enumerator_succeeded(const struct enumerator *enumerator)
 {
-    return lister->answer && lister->answer->api_count &&
-           lister->answer->apis[0].state != STATE_FAILED;
+    return enumerator->answer && enumerator->answer->api_count &&
+           enumerator->answer->apis[0].state != STATE_FAILED;
 }
 
-int lister_worth(const struct lister *lister)
+int enumerator_value(const struct enumerator *enumerator)
 {
     static const int worths[] = {[KIND_IGPU] = 100, [KIND_DGPU] = 1000, [KIND_NPU] = 10};
     int worth = 0;
-    for (size_t i = 0; lister_is_sound(lister) && i < lister->answer->device_count; i++) {
-        const struct device *device = &lister->answer->devices[i];
+    for (size_t i = 0; enumerator_succeeded(enumerator) && i < enumerator->answer->device_count;
+         i++) {
+        const struct device *device = &enumerator->answer->devices[i];
         worth += device->route_count && device->routes[0].software ? 1 : worths[device->kind];
     }
     return worth;
 }
 
-void lister_start_with(struct lister *lister, struct probe_session *session,
-                       const struct drivers *drivers, uint32_t kept)
+void enumerator_start_with(struct enumerator *enumerator, struct probe_session *session,
+                           const struct drivers *drivers, uint32_t kept)
 {
-    if (drivers_keep_only(drivers, kept, session->cache.folder, &lister->environment))
-        lister_start(lister, session, "list", drivers->api);
+    if (drivers_keep_only(drivers, kept, session->cache.folder, &enumerator->environment))
+        enumerator_start(enumerator, session, "list", drivers->api);
 }
 
-void try_each_driver(struct probe_session *session, const struct drivers *drivers,
-                     struct lister *trials)
+void enumerators_start_each(struct probe_session *session, const struct drivers *drivers,
+                            struct enumerator *trials)
 {
     for (size_t i = 0; i < drivers->count; i++)
-        lister_start_with(&trials[i], session, drivers, BIT(i));
+        enumerator_start_with(&trials[i], session, drivers, BIT(i));
 }
 
-uint32_t drivers_with_devices(const struct drivers *drivers, const struct lister *trials)
+uint32_t enumerators_with_devices(const struct drivers *drivers, const struct enumerator *trials)
 {
     uint32_t found = 0;
     for (size_t i = 0; i < drivers->count; i++)
-        found |= lister_worth(&trials[i]) ? BIT(i) : 0;
+        found |= enumerator_value(&trials[i]) ? BIT(i) : 0;
     return found;
 }

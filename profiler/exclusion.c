@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct lineup {
+struct driver_trials {
     struct drivers drivers;
-    struct lister trials[MAX_DRIVERS];
+    struct enumerator trials[MAX_DRIVERS];
 };
 
-void add_exclusion(struct reason *reason, const struct environment *environment, const char *what)
+void exclusion_append(struct reason *reason, const struct environment *environment,
+                      const char *what)
 {
     struct variable variable;
     const char *lines = environment->lines;
@@ -24,11 +25,12 @@ void add_exclusion(struct reason *reason, const struct environment *environment,
              fits ? variable.value : "", what);
 }
 
-static bool has_route_like(const struct lister *lister, const struct device *device,
+static bool has_route_like(const struct enumerator *enumerator, const struct device *device,
                            const struct route *route)
 {
-    for (size_t i = 0; lister_is_sound(lister) && i < lister->answer->device_count; i++) {
-        const struct device *found = &lister->answer->devices[i];
+    for (size_t i = 0; enumerator_succeeded(enumerator) && i < enumerator->answer->device_count;
+         i++) {
+        const struct device *found = &enumerator->answer->devices[i];
         if (found->route_count && strcmp(found->routes[0].driver, route->driver) == 0 &&
             strcmp(found->routes[0].driver_version, route->driver_version) == 0 &&
             found->routes[0].software == route->software &&
@@ -38,50 +40,51 @@ static bool has_route_like(const struct lister *lister, const struct device *dev
     return false;
 }
 
-static void run_trials(struct probe_session *session, struct lineup *lineup)
+static void run_trials(struct probe_session *session, struct driver_trials *set)
 {
-    const double reserve = fmax(session_seconds_left(session) - LONGEST_NAMING_SECONDS, 0);
-    const size_t count = lineup->drivers.count;
+    const double reserve = fmax(session_seconds_left(session) - LONGEST_EXCLUSION_SECONDS, 0);
+    const size_t count = set->drivers.count;
     struct worker *workers[MAX_DRIVERS];
-    try_each_driver(session, &lineup->drivers, lineup->trials);
+    enumerators_start_each(session, &set->drivers, set->trials);
     for (size_t i = 0; i < count; i++)
-        workers[i] = &lineup->trials[i].worker;
+        workers[i] = &set->trials[i].worker;
     for (size_t i = 0; i < count; i++)
-        while (lister_is_running(&lineup->trials[i]) && session_seconds_left(session) > reserve &&
+        while (enumerator_is_running(&set->trials[i]) && session_seconds_left(session) > reserve &&
                session_serve(session, workers, count, reserve, "finding a driver"))
             continue;
     for (size_t i = 0; i < count; i++)
         worker_kill(workers[i]);
 }
 
-void add_exclusion_of_route(struct probe_session *session, const struct environment *environment,
-                            const struct device *device, struct route *route)
+void exclusion_find_for_route(struct probe_session *session, const struct environment *environment,
+                              const struct device *device, struct route *route)
 {
-    struct lineup *lineup = calloc(1, sizeof *lineup);
-    session_needs(session, lineup);
-    if (!lineup)
+    struct driver_trials *set = calloc(1, sizeof *set);
+    session_check_alloc(session, set);
+    if (!set)
         return;
-    const struct drivers *drivers = &lineup->drivers;
-    drivers_find(&lineup->drivers, route->api, environment);
-    if (session_needs(session, !drivers->out_of_memory) && drivers->count > 1)
-        run_trials(session, lineup);
+    const struct drivers *drivers = &set->drivers;
+    drivers_find(&set->drivers, route->api, environment);
+    if (session_check_alloc(session, !drivers->out_of_memory) && drivers->count > 1)
+        run_trials(session, set);
 
     /* One that had no time to answer is innocent, unless it is the only suspect. */
-    uint32_t guilty = 0, silent = 0;
+    uint32_t culprits = 0, silent = 0;
     for (size_t i = 0; i < drivers->count; i++) {
-        guilty |= has_route_like(&lineup->trials[i], device, route) ? BIT(i) : 0;
-        silent |= lineup->trials[i].answer ? 0 : BIT(i);
+        culprits |= has_route_like(&set->trials[i], device, route) ? BIT(i) : 0;
+        silent |= set->trials[i].answer ? 0 : BIT(i);
     }
-    if (!guilty && __builtin_popcount(silent) == 1)
-        guilty = silent;
-    const uint32_t kept = (drivers_with_devices(drivers, lineup->trials) | silent) & ~guilty;
+    if (!culprits && __builtin_popcount(silent) == 1)
+        culprits = silent;
+    const uint32_t kept = (enumerators_with_devices(drivers, set->trials) | silent) & ~culprits;
     struct environment without;
-    if (guilty && drivers_keep_only(drivers, kept, session->cache.folder, &without))
-        add_exclusion(&route->reason, &without, drivers->items[__builtin_ctz(guilty)].manifest);
+    if (culprits && drivers_keep_only(drivers, kept, session->cache.folder, &without))
+        exclusion_append(&route->reason, &without,
+                         drivers->items[__builtin_ctz(culprits)].manifest);
     else if (drivers->count && drivers_keep_only(drivers, 0, "", &without))
         ADD_TEXT(route->reason.message, "; %.*s can leave it out", (int)strcspn(without.lines, "="),
                  without.lines);
-    FOR_EACH(trial, lineup->trials, MAX_DRIVERS)
-        lister_release(trial);
-    free(lineup);
+    FOR_EACH(trial, set->trials, MAX_DRIVERS)
+        enumerator_release(trial);
+    free(set);
 }

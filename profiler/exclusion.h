@@ -5,11 +5,12 @@
 #include "profiler/session.h"
 
 /* Adds "; NAME=value leaves `what` out", or nothing. */
-void add_exclusion(struct reason *reason, const struct environment *environment, const char *what);
+void exclusion_append(struct reason *reason, const struct environment *environment,
+                      const char *what);
 
 /* The same for a route that failed while it was timed. No API says which file a route came from, so
  * each driver lists its devices alone. */
-void add_exclusion_of_route(struct probe_session *session, const struct environment *environment,
-                            const struct device *device, struct route *route);
+void exclusion_find_for_route(struct probe_session *session, const struct environment *environment,
+                              const struct device *device, struct route *route);
 
 #endif

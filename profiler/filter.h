@@ -38,7 +38,8 @@ int filter_make(struct route_filter *filter, enum purpose purpose,
 bool filter_has(const struct route_filter *filter, const struct accel_profile *profile,
                 const struct device *device, const struct route *route);
 
-static inline unsigned missing_parts(const struct route_filter *filter, const struct route *route)
+static inline unsigned filter_missing_parts(const struct route_filter *filter,
+                                            const struct route *route)
 {
     const int postponed = filter->has_more_time ? 0 : route->postponed_parts;
     return filter->needed_parts[route->api] & ~(unsigned)(route->finished_parts | postponed);

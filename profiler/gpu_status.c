@@ -20,14 +20,14 @@ static bool is_asleep(const struct device *device)
     return read_attribute(device, "power/runtime_status", text) && strcmp(text, "suspended") == 0;
 }
 
-void card_status_forget(struct accel_profile *profile)
+void gpu_status_reset(struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
         if (device->kind != KIND_CPU)
             device->available_bytes = NAN;
 }
 
-void card_status_read_files(struct accel_profile *profile)
+void gpu_status_read_sysfs(struct accel_profile *profile)
 {
     char text[32];
     FOR_EACH(device, profile->devices, profile->device_count) {
@@ -54,7 +54,7 @@ static bool is_for_nvml(const struct route_filter *filter, const struct accel_pr
     return false;
 }
 
-bool card_status_is_pending(const struct route_filter *filter, const struct accel_profile *profile)
+bool gpu_status_is_pending(const struct route_filter *filter, const struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
         if (is_for_nvml(filter, profile, device))
@@ -62,26 +62,26 @@ bool card_status_is_pending(const struct route_filter *filter, const struct acce
     return false;
 }
 
-static enum verdict receive(void *context, const struct tree *record)
+static enum record_status receive(void *context, const struct tree *record)
 {
     const struct accel_profile *profile = context;
     const struct tree *card = tree_get(record, "card");
     if (!card)
-        return tree_get(record, "done") ? FINISHED : NONSENSE;
+        return tree_get(record, "done") ? RECORD_LAST : RECORD_INVALID;
     const double position = tree_number(tree_get(card, "position"));
     const double free_bytes = tree_number(tree_get(card, "free_bytes"));
     if (!(position >= 0 && position < (double)profile->device_count))
-        return NONSENSE;
+        return RECORD_INVALID;
     struct device *device = &profile->devices[(size_t)position];
     if (free_bytes >= 0)
         device->available_bytes = fmin(free_bytes, device->memory_bytes);
     device->utilization = tree_number(tree_get(card, "utilization"));
-    return CARRY_ON;
+    return RECORD_MORE;
 }
 
-void card_status_ask(struct probe_session *session, struct accel_profile *profile)
+void gpu_status_query(struct probe_session *session, struct accel_profile *profile)
 {
-    if (!card_status_is_pending(&session->filter, profile) ||
+    if (!gpu_status_is_pending(&session->filter, profile) ||
         session->host_memory == HOST_MEMORY_SHORT || session->cancelled)
         return;
     json_t *cards = json_array();

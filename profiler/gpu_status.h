@@ -5,14 +5,14 @@
 #include "profiler/session.h"
 
 /* Forgets what an earlier call saw. */
-void card_status_forget(struct accel_profile *profile);
+void gpu_status_reset(struct accel_profile *profile);
 
 /* Reads what amdgpu says in sysfs, which starts no process and wakes no card. */
-void card_status_read_files(struct accel_profile *profile);
+void gpu_status_read_sysfs(struct accel_profile *profile);
 
 /* Whether a card that passes the filter could be asked through NVML, and has not been. */
-bool card_status_is_pending(const struct route_filter *filter, const struct accel_profile *profile);
+bool gpu_status_is_pending(const struct route_filter *filter, const struct accel_profile *profile);
 /* Asks NVML in a worker, which opens no context. What it cannot say stays as it was. */
-void card_status_ask(struct probe_session *session, struct accel_profile *profile);
+void gpu_status_query(struct probe_session *session, struct accel_profile *profile);
 
 #endif

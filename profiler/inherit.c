@@ -31,22 +31,22 @@ static const struct route *earlier_route(const struct accel_profile *earlier,
 }
 
 /* Whether what was said against it is disproved by its being listed, or has passed. */
-static bool has_passed(const struct route *old)
+static bool was_transient(const struct route *old)
 {
     return route_state(old) == ROUTE_OCCUPIED || reason_is_missing_device(old->reason.code);
 }
 
 static bool take_results(struct route *route, const struct route *old)
 {
-    if (route->api != ACCEL_API_NATIVE && !has_passed(old)) {
+    if (route->api != ACCEL_API_NATIVE && !was_transient(old)) {
         route->state = old->state;
         route->reason = old->reason;
     }
     return route_copy_scores(route, old);
 }
 
-bool carry_over(struct accel_profile *profile, const struct accel_profile *earlier,
-                const struct route_filter *filter, const struct retries *retries)
+bool inherit_results(struct accel_profile *profile, const struct accel_profile *earlier,
+                     const struct route_filter *filter, const struct retries *retries)
 {
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
@@ -64,14 +64,14 @@ bool carry_over(struct accel_profile *profile, const struct accel_profile *earli
     return true;
 }
 
-bool restore_failures(struct accel_profile *profile, const struct accel_profile *earlier,
+bool inherit_failures(struct accel_profile *profile, const struct accel_profile *earlier,
                       const struct route_filter *filter)
 {
     FOR_EACH_FILTERED(device, route, profile, filter) {
         const struct route *old = earlier_route(earlier, device, route);
         if (old && route_is_listed(old) && route_has_failed(old) && route->state == STATE_READY &&
-            route->api != ACCEL_API_NATIVE && missing_parts(filter, route) && !has_passed(old) &&
-            !take_results(route, old))
+            route->api != ACCEL_API_NATIVE && filter_missing_parts(filter, route) &&
+            !was_transient(old) && !take_results(route, old))
             return false;
     }
     return true;

@@ -5,210 +5,216 @@
 
 /* The Vulkan loader gives up when one driver reports an error, and in the same words when none has
  * a device. Only trying each tells which. */
-static bool is_conclusive(const struct lister *lister)
+static bool is_conclusive(const struct enumerator *enumerator)
 {
-    if (!lister->answer || !lister->answer->api_count)
+    if (!enumerator->answer || !enumerator->answer->api_count)
         return false;
-    const struct api_status *status = lister->answer->apis;
+    const struct api_status *status = enumerator->answer->apis;
     return !api_has_loader(status->api) ||
-           (lister_is_sound(lister) && status->reason.code != REASON_NO_DEVICE);
+           (enumerator_succeeded(enumerator) && status->reason.code != REASON_NO_DEVICE);
 }
 
 /* Overlays and the like load into every Vulkan program, whichever driver it uses. */
-static void split(struct search *search)
+static void split(struct isolation *isolation)
 {
-    struct lister *bare = &search->listers[WITHOUT_LAYERS];
-    search->split = true;
-    drivers_find(&search->drivers, search->api, &bare->environment);
-    session_needs(search->session, !search->drivers.out_of_memory);
-    if (search->api == ACCEL_API_VULKAN &&
+    struct enumerator *bare = &isolation->enumerators[WITHOUT_LAYERS];
+    isolation->split = true;
+    drivers_find(&isolation->drivers, isolation->api, &bare->environment);
+    session_check_alloc(isolation->session, !isolation->drivers.out_of_memory);
+    if (isolation->api == ACCEL_API_VULKAN &&
         environment_add(&bare->environment, "VK_LOADER_LAYERS_DISABLE", "~implicit~"))
-        lister_start(bare, search->session, "list", search->api);
-    try_each_driver(search->session, &search->drivers, search->listers + FIRST_DRIVER);
+        enumerator_start(bare, isolation->session, "list", isolation->api);
+    enumerators_start_each(isolation->session, &isolation->drivers,
+                           isolation->enumerators + FIRST_DRIVER);
 }
 
-static bool any_is_running(const struct search *search, int first)
+static bool any_is_running(const struct isolation *isolation, int first)
 {
-    for (int i = first; i < MAX_LISTERS; i++)
-        if (lister_is_running(&search->listers[i]))
+    for (int i = first; i < MAX_ENUMERATORS; i++)
+        if (enumerator_is_running(&isolation->enumerators[i]))
             return true;
     return false;
 }
 
-static void stop_from(struct search *search, int first)
+static void stop_from(struct isolation *isolation, int first)
 {
-    for (int i = first; i < MAX_LISTERS; i++)
-        if (lister_is_running(&search->listers[i]))
-            worker_kill(&search->listers[i].worker);
-    for (int i = first; i < MAX_LISTERS; i++)
-        if (lister_is_running(&search->listers[i]))
-            worker_stop(&search->listers[i].worker);
+    for (int i = first; i < MAX_ENUMERATORS; i++)
+        if (enumerator_is_running(&isolation->enumerators[i]))
+            worker_kill(&isolation->enumerators[i].worker);
+    for (int i = first; i < MAX_ENUMERATORS; i++)
+        if (enumerator_is_running(&isolation->enumerators[i]))
+            worker_stop(&isolation->enumerators[i].worker);
 }
 
-static void search_free(struct search *search)
+static void isolation_free(struct isolation *isolation)
 {
-    stop_from(search, AS_IT_IS);
-    FOR_EACH(lister, search->listers, MAX_LISTERS)
-        lister_release(lister);
-    free(search);
+    stop_from(isolation, ALL_DRIVERS);
+    FOR_EACH(enumerator, isolation->enumerators, MAX_ENUMERATORS)
+        enumerator_release(enumerator);
+    free(isolation);
 }
 
-struct search *search_start(struct probe_session *session, int api, double patience,
-                            bool keeps_worker)
+struct isolation *isolation_start(struct probe_session *session, int api, double timeout,
+                                  bool keeps_worker)
 {
-    struct search *search = calloc(1, sizeof *search);
-    if (!search)
+    struct isolation *isolation = calloc(1, sizeof *isolation);
+    if (!isolation)
         return NULL;
-    search->session = session;
-    search->api = api;
-    search->started = os_now();
-    search->patience = patience;
-    search->listers[AS_IT_IS].stays = keeps_worker;
-    lister_start(&search->listers[AS_IT_IS], session, "list", api);
-    return search;
+    isolation->session = session;
+    isolation->api = api;
+    isolation->started = os_now();
+    isolation->timeout = timeout;
+    isolation->enumerators[ALL_DRIVERS].persistent = keeps_worker;
+    enumerator_start(&isolation->enumerators[ALL_DRIVERS], session, "list", api);
+    return isolation;
 }
 
 /* Starts again with each one that is found, so that little is left to do when patience ends. */
-static void list_survivors(struct search *search)
+static void list_survivors(struct isolation *isolation)
 {
-    const uint32_t found = drivers_with_devices(&search->drivers, search->listers + FIRST_DRIVER);
-    if (found == search->survivors || __builtin_popcount(found) < 2)
+    const uint32_t found =
+        enumerators_with_devices(&isolation->drivers, isolation->enumerators + FIRST_DRIVER);
+    if (found == isolation->survivors || __builtin_popcount(found) < 2)
         return;
-    lister_release(&search->listers[SURVIVORS]);
-    search->listers[SURVIVORS] = (struct lister){0};
-    search->survivors = found;
-    lister_start_with(&search->listers[SURVIVORS], search->session, &search->drivers, found);
+    enumerator_release(&isolation->enumerators[SURVIVORS]);
+    isolation->enumerators[SURVIVORS] = (struct enumerator){0};
+    isolation->survivors = found;
+    enumerator_start_with(&isolation->enumerators[SURVIVORS], isolation->session,
+                          &isolation->drivers, found);
 }
 
 /* A crash that no driver repeats alone may have been chance. */
-static void try_again_if_unexplained(struct search *search)
+static void try_again_if_unexplained(struct isolation *isolation)
 {
-    struct lister *whole = &search->listers[AS_IT_IS];
-    bool unexplained = !search->tried_again && whole->worker.phase == WORKER_DIED;
-    for (size_t i = 0; i < search->drivers.count; i++)
-        unexplained &= lister_is_sound(&search->listers[FIRST_DRIVER + i]);
+    struct enumerator *whole = &isolation->enumerators[ALL_DRIVERS];
+    bool unexplained = !isolation->tried_again && whole->worker.phase == WORKER_DIED;
+    for (size_t i = 0; i < isolation->drivers.count; i++)
+        unexplained &= enumerator_succeeded(&isolation->enumerators[FIRST_DRIVER + i]);
     if (unexplained)
-        lister_start(whole, search->session, "list", search->api);
-    search->tried_again |= unexplained;
+        enumerator_start(whole, isolation->session, "list", isolation->api);
+    isolation->tried_again |= unexplained;
 }
 
-bool search_goes_on(struct search *search)
+bool isolation_step(struct isolation *isolation)
 {
-    const struct lister *whole = &search->listers[AS_IT_IS];
-    const struct budget *budget = &search->session->budget;
-    const double spent = os_now() - search->started;
-    const double patience =
-        search->patience + (budget->graced_apis & BIT(search->api) ? budget->uncharged_seconds : 0);
-    search->waited = search->ended ? search->waited : spent;
-    search->ended |= is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED ||
-                     search->session->host_memory == HOST_MEMORY_SHORT;
-    if (!search->ended && !search->split && spent < patience &&
-        (!lister_is_running(whole) ||
-         spent > fmin(patience * ISOLATION_SHARE, LATEST_ISOLATION_SECONDS)))
-        split(search);
-    if (!search->ended && search->split) {
-        list_survivors(search);
-        try_again_if_unexplained(search);
+    const struct enumerator *whole = &isolation->enumerators[ALL_DRIVERS];
+    const struct budget *budget = &isolation->session->budget;
+    const double spent = os_now() - isolation->started;
+    const double timeout =
+        isolation->timeout +
+        (budget->graced_apis & BIT(isolation->api) ? budget->uncharged_seconds : 0);
+    isolation->waited = isolation->ended ? isolation->waited : spent;
+    isolation->ended |= is_conclusive(whole) || whole->worker.phase == WORKER_NOT_STARTED ||
+                        isolation->session->host_memory == HOST_MEMORY_SHORT;
+    if (!isolation->ended && !isolation->split && spent < timeout &&
+        (!enumerator_is_running(whole) ||
+         spent > fmin(timeout * ISOLATION_SHARE, LATEST_ISOLATION_SECONDS)))
+        split(isolation);
+    if (!isolation->ended && isolation->split) {
+        list_survivors(isolation);
+        try_again_if_unexplained(isolation);
     }
-    if (spent >= patience)
-        stop_from(search, lister_is_running(&search->listers[SURVIVORS]) && spent < 2 * patience
-                              ? FIRST_DRIVER
-                              : AS_IT_IS);
-    search->ended |= !any_is_running(search, AS_IT_IS);
-    if (search->ended)
-        stop_from(search, AS_IT_IS);
-    return !search->ended;
+    if (spent >= timeout)
+        stop_from(isolation,
+                  enumerator_is_running(&isolation->enumerators[SURVIVORS]) && spent < 2 * timeout
+                      ? FIRST_DRIVER
+                      : ALL_DRIVERS);
+    isolation->ended |= !any_is_running(isolation, ALL_DRIVERS);
+    if (isolation->ended)
+        stop_from(isolation, ALL_DRIVERS);
+    return !isolation->ended;
 }
 
-static void explain(const struct lister *lister, const char *subject, struct reason *reason)
+static void explain(const struct enumerator *enumerator, const char *subject, struct reason *reason)
 {
-    if (lister_is_sound(lister))
+    if (enumerator_succeeded(enumerator))
         reason_set(reason, REASON_DRIVER_ERROR, "%s listed no device", subject);
-    else if (lister->answer && lister->answer->api_count)
+    else if (enumerator->answer && enumerator->answer->api_count)
         reason_set(reason, REASON_DRIVER_ERROR, "%s %s", subject,
-                   lister->answer->apis[0].reason.message);
+                   enumerator->answer->apis[0].reason.message);
     else
-        worker_explain(&lister->worker, subject, reason);
+        worker_explain(&enumerator->worker, subject, reason);
 }
 
-static void blame(struct api_status *status, const struct lister *lister, const char *subject)
+static void blame(struct api_status *status, const struct enumerator *enumerator,
+                  const char *subject)
 {
     struct reason own;
-    explain(lister, subject, &own);
+    explain(enumerator, subject, &own);
     ADD_TEXT(status->reason.message, "%s%s", status->reason.code ? "; " : "", own.message);
     if (status->state != STATE_TIMEOUT) { /* which may yet turn out well */
-        status->state = lister->worker.phase == WORKER_STOPPED ? STATE_TIMEOUT : STATE_FAILED;
+        status->state = enumerator->worker.phase == WORKER_STOPPED ? STATE_TIMEOUT : STATE_FAILED;
         status->reason.code =
             status->state == STATE_TIMEOUT ? REASON_DRIVER_TIMEOUT : REASON_DRIVER_FAILED;
     }
 }
 
-static void name_culprits(const struct search *search, struct api_status *status)
+static void name_culprits(const struct isolation *isolation, struct api_status *status)
 {
-    const struct lister *whole = &search->listers[AS_IT_IS];
-    for (size_t i = 0; i < search->drivers.count; i++) {
-        const struct lister *trial = &search->listers[FIRST_DRIVER + i];
-        if (trial->worker.phase != WORKER_IDLE && !lister_is_sound(trial))
-            blame(status, trial, search->drivers.items[i].manifest);
+    const struct enumerator *whole = &isolation->enumerators[ALL_DRIVERS];
+    for (size_t i = 0; i < isolation->drivers.count; i++) {
+        const struct enumerator *trial = &isolation->enumerators[FIRST_DRIVER + i];
+        if (trial->worker.phase != WORKER_IDLE && !enumerator_succeeded(trial))
+            blame(status, trial, isolation->drivers.items[i].manifest);
     }
     if (!status->reason.code)
         blame(status, whole,
-              search->drivers.count > 1 ? "the drivers, when loaded together,"
-              : search->drivers.count   ? "the loader"
-                                        : "the driver");
+              isolation->drivers.count > 1 ? "the drivers, when loaded together,"
+              : isolation->drivers.count   ? "the loader"
+                                           : "the driver");
 }
 
 /* For when sound drivers go unused, because they were not listed together. */
-static void admit_loss(const struct search *search, const struct lister *kept,
+static void admit_loss(const struct isolation *isolation, const struct enumerator *kept,
                        struct api_status *status)
 {
-    const struct lister *survivors = &search->listers[SURVIVORS];
+    const struct enumerator *survivors = &isolation->enumerators[SURVIVORS];
     if (survivors->worker.phase != WORKER_IDLE)
         blame(status, survivors, "the others together");
     ADD_TEXT(status->reason.message, "; only %s is used",
-             search->drivers.items[kept - search->listers - FIRST_DRIVER].manifest);
+             isolation->drivers.items[kept - isolation->enumerators - FIRST_DRIVER].manifest);
 }
 
 /* The lister whose devices count, or NULL. */
-static struct lister *conclude(struct search *search, struct api_status *status)
+static struct enumerator *conclude(struct isolation *isolation, struct api_status *status)
 {
-    struct lister *listers = search->listers, *best = NULL;
-    *status = (struct api_status){.api = search->api};
-    if (is_conclusive(&listers[AS_IT_IS]) ||
-        (lister_is_sound(&listers[AS_IT_IS]) &&
-         !drivers_with_devices(&search->drivers, search->listers + FIRST_DRIVER))) {
-        *status = listers[AS_IT_IS].answer->apis[0];
-        return &listers[AS_IT_IS];
+    struct enumerator *enumerators = isolation->enumerators, *best = NULL;
+    *status = (struct api_status){.api = isolation->api};
+    if (is_conclusive(&enumerators[ALL_DRIVERS]) ||
+        (enumerator_succeeded(&enumerators[ALL_DRIVERS]) &&
+         !enumerators_with_devices(&isolation->drivers, isolation->enumerators + FIRST_DRIVER))) {
+        *status = enumerators[ALL_DRIVERS].answer->apis[0];
+        return &enumerators[ALL_DRIVERS];
     }
-    for (int i = SURVIVORS; i < MAX_LISTERS; i++)
-        if (lister_worth(&listers[i]) > (best ? lister_worth(best) : 0))
-            best = &listers[i];
-    if (is_conclusive(&listers[WITHOUT_LAYERS])) {
-        best = &listers[WITHOUT_LAYERS];
-        blame(status, &listers[AS_IT_IS], "an implicit layer");
+    for (int i = SURVIVORS; i < MAX_ENUMERATORS; i++)
+        if (enumerator_value(&enumerators[i]) > (best ? enumerator_value(best) : 0))
+            best = &enumerators[i];
+    if (is_conclusive(&enumerators[WITHOUT_LAYERS])) {
+        best = &enumerators[WITHOUT_LAYERS];
+        blame(status, &enumerators[ALL_DRIVERS], "an implicit layer");
     } else {
-        name_culprits(search, status);
-        if (search->survivors && best != &listers[SURVIVORS])
-            admit_loss(search, best, status);
+        name_culprits(isolation, status);
+        if (isolation->survivors && best != &enumerators[SURVIVORS])
+            admit_loss(isolation, best, status);
     }
     if (best)
         status->environment = best->environment;
-    else if (search->drivers.count)
-        drivers_keep_only(&search->drivers, 0, "", &status->environment);
+    else if (isolation->drivers.count)
+        drivers_keep_only(&isolation->drivers, 0, "", &status->environment);
     return best;
 }
 
-struct accel_profile *search_end(struct search *search, struct api_status *status)
+struct accel_profile *isolation_end(struct isolation *isolation, struct api_status *status)
 {
-    stop_from(search, AS_IT_IS);
-    struct lister *best = conclude(search, status);
+    stop_from(isolation, ALL_DRIVERS);
+    struct enumerator *best = conclude(isolation, status);
     struct accel_profile *found = best ? best->answer : NULL;
-    if (best == &search->listers[AS_IT_IS] && found->device_count) {
-        session_keep_worker(search->session, &best->worker);
-        search->session->listing_seconds[search->api] = search->waited;
+    if (best == &isolation->enumerators[ALL_DRIVERS] && found->device_count) {
+        session_keep_worker(isolation->session, &best->worker);
+        isolation->session->enumeration_seconds[isolation->api] = isolation->waited;
     }
     if (best)
         best->answer = NULL;
-    search_free(search);
+    isolation_free(isolation);
     return found;
 }

@@ -7,30 +7,30 @@
 
 /* The first listers; then one for each driver. */
 enum {
-    AS_IT_IS,
+    ALL_DRIVERS,
     WITHOUT_LAYERS,
     SURVIVORS,
     FIRST_DRIVER,
-    MAX_LISTERS = FIRST_DRIVER + MAX_DRIVERS
+    MAX_ENUMERATORS = FIRST_DRIVER + MAX_DRIVERS
 };
 
-struct search {
+struct isolation {
     struct probe_session *session;
     int api;
-    double started, patience, waited;
+    double started, timeout, waited;
     bool split, tried_again, ended;
     uint32_t survivors; /* the drivers that SURVIVORS lists */
     struct drivers drivers;
-    struct lister listers[MAX_LISTERS];
+    struct enumerator enumerators[MAX_ENUMERATORS];
 };
 
-/* A driver has `patience` seconds; listing the survivors may take longer. With `keeps_worker`, a
+/* A driver has `timeout` seconds; listing the survivors may take longer. With `keeps_worker`, a
  * driver that has started is left to the session. NULL when memory is short. */
-struct search *search_start(struct probe_session *session, int api, double patience,
-                            bool keeps_worker);
+struct isolation *isolation_start(struct probe_session *session, int api, double timeout,
+                                  bool keeps_worker);
 /* Call this while the listers' workers are served, until it returns false. */
-bool search_goes_on(struct search *search);
+bool isolation_step(struct isolation *isolation);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
-struct accel_profile *search_end(struct search *search, struct api_status *status);
+struct accel_profile *isolation_end(struct isolation *isolation, struct api_status *status);
 
 #endif

@@ -36,107 +36,107 @@ static bool is_same_driver(const struct route *a, const struct route *b)
 }
 
 /* A driver that knows nothing of partitions gives their number as the address's function. */
-static bool is_at(const struct device *device, const struct device *sighting)
+static bool is_at(const struct device *device, const struct device *reported)
 {
     char address[sizeof device->pci];
     memcpy(address, device->pci, sizeof address);
-    if (device->partition != UNKNOWN && sighting->partition == UNKNOWN)
+    if (device->partition != UNKNOWN && reported->partition == UNKNOWN)
         address[strlen(address) - 1] = (char)('0' + device->partition);
-    return lacks_domain(sighting->pci) ? ends_with(address, sighting->pci)
-                                       : same(address, sighting->pci);
+    return lacks_domain(reported->pci) ? ends_with(address, reported->pci)
+                                       : same(address, reported->pci);
 }
 
 /* How sure it is that the sighting is of this device; 0 if it cannot be. */
-static int likeness(const struct device *device, const struct device *sighting)
+static int likeness(const struct device *device, const struct device *reported)
 {
-    const bool addressed = device->pci[0] && sighting->pci[0];
-    const bool same_uuid = same(device->uuid, sighting->uuid);
+    const bool addressed = device->pci[0] && reported->pci[0];
+    const bool same_uuid = same(device->uuid, reported->uuid);
     if (device->kind == KIND_CPU || device_is_partitioned(device) ||
-        (addressed && !is_at(device, sighting)) ||
-        (sighting->partition != UNKNOWN && sighting->partition != device->partition))
+        (addressed && !is_at(device, reported)) ||
+        (reported->partition != UNKNOWN && reported->partition != device->partition))
         return 0;
     /* What one driver lists twice is two cards or partitions, unless it is installed twice. */
     FOR_EACH(route, device->routes, device->route_count)
-        if (is_same_driver(route, sighting->routes) && !(addressed && same_uuid))
+        if (is_same_driver(route, reported->routes) && !(addressed && same_uuid))
             return 0;
     if (addressed || same_uuid)
         return SAME_ADDRESS * addressed + SAME_UUID * same_uuid;
     /* NNAPI says only that it is a GPU, and a phone has one. */
-    if (sighting->routes[0].api == ACCEL_API_NNAPI)
-        return device->kind == KIND_IGPU && sighting->kind == KIND_IGPU;
-    if (!same(device->vendor, sighting->vendor) || differ(device->pci_id, sighting->pci_id) ||
-        (device->kind == KIND_NPU) != (sighting->kind == KIND_NPU))
+    if (reported->routes[0].api == ACCEL_API_NNAPI)
+        return device->kind == KIND_IGPU && reported->kind == KIND_IGPU;
+    if (!same(device->vendor, reported->vendor) || differ(device->pci_id, reported->pci_id) ||
+        (device->kind == KIND_NPU) != (reported->kind == KIND_NPU))
         return 0;
-    return 1 + !device->reason.code + (device->kind == sighting->kind) +
-           2 * same(device->pci_id, sighting->pci_id) + 2 * same(device->name, sighting->name);
+    return 1 + !device->reason.code + (device->kind == reported->kind) +
+           2 * same(device->pci_id, reported->pci_id) + 2 * same(device->name, reported->name);
 }
 
-static bool is_hardware(const struct device *sighting)
+static bool is_hardware(const struct device *reported)
 {
-    return sighting->route_count == 1 && !sighting->routes[0].software;
+    return reported->route_count == 1 && !reported->routes[0].software;
 }
 
 /* Short of an address, each must be the other's one best match. NULL if there is none. */
 static struct device *match(const struct accel_profile *profile, const struct accel_profile *found,
-                            const struct device *sighting)
+                            const struct device *reported)
 {
     struct device *best = NULL;
     int most = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
-        const int own = likeness(device, sighting);
+        const int own = likeness(device, reported);
         if (own >= most)
             best = own > most ? device : NULL;
         most = MAX(most, own);
     }
     FOR_EACH(rival, found->devices, found->device_count)
-        if (best && most < SAME_ADDRESS && rival != sighting && is_hardware(rival) &&
-            is_same_driver(rival->routes, sighting->routes) && likeness(best, rival) >= most)
+        if (best && most < SAME_ADDRESS && rival != reported && is_hardware(rival) &&
+            is_same_driver(rival->routes, reported->routes) && likeness(best, rival) >= most)
             return NULL;
     return best;
 }
 
 /* A first driver knows better than the bus, except that AMD's can take an APU for a card. */
-static void take_first_word(struct device *device, const struct device *sighting)
+static void adopt_first_report(struct device *device, const struct device *reported)
 {
-    const int api = sighting->routes[0].api;
+    const int api = reported->routes[0].api;
     if (device->kind != KIND_IGPU || (api != ACCEL_API_OPENCL && api != ACCEL_API_ROCM)) {
-        device->kind = sighting->kind;
-        device->shares_host_memory = sighting->shares_host_memory;
+        device->kind = reported->kind;
+        device->shares_host_memory = reported->shares_host_memory;
     }
     /* Its id stands in for no name, and NNAPI names only the driver. */
-    if (!device->name[0] || (!same(sighting->name, sighting->id) && api != ACCEL_API_NNAPI))
-        SET_TEXT(device->name, "%s", sighting->name);
-    if (!isnan(sighting->memory_bytes))
-        device->memory_bytes = sighting->memory_bytes;
+    if (!device->name[0] || (!same(reported->name, reported->id) && api != ACCEL_API_NNAPI))
+        SET_TEXT(device->name, "%s", reported->name);
+    if (!isnan(reported->memory_bytes))
+        device->memory_bytes = reported->memory_bytes;
     device->reason = (struct reason){0};
 }
 
-static void fill_unknowns(struct device *device, const struct device *sighting)
+static void fill_unknowns(struct device *device, const struct device *reported)
 {
 #define FILL_TEXT(member)                                                                          \
     if (!device->member[0])                                                                        \
-    memcpy(device->member, sighting->member, sizeof device->member)
+    memcpy(device->member, reported->member, sizeof device->member)
     FILL_TEXT(vendor);
     FILL_TEXT(arch);
     FILL_TEXT(uuid);
     FILL_TEXT(pci_id);
 #undef FILL_TEXT
     if (!device->pci[0])
-        SET_TEXT(device->pci, "%s%s", lacks_domain(sighting->pci) ? "0000:" : "", sighting->pci);
+        SET_TEXT(device->pci, "%s%s", lacks_domain(reported->pci) ? "0000:" : "", reported->pci);
     if (device->compute_units == UNKNOWN)
-        device->compute_units = sighting->compute_units;
+        device->compute_units = reported->compute_units;
     if (device->max_mhz == UNKNOWN)
-        device->max_mhz = sighting->max_mhz;
+        device->max_mhz = reported->max_mhz;
     if (device->memory_bus_bits == UNKNOWN)
-        device->memory_bus_bits = sighting->memory_bus_bits;
+        device->memory_bus_bits = reported->memory_bus_bits;
     if (device->memory_mhz == UNKNOWN)
-        device->memory_mhz = sighting->memory_mhz;
+        device->memory_mhz = reported->memory_mhz;
     if (isnan(device->last_cache_bytes))
-        device->last_cache_bytes = sighting->last_cache_bytes;
+        device->last_cache_bytes = reported->last_cache_bytes;
     if (isnan(device->memory_bytes))
-        device->memory_bytes = sighting->memory_bytes;
+        device->memory_bytes = reported->memory_bytes;
     if (isnan(device->available_bytes))
-        device->available_bytes = sighting->available_bytes;
+        device->available_bytes = reported->available_bytes;
 }
 
 static bool add_route(struct device *device, const struct route *found)
@@ -167,40 +167,40 @@ static void mark_as_partitioned(struct device *card)
 }
 
 /* For one that only its API knows of, as with MIG. */
-static struct device *add_partition(struct accel_profile *profile, const struct device *sighting)
+static struct device *add_partition(struct accel_profile *profile, const struct device *reported)
 {
-    struct device *card = card_of(profile, sighting);
-    if (!card && sighting->pci[0] && (card = profile_add_device(profile))) {
-        card->kind = sighting->kind;
-        memcpy(card->pci, sighting->pci, sizeof card->pci);
-        memcpy(card->vendor, sighting->vendor, sizeof card->vendor);
-        SET_TEXT(card->name, "%s GPU", sighting->vendor);
+    struct device *card = card_of(profile, reported);
+    if (!card && reported->pci[0] && (card = profile_add_device(profile))) {
+        card->kind = reported->kind;
+        memcpy(card->pci, reported->pci, sizeof card->pci);
+        memcpy(card->vendor, reported->vendor, sizeof card->vendor);
+        SET_TEXT(card->name, "%s GPU", reported->vendor);
     }
     mark_as_partitioned(card);
     struct device *device = profile_add_device(profile);
-    if (device && sighting->pci[0])
-        device->partition = sighting->partition;
+    if (device && reported->pci[0])
+        device->partition = reported->partition;
     return device;
 }
 
-static bool add_sighting(struct accel_profile *profile, const struct accel_profile *found,
-                         const struct device *sighting)
+static bool merge_reported(struct accel_profile *profile, const struct accel_profile *found,
+                           const struct device *reported)
 {
-    if (!is_hardware(sighting))
-        return add_route(profile_cpu(profile), sighting->routes);
-    struct device *device = match(profile, found, sighting);
+    if (!is_hardware(reported))
+        return add_route(profile_cpu(profile), reported->routes);
+    struct device *device = match(profile, found, reported);
     if (!device && profile->device_count + 2 > MAX_DEVICES)
         return true;
-    if (!device && !(device = sighting->partition == UNKNOWN ? profile_add_device(profile)
-                                                             : add_partition(profile, sighting)))
+    if (!device && !(device = reported->partition == UNKNOWN ? profile_add_device(profile)
+                                                             : add_partition(profile, reported)))
         return false;
     if (!device->route_count)
-        take_first_word(device, sighting);
-    fill_unknowns(device, sighting);
-    if (sighting->routes[0].api == ACCEL_API_ROCM &&
-        sighting->arch[0]) /* it has heard the kernel */
-        memcpy(device->arch, sighting->arch, sizeof device->arch);
-    return add_route(device, sighting->routes);
+        adopt_first_report(device, reported);
+    fill_unknowns(device, reported);
+    if (reported->routes[0].api == ACCEL_API_ROCM &&
+        reported->arch[0]) /* it has heard the kernel */
+        memcpy(device->arch, reported->arch, sizeof device->arch);
+    return add_route(device, reported->routes);
 }
 
 static struct device *add_bare_copy(struct accel_profile *profile, const struct device *original)
@@ -306,13 +306,13 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
     for (int layered = 0; layered < 2; layered++) { /* layers know least */
         FOR_EACH(api, apis_by_trust, LENGTH(apis_by_trust)) {
             for (size_t i = 0; added && found[*api] && i < found[*api]->device_count; i++) {
-                const struct device *sighting = &found[*api]->devices[i];
-                if (sighting->route_count == 1 && sighting->routes[0].layered == layered)
-                    added = add_sighting(profile, found[*api], sighting);
+                const struct device *reported = &found[*api]->devices[i];
+                if (reported->route_count == 1 && reported->routes[0].layered == layered)
+                    added = merge_reported(profile, found[*api], reported);
             }
         }
     }
-    added = added && add_unlisted_routes(profile, bus);
+    added = added && unreachable_add_routes(profile, bus);
     put_in_order(profile);
     FOR_EACH(device, profile->devices, profile->device_count)
         if (!device_is_reachable(device) && !device->reason.code)
@@ -320,19 +320,19 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
     return added;
 }
 
-struct accel_profile *unmerge(const struct accel_profile *profile, enum accel_api api)
+struct accel_profile *merge_extract_api(const struct accel_profile *profile, enum accel_api api)
 {
     struct accel_profile *found = profile_new();
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
             if (!found || route->api != api || !route_is_listed(route))
                 continue;
-            struct device *sighting = add_bare_copy(found, device);
-            if (!sighting || !add_route(sighting, route)) {
+            struct device *reported = add_bare_copy(found, device);
+            if (!reported || !add_route(reported, route)) {
                 accel_profile_free(found);
                 return NULL;
             }
-            sighting->available_bytes = NAN;
+            reported->available_bytes = NAN;
         }
     }
     return found;

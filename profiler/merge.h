@@ -10,6 +10,6 @@ bool merge_devices(struct accel_profile *profile, const struct accel_profile *bu
                    struct accel_profile *const found[API_COUNT]);
 
 /* The other way: one API's part of a merged profile, scores included. NULL when memory is short. */
-struct accel_profile *unmerge(const struct accel_profile *profile, enum accel_api api);
+struct accel_profile *merge_extract_api(const struct accel_profile *profile, enum accel_api api);
 
 #endif

@@ -16,7 +16,7 @@ static const struct score *blame_test(const struct job_outcome *outcome, struct 
         ADD_ITEM(score.failed_variants, score.implementation);
     reason_set(&score.failure, outcome->reason.code, "%s, at %s%s%s in %s", outcome->reason.message,
                kernel_words[score.test.kernel], kernel_rank[score.test.kernel] ? " " : "",
-               show_test_shape(&score.test).text, test_precision_word(&score.test));
+               test_show_shape(&score.test).text, test_precision_word(&score.test));
     if (score.implementation[0])
         ADD_TEXT(score.failure.message, " (%s)", score.implementation);
     return route_set_score(route, &score) ? route_find_score(route, &score.test) : NULL;

@@ -6,7 +6,7 @@
 #include "core/profile.h"
 #include "profiler/budget.h"
 
-enum ending {
+enum job_ending {
     ENDING_ANSWERED,
     ENDING_DIED,
     ENDING_NOT_STARTED,
@@ -14,16 +14,16 @@ enum ending {
     ENDING_OUT_OF_HOST_MEMORY,
 };
 
-enum activity {
+enum job_activity {
     ACTIVITY_WAITING, /* for the worker or its driver to start, or for the driver to compile */
     ACTIVITY_TESTING,
 };
 
 struct job_outcome {
-    enum ending ending;
-    enum activity activity; /* when it ended */
-    struct reason reason;   /* unless it answered */
-    bool has_test;          /* `test` had begun, and has no score yet */
+    enum job_ending ending;
+    enum job_activity activity; /* when it ended */
+    struct reason reason;       /* unless it answered */
+    bool has_test;              /* `test` had begun, and has no score yet */
     struct score test;
     int tests_begun, scores, crashes_before;
     double silent_seconds;  /* since its last record */

@@ -21,8 +21,8 @@ enum stage {
     STAGE_NONE,
 };
 
-static bool are_twins(const struct device *a, const struct route *of_a, const struct device *b,
-                      const struct route *of_b)
+static bool are_identical(const struct device *a, const struct route *of_a, const struct device *b,
+                          const struct route *of_b)
 {
     return a != b && of_a->api == of_b->api && strcmp(a->name, b->name) == 0 &&
            strcmp(a->pci_id, b->pci_id) == 0 && a->memory_bytes == b->memory_bytes &&
@@ -45,9 +45,9 @@ static int fitness(const struct device *device, const struct route *route)
 }
 
 /* The identical card whose scores stand for this one's, with its route; or else this card. */
-static const struct device *stand_in(const struct planner *planner,
-                                     const struct accel_profile *profile,
-                                     const struct device *device, const struct route **route)
+static const struct device *representative(const struct planner *planner,
+                                           const struct accel_profile *profile,
+                                           const struct device *device, const struct route **route)
 {
     const struct device *best = device;
     const struct route *own = *route;
@@ -55,7 +55,7 @@ static const struct device *stand_in(const struct planner *planner,
         return device;
     FOR_EACH(other, profile->devices, profile->device_count) {
         FOR_EACH(like, other->routes, other->route_count) {
-            if (like->state != STATE_READY || !are_twins(device, own, other, like) ||
+            if (like->state != STATE_READY || !are_identical(device, own, other, like) ||
                 !filter_has(planner->filter, profile, other, like))
                 continue;
             const int lead = fitness(other, like) - fitness(best, *route);
@@ -113,9 +113,9 @@ static enum stage stage_of(const struct planner *planner, const struct accel_pro
     if (!route_may_be_benchmarked(route) || route->finished_parts == ALL_PARTS ||
         attempts > ATTEMPTS_AT_NEEDED_PARTS || device_is_nearly_full(device) ||
         plan_starts_too_slowly(planner, route) || would_restart_on_grace(planner, route) ||
-        stand_in(planner, profile, device, &timed) != device)
+        representative(planner, profile, device, &timed) != device)
         return STAGE_NONE;
-    if (!missing_parts(planner->filter, route))
+    if (!filter_missing_parts(planner->filter, route))
         return planner->started_apis & planner->running_apis & BIT(route->api) ? STAGE_SPARE
                                                                                : STAGE_NONE;
     if (attempts == ATTEMPTS_AT_NEEDED_PARTS)
@@ -152,7 +152,7 @@ static double expected_speed(const struct device *device, const struct route *ro
 
 /* Within a stage. */
 static bool goes_before(const struct device *device, const struct route *route,
-                        const struct job *job)
+                        const struct benchmark_job *job)
 {
     if (device == job->device)
         return route > job->route;
@@ -162,7 +162,7 @@ static bool goes_before(const struct device *device, const struct route *route,
 }
 
 /* The other jobs that are waiting. The CPU's suite counts twice, since every answer rests on it. */
-struct queue {
+struct job_queue {
     double weight;
     bool has_cpu, has_drivers;
 };
@@ -172,10 +172,11 @@ static double weight_of(const struct route *route)
     return route->api == ACCEL_API_NATIVE ? 2 : 1;
 }
 
-static struct queue queue_behind(const struct planner *planner, const struct accel_profile *profile,
-                                 const struct job *job)
+static struct job_queue queue_behind(const struct planner *planner,
+                                     const struct accel_profile *profile,
+                                     const struct benchmark_job *job)
 {
-    struct queue queue = {0};
+    struct job_queue queue = {0};
     FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         if (route == job->route || stage_of(planner, profile, device, route) >= STAGE_SPARE)
             continue;
@@ -189,24 +190,25 @@ static struct queue queue_behind(const struct planner *planner, const struct acc
 }
 
 /* Decides how long before the deadline the job must end. */
-static void set_reserve(const struct budget *budget, enum stage stage, struct queue queue,
-                        struct job *job)
+static void set_reserve(const struct budget *budget, enum stage stage, struct job_queue queue,
+                        struct benchmark_job *job)
 {
     const struct route *route = job->route;
-    const double for_naming =
-        api_has_loader(route->api)
-            ? fmin(budget->seconds * NAMING_SHARE, route_start_seconds(route) + NAMING_SECONDS)
-            : 0;
+    const double for_exclusion = api_has_loader(route->api)
+                                     ? fmin(budget->seconds * EXCLUSION_SHARE,
+                                            route_start_seconds(route) + EXCLUSION_SECONDS)
+                                     : 0;
     const double for_cpu = stage == STAGE_LIKELIEST_WINNER && queue.has_cpu
                                ? fmin(CPU_RESERVE_SECONDS, budget->seconds * CPU_RESERVE_SHARE)
                                : 0;
     const double for_draining =
         route->api == ACCEL_API_CUDA ? fmin(DRAIN_SECONDS, budget->seconds * CLOSING_SHARE) : 0;
-    job->reserve = fmax(for_naming + for_cpu, for_draining);
+    job->reserve = fmax(for_exclusion + for_cpu, for_draining);
     job->overrun = for_cpu * OVERRUN_OF_CPU_RESERVE;
 }
 
-double plan_reserve_in_test(const struct job *job, const struct budget *budget, double heard_at)
+double plan_reserve_in_test(const struct benchmark_job *job, const struct budget *budget,
+                            double heard_at)
 {
     const double until_hung = budget->deadline - heard_at - budget_hang_seconds(budget);
     return fmin(job->reserve, fmax(job->reserve - job->overrun, until_hung));
@@ -214,11 +216,11 @@ double plan_reserve_in_test(const struct job *job, const struct budget *budget, 
 
 /* Returns whether the job fits into the time that is left. */
 static bool schedule(const struct planner *planner, const struct accel_profile *profile,
-                     enum stage stage, double now, struct job *job)
+                     enum stage stage, double now, struct benchmark_job *job)
 {
     const struct budget *budget = planner->budget;
     const struct route *route = job->route;
-    const struct queue queue = queue_behind(planner, profile, job);
+    const struct job_queue queue = queue_behind(planner, profile, job);
     const double start = start_cost(planner, route);
     job->parts = stage == STAGE_SPARE ? ALL_PARTS : planner->filter->needed_parts[route->api];
     job->share = weight_of(route) / (weight_of(route) + queue.weight);
@@ -237,7 +239,7 @@ static bool schedule(const struct planner *planner, const struct accel_profile *
 }
 
 bool plan_next(struct planner *planner, const struct accel_profile *profile, double now,
-               struct job *job)
+               struct benchmark_job *job)
 {
     for (;;) {
         enum stage first = STAGE_NONE;
@@ -246,7 +248,7 @@ bool plan_next(struct planner *planner, const struct accel_profile *profile, dou
             if (stage < first ||
                 (stage == first && stage != STAGE_NONE && goes_before(device, route, job))) {
                 first = stage;
-                *job = (struct job){.device = device, .route = route};
+                *job = (struct benchmark_job){.device = device, .route = route};
             }
         }
         if (first == STAGE_NONE)
@@ -264,7 +266,7 @@ bool plan_next(struct planner *planner, const struct accel_profile *profile, dou
 
 /* Whether the tests that decide a choice have run: a read from main memory, and for each of the
  * needed precisions a matmul that shows its rate, in our kernels and in the library. */
-static bool can_be_judged(const struct route *route, unsigned parts)
+static bool has_decisive_scores(const struct route *route, unsigned parts)
 {
     unsigned open = parts & ORDINARY_PARTS & ~(unsigned)route->finished_parts &
                     ~suite_parts(GROUP_CONVOLUTION, BIT(PRECISION_COUNT) - 1);
@@ -276,12 +278,12 @@ static bool can_be_judged(const struct route *route, unsigned parts)
 
 void plan_postpone(const struct planner *planner, struct accel_profile *profile)
 {
-    if (planner->budget->seconds < DEFAULT_BUDGET_SECONDS * WHOLE_TURN_SHARE)
+    if (planner->budget->seconds < DEFAULT_BUDGET_SECONDS * FULL_BUDGET_SHARE)
         return;
     FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const unsigned needed = planner->filter->needed_parts[route->api];
         if (VENDOR_APIS & BIT(route->api) && attempts_at(planner, profile, device, route) &&
-            can_be_judged(route, needed))
+            has_decisive_scores(route, needed))
             route->postponed_parts =
                 (route->postponed_parts | (int)needed) & ~route->finished_parts;
     }
@@ -292,7 +294,7 @@ bool plan_share_scores(const struct planner *planner, struct accel_profile *prof
     bool copied = true;
     FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const struct route *timed = route;
-        const struct device *twin = stand_in(planner, profile, device, &timed);
+        const struct device *twin = representative(planner, profile, device, &timed);
         if (twin == device || route->state != STATE_READY || !has_own_results(timed))
             continue;
         copied &= route_copy_scores(route, timed);

@@ -17,7 +17,7 @@ struct planner {
 };
 
 /* Times count back from the budget's deadline, because that can move. */
-struct job {
+struct benchmark_job {
     struct device *device;
     struct route *route;
     unsigned parts;
@@ -36,10 +36,11 @@ bool plan_starts_too_slowly(const struct planner *planner, const struct route *r
 
 /* False when no job is left that fits into the time. */
 bool plan_next(struct planner *planner, const struct accel_profile *profile, double now,
-               struct job *job);
+               struct benchmark_job *job);
 
 /* The job's reserve while a test runs that was last heard of at `heard_at`. */
-double plan_reserve_in_test(const struct job *job, const struct budget *budget, double heard_at);
+double plan_reserve_in_test(const struct benchmark_job *job, const struct budget *budget,
+                            double heard_at);
 
 /* For the end of a call. A CUDA or ROCm driver is costly to start, so a route that has had its turn
  * and can be judged is not started again for the rest of those parts, unless there is more time. */

@@ -14,19 +14,19 @@
 
 /* How long a driver may take to list its devices, if the CPU has yet to be benchmarked and if not.
  * A CUDA or ROCm driver has no culprit to isolate and probably has the winner, so it gets more. */
-#define SHORT_LISTING_SHARE 0.4
-#define LONG_LISTING_SHARE 0.8
-#define VENDOR_LISTING_SHARE 0.95
+#define SHORT_ENUMERATION_SHARE 0.4
+#define LONG_ENUMERATION_SHARE 0.8
+#define VENDOR_ENUMERATION_SHARE 0.95
 /* A list that took longer is stored, so that the next one is quick. */
-#define SLOW_LISTING_SECONDS 0.5
+#define SLOW_ENUMERATION_SECONDS 0.5
 /* After this share of its time, and no later than this, an API's drivers are tried one by one. */
 #define ISOLATION_SHARE 0.25
 #define LATEST_ISOLATION_SECONDS 1.0
 /* While a Vulkan or OpenCL route is benchmarked, time is kept back to find its driver's file should
  * it fail: its start-up and this much more, up to a share. */
-#define NAMING_SECONDS 0.2
-#define NAMING_SHARE 0.15
-#define LONGEST_NAMING_SECONDS 1.0
+#define EXCLUSION_SECONDS 0.2
+#define EXCLUSION_SHARE 0.15
+#define LONGEST_EXCLUSION_SECONDS 1.0
 
 /* While the likeliest winner goes first, the smaller of these is kept back for the CPU. */
 #define CPU_RESERVE_SECONDS 2.0
@@ -46,7 +46,7 @@
 #define STALLED_SHARE 0.55
 
 /* With this share of the default budget, a route has had its whole turn. */
-#define WHOLE_TURN_SHARE 0.8
+#define FULL_BUDGET_SHARE 0.8
 
 /* A shorter silence, in time that a CPU quota leaves, is a lack of time and not a hang. */
 #define HANG_SECONDS 1.0
@@ -68,7 +68,7 @@ enum { MAX_CRASHES = 8, ATTEMPTS_AT_NEEDED_PARTS = 2 };
 /* No driver is loaded with less host memory to spare than the first. With less than the second,
  * memory is watched while drivers run, and they are killed when it falls below the third. */
 #define DRIVER_BYTES (96 * MIB)
-#define WATCHED_BYTES (2 * GIB)
+#define MONITORED_BYTES (2 * GIB)
 #define CALLERS_BYTES (32 * MIB)
 
 /* The wait grows with each retry that did not help: 10 minutes, 80, and at last four weeks. */

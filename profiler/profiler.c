@@ -81,7 +81,7 @@ static void plan_retries(struct profiler *profiler)
     if (!benchmarks(profiler))
         return;
     if (has_shared_route(profiler))
-        card_status_ask(session, profile);
+        gpu_status_query(session, profile);
     retry_reopen_routes(&profiler->retries, &profiler->planner, profile);
 }
 
@@ -93,10 +93,10 @@ static bool consult_cache(struct profiler *profiler, bool may_retry)
     accel_profile_free(profiler->profile);
     struct accel_profile *profile = profiler->profile = cache_load(&session->cache);
     if (profile) {
-        card_status_forget(profile);
-        card_status_read_files(profile);
+        gpu_status_reset(profile);
+        gpu_status_read_sysfs(profile);
     }
-    if (!session_needs(session, !session->cache.out_of_memory) ||
+    if (!session_check_alloc(session, !session->cache.out_of_memory) ||
         session->options->cache_mode == ACCEL_CACHE_ONLY)
         return false;
     profiler->apis_to_list = session->filter.listed_apis;
@@ -107,7 +107,7 @@ static bool consult_cache(struct profiler *profiler, bool may_retry)
     profiler->apis_to_list &= ~profile_apis(profile);
     /* It may have been benchmarked since, by a process with another fingerprint. */
     if (benchmarks(profiler) && has_route_without_scores(profiler) &&
-        !session_needs(session, cache_reuse_scores(&session->cache, profile)))
+        !session_check_alloc(session, cache_reuse_scores(&session->cache, profile)))
         return false;
     if (may_retry)
         plan_retries(profiler);
@@ -127,7 +127,7 @@ static bool wait_for_lock(struct profiler *profiler)
         /* This call would have waited as long for the driver as the holder has. */
         if (profiler->graced_apis) {
             budget->graced_apis = profiler->graced_apis;
-            budget_excuse(budget, __builtin_ctz(profiler->graced_apis),
+            budget_extend(budget, __builtin_ctz(profiler->graced_apis),
                           fmax(session->cache.holders_grace - budget->uncharged_seconds, 0));
         }
         session->cache.deadline = budget->deadline;
@@ -171,17 +171,18 @@ static struct accel_profile *list_devices(struct profiler *profiler, struct acce
                      !(builds_on_earlier && profile_cpu(earlier)->routes[0].complete),
         .keeps_workers = benchmarks(profiler),
         .earlier = earlier,
-        .keeps_more = builds_on_earlier,
+        .keeps_earlier_on_timeout = builds_on_earlier,
         .reports_hangs = profiler->request->purpose == PURPOSE_DIAGNOSE,
     };
-    bool listed = profile && enumerate_devices(session, &enumeration, profile);
-    if (listed && !profile_cpu(profile) && builds_on_earlier && session->not_the_machine) {
+    bool listed = profile && enumeration_run(session, &enumeration, profile);
+    if (listed && !profile_cpu(profile) && builds_on_earlier && session->transient_failure) {
         accel_profile_free(profile);
         return earlier;
     }
     if (listed && earlier) {
         const struct retries none = {0}, *due = benchmarks(profiler) ? &profiler->retries : &none;
-        listed = carry_over(profile, earlier, &session->filter, builds_on_earlier ? due : NULL);
+        listed =
+            inherit_results(profile, earlier, &session->filter, builds_on_earlier ? due : NULL);
         profile->history = builds_on_earlier ? earlier->history : profile->history;
         profile->host.measured_at = earlier->host.measured_at;
     }
@@ -189,7 +190,7 @@ static struct accel_profile *list_devices(struct profiler *profiler, struct acce
     if (listed && !starts_afresh(profiler) && !(earlier && has_failed_route(earlier)))
         listed = cache_reuse_scores(&session->cache, profile);
     if (listed && ensure_cpu(profile, &profiler->allowance)) {
-        card_status_read_files(profile);
+        gpu_status_read_sysfs(profile);
         return profile;
     }
     accel_profile_free(profile);
@@ -220,10 +221,10 @@ static bool is_worth_storing(struct profiler *profiler, double last_tried)
 {
     struct probe_session *session = &profiler->session;
     const struct accel_profile *profile = profiler->profile;
-    if (session->not_the_machine || session->cancelled)
+    if (session->transient_failure || session->cancelled)
         return false;
     if (!benchmarks(profiler)) {
-        const bool was_slow = os_now() - profiler->request->started > SLOW_LISTING_SECONDS;
+        const bool was_slow = os_now() - profiler->request->started > SLOW_ENUMERATION_SECONDS;
         return (!isnan(last_tried) || has_failed_api(profile) || was_slow) &&
                is_unchanged_since(&session->cache, last_tried);
     }
@@ -232,10 +233,10 @@ static bool is_worth_storing(struct profiler *profiler, double last_tried)
     for_choices.software = false;
     bool cut_short = profile_cpu(profile)->routes[0].state != STATE_READY;
     FOR_EACH_FILTERED(device, route, profile, &for_choices)
-        cut_short |= route->state == STATE_READY && missing_parts(&for_choices, route);
+        cut_short |= route->state == STATE_READY && filter_missing_parts(&for_choices, route);
     struct accel_profile *stored =
         starts_afresh(profiler) && cut_short ? cache_load(&session->cache) : NULL;
-    const bool stored_is_better = stored && is_complete(stored, &for_choices);
+    const bool stored_is_better = stored && completeness_check(stored, &for_choices);
     accel_profile_free(stored);
     return !stored_is_better;
 }
@@ -252,7 +253,7 @@ static void store(struct profiler *profiler, double last_tried)
 {
     struct probe_session *session = &profiler->session;
     struct accel_profile *profile = profiler->profile;
-    const struct attempt attempt = {
+    const struct retry_attempt attempt = {
         .unix_time = (double)time(NULL),
         .spare_bytes = profiler->allowance.available_bytes,
         .listed_apis = profiler->apis_to_list,
@@ -261,14 +262,14 @@ static void store(struct profiler *profiler, double last_tried)
     };
     retry_remember(&profiler->retries, &attempt, &session->budget, profile);
     describe_host(profiler, session->has_timed ? attempt.unix_time : profile->host.measured_at);
-    profile->complete = is_complete(profile, &session->filter);
+    profile->complete = completeness_check(profile, &session->filter);
     const int problem =
         is_worth_storing(profiler, last_tried) ? cache_store(&session->cache, profile) : 0;
     if (problem)
         notes_add(&profiler->warnings, REASON_CACHE_UNUSABLE,
                   "cannot write to %.200s (%s), so every call measures again",
                   session->cache.folder, strerror(problem));
-    session_needs(session, problem != ENOMEM);
+    session_check_alloc(session, problem != ENOMEM);
 }
 
 static void benchmark(struct profiler *profiler, bool is_first)
@@ -278,11 +279,11 @@ static void benchmark(struct profiler *profiler, bool is_first)
     planner->running_apis = session_running_apis(session);
     if (plan_has_work(planner, profiler->profile, ~BIT(ACCEL_API_NATIVE))) {
         /* A call that gives up waiting for this one can then estimate the GPUs. */
-        if (is_first && !session->not_the_machine && !session->cancelled) {
+        if (is_first && !session->transient_failure && !session->cancelled) {
             profiler->profile->history.tried_at = (double)time(NULL);
             cache_store(&session->cache, profiler->profile);
         }
-        card_status_ask(session, profiler->profile);
+        gpu_status_query(session, profiler->profile);
     }
     benchmark_routes(session, planner, profiler->profile);
     session_end_workers(session, ~0U);
@@ -296,10 +297,11 @@ static void run_workers(struct profiler *profiler)
     session->budget.seconds = fmin(session->budget.seconds, session_seconds_left(session));
     if (profiler->apis_to_list)
         profiler->profile = list_devices(profiler, earlier);
-    if (session_needs(session, profiler->profile) && benchmarks(profiler))
+    if (session_check_alloc(session, profiler->profile) && benchmarks(profiler))
         benchmark(profiler, !earlier);
     if (profiler->profile && earlier && earlier != profiler->profile)
-        session_needs(session, restore_failures(profiler->profile, earlier, &session->filter));
+        session_check_alloc(session,
+                            inherit_failures(profiler->profile, earlier, &session->filter));
     if (earlier != profiler->profile)
         accel_profile_free(earlier);
     session_end_workers(session, ~0U);
@@ -318,23 +320,23 @@ static void finish(struct profiler *profiler)
         SET_TEXT(profile->host.name, "%s", profiler->host.name);
         SET_TEXT(profile->host.power, "%s", profiler->host.power);
         FOR_EACH_FILTERED(device, route, profile, filter) {
-            route->complete = route->state == STATE_READY && !missing_parts(filter, route);
+            route->complete = route->state == STATE_READY && !filter_missing_parts(filter, route);
             route->postponed_parts &=
                 (int)filter->needed_parts[route->api] & ~route->finished_parts;
         }
     } else {
         describe_host(profiler, profile->host.measured_at);
     }
-    profile->complete = is_complete(profile, filter);
+    profile->complete = completeness_check(profile, filter);
     host_read_free_memory(profile, &profiler->allowance);
-    if (benchmarks(profiler) && may_start_process && card_status_is_pending(filter, profile) &&
+    if (benchmarks(profiler) && may_start_process && gpu_status_is_pending(filter, profile) &&
         (!request->free_memory_matters || request->free_memory_matters(request->context, profile)))
-        card_status_ask(session, profile);
+        gpu_status_query(session, profile);
     notes_merge(&profile->warnings, &profiler->warnings);
-    warn_of_drivers(profile, filter);
+    completeness_warn_of_drivers(profile, filter);
     profiler->planner.running_apis = profiler->planner.started_apis;
     if (benchmarks(profiler))
-        warn_of_routes(
+        completeness_warn_of_routes(
             profile, &profiler->planner,
             may_start_process
                 ? "the budget ran out before every test had run"
@@ -348,9 +350,9 @@ static struct fingerprint identify(struct profiler *profiler)
     allowance_read("", &profiler->allowance);
     host_describe(&profiler->host);
     session->budget.cpu_share = fmin(allowance->cpu_quota, 1);
-    session->host_memory = allowance->available_bytes < DRIVER_BYTES    ? HOST_MEMORY_SHORT
-                           : allowance->available_bytes < WATCHED_BYTES ? HOST_MEMORY_WATCHED
-                                                                        : HOST_MEMORY_AMPLE;
+    session->host_memory = allowance->available_bytes < DRIVER_BYTES      ? HOST_MEMORY_SHORT
+                           : allowance->available_bytes < MONITORED_BYTES ? HOST_MEMORY_MONITORED
+                                                                          : HOST_MEMORY_AMPLE;
     return fingerprint(&profiler->host, allowance);
 }
 
@@ -387,8 +389,8 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
     cache_close(&session->cache);
 
     if (!session->cancelled &&
-        session_needs(session, (profiler->profile || (profiler->profile = profile_new())) &&
-                                   ensure_cpu(profiler->profile, &profiler->allowance)))
+        session_check_alloc(session, (profiler->profile || (profiler->profile = profile_new())) &&
+                                         ensure_cpu(profiler->profile, &profiler->allowance)))
         finish(profiler);
     if (session->out_of_memory)
         return error_no_memory(error);
@@ -405,14 +407,14 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
 static int replay(const char *const *paths, struct accel_profile **profile,
                   struct accel_error *error)
 {
-    if (is_fleet(paths))
+    if (fleet_files_is_fleet(paths))
         return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
                          "only select takes several profiles, or a folder of them");
     return profile_read_file(paths[0], profile, error);
 }
 
-int profile_obtain(const struct profile_request *request, struct accel_profile **profile,
-                   struct accel_error *error)
+int profiler_obtain(const struct profile_request *request, struct accel_profile **profile,
+                    struct accel_error *error)
 {
     const struct accel_options *options = request->options;
     struct profiler *profiler = calloc(1, sizeof *profiler);

@@ -17,7 +17,7 @@ struct profile_request {
     const void *context;
 };
 
-int profile_obtain(const struct profile_request *request, struct accel_profile **profile,
-                   struct accel_error *error);
+int profiler_obtain(const struct profile_request *request, struct accel_profile **profile,
+                    struct accel_error *error);
 
 #endif

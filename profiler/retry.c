@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { EVERY_DOUBT = ~BIT(DOUBT_NONE) & (BIT(DOUBT_FAILURE + 1) - 1) };
+enum { EVERY_CAUSE = ~BIT(RETRY_NONE) & (BIT(RETRY_FAILURE + 1) - 1) };
 
 struct retries retries_due(const struct retry_history *history, const struct budget *budget,
                            double unix_time, double spare_bytes)
@@ -14,19 +14,19 @@ struct retries retries_due(const struct retry_history *history, const struct bud
     struct retries retries = {
         .scheduled = !(waited < FIRST_RETRY_SECONDS *
                                     pow(RETRY_GROWTH, MIN(history->count, MOST_RETRY_GROWTHS)))};
-    unsigned due = retries.scheduled ? EVERY_DOUBT : BIT(DOUBT_OCCUPIED);
+    unsigned due = retries.scheduled ? EVERY_CAUSE : BIT(RETRY_OCCUPIED);
     if (has_waited || history->rechecks <= MOST_RECHECKS)
-        due |= BIT(DOUBT_MISSING_CARD);
+        due |= BIT(RETRY_MISSING_CARD);
     if (history->rechecks <= 1)
-        due |= BIT(DOUBT_NO_DEVICE);
+        due |= BIT(RETRY_NO_DEVICE);
     if (spare_bytes > history->spare_bytes * MORE_MEMORY ||
         (history->spare_bytes < DRIVER_BYTES && spare_bytes >= DRIVER_BYTES))
-        due |= BIT(DOUBT_HOST_MEMORY);
+        due |= BIT(RETRY_HOST_MEMORY);
     for (int api = 0; api < API_COUNT; api++) {
         const bool was_short = history->short_apis & BIT(api);
         const bool has_more_time = budget_offered(budget, api) > history->retry_above_seconds[api];
         retries.due[api] =
-            due | (has_more_time || (was_short && has_waited) ? BIT(DOUBT_TIMEOUT) : 0);
+            due | (has_more_time || (was_short && has_waited) ? BIT(RETRY_TIMEOUT) : 0);
     }
     return retries;
 }
@@ -43,51 +43,51 @@ static bool has_card_behind(const struct accel_profile *profile, const struct ap
     return false;
 }
 
-static enum doubt doubt_about_api(const struct accel_profile *profile,
-                                  const struct api_status *status)
+static enum retry_cause cause_for_api(const struct accel_profile *profile,
+                                      const struct api_status *status)
 {
     const enum reason_code code = status->reason.code;
     const bool is_vendors = VENDOR_APIS & BIT(status->api);
     if (is_vendors && code == REASON_NO_DEVICE)
-        return has_card_behind(profile, status) ? DOUBT_MISSING_CARD
-               : status->api == ACCEL_API_CUDA  ? DOUBT_NO_DEVICE
-                                                : DOUBT_NONE;
+        return has_card_behind(profile, status) ? RETRY_MISSING_CARD
+               : status->api == ACCEL_API_CUDA  ? RETRY_NO_DEVICE
+                                                : RETRY_NONE;
     if (!state_is_failure(status->state))
-        return DOUBT_NONE;
+        return RETRY_NONE;
     if (reason_is_contention(code))
-        return DOUBT_OCCUPIED;
+        return RETRY_OCCUPIED;
     if (is_vendors && (code == REASON_DRIVER_NOT_READY || code == REASON_DRIVER_ERROR))
-        return DOUBT_MISSING_CARD;
-    return code == REASON_OUT_OF_HOST_MEMORY ? DOUBT_HOST_MEMORY
-           : status->state == STATE_TIMEOUT  ? DOUBT_TIMEOUT
-                                             : DOUBT_FAILURE;
+        return RETRY_MISSING_CARD;
+    return code == REASON_OUT_OF_HOST_MEMORY ? RETRY_HOST_MEMORY
+           : status->state == STATE_TIMEOUT  ? RETRY_TIMEOUT
+                                             : RETRY_FAILURE;
 }
 
-static enum doubt doubt_about_route(const struct route *route)
+static enum retry_cause cause_for_route(const struct route *route)
 {
     switch (route_state(route)) {
     case ROUTE_TIMED_OUT:
-        return DOUBT_TIMEOUT;
+        return RETRY_TIMEOUT;
     case ROUTE_NO_HOST_MEMORY:
-        return DOUBT_HOST_MEMORY;
+        return RETRY_HOST_MEMORY;
     case ROUTE_OCCUPIED:
-        return DOUBT_OCCUPIED;
+        return RETRY_OCCUPIED;
     case ROUTE_FAILED:
-        return route->state == STATE_TIMEOUT                  ? DOUBT_TIMEOUT
-               : reason_is_missing_device(route->reason.code) ? DOUBT_MISSING_CARD
-                                                              : DOUBT_FAILURE;
+        return route->state == STATE_TIMEOUT                  ? RETRY_TIMEOUT
+               : reason_is_missing_device(route->reason.code) ? RETRY_MISSING_CARD
+                                                              : RETRY_FAILURE;
     default:
-        return route_has_withdrawing_failure(route) ? DOUBT_FAILURE : DOUBT_NONE;
+        return route_has_withdrawing_failure(route) ? RETRY_FAILURE : RETRY_NONE;
     }
 }
 
-static enum doubt doubt_about_score(const struct score *score)
+static enum retry_cause cause_for_score(const struct score *score)
 {
     if (score->test.library && score->failure.code == REASON_TIMEOUT)
-        return DOUBT_TIMEOUT;
+        return RETRY_TIMEOUT;
     if (score->failure.code == REASON_NO_ROOM)
-        return DOUBT_HOST_MEMORY;
-    return score->disturbed || score_failed(score) ? DOUBT_FAILURE : DOUBT_NONE;
+        return RETRY_HOST_MEMORY;
+    return score->disturbed || score_failed(score) ? RETRY_FAILURE : RETRY_NONE;
 }
 
 bool route_has_failed(const struct route *route)
@@ -97,7 +97,7 @@ bool route_has_failed(const struct route *route)
 
 bool retry_is_due_for(const struct retries *retries, const struct route *route)
 {
-    return retries->due[route->api] & BIT(doubt_about_route(route));
+    return retries->due[route->api] & BIT(cause_for_route(route));
 }
 
 unsigned retry_apis_to_list(const struct retries *retries, const struct accel_profile *profile,
@@ -108,16 +108,16 @@ unsigned retry_apis_to_list(const struct retries *retries, const struct accel_pr
         if (benchmarks && route_has_failed(route) && retry_is_due_for(retries, route))
             apis |= BIT(route->api);
     FOR_EACH(status, profile->apis, profile->api_count)
-        if (retries->due[status->api] & BIT(doubt_about_api(profile, status)))
+        if (retries->due[status->api] & BIT(cause_for_api(profile, status)))
             apis |= BIT(status->api) & (filter->apis | BIT(ACCEL_API_NATIVE));
     return apis;
 }
 
-static void forget_scores(struct route *route, unsigned doubts)
+static void forget_scores(struct route *route, unsigned causes)
 {
     size_t kept = 0;
     FOR_EACH(score, route->scores, route->score_count) {
-        if (!(doubts & BIT(doubt_about_score(score)))) {
+        if (!(causes & BIT(cause_for_score(score)))) {
             route->scores[kept++] = *score;
         } else if (score->test.kernel == KERNEL_THREAD_SCALING) { /* all else depends on it */
             kept = 0;
@@ -156,27 +156,27 @@ void retry_reopen_routes(const struct retries *retries, const struct planner *pl
             continue;
         if (reopens)
             route_set_state(route, ROUTE_OPEN);
-        forget_scores(route, reopens ? EVERY_DOUBT : retries->due[route->api]);
+        forget_scores(route, reopens ? EVERY_CAUSE : retries->due[route->api]);
     }
 }
 
 /* The set of doubts about anything in the profile. */
-static unsigned doubts_about(const struct accel_profile *profile)
+static unsigned causes_in_profile(const struct accel_profile *profile)
 {
-    unsigned doubts = 0;
+    unsigned causes = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
-            doubts |= route_is_listed(route) ? BIT(doubt_about_route(route)) : 0;
+            causes |= route_is_listed(route) ? BIT(cause_for_route(route)) : 0;
             FOR_EACH(score, route->scores, route->score_count)
-                doubts |= BIT(doubt_about_score(score));
+                causes |= BIT(cause_for_score(score));
         }
     }
     FOR_EACH(status, profile->apis, profile->api_count)
-        doubts |= BIT(doubt_about_api(profile, status));
-    return doubts & EVERY_DOUBT;
+        causes |= BIT(cause_for_api(profile, status));
+    return causes & EVERY_CAUSE;
 }
 
-static void remember_timeouts(struct retry_history *history, const struct attempt *attempt,
+static void remember_timeouts(struct retry_history *history, const struct retry_attempt *attempt,
                               const struct budget *budget, int api)
 {
     const bool hung = attempt->timeouts.hung & BIT(api);
@@ -192,15 +192,15 @@ static void remember_timeouts(struct retry_history *history, const struct attemp
     }
 }
 
-void retry_remember(const struct retries *retries, const struct attempt *attempt,
+void retry_remember(const struct retries *retries, const struct retry_attempt *attempt,
                     const struct budget *budget, struct accel_profile *profile)
 {
     struct retry_history *history = &profile->history;
-    const unsigned doubts = doubts_about(profile);
+    const unsigned causes = causes_in_profile(profile);
     history->tried_at = attempt->unix_time;
     history->spare_bytes = attempt->spare_bytes;
-    history->count = doubts ? history->count + retries->scheduled : 0;
-    if (!(doubts & (BIT(DOUBT_MISSING_CARD) | BIT(DOUBT_NO_DEVICE))))
+    history->count = causes ? history->count + retries->scheduled : 0;
+    if (!(causes & (BIT(RETRY_MISSING_CARD) | BIT(RETRY_NO_DEVICE))))
         history->rechecks = 0;
     else if (attempt->listed_apis)
         history->rechecks = MIN(history->rechecks, MOST_RECHECKS) + 1;
@@ -217,6 +217,6 @@ void retry_remember(const struct retries *retries, const struct attempt *attempt
                 spent |= attempt->benchmarked_apis & BIT(route->api);
     history->graced_apis |= (int)(spent & budget->graced_apis);
     FOR_EACH(status, profile->apis, profile->api_count)
-        if (doubt_about_api(profile, status) < DOUBT_TIMEOUT && status->state != STATE_READY)
+        if (cause_for_api(profile, status) < RETRY_TIMEOUT && status->state != STATE_READY)
             history->graced_apis &= ~(int)BIT(status->api);
 }

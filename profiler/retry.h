@@ -5,19 +5,19 @@
 #include "profiler/plan.h"
 
 /* Why a result may no longer hold. */
-enum doubt {
-    DOUBT_NONE,
-    DOUBT_OCCUPIED,     /* other programs had the card */
-    DOUBT_MISSING_CARD, /* the kernel shows a card, and its vendor's driver did not */
-    DOUBT_NO_DEVICE,    /* NVIDIA's driver is installed, and neither it nor the kernel showed one */
-    DOUBT_HOST_MEMORY,
-    DOUBT_TIMEOUT,
-    DOUBT_FAILURE, /* or a disturbed timing */
+enum retry_cause {
+    RETRY_NONE,
+    RETRY_OCCUPIED,     /* other programs had the card */
+    RETRY_MISSING_CARD, /* the kernel shows a card, and its vendor's driver did not */
+    RETRY_NO_DEVICE,    /* NVIDIA's driver is installed, and neither it nor the kernel showed one */
+    RETRY_HOST_MEMORY,
+    RETRY_TIMEOUT,
+    RETRY_FAILURE, /* or a disturbed timing */
 };
 
 /* What one call will check again. */
 struct retries {
-    unsigned due[API_COUNT]; /* sets of enum doubt */
+    unsigned due[API_COUNT]; /* sets of enum retry_cause */
     bool scheduled;          /* the wait after the last try has passed */
 };
 
@@ -35,13 +35,13 @@ void retry_reopen_routes(const struct retries *retries, const struct planner *pl
                          struct accel_profile *profile);
 
 /* What one call did, for the history. */
-struct attempt {
+struct retry_attempt {
     double unix_time, spare_bytes;
     unsigned listed_apis, benchmarked_apis;
     struct timeouts timeouts;
 };
 
-void retry_remember(const struct retries *retries, const struct attempt *attempt,
+void retry_remember(const struct retries *retries, const struct retry_attempt *attempt,
                     const struct budget *budget, struct accel_profile *profile);
 
 /* Whether its failure is one that only a new listing and a new benchmark can clear. */

@@ -5,7 +5,7 @@
 
 #define MEMORY_READ_SECONDS 0.005
 
-bool session_needs(struct probe_session *session, bool succeeded)
+bool session_check_alloc(struct probe_session *session, bool succeeded)
 {
     session->out_of_memory |= !succeeded;
     session->cancelled |= !succeeded;
@@ -14,8 +14,8 @@ bool session_needs(struct probe_session *session, bool succeeded)
 
 static void take_note_of(struct probe_session *session, const struct worker *worker)
 {
-    session_needs(session, !worker->out_of_memory);
-    session->not_the_machine |= worker->phase == WORKER_NOT_STARTED;
+    session_check_alloc(session, !worker->out_of_memory);
+    session->transient_failure |= worker->phase == WORKER_NOT_STARTED;
 }
 
 bool session_report(struct probe_session *session, const char *activity)
@@ -42,7 +42,8 @@ void session_send(struct probe_session *session, struct worker *worker, json_t *
 
 /* Where a cgroup kills all of its processes together, as in Kubernetes, the kernel would take the
  * caller with the workers. So the drivers must be gone before memory runs out. */
-static void watch_memory(struct probe_session *session, struct worker *const *workers, size_t count)
+static void monitor_memory(struct probe_session *session, struct worker *const *workers,
+                           size_t count)
 {
     bool has_driver = false, was_killed = false;
     FOR_EACH(worker, workers, count) {
@@ -50,7 +51,7 @@ static void watch_memory(struct probe_session *session, struct worker *const *wo
         has_driver |= loads_driver && (*worker)->phase == WORKER_RUNNING;
         was_killed |= loads_driver && (*worker)->was_killed;
     }
-    struct allowance allowance = {.available_bytes = WATCHED_BYTES};
+    struct allowance allowance = {.available_bytes = MONITORED_BYTES};
     if (has_driver && os_now() > session->memory_read_at + MEMORY_READ_SECONDS) {
         allowance_read("", &allowance);
         session->memory_read_at = os_now();
@@ -84,14 +85,15 @@ bool session_serve(struct probe_session *session, struct worker *const *workers,
     const double until =
         budget->deadline - reserve + (graced == UNKNOWN ? 0 : budget_grace_left(budget, graced));
     /* This process was suspended, and a worker that was too would seem to have hung. */
-    session->not_the_machine |= workers_serve(workers, count, until) > budget_hang_seconds(budget);
+    session->transient_failure |=
+        workers_serve(workers, count, until) > budget_hang_seconds(budget);
     for (size_t i = 0; i < count; i++)
         take_note_of(session, workers[i]);
-    if (session->host_memory == HOST_MEMORY_WATCHED)
-        watch_memory(session, workers, count);
+    if (session->host_memory == HOST_MEMORY_MONITORED)
+        monitor_memory(session, workers, count);
     const bool goes_on = session_report(session, activity);
     if (graced != UNKNOWN) {
-        budget_excuse(budget, graced, os_now() - before);
+        budget_extend(budget, graced, os_now() - before);
         cache_extend_lock(&session->cache, budget->deadline, budget->uncharged_seconds);
     }
     return goes_on && session_seconds_left(session) > reserve;

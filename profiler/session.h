@@ -9,7 +9,7 @@
 
 enum host_memory {
     HOST_MEMORY_AMPLE,
-    HOST_MEMORY_WATCHED,
+    HOST_MEMORY_MONITORED,
     HOST_MEMORY_SHORT, /* no driver runs any more in this call */
 };
 
@@ -22,17 +22,17 @@ struct probe_session {
     /* A worker whose driver has started waits here for its next job, so that it starts only once.
      */
     struct worker idle_workers[API_COUNT];
-    double listing_seconds[API_COUNT];
+    double enumeration_seconds[API_COUNT];
     struct timeouts timeouts;
     enum host_memory host_memory;
     double memory_read_at, fraction;
     bool has_timed, cancelled;
-    bool out_of_memory;   /* an allocation failed here, which cancels the call too */
-    bool not_the_machine; /* a failure that says nothing about the next call, so is not stored */
+    bool out_of_memory;     /* an allocation failed here, which cancels the call too */
+    bool transient_failure; /* a failure that says nothing about the next call, so is not stored */
 };
 
 /* Cancels the call unless an allocation has `succeeded`, which it returns. */
-bool session_needs(struct probe_session *session, bool succeeded);
+bool session_check_alloc(struct probe_session *session, bool succeeded);
 
 /* Calls the progress callback. False once it has cancelled. */
 bool session_report(struct probe_session *session, const char *activity);

@@ -3,14 +3,14 @@
 #include <string.h>
 
 /* Mending a later cause is of no use while an earlier one stands. */
-static bool comes_first(const struct api_status *status, const struct route *foreseen)
+static bool comes_first(const struct api_status *status, const struct route *expected)
 {
-    if (foreseen->reason.code == REASON_NO_KERNEL_SUPPORT)
+    if (expected->reason.code == REASON_NO_KERNEL_SUPPORT)
         return false;
     if (status->state == STATE_ABSENT)
         return status->reason.code != REASON_NO_DEVICE;
-    return state_is_failure(status->state) && foreseen->state != STATE_DENIED &&
-           foreseen->state != STATE_FAILED;
+    return state_is_failure(status->state) && expected->state != STATE_DENIED &&
+           expected->state != STATE_FAILED;
 }
 
 static bool has_api(const struct device *device, enum accel_api api)
@@ -22,7 +22,7 @@ static bool has_api(const struct device *device, enum accel_api api)
 }
 
 static bool add_unlisted(struct api_status *status, struct device *device,
-                         const struct route *foreseen)
+                         const struct route *expected)
 {
     if (!status || has_api(device, status->api) || device->route_count == MAX_ROUTES ||
         device_is_partitioned(device))
@@ -30,10 +30,10 @@ static bool add_unlisted(struct api_status *status, struct device *device,
     struct route *route = device_add_route(device);
     if (!route)
         return false;
-    const bool by_api = comes_first(status, foreseen);
+    const bool by_api = comes_first(status, expected);
     route->api = status->api;
-    route->state = by_api ? status->state : foreseen->state;
-    route->reason = by_api ? status->reason : foreseen->reason;
+    route->state = by_api ? status->state : expected->state;
+    route->reason = by_api ? status->reason : expected->reason;
     /* "No device" would be true, but no help. */
     if (status->reason.code == REASON_NO_DEVICE &&
         (route->state == STATE_HIDDEN || route->state == STATE_DENIED)) {
@@ -52,7 +52,7 @@ static struct device *device_like(const struct accel_profile *profile, const str
     return NULL;
 }
 
-bool add_unlisted_routes(struct accel_profile *profile, const struct accel_profile *bus)
+bool unreachable_add_routes(struct accel_profile *profile, const struct accel_profile *bus)
 {
     for (size_t i = 0; bus && i < bus->device_count; i++) {
         const struct device *seen = &bus->devices[i];

@@ -7,6 +7,6 @@
 /* The bus, which may be NULL, gives each such GPU a route with the obstacle that it foresees. Where
  * the API did not list the GPU, that route is added, with the cause that comes first. False when
  * memory is short. */
-bool add_unlisted_routes(struct accel_profile *profile, const struct accel_profile *bus);
+bool unreachable_add_routes(struct accel_profile *profile, const struct accel_profile *bus);
 
 #endif

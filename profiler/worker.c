@@ -118,7 +118,7 @@ static void release_request(struct worker *worker)
     worker->length = 0;
 }
 
-static void end(struct worker *worker, enum phase phase)
+static void end(struct worker *worker, enum worker_phase phase)
 {
     worker->wait_status = worker->is_alive ? reap(worker) : UNKNOWN;
     worker->is_alive = false;
@@ -134,7 +134,7 @@ static void run(struct worker *worker, const char *path, char *request)
     *worker = (struct worker){.receive = worker->receive,
                               .context = worker->context,
                               .api = worker->api,
-                              .stays = worker->stays,
+                              .persistent = worker->persistent,
                               .last_heard = os_now(),
                               .path = path,
                               .socket = -1,
@@ -211,11 +211,11 @@ static void send_some(struct worker *worker)
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         worker->unsent += strlen(worker->unsent); /* it has gone, which reading will show */
     worker->unsent += MAX(sent, 0);
-    if (!*worker->unsent && !worker->stays)
+    if (!*worker->unsent && !worker->persistent)
         shutdown(worker->socket, SHUT_WR);
 }
 
-static enum verdict hear(struct worker *worker, const struct tree *record)
+static enum record_status handle_record(struct worker *worker, const struct tree *record)
 {
     const struct tree *error = tree_get(record, "error");
     const char *message = tree_text(tree_get(error, "message"));
@@ -224,12 +224,12 @@ static enum verdict hear(struct worker *worker, const struct tree *record)
     worker->has_spoken = true;
     worker->is_waiting = tree_is(waiting, JSON_TRUE);
     if (waiting)
-        return CARRY_ON;
+        return RECORD_MORE;
     if (!error)
         return worker->receive(worker->context, record);
     reason_set(&worker->refusal, REASON_WORKER_REFUSED, "%s",
                message ? message : "the worker refused");
-    return FINISHED;
+    return RECORD_LAST;
 }
 
 /* The socket does not show it while a process that a driver forked holds the other end. */
@@ -249,7 +249,7 @@ void worker_drain(struct worker *worker, double seconds)
 
 static void take_answer(struct worker *worker)
 {
-    if (!worker->stays || worker->refusal.code) {
+    if (!worker->persistent || worker->refusal.code) {
         end(worker, WORKER_FINISHED);
         return;
     }
@@ -258,32 +258,34 @@ static void take_answer(struct worker *worker)
     release_request(worker);
 }
 
-static enum verdict receive_some(struct worker *worker)
+static enum record_status receive_some(struct worker *worker)
 {
     enum { CHUNK = 16384 };
     if (worker->length >= MAX_PROFILE_BYTES)
-        return NONSENSE;
+        return RECORD_INVALID;
     char *grown = realloc(worker->received, worker->length + CHUNK);
     if (!grown)
-        return NO_MEMORY;
+        return RECORD_NO_MEMORY;
     worker->received = grown;
     const bool alive = !has_exited(worker->pid);
     ssize_t got = recv(worker->socket, grown + worker->length, CHUNK, MSG_DONTWAIT);
     if (got <= 0)
-        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? CARRY_ON : GONE;
+        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? RECORD_MORE : RECORD_EOF;
 
-    enum verdict verdict = CARRY_ON;
+    enum record_status status = RECORD_MORE;
     char *line = grown, *stop = grown + worker->length + got;
-    for (char *newline; verdict == CARRY_ON && (newline = memchr(line, '\n', stop - line));
+    for (char *newline; status == RECORD_MORE && (newline = memchr(line, '\n', stop - line));
          line = newline + 1) {
         struct arena arena = {0};
         const struct tree *record = tree_parse(line, newline - line, &arena);
-        verdict = record ? hear(worker, record) : arena.exhausted ? NO_MEMORY : NONSENSE;
+        status = record            ? handle_record(worker, record)
+                 : arena.exhausted ? RECORD_NO_MEMORY
+                                   : RECORD_INVALID;
         arena_free(&arena);
     }
     worker->length = stop - line;
     memmove(grown, line, worker->length);
-    return verdict;
+    return status;
 }
 
 double workers_serve(struct worker *const *workers, size_t count, double deadline)
@@ -305,13 +307,13 @@ double workers_serve(struct worker *const *workers, size_t count, double deadlin
     for (size_t i = 0; i < served; i++) {
         if (sockets[i].revents & POLLOUT)
             send_some(running[i]);
-        enum verdict verdict = receive_some(running[i]);
-        running[i]->out_of_memory = verdict == NO_MEMORY;
-        if (verdict == GONE)
+        enum record_status status = receive_some(running[i]);
+        running[i]->out_of_memory = status == RECORD_NO_MEMORY;
+        if (status == RECORD_EOF)
             end_or_restart(running[i]);
-        else if (verdict == FINISHED)
+        else if (status == RECORD_LAST)
             take_answer(running[i]);
-        else if (verdict != CARRY_ON)
+        else if (status != RECORD_MORE)
             end(running[i], WORKER_DIED);
     }
     return slept;

@@ -10,7 +10,7 @@
 
 enum { MAX_WORKERS = 128 };
 
-enum phase {
+enum worker_phase {
     WORKER_IDLE,
     WORKER_RUNNING,
     WORKER_FINISHED,
@@ -19,21 +19,21 @@ enum phase {
     WORKER_STOPPED,
 };
 
-enum verdict { CARRY_ON, FINISHED, NONSENSE, NO_MEMORY, GONE };
+enum record_status { RECORD_MORE, RECORD_LAST, RECORD_INVALID, RECORD_NO_MEMORY, RECORD_EOF };
 
 /* Of a record whose reading failed. */
-static inline enum verdict verdict_on(int status)
+static inline enum record_status record_status_for(int status)
 {
-    return status == ACCEL_ERROR_SYSTEM ? NO_MEMORY : NONSENSE;
+    return status == ACCEL_ERROR_SYSTEM ? RECORD_NO_MEMORY : RECORD_INVALID;
 }
 
 struct worker {
-    enum verdict (*receive)(void *context, const struct tree *record);
+    enum record_status (*receive)(void *context, const struct tree *record);
     void *context;
     int api;
-    bool stays; /* once it has answered, for another request */
+    bool persistent; /* once it has answered, for another request */
 
-    enum phase phase;
+    enum worker_phase phase;
     double last_heard, killed_at;
     struct reason refusal;
     int wait_status;

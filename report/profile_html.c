@@ -71,7 +71,7 @@ static void add_products(struct roofline *roofline, struct points *points)
             continue;
         const double m = (double)test->shape[0], n = (double)test->shape[1], k = test_depth(test);
         struct label *name = &points->names[roofline->point_count];
-        *name = show_test_shape(test);
+        *name = test_show_shape(test);
         points->items[roofline->point_count++] = (struct roofline_point){
             .name = name->text,
             .op = kernel_words[test->kernel],

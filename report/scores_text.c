@@ -49,7 +49,7 @@ bool score_row_at(const struct route *route, const struct score *score, struct s
                   : test.library ? library_row_title(route)
                                  : kernel_words[test.kernel],
         .unit = unit_of(&test),
-        .shape = show_test_shape(&test),
+        .shape = test_show_shape(&test),
         .threads = test.threads > 0 ? show_count(test.threads) : (struct label){""},
     };
     for (test.precision = 0; test.precision < PRECISION_COUNT; test.precision++) {

@@ -72,7 +72,7 @@ void cache_open(struct cache *cache, const struct accel_options *options,
     SET_TEXT(cache->name, PREFIX "%016" PRIx64, fingerprint->hash);
     cache->fingerprint = *fingerprint;
     cache->may_list = options->cache_mode != ACCEL_CACHE_ONLY;
-    cache->passed_over = false;
+    cache->rejected_own_file = false;
     cache->lock = -1;
     cache->holds_lock = cache->out_of_memory = false;
     cache->deadline = deadline;
@@ -145,11 +145,11 @@ struct accel_profile *cache_load(struct cache *cache)
     struct accel_profile *profile =
         read_profile(cache, path_of(cache, ".json", path), &arena, &json);
     /* The fingerprint does not cover what a driver's own dependencies resolve to. */
-    cache->passed_over =
+    cache->rejected_own_file =
         profile && cache->may_list &&
         hash_from_json(tree_get(json, "linker_path")) != cache->fingerprint.linker_path &&
         has_broken_library(profile);
-    if (cache->passed_over) {
+    if (cache->rejected_own_file) {
         accel_profile_free(profile);
         profile = NULL;
     }
@@ -162,7 +162,7 @@ struct accel_profile *cache_load(struct cache *cache)
 
 /* The holder sets the file's modification time ahead, to when it will be done, and keeps the
  * milliseconds of its grace in the access time. That needs no room on the disk. */
-static void promise(const struct cache *cache, double grace_seconds)
+static void publish_deadline(const struct cache *cache, double grace_seconds)
 {
     const time_t left = (time_t)MAX(cache->deadline - os_now(), 0);
     const struct timespec due = {.tv_sec = time(NULL) + left + OVERDUE_SECONDS};
@@ -173,7 +173,7 @@ void cache_extend_lock(struct cache *cache, double deadline, double grace_second
 {
     cache->deadline = deadline;
     if (cache->holds_lock)
-        promise(cache, grace_seconds);
+        publish_deadline(cache, grace_seconds);
 }
 
 static bool is_overdue(const struct stat *lock)
@@ -196,7 +196,7 @@ enum lock_result cache_try_lock(struct cache *cache)
         return LOCK_UNAVAILABLE;
     cache->holds_lock = flock(cache->lock, LOCK_EX | LOCK_NB) == 0;
     if (cache->holds_lock) {
-        promise(cache, 0);
+        publish_deadline(cache, 0);
         return LOCK_HELD;
     }
     if (errno != EWOULDBLOCK || fstat(cache->lock, &facts) != 0)
@@ -253,7 +253,7 @@ static struct stored_file *other_profiles(struct cache *cache, size_t *count)
         const char *ending = ending_of(entry->d_name);
         struct stat facts;
         if (!ending || strcmp(ending, ".json") != 0 ||
-            (starts_with(entry->d_name, cache->name) && !cache->passed_over) ||
+            (starts_with(entry->d_name, cache->name) && !cache->rejected_own_file) ||
             fstatat(dirfd(folder), entry->d_name, &facts, 0) != 0)
             continue;
         cache->out_of_memory |= !(file = APPEND(files, *count));
@@ -281,7 +281,7 @@ bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile)
         const struct tree *json;
         snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
         struct accel_profile *stored = read_profile(cache, path, &arena, &json);
-        cache->out_of_memory |= stored && !reuse_offer(&reuse, stored, tree_get(json, "keys"));
+        cache->out_of_memory |= stored && !reuse_take_from(&reuse, stored, tree_get(json, "keys"));
         accel_profile_free(stored);
         arena_free(&arena);
     }
@@ -303,8 +303,8 @@ static struct accel_profile *load_same_devices(struct cache *cache)
         struct arena arena = {0};
         snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
         profile = read_profile(cache, path, &arena, &json);
-        if (profile && hash_from_json(tree_get(json, "listing")) == present->listing) {
-            forget_other_libraries(profile, tree_get(json, "keys"), present);
+        if (profile && hash_from_json(tree_get(json, "listing")) == present->devices_hash) {
+            reuse_drop_stale_blas_scores(profile, tree_get(json, "keys"), present);
         } else {
             accel_profile_free(profile);
             profile = NULL;
@@ -316,7 +316,7 @@ static struct accel_profile *load_same_devices(struct cache *cache)
         return profile;
     struct arena arena = {0};
     snprintf(path, sizeof path, "%s/" PREFIX "%016" PRIx64 ".json", cache->folder,
-             keyless_name(&present->host, &present->allowance));
+             legacy_name_hash(&present->host, &present->allowance));
     profile = read_profile(cache, path, &arena, &json);
     arena_free(&arena);
     return profile;
@@ -376,7 +376,7 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     json_t *retry = fields_write(json_object(), retry_fields, &profile->history);
     json_t *json = json_with(profile_to_json(profile), "retry", retry);
     json = json_with(json, "keys", keys_to_json(cache->fingerprint.keys));
-    json = json_with(json, "listing", hash_to_json(cache->fingerprint.listing));
+    json = json_with(json, "listing", hash_to_json(cache->fingerprint.devices_hash));
     json = json_with(json, "linker_path", hash_to_json(cache->fingerprint.linker_path));
     char *text = json_to_text(json, false);
     int problem =
@@ -386,7 +386,7 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     return problem;
 }
 
-int cache_cleared(const char *folder, int problem, struct accel_error *error)
+int cache_clear_status(const char *folder, int problem, struct accel_error *error)
 {
     if (problem == ENOMEM)
         return error_no_memory(error);
@@ -408,5 +408,5 @@ int cache_clear(const struct accel_options *options, struct accel_error *error)
     }
     if (folder)
         closedir(folder);
-    return cache_cleared(path, problem, error);
+    return cache_clear_status(path, problem, error);
 }

@@ -10,8 +10,8 @@ struct cache {
     char folder[PATH_BYTES]; /* empty when there is none */
     char name[32];           /* of this machine's files, without an ending */
     struct fingerprint fingerprint;
-    bool may_list;    /* the caller may start workers to list the devices */
-    bool passed_over; /* cache_load found a profile whose devices must be listed again */
+    bool may_list;          /* the caller may start workers to list the devices */
+    bool rejected_own_file; /* cache_load found a profile whose devices must be listed again */
     int lock;
     bool holds_lock;
     double deadline;
@@ -46,6 +46,6 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile);
 
 int cache_clear(const struct accel_options *options, struct accel_error *error);
 /* The status of a clearing that ended with 0 or an errno. */
-int cache_cleared(const char *folder, int problem, struct accel_error *error);
+int cache_clear_status(const char *folder, int problem, struct accel_error *error);
 
 #endif

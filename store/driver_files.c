@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct finder {
+struct library_finder {
     struct linker linker;
     uint64_t stamp;        /* the sum of the stamps of the files found since it was last taken */
     char path[PATH_BYTES]; /* of the last library that was found */
@@ -52,7 +52,7 @@ static uint64_t stamp_of(const char *path)
 
 static bool find_library(void *context, const char *name)
 {
-    struct finder *finder = context;
+    struct library_finder *finder = context;
     if (strchr(name, '/'))
         text_copy(finder->path, sizeof finder->path, name);
     else if (!name[0] || !linker_find(&finder->linker, name, finder->path))
@@ -74,7 +74,7 @@ static bool find_by_whole_path(void *finder, const char *name)
     return strchr(name, '/') && find_library(finder, name);
 }
 
-static uint64_t take_stamp(struct finder *finder)
+static uint64_t take_stamp(struct library_finder *finder)
 {
     const uint64_t stamp = finder->stamp;
     finder->stamp = 0;
@@ -98,7 +98,7 @@ static void mix_named_file(void *hash, const char *path)
     mix(hash, &stamp, sizeof stamp);
 }
 
-static void find_behind_loader(struct finder *finder, int api, const char *loader,
+static void find_behind_loader(struct library_finder *finder, int api, const char *loader,
                                struct fingerprint *fingerprint)
 {
     struct drivers *drivers = malloc(sizeof *drivers);
@@ -117,8 +117,8 @@ static void find_behind_loader(struct finder *finder, int api, const char *loade
 
 /* Only a worker learns the driver's version, and with it which of the lists of names applies. So
  * the first file of each list counts. */
-static void find_vendor(struct finder *finder, int api, const struct application_files *application,
-                        struct api_key *key)
+static void find_vendor(struct library_finder *finder, int api,
+                        const struct application_files *application, struct api_key *key)
 {
     static const char *const cublas[] = {CUBLAS_FOR_CUDA_13, CUBLAS_FOR_CUDA_12,
                                          CUBLAS_FOR_CUDA_11};
@@ -150,10 +150,10 @@ static uint64_t hash_linker_path(void)
     return hash;
 }
 
-void mix_driver_files(struct fingerprint *fingerprint)
+void fingerprint_add_driver_files(struct fingerprint *fingerprint)
 {
     struct api_key *keys = fingerprint->keys;
-    struct finder finder = {0};
+    struct library_finder finder = {0};
     struct application_files application;
     linker_open(&finder.linker);
     find_behind_loader(&finder, ACCEL_API_OPENCL, OPENCL_LOADER, fingerprint);

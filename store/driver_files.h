@@ -6,6 +6,6 @@
 
 /* Sets the drivers and the library of each key, and `linker_path`. Loaders, manifests and layers
  * are mixed into the hash. */
-void mix_driver_files(struct fingerprint *fingerprint);
+void fingerprint_add_driver_files(struct fingerprint *fingerprint);
 
 #endif

@@ -12,7 +12,7 @@
 static const struct {
     const char *path;
     unsigned apis; /* whose scores depend on it */
-} telling_files[] = {
+} system_files[] = {
     {CPUS "/modalias", BIT(ACCEL_API_NATIVE)},
     {CPUS "/online", BIT(ACCEL_API_NATIVE)},
     {CPUS "/cpu0/regs/identification/midr_el1", ~0U},
@@ -37,8 +37,8 @@ static void mix_host(struct fingerprint *fingerprint, const struct host *host,
     /* The host's name is left out, since containers get a new one every time. The CPU counts for
      * every API, because it sets the cost of a launch. */
     mix_text(&common, SET_TEXT(text, "%d %d %s", SCHEMA_VERSION, SUITE_REVISION, host->power));
-    mix_cpu_identity(&common);
-    mix_android_build(&common);
+    hardware_hash_cpu(&common);
+    hardware_hash_android_build(&common);
     for (int api = 0; api < API_COUNT; api++)
         fingerprint->keys[api].settings = common;
     /* Every GPU's driver but NVIDIA's comes with the kernel. */
@@ -47,7 +47,7 @@ static void mix_host(struct fingerprint *fingerprint, const struct host *host,
                  SET_TEXT(text, "%.0f", allowance->cpu_quota * 1000));
     mix(&fingerprint->keys[ACCEL_API_NATIVE].settings, allowance->affinity,
         sizeof allowance->affinity);
-    FOR_EACH(file, telling_files, LENGTH(telling_files)) {
+    FOR_EACH(file, system_files, LENGTH(system_files)) {
         os_read_text(text, sizeof text, "%s", file->path);
         mix_settings(fingerprint, file->apis, text);
     }
@@ -60,20 +60,20 @@ struct fingerprint fingerprint(const struct host *host, const struct allowance *
     struct fingerprint result = {.hash = HASH_START, .host = *host, .allowance = *allowance};
     uint64_t *hash = &result.hash;
     mix_host(&result, host, allowance);
-    mix_reachable_devices(hash);
-    mix_driver_files(&result);
+    hardware_hash_devices(hash);
+    fingerprint_add_driver_files(&result);
     if (result.keys[ACCEL_API_CUDA].driver_count) {
-        mix_each(hash, "/dev/nvidia[0-9]*");
-        mix_each(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+        hardware_hash_paths(hash, "/dev/nvidia[0-9]*");
+        hardware_hash_paths(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
     }
-    mix_each(hash, "/sys/class/kfd/kfd/topology/nodes/*"); /* one for each partition */
-    mix_variables(&result);
+    hardware_hash_paths(hash, "/sys/class/kfd/kfd/topology/nodes/*"); /* one for each partition */
+    fingerprint_add_variables(&result);
     FOR_EACH(key, result.keys, API_COUNT) {
         const uint64_t facts[] = {key->settings, key->driver_count};
         mix(hash, facts, sizeof facts);
         mix(hash, key->drivers, key->driver_count * sizeof *key->drivers);
     }
-    result.listing = result.hash;
+    result.devices_hash = result.hash;
     FOR_EACH(key, result.keys, API_COUNT)
         mix(hash, &key->library, sizeof key->library);
     return result;

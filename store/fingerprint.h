@@ -15,8 +15,8 @@ struct api_key {
 };
 
 struct fingerprint {
-    uint64_t hash;    /* names the profile's file */
-    uint64_t listing; /* the same without cuBLAS and rocBLAS, which change no device */
+    uint64_t hash;         /* names the profile's file */
+    uint64_t devices_hash; /* the same without cuBLAS and rocBLAS, which change no device */
     struct api_key keys[API_COUNT];
     uint64_t linker_path; /* LD_LIBRARY_PATH, which may mend a library that did not load */
     struct host host;     /* These two serve for profiles that were stored without keys. */

@@ -15,7 +15,7 @@ static bool is_folder(const char *path)
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
-bool is_fleet(const char *const *paths)
+bool fleet_files_is_fleet(const char *const *paths)
 {
     return paths && (paths[1] || is_folder(paths[0]));
 }

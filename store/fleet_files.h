@@ -14,7 +14,7 @@ struct fleet_files {
 };
 
 /* Whether the paths, which may be NULL, are several or a folder. */
-bool is_fleet(const char *const *paths);
+bool fleet_files_is_fleet(const char *const *paths);
 /* Finds at least one. Release `files` whatever this returns. */
 int fleet_files_find(const char *const *paths, struct fleet_files *files,
                      struct accel_error *error);

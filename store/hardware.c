@@ -18,7 +18,7 @@
 #include <cpuid.h>
 #endif
 
-void mix_cpu_identity(uint64_t *hash)
+void hardware_hash_cpu(uint64_t *hash)
 {
     unsigned long capabilities[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
     mix(hash, capabilities, sizeof capabilities);
@@ -31,7 +31,7 @@ void mix_cpu_identity(uint64_t *hash)
 #endif
 }
 
-void mix_android_build(uint64_t *hash)
+void hardware_hash_android_build(uint64_t *hash)
 {
 #ifdef __ANDROID__
     char build[PROP_VALUE_MAX] = "";
@@ -76,7 +76,7 @@ static void mix_access(uint64_t *hash, const char *node)
     mix_text(hash, access(node, F_OK) ? "" : access(node, R_OK | W_OK) ? "closed" : "open");
 }
 
-void mix_each(uint64_t *hash, const char *pattern)
+void hardware_hash_paths(uint64_t *hash, const char *pattern)
 {
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
@@ -99,10 +99,10 @@ static void mix_nodes(uint64_t *hash)
                                         "/sys/class/accel/accel0"};
     for (size_t i = 0; i < LENGTH(nodes); i++)
         mix_access(hash, nodes[i]);
-    mix_each(hash, "/dev/dri/renderD*");
+    hardware_hash_paths(hash, "/dev/dri/renderD*");
 }
 
-void mix_reachable_devices(uint64_t *hash)
+void hardware_hash_devices(uint64_t *hash)
 {
     mix_process(hash);
     mix_bus(hash);

@@ -84,13 +84,13 @@ static void mix_vendors(uint64_t *hash)
     }
     if (mix_search(hash, ACCEL_API_CUDA, CUDA_DRIVERS, mix_file)) {
         mix_search(hash, ACCEL_API_CUDA, CUBLAS_FOR_CUDA_13, mix_file);
-        mix_each(hash, "/dev/nvidia[0-9]*");
-        mix_each(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+        hardware_hash_paths(hash, "/dev/nvidia[0-9]*");
+        hardware_hash_paths(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
     }
-    mix_each(hash, "/sys/class/kfd/kfd/topology/nodes/*");
+    hardware_hash_paths(hash, "/sys/class/kfd/kfd/topology/nodes/*");
     mix_search(hash, ACCEL_API_OPENCL, opencl_libraries(), mix_every_file);
     mix_search(hash, ACCEL_API_NNAPI, NNAPI_LIBRARY, mix_whole_path);
-    mix_android_build(hash);
+    hardware_hash_android_build(hash);
 }
 
 static void mix_prefixed_variables(uint64_t *hash)
@@ -111,15 +111,15 @@ static void mix_prefixed_variables(uint64_t *hash)
     mix_text(hash, os_variable("WAYLAND_DISPLAY") ? "set" : "");
 }
 
-uint64_t keyless_name(const struct host *host, const struct allowance *allowance)
+uint64_t legacy_name_hash(const struct host *host, const struct allowance *allowance)
 {
     uint64_t hash = HASH_START;
     char text[2048], file[64];
     mix_text(&hash, SET_TEXT(text, "1 1 %s %s %.0f %.0f", host->os, host->power,
                              allowance->cpu_quota * 1000, allowance->memory_bytes / (64 * MIB)));
     mix(&hash, allowance->affinity, sizeof allowance->affinity);
-    mix_cpu_identity(&hash);
-    mix_reachable_devices(&hash);
+    hardware_hash_cpu(&hash);
+    hardware_hash_devices(&hash);
     for (const char *files = FILES; list_next(&files, file, sizeof file);) {
         os_read_text(text, sizeof text, "/sys/%s", file);
         mix_text(&hash, text);

@@ -7,6 +7,6 @@
 #include "os/resource_limits.h"
 
 /* It names users' files, so it must not change. */
-uint64_t keyless_name(const struct host *host, const struct allowance *allowance);
+uint64_t legacy_name_hash(const struct host *host, const struct allowance *allowance);
 
 #endif

@@ -50,7 +50,7 @@ static void mix_cpu_model(uint64_t *hash)
 }
 
 /* Of the profile, it takes only what is known before the CPU has been listed. */
-uint64_t machine_key(const struct accel_profile *profile)
+uint64_t result_key_machine(const struct accel_profile *profile)
 {
     const struct device *cpu = profile_cpu(profile);
     uint64_t hash = HASH_START;
@@ -69,7 +69,7 @@ static void mix_inputs(uint64_t *hash, const struct accel_workload *workload)
     }
 }
 
-uint64_t sizes_key(const struct accel_workload *workload)
+uint64_t result_key_sizes(const struct accel_workload *workload)
 {
     const struct language *language = &workload->language;
     const double counts[] = {language->prompt, language->generate, language->context,
@@ -82,7 +82,7 @@ uint64_t sizes_key(const struct accel_workload *workload)
     return hash;
 }
 
-uint64_t version1_machine_key(const struct accel_profile *profile)
+uint64_t result_key_machine_v1(const struct accel_profile *profile)
 {
     const struct device *cpu = profile_cpu(profile);
     uint64_t hash = HASH_START;
@@ -112,7 +112,7 @@ static void mix_graph(uint64_t *hash, const struct accel_workload *workload)
     mix_counts(hash, &macs, 1);
 }
 
-uint64_t version1_workload_key(const struct accel_workload *workload)
+uint64_t result_key_workload_v1(const struct accel_workload *workload)
 {
     const struct language *language = &workload->language;
     const double totals[] = {workload->precision,     workload->parameters, workload->weight_bytes,

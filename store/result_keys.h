@@ -8,12 +8,12 @@
 
 /* What bears on every candidate. Unlike the fingerprint, it outlasts an upgrade of the suite or
  * the system; each result names its own device and driver. */
-uint64_t machine_key(const struct accel_profile *profile);
+uint64_t result_key_machine(const struct accel_profile *profile);
 /* The shapes, tokens and weight format that were asked for. */
-uint64_t sizes_key(const struct accel_workload *workload);
+uint64_t result_key_sizes(const struct accel_workload *workload);
 
 /* These two name a file in results-1, which is only read. */
-uint64_t version1_machine_key(const struct accel_profile *profile);
-uint64_t version1_workload_key(const struct accel_workload *workload);
+uint64_t result_key_machine_v1(const struct accel_profile *profile);
+uint64_t result_key_workload_v1(const struct accel_workload *workload);
 
 #endif

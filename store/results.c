@@ -26,7 +26,7 @@
 
 enum { FILE_PATH_BYTES = PATH_BYTES + 96, DAY_SECONDS = 24 * 3600 };
 
-struct place {
+struct result_store {
     const struct accel_options *options;
     const struct accel_profile *profile;
     struct accel_workload *const *workloads;
@@ -37,38 +37,39 @@ struct place {
 };
 
 /* Each user writes a file of their own, since nobody can trust, and so keep, another's entries. */
-static char *path_of(const struct place *place, int variant, uid_t user, char path[FILE_PATH_BYTES])
+static char *path_of(const struct result_store *store, int variant, uid_t user,
+                     char path[FILE_PATH_BYTES])
 {
-    const struct accel_workload *workload = place->workloads[variant];
+    const struct accel_workload *workload = store->workloads[variant];
     snprintf(path, FILE_PATH_BYTES, "%s/" FOLDER "/%s-%016" PRIx64 "-%016" PRIx64 "-%u.json",
-             place->cache, workload->digest, sizes_key(workload), machine_key(place->profile),
-             user);
+             store->cache, workload->digest, result_key_sizes(workload),
+             result_key_machine(store->profile), user);
     return path;
 }
 
-static bool has_folder(const struct place *place, const char *name)
+static bool has_folder(const struct result_store *store, const char *name)
 {
     char path[FILE_PATH_BYTES];
-    snprintf(path, sizeof path, "%s/%s", place->cache, name);
+    snprintf(path, sizeof path, "%s/%s", store->cache, name);
     return access(path, F_OK) == 0;
 }
 
 /* Without a local label such as "+cu130", which a module has and its distribution may lack. */
-static const char *present_version(struct place *place, const char *runtime)
+static const char *present_version(struct result_store *store, const char *runtime)
 {
-    const struct accel_options *options = place->options;
+    const struct accel_options *options = store->options;
     const char *callers =
-        options->runtime && options->runtime[0] ? options->runtime : place->workloads[0]->runtime;
-    if (strcmp(place->runtime, runtime) == 0)
-        return place->version;
-    SET_TEXT(place->runtime, "%s", runtime);
+        options->runtime && options->runtime[0] ? options->runtime : store->workloads[0]->runtime;
+    if (strcmp(store->runtime, runtime) == 0)
+        return store->version;
+    SET_TEXT(store->runtime, "%s", runtime);
     if (options->runtime_version && options->runtime_version[0] &&
         list_means(callers, (const char *const[]){runtime, NULL}, 0))
-        SET_TEXT(place->version, "%s", options->runtime_version);
+        SET_TEXT(store->version, "%s", options->runtime_version);
     else
-        installed_version(runtime, place->version, sizeof place->version);
-    place->version[strcspn(place->version, "+")] = '\0';
-    return place->version;
+        installed_version(runtime, store->version, sizeof store->version);
+    store->version[strcspn(store->version, "+")] = '\0';
+    return store->version;
 }
 
 /* A name in results-1 depends on the sizes, so a model's files there cannot all be found and
@@ -82,34 +83,35 @@ static char *tombstone_of(const char *cache, const struct accel_workload *worklo
 
 /* In results-1, files such as a model's int8 and uint8 variants have one name. When they meet,
  * nothing tells which of them a result is from. */
-static bool load_version1(const struct place *place, int variant, struct results *results)
+static bool load_version1(const struct result_store *store, int variant, struct results *results)
 {
-    const struct accel_workload *workload = place->workloads[variant];
-    const uint64_t key = version1_workload_key(workload);
+    const struct accel_workload *workload = store->workloads[variant];
+    const uint64_t key = result_key_workload_v1(workload);
     char path[FILE_PATH_BYTES];
-    if (access(tombstone_of(place->cache, workload, path), F_OK) == 0)
+    if (access(tombstone_of(store->cache, workload, path), F_OK) == 0)
         return true;
-    FOR_EACH(other, place->workloads, place->count)
-        if (strcmp((*other)->digest, workload->digest) != 0 && version1_workload_key(*other) == key)
+    FOR_EACH(other, store->workloads, store->count)
+        if (strcmp((*other)->digest, workload->digest) != 0 &&
+            result_key_workload_v1(*other) == key)
             return true;
     snprintf(path, sizeof path, "%s/" VERSION1_FOLDER "/%016" PRIx64 "%016" PRIx64 ".json",
-             place->cache, version1_machine_key(place->profile), key);
+             store->cache, result_key_machine_v1(store->profile), key);
     return result_file_load(path, variant, results) != ENOMEM;
 }
 
 /* False when memory is short. */
-static bool load_files(const struct place *place, struct results *results)
+static bool load_files(const struct result_store *store, struct results *results)
 {
-    const bool has_version1 = has_folder(place, VERSION1_FOLDER),
-               has_own = has_folder(place, FOLDER);
+    const bool has_version1 = has_folder(store, VERSION1_FOLDER),
+               has_own = has_folder(store, FOLDER);
     char path[FILE_PATH_BYTES];
     bool done = true;
-    for (int variant = 0; variant < (int)place->count; variant++) {
-        done &= !has_version1 || load_version1(place, variant, results);
+    for (int variant = 0; variant < (int)store->count; variant++) {
+        done &= !has_version1 || load_version1(store, variant, results);
         if (has_own && geteuid() != 0)
-            done &= result_file_load(path_of(place, variant, 0, path), variant, results) != ENOMEM;
+            done &= result_file_load(path_of(store, variant, 0, path), variant, results) != ENOMEM;
         if (has_own)
-            done &= result_file_load(path_of(place, variant, geteuid(), path), variant, results) !=
+            done &= result_file_load(path_of(store, variant, geteuid(), path), variant, results) !=
                     ENOMEM;
     }
     return done;
@@ -128,14 +130,14 @@ static void sort_by_time(struct results *results)
 }
 
 /* One of an unknown version does not come back when a later run of its candidate is outdated. */
-static bool still_counts(struct place *place, const struct results *results, size_t position)
+static bool still_counts(struct result_store *store, const struct results *results, size_t position)
 {
     const struct result *result = &results->items[position];
     if (result->failure[0] &&
         fabs((double)time(NULL) - result->measured_at) > FAILURE_DAYS * DAY_SECONDS)
         return false;
     if (result->runtime_version[0])
-        return result_is_of_version(result, present_version(place, result->runtime));
+        return result_is_of_version(result, present_version(store, result->runtime));
     for (size_t i = position + 1; i < results->count; i++)
         if (result_same_candidate(&results->items[i], result))
             return false;
@@ -146,16 +148,16 @@ int results_load(const struct accel_options *options, const struct accel_profile
                  struct accel_workload *const *workloads, size_t count, struct results *results,
                  struct accel_error *error)
 {
-    struct place place = {options, profile, workloads, .count = count};
+    struct result_store store = {options, profile, workloads, .count = count};
     if (profile->replayed || options->cache_mode == ACCEL_CACHE_OFF ||
-        !cache_folder(options, place.cache))
+        !cache_folder(options, store.cache))
         return ACCEL_OK;
-    if (!load_files(&place, results))
+    if (!load_files(&store, results))
         return error_no_memory(error);
     sort_by_time(results);
     size_t kept = 0;
     for (size_t i = 0; i < results->count; i++) {
-        if (!still_counts(&place, results, i))
+        if (!still_counts(&store, results, i))
             continue;
         /* A clock that was ahead must not keep it the newest. */
         results->items[i].measured_at = fmin(results->items[i].measured_at, (double)time(NULL));
@@ -165,11 +167,11 @@ int results_load(const struct accel_options *options, const struct accel_profile
     return ACCEL_OK;
 }
 
-static void settle_version(struct place *place, struct result *result)
+static void settle_version(struct result_store *store, struct result *result)
 {
     char *version = result->runtime_version;
     if (!version[0])
-        SET_TEXT(result->runtime_version, "%s", present_version(place, result->runtime));
+        SET_TEXT(result->runtime_version, "%s", present_version(store, result->runtime));
     version[strcmp(version, "unknown") == 0 ? 0 : strcspn(version, "+")] = '\0';
 }
 
@@ -185,19 +187,19 @@ int results_store(const struct accel_options *options, const struct accel_profil
                   struct accel_workload *const *workloads, size_t count, struct results *results,
                   struct accel_error *error)
 {
-    struct place place = {options, profile, workloads, .count = count};
+    struct result_store store = {options, profile, workloads, .count = count};
     char folder[FILE_PATH_BYTES], path[FILE_PATH_BYTES];
-    if (!cache_folder(options, place.cache))
+    if (!cache_folder(options, store.cache))
         return error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
                          "results are not stored: set ACCEL_PROBE_CACHE, XDG_CACHE_HOME or HOME");
     FOR_EACH(result, results->items, results->count)
-        settle_version(&place, result);
-    snprintf(folder, sizeof folder, "%s/" FOLDER, place.cache);
+        settle_version(&store, result);
+    snprintf(folder, sizeof folder, "%s/" FOLDER, store.cache);
     int problem = os_make_folders(folder) ? 0 : errno;
     for (int variant = 0; variant < (int)count && !problem; variant++)
         if (has_variant(results, variant))
             problem =
-                result_file_update(path_of(&place, variant, geteuid(), path), variant, results);
+                result_file_update(path_of(&store, variant, geteuid(), path), variant, results);
     if (problem == ENOMEM)
         return error_no_memory(error);
     return problem ? error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
@@ -221,7 +223,7 @@ static int remove_matches(const char *cache, const char *name, const char *patte
         closedir(folder);
         rmdir(path);
     }
-    return cache_cleared(path, problem, error);
+    return cache_clear_status(path, problem, error);
 }
 
 int results_remove(const struct accel_options *options, const struct accel_workload *workload,
@@ -239,5 +241,5 @@ int results_remove(const struct accel_options *options, const struct accel_workl
     const int problem = fd >= 0 || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
     if (fd >= 0)
         close(fd);
-    return cache_cleared(path, problem, error);
+    return cache_clear_status(path, problem, error);
 }

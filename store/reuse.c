@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct vacancy {
+struct unscored_route {
     const struct device *device;
     struct route *route;
     unsigned failed_parts; /* in a newer profile, which an older success must not overrule */
@@ -55,8 +55,8 @@ static unsigned library_parts(void)
     return suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
 }
 
-void forget_other_libraries(struct accel_profile *stored, const struct tree *keys,
-                            const struct fingerprint *present)
+void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct tree *keys,
+                                  const struct fingerprint *present)
 {
     FOR_EACH(device, stored->devices, stored->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
@@ -145,35 +145,35 @@ static bool is_same_driver(const struct route *a, const struct route *b)
 
 /* The stored route with scores that is the same as the vacant one, or NULL. */
 static const struct route *counterpart(const struct accel_profile *stored,
-                                       const struct vacancy *vacancy)
+                                       const struct unscored_route *target)
 {
-    const struct route *vacant = vacancy->route;
+    const struct route *wanted_route = target->route;
     FOR_EACH(device, stored->devices, stored->device_count)
         FOR_EACH(route, device->routes, device->route_count)
             if (route->state == STATE_READY && route->score_count &&
-                is_same_driver(route, vacant) && is_same_device(device, vacancy->device) &&
+                is_same_driver(route, wanted_route) && is_same_device(device, target->device) &&
                 (!route->software || route->api != ACCEL_API_OPENCL ||
-                 route->index == vacant->index))
+                 route->index == wanted_route->index))
                 return route;
     return NULL;
 }
 
 /* The parts of the suite whose stored scores hold under the present keys. */
-static unsigned valid_parts(const struct reuse *reuse, const struct vacancy *vacancy,
+static unsigned valid_parts(const struct reuse *reuse, const struct unscored_route *target,
                             const struct accel_profile *stored, const struct tree *keys)
 {
     const struct api_key *present = reuse->fingerprint->keys;
-    const int api = vacancy->route->api;
+    const int api = target->route->api;
     const unsigned own_kernels = ALL_PARTS & ~library_parts();
     if (!keys) {
-        if (vacancy->has_keyed_scores || !same(stored->host.power, reuse->fingerprint->host.power))
+        if (target->has_keyed_scores || !same(stored->host.power, reuse->fingerprint->host.power))
             return 0;
         return present[api].library ? ALL_PARTS : own_kernels;
     }
     const struct api_key key = key_from_json(keys, api),
                          cpu = key_from_json(keys, ACCEL_API_NATIVE);
     if (!is_same_key(&key, &present[api]) ||
-        (vacancy->route->software && !is_same_key(&cpu, &present[ACCEL_API_NATIVE])))
+        (target->route->software && !is_same_key(&cpu, &present[ACCEL_API_NATIVE])))
         return 0;
     return key.library == present[api].library ? ALL_PARTS : own_kernels;
 }
@@ -189,11 +189,11 @@ static const char *twin_id(const struct accel_profile *profile, const struct acc
     return "";
 }
 
-static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
+static bool take_scores(struct reuse *reuse, struct unscored_route *target,
                         const struct accel_profile *stored, const struct route *from,
                         unsigned valid, unsigned finished)
 {
-    struct route *route = vacancy->route;
+    struct route *route = target->route;
     const size_t count_before = route->score_count;
     unsigned failed = 0;
     if (count_before && from->best_threads != route->best_threads)
@@ -207,8 +207,8 @@ static bool take_scores(struct reuse *reuse, struct vacancy *vacancy,
         if (reason_withdraws_precision(score->failure.code))
             failed |= test_part(&score->test);
     }
-    const unsigned wanted = valid & ~vacancy->failed_parts & ~(unsigned)route->finished_parts;
-    vacancy->failed_parts |= failed & valid;
+    const unsigned wanted = valid & ~target->failed_parts & ~(unsigned)route->finished_parts;
+    target->failed_parts |= failed & valid;
     FOR_EACH(score, from->scores, from->score_count)
         if (test_part(&score->test) & wanted && !score->disturbed && !score_failed(score) &&
             !route_find_score(route, &score->test) && !route_set_score(route, score))
@@ -239,24 +239,25 @@ bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
         FOR_EACH(route, device->routes, device->route_count) {
             if (route->state != STATE_READY || route->score_count)
                 continue;
-            struct vacancy *vacancy = APPEND(reuse->vacancies, reuse->count);
-            if (!vacancy)
+            struct unscored_route *target = APPEND(reuse->targets, reuse->count);
+            if (!target)
                 return false;
-            *vacancy = (struct vacancy){.device = device, .route = route};
+            *target = (struct unscored_route){.device = device, .route = route};
         }
     }
     return true;
 }
 
-bool reuse_offer(struct reuse *reuse, const struct accel_profile *stored, const struct tree *keys)
+bool reuse_take_from(struct reuse *reuse, const struct accel_profile *stored,
+                     const struct tree *keys)
 {
-    FOR_EACH(vacancy, reuse->vacancies, reuse->count) {
-        const struct route *from = counterpart(stored, vacancy);
+    FOR_EACH(target, reuse->targets, reuse->count) {
+        const struct route *from = counterpart(stored, target);
         if (!from)
             continue;
-        const unsigned valid = valid_parts(reuse, vacancy, stored, keys);
-        vacancy->has_keyed_scores |= keys != NULL;
-        if (valid && !take_scores(reuse, vacancy, stored, from, valid,
+        const unsigned valid = valid_parts(reuse, target, stored, keys);
+        target->has_keyed_scores |= keys != NULL;
+        if (valid && !take_scores(reuse, target, stored, from, valid,
                                   keys ? (unsigned)MAX(from->finished_parts, 0) : 0))
             return false;
     }
@@ -265,13 +266,13 @@ bool reuse_offer(struct reuse *reuse, const struct accel_profile *stored, const 
 
 bool reuse_wants_more(const struct reuse *reuse)
 {
-    FOR_EACH(vacancy, reuse->vacancies, reuse->count)
-        if (!vacancy->route->complete)
+    FOR_EACH(target, reuse->targets, reuse->count)
+        if (!target->route->complete)
             return true;
     return false;
 }
 
 void reuse_end(struct reuse *reuse)
 {
-    free(reuse->vacancies);
+    free(reuse->targets);
 }

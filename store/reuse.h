@@ -11,13 +11,13 @@ json_t *hash_to_json(uint64_t hash);
 uint64_t hash_from_json(const struct tree *json);
 
 /* Drops the scores of each cuBLAS or rocBLAS that is not the present one. */
-void forget_other_libraries(struct accel_profile *stored, const struct tree *keys,
-                            const struct fingerprint *present);
+void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct tree *keys,
+                                  const struct fingerprint *present);
 
 struct reuse {
     struct accel_profile *profile;
     const struct fingerprint *fingerprint;
-    struct vacancy *vacancies; /* the ready routes that had no scores */
+    struct unscored_route *targets; /* the ready routes that had no scores */
     size_t count;
 };
 
@@ -25,7 +25,8 @@ struct reuse {
 bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
                  const struct fingerprint *fingerprint);
 /* Offer the newest profile first. `keys` is NULL for one that was stored without them. */
-bool reuse_offer(struct reuse *reuse, const struct accel_profile *stored, const struct tree *keys);
+bool reuse_take_from(struct reuse *reuse, const struct accel_profile *stored,
+                     const struct tree *keys);
 /* Whether an older profile could still add something. */
 bool reuse_wants_more(const struct reuse *reuse);
 void reuse_end(struct reuse *reuse);

@@ -18,7 +18,7 @@ enum {
 /* Names are given whole, because applications use the same prefixes for their own variables, and
  * runtimes set others while they load. A variable that only says where files are is left out, since
  * the files that are found count instead. The endings have spaces around them. */
-static const struct family {
+static const struct variable_family {
     const char *prefix, *endings;
     unsigned tunes;
 } families[] = {
@@ -90,7 +90,7 @@ static const struct family {
 /* With either, Mesa puts the display's GPU first. Their values change from login to login. */
 static const char *const display_variables[] = {"DISPLAY", "WAYLAND_DISPLAY"};
 
-static bool belongs_to(const struct family *family, const char *variable)
+static bool belongs_to(const struct variable_family *family, const char *variable)
 {
     if (variable[0] != family->prefix[0] || !starts_with(variable, family->prefix))
         return false;
@@ -118,7 +118,7 @@ static void add_variable(struct fingerprint *fingerprint, const char *variable, 
     }
 }
 
-void mix_variables(struct fingerprint *fingerprint)
+void fingerprint_add_variables(struct fingerprint *fingerprint)
 {
     for (char **variable = environ; variable && *variable; variable++)
         FOR_EACH(family, families, LENGTH(families))

@@ -5,6 +5,6 @@
 #include "store/fingerprint.h"
 
 /* Mixes those that tune a driver into its key, and those that pick devices into the hash. */
-void mix_variables(struct fingerprint *fingerprint);
+void fingerprint_add_variables(struct fingerprint *fingerprint);
 
 #endif

@@ -11,7 +11,7 @@ static struct fake {
     double slow_until;           /* the clock rises from a third until then */
     int wrong_precision, runs, scores;
     bool needs_seven_bits, has_result, has_older_code;
-    struct problem problem;
+    struct operands operands;
     struct accel_profile *profile;
 } fake;
 
@@ -31,28 +31,29 @@ static void fake_close(void *session)
     native_backend.close(session);
 }
 
-static enum prepared fake_prepare(void *session, const struct problem *problem, const char **name)
+static enum prepare_result fake_prepare(void *session, const struct operands *operands,
+                                        const char **name)
 {
-    static struct problem on_one_thread;
-    fake.problem = on_one_thread = *problem;
+    static struct operands on_one_thread;
+    fake.operands = on_one_thread = *operands;
     fake.has_result = false;
-    if (!fake.threads_when_crowd_left && problem->test.kernel != KERNEL_THREAD_SCALING)
-        fake.threads_when_crowd_left = problem->test.threads;
+    if (!fake.threads_when_crowd_left && operands->test.kernel != KERNEL_THREAD_SCALING)
+        fake.threads_when_crowd_left = operands->test.threads;
     on_one_thread.test.threads = 1;
     return native_backend.prepare(session, &on_one_thread, name);
 }
 
 static bool has_eight_bit_weights(void)
 {
-    for (size_t i = 0; i < 64 && fake.problem.weights.element == ELEMENT_S8; i++)
-        if (fabs(buffer_get(&fake.problem.weights, i)) > 64)
+    for (size_t i = 0; i < 64 && fake.operands.weights.element == ELEMENT_S8; i++)
+        if (fabs(buffer_get(&fake.operands.weights, i)) > 64)
             return true;
     return false;
 }
 
 static void fake_run(void *session, int repeats)
 {
-    const struct test *test = &fake.problem.test;
+    const struct test *test = &fake.operands.test;
     bool wrong = test->precision == fake.wrong_precision ||
                  (fake.needs_seven_bits && has_eight_bit_weights());
     if (!fake.has_result && !wrong)
@@ -181,18 +182,18 @@ static void summarize(void *route)
     route_summarize(route);
 }
 
-static struct route *survey(struct device *cpu, double budget)
+static struct route *job(struct device *cpu, double budget)
 {
     fake.scores = 0;
-    survey_run(&(struct survey){&fake_backend, cpu, cpu->routes, false, "", cpu->available_bytes,
-                                fake_now, fake.time + budget, check_fraction, count_score,
-                                .finished = summarize, cpu->routes});
+    suite_run(&(struct suite_job){&fake_backend, cpu, cpu->routes, false, "", cpu->available_bytes,
+                                  fake_now, fake.time + budget, check_fraction, count_score,
+                                  .finished = summarize, cpu->routes});
     return cpu->routes;
 }
 
 TEST(a_slow_device_is_spared_the_large_shapes)
 {
-    struct route *route = survey(fake_begin(2e9), 3);
+    struct route *route = job(fake_begin(2e9), 3);
     assert_true(route->complete);
     assert_true(fake.time < 3);
     assert_near(route->peaks.giga_ops[FP32], 4, 0.01);
@@ -205,14 +206,14 @@ TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
     /* So that the runs, and with them the clock, are the same on every CPU. */
     setenv("ACCEL_PROBE_MAX_ISA", "portable", true);
     struct device *cpu = fake_begin(2e9);
-    struct route *route = survey(cpu, 0.6);
+    struct route *route = job(cpu, 0.6);
     unsetenv("ACCEL_PROBE_MAX_ISA");
     size_t first = route->score_count;
     assert_false(route->complete);
     assert_true(fake.time < 0.6 + 0.1); /* the test in hand is finished */
     assert_true(route->peaks.giga_ops[FP32] > 0 && route->peaks.giga_ops[INT8] > 0);
 
-    assert_true(survey(cpu, 3)->complete);
+    assert_true(job(cpu, 3)->complete);
     assert_true(route->score_count > first);
     assert_int_equal(fake.scores, route->score_count - first); /* none was taken again */
 }
@@ -221,7 +222,7 @@ TEST(a_wrong_matrix_product_withdraws_its_precision)
 {
     struct device *cpu = fake_begin(2e9);
     fake.wrong_precision = FP16;
-    struct route *route = survey(cpu, 3);
+    struct route *route = job(cpu, 3);
     assert_int_equal(route->precisions[FP16], SUPPORT_ABSENT);
     assert_true(isnan(route->peaks.giga_ops[FP16]));
     assert_true(route->peaks.giga_ops[FP32] > 0);
@@ -240,7 +241,7 @@ static int best_threads_with(double at_4, double at_10, double at_16)
     fake.steps_per_second[4] = at_4 * 1e10;
     fake.steps_per_second[10] = at_10 * 1e10;
     fake.steps_per_second[16] = at_16 * 1e10;
-    return survey(cpu, 10)->best_threads;
+    return job(cpu, 10)->best_threads;
 }
 
 TEST(another_thread_count_must_clearly_beat_the_fast_cores)
@@ -258,7 +259,7 @@ TEST(a_thread_count_chosen_under_load_is_reconsidered)
     cpu->cpu.core_kind_count = 1;
     fake.steps_per_second[1] = 1.3e10;
     fake.threads_when_crowd_left = 0;
-    struct route *route = survey(cpu, 30);
+    struct route *route = job(cpu, 30);
     assert_int_equal(fake.threads_when_crowd_left, 1);
     assert_true(route->complete);
     assert_int_equal(route->best_threads, 4);
@@ -270,7 +271,7 @@ TEST(a_test_that_does_not_fit_in_memory_is_a_failure)
     struct device *cpu = fake_begin(1e10);
     cpu->available_bytes = 20 * MIB;
     const struct score *score = route_find_score(
-        survey(cpu, 30), &(struct test){KERNEL_BANDWIDTH, FP32, {16 << 20}, .threads = 1});
+        job(cpu, 30), &(struct test){KERNEL_BANDWIDTH, FP32, {16 << 20}, .threads = 1});
     assert_string_equal(reason_code_text(score->failure.code), "no_room");
 }
 
@@ -279,7 +280,7 @@ TEST(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memory)
     struct device *cpu = fake_begin(1e11);
     cpu->available_bytes = 44 * MIB;
     cpu->last_cache_bytes = 32 * MIB;
-    const struct route *route = survey(cpu, 30);
+    const struct route *route = job(cpu, 30);
     assert_true(route_has_failure(route, REASON_NO_ROOM) && route_largest_read(route));
     assert_true(isnan(route->peaks.memory_gbytes_per_s));
 }
@@ -290,7 +291,7 @@ TEST(tests_grow_to_four_times_a_large_cache)
     cpu->available_bytes = 2 * GIB;
     cpu->last_cache_bytes = 80 * MIB;
     memset(cpu->routes->precisions + FP16, 0, 3 * sizeof *cpu->routes->precisions);
-    const struct route *route = survey(cpu, 30);
+    const struct route *route = job(cpu, 30);
     assert_int_equal(route_largest_read(route)->test.shape[0], 320 << 20);
     double widest = 0;
     FOR_EACH(score, route->scores, route->score_count)
@@ -306,7 +307,7 @@ TEST(a_rising_clock_is_waited_for)
     memset(cpu->routes->precisions + FP16, 0, 3 * sizeof *cpu->routes->precisions);
     cpu->routes->best_threads = 1;
     const struct score *first = route_find_score(
-        survey(cpu, 30), &(struct test){KERNEL_MATMUL, FP32, {64, 64, 64}, .threads = 1});
+        job(cpu, 30), &(struct test){KERNEL_MATMUL, FP32, {64, 64, 64}, .threads = 1});
     assert_near(first->seconds, 1e-6 + 64 * 64 * 64 / 2e9, 0.05);
 }
 

@@ -42,12 +42,12 @@ static void bench_close(struct bench *bench)
 /* Returns the implementation, or NULL if any output is wrong. */
 static const char *run(struct bench *bench, struct test test, bool reduced_range)
 {
-    struct problem problem;
+    struct operands operands;
     const char *implementation;
-    assert_true(problem_make(&problem, &test, reduced_range, &bench->workspace));
-    assert_int_equal(native_backend.prepare(bench->session, &problem, &implementation), PREPARED);
+    assert_true(operands_make(&operands, &test, reduced_range, &bench->workspace));
+    assert_int_equal(native_backend.prepare(bench->session, &operands, &implementation), PREPARED);
     native_backend.run(bench->session, 2);
-    return problem_verify(&problem, SIZE_MAX) ? implementation : NULL;
+    return reference_verify(&operands, SIZE_MAX) ? implementation : NULL;
 }
 
 static void check(struct bench *bench, struct test test, bool saturates)
@@ -137,7 +137,7 @@ TEST(avx512_bf16_kernels_are_right)
 TEST(avx512_fp16_kernels_are_right)
 {
 #ifdef __x86_64__
-    if (!isa_avx512_fp16.tilers[FP16].multiply)
+    if (!isa_avx512_fp16.microkernels[FP16].multiply)
         skip(); /* the compiler lacks it */
 #endif
     check_isa("avx512_fp16", ISA_AVX512_FP16, FP16, false);
@@ -181,7 +181,7 @@ TEST(distrusted_code_gives_way_to_tuned_code_alone)
 {
     const struct test test = {KERNEL_MATMUL, INT8, {8, 8, 16}, .threads = 1};
     struct bench bench = bench_open("avx2", ISA_AVX2);
-    assert_false(native_backend.step_down(bench.session, &test));
+    assert_false(native_backend.fall_back(bench.session, &test));
     assert_string_equal(run(&bench, test, true), "avx2");
     bench_close(&bench);
 }
@@ -191,7 +191,7 @@ TEST(distrusted_code_gives_way_to_the_next_best)
     const struct test test = {KERNEL_MATMUL, INT8, {8, 8, 16}, .threads = 1};
     struct bench bench =
         ON_ARM ? bench_open("neon_dot", ISA_NEON_DOT) : bench_open("avx512_vnni", ISA_AVX512_VNNI);
-    assert_true(native_backend.step_down(bench.session, &test));
+    assert_true(native_backend.fall_back(bench.session, &test));
     assert_string_equal(run(&bench, test, true), ON_ARM ? "neon" : "avx512");
     bench_close(&bench);
 }
@@ -199,18 +199,18 @@ TEST(distrusted_code_gives_way_to_the_next_best)
 TEST(the_reference_notices_one_wrong_output)
 {
     struct bench bench = bench_open("portable", 0);
-    struct problem problem;
+    struct operands operands;
     const char *implementation;
-    assert_true(problem_make(&problem,
-                             &(struct test){KERNEL_MATMUL, FP32, {9, 9, 64}, .threads = 1}, false,
-                             &bench.workspace));
-    assert_false(problem_verify(&problem, 1)); /* nothing has run */
-    assert_int_equal(native_backend.prepare(bench.session, &problem, &implementation), PREPARED);
-    for (size_t i = 0; i < problem.output.count; i++) {
+    assert_true(operands_make(&operands,
+                              &(struct test){KERNEL_MATMUL, FP32, {9, 9, 64}, .threads = 1}, false,
+                              &bench.workspace));
+    assert_false(reference_verify(&operands, 1)); /* nothing has run */
+    assert_int_equal(native_backend.prepare(bench.session, &operands, &implementation), PREPARED);
+    for (size_t i = 0; i < operands.output.count; i++) {
         native_backend.run(bench.session, 1);
-        assert_true(problem_verify(&problem, SIZE_MAX));
-        ((float *)problem.output.data)[i] += i % 2 ? 0.001F : NAN;
-        assert_false(problem_verify(&problem, SIZE_MAX));
+        assert_true(reference_verify(&operands, SIZE_MAX));
+        ((float *)operands.output.data)[i] += i % 2 ? 0.001F : NAN;
+        assert_false(reference_verify(&operands, SIZE_MAX));
     }
     bench_close(&bench);
 }

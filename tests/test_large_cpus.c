@@ -179,12 +179,13 @@ TEST(the_sweep_gives_each_thread_as_much_work_on_any_cpu)
     const struct route route = {.api = ACCEL_API_NATIVE};
     double each = 0;
     for (int threads = 2; threads <= 512; threads *= 2) {
-        const struct ladder ladder = ladder_for(&(struct device){.threads = threads}, &route);
-        const double work = test_width(&ladder.test) * test_depth(&ladder.test);
+        const struct thread_sweep sweep =
+            thread_sweep_plan(&(struct device){.threads = threads}, &route);
+        const double work = test_width(&sweep.test) * test_depth(&sweep.test);
         each = each ? each : work / threads;
         assert_number(work / threads, each);
-        assert_int_equal(ladder.counts[ladder.length - 1], threads);
-        assert_true(work / ladder.counts[0] <= 16 * each);
+        assert_int_equal(sweep.counts[sweep.length - 1], threads);
+        assert_true(work / sweep.counts[0] <= 16 * each);
     }
 }
 
@@ -207,7 +208,7 @@ TEST(spreading_a_buffer_renews_its_pages_and_keeps_its_contents)
         struct pool *pool = pool_open(*threads, NULL, 0);
         assert_non_null(pool);
         const long before = page_faults();
-        spread_over_nodes(pool, *threads, words + 5, bytes - 99);
+        numa_distribute(pool, *threads, words + 5, bytes - 99);
         assert_true(page_faults() - before >= 4); /* that many huge pages lie wholly inside */
         pool_close(pool);
         for (size_t i = 0; i < count; i++)

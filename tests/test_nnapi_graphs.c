@@ -38,23 +38,24 @@ static bool was_misused(void)
 static double run_graph(const struct route *route, struct test test, int layers)
 {
     struct workspace workspace;
-    struct problem problem;
+    struct operands operands;
     struct reason fault;
     const char *name;
     void *session = nnapi_backend.open(NULL, route, "", &fault);
     test.threads = UNKNOWN;
-    assert_true(workspace_open(&workspace, 0) && problem_make(&problem, &test, false, &workspace));
-    assert_int_equal(nnapi_backend.prepare(session, &problem, &name), PREPARED);
-    problem.output_step = nnapi_backend.graphs->output_step(session);
+    assert_true(workspace_open(&workspace, 0) &&
+                operands_make(&operands, &test, false, &workspace));
+    assert_int_equal(nnapi_backend.prepare(session, &operands, &name), PREPARED);
+    operands.output_step = nnapi_backend.graphs->output_step(session);
     assert_true(nnapi_backend.graphs->chain(session, layers));
     nnapi_backend.run(session, 1);
-    nnapi_backend.driven->fetch(session);
-    assert_false(nnapi_backend.driven->take_fault(session, &fault) || was_misused());
+    nnapi_backend.driver->fetch(session);
+    assert_false(nnapi_backend.driver->take_fault(session, &fault) || was_misused());
     double squares = 0;
-    for (size_t i = 0; i < problem.output.count; i++)
-        squares += pow(buffer_get(&problem.output, i), 2) / (double)problem.output.count;
+    for (size_t i = 0; i < operands.output.count; i++)
+        squares += pow(buffer_get(&operands.output, i), 2) / (double)operands.output.count;
     const double result =
-        layers == 1 ? problem_verify(&problem, problem.output.count) : sqrt(squares);
+        layers == 1 ? reference_verify(&operands, operands.output.count) : sqrt(squares);
     nnapi_backend.close(session);
     workspace_close(&workspace);
     return result;
@@ -115,13 +116,13 @@ static void summarize(void *route)
     route_summarize(route);
 }
 
-static void survey(struct route *route)
+static void job(struct route *route)
 {
     void *fake = dlopen(scratch(formatted("%s/lib/libneuralnetworks.so", root)), RTLD_NOW);
-    survey_run(&(struct survey){&nnapi_backend, profile->devices, route, .cache_folder = "",
-                                .free_host_bytes = GIB, .now = dlsym(fake, "fake_clock"),
-                                .deadline = 1000, .starting = ignore_start, .scored = ignore_score,
-                                .finished = summarize, .context = route});
+    suite_run(&(struct suite_job){&nnapi_backend, profile->devices, route, .cache_folder = "",
+                                  .free_host_bytes = GIB, .now = dlsym(fake, "fake_clock"),
+                                  .deadline = 1000, .starting = ignore_start,
+                                  .scored = ignore_score, .finished = summarize, .context = route});
     assert_false(was_misused());
 }
 
@@ -138,7 +139,7 @@ static double seconds_of(const struct route *route, struct test test)
 TEST(a_layers_score_leaves_out_the_trip_and_the_transfers)
 {
     struct route *route = use_device("int8", 200, "");
-    survey(route);
+    job(route);
     assert_true(route->complete && route->state == STATE_READY);
     assert_near(seconds_of(route, (struct test){KERNEL_ROUND_TRIP, .precision = INT8}), 520e-6,
                 0.01);
@@ -170,7 +171,7 @@ TEST(a_precision_that_fails_costs_only_itself)
         struct route *route = use_device(
             "fp32,fp16", 2,
             formatted("'fault': '%s', 'at': '%s', 'kernel': 'fp32',", (*fault)[0], (*fault)[1]));
-        survey(route);
+        job(route);
         assert_true(route->complete && route_has_failure(route, reason_code_find((*fault)[2])));
         assert_int_equal(route->precisions[FP32], SUPPORT_ABSENT);
         assert_near(route->peaks.giga_ops[FP16], 4, 0.01);
@@ -185,7 +186,7 @@ TEST(a_lost_service_and_a_lack_of_memory_fail_the_route)
     FOR_EACH(fault, faults, LENGTH(faults)) {
         struct route *route =
             use_device("int8", 1, formatted("'fault': '%s', 'at': 'run',", (*fault)[0]));
-        survey(route);
+        job(route);
         assert_int_equal(route->state, STATE_FAILED);
         assert_string_equal(reason_text(&route->reason), (*fault)[1]);
     }
@@ -202,30 +203,30 @@ TEST(the_fake_refuses_misuse)
     static float data[16 * 16];
     struct nnapi_device device;
     struct nnapi_layer sound, layer;
-    struct graph graph = {&device, .layer = &layer};
+    struct nnapi_graph graph = {&device, .layer = &layer};
     assert_true(nnapi_locate(use_device("fp32", 1, ""), &device, &(struct reason){0}));
-    assert_true(layer_plan(&sound, &(struct test){KERNEL_MATMUL, .shape = {16, 16, 16}}));
+    assert_true(nnapi_layer_plan(&sound, &(struct test){KERNEL_MATMUL, .shape = {16, 16, 16}}));
     sound.input.data = sound.weights.data = sound.output.data = data;
 
     layer = sound, layer.output.dims[3]--;
-    assert_false(graph_build(&graph, 1));
+    assert_false(nnapi_graph_build(&graph, 1));
     expect_refusal(graph.error, NNAPI_BAD_DATA);
     layer = sound, layer.precision = INT8; /* with no scales */
-    assert_false(graph_build(&graph, 1));
+    assert_false(nnapi_graph_build(&graph, 1));
     expect_refusal(graph.error, NNAPI_BAD_DATA);
     layer = sound, layer.precision = FP16; /* which it does not offer */
-    assert_false(graph_build(&graph, 1) || graph.error);
-    graph_compile(&graph);
+    assert_false(nnapi_graph_build(&graph, 1) || graph.error);
+    nnapi_graph_compile(&graph);
     expect_refusal(graph.error, NNAPI_BAD_DATA);
 
     layer = sound;
-    assert_true(graph_build(&graph, 1));
+    assert_true(nnapi_graph_build(&graph, 1));
     expect_refusal(device.nn.Model_finish(graph.model), BAD_STATE);
-    graph_compile(&graph);
+    nnapi_graph_compile(&graph);
     layer.input.dims[3]--;
-    graph_run(&graph);
+    nnapi_graph_run(&graph);
     expect_refusal(graph.error, NNAPI_BAD_DATA);
-    graph_release(&graph);
+    nnapi_graph_release(&graph);
 }
 
 RUN_TESTS(T(every_output_of_every_graph_is_right), T(an_error_of_four_steps_is_noticed),

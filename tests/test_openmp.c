@@ -43,7 +43,7 @@ static void *report(void *output)
         return NULL;
     fprintf(output, "%d %d: %d %d %" PRIx64 " %" PRIx64, before, own_cpus(), allowance.cpus,
             profile_cpu(profile)->cpu.hardware_threads,
-            fingerprint(&(struct host){0}, &allowance).hash, machine_key(profile));
+            fingerprint(&(struct host){0}, &allowance).hash, result_key_machine(profile));
     return NULL;
 }
 

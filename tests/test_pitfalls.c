@@ -196,7 +196,7 @@ TEST(scores_stay_with_their_card_when_the_indices_swap)
     struct accel_profile *before =
                              two_cards(0, "{'kernel': 'matmul', 'shape': [8, 8, 8], 'seconds': 1}"),
                          *now = two_cards(1, "");
-    carry_over(now, before, &(struct route_filter){0}, NULL);
+    inherit_results(now, before, &(struct route_filter){0}, NULL);
     assert_int_equal(now->devices[1].routes->index, 1);
     assert_int_equal(now->devices[1].routes->score_count, 1);
     assert_int_equal(now->devices[2].routes->score_count, 0);

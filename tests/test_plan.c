@@ -56,7 +56,7 @@ static void begin(int api, struct driver driver, int cards)
 }
 
 /* Lets `seconds` pass unless the job ends first. Returns whether they did. */
-static bool pass(const struct job *job, double seconds, struct job_outcome *outcome)
+static bool pass(const struct benchmark_job *job, double seconds, struct job_outcome *outcome)
 {
     const int api = job->route->api;
     const double grace =
@@ -67,14 +67,14 @@ static bool pass(const struct job *job, double seconds, struct job_outcome *outc
     const double left = sim.budget.deadline - reserve - sim.now + grace;
     const double passed = fmin(seconds, fmin(left, job->silence + grace));
     sim.now += passed;
-    budget_excuse(&sim.budget, api, fmin(passed, grace));
+    budget_extend(&sim.budget, api, fmin(passed, grace));
     outcome->silent_seconds = passed;
     outcome->stalled_seconds += passed;
     outcome->ending = passed < seconds ? ENDING_OUT_OF_TIME : ENDING_ANSWERED;
     return passed == seconds;
 }
 
-static void start_driver(const struct job *job, struct job_outcome *outcome)
+static void start_driver(const struct benchmark_job *job, struct job_outcome *outcome)
 {
     const int api = job->route->api;
     if (sim.planner.running_apis & BIT(api))
@@ -83,7 +83,7 @@ static void start_driver(const struct job *job, struct job_outcome *outcome)
     pass(job, sim.drivers[api].start, outcome);
 }
 
-static struct job_outcome simulate_job(const struct job *job)
+static struct job_outcome simulate_job(const struct benchmark_job *job)
 {
     struct route *route = job->route;
     const struct driver *driver = &sim.drivers[route->api];
@@ -141,7 +141,7 @@ static const char *call(const char *model, struct accel_options options, double 
                                        ? retries_due(history, &sim.budget, sim.unix_time, 8 * GIB)
                                        : (struct retries){0};
     retry_reopen_routes(&retries, &sim.planner, sim.profile);
-    for (struct job job; plan_next(&sim.planner, sim.profile, sim.now, &job);) {
+    for (struct benchmark_job job; plan_next(&sim.planner, sim.profile, sim.now, &job);) {
         const struct job_outcome outcome = simulate_job(&job);
         const unsigned api = BIT(job.route->api) & ~BIT(ACCEL_API_NATIVE);
         ADD_TEXT(sim.jobs, "%s%s", sim.jobs[0] ? " " : "", job.device->id);
@@ -151,10 +151,10 @@ static const char *call(const char *model, struct accel_options options, double 
     }
     plan_postpone(&sim.planner, sim.profile);
     assert_true(plan_share_scores(&sim.planner, sim.profile));
-    const struct attempt attempt = {.unix_time = sim.unix_time,
-                                    .spare_bytes = 8 * GIB,
-                                    .benchmarked_apis = sim.planner.started_apis,
-                                    .timeouts = sim.timeouts};
+    const struct retry_attempt attempt = {.unix_time = sim.unix_time,
+                                          .spare_bytes = 8 * GIB,
+                                          .benchmarked_apis = sim.planner.started_apis,
+                                          .timeouts = sim.timeouts};
     if (sim.jobs[0])
         retry_remember(&retries, &attempt, &sim.budget, sim.profile);
     return sim.jobs;
@@ -174,7 +174,7 @@ TEST(the_first_call_measures_what_the_model_needs_and_the_second_nothing)
         begin(api, (struct driver){.start = starts[i % 4], .compile = 0.8}, cards);
         assert_true(starts_with(call(model, options, 1), "gpu0 cpu0"));
         FOR_EACH(device, sim.profile->devices, sim.profile->device_count)
-            assert_int_equal(missing_parts(&sim.filter, device->routes), 0);
+            assert_int_equal(filter_missing_parts(&sim.filter, device->routes), 0);
         assert_int_equal(sim.starts[api], 1);
         assert_true(sim.now - sim.budget.uncharged_seconds <= DEFAULT_BUDGET_SECONDS);
         assert_string_equal(call(model, options, 1), "");
@@ -185,14 +185,14 @@ TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
 {
     const struct score read = {
         .test = {KERNEL_BANDWIDTH, FP32, {LARGE_READ_BYTES}, .threads = UNKNOWN}, .seconds = 1e-3};
-    for (int can_be_judged = 0; can_be_judged < 2; can_be_judged++) {
+    for (int has_decisive_scores = 0; has_decisive_scores < 2; has_decisive_scores++) {
         begin(ACCEL_API_CUDA, (struct driver){.start = 1, .extra_seconds = 0.5}, 1);
-        if (can_be_judged)
+        if (has_decisive_scores)
             route_set_score(ROUTE_OF(1), &read);
         assert_true(starts_with(CALL("@resnet50", .batch = 256), "gpu0 cpu0"));
         assert_true(sim.filter.needed_parts[ACCEL_API_CUDA] &
                     ~(unsigned)ROUTE_OF(1)->finished_parts);
-        assert_int_equal(!CALL("@resnet50", .batch = 256)[0], can_be_judged);
+        assert_int_equal(!CALL("@resnet50", .batch = 256)[0], has_decisive_scores);
     }
     assert_true(starts_with(CALL("@resnet50", .batch = 256, .budget_ms = 30000), "gpu0"));
     assert_int_equal(ROUTE_OF(1)->postponed_parts, 0);
@@ -254,7 +254,7 @@ TEST(a_given_budget_is_a_hard_limit_and_running_out_of_it_is_no_failure)
         assert_null(strstr(CALL("@resnet50", .budget_ms = ms), "gpu"));
         sim.drivers[ACCEL_API_CUDA].compile = 1;
         CALL("@resnet50", DEFAULTS);
-        assert_int_equal(missing_parts(&sim.filter, ROUTE_OF(2)), 0);
+        assert_int_equal(filter_missing_parts(&sim.filter, ROUTE_OF(2)), 0);
     }
 }
 
@@ -263,7 +263,7 @@ TEST(the_grace_has_a_limit_and_is_given_once)
     begin(ACCEL_API_ROCM, (struct driver){.start = 5, .compile = NEVER}, 1);
     CALL("@resnet50", DEFAULTS);
     assert_true(sim.now > GRACE_SECONDS && sim.now <= GRACE_SECONDS + DEFAULT_BUDGET_SECONDS);
-    assert_int_equal(missing_parts(&sim.filter, ROUTE_OF(0)), 0);
+    assert_int_equal(filter_missing_parts(&sim.filter, ROUTE_OF(0)), 0);
     assert_int_equal(route_state(ROUTE_OF(1)), ROUTE_TIMED_OUT);
     for (int later = 0; later < 3; later++, sim.unix_time += 1e6) {
         CALL("@resnet50", DEFAULTS);
@@ -316,13 +316,13 @@ TEST(a_card_that_was_occupied_is_tried_at_every_call)
     for (int tries = 0; tries < 20; tries++) {
         ROUTE_OF(1)->state = STATE_FAILED;
         reason_set(&ROUTE_OF(1)->reason, REASON_OUT_OF_MEMORY, "it is full");
-        retry_remember(
-            &(struct retries){0},
-            &(struct attempt){.unix_time = sim.unix_time, .benchmarked_apis = BIT(ACCEL_API_CUDA)},
-            &(struct budget){.graced_apis = VENDOR_APIS}, sim.profile);
+        retry_remember(&(struct retries){0},
+                       &(struct retry_attempt){.unix_time = sim.unix_time,
+                                               .benchmarked_apis = BIT(ACCEL_API_CUDA)},
+                       &(struct budget){.graced_apis = VENDOR_APIS}, sim.profile);
     }
     CALL("@resnet50", DEFAULTS);
-    assert_int_equal(missing_parts(&sim.filter, ROUTE_OF(1)), 0);
+    assert_int_equal(filter_missing_parts(&sim.filter, ROUTE_OF(1)), 0);
 }
 
 /* Whatever the drivers do, a call ends in time, and repeated calls stop starting them. */
@@ -346,7 +346,7 @@ TEST(drawn_machines_keep_their_budgets_and_settle)
             if (++calls > 100)
                 fail_msg("round %d never settles: %s", round, sim.jobs);
         }
-        assert_int_equal(missing_parts(&sim.filter, ROUTE_OF(0)), 0);
+        assert_int_equal(filter_missing_parts(&sim.filter, ROUTE_OF(0)), 0);
     }
     accel_profile_free(sim.profile);
     sim.profile = NULL;

@@ -100,7 +100,7 @@ static void store(struct accel_profile *profile, bool with_keys)
 static void begin(void)
 {
     assert_int_equal(accel_cache_clear(NULL, NULL), ACCEL_OK);
-    keys = (struct fingerprint){.listing = 1};
+    keys = (struct fingerprint){.devices_hash = 1};
     keys.keys[ACCEL_API_CUDA] = (struct api_key){.library = 1, .drivers = {1}, .driver_count = 1};
 }
 
@@ -228,7 +228,7 @@ TEST(a_call_that_may_not_list_takes_the_devices_stored_with_another_library)
     assert_non_null(route_find_score(route_of(profile, FIRST_CARD), &small));
     assert_null(route_find_score(route_of(profile, FIRST_CARD), &in_library));
     accel_profile_free(profile);
-    cache.fingerprint.listing++;
+    cache.fingerprint.devices_hash++;
     assert_null(cache_load(&cache));
 }
 
@@ -239,7 +239,7 @@ TEST(a_call_that_may_not_list_finds_a_profile_without_keys_by_its_name)
     store(measured_machine(1), false);
     cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys, 0);
     shell("cd %s && mv *.json profile-%016" PRIx64 ".json", cache.folder,
-          keyless_name(&keys.host, &keys.allowance));
+          legacy_name_hash(&keys.host, &keys.allowance));
     struct accel_profile *profile = cache_load(&cache);
     assert_non_null(profile);
     accel_profile_free(profile);

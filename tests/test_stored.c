@@ -68,8 +68,8 @@ static const char *key_of(struct accel_model model, struct accel_options options
     if (accel_inspect(&model, &options, &workload, &error))
         fail_msg("%s", error.message);
     const char *key =
-        formatted("%016llx %s-%016llx", (unsigned long long)version1_workload_key(workload),
-                  workload->digest, (unsigned long long)sizes_key(workload));
+        formatted("%016llx %s-%016llx", (unsigned long long)result_key_workload_v1(workload),
+                  workload->digest, (unsigned long long)result_key_sizes(workload));
     accel_workload_free(workload);
     return key;
 }

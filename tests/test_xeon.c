@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* On the heap, the sanitizers see a tile that reaches past its operand. */
-static void *on_heap(struct buffer *buffer)
+static void *on_heap(struct host_buffer *buffer)
 {
     void *copy = malloc(buffer_bytes(buffer));
     assert_non_null(copy);
@@ -20,16 +20,16 @@ static void *on_heap(struct buffer *buffer)
 static void check(const struct isa *isa, struct test test)
 {
     struct workspace workspace;
-    struct problem problem;
-    struct product product;
+    struct operands operands;
+    struct gemm gemm;
     struct pool *pool = pool_open(test.threads, NULL, 0);
     assert_true(pool && workspace_open(&workspace, 16 << 20));
-    assert_true(problem_make(&problem, &test, false, &workspace));
-    problem.sums_in_fp16 = test.precision == FP16;
-    void *input = on_heap(&problem.input), *output = on_heap(&problem.output);
-    assert_true(product_prepare(&product, &isa->tilers[test.precision], &problem, 128 * KIB));
-    product_run(&product, pool);
-    if (!problem_verify(&problem, SIZE_MAX))
+    assert_true(operands_make(&operands, &test, false, &workspace));
+    operands.sums_in_fp16 = test.precision == FP16;
+    void *input = on_heap(&operands.input), *output = on_heap(&operands.output);
+    assert_true(gemm_prepare(&gemm, &isa->microkernels[test.precision], &operands, 128 * KIB));
+    gemm_run(&gemm, pool);
+    if (!reference_verify(&operands, SIZE_MAX))
         fail_msg("%s %s %ld %ld %ld is wrong", kernel_words[test.kernel],
                  precision_words[test.precision], test.shape[0], test.shape[1], test.shape[2]);
     free(input);

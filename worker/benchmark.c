@@ -86,12 +86,12 @@ int benchmark_serve(const struct backend *backend, const struct tree *request, d
     draining.run = backend->has_library ? run_and_drain : backend->run;
     charge.grace_left = fmax(tree_number(tree_get(request, "grace")), 0);
     charge.uncharged = 0;
-    survey_run(&(struct survey){
+    suite_run(&(struct suite_job){
         .backend = &draining,
         .device = device,
         .route = device->routes,
         .thorough = tree_is(tree_get(request, "thorough"), JSON_TRUE),
-        .cache_folder = request_text(request, "cache"),
+        .cache_folder = channel_request_text(request, "cache"),
         .free_host_bytes = allowance.available_bytes,
         .now = charged_now,
         .deadline = deadline,

@@ -60,7 +60,7 @@ void channel_end_kernels(void)
     has_kernels_in_flight = false;
 }
 
-const char *request_text(const struct tree *request, const char *key)
+const char *channel_request_text(const struct tree *request, const char *key)
 {
     const char *text = tree_text(tree_get(request, key));
     return text ? text : "";

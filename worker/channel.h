@@ -16,6 +16,6 @@ void channel_begin_kernels(void);
 void channel_end_kernels(void);
 
 /* The request's text under `key`; empty if it has none. */
-const char *request_text(const struct tree *request, const char *key);
+const char *channel_request_text(const struct tree *request, const char *key);
 
 #endif

@@ -43,9 +43,9 @@ static void send_status(const struct tree *request)
     const struct tree *card =
         nvml_start(&nvml) ? tree_first(tree_get(request, "cards"), JSON_ARRAY) : NULL;
     for (; card; card = card->next) {
-        const struct card_status status =
-            nvml_ask(&nvml, request_text(card, "pci"), request_text(card, "uuid"),
-                     tree_is(tree_get(card, "partition"), JSON_TRUE));
+        const struct nvml_status status =
+            nvml_query(&nvml, channel_request_text(card, "pci"), channel_request_text(card, "uuid"),
+                       tree_is(tree_get(card, "partition"), JSON_TRUE));
         channel_send(json_pack("{s{sososo}}", "card", "position",
                                json_count(tree_number(tree_get(card, "position"))), "free_bytes",
                                json_count(status.free_bytes), "utilization",
@@ -56,8 +56,9 @@ static void send_status(const struct tree *request)
 
 static int serve(const struct tree *request, double started, struct accel_error *error)
 {
-    const char *job = request_text(request, "job"),
-               *api_name = tree_get(request, "api") ? request_text(request, "api") : "native";
+    const char *job = channel_request_text(request, "job"),
+               *api_name =
+                   tree_get(request, "api") ? channel_request_text(request, "api") : "native";
     const double seconds = tree_number(tree_get(request, "seconds"));
     if (tree_number(tree_get(request, "protocol")) != PROTOCOL_VERSION ||
         tree_number(tree_get(request, "suite")) != SUITE_REVISION || !job[0] || isnan(seconds))
@@ -70,10 +71,10 @@ static int serve(const struct tree *request, double started, struct accel_error 
                          api_name);
 
     struct variable variable;
-    for (const char *lines = request_text(request, "environment");
+    for (const char *lines = channel_request_text(request, "environment");
          environment_next(&lines, &variable);)
         setenv(variable.name, variable.value, true);
-    vendor_prefer_files(request_text(request, "libraries"));
+    vendor_prefer_files(channel_request_text(request, "libraries"));
 
     if (strcmp(job, "status") == 0) {
         send_status(request);

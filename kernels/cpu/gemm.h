@@ -7,9 +7,9 @@
 #include "kernels/cpu/pool.h"
 #include "kernels/reference.h"
 
-struct product {
-    const struct tiler *tiler;
-    const struct problem *problem;
+struct gemm {
+    const struct microkernel *microkernel;
+    const struct operands *operands;
     const char *a;
     char *packed;
     float *widened;
@@ -24,8 +24,8 @@ struct product {
 };
 
 /* Packs the weights. False when the workspace is full, or k is no whole number of steps. */
-bool product_prepare(struct product *product, const struct tiler *tiler,
-                     const struct problem *problem, double l2_bytes);
-void product_run(const struct product *product, struct pool *pool);
+bool gemm_prepare(struct gemm *gemm, const struct microkernel *microkernel,
+                  const struct operands *operands, double l2_bytes);
+void gemm_run(const struct gemm *gemm, struct pool *pool);
 
 #endif

@@ -12,7 +12,7 @@
 #endif
 
 /* A few rows of A times one packed panel of B. */
-struct tile {
+struct gemm_tile {
     const char *a, *b;
     char *c;
     size_t a_stride, c_stride; /* bytes from row to row */
@@ -22,8 +22,8 @@ struct tile {
     const char *prefetch; /* a cache line a step, of weights that come later; a hint, or NULL */
 };
 
-struct tiler {
-    void (*multiply)(const struct tile *tile);
+struct microkernel {
+    void (*multiply)(const struct gemm_tile *tile);
     int rows, columns; /* of a whole tile */
     int depth;         /* values of a row in one step, which a panel has side by side */
     int support;       /* enum support */
@@ -32,16 +32,16 @@ struct tiler {
 };
 
 /* The buffers of problem.h, and the first two figures of the test's shape. */
-struct stream {
+struct stream_args {
     const void *input, *weights;
     void *output;
     size_t shape[2];
 };
 
 /* Computes the units from `first` up to `end`: elements, rows, pixels or blocks, by kernel. */
-typedef void stream_fn(const struct stream *stream, size_t first, size_t end);
+typedef void stream_fn(const struct stream_args *stream, size_t first, size_t end);
 
-struct streams {
+struct stream_kernels {
     stream_fn *depthwise[PRECISION_COUNT], *elementwise[PRECISION_COUNT];
     stream_fn *softmax[PRECISION_COUNT], *convert[PRECISION_COUNT], *bandwidth[PRECISION_COUNT];
 };
@@ -49,8 +49,8 @@ struct streams {
 struct isa {
     const char *name;
     unsigned needs; /* BIT(enum cpu_feature) */
-    struct tiler tilers[PRECISION_COUNT];
-    const struct streams *streams;
+    struct microkernel microkernels[PRECISION_COUNT];
+    const struct stream_kernels *streams;
 };
 
 extern const struct isa isa_portable, isa_avx2, isa_avx_vnni;

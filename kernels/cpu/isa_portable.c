@@ -80,7 +80,7 @@ static void widen_fp16(const uint16_t *from, float *to, size_t count)
         to[i] = fp16_to_float(from[i]);
 }
 
-static void convert_fp16(const struct stream *stream, size_t first, size_t end)
+static void convert_fp16(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *in = stream->input;
     uint16_t *out = stream->output;
@@ -92,9 +92,9 @@ static void convert_fp16(const struct stream *stream, size_t first, size_t end)
 
 const struct isa isa_portable = {
     .name = "portable",
-    .tilers[FP32] = {multiply_fp32, TILE_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
-    .tilers[FP16] = {multiply_fp16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
-    .tilers[BF16] = {multiply_bf16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
-    .tilers[INT8] = {multiply_int8, TILE_ROWS, COLUMNS, 4, SUPPORT_EMULATED, NULL},
+    .microkernels[FP32] = {multiply_fp32, TILE_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
+    .microkernels[FP16] = {multiply_fp16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
+    .microkernels[BF16] = {multiply_bf16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
+    .microkernels[INT8] = {multiply_int8, TILE_ROWS, COLUMNS, 4, SUPPORT_EMULATED, NULL},
     .streams = &streams,
 };

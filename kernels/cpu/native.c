@@ -21,26 +21,26 @@ static const struct isa *const isas[] = {
     &isa_portable,
 };
 
-struct session {
+struct cpu_session {
     unsigned features;
-    unsigned distrusted[PRECISION_COUNT]; /* sets of places in `isas` */
+    unsigned excluded[PRECISION_COUNT]; /* sets of places in `isas` */
     struct cpu_layout layout;
     int cpus[MAX_CPUS], cpu_count;
     struct pool *pool;
     int threads;
 
-    struct product product; /* the current problem, unless `run_stream` is set */
-    struct stream stream;
+    struct gemm gemm; /* the current problem, unless `run_stream` is set */
+    struct stream_args stream;
     stream_fn *run_stream;
     size_t units, grain, tasks;
 };
 
 /* Its place in `isas`. */
-static size_t isa_for_products(unsigned features, unsigned distrusted, int precision)
+static size_t isa_for_gemm(unsigned features, unsigned excluded, int precision)
 {
     size_t i = 0;
-    while (isas[i] != &isa_portable && (isas[i]->needs & ~features || distrusted & BIT(i) ||
-                                        !isas[i]->tilers[precision].multiply))
+    while (isas[i] != &isa_portable && (isas[i]->needs & ~features || excluded & BIT(i) ||
+                                        !isas[i]->microkernels[precision].multiply))
         i++;
     return i;
 }
@@ -59,48 +59,48 @@ static int find(struct accel_profile *profile, struct accel_error *error)
     unsigned features = cpu_features_masked(cpu_features_here(), NULL);
     for (int precision = 0; precision < PRECISION_COUNT && !status; precision++)
         profile_cpu(profile)->routes[0].precisions[precision] =
-            isas[isa_for_products(features, 0, precision)]->tilers[precision].support;
+            isas[isa_for_gemm(features, 0, precision)]->microkernels[precision].support;
     return status;
 }
 
 /* Only to another tuned one: the portable kernel's speed would be no truth either. */
-static bool can_step_down(const struct session *session, const struct test *test, size_t *from)
+static bool can_fall_back(const struct cpu_session *session, const struct test *test, size_t *from)
 {
-    const unsigned distrusted = session->distrusted[test->precision];
-    *from = isa_for_products(session->features, distrusted, test->precision);
-    const size_t to = isa_for_products(session->features, distrusted | BIT(*from), test->precision);
+    const unsigned excluded = session->excluded[test->precision];
+    *from = isa_for_gemm(session->features, excluded, test->precision);
+    const size_t to = isa_for_gemm(session->features, excluded | BIT(*from), test->precision);
     return test_is_gemm(test) && isas[to] != &isa_portable;
 }
 
-static bool step_down(void *opaque, const struct test *test)
+static bool fall_back(void *opaque, const struct test *test)
 {
-    struct session *session = opaque;
+    struct cpu_session *session = opaque;
     size_t from;
-    if (!can_step_down(session, test, &from))
+    if (!can_fall_back(session, test, &from))
         return false;
-    session->distrusted[test->precision] |= BIT(from);
+    session->excluded[test->precision] |= BIT(from);
     return true;
 }
 
-static const char *replaceable(void *session, const struct test *test)
+static const char *fallible_code(void *session, const struct test *test)
 {
     size_t from;
-    return can_step_down(session, test, &from) ? isas[from]->name : "";
+    return can_fall_back(session, test, &from) ? isas[from]->name : "";
 }
 
-static void distrust_what_has_failed(struct session *session, const struct route *route)
+static void exclude_failed_isas(struct cpu_session *session, const struct route *route)
 {
     FOR_EACH(score, route->scores, route->score_count)
         for (size_t i = 0; i < LENGTH(isas); i++)
             if (list_has(score->failed_variants, isas[i]->name))
-                session->distrusted[score->test.precision] |= BIT(i);
+                session->excluded[score->test.precision] |= BIT(i);
 }
 
 static void *open_session(const struct device *device, const struct route *route,
                           const char *cache_folder, struct reason *reason)
 {
     (void)cache_folder;
-    struct session *session = calloc(1, sizeof *session);
+    struct cpu_session *session = calloc(1, sizeof *session);
     if (!session) {
         reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
@@ -108,25 +108,25 @@ static void *open_session(const struct device *device, const struct route *route
     session->features = cpu_features_masked(cpu_features_here(), NULL);
     session->cpu_count = cpu_placement(session->cpus, MAX_CPUS);
     session->layout = device->cpu;
-    distrust_what_has_failed(session, route);
+    exclude_failed_isas(session, route);
     return session;
 }
 
 static void close_session(void *opaque)
 {
-    struct session *session = opaque;
+    struct cpu_session *session = opaque;
     pool_close(session->pool);
     free(session);
 }
 
 /* A launch is every thread being woken and waited for, with one word of work among them. */
-static void copy_word(const struct stream *stream, size_t first, size_t end)
+static void copy_word(const struct stream_args *stream, size_t first, size_t end)
 {
     if (first == 0 && end > 0)
         *(int32_t *)stream->output = *(const int32_t *)stream->input;
 }
 
-static stream_fn *stream_for(const struct streams *streams, const struct test *test)
+static stream_fn *stream_for(const struct stream_kernels *streams, const struct test *test)
 {
     stream_fn *const by_kernel[KERNEL_COUNT] = {
         [KERNEL_DEPTHWISE3X3] = streams->depthwise[test->precision],
@@ -139,23 +139,23 @@ static stream_fn *stream_for(const struct streams *streams, const struct test *t
     return by_kernel[test->kernel];
 }
 
-static void prepare_stream(struct session *session, const struct problem *problem)
+static void prepare_stream(struct cpu_session *session, const struct operands *operands)
 {
     const size_t task_bytes = 256 << 10, line_of_elements = 64;
-    const struct test *test = &problem->test;
+    const struct test *test = &operands->test;
     const bool in_rows = kernel_rank[test->kernel] == 2;
-    session->stream = (struct stream){problem->input.data,
-                                      problem->weights.data,
-                                      problem->output.data,
-                                      {(size_t)test->shape[0], (size_t)test->shape[1]}};
-    session->units = problem->output.count / (in_rows ? session->stream.shape[1] : 1);
-    session->grain = problem->input.count == session->units ? line_of_elements : 1;
-    size_t bytes = problem->input.count * element_bytes[problem->input.element];
+    session->stream = (struct stream_args){operands->input.data,
+                                           operands->weights.data,
+                                           operands->output.data,
+                                           {(size_t)test->shape[0], (size_t)test->shape[1]}};
+    session->units = operands->output.count / (in_rows ? session->stream.shape[1] : 1);
+    session->grain = operands->input.count == session->units ? line_of_elements : 1;
+    size_t bytes = operands->input.count * element_bytes[operands->input.element];
     session->tasks = session->threads * MIN(MAX(bytes / task_bytes / session->threads, 1), 8);
 }
 
 /* On the CPUs that a choice of so many threads would name. */
-static struct pool *open_pool(const struct session *session)
+static struct pool *open_pool(const struct cpu_session *session)
 {
     char text[CPU_LIST_BYTES];
     struct cpu_list fast = {0};
@@ -168,26 +168,25 @@ static struct pool *open_pool(const struct session *session)
     return pool_open(session->threads, cpus, count);
 }
 
-static void spread_buffers(const struct session *session, const struct problem *problem)
+static void distribute_buffers(const struct cpu_session *session, const struct operands *operands)
 {
-    const struct product *product = &session->product;
-    const struct buffer *const buffers[] = {&problem->input, &problem->output,
-                                            session->run_stream ? &problem->weights : NULL};
+    const struct gemm *gemm = &session->gemm;
+    const struct host_buffer *const buffers[] = {&operands->input, &operands->output,
+                                                 session->run_stream ? &operands->weights : NULL};
     FOR_EACH(buffer, buffers, LENGTH(buffers))
         if (*buffer)
-            spread_over_nodes(session->pool, session->threads, (*buffer)->data,
-                              (*buffer)->count * element_bytes[(*buffer)->element]);
+            numa_distribute(session->pool, session->threads, (*buffer)->data,
+                            (*buffer)->count * element_bytes[(*buffer)->element]);
     if (!session->run_stream)
-        spread_over_nodes(session->pool, session->threads, product->packed,
-                          product->panels * product->segments * product->steps *
-                              product->step_bytes);
+        numa_distribute(session->pool, session->threads, gemm->packed,
+                        gemm->panels * gemm->segments * gemm->steps * gemm->step_bytes);
 }
 
-static enum prepared prepare(void *opaque, const struct problem *problem,
-                             const char **implementation)
+static enum prepare_result prepare(void *opaque, const struct operands *operands,
+                                   const char **implementation)
 {
-    struct session *session = opaque;
-    const struct test *test = &problem->test;
+    struct cpu_session *session = opaque;
+    const struct test *test = &operands->test;
     if (!session->pool || session->threads != test->threads) {
         pool_close(session->pool);
         session->threads = test->threads;
@@ -199,25 +198,25 @@ static enum prepared prepare(void *opaque, const struct problem *problem,
     const struct isa *isa = isa_for_streams(session->features);
     session->run_stream = stream_for(isa->streams, test);
     if (session->run_stream) {
-        prepare_stream(session, problem);
+        prepare_stream(session, operands);
     } else if (test_is_gemm(test)) {
-        isa = isas[isa_for_products(session->features, session->distrusted[test->precision],
-                                    test->precision)];
-        if (!product_prepare(&session->product, &isa->tilers[test->precision], problem,
-                             session->layout.cache_bytes[1]))
+        isa = isas[isa_for_gemm(session->features, session->excluded[test->precision],
+                                test->precision)];
+        if (!gemm_prepare(&session->gemm, &isa->microkernels[test->precision], operands,
+                          session->layout.cache_bytes[1]))
             return NO_ROOM;
     } else {
         return NO_SUCH_KERNEL;
     }
     if (session->layout.numa_nodes > 1)
-        spread_buffers(session, problem);
+        distribute_buffers(session, operands);
     *implementation = isa->name;
     return PREPARED;
 }
 
 static void stream_task(const void *job, size_t task)
 {
-    const struct session *session = job;
+    const struct cpu_session *session = job;
     size_t grain = session->grain, grains = (session->units + grain - 1) / grain;
     size_t first = grains * task / session->tasks * grain;
     size_t end = grains * (task + 1) / session->tasks * grain;
@@ -226,18 +225,18 @@ static void stream_task(const void *job, size_t task)
 
 static void run(void *opaque, int repeats)
 {
-    struct session *session = opaque;
+    struct cpu_session *session = opaque;
     while (repeats--) {
         if (session->run_stream)
             pool_run(session->pool, stream_task, session, session->tasks);
         else
-            product_run(&session->product, session->pool);
+            gemm_run(&session->gemm, session->pool);
     }
 }
 
 static double busy_seconds(void *session)
 {
-    return pool_busy_seconds(((struct session *)session)->pool);
+    return pool_busy_seconds(((struct cpu_session *)session)->pool);
 }
 
 const struct backend native_backend = {
@@ -246,7 +245,7 @@ const struct backend native_backend = {
     .close = close_session,
     .prepare = prepare,
     .run = run,
-    .step_down = step_down,
-    .replaceable = replaceable,
+    .fall_back = fall_back,
+    .fallible_code = fallible_code,
     .busy_seconds = busy_seconds,
 };

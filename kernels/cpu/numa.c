@@ -8,7 +8,7 @@
  * are enough to reach every node. */
 enum { CHUNK = 2 << 20, MOST_MOVERS = 16 };
 
-struct job {
+struct page_migration {
     char *first;
     size_t chunks, threads, movers;
 };
@@ -16,7 +16,7 @@ struct job {
 /* Drops the pages and writes them again. Containers forbid mbind() by default, but not this. */
 static void move_share(const void *opaque, size_t thread)
 {
-    const struct job *job = opaque;
+    const struct page_migration *job = opaque;
     const size_t mover = thread * job->movers / job->threads;
     const size_t first = job->chunks * mover / job->movers,
                  end = job->chunks * (mover + 1) / job->movers;
@@ -31,14 +31,14 @@ static void move_share(const void *opaque, size_t thread)
     free(spare);
 }
 
-void spread_over_nodes(struct pool *pool, int threads, void *data, size_t bytes)
+void numa_distribute(struct pool *pool, int threads, void *data, size_t bytes)
 {
     const size_t before = -(uintptr_t)data % CHUNK;
     if (bytes < before + CHUNK)
         return;
-    const struct job job = {.first = (char *)data + before,
-                            .chunks = (bytes - before) / CHUNK,
-                            .threads = (size_t)threads,
-                            .movers = (size_t)MIN(threads, MOST_MOVERS)};
+    const struct page_migration job = {.first = (char *)data + before,
+                                       .chunks = (bytes - before) / CHUNK,
+                                       .threads = (size_t)threads,
+                                       .movers = (size_t)MIN(threads, MOST_MOVERS)};
     pool_run(pool, move_share, &job, job.threads);
 }

@@ -11,20 +11,21 @@
 #include <time.h>
 
 /* Two lines, since CPUs fetch them in pairs. */
-enum { APART = 128, PATIENT_SPINS = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
+enum { FALSE_SHARING_BYTES = 128, SPINS_BEFORE_YIELD = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
 
 /* Each thread has its own run of tasks, so that the same data meets the same cache every time. */
-struct member {
-    alignas(APART) atomic_size_t next; /* counts from the start of its run */
-    alignas(APART) atomic_uint state;  /* twice the last round that it took, plus 1 while in it */
-    atomic_bool absent;                /* it missed a round, and has not been seen since */
+struct pool_thread {
+    alignas(FALSE_SHARING_BYTES) atomic_size_t next; /* counts from the start of its run */
+    alignas(FALSE_SHARING_BYTES)
+        atomic_uint state; /* twice the last round that it took, plus 1 while in it */
+    atomic_bool absent;    /* it missed a round, and has not been seen since */
     struct pool *pool;
     pthread_t thread;
     int index, cpu;
 };
 
 struct pool {
-    alignas(APART) atomic_uint round;
+    alignas(FALSE_SHARING_BYTES) atomic_uint round;
     atomic_bool closing;
     task_fn *run;
     const void *job;
@@ -32,13 +33,13 @@ struct pool {
     int threads;
     cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE], before[MAX_CPUS / CPU_SETSIZE];
     bool narrowed; /* the caller's affinity, from `before` */
-    struct member members[];
+    struct pool_thread members[];
 };
 
 /* One step of waiting; `spins` starts at 0. */
 static void pause_once(int *spins)
 {
-    if (*spins < PATIENT_SPINS)
+    if (*spins < SPINS_BEFORE_YIELD)
         ++*spins;
     else
         sched_yield();
@@ -85,7 +86,7 @@ static void take_part(struct pool *pool, int thread)
 }
 
 /* Either the member or the caller takes a member's part in a round, whoever claims it first. */
-static bool claim(struct member *member, unsigned round, unsigned state)
+static bool claim(struct pool_thread *member, unsigned round, unsigned state)
 {
     unsigned idle = 2 * (round - 1);
     return atomic_compare_exchange_strong(&member->state, &idle, state);
@@ -93,7 +94,7 @@ static bool claim(struct member *member, unsigned round, unsigned state)
 
 static void *serve(void *argument)
 {
-    struct member *member = argument;
+    struct pool_thread *member = argument;
     struct pool *pool = member->pool;
     start_on(pool, member->cpu);
     for (unsigned seen = 0, round; !atomic_load(&pool->closing); seen = round) {
@@ -110,10 +111,10 @@ static void *serve(void *argument)
 }
 
 /* On a busy machine a member may be off its CPU for milliseconds, which would swamp any timing. */
-static void finish_for(struct pool *pool, struct member *member, unsigned round)
+static void finish_for(struct pool *pool, struct pool_thread *member, unsigned round)
 {
     for (int spins = 0; atomic_load(&member->state) != 2 * round; pause_once(&spins)) {
-        if ((spins == PATIENT_SPINS || atomic_load(&member->absent)) &&
+        if ((spins == SPINS_BEFORE_YIELD || atomic_load(&member->absent)) &&
             claim(member, round, 2 * round)) {
             atomic_store(&member->absent, true);
             take_part(pool, member->index);
@@ -137,8 +138,8 @@ void pool_run(struct pool *pool, task_fn *run, const void *job, size_t count)
 
 struct pool *pool_open(int threads, const int *cpus, int cpu_count)
 {
-    size_t bytes = sizeof(struct pool) + threads * sizeof(struct member);
-    struct pool *pool = aligned_alloc(APART, bytes);
+    size_t bytes = sizeof(struct pool) + threads * sizeof(struct pool_thread);
+    struct pool *pool = aligned_alloc(FALSE_SHARING_BYTES, bytes);
     pthread_attr_t attributes;
     if (!pool || pthread_attr_init(&attributes) != 0) {
         free(pool);
@@ -153,7 +154,7 @@ struct pool *pool_open(int threads, const int *cpus, int cpu_count)
         CPU_SET_S(*cpu, sizeof pool->allowed, pool->allowed);
 
     for (; pool->threads < threads; pool->threads++) {
-        struct member *member = &pool->members[pool->threads];
+        struct pool_thread *member = &pool->members[pool->threads];
         member->pool = pool;
         member->index = pool->threads;
         member->cpu = member->index < cpu_count ? cpus[member->index] : UNKNOWN;

@@ -20,7 +20,7 @@ static inline uint8_t round_to_byte(float value)
 }
 
 #define DEPTHWISE(name, input_type, weight_type, sum_type, product_type)                           \
-    static void name(const struct stream *stream, size_t first, size_t end)                        \
+    static void name(const struct stream_args *stream, size_t first, size_t end)                   \
     {                                                                                              \
         const size_t side = stream->shape[0], channels = stream->shape[1];                         \
         const size_t line = (side + 2) * channels;                                                 \
@@ -44,7 +44,7 @@ static inline uint8_t round_to_byte(float value)
 DEPTHWISE(depthwise_fp32, float, float, float, float)
 DEPTHWISE(depthwise_int8, input_byte, int8_t, int32_t, int16_t)
 
-static void elementwise_fp32(const struct stream *stream, size_t first, size_t end)
+static void elementwise_fp32(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *a = stream->input, *b = stream->weights;
     float *out = stream->output;
@@ -53,7 +53,7 @@ static void elementwise_fp32(const struct stream *stream, size_t first, size_t e
         out[i] = MAX(a[i] + b[i], 0);
 }
 
-static void elementwise_int8(const struct stream *stream, size_t first, size_t end)
+static void elementwise_int8(const struct stream_args *stream, size_t first, size_t end)
 {
     const uint8_t *a = stream->input, *b = stream->weights;
     uint8_t *out = stream->output;
@@ -71,7 +71,7 @@ static inline float fast_exp(float x)
     return series * (union float_bits){.bits = (uint32_t)(whole + 127) << 23}.value;
 }
 
-static void softmax_fp32(const struct stream *stream, size_t first, size_t end)
+static void softmax_fp32(const struct stream_args *stream, size_t first, size_t end)
 {
     const size_t columns = stream->shape[1];
     for (size_t row = first; row < end; row++) {
@@ -89,7 +89,7 @@ static void softmax_fp32(const struct stream *stream, size_t first, size_t end)
     }
 }
 
-static void convert_int8(const struct stream *stream, size_t first, size_t end)
+static void convert_int8(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *in = stream->input;
     uint8_t *out = stream->output;
@@ -98,7 +98,7 @@ static void convert_int8(const struct stream *stream, size_t first, size_t end)
         out[i] = round_to_byte(in[i] * QUANTIZE_SCALE + 128);
 }
 
-static void convert_bf16(const struct stream *stream, size_t first, size_t end)
+static void convert_bf16(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *in = stream->input;
     uint16_t *out = stream->output;
@@ -106,7 +106,7 @@ static void convert_bf16(const struct stream *stream, size_t first, size_t end)
         out[i] = float_to_bf16(in[i]);
 }
 
-static void sum_blocks(const struct stream *stream, size_t first, size_t end)
+static void sum_blocks(const struct stream_args *stream, size_t first, size_t end)
 {
     typedef int32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     enum { LANES = VECTOR_BYTES / sizeof(int32_t) };
@@ -126,7 +126,7 @@ static void sum_blocks(const struct stream *stream, size_t first, size_t end)
     }
 }
 
-static const struct streams streams = {
+static const struct stream_kernels streams = {
     .depthwise = {[FP32] = depthwise_fp32, [INT8] = depthwise_int8},
     .elementwise = {[FP32] = elementwise_fp32, [INT8] = elementwise_int8},
     .softmax = {[FP32] = softmax_fp32},

@@ -1,5 +1,6 @@
 /* The matrix product's inner loop, for steps of 4 bytes. Define these and include the file, as
- * often as needed; it defines `static void TILE_NAME(const struct tile *)` and forgets them again.
+ * often as needed; it defines `static void TILE_NAME(const struct gemm_tile *)` and forgets them
+ * again.
  *
  *   TILE_NAME
  *   TILE_SUM                  the vector type of the sums
@@ -20,7 +21,7 @@
 #define TILE_BODY TILE_PASTE(TILE_NAME, _rows)
 
 /* Inlined with constant arguments, so that the sums live in registers. */
-__attribute__((always_inline)) static inline void TILE_BODY(const struct tile *tile, int rows,
+__attribute__((always_inline)) static inline void TILE_BODY(const struct gemm_tile *tile, int rows,
                                                             bool prefetching)
 {
     typedef int32_t words __attribute__((vector_size(sizeof(TILE_SUM))));
@@ -77,7 +78,7 @@ __attribute__((always_inline)) static inline void TILE_BODY(const struct tile *t
         }
 }
 
-static void TILE_NAME(const struct tile *tile)
+static void TILE_NAME(const struct gemm_tile *tile)
 {
     UNROLLED
         for (int rows = 1; rows <= TILE_ROWS; rows++) {

@@ -27,7 +27,7 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
 
 void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...)
 {
-    if (!gpu_is_well(gpu))
+    if (!gpu_ok(gpu))
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -39,7 +39,7 @@ void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...)
 static bool take_fault(void *session, struct reason *fault)
 {
     struct gpu *gpu = session;
-    if (gpu_is_well(gpu))
+    if (gpu_ok(gpu))
         return false;
     *fault = gpu->fault;
     gpu->fault = (struct reason){0};
@@ -51,12 +51,12 @@ static bool is_transfer(const struct test *test)
     return test->kernel == KERNEL_UPLOAD || test->kernel == KERNEL_DOWNLOAD;
 }
 
-static void size_slots(const struct problem *problem, size_t bytes[SLOT_COUNT])
+static void size_slots(const struct operands *operands, size_t bytes[SLOT_COUNT])
 {
-    const struct test *test = &problem->test;
-    bytes[SLOT_SOURCE] = is_transfer(test) ? 0 : buffer_bytes(&problem->input);
-    bytes[SLOT_WEIGHTS] = buffer_bytes(&problem->weights);
-    bytes[SLOT_RESULT] = buffer_bytes(&problem->output);
+    const struct test *test = &operands->test;
+    bytes[SLOT_SOURCE] = is_transfer(test) ? 0 : buffer_bytes(&operands->input);
+    bytes[SLOT_WEIGHTS] = buffer_bytes(&operands->weights);
+    bytes[SLOT_RESULT] = buffer_bytes(&operands->output);
     if (test_is_gemm(test)) /* a cooperative matrix is stored whole, even at the last row */
         bytes[SLOT_RESULT] += (MOST_MATRIX_ROWS - 1) * (size_t)test->shape[1] * sizeof(float);
     for (int slot = 0; slot < SLOT_COUNT; slot++)
@@ -67,7 +67,7 @@ static bool has_room_for(const struct gpu *gpu, const struct test *test)
 {
     size_t bytes[SLOT_COUNT];
     double total = 0, largest = 0;
-    struct problem outline = problem_outline(test);
+    struct operands outline = operands_layout(test);
     size_slots(&outline, bytes);
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
         total += (double)bytes[slot];
@@ -77,7 +77,7 @@ static bool has_room_for(const struct gpu *gpu, const struct test *test)
            !(total > gpu->device->memory_bytes * SHARE_OF_MEMORY);
 }
 
-static bool is_worth_building(const struct variant *variant, const struct gpu *gpu)
+static bool is_worth_building(const struct kernel_variant *variant, const struct gpu *gpu)
 {
     /* Tegra X1 and X2 have half the registers for a group, so the largest would spill. */
     if (variant->sizes.group > 128 && list_has("sm_53,sm_62", gpu->device->arch))
@@ -92,7 +92,7 @@ static int list_variants(void *session, const struct test *test,
                          const char *names[MAX_KERNEL_VARIANTS])
 {
     const struct gpu *gpu = session;
-    struct launch launch;
+    struct gpu_launch launch;
     int count = 0;
     if (!has_room_for(gpu, test))
         return 0;
@@ -100,64 +100,65 @@ static int list_variants(void *session, const struct test *test,
         return (names[0] = gpu->api->library_name(gpu)) != NULL;
     if (is_transfer(test))
         names[count++] = TRANSFER;
-    FOR_EACH(variant, variants, VARIANT_COUNT)
+    FOR_EACH(variant, kernel_variants, VARIANT_COUNT)
         if (is_worth_building(variant, gpu) &&
-            launch_plan(&launch, variant, test, gpu->route, gpu->matrices[test->precision]))
+            variant_plan_launch(&launch, variant, test, gpu->route, gpu->matrices[test->precision]))
             names[count++] = variant->name;
     return count;
 }
 
-static void write_slot(struct gpu *gpu, enum slot slot, const void *data, size_t bytes)
+static void write_slot(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes)
 {
-    if (gpu_is_well(gpu) && bytes)
+    if (gpu_ok(gpu) && bytes)
         gpu->api->write(gpu, slot, data, bytes);
 }
 
-enum prepared gpu_prepare(void *session, const struct problem *problem, const char **implementation)
+enum prepare_result gpu_prepare(void *session, const struct operands *operands,
+                                const char **implementation)
 {
     struct gpu *gpu = session;
     size_t bytes[SLOT_COUNT];
     *implementation = "";
-    gpu->problem = *problem;
+    gpu->operands = *operands;
     gpu->layout = LAYOUT_NONE;
-    if (test_is_gemm(&problem->test) &&
-        !(gpu->packed = workspace_take(problem->workspace, buffer_bytes(&problem->weights))))
+    if (test_is_gemm(&operands->test) &&
+        !(gpu->packed = workspace_take(operands->workspace, buffer_bytes(&operands->weights))))
         return NO_ROOM;
-    size_slots(problem, bytes);
+    size_slots(operands, bytes);
     const size_t total = bytes[SLOT_SOURCE] + bytes[SLOT_WEIGHTS] + bytes[SLOT_RESULT];
     if (total > ALWAYS_TRIED_BYTES &&
         (double)total > gpu->device->available_bytes * SHARE_OF_FREE_MEMORY)
         return NO_ROOM;
     gpu->api->allocate(gpu, bytes);
-    if (!is_transfer(&problem->test))
-        write_slot(gpu, SLOT_SOURCE, problem->input.data, buffer_bytes(&problem->input));
-    if (!test_is_gemm(&problem->test))
-        write_slot(gpu, SLOT_WEIGHTS, problem->weights.data, buffer_bytes(&problem->weights));
-    return gpu_is_well(gpu) ? PREPARED : NO_ROOM;
+    if (!is_transfer(&operands->test))
+        write_slot(gpu, SLOT_SOURCE, operands->input.data, buffer_bytes(&operands->input));
+    if (!test_is_gemm(&operands->test))
+        write_slot(gpu, SLOT_WEIGHTS, operands->weights.data, buffer_bytes(&operands->weights));
+    return gpu_ok(gpu) ? PREPARED : NO_ROOM;
 }
 
 static void lay_out(struct gpu *gpu, enum layout layout)
 {
-    const struct problem *problem = &gpu->problem;
-    if (test_is_gemm(&problem->test) && gpu->layout != layout) {
-        layout_weights(problem, layout, gpu->packed);
-        write_slot(gpu, SLOT_WEIGHTS, gpu->packed, buffer_bytes(&problem->weights));
-        gpu->layout = gpu_is_well(gpu) ? layout : LAYOUT_NONE;
+    const struct operands *operands = &gpu->operands;
+    if (test_is_gemm(&operands->test) && gpu->layout != layout) {
+        layout_weights(operands, layout, gpu->packed);
+        write_slot(gpu, SLOT_WEIGHTS, gpu->packed, buffer_bytes(&operands->weights));
+        gpu->layout = gpu_ok(gpu) ? layout : LAYOUT_NONE;
     }
 }
 
 static void stage(void *session, const char *name)
 {
     struct gpu *gpu = session;
-    const struct test *test = &gpu->problem.test;
-    const struct buffer *output = &gpu->problem.output;
+    const struct test *test = &gpu->operands.test;
+    const struct host_buffer *output = &gpu->operands.output;
     memset(output->data, POISON, buffer_bytes(output));
     write_slot(gpu, SLOT_RESULT,
-               test->kernel == KERNEL_DOWNLOAD ? gpu->problem.input.data : output->data,
+               test->kernel == KERNEL_DOWNLOAD ? gpu->operands.input.data : output->data,
                buffer_bytes(output));
     if (test->library)
         lay_out(gpu, LAYOUT_COLUMNS);
-    FOR_EACH(variant, variants, VARIANT_COUNT)
+    FOR_EACH(variant, kernel_variants, VARIANT_COUNT)
         if (strcmp(variant->name, name) == 0)
             lay_out(gpu, variant->sizes.group ? LAYOUT_PANELS : gpu->api->matrix_layout);
 }
@@ -165,39 +166,39 @@ static void stage(void *session, const char *name)
 static bool use(void *session, const char *name)
 {
     struct gpu *gpu = session;
-    const struct test *test = &gpu->problem.test;
-    struct launch launch;
+    const struct test *test = &gpu->operands.test;
+    struct gpu_launch launch;
     if (test->library)
-        return gpu_is_well(gpu) && gpu->api->load_library(gpu) && gpu_is_well(gpu);
-    FOR_EACH(variant, variants, VARIANT_COUNT)
-        if (strcmp(variant->name, name) == 0 && gpu_is_well(gpu))
-            return launch_plan(&launch, variant, test, gpu->route,
-                               gpu->matrices[test->precision]) &&
-                   gpu->api->load(gpu, &launch) && gpu_is_well(gpu);
-    return is_transfer(test) && gpu_is_well(gpu);
+        return gpu_ok(gpu) && gpu->api->load_library(gpu) && gpu_ok(gpu);
+    FOR_EACH(variant, kernel_variants, VARIANT_COUNT)
+        if (strcmp(variant->name, name) == 0 && gpu_ok(gpu))
+            return variant_plan_launch(&launch, variant, test, gpu->route,
+                                       gpu->matrices[test->precision]) &&
+                   gpu->api->load(gpu, &launch) && gpu_ok(gpu);
+    return is_transfer(test) && gpu_ok(gpu);
 }
 
 static void fetch(void *session)
 {
     struct gpu *gpu = session;
-    if (gpu_is_well(gpu))
-        gpu->api->read(gpu, SLOT_RESULT, gpu->problem.output.data,
-                       buffer_bytes(&gpu->problem.output));
+    if (gpu_ok(gpu))
+        gpu->api->read(gpu, SLOT_RESULT, gpu->operands.output.data,
+                       buffer_bytes(&gpu->operands.output));
 }
 
 void gpu_run(void *session, int repeats)
 {
     struct gpu *gpu = session;
-    const struct problem *problem = &gpu->problem;
-    const int batch = test_crosses_bus(&problem->test) ? 1 : repeats;
-    for (; repeats > 0 && gpu_is_well(gpu); repeats -= batch) {
-        if (problem->test.kernel == KERNEL_UPLOAD)
-            write_slot(gpu, SLOT_RESULT, problem->input.data, buffer_bytes(&problem->input));
-        else if (problem->test.kernel == KERNEL_DOWNLOAD)
+    const struct operands *operands = &gpu->operands;
+    const int batch = test_crosses_bus(&operands->test) ? 1 : repeats;
+    for (; repeats > 0 && gpu_ok(gpu); repeats -= batch) {
+        if (operands->test.kernel == KERNEL_UPLOAD)
+            write_slot(gpu, SLOT_RESULT, operands->input.data, buffer_bytes(&operands->input));
+        else if (operands->test.kernel == KERNEL_DOWNLOAD)
             fetch(gpu);
         else
             gpu->api->launch(gpu, batch);
     }
 }
 
-const struct driven gpu_driven = {list_variants, use, fetch, take_fault, stage};
+const struct driver_ops gpu_driver_ops = {list_variants, use, fetch, take_fault, stage};

@@ -7,7 +7,7 @@
 #include "kernels/gpu/variants.h"
 
 /* A kernel's operands, in order. */
-enum slot { SLOT_SOURCE, SLOT_WEIGHTS, SLOT_RESULT, SLOT_COUNT };
+enum gpu_slot { SLOT_SOURCE, SLOT_WEIGHTS, SLOT_RESULT, SLOT_COUNT };
 
 /* The first member of each API's session. */
 struct gpu {
@@ -16,7 +16,7 @@ struct gpu {
     const struct route *route;
     const char *cache_folder;
     struct matrix_shape matrices[PRECISION_COUNT];
-    struct problem problem;
+    struct operands operands;
     void *packed; /* room for a product's weights, in the layout that was last sent */
     enum layout layout;
     struct reason fault;
@@ -26,10 +26,10 @@ struct gpu {
 struct gpu_api {
     /* Replaces the buffers, in the device's own memory. */
     void (*allocate)(struct gpu *gpu, const size_t bytes[SLOT_COUNT]);
-    void (*write)(struct gpu *gpu, enum slot slot, const void *data, size_t bytes);
-    void (*read)(struct gpu *gpu, enum slot slot, void *data, size_t bytes);
+    void (*write)(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes);
+    void (*read)(struct gpu *gpu, enum gpu_slot slot, void *data, size_t bytes);
     /* Makes this the kernel that is launched. False if it is beyond the device. */
-    bool (*load)(struct gpu *gpu, const struct launch *launch);
+    bool (*load)(struct gpu *gpu, const struct gpu_launch *launch);
     void (*launch)(struct gpu *gpu, int repeats);
 
     enum layout matrix_layout; /* of the weights, for the variants on matrix units */
@@ -47,15 +47,15 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
  * kernel_faulted when the process must start again. */
 PRINTF(3) void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...);
 
-static inline bool gpu_is_well(const struct gpu *gpu)
+static inline bool gpu_ok(const struct gpu *gpu)
 {
     return !gpu->fault.code;
 }
 
 /* For the API's struct backend. */
-enum prepared gpu_prepare(void *session, const struct problem *problem,
-                          const char **implementation);
+enum prepare_result gpu_prepare(void *session, const struct operands *operands,
+                                const char **implementation);
 void gpu_run(void *session, int repeats);
-extern const struct driven gpu_driven;
+extern const struct driver_ops gpu_driver_ops;
 
 #endif

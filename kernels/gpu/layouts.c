@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-struct matrix {
+struct weight_matrix {
     const char *data;
     size_t size, columns, depth;
 };
 
-static void to_panels(struct matrix from, char *packed)
+static void to_panels(struct weight_matrix from, char *packed)
 {
     const size_t size = from.size;
     for (size_t k = 0; k < from.depth; k++) {
@@ -22,7 +22,7 @@ static void to_panels(struct matrix from, char *packed)
 }
 
 /* Few rows at a time: they are a power of two apart, and so share a set of the cache. */
-static inline void transpose(struct matrix from, size_t size, char *packed)
+static inline void transpose(struct weight_matrix from, size_t size, char *packed)
 {
     enum { ROWS = 8 };
     for (size_t first = 0; first < from.columns; first += PANEL)
@@ -33,11 +33,12 @@ static inline void transpose(struct matrix from, size_t size, char *packed)
                            from.data + (k * from.columns + column) * size, size);
 }
 
-void layout_weights(const struct problem *problem, enum layout layout, void *packed)
+void layout_weights(const struct operands *operands, enum layout layout, void *packed)
 {
-    const size_t columns = (size_t)problem->test.shape[1];
-    const struct matrix from = {problem->weights.data, element_bytes[problem->weights.element],
-                                columns, problem->weights.count / columns};
+    const size_t columns = (size_t)operands->test.shape[1];
+    const struct weight_matrix from = {operands->weights.data,
+                                       element_bytes[operands->weights.element], columns,
+                                       operands->weights.count / columns};
     if (layout == LAYOUT_PANELS)
         to_panels(from, packed);
     else if (from.size == 4) /* as constants, so that each copy is one move */

@@ -13,6 +13,6 @@ enum layout {
 };
 
 /* Columns and depth are multiples of PANEL. */
-void layout_weights(const struct problem *problem, enum layout layout, void *packed);
+void layout_weights(const struct operands *operands, enum layout layout, void *packed);
 
 #endif

@@ -1,7 +1,7 @@
 #include "kernels/gpu/variants.h"
 
 enum {
-    PRODUCTS = BIT(KERNEL_MATMUL) | BIT(KERNEL_CONV3X3),
+    GEMMS = BIT(KERNEL_MATMUL) | BIT(KERNEL_CONV3X3),
     LAUNCHES = BIT(KERNEL_LAUNCH) | BIT(KERNEL_ROUND_TRIP),
     MAX_GROUPS = 65535,          /* along an axis, on every Vulkan device */
     MAX_GROUPS_ACROSS = 1 << 23, /* along the first axis, through the other APIs */
@@ -10,20 +10,20 @@ enum {
 
 const char *const arithmetic_words[] = {"fp32", "fp16", "half", "int8", "dot", "bf16"};
 
-const struct variant variants[] = {
+const struct kernel_variant kernel_variants[] = {
 #define VARIANT(name, source, group, tile_m, tile_n, local_bytes, group_width, kernels)            \
     {#name, #source, kernels, local_bytes, {group, tile_m, tile_n, {0}}, group_width},
 #include "kernels/gpu/variants.def"
 #undef VARIANT
 };
 
-bool variant_fits(const struct variant *variant, uint32_t group, const struct route *route)
+bool variant_fits(const struct kernel_variant *variant, uint32_t group, const struct route *route)
 {
     return (route->max_group_size == UNKNOWN || group <= (uint32_t)route->max_group_size) &&
            !(variant->local_bytes > route->local_memory_bytes);
 }
 
-bool variant_has_precision(const struct variant *variant, int precision)
+bool variant_has_precision(const struct kernel_variant *variant, int precision)
 {
     if (variant->kernels & (LAUNCHES | BIT(KERNEL_BANDWIDTH)))
         return precision == FP32;
@@ -43,9 +43,9 @@ static uint32_t groups_for(double size, uint32_t each)
     return (uint32_t)MIN((size + each - 1) / each, MAX_GROUPS_ACROSS + 1);
 }
 
-static bool plan_product(struct launch *launch, const struct test *test)
+static bool plan_gemm(struct gpu_launch *launch, const struct test *test)
 {
-    const struct sizes *sizes = &launch->sizes;
+    const struct kernel_sizes *sizes = &launch->sizes;
     const int64_t columns = test->shape[1];
     const int64_t run = test->kernel == KERNEL_MATMUL ? test->shape[2] : columns;
     const double rows = test_width(test) / (double)columns;
@@ -56,7 +56,7 @@ static bool plan_product(struct launch *launch, const struct test *test)
     return suits && columns % MAX(sizes->tile_n, CHUNK) == 0 && run % CHUNK == 0;
 }
 
-static bool plan_stream(struct launch *launch, const struct test *test)
+static bool plan_stream(struct gpu_launch *launch, const struct test *test)
 {
     const uint32_t each = launch->variant->group_width;
     const bool by_rows = test->kernel == KERNEL_SOFTMAX;
@@ -76,11 +76,12 @@ static enum arithmetic arithmetic_for(int precision, const struct route *route, 
     return precision == BF16 ? ARITHMETIC_BF16 : ARITHMETIC_FP32;
 }
 
-bool launch_plan(struct launch *launch, const struct variant *variant, const struct test *test,
-                 const struct route *route, struct matrix_shape matrix)
+bool variant_plan_launch(struct gpu_launch *launch, const struct kernel_variant *variant,
+                         const struct test *test, const struct route *route,
+                         struct matrix_shape matrix)
 {
     const bool on_matrices = !variant->sizes.group;
-    *launch = (struct launch){
+    *launch = (struct gpu_launch){
         .variant = variant,
         .arithmetic = arithmetic_for(test->precision, route, on_matrices),
         .sizes = variant->sizes,
@@ -93,7 +94,7 @@ bool launch_plan(struct launch *launch, const struct variant *variant, const str
     return variant->kernels & BIT(test->kernel) &&
            variant_has_precision(variant, test->precision) && launch->sizes.group &&
            (!on_matrices || matrix.m) && variant_fits(variant, launch->sizes.group, route) &&
-           (test_is_gemm(test) ? plan_product : plan_stream)(launch, test) &&
+           (test_is_gemm(test) ? plan_gemm : plan_stream)(launch, test) &&
            launch->groups[1] <= MAX_GROUPS &&
            launch->groups[0] <= (route->api == ACCEL_API_VULKAN ? MAX_GROUPS : MAX_GROUPS_ACROSS);
 }

@@ -24,35 +24,36 @@ struct matrix_shape {
 };
 
 /* The constants that a source file is built with. */
-struct sizes {
+struct kernel_sizes {
     uint32_t group, tile_m, tile_n;
     struct matrix_shape matrix;
 };
 
-struct variant {
+struct kernel_variant {
     const char *name, *source;
     unsigned kernels; /* a set of enum kernel */
     uint32_t local_bytes;
-    struct sizes sizes;   /* no `group` means four subgroups, on cooperative matrices */
+    struct kernel_sizes sizes; /* no `group` means four subgroups, on cooperative matrices */
     uint32_t group_width; /* how much of a test's width a group takes, unless it takes a tile */
 };
 
-extern const struct variant variants[VARIANT_COUNT];
+extern const struct kernel_variant kernel_variants[VARIANT_COUNT];
 
-struct launch {
-    const struct variant *variant;
+struct gpu_launch {
+    const struct kernel_variant *variant;
     enum arithmetic arithmetic;
-    struct sizes sizes;
+    struct kernel_sizes sizes;
     uint32_t groups[2], shape[4];
 };
 
-bool variant_fits(const struct variant *variant, uint32_t group, const struct route *route);
-bool variant_has_precision(const struct variant *variant, int precision);
+bool variant_fits(const struct kernel_variant *variant, uint32_t group, const struct route *route);
+bool variant_has_precision(const struct kernel_variant *variant, int precision);
 /* Whether the matrix kernel can be built on this shape. */
 bool matrix_shape_fits(struct matrix_shape shape, int precision);
 
 /* False if the variant cannot run the test on this route. */
-bool launch_plan(struct launch *launch, const struct variant *variant, const struct test *test,
-                 const struct route *route, struct matrix_shape matrix);
+bool variant_plan_launch(struct gpu_launch *launch, const struct kernel_variant *variant,
+                         const struct test *test, const struct route *route,
+                         struct matrix_shape matrix);
 
 #endif

@@ -9,8 +9,8 @@
 static uint32_t zeros[MOST_CHANNELS];
 
 /* A constant, if there is `data`. */
-static uint32_t add_operand(struct graph *graph, struct nnapi_operand_type type, const void *data,
-                            size_t bytes)
+static uint32_t add_operand(struct nnapi_graph *graph, struct nnapi_operand_type type,
+                            const void *data, size_t bytes)
 {
     CALL(graph, Model_addOperand, graph->model, &type);
     if (data)
@@ -19,23 +19,24 @@ static uint32_t add_operand(struct graph *graph, struct nnapi_operand_type type,
     return graph->operand_count++;
 }
 
-static uint32_t add_tensor(struct graph *graph, const struct tensor *tensor, bool constant)
+static uint32_t add_tensor(struct nnapi_graph *graph, const struct nnapi_tensor *tensor,
+                           bool constant)
 {
     const int type =
         graph->layer->precision == INT8 ? NNAPI_TENSOR_QUANT8_ASYMM : NNAPI_TENSOR_FLOAT32;
     return add_operand(graph,
                        (struct nnapi_operand_type){type, tensor->rank, tensor->dims, tensor->scale,
                                                    tensor->zero_point},
-                       constant ? tensor->data : NULL, layer_bytes_of(graph->layer, tensor));
+                       constant ? tensor->data : NULL, nnapi_layer_bytes_of(graph->layer, tensor));
 }
 
-static uint32_t add_integer(struct graph *graph, int32_t value)
+static uint32_t add_integer(struct nnapi_graph *graph, int32_t value)
 {
     return add_operand(graph, (struct nnapi_operand_type){.type = NNAPI_INT32}, &value,
                        sizeof value);
 }
 
-static uint32_t add_bias(struct graph *graph, const struct tensor *input)
+static uint32_t add_bias(struct nnapi_graph *graph, const struct nnapi_tensor *input)
 {
     const struct nnapi_layer *layer = graph->layer;
     const uint32_t *channels = &layer->output.dims[layer->output.rank - 1];
@@ -48,7 +49,8 @@ static uint32_t add_bias(struct graph *graph, const struct tensor *input)
 
 /* The first layer is the test's own. Later ones keep its output's size, and have an activation so
  * that no compiler can fold them into one. Returns the result. */
-static uint32_t add_layer(struct graph *graph, uint32_t input, uint32_t weights, bool is_first)
+static uint32_t add_layer(struct nnapi_graph *graph, uint32_t input, uint32_t weights,
+                          bool is_first)
 {
     const struct nnapi_layer *layer = graph->layer;
     uint32_t inputs[8] = {input, weights}, count = 2;
@@ -76,7 +78,7 @@ static uint32_t count_inputs(const struct nnapi_layer *layer)
 }
 
 /* What every layer takes second: weights, or a softmax's factor. */
-static uint32_t add_weights(struct graph *graph)
+static uint32_t add_weights(struct nnapi_graph *graph)
 {
     const struct nnapi_layer *layer = graph->layer;
     return layer->weights.rank
@@ -85,11 +87,11 @@ static uint32_t add_weights(struct graph *graph)
                              sizeof(float));
 }
 
-bool graph_build(struct graph *graph, int layers)
+bool nnapi_graph_build(struct nnapi_graph *graph, int layers)
 {
     bool supported[MAX_GRAPH_LAYERS] = {0};
     uint32_t inputs[2], result;
-    graph_release(graph);
+    nnapi_graph_release(graph);
     CALL(graph, Model_create, &graph->model);
     result = inputs[0] = add_tensor(graph, &graph->layer->input, false);
     inputs[1] = add_weights(graph);
@@ -105,7 +107,7 @@ bool graph_build(struct graph *graph, int layers)
     return !graph->error && !memchr(supported, false, layers);
 }
 
-void graph_compile(struct graph *graph)
+void nnapi_graph_compile(struct nnapi_graph *graph)
 {
     CALL(graph, Compilation_createForDevices, graph->model, &graph->device->handle, 1,
          &graph->compilation);
@@ -114,40 +116,40 @@ void graph_compile(struct graph *graph)
 }
 
 /* An execution runs only once. */
-void graph_run(struct graph *graph)
+void nnapi_graph_run(struct nnapi_graph *graph)
 {
     const struct nnapi_layer *layer = graph->layer;
-    const struct tensor *inputs[] = {&layer->input, &layer->weights};
+    const struct nnapi_tensor *inputs[] = {&layer->input, &layer->weights};
     void *execution = NULL;
     CALL(graph, Execution_create, graph->compilation, &execution);
     for (uint32_t i = 0; i < count_inputs(layer); i++)
         CALL(graph, Execution_setInput, execution, (int32_t)i, NULL, inputs[i]->data,
-             layer_bytes_of(layer, inputs[i]));
+             nnapi_layer_bytes_of(layer, inputs[i]));
     CALL(graph, Execution_setOutput, execution, 0, NULL, layer->output.data,
-         layer_bytes_of(layer, &layer->output));
+         nnapi_layer_bytes_of(layer, &layer->output));
     CALL(graph, Execution_compute, execution);
     if (execution)
         graph->device->nn.Execution_free(execution);
 }
 
-void graph_release(struct graph *graph)
+void nnapi_graph_release(struct nnapi_graph *graph)
 {
     if (graph->compilation)
         graph->device->nn.Compilation_free(graph->compilation);
     if (graph->model)
         graph->device->nn.Model_free(graph->model);
-    *graph = (struct graph){graph->device, .layer = graph->layer};
+    *graph = (struct nnapi_graph){graph->device, .layer = graph->layer};
 }
 
-bool graph_is_offered(const struct nnapi_device *device, int precision)
+bool nnapi_graph_is_supported(const struct nnapi_device *device, int precision)
 {
-    const struct test product = {KERNEL_MATMUL, precision, {64, 64, 64}, .threads = UNKNOWN};
+    const struct test matmul = {KERNEL_MATMUL, precision, {64, 64, 64}, .threads = UNKNOWN};
     struct nnapi_layer layer;
-    struct graph graph = {device, .layer = &layer};
-    if (!layer_plan(&layer, &product))
+    struct nnapi_graph graph = {device, .layer = &layer};
+    if (!nnapi_layer_plan(&layer, &matmul))
         return false;
     layer.weights.data = zeros;
-    const bool offered = graph_build(&graph, 1);
-    graph_release(&graph);
+    const bool offered = nnapi_graph_build(&graph, 1);
+    nnapi_graph_release(&graph);
     return offered;
 }

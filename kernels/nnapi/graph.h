@@ -6,7 +6,7 @@
 #include "kernels/nnapi/layer.h"
 #include "probe/nnapi/nnapi.h"
 
-struct graph {
+struct nnapi_graph {
     const struct nnapi_device *device;
     const struct nnapi_layer *layer; /* it and its data must outlast the graph */
     void *model, *compilation;
@@ -15,12 +15,12 @@ struct graph {
 };
 
 /* Replaces what the graph held. Returns whether the driver says that it can run all of it. */
-bool graph_build(struct graph *graph, int layers);
-void graph_compile(struct graph *graph);
-void graph_run(struct graph *graph);
-void graph_release(struct graph *graph);
+bool nnapi_graph_build(struct nnapi_graph *graph, int layers);
+void nnapi_graph_compile(struct nnapi_graph *graph);
+void nnapi_graph_run(struct nnapi_graph *graph);
+void nnapi_graph_release(struct nnapi_graph *graph);
 
 /* Whether the driver says that it can run a small product in this precision. */
-bool graph_is_offered(const struct nnapi_device *device, int precision);
+bool nnapi_graph_is_supported(const struct nnapi_device *device, int precision);
 
 #endif

@@ -11,9 +11,9 @@ enum { MOST_TENSOR_BYTES = 16 << 20, WIDTH = 16, SUM_CHANNELS = 64, SIGNED = 128
 #define INPUT_SCALE (1.0F / SIGNED)
 #define OUTPUT_SCALE 0.04F
 
-#define MATRIX(rows, columns) ((struct tensor){2, .dims = {rows, columns}})
+#define MATRIX(rows, columns) ((struct nnapi_tensor){2, .dims = {rows, columns}})
 #define IMAGE(count, height, width, channels)                                                      \
-    ((struct tensor){4, .dims = {count, height, width, channels}})
+    ((struct nnapi_tensor){4, .dims = {count, height, width, channels}})
 #define LAYER(title, code, in, with, out)                                                          \
     ((struct nnapi_layer){title, NNAPI_##code, .input = (in), .weights = (with), .output = (out)})
 
@@ -21,9 +21,9 @@ enum { MOST_TENSOR_BYTES = 16 << 20, WIDTH = 16, SUM_CHANNELS = 64, SIGNED = 128
 static struct nnapi_layer shape_layer(const struct test *test)
 {
     const uint32_t a = (uint32_t)test->shape[0], b = (uint32_t)test->shape[1];
-    const struct tensor none = {0}, rows = IMAGE(1, a / WIDTH, WIDTH, b), image = IMAGE(1, a, a, b),
-                        padded = IMAGE(1, a + 2, a + 2, b),
-                        terms = IMAGE(1, a / WIDTH / SUM_CHANNELS, WIDTH, SUM_CHANNELS);
+    const struct nnapi_tensor none = {0}, rows = IMAGE(1, a / WIDTH, WIDTH, b),
+                              image = IMAGE(1, a, a, b), padded = IMAGE(1, a + 2, a + 2, b),
+                              terms = IMAGE(1, a / WIDTH / SUM_CHANNELS, WIDTH, SUM_CHANNELS);
     const bool is_square = test->kernel == KERNEL_MATMUL && test->shape[2] == b;
     if (is_square && a == 1)
         return LAYER("fully_connected", FULLY_CONNECTED, MATRIX(1, b), MATRIX(b, b), MATRIX(1, b));
@@ -52,7 +52,7 @@ static void set_scales(struct nnapi_layer *layer)
     layer->input.zero_point = layer->weights.zero_point = layer->output.zero_point = SIGNED;
 }
 
-size_t layer_bytes_of(const struct nnapi_layer *layer, const struct tensor *tensor)
+size_t nnapi_layer_bytes_of(const struct nnapi_layer *layer, const struct nnapi_tensor *tensor)
 {
     size_t bytes = !tensor->rank ? 0 : layer->precision == INT8 ? 1 : sizeof(float);
     FOR_EACH(dim, tensor->dims, tensor->rank)
@@ -60,7 +60,7 @@ size_t layer_bytes_of(const struct nnapi_layer *layer, const struct tensor *tens
     return bytes;
 }
 
-bool layer_plan(struct nnapi_layer *layer, const struct test *test)
+bool nnapi_layer_plan(struct nnapi_layer *layer, const struct test *test)
 {
     *layer = shape_layer(test);
     layer->precision = test->precision;
@@ -70,13 +70,13 @@ bool layer_plan(struct nnapi_layer *layer, const struct test *test)
     if (test->precision == INT8)
         set_scales(layer);
     return layer->name && test->precision != BF16 && test->shape[1] <= MOST_CHANNELS &&
-           layer_bytes_of(layer, &layer->input) <= MOST_TENSOR_BYTES &&
-           layer_bytes_of(layer, &layer->weights) <= MOST_TENSOR_BYTES;
+           nnapi_layer_bytes_of(layer, &layer->input) <= MOST_TENSOR_BYTES &&
+           nnapi_layer_bytes_of(layer, &layer->weights) <= MOST_TENSOR_BYTES;
 }
 
 /* Turns `columns` columns into as many rows, a block at a time for the cache's sake. */
-static void copy_in(const struct nnapi_layer *layer, const struct tensor *to,
-                    const struct buffer *from, size_t columns, double gain)
+static void copy_in(const struct nnapi_layer *layer, const struct nnapi_tensor *to,
+                    const struct host_buffer *from, size_t columns, double gain)
 {
     const size_t depth = from->count / columns;
     for (size_t first = 0; first < depth; first += BLOCK) {
@@ -92,32 +92,32 @@ static void copy_in(const struct nnapi_layer *layer, const struct tensor *to,
     }
 }
 
-bool layer_fill(struct nnapi_layer *layer, const struct problem *problem)
+bool nnapi_layer_fill(struct nnapi_layer *layer, const struct operands *operands)
 {
-    struct tensor *tensors[] = {&layer->input, &layer->weights, &layer->output};
+    struct nnapi_tensor *tensors[] = {&layer->input, &layer->weights, &layer->output};
     for (size_t i = 0; i < LENGTH(tensors); i++)
         if (!(tensors[i]->data =
-                  workspace_take(problem->workspace, layer_bytes_of(layer, tensors[i]))))
+                  workspace_take(operands->workspace, nnapi_layer_bytes_of(layer, tensors[i]))))
             return false;
-    copy_in(layer, &layer->input, &problem->input, 1, 1);
-    copy_in(layer, &layer->weights, &problem->weights,
-            test_is_gemm(&problem->test) ? layer->weights.dims[0] : 1, layer->gain);
+    copy_in(layer, &layer->input, &operands->input, 1, 1);
+    copy_in(layer, &layer->weights, &operands->weights,
+            test_is_gemm(&operands->test) ? layer->weights.dims[0] : 1, layer->gain);
     return true;
 }
 
-double layer_output_step(const struct nnapi_layer *layer)
+double nnapi_layer_output_step(const struct nnapi_layer *layer)
 {
     if (layer->precision != INT8)
         return 0;
     return layer->has_filter ? layer->output.scale / layer->input.scale / layer->weights.scale : 1;
 }
 
-void layer_fetch(const struct nnapi_layer *layer, const struct problem *problem)
+void nnapi_layer_fetch(const struct nnapi_layer *layer, const struct operands *operands)
 {
-    const struct tensor *output = &layer->output;
-    const double step = layer_output_step(layer);
-    for (size_t i = 0; i < problem->output.count; i++)
-        buffer_set(&problem->output, i,
+    const struct nnapi_tensor *output = &layer->output;
+    const double step = nnapi_layer_output_step(layer);
+    for (size_t i = 0; i < operands->output.count; i++)
+        buffer_set(&operands->output, i,
                    step ? (((const uint8_t *)output->data)[i] - output->zero_point) * step
                         : ((const float *)output->data)[i] / layer->gain);
 }

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALLEST_PRODUCT_DEPTH = 64 };
+enum { SMALLEST_MATMUL_DEPTH = 64 };
 
-struct session {
+struct nnapi_session {
     struct nnapi_device device;
-    struct problem problem;
+    struct operands operands;
     struct nnapi_layer layer;
-    struct graph graph;
+    struct nnapi_graph graph;
     struct reason fault;
 };
 
@@ -26,7 +26,7 @@ static void ask_for_precisions(struct route *route)
     }
     bool has_any = false;
     for (int precision = 0; precision < PRECISION_COUNT; precision++) {
-        if (!graph_is_offered(&device, precision))
+        if (!nnapi_graph_is_supported(&device, precision))
             continue;
         has_any = true;
         route->precisions[precision] =
@@ -48,17 +48,17 @@ static int find(struct accel_profile *profile, struct accel_error *error)
 }
 
 /* Refusing the smallest product withdraws the precision. Any other refusal costs one test. */
-static void refuse(struct session *session, const char *how)
+static void refuse(struct nnapi_session *session, const char *how)
 {
-    const struct test *test = &session->problem.test;
+    const struct test *test = &session->operands.test;
     const bool smallest =
-        test->kernel == KERNEL_MATMUL && test_depth(test) <= SMALLEST_PRODUCT_DEPTH;
+        test->kernel == KERNEL_MATMUL && test_depth(test) <= SMALLEST_MATMUL_DEPTH;
     reason_set(&session->fault, smallest ? REASON_BUILD_FAILED : REASON_GRAPH_REFUSED,
                "it refuses a graph of %s in %s%s", session->layer.name,
                precision_words[test->precision], how);
 }
 
-static bool check(struct session *session, const char *action)
+static bool check(struct nnapi_session *session, const char *action)
 {
     const int error = session->graph.error;
     char how[64];
@@ -81,7 +81,7 @@ static bool check(struct session *session, const char *action)
 
 static bool take_fault(void *opaque, struct reason *fault)
 {
-    struct session *session = opaque;
+    struct nnapi_session *session = opaque;
     if (!session->fault.code)
         return false;
     *fault = session->fault;
@@ -94,79 +94,79 @@ static int name_layer(void *session, const struct test *test,
 {
     struct nnapi_layer layer;
     (void)session;
-    const bool planned = layer_plan(&layer, test);
+    const bool planned = nnapi_layer_plan(&layer, test);
     names[0] = layer.name;
     return planned;
 }
 
-static enum prepared prepare(void *opaque, const struct problem *problem,
-                             const char **implementation)
+static enum prepare_result prepare(void *opaque, const struct operands *operands,
+                                   const char **implementation)
 {
-    struct session *session = opaque;
-    graph_release(&session->graph);
-    session->problem = *problem;
-    if (!layer_plan(&session->layer, &problem->test))
+    struct nnapi_session *session = opaque;
+    nnapi_graph_release(&session->graph);
+    session->operands = *operands;
+    if (!nnapi_layer_plan(&session->layer, &operands->test))
         return NO_SUCH_KERNEL;
     *implementation = session->layer.name;
-    return layer_fill(&session->layer, problem) ? PREPARED : NO_ROOM;
+    return nnapi_layer_fill(&session->layer, operands) ? PREPARED : NO_ROOM;
 }
 
 static bool build_chain(void *opaque, int layers)
 {
-    struct session *session = opaque;
-    if (!graph_build(&session->graph, layers)) {
+    struct nnapi_session *session = opaque;
+    if (!nnapi_graph_build(&session->graph, layers)) {
         if (check(session, "building"))
             refuse(session, "");
         return false;
     }
-    graph_compile(&session->graph);
+    nnapi_graph_compile(&session->graph);
     return check(session, "compiling");
 }
 
 static bool build_alone(void *opaque, const char *variant)
 {
-    const struct nnapi_layer *layer = &((struct session *)opaque)->layer;
+    const struct nnapi_layer *layer = &((struct nnapi_session *)opaque)->layer;
     (void)variant;
-    memset(layer->output.data, POISON, layer_bytes_of(layer, &layer->output));
+    memset(layer->output.data, POISON, nnapi_layer_bytes_of(layer, &layer->output));
     return build_chain(opaque, 1);
 }
 
 static void run(void *opaque, int repeats)
 {
-    struct session *session = opaque;
+    struct nnapi_session *session = opaque;
     while (repeats-- && !session->graph.error)
-        graph_run(&session->graph);
+        nnapi_graph_run(&session->graph);
     check(session, "running");
 }
 
 static void fetch(void *opaque)
 {
-    const struct session *session = opaque;
-    layer_fetch(&session->layer, &session->problem);
+    const struct nnapi_session *session = opaque;
+    nnapi_layer_fetch(&session->layer, &session->operands);
 }
 
 static double output_step(void *opaque)
 {
-    return layer_output_step(&((struct session *)opaque)->layer);
+    return nnapi_layer_output_step(&((struct nnapi_session *)opaque)->layer);
 }
 
 static void close_session(void *opaque)
 {
-    struct session *session = opaque;
-    graph_release(&session->graph);
+    struct nnapi_session *session = opaque;
+    nnapi_graph_release(&session->graph);
     free(session);
 }
 
 static void *open_session(const struct device *device, const struct route *route,
                           const char *cache_folder, struct reason *reason)
 {
-    struct session *session = calloc(1, sizeof *session);
+    struct nnapi_session *session = calloc(1, sizeof *session);
     (void)device, (void)cache_folder;
     if (!session) {
         reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
     }
-    session->graph = (struct graph){&session->device, .layer = &session->layer};
+    session->graph = (struct nnapi_graph){&session->device, .layer = &session->layer};
     if (nnapi_locate(route, &session->device, reason))
         return session;
     free(session);
@@ -179,6 +179,6 @@ const struct backend nnapi_backend = {
     .close = close_session,
     .prepare = prepare,
     .run = run,
-    .driven = &(const struct driven){name_layer, build_alone, fetch, .take_fault = take_fault},
-    .graphs = &(const struct graphs){build_chain, output_step},
+    .driver = &(const struct driver_ops){name_layer, build_alone, fetch, .take_fault = take_fault},
+    .graphs = &(const struct graph_ops){build_chain, output_step},
 };

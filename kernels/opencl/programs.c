@@ -26,7 +26,7 @@ static const char *const dot_switches[][2] = {
     {"cl_qcom_dot_product8", "-DQUALCOMM_DOT=1"},
 };
 
-struct label opencl_kernel_name(const struct variant *variant, enum arithmetic arithmetic)
+struct label opencl_kernel_name(const struct kernel_variant *variant, enum arithmetic arithmetic)
 {
     struct label name;
     /* Not convert_int8, which the language has. */
@@ -35,9 +35,9 @@ struct label opencl_kernel_name(const struct variant *variant, enum arithmetic a
 }
 
 /* The first variant in the same program. */
-static const struct variant *leader_of(const struct variant *variant)
+static const struct kernel_variant *leader_of(const struct kernel_variant *variant)
 {
-    return variant->sizes.tile_m > 1 ? variant : variants;
+    return variant->sizes.tile_m > 1 ? variant : kernel_variants;
 }
 
 static void put_source(FILE *file, const char *name)
@@ -45,7 +45,7 @@ static void put_source(FILE *file, const char *name)
     fputs(embedded_find(opencl_sources, name)->data, file);
 }
 
-static char *assemble(const struct route *route, const struct launch *launch)
+static char *assemble(const struct route *route, const struct gpu_launch *launch)
 {
     char *text = NULL;
     size_t length;
@@ -54,8 +54,8 @@ static char *assemble(const struct route *route, const struct launch *launch)
         return NULL;
     put_source(file, "dialect");
     put_source(file, "arithmetic");
-    FOR_EACH(variant, variants, VARIANT_COUNT) {
-        const struct sizes *sizes = &variant->sizes;
+    FOR_EACH(variant, kernel_variants, VARIANT_COUNT) {
+        const struct kernel_sizes *sizes = &variant->sizes;
         if (leader_of(variant) != leader_of(launch->variant) ||
             !variant_has_precision(variant, arithmetics[launch->arithmetic].precision) ||
             !variant_fits(variant, sizes->group, route))
@@ -143,10 +143,10 @@ static cl_program build(struct opencl_session *session, const char *source, cons
     return NULL;
 }
 
-cl_program opencl_program_for(struct opencl_session *session, const struct launch *launch)
+cl_program opencl_program_for(struct opencl_session *session, const struct gpu_launch *launch)
 {
     cl_program *program =
-        &session->programs[launch->arithmetic][leader_of(launch->variant) - variants];
+        &session->programs[launch->arithmetic][leader_of(launch->variant) - kernel_variants];
     if (*program)
         return *program;
     const char *switches = arithmetics[launch->arithmetic].switches;

@@ -48,7 +48,7 @@ static void allocate(struct gpu *gpu, const size_t bytes[SLOT_COUNT])
                  error == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : error);
 }
 
-static void write_buffer(struct gpu *gpu, enum slot slot, const void *data, size_t bytes)
+static void write_buffer(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes)
 {
     struct opencl_session *session = (struct opencl_session *)gpu;
     const struct opencl *cl = &session->device.cl;
@@ -58,7 +58,7 @@ static void write_buffer(struct gpu *gpu, enum slot slot, const void *data, size
     check_queue(session, "uploading", error ? error : cl->Finish(session->queue));
 }
 
-static void read_buffer(struct gpu *gpu, enum slot slot, void *data, size_t bytes)
+static void read_buffer(struct gpu *gpu, enum gpu_slot slot, void *data, size_t bytes)
 {
     struct opencl_session *session = (struct opencl_session *)gpu;
     check_queue(session, "downloading",
@@ -66,7 +66,7 @@ static void read_buffer(struct gpu *gpu, enum slot slot, void *data, size_t byte
                                                      CL_TRUE, 0, bytes, data, 0, NULL, NULL));
 }
 
-static bool load(struct gpu *gpu, const struct launch *launch)
+static bool load(struct gpu *gpu, const struct gpu_launch *launch)
 {
     struct opencl_session *session = (struct opencl_session *)gpu;
     const struct opencl *cl = &session->device.cl;
@@ -145,7 +145,7 @@ static void *open_session(const struct device *device, const struct route *route
             session->queue = at->cl.CreateCommandQueue(session->context, at->id, 0, &error);
         opencl_check(session, "opening the device", error);
     }
-    if (gpu_is_well(&session->gpu))
+    if (gpu_ok(&session->gpu))
         return session;
     *reason = session->gpu.fault;
     close_session(session);
@@ -158,5 +158,5 @@ const struct backend opencl_backend = {
     .close = close_session,
     .prepare = gpu_prepare,
     .run = gpu_run,
-    .driven = &gpu_driven,
+    .driver = &gpu_driver_ops,
 };

@@ -22,7 +22,7 @@ struct opencl_session {
 bool opencl_check(struct opencl_session *session, const char *action, cl_int error);
 
 /* In programs.c: the program that holds the launch's kernel, or NULL with a fault. */
-cl_program opencl_program_for(struct opencl_session *session, const struct launch *launch);
-struct label opencl_kernel_name(const struct variant *variant, enum arithmetic arithmetic);
+cl_program opencl_program_for(struct opencl_session *session, const struct gpu_launch *launch);
+struct label opencl_kernel_name(const struct kernel_variant *variant, enum arithmetic arithmetic);
 
 #endif

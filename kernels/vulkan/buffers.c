@@ -9,16 +9,16 @@ enum {
     COPIED = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
 };
 
-struct purpose {
+struct buffer_usage {
     VkBufferUsageFlags usage;
     VkMemoryPropertyFlags best, enough;
 };
 
-static const struct purpose for_operands = {COPIED | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
-                                            VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
+static const struct buffer_usage for_operands = {COPIED | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+                                                 VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
 /* The host reads uncached memory very slowly. */
-static const struct purpose for_staging = {COPIED, MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
-                                           MAPPED};
+static const struct buffer_usage for_staging = {COPIED, MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+                                                MAPPED};
 
 /* Drivers list the plainest and fastest types first. */
 static int find_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed,
@@ -30,7 +30,7 @@ static int find_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t al
     return UNKNOWN;
 }
 
-static VkResult create_buffer(struct vulkan_session *session, const struct purpose *purpose,
+static VkResult create_buffer(struct vulkan_session *session, const struct buffer_usage *purpose,
                               size_t bytes, struct vulkan_buffer *buffer)
 {
     const struct vulkan *vk = &session->at.vk;
@@ -101,7 +101,7 @@ void vulkan_allocate(struct gpu *gpu, const size_t bytes[SLOT_COUNT])
     session->at.vk.UpdateDescriptorSets(session->device, SLOT_COUNT, writes, 0, NULL);
 }
 
-void vulkan_write(struct gpu *gpu, enum slot slot, const void *data, size_t bytes)
+void vulkan_write(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes)
 {
     struct vulkan_session *session = (struct vulkan_session *)gpu;
     for (size_t done = 0; done < bytes && vulkan_begin(session); done += STAGING_BYTES) {
@@ -113,7 +113,7 @@ void vulkan_write(struct gpu *gpu, enum slot slot, const void *data, size_t byte
     }
 }
 
-void vulkan_read(struct gpu *gpu, enum slot slot, void *data, size_t bytes)
+void vulkan_read(struct gpu *gpu, enum gpu_slot slot, void *data, size_t bytes)
 {
     struct vulkan_session *session = (struct vulkan_session *)gpu;
     for (size_t done = 0; done < bytes && vulkan_begin(session); done += STAGING_BYTES) {
@@ -122,7 +122,7 @@ void vulkan_read(struct gpu *gpu, enum slot slot, void *data, size_t bytes)
                                      session->staging.handle, 1, &piece);
         vulkan_barrier(session, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
         vulkan_submit(session, "downloading");
-        if (gpu_is_well(gpu))
+        if (gpu_ok(gpu))
             memcpy((char *)data + done, session->staged, piece.size);
     }
 }

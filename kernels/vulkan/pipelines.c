@@ -132,7 +132,7 @@ static VkResult create_pipeline(struct vulkan_session *session, VkShaderModule m
                                 VkPipeline *pipeline)
 {
     /* Constant 0, the local size, is the group's size once more. */
-    const struct sizes *sizes = &session->launch.sizes;
+    const struct kernel_sizes *sizes = &session->launch.sizes;
     VkSpecializationMapEntry entries[1 + sizeof *sizes / sizeof(uint32_t)];
     for (uint32_t id = 0; id < LENGTH(entries); id++)
         entries[id] =
@@ -153,10 +153,11 @@ static VkResult create_pipeline(struct vulkan_session *session, VkShaderModule m
 
 static VkPipeline *current_pipeline(struct vulkan_session *session)
 {
-    return &session->pipelines[session->launch.arithmetic][session->launch.variant - variants];
+    return &session
+                ->pipelines[session->launch.arithmetic][session->launch.variant - kernel_variants];
 }
 
-bool vulkan_load(struct gpu *gpu, const struct launch *launch)
+bool vulkan_load(struct gpu *gpu, const struct gpu_launch *launch)
 {
     struct vulkan_session *session = (struct vulkan_session *)gpu;
     const struct vulkan *vk = &session->at.vk;
@@ -190,7 +191,7 @@ void vulkan_launch(struct gpu *gpu, int repeats)
 {
     struct vulkan_session *session = (struct vulkan_session *)gpu;
     const struct vulkan *vk = &session->at.vk;
-    const struct launch *launch = &session->launch;
+    const struct gpu_launch *launch = &session->launch;
     if (!vulkan_begin(session))
         return;
     vk->CmdBindPipeline(session->commands, VK_PIPELINE_BIND_POINT_COMPUTE,

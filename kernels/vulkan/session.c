@@ -57,7 +57,7 @@ bool vulkan_begin(struct vulkan_session *session)
 {
     const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                            .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    if (!gpu_is_well(&session->gpu) ||
+    if (!gpu_ok(&session->gpu) ||
         !vulkan_check(session, "recording commands",
                       session->at.vk.BeginCommandBuffer(session->commands, &info)))
         return false;
@@ -157,7 +157,7 @@ static void *open_session(const struct device *device, const struct route *route
         vulkan_open_buffers(session);
         vulkan_open_pipelines(session);
     }
-    if (gpu_is_well(&session->gpu))
+    if (gpu_ok(&session->gpu))
         return session;
     *reason = session->gpu.fault;
     close_session(session);
@@ -170,5 +170,5 @@ const struct backend vulkan_backend = {
     .close = close_session,
     .prepare = gpu_prepare,
     .run = gpu_run,
-    .driven = &gpu_driven,
+    .driver = &gpu_driver_ops,
 };

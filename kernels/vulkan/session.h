@@ -31,7 +31,7 @@ struct vulkan_session {
     VkPipelineCache cache;
     size_t cached_bytes;
     VkPipeline pipelines[ARITHMETIC_COUNT][VARIANT_COUNT];
-    struct launch launch;
+    struct gpu_launch launch;
 };
 
 /* Turns an error into the session's fault. */
@@ -54,13 +54,13 @@ void vulkan_barrier(struct vulkan_session *session, VkPipelineStageFlags before,
 void vulkan_open_buffers(struct vulkan_session *session);
 void vulkan_close_buffers(struct vulkan_session *session);
 void vulkan_allocate(struct gpu *gpu, const size_t bytes[SLOT_COUNT]);
-void vulkan_write(struct gpu *gpu, enum slot slot, const void *data, size_t bytes);
-void vulkan_read(struct gpu *gpu, enum slot slot, void *data, size_t bytes);
+void vulkan_write(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes);
+void vulkan_read(struct gpu *gpu, enum gpu_slot slot, void *data, size_t bytes);
 
 /* In pipelines.c. */
 void vulkan_open_pipelines(struct vulkan_session *session);
 void vulkan_close_pipelines(struct vulkan_session *session);
-bool vulkan_load(struct gpu *gpu, const struct launch *launch);
+bool vulkan_load(struct gpu *gpu, const struct gpu_launch *launch);
 void vulkan_launch(struct gpu *gpu, int repeats);
 
 #endif

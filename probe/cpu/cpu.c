@@ -15,7 +15,7 @@
 /* Cores of one design differ by a few percent where the maker favours the best ones. */
 #define SAME_KIND_CLOCK_RATIO 1.08
 
-struct machine {
+struct cpu_facts {
     struct topology topology; /* its cores are fastest first */
     const char *root;         /* "" for this machine */
     char *cpuinfo;
@@ -34,13 +34,13 @@ static char *cpuinfo_value(const char *text, const char *key, char value[128])
     return text_clean(text_trim(value));
 }
 
-static long part_of(const struct machine *machine, int cpu)
+static long part_of(const struct cpu_facts *facts, int cpu)
 {
     char heading[32], part[128];
     snprintf(heading, sizeof heading, "processor\t: %d\n", cpu);
-    if (!machine->cpuinfo || !strstr(machine->cpuinfo, "CPU part"))
+    if (!facts->cpuinfo || !strstr(facts->cpuinfo, "CPU part"))
         return 0;
-    return strtol(cpuinfo_value(strstr(machine->cpuinfo, heading), "CPU part", part), NULL, 16);
+    return strtol(cpuinfo_value(strstr(facts->cpuinfo, heading), "CPU part", part), NULL, 16);
 }
 
 static int faster_first(const void *left, const void *right)
@@ -53,23 +53,23 @@ static int faster_first(const void *left, const void *right)
     return a->place - b->place;
 }
 
-static void machine_close(struct machine *machine)
+static void facts_release(struct cpu_facts *facts)
 {
-    free(machine->cpuinfo);
-    free(machine->topology.cores);
+    free(facts->cpuinfo);
+    free(facts->topology.cores);
 }
 
-static void order_cores(struct machine *machine)
+static void order_cores(struct cpu_facts *facts)
 {
-    struct core *cores = machine->topology.cores;
-    const int count = machine->topology.core_count;
+    struct core *cores = facts->topology.cores;
+    const int count = facts->topology.core_count;
     /* Where every core has one clock, only part numbers tell big from little. */
     bool alike = true;
     FOR_EACH(core, cores, count)
         alike &= core->efficiency == cores->efficiency && core->max_mhz == cores->max_mhz;
     for (int i = 0; i < count; i++) {
         cores[i].place = i;
-        cores[i].part = alike ? part_of(machine, cores[i].cpus[0]) : 0;
+        cores[i].part = alike ? part_of(facts, cores[i].cpus[0]) : 0;
     }
     qsort(cores, count, sizeof *cores, faster_first);
 }
@@ -89,22 +89,22 @@ static void ask_for_caches(struct topology *topology)
 #endif
 }
 
-static bool machine_open(struct machine *machine)
+static bool facts_read(struct cpu_facts *facts)
 {
     const char *recording = os_variable("HWLOC_FSROOT");
-    *machine = (struct machine){.root = recording ? recording : ""};
-    allowance_read(machine->root, &machine->allowance);
-    if (!topology_read(machine->root, &machine->allowance, &machine->topology))
+    *facts = (struct cpu_facts){.root = recording ? recording : ""};
+    allowance_read(facts->root, &facts->allowance);
+    if (!topology_read(facts->root, &facts->allowance, &facts->topology))
         return false;
 
     char path[PATH_BYTES];
     size_t length;
-    snprintf(path, sizeof path, "%s/proc/cpuinfo", machine->root);
-    if (!machine->topology.described)
-        os_read_file(path, MAX_CPUINFO_BYTES, &machine->cpuinfo, &length);
-    if (!machine->root[0] && !machine->topology.described && !machine->topology.last_cache_bytes)
-        ask_for_caches(&machine->topology);
-    order_cores(machine);
+    snprintf(path, sizeof path, "%s/proc/cpuinfo", facts->root);
+    if (!facts->topology.described)
+        os_read_file(path, MAX_CPUINFO_BYTES, &facts->cpuinfo, &length);
+    if (!facts->root[0] && !facts->topology.described && !facts->topology.last_cache_bytes)
+        ask_for_caches(&facts->topology);
+    order_cores(facts);
     return true;
 }
 
@@ -133,23 +133,23 @@ static void describe_kinds(const struct topology *topology, struct cpu_layout *c
     }
 }
 
-static void describe_layout(const struct machine *machine, struct cpu_layout *cpu)
+static void describe_layout(const struct cpu_facts *facts, struct cpu_layout *cpu)
 {
-    const struct topology *topology = &machine->topology;
+    const struct topology *topology = &facts->topology;
     cpu->cores = topology->core_count;
     cpu->hardware_threads = 0;
     FOR_EACH(core, topology->cores, topology->core_count)
         cpu->hardware_threads += core->threads;
     cpu->numa_nodes = topology->numa_nodes;
     cpu->packages = MAX(topology->packages, 1);
-    cpu->quota_cpus = machine->allowance.cpu_quota;
+    cpu->quota_cpus = facts->allowance.cpu_quota;
     for (size_t level = 0; level < LENGTH(cpu->cache_bytes); level++)
         if (topology->cores->cache_bytes[level] > 0)
             cpu->cache_bytes[level] = topology->cores->cache_bytes[level];
     describe_kinds(topology, cpu);
 }
 
-static void describe_identity(const struct machine *machine, unsigned features,
+static void describe_identity(const struct cpu_facts *facts, unsigned features,
                               struct device *device)
 {
     static const char *const vendors[][2] = {
@@ -158,15 +158,15 @@ static void describe_identity(const struct machine *machine, unsigned features,
         {"0x51", "Qualcomm"},      {"0x53", "Samsung"},     {"0x61", "Apple"},
         {"0xc0", "Ampere"},
     };
-    const struct topology *topology = &machine->topology;
+    const struct topology *topology = &facts->topology;
     char value[128];
     SET_TEXT(device->arch, "%s",
              features & BIT(CPU_SSE2)   ? "x86_64"
              : features & BIT(CPU_NEON) ? "aarch64"
                                         : topology->arch);
 
-    if (!cpuinfo_value(machine->cpuinfo, "vendor_id", value)[0] &&
-        !cpuinfo_value(machine->cpuinfo, "CPU implementer", value)[0])
+    if (!cpuinfo_value(facts->cpuinfo, "vendor_id", value)[0] &&
+        !cpuinfo_value(facts->cpuinfo, "CPU implementer", value)[0])
         SET_TEXT(value, "%s", topology->vendor);
     SET_TEXT(device->vendor, "%s", value);
     for (size_t i = 0; i < LENGTH(vendors); i++)
@@ -174,43 +174,43 @@ static void describe_identity(const struct machine *machine, unsigned features,
             SET_TEXT(device->vendor, "%s", vendors[i][1]);
 
     /* Arm kernels name the chip under "Hardware", if anywhere; their model name says nothing. */
-    if (!cpuinfo_value(machine->cpuinfo, "Hardware", device->name)[0])
+    if (!cpuinfo_value(facts->cpuinfo, "Hardware", device->name)[0])
         text_trim(SET_TEXT(device->name, "%s", topology->model));
     if (!device->name[0] && features & BIT(CPU_SSE2))
-        cpuinfo_value(machine->cpuinfo, "model name", device->name);
+        cpuinfo_value(facts->cpuinfo, "model name", device->name);
     if (!device->name[0])
         text_trim(SET_TEXT(device->name, "%s %s CPU", device->vendor, device->arch));
 }
 
-static void describe_memory(const struct machine *machine, struct device *device)
+static void describe_memory(const struct cpu_facts *facts, struct device *device)
 {
-    device->memory_bytes = machine->topology.memory_bytes;
-    if (!machine->topology.described) {
-        device->memory_bytes = fmin(device->memory_bytes, machine->allowance.memory_bytes);
-        device->available_bytes = machine->allowance.available_bytes;
+    device->memory_bytes = facts->topology.memory_bytes;
+    if (!facts->topology.described) {
+        device->memory_bytes = fmin(device->memory_bytes, facts->allowance.memory_bytes);
+        device->available_bytes = facts->allowance.available_bytes;
     }
     if (device->available_bytes > device->memory_bytes)
         device->available_bytes = device->memory_bytes;
     device->shares_host_memory = true;
-    if (machine->topology.last_cache_bytes > 0)
-        device->last_cache_bytes = machine->topology.last_cache_bytes;
+    if (facts->topology.last_cache_bytes > 0)
+        device->last_cache_bytes = facts->topology.last_cache_bytes;
 }
 
-static int add_cpu(const struct machine *machine, struct accel_profile *profile,
+static int add_cpu(const struct cpu_facts *facts, struct accel_profile *profile,
                    struct accel_error *error)
 {
     struct device *device = profile_add_device(profile);
     struct route *route = device ? device_add_route(device) : NULL;
     if (!route)
         return error_no_memory(error);
-    unsigned features = !machine->topology.described && !machine->root[0]
+    unsigned features = !facts->topology.described && !facts->root[0]
                             ? cpu_features_here()
-                            : cpu_features_in(machine->cpuinfo ? machine->cpuinfo : "");
+                            : cpu_features_in(facts->cpuinfo ? facts->cpuinfo : "");
     SET_TEXT(device->id, "cpu0");
     device->kind = KIND_CPU;
-    describe_identity(machine, features, device);
-    describe_layout(machine, &device->cpu);
-    describe_memory(machine, device);
+    describe_identity(facts, features, device);
+    describe_layout(facts, &device->cpu);
+    describe_memory(facts, device);
     device->threads = threads_within_quota(device->cpu.hardware_threads, device->cpu.quota_cpus);
     cpu_features_list(cpu_features_masked(features, &profile->warnings), device->features,
                       sizeof device->features);
@@ -221,24 +221,24 @@ static int add_cpu(const struct machine *machine, struct accel_profile *profile,
 
 int cpu_find(struct accel_profile *profile, struct accel_error *error)
 {
-    struct machine machine;
-    int status = machine_open(&machine) ? add_cpu(&machine, profile, error)
-                                        : error_set(error, ACCEL_ERROR_SYSTEM, REASON_NO_TOPOLOGY,
-                                                    "the CPU's topology could not be read");
-    machine_close(&machine);
+    struct cpu_facts facts;
+    int status = facts_read(&facts) ? add_cpu(&facts, profile, error)
+                                    : error_set(error, ACCEL_ERROR_SYSTEM, REASON_NO_TOPOLOGY,
+                                                "the CPU's topology could not be read");
+    facts_release(&facts);
     return status;
 }
 
 int cpu_placement(int *cpus, int capacity)
 {
-    struct machine machine;
+    struct cpu_facts facts;
     int count = 0;
-    bool opened = machine_open(&machine);
+    bool opened = facts_read(&facts);
     for (int sibling = 0; opened && sibling < MAX_CORE_THREADS; sibling++)
-        FOR_EACH(core, machine.topology.cores, machine.topology.core_count)
+        FOR_EACH(core, facts.topology.cores, facts.topology.core_count)
             if (count < capacity && sibling < core->threads &&
-                allowance_has_cpu(&machine.allowance, core->cpus[sibling]))
+                allowance_has_cpu(&facts.allowance, core->cpus[sibling]))
                 cpus[count++] = core->cpus[sibling];
-    machine_close(&machine);
+    facts_release(&facts);
     return count;
 }

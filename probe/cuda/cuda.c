@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* The last that a capability reaches counts. sm_61 has fp16, but at a 64th of the speed of fp32. */
-static const struct generation {
+static const struct cuda_generation {
     int capability;
     const char *features;
 } generations[] = {
@@ -35,7 +35,7 @@ static void identify_instance(const struct vendor *vendor, int handle, struct de
     vendor->get_card_uuid(card, handle);
     if (!vendor->get_own_uuid || vendor->get_own_uuid(own, handle))
         memcpy(own, card, sizeof own);
-    identify_uuid(device, own);
+    identity_set_uuid(device, own);
     if (strstr(device->name, " MIG ") || memcmp(own, card, sizeof own) != 0)
         device->partition = 0;
 }
@@ -52,10 +52,10 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
                      struct route *route, const void *context)
 {
     (void)context;
-    const int major = vendor_ask(vendor, CUDA_CAPABILITY_MAJOR, handle);
-    identify_vendor(device, VENDOR_NVIDIA, "");
+    const int major = vendor_query(vendor, CUDA_CAPABILITY_MAJOR, handle);
+    identity_set_vendor(device, VENDOR_NVIDIA, "");
     identify_instance(vendor, handle, device);
-    SET_TEXT(device->arch, "sm_%d%d", major, vendor_ask(vendor, CUDA_CAPABILITY_MINOR, handle));
+    SET_TEXT(device->arch, "sm_%d%d", major, vendor_query(vendor, CUDA_CAPABILITY_MINOR, handle));
     SET_TEXT(route->driver, "NVIDIA");
     os_read_text(route->driver_version, sizeof route->driver_version,
                  "%s/sys/module/nvidia/version", bus_root());
@@ -67,7 +67,7 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
     if (!route->features[0])
         route_refuse(route, STATE_UNSUPPORTED, REASON_TOO_OLD, "it is older than sm_%d",
                      generations[0].capability);
-    else if (vendor_ask(vendor, CUDA_COMPUTE_MODE, handle) == CUDA_MODE_PROHIBITED)
+    else if (vendor_query(vendor, CUDA_COMPUTE_MODE, handle) == CUDA_MODE_PROHIBITED)
         route_refuse(route, STATE_DENIED, REASON_COMPUTE_PROHIBITED,
                      "its compute mode is Prohibited (nvidia-smi --compute-mode)");
 }
@@ -107,7 +107,8 @@ static bool lacks_own_node(const char *root, const struct device *device, char *
     return access(path, R_OK | W_OK) != 0;
 }
 
-void cuda_foresee(const char *root, const struct device *device, bool is_alone, struct route *route)
+void cuda_explain_unlisted(const char *root, const struct device *device, bool is_alone,
+                           struct route *route)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     const char *given = os_variable("NVIDIA_VISIBLE_DEVICES");
@@ -122,7 +123,7 @@ void cuda_foresee(const char *root, const struct device *device, bool is_alone, 
         route_refuse(route, STATE_DENIED, REASON_NO_PERMISSION,
                      "%s is missing or closed; a container must be given the device", node);
     else if (visible && !(is_alone && shows_first(visible)))
-        refuse_as_hidden(route, "CUDA_VISIBLE_DEVICES", visible);
+        route_refuse_as_hidden(route, "CUDA_VISIBLE_DEVICES", visible);
     else if (given && strcmp(given, "all") != 0)
-        refuse_as_hidden(route, "NVIDIA_VISIBLE_DEVICES", given);
+        route_refuse_as_hidden(route, "NVIDIA_VISIBLE_DEVICES", given);
 }

@@ -12,7 +12,7 @@ int cuda_capability(const struct device *device);
 
 /* For a GPU of NVIDIA's on the bus: sets what would keep CUDA from listing it, if anything does.
  * `is_alone` if there is no other. */
-void cuda_foresee(const char *root, const struct device *device, bool is_alone,
-                  struct route *route);
+void cuda_explain_unlisted(const char *root, const struct device *device, bool is_alone,
+                           struct route *route);
 
 #endif

@@ -26,10 +26,10 @@ bool nvml_start(struct nvml *nvml)
     return init && nvml->get_memory && init() == 0;
 }
 
-struct card_status nvml_ask(const struct nvml *nvml, const char *pci, const char *uuid,
-                            bool is_partition)
+struct nvml_status nvml_query(const struct nvml *nvml, const char *pci, const char *uuid,
+                              bool is_partition)
 {
-    struct card_status status = {.free_bytes = NAN, .utilization = NAN};
+    struct nvml_status status = {.free_bytes = NAN, .utilization = NAN};
     struct nvml_memory memory;
     struct nvml_utilization load;
     char name[80];

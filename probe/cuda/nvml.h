@@ -22,14 +22,14 @@ struct nvml {
 };
 
 /* Each is NAN where NVML does not say. */
-struct card_status {
+struct nvml_status {
     double free_bytes, utilization;
 };
 
 /* False if it is not installed or does not start. */
 bool nvml_start(struct nvml *nvml);
 /* Either of `pci` and `uuid` may be empty. A MIG instance is found only by its UUID. */
-struct card_status nvml_ask(const struct nvml *nvml, const char *pci, const char *uuid,
-                            bool is_partition);
+struct nvml_status nvml_query(const struct nvml *nvml, const char *pci, const char *uuid,
+                              bool is_partition);
 
 #endif

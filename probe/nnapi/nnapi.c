@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* A name starts with the chip's maker, who may have bought its GPU from another. */
-static const char *const makers[][2] = {
+static const char *const vendors[][2] = {
     {"qti-", "Qualcomm"},
     {"mtk-", "MediaTek"},
     {"google-", "Google"},
@@ -45,7 +45,7 @@ static uint32_t count_devices(const struct nnapi *nn)
 }
 
 /* Points `at` at the device, and returns as much of its name as a route holds; or nothing. */
-static struct label turn_to(struct nnapi_device *at, uint32_t index)
+static struct label select_device(struct nnapi_device *at, uint32_t index)
 {
     const char *name = NULL;
     struct label label = {""};
@@ -82,9 +82,9 @@ static void describe(const struct nnapi_device *at, struct device *device, struc
     device->kind = is_gpu ? KIND_IGPU : KIND_NPU;
     device->shares_host_memory = true;
     SET_TEXT(device->name, "%s", route->driver);
-    FOR_EACH(maker, makers, LENGTH(makers))
-        if (!is_gpu && starts_with(route->driver, (*maker)[0]))
-            SET_TEXT(device->vendor, "%s", (*maker)[1]);
+    FOR_EACH(vendor, vendors, LENGTH(vendors))
+        if (!is_gpu && starts_with(route->driver, (*vendor)[0]))
+            SET_TEXT(device->vendor, "%s", (*vendor)[1]);
 }
 
 int nnapi_find(struct accel_profile *profile, struct accel_error *error)
@@ -97,10 +97,10 @@ int nnapi_find(struct accel_profile *profile, struct accel_error *error)
     for (uint32_t i = 0, count = count_devices(&at.nn); i < count; i++) {
         struct device *device;
         struct route *route;
-        const struct label name = turn_to(&at, i);
+        const struct label name = select_device(&at, i);
         if (!name.text[0])
             continue;
-        if (!(route = add_sighting(profile, ACCEL_API_NNAPI, &device)))
+        if (!(route = identity_add_device(profile, ACCEL_API_NNAPI, &device)))
             return error_no_memory(error);
         route->index = (int)i;
         SET_TEXT(route->driver, "%s", name.text);
@@ -119,7 +119,7 @@ bool nnapi_locate(const struct route *route, struct nnapi_device *device, struct
     if (load(&device->nn, reason) != STATE_READY)
         return false;
     for (uint32_t i = 0, count = count_devices(&device->nn); i < count; i++)
-        if (strcmp(turn_to(device, i).text, route->driver) == 0)
+        if (strcmp(select_device(device, i).text, route->driver) == 0)
             return true;
     reason_set(reason, REASON_DEVICE_GONE, "NNAPI no longer lists it");
     return false;

@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-struct attempt {
+struct opencl_search {
     struct opencl *cl;
     struct reason *reason;
     void *(*open)(const char *path, int flags);
@@ -12,8 +12,8 @@ struct attempt {
 
 static bool try_loading(void *context, const char *path)
 {
-    const struct attempt *attempt = context;
-    void *library = attempt->open(path, RTLD_NOW | RTLD_LOCAL);
+    const struct opencl_search *search = context;
+    void *library = search->open(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return false;
     /* The wrappers of Pixels and cars hand their functions out, once they are enabled. */
@@ -23,39 +23,39 @@ static bool try_loading(void *context, const char *path)
     if (enable)
         enable();
 #define X(name)                                                                                    \
-    attempt->cl->name = find ? find("cl" #name) : dlsym(library, "cl" #name);                      \
-    missing = attempt->cl->name ? missing : "cl" #name;
+    search->cl->name = find ? find("cl" #name) : dlsym(library, "cl" #name);                       \
+    missing = search->cl->name ? missing : "cl" #name;
     OPENCL_FUNCTIONS(X)
 #undef X
     if (missing)
-        reason_set(attempt->reason, REASON_NO_LOADER, "%.200s lacks %s", path, missing);
+        reason_set(search->reason, REASON_NO_LOADER, "%.200s lacks %s", path, missing);
     return !missing;
 }
 
 /* A process that an app starts may see the vendor's libraries only through this call. */
-static bool try_vendors_namespace(struct attempt *attempt)
+static bool try_vendors_namespace(struct opencl_search *search)
 {
     void *support = android_root() ? dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL) : NULL;
-    attempt->open = support ? dlsym(support, "android_load_sphal_library") : NULL;
+    search->open = support ? dlsym(support, "android_load_sphal_library") : NULL;
     const char *names = opencl_libraries();
-    for (char name[32]; attempt->open && list_next(&names, name, sizeof name);)
-        if (try_loading(attempt, name))
+    for (char name[32]; search->open && list_next(&names, name, sizeof name);)
+        if (try_loading(search, name))
             return true;
     return false;
 }
 
 bool opencl_load(struct opencl *cl, struct reason *reason)
 {
-    struct reason problem = {.code = REASON_NO_LOADER,
+    struct reason failure = {.code = REASON_NO_LOADER,
                              .message = "its loader, " OPENCL_LOADER ", is not installed"};
-    struct attempt attempt = {cl, &problem, dlopen};
+    struct opencl_search search = {cl, &failure, dlopen};
     if (android_root())
-        reason_set(&problem, REASON_NO_LOADER,
+        reason_set(&failure, REASON_NO_LOADER,
                    "the phone has no library for it that this process may load");
-    if (try_loading(&attempt, OPENCL_LOADER) ||
-        vendor_files_search(ACCEL_API_OPENCL, opencl_libraries(), try_loading, &attempt) ||
-        try_vendors_namespace(&attempt))
+    if (try_loading(&search, OPENCL_LOADER) ||
+        vendor_files_search(ACCEL_API_OPENCL, opencl_libraries(), try_loading, &search) ||
+        try_vendors_namespace(&search))
         return true;
-    *reason = problem;
+    *reason = failure;
     return false;
 }

@@ -94,17 +94,17 @@ static void describe_amd(const struct opencl_device *at, struct device *device, 
         uint8_t bytes[24];
     } topology = {0};
     if (ASK(at, AMD_TOPOLOGY, topology) && topology.type == 1)
-        identify_address(device, UNKNOWN, topology.bytes[21], topology.bytes[22],
-                         topology.bytes[23]);
-    identify_product(device, VENDOR_AMD, ask_uint(at, AMD_PCIE_ID));
-    route->subgroup_size = plausible_count(ask_uint(at, AMD_WAVEFRONT_WIDTH));
+        identity_set_address(device, UNKNOWN, topology.bytes[21], topology.bytes[22],
+                             topology.bytes[23]);
+    identity_set_pci_id(device, VENDOR_AMD, ask_uint(at, AMD_PCIE_ID));
+    route->subgroup_size = identity_count(ask_uint(at, AMD_WAVEFRONT_WIDTH));
     if (starts_with(device->name, "gfx"))
         SET_TEXT(device->arch, "%.*s", (int)strcspn(device->name, ":"), device->name);
-    if (device->compute_units > 0 && amd_counts_pairs(device->arch))
+    if (device->compute_units > 0 && identity_amd_counts_wgps(device->arch))
         device->compute_units *= 2;
     struct label board = ask_text(at, AMD_BOARD_NAME);
     if (board.text[0])
-        identify_name(device, route, board.text);
+        identity_set_name(device, route, board.text);
 }
 
 static void describe_nvidia(const struct opencl_device *at, struct device *device,
@@ -112,11 +112,11 @@ static void describe_nvidia(const struct opencl_device *at, struct device *devic
 {
     cl_uint bus, slot, domain, major = ask_uint(at, NV_CAPABILITY_MAJOR);
     if (ASK(at, NV_PCI_BUS, bus) && ASK(at, NV_PCI_SLOT, slot))
-        identify_address(device, ASK(at, NV_PCI_DOMAIN, domain) ? (int64_t)domain : UNKNOWN, bus,
-                         slot >> 3, slot & 7);
+        identity_set_address(device, ASK(at, NV_PCI_DOMAIN, domain) ? (int64_t)domain : UNKNOWN,
+                             bus, slot >> 3, slot & 7);
     if (major)
         SET_TEXT(device->arch, "sm_%u%u", major, ask_uint(at, NV_CAPABILITY_MINOR));
-    route->subgroup_size = plausible_count(ask_uint(at, NV_WARP_SIZE));
+    route->subgroup_size = identity_count(ask_uint(at, NV_WARP_SIZE));
 }
 
 static void describe_identity(const struct opencl_device *at, struct device *device,
@@ -124,8 +124,9 @@ static void describe_identity(const struct opencl_device *at, struct device *dev
 {
     struct label version = ask_text(at, CL_DEVICE_VERSION);
     const char *adreno = strstr(version.text, "Adreno"); /* its name has no model */
-    identify_name(device, route, adreno ? adreno : ask_text(at, CL_DEVICE_NAME).text);
-    identify_vendor(device, ask_uint(at, CL_DEVICE_VENDOR_ID), ask_text(at, CL_DEVICE_VENDOR).text);
+    identity_set_name(device, route, adreno ? adreno : ask_text(at, CL_DEVICE_NAME).text);
+    identity_set_vendor(device, ask_uint(at, CL_DEVICE_VENDOR_ID),
+                        ask_text(at, CL_DEVICE_VENDOR).text);
     if (opencl_has_extension(at, "cl_amd_device_attribute_query"))
         describe_amd(at, device, route);
     if (opencl_has_extension(at, "cl_nv_device_attribute_query"))
@@ -133,9 +134,9 @@ static void describe_identity(const struct opencl_device *at, struct device *dev
     cl_uint address[4];
     uint8_t uuid[16];
     if (opencl_has_extension(at, "cl_khr_pci_bus_info") && ASK(at, KHR_PCI_BUS_INFO, address))
-        identify_address(device, address[0], address[1], address[2], address[3]);
+        identity_set_address(device, address[0], address[1], address[2], address[3]);
     if (opencl_has_extension(at, "cl_khr_device_uuid") && ASK(at, KHR_UUID, uuid))
-        identify_uuid(device, uuid);
+        identity_set_uuid(device, uuid);
 }
 
 static void describe_memory(const struct opencl_device *at, struct device *device,
@@ -147,10 +148,10 @@ static void describe_memory(const struct opencl_device *at, struct device *devic
                                      : !list_has("AMD,NVIDIA,Intel", device->vendor);
     /* NVIDIA's and AMD's drivers give the size of their first-level caches here. */
     if (list_has("Intel,Arm,Qualcomm", device->vendor) && !route->layered && !route->software)
-        device->last_cache_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
+        device->last_cache_bytes = identity_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
     /* Clover gives the host's memory if that is larger than the card's. */
     if (device->shares_host_memory || strcmp(route->driver, "Clover") != 0)
-        device->memory_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_SIZE));
+        device->memory_bytes = identity_bytes(ask_ulong(at, CL_DEVICE_GLOBAL_MEM_SIZE));
 }
 
 static bool has_fast_dot(const struct opencl_device *at)
@@ -169,14 +170,14 @@ static void describe_abilities(const struct opencl_device *at, struct route *rou
         route->max_group_size = (int)MIN(group, 1 << 20);
     if (ASK(at, CL_DEVICE_MAX_WORK_ITEM_SIZES, along_axes) && along_axes[0] < group)
         route->max_group_size = (int)MIN(along_axes[0], 1 << 20);
-    route->max_allocation_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
-    route->local_memory_bytes = plausible_bytes(ask_ulong(at, CL_DEVICE_LOCAL_MEM_SIZE));
+    route->max_allocation_bytes = identity_bytes(ask_ulong(at, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
+    route->local_memory_bytes = identity_bytes(ask_ulong(at, CL_DEVICE_LOCAL_MEM_SIZE));
     if (opencl_has_extension(at, "cl_khr_fp16"))
         ADD_ITEM(route->features, "fp16");
     ADD_ITEM(route->features, "int8");
     if (has_fast_dot(at))
         ADD_ITEM(route->features, "int8_dot");
-    set_precisions(route);
+    identity_set_precisions(route);
 }
 
 static void check_usable(const struct opencl_device *at, struct route *route)
@@ -202,7 +203,7 @@ static void describe(const struct opencl_device *at, struct device *device, stru
     route->layered =
         !route->software && list_has("clvk,OpenCLOn12,Portable Computing Language", route->driver);
 
-    device->compute_units = plausible_count(ask_uint(at, CL_DEVICE_MAX_COMPUTE_UNITS));
+    device->compute_units = identity_count(ask_uint(at, CL_DEVICE_MAX_COMPUTE_UNITS));
     /* Drivers that do not know say 1 MHz. */
     device->max_mhz = mhz >= LEAST_MHZ && mhz < 1 << 16 ? (int)mhz : UNKNOWN;
     describe_identity(at, device, route);
@@ -228,7 +229,7 @@ int opencl_find(struct accel_profile *profile, struct accel_error *error)
         at.platform = platforms[p];
         for (cl_uint i = 0, count = list_devices(&at, ids); i < count; i++) {
             struct device *device;
-            struct route *route = add_sighting(profile, ACCEL_API_OPENCL, &device);
+            struct route *route = identity_add_device(profile, ACCEL_API_OPENCL, &device);
             if (!route)
                 return error_no_memory(error);
             at.id = ids[i];

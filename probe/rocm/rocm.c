@@ -13,9 +13,9 @@
 
 #define OVERRIDE "HSA_OVERRIDE_GFX_VERSION"
 
-struct machine {
+struct rocm_host {
     struct kfd kfd;
-    struct rocm_view view;
+    struct rocm_visibility visible;
 };
 
 static void read_target(const struct vendor *vendor, struct route *route)
@@ -30,15 +30,15 @@ static void read_target(const struct vendor *vendor, struct route *route)
 }
 
 /* Older runtimes give all of a card's partitions one address, so the place in the list counts. */
-static const struct kfd_gpu *node_of(const struct machine *machine, const struct device *device,
+static const struct kfd_gpu *node_of(const struct rocm_host *host, const struct device *device,
                                      int index)
 {
-    const struct rocm_view *view = &machine->view;
+    const struct rocm_visibility *visible = &host->visible;
     const size_t up_to_function = strcspn(device->pci, ".");
-    if ((size_t)index < view->count && up_to_function &&
-        strncmp(view->gpus[index]->pci, device->pci, up_to_function) == 0)
-        return view->gpus[index];
-    return device->pci[0] ? kfd_gpu_of(&machine->kfd, device) : NULL;
+    if ((size_t)index < visible->count && up_to_function &&
+        strncmp(visible->gpus[index]->pci, device->pci, up_to_function) == 0)
+        return visible->gpus[index];
+    return device->pci[0] ? kfd_gpu_of(&host->kfd, device) : NULL;
 }
 
 /* For all GPUs, or with a node's number after it for one. */
@@ -50,10 +50,10 @@ static bool is_overridden(void)
     return false;
 }
 
-static void take_kernels_word(const struct kfd_gpu *gpu, struct device *device)
+static void copy_kfd_facts(const struct kfd_gpu *gpu, struct device *device)
 {
     memcpy(device->pci, gpu->pci, sizeof device->pci);
-    identify_product(device, VENDOR_AMD, gpu->device_id);
+    identity_set_pci_id(device, VENDOR_AMD, gpu->device_id);
     device->partition = gpu->partition;
     device->compute_units = gpu->compute_units;
     /* Without an override HIP's word counts: old kernels misname some chips. */
@@ -62,24 +62,24 @@ static void take_kernels_word(const struct kfd_gpu *gpu, struct device *device)
 }
 
 /* Code for another generation can hang the GPU, and the desktop with it. */
-static bool can_pose_as(const struct amd_family *own, const struct amd_family *other)
+static bool can_run_code_of(const struct amd_family *own, const struct amd_family *other)
 {
     return strcmp(own->generation, other->generation) == 0 &&
            (list_has(own->features, "int8_dot") || !list_has(other->features, "int8_dot"));
 }
 
 static void describe(const struct vendor *vendor, int handle, struct device *device,
-                     struct route *route, const void *machine)
+                     struct route *route, const void *host)
 {
     (void)handle;
     read_target(vendor, route);
-    identify_vendor(device, VENDOR_AMD, "");
+    identity_set_vendor(device, VENDOR_AMD, "");
     memcpy(device->arch, route->target, sizeof device->arch);
-    if (device->compute_units > 0 && amd_counts_pairs(device->arch))
+    if (device->compute_units > 0 && identity_amd_counts_wgps(device->arch))
         device->compute_units *= 2;
-    const struct kfd_gpu *gpu = node_of(machine, device, route->index);
+    const struct kfd_gpu *gpu = node_of(host, device, route->index);
     if (gpu)
-        take_kernels_word(gpu, device);
+        copy_kfd_facts(gpu, device);
 
     const struct amd_family *family = amd_family_of(route->target);
     SET_TEXT(route->driver, "HIP");
@@ -90,17 +90,17 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
     else if (!route->target[0])
         route_refuse(route, STATE_UNSUPPORTED, REASON_UNAVAILABLE,
                      "HIP names no gfx target for it");
-    else if (!can_pose_as(amd_family_of(device->arch), family))
+    else if (!can_run_code_of(amd_family_of(device->arch), family))
         route_refuse(route, STATE_UNSUPPORTED, REASON_BAD_OVERRIDE,
                      OVERRIDE " passes it off as %s, whose code it cannot run", route->target);
 }
 
 int rocm_find(struct accel_profile *profile, struct accel_error *error)
 {
-    struct machine machine;
-    kfd_read(bus_root(), &machine.kfd);
-    rocm_view_make(&machine.view, bus_root(), &machine.kfd);
-    return vendor_find(ACCEL_API_ROCM, describe, &machine, profile, error);
+    struct rocm_host host;
+    kfd_read(bus_root(), &host.kfd);
+    rocm_visibility_read(&host.visible, bus_root(), &host.kfd);
+    return vendor_find(ACCEL_API_ROCM, describe, &host, profile, error);
 }
 
 static void explain_no_node(const struct kfd *kfd, const struct device *device, struct route *route)
@@ -123,10 +123,11 @@ static bool has_closed_node(const char *root, const struct kfd *kfd, const struc
                             struct reason *reason)
 {
     char node[32];
-    if (node_is_closed(root, "/dev/kfd", reason))
+    if (bus_node_is_inaccessible(root, "/dev/kfd", reason))
         return true;
     FOR_EACH(gpu, kfd->gpus, kfd->count)
-        if (node_is_closed(root, SET_TEXT(node, "/dev/dri/renderD%u", gpu->render_minor), reason) &&
+        if (bus_node_is_inaccessible(root, SET_TEXT(node, "/dev/dri/renderD%u", gpu->render_minor),
+                                     reason) &&
             (gpu == own || reason->code == REASON_NO_PERMISSION))
             return true;
     return false;
@@ -139,25 +140,25 @@ static bool is_version(const char *text)
     return sscanf(text, "%u.%u.%u%c", &part, &part, &part, &more) == 3;
 }
 
-void rocm_foresee(const char *root, const struct kfd *kfd, const struct device *device,
-                  struct route *route)
+void rocm_explain_unlisted(const char *root, const struct kfd *kfd, const struct device *device,
+                           struct route *route)
 {
     const struct kfd_gpu *gpu = kfd_gpu_of(kfd, device);
     if (!gpu) {
         explain_no_node(kfd, device, route);
         return;
     }
-    struct rocm_view view;
+    struct rocm_visibility visible;
     struct reason closed;
-    rocm_view_make(&view, root, kfd);
-    const char *hider = view.hidden_by[gpu - kfd->gpus], *override = getenv(OVERRIDE);
+    rocm_visibility_read(&visible, root, kfd);
+    const char *hider = visible.hidden_by[gpu - kfd->gpus], *override = getenv(OVERRIDE);
     if (has_closed_node(root, kfd, gpu, &closed)) {
         route_refuse(route, STATE_DENIED, closed.code, "%s", closed.message);
     } else if (override && !is_version(override)) {
         route_refuse(route, STATE_FAILED, REASON_BAD_OVERRIDE,
                      OVERRIDE "=%.64s is not three numbers, such as 10.3.0", override);
     } else if (hider) {
-        refuse_as_hidden(route, hider, getenv(hider));
+        route_refuse_as_hidden(route, hider, getenv(hider));
         if (!starts_with(hider, "ROCR") && getenv("ROCR_VISIBLE_DEVICES"))
             ADD_TEXT(route->reason.message,
                      "; it counts within ROCR_VISIBLE_DEVICES, so set only one of them");

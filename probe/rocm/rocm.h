@@ -8,7 +8,7 @@
 int rocm_find(struct accel_profile *profile, struct accel_error *error);
 
 /* For a GPU of AMD's on the bus: sets what would keep HIP from listing it, if anything does. */
-void rocm_foresee(const char *root, const struct kfd *kfd, const struct device *device,
-                  struct route *route);
+void rocm_explain_unlisted(const char *root, const struct kfd *kfd, const struct device *device,
+                           struct route *route);
 
 #endif

@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 /* An index, or the start of a UUID such as GPU-1f2e. NULL if it names none. */
-static const struct kfd_gpu *find_entry(const struct rocm_view *view, const char *entry)
+static const struct kfd_gpu *find_entry(const struct rocm_visibility *visible, const char *entry)
 {
     char *end, uuid[32];
     const unsigned long index = strtoul(entry, &end, 10);
     if (end != entry && !*end)
-        return index < view->count ? view->gpus[index] : NULL;
-    FOR_EACH(gpu, view->gpus, view->count) {
+        return index < visible->count ? visible->gpus[index] : NULL;
+    FOR_EACH(gpu, visible->gpus, visible->count) {
         SET_TEXT(uuid, "GPU-%016" PRIx64, (*gpu)->unique_id);
         if ((*gpu)->unique_id && strlen(entry) > strlen("GPU-") &&
             strncasecmp(uuid, entry, strlen(entry)) == 0)
@@ -26,41 +26,41 @@ static const struct kfd_gpu *find_entry(const struct rocm_view *view, const char
 }
 
 /* A bad entry ends the list, so an empty one hides all. */
-static void filter(struct rocm_view *view, const struct kfd *kfd, const char *variable,
+static void filter(struct rocm_visibility *visible, const struct kfd *kfd, const char *variable,
                    bool skips_repeats)
 {
     const char *list = getenv(variable);
     if (!list)
         return;
-    const struct rocm_view before = *view;
-    view->count = 0;
+    const struct rocm_visibility before = *visible;
+    visible->count = 0;
     FOR_EACH(gpu, before.gpus, before.count)
-        view->hidden_by[*gpu - kfd->gpus] = variable;
+        visible->hidden_by[*gpu - kfd->gpus] = variable;
     for (size_t length; *list; list += length + (list[length] == ',')) {
         char entry[64];
         length = strcspn(list, ",");
         SET_TEXT(entry, "%.*s", (int)MIN(length, sizeof entry), list);
         const struct kfd_gpu *gpu = find_entry(&before, text_trim(entry));
-        const bool repeated = gpu && !view->hidden_by[gpu - kfd->gpus];
+        const bool repeated = gpu && !visible->hidden_by[gpu - kfd->gpus];
         if (!gpu || (repeated && !skips_repeats))
             return;
-        view->hidden_by[gpu - kfd->gpus] = NULL;
+        visible->hidden_by[gpu - kfd->gpus] = NULL;
         if (!repeated)
-            view->gpus[view->count++] = gpu;
+            visible->gpus[visible->count++] = gpu;
     }
 }
 
-void rocm_view_make(struct rocm_view *view, const char *root, const struct kfd *kfd)
+void rocm_visibility_read(struct rocm_visibility *visible, const char *root, const struct kfd *kfd)
 {
-    *view = (struct rocm_view){0};
+    *visible = (struct rocm_visibility){0};
     FOR_EACH(gpu, kfd->gpus, kfd->count) {
         char node[PATH_BYTES];
         snprintf(node, sizeof node, "%.4000s/dev/dri/renderD%u", root, gpu->render_minor);
         if (access(node, F_OK) == 0)
-            view->gpus[view->count++] = gpu;
+            visible->gpus[visible->count++] = gpu;
     }
     /* The second counts within what the first leaves. */
-    filter(view, kfd, "ROCR_VISIBLE_DEVICES", false);
-    filter(view, kfd,
+    filter(visible, kfd, "ROCR_VISIBLE_DEVICES", false);
+    filter(visible, kfd,
            getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES", true);
 }

@@ -4,12 +4,12 @@
 
 #include "probe/kfd.h"
 
-struct rocm_view {
+struct rocm_visibility {
     size_t count;
     const struct kfd_gpu *gpus[MAX_KFD_GPUS];
     const char *hidden_by[MAX_KFD_GPUS]; /* a variable's name, for each of the kernel's GPUs */
 };
 
-void rocm_view_make(struct rocm_view *view, const char *root, const struct kfd *kfd);
+void rocm_visibility_read(struct rocm_visibility *visible, const char *root, const struct kfd *kfd);
 
 #endif

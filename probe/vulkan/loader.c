@@ -156,7 +156,7 @@ static void find_features(struct vulkan_device *device)
                                                        .pNext = features->first});
 }
 
-bool vulkan_examine(struct vulkan_device *device, int index)
+bool vulkan_query_device(struct vulkan_device *device, int index)
 {
     const struct vulkan *vk = &device->vk;
     VkPhysicalDevice all[MAX_DEVICES];

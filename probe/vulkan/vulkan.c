@@ -19,7 +19,7 @@ static const int layered_drivers[] = {
     29, /* gfxstream */
 };
 
-struct details {
+struct vulkan_details {
     VkPhysicalDeviceIDProperties id;
     VkPhysicalDeviceSubgroupProperties subgroup;
     VkPhysicalDeviceMaintenance3Properties allocation;
@@ -33,10 +33,10 @@ struct details {
 };
 
 /* What the device cannot say stays zero. */
-static void ask_details(const struct vulkan_device *at, struct details *details)
+static void ask_details(const struct vulkan_device *at, struct vulkan_details *details)
 {
     void *first = NULL;
-    *details = (struct details){0};
+    *details = (struct vulkan_details){0};
 #define CHAIN(condition, member, name)                                                             \
     if (condition)                                                                                 \
     vulkan_chain(&first, &details->member, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##name)
@@ -75,7 +75,7 @@ static bool holds_buffers(const VkPhysicalDeviceMemoryProperties *memory, uint32
 }
 
 /* A card's memory can be split over heaps, and an integrated GPU uses the host's heap as well. */
-static void describe_memory(const struct vulkan_device *at, const struct details *details,
+static void describe_memory(const struct vulkan_device *at, const struct vulkan_details *details,
                             struct device *device)
 {
     uint64_t total = 0, free = 0;
@@ -89,11 +89,11 @@ static void describe_memory(const struct vulkan_device *at, const struct details
         if ((int)details->driver.driverID == NVIDIA_PROPRIETARY) /* the next is a window on this */
             break;
     }
-    device->memory_bytes = plausible_bytes(total);
-    device->available_bytes = device->shares_host_memory ? NAN : plausible_bytes(free);
+    device->memory_bytes = identity_bytes(total);
+    device->available_bytes = device->shares_host_memory ? NAN : identity_bytes(free);
 }
 
-static void describe_driver(const struct vulkan_device *at, const struct details *details,
+static void describe_driver(const struct vulkan_device *at, const struct vulkan_details *details,
                             struct route *route)
 {
     const uint32_t api = at->properties.apiVersion, version = at->properties.driverVersion;
@@ -112,18 +112,17 @@ static void describe_driver(const struct vulkan_device *at, const struct details
         route->layered |= (int)details->driver.driverID == layered_drivers[i];
 }
 
-static void describe_abilities(const struct vulkan_device *at, const struct details *details,
+static void describe_abilities(const struct vulkan_device *at, const struct vulkan_details *details,
                                struct route *route)
 {
     const VkPhysicalDeviceLimits *limits = &at->properties.limits;
     const struct vulkan_features *features = &at->features;
-    route->max_allocation_bytes =
-        fmin(plausible_bytes(limits->maxStorageBufferRange),
-             plausible_bytes(details->allocation.maxMemoryAllocationSize));
+    route->max_allocation_bytes = fmin(identity_bytes(limits->maxStorageBufferRange),
+                                       identity_bytes(details->allocation.maxMemoryAllocationSize));
     route->local_memory_bytes = limits->maxComputeSharedMemorySize;
     route->max_group_size = (int)MIN(
         MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]), 1 << 20);
-    route->subgroup_size = plausible_count(details->subgroup.subgroupSize);
+    route->subgroup_size = identity_count(details->subgroup.subgroupSize);
     /* AMD's own drivers claim matrices on chips that have no units for them. The units came in the
      * same generation as the dot product of mixed signs. */
     const int driver = details->driver.driverID;
@@ -142,7 +141,7 @@ static void describe_abilities(const struct vulkan_device *at, const struct deta
     for (size_t i = 0; i < LENGTH(abilities); i++)
         if (abilities[i].present)
             ADD_ITEM(route->features, abilities[i].name);
-    set_precisions(route);
+    identity_set_precisions(route);
     if (at->queue_family == UNKNOWN) {
         route->state = STATE_UNSUPPORTED;
         reason_set(&route->reason, REASON_NO_COMPUTE_QUEUE, "it has no queue that computes");
@@ -152,21 +151,21 @@ static void describe_abilities(const struct vulkan_device *at, const struct deta
 static void describe(const struct vulkan_device *at, struct device *device, struct route *route)
 {
     const VkPhysicalDeviceProperties *properties = &at->properties;
-    struct details details;
+    struct vulkan_details details;
     ask_details(at, &details);
     route->software = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     device->shares_host_memory = properties->deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU &&
                                  properties->deviceType != VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU;
     device->kind = device->shares_host_memory ? KIND_IGPU : KIND_DGPU;
     device->compute_units =
-        plausible_count(details.amd.activeComputeUnitCount | details.nvidia.shaderSMCount |
-                        details.arm.shaderCoreCount);
-    identify_name(device, route, properties->deviceName);
-    identify_vendor(device, properties->vendorID, "");
-    identify_product(device, properties->vendorID, properties->deviceID);
-    identify_address(device, details.pci.pciDomain, details.pci.pciBus, details.pci.pciDevice,
-                     details.pci.pciFunction);
-    identify_uuid(device, details.id.deviceUUID);
+        identity_count(details.amd.activeComputeUnitCount | details.nvidia.shaderSMCount |
+                       details.arm.shaderCoreCount);
+    identity_set_name(device, route, properties->deviceName);
+    identity_set_vendor(device, properties->vendorID, "");
+    identity_set_pci_id(device, properties->vendorID, properties->deviceID);
+    identity_set_address(device, details.pci.pciDomain, details.pci.pciBus, details.pci.pciDevice,
+                         details.pci.pciFunction);
+    identity_set_uuid(device, details.id.deviceUUID);
     describe_memory(at, &details, device);
     describe_driver(at, &details, route);
     describe_abilities(at, &details, route);
@@ -192,8 +191,8 @@ static void number_as_applications_do(struct vulkan_device *all, struct device *
     int shown = 0;
     FOR_EACH(device, devices, count) {
         struct route *route = device->routes;
-        if (is_open && vulkan_examine(all, route->index) && vulkan_examine(&plain, shown) &&
-            are_alike(&all->properties, &plain.properties))
+        if (is_open && vulkan_query_device(all, route->index) &&
+            vulkan_query_device(&plain, shown) && are_alike(&all->properties, &plain.properties))
             route->index = shown++;
         else
             ADD_ITEM(route->features, PORTABILITY);
@@ -210,9 +209,9 @@ int vulkan_find(struct accel_profile *profile, struct accel_error *error)
         return ACCEL_OK;
     const size_t first = profile->device_count;
     bool added = true, has_subset = false;
-    for (int index = 0; added && vulkan_examine(&at, index); index++) {
+    for (int index = 0; added && vulkan_query_device(&at, index); index++) {
         struct device *device;
-        struct route *route = add_sighting(profile, ACCEL_API_VULKAN, &device);
+        struct route *route = identity_add_device(profile, ACCEL_API_VULKAN, &device);
         if ((added = route)) {
             route->index = index;
             describe(&at, device, route);
@@ -244,7 +243,7 @@ bool vulkan_locate(const struct device *listed, const struct route *route,
     }
     struct device found = {0};
     struct route found_route = {0};
-    if (vulkan_examine(device, route->index)) {
+    if (vulkan_query_device(device, route->index)) {
         describe(device, &found, &found_route);
         if (strcmp(found_route.driver, route->driver) == 0 && !found_route.state &&
             (route->software || agree(found.pci, listed->pci)))

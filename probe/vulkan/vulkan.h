@@ -89,7 +89,7 @@ enum vulkan_drivers { DRIVERS_CONFORMANT, DRIVERS_ALL };
 /* In vulkan_loader.c. Fills `status` when there is no loader or no driver. */
 bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_status *status);
 /* Fills in the rest of `device`, whose `vk` is open. False past the last one. */
-bool vulkan_examine(struct vulkan_device *device, int index);
+bool vulkan_query_device(struct vulkan_device *device, int index);
 /* Sets the type of a structure that starts with sType and pNext, and puts it first in the chain. */
 void vulkan_chain(void **first, void *structure, VkStructureType type);
 

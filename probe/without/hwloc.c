@@ -51,17 +51,17 @@ static bool read_list(const char *root, const char *name, struct cpu_list *list)
            cpu_list_add(list, text);
 }
 
-struct cache {
+struct cpu_cache {
     uint64_t group; /* the CPUs that share it */
     double bytes;
 };
 
 /* Returns the core's outermost cache. */
-static struct cache describe_core(const char *root, int cpu, bool is_atom, struct core *core)
+static struct cpu_cache describe_core(const char *root, int cpu, bool is_atom, struct core *core)
 {
     size_t last_level = 0;
     int last = 0;
-    struct cache cache = {.group = HASH_START};
+    struct cpu_cache cache = {.group = HASH_START};
     char mask[MASK_BYTES];
     const int capacity = number_in(root, cpu, "cpu_capacity");
     core->max_mhz = number_in(root, cpu, "cpufreq/cpuinfo_max_freq") / 1000;
@@ -134,7 +134,7 @@ bool topology_read(const char *root, const struct allowance *allowance, struct t
         place_of(group_of(root, cpu, "package_cpus", "core_siblings"), packages,
                  &topology->packages);
         if (!core->threads) {
-            const struct cache cache = describe_core(root, cpu, atoms.has[cpu], core);
+            const struct cpu_cache cache = describe_core(root, cpu, atoms.has[cpu], core);
             const int known = cache_count;
             if (place_of(cache.group, caches, &cache_count) == known)
                 topology->last_cache_bytes += cache.bytes;

@@ -35,24 +35,24 @@ static void run_test(const struct backend *backend, void *session, const struct 
                      struct workspace *workspace, char *ran, size_t size)
 {
     const char *names[MAX_KERNEL_VARIANTS], *unused;
-    const int count = backend->driven->variants(session, test, names);
-    struct problem problem;
+    const int count = backend->driver->list_variants(session, test, names);
+    struct operands operands;
     struct reason fault = {0};
     char title[128];
-    require(!count || (problem_make(&problem, test, false, workspace) &&
-                       backend->prepare(session, &problem, &unused) == PREPARED),
+    require(!count || (operands_make(&operands, test, false, workspace) &&
+                       backend->prepare(session, &operands, &unused) == PREPARED),
             "preparing", kernel_words[test->kernel]);
     for (int i = 0; i < count; i++) {
         SET_TEXT(title, "%s, %s %s in %s:", names[i], kernel_words[test->kernel],
-                 show_test_shape(test).text, precision_words[test->precision]);
-        backend->driven->stage(session, names[i]);
-        const bool fits = backend->driven->use(session, names[i]);
+                 test_show_shape(test).text, precision_words[test->precision]);
+        backend->driver->stage(session, names[i]);
+        const bool fits = backend->driver->use(session, names[i]);
         if (fits) {
             backend->run(session, test_is_gemm(test) ? 1 : 2);
-            backend->driven->fetch(session);
+            backend->driver->fetch(session);
         }
-        require(!backend->driven->take_fault(session, &fault), title, fault.message);
-        require(!fits || problem_verify(&problem, SIZE_MAX), title, "wrong result");
+        require(!backend->driver->take_fault(session, &fault), title, fault.message);
+        require(!fits || reference_verify(&operands, SIZE_MAX), title, "wrong result");
         if (fits)
             list_add(ran, size, names[i]);
     }

@@ -8,8 +8,8 @@
 
 unsigned real_features(void) __asm__("__real_cpu_features_here");
 unsigned false_features(void) __asm__("__wrap_cpu_features_here");
-typedef bool prepare_fn(struct product *product, const struct tiler *tiler,
-                        const struct problem *problem, double l2_bytes);
+typedef bool prepare_fn(struct gemm *gemm, const struct microkernel *microkernel,
+                        const struct operands *operands, double l2_bytes);
 prepare_fn real_prepare __asm__("__real_product_prepare");
 prepare_fn trapping_prepare __asm__("__wrap_product_prepare");
 
@@ -18,15 +18,15 @@ unsigned false_features(void)
     return (real_features() & ISA_AVX2) | BIT(CPU_AVX_VNNI);
 }
 
-bool trapping_prepare(struct product *product, const struct tiler *tiler,
-                      const struct problem *problem, double l2_bytes)
+bool trapping_prepare(struct gemm *gemm, const struct microkernel *microkernel,
+                      const struct operands *operands, double l2_bytes)
 {
     const char *depth = getenv("FAKE_TRAP_DEPTH");
-    const struct test *test = &problem->test;
-    if (test->precision == INT8 && (tiler == &isa_avx_vnni.tilers[INT8] ||
+    const struct test *test = &operands->test;
+    if (test->precision == INT8 && (microkernel == &isa_avx_vnni.microkernels[INT8] ||
                                     (depth && test_depth(test) == strtod(depth, NULL)))) {
         signal(SIGILL, SIG_DFL);
         raise(SIGILL);
     }
-    return real_prepare(product, tiler, problem, l2_bytes);
+    return real_prepare(gemm, microkernel, operands, l2_bytes);
 }

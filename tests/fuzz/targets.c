@@ -104,7 +104,7 @@ static bool stored_results(struct input input)
     struct results results = {0};
     char name[96];
     snprintf(name, sizeof name, "results-2/%s-%016" PRIx64 "-%016" PRIx64 "-%u.json",
-             workload->digest, sizes_key(workload), machine_key(&profile), geteuid());
+             workload->digest, result_key_sizes(workload), result_key_machine(&profile), geteuid());
     const char *path = input_write(input, name);
     char *cache = strndup(path, strlen(path) - strlen(name));
     profile.replayed = false;

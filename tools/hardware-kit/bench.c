@@ -14,8 +14,8 @@
 /* A short run gives this much to a suite that need not reach the library's tests. */
 #define SHORT_SECONDS 6.0
 
-static struct call bench(struct kit *kit, const char *name, const char *devices, const char *apis,
-                         double seconds)
+static struct probe_call bench(struct kit *kit, const char *name, const char *devices,
+                               const char *apis, double seconds)
 {
     use_cache(kit, name);
     if (kit->is_short && !(kit->target.has_library && strcmp(name, "bench") == 0))
@@ -27,7 +27,7 @@ static struct call bench(struct kit *kit, const char *name, const char *devices,
                             formatted("%.0fms", fmax(seconds * 900, 1))));
 }
 
-static void judge_route(struct kit *kit, const char *name, json_t *route, struct call call)
+static void judge_route(struct kit *kit, const char *name, json_t *route, struct probe_call call)
 {
     const char *fault = text_at(route, "failures.0.reason.message");
     size_t index;
@@ -60,12 +60,12 @@ static void judge_route(struct kit *kit, const char *name, json_t *route, struct
 
 const char *measured_profile(struct kit *kit, double seconds)
 {
-    const struct target *target = &kit->target;
+    const struct kit_target *target = &kit->target;
     if (kit->profile)
         return kit->profile;
     /* The CPU's suite is long, and a short run on a GPU has no use for it. */
     const bool with_cpu = target->is_gpu && !kit->is_short;
-    const struct call call =
+    const struct probe_call call =
         bench(kit, "bench", formatted("%s%s", with_cpu ? "cpu," : "", target->id),
               formatted("%s%s", with_cpu ? "native," : "", target->api), seconds);
     judge_route(kit, "bench", target_route(kit, call.json), call);
@@ -93,7 +93,7 @@ static void judge_estimate(struct kit *kit, const char *model, const char *optio
 {
     const char *profiles[] = {formatted("%s/list.json", kit->work), kit->profile};
     const char *check = formatted("bench: estimate of %s", model);
-    struct call calls[2];
+    struct probe_call calls[2];
     for (size_t i = 0; i < LENGTH(calls); i++)
         calls[i] = call_probe(kit, check,
                               WORDS("select", model, option, value, "--profile", profiles[i],
@@ -142,7 +142,8 @@ static void bench_without_library(struct kit *kit, double seconds)
     }
     before = formatted("%s", before ? before : "");
     setenv(variable, folder, true);
-    const struct call call = bench(kit, "no-library", kit->target.id, kit->target.api, seconds);
+    const struct probe_call call =
+        bench(kit, "no-library", kit->target.id, kit->target.api, seconds);
     if (before[0])
         setenv(variable, before, true);
     else
@@ -157,7 +158,7 @@ static void bench_without_library(struct kit *kit, double seconds)
 static void bench_other_routes(struct kit *kit)
 {
     json_t *routes = at(kit->target.device, "routes"), *route;
-    const struct target target = kit->target;
+    const struct kit_target target = kit->target;
     size_t index;
     json_array_foreach(routes, index, route) {
         if (has_text(route, "api", target.api) || !has_text(route, "state", "ready"))
@@ -166,7 +167,7 @@ static void bench_other_routes(struct kit *kit)
         if (at(at(kit->recordings, "profiles"), name))
             continue;
         kit->target.api = text_at(route, "api");
-        const struct call call =
+        const struct probe_call call =
             bench(kit, name, target.id, kit->target.api,
                   seconds_left(kit) / (double)MIN(json_array_size(routes) - index, 2));
         record_profile(kit, name, call.json);

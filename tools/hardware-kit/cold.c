@@ -7,19 +7,19 @@
 #define SLACK_SECONDS 0.25
 
 /* An integrated GPU may rightly lose to the CPU, and any of several cards may win. */
-static bool is_sound(const struct kit *kit, struct call call)
+static bool is_sound(const struct kit *kit, struct probe_call call)
 {
     return !call.failure &&
            (!kit->target.is_discrete || starts_with(text_at(call.json, "choice.device"), "gpu"));
 }
 
-static struct call first_call(struct kit *kit, const char *name, const char *const *words,
-                              double allowed_seconds)
+static struct probe_call first_call(struct kit *kit, const char *name, const char *const *words,
+                                    double allowed_seconds)
 {
     use_cache(kit, name);
     use_driver_cache(kit, name);
     let_card_settle(kit);
-    const struct call call = call_probe(kit, name, words);
+    const struct probe_call call = call_probe(kit, name, words);
     const bool is_too_large =
         !kit->target.is_discrete && has_text(call.json, "error.code", "no_candidate");
     verdict(kit, formatted("%s: choice", name), is_too_large ? SKIP : pass_if(is_sound(kit, call)),
@@ -58,8 +58,8 @@ static void call_twice(struct kit *kit, const char *name, const char *const *wor
     }
     json_t *before = call_probe(kit, "scores before", peek).json;
     record_profile(kit, name, before);
-    const struct call second = call_probe(kit, check, words);
-    const struct call after = call_probe(kit, "scores after", peek);
+    const struct probe_call second = call_probe(kit, check, words);
+    const struct probe_call after = call_probe(kit, "scores after", peek);
     const struct label timed = timed_between(before, after.json);
     if (after.failure)
         verdict(kit, check, FAIL, "the cache could not be read: %s", after.failure);

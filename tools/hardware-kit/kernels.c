@@ -6,15 +6,15 @@
 #define WANTED_SHARE_OF_LIBRARY 0.8
 
 /* The timings of one shape. */
-struct row {
+struct shape_timings {
     const char *shape, *best;
     double ours, library; /* In billions of operations a second. */
     char text[256];
 };
 
-static struct row row_from(json_t *lines, size_t *index)
+static struct shape_timings row_from(json_t *lines, size_t *index)
 {
-    struct row row = {.shape = text_at(json_array_get(lines, *index), "shape")};
+    struct shape_timings row = {.shape = text_at(json_array_get(lines, *index), "shape")};
     for (json_t *line; (line = json_array_get(lines, *index)) && has_text(line, "shape", row.shape);
          ++*index) {
         const double rate = number_at(line, "giga_ops");
@@ -60,7 +60,7 @@ static void judge_results(struct kit *kit, const char *precision, json_t *lines,
 static void compare(struct kit *kit, const char *precision, double seconds)
 {
     struct process process;
-    struct row large = {0};
+    struct shape_timings large = {0};
     json_t *lines =
         run_for_lines(kit, formatted("kernels %s", precision),
                       WORDS(formatted("%s/kit-device", kit->programs), "matmul", kit->target.api,
@@ -69,7 +69,7 @@ static void compare(struct kit *kit, const char *precision, double seconds)
                       seconds, &process);
     for (size_t index = 0; index < json_array_size(lines);) {
         const bool is_cube = json_is_true(at(json_array_get(lines, index), "cube"));
-        const struct row row = row_from(lines, &index);
+        const struct shape_timings row = row_from(lines, &index);
         if (is_cube && row.ours && (row.library || !large.library))
             large = row;
         if (!is_cube && row.text[0])

@@ -11,7 +11,7 @@
 #include <sys/types.h>
 
 /* The device under test, and the route to it. Without a GPU it is the CPU. */
-struct target {
+struct kit_target {
     const char *id, *api, *index;
     bool is_gpu, is_discrete;
     bool has_library; /* The API has one, cuBLAS or rocBLAS, which may not be installed. */
@@ -23,7 +23,7 @@ struct kit {
     const char *work;     /* A temporary folder, which holds every cache. */
     const char *output;
     bool is_short;
-    struct target target;
+    struct kit_target target;
     const char *step;
     double deadline;     /* Of the current step. */
     const char *profile; /* The file of bench's profile, once there is one. */
@@ -89,23 +89,24 @@ json_t *process_lines(const struct process *process);
 json_t *run_for_lines(struct kit *kit, const char *name, const char *const *words, double seconds,
                       struct process *process);
 
-struct call {
+struct probe_call {
     json_t *json; /* NULL if nothing was printed. */
     double seconds;
     const char *failure; /* NULL if it answered. */
 };
 
 /* Runs accel-probe with --json, and records the call. */
-struct call call_probe(struct kit *kit, const char *name, const char *const *words);
+struct probe_call call_probe(struct kit *kit, const char *name, const char *const *words);
 /* Select's choice, or why there is none, for a verdict. */
-const char *show_choice(struct call call);
+const char *show_choice(struct probe_call call);
 
 /* In recordings.c: */
 
-enum outcome { PASS, FAIL, SKIP };
+enum check_result { PASS, FAIL, SKIP };
 
 PRINTF(4)
-void verdict(struct kit *kit, const char *check, enum outcome outcome, const char *format, ...);
+void verdict(struct kit *kit, const char *check, enum check_result outcome, const char *format,
+             ...);
 /* A line of the table that judges nothing. */
 void remark(const char *check, const char *text);
 /* Prints the totals, and returns the number of failures. */
@@ -116,7 +117,7 @@ json_t *recordings_new(void);
 const char *record_profile(struct kit *kit, const char *name, json_t *profile);
 bool recordings_save(const struct kit *kit);
 
-static inline enum outcome pass_if(bool condition)
+static inline enum check_result pass_if(bool condition)
 {
     return condition ? PASS : FAIL;
 }

@@ -14,7 +14,7 @@ enum { EXIT_FAILED_CHECK = 1, EXIT_UNUSABLE = 2 };
 
 /* This leaves half a minute of the promised eight for stopping programs and for cleaning up. */
 #define MOST_SECONDS 450.0
-#define LISTING_SHARE 0.15
+#define ENUMERATION_SHARE 0.15
 
 static const char usage[] =
     "Usage: run [OPTION...] [STEP...]\n"
@@ -36,7 +36,7 @@ static const char usage[] =
     "Exit status: 0 no check failed, 1 some did, 2 the kit could not run.\n";
 
 /* A step gets its weight's share of the time that is left, so what one saves goes to the rest. */
-static const struct step {
+static const struct kit_step {
     const char *name;
     void (*run)(struct kit *kit);
     double weight;
@@ -48,13 +48,13 @@ static const struct step {
     {.name = "pytorch", .run = step_pytorch, .weight = 5},
 };
 
-struct request {
+struct kit_request {
     const char *device, *api;
     double seconds;
     unsigned steps;
 };
 
-static bool add_step(struct request *request, const char *name)
+static bool add_step(struct kit_request *request, const char *name)
 {
     for (size_t i = 0; i < LENGTH(steps); i++) {
         if (strcmp(steps[i].name, name) == 0) {
@@ -65,7 +65,7 @@ static bool add_step(struct request *request, const char *name)
     return false;
 }
 
-static bool parse(int argc, char **argv, struct kit *kit, struct request *request)
+static bool parse(int argc, char **argv, struct kit *kit, struct kit_request *request)
 {
     static const struct option options[] = {
         {.name = "output", .has_arg = required_argument, .val = 'o'},
@@ -178,7 +178,7 @@ int main(int argc, char **argv)
     const double started = os_now();
     struct kit kit = {
         .output = "accel-probe-recordings.json", .step = "list", .recordings = recordings_new()};
-    struct request request = {.seconds = MOST_SECONDS};
+    struct kit_request request = {.seconds = MOST_SECONDS};
     if (!parse(argc, argv, &kit, &request)) {
         fputs(usage, stderr);
         return EXIT_UNUSABLE;
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     if (!prepare(&kit))
         return EXIT_UNUSABLE;
     printf("accel-probe %s hardware kit, for at most %.0f s\n\n", ACCEL_VERSION, request.seconds);
-    kit.deadline = started + request.seconds * LISTING_SHARE;
+    kit.deadline = started + request.seconds * ENUMERATION_SHARE;
     use_driver_cache(&kit, "list");
     activate_python(&kit);
     if (choose_target(&kit, request.device, request.api))

@@ -44,7 +44,7 @@ static struct neighbour invite(struct kit *kit, const char *job, const char *che
 }
 
 /* The other cards are left out, so that the answer shows what is known of this one. */
-static struct call select_llama(struct kit *kit, const char *name)
+static struct probe_call select_llama(struct kit *kit, const char *name)
 {
     let_card_settle(kit);
     return call_probe(kit, name,
@@ -52,7 +52,7 @@ static struct call select_llama(struct kit *kit, const char *name)
                             "--device", formatted("cpu,%s", kit->target.id)));
 }
 
-static bool uses_card(const struct kit *kit, struct call call)
+static bool uses_card(const struct kit *kit, struct probe_call call)
 {
     return !call.failure && is_on_target(kit, at(call.json, "choice"));
 }
@@ -60,7 +60,7 @@ static bool uses_card(const struct kit *kit, struct call call)
 /* A model may be split, so a choice of the card is right if its part fits into what is left. */
 static void judge_beside_full_card(struct kit *kit, const char *check, struct neighbour *neighbour)
 {
-    const struct call call = select_llama(kit, check);
+    const struct probe_call call = select_llama(kit, check);
     const double left = number_at(neighbour->ready, "left_bytes");
     const bool answered = !call.failure || has_text(call.json, "error.code", "no_candidate");
     const bool fits = !uses_card(kit, call) || number_at(call.json, "choice.memory_bytes") <= left;
@@ -73,7 +73,7 @@ static void judge_beside_full_card(struct kit *kit, const char *check, struct ne
 
 static void judge_after_full_card(struct kit *kit, const char *check)
 {
-    const struct call call = select_llama(kit, check);
+    const struct probe_call call = select_llama(kit, check);
     verdict(kit, check, pass_if(uses_card(kit, call)), "%s", show_choice(call));
 }
 
@@ -84,7 +84,7 @@ static void try_full_card(struct kit *kit)
         return;
     }
     use_cache(kit, "full-warm");
-    const struct call before = select_llama(kit, "empty card");
+    const struct probe_call before = select_llama(kit, "empty card");
     if (!uses_card(kit, before)) {
         verdict(kit, "full card", before.json ? SKIP : FAIL,
                 "even the empty card is not chosen: %s", show_choice(before));

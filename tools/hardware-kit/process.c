@@ -172,7 +172,7 @@ json_t *run_for_lines(struct kit *kit, const char *name, const char *const *word
     return lines;
 }
 
-struct call call_probe(struct kit *kit, const char *name, const char *const *words)
+struct probe_call call_probe(struct kit *kit, const char *name, const char *const *words)
 {
     const char *command[MAX_WORDS] = {formatted("%s/accel-probe", kit->programs)};
     json_t *arguments = json_array();
@@ -185,7 +185,8 @@ struct call call_probe(struct kit *kit, const char *name, const char *const *wor
     struct process process = process_start(kit, name, command);
     process_wait(kit, &process, INFINITY);
     json_t *run = process_finish(kit, &process);
-    struct call call = {.json = json_parse(read_output(process.out)), .seconds = process.seconds};
+    struct probe_call call = {.json = json_parse(read_output(process.out)),
+                              .seconds = process.seconds};
     if (at(call.json, "error"))
         call.failure = text_at(call.json, "error.message");
     else if (process.status != 0 || !call.json)
@@ -197,7 +198,7 @@ struct call call_probe(struct kit *kit, const char *name, const char *const *wor
     return call;
 }
 
-const char *show_choice(struct call call)
+const char *show_choice(struct probe_call call)
 {
     json_t *choice = at(call.json, "choice");
     return call.failure ? call.failure

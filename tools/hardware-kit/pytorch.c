@@ -35,7 +35,8 @@ static const char *model_of(const struct kit *kit, json_t *line)
 
 static bool is_same_model(struct kit *kit, json_t *line)
 {
-    const struct call call = call_probe(kit, "inspect", WORDS("inspect", model_of(kit, line)));
+    const struct probe_call call =
+        call_probe(kit, "inspect", WORDS("inspect", model_of(kit, line)));
     json_object_del(call.json, "layers");
     return fabs(number_at(call.json, "parameters") / number_at(line, "parameters") - 1) <
            PARAMETER_TOLERANCE;
@@ -53,7 +54,7 @@ static void judge_timing(struct kit *kit, const char *check, json_t *line, bool 
     json_array_foreach(at(line, "options"), index, option)
         if (count < LENGTH(words) - 1)
             words[count++] = json_string_value(option);
-    const struct call call = call_probe(kit, check, words);
+    const struct probe_call call = call_probe(kit, check, words);
     json_t *choice = at(call.json, "choice");
     const double measured = number_at(line, "latency_ms"),
                  predicted = number_at(choice, "latency_ms");

@@ -11,7 +11,7 @@ static const char *const outcome_words[] = {[PASS] = "pass", [FAIL] = "FAIL", [S
 static const char *const recorded_words[] = {[PASS] = "pass", [FAIL] = "fail", [SKIP] = "skip"};
 
 /* Each row is printed at once, so that a run that is killed still shows what it found. */
-void verdict(struct kit *kit, const char *check, enum outcome outcome, const char *format, ...)
+void verdict(struct kit *kit, const char *check, enum check_result outcome, const char *format, ...)
 {
     char figure[400];
     va_list arguments;

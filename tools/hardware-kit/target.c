@@ -48,7 +48,7 @@ size_t count_scores(json_t *route, const char *flag)
     return count;
 }
 
-static bool find_target(struct target *target, json_t *devices, const char *id, const char *api)
+static bool find_target(struct kit_target *target, json_t *devices, const char *id, const char *api)
 {
     static const char *const kinds[] = {"dgpu", "igpu", "cpu"};
     size_t index;
@@ -60,7 +60,7 @@ static bool find_target(struct target *target, json_t *devices, const char *id, 
                 if (!has_text(device, "kind", *kind) || !has_text(route, "state", "ready") ||
                     (id && !has_text(device, "id", id)) || (api && !list_has(api, *word)))
                     continue;
-                *target = (struct target){
+                *target = (struct kit_target){
                     .id = text_at(device, "id"),
                     .api = *word,
                     .index = formatted("%.0f", number_at(route, "index")),
@@ -91,9 +91,9 @@ bool choose_target(struct kit *kit, const char *id, const char *api)
 {
     use_cache(kit, "list");
     const char *budget = formatted("%.0fms", fmax(seconds_left(kit) * 600, 1));
-    const struct call list = call_probe(kit, "list", WORDS("list", "--budget", budget));
+    const struct probe_call list = call_probe(kit, "list", WORDS("list", "--budget", budget));
     record_profile(kit, "list", list.json);
-    kit->target = (struct target){.id = "cpu0", .api = "native", .index = "0"};
+    kit->target = (struct kit_target){.id = "cpu0", .api = "native", .index = "0"};
     const bool found = find_target(&kit->target, at(list.json, "devices"), id, api);
 
     if (found)
@@ -103,7 +103,7 @@ bool choose_target(struct kit *kit, const char *id, const char *api)
         verdict(kit, "list", FAIL, "%s", list.failure ? list.failure : "no such device is ready");
     report_broken_drivers(kit, list.json);
     budget = formatted("%.0fms", fmax(seconds_left(kit) * 800, 1));
-    const struct call doctor = call_probe(kit, "doctor", WORDS("doctor", "--budget", budget));
+    const struct probe_call doctor = call_probe(kit, "doctor", WORDS("doctor", "--budget", budget));
     remark("doctor", doctor.failure ? doctor.failure : text_at(doctor.json, "summary"));
     json_object_set_new(kit->recordings, "target",
                         json_pack("{ssss}", "device", kit->target.id, "api", kit->target.api));

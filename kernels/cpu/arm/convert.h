@@ -6,7 +6,7 @@
 
 #include <arm_neon.h>
 
-static void convert_fp16(const struct stream *stream, size_t first, size_t end)
+static void convert_fp16(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *in = stream->input;
     float16_t *out = stream->output;

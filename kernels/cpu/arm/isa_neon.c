@@ -38,7 +38,7 @@ enum { BYTE_ROWS = 4, BYTE_COLUMNS = 4, BYTE_DEPTH = 16 };
 
 /* Two products fit in 16 bits, since weights are never -128. A vector sums one row by one column.
  */
-INLINED void multiply_int8_rows(const struct tile *tile, int rows)
+INLINED void multiply_int8_rows(const struct gemm_tile *tile, int rows)
 {
     const size_t a_stride = tile->a_stride;
     const char *a = tile->a, *b = tile->b;
@@ -76,7 +76,7 @@ INLINED void multiply_int8_rows(const struct tile *tile, int rows)
                                vpaddq_s32(sums[row][2], sums[row][3])));
 }
 
-static void multiply_int8(const struct tile *tile)
+static void multiply_int8(const struct gemm_tile *tile)
 {
     FOR_THESE_ROWS(multiply_int8_rows, tile, BYTE_ROWS);
 }
@@ -92,9 +92,10 @@ static void widen_fp16(const uint16_t *from, float *to, size_t count)
 const struct isa isa_neon = {
     .name = "neon",
     .needs = BIT(CPU_NEON),
-    .tilers[FP32] = {multiply_fp32, TILE_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
-    .tilers[FP16] = {multiply_fp16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
-    .tilers[BF16] = {multiply_bf16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
-    .tilers[INT8] = {multiply_int8, BYTE_ROWS, BYTE_COLUMNS, BYTE_DEPTH, SUPPORT_NATIVE, NULL},
+    .microkernels[FP32] = {multiply_fp32, TILE_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
+    .microkernels[FP16] = {multiply_fp16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
+    .microkernels[BF16] = {multiply_bf16, TILE_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
+    .microkernels[INT8] = {multiply_int8, BYTE_ROWS, BYTE_COLUMNS, BYTE_DEPTH, SUPPORT_NATIVE,
+                           NULL},
     .streams = &streams,
 };

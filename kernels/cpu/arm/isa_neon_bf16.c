@@ -7,5 +7,5 @@
 const struct isa isa_neon_bf16 = {
     .name = "neon_bf16",
     .needs = BIT(CPU_BF16),
-    .tilers[BF16] = {multiply, TILE_ROWS, TILE_COLUMNS, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[BF16] = {multiply, TILE_ROWS, TILE_COLUMNS, 4, SUPPORT_NATIVE, NULL},
 };

@@ -16,5 +16,5 @@
 const struct isa isa_neon_dot = {
     .name = "neon_dot",
     .needs = BIT(CPU_DOTPROD),
-    .tilers[INT8] = {multiply, TILE_ROWS, 4 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[INT8] = {multiply, TILE_ROWS, 4 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
 };

@@ -2,7 +2,7 @@
 #include "kernels/cpu/arm/convert.h"
 #include "kernels/cpu/arm/tile.h"
 
-static inline void store_fp16(const struct tile *tile, int row, int column, float16x8_t sums)
+static inline void store_fp16(const struct gemm_tile *tile, int row, int column, float16x8_t sums)
 {
     store_fp32(tile, row, column, vcvt_f32_f16(vget_low_f16(sums)));
     store_fp32(tile, row, column + 4, vcvt_high_f32_f16(sums));
@@ -20,7 +20,7 @@ static inline void store_fp16(const struct tile *tile, int row, int column, floa
 #define TILE_STORE store_fp16
 #include "kernels/cpu/arm/lane_template.h"
 
-static void depthwise_fp16(const struct stream *stream, size_t first, size_t end)
+static void depthwise_fp16(const struct stream_args *stream, size_t first, size_t end)
 {
     const size_t side = stream->shape[0], channels = stream->shape[1];
     const size_t line = (side + 2) * channels;
@@ -47,7 +47,7 @@ static void depthwise_fp16(const struct stream *stream, size_t first, size_t end
     }
 }
 
-static void elementwise_fp16(const struct stream *stream, size_t first, size_t end)
+static void elementwise_fp16(const struct stream_args *stream, size_t first, size_t end)
 {
     const float16_t *a = stream->input, *b = stream->weights;
     float16_t *out = stream->output;
@@ -65,6 +65,6 @@ static void elementwise_fp16(const struct stream *stream, size_t first, size_t e
 const struct isa isa_neon_fp16 = {
     .name = "neon_fp16",
     .needs = BIT(CPU_FP16),
-    .tilers[FP16] = {multiply, TILE_ROWS, 8 * TILE_VECTORS, 1, SUPPORT_NATIVE, NULL},
+    .microkernels[FP16] = {multiply, TILE_ROWS, 8 * TILE_VECTORS, 1, SUPPORT_NATIVE, NULL},
     .streams = &streams,
 };

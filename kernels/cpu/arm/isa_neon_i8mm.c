@@ -7,5 +7,5 @@
 const struct isa isa_neon_i8mm = {
     .name = "neon_i8mm",
     .needs = BIT(CPU_I8MM),
-    .tilers[INT8] = {multiply, TILE_ROWS, TILE_COLUMNS, 8, SUPPORT_NATIVE, NULL},
+    .microkernels[INT8] = {multiply, TILE_ROWS, TILE_COLUMNS, 8, SUPPORT_NATIVE, NULL},
 };

@@ -1,6 +1,6 @@
 /* The product's inner loop for instructions that multiply by one lane of a vector, so that one load
  * of A serves several steps. Define these and include the file, which defines
- * `static void TILE_NAME(const struct tile *)` and forgets them again.
+ * `static void TILE_NAME(const struct gemm_tile *)` and forgets them again.
  *
  *   TILE_NAME
  *   TILE_SUM                     the vector type of the sums
@@ -27,7 +27,7 @@
             ADD_WITH(TILE_STEP "[" #lane "]", sums[row][v], weights, values[row]);                 \
     }
 
-INLINED void TILE_BODY(const struct tile *tile, int rows)
+INLINED void TILE_BODY(const struct gemm_tile *tile, int rows)
 {
     const size_t a_stride = tile->a_stride, step_bytes = 16 / TILE_LANES;
     const char *a = tile->a, *b = tile->b;
@@ -67,7 +67,7 @@ INLINED void TILE_BODY(const struct tile *tile, int rows)
             TILE_STORE(tile, row, v * TILE_LANES, sums[row][v]);
 }
 
-static void TILE_NAME(const struct tile *tile)
+static void TILE_NAME(const struct gemm_tile *tile)
 {
     FOR_THESE_ROWS(TILE_BODY, tile, TILE_ROWS);
 }

@@ -5,7 +5,7 @@
 
 enum { TILE_ROWS = 6, TILE_COLUMNS = 16 };
 
-INLINED void multiply_rows(const struct tile *tile, int rows)
+INLINED void multiply_rows(const struct gemm_tile *tile, int rows)
 {
     const size_t a_stride = tile->a_stride;
     const int pairs = (rows + 1) / 2;
@@ -41,7 +41,7 @@ INLINED void multiply_rows(const struct tile *tile, int rows)
         }
 }
 
-static void multiply(const struct tile *tile)
+static void multiply(const struct gemm_tile *tile)
 {
     FOR_THESE_ROWS(multiply_rows, tile, TILE_ROWS);
 }

@@ -37,13 +37,13 @@ static inline uint8x16_t load(const char *from)
 }
 
 /* Each writes sums to a row of C, from `column` on. */
-static inline void store_fp32(const struct tile *tile, int row, int column, float32x4_t sums)
+static inline void store_fp32(const struct gemm_tile *tile, int row, int column, float32x4_t sums)
 {
     float *c = (float *)(tile->c + row * tile->c_stride) + column;
     vst1q_f32(c, tile->accumulate ? sums + vld1q_f32(c) : sums);
 }
 
-static inline void store_int32(const struct tile *tile, int row, int column, int32x4_t sums)
+static inline void store_int32(const struct gemm_tile *tile, int row, int column, int32x4_t sums)
 {
     int32_t *c = (int32_t *)(tile->c + row * tile->c_stride) + column;
     vst1q_s32(c, tile->accumulate ? sums + vld1q_s32(c) : sums);

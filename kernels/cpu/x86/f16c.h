@@ -16,7 +16,7 @@ static void widen_fp16(const uint16_t *from, float *to, size_t count)
         to[i] = fp16_to_float(from[i]);
 }
 
-static void convert_fp16(const struct stream *stream, size_t first, size_t end)
+static void convert_fp16(const struct stream_args *stream, size_t first, size_t end)
 {
     const float *in = stream->input;
     uint16_t *out = stream->output;

@@ -73,7 +73,7 @@ add_steps(const char *a, size_t a_stride, const char *b, bool has_lower, bool in
 }
 
 /* Fewer than 16, padded with zeros. */
-static void add_last_steps(const struct tile *tile, size_t first, bool in_bytes)
+static void add_last_steps(const struct gemm_tile *tile, size_t first, bool in_bytes)
 {
     alignas(64) char a[2 * HALF][ROW_BYTES] = {0}, b[STEPS][B_STRIDE] = {0};
     for (int row = 0; row < tile->rows; row++)
@@ -85,7 +85,8 @@ static void add_last_steps(const struct tile *tile, size_t first, bool in_bytes)
     publish(a);
 }
 
-__attribute__((always_inline)) static inline void multiply(const struct tile *tile, bool in_bytes)
+__attribute__((always_inline)) static inline void multiply(const struct gemm_tile *tile,
+                                                           bool in_bytes)
 {
     const bool has_lower = tile->rows > HALF;
     const size_t stride = tile->c_stride;
@@ -121,12 +122,12 @@ __attribute__((always_inline)) static inline void multiply(const struct tile *ti
     publish(upper);
 }
 
-static void multiply_int8(const struct tile *tile)
+static void multiply_int8(const struct gemm_tile *tile)
 {
     multiply(tile, true);
 }
 
-static void multiply_bf16(const struct tile *tile)
+static void multiply_bf16(const struct gemm_tile *tile)
 {
     multiply(tile, false);
 }
@@ -134,6 +135,6 @@ static void multiply_bf16(const struct tile *tile)
 const struct isa isa_amx = {
     .name = "amx",
     .needs = ISA_AVX512 | FEATURES_AMX,
-    .tilers[INT8] = {multiply_int8, 2 * HALF, 2 * HALF, 4, SUPPORT_NATIVE, NULL},
-    .tilers[BF16] = {multiply_bf16, 2 * HALF, 2 * HALF, 2, SUPPORT_NATIVE, NULL},
+    .microkernels[INT8] = {multiply_int8, 2 * HALF, 2 * HALF, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[BF16] = {multiply_bf16, 2 * HALF, 2 * HALF, 2, SUPPORT_NATIVE, NULL},
 };

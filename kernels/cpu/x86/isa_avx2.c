@@ -59,9 +59,9 @@ enum { FLOAT_ROWS = TILE_ROWS };
 const struct isa isa_avx2 = {
     .name = "avx2",
     .needs = ISA_AVX2,
-    .tilers[FP32] = {multiply_fp32, FLOAT_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
-    .tilers[FP16] = {multiply_fp16, FLOAT_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
-    .tilers[BF16] = {multiply_bf16, FLOAT_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
-    .tilers[INT8] = {multiply_int8, TILE_ROWS, COLUMNS, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[FP32] = {multiply_fp32, FLOAT_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},
+    .microkernels[FP16] = {multiply_fp16, FLOAT_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_fp16},
+    .microkernels[BF16] = {multiply_bf16, FLOAT_ROWS, COLUMNS, 1, SUPPORT_EMULATED, widen_bf16},
+    .microkernels[INT8] = {multiply_int8, TILE_ROWS, COLUMNS, 4, SUPPORT_NATIVE, NULL},
     .streams = &streams,
 };

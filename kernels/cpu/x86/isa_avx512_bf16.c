@@ -18,5 +18,5 @@
 const struct isa isa_avx512_bf16 = {
     .name = "avx512_bf16",
     .needs = ISA_AVX512_BF16,
-    .tilers[BF16] = {multiply, TILE_ROWS, 16 * TILE_VECTORS, 2, SUPPORT_NATIVE, NULL},
+    .microkernels[BF16] = {multiply, TILE_ROWS, 16 * TILE_VECTORS, 2, SUPPORT_NATIVE, NULL},
 };

@@ -19,7 +19,8 @@ typedef __m512h halves;
 enum { ROWS = 8, VECTORS = 2 };
 
 /* Inlined with a constant count, so that the sums live in registers. */
-__attribute__((always_inline)) static inline void multiply_rows(const struct tile *tile, int rows)
+__attribute__((always_inline)) static inline void multiply_rows(const struct gemm_tile *tile,
+                                                                int rows)
 {
     const halves *b = (const halves *)tile->b;
     halves sums[ROWS][VECTORS] = {0};
@@ -50,7 +51,7 @@ __attribute__((always_inline)) static inline void multiply_rows(const struct til
         }
 }
 
-static void multiply(const struct tile *tile)
+static void multiply(const struct gemm_tile *tile)
 {
     UNROLLED
         for (int rows = 1; rows <= ROWS; rows++) {
@@ -64,6 +65,6 @@ const struct isa isa_avx512_fp16 = {
     .name = "avx512_fp16",
     .needs = ISA_AVX512 | BIT(CPU_AVX512_FP16),
 #ifdef MULTIPLY_ADD /* which gcc 11 lacks */
-    .tilers[FP16] = {multiply, ROWS, 32 * VECTORS, 1, SUPPORT_NATIVE, NULL},
+    .microkernels[FP16] = {multiply, ROWS, 32 * VECTORS, 1, SUPPORT_NATIVE, NULL},
 #endif
 };

@@ -21,5 +21,5 @@ typedef int32_t s32x16 __attribute__((vector_size(64)));
 const struct isa isa_avx512_vnni = {
     .name = "avx512_vnni",
     .needs = ISA_AVX512_VNNI,
-    .tilers[INT8] = {multiply, TILE_ROWS, 16 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[INT8] = {multiply, TILE_ROWS, 16 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
 };

@@ -21,5 +21,5 @@ typedef int32_t s32x8 __attribute__((vector_size(32)));
 const struct isa isa_avx_vnni = {
     .name = "avx_vnni",
     .needs = ISA_AVX_VNNI,
-    .tilers[INT8] = {multiply, TILE_ROWS, 8 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
+    .microkernels[INT8] = {multiply, TILE_ROWS, 8 * TILE_VECTORS, 4, SUPPORT_NATIVE, NULL},
 };

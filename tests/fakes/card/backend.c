@@ -12,7 +12,7 @@
 #define HOST_GBYTES_PER_S 6.0
 
 static struct simulation *simulation;
-static struct launch loaded;
+static struct gpu_launch loaded;
 static double busy_since, busy_until;
 static bool is_built[VARIANT_COUNT][ARITHMETIC_COUNT];
 
@@ -33,28 +33,28 @@ static void transfer(size_t bytes)
         (card->launch_us + card->wait_us) * 1e-6 + (double)bytes / card->bus_gbytes_per_s / 1e9;
 }
 
-static void write_buffer(struct gpu *gpu, enum slot slot, const void *data, size_t bytes)
+static void write_buffer(struct gpu *gpu, enum gpu_slot slot, const void *data, size_t bytes)
 {
     (void)slot, (void)data;
     transfer(bytes);
-    if (gpu->problem.test.kernel != KERNEL_UPLOAD)
+    if (gpu->operands.test.kernel != KERNEL_UPLOAD)
         simulation->now += (double)bytes / HOST_GBYTES_PER_S / 1e9;
 }
 
 /* Other tests check the kernels. This gives the reference's values where the harness will look. */
-static void read_buffer(struct gpu *gpu, enum slot slot, void *data, size_t bytes)
+static void read_buffer(struct gpu *gpu, enum gpu_slot slot, void *data, size_t bytes)
 {
     (void)slot, (void)data;
     transfer(bytes);
     for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
-        const size_t at = problem_sample(&gpu->problem, nth);
-        buffer_set(&gpu->problem.output, at, problem_expected(&gpu->problem, at));
+        const size_t at = reference_sample_index(&gpu->operands, nth);
+        buffer_set(&gpu->operands.output, at, reference_value(&gpu->operands, at));
     }
 }
 
-static bool load(struct gpu *gpu, const struct launch *launch)
+static bool load(struct gpu *gpu, const struct gpu_launch *launch)
 {
-    bool *built = &is_built[launch->variant - variants][launch->arithmetic];
+    bool *built = &is_built[launch->variant - kernel_variants][launch->arithmetic];
     (void)gpu;
     simulation->now += *built ? 0 : simulation->build_seconds;
     simulation->building_seconds += *built ? 0 : simulation->build_seconds;
@@ -62,9 +62,9 @@ static bool load(struct gpu *gpu, const struct launch *launch)
     return *built = true;
 }
 
-static double product_seconds(const struct problem *problem)
+static double product_seconds(const struct operands *operands)
 {
-    const struct test *test = &problem->test;
+    const struct test *test = &operands->test;
     const struct card *card = &simulation->card;
     const struct gemm_job job = {
         .groups = 1,
@@ -73,8 +73,8 @@ static double product_seconds(const struct problem *problem)
         .k = test_depth(test),
         .arithmetic = test->tf32 ? TF32 : test->precision,
         .gathers = test->kernel == KERNEL_CONV3X3,
-        .data_bytes = (double)(buffer_bytes(&problem->input) + buffer_bytes(&problem->output)),
-        .weight_bytes = (double)buffer_bytes(&problem->weights),
+        .data_bytes = (double)(buffer_bytes(&operands->input) + buffer_bytes(&operands->output)),
+        .weight_bytes = (double)buffer_bytes(&operands->weights),
     };
     if (test->library)
         return card_gemm(card, &job, BY_LIBRARY);
@@ -85,21 +85,21 @@ static double product_seconds(const struct problem *problem)
                                            loaded.sizes.matrix.m ? BY_US : BY_US_WITHOUT_MATRICES});
 }
 
-static double kernel_seconds(const struct problem *problem)
+static double kernel_seconds(const struct operands *operands)
 {
-    const struct test *test = &problem->test;
+    const struct test *test = &operands->test;
     if (test_is_gemm(test))
-        return product_seconds(problem);
+        return product_seconds(operands);
     if (!kernel_rank[test->kernel])
         return 0;
-    const double written = (double)buffer_bytes(&problem->output);
+    const double written = (double)buffer_bytes(&operands->output);
     const double operations = test->kernel == KERNEL_SOFTMAX        ? SOFTMAX_OPERATIONS
                               : test->kernel == KERNEL_DEPTHWISE3X3 ? DEPTHWISE_OPERATIONS
                                                                     : 1;
     return card_stream(&simulation->card,
-                       (double)(buffer_bytes(&problem->input) + buffer_bytes(&problem->weights)) +
+                       (double)(buffer_bytes(&operands->input) + buffer_bytes(&operands->weights)) +
                            written,
-                       written, operations * (double)problem->output.count);
+                       written, operations * (double)operands->output.count);
 }
 
 static void launch_kernel(struct gpu *gpu, int repeats)
@@ -108,7 +108,7 @@ static void launch_kernel(struct gpu *gpu, int repeats)
     const double start = simulation->now;
     busy_since = start - busy_until > PAUSE_SECONDS ? start : busy_since;
     const double slowdown = start - busy_since < simulation->governor_seconds ? 3 : 1;
-    double seconds = repeats * (card->launch_us * 1e-6 + kernel_seconds(&gpu->problem)) * slowdown;
+    double seconds = repeats * (card->launch_us * 1e-6 + kernel_seconds(&gpu->operands)) * slowdown;
     /* The neighbour has the GPU whenever we have left it idle, and after each of our slices. */
     if (start >= simulation->neighbour_from && start < simulation->neighbour_until)
         seconds += ceil(seconds / TIME_SLICE_SECONDS) * TIME_SLICE_SECONDS;
@@ -189,7 +189,7 @@ void simulate_survey(struct simulation *given, struct accel_profile *profile)
         .close = free,
         .prepare = gpu_prepare,
         .run = gpu_run,
-        .driven = &gpu_driven,
+        .driver = &gpu_driver_ops,
         .has_library = given->api == ACCEL_API_CUDA,
         .library_file = library_file,
     };
@@ -201,7 +201,7 @@ void simulate_survey(struct simulation *given, struct accel_profile *profile)
         FOR_EACH(built, *variant, ARITHMETIC_COUNT)
             *built = false;
     device->available_bytes = given->free_gpu_bytes ? given->free_gpu_bytes : device->memory_bytes;
-    survey_run(&(struct survey){
+    suite_run(&(struct suite_job){
         .backend = &backend,
         .device = device,
         .route = device->routes,

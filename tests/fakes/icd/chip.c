@@ -44,15 +44,15 @@ static struct test test_of(const struct dispatch *dispatch)
 
 void chip_store(void *data, int element, size_t at, double value)
 {
-    buffer_set(&(struct buffer){data, .element = element}, at, value);
+    buffer_set(&(struct host_buffer){data, .element = element}, at, value);
 }
 
 /* Copies one column from [column][depth] or [panel][step][PANEL], to every `stride`th element. */
-static void unpack_column(const struct problem *problem, const struct dispatch *dispatch,
+static void unpack_column(const struct operands *test_data, const struct dispatch *dispatch,
                           size_t column, char *plain, size_t stride)
 {
-    const size_t size = element_bytes[problem->weights.element], lane = column % PANEL;
-    const size_t depth = (size_t)test_depth(&problem->test);
+    const size_t size = element_bytes[test_data->weights.element], lane = column % PANEL;
+    const size_t depth = (size_t)test_depth(&test_data->test);
     for (size_t k = 0; k < depth; k++) {
         const size_t in_panel = size > 1 ? k * PANEL + lane : (k / 4 * PANEL + lane) * 4 + k % 4;
         const size_t from =
@@ -62,31 +62,31 @@ static void unpack_column(const struct problem *problem, const struct dispatch *
 }
 
 /* A real GPU's work takes none of the host's time, so this touches as little memory as it can. */
-static double product_at(struct problem problem, const struct dispatch *dispatch, size_t at)
+static double product_at(struct operands test_data, const struct dispatch *dispatch, size_t at)
 {
-    const size_t columns = (size_t)problem.test.shape[1], column = at % columns;
-    const bool is_matmul = problem.test.kernel == KERNEL_MATMUL;
-    char *plain = problem.weights.data;
-    unpack_column(&problem, dispatch, column,
-                  plain + (is_matmul ? 0 : column * element_bytes[problem.weights.element]),
+    const size_t columns = (size_t)test_data.test.shape[1], column = at % columns;
+    const bool is_matmul = test_data.test.kernel == KERNEL_MATMUL;
+    char *plain = test_data.weights.data;
+    unpack_column(&test_data, dispatch, column,
+                  plain + (is_matmul ? 0 : column * element_bytes[test_data.weights.element]),
                   is_matmul ? 1 : columns);
     if (is_matmul)
-        problem.test.shape[1] = 1;
-    return problem_expected(&problem, is_matmul ? at / columns : at);
+        test_data.test.shape[1] = 1;
+    return reference_value(&test_data, is_matmul ? at / columns : at);
 }
 
-static void compute(struct problem problem, const struct dispatch *dispatch, double error)
+static void compute(struct operands test_data, const struct dispatch *dispatch, double error)
 {
     void *const *operands = dispatch->operands;
-    char *plain = test_is_gemm(&problem.test) ? malloc(buffer_bytes(&problem.weights)) : NULL;
-    problem.input.data = operands[0];
-    problem.weights.data = plain ? plain : operands[1];
-    problem.output.data = operands[2];
+    char *plain = test_is_gemm(&test_data.test) ? malloc(buffer_bytes(&test_data.weights)) : NULL;
+    test_data.input.data = operands[0];
+    test_data.weights.data = plain ? plain : operands[1];
+    test_data.output.data = operands[2];
     for (size_t nth = 0; nth <= VERIFIED_OUTPUTS; nth++) {
-        const size_t at = problem_sample(&problem, nth);
+        const size_t at = reference_sample_index(&test_data, nth);
         const double value =
-            plain ? product_at(problem, dispatch, at) : problem_expected(&problem, at);
-        chip_store(operands[2], problem.output.element, at, value + error);
+            plain ? product_at(test_data, dispatch, at) : reference_value(&test_data, at);
+        chip_store(operands[2], test_data.output.element, at, value + error);
     }
     free(plain);
 }
@@ -99,7 +99,7 @@ void chip_forget(void)
 void chip_launch(const struct dispatch *dispatch)
 {
     const struct test test = test_of(dispatch);
-    const struct problem problem = problem_outline(&test);
+    const struct operands test_data = operands_layout(&test);
     if (!has_result) {
         const enum fault fault = fault_at("run", dispatch->kernel);
         if (dispatch->execute && fault != FAULT_WRONG &&
@@ -107,16 +107,16 @@ void chip_launch(const struct dispatch *dispatch)
              test_width(&test) * test_depth(&test) <= MOST_EXECUTED_STEPS))
             dispatch->execute(dispatch->context);
         else
-            compute(problem, dispatch, fault == FAULT_WRONG ? 100 : 0);
+            compute(test_data, dispatch, fault == FAULT_WRONG ? 100 : 0);
         pending = MAX(pending, fault == FAULT_WRONG ? NO_FAULT : fault);
     }
     has_result = true;
     const double gflops = number_in(script, "gflops") ? (double)number_in(script, "gflops") : 1000;
     const double computing =
         2 * test_width(&test) * test_depth(&test) * precision_bytes[test.precision] / 4;
-    const double moving = OPERATIONS_PER_BYTE *
-                          (double)(buffer_bytes(&problem.input) + buffer_bytes(&problem.weights) +
-                                   buffer_bytes(&problem.output));
+    const double moving = OPERATIONS_PER_BYTE * (double)(buffer_bytes(&test_data.input) +
+                                                         buffer_bytes(&test_data.weights) +
+                                                         buffer_bytes(&test_data.output));
     queued_seconds += LAUNCH_SECONDS + fmax(computing, moving) / gflops / 1e9;
 }
 

@@ -211,15 +211,15 @@ static void execute_whole(struct model *model, double error)
 /* Of a large graph, only what the harness will look at: some outputs of a lone operation. */
 static void execute(struct model *model, double error)
 {
-    const struct problem sized = {.output.count = model->output->count};
+    const struct operands sized = {.output.count = model->output->count};
     const double row = model->operations->type == SOFTMAX ? model->output->dims[1] : 1;
     if (number_in(script, "run_all") ||
         operation_steps(model->operations) * row * model->operation_count <= MOST_EXECUTED_STEPS)
         execute_whole(model, error);
     else
         for (size_t nth = 0; model->operation_count == 1 && nth <= VERIFIED_OUTPUTS; nth++)
-            operation_compute(model->operations, problem_sample(&sized, nth), model->relaxed,
-                              error);
+            operation_compute(model->operations, reference_sample_index(&sized, nth),
+                              model->relaxed, error);
 }
 
 static double seconds_for(const struct compilation *compilation)

@@ -9,7 +9,7 @@
 #include <jansson.h>
 #include <stdnoreturn.h>
 
-struct card {
+struct gpu_under_test {
     const struct backend *backend;
     struct gpu *gpu;
     struct workspace workspace;
@@ -19,18 +19,18 @@ struct card {
 void print_line(json_t *line);
 noreturn void give_up(const char *why);
 /* False after the deadline, and once SIGTERM has come. */
-bool may_go_on(const struct card *card);
+bool may_go_on(const struct gpu_under_test *card);
 
 /* In matmul.c. */
-void compare_variants(struct card *card, int precision, int largest_side);
+void compare_variants(struct gpu_under_test *card, int precision, int largest_side);
 struct test matmul_test(int precision, int m, int n, int k);
 /* These are false where the test or the variant is beyond the device, or with a fault. */
-bool prepare_test(struct card *card, const struct test *test, struct problem *problem);
-bool use_variant(struct card *card, const char *variant);
-double time_runs(struct card *card, int repeats);
+bool prepare_test(struct gpu_under_test *card, const struct test *test, struct operands *operands);
+bool use_variant(struct gpu_under_test *card, const char *variant);
+double time_runs(struct gpu_under_test *card, int repeats);
 
 /* In neighbour.c. Each prints a line once it is at work, and stays so while it may go on. */
-void fill_card(struct card *card);
-void load_card(struct card *card);
+void fill_card(struct gpu_under_test *card);
+void load_card(struct gpu_under_test *card);
 
 #endif

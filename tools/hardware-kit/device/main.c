@@ -40,7 +40,7 @@ void give_up(const char *why)
     _exit(EXIT_FAILURE);
 }
 
-bool may_go_on(const struct card *card)
+bool may_go_on(const struct gpu_under_test *card)
 {
     return !is_dismissed && os_now() < card->deadline;
 }
@@ -67,7 +67,7 @@ static void print_driver_folder(int api)
     print_line(json_pack("{ss}", "folder", folder));
 }
 
-static void open_card(struct card *card, long index)
+static void open_card(struct gpu_under_test *card, long index)
 {
     struct accel_profile *profile = profile_new();
     struct reason reason = {.message = "the driver does not list the device"};
@@ -98,7 +98,8 @@ int main(int argc, char **argv)
     const int precision = is_matmul ? word_find(precision_words, argv[5]) : UNKNOWN;
     if (is_matmul ? precision == UNKNOWN : argc != 5 || !list_has("fill,load", argv[1]))
         give_up(USAGE);
-    struct card card = {.backend = backends[api], .deadline = os_now() + strtod(argv[4], NULL)};
+    struct gpu_under_test card = {.backend = backends[api],
+                                  .deadline = os_now() + strtod(argv[4], NULL)};
     open_card(&card, strtol(argv[3], NULL, 10));
     signal(SIGTERM, dismiss);
     if (is_matmul)

@@ -15,7 +15,7 @@ enum { FIRST_SIDE = 512, SAMPLES = 7, MOST_REPEATS = 1 << 12, MOST_VARIANTS = 32
 #define LONGEST_RUN_SECONDS 0.2
 
 struct comparison {
-    struct card *card;
+    struct gpu_under_test *card;
     bool is_short;
     /* Each variant's latest rate, which says whether it may run a larger test. */
     struct rate {
@@ -30,20 +30,20 @@ struct test matmul_test(int precision, int m, int n, int k)
         .kernel = KERNEL_MATMUL, .precision = precision, .shape = {m, n, k}, .threads = UNKNOWN};
 }
 
-bool prepare_test(struct card *card, const struct test *test, struct problem *problem)
+bool prepare_test(struct gpu_under_test *card, const struct test *test, struct operands *operands)
 {
     const char *unused;
-    return problem_make(problem, test, false, &card->workspace) &&
-           card->backend->prepare(card->gpu, problem, &unused) == PREPARED;
+    return operands_make(operands, test, false, &card->workspace) &&
+           card->backend->prepare(card->gpu, operands, &unused) == PREPARED;
 }
 
-bool use_variant(struct card *card, const char *variant)
+bool use_variant(struct gpu_under_test *card, const char *variant)
 {
-    card->backend->driven->stage(card->gpu, variant);
-    return card->backend->driven->use(card->gpu, variant);
+    card->backend->driver->stage(card->gpu, variant);
+    return card->backend->driver->use(card->gpu, variant);
 }
 
-double time_runs(struct card *card, int repeats)
+double time_runs(struct gpu_under_test *card, int repeats)
 {
     const double start = os_now();
     card->backend->run(card->gpu, repeats);
@@ -52,12 +52,12 @@ double time_runs(struct card *card, int repeats)
 
 static double median_seconds(const struct comparison *comparison)
 {
-    struct card *card = comparison->card;
+    struct gpu_under_test *card = comparison->card;
     const double warm = os_now() + (comparison->is_short ? 0 : WARM_UP_SECONDS);
     double samples[SAMPLES];
     size_t count = 0;
     int repeats = 1;
-    for (bool grows = true; (grows || os_now() < warm) && gpu_is_well(card->gpu);) {
+    for (bool grows = true; (grows || os_now() < warm) && gpu_ok(card->gpu);) {
         grows = time_runs(card, repeats) < SAMPLE_SECONDS && repeats < MOST_REPEATS;
         repeats *= grows ? 2 : 1;
     }
@@ -80,14 +80,14 @@ static struct rate *rate_of(struct comparison *comparison, const char *variant)
 static json_t *line_for(const struct test *test, const char *variant)
 {
     return json_pack("{sssssssbsb}", "precision", test_precision_word(test), "shape",
-                     show_test_shape(test).text, "variant", variant, "library", test->library,
+                     test_show_shape(test).text, "variant", variant, "library", test->library,
                      "cube", test->shape[0] == test->shape[2]);
 }
 
-static void report_fault(struct card *card, const struct test *test, const char *variant)
+static void report_fault(struct gpu_under_test *card, const struct test *test, const char *variant)
 {
     struct reason fault;
-    if (!card->backend->driven->take_fault(card->gpu, &fault))
+    if (!card->backend->driver->take_fault(card->gpu, &fault))
         return;
     json_t *line = line_for(test, variant);
     json_object_set_new(line, "failure", json_string(fault.message));
@@ -96,11 +96,11 @@ static void report_fault(struct card *card, const struct test *test, const char 
         give_up("the context is of no more use");
 }
 
-static void time_variant(struct comparison *comparison, const struct problem *problem,
+static void time_variant(struct comparison *comparison, const struct operands *operands,
                          const char *variant)
 {
-    struct card *card = comparison->card;
-    const struct test *test = &problem->test;
+    struct gpu_under_test *card = comparison->card;
+    const struct test *test = &operands->test;
     const double operations = 2 * test_width(test) * test_depth(test);
     struct rate *rate = rate_of(comparison, variant);
     if (rate->operations_per_second > 0 &&
@@ -109,11 +109,11 @@ static void time_variant(struct comparison *comparison, const struct problem *pr
     print_line(line_for(test, variant)); /* This names the culprit of a crash or a hang. */
     if (use_variant(card, variant)) {
         card->backend->run(card->gpu, 1);
-        card->backend->driven->fetch(card->gpu);
-        if (gpu_is_well(card->gpu) && !problem_verify(problem, VERIFIED_OUTPUTS))
+        card->backend->driver->fetch(card->gpu);
+        if (gpu_ok(card->gpu) && !reference_verify(operands, VERIFIED_OUTPUTS))
             gpu_fail(card->gpu, REASON_WRONG_RESULT, "its result is wrong");
-        const double seconds = gpu_is_well(card->gpu) ? median_seconds(comparison) : NAN;
-        if (gpu_is_well(card->gpu)) {
+        const double seconds = gpu_ok(card->gpu) ? median_seconds(comparison) : NAN;
+        if (gpu_ok(card->gpu)) {
             json_t *line = line_for(test, variant);
             rate->operations_per_second = operations / seconds;
             json_object_set_new(line, "seconds", json_real(seconds));
@@ -126,13 +126,13 @@ static void time_variant(struct comparison *comparison, const struct problem *pr
 
 static void time_all(struct comparison *comparison, const struct test *test)
 {
-    struct card *card = comparison->card;
+    struct gpu_under_test *card = comparison->card;
     const char *names[MAX_KERNEL_VARIANTS];
-    const int count = card->backend->driven->variants(card->gpu, test, names);
-    struct problem problem;
-    if (count && may_go_on(card) && prepare_test(card, test, &problem))
+    const int count = card->backend->driver->list_variants(card->gpu, test, names);
+    struct operands operands;
+    if (count && may_go_on(card) && prepare_test(card, test, &operands))
         for (int i = 0; i < count && may_go_on(card); i++)
-            time_variant(comparison, &problem, names[i]);
+            time_variant(comparison, &operands, names[i]);
     report_fault(card, test, "");
 }
 
@@ -151,7 +151,7 @@ static void compare_at(struct comparison *comparison, struct test test)
         time_all(comparison, &test);
 }
 
-void compare_variants(struct card *card, int precision, int largest_side)
+void compare_variants(struct gpu_under_test *card, int precision, int largest_side)
 {
     struct comparison comparison = {.card = card, .is_short = largest_side <= FIRST_SIDE};
     if (card->gpu->route->precisions[precision] == SUPPORT_ABSENT)

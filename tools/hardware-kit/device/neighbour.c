@@ -29,15 +29,15 @@ static void keep_buffers(struct gpu *gpu)
 }
 
 /* Some drivers place a buffer on the card only when it is first used. */
-static bool take_memory(struct card *card, double bytes)
+static bool take_memory(struct gpu_under_test *card, double bytes)
 {
     static const char word[SMALLEST_BUFFER];
     struct gpu *gpu = card->gpu;
     struct reason fault;
     gpu->api->allocate(gpu, (size_t[SLOT_COUNT]){SMALLEST_BUFFER, SMALLEST_BUFFER, (size_t)bytes});
-    if (gpu_is_well(gpu))
+    if (gpu_ok(gpu))
         gpu->api->write(gpu, SLOT_RESULT, word, sizeof word);
-    if (!card->backend->driven->take_fault(gpu, &fault)) {
+    if (!card->backend->driver->take_fault(gpu, &fault)) {
         keep_buffers(gpu);
         return true;
     }
@@ -47,7 +47,7 @@ static bool take_memory(struct card *card, double bytes)
 }
 
 /* It never asks for more than is free, since a driver might then take the host's memory. */
-void fill_card(struct card *card)
+void fill_card(struct gpu_under_test *card)
 {
     const struct gpu *gpu = card->gpu;
     double left = card->backend->free_bytes ? card->backend->free_bytes(card->gpu)
@@ -72,20 +72,20 @@ void fill_card(struct card *card)
         os_sleep(0.02);
 }
 
-static void require_well(const struct card *card)
+static void require_well(const struct gpu_under_test *card)
 {
-    if (!gpu_is_well(card->gpu))
+    if (!gpu_ok(card->gpu))
         give_up(card->gpu->fault.message);
 }
 
 /* The last variant that loads is the one with the largest tiles. */
-static double start_matmul(struct card *card, int side)
+static double start_matmul(struct gpu_under_test *card, int side)
 {
     const struct test test = matmul_test(FP32, side, side, side);
     const char *names[MAX_KERNEL_VARIANTS];
-    struct problem problem;
-    int count = card->backend->driven->variants(card->gpu, &test, names);
-    if (!prepare_test(card, &test, &problem))
+    struct operands operands;
+    int count = card->backend->driver->list_variants(card->gpu, &test, names);
+    if (!prepare_test(card, &test, &operands))
         count = 0;
     while (count && !use_variant(card, names[count - 1]))
         count--;
@@ -96,7 +96,7 @@ static double start_matmul(struct card *card, int side)
     return time_runs(card, 1);
 }
 
-void load_card(struct card *card)
+void load_card(struct gpu_under_test *card)
 {
     int side = FIRST_SIDE, repeats = 1;
     while (start_matmul(card, side) < BATCH_SECONDS / 8 && side < LARGEST_SIDE)
