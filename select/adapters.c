@@ -80,7 +80,7 @@ const struct device *adapters_taken_instead(const struct accel_profile *profile,
     return first.device == device ? NULL : first.device;
 }
 
-bool adapters_can_share_model(const struct rank_input *input, int runtime,
+bool adapters_can_share_model(const struct rank_input *input, enum runtime_id runtime,
                               const struct device *device, const struct route *route)
 {
     const struct accel_profile *profile = input->profile;

@@ -17,7 +17,7 @@ const struct device *adapters_taken_instead(const struct accel_profile *profile,
 
 /* Whether a runtime that takes all of an API's discrete GPUs would take this one and some other,
  * and none that the request leaves out. */
-bool adapters_can_share_model(const struct rank_input *input, int runtime,
+bool adapters_can_share_model(const struct rank_input *input, enum runtime_id runtime,
                               const struct device *device, const struct route *route);
 
 #endif

@@ -41,7 +41,7 @@ static const struct execution_provider *provider_for(const struct cost_context *
                                                      const struct precision_mode *mode,
                                                      struct candidate *candidate)
 {
-    const int runtime = context->runtime;
+    const enum runtime_id runtime = context->runtime;
     const bool emulated = context->route->precisions[mode->precision] == SUPPORT_EMULATED;
     const struct execution_provider *provider = runtime_find_provider(
         runtime, context->device, context->route, mode->precision, mode->dynamic);
@@ -148,7 +148,8 @@ static void check_route(const struct cost_context *context, const struct accel_w
                    api_titles[route->api], OPTION(context->options, allow_environment));
 }
 
-static void set_export(const struct cost_context *context, int own, struct candidate *candidate)
+static void set_export(const struct cost_context *context, enum runtime_id own,
+                       struct candidate *candidate)
 {
     const struct rank_input *input = context->input;
     const char *format = input->workloads[candidate->variant]->format;
@@ -167,8 +168,9 @@ static void list_variant(struct cost_context *context, struct candidate candidat
     const struct rank_input *input = context->input;
     const struct accel_workload *workload = input->workloads[candidate.variant];
     const struct route *route = context->route;
-    const int own = input->mixed_runtimes ? runtime_of(&input->workloads[candidate.variant], 1)
-                                          : input->own_runtime;
+    const enum runtime_id own = input->mixed_runtimes
+                                    ? runtime_of(&input->workloads[candidate.variant], 1)
+                                    : input->own_runtime;
     if (own != context->runtime && own != ANY_RUNTIME &&
         input->mixed_runtimes & BIT(context->runtime))
         return; /* another variant is that export */

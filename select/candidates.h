@@ -11,8 +11,8 @@ struct rank_input {
     struct accel_workload *const *workloads;
     size_t workload_count;
     const struct rank_request *request;
-    unsigned runtimes; /* a set */
-    int own_runtime;   /* for which the model is in hand; the others need an export */
+    unsigned runtimes;           /* a set */
+    enum runtime_id own_runtime; /* for which the model is in hand; the others need an export */
     /* If the variants are for different runtimes, those: each is then in hand for its own. */
     unsigned mixed_runtimes;
 };

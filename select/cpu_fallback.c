@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "select/cost/memory.h"
-#include "select/cost/partition.h"
+#include "select/cost/plan.h"
 #include "select/threads_choice.h"
 
 #include <math.h>
@@ -70,7 +70,7 @@ bool cpu_fallback_cost(struct cost_context *context, const struct execution_prov
                                list_has(runtime->formats, scenario->workload->format));
     if (done && !partition.on_host)
         done = cost_compute(scenario, cost);
-    else if (done && !partition.kept)
+    else if (done && !partition.on_device)
         reason_set(&candidate->rejection, REASON_RUNTIME_LACKS_OPERATOR,
                    "%s would leave all of it to the CPU, starting with %.60s", runtime->title,
                    partition.cause);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "select/adapters.h"
 #include "select/cost/memory.h"
-#include "select/cost/thread_scaling.h"
+#include "select/cost/route_curves.h"
 #include "select/cpu_fallback.h"
 #include "select/fp16_risks.h"
 #include "select/settings.h"

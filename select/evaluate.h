@@ -15,7 +15,7 @@ struct cost_context {
     struct accel_ranking *ranking;
     bool out_of_memory;
 
-    int runtime;
+    enum runtime_id runtime;
     const struct device *device;
     size_t route_index;        /* among the device's */
     const struct route *route; /* the estimate's copy of that one */

@@ -307,8 +307,8 @@ static bool keep_option_names(struct accel_ranking *ranking, const struct accel_
     return true;
 }
 
-static int fill(struct accel_ranking *ranking, const struct rank_input *input, int runtime,
-                struct accel_error *error)
+static int fill(struct accel_ranking *ranking, const struct rank_input *input,
+                enum runtime_id runtime, struct accel_error *error)
 {
     ranking->runtime = runtime_words[runtime];
     ranking->runtime_title = runtime != ALL_RUNTIMES              ? runtimes[runtime]->title
@@ -335,7 +335,7 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input, i
     return ACCEL_ERROR_NO_CANDIDATE;
 }
 
-static void set_runtimes(struct rank_input *input, int runtime)
+static void set_runtimes(struct rank_input *input, enum runtime_id runtime)
 {
     unsigned owns = 0;
     FOR_EACH(variant, input->workloads, input->workload_count)
@@ -354,7 +354,7 @@ int select_rank(const struct accel_profile *profile, struct accel_workload *cons
                 struct accel_error *error)
 {
     IN_C_LOCALE;
-    const int runtime =
+    const enum runtime_id runtime =
         request->runtime == UNKNOWN ? runtime_of(workloads, count) : request->runtime;
     struct rank_input input = {profile, workloads, count, .request = request};
     set_runtimes(&input, runtime);

@@ -3,6 +3,7 @@
 #define SELECT_REQUEST_H
 
 #include "core/profile.h"
+#include "select/runtimes.h"
 
 enum { ENV_FILTER_DEVICE, ENV_FILTER_API, ENV_FILTER_PRECISION, ENV_FILTER_COUNT };
 
@@ -10,7 +11,7 @@ extern const char *const env_filter_variables[ENV_FILTER_COUNT];
 
 struct rank_request {
     const struct accel_options *options;
-    int runtime;               /* UNKNOWN for the model's own */
+    enum runtime_id runtime;   /* UNKNOWN for the model's own */
     unsigned apis, precisions; /* 0 for no limit */
     /* The end user's lists, or NULL. They narrow the choice only where they can be met. */
     const char *env_filters[ENV_FILTER_COUNT];

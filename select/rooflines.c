@@ -1,8 +1,7 @@
 #include "select/rooflines.h"
 
 #include "core/roofline.h"
-#include "select/cost/layer_cost.h"
-#include "select/cost/partition.h"
+#include "select/cost/plan.h"
 #include "select/evaluate.h"
 
 #include <math.h>
@@ -84,7 +83,7 @@ static void add_layer(struct cost_context *context, struct roofline *roofline,
         .operations =
             layer_is_gemm(layer) ? 2 * layer_macs(layer) : layer->output_elements * layer->repeats,
         .bytes = layer_cost_bytes(layer, step) * layer->repeats,
-        .ms = cost_of_layer(plan, at),
+        .ms = layer_cost_ms(plan, at),
     };
     roofline->ms_by_kind[layer->kind] += dot.ms;
     if (!step->fused && layer->kind != LAYER_VIEW && isnormal(dot.operations * dot.bytes * dot.ms))

@@ -5,13 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const runtime_words[] = {"any",        "onnxruntime", "pytorch", "litert", "llama.cpp",
-                                     "executorch", "ncnn",        "mace",    "all",    NULL};
+#define NAME(id, object, name) [id] = (name),
+const char *const runtime_words[] = {FOR_EACH_RUNTIME(NAME)[ALL_RUNTIMES] = "all", NULL};
 
-const struct runtime *const runtimes[] = {&any_runtime, &onnxruntime, &pytorch, &litert,
-                                          &llama_cpp,   &executorch,  &ncnn,    &mace};
+#define ADDRESS(id, object, name) [id] = &(object),
+const struct runtime *const runtimes[] = {FOR_EACH_RUNTIME(ADDRESS)};
 
-const struct execution_provider *runtime_provider_for_api(int runtime, enum accel_api api)
+const struct execution_provider *runtime_provider_for_api(enum runtime_id runtime,
+                                                          enum accel_api api)
 {
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
         if (provider->apis & BIT(api))
@@ -24,7 +25,7 @@ static const char *target_of(const struct device *device, const struct route *ro
     return route->target[0] ? route->target : device->arch;
 }
 
-/* A list ends with its newest target. One that is newer still gets the benefit of the doubt. */
+/* A list ends with its newest target. One that is newer still is assumed to be supported. */
 static bool has_target(const struct execution_provider *provider, const char *target)
 {
     if (!provider->targets || !target[0] || list_has(provider->targets, target))
@@ -36,7 +37,8 @@ static bool has_target(const struct execution_provider *provider, const char *ta
            strtol(target + stem, NULL, 16) > strtol(last + stem, NULL, 16);
 }
 
-const struct execution_provider *runtime_find_provider(int runtime, const struct device *device,
+const struct execution_provider *runtime_find_provider(enum runtime_id runtime,
+                                                       const struct device *device,
                                                        const struct route *route,
                                                        enum precision precision, bool dynamic)
 {
@@ -50,7 +52,7 @@ const struct execution_provider *runtime_find_provider(int runtime, const struct
     return NULL;
 }
 
-/* Of "major.minor", whatever follows. */
+/* Turns "major.minor", whatever follows it, into a number that can be compared. */
 static double version_number(const char *text)
 {
     char *end;
@@ -58,8 +60,8 @@ static double version_number(const char *text)
     return major * 1000 + (*end == '.' ? (double)strtol(end + 1, NULL, 10) : 0);
 }
 
-bool runtime_can_use(int runtime, const struct device *device, const struct route *route,
-                     struct reason *why_not)
+bool runtime_can_use(enum runtime_id runtime, const struct device *device,
+                     const struct route *route, struct reason *why_not)
 {
     const struct execution_provider *provider = runtime_provider_for_api(runtime, route->api);
     const char *title = runtimes[runtime]->title;
@@ -86,7 +88,7 @@ bool runtime_can_use(int runtime, const struct device *device, const struct rout
     return false;
 }
 
-unsigned runtime_library_precisions(int runtime, enum accel_api api)
+unsigned runtime_library_precisions(enum runtime_id runtime, enum accel_api api)
 {
     unsigned precisions = 0;
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
@@ -95,12 +97,12 @@ unsigned runtime_library_precisions(int runtime, enum accel_api api)
     return precisions & (BIT(PRECISION_COUNT) - 1);
 }
 
-bool runtime_calls_library(int runtime, enum accel_api api)
+bool runtime_calls_library(enum runtime_id runtime, enum accel_api api)
 {
     return runtime_library_precisions(runtime, api) != 0;
 }
 
-bool runtime_can_run(int runtime, const struct accel_workload *workload)
+bool runtime_can_run(enum runtime_id runtime, const struct accel_workload *workload)
 {
     const bool takes_tokens = workload->input_count && starts_with(workload->inputs->type, "int");
     return !runtimes[runtime]->language_models_only ||
@@ -108,7 +110,7 @@ bool runtime_can_run(int runtime, const struct accel_workload *workload)
            (workload->language.context && takes_tokens);
 }
 
-bool runtime_can_train(int runtime, enum accel_api api)
+bool runtime_can_train(enum runtime_id runtime, enum accel_api api)
 {
     for (int other = ANY_RUNTIME + 1; other < RUNTIME_COUNT; other++)
         FOR_EACH(provider, runtimes[other]->providers, runtimes[other]->provider_count)
@@ -126,7 +128,7 @@ const char *runtime_for_format(const char *format)
     return NULL;
 }
 
-int runtime_of(struct accel_workload *const *variants, size_t count)
+enum runtime_id runtime_of(struct accel_workload *const *variants, size_t count)
 {
     for (size_t i = 1; i < count; i++)
         if (strcmp(variants[i]->runtime, variants[0]->runtime) != 0)
@@ -143,7 +145,7 @@ const struct exporter *runtime_find_exporter(const struct runtime *runtime, cons
     return NULL;
 }
 
-const char *runtime_how_to_export(int runtime, const char *format)
+const char *runtime_how_to_export(enum runtime_id runtime, const char *format)
 {
     const struct exporter *exporter = runtime_find_exporter(runtimes[runtime], format);
     return exporter ? exporter->how : NULL;

@@ -2,7 +2,7 @@
 
 #include "base/cpu_list.h"
 #include "core/results.h"
-#include "select/cost/thread_scaling.h"
+#include "select/cost/route_curves.h"
 
 #include <math.h>
 
@@ -35,7 +35,7 @@ static double least_slowdown(const struct cost_scenario *scenario)
                                    *fp32 = own->in_fp32 ? own->in_fp32 : own;
     const double serial = fmax(fmax(own->serial_share, own->serial_conv_share),
                                fmax(fp32->serial_share, fp32->serial_conv_share));
-    return serial * scenario->curves->slowdown_alone + (1 - serial) * scenario->curves->slowdown;
+    return route_curves_slowdown(scenario->curves, serial);
 }
 
 /* Fewer threads save only on launches. So the search ends once the work alone would take longer
@@ -45,7 +45,7 @@ static int predicted_best(struct cost_context *context, const struct cost_scenar
 {
     const struct cpu_layout *cpu = &context->device->cpu;
     struct cost last = *cost;
-    for (int threads = best; (threads = threads_next_lower(cpu, threads)) > 0;) {
+    for (int threads = best; (threads = thread_scaling_next_lower(cpu, threads)) > 0;) {
         const double *ms = last.breakdown.ms_by_limit;
         const double work_ms = (ms[LIMIT_COMPUTE] + ms[LIMIT_MEMORY]) / least_slowdown(scenario),
                      weights_ms = ms[LIMIT_WEIGHTS] / scenario->curves->slowdown_streaming;

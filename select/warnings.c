@@ -109,7 +109,7 @@ static void warn_of_unreached(struct accel_ranking *ranking, const struct rank_i
 static void warn_of_backends(struct accel_ranking *ranking, const struct rank_input *input)
 {
     const char *devices = input->request->options->devices;
-    const int runtime = input->own_runtime;
+    const enum runtime_id runtime = input->own_runtime;
     FOR_EACH(device, input->profile->devices, input->profile->device_count) {
         const char *backend = makers_backend(runtime, device);
         if (backend && device_is_reachable(device) &&

@@ -5,7 +5,7 @@
 #include "kernels/thread_sweep.h"
 #include "model/model.h"
 #include "probe/cpu/cpu.h"
-#include "select/cost/thread_scaling.h"
+#include "select/cost/route_curves.h"
 #include "select/rank.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"

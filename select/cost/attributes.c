@@ -18,27 +18,34 @@
  * run at a rate between DDR4's and LPDDR5X's. */
 #define SHARED_GTRANSFERS_PER_S 5.0
 /* A partition reports its whole card's bus, of which its units can use only so much. */
-#define MOST_BYTES_PER_UNIT_CLOCK 24.0
+#define MAX_BYTES_PER_UNIT_CLOCK 24.0
 
 enum { NARROWEST_HBM_BITS = 1024 };
 
-/* What one compute unit does in a clock, a multiply-add counting as two. */
+/* This gives the operations of one compute unit in one clock cycle. A multiply-add counts as two.
+ */
 struct gpu_architecture {
-    int from;
+    int first_version;
     double fp32, fp16; /* the latter in matrix units, where there are any */
     bool has_matrix;
     int transfers; /* on the bus of a card without HBM, for each clock that the driver reports */
 };
 
-/* By compute capability; the last that is reached counts. GeForce cards run their tensor cores at
- * half the rate of the workstation cards of the same capability, so 700 lies between the two. CUDA
- * reports half the data rate as the clock, whatever the memory. */
+#define ARCH(version, fp32_, fp16_, matrix, transfers_)                                            \
+    {                                                                                              \
+        .first_version = (version), .fp32 = (fp32_), .fp16 = (fp16_), .has_matrix = (matrix),      \
+        .transfers = (transfers_)                                                                  \
+    }
+
+/* A row holds from its compute capability up to the next row's. GeForce cards run their tensor
+ * cores at half the rate of the workstation cards of the same capability, so 700 lies between the
+ * two. CUDA reports half the data rate as the clock, whatever the memory. */
 static const struct gpu_architecture nvidia_architectures[] = {
-    {0, 256, 256, false, 2},   {53, 256, 512, false, 2},  {60, 128, 256, false, 2},
-    {61, 256, 256, false, 2},  {62, 256, 512, false, 2},  {70, 128, 1024, true, 2},
-    {75, 128, 700, true, 2},   {80, 128, 2048, true, 2},  {86, 256, 700, true, 2},
-    {87, 256, 2048, true, 2},  {88, 256, 700, true, 2},   {90, 256, 4096, true, 2},
-    {100, 256, 8192, true, 2}, {110, 256, 4096, true, 2}, {120, 256, 700, true, 2},
+    ARCH(0, 256, 256, false, 2),   ARCH(53, 256, 512, false, 2),  ARCH(60, 128, 256, false, 2),
+    ARCH(61, 256, 256, false, 2),  ARCH(62, 256, 512, false, 2),  ARCH(70, 128, 1024, true, 2),
+    ARCH(75, 128, 700, true, 2),   ARCH(80, 128, 2048, true, 2),  ARCH(86, 256, 700, true, 2),
+    ARCH(87, 256, 2048, true, 2),  ARCH(88, 256, 700, true, 2),   ARCH(90, 256, 4096, true, 2),
+    ARCH(100, 256, 8192, true, 2), ARCH(110, 256, 4096, true, 2), ARCH(120, 256, 700, true, 2),
 };
 
 /* By gfx target, read as a hexadecimal number. RDNA 3 and 4 seldom issue two operations at once,
@@ -46,26 +53,32 @@ static const struct gpu_architecture nvidia_architectures[] = {
  * sheets. HIP reports the memory controller's clock: a quarter of GDDR5's data rate, and a
  * sixteenth of GDDR6's. */
 static const struct gpu_architecture amd_architectures[] = {
-    {0, 128, 128, false, 4},      {0x900, 128, 256, false, 4},   {0x908, 256, 1024, true, 4},
-    {0x909, 128, 256, false, 4},  {0x90a, 256, 1024, true, 4},   {0x90c, 128, 256, false, 4},
-    {0x940, 256, 1400, true, 4},  {0x950, 256, 2800, true, 4},   {0x1010, 128, 256, false, 16},
-    {0x1100, 160, 512, true, 16}, {0x1200, 160, 1024, true, 16},
+    ARCH(0, 128, 128, false, 4),       ARCH(0x900, 128, 256, false, 4),
+    ARCH(0x908, 256, 1024, true, 4),   ARCH(0x909, 128, 256, false, 4),
+    ARCH(0x90a, 256, 1024, true, 4),   ARCH(0x90c, 128, 256, false, 4),
+    ARCH(0x940, 256, 1400, true, 4),   ARCH(0x950, 256, 2800, true, 4),
+    ARCH(0x1010, 128, 256, false, 16), ARCH(0x1100, 160, 512, true, 16),
+    ARCH(0x1200, 160, 1024, true, 16),
 };
 
-/* Where the generation is unknown. Intel counts execution units, Arm and Qualcomm shader cores. */
+/* These apply where the generation is unknown. Intel counts execution units, and Arm and Qualcomm
+ * count shader cores. */
 static const struct {
     const char *vendor;
     struct gpu_architecture arch;
 } vendor_defaults[] = {
-    {"NVIDIA", {0, 192, 384, false, 2}},   {"AMD", {0, 128, 256, false, 0}},
-    {"Intel", {0, 16, 32, false, 0}},      {"Arm", {0, 48, 96, false, 0}},
-    {"Qualcomm", {0, 256, 384, false, 0}}, {"Apple", {0, 256, 256, false, 0}},
+    {.vendor = "NVIDIA", .arch = ARCH(0, 192, 384, false, 2)},
+    {.vendor = "AMD", .arch = ARCH(0, 128, 256, false, 0)},
+    {.vendor = "Intel", .arch = ARCH(0, 16, 32, false, 0)},
+    {.vendor = "Arm", .arch = ARCH(0, 48, 96, false, 0)},
+    {.vendor = "Qualcomm", .arch = ARCH(0, 256, 384, false, 0)},
+    {.vendor = "Apple", .arch = ARCH(0, 256, 256, false, 0)},
 };
 
-static const struct gpu_architecture *last_reached(const struct gpu_architecture *architectures,
-                                                   size_t count, long number)
+static const struct gpu_architecture *
+find_architecture(const struct gpu_architecture *architectures, size_t count, long number)
 {
-    while (count > 1 && number < architectures[count - 1].from)
+    while (count > 1 && number < architectures[count - 1].first_version)
         count--;
     return &architectures[count - 1];
 }
@@ -75,14 +88,14 @@ static long gfx_number(const struct device *device)
     return starts_with(device->arch, "gfx") ? strtol(device->arch + 3, NULL, 16) : 0;
 }
 
-/* NULL if nothing says what a unit is. */
+/* Returns NULL if neither the architecture nor the vendor is known. */
 static const struct gpu_architecture *architecture_of(const struct device *device)
 {
     if (starts_with(device->arch, "sm_"))
-        return last_reached(nvidia_architectures, LENGTH(nvidia_architectures),
-                            strtol(device->arch + 3, NULL, 10));
+        return find_architecture(nvidia_architectures, LENGTH(nvidia_architectures),
+                                 strtol(device->arch + 3, NULL, 10));
     if (gfx_number(device))
-        return last_reached(amd_architectures, LENGTH(amd_architectures), gfx_number(device));
+        return find_architecture(amd_architectures, LENGTH(amd_architectures), gfx_number(device));
     FOR_EACH(usual, vendor_defaults, LENGTH(vendor_defaults))
         if (strcmp(usual->vendor, device->vendor) == 0)
             return &usual->arch;
@@ -101,7 +114,7 @@ bool attributes_suffice(const struct device *device)
                                     : device->compute_units > 0 && architecture_of(device);
 }
 
-static double within(double value, double least, double most)
+static double clamp(double value, double least, double most)
 {
     return fmin(fmax(value, least), most);
 }
@@ -124,7 +137,7 @@ static double theoretical_gflops(const struct device *device)
     if (attributes_suffice(device))
         return device->compute_units * architecture_of(device)->fp32 * gpu_ghz(device);
     if (device->kind == KIND_DGPU)
-        return within(1000 * memory_gib(device), 1000, 24000);
+        return clamp(1000 * memory_gib(device), 1000, 24000);
     return list_has("AMD,Apple,Intel,NVIDIA", device->vendor) ? 600 : 120;
 }
 
@@ -150,10 +163,10 @@ static double gpu_gbytes_per_s(const struct device *device)
     const double rate = theoretical_gbytes_per_s(device) * BUS_SHARE;
     if (isnan(rate))
         return device->kind == KIND_DGPU
-                   ? within(fmin(30 * memory_gib(device), gflops / 12), 15, 800)
-                   : within(gflops / 25, 4, 60);
+                   ? clamp(fmin(30 * memory_gib(device), gflops / 12), 15, 800)
+                   : clamp(gflops / 25, 4, 60);
     return attributes_suffice(device)
-               ? fmin(rate, device->compute_units * gpu_ghz(device) * MOST_BYTES_PER_UNIT_CLOCK)
+               ? fmin(rate, device->compute_units * gpu_ghz(device) * MAX_BYTES_PER_UNIT_CLOCK)
                : rate;
 }
 

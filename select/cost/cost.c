@@ -1,6 +1,7 @@
+/* This file evaluates the cost equation of cost.h. */
 #include "select/cost/cost.h"
 
-#include "select/cost/layer_cost.h"
+#include "select/cost/plan.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,7 +20,8 @@ static void keep_if_costly(struct breakdown *breakdown, struct layer_cost cost)
     breakdown->costliest[at] = cost;
 }
 
-/* The slowest of computing, streaming weights and moving data; then the launch and conversions. */
+/* A layer takes the longest of its compute, weights and memory terms, plus its launch and its
+ * conversions. */
 static inline __attribute__((always_inline)) void add_layer(const struct execution_plan *plan,
                                                             const struct layer *layer,
                                                             const struct planned_layer *planned,
@@ -32,7 +34,8 @@ static inline __attribute__((always_inline)) void add_layer(const struct executi
     for (enum limit limit = LIMIT_WEIGHTS; limit <= LIMIT_MEMORY; limit++)
         bound = seconds[limit] > seconds[bound] ? limit : bound;
 
-    struct layer_cost own = {layer->name, layer->op, planned->arithmetic, bound, 0};
+    struct layer_cost own = {
+        .name = layer->name, .op = layer->op, .precision = planned->arithmetic, .limit = bound};
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (limit != bound && limit <= LIMIT_MEMORY)
             continue;
@@ -51,10 +54,10 @@ static inline __attribute__((always_inline)) void add_layer(const struct executi
     keep_if_costly(&cost->breakdown, own);
 }
 
-double cost_of_layer(const struct execution_plan *plan, size_t at)
+double layer_cost_ms(const struct execution_plan *plan, size_t index)
 {
     struct cost cost = {0};
-    add_layer(plan, &plan->scenario->workload->layers[at], &plan->layers[at], &cost);
+    add_layer(plan, &plan->scenario->workload->layers[index], &plan->layers[index], &cost);
     return cost.ms;
 }
 
@@ -70,17 +73,19 @@ static double transfer_ms(const struct cost_scenario *scenario)
     return seconds * 1000;
 }
 
-/* Each result that the other side needs is sent once, and the host waits for those that it gets. */
-static void add_crossings(const struct execution_plan *plan, struct cost *cost)
+/* Each tensor that crosses between the device and the CPU is sent once. The host must also wait for
+ * those that it receives. */
+static void add_fallback_transfers(const struct execution_plan *plan, struct cost *cost)
 {
     const struct cost_scenario *scenario = plan->scenario;
     const struct route_curves *curves = scenario->curves;
     const struct layer *layers = scenario->workload->layers;
     for (size_t i = 0; i < scenario->workload->layer_count; i++) {
         FOR_EACH(input, layers[i].inputs, layers[i].input_count) {
-            if (scenario->on_host[*input] == scenario->on_host[i] || plan->layers[*input].crossed)
+            if (scenario->on_host[*input] == scenario->on_host[i] ||
+                plan->layers[*input].transferred)
                 continue;
-            plan->layers[*input].crossed = true;
+            plan->layers[*input].transferred = true;
             const double bytes = layers[*input].output_bytes;
             const double seconds =
                 scenario->on_host[i]
@@ -117,7 +122,7 @@ bool cost_compute(const struct cost_scenario *scenario, struct cost *cost)
         if (!scenario->on_host || scenario->on_host[i] == scenario->on_cpu)
             add_layer(&plan, &workload->layers[i], &plan.layers[i], cost);
     if (!scenario->on_cpu && scenario->on_host)
-        add_crossings(&plan, cost);
+        add_fallback_transfers(&plan, cost);
     add_calls(scenario, cost);
     /* Even an empty graph is launched. */
     cost->ms =

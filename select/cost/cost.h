@@ -1,11 +1,26 @@
-/* What one workload costs on one route, layer by layer. */
+/* The cost model predicts how long one workload takes on one route in one runtime:
+ *
+ *     latency = sum of layer times + host time of the call + transfers
+ *     layer   = repeats * (max(compute, weights, memory) + launch + conversion)
+ *
+ * The maximum is a roofline: a layer is bound by its arithmetic, by streaming its weights, or by
+ * moving its activations. Each term is the time of our own kernel at the layer's size, multiplied
+ * by the runtime's coefficient for that kind of kernel.
+ *
+ *     cost.c          the equation above
+ *     layer_cost.c    its five terms for one layer
+ *     plan.h          each layer's precision, its fusion, and whether it falls back to the CPU
+ *     route_curves.h  our kernels' time at any size, interpolated from a route's scores
+ *     coefficients.h  how a runtime differs from our kernels; the values are in select/runtimes/
+ *     estimate.h      what stands in for missing scores, from the peaks of attributes.h
+ *     memory.h        how much memory the workload needs */
 #ifndef SELECT_COST_COST_H
 #define SELECT_COST_COST_H
 
 #include "core/ranking.h"
 #include "select/cost/route_curves.h"
-#include "select/runtimes.h"
 
+/* A scenario is everything that a cost depends on. */
 struct cost_scenario {
     const struct accel_workload *workload;
     const struct route_curves *curves;
@@ -13,11 +28,13 @@ struct cost_scenario {
     bool on_cpu;
     enum precision precision;
     bool changes_precision; /* otherwise each layer keeps the file's */
-    bool dynamic;           /* how it changes to int8 */
+    bool dynamic;           /* a change to int8 is by dynamic quantization */
     bool fp16_at_fp32_speed;
-    /* Optional, and zeroed: what each of a language model's blocks costs, between its two ends. */
+    /* If this is set, it must be zeroed, and it receives the costs of a language model's
+     * embeddings, of each block, and of its head. */
     struct block_cost *blocks;
-    /* Optional: the layers that are the CPU's. Only those of this scenario's side are timed. */
+    /* If this is set, it marks the layers that fall back to the CPU, and only the layers on this
+     * scenario's side count. */
     const bool *on_host;
 };
 
@@ -32,12 +49,10 @@ struct cost {
     struct breakdown breakdown; /* its names point into the workload */
 };
 
-/* False when memory is short. Without speeds for the precision, only the sizes mean anything. */
+/* Returns false when memory is short. If the route has no curves for the precision, only the sizes
+ * are meaningful. */
 bool cost_compute(const struct cost_scenario *scenario, struct cost *cost);
-struct execution_plan;
-/* In milliseconds. Layers must come in their order. */
-double cost_of_layer(const struct execution_plan *plan, size_t at);
-/* Adds the times, not the sizes. */
+/* Adds the times of `more`, and leaves the sizes alone. */
 void cost_add(struct cost *cost, const struct cost *more);
 
 #endif

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-/* Far enough past the last test that a fixed cost no longer counts. */
+/* At this multiple of the widest test, a fixed cost no longer counts. */
 #define FAR_FACTOR 64
 
 double curve_at(const struct curve *curve, double width)
 {
-    struct curve_point below = {0, 0};
+    struct curve_point below = {0};
     for (const struct curve_point *point = curve->points; point < curve->points + curve->count;
          point++) {
         if (width <= point->width)
@@ -42,7 +42,9 @@ double curve_widest(const struct curve *curve)
 struct curve curve_line(double seconds_each, double idle)
 {
     const double far = 1e18;
-    return (struct curve){{{1, (1 + idle) * seconds_each}, {far, (far + idle) * seconds_each}}, 2};
+    return (struct curve){.points = {CURVE_POINT(1, (1 + idle) * seconds_each),
+                                     CURVE_POINT(far, (far + idle) * seconds_each)},
+                          .count = 2};
 }
 
 struct curve curve_scaled(struct curve curve, double width_factor, double seconds_factor)
@@ -60,11 +62,11 @@ struct curve curve_lower(const struct curve *a, const struct curve *b)
     if (!a->count || !b->count)
         return a->count ? *a : *b;
     FOR_EACH(point, a->points, a->count)
-        curve_add(&lower, (struct curve_point){point->width,
-                                               fmin(point->seconds, curve_at(b, point->width))});
+        curve_add(&lower,
+                  CURVE_POINT(point->width, fmin(point->seconds, curve_at(b, point->width))));
     FOR_EACH(point, b->points, b->count)
-        curve_add(&lower, (struct curve_point){point->width,
-                                               fmin(point->seconds, curve_at(a, point->width))});
+        curve_add(&lower,
+                  CURVE_POINT(point->width, fmin(point->seconds, curve_at(a, point->width))));
     return lower;
 }
 
@@ -91,6 +93,6 @@ void curve_extend(struct curve *curve, const struct curve *floor, bool has_laten
         const double width = i < floor->count ? floor->points[i].width : far;
         const double own = last.seconds + slope * (width - last.width);
         if (width > last.width)
-            curve_add(curve, (struct curve_point){width, fmax(own, curve_at(floor, width))});
+            curve_add(curve, CURVE_POINT(width, fmax(own, curve_at(floor, width))));
     }
 }

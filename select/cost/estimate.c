@@ -11,7 +11,7 @@
  * estimated rate, or if it really took this long. Shorter ones show little but latency. */
 #define FILLING_SECONDS 25e-6
 #define LONG_SECONDS 1e-3
-/* A CPU's memory is not this many times as fast as estimated. */
+/* A read that is this many times as fast as the estimate for a CPU's memory came from a cache. */
 #define TOO_FAST_FOR_MEMORY 2.0
 
 /* A profile that does not list its finished parts has either all of them or none. */
@@ -26,7 +26,7 @@ static bool streams_weights(const struct test *test)
     return test->kernel == KERNEL_MATMUL && test->shape[0] == 1;
 }
 
-static bool shows_rate(const struct score *score, const struct peaks *expected)
+static bool shows_throughput(const struct score *score, const struct peaks *expected)
 {
     const struct test *test = &score->test;
     const double work = test_width(test) * test_depth(test);
@@ -52,12 +52,13 @@ static bool misleads(const struct route *route, const struct score *score,
     FOR_EACH(other, route->scores, route->score_count)
         if (other->test.kernel == test->kernel && test_part(&other->test) == test_part(test) &&
             streams_weights(&other->test) == streams_weights(test) && !score_failed(other) &&
-            shows_rate(other, expected))
+            shows_throughput(other, expected))
             return false;
     return true;
 }
 
-/* The set of precisions whose peaks are to be believed. A written profile has no scores. */
+/* Returns the set of precisions whose peaks can be trusted. A hand-written profile has no scores.
+ */
 static unsigned known_precisions(const struct route *route, const struct peaks *expected)
 {
     unsigned with_peak = 0, with_gemm = 0, with_rate = 0;
@@ -85,10 +86,11 @@ static bool has_failed_in(const struct route *route, enum precision precision)
     return false;
 }
 
-/* The route's measured rate over its estimated one, in the precision that is most like this one;
- * NAN if it has none. The narrow precisions share the matrix units. */
-static double anchor_on(const struct device *device, const struct route *route,
-                        enum precision precision)
+/* Returns the route's measured throughput over its estimated one, in the precision that is most
+ * like this one, or NAN if it has none. The narrow precisions are alike, since they share the
+ * matrix units. */
+static double correction_on(const struct device *device, const struct route *route,
+                            enum precision precision)
 {
     const struct peaks expected = attributes_peaks(device, route);
     const unsigned known = known_precisions(route, &expected);
@@ -101,20 +103,20 @@ static double anchor_on(const struct device *device, const struct route *route,
     return NAN;
 }
 
-/* Failing its own measurements, the lowest of the device's other routes: a route must not beat
- * another merely because it has not been benchmarked. */
-static double anchor_for(const struct device *device, const struct route *route,
-                         enum precision precision)
+/* A route without measurements takes the lowest correction of the device's other routes. It must
+ * not beat them merely because it has not been benchmarked. */
+static double correction_for(const struct device *device, const struct route *route,
+                             enum precision precision)
 {
-    const double own = anchor_on(device, route, precision);
+    const double own = correction_on(device, route, precision);
     double lowest = NAN;
     FOR_EACH(other, device->routes, isnan(own) ? device->route_count : 0)
         if (other->state == STATE_READY && other->api != ACCEL_API_NNAPI && !other->layered)
-            lowest = fmin(lowest, anchor_on(device, other, precision));
+            lowest = fmin(lowest, correction_on(device, other, precision));
     return isnan(own) ? lowest : own;
 }
 
-/* The same memory serves all of a device's routes. NAN if none has measured it. */
+/* Returns NAN if the route has not measured it. The result holds for all of the device's routes. */
 static double measured_bandwidth(const struct device *device, const struct route *route)
 {
     const struct peaks expected = attributes_peaks(device, route);
@@ -137,7 +139,7 @@ static void estimate_bandwidth(struct route_estimate *estimate, const struct acc
     double rate = NAN;
     FOR_EACH(route, device->routes, device->route_count)
         rate = fmax(rate, measured_bandwidth(device, route));
-    /* Without a word on its bus, an integrated GPU is not taken to read faster than the CPU. */
+    /* An integrated GPU whose bus width is unknown is taken to read no faster than the CPU. */
     if (isnan(rate) && device->kind == KIND_IGPU && device->memory_bus_bits <= 0 && cpu &&
         cpu->route_count)
         rate = fmin(expected->memory_gbytes_per_s, cpu->routes->peaks.memory_gbytes_per_s);
@@ -185,7 +187,7 @@ static bool add_read_past_cache(struct route_estimate *estimate, const struct de
     return true;
 }
 
-/* A written profile may give a route neither peaks nor precisions. */
+/* A hand-written profile may give a route neither peaks nor precisions. */
 static void assume_precisions(struct route *route)
 {
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
@@ -201,8 +203,8 @@ static void assume_precisions(struct route *route)
         list_has(route->features, "int8_dot") ? SUPPORT_NATIVE : SUPPORT_EMULATED;
 }
 
-/* A CPU without any score needs a figure only to be compared with another device. */
-static bool has_rival(const struct accel_profile *profile)
+/* A CPU without any score needs an estimate only if there is another device to compare it with. */
+static bool has_accelerator(const struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->kind == KIND_CPU ? 0 : device->route_count)
@@ -221,8 +223,8 @@ bool route_estimate_init(struct route_estimate *estimate, const struct accel_pro
     if (on_cpu && !add_read_past_cache(estimate, device))
         return false;
     const bool is_finished = finished_parts(route) == ALL_PARTS && route_has_peak(route);
-    if (is_finished ||
-        (on_cpu ? !route_has_peak(route) && !has_rival(profile) : route->state != STATE_READY))
+    if (is_finished || (on_cpu ? !route_has_peak(route) && !has_accelerator(profile)
+                               : route->state != STATE_READY))
         return true;
     assume_precisions(copy);
     const struct peaks expected = attributes_peaks(device, copy);
@@ -236,12 +238,12 @@ bool route_estimate_init(struct route_estimate *estimate, const struct accel_pro
         if (known & BIT(precision) || copy->precisions[precision] == SUPPORT_ABSENT ||
             has_failed_in(route, precision))
             continue;
-        const double anchor = anchor_for(device, route, precision);
+        const double correction = correction_for(device, route, precision);
         copy->peaks.giga_ops[precision] =
-            fmax(expected.giga_ops[precision] * (isnan(anchor) ? 1 : anchor),
+            fmax(expected.giga_ops[precision] * (isnan(correction) ? 1 : correction),
                  route->peaks.giga_ops[precision]);
         estimate->precisions |= BIT(precision);
-        estimate->is_guess |= isnan(anchor) && !attributes_suffice(device);
+        estimate->is_guess |= isnan(correction) && !attributes_suffice(device);
     }
     if (!estimate->assumes_memory && !(measured_bandwidth(device, route) > 0) &&
         (route->score_count || !known)) {

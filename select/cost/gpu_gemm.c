@@ -1,11 +1,13 @@
-#include "select/cost/gpu_gemm.h"
+/* This file builds a GPU's matmul and convolution curves for each set of kernels that a runtime may
+ * use. */
+#include "select/cost/route_curves.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum source { OURS, OURS_WITHOUT_MATRICES, LIBRARY, LIBRARY_IN_TF32 };
+enum kernel_source { OURS, OURS_WITHOUT_MATRICES, LIBRARY, LIBRARY_IN_TF32 };
 
-/* On every NVIDIA GPU that has TF32, by the datasheets. */
+/* By the data sheets, this holds on every NVIDIA GPU that has TF32. */
 #define TF32_SLOWDOWN_FROM_16_BITS 2
 #define FIRST_CAPABILITY_WITH_TF32 80
 
@@ -22,9 +24,10 @@ static double seconds_without_matrices(const struct route *route, const struct s
     return plain ? plain->seconds : NAN;
 }
 
-/* Without the launch; NAN if the score is not one of these. */
+/* Returns the score's time without the launch, or NAN if it is not of this precision and source. */
 static double seconds_of(const struct route_curves *curves, const struct route *route,
-                         const struct score *score, enum precision precision, enum source source)
+                         const struct score *score, enum precision precision,
+                         enum kernel_source source)
 {
     const struct test *test = &score->test;
     if (test->precision != precision || test->library != (source >= LIBRARY) ||
@@ -39,7 +42,7 @@ static double seconds_of(const struct route_curves *curves, const struct route *
 /* Until the device is full, a wider matmul takes no longer for each step of depth. So whatever the
  * narrowest takes beyond the others is the fixed cost of starting and ending a kernel. */
 static double find_fixed_seconds(const struct route_curves *curves, const struct route *route,
-                                 enum precision precision, enum source source)
+                                 enum precision precision, enum kernel_source source)
 {
     double width = INFINITY, depth = 0, seconds = 0, least_per_step = INFINITY;
     FOR_EACH(score, route->scores, route->score_count) {
@@ -65,7 +68,7 @@ static void lower_narrow_points(struct curve *curve)
 }
 
 static void collect(struct gemm_curves *gemm, const struct route_curves *curves,
-                    const struct route *route, enum precision precision, enum source source)
+                    const struct route *route, enum precision precision, enum kernel_source source)
 {
     gemm->fixed_seconds = find_fixed_seconds(curves, route, precision, source);
     FOR_EACH(score, route->scores, route->score_count) {
@@ -77,39 +80,38 @@ static void collect(struct gemm_curves *gemm, const struct route_curves *curves,
         const double width = test_width(test), depth = test_depth(test);
         if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
             curve_add(&gemm->weights,
-                      (struct curve_point){width * depth * precision_bytes[precision], seconds});
+                      CURVE_POINT(width * depth * precision_bytes[precision], seconds));
         else
             curve_add(test->kernel == KERNEL_MATMUL ? &gemm->matmul : &gemm->conv,
-                      (struct curve_point){width, seconds / depth});
+                      CURVE_POINT(width, seconds / depth));
     }
     lower_narrow_points(&gemm->matmul);
     lower_narrow_points(&gemm->conv);
 }
 
-/* Convolutions are timed at fewer sizes, and only in our kernels. At other sizes, and in the
- * vendor's library, they are taken to stand to matmuls as the nearest of ours does. */
+/* Convolutions are benchmarked at fewer sizes, and only in our kernels. At other sizes, and in
+ * cuBLAS or rocBLAS, their ratio to matmuls is taken to be that of our nearest measurement. */
 static struct curve convolutions_like(const struct curve *matmul, const struct gemm_curves *ours)
 {
-    const struct curve *timed = &ours->conv;
+    const struct curve *measured = &ours->conv;
     struct curve conv = {0};
-    if (!timed->count || !ours->matmul.count || !matmul->count)
+    if (!measured->count || !ours->matmul.count || !matmul->count)
         return *matmul;
-    const struct curve *const sizes[] = {timed, matmul};
+    const struct curve *const sizes[] = {measured, matmul};
     FOR_EACH(curve, sizes, LENGTH(sizes)) {
         FOR_EACH(point, (*curve)->points, (*curve)->count) {
             const double near =
-                fmin(fmax(point->width, timed->points[0].width), curve_widest(timed));
-            const double ratio = curve_at(timed, near) / curve_at(&ours->matmul, near);
-            curve_add(&conv,
-                      (struct curve_point){point->width, curve_at(matmul, point->width) * ratio});
+                fmin(fmax(point->width, measured->points[0].width), curve_widest(measured));
+            const double ratio = curve_at(measured, near) / curve_at(&ours->matmul, near);
+            curve_add(&conv, CURVE_POINT(point->width, curve_at(matmul, point->width) * ratio));
         }
     }
     lower_narrow_points(&conv);
     return conv;
 }
 
-static void complete(struct gemm_curves *gemm, const struct gemm_curves *ours,
-                     const struct curve *bandwidth)
+static void derive_conv_and_weights(struct gemm_curves *gemm, const struct gemm_curves *ours,
+                                    const struct curve *bandwidth)
 {
     if (!gemm->matmul.count)
         return;
@@ -128,21 +130,21 @@ void gpu_gemm_init(struct route_curves *curves, const struct route *route, enum 
 {
     struct precision_curves *all = &curves->by_precision[precision];
     struct gemm_curves *fastest = &all->fastest, *own = &all->own, *library = &all->library;
-    struct gemm_curves timed = {0};
-    collect(&timed, curves, route, precision, OURS);
-    *fastest = timed;
-    complete(fastest, &timed, bandwidth);
+    struct gemm_curves measured = {0};
+    collect(&measured, curves, route, precision, OURS);
+    *fastest = measured;
+    derive_conv_and_weights(fastest, &measured, bandwidth);
     if (route->api == ACCEL_API_VULKAN) {
         collect(own, curves, route, precision, OURS_WITHOUT_MATRICES);
-        complete(own, own, bandwidth);
+        derive_conv_and_weights(own, own, bandwidth);
         return;
     }
     collect(library, curves, route, precision, LIBRARY);
-    if (!is_representative(library, &timed)) {
+    if (!is_representative(library, &measured)) {
         library->matmul.count = 0;
         return;
     }
-    complete(library, &timed, bandwidth);
+    derive_conv_and_weights(library, &measured, bandwidth);
     *own = *fastest;
     *fastest = (struct gemm_curves){
         .matmul = curve_lower(&own->matmul, &library->matmul),
@@ -170,16 +172,16 @@ void gpu_gemm_init_tf32(struct route_curves *curves, const struct device *device
 {
     const struct gemm_curves *fp32 = library_or_ours(&curves->by_precision[FP32]),
                              *fp16 = library_or_ours(&curves->by_precision[FP16]);
-    struct gemm_curves *tf32 = &curves->tf32, timed = {0};
+    struct gemm_curves *tf32 = &curves->tf32, measured = {0};
     if (!has_tf32(device, route) || !fp32->matmul.count)
         return;
-    collect(&timed, curves, route, FP32, OURS);
+    collect(&measured, curves, route, FP32, OURS);
     collect(tf32, curves, route, FP32, LIBRARY_IN_TF32);
-    if (is_representative(tf32, &timed)) {
-        complete(tf32, &timed, bandwidth);
+    if (is_representative(tf32, &measured)) {
+        derive_conv_and_weights(tf32, &measured, bandwidth);
         return;
     }
-    /* It has no scores, but it runs on the same units as fp16. */
+    /* TF32 has no scores here, but it runs on the same units as fp16. */
     const struct curve matmul = curve_scaled(fp16->matmul, 1, TF32_SLOWDOWN_FROM_16_BITS),
                        conv = curve_scaled(fp16->conv, 1, TF32_SLOWDOWN_FROM_16_BITS);
     *tf32 = *fp32;

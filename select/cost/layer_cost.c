@@ -1,31 +1,33 @@
-#include "select/cost/layer_cost.h"
+/* This file computes the five terms of the cost equation for one layer: our kernels' times, scaled
+ * by the runtime's coefficients. */
+#include "select/cost/plan.h"
 
 #include <math.h>
 
-/* A layer that is no product costs passes of the softmax kernel over its input, and of the
+/* A layer that is no GEMM costs so many passes of the softmax kernel over its output, and of the
  * element-wise kernel over all that it moves. */
-static const struct passes {
+static const struct kernel_passes {
     double softmax, elementwise;
-    enum kernel_class work;
+    enum kernel_class kernel_class;
 } passes[LAYER_KIND_COUNT] = {
-    [LAYER_CONV] = {0, 1, CLASS_CONV},
-    [LAYER_DEPTHWISE] = {0, 1, CLASS_DEPTHWISE},
-    [LAYER_MATMUL] = {0, 1, CLASS_LINEAR},
-    [LAYER_CLAMP] = {0, 1, CLASS_SIMPLE},
-    [LAYER_ACTIVATION] = {0, 1, CLASS_ACTIVATION},
-    [LAYER_MATH] = {1, 1, CLASS_MATH},
-    [LAYER_ELEMENTWISE] = {0, 1, CLASS_SIMPLE},
-    [LAYER_BATCH_NORM] = {0, 1, CLASS_SIMPLE},
-    [LAYER_NORM] = {0.7, 1, CLASS_NORM},
-    [LAYER_SOFTMAX] = {1, 1, CLASS_SOFTMAX},
-    [LAYER_POOL] = {0, 1, CLASS_POOL},
-    [LAYER_REDUCE] = {0, 1.5, CLASS_REDUCE},
-    [LAYER_COPY] = {0, 1, CLASS_COPY},
-    [LAYER_GATHER] = {0, 1, CLASS_COPY},
-    [LAYER_TRANSPOSE] = {0, 4, CLASS_TRANSPOSE},
-    [LAYER_CONVERT] = {0, 1, CLASS_CONVERT},
-    [LAYER_VIEW] = {0, 0, CLASS_COPY},
-    [LAYER_UNKNOWN] = {1, 1, CLASS_MATH},
+    [LAYER_CONV] = {.kernel_class = CLASS_CONV, .elementwise = 1},
+    [LAYER_DEPTHWISE] = {.kernel_class = CLASS_DEPTHWISE, .elementwise = 1},
+    [LAYER_MATMUL] = {.kernel_class = CLASS_LINEAR, .elementwise = 1},
+    [LAYER_CLAMP] = {.kernel_class = CLASS_SIMPLE, .elementwise = 1},
+    [LAYER_ACTIVATION] = {.kernel_class = CLASS_ACTIVATION, .elementwise = 1},
+    [LAYER_MATH] = {.kernel_class = CLASS_MATH, .elementwise = 1, .softmax = 1},
+    [LAYER_ELEMENTWISE] = {.kernel_class = CLASS_SIMPLE, .elementwise = 1},
+    [LAYER_BATCH_NORM] = {.kernel_class = CLASS_SIMPLE, .elementwise = 1},
+    [LAYER_NORM] = {.kernel_class = CLASS_NORM, .elementwise = 1, .softmax = 0.7},
+    [LAYER_SOFTMAX] = {.kernel_class = CLASS_SOFTMAX, .elementwise = 1, .softmax = 1},
+    [LAYER_POOL] = {.kernel_class = CLASS_POOL, .elementwise = 1},
+    [LAYER_REDUCE] = {.kernel_class = CLASS_REDUCE, .elementwise = 1.5},
+    [LAYER_COPY] = {.kernel_class = CLASS_COPY, .elementwise = 1},
+    [LAYER_GATHER] = {.kernel_class = CLASS_COPY, .elementwise = 1},
+    [LAYER_TRANSPOSE] = {.kernel_class = CLASS_TRANSPOSE, .elementwise = 4},
+    [LAYER_CONVERT] = {.kernel_class = CLASS_CONVERT, .elementwise = 1},
+    [LAYER_VIEW] = {.kernel_class = CLASS_COPY},
+    [LAYER_UNKNOWN] = {.kernel_class = CLASS_MATH, .elementwise = 1, .softmax = 1},
 };
 
 /* A GPU transposes tiles in local memory, so that it reads and writes whole lines. */
@@ -33,14 +35,10 @@ static const struct passes {
 
 enum { CHANNELS_AT_ONCE = 8, FEW_CHANNELS = 16, WIDEST_SLIDING_WINDOW = 25 };
 
-static double slowdown_of(const struct cost_coefficients *coefficients, enum kernel_class work)
+static double slowdown_of(const struct cost_coefficients *coefficients,
+                          enum kernel_class kernel_class)
 {
-    return coefficients->slowdown[work] ? coefficients->slowdown[work] : 1;
-}
-
-static double threads_slowdown(const struct route_curves *curves, double serial_share)
-{
-    return serial_share * curves->slowdown_alone + (1 - serial_share) * curves->slowdown;
+    return coefficients->slowdown[kernel_class] ? coefficients->slowdown[kernel_class] : 1;
 }
 
 static double host_seconds(const struct cost_scenario *scenario, double host_us)
@@ -48,7 +46,8 @@ static double host_seconds(const struct cost_scenario *scenario, double host_us)
     return host_us * 1e-6 * scenario->curves->throttling;
 }
 
-/* For a launch that no queued work hides. A GPU's launch time includes the driver's own. */
+/* Returns the time of a launch that no queued work hides. A GPU's launch time includes the
+ * driver's. */
 static double launch_seconds(const struct cost_scenario *scenario, double host_us)
 {
     const double host = host_seconds(scenario, host_us), launch = scenario->curves->launch_seconds;
@@ -90,7 +89,7 @@ static double convert_seconds(const struct cost_scenario *scenario, enum precisi
     const enum precision narrower = precision_bytes[from] < precision_bytes[to] ? from : to;
     return curve_at(&scenario->curves->by_precision[narrower].convert, elements) *
                slowdown_of(scenario->coefficients, CLASS_CONVERT) *
-               threads_slowdown(scenario->curves, scenario->coefficients->serial_share) +
+               route_curves_slowdown(scenario->curves, scenario->coefficients->serial_share) +
            launch_seconds(scenario, scenario->coefficients->dispatch_us);
 }
 
@@ -99,7 +98,7 @@ static double conversions_into(const struct execution_plan *plan, const struct l
 {
     const struct cost_scenario *scenario = plan->scenario;
     double seconds = 0;
-    /* Find the input's range, quantize it, and scale the result back. */
+    /* Dynamic quantization finds the input's range, quantizes it, and scales the result back. */
     if (planned->dynamic && !scenario->coefficients->quantizes_inline)
         seconds += 2 * convert_seconds(scenario, FP32, planned->arithmetic, layer->input_elements);
     if (planned->data == INT8 && !layer->input_count && layer->kind != LAYER_GATHER)
@@ -124,8 +123,8 @@ static const struct gemm_curves *gemm_curves_for(const struct cost_scenario *sce
                              layer->kind);
 }
 
-/* The softmax kernel stands for costly functions. On a GPU it mostly waits for memory, and a layer
- * that is fused does not. */
+/* The softmax kernel stands for costly functions such as exp. On a GPU it mostly waits for memory,
+ * which a fused layer does not, so that time is subtracted. */
 static double function_seconds(const struct cost_scenario *scenario, const struct layer *layer,
                                const struct planned_layer *planned)
 {
@@ -159,17 +158,17 @@ static double compute_seconds(const struct cost_scenario *scenario, const struct
     return curve_at(layer->window > 1 ? &gemm->conv : matmul, outputs) * layer->k;
 }
 
-/* Each row picks one of the experts. */
-static double share_read(const struct layer *layer)
+/* In a mixture of experts, each row reads the weights of only one expert. */
+static double weight_share_read(const struct layer *layer)
 {
     return layer->experts > 1 ? fmin(layer->m / layer->experts, 1) : 1;
 }
 
-/* A layer that repeats by itself finds its weights in whatever cache holds them alone. */
+/* After its first repeat, a layer in a loop reads its weights from whichever cache they fit in. */
 static double weight_seconds(const struct execution_plan *plan, const struct layer *layer,
                              const struct planned_layer *planned)
 {
-    double first = planned->weight_bytes * share_read(layer) * plan->seconds_per_weight_byte;
+    double first = planned->weight_bytes * weight_share_read(layer) * plan->seconds_per_weight_byte;
     if (layer->repeats <= 1 || layer->phase != PHASE_FORWARD)
         return first;
     double later =
@@ -190,7 +189,7 @@ double layer_cost_bytes(const struct layer *layer, const struct planned_layer *p
 {
     const enum precision data = planned->data == NO_PRECISION ? planned->arithmetic : planned->data;
     return moved_elements(layer, planned) * precision_bytes[data] +
-           (layer_is_gemm(layer) ? planned->weight_bytes * share_read(layer) : 0);
+           (layer_is_gemm(layer) ? planned->weight_bytes * weight_share_read(layer) : 0);
 }
 
 static enum kernel_class kernel_class_of(const struct cost_coefficients *coefficients,
@@ -206,7 +205,7 @@ static enum kernel_class kernel_class_of(const struct cost_coefficients *coeffic
     if (layer->kind == LAYER_CONV && layer->k < FEW_CHANNELS * layer->window)
         return CLASS_NARROW;
     return layer->kind == LAYER_CONV && layer->window <= 1 ? CLASS_POINTWISE
-                                                           : passes[layer->kind].work;
+                                                           : passes[layer->kind].kernel_class;
 }
 
 static void scale_gemm(const struct cost_coefficients *coefficients,
@@ -214,18 +213,18 @@ static void scale_gemm(const struct cost_coefficients *coefficients,
                        const struct planned_layer *planned, double seconds[LIMIT_COUNT])
 {
     const bool is_matmul = layer->kind == LAYER_MATMUL;
-    const bool doubles = coefficients->never_saturates && layer->kind != LAYER_DEPTHWISE &&
-                         curves->by_precision[planned->arithmetic].saturates;
+    const bool is_doubled = coefficients->never_saturates && layer->kind != LAYER_DEPTHWISE &&
+                            curves->by_precision[planned->arithmetic].saturates;
     const double threads =
-        threads_slowdown(curves, is_matmul ? 0 : coefficients->serial_conv_share);
+        route_curves_slowdown(curves, is_matmul ? 0 : coefficients->serial_conv_share);
     const double data_passes = is_matmul ? coefficients->matmul_passes : coefficients->conv_passes,
                  weight_passes = is_matmul ? coefficients->matmul_weight_passes
                                            : coefficients->conv_weight_passes;
-    seconds[LIMIT_CONVERSION] +=
-        seconds[LIMIT_MEMORY] * data_passes * threads_slowdown(curves, coefficients->serial_share) +
-        seconds[LIMIT_WEIGHTS] * weight_passes;
+    seconds[LIMIT_CONVERSION] += seconds[LIMIT_MEMORY] * data_passes *
+                                     route_curves_slowdown(curves, coefficients->serial_share) +
+                                 seconds[LIMIT_WEIGHTS] * weight_passes;
     seconds[LIMIT_COMPUTE] *= slowdown_of(coefficients, kernel_class_of(coefficients, layer)) *
-                              (doubles ? 2 : 1) * threads;
+                              (is_doubled ? 2 : 1) * threads;
     seconds[LIMIT_WEIGHTS] *= slowdown_of(coefficients, CLASS_WEIGHTS);
     seconds[LIMIT_MEMORY] *= threads;
 }
@@ -262,7 +261,7 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
         const double slowdown =
             planned->fused ? curves->slowdown
                            : slowdown_of(coefficients, kernel_class_of(coefficients, layer)) *
-                                 threads_slowdown(curves, coefficients->serial_share);
+                                 route_curves_slowdown(curves, coefficients->serial_share);
         seconds[LIMIT_COMPUTE] *= slowdown;
         seconds[LIMIT_MEMORY] *= slowdown;
     }

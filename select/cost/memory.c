@@ -4,13 +4,13 @@
 
 #include <math.h>
 
-/* Allocators keep more than is alive. */
+/* Allocators hold more memory than the live tensors need. */
 #define ACTIVATION_SLACK 1.5
 
-enum { TOKENS_AT_ONCE = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
+enum { MICRO_BATCH_TOKENS = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
 
-/* With Adam's two moments. Gradients come as activations go, so the smaller of the two counts half.
- */
+/* The weights count three times, for Adam's two moments. Gradients are allocated while activations
+ * are freed, so the smaller of the two counts half. */
 static double training_bytes(const struct memory_model *memory, double batch)
 {
     const struct cost_scenario *scenario = memory->scenario;
@@ -45,23 +45,23 @@ static double fp32_activation_bytes(const struct accel_workload *workload)
                : workload->activation_bytes;
 }
 
-/* llama.cpp has room for all the tokens that it takes at once: for their logits, or else for their
- * activations and masks. */
+/* llama.cpp reserves memory for a whole micro-batch: for its logits, or for its activations and
+ * masks if those are larger. */
 static double working_bytes(const struct memory_model *memory, bool like_llama_cpp)
 {
     const struct language *language = &memory->scenario->workload->language;
     const double activations = memory->cost->activation_bytes;
     if (!like_llama_cpp || !language->context)
         return memory->base_bytes + activations * ACTIVATION_SLACK;
-    const double tokens = fmin(language->context, TOKENS_AT_ONCE);
+    const double tokens = fmin(language->context, MICRO_BATCH_TOKENS);
     const double each = fp32_activation_bytes(memory->scenario->workload) /
                         fmax(language->prompt, 1) / workload_batch(memory->scenario->workload);
     return memory->base_bytes + tokens * fmax(language->vocabulary * sizeof(float),
                                               each + language->context * MASK_BYTES);
 }
 
-/* Of the workload's figures, which are for 16 bits. */
-static double cache_factor(const struct cost_scenario *scenario)
+/* The workload gives the KV cache's size at 16 bits. */
+static double kv_cache_factor(const struct cost_scenario *scenario)
 {
     return scenario->precision == FP32 && !scenario->coefficients->like_llama_cpp ? 2 : 1;
 }
@@ -79,18 +79,19 @@ static double weights_on_device(const struct memory_model *memory, int format)
     return bytes;
 }
 
-static void advise(const struct memory_model *memory, double excess, struct candidate *candidate)
+static void suggest_smaller(const struct memory_model *memory, double excess,
+                            struct candidate *candidate)
 {
     const struct accel_workload *workload = memory->scenario->workload;
     const struct language *language = &workload->language;
-    const double factor = cache_factor(memory->scenario);
+    const double factor = kv_cache_factor(memory->scenario);
     const double context =
         floor((language->context - excess / factor / language->kv_bytes_per_token) / CONTEXT_STEP) *
         CONTEXT_STEP;
     if (language->blocks && context >= language->prompt + language->generate)
         candidate->fitting_context = context;
-    /* The others do not read llama.cpp's formats, but asking for one changes the default runtime.
-     */
+    /* Other runtimes cannot read llama.cpp's formats, but asking for one changes the default
+     * runtime. */
     const bool reads_all = memory->scenario->coefficients->like_llama_cpp;
     const char **advice =
         reads_all || memory->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
@@ -104,14 +105,14 @@ static void advise(const struct memory_model *memory, double excess, struct cand
     }
 }
 
-/* As llama.cpp does it: the head first, and then the blocks from the last. */
+/* Layers are offloaded as in llama.cpp: the head first, and then the blocks from the last. */
 static double bytes_with_layers(const struct memory_model *memory, int layers)
 {
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     double bytes =
         working_bytes(memory, scenario->coefficients->like_llama_cpp) +
-        language->kv_cache_bytes * cache_factor(scenario) * (layers - 1) / language->blocks;
+        language->kv_cache_bytes * kv_cache_factor(scenario) * (layers - 1) / language->blocks;
     for (int i = 0; i < layers; i++)
         bytes += scenario->blocks[language->blocks + 1 - i].weight_bytes;
     return bytes;
@@ -128,14 +129,14 @@ double memory_fit(const struct memory_model *memory, bool may_split, struct cand
     }
     const double whole = working_bytes(memory, scenario->coefficients->like_llama_cpp) +
                          memory->cost->weight_bytes +
-                         language->kv_cache_bytes * cache_factor(scenario);
+                         language->kv_cache_bytes * kv_cache_factor(scenario);
     const int all = candidate->all_layers = language->blocks + 1;
     candidate->memory_bytes = ceil(scenario->blocks ? bytes_with_layers(memory, all) : whole);
     if (language->blocks)
         candidate->gpu_layers = scenario->on_cpu ? 0 : all;
     if (!language->context || !(candidate->memory_bytes > memory->available))
         return 0;
-    advise(memory, candidate->memory_bytes - memory->available, candidate);
+    suggest_smaller(memory, candidate->memory_bytes - memory->available, candidate);
     int layers = may_split && scenario->blocks ? all : 0;
     while (layers > 1 && bytes_with_layers(memory, layers) > memory->available)
         layers--;
@@ -152,7 +153,7 @@ void memory_add_offload_cost(const struct cost_scenario *scenario, const struct 
     const struct language *language = &scenario->workload->language;
     const int left = candidate->all_layers - candidate->gpu_layers;
     const double rounds =
-        ceil(language->prompt * workload_batch(scenario->workload) / TOKENS_AT_ONCE);
+        ceil(language->prompt * workload_batch(scenario->workload) / MICRO_BATCH_TOKENS);
     for (int i = 1; i <= left; i++) {
         const struct block_cost *on_gpu = &scenario->blocks[i];
         /* For a prompt it pays to send the weights over. */

@@ -1,4 +1,5 @@
-/* What a candidate needs of a device's memory, and what can be done when that is too much. */
+/* The memory model says how much of a device's memory a candidate needs, and what would fit if that
+ * is too much. */
 #ifndef SELECT_COST_MEMORY_H
 #define SELECT_COST_MEMORY_H
 
@@ -7,17 +8,19 @@
 struct memory_model {
     const struct cost_scenario *scenario;
     const struct cost *cost;
-    double base_bytes; /* the runtime's own */
+    double base_bytes; /* what the runtime needs for itself */
     double available;  /* NAN if it is unknown */
-    bool any_runtime;  /* none was named, so quantized weights may bring their own */
+    bool any_runtime;  /* the request names none, so advice may assume llama.cpp */
 };
 
-/* Sets `memory_bytes`; for training, `max_batch`; and for a language model, `gpu_layers` and what
- * would let all of it fit. With `may_split`, the memory is that of the layers that fit. Returns the
- * bytes that are then left to the host. */
+/* Sets the candidate's `memory_bytes`. For training it also sets `max_batch`, and for a language
+ * model `gpu_layers` and the context or weight format with which all would fit. With `may_split`,
+ * only the layers that fit count, and the result is the number of bytes that are left to the host.
+ */
 double memory_fit(const struct memory_model *memory, bool may_split, struct candidate *candidate);
 
-/* Moves the blocks that are not on the GPU to the CPU, whose costs `on_cpu` has. */
+/* Updates the cost for the blocks that do not fit on the GPU. `on_cpu` has their costs on the CPU.
+ */
 void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
                              struct candidate *candidate, struct cost *cost);
 

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-static enum precision available(const struct cost_scenario *scenario, enum precision precision)
+static enum precision available_precision(const struct cost_scenario *scenario,
+                                          enum precision precision)
 {
     const enum precision preferred[] = {precision, scenario->precision,
                                         scenario->on_cpu ? FP32 : FP16, FP32};
@@ -34,9 +35,10 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
         (coefficients->upcasts_to_fp32 && (precision == FP16 || precision == BF16)) ||
         (scenario->fp16_at_fp32_speed && precision == FP16))
         precision = FP32;
-    planned->arithmetic = available(scenario, precision == NO_PRECISION ? FP32 : precision);
+    planned->arithmetic =
+        available_precision(scenario, precision == NO_PRECISION ? FP32 : precision);
     planned->data = precision == NO_PRECISION ? NO_PRECISION
-                    : planned->dynamic        ? available(scenario, FP32)
+                    : planned->dynamic        ? available_precision(scenario, FP32)
                                               : planned->arithmetic;
 
     bool resized = scenario->changes_precision || coefficients->upcasts_to_fp32;
@@ -46,7 +48,7 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
         resized ? layer->weight_elements * precision_bytes[stored] : layer->weight_bytes;
 }
 
-/* A layer joins the product before it when nothing else needs the product's own result. */
+/* A layer is fused into the GEMM before it if nothing else reads the GEMM's output. */
 static void fuse(const struct execution_plan *plan, const struct layer *layer,
                  struct planned_layer *planned)
 {
@@ -67,9 +69,9 @@ static void fuse(const struct execution_plan *plan, const struct layer *layer,
     }
 }
 
-/* Sets each step's precision and the sizes that follow. Returns the bytes of weights that a run
- * reads, which decide the cache that they come from. */
-static double size_up(const struct execution_plan *plan, struct cost *cost)
+/* Sets each layer's precision and the sizes that follow from it. Returns the bytes of weights that
+ * a run reads, which decide the cache level that they come from. */
+static double plan_sizes(const struct execution_plan *plan, struct cost *cost)
 {
     const struct accel_workload *workload = plan->scenario->workload;
     double streamed = 0, weights = 0, weights_in_file = 0, outputs = 0, outputs_in_file = 0;
@@ -90,7 +92,8 @@ static double size_up(const struct execution_plan *plan, struct cost *cost)
         cost->largest_buffer_bytes =
             fmax(cost->largest_buffer_bytes, fmax(output, planned->weight_bytes));
     }
-    /* As ratios, since layers share weights and take turns with memory. */
+    /* The workload's totals are scaled, not summed again, since layers share weights and reuse
+     * memory. */
     cost->weight_bytes = workload->weight_bytes * (weights_in_file ? weights / weights_in_file : 1);
     cost->activation_bytes =
         workload->activation_bytes * (outputs_in_file ? outputs / outputs_in_file : 1);
@@ -101,13 +104,13 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
                          struct cost *cost)
 {
     const struct accel_workload *workload = scenario->workload;
-    *plan = (struct execution_plan){scenario,
-                                    calloc(workload->layer_count + 1, sizeof *plan->layers), 0};
+    *plan = (struct execution_plan){
+        .scenario = scenario, .layers = calloc(workload->layer_count + 1, sizeof *plan->layers)};
     if (!plan->layers)
         return false;
-    const double streamed = size_up(plan, cost);
-    const enum precision precision =
-        available(scenario, scenario->coefficients->upcasts_to_fp32 ? FP32 : scenario->precision);
+    const double streamed = plan_sizes(plan, cost);
+    const enum precision precision = available_precision(
+        scenario, scenario->coefficients->upcasts_to_fp32 ? FP32 : scenario->precision);
     const struct gemm_curves *gemm =
         route_curves_gemm(scenario->curves, scenario->coefficients, precision, LAYER_MATMUL);
     plan->seconds_per_weight_byte = curve_at(&gemm->weights, streamed) / streamed;

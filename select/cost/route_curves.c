@@ -1,28 +1,26 @@
 #include "select/cost/route_curves.h"
 
-#include "select/cost/gpu_gemm.h"
-#include "select/cost/thread_scaling.h"
-
 #include <math.h>
 
-/* For a route that has only peaks. Real layers reach this share of a peak rate, and a GPU idles
- * until a layer has this many outputs for each GFLOP/s of its fp32 peak. */
+/* These are for a route that has only peaks. Real layers reach this share of a peak rate, and a GPU
+ * is not full until a layer has this many outputs for each GFLOP/s of its fp32 peak. */
 #define SHARE_OF_PEAK 0.75
 #define DEPTHWISE_SHARE_OF_PEAK 0.15
 #define OUTPUTS_TO_FILL_A_GFLOP 4.0
 
+/* A route counts as disturbed if more than this share of its scores are. */
 #define DISTURBED_SHARE 0.2
-#define TIMES_THE_CACHE_TO_MISS_IT 2
+/* A read must be this many times the size of a cache to miss it. */
+#define CACHE_MISS_FACTOR 2
 
-/* For a route that lacks even these. */
+/* These are for a route that lacks even peaks. */
 #define ASSUMED_OPS_PER_BYTE 20.0
 #define ASSUMED_BUS_GBYTES_PER_S 10.0
 #define ASSUMED_CPU_LAUNCH_US 2.0
 #define ASSUMED_GPU_LAUNCH_US 8.0
 #define LAUNCHES_PER_ROUND_TRIP 4.0
 
-/* A CPU does a wider product at no worse a rate, so a point that says otherwise met a busy moment.
- */
+/* A CPU's throughput does not fall as a GEMM gets wider, so a point that says so was disturbed. */
 static void drop_slow_outliers(struct curve *curve)
 {
     for (struct curve_point *point = curve->points + 1; point < curve->points + curve->count;
@@ -51,14 +49,14 @@ static void add_score(struct route_curves *curves, struct curve *bandwidth,
     double width = test_width(test), depth = test_depth(test);
     own->saturates |= score->reduced_range;
     if (test_is_gemm(test) && !on_cpu)
-        return; /* see gpu_products.h */
+        return; /* gpu_gemm.c handles these. */
     if (test->kernel == KERNEL_ROUND_TRIP)
         curves->round_trip_seconds = score->seconds;
     else if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1)
         curve_add(&own->fastest.weights,
-                  (struct curve_point){width * depth * precision_bytes[test->precision], seconds});
+                  CURVE_POINT(width * depth * precision_bytes[test->precision], seconds));
     else if (by_kernel[test->kernel])
-        curve_add(by_kernel[test->kernel], (struct curve_point){width, seconds / depth});
+        curve_add(by_kernel[test->kernel], CURVE_POINT(width, seconds / depth));
 }
 
 void route_curves_bound_weights(struct curve *weights, const struct curve *bandwidth)
@@ -89,10 +87,10 @@ static void narrow_depthwise_results(struct precision_curves *own, double bytes)
     }
 }
 
-/* Only fp32's element-wise test and the reads grow past the caches. The other tests that move data
- * are no faster than those at the same number of bytes. */
-static void extend_streams(struct route_curves *curves, enum precision precision,
-                           const struct curve *bandwidth, bool on_cpu)
+/* Only fp32's element-wise test and the bandwidth tests grow past the caches. The other
+ * memory-bound kernels are taken to be no faster than those at the same number of bytes. */
+static void extend_past_tests(struct route_curves *curves, enum precision precision,
+                              const struct curve *bandwidth, bool on_cpu)
 {
     struct precision_curves *own = &curves->by_precision[precision];
     const struct curve *fp32 = &curves->by_precision[FP32].elementwise;
@@ -139,7 +137,7 @@ static void fill_gaps(struct route_curves *curves, const struct route *route,
         route_curves_bound_weights(&fastest->weights, bandwidth);
     curve_finish(&own->elementwise, own->elementwise);
     curve_finish(&own->convert, own->convert);
-    extend_streams(curves, precision, bandwidth, on_cpu);
+    extend_past_tests(curves, precision, bandwidth, on_cpu);
     if (!on_cpu && route->api != ACCEL_API_NNAPI)
         narrow_depthwise_results(own, bytes);
 
@@ -156,31 +154,31 @@ static void fill_gaps(struct route_curves *curves, const struct route *route,
     curve_finish(&own->convert, curve_scaled(*bandwidth, 1 / (4 + bytes), 1));
 }
 
-static double given_or(double value, double otherwise)
+static double positive_or(double value, double otherwise)
 {
     return value > 0 ? value : otherwise;
 }
 
-/* NNAPI has no kernel for bandwidth, but its largest product of one row streams weights. */
+/* NNAPI has no bandwidth kernel, but its largest matrix-vector product streams weights. */
 static double weight_streaming_rate(const struct route_curves *curves, const struct route *route)
 {
-    struct curve_point largest = {0, NAN};
+    struct curve_point largest = {.seconds = NAN};
     FOR_EACH(score, route->scores, route->score_count) {
         const struct test *test = &score->test;
         const double bytes = test_width(test) * test_depth(test) * precision_bytes[test->precision];
         if (test->kernel == KERNEL_MATMUL && test->shape[0] == 1 && !score_failed(score) &&
             bytes > largest.width)
-            largest = (struct curve_point){bytes, route_curves_net_seconds(curves, score->seconds)};
+            largest = CURVE_POINT(bytes, route_curves_net_seconds(curves, score->seconds));
     }
     return largest.width / largest.seconds / 1e9;
 }
 
-static double usual_memory_rate(const struct route *route)
+static double assumed_memory_rate(const struct route *route)
 {
     double first_peak = NAN;
     for (int precision = PRECISION_COUNT - 1; precision >= 0; precision--)
-        first_peak = given_or(route->peaks.giga_ops[precision], first_peak);
-    return given_or(first_peak, 1) / ASSUMED_OPS_PER_BYTE;
+        first_peak = positive_or(route->peaks.giga_ops[precision], first_peak);
+    return positive_or(first_peak, 1) / ASSUMED_OPS_PER_BYTE;
 }
 
 /* Where the reads stopped short for lack of memory or time, the largest may have come from a cache.
@@ -189,15 +187,14 @@ static bool extend_past_cache(struct curve *bandwidth, const struct device *devi
                               const struct route *route)
 {
     const double widest = curve_widest(bandwidth), cache = device->last_cache_bytes;
-    if (!widest || route_has_measured_memory(route) || widest >= cache * TIMES_THE_CACHE_TO_MISS_IT)
+    if (!widest || route_has_measured_memory(route) || widest >= cache * CACHE_MISS_FACTOR)
         return false;
     /* A peak that is well below that read's rate does not come from it. */
     const double peak = route->peaks.memory_gbytes_per_s,
                  read_rate = widest / route_largest_read(route)->seconds / 1e9;
-    const double rate = peak < read_rate * 0.9 ? peak : usual_memory_rate(route);
-    const double past = fmax(widest, cache) * TIMES_THE_CACHE_TO_MISS_IT;
-    curve_add(bandwidth,
-              (struct curve_point){past, fmax(past * 1e-9 / rate, curve_at(bandwidth, past))});
+    const double rate = peak < read_rate * 0.9 ? peak : assumed_memory_rate(route);
+    const double past = fmax(widest, cache) * CACHE_MISS_FACTOR;
+    curve_add(bandwidth, CURVE_POINT(past, fmax(past * 1e-9 / rate, curve_at(bandwidth, past))));
     return true;
 }
 
@@ -223,8 +220,8 @@ void route_curves_init(struct route_curves *curves, const struct device *device,
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
     struct curve bandwidth = {0};
     *curves = (struct route_curves){
-        .launch_seconds = 1e-6 * given_or(peaks->launch_us,
-                                          on_cpu ? ASSUMED_CPU_LAUNCH_US : ASSUMED_GPU_LAUNCH_US),
+        .launch_seconds = 1e-6 * positive_or(peaks->launch_us, on_cpu ? ASSUMED_CPU_LAUNCH_US
+                                                                      : ASSUMED_GPU_LAUNCH_US),
         .on_vulkan = route->api == ACCEL_API_VULKAN,
     };
     route_curves_set_threads(curves, device, route, threads);
@@ -239,12 +236,12 @@ void route_curves_init(struct route_curves *curves, const struct device *device,
     curves->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
 
     const double known_rate =
-        given_or(peaks->memory_gbytes_per_s,
-                 route->api == ACCEL_API_NNAPI ? weight_streaming_rate(curves, route) : NAN);
-    const double memory_rate = given_or(known_rate, usual_memory_rate(route));
+        positive_or(peaks->memory_gbytes_per_s,
+                    route->api == ACCEL_API_NNAPI ? weight_streaming_rate(curves, route) : NAN);
+    const double memory_rate = positive_or(known_rate, assumed_memory_rate(route));
     double bus_rate =
-        given_or(peaks->transfer_gbytes_per_s,
-                 device->shares_host_memory ? memory_rate / 2 : ASSUMED_BUS_GBYTES_PER_S);
+        positive_or(peaks->transfer_gbytes_per_s,
+                    device->shares_host_memory ? memory_rate / 2 : ASSUMED_BUS_GBYTES_PER_S);
     curves->assumed_bandwidth =
         (!bandwidth.count && !(known_rate > 0)) || extend_past_cache(&bandwidth, device, route);
     curve_finish(&bandwidth, curve_line(1e-9 / memory_rate, 0));

@@ -1,5 +1,5 @@
-/* A route's scores as curves from which any size can be read. Where scores are missing, the curves
- * are drawn from its peaks. */
+/* Route curves give the time of our own kernels on one route at any size. They are interpolated
+ * from the route's scores, and drawn from its peaks where scores are missing. */
 #ifndef SELECT_COST_ROUTE_CURVES_H
 #define SELECT_COST_ROUTE_CURVES_H
 
@@ -7,51 +7,73 @@
 #include "select/cost/coefficients.h"
 #include "select/cost/curve.h"
 
-/* The speed of one set of kernels for matmuls and convolutions. */
+/* These describe one set of matmul and convolution kernels. An empty `matmul` means no such set. */
 struct gemm_curves {
     struct curve matmul, conv;
-    struct curve weights; /* by their bytes, when each is used once */
-    double fixed_seconds; /* on a GPU, what each takes beyond its launch and its curves */
+    struct curve weights; /* the time to stream so many bytes of weights that are used once */
+    double fixed_seconds; /* on a GPU, what each kernel takes beyond its launch and its curves */
 };
 
 struct precision_curves {
     union {
-        struct gemm_curves fastest;
-        struct curve matmul; /* the same as fastest.matmul */
+        struct gemm_curves fastest; /* it is empty if nothing is known of this precision */
+        struct curve matmul;        /* the same as fastest.matmul */
     };
-    /* These have no matmul curve where they are unmeasured, or are all that there is. */
+    /* These two are empty if they were not measured, or if `fastest` is the only set. */
     struct gemm_curves own;     /* our kernels; on Vulkan, those without cooperative matrices */
     struct gemm_curves library; /* cuBLAS or rocBLAS */
     struct curve depthwise, elementwise, softmax, convert;
-    bool estimated; /* the matrix product has no score */
-    bool saturates;
+    bool estimated; /* the matmul has no score, so its curve comes from the peak */
+    bool saturates; /* int8 is right only with 7-bit weights */
 };
 
 struct route_curves {
-    struct precision_curves by_precision[PRECISION_COUNT]; /* no matmul curve: no figure */
-    struct gemm_curves tf32;       /* no matmul curve: the GPU has no TF32 */
+    struct precision_curves by_precision[PRECISION_COUNT];
+    struct gemm_curves tf32;
     struct curve upload, download; /* by bytes */
     double launch_seconds, round_trip_seconds;
-    double throttling;       /* by a quota, which slows the host's own time too */
-    double thread_doublings; /* 0 off the CPU */
-    /* From running on fewer threads than were measured, or under a quota: for arithmetic, for
-     * reading memory, and for work that one thread does. */
-    double slowdown, slowdown_streaming, slowdown_alone;
+    double throttling;       /* the slowdown from a CPU quota, which applies to host time too */
+    double thread_doublings; /* the factor of a runtime's join_us; 0 off the CPU */
+    /* The slowdowns from a quota or from using fewer threads than were measured: for arithmetic,
+     * for reading memory, and for single-threaded work. */
+    double slowdown, slowdown_streaming, slowdown_serial;
     bool on_vulkan;
     bool assumed_bandwidth;
-    bool disturbed; /* enough scores are that it matters */
+    bool disturbed; /* other programs disturbed enough scores to matter */
 };
 
 void route_curves_init(struct route_curves *curves, const struct device *device,
                        const struct route *route, int threads);
-/* The kernels with which a runtime runs this kind of layer. */
+/* Returns the set of kernels with which a runtime runs this kind of layer. */
 const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
                                             const struct cost_coefficients *coefficients,
                                             enum precision precision, enum layer_kind kind);
-
-/* A score's time without the launch. */
+/* Returns a score's time without the launch. */
 double route_curves_net_seconds(const struct route_curves *curves, double seconds);
-/* Weights stream no faster than the memory that a set of their size comes from. */
+/* Slows `weights` so that weights never stream faster than a plain read of the same size. */
 void route_curves_bound_weights(struct curve *weights, const struct curve *bandwidth);
+
+/* In gpu_gemm.c. The first sets a precision's `fastest`, `own` and `library`, and leaves those
+ * without scores empty. The second sets `tf32`, once every precision has its curves. */
+void gpu_gemm_init(struct route_curves *curves, const struct route *route, enum precision precision,
+                   const struct curve *bandwidth);
+void gpu_gemm_init_tf32(struct route_curves *curves, const struct device *device,
+                        const struct route *route, const struct curve *bandwidth);
+
+/* In thread_scaling.c. The first sets the members that depend on a CPU's thread count. The second
+ * is for finished curves: it also scales the launch, which was timed at the route's best count. */
+void route_curves_set_threads(struct route_curves *curves, const struct device *device,
+                              const struct route *route, int threads);
+void route_curves_rescale_threads(struct route_curves *curves, const struct device *device,
+                                  const struct route *route, int threads);
+/* Returns the next lower count that is worth trying, or 0 after 1. That is a power of two, or the
+ * number of cores in a package, of the faster kinds, or in all. */
+int thread_scaling_next_lower(const struct cpu_layout *cpu, int threads);
+
+/* Returns the slowdown of work of which `serial_share` runs on one thread (Amdahl's law). */
+static inline double route_curves_slowdown(const struct route_curves *curves, double serial_share)
+{
+    return serial_share * curves->slowdown_serial + (1 - serial_share) * curves->slowdown;
+}
 
 #endif

@@ -1,9 +1,10 @@
-#include "select/cost/thread_scaling.h"
+/* This file models how a CPU's speed depends on the number of threads. */
+#include "select/cost/route_curves.h"
 
 #include <math.h>
 
-/* It takes this many threads to fill one package's memory bus, or more if each would otherwise have
- * to read faster than a core can keep up with all the others reading too. */
+/* It takes at least this many threads to saturate one package's memory bus, and more if each would
+ * otherwise have to read faster than this rate. */
 #define THREADS_TO_FILL_A_BUS 4.0
 #define GBYTES_PER_S_A_THREAD 15.0
 
@@ -16,7 +17,7 @@ static double throttling_at(const struct device *device, int threads)
     return device->cpu.quota_cpus > 0 ? fmax(threads / device->cpu.quota_cpus, 1) : 1;
 }
 
-/* Peaks alone are taken to be those of all the threads. */
+/* Peaks without scores are taken to be those of all the threads. */
 static int measured_threads(const struct device *device, const struct route *route)
 {
     return route->best_threads > 0 ? route->best_threads : device->threads;
@@ -27,7 +28,8 @@ static int cores_per_package(const struct cpu_layout *cpu)
     return cpu->cores / MAX(cpu->packages, 1);
 }
 
-/* Rates by thread count. A stored profile may also hold a sweep with a smaller problem. */
+/* Returns throughput by thread count, in a curve whose `seconds` hold rates. Only the largest
+ * matmul counts, since a stored profile may also hold a sweep with a smaller one. */
 static struct curve sweep_of(const struct device *device, const struct route *route)
 {
     struct curve rates = {0};
@@ -39,15 +41,15 @@ static struct curve sweep_of(const struct device *device, const struct route *ro
         if (test_width(&score->test) > widest)
             rates.count = 0;
         widest = test_width(&score->test);
-        curve_add(&rates, (struct curve_point){score->test.threads, 1 / score->seconds});
+        curve_add(&rates, CURVE_POINT(score->test.threads, 1 / score->seconds));
     }
     if (!rates.count) {
         /* A core's second thread adds little to a GEMM. */
         const int cores = device->cpu.cores;
-        curve_add(&rates, (struct curve_point){1, 1});
+        curve_add(&rates, CURVE_POINT(1, 1));
         if (cores > 0 && cores < device->threads) {
-            curve_add(&rates, (struct curve_point){cores, cores});
-            curve_add(&rates, (struct curve_point){device->threads, cores});
+            curve_add(&rates, CURVE_POINT(cores, cores));
+            curve_add(&rates, CURVE_POINT(device->threads, cores));
         }
     }
     for (int i = 1; i < rates.count; i++)
@@ -70,14 +72,14 @@ void route_curves_set_threads(struct route_curves *curves, const struct device *
     const int measured = measured_threads(device, route);
     curves->throttling = throttling_at(device, threads);
     curves->thread_doublings = doublings_at(device, threads);
-    curves->slowdown = curves->slowdown_alone = curves->slowdown_streaming = 1;
+    curves->slowdown = curves->slowdown_serial = curves->slowdown_streaming = 1;
     if (route->api != ACCEL_API_NATIVE || measured < 1)
         return;
     const struct curve rates = sweep_of(device, route);
     const double rate = curve_at(&rates, measured);
     const double to_fill = fmax(THREADS_TO_FILL_A_BUS * MAX(device->cpu.packages, 1),
                                 route->peaks.memory_gbytes_per_s / GBYTES_PER_S_A_THREAD);
-    curves->slowdown_alone = rate / curve_at(&rates, 1) * throttling_at(device, 1);
+    curves->slowdown_serial = rate / curve_at(&rates, 1) * throttling_at(device, 1);
     if (threads < 1)
         return;
     curves->slowdown = rate / curve_at(&rates, threads) * curves->throttling;
@@ -97,7 +99,7 @@ void route_curves_rescale_threads(struct route_curves *curves, const struct devi
             route->peaks.launch_us * 1e-6 * fmin(log2(MAX(threads, 2)) / log2(MAX(measured, 2)), 1);
 }
 
-int threads_next_lower(const struct cpu_layout *cpu, int threads)
+int thread_scaling_next_lower(const struct cpu_layout *cpu, int threads)
 {
     int below = threads > 1 ? 1 << (31 - __builtin_clz((unsigned)threads - 1)) : 0;
     if (cores_per_package(cpu) < threads)

@@ -1,5 +1,6 @@
-/* What any good runtime could do: our kernels' speed, with the usual fusions. */
-#include "select/runtimes.h"
+/* The runtime "any" stands for what any good runtime could do: our kernels' speed, with the usual
+ * fusions. */
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients ideal = {
     .library_precisions = EVERY,
@@ -13,8 +14,13 @@ static const struct cost_coefficients ideal = {
 };
 
 static const struct execution_provider providers[] = {
-    {EVERY, EVERY, .either_int8 = true, .sees_portability = true, .coefficients = &ideal,
+    {.apis = EVERY,
+     .precisions = EVERY,
+     .either_int8 = true,
+     .sees_portability = true,
+     .coefficients = &ideal,
      .training_settings = "{}"},
 };
 
-const struct runtime any_runtime = {"the hardware alone", "", PROVIDERS(providers), .trains = true};
+const struct runtime any_runtime = {
+    .title = "the hardware alone", .formats = "", PROVIDERS(providers), .trains = true};

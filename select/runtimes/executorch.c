@@ -1,6 +1,6 @@
 /* ExecuTorch 1.5, from its documentation and source, December 2026. A back end is chosen when the
  * program is exported. */
-#include "select/runtimes.h"
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients shaders = {
     DEFAULT_SHADER_COEFFICIENTS,
@@ -22,14 +22,13 @@ static const struct operator_support on_vulkan = {.unsupported =
 
 #define BACKENDS "from executorch.backends."
 #define PARTITIONER(api, name, options_json, more_json, first_lines, options, last_lines)          \
-    BIT(ACCEL_API_##api),                                                                          \
-        .settings = "{\"partitioner\": \"" name "Partitioner\"" options_json more_json "}",        \
-        .snippet =                                                                                 \
-            "import pathlib, torch\n"                                                              \
-            "from executorch.exir import to_edge_transform_and_lower\n" first_lines                \
-            "partitioner = [" name "Partitioner(" options ")]\n" TORCH_ARGUMENTS                   \
-            "program = torch.export.export(model, args, kwargs)\n"                                 \
-            "edge = to_edge_transform_and_lower(program, partitioner=partitioner)\n" last_lines
+    .apis = BIT(ACCEL_API_##api),                                                                  \
+    .settings = "{\"partitioner\": \"" name "Partitioner\"" options_json more_json "}",            \
+    .snippet = "import pathlib, torch\n"                                                           \
+               "from executorch.exir import to_edge_transform_and_lower\n" first_lines             \
+               "partitioner = [" name "Partitioner(" options ")]\n" TORCH_ARGUMENTS                \
+               "program = torch.export.export(model, args, kwargs)\n"                              \
+               "edge = to_edge_transform_and_lower(program, partitioner=partitioner)\n" last_lines
 #define WRITE "pathlib.Path(\"$exported.pte\").write_bytes(edge.to_executorch().buffer)"
 
 #define CPU                                                                                        \
@@ -57,7 +56,7 @@ static const struct operator_support on_vulkan = {.unsupported =
         .startup_ms = 800, .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &xnnpack},
+    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &xnnpack_float},
     {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
     {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
     {VULKAN("", ""), .precisions = BIT(FP32)},
@@ -75,8 +74,8 @@ static const struct execution_provider providers[] = {
                 "quantizer = xnn.XNNPACKQuantizer().set_global(config)\n" PT2E_STEPS
 
 const struct runtime executorch = {
-    "ExecuTorch",
-    "",
+    .title = "ExecuTorch",
+    .formats = "",
     PROVIDERS(providers),
     .load_gbytes_per_s = 1,
     .how_to_convert =
@@ -93,7 +92,7 @@ const struct runtime executorch = {
                 [ACCEL_CONVERSION_INT8_STATIC] = QUANTIZE(""),
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = QUANTIZE(", is_dynamic=True")},
     /* The snippet is the export, so that needs no recipe. */
-    .exporters = {{TORCH_MODELS,
-                   "to_edge_transform_and_lower(program, partitioner=partitioner).to_executorch()",
-                   NULL}},
+    .exporters =
+        {{.formats = TORCH_MODELS,
+          .how = "to_edge_transform_and_lower(program, partitioner=partitioner).to_executorch()"}},
 };

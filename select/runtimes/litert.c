@@ -1,7 +1,7 @@
-/* LiteRT 2.3, December 2026. The CPU's figures are fitted to `make accuracy`. */
-#include "select/runtimes.h"
+/* LiteRT 2.3, December 2026. The CPU's coefficients are fitted to `make accuracy`. */
+#include "select/runtimes/common.h"
 
-const struct cost_coefficients xnnpack = {
+const struct cost_coefficients xnnpack_float = {
     .slowdown = {[CLASS_POINTWISE] = 0.92,
                  [CLASS_NARROW] = 1.8,
                  [CLASS_DEPTHWISE] = 0.6,
@@ -53,7 +53,7 @@ const struct cost_coefficients xnnpack_static = {
     .fused_after_matmul = BIT(LAYER_CLAMP),
     .int8_kinds = EVERY,
     .never_saturates = true,
-    .in_fp32 = &xnnpack,
+    .in_fp32 = &xnnpack_float,
 };
 
 const struct cost_coefficients xnnpack_dynamic = {
@@ -74,10 +74,10 @@ const struct cost_coefficients xnnpack_dynamic = {
     .fused_after_matmul = BIT(LAYER_CLAMP),
     .dynamic_kinds = GEMM_KINDS,
     .never_saturates = true,
-    .in_fp32 = &xnnpack,
+    .in_fp32 = &xnnpack_float,
 };
 
-/* This follows its documentation and source. */
+/* The delegates' coefficients follow LiteRT's documentation and source. */
 static const struct cost_coefficients delegated = {
     DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
@@ -100,51 +100,60 @@ static const struct cost_coefficients delegated = {
                    "Resampler"
 #define NEVER_DELEGATED DATA_DEPENDENT_OPERATORS ",GatherND,ScatterND,index,index_put,conv3d"
 
-static const struct operator_support on_opencl = {
-    GPU_OPERATORS, NEVER_DELEGATED ",ArgMax,TopK,embedding,LogSoftmax,log_softmax", 1};
+static const struct operator_support on_opencl = {.supported = GPU_OPERATORS,
+                                                  .unsupported = NEVER_DELEGATED
+                                                  ",ArgMax,TopK,embedding,LogSoftmax,log_softmax",
+                                                  .max_partitions = 1};
 static const struct operator_support on_webgpu = {
-    GPU_OPERATORS ",ARG_MAX,DYNAMIC_UPDATE_SLICE,EMBEDDING_LOOKUP,TOPK_V2", NEVER_DELEGATED, 1};
+    .supported = GPU_OPERATORS ",ARG_MAX,DYNAMIC_UPDATE_SLICE,EMBEDDING_LOOKUP,TOPK_V2",
+    .unsupported = NEVER_DELEGATED,
+    .max_partitions = 1};
 static const struct operator_support on_nnapi = {
-    BOTH_DELEGATES
+    .supported = BOTH_DELEGATES
     "ARG_MAX,ARG_MIN,BATCH_TO_SPACE_ND,BIDIRECTIONAL_SEQUENCE_LSTM,EMBEDDING_LOOKUP,EXPAND_DIMS,"
     "FILL,HASHTABLE_LOOKUP,L2_NORMALIZATION,L2_POOL_2D,LOCAL_RESPONSE_NORMALIZATION,LOGICAL_NOT,"
     "LOGICAL_OR,LOG_SOFTMAX,LSH_PROJECTION,REDUCE_ANY,REVERSE_V2,RNN,SPACE_TO_BATCH_ND,SQUEEZE,"
     "SVDF,TOPK_V2,UNIDIRECTIONAL_SEQUENCE_LSTM,UNIDIRECTIONAL_SEQUENCE_RNN",
-    NEVER_DELEGATED ",Erf,Gelu", 3};
+    .unsupported = NEVER_DELEGATED ",Erf,Gelu",
+    .max_partitions = 3};
 
 #define CPU                                                                                        \
-    BIT(ACCEL_API_NATIVE), .startup_ms = 5, .settings = "{\"num_threads\": $threads}",             \
-                           .snippet = "from ai_edge_litert.interpreter import Interpreter\n"       \
-                                      "interpreter = Interpreter($file, num_threads=$threads)"
+    .apis = BIT(ACCEL_API_NATIVE), .startup_ms = 5, .settings = "{\"num_threads\": $threads}",     \
+    .snippet = "from ai_edge_litert.interpreter import Interpreter\n"                              \
+               "interpreter = Interpreter($file, num_threads=$threads)"
 
-/* An int8 file runs there too, in floats. */
+/* An int8 file runs on the GPU too, in floats. */
 #define GPU(api)                                                                                   \
-    BIT(ACCEL_API_##api), BIT(FP32) | BIT(FP16), .switch_from = EVERY, .coefficients = &delegated, \
-                                                 .startup_ms = 1000, .base_memory_bytes = 50 * MIB
+    .apis = BIT(ACCEL_API_##api), .precisions = BIT(FP32) | BIT(FP16), .switch_from = EVERY,       \
+    .coefficients = &delegated, .startup_ms = 1000, .base_memory_bytes = 50 * MIB
 
 #define NNAPI                                                                                      \
-    BIT(ACCEL_API_NNAPI),                                                                          \
-        .coefficients = &delegated, .operators = &on_nnapi, .startup_ms = 500,                     \
-        .base_memory_bytes = 50 * MIB, .needs = "the NNAPI delegate",                              \
-        .settings = "{\"delegate\": \"nnapi\", \"accelerator_name\": \"$accelerator\", "           \
-                    "\"allow_fp16\": $half}",                                                      \
-        .snippet = "tflite::StatefulNnApiDelegate::Options options;\n"                             \
-                   "options.accelerator_name = \"$accelerator\"; options.allow_fp16 = $half;\n"    \
-                   "tflite::StatefulNnApiDelegate delegate(options);"
+    .apis = BIT(ACCEL_API_NNAPI), .coefficients = &delegated, .operators = &on_nnapi,              \
+    .startup_ms = 500, .base_memory_bytes = 50 * MIB, .needs = "the NNAPI delegate",               \
+    .settings = "{\"delegate\": \"nnapi\", \"accelerator_name\": \"$accelerator\", "               \
+                "\"allow_fp16\": $half}",                                                          \
+    .snippet = "tflite::StatefulNnApiDelegate::Options options;\n"                                 \
+               "options.accelerator_name = \"$accelerator\"; options.allow_fp16 = $half;\n"        \
+               "tflite::StatefulNnApiDelegate delegate(options);"
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(FP32), .coefficients = &xnnpack},
+    {CPU, .precisions = BIT(FP32), .coefficients = &xnnpack_float},
     {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
     {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
-    {BIT(ACCEL_API_NATIVE), BIT(FP16), .switch_from = BIT(FP32), .native_only = true,
-     .targets = "aarch64", .coefficients = &xnnpack, .startup_ms = 5,
+    {.apis = BIT(ACCEL_API_NATIVE),
+     .precisions = BIT(FP16),
+     .switch_from = BIT(FP32),
+     .native_only = true,
+     .targets = "aarch64",
+     .coefficients = &xnnpack_float,
+     .startup_ms = 5,
      .settings = "{\"num_threads\": $threads, \"xnnpack_force_fp16\": true}",
      .snippet = "auto options = TfLiteXNNPackDelegateOptionsDefault();\n"
                 "options.num_threads = $threads;\n"
                 "options.flags |= TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16;\n"
                 "TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate(&options);"},
 
-    /* Neither has an option that names a GPU. */
+    /* Neither GPU delegate has an option that names a GPU. */
     {GPU(OPENCL), .operators = &on_opencl, .picks = PICKS_LARGEST, .needs = "the GPU delegate",
      .settings = "{\"delegate\": \"gpu\", \"is_precision_loss_allowed\": $half}",
      .snippet = "auto options = TfLiteGpuDelegateOptionsV2Default();\n"
@@ -186,8 +195,8 @@ static const char to_static_int8[] =
     ADD_SIGNATURE QUANTIZER(WITH_SIGNATURE, "static_wi8_ai8") CALIBRATE;
 
 const struct runtime litert = {
-    "LiteRT (TFLite)",
-    "tflite",
+    .title = "LiteRT (TFLite)",
+    .formats = "tflite",
     PROVIDERS(providers),
     .load_gbytes_per_s = 1,
     .how_to_convert =
@@ -201,16 +210,19 @@ const struct runtime litert = {
     .recipes = {[ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] =
                     QUANTIZER("$file", "dynamic_wi8_afp32") "tool.quantize().export_model($copy)"},
-    .exporters = {{TORCH_MODELS,
-                   "import litert_torch; litert_torch.convert(model.eval(), "
-                   "(x,)).export(\"model.exported.tflite\")",
-                   TORCH_NAMES
-                   "import litert_torch\n"
-                   "litert_torch.convert(model, args, kwargs).export(\"$exported.tflite\")"},
-                  {"onnx", "onnx2tf, on a copy, since it rewrites its input",
-                   "import onnx, onnx2tf, shutil, tempfile\n"
-                   "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
-                   "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
-                   "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
-                   "shutil.copy(f\"{folder}/m_float32.tflite\", \"$exported.tflite\")"}},
+    .exporters =
+        {{.formats = TORCH_MODELS,
+          .how = "import litert_torch; litert_torch.convert(model.eval(), "
+                 "(x,)).export(\"model.exported.tflite\")",
+          .recipe =
+              TORCH_NAMES "import litert_torch\n"
+                          "litert_torch.convert(model, args, kwargs).export(\"$exported.tflite\")"},
+         {.formats = "onnx",
+          .how = "onnx2tf, on a copy, since it rewrites its input",
+          .recipe =
+              "import onnx, onnx2tf, shutil, tempfile\n"
+              "folder = tempfile.mkdtemp()  # onnx2tf rewrites its input, so it gets a copy.\n"
+              "onnx.save(onnx.load($file), f\"{folder}/m.onnx\")\n"
+              "onnx2tf.convert(f\"{folder}/m.onnx\", output_folder_path=folder)\n"
+              "shutil.copy(f\"{folder}/m_float32.tflite\", \"$exported.tflite\")"}},
 };

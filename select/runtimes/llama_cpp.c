@@ -1,6 +1,6 @@
-/* llama.cpp, built for the CPU that it runs on, December 2026. The figures are fitted to
+/* llama.cpp, built for the CPU that it runs on, December 2026. The coefficients are fitted to
  * `make accuracy`; the GPU's to published runs of May 2024. */
-#include "select/runtimes.h"
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients ggml_cpu = {
     .slowdown = {[CLASS_LINEAR] = 1.6, [CLASS_ATTENTION] = 7, [CLASS_WEIGHTS] = 1.7},
@@ -43,23 +43,21 @@ static const struct cost_coefficients ggml_gpu = {
     "$if_context<, \"-c\", \"$context\"$>$if_batch<, \"-np\", \"$batch\"$>"
 
 #define CPU                                                                                        \
-    BIT(ACCEL_API_NATIVE),                                                                         \
-        .either_int8 = true, .startup_ms = 50,                                                     \
-        .settings = "{\"args\": [\"--device\", \"none\", \"-t\", \"$threads\"" SIZES_JSON "]}",    \
-        .snippet = "$program -m $shell_file --device none -t $threads" SIZES
+    .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50,                          \
+    .settings = "{\"args\": [\"--device\", \"none\", \"-t\", \"$threads\"" SIZES_JSON "]}",        \
+    .snippet = "$program -m $shell_file --device none -t $threads" SIZES
 
-/* A number of layers would turn off its --fit, which knows the free memory when it starts, so only
- * --max-memory gets one. A device would turn off its split over GPUs, so none is named for a model
- * that needs that. */
+/* Passing -ngl would turn off llama.cpp's --fit, which knows the free memory when it starts, so
+ * that is done only under --max-memory. Passing --device would turn off its split over GPUs, so
+ * that is not done for a model that needs several. */
 #define GPU(api, device, variables_json, variables)                                                \
-    BIT(ACCEL_API_##api), EVERY,                                                                   \
-        .either_int8 = true, .coefficients = &ggml_gpu, .startup_ms = 500,                         \
-        .base_memory_bytes = 300 * MIB,                                                            \
-        .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                   \
-                    "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                         \
-                    "]$unless_spreads<" variables_json "$>}",                                      \
-        .snippet = "$unless_spreads<" variables "$>$program -m $shell_file"                        \
-                   "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
+    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true,                        \
+    .coefficients = &ggml_gpu, .startup_ms = 500, .base_memory_bytes = 300 * MIB,                  \
+    .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                       \
+                "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                             \
+                "]$unless_spreads<" variables_json "$>}",                                          \
+    .snippet = "$unless_spreads<" variables "$>$program -m $shell_file"                            \
+               "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
 
 static const struct execution_provider providers[] = {
     {CPU, .precisions = BIT(INT8), .coefficients = &ggml_cpu},
@@ -67,7 +65,7 @@ static const struct execution_provider providers[] = {
     {GPU(CUDA, "CUDA$index", "", ""), .multi_gpu = true, .needs = "a CUDA build"},
     {GPU(ROCM, "ROCm$index", "", ""), .multi_gpu = true, .needs = "a ROCm build",
      .min_api_version = "6.1"},
-    /* Its own numbers leave some devices out. */
+    /* Its own Vulkan numbering leaves some devices out, so only the chosen one is made visible. */
     {GPU(VULKAN, "Vulkan0", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$index\"}",
          "GGML_VK_VISIBLE_DEVICES=$index "),
      .multi_gpu = true, .needs = "a Vulkan build", .min_api_version = "1.2"},
@@ -78,14 +76,15 @@ static const struct execution_provider providers[] = {
 };
 
 const struct runtime llama_cpp = {
-    "llama.cpp",
-    "gguf",
+    .title = "llama.cpp",
+    .formats = "gguf",
     PROVIDERS(providers),
     .language_models_only = true,
     .load_gbytes_per_s = 2,
     .default_file = "model.gguf",
     .requantize_recipe = "llama-quantize --allow-requantize $shell_file $copy $weights",
-    .exporters =
-        {{TORCH_MODELS, "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
-          "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile \"$exported.gguf\""}},
+    .exporters = {{.formats = TORCH_MODELS,
+                   .how = "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
+                   .recipe = "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile "
+                             "\"$exported.gguf\""}},
 };

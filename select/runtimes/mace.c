@@ -1,5 +1,5 @@
 /* MACE 1.1.1, from its documentation. The settings go into the model's YAML file. */
-#include "select/runtimes.h"
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients kernels = {
     DEFAULT_SHADER_COEFFICIENTS,
@@ -12,10 +12,9 @@ static const struct operator_support on_opencl = {.unsupported = DATA_DEPENDENT_
                                                   ",ArgMax,TopK,Gather,embedding"};
 
 #define YAML(api, runtime, key, value, json_value)                                                 \
-    BIT(ACCEL_API_##api),                                                                          \
-        .coefficients = &kernels,                                                                  \
-        .settings = "{\"runtime\": \"" runtime "\", \"" key "\": " json_value "}",                 \
-        .snippet = "{runtime: " runtime ", " key ": " value "}"
+    .apis = BIT(ACCEL_API_##api), .coefficients = &kernels,                                        \
+    .settings = "{\"runtime\": \"" runtime "\", \"" key "\": " json_value "}",                     \
+    .snippet = "{runtime: " runtime ", " key ": " value "}"
 #define TYPED(api, runtime, type) YAML(api, runtime, "data_type", type, "\"" type "\"")
 
 static const struct execution_provider providers[] = {
@@ -29,13 +28,15 @@ static const struct execution_provider providers[] = {
 };
 
 const struct runtime mace = {
-    "MACE",
-    "",
+    .title = "MACE",
+    .formats = "",
     PROVIDERS(providers),
     .unmaintained = true,
     .load_gbytes_per_s = 1,
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "its quantize_stat tool, with calibration data"},
-    .exporters = {{"onnx", "python tools/converter.py convert --config model.yml", NULL},
-                  {TORCH_MODELS, "torch.onnx.export, and then its tools/converter.py", NULL}},
+    .exporters = {{.formats = "onnx",
+                   .how = "python tools/converter.py convert --config model.yml"},
+                  {.formats = TORCH_MODELS,
+                   .how = "torch.onnx.export, and then its tools/converter.py"}},
 };

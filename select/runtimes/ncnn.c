@@ -1,6 +1,6 @@
-/* ncnn of October 2026. The figures are fitted mostly to published runs of older releases. Its
+/* ncnn of October 2026. The coefficients are fitted mostly to published runs of older releases. Its
  * Winograd convolutions do less work than ours. */
-#include "select/runtimes.h"
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients ncnn_cpu = {
     .slowdown = {[CLASS_CONV] = 0.52,
@@ -69,16 +69,14 @@ static const struct operator_support on_vulkan = {.unsupported =
     "net.load_param(\"" STEM ".ncnn.param\"); net.load_model(\"" STEM ".ncnn.bin\")"
 
 #define CPU                                                                                        \
-    BIT(ACCEL_API_NATIVE),                                                                         \
-        .startup_ms = 10,                                                                          \
-        .settings = "{\"use_vulkan_compute\": false, \"num_threads\": $threads" HALVES_JSON,       \
-        .snippet = NET "o.num_threads = $threads" HALVES
+    .apis = BIT(ACCEL_API_NATIVE), .startup_ms = 10,                                               \
+    .settings = "{\"use_vulkan_compute\": false, \"num_threads\": $threads" HALVES_JSON,           \
+    .snippet = NET "o.num_threads = $threads" HALVES
 #define VULKAN                                                                                     \
-    BIT(ACCEL_API_VULKAN),                                                                         \
-        .coefficients = &ncnn_vulkan, .operators = &on_vulkan, .startup_ms = 1000,                 \
-        .base_memory_bytes = 50 * MIB, .sees_portability = true,                                   \
-        .settings = "{\"use_vulkan_compute\": true, \"vulkan_device\": $index" HALVES_JSON,        \
-        .snippet = NET "o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
+    .apis = BIT(ACCEL_API_VULKAN), .coefficients = &ncnn_vulkan, .operators = &on_vulkan,          \
+    .startup_ms = 1000, .base_memory_bytes = 50 * MIB, .sees_portability = true,                   \
+    .settings = "{\"use_vulkan_compute\": true, \"vulkan_device\": $index" HALVES_JSON,            \
+    .snippet = NET "o.use_vulkan_compute = True; net.set_vulkan_device($index)" HALVES
 
 static const struct execution_provider providers[] = {
     {CPU, .precisions = BIT(FP32), .switch_from = FLOATS, .coefficients = &ncnn_cpu},
@@ -89,8 +87,7 @@ static const struct execution_provider providers[] = {
     {VULKAN, .precisions = BIT(INT8), .native_only = true, .needs = "ncnn after June 2026"},
 };
 
-/* It leaves other files beside its input, and rounds the weights to fp16 unless it is told not to.
- */
+/* pnnx leaves other files beside its input, and rounds the weights to fp16 unless told not to. */
 #define THROUGH_PNNX(package, write)                                                               \
     "import " package ", pnnx, subprocess, tempfile\n"                                             \
     "path = tempfile.mkdtemp() + \"/model.onnx\"\n" write "\n"                                     \
@@ -98,18 +95,19 @@ static const struct execution_provider providers[] = {
     "subprocess.run([pnnx.EXEC_PATH, path, *to], check=True)"
 
 const struct runtime ncnn = {
-    "ncnn",
-    "",
+    .title = "ncnn",
+    .formats = "",
     PROVIDERS(providers),
     .load_gbytes_per_s = 0.5,
     .how_to_convert = {[ACCEL_CONVERSION_INT8_STATIC] =
                            "ncnn2table with calibration data, then ncnn2int8"},
-    .exporters = {{TORCH_MODELS,
-                   "import os, torch; os.mkdir(\"exported.ncnn\"); m = \"exported.ncnn/m.onnx\"; "
-                   "torch.onnx.export(model, (x,), m); os.system(\"pnnx \" + m)",
-                   TORCH_NAMES THROUGH_PNNX(
-                       "torch",
-                       "torch.onnx.export(model, args, path, kwargs=kwargs, external_data=False)")},
-                  {"onnx", "pnnx, on a copy in an empty folder",
-                   THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
+    .exporters =
+        {{.formats = TORCH_MODELS,
+          .how = "import os, torch; os.mkdir(\"exported.ncnn\"); m = \"exported.ncnn/m.onnx\"; "
+                 "torch.onnx.export(model, (x,), m); os.system(\"pnnx \" + m)",
+          .recipe = TORCH_NAMES THROUGH_PNNX(
+              "torch", "torch.onnx.export(model, args, path, kwargs=kwargs, external_data=False)")},
+         {.formats = "onnx",
+          .how = "pnnx, on a copy in an empty folder",
+          .recipe = THROUGH_PNNX("onnx", "onnx.save(onnx.load($file), path)")}},
 };

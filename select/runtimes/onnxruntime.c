@@ -1,5 +1,5 @@
-/* ONNX Runtime 1.32, December 2026. The CPU's figures are fitted to `make accuracy`. */
-#include "select/runtimes.h"
+/* ONNX Runtime 1.32, December 2026. The CPU's coefficients are fitted to `make accuracy`. */
+#include "select/runtimes/common.h"
 
 static const struct cost_coefficients ort_cpu = {
     .slowdown = {[CLASS_CONV] = 0.93,
@@ -31,7 +31,7 @@ static const struct cost_coefficients ort_cpu = {
 static const struct cost_coefficients ort_widened = {
     .run_us = 6, .dispatch_us = 1, .in_fp32 = &ort_cpu, .upcasts_to_fp32 = true};
 
-/* Its products are tuned. The operators between them requantize, or look each value up. */
+/* Its GEMMs are tuned. The operators between them requantize, or look each value up. */
 static const struct cost_coefficients ort_static = {
     .slowdown = {[CLASS_CONV] = 0.84,
                  [CLASS_NARROW] = 5,
@@ -112,11 +112,15 @@ static const struct operator_support on_migraphx = {.unsupported = DATA_DEPENDEN
 static const struct operator_support on_webgpu = {.unsupported = DATA_DEPENDENT_OPERATORS
                                                   "," RECURRENT_OPERATORS};
 static const struct operator_support on_nnapi = {
-    "Abs,Add,AveragePool,BatchNormalization,Cast,Clip,Concat,Conv,DepthToSpace,DequantizeLinear,"
-    "Div,Elu,Exp,Flatten,Floor,Gather,Gemm,GlobalAveragePool,GlobalMaxPool,Identity,LeakyRelu,Log,"
-    "LRN,MatMul,Max,MaxPool,Min,Mul,Neg,Pad,Pow,PRelu,QLinearAdd,QLinearAveragePool,QLinearConv,"
-    "QLinearMatMul,QLinearSigmoid,QuantizeLinear,ReduceMean,Relu,Reshape,Resize,Sigmoid,Sin,Slice,"
-    "Softmax,Split,Sqrt,Squeeze,Sub,Tanh,Transpose,Unsqueeze",
+    .supported = "Abs,Add,AveragePool,BatchNormalization,Cast,Clip,Concat,Conv,DepthToSpace,"
+                 "DequantizeLinear,"
+                 "Div,Elu,Exp,Flatten,Floor,Gather,Gemm,GlobalAveragePool,GlobalMaxPool,Identity,"
+                 "LeakyRelu,Log,"
+                 "LRN,MatMul,Max,MaxPool,Min,Mul,Neg,Pad,Pow,PRelu,QLinearAdd,QLinearAveragePool,"
+                 "QLinearConv,"
+                 "QLinearMatMul,QLinearSigmoid,QuantizeLinear,ReduceMean,Relu,Reshape,Resize,"
+                 "Sigmoid,Sin,Slice,"
+                 "Softmax,Split,Sqrt,Squeeze,Sub,Tanh,Transpose,Unsqueeze",
     .unsupported = DATA_DEPENDENT_OPERATORS "," RECURRENT_OPERATORS ",layer_norm,gelu,embedding",
 };
 
@@ -126,22 +130,20 @@ static const struct operator_support on_nnapi = {
 #define PRELOAD "ort.preload_dlls()\n"
 
 #define CPU                                                                                        \
-    BIT(ACCEL_API_NATIVE),                                                                         \
-        .startup_ms = 20, .base_memory_bytes = 30 * MIB,                                           \
-        .settings = "{\"providers\": [\"CPUExecutionProvider\"], \"provider_options\": [{}], "     \
-                    "\"intra_op_num_threads\": $threads}",                                         \
-        .snippet =                                                                                 \
-            IMPORT "options = ort.SessionOptions(); options.intra_op_num_threads = $threads\n"     \
-                   "providers = [\"CPUExecutionProvider\"]\n"                                      \
-                   "session = ort.InferenceSession($file, options, providers)"
+    .apis = BIT(ACCEL_API_NATIVE), .startup_ms = 20, .base_memory_bytes = 30 * MIB,                \
+    .settings = "{\"providers\": [\"CPUExecutionProvider\"], \"provider_options\": [{}], "         \
+                "\"intra_op_num_threads\": $threads}",                                             \
+    .snippet = IMPORT "options = ort.SessionOptions(); options.intra_op_num_threads = $threads\n"  \
+                      "providers = [\"CPUExecutionProvider\"]\n"                                   \
+                      "session = ort.InferenceSession($file, options, providers)"
 
 /* These options read the same in JSON and in Python. */
 #define PROVIDER(api, name, options, more_json, first_lines)                                       \
-    BIT(ACCEL_API_##api),                                                                          \
-        .settings = "{\"providers\": [\"" name "ExecutionProvider\", \"CPUExecutionProvider\"], "  \
-                    "\"provider_options\": [{" options "}, {}]" more_json "}",                     \
-        .snippet = IMPORT first_lines "providers = [(\"" name "ExecutionProvider\", {" options     \
-                                      "})]\n" SESSION
+    .apis = BIT(ACCEL_API_##api),                                                                  \
+    .settings = "{\"providers\": [\"" name "ExecutionProvider\", \"CPUExecutionProvider\"], "      \
+                "\"provider_options\": [{" options "}, {}]" more_json "}",                         \
+    .snippet = IMPORT first_lines "providers = [(\"" name "ExecutionProvider\", {" options         \
+                                  "})]\n" SESSION
 #define ON_DEVICE "\"device_id\": $index"
 #define TENSORRT ON_DEVICE ", \"trt_int8_enable\": \"True\""
 
@@ -161,13 +163,12 @@ static const struct operator_support on_nnapi = {
 
 /* No flag names a device: NNAPI picks by the speeds that the drivers claim. */
 #define NNAPI                                                                                      \
-    BIT(ACCEL_API_NNAPI),                                                                          \
-        .coefficients = &ort_compiled, .operators = &on_nnapi, .startup_ms = 500,                  \
-        .base_memory_bytes = 50 * MIB, .needs = "an Android build",                                \
-        .settings = "{\"providers\": [\"NnapiExecutionProvider\", \"CPUExecutionProvider\"], "     \
-                    "\"nnapi_flags\": $nnapi_flags}",                                              \
-        .snippet = "OrtSessionOptionsAppendExecutionProvider_Nnapi(options, $nnapi_flags);\n"      \
-                   "// No flag makes NNAPI pick $accelerator."
+    .apis = BIT(ACCEL_API_NNAPI), .coefficients = &ort_compiled, .operators = &on_nnapi,           \
+    .startup_ms = 500, .base_memory_bytes = 50 * MIB, .needs = "an Android build",                 \
+    .settings = "{\"providers\": [\"NnapiExecutionProvider\", \"CPUExecutionProvider\"], "         \
+                "\"nnapi_flags\": $nnapi_flags}",                                                  \
+    .snippet = "OrtSessionOptionsAppendExecutionProvider_Nnapi(options, $nnapi_flags);\n"          \
+               "// No flag makes NNAPI pick $accelerator."
 
 static const struct execution_provider providers[] = {
     {CPU, .precisions = BIT(FP32), .coefficients = &ort_cpu},
@@ -181,14 +182,20 @@ static const struct execution_provider providers[] = {
      .targets = "sm_53,sm_62,sm_72,sm_75,sm_80,sm_86,sm_87,sm_89,sm_90,sm_110,sm_120"},
     {ON_CUDA, .needs = "onnxruntime-gpu 1.26", .targets = "sm_60"},
     /* What TensorRT refuses stays on the GPU. */
-    {BIT(ACCEL_API_CUDA), BIT(INT8), .coefficients = &ort_compiled,
+    {.apis = BIT(ACCEL_API_CUDA),
+     .precisions = BIT(INT8),
+     .coefficients = &ort_compiled,
      .settings = "{\"providers\": [\"TensorrtExecutionProvider\", \"CUDAExecutionProvider\"], "
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
      .snippet = IMPORT "import tensorrt_libs  # It loads the TensorRT that pip installed.\n" PRELOAD
                        "providers = [(\"TensorrtExecutionProvider\", {" TENSORRT "})]\n"
                        "providers += [(\"CUDAExecutionProvider\", {" ON_DEVICE "})]\n" SESSION,
-     .symmetric_only = true, .startup_ms = 30000, .base_memory_bytes = 600 * MIB,
-     .needs = "TensorRT 10", .targets = "sm_75", .add_on = "tensorrt_libs/libnvinfer.so.10"},
+     .symmetric_only = true,
+     .startup_ms = 30000,
+     .base_memory_bytes = 600 * MIB,
+     .needs = "TensorRT 10",
+     .targets = "sm_75",
+     .add_on = "tensorrt_libs/libnvinfer.so.10"},
 
     {MIGRAPHX(""), .precisions = BIT(FP32) | BIT(INT8)},
     {MIGRAPHX(", \"migraphx_fp16_enable\": \"1\""), .precisions = BIT(FP16),
@@ -251,8 +258,8 @@ static const char to_dynamic_int8[] =
               "$if_subgraphs<,\n    extra_options={\"EnableSubgraph\": True}$>)";
 
 const struct runtime onnxruntime = {
-    "ONNX Runtime",
-    "onnx",
+    .title = "ONNX Runtime",
+    .formats = "onnx",
     PROVIDERS(providers),
     .load_gbytes_per_s = 0.7,
     .how_to_convert =
@@ -268,11 +275,13 @@ const struct runtime onnxruntime = {
     .recipes = {[ACCEL_CONVERSION_FP16] = to_fp16,
                 [ACCEL_CONVERSION_INT8_STATIC] = to_static_int8,
                 [ACCEL_CONVERSION_INT8_DYNAMIC] = to_dynamic_int8},
-    .exporters = {{TORCH_MODELS,
-                   "import torch; torch.onnx.export(model, (x,), \"model.exported.onnx\")",
-                   TORCH_NAMES "import torch  # Its exporter needs the package onnxscript.\n"
-                               "torch.onnx.export(model, args, \"$exported.onnx\", kwargs=kwargs)"},
-                  {"tflite", "tf2onnx",
-                   "import tf2onnx\n"
-                   "tf2onnx.convert.from_tflite($file, output_path=\"$exported.onnx\")"}},
+    .exporters = {{.formats = TORCH_MODELS,
+                   .how = "import torch; torch.onnx.export(model, (x,), \"model.exported.onnx\")",
+                   .recipe = TORCH_NAMES
+                   "import torch  # Its exporter needs the package onnxscript.\n"
+                   "torch.onnx.export(model, args, \"$exported.onnx\", kwargs=kwargs)"},
+                  {.formats = "tflite",
+                   .how = "tf2onnx",
+                   .recipe = "import tf2onnx\n"
+                             "tf2onnx.convert.from_tflite($file, output_path=\"$exported.onnx\")"}},
 };

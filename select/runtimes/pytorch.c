@@ -1,6 +1,6 @@
 /* PyTorch 2.16 in eager mode, December 2026: one call an operator, and nothing fused. The
- * figures are fitted to `make accuracy`; the GPU's to published runs. */
-#include "select/runtimes.h"
+ * coefficients are fitted to `make accuracy`; the GPU's to published runs. */
+#include "select/runtimes/common.h"
 
 /* A call costs the same whichever float kernel it ends in. */
 #define EAGER_CALLS .run_us = 4.8, .dispatch_us = 3.2, .matmul_us = 4.8, .join_us = 14
@@ -120,22 +120,22 @@ static const struct cost_coefficients eager_gpu = {
     "from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86"
 
 #define CPU_FLOATS(types)                                                                          \
-    BIT(ACCEL_API_NATIVE), (types), .startup_ms = 20, RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
+    .apis = BIT(ACCEL_API_NATIVE), .precisions = (types), .startup_ms = 20,                        \
+    RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
 #define CPU_TRAINS TRAINS_ON("cpu", "cpu", THREADS_JSON, ON_THREADS)
 /* torchao's int8 is fast only once it is compiled, with the passes that the import adds. That took
  * 1 to 40 s for the networks of `make accuracy`. */
 #define CPU_INT8                                                                                   \
-    BIT(ACCEL_API_NATIVE), BIT(INT8),                                                              \
-        .startup_ms = 6000, .settings = "{\"device\": \"cpu\"" THREADS_JSON "}",                   \
-        .snippet =                                                                                 \
-            "import torch; torch.set_num_threads($threads)$if_torchao<\n" X86_QUANTIZER "\n"       \
-            "import torch._inductor.config as inductor; inductor.freezing = True\n"                \
-            "torch.set_grad_enabled(False); model = torch.compile(model)$>"
+    .apis = BIT(ACCEL_API_NATIVE), .precisions = BIT(INT8), .startup_ms = 6000,                    \
+    .settings = "{\"device\": \"cpu\"" THREADS_JSON "}",                                           \
+    .snippet = "import torch; torch.set_num_threads($threads)$if_torchao<\n" X86_QUANTIZER "\n"    \
+               "import torch._inductor.config as inductor; inductor.freezing = True\n"             \
+               "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 #define GPU(api)                                                                                   \
-    BIT(ACCEL_API_##api), FLOATS, .coefficients = &eager_gpu, .startup_ms = 1000,                  \
-                                  .base_memory_bytes = 400 * MIB,                                  \
-                                  RUNS_ON("cuda:$index", "", "import torch\n"),                    \
-                                  TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
+    .apis = BIT(ACCEL_API_##api), .precisions = FLOATS, .coefficients = &eager_gpu,                \
+    .startup_ms = 1000, .base_memory_bytes = 400 * MIB,                                            \
+    RUNS_ON("cuda:$index", "", "import torch\n"),                                                  \
+    TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
 
 static const struct execution_provider providers[] = {
     {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .coefficients = &eager_cpu},
@@ -164,8 +164,8 @@ static const char to_dynamic_int8[] =
     "quantize_(model, Int8DynamicActivationInt8WeightConfig($if_saturates<reduce_range=True$>))";
 
 const struct runtime pytorch = {
-    "PyTorch",
-    TORCH_FORMATS,
+    .title = "PyTorch",
+    .formats = TORCH_FORMATS,
     PROVIDERS(providers),
     .trains = true,
     .casts = true,

@@ -1,0 +1,49 @@
+/* These are the formats, operator lists, coefficients and template fragments that several runtimes
+ * share. */
+#ifndef SELECT_RUNTIMES_COMMON_H
+#define SELECT_RUNTIMES_COMMON_H
+
+#include "select/runtimes.h"
+
+#define TORCH_FORMATS "pt2,pytorch,safetensors"
+#define TORCH_MODELS TORCH_FORMATS ",config"
+
+/* `x` is a tensor, a tuple of them, or a mapping such as a tokenizer returns. */
+#define TORCH_ARGUMENTS                                                                            \
+    "args, kwargs = ((), {**x}) if hasattr(x, \"keys\") else (x if type(x) is tuple else (x,), "   \
+    "{})\n"
+#define TORCH_NAMES "# model is in eval mode, and x is a typical input.\n" TORCH_ARGUMENTS
+#define TORCH_MOVE(to)                                                                             \
+    "def move(t): return t.to(" to ")\n"                                                           \
+    "if hasattr(x, \"keys\"): x = type(x)({k: move(x[k]) for k in x})\n"                           \
+    "else: x = move(x) if torch.is_tensor(x) else tuple(map(move, x))"
+/* The cast leaves integer tensors, such as token ids, alone. */
+#define TORCH_CAST(device) TORCH_MOVE(device ", torch.$dtype if t.is_floating_point() else None")
+/* Given a `quantizer`, these two leave `model` as a graph that quantizes and dequantizes. */
+#define PT2E_IMPORT                                                                                \
+    "from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e\n"
+/* The quantizer fails on unused results; and without strict, on a layer that is called twice, as
+ * ResNet's ReLU is. */
+#define PT2E_STEPS                                                                                 \
+    "model = torch.export.export(model, args, kwargs, strict=True).module()\n"                     \
+    "model.graph.eliminate_dead_code()\n"                                                          \
+    "model = prepare_pt2e(model, quantizer)\n"                                                     \
+    "model(*args, **kwargs)  # Repeat this with more inputs, to calibrate it well.\n"              \
+    "model = convert_pt2e(model)"
+
+/* Most devices leave these operators to the CPU. The names are ONNX's and PyTorch's. */
+#define DATA_DEPENDENT_OPERATORS "NonMaxSuppression,NonZero,Unique,nms,masked_select"
+#define RECURRENT_OPERATORS "LSTM,GRU,RNN,rnn_tanh,rnn_relu"
+
+/* These are for a runtime's own GPU kernels where there are no timings to fit. They lie between
+ * ours and ncnn's. */
+#define DEFAULT_SHADER_COEFFICIENTS                                                                \
+    .slowdown = {[CLASS_CONV] = 1.3,      [CLASS_POINTWISE] = 1.5, [CLASS_NARROW] = 3,             \
+                 [CLASS_DEPTHWISE] = 1.5, [CLASS_LINEAR] = 2,      [CLASS_ATTENTION] = 3,          \
+                 [CLASS_WEIGHTS] = 1.5},                                                           \
+    .conv_passes = 2, .run_us = 400, .dispatch_us = 10, .approximate = true
+
+/* XNNPACK serves both LiteRT and ExecuTorch. These are defined in litert.c. */
+extern const struct cost_coefficients xnnpack_float, xnnpack_static, xnnpack_dynamic;
+
+#endif
