@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _builds, _c, _calls
+from . import _c, _calls, _runtimes
 from ._calls import InMemory, Source
 from ._errors import UsageError
 from ._options import FilePath, Options, struct_from
@@ -45,7 +45,7 @@ def gather(models: Models, example: object, options: Options) -> tuple[list[Sour
     for model in variants_of(models):
         check_kind(model)
         if is_module(model):
-            from ._modules import describe
+            from ._tracing import describe
 
             source, batch = describe(model, example, bool(options.get("train")))
             sources.append(source)
@@ -61,7 +61,7 @@ def gather(models: Models, example: object, options: Options) -> tuple[list[Sour
 
 def runtime_for(source: Source, options: Options) -> str:
     struct_from(options)  # This names a bad value.
-    return _builds.meant(options.get("runtime") or _calls.inspect(source, options).runtime)
+    return _runtimes.meant(options.get("runtime") or _calls.inspect(source, options).runtime)
 
 
 def for_this_build(
@@ -72,9 +72,9 @@ def for_this_build(
         return sources, options
     runtimes = sorted({runtime_for(source, options) for source in sources})
     for runtime in () if options.get("apis") else runtimes:
-        if build := _builds.installed(runtime):
-            options = _builds.confine(options, build)
-    return sources, _builds.with_version(options, runtimes[0]) if len(runtimes) == 1 else options
+        if build := _runtimes.installed(runtime):
+            options = _runtimes.confine(options, build)
+    return sources, _runtimes.with_version(options, runtimes[0]) if len(runtimes) == 1 else options
 
 
 def choose(model: Models, example: object = None, **options: Unpack[Options]) -> Choice:
@@ -132,7 +132,7 @@ def record(
     sources, options = gather([model], example, options)
     cause = failure.encode(errors="replace")[: _c.Run.failure.size - 1].decode(errors="ignore")
     run = _c.Run(ctypes.sizeof(_c.Run), latency_ms, startup_ms, cause.encode())
-    _calls.record(sources[0], choice, run, _builds.with_version(options, choice.runtime))
+    _calls.record(sources[0], choice, run, _runtimes.with_version(options, choice.runtime))
 
 
 def forget(model: Model, example: object = None, **options: Unpack[Options]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ._copies import (
+from ._clone import (
     Applied,
     ModuleCopier,
     held_by,

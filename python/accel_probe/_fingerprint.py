@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ._copies import DEEPEST, tensors_in
+from ._clone import DEEPEST, tensors_in
 
 Scalar = numbers.Number | str | bytes | enum.Enum | slice | range | torch.dtype | None
 COLLECTIONS = dict, list, tuple, set, frozenset, collections.deque

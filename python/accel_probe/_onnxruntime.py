@@ -10,7 +10,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _builds, _calls
+from . import _calls, _runtimes
 from ._api import gather, is_module, variants_of
 from ._calls import InMemory, Source
 from ._errors import NoCandidateError
@@ -31,7 +31,7 @@ def register_webgpu() -> None:
     1.32 crashes."""
     import onnxruntime
 
-    plugin = importlib.import_module(_builds.WEBGPU_PLUGIN)
+    plugin = importlib.import_module(_runtimes.WEBGPU_PLUGIN)
     if all(device.ep_name != plugin.get_ep_name() for device in onnxruntime.get_ep_devices()):
         onnxruntime.register_execution_provider_library("accel-probe", plugin.get_library_path())
 
@@ -46,7 +46,7 @@ def load_libraries(api: str, settings: dict[str, Any]) -> None:
     if api == "cuda" and hasattr(onnxruntime, "preload_dlls"):  # It came with 1.21.
         onnxruntime.preload_dlls()
     is_tensorrt = "TensorrtExecutionProvider" in settings["providers"]
-    if is_tensorrt and _builds.is_installed("tensorrt_libs"):
+    if is_tensorrt and _runtimes.is_installed("tensorrt_libs"):
         importlib.import_module("tensorrt_libs")
 
 
@@ -111,8 +111,8 @@ def onnxruntime_session(
             "a session needs an ONNX model; export the nn.Module with torch.onnx.export"
         )
     sources, options = gather(model, None, options | {"runtime": "onnxruntime"})
-    options = _builds.confine(options, _builds.onnxruntime_build())
-    ranking = _calls.select(sources, _builds.with_version(options, "onnxruntime"))
+    options = _runtimes.confine(options, _runtimes.onnxruntime_build())
+    ranking = _calls.select(sources, _runtimes.with_version(options, "onnxruntime"))
     ways = runnable(ranking, sources, options)
     if not ways:
         raise NoCandidateError(

@@ -6,7 +6,7 @@ import logging
 import os
 from typing import TYPE_CHECKING, Any
 
-from . import _builds, _calls
+from . import _calls, _runtimes
 from ._api import Model, check_kind, gather, is_module
 from ._calls import Source
 from ._errors import Error, InputError, NoCandidateError, UsageError
@@ -112,10 +112,10 @@ def interpret(ranking: Ranking, gpus: list[int], is_timed: bool, has_model: bool
 def weigh(model: Any, example: object, options: Options) -> str:
     import torch
 
-    build = _builds.pytorch_build()
+    build = _runtimes.pytorch_build()
     if build.apis == ("native",):
         return leave("this build of PyTorch has no code for it; see accel-probe doctor")
-    if set(_builds.apis_asked(options, build)) & set(build.apis) <= {"native"}:
+    if set(_runtimes.apis_asked(options, build)) & set(build.apis) <= {"native"}:
         return "cpu"
     gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
     narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
@@ -125,7 +125,9 @@ def weigh(model: Any, example: object, options: Options) -> str:
     if model is None and len(gpus) == 1 and not narrowed:
         return stay(gpus[0], "it is the only GPU")
 
-    options = _builds.with_version(options | {"runtime": "pytorch", "prefer_gpu": True}, "pytorch")
+    options = _runtimes.with_version(
+        options | {"runtime": "pytorch", "prefer_gpu": True}, "pytorch"
+    )
     as_inference = bool(options.get("train")) and is_module(model) and not trains_in_full(model)
     if as_inference:
         options["train"] = False
@@ -134,7 +136,7 @@ def weigh(model: Any, example: object, options: Options) -> str:
         workload = _calls.inspect(sources[0], options)
         own_precision = "fp32" if options.get("train") else workload.precision
         named = options.get("precisions")
-        options = _builds.confine(options | {"precisions": named or own_precision}, build)
+        options = _runtimes.confine(options | {"precisions": named or own_precision}, build)
         ranking = ranked_anyway(sources, options)
         if own_precision == "bf16" and not named:
             ranking.rejected += too_large_in_16_bits(sources, options)

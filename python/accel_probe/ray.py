@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _builds, _calls
+from . import _calls, _runtimes
 from ._api import Models, gather, runtime_for
 from ._errors import Error, NoCandidateError, UsageError
 from ._options import Options, struct_from
@@ -64,10 +64,10 @@ class Prober:
 
     def prepare(self, runtime: str, cpus: int, has_gpus: bool) -> str:
         """Does all that would disturb a neighbour's timing. Returns which machine this is."""
-        self.build = _builds.installed(runtime)
-        if runtime in _builds.PACKAGES and not self.build:
-            raise Error("runtime_missing", f"{_builds.PACKAGES[runtime]} is not installed there")
-        self.build = self.build if has_gpus else _builds.Build()
+        self.build = _runtimes.installed(runtime)
+        if runtime in _runtimes.PACKAGES and not self.build:
+            raise Error("runtime_missing", f"{_runtimes.PACKAGES[runtime]} is not installed there")
+        self.build = self.build if has_gpus else _runtimes.Build()
         self.cpus = sorted(os.sched_getaffinity(0))[:cpus]
         # Containers on one machine differ in host name and address, but not in this.
         return Path("/proc/sys/kernel/random/boot_id").read_text()
@@ -75,7 +75,7 @@ class Prober:
     def measure(self, options: Options) -> dict[str, Any]:
         os.sched_setaffinity(0, self.cpus)
         build = self.build
-        profile = _calls.profile("measure", _builds.confine(options, build) if build else options)
+        profile = _calls.profile("measure", _runtimes.confine(options, build) if build else options)
         for device in profile.json["devices"] if build else ():
             routes = device["routes"]
             routes[:] = [one for one in routes if build and build.can_use(one["api"], one["index"])]
@@ -121,7 +121,7 @@ def profile_nodes(
 
     struct_from(options)
     theirs = {name: value for name, value in options.items() if name in FOR_THE_NODES}
-    runtime = _builds.meant(options.get("runtime") or "")
+    runtime = _runtimes.meant(options.get("runtime") or "")
     prober = ray.remote(num_cpus=0, runtime_env={"env_vars": SEEING_ALL_GPUS})(Prober)
     actors = {node_id: prober.options(**pinned_to(node_id)).remote() for node_id in nodes}
     try:

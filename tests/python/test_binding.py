@@ -19,7 +19,7 @@ import pytest
 from machines import LAPTOP, ROOT, gpu, machine
 
 import accel_probe
-from accel_probe import _builds, _c
+from accel_probe import _c, _runtimes
 
 NATIVE = Path(accel_probe.__file__).with_name("_native")
 LLAMA = b"""{"model_type": "llama", "hidden_size": 256, "num_attention_heads": 4, "vocab_size": 100,
@@ -200,8 +200,8 @@ def test_other_tools_spellings_are_taken(model, typed, plain):
 
 def test_the_aliases_are_the_librarys():
     table = dict(re.findall(r'\{"(.*)", "(.*)"\}', (ROOT / "core/words.c").read_text()))
-    named = {"native", "rocm", *_builds.VERSIONS} & table.keys()
-    assert {word: table[word] for word in named} == _builds.ALIASES
+    named = {"native", "rocm", *_runtimes.VERSIONS} & table.keys()
+    assert {word: table[word] for word in named} == _runtimes.ALIASES
 
 
 def test_a_fleet_is_ranked():
@@ -347,4 +347,4 @@ def test_an_error_in_the_progress_function_cancels(held_worker):
     ],
 )
 def test_which_gpus_nvidias_code_runs_on(target, runs, fails):
-    assert [one for one in runs + fails if _builds.runs_on_nvidia(target, *one)] == runs
+    assert [one for one in runs + fails if _runtimes.runs_on_nvidia(target, *one)] == runs

@@ -14,7 +14,7 @@ from machines import gpu, machine
 from onnxruntime.quantization import quantize_dynamic
 
 import accel_probe
-from accel_probe import _builds
+from accel_probe import _runtimes
 
 WEIGHTS = np.random.default_rng(0).standard_normal((1024, 1024), np.float32) / 32
 INPUT = np.ones((256, 1024), np.float32)
@@ -37,7 +37,7 @@ def files(tmp_path_factory):
 def pretend_providers(monkeypatch, *names):
     providers = [f"{name}ExecutionProvider" for name in (*names, "CPU")]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
-    monkeypatch.setitem(sys.modules, _builds.WEBGPU_PLUGIN, None)
+    monkeypatch.setitem(sys.modules, _runtimes.WEBGPU_PLUGIN, None)
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
 
 
@@ -90,7 +90,7 @@ def test_tensorrt_is_only_an_offer_where_it_is_not_installed(monkeypatch):
     assert ranking.choice.withheld is None
     named = accel_probe.select("@resnet50", **options | {"apis": "cuda"})
     assert (named.choice.settings, named.offer) == (ranking.offer.settings, None)
-    narrowed = _builds.confine(options, _builds.onnxruntime_build())
+    narrowed = _runtimes.confine(options, _runtimes.onnxruntime_build())
     assert accel_probe.choose("@resnet50", **narrowed) == ranking.choice
 
 
@@ -146,7 +146,7 @@ def test_a_gpu_that_does_not_start_gives_way_to_the_cpus_best_variant(files, mon
 
 
 @pytest.mark.skipif(
-    not (_builds.is_installed(_builds.WEBGPU_PLUGIN) and "LAVAPIPE" in os.environ),
+    not (_runtimes.is_installed(_runtimes.WEBGPU_PLUGIN) and "LAVAPIPE" in os.environ),
     reason="needs the WebGPU plugin, and LAVAPIPE to name the driver's manifest",
 )
 def test_the_webgpu_plugin_is_registered_once_and_runs(files):

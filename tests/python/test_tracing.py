@@ -249,10 +249,10 @@ def test_a_child_imports_little_for_itself():
     code = """
 action = lambda: None
 trace()
-from accel_probe import _modules, _sandbox
+from accel_probe import _sandbox, _tracing
 def imported():
     before = set(sys.modules)
-    _modules.exported(Doing(4, 4), torch.ones(1, 4), False)
+    _tracing.exported(Doing(4, 4), torch.ones(1, 4), False)
     return " ".join(set(sys.modules) - before).encode()
 print(_sandbox.run(imported).decode())
 """

@@ -17,7 +17,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from . import _sandbox
 from ._calls import InMemory
-from ._copies import ModuleCopier, is_scripted, map_tensors, tensors_in, unwrap
+from ._clone import ModuleCopier, is_scripted, map_tensors, tensors_in, unwrap
 from ._errors import InputError
 from ._fingerprint import fingerprint
 
