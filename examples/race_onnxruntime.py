@@ -2,7 +2,7 @@
 
     accel-probe race model.onnx -- python3 race_onnxruntime.py
 
-The first axis of an input is 1 if it is free. Give other sizes to both programs:
+A dynamic batch dimension is set to 1. To use other sizes, give them to both programs:
 
     accel-probe race m.onnx --shape ids=8x128 -- python3 race_onnxruntime.py ids=8x128
 """
@@ -20,11 +20,11 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-TYPES = {"float": "float32", "double": "float64"}  # where NumPy's name is not ONNX's
+TYPES = {"float": "float32", "double": "float64"}  # NumPy names these differently from ONNX.
 
 
 def load_libraries(settings: dict[str, Any]) -> None:
-    """pip puts them where ONNX Runtime does not look."""
+    """Loads the libraries that pip installed, because ONNX Runtime does not look there."""
     providers = settings["providers"]
     if "plugin" in settings:
         plugin = importlib.import_module(settings["plugin"].replace("-", "_"))
@@ -43,7 +43,7 @@ def open_session(path: str, settings: dict[str, Any]) -> Any:
         load_libraries(settings)
     except ImportError:
         sys.exit(f"{settings['plugin']} is not installed")
-    # ONNX Runtime falls back to the CPU by itself, whose time would pass for the GPU's.
+    # ONNX Runtime silently falls back to the CPU, whose time would be stored as the GPU's.
     wanted = settings["providers"][0]
     if wanted not in ort.get_available_providers():
         sys.exit(f"this build of ONNX Runtime has no {wanted}")
@@ -58,19 +58,19 @@ def open_session(path: str, settings: dict[str, Any]) -> Any:
     return session
 
 
-def make_input(port: Any, shapes: dict[str, str]) -> Any:
-    if port.name in shapes:
-        shape = [int(size) for size in shapes[port.name].split("x")]
-    elif all(isinstance(size, int) for size in port.shape[1:]):
-        shape = [size if isinstance(size, int) else 1 for size in port.shape]
+def make_input(spec: Any, shapes: dict[str, str]) -> Any:
+    if spec.name in shapes:
+        shape = [int(size) for size in shapes[spec.name].split("x")]
+    elif all(isinstance(size, int) for size in spec.shape[1:]):
+        shape = [size if isinstance(size, int) else 1 for size in spec.shape]
     else:
-        sys.exit(f"{port.name} has the free axes {port.shape}; pass {port.name}=1x...")
-    name = port.type.removeprefix("tensor(").removesuffix(")")
+        sys.exit(f"{spec.name} has the dynamic shape {spec.shape}; pass {spec.name}=1x...")
+    name = spec.type.removeprefix("tensor(").removesuffix(")")
     return np.ones(shape, TYPES.get(name, name))
 
 
 def median_ms(run: Callable[[], object]) -> float:
-    """Of at least three runs and half a second."""
+    """Returns the median of at least three runs, which together take about half a second."""
     seconds: list[float] = []
     while len(seconds) < 3 or (sum(seconds) < 0.5 and len(seconds) < 1000):
         started = time.perf_counter()
@@ -79,8 +79,8 @@ def median_ms(run: Callable[[], object]) -> float:
     return statistics.median(seconds) * 1000
 
 
-def keep_to(cpus: str) -> None:
-    """A list such as 0-3,8; empty for any."""
+def pin_to_cpus(cpus: str) -> None:
+    """Pins this process to a list of CPUs such as 0-3,8. An empty list allows all."""
     spans = [[int(end) for end in span.split("-")] for span in cpus.split(",") if span]
     if spans:
         os.sched_setaffinity(0, [cpu for span in spans for cpu in range(span[0], span[-1] + 1)])
@@ -89,12 +89,12 @@ def keep_to(cpus: str) -> None:
 def main() -> None:
     if "ACCEL_SETTINGS" not in os.environ:
         sys.exit(__doc__)
-    keep_to(os.environ.get("ACCEL_CPUS", ""))
+    pin_to_cpus(os.environ.get("ACCEL_CPUS", ""))
     shapes = dict(argument.rsplit("=", 1) for argument in sys.argv[1:])
     started = time.perf_counter()
     session = open_session(os.environ["ACCEL_MODEL"], json.loads(os.environ["ACCEL_SETTINGS"]))
-    inputs = {port.name: make_input(port, shapes) for port in session.get_inputs()}
-    session.run(None, inputs)  # the first run compiles and allocates
+    inputs = {spec.name: make_input(spec, shapes) for spec in session.get_inputs()}
+    session.run(None, inputs)  # The first run compiles and allocates.
     print(f"startup_ms={(time.perf_counter() - started) * 1000}")
     print(f"runtime_version={ort.__version__}")
     print(f"latency_ms={median_ms(lambda: session.run(None, inputs))}")

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_map_only
 
 
 def load(path: str, device: torch.device) -> tuple[Any, Any]:
-    """The model, and its (args, kwargs)."""
+    """Returns the model and its (args, kwargs)."""
     program = torch.export.load(path)
     inputs = program.example_inputs
     if inputs is None:
@@ -29,7 +29,7 @@ def load(path: str, device: torch.device) -> tuple[Any, Any]:
 
 
 def median_ms(run: Callable[[], object]) -> float:
-    """Of at least three runs and half a second."""
+    """Returns the median of at least three runs, which together take about half a second."""
     seconds: list[float] = []
     while len(seconds) < 3 or (sum(seconds) < 0.5 and len(seconds) < 1000):
         started = time.perf_counter()
@@ -38,8 +38,8 @@ def median_ms(run: Callable[[], object]) -> float:
     return statistics.median(seconds) * 1000
 
 
-def keep_to(cpus: str) -> None:
-    """A list such as 0-3,8; empty for any."""
+def pin_to_cpus(cpus: str) -> None:
+    """Pins this process to a list of CPUs such as 0-3,8. An empty list allows all."""
     spans = [[int(end) for end in span.split("-")] for span in cpus.split(",") if span]
     if spans:
         os.sched_setaffinity(0, [cpu for span in spans for cpu in range(span[0], span[-1] + 1)])
@@ -48,7 +48,7 @@ def keep_to(cpus: str) -> None:
 def main() -> None:
     if "ACCEL_SETTINGS" not in os.environ:
         sys.exit(__doc__)
-    keep_to(os.environ.get("ACCEL_CPUS", ""))
+    pin_to_cpus(os.environ.get("ACCEL_CPUS", ""))
     settings = json.loads(os.environ["ACCEL_SETTINGS"])
     if "autocast" in settings:
         sys.exit("this script times inference, not training")
@@ -65,14 +65,14 @@ def main() -> None:
     def run() -> None:
         model(*args, **kwargs)
         if device.type == "cuda":
-            torch.cuda.synchronize(device)  # or only the launches would be timed
+            torch.cuda.synchronize(device)  # Otherwise only the launches would be timed.
 
     started = time.perf_counter()
     model, inputs = load(os.environ["ACCEL_MODEL"], device)
     model.to(device, dtype)
     args, kwargs = tree_map_only(torch.Tensor, place, inputs)
     with torch.inference_mode():
-        run()  # the first run picks kernels and allocates
+        run()  # The first run picks kernels and allocates.
         print(f"startup_ms={(time.perf_counter() - started) * 1000}")
         print(f"runtime_version={torch.__version__}")
     print(f"latency_ms={median_ms(run)}")

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
         return status;
     }
 
-    /* The fastest comes first, and may need a converted copy of the file. */
+    /* The fastest comes first, and may need a converted model. */
     accel_choice each{};
     each.size = sizeof each;
     for (size_t i = 0; accel_ranking_at(ranking.get(), i, &each) == ACCEL_OK; i++)

@@ -1,4 +1,4 @@
-"""The command's verbs."""
+"""The functions that correspond to the command's subcommands."""
 
 from __future__ import annotations
 
@@ -39,8 +39,8 @@ def variants_of(models: Models) -> list[Any]:
     return variants
 
 
-def gather(models: Models, example: object, options: Options) -> tuple[list[Source], Options]:
-    """The models as the library takes them, and the options that then apply."""
+def to_sources(models: Models, example: object, options: Options) -> tuple[list[Source], Options]:
+    """Returns the models in the form that the library takes, and the options that then apply."""
     sources: list[Source] = []
     for model in variants_of(models):
         check_kind(model)
@@ -60,61 +60,71 @@ def gather(models: Models, example: object, options: Options) -> tuple[list[Sour
 
 
 def runtime_for(source: Source, options: Options) -> str:
-    struct_from(options)  # This names a bad value.
-    return _runtimes.meant(options.get("runtime") or _calls.inspect(source, options).runtime)
+    struct_from(options)  # This raises an error that names any bad option.
+    return _runtimes.canonical_name(
+        options.get("runtime") or _calls.inspect(source, options).runtime
+    )
 
 
-def for_this_build(
+def to_sources_for_build(
     models: Models, example: object, options: Options
 ) -> tuple[list[Source], Options]:
-    sources, options = gather(models, example, options)
+    """Like to_sources(), but limits the options to what the installed runtime can use."""
+    sources, options = to_sources(models, example, options)
     if options.get("profiles") is not None:
         return sources, options
     runtimes = sorted({runtime_for(source, options) for source in sources})
     for runtime in () if options.get("apis") else runtimes:
         if build := _runtimes.installed(runtime):
-            options = _runtimes.confine(options, build)
+            options = _runtimes.restrict(options, build)
     return sources, _runtimes.with_version(options, runtimes[0]) if len(runtimes) == 1 else options
 
 
 def choose(model: Models, example: object = None, **options: Unpack[Options]) -> Choice:
-    """The device and precision that run `model` fastest.
+    """Returns the device and precision that run `model` fastest.
 
-    It is a path, a file's bytes, "@resnet50", an nn.Module with its `example` input, or a list of
-    variants. Unless `apis` or `profiles` is given, only what the installed PyTorch or ONNX Runtime
-    can use is offered.
+    The model is a path, a file's bytes, a built-in name such as "@resnet50", an nn.Module with its
+    `example` input, or a list of variants. `Options` lists the keywords. Unless `apis` or
+    `profiles` is given, this imports the model's runtime, if it is an installed PyTorch or ONNX
+    Runtime, and offers only what that build can use.
+
+    A module's trace is reused until one of these changes: `train`; the shapes or dtypes of the
+    example or of the module's tensors; its submodules; its attributes, up to two objects deep as in
+    `self.config.text.layers`; its classes' methods; or the globals and closures that a forward()
+    names. An exception during tracing is remembered in the same way. A crash, stall or timeout is
+    retried by the next call, and then after ever longer pauses.
     """
-    return _calls.choose(*for_this_build(model, example, options))
+    return _calls.choose(*to_sources_for_build(model, example, options))
 
 
 def select(model: Models, example: object = None, **options: Unpack[Options]) -> Ranking:
-    """As choose(), with every candidate and the reasons."""
-    return _calls.select(*for_this_build(model, example, options))
+    """Like choose(), but returns every candidate, and the reasons for the rejections."""
+    return _calls.select(*to_sources_for_build(model, example, options))
 
 
 def inspect(model: Model, example: object = None, **options: Unpack[Options]) -> Workload:
-    """What `model` asks for, layer by layer."""
-    sources, options = gather([model], example, options)
+    """Returns the model's layers, operation counts and memory needs."""
+    sources, options = to_sources([model], example, options)
     return _calls.inspect(sources[0], options)
 
 
 def devices(**options: Unpack[Options]) -> Profile:
-    """The machine's devices. Nothing is timed."""
+    """Returns the machine's devices, without running any benchmark."""
     return _calls.profile("list", options)
 
 
 def measure(**options: Unpack[Options]) -> Profile:
-    """The devices with their speeds, measuring only what the cache lacks."""
+    """Returns the devices with their scores, running only the benchmarks that the cache lacks."""
     return _calls.profile("measure", options)
 
 
 def bench(**options: Unpack[Options]) -> Profile:
-    """Measures everything again, at length."""
+    """Runs every benchmark again, for longer, and returns the new profile."""
     return _calls.profile("bench", options)
 
 
 def doctor(**options: Unpack[Options]) -> Diagnosis:
-    """Why a device cannot be used, and what to do. `runtime` and `devices` narrow it."""
+    """Explains why a device cannot be used, and what to do. `runtime` and `devices` narrow it."""
     return _calls.diagnose(options)
 
 
@@ -128,8 +138,13 @@ def record(
     failure: str = "",
     **options: Unpack[Options],
 ) -> None:
-    """Stores a real timing or failure for later answers. Pass the options that led to `choice`."""
-    sources, options = gather([model], example, options)
+    """Stores a measured latency or a failure of `choice`, which later answers then use.
+
+    Pass the options that led to `choice`. The result counts only for this version of the runtime:
+    that of the imported module, or else of the installed package, unless `runtime_version` names
+    another. A failure excludes the candidate for 7 days, so do not record transient errors.
+    """
+    sources, options = to_sources([model], example, options)
     cause = failure.encode(errors="replace")[: _c.Run.failure.size - 1].decode(errors="ignore")
     run = _c.Run(ctypes.sizeof(_c.Run), latency_ms, startup_ms, cause.encode())
     _calls.record(sources[0], choice, run, _runtimes.with_version(options, choice.runtime))
@@ -137,15 +152,15 @@ def record(
 
 def forget(model: Model, example: object = None, **options: Unpack[Options]) -> None:
     """Removes the timings and failures that record() or a race stored for `model`."""
-    sources, options = gather([model], example, options)
+    sources, options = to_sources([model], example, options)
     _calls.forget(sources[0], options)
 
 
 def clear_results(**options: Unpack[Options]) -> None:
-    """As forget(), for every model."""
+    """Removes the stored timings and failures of every model."""
     _calls.clear("results", options)
 
 
 def clear_cache(**options: Unpack[Options]) -> None:
-    """Removes the cached profiles and compiled kernels. The results of runs stay."""
+    """Removes the cached profiles and compiled kernels, but keeps recorded results."""
     _calls.clear("cache", options)

@@ -1,4 +1,4 @@
-"""Choice.apply: a module on the chosen device and in the chosen precision."""
+"""Implements Choice.apply, which runs a module on the chosen device in the chosen precision."""
 
 import collections
 import contextlib
@@ -16,11 +16,11 @@ import torch
 
 from ._clone import (
     Applied,
-    ModuleCopier,
-    held_by,
+    ModuleCloner,
     is_scripted,
     map_tensors,
-    parts_of,
+    owned_objects,
+    referents,
     tensors_in,
     unwrap,
 )
@@ -31,32 +31,38 @@ log = logging.getLogger(__package__)
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 IN_PLACE = re.compile(r".*[^_]_(\..*)?|__setitem__|__i\w+__")
-PRODUCT = re.compile(r"(_*r?matmul_*|(add|badd)?b?mm|(bi)?linear|conv\w+|einsum)(\..*)?")
+MATMUL_OR_CONV = re.compile(r"(_*r?matmul_*|(add|badd)?b?mm|(bi)?linear|conv\w+|einsum)(\..*)?")
 CASTABLE = (torch.float64, *DTYPES.values())
-NARROW = (torch.float16, torch.bfloat16)
+HALF_DTYPES = (torch.float16, torch.bfloat16)
 
-# By applied module, until its first call has shown that it leaves the original alone.
+# Maps each applied module to its original, until a first call has left the original unchanged.
 originals: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
-def placed(tensor: Any, device: Any, dtype: Any) -> Any:
-    """Ids, masks and quantized values keep their types."""
+def move_and_cast(tensor: Any, device: Any, dtype: Any) -> Any:
+    """Moves a tensor, and casts it if it is a float. Ids, masks and quantized values keep their
+    dtypes."""
     return tensor.to(device=device, dtype=dtype if tensor.dtype in CASTABLE else None)
 
 
-def unrounded(tensor: Any, device: Any, dtype: Any) -> Any:
-    """For what is outside a layer. A timestep or a frequency needs more than 16 bits."""
-    return placed(tensor, device, None if dtype in NARROW and tensor.dtype not in NARROW else dtype)
+def move_unrounded(tensor: Any, device: Any, dtype: Any) -> Any:
+    """Moves a tensor without rounding it to 16 bits, which would spoil a timestep or a frequency.
+    This is for tensors outside a layer."""
+    return move_and_cast(
+        tensor, device, None if dtype in HALF_DTYPES and tensor.dtype not in HALF_DTYPES else dtype
+    )
 
 
 @contextlib.contextmanager
-def left_alone(model: Any) -> Iterator[None]:
-    """A hook can reach the original by ways that no copy follows, such as a global. The copy would
-    then go on reading what it was given at the start."""
-    before = [(part, held_by(part)) for part in parts_of(model) if type(part) is not types.CellType]
+def expect_unchanged(model: Any) -> Iterator[None]:
+    """Raises UsageError if the block changes the original model. A hook can reach the original
+    through a global, which copying does not follow, and the copy would then read stale state."""
+    before = [
+        (part, referents(part)) for part in owned_objects(model) if type(part) is not types.CellType
+    ]
     yield
     for part, old in before:
-        if len(new := held_by(part)) != len(old) or any(map(operator.is_not, old, new)):
+        if len(new := referents(part)) != len(old) or any(map(operator.is_not, old, new)):
             raise UsageError(
                 "usage",
                 f"the converted copy changed a {type(part).__name__} of the original model, so its "
@@ -64,10 +70,11 @@ def left_alone(model: Any) -> Iterator[None]:
             )
 
 
-class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Repeats in fp32 an operator that refuses its 16-bit operands. An FFT or non-maximum
-    suppression has no such kernel, and few take a mix of types. A product that has a 16-bit operand
-    is first tried in 16 bits, since that is where the time goes."""
+class Fp32Fallback(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Retries in fp32 any operator that refuses 16-bit operands. An FFT or non-maximum suppression
+    has no 16-bit kernel, and few operators accept mixed dtypes. A matrix multiplication or
+    convolution with mixed operands is first retried in 16 bits, because that is where the time
+    goes."""
 
     was_needed = False
 
@@ -81,10 +88,10 @@ class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             if kwargs.get("out") is not None or kwargs.get("inplace"):
                 raise
             self.was_needed, name = True, getattr(function, "__name__", "")
-            narrow = [it.dtype for it in tensors_in((args, kwargs)) if it.dtype in NARROW]
-            if narrow and PRODUCT.fullmatch(name):
+            half_dtypes = [it.dtype for it in tensors_in((args, kwargs)) if it.dtype in HALF_DTYPES]
+            if half_dtypes and MATMUL_OR_CONV.fullmatch(name):
                 with contextlib.suppress(RuntimeError):
-                    operands, keywords = cast_inputs(narrow[0], None, args, kwargs)
+                    operands, keywords = cast_inputs(half_dtypes[0], None, args, kwargs)
                     return function(*operands, **keywords)
             # An operator that writes to its first operand must get that very tensor.
             writes = IN_PLACE.fullmatch(name)
@@ -94,54 +101,55 @@ class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 class AppliedModule(Applied):
-    """Takes the inputs of the module that was passed, and returns what that would. `module` is the
-    one that runs."""
+    """Takes the original module's inputs and returns its outputs, but runs `self.module`."""
 
     def __init__(self, module: Any, device: Any, dtype: Any, own_dtype: Any, autocast: Any) -> None:
         super().__init__()
         self._device, self._dtype, self._own_dtype = device, dtype, own_dtype
         self._autocast = autocast
-        self._place = placed if any(map(is_scripted, module.modules())) else unrounded
-        # Widening costs microseconds an operator, so it is dropped once a method runs without it.
-        self._runs_narrow: set[object] = set()
+        self._place = move_and_cast if any(map(is_scripted, module.modules())) else move_unrounded
+        # The fallback costs microseconds per operator, so a method that did not need it drops it.
+        self._needs_no_fallback: set[object] = set()
         self.module = module  # From here on, attributes are forwarded.
         self.training = module.training
 
     def _run(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         inputs = tensors_in((args, kwargs))
-        home = next((tensor.device for tensor in inputs), "cpu")
+        origin = next((tensor.device for tensor in inputs), "cpu")
         args, kwargs = map_tensors(
             lambda it: self._place(it, self._device, self._dtype), (args, kwargs)
         )
         is_watched = not torch.compiler.is_compiling() and self in originals
         with contextlib.ExitStack() as stack:
             if is_watched:
-                stack.enter_context(left_alone(originals.get(self, lambda: None)()))
+                stack.enter_context(expect_unchanged(originals.get(self, lambda: None)()))
             if self._autocast:
                 stack.enter_context(torch.autocast(self._device.type, self._autocast))
             name = getattr(method, "__name__", "forward"), *(it.dtype for it in inputs)
-            widening = None
-            if self._dtype in NARROW and name not in self._runs_narrow:
-                widening = stack.enter_context(Widening())
+            fallback = None
+            if self._dtype in HALF_DTYPES and name not in self._needs_no_fallback:
+                fallback = stack.enter_context(Fp32Fallback())
             try:
                 result = method(*args, **kwargs)
             except (RuntimeError, TypeError):
-                self._runs_narrow.discard(name)  # These inputs may take another branch.
+                self._needs_no_fallback.discard(name)  # These inputs may take another branch.
                 raise
-            if widening and not widening.was_needed:
-                self._runs_narrow.add(name)
+            if fallback and not fallback.was_needed:
+                self._needs_no_fallback.add(name)
         if is_watched and (method is self.module or inputs):
             originals.pop(self, None)
         computed = self._autocast or self._dtype
         return map_tensors(
-            lambda it: placed(it, home, self._own_dtype if it.dtype == computed else None), result
+            lambda it: move_and_cast(it, origin, self._own_dtype if it.dtype == computed else None),
+            result,
         )
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._run(self.module, *args, **kwargs)
 
     def _forwards(self, name: str) -> bool:
-        """Whether an attribute is the model's. PyTorch puts private ones on any module."""
+        """Tells whether an attribute belongs to the model. PyTorch sets private ones on any
+        module."""
         if name == "module" or name in vars(self) or hasattr(type(self), name):
             return False
         module = vars(self).get("_modules", {}).get("module")
@@ -158,7 +166,7 @@ class AppliedModule(Applied):
         if name == "training":
             self.module.training = value
         if self._forwards(name):
-            self._runs_narrow.clear()
+            self._needs_no_fallback.clear()
             setattr(self.module, name, value)
         else:
             super().__setattr__(name, value)
@@ -170,7 +178,7 @@ class AppliedModule(Applied):
         return self.module[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._runs_narrow.clear()
+        self._needs_no_fallback.clear()
         self.module[key] = value
 
     def __delitem__(self, key: Any) -> None:
@@ -187,8 +195,8 @@ class AppliedModule(Applied):
         return bool(self.module)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        """It has the model's own keys. Within a larger module it keeps the prefix, which that
-        module's load_state_dict looks for."""
+        """Returns the model's own keys. Inside a larger module the prefix is kept, because that
+        module's load_state_dict looks for it."""
         owner: Any = super() if kwargs.get("prefix") else self.module
         return owner.state_dict(*args, **kwargs)
 
@@ -197,15 +205,17 @@ class AppliedModule(Applied):
 
 
 def cast_inputs(dtype: Any, _layer: Any, args: Any, kwargs: Any) -> Any:
-    return map_tensors(lambda it: placed(it, None, dtype), (args, kwargs))
+    return map_tensors(lambda it: move_and_cast(it, None, dtype), (args, kwargs))
 
 
 def layers_of(module: Any) -> Iterator[Any]:
-    """PyTorch's own layers that have weights, their subclasses, and any kind of batch norm."""
+    """Yields PyTorch's own layers that have weights, their subclasses, and any batch norm."""
 
     def is_pytorchs(code: Any) -> bool:
-        home = code.__module__ or ""
-        return home.startswith("torch.nn.modules.") and not home.endswith((".module", ".container"))
+        origin = code.__module__ or ""
+        return origin.startswith("torch.nn.modules.") and not origin.endswith(
+            (".module", ".container")
+        )
 
     if is_scripted(module):
         return
@@ -221,26 +231,30 @@ def layers_of(module: Any) -> Iterator[Any]:
 
 
 def converted_copy(model: Any, device: Any, dtype: Any) -> Any:
-    """Parameters that need no change are shared. Buffers never are, as a run may change them.
-    Each layer casts what it is given, which may be an input or a tensor that forward() made."""
+    """Copies the model onto `device` in `dtype`. Parameters that need no change are shared, but
+    buffers never are, because a run may change them. Each layer casts its own inputs, which may be
+    tensors that forward() created."""
     in_layers = {id(it) for layer in layers_of(model) for it in layer.buffers()}
-    casts_all = any(map(is_scripted, model.modules()))  # TorchScript cannot be guarded.
+    casts_all = any(map(is_scripted, model.modules()))  # TorchScript takes no casting hooks.
 
     def convert(real: Any) -> Any:
         if isinstance(real, torch.nn.Parameter):
-            new = placed(real, device, dtype)
+            new = move_and_cast(real, device, dtype)
             return real if new is real else torch.nn.Parameter(new.detach(), real.requires_grad)
-        new = (placed if casts_all or id(real) in in_layers else unrounded)(real, device, dtype)
+        new = (move_and_cast if casts_all or id(real) in in_layers else move_unrounded)(
+            real, device, dtype
+        )
         return (new.clone() if new is real else new).detach()
 
-    twin = ModuleCopier(convert)(model)
-    for layer in layers_of(twin) if dtype else ():
+    clone = ModuleCloner(convert)(model)
+    for layer in layers_of(clone) if dtype else ():
         layer.register_forward_pre_hook(functools.partial(cast_inputs, dtype), with_kwargs=True)
-    return twin
+    return clone
 
 
 def is_quantized(model: Any) -> bool:
-    """By PyTorch's own modules, by integer weights, or by tensor subclasses as torchao's are."""
+    """Detects PyTorch's quantized modules, integer weights, and tensor subclasses such as
+    torchao's."""
     if any(".quantized" in type(part).__module__ for part in model.modules()):
         return True
     return any(
@@ -271,7 +285,7 @@ def check(choice: Choice, model: Any) -> None:
 
 
 def main_dtype(model: Any) -> Any:
-    """That of most weights."""
+    """Returns the dtype of most of the weights."""
     sizes: collections.Counter[Any] = collections.Counter()
     for weight in model.parameters():
         if weight.dtype in CASTABLE:
@@ -286,15 +300,15 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
     device = torch.device(settings["device"])
     dtype = own_dtype = main_dtype(model)
     if "autocast" in settings:
-        # An optimizer may hold these very parameters, and moving them loses nothing.
+        # An optimizer may already hold these parameters, so they are moved and not copied.
         module = model.to(device)
     elif choice.precision == "int8" or (dtype := DTYPES[choice.precision]) == own_dtype:
         model = unwrap(model)
-        homes = {it.device for it in (*model.parameters(), *model.buffers())} or {
+        devices = {it.device for it in (*model.parameters(), *model.buffers())} or {
             torch.device("cpu")
         }
-        # What it keeps in fp32 stays so.
-        module = model if homes == {device} else converted_copy(model, device, None)
+        # No dtype is passed, so the parts that the model keeps in fp32 stay in fp32.
+        module = model if devices == {device} else converted_copy(model, device, None)
     else:
         module = converted_copy(model, device, dtype)
     if choice.threads:

@@ -1,4 +1,4 @@
-"""accel_probe.h in ctypes, which releases the GIL for each call."""
+"""Declares accel_probe.h for ctypes, which releases the GIL during each call."""
 
 import ctypes
 import functools
@@ -94,7 +94,7 @@ class Run(ctypes.Structure):
 HANDLE, RESULT = c_void_p, POINTER(c_void_p)
 OPTIONS, CHOICE, ERROR, MODELS = POINTER(Options), POINTER(Choice), POINTER(Error), POINTER(Model)
 
-# The result's type, and then the arguments'.
+# Each entry has the result's type, and then the arguments' types.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "choose_among": (c_int, MODELS, c_size_t, OPTIONS, CHOICE),
     "list measure bench": (c_int, OPTIONS, RESULT, ERROR),
@@ -135,7 +135,7 @@ def call(name: str, *arguments: object) -> Any:
 
 
 def number_of(kind: str, word: str) -> int:
-    """The reverse of accel_KIND_name; -1 if there is no such word."""
+    """Reverses accel_KIND_name, and returns -1 for an unknown name."""
     return next((n for n in range(64) if text(call(f"{kind}_name", n)) == word), -1)
 
 
@@ -144,5 +144,5 @@ def text(raw: bytes) -> str:
 
 
 def strings(items: list[bytes]) -> "ctypes.Array[c_char_p]":
-    """Ended by NULL."""
+    """Returns a NULL-terminated array."""
     return (c_char_p * (len(items) + 1))(*items)

@@ -1,4 +1,4 @@
-"""The library's calls, with Python's values, errors and Ctrl-C."""
+"""Calls the C library with Python values, raises its errors, and lets Ctrl-C cancel it."""
 
 import contextlib
 import ctypes
@@ -43,7 +43,7 @@ Source = FilePath | InMemory
 
 
 def model_array(sources: Sequence[Source]) -> "ctypes.Array[_c.Model]":
-    """It points into `sources`."""
+    """The result points into `sources`, which must outlive it."""
     models = (_c.Model * len(sources))()
     for model, source in zip(models, sources, strict=True):
         if isinstance(source, InMemory):
@@ -54,7 +54,7 @@ def model_array(sources: Sequence[Source]) -> "ctypes.Array[_c.Model]":
     return models
 
 
-def perform(work: Callable[[_c.Options], T], options: Options) -> T:
+def run_cancellable(work: Callable[[_c.Options], T], options: Options) -> T:
     """Runs `work` on another thread. An exception cannot pass through C, so this thread is kept
     in Python, where Ctrl-C or an error of the progress function can cancel the call."""
     struct, report = struct_from(options), options.get("progress")
@@ -99,10 +99,10 @@ def inputs_of(sources: Sequence[Source], options: Options) -> Inputs:
     return Inputs(on_disk(sources), on_disk(listed_profiles(options.get("profiles") or ())))
 
 
-def fetch(
+def call_for_report(
     kind: type[R], name: str, sources: Sequence[Source], options: Options, *first: object
 ) -> R:
-    """For the functions that take `first`, and then the options, a handle and an error."""
+    """Calls a function whose arguments are `first`, the options, a handle and an error."""
     if (profiles := options.get("profiles")) is not None:  # Path.glob() can be read only once.
         options = options | {"profiles": listed_profiles(profiles)}
 
@@ -123,23 +123,23 @@ def fetch(
         finally:
             _c.call(f"{kind._kind}_free", handle)
 
-    return perform(work, options)
+    return run_cancellable(work, options)
 
 
 def profile(depth: str, options: Options) -> Profile:
-    return fetch(Profile, depth, (), options)
+    return call_for_report(Profile, depth, (), options)
 
 
 def diagnose(options: Options) -> Diagnosis:
-    return fetch(Diagnosis, "diagnose", (), options, None)
+    return call_for_report(Diagnosis, "diagnose", (), options, None)
 
 
 def inspect(source: Source, options: Options) -> Workload:
-    return fetch(Workload, "inspect", [source], options, model_array([source]))
+    return call_for_report(Workload, "inspect", [source], options, model_array([source]))
 
 
 def select(sources: Sequence[Source], options: Options) -> Ranking:
-    return fetch(Ranking, "select", sources, options, model_array(sources), len(sources))
+    return call_for_report(Ranking, "select", sources, options, model_array(sources), len(sources))
 
 
 def choose(sources: Sequence[Source], options: Options) -> Choice:
@@ -148,22 +148,26 @@ def choose(sources: Sequence[Source], options: Options) -> Choice:
         check(_c.call("choose_among", model_array(sources), len(sources), struct, choice), choice)
         return choice_from(choice)
 
-    return perform(work, options)
+    return run_cancellable(work, options)
 
 
-def change(name: str, options: Options, first: Sequence[object], last: Sequence[object]) -> None:
-    """For the functions that take `first`, the options, `last` and an error."""
+def call_for_effect(
+    name: str, options: Options, first: Sequence[object], last: Sequence[object]
+) -> None:
+    """Calls a function whose arguments are `first`, the options, `last` and an error."""
     error = _c.Error()
-    perform(lambda struct: check(_c.call(name, *first, struct, *last, error), error), options)
+    run_cancellable(
+        lambda struct: check(_c.call(name, *first, struct, *last, error), error), options
+    )
 
 
 def record(source: Source, choice: Choice, run: _c.Run, options: Options) -> None:
-    change("record", options, [model_array([source])], [identity_of(choice), run])
+    call_for_effect("record", options, [model_array([source])], [identity_of(choice), run])
 
 
 def forget(source: Source, options: Options) -> None:
-    change("results_forget", options, [model_array([source])], ())
+    call_for_effect("results_forget", options, [model_array([source])], ())
 
 
 def clear(what: str, options: Options) -> None:
-    change(f"{what}_clear", options, (), ())
+    call_for_effect(f"{what}_clear", options, (), ())

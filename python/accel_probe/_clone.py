@@ -1,4 +1,4 @@
-"""Copies of modules, inputs and outputs that have other tensors in them."""
+"""Clones modules and nested inputs or outputs, replacing the tensors in them."""
 
 import collections
 import contextlib
@@ -16,24 +16,25 @@ import torch
 CONTAINERS = dict, list, tuple, set, collections.deque
 METHODS = types.MethodType, types.BuiltinMethodType, types.MethodWrapperType
 FUNCTIONS = types.FunctionType, functools.partial, types.CellType, *METHODS
-DEEPEST = 64  # What is nested deeper is data, and following it would overflow the stack.
+MAX_NESTING = 64  # Anything nested deeper is data, and following it would overflow the stack.
 
 
-def refill(twin: Any, items: Any) -> None:
-    """Through the built-in base, because a subclass may be frozen."""
+def refill(clone: Any, items: Any) -> None:
+    """Replaces a container's items through its built-in base, because a subclass may be frozen."""
     bases = collections.OrderedDict, dict, list, set, collections.deque
-    base: Any = next(it for it in bases if isinstance(twin, it))
-    base.clear(twin)
-    if isinstance(twin, dict):
+    base: Any = next(it for it in bases if isinstance(clone, it))
+    base.clear(clone)
+    if isinstance(clone, dict):
         for key, item in items:
-            base.__setitem__(twin, key, item)
+            base.__setitem__(clone, key, item)
     else:
-        (set.update if base is set else base.extend)(twin, items)
+        (set.update if base is set else base.extend)(clone, items)
 
 
 def map_tensors(convert: Callable[[Any], Any], value: Any) -> Any:
-    """Goes through lists, tuples, mappings and dataclasses. One in which nothing changes is
-    returned itself, so a model can still fill a list or a dict that it is given."""
+    """Converts the tensors inside lists, tuples, mappings and dataclasses. A container in which
+    nothing changes is returned itself, so a model can still fill a list or dict that it is
+    given."""
     if isinstance(value, torch.Tensor):
         return convert(value)
     if isinstance(value, torch.nn.utils.rnn.PackedSequence):  # Its batch sizes stay on the CPU.
@@ -54,17 +55,17 @@ def map_tensors(convert: Callable[[Any], Any], value: Any) -> Any:
         return getattr(value, "_make", type(value))(list({**old, **changed}.values()))
     if isinstance(value, Mapping) and not isinstance(value, dict | collections.UserDict):
         return {**old, **changed}  # A shallow copy might share its storage.
-    twin: Any = copy.copy(value)
+    clone: Any = copy.copy(value)
     for key, new in changed.items():
-        if isinstance(twin, list | dict | collections.UserDict):
+        if isinstance(clone, list | dict | collections.UserDict):
             try:
-                twin[key] = new
+                clone[key] = new
             except TypeError:  # It is frozen.
-                base: Any = dict if isinstance(twin, dict) else list
-                base.__setitem__(twin, key, new)
+                base: Any = dict if isinstance(clone, dict) else list
+                base.__setitem__(clone, key, new)
         else:
-            object.__setattr__(twin, key, new)  # It may be frozen.
-    return twin
+            object.__setattr__(clone, key, new)  # It may be frozen.
+    return clone
 
 
 def tensors_in(value: Any) -> list[Any]:
@@ -87,17 +88,17 @@ class Applied(torch.nn.Module):  # type: ignore[misc]
 
 
 def unwrap(module: Any) -> Any:
-    """Of torch.compile, the parallel wrappers and Choice.apply."""
+    """Strips the wrappers of torch.compile, (Distributed)DataParallel and Choice.apply."""
     parallel = torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel
     if isinstance(module, parallel | Applied):
         return unwrap(module.module)
     return unwrap(module._orig_mod) if "_orig_mod" in module._modules else module
 
 
-def held_by(value: Any) -> list[Any]:
-    """What a module, a container, a function or a helper refers to. A helper is an object that
-    holds a module. Nothing else is entered."""
-    if type(value) in (*weakref.ProxyTypes, weakref.ref):  # Children refer to a parent so.
+def referents(value: Any) -> list[Any]:
+    """Returns the objects that a module, container, function or helper refers to. A helper is any
+    object that holds a module. Other objects are not entered."""
+    if type(value) in (*weakref.ProxyTypes, weakref.ref):  # A child may refer to its parent.
         with contextlib.suppress(ReferenceError):
             target = value() if type(value) is weakref.ref else value
             if isinstance(target, torch.nn.Module):
@@ -126,9 +127,9 @@ def is_a(value: Any, kinds: Any) -> bool:
     return issubclass(type(value), kinds)
 
 
-def parts_of(model: Any) -> list[Any]:
-    """Its modules and all that they own. A container or an object that only a function or a helper
-    holds is the caller's, who may collect a hook's results in it."""
+def owned_objects(model: Any) -> list[Any]:
+    """Returns the model's modules and everything that they own. A container or object that only a
+    function or helper holds belongs to the caller, who may collect a hook's results in it."""
     found, waiting = {}, [model]
     followed = torch.nn.Module, torch.nn.Parameter, weakref.ref, *weakref.ProxyTypes, *FUNCTIONS
     while waiting:
@@ -136,39 +137,39 @@ def parts_of(model: Any) -> list[Any]:
         if id(value) not in found:
             found[id(value)] = value
             owns = is_a(value, (torch.nn.Module, *CONTAINERS))
-            waiting += [it for it in held_by(value) if owns or is_a(it, followed)]
+            waiting += [it for it in referents(value) if owns or is_a(it, followed)]
     return [*found.values()]
 
 
-class ModuleCopier:
-    """Copies a module's parts, and converts each tensor once, so ties hold. Whatever led to a part
-    leads to its twin. Other objects are shared, which deepcopy would not do: a module may refer to
-    a lock, or to a trainer and all its data."""
+class ModuleCloner:
+    """Clones a module's parts, converting each tensor once so that tied weights stay tied. Every
+    reference to a part becomes a reference to its clone. Unlike deepcopy, it shares all other
+    objects, because a module may refer to a lock, or to a trainer and all its data."""
 
     def __init__(self, convert: Callable[[Any], Any]) -> None:
         self.convert = convert
-        self.twins: dict[int, Any] = {}
+        self.clones: dict[int, Any] = {}
         self.owned: set[int] = set()
-        self.modules: list[Any] = []  # the copies
+        self.modules: list[Any] = []  # These are the clones.
 
     def __call__(self, model: Any) -> Any:
-        parts = parts_of(model)
+        parts = owned_objects(model)
         self.owned = {id(it) for it in parts}
-        # All twins exist before any is filled, so neither a cycle nor the order matters.
-        shells = [(it, twin) for it in parts if (twin := self.shell(it)) is not None]
-        self.twins = {id(real): twin for real, twin in shells}
-        for real, twin in shells:
+        # All clones exist before any is filled, so cycles and order do not matter.
+        empty_clones = [(it, clone) for it in parts if (clone := self.empty_clone(it)) is not None]
+        self.clones = {id(real): clone for real, clone in empty_clones}
+        for real, clone in empty_clones:
             if isinstance(real, dict):
-                refill(twin, [(self.twin(key), self.twin(it)) for key, it in dict.items(real)])
+                refill(clone, [(self.clone(key), self.clone(it)) for key, it in dict.items(real)])
             elif isinstance(real, CONTAINERS):
-                refill(twin, [*map(self.twin, real)])
+                refill(clone, [*map(self.clone, real)])
             elif not isinstance(real, torch.Tensor) and not is_scripted(real):
-                vars(twin).update({name: self.twin(it) for name, it in vars(real).items()})
-                vars(twin).pop("_compiled_call_impl", None)
-        return self.twin(model)
+                vars(clone).update({name: self.clone(it) for name, it in vars(real).items()})
+                vars(clone).pop("_compiled_call_impl", None)
+        return self.clone(model)
 
-    def shell(self, real: Any) -> Any:
-        """The twin of a part that can be made before its contents."""
+    def empty_clone(self, real: Any) -> Any:
+        """Returns a part's clone if that can be created before its contents, and otherwise None."""
         if is_a(real, torch.Tensor):
             return self.convert(real)
         if is_a(real, torch.nn.Module):
@@ -181,29 +182,29 @@ class ModuleCopier:
             return self.modules[-1]
         if is_a(real, (tuple, weakref.ref, *weakref.ProxyTypes, *FUNCTIONS)):
             return None
-        with contextlib.suppress(Exception):  # What refuses to be copied is shared.
-            if isinstance(real, CONTAINERS) or held_by(real):
-                return None if (twin := copy.copy(real)) is real else twin
+        with contextlib.suppress(Exception):  # An object that cannot be copied is shared.
+            if isinstance(real, CONTAINERS) or referents(real):
+                return None if (clone := copy.copy(real)) is real else clone
         return None
 
-    def twin(self, value: Any, depth: int = 0) -> Any:
-        if id(value) in self.twins or depth > DEEPEST:
-            return self.twins.get(id(value), value)
+    def clone(self, value: Any, depth: int = 0) -> Any:
+        if id(value) in self.clones or depth > MAX_NESTING:
+            return self.clones.get(id(value), value)
         if id(value) not in self.owned:
             return value
-        self.twins[id(value)] = value  # This ends a cycle.
+        self.clones[id(value)] = value  # This ends a cycle.
         if is_a(value, torch.nn.Module):
-            self.twins[id(value)] = self.twin(unwrap(value))
+            self.clones[id(value)] = self.clone(unwrap(value))
         else:
-            old = held_by(value)
-            new = [self.twin(it, depth + 1) for it in old]
+            old = referents(value)
+            new = [self.clone(it, depth + 1) for it in old]
             if any(map(operator.is_not, old, new)):
-                self.twins[id(value)] = rebuilt(value, new)
-        return self.twins[id(value)]
+                self.clones[id(value)] = rebuilt(value, new)
+        return self.clones[id(value)]
 
 
 def rebuilt(value: Any, held: list[Any]) -> Any:
-    """Like `value`, with `held` in place of held_by(value)."""
+    """Returns a copy of `value` that refers to `held` instead of referents(value)."""
     if is_a(value, (weakref.ref, *weakref.ProxyTypes)):
         return (weakref.ref if type(value) is weakref.ref else weakref.proxy)(*held)
     if isinstance(value, tuple):
@@ -219,7 +220,7 @@ def rebuilt(value: Any, held: list[Any]) -> Any:
     if isinstance(value, types.FunctionType):
         cells = tuple(next(rest) for _ in value.__closure__ or ())
         defaults = tuple(next(rest) for _ in value.__defaults__ or ())
-        twin = types.FunctionType(value.__code__, value.__globals__, None, defaults, cells)
-        twin.__kwdefaults__ = {it: next(rest) for it in value.__kwdefaults__ or ()}
-        return functools.update_wrapper(twin, value)
+        clone = types.FunctionType(value.__code__, value.__globals__, None, defaults, cells)
+        clone.__kwdefaults__ = {it: next(rest) for it in value.__kwdefaults__ or ()}
+        return functools.update_wrapper(clone, value)
     return value

@@ -1,4 +1,4 @@
-"""What a status other than ACCEL_OK becomes."""
+"""The exceptions for each status other than ACCEL_OK."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """Any failure. Only `code` is stable; `message` is for people."""
+    """The base class of all failures. Only `code` is stable; `message` is for people."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
@@ -22,15 +22,15 @@ class Error(Exception):
 
 
 class UsageError(Error, ValueError):
-    """A bad argument or option."""
+    """An argument or option is wrong."""
 
 
 class InputError(Error):
-    """An unreadable model or profile."""
+    """A model or profile cannot be read."""
 
 
 class NoCandidateError(Error):
-    """Nothing satisfies the request. From select(), `ranking` has the rejections."""
+    """No candidate meets the request. After select(), `ranking` has the rejections."""
 
     ranking: Ranking | None = None
 
@@ -48,4 +48,4 @@ def check(status: int, report: _c.Error | _c.Choice) -> None:
 
 
 for kind in Error, *KINDS.values():
-    kind.__module__ = __package__  # as tracebacks show it
+    kind.__module__ = __package__  # Tracebacks then show the public name.

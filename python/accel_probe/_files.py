@@ -1,4 +1,4 @@
-"""Writes a report without losing what was there, and never over one of its inputs."""
+"""Saves a report atomically, and never over one of its inputs."""
 
 import contextlib
 import errno
@@ -30,7 +30,7 @@ class Inputs:
     profiles: tuple[Path, ...] = ()
 
     def role_of(self, target: Path) -> str | None:
-        """What `target` is to the report, if it may have been read."""
+        """Describes `target` if it may have been one of the inputs, and otherwise returns None."""
         if not os.path.isfile(target) or not target.stat().st_size or is_descriptor(target):
             return None
         if is_among(target, self.models):
@@ -70,7 +70,7 @@ def replace(target: Path, data: bytes, old: os.stat_result | None) -> None:
 
 
 def is_descriptor(path: Path) -> bool:
-    """Such as /dev/stdout, which may lead to a regular file that the shell opened."""
+    """Detects paths such as /dev/stdout, which may lead to a regular file that the shell opened."""
     while path.is_symlink():
         if path.parent.resolve().match("/proc/*/fd"):
             return True
@@ -79,7 +79,7 @@ def is_descriptor(path: Path) -> bool:
 
 
 def write(path: Path, data: bytes) -> None:
-    """A file is replaced whole or not at all, and a stream is appended to."""
+    """Replaces a file atomically where that is possible, and appends to a stream."""
     try:
         old = path.stat()
     except FileNotFoundError:

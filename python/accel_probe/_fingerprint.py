@@ -1,4 +1,4 @@
-"""Tells whether a module and its example would be traced to the graph that they gave before."""
+"""Hashes a module and its example, to tell whether an earlier trace is still valid."""
 
 import collections
 import contextlib
@@ -14,17 +14,17 @@ from typing import Any
 
 import torch
 
-from ._clone import DEEPEST, tensors_in
+from ._clone import MAX_NESTING, tensors_in
 
 Scalar = numbers.Number | str | bytes | enum.Enum | slice | range | torch.dtype | None
 COLLECTIONS = dict, list, tuple, set, frozenset, collections.deque
 
-# The mode is set for tracing, hooks are not run, and torch.compile marks what it has wrapped.
+# These do not affect the graph: tracing sets the mode, runs no hooks, and ignores torch.compile.
 IGNORED = {*vars(torch.nn.Module()), "_is_torch_compile", "_compiled_call_impl"}
-LONGEST_SETTING = 256  # A longer collection is data, and only its length is compared.
+MAX_COMPARED_ITEMS = 256  # A longer collection is data, and only its length is compared.
 
 
-class Outliner:
+class Summarizer:
     """Reduces an object to plain values. `depth` is how many more objects that are neither modules
     nor collections, such as a config, may be entered."""
 
@@ -37,7 +37,7 @@ class Outliner:
             return "proxy"
         if isinstance(value, Scalar):
             return value
-        if self.nesting > DEEPEST:
+        if self.nesting > MAX_NESTING:
             return "deep"
         is_part = isinstance(value, torch.nn.Module | torch.Tensor)
         key = id(value), 0 if is_part else depth
@@ -51,16 +51,16 @@ class Outliner:
 
     def content(self, value: Any, depth: int) -> object:
         if isinstance(value, torch.Tensor):
-            learns = isinstance(value, torch.nn.Parameter) and value.requires_grad
+            is_trainable = isinstance(value, torch.nn.Parameter) and value.requires_grad
             is_shapeless = torch.nn.parameter.is_lazy(value) or value.is_nested
-            return is_shapeless or (value.shape, value.dtype, learns)
+            return is_shapeless or (value.shape, value.dtype, is_trainable)
         if isinstance(value, torch.nn.Module):
             state = {name: it for name, it in vars(value).items() if name not in IGNORED}
             state.update([*value._parameters.items(), *value._buffers.items()])
             state.update(value._modules.items())
             return self(type(value), 2), [(name, self(it, 2)) for name, it in state.items()]
         if isinstance(value, COLLECTIONS):
-            if len(value) > LONGEST_SETTING:
+            if len(value) > MAX_COMPARED_ITEMS:
                 return len(value)
             items = value.items() if isinstance(value, dict) else value
             return [self(it, depth) for it in list(items)]
@@ -113,8 +113,8 @@ class Outliner:
 
 
 def fingerprint(module: Any, example: Any, train: bool) -> bytes:
-    """Of what decides the graph: the tree, its code and settings, and the tensors' shapes, types
-    and ties. It leaves out the tensors' values and devices."""
-    outline = Outliner()
-    whole = outline(module, 0), outline(example, 3), outline(tensors_in(example), 0)
+    """Hashes what decides the graph: the module tree, its code and attributes, and the tensors'
+    shapes, dtypes and ties. The tensors' values and devices are left out."""
+    summarize = Summarizer()
+    whole = summarize(module, 0), summarize(example, 3), summarize(tensors_in(example), 0)
     return hashlib.sha256(repr((whole, train, torch.get_default_dtype())).encode()).digest()

@@ -1,4 +1,4 @@
-"""onnxruntime_session."""
+"""Opens an ONNX Runtime session with the best execution provider."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _calls, _runtimes
-from ._api import gather, is_module, variants_of
+from ._api import is_module, to_sources, variants_of
 from ._calls import InMemory, Source
 from ._errors import NoCandidateError
 from ._options import FilePath, Options
@@ -27,8 +27,8 @@ registering = threading.Lock()
 
 @functools.cache
 def register_webgpu() -> None:
-    """Once only, and under a name of our own: after a second attempt under one name, ONNX Runtime
-    1.32 crashes."""
+    """Registers the plugin once, under a name of our own. ONNX Runtime 1.32 crashes after a second
+    attempt under the same name."""
     import onnxruntime
 
     plugin = importlib.import_module(_runtimes.WEBGPU_PLUGIN)
@@ -37,20 +37,20 @@ def register_webgpu() -> None:
 
 
 def load_libraries(api: str, settings: dict[str, Any]) -> None:
-    """pip puts them where a provider does not look."""
+    """Loads the libraries that pip installed, because execution providers do not look there."""
     import onnxruntime
 
     if "plugin" in settings:
         with registering:
             register_webgpu()
-    if api == "cuda" and hasattr(onnxruntime, "preload_dlls"):  # It came with 1.21.
+    if api == "cuda" and hasattr(onnxruntime, "preload_dlls"):  # It was added in 1.21.
         onnxruntime.preload_dlls()
     is_tensorrt = "TensorrtExecutionProvider" in settings["providers"]
     if is_tensorrt and _runtimes.is_installed("tensorrt_libs"):
         importlib.import_module("tensorrt_libs")
 
 
-def start(source: Source, choice: Choice, session_options: Any) -> Any:
+def open_session(source: Source, choice: Choice, session_options: Any) -> Any:
     import onnxruntime
 
     settings = choice.settings
@@ -72,7 +72,7 @@ def start(source: Source, choice: Choice, session_options: Any) -> Any:
         )
     finally:
         session_options.intra_op_num_threads = callers_threads
-    # By itself it falls back to the CPU, where another variant may be the best.
+    # ONNX Runtime silently falls back to the CPU, where another variant may be faster.
     if provider not in session.get_providers():
         raise RuntimeError(f"{provider} did not start")
     session.accel_choice = choice
@@ -80,8 +80,8 @@ def start(source: Source, choice: Choice, session_options: Any) -> Any:
 
 
 def runnable(ranking: Ranking, sources: list[Source], options: Options) -> list[tuple[Any, Choice]]:
-    """The candidates that run an ONNX file as it is, each with that file, the best first. Some
-    providers can run an fp32 file in fp16, which they do only if the caller has named it."""
+    """Returns the candidates that run an ONNX file as it is, best first, each with its file. Some
+    providers can run an fp32 file in fp16, which counts only if the caller named that precision."""
     read = functools.cache(lambda source: _calls.inspect(source, options))
     candidates = ranking.candidates
     if options.get("prefer_gpu") and ranking.choice and ranking.choice.api != "native":
@@ -103,30 +103,38 @@ def onnxruntime_session(
     session_options: onnxruntime.SessionOptions | None = None,
     **options: Unpack[Options],
 ) -> onnxruntime.InferenceSession:
-    """A session on the fastest device that this build can use, of one file, or of the best in a
-    list or a folder. Its `accel_choice` says which. If a GPU does not start, the next candidate
-    does."""
+    """Opens a session on the fastest device that this build of ONNX Runtime can use.
+
+    `model` is a file, its bytes, a folder or a list of variants, and the session's `accel_choice`
+    says which one won. Only the files' own precisions are used, unless `precisions` names others. A
+    non-zero `intra_op_num_threads` in `session_options` is kept.
+
+    The CUDA and MIGraphX execution providers are candidates if the build has them. TensorRT and the
+    WebGPU plugin (onnxruntime-ep-webgpu) are if they are installed too, and NNAPI never is. This
+    registers the plugin and calls onnxruntime.preload_dlls() as needed. If a provider does not
+    start, a warning is logged and the next candidate is opened.
+    """
     if any(map(is_module, variants_of(model))):
         raise TypeError(
             "a session needs an ONNX model; export the nn.Module with torch.onnx.export"
         )
-    sources, options = gather(model, None, options | {"runtime": "onnxruntime"})
-    options = _runtimes.confine(options, _runtimes.onnxruntime_build())
+    sources, options = to_sources(model, None, options | {"runtime": "onnxruntime"})
+    options = _runtimes.restrict(options, _runtimes.onnxruntime_build())
     ranking = _calls.select(sources, _runtimes.with_version(options, "onnxruntime"))
-    ways = runnable(ranking, sources, options)
-    if not ways:
+    attempts = runnable(ranking, sources, options)
+    if not attempts:
         raise NoCandidateError(
             "no_candidate",
             f"every candidate needs an ONNX file or a converted one, or a precision that "
             f"`precisions` does not name:\n{ranking}",
         )
-    for source, choice in ways[:-1]:
+    for source, choice in attempts[:-1]:
         try:
-            return start(source, choice, session_options)
-        except Exception as error:  # ONNX Runtime's have no other common base
+            return open_session(source, choice, session_options)
+        except Exception as error:  # ONNX Runtime's errors have no other common base.
             if choice.api == "native":
                 raise
             log.warning(
                 "accel-probe passes over %s, %s: %s", choice.device, choice.precision, error
             )
-    return start(*ways[-1], session_options)
+    return open_session(*attempts[-1], session_options)

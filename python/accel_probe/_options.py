@@ -1,4 +1,4 @@
-"""Keyword arguments, and the struct that they become."""
+"""Converts keyword arguments to struct accel_options."""
 
 import ctypes
 import json
@@ -22,7 +22,21 @@ SavedProfile = FilePath | Profile | dict[str, Any]
 
 
 class Options(TypedDict, total=False):
-    """Those of struct accel_options. None, like 0, is the default."""
+    """The keyword arguments, named as in struct accel_options. None or 0 means the default.
+
+    These accept more than they do in C:
+
+    - `precisions`, `apis` and `devices` take a list or a comma-separated string. Other tools' names
+      work too, such as "half", torch.float16, numpy.float16, "cuda:0" or a torch.device.
+    - `runtime` takes the command's aliases, such as "ort", and `context` also takes "32k".
+    - `shapes` and `dims` take a dict, such as {"image": (1, 3, 224, 224)}. For a model with one
+      input, `shapes` may be a tuple.
+    - `profiles` takes a file, a folder, a Profile, its JSON as a dict, or a list of these.
+    - `progress` is called on your thread with a fraction and an activity. An exception in it
+      cancels the call.
+
+    There is no `top` or `rounds`. Instead of a race, time select().candidates and record() them.
+    """
 
     runtime: str | None
     runtime_version: str | None
@@ -55,7 +69,7 @@ class Options(TypedDict, total=False):
     progress: Callable[[float, str], object] | None
 
 
-# What the library's messages call each option, as pairs of its name and ours.
+# These make the library's messages name our keywords instead of the struct's members.
 KEYWORDS = {name: name for name in Options.__annotations__}
 KEYWORDS |= {"profile_paths": "profiles", "cache_mode=refresh": 'cache_mode="refresh"'}
 OPTION_NAMES = _c.strings(
@@ -71,7 +85,7 @@ def encode(text: FilePath) -> bytes:
 
 
 def word_of(value: Any) -> str:
-    """A dtype of PyTorch or NumPy, or a torch.device, is taken by its name."""
+    """Returns the name of a PyTorch or NumPy dtype, or of a torch.device."""
     kind = value if isinstance(value, type) else type(value)
     if isinstance(value, str):
         return value.strip()
@@ -97,7 +111,7 @@ def as_text(name: str, value: Any) -> bytes:
         return encode(",".join(f"{key}={sizes_text(sizes)}" for key, sizes in value.items()))
     if name == "shapes" and not any(isinstance(size, str) for size in value):
         return encode(sizes_text(map(operator.index, value)))
-    if not (listed := words(value)):  # to the library, that would allow everything
+    if not (listed := words(value)):  # To the library, an empty list would allow everything.
         raise ValueError("it is empty")
     return encode(",".join(listed))
 
@@ -124,13 +138,13 @@ def convert(name: str, value: Any, kind: Any) -> object:
 def check_names(options: Mapping[str, Any]) -> None:
     known = Options.__annotations__
     for name in options.keys() - known.keys():
-        meant = _c.call("suggest", encode(name), _c.strings([encode(word) for word in known]))
-        hint = f"; did you mean {_c.text(meant)!r}?" if meant else ""
+        suggestion = _c.call("suggest", encode(name), _c.strings([encode(word) for word in known]))
+        hint = f"; did you mean {_c.text(suggestion)!r}?" if suggestion else ""
         raise TypeError(f"unknown option {name!r}{hint}")
 
 
 def struct_from(options: Mapping[str, Any]) -> _c.Options:
-    """Without `profiles` and `progress`, which need more than memory."""
+    """Fills in all but `profiles` and `progress`, which need temporary files and a thread."""
     check_names(options)
     struct = _c.Options(size=ctypes.sizeof(_c.Options), option_names=OPTION_NAMES)
     for name, kind, *_ in _c.Options._fields_:

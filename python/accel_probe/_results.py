@@ -1,4 +1,4 @@
-"""The answers, as plain values that can be pickled. They print as the command's do."""
+"""The results, as plain values that can be pickled and that print as the command's output does."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def from_json(kind: type[T], source: dict[str, Any], **ready: object) -> T:
 
 @dataclass(frozen=True)
 class Reason:
-    """Only `code` is stable."""
+    """A warning or a rejection's cause. Only `code` is stable."""
 
     code: str
     message: str
@@ -43,7 +43,8 @@ def reason_of(source: dict[str, Any]) -> Reason | None:
 
 @dataclass(frozen=True, repr=False)
 class Choice:
-    """A way to run a model. The fields are struct accel_choice's; what is unknown is None."""
+    """One way to run a model, with the fields of struct accel_choice. Enumerations are strings,
+    `settings` is a dict, and an unknown value is None. `path` is the file to open."""
 
     device: str
     name: str
@@ -85,13 +86,29 @@ class Choice:
     message: str
 
     def apply(self, model: torch.nn.Module, *, loss_scaling: bool = False) -> torch.nn.Module:
-        """A module that runs `model` as chosen, and takes the same inputs as `model` does.
+        """Returns a module that runs `model` as chosen, and takes the same inputs.
 
-        Results come back on the inputs' device and in the model's own dtype. For inference it
-        runs a converted copy, unless nothing has to change; for training, `model` itself is moved
-        and runs under autocast. On the CPU, it sets PyTorch's number of threads. Pass
-        `loss_scaling=True` if your loop has a GradScaler; without that, a choice that needs one
-        trains in fp32.
+        Tensors are moved to the device even inside lists, tuples, dataclasses and mappings such as
+        a BatchEncoding. Results come back on the inputs' device, in the model's own dtype. Methods,
+        attributes, items and state_dict() are forwarded to the result's `module`, which is the one
+        that runs. A CPU choice also calls torch.set_num_threads().
+
+        For inference, `model` itself runs if it needs no change. Otherwise a converted copy runs,
+        and shares the parameters that are unchanged. The copy's hooks write to the copy, so read
+        their results from the returned module; a list that only a hook holds is still filled. If
+        the first call changes the original, as a hook may through a global, it raises UsageError.
+
+        In 16 bits, inputs and the buffers outside PyTorch's layers keep their precision until they
+        reach a layer or a matrix multiplication, so timesteps and frequencies are not spoilt. A
+        model that contains TorchScript has them rounded at the start. An operator that refuses 16
+        bits, such as an FFT, runs in fp32. If only a later input reaches such an operator, that
+        call raises PyTorch's error and the next one works.
+
+        For training, `model` itself is moved and runs under autocast. Pass `loss_scaling=True` if
+        your loop has a GradScaler. Without that, a choice that needs one trains in fp32.
+
+        It raises UsageError for an int8 choice with a float model, for another runtime's choice,
+        and for a GPU that PyTorch does not have.
         """
         if self.runtime != "pytorch":
             raise UsageError(
@@ -132,7 +149,7 @@ def choice_from(struct: _c.Choice) -> Choice:
 
 
 def identity_of(choice: Choice) -> _c.Choice:
-    """As much of the struct as tells which candidate it is."""
+    """Fills in as much of the struct as is needed to identify the candidate."""
     struct = _c.Choice(size=ctypes.sizeof(_c.Choice))
     for name in ("device", "driver", "runtime"):
         setattr(struct, name, (getattr(choice, name) or "").encode())
@@ -159,9 +176,9 @@ def formatted(kind: str, handle: object, format: int, flags: int = 0) -> str:
 
 
 class Report:
-    """`json` has all that the command's --json has."""
+    """A result that prints as the command does. `json` holds the command's --json output."""
 
-    _kind: str  # as the C functions spell it
+    _kind: str  # This is the type's name in the C functions.
     _inputs = _files.Inputs()
 
     def __init__(self, handle: object) -> None:
@@ -177,8 +194,8 @@ class Report:
         return [from_json(Reason, warning) for warning in self.json["warnings"]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the JSON. A failure leaves the old file as it was, and a file that may have been
-        read for this report is refused."""
+        """Writes the JSON atomically, or appends it to a stream. It raises UsageError rather than
+        replace a model, a profile or another file that may have been read for this report."""
         if role := self._inputs.role_of(Path(path)):
             raise UsageError("usage", f"save() would overwrite {path}, {role}; name another file")
         _files.write(Path(path), self._json.encode())
@@ -189,7 +206,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Route:
-    """One way to reach a device."""
+    """An API and driver that reach a device."""
 
     api: str
     index: int | None
@@ -216,7 +233,7 @@ class Device:
 
 
 class Profile(Report, Sequence[Device]):
-    """What a machine has and how fast it is: a sequence of its devices."""
+    """A machine's devices and benchmark scores, as a sequence of Device. `html` is a whole page."""
 
     _kind = "profile"
 
@@ -243,7 +260,8 @@ class Profile(Report, Sequence[Device]):
 
 
 class Workload(Report):
-    """What a model asks for."""
+    """A model's `format`, `runtime`, `precision`, `parameters`, `weight_bytes` and `macs`. It is
+    `estimated` if the model has no graph. The layers are in `json`."""
 
     _kind = "workload"
 
@@ -260,7 +278,7 @@ class Workload(Report):
 
 @dataclass(frozen=True)
 class Rejection:
-    """A candidate that is out."""
+    """A candidate that cannot be chosen, with the reason."""
 
     variant: int
     runtime: str
@@ -272,8 +290,15 @@ class Rejection:
 
 
 class Ranking(Report):
-    """Every candidate, fastest first. `offer` is a faster one than the choice that is withheld. Of
-    a fleet, `hosts` has each machine's choice, best first."""
+    """The `choice`, all usable `candidates` from the fastest down, and the `rejected` ones.
+
+    `offer`, `if_converted` and `other_runtime` are faster candidates, or None: one that is
+    withheld, one that needs a converted model, and one in another runtime. To choose a withheld
+    candidate, name its API alone in `apis`, or its precision in `precisions`.
+
+    For a fleet, `hosts` has each machine's choice, best first, and `rejected_hosts` maps the other
+    machines' names to reasons. `explanation` is the text of --explain, and `html` is a whole page.
+    """
 
     _kind = "ranking"
 
@@ -299,7 +324,7 @@ class Ranking(Report):
 
 
 class Diagnosis(Report):
-    """Whether each device, API and runtime works, and what to do if not."""
+    """Says whether each device, API and runtime works, and what to do if it does not."""
 
     _kind = "diagnosis"
 

@@ -1,4 +1,4 @@
-"""What the installed build of a runtime can use."""
+"""Finds out which APIs and GPUs the installed build of a runtime can use."""
 
 import contextlib
 import importlib.metadata
@@ -23,9 +23,9 @@ VERSIONS = {
     "litert": ("ai_edge_litert", "ai-edge-litert"),
     "executorch": ("executorch", "executorch"),
     "ncnn": ("ncnn", "ncnn"),
-    "llama.cpp": ("llama_cpp", ""),  # Unless it is imported, the programs may be in use.
+    "llama.cpp": ("llama_cpp", ""),  # Unless it is imported, llama-cli may be in use.
 }
-# The library's other names for what this file knows by name.
+# The library's aliases for the APIs and runtimes that this file refers to.
 ALIASES = {
     "native": "cpu",
     "rocm": "hip",
@@ -36,7 +36,7 @@ ALIASES = {
 }
 
 
-def meant(typed: str) -> str:
+def canonical_name(typed: str) -> str:
     typed = typed.lower()
     return next((word for word, others in ALIASES.items() if typed in others.split(",")), typed)
 
@@ -64,7 +64,7 @@ def runs_on_nvidia(target: str, major: int, minor: int) -> bool:
 
 
 def has_code_for(targets: list[str], gpu: Any, api: str) -> bool:
-    """In doubt, it has."""
+    """Tells whether a build for `targets` runs on the GPU. If that is unclear, it assumes so."""
     if not targets:
         return True
     if api == "cuda":
@@ -99,18 +99,18 @@ def is_installed(module: str) -> bool:
     if sys.modules.get(module):
         return bool(getattr(sys.modules[module], "__file__", None))
     spec = importlib.util.find_spec(module)
-    return bool(spec and spec.origin)  # a mere folder of that name has none
+    return bool(spec and spec.origin)  # A plain folder of that name has no origin.
 
 
 def installed(runtime: str) -> Build | None:
-    """None if it is not installed, or is not one that can be asked."""
+    """Returns None unless the runtime is installed and can report what it supports."""
     if runtime not in PACKAGES or not is_installed(PACKAGES[runtime]):
         return None
     return pytorch_build() if runtime == "pytorch" else onnxruntime_build()
 
 
 def version_of(runtime: str) -> str | None:
-    """That of the imported module, which need not be the one that an import would now find."""
+    """Prefers the imported module's version, because a new import might find another package."""
     module, distributions = VERSIONS.get(runtime, ("", ""))
     if version := getattr(sys.modules.get(module), "__version__", None):
         return str(version)
@@ -124,13 +124,13 @@ def with_version(options: Options, runtime: str) -> Options:
     return options | {"runtime_version": options.get("runtime_version") or version_of(runtime)}
 
 
-def apis_asked(options: Options, build: Build) -> list[str]:
-    struct_from(options)  # This names a bad value.
-    return [meant(word) for word in words(options.get("apis") or build.apis)]
+def requested_apis(options: Options, build: Build) -> list[str]:
+    struct_from(options)  # This raises an error that names any bad option.
+    return [canonical_name(word) for word in words(options.get("apis") or build.apis)]
 
 
 def names_of(device: Device) -> set[str]:
-    """Those that the library takes for it in `devices`. PyTorch calls a ROCm device cuda:N."""
+    """Returns every name that `devices` accepts for it. PyTorch calls a ROCm device cuda:N."""
     names = {device.id, device.id.partition(".")[0], device.kind, device.id[:3]}
     for route in device.routes:
         for api in (route.api, "cuda", "hip") if route.api == "rocm" else (route.api,):
@@ -138,9 +138,9 @@ def names_of(device: Device) -> set[str]:
     return names
 
 
-def confine(options: Options, build: Build) -> Options:
+def restrict(options: Options, build: Build) -> Options:
     """Narrows the options to what the build can use."""
-    apis = [api for api in apis_asked(options, build) if api in build.apis]
+    apis = [api for api in requested_apis(options, build) if api in build.apis]
     if not apis:
         raise NoCandidateError(
             "no_candidate", f"this build of the runtime has {', '.join(build.apis)} only"

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NoReturn
 
 DEADLINE_S = 300
-IDLE_S = 10  # A child that uses no CPU for this long waits for a thread or a lock that it lacks.
+IDLE_S = 10  # A child idle for this long is waiting for a thread or lock that fork() lost.
 
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS = 1, 4, 38
 LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
@@ -33,7 +33,7 @@ class ChildFailed(Exception):
 
 
 class ChildLost(ChildFailed):
-    """It crashed, hung, was killed or ran out of memory, which may not happen again."""
+    """The child crashed, hung, was killed or ran out of memory, which may be transient."""
 
 
 def call_libc(name: str, *arguments: int | bytes) -> int:
@@ -42,7 +42,8 @@ def call_libc(name: str, *arguments: int | bytes) -> int:
 
 
 def detach_descriptors(kept: int) -> None:
-    """They are redirected, not closed, so that a forward() which logs still runs."""
+    """Redirects inherited descriptors instead of closing them, so a forward() that logs still
+    runs."""
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in {0, 1, 2, *map(int, os.listdir("/proc/self/fd"))} - {kept, null}:
         os.dup2(null, descriptor)
@@ -53,7 +54,8 @@ def detach_descriptors(kept: int) -> None:
 
 
 def protect_shared_memory() -> None:
-    """fork() copies all other memory. A write to this now ends the child."""
+    """Makes shared mappings read-only, so a write ends the child. fork() copies all other
+    memory."""
     for line in Path("/proc/self/maps").read_bytes().splitlines():
         span, permissions = line.split()[:2]
         if permissions[1::2] == b"ws":
@@ -62,7 +64,7 @@ def protect_shared_memory() -> None:
 
 
 def protect_files(scratch: str) -> None:
-    """With Landlock, where the kernel has it. Only `scratch` can then be written."""
+    """Uses Landlock, where the kernel has it, to forbid writing anywhere but in `scratch`."""
     version = call_libc("syscall", LANDLOCK_CREATE_RULESET, 0, 0, 1)
     if version < 1:
         return
@@ -76,15 +78,16 @@ def protect_files(scratch: str) -> None:
 
 
 def refuse_outside_effects(event: str, _arguments: object) -> None:
-    """An audit hook, for what Python code could still do to other processes."""
+    """This audit hook stops Python code from connecting to or signalling other processes."""
     if event in ("socket.connect", "socket.sendto", "socket.sendmsg", "os.kill", "os.killpg"):
         raise PermissionError(f"{event} is not allowed while tracing")
 
 
-def be_the_child(
+def child_main(
     work: Callable[[], bytes], pipe: multiprocessing.connection.Connection, scratch: str
 ) -> NoReturn:
-    """It leaves by _exit, so no atexit function runs and no inherited buffer is flushed."""
+    """Runs `work` and leaves by _exit, so no atexit function runs and no inherited buffer is
+    flushed."""
     try:
         gc.freeze()  # The caller's garbage may have finalizers.
         call_libc("prctl", PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -108,7 +111,7 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
-def answer_of(pid: int, pipe: multiprocessing.connection.Connection) -> bytes:
+def wait_for_result(pid: int, pipe: multiprocessing.connection.Connection) -> bytes:
     used, idle_s = 0.0, 0
     try:
         for _ in range(DEADLINE_S):
@@ -127,7 +130,7 @@ def answer_of(pid: int, pipe: multiprocessing.connection.Connection) -> bytes:
 
 
 def reap(pid: int) -> None:
-    """An application that ignores or handles SIGCHLD may have done it already."""
+    """Kills and reaps the child, unless an application that handles SIGCHLD already has."""
     with contextlib.suppress(ChildProcessError, ProcessLookupError):
         if not os.waitpid(pid, os.WNOHANG)[0]:
             os.kill(pid, signal.SIGKILL)
@@ -135,7 +138,7 @@ def reap(pid: int) -> None:
 
 
 def run(work: Callable[[], bytes]) -> bytes:
-    """The result of `work`. It raises ChildFailed, or OSError if no child can be started."""
+    """Returns the result of `work`. Raises ChildFailed, or OSError if no child can be started."""
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         reader, writer = multiprocessing.connection.Pipe(duplex=False)
@@ -148,8 +151,8 @@ def run(work: Callable[[], bytes]) -> bytes:
                 # Python warns that other threads may hold locks, which IDLE_S deals with.
                 warnings.simplefilter("ignore", DeprecationWarning)
                 if not (pid := os.fork()):
-                    be_the_child(work, writer, scratch)
+                    child_main(work, writer, scratch)
                 stack.callback(reap, pid)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        return answer_of(pid, reader)
+        return wait_for_result(pid, reader)

@@ -1,4 +1,4 @@
-"""torch_device. The library weighs the devices; this sees that only its sound verdicts count."""
+"""Implements torch_device, which leaves a GPU only when the library's ranking proves it should."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from . import _calls, _runtimes
-from ._api import Model, check_kind, gather, is_module
+from ._api import Model, check_kind, is_module, to_sources
 from ._calls import Source
 from ._errors import Error, InputError, NoCandidateError, UsageError
 from ._options import Options, struct_from
@@ -22,7 +22,7 @@ log = logging.getLogger(__package__)
 TOO_LARGE = {"out_of_memory", "allocation_too_large"}
 EXCLUDED = {"device_excluded", "variable_excluded"}
 RULED_OUT = EXCLUDED | {"over_max_memory", "over_max_latency", "run_failed"}
-STAND_IN = "@resnet50"
+DEFAULT_MODEL = "@resnet50"
 
 
 def unmodelled_accelerator() -> str | None:
@@ -35,8 +35,8 @@ def unmodelled_accelerator() -> str | None:
     return device.type if device and device.type != "cuda" else None
 
 
-def settled_device(model: Any) -> str | None:
-    """Where there is nothing to weigh, or the application has already chosen."""
+def predetermined_device(model: Any) -> str | None:
+    """Returns the device if there is nothing to compare, or the application has already chosen."""
     import torch
 
     if not torch.cuda.is_available():
@@ -46,30 +46,31 @@ def settled_device(model: Any) -> str | None:
             if weight.device.type not in ("cpu", "meta"):
                 return str(weight.device)
         if any(".nn.quantized." in type(part).__module__ for part in model.modules()):
-            return leave("PyTorch runs its quantized modules there alone")
+            return fall_back_to_cpu("PyTorch runs its quantized modules there alone")
     in_a_group = torch.distributed.is_available() and torch.distributed.is_initialized()
     if in_a_group or "LOCAL_RANK" in os.environ or torch.cuda.current_device():
         return "cuda"
     return None
 
 
-def leave(why: object) -> str:
+def fall_back_to_cpu(why: object) -> str:
     log.warning("accel-probe chose the CPU, not the GPU: %s", why)
     return "cpu"
 
 
-def stay(gpu: int, why: object) -> str:
+def keep_gpu(gpu: int, why: object) -> str:
     log.info("accel-probe keeps cuda:%d: %s", gpu, why)
     return f"cuda:{gpu}"
 
 
-def trains_in_full(model: Any) -> bool:
-    """The library's step of training is Adam on all weights in fp32. Any other needs less memory,
-    so it is costed as inference, lest the GPU be left for want of room that it has."""
+def trains_all_in_fp32(model: Any) -> bool:
+    """Tells whether training matches the library's model of it, which is Adam on all weights in
+    fp32. Other training needs less memory, so it is predicted as inference. Otherwise a GPU that
+    has enough memory could be rejected."""
     return all(weight.requires_grad and weight.dtype.itemsize == 4 for weight in model.parameters())
 
 
-def ranked_anyway(sources: list[Source], options: Options) -> Ranking:
+def ranking_or_rejections(sources: list[Source], options: Options) -> Ranking:
     try:
         return _calls.select(sources, options)
     except NoCandidateError as error:
@@ -79,43 +80,47 @@ def ranked_anyway(sources: list[Source], options: Options) -> Ranking:
 
 
 def too_large_in_16_bits(sources: list[Source], options: Options) -> list[Rejection]:
-    """PyTorch runs bf16 on a GPU that lacks it too, in as much memory as fp16. Only the fit is
-    taken from that ranking, because the model will not run in fp16."""
-    rejected = ranked_anyway(sources, options | {"precisions": "fp16"}).rejected
+    """PyTorch also runs bf16 on a GPU that lacks it, in as much memory as fp16. Only the memory
+    rejections of the fp16 ranking are used, because the model will not run in fp16."""
+    rejected = ranking_or_rejections(sources, options | {"precisions": "fp16"}).rejected
     return [one for one in rejected if one.reason.code in TOO_LARGE | {"over_max_memory"}]
 
 
-def interpret(ranking: Ranking, gpus: list[int], is_timed: bool, has_model: bool) -> str:
+def device_from_ranking(
+    ranking: Ranking, gpus: list[int], is_reliable: bool, has_model: bool
+) -> str:
     choice = ranking.choice
     ranked = [one for one in ranking.candidates if one.api != "native" and one.index in gpus]
     if choice and choice.api != "native":
         log.info("accel-probe: %s", choice)
         return f"cuda:{choice.index}"
-    if ranked and not (choice and is_timed):
-        return stay(ranked[0].index or 0, "the CPU's time is a guess")
+    if ranked and not (choice and is_reliable):
+        return keep_gpu(ranked[0].index or 0, "the CPU's time is a guess")
 
-    grounds = RULED_OUT | TOO_LARGE if has_model else RULED_OUT
-    barred = {
+    decisive_codes = RULED_OUT | TOO_LARGE if has_model else RULED_OUT
+    rejections = {
         one.index: one.reason
         for one in ranking.rejected
-        if one.api in ("cuda", "rocm") and one.reason.code in grounds
+        if one.api in ("cuda", "rocm") and one.reason.code in decisive_codes
     }
     for gpu in gpus:
-        if gpu not in barred and all(one.index != gpu for one in ranked):
-            return stay(gpu, "PyTorch can use it, though it could not be measured")
-    allowed = [gpu for gpu in gpus if gpu not in barred or barred[gpu].code not in EXCLUDED]
+        if gpu not in rejections and all(one.index != gpu for one in ranked):
+            return keep_gpu(gpu, "PyTorch can use it, though it could not be measured")
+    allowed = [gpu for gpu in gpus if gpu not in rejections or rejections[gpu].code not in EXCLUDED]
     if allowed and not choice:
-        return stay(allowed[0], "the CPU cannot run the model either")
-    return leave(f"it is faster for this model ({choice})" if ranked else barred[gpus[0]])
+        return keep_gpu(allowed[0], "the CPU cannot run the model either")
+    return fall_back_to_cpu(
+        f"it is faster for this model ({choice})" if ranked else rejections[gpus[0]]
+    )
 
 
-def weigh(model: Any, example: object, options: Options) -> str:
+def compare_devices(model: Any, example: object, options: Options) -> str:
     import torch
 
     build = _runtimes.pytorch_build()
     if build.apis == ("native",):
-        return leave("this build of PyTorch has no code for it; see accel-probe doctor")
-    if set(_runtimes.apis_asked(options, build)) & set(build.apis) <= {"native"}:
+        return fall_back_to_cpu("this build of PyTorch has no code for it; see accel-probe doctor")
+    if set(_runtimes.requested_apis(options, build)) & set(build.apis) <= {"native"}:
         return "cpu"
     gpus = [gpu for gpu in range(torch.cuda.device_count()) if gpu not in build.lacks]
     narrowed = options.keys() & {"apis", "devices"} or os.environ.keys() & {
@@ -123,21 +128,21 @@ def weigh(model: Any, example: object, options: Options) -> str:
         "ACCEL_PROBE_DEVICE",
     }
     if model is None and len(gpus) == 1 and not narrowed:
-        return stay(gpus[0], "it is the only GPU")
+        return keep_gpu(gpus[0], "it is the only GPU")
 
     options = _runtimes.with_version(
         options | {"runtime": "pytorch", "prefer_gpu": True}, "pytorch"
     )
-    as_inference = bool(options.get("train")) and is_module(model) and not trains_in_full(model)
+    as_inference = bool(options.get("train")) and is_module(model) and not trains_all_in_fp32(model)
     if as_inference:
         options["train"] = False
     try:
-        sources, options = gather(STAND_IN if model is None else [model], example, options)
+        sources, options = to_sources(DEFAULT_MODEL if model is None else [model], example, options)
         workload = _calls.inspect(sources[0], options)
         own_precision = "fp32" if options.get("train") else workload.precision
         named = options.get("precisions")
-        options = _runtimes.confine(options | {"precisions": named or own_precision}, build)
-        ranking = ranked_anyway(sources, options)
+        options = _runtimes.restrict(options | {"precisions": named or own_precision}, build)
+        ranking = ranking_or_rejections(sources, options)
         if own_precision == "bf16" and not named:
             ranking.rejected += too_large_in_16_bits(sources, options)
     except (Error, OSError) as error:
@@ -145,24 +150,25 @@ def weigh(model: Any, example: object, options: Options) -> str:
             isinstance(error, InputError) and not is_module(model)
         ):
             raise
-        return stay(gpus[0], error)
-    is_timed = model is not None and not workload.estimated and not as_inference
-    return interpret(ranking, gpus, is_timed, model is not None)
+        return keep_gpu(gpus[0], error)
+    is_reliable = model is not None and not workload.estimated and not as_inference
+    return device_from_ranking(ranking, gpus, is_reliable, model is not None)
 
 
 def torch_device(
     model: Model | None = None, example: object = None, **options: Unpack[Options]
 ) -> torch.device:
-    """In place of `"cuda" if torch.cuda.is_available() else "cpu"`.
+    """Returns a device, to replace `"cuda" if torch.cuda.is_available() else "cpu"`.
 
-    It is the best GPU, unless the model does not fit, this build of PyTorch cannot run there, or
-    the CPU's whole predicted range is faster. `example` is the input: a tensor, a tuple of
-    arguments or a dict of keywords. Pass `train=True` for training. The model is left untouched.
+    The result is the best GPU, unless the model does not fit, this build of PyTorch cannot run
+    there, or the CPU's whole predicted range is faster. `example` is the input: a tensor, a tuple
+    of arguments or a dict of keywords. The model is judged in its own dtype unless `precisions`
+    names another, and is left untouched. Pass `train=True` for training.
     """
     import torch
 
-    # So that a slip shows on a machine with no GPU too.
+    # Check the arguments first, so that a mistake also shows on a machine with no GPU.
     struct_from(options)
     if model is not None:
         check_kind(model)
-    return torch.device(settled_device(model) or weigh(model, example, options))
+    return torch.device(predetermined_device(model) or compare_devices(model, example, options))

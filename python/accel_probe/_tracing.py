@@ -1,4 +1,4 @@
-"""A live nn.Module, described without its weights' values and without running it for real."""
+"""Describes a live nn.Module to the library, without reading its weights or running it."""
 
 import contextlib
 import importlib
@@ -17,7 +17,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from . import _sandbox
 from ._calls import InMemory
-from ._clone import ModuleCopier, is_scripted, map_tensors, tensors_in, unwrap
+from ._clone import ModuleCloner, is_scripted, map_tensors, tensors_in, unwrap
 from ._errors import InputError
 from ._fingerprint import fingerprint
 
@@ -34,8 +34,8 @@ EXPORT_IMPORTS = (
 TRACES_KEPT = 16
 BACKOFF = 8
 
-# By module and then by fingerprint: the .pt2 or why there is none, until when that holds, and how
-# many children were lost before.
+# Maps a module and then a fingerprint to the .pt2 or the reason why there is none, the time at
+# which that entry expires, and the number of earlier attempts.
 traces = WeakIdKeyDictionary()
 
 SAFETENSORS_TYPES = {
@@ -58,8 +58,8 @@ class TensorsOnly(torch.nn.Module):  # type: ignore[misc]
         return tensors_in(self.model(*args, **kwargs))
 
 
-def hollow_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
-    """Of both, with fake tensors on the CPU, so that no weight is read or saved."""
+def fake_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
+    """Copies the module and example with fake CPU tensors, so that no weight is read or saved."""
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -71,7 +71,7 @@ def hollow_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
             is_parameter = isinstance(real, torch.nn.Parameter)
             return torch.nn.Parameter(tensor, real.requires_grad) if is_parameter else tensor
 
-    def hollow(real: Any) -> Any:
+    def without_data(real: Any) -> Any:
         if id(real) in attributes or isinstance(real, torch.nn.Parameter):
             return fake(real)
         # Export takes a constant, such as a tensor in a list, only if it is real.
@@ -81,20 +81,20 @@ def hollow_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
     if any(map(is_scripted, parts)):
         raise TypeError("TorchScript cannot be exported without copying its weights")
     attributes = {id(it) for part in parts for it in (*vars(part).values(), *part.buffers(False))}
-    copier = ModuleCopier(hollow)
-    twin = copier(module)
-    for part in copier.modules:
+    cloner = ModuleCloner(without_data)
+    clone = cloner(module)
+    for part in cloner.modules:
         state = vars(part)
         loose = [name for name, it in state.items() if torch.is_tensor(it)]
         part._buffers.update({name: state.pop(name) for name in loose})
         # Hooks often read values, which fake tensors do not have.
         state.update({name: it for name, it in vars(torch.nn.Module()).items() if "_hook" in name})
         state["training"] = train
-    return twin, map_tensors(fake, example)
+    return clone, map_tensors(fake, example)
 
 
 def exported(module: Any, example: Any, train: bool) -> bytes:
-    """A .pt2 with empty weights. It changes the state of PyTorch, so only a child may call it."""
+    """Returns a .pt2 with empty weights. It changes PyTorch's state, so call it only in a child."""
     # Neither OpenMP's threads nor a GPU's context survive a fork.
     torch.set_num_threads(1)
     for name in ("cuda", "xpu", "accelerator"):
@@ -103,7 +103,7 @@ def exported(module: Any, example: Any, train: bool) -> bytes:
     torch.set_default_device(None)
     archive = io.BytesIO()
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
-        module, example = hollow_copy(module, example, train)
+        module, example = fake_copy(module, example, train)
         is_keywords = isinstance(example, Mapping)
         args = example if type(example) is tuple else () if is_keywords else (example,)
         inputs = args, dict(example) if is_keywords else {}
@@ -114,10 +114,10 @@ def exported(module: Any, example: Any, train: bool) -> bytes:
 
 
 def traced(module: Any, example: Any, train: bool) -> bytes | str:
-    """The .pt2, or why there is none."""
+    """Returns the module's .pt2, from the cache if possible, or the reason why there is none."""
     key, known = fingerprint(module, example, train), traces.get(module, {})
     outcome: bytes | str
-    outcome, expiry, losses = known.get(key, ("", -math.inf, 0))
+    outcome, expiry, attempts = known.get(key, ("", -math.inf, 0))
     if time.monotonic() < expiry:
         return outcome
     for name in EXPORT_IMPORTS:
@@ -127,18 +127,18 @@ def traced(module: Any, example: Any, train: bool) -> bytes | str:
     try:
         outcome = _sandbox.run(lambda: exported(module, example, train))
     except _sandbox.ChildLost as error:
-        # The next call tries again. After that, ever less of the caller's time goes on trying.
-        outcome, expiry = str(error), start + (time.monotonic() - start) * BACKOFF**losses
+        # The next call retries. After that, the pauses between attempts grow exponentially.
+        outcome, expiry = str(error), start + (time.monotonic() - start) * BACKOFF**attempts
     except _sandbox.ChildFailed as error:
         outcome = str(error)
-    except OSError as error:  # This may pass, so it is not remembered.
+    except OSError as error:  # This may be transient, so it is not cached.
         return f"no child process could be started: {error}"
-    traces[module] = dict([*known.items(), (key, (outcome, expiry, losses + 1))][-TRACES_KEPT:])
+    traces[module] = dict([*known.items(), (key, (outcome, expiry, attempts + 1))][-TRACES_KEPT:])
     return outcome
 
 
 def weight_shapes(module: Any) -> mmap.mmap:
-    """A safetensors file whose data is a hole."""
+    """Returns a sparse safetensors file that has the module's header and no data."""
     header, end = {}, 0
     for name, tensor in [*module.named_parameters(), *module.named_buffers()]:
         if torch.nn.parameter.is_lazy(tensor):
@@ -154,7 +154,7 @@ def weight_shapes(module: Any) -> mmap.mmap:
 
 
 def describe(module: Any, example: Any, train: bool) -> tuple[InMemory, int | None]:
-    """Also the example's batch, if the description does not hold it."""
+    """Returns the module as a model file, and the example's batch size if that file lacks it."""
     module = unwrap(module)
     label = type(module).__name__
     if example is not None:

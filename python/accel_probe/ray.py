@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _calls, _runtimes
-from ._api import Models, gather, runtime_for
+from ._api import Models, runtime_for, to_sources
 from ._errors import Error, NoCandidateError, UsageError
 from ._options import Options, struct_from
 from ._results import Choice, Ranking
@@ -27,27 +27,36 @@ __all__ = ["Placement", "place", "profiles"]
 log = logging.getLogger(__package__)
 
 TIMEOUT_S = 120
-FOR_THE_NODES = ("runtime", "apis", "budget_ms", "cache_mode", "cache_dir", "worker_path")
+NODE_OPTIONS = ("runtime", "apis", "budget_ms", "cache_mode", "cache_dir", "worker_path")
 # Ray hides the GPUs from a worker that reserves none, and to reserve them would wait for others.
-SEEING_ALL_GPUS = {
+EXPOSE_ALL_GPUS = {
     f"RAY_EXPERIMENTAL_NOSET_{name}_VISIBLE_DEVICES": "1" for name in ("CUDA", "HIP", "ROCR")
 }
 
 
 @dataclass(frozen=True, repr=False)
 class Placement:
-    """Run a task as `task.options(**placement.options).remote(...)`."""
+    """Where and how to run a task: `task.options(**placement.options).remote(...)`.
+
+    `options` pins the task to `node_id` and reserves its CPUs or GPU. Ray renumbers a task's GPUs,
+    so use `device`, `precision` and `settings` inside the task; `choice` keeps the node's own
+    numbers. `ranking.hosts` has the choice on each node.
+
+    Ray decides which GPU a task gets, so all of a node's GPUs are reserved if they differ. They
+    also are for Vulkan and OpenCL, whose indices Ray does not renumber, and for a model that
+    llama.cpp splits over several GPUs.
+    """
 
     node_id: str
     options: dict[str, Any] = field(hash=False)
-    device: str  # as PyTorch calls it inside that task: "cpu" or "cuda:0"
+    device: str  # This is PyTorch's name for it inside the task, such as "cuda:0".
     precision: str
-    settings: dict[str, Any] = field(hash=False)  # the choice's, as they are inside that task
+    settings: dict[str, Any] = field(hash=False)
     choice: Choice
     ranking: Ranking
 
     def apply(self, model: torch.nn.Module, *, loss_scaling: bool = False) -> torch.nn.Module:
-        """As Choice.apply, for use inside the task."""
+        """Does what Choice.apply does, on the GPU that Ray gave to the calling task."""
         index = int(self.device.partition(":")[2] or 0)
         in_task = replace(self.choice, index=index, settings=self.settings)
         return in_task.apply(model, loss_scaling=loss_scaling)
@@ -60,10 +69,11 @@ class Placement:
 
 
 class Prober:
-    """The actor on each node."""
+    """The actor that benchmarks one node."""
 
     def prepare(self, runtime: str, cpus: int, has_gpus: bool) -> str:
-        """Does all that would disturb a neighbour's timing. Returns which machine this is."""
+        """Does the set-up that would disturb another node's benchmark on the same machine, and
+        returns an id for that machine."""
         self.build = _runtimes.installed(runtime)
         if runtime in _runtimes.PACKAGES and not self.build:
             raise Error("runtime_missing", f"{_runtimes.PACKAGES[runtime]} is not installed there")
@@ -75,7 +85,9 @@ class Prober:
     def measure(self, options: Options) -> dict[str, Any]:
         os.sched_setaffinity(0, self.cpus)
         build = self.build
-        profile = _calls.profile("measure", _runtimes.confine(options, build) if build else options)
+        profile = _calls.profile(
+            "measure", _runtimes.restrict(options, build) if build else options
+        )
         for device in profile.json["devices"] if build else ():
             routes = device["routes"]
             routes[:] = [one for one in routes if build and build.can_use(one["api"], one["index"])]
@@ -89,7 +101,7 @@ def pinned_to(node_id: str) -> dict[str, Any]:
 
 
 def usable_nodes() -> dict[str, dict[str, float]]:
-    """Their resources. A node that offers no CPU, as a head often does, can run no task."""
+    """Returns each node's resources. A node with no CPU, as a head often is, can run no task."""
     import ray
 
     if not ray.is_initialized():
@@ -120,27 +132,31 @@ def profile_nodes(
     import ray
 
     struct_from(options)
-    theirs = {name: value for name, value in options.items() if name in FOR_THE_NODES}
-    runtime = _runtimes.meant(options.get("runtime") or "")
-    prober = ray.remote(num_cpus=0, runtime_env={"env_vars": SEEING_ALL_GPUS})(Prober)
+    node_options = {name: value for name, value in options.items() if name in NODE_OPTIONS}
+    runtime = _runtimes.canonical_name(options.get("runtime") or "")
+    prober = ray.remote(num_cpus=0, runtime_env={"env_vars": EXPOSE_ALL_GPUS})(Prober)
     actors = {node_id: prober.options(**pinned_to(node_id)).remote() for node_id in nodes}
     try:
         calls = {
             node_id: actors[node_id].prepare.remote(
-                runtime, max(int(offer["CPU"]), 1), bool(offer.get("GPU"))
+                runtime, max(int(resources["CPU"]), 1), bool(resources.get("GPU"))
             )
-            for node_id, offer in nodes.items()
+            for node_id, resources in nodes.items()
         }
         machines = defaultdict(list)
         for node_id, machine in answers(calls, timeout_s):
             machines[machine].append(node_id)
         found = {}
-        for turn in itertools.zip_longest(*machines.values()):
-            calls = {node_id: actors[node_id].measure.remote(theirs) for node_id in turn if node_id}
+        for node_ids in itertools.zip_longest(*machines.values()):
+            calls = {
+                node_id: actors[node_id].measure.remote(node_options)
+                for node_id in node_ids
+                if node_id
+            }
             for node_id, profile in answers(calls, timeout_s):
                 profile["host"]["name"] = node_id
                 found[node_id] = profile
-            for node_id in calls:  # or a late one would be timed along with the next
+            for node_id in calls:  # A late actor would disturb the next round's benchmarks.
                 ray.kill(actors[node_id])
         return found
     finally:
@@ -151,13 +167,18 @@ def profile_nodes(
 def profiles(
     *, timeout_s: float = TIMEOUT_S, **options: Unpack[Options]
 ) -> dict[str, dict[str, Any]]:
-    """Each node's profile, as JSON, by its id. With `runtime`, it has only the routes that the
-    node's build can use. A node that fails or is late is left out, with a logged warning."""
+    """Returns each node's profile as JSON, by node id.
+
+    A node is benchmarked on the CPUs that it gives Ray, and nodes on one machine go one after
+    another. With `runtime`, a profile has only the routes that the node's build can use. A node
+    that offers no CPU is skipped. One that fails, lacks the runtime or takes over `timeout_s` for a
+    step is skipped with a logged warning.
+    """
     return profile_nodes(usable_nodes(), timeout_s, options)
 
 
 def gpus_are_alike(profile: dict[str, Any]) -> bool:
-    """Of the makers whose GPUs Ray hands out. One that the build cannot use has no route left."""
+    """Compares the GPUs of the vendors that Ray schedules, even those that the build cannot use."""
     gpus = [
         one
         for one in profile["devices"]
@@ -167,7 +188,7 @@ def gpus_are_alike(profile: dict[str, Any]) -> bool:
 
 
 def as_the_only_gpu(settings: Any) -> Any:
-    """Wherever they name a CUDA or ROCm device, it becomes the first."""
+    """Renumbers every CUDA or ROCm device in the settings to 0."""
     if isinstance(settings, dict):
         return {
             key: 0 if key == "device_id" else as_the_only_gpu(value)
@@ -181,21 +202,21 @@ def as_the_only_gpu(settings: Any) -> Any:
 
 
 def placement_for(
-    ranking: Ranking, choice: Choice, offer: dict[str, float], profile: dict[str, Any]
+    ranking: Ranking, choice: Choice, resources: dict[str, float], profile: dict[str, Any]
 ) -> Placement:
     node_id, settings = str(choice.host), choice.settings
     is_hidden_by_ray = choice.api in ("cuda", "rocm")
     is_split = "--split-mode" in settings.get("args", ())  # llama.cpp then needs several GPUs.
     if choice.api == "native":
-        device, reserved = "cpu", {"num_cpus": min(choice.threads or 1, offer["CPU"])}
+        device, reserved = "cpu", {"num_cpus": min(choice.threads or 1, resources["CPU"])}
     elif is_hidden_by_ray and gpus_are_alike(profile) and not is_split:
-        device, reserved = "cuda:0", {"num_cpus": min(1, offer["CPU"]), "num_gpus": 1.0}
+        device, reserved = "cuda:0", {"num_cpus": min(1, resources["CPU"]), "num_gpus": 1.0}
         settings = as_the_only_gpu(settings)
     else:
-        # Ray decides which GPU a task gets, so a particular one is had only by taking them all.
+        # Ray decides which GPU a task gets, so reserving all is the only way to get this one.
         # Vulkan and OpenCL need that too: their indices do not follow Ray's.
         device = f"{'cuda' if is_hidden_by_ray else choice.api}:{choice.index}"
-        reserved = {"num_cpus": min(1, offer["CPU"]), "num_gpus": offer.get("GPU", 0)}
+        reserved = {"num_cpus": min(1, resources["CPU"]), "num_gpus": resources.get("GPU", 0)}
     options = pinned_to(node_id) | reserved
     return Placement(node_id, options, device, choice.precision, settings, choice, ranking)
 
@@ -207,11 +228,12 @@ def place(
     timeout_s: float = TIMEOUT_S,
     **options: Unpack[Options],
 ) -> Placement:
-    """The node, device and precision that run `model` fastest; the arguments are choose()'s."""
+    """Returns the node, device and precision that run `model` fastest. It takes the arguments of
+    choose(), and benchmarks the nodes as profiles() does."""
     if options.get("profiles") is not None:
         raise UsageError("usage", "the profiles are the nodes' own; for saved ones, use choose()")
     nodes = usable_nodes()
-    sources, options = gather(model, example, options)
+    sources, options = to_sources(model, example, options)
     options = options | {"runtime": runtime_for(sources[0], options)}
     found = profile_nodes(nodes, timeout_s, options)
     if not found:

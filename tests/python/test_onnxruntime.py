@@ -90,7 +90,7 @@ def test_tensorrt_is_only_an_offer_where_it_is_not_installed(monkeypatch):
     assert ranking.choice.withheld is None
     named = accel_probe.select("@resnet50", **options | {"apis": "cuda"})
     assert (named.choice.settings, named.offer) == (ranking.offer.settings, None)
-    narrowed = _runtimes.confine(options, _runtimes.onnxruntime_build())
+    narrowed = _runtimes.restrict(options, _runtimes.onnxruntime_build())
     assert accel_probe.choose("@resnet50", **narrowed) == ranking.choice
 
 

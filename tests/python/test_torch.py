@@ -62,7 +62,7 @@ def having(monkeypatch):
 
 def test_without_a_gpu_it_is_the_cpu_at_once(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(accel_probe._calls, "perform", None)
+    monkeypatch.setattr(accel_probe._calls, "run_cancellable", None)
     assert accel_probe.torch_device() == CPU
     assert accel_probe.torch_device(*TINY, profiles=machine(gpu())) == CPU
     with pytest.raises(TypeError, match="'train'"):
