@@ -16,12 +16,12 @@ $(if $(filter-out $(OPTIONAL),$(WITHOUT)),$(error WITHOUT takes only: $(OPTIONAL
 
 package_flags = $(shell $(PKG_CONFIG) $1 2>/dev/null)
 DIALECT := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Iinclude
-LANGUAGE := $(DIALECT) $(WITHOUT:%=-DWITHOUT_%) $(call package_flags,--cflags jansson $(WITH))
+LANGUAGE := $(DIALECT) $(WITHOUT:%=-DWITHOUT_%) $(if $(WITH),$(call package_flags,--cflags $(WITH)))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fno-semantic-interposition -pthread \
 	$(CPPFLAGS) $(CFLAGS)
 LINK := $(CC) -pthread $(CFLAGS) $(LDFLAGS)
-LIBRARY_LIBS := $(call package_flags,--libs jansson) -lm
+LIBRARY_LIBS := -lm
 WORKER_LIBS := $(if $(WITH),$(call package_flags,--libs $(WITH))) $(LIBRARY_LIBS) -ldl
 
 # A new file in one of these folders is built without a change here.
@@ -86,7 +86,6 @@ include kernels/kernels.mk
 $(BUILD)/flags: FORCE
 	@$(call require_tool,$(CC),gcc libc6-dev)
 	@$(call require_tool,$(PKG_CONFIG),pkgconf)
-	@$(call require,jansson,libjansson-dev)
 	@$(if $(filter hwloc,$(WITH)),$(call require,hwloc,libhwloc-dev))
 	@$(if $(filter libpci,$(WITH)),$(call require,libpci,libpci-dev))
 	@$(call require_header,CL/cl.h,opencl-c-headers)

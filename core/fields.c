@@ -14,156 +14,141 @@
 
 enum { MAX_FIELDS = 32 };
 
-json_t *json_with(json_t *object, const char *key, json_t *value)
+struct json *fields_new_document(void)
 {
-    if (json_object_set_new_nocheck(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
+    struct json *document = json_new_document();
+    json_put_integer(document, "schema", SCHEMA_VERSION);
+    return document;
 }
 
-json_t *json_push(json_t *array, json_t *value)
+void fields_put_dims(struct json *parent, const char *key, const int64_t *dims, int rank)
 {
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-json_t *json_figure(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-json_t *json_count(double value)
-{
-    return fabs(value) < 0x1p62 ? json_integer(llround(value)) : json_figure(value);
-}
-
-json_t *json_dims(const int64_t *dims, int rank)
-{
-    json_t *array = rank == UNKNOWN ? json_null() : json_array();
-    for (int i = 0; i < rank; i++)
-        array = json_push(array, json_integer(dims[i]));
-    return array;
-}
-
-json_t *json_reason(const struct reason *reason)
-{
-    if (!reason->code)
-        return json_null();
-    return json_pack("{ssss}", "code", reason_text(reason), "message", reason->message);
-}
-
-json_t *json_document(void)
-{
-    return json_with(json_object(), "schema", json_integer(SCHEMA_VERSION));
-}
-
-char *json_to_text(json_t *json, bool indented)
-{
-    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(6);
-    flags |= indented ? JSON_INDENT(2) : JSON_COMPACT;
-    size_t length = json_dumpb(json, NULL, 0, flags);
-    char *text = length ? malloc(length + 2) : NULL;
-    if (text && json_dumpb(json, text, length, flags) == length) {
-        memcpy(text + length, "\n", 2);
-    } else {
-        free(text);
-        text = NULL;
+    if (rank == UNKNOWN) {
+        json_put_null(parent, key);
+        return;
     }
-    json_decref(json);
-    return text;
+    struct json *array = json_put_array(parent, key);
+    for (int i = 0; i < rank; i++)
+        json_put_integer(array, NULL, dims[i]);
 }
 
-static json_t *write_text(const char *text)
+void fields_put_message(struct json *parent, const char *key, const char *code, const char *message)
 {
-    return text && *text ? json_string(text) : json_null();
+    struct json *object = json_put_object(parent, key);
+    json_put_string(object, "code", code);
+    json_put_string(object, "message", message);
 }
 
-static json_t *write_list(const char *list)
+void fields_put_reason(struct json *parent, const char *key, const struct reason *reason)
 {
-    json_t *array = json_array();
+    if (reason->code)
+        fields_put_message(parent, key, reason_text(reason), reason->message);
+    else
+        json_put_null(parent, key);
+}
+
+void fields_put_environment(struct json *parent, const char *key, const char *lines)
+{
+    struct json *object = json_put_object(parent, key);
+    struct variable variable;
+    while (environment_next(&lines, &variable))
+        json_put_string(object, variable.name, variable.value);
+}
+
+static void put_text(struct json *object, const char *key, const char *text)
+{
+    json_put_string(object, key, text && *text ? text : NULL);
+}
+
+static void put_list(struct json *object, const char *key, const char *list)
+{
+    struct json *array = json_put_array(object, key);
     for (char item[64]; list_next(&list, item, sizeof item);)
-        array = json_push(array, json_string(text_clean(item)));
-    return array;
+        json_put_string(array, NULL, text_clean(item));
 }
 
-static json_t *write_time(double seconds)
+static void put_time(struct json *object, const char *key, double seconds)
 {
     char text[32] = "";
     struct tm parts;
     if (isfinite(seconds) && gmtime_r(&(time_t){(time_t)seconds}, &parts))
         strftime(text, sizeof text, TIME_FORMAT "Z", &parts);
-    return write_text(text);
+    put_text(object, key, text);
 }
 
-static json_t *write_notes(const struct notes *notes)
+static void put_notes(struct json *object, const char *key, const struct notes *notes)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; i < notes->count; i++)
-        array = json_push(array, json_reason(&notes->items[i]));
-    return array;
+    struct json *array = json_put_array(object, key);
+    FOR_EACH(reason, notes->items, notes->count)
+        fields_put_reason(array, NULL, reason);
 }
 
-json_t *json_environment(const char *lines)
+static void put_field(struct json *object, const struct field *field, const void *member)
 {
-    json_t *object = json_object();
-    struct variable variable;
-    while (environment_next(&lines, &variable))
-        object = json_with(object, variable.name, json_string(variable.value));
-    return object;
-}
-
-static json_t *write_field(const struct field *field, const void *member)
-{
+    const char *key = field->key;
     const int *integer = member;
     const double *number = member;
     switch (field->type) {
     case FIELD_TEXT:
-        return write_text(member);
+        put_text(object, key, member);
+        break;
     case FIELD_STRING:
-        return write_text(*(const char *const *)member);
+        put_text(object, key, *(const char *const *)member);
+        break;
     case FIELD_LIST:
-        return write_list(member);
+        put_list(object, key, member);
+        break;
     case FIELD_BOOL:
-        return json_boolean(*(const bool *)member);
+        json_put_bool(object, key, *(const bool *)member);
+        break;
     case FIELD_INT:
-        return *integer == UNKNOWN ? json_null() : json_integer(*integer);
+        json_put_rounded(object, key, *integer == UNKNOWN ? NAN : (double)*integer);
+        break;
     case FIELD_WORD:
-        return *integer == UNKNOWN ? json_null() : json_string(field->words[*integer]);
+        json_put_string(object, key, *integer == UNKNOWN ? NULL : field->words[*integer]);
+        break;
     case FIELD_COUNT:
-        return json_count(*number);
+        json_put_rounded(object, key, *number);
+        break;
     case FIELD_NUMBER:
-        return json_figure(*number);
+        json_put_real(object, key, *number);
+        break;
     case FIELD_TIME:
-        return write_time(*number);
+        put_time(object, key, *number);
+        break;
     case FIELD_REASON:
-        return json_reason(member);
+        fields_put_reason(object, key, member);
+        break;
     case FIELD_NOTES:
-        return write_notes(member);
+        put_notes(object, key, member);
+        break;
     case FIELD_ENVIRONMENT:
-        return json_environment(((const struct environment *)member)->lines);
-    default:
-        return json_null(); /* keeps the key's place for the caller's value */
+        fields_put_environment(object, key, ((const struct environment *)member)->lines);
+        break;
+    case FIELD_CUSTOM:
+        json_put_null(object, key); /* This keeps the key's place for the caller's value. */
+        break;
     }
 }
 
-json_t *fields_write(json_t *object, const struct field *fields, const void *from)
+struct json *fields_write(struct json *object, const struct field *fields, const void *from)
 {
     for (const struct field *field = fields; field->key; field++)
-        object =
-            json_with(object, field->key, write_field(field, (const char *)from + field->offset));
+        put_field(object, field, (const char *)from + field->offset);
     return object;
 }
 
-struct json_place json_inside(const struct json_place *place, const char *key, int index)
+struct fields_place fields_inside(const struct fields_place *place, const char *key, int index)
 {
-    return (struct json_place){place, key, index, place->warnings, place->error, place->measured};
+    struct fields_place inner = *place;
+    inner.outer = place;
+    inner.key = key;
+    inner.index = index;
+    return inner;
 }
 
 /* devices[1].routes[0] */
-static struct label show_place(const struct json_place *place)
+static struct label show_place(const struct fields_place *place)
 {
     if (!place->outer)
         return (struct label){""};
@@ -173,28 +158,27 @@ static struct label show_place(const struct json_place *place)
     return path;
 }
 
-int fail_at(const struct json_place *place, const char *key, const char *format, ...)
+int fields_fail(const struct fields_place *place, const char *key, const char *format, ...)
 {
     char problem[400];
     va_list arguments;
     va_start(arguments, format);
     text_vset(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    struct json_place inner = key ? json_inside(place, key, UNKNOWN) : *place;
+    struct fields_place inner = key ? fields_inside(place, key, UNKNOWN) : *place;
     return error_set(place->error, ACCEL_ERROR_INPUT, REASON_INVALID_PROFILE, "%s: %s",
                      inner.outer ? show_place(&inner).text : "the top level", problem);
 }
 
-static bool read_list(const struct tree *array, char *list, size_t size)
+static bool read_list(const struct json *array, char *list, size_t size)
 {
     list[0] = '\0';
-    FOR_EACH_IN(item, array, JSON_ARRAY)
-    {
-        if (!tree_text(item))
+    JSON_FOR_ITEMS(item, array) {
+        if (!json_text(item))
             return false;
-        text_add(list, size, "%s%s", item == array->first ? "" : ",", item->text);
+        text_add(list, size, "%s%s", item == json_first_item(array) ? "" : ",", item->text);
     }
-    return tree_is(array, JSON_ARRAY);
+    return json_is(array, JSON_TYPE_ARRAY);
 }
 
 /* As timegm, which reads the local time zone's file for nothing. Years start in March. */
@@ -216,43 +200,42 @@ static bool read_time(const char *text, double *seconds)
     return true;
 }
 
-static bool read_reason(const struct tree *object, struct reason *reason)
+static bool read_reason(const struct json *object, struct reason *reason)
 {
-    const char *code = tree_text(tree_get(object, "code"));
-    const char *message = tree_text(tree_get(object, "message"));
+    const char *code = json_text(json_get(object, "code"));
+    const char *message = json_text(json_get(object, "message"));
     if (!code || !*code)
         return false;
     reason_from_text(reason, code, message ? message : code);
     return true;
 }
 
-static bool read_notes(const struct tree *array, struct notes *notes)
+static bool read_notes(const struct json *array, struct notes *notes)
 {
-    FOR_EACH_IN(item, array, JSON_ARRAY)
-    {
+    JSON_FOR_ITEMS(item, array) {
         struct reason reason;
         if (!read_reason(item, &reason))
             return false;
         notes_add_from(notes, &reason, "%s", reason.message);
     }
-    return tree_is(array, JSON_ARRAY);
+    return json_is(array, JSON_TYPE_ARRAY);
 }
 
-static bool read_environment(const struct tree *object, struct environment *environment)
+static bool read_environment(const struct json *object, struct environment *environment)
 {
     *environment = (struct environment){""};
-    FOR_EACH_IN(value, object, JSON_OBJECT)
-    if (!tree_text(value) || !environment_add(environment, value->key, value->text))
-        return false;
-    return tree_is(object, JSON_OBJECT);
+    JSON_FOR_MEMBERS(value, object)
+        if (!json_text(value) || !environment_add(environment, value->key, value->text))
+            return false;
+    return json_is(object, JSON_TYPE_OBJECT);
 }
 
 /* Returns NULL, or what the value should have been. */
-static const char *read_field(const struct field *field, const struct tree *value, void *member)
+static const char *read_field(const struct field *field, const struct json *value, void *member)
 {
-    const char *text = tree_text(value);
+    const char *text = json_text(value);
     char word[64];
-    double number = tree_number(value);
+    double number = json_number(value);
     switch (field->type) {
     case FIELD_TEXT:
         if (!text)
@@ -266,8 +249,8 @@ static const char *read_field(const struct field *field, const struct tree *valu
     case FIELD_LIST:
         return read_list(value, member, field->size) ? NULL : "an array of strings";
     case FIELD_BOOL:
-        *(bool *)member = tree_is(value, JSON_TRUE);
-        return tree_is_boolean(value) ? NULL : "true or false";
+        *(bool *)member = json_is(value, JSON_TYPE_TRUE);
+        return json_is_bool(value) ? NULL : "true or false";
     case FIELD_INT:
         if (!(number >= 0 && number <= INT_MAX && number == floor(number)))
             return "a whole number, 0 or more";
@@ -296,19 +279,18 @@ static const char *read_field(const struct field *field, const struct tree *valu
     }
 }
 
-static void warn_of_slips(const struct tree *object, const struct field *fields,
-                          const struct json_place *place)
+static void warn_of_slips(const struct json *object, const struct field *fields,
+                          const struct fields_place *place)
 {
     const char *known[MAX_FIELDS + 1] = {0}, *missing[MAX_FIELDS + 1] = {0};
     for (size_t i = 0, count = 0; fields[i].key && i < MAX_FIELDS; i++) {
         known[i] = fields[i].key;
-        if (!tree_get(object, known[i]))
+        if (!json_get(object, known[i]))
             missing[count++] = known[i];
     }
-    FOR_EACH_IN(member, object, JSON_OBJECT)
-    {
+    JSON_FOR_MEMBERS(member, object) {
         const char *key = member->key;
-        const struct json_place inner = json_inside(place, key, UNKNOWN);
+        const struct fields_place inner = fields_inside(place, key, UNKNOWN);
         int index = word_find(known, key);
         const char *meant = accel_suggest(key, missing);
         if (meant && (index == UNKNOWN || strcmp(known[index], key) != 0))
@@ -317,33 +299,33 @@ static void warn_of_slips(const struct tree *object, const struct field *fields,
     }
 }
 
-int fields_read(const struct tree *object, const struct field *fields, void *into,
-                const struct json_place *place)
+int fields_read(const struct json *object, const struct field *fields, void *into,
+                const struct fields_place *place)
 {
-    if (!tree_is(object, JSON_OBJECT))
-        return fail_at(place, NULL, "expected an object in { }");
+    if (!json_is(object, JSON_TYPE_OBJECT))
+        return fields_fail(place, NULL, "expected an object in { }");
     size_t found = 0;
     for (const struct field *field = fields; field->key; field++) {
-        const struct tree *value = tree_get(object, field->key);
+        const struct json *value = json_get(object, field->key);
         found += value != NULL;
-        if (!tree_is_given(value)) {
+        if (!json_is_given(value)) {
             if (field->required)
-                return fail_at(place, NULL, "\"%s\" is missing", field->key);
+                return fields_fail(place, NULL, "\"%s\" is missing", field->key);
             continue;
         }
         void *member = (char *)into + field->offset;
         const char *expected = read_field(field, value, member);
         if (expected)
-            return fail_at(place, field->key, "expected %s", expected);
+            return fields_fail(place, field->key, "expected %s", expected);
         if (field->type == FIELD_TEXT && field->required && !*(char *)member)
-            return fail_at(place, field->key, "expected a string that is not empty");
+            return fields_fail(place, field->key, "expected a string that is not empty");
         if (field->type == FIELD_WORD && *(int *)member == UNKNOWN) {
             struct accel_error unknown;
-            fail_word(&unknown, ACCEL_ERROR_INPUT, "value", tree_text(value), field->words);
-            return fail_at(place, field->key, "%s", unknown.message);
+            fail_word(&unknown, ACCEL_ERROR_INPUT, "value", json_text(value), field->words);
+            return fields_fail(place, field->key, "%s", unknown.message);
         }
     }
-    if (found < object->count && place->warnings)
+    if (found < json_member_count(object) && place->warnings)
         warn_of_slips(object, fields, place);
     return ACCEL_OK;
 }

@@ -36,27 +36,23 @@ struct field {
 #define FIELD(owner, member, type_) FIELD_AS(#member, owner, member, type_)
 #define CUSTOM_FIELD(key_) .key = (key_), .type = FIELD_CUSTOM
 
-/* Writers return NULL when memory is short. These two take over both arguments, and pass a NULL on,
- * so that a whole document needs one check. */
-json_t *json_with(json_t *object, const char *key, json_t *value);
-json_t *json_push(json_t *array, json_t *value);
+/* Returns a new document that holds the version of our schema. Pass it to json_finish. */
+struct json *fields_new_document(void);
 
-/* Adds the fields to `object` in the same way. */
-json_t *fields_write(json_t *object, const struct field *fields, const void *from);
-json_t *json_figure(double value);
-json_t *json_count(double value);
-json_t *json_dims(const int64_t *dims, int rank);
-json_t *json_reason(const struct reason *reason);
-/* NAME=value lines as an object. */
-json_t *json_environment(const char *lines);
-/* {"schema": 1} */
-json_t *json_document(void);
-/* Takes over `json`. The string ends with a newline and is for free(). */
-char *json_to_text(json_t *json, bool indented);
+/* Puts each field of the struct at `from` into `object`, and returns `object`. */
+struct json *fields_write(struct json *object, const struct field *fields, const void *from);
+
+/* These work as the json_put functions do. An unknown rank and an absent reason become null. */
+void fields_put_dims(struct json *parent, const char *key, const int64_t *dims, int rank);
+void fields_put_reason(struct json *parent, const char *key, const struct reason *reason);
+void fields_put_message(struct json *parent, const char *key, const char *code,
+                        const char *message);
+/* Puts lines of the form NAME=value as an object. */
+void fields_put_environment(struct json *parent, const char *key, const char *lines);
 
 /* Where in a document the reader is, for its messages. */
-struct json_place {
-    const struct json_place *outer; /* NULL at the top */
+struct fields_place {
+    const struct fields_place *outer; /* NULL at the top */
     const char *key;
     int index;
     struct notes *warnings;
@@ -64,12 +60,13 @@ struct json_place {
     bool measured; /* the document is a profile that a program wrote */
 };
 
-struct json_place json_inside(const struct json_place *place, const char *key, int index);
-PRINTF(3) int fail_at(const struct json_place *place, const char *key, const char *format, ...);
+struct fields_place fields_inside(const struct fields_place *place, const char *key, int index);
+PRINTF(3)
+int fields_fail(const struct fields_place *place, const char *key, const char *format, ...);
 
 /* A missing or null key leaves its member alone. An unknown key is ignored, since a later version
  * may have written it, with a warning if it looks like a slip. */
-int fields_read(const struct tree *object, const struct field *fields, void *into,
-                const struct json_place *place);
+int fields_read(const struct json *object, const struct field *fields, void *into,
+                const struct fields_place *place);
 
 #endif

@@ -1,163 +1,124 @@
 #include "core/json_file.h"
 
 #include "base/error.h"
-#include "base/recode.h"
 #include "base/text.h"
+#include "os/encoding.h"
 #include "os/os.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-static char *end_of_string(char *quote)
-{
-    char *at = quote + 1;
-    while (*at && *at != '"')
-        at += at[0] == '\\' && at[1] ? 2 : 1;
-    return *at ? at + 1 : at;
-}
+#define REMEDY "save the file as UTF-8"
 
-/* The end of what an editor may leave between two tokens, or `at` if there is no such thing. */
-static char *end_of_filler(char *at)
-{
-    if (starts_with(at, "\xEF\xBB\xBF")) /* byte order mark */
-        return at + 3;
-    if (starts_with(at, "\xC2\xA0")) /* no-break space */
-        return at + 2;
-    if (starts_with(at, "//"))
-        return at + strcspn(at, "\r\n");
-    if (!starts_with(at, "/*"))
-        return at;
-    char *close = strstr(at + 2, "*/");
-    return close ? close + 2 : strchr(at, '\0');
-}
-
-/* Overwrites with spaces, so that an error's line and column stay true. */
-static void blank_out_extras(char *at)
-{
-    char *comma = NULL;
-    while (*at) {
-        char *end = end_of_filler(at);
-        if (end > at) {
-            for (; at < end; at++)
-                *at = *at == '\n' ? '\n' : ' ';
-            continue;
-        }
-        if (comma && (*at == '}' || *at == ']'))
-            *comma = ' ';
-        if (!strchr(" \t\r\n", *at))
-            comma = *at == ',' ? at : NULL;
-        at = *at == '"' ? end_of_string(at) : at + 1;
-    }
-}
-
-static size_t non_finite_length(const char *at)
-{
-    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
-    FOR_EACH(word, words, LENGTH(words))
-        if (starts_with(at, *word))
-            return strlen(*word);
-    return 0;
-}
-
-/* Python's json module writes numbers that JSON lacks. No size can be one of them, so each becomes
- * null, which means "not set". False when memory is short. */
-static bool replace_non_finite(char **text, size_t *length)
-{
-    char *copy = malloc(*length + *length / strlen("NaN") + 1), *to = copy;
-    if (!copy)
-        return false;
-    for (char *at = *text, *end; at < *text + *length; at = end) {
-        const size_t word = non_finite_length(at);
-        end = word ? at + word : *at == '"' ? end_of_string(at) : at + 1;
-        const size_t kept = word ? MAX(word, strlen("null")) : (size_t)(end - at);
-        memcpy(to, word ? "null     " : at, kept);
-        to += kept;
-    }
-    *to = '\0';
-    free(*text);
-    *text = copy;
-    *length = (size_t)(to - copy);
-    return true;
-}
-
-static int fail_in(const char *text, size_t length, const struct tree_fault *fault,
-                   const char *name, struct accel_error *error)
-{
-    if (strspn(text, " \t\r\n") == length)
-        return error_set(error, ACCEL_ERROR_INPUT, REASON_EMPTY_FILE, "%s: the file is empty",
-                         name);
-    size_t line = 1, column = 1;
-    for (size_t i = 0; i < fault->offset; i++) {
-        line += text[i] == '\n';
-        column = text[i] == '\n' ? 1 : column + ((text[i] & 0xC0) != 0x80);
-    }
-    const bool cut = fault->offset == length;
-    return error_set(error, ACCEL_ERROR_INPUT, cut ? REASON_TRUNCATED_FILE : REASON_INVALID_JSON,
-                     "%s: %s at line %zu, column %zu: %s", name,
-                     cut ? "truncated" : "not valid JSON", line, column, fault->what);
-}
-
-/* False when memory is short. */
-static bool make_strict(char **text, size_t *length)
-{
-    const char *head = *text;
-    const bool little = starts_with(head, "\xFF\xFE") || (*length > 1 && head[0] && !head[1]);
-    const bool big = starts_with(head, "\xFE\xFF") || (*length > 1 && !head[0] && head[1]);
-    if ((little || big) && recode(text, length, little ? UTF_16LE : UTF_16BE) == ENOMEM)
-        return false;
-    blank_out_extras(*text);
-    return is_utf8(*text) || recode(text, length, WINDOWS_1252) != ENOMEM;
-}
-
-/* Frees the text. */
-static int parse(struct json_file *file, char *text, size_t length, bool from_python,
-                 const char *name, struct accel_error *error)
-{
-    struct tree_fault fault = {0};
-    file->tree = tree_parse(text, length, &file->arena);
-    if (!file->tree && make_strict(&text, &length) &&
-        (!from_python || replace_non_finite(&text, &length))) {
-        arena_free(&file->arena);
-        file->tree = tree_parse_or_explain(text, length, &file->arena, &fault);
-    }
-    const int status = file->tree   ? ACCEL_OK
-                       : fault.what ? fail_in(text, length, &fault, name, error)
-                                    : error_no_memory(error);
-    free(text);
-    return status;
-}
-
-int json_read_text(char *text, size_t length, const char *name, json_t **json,
-                   struct accel_error *error)
-{
-    struct json_file file = {0};
-    const char *repeated = NULL;
-    int status = parse(&file, text, length, true, name, error);
-    *json = status ? NULL : tree_to_json(file.tree, &repeated);
-    if (!status && !*json)
-        status = repeated ? error_set(error, ACCEL_ERROR_INPUT, REASON_INVALID_JSON,
-                                      "%s: an object has the key \"%s\" twice", name, repeated)
-                          : error_no_memory(error);
-    json_file_release(&file);
-    return status;
-}
-
-int json_file_read(struct json_file *file, const char *path, size_t limit,
-                   struct accel_error *error)
-{
-    *file = (struct json_file){0};
+/* A copy of a file's content, from malloc(), that is rewritten on its way to strict JSON. */
+struct json_source {
     char *text;
     size_t length;
-    int number = os_read_file(path, limit, &text, &length);
+};
+
+static int convert_to_utf8(struct json_source *source, struct accel_error *error)
+{
+    const bool big_endian = starts_with(source->text, "\xFE\xFF");
+    if (!big_endian && !starts_with(source->text, "\xFF\xFE"))
+        return ACCEL_OK;
+    const int problem = os_utf16_to_utf8(&source->text, &source->length, big_endian);
+    if (problem == ENOMEM)
+        return error_no_memory(error);
+    if (problem)
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_INVALID_JSON,
+                         "its byte-order mark declares UTF-16, %s; " REMEDY,
+                         problem == ENOTSUP ? "which this system's iconv cannot convert"
+                                            : "but it is cut short or is not UTF-16");
+    return ACCEL_OK;
+}
+
+/* Returns whether the text stops in the middle of a UTF-8 character that starts at `at`. */
+static bool is_cut_character(const char *at, const char *end)
+{
+    const unsigned char lead = (unsigned char)*at;
+    const char *next = at + 1;
+    while (next < end && (*next & 0xC0) == 0x80)
+        next++;
+    return lead >= 0xC2 && next == end && end - at < 2 + (lead >= 0xE0) + (lead >= 0xF0);
+}
+
+static int fail_syntax(const struct json_source *source, const struct json_syntax_error *syntax,
+                       struct accel_error *error)
+{
+    const char *text = source->text, *end = text + source->length, *place = text + syntax->offset;
+    if (strspn(text, " \t\r\n") == source->length)
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_EMPTY_FILE, "the file is empty");
+    if (memchr(text, '\0', MIN(source->length, strlen("\xEF\xBB\xBF") + 1)))
+        return error_set(error, ACCEL_ERROR_INPUT, REASON_INVALID_JSON,
+                         "it starts with zero bytes, as UTF-32 and unmarked UTF-16 do; " REMEDY);
+    size_t line = 1, column = 1;
+    for (const char *at = text; at < place; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + ((*at & 0xC0) != 0x80);
+    }
+    const bool cut = place == end || is_cut_character(place, end);
+    const bool is_foreign = !cut && !utf8_take(place, &(uint32_t){0});
+    return error_set(error, ACCEL_ERROR_INPUT, cut ? REASON_TRUNCATED_FILE : REASON_INVALID_JSON,
+                     "%s at line %zu, column %zu: %s", cut ? "truncated" : "not valid JSON", line,
+                     column, is_foreign ? "this is not UTF-8; " REMEDY : syntax->message);
+}
+
+/* Strict JSON is the common case, so the callers come here only once json_parse has failed. */
+static int parse_with_extensions(struct json_source *source, bool from_python, struct arena *arena,
+                                 const struct json **json, struct accel_error *error)
+{
+    const int status = convert_to_utf8(source, error);
+    if (status)
+        return status;
+    json_blank_extensions(source->text);
+    if (from_python && !json_replace_non_finite(&source->text, &source->length))
+        return error_no_memory(error);
+    struct json_syntax_error syntax;
+    *json = json_parse(source->text, source->length, arena, &syntax);
+    return *json            ? ACCEL_OK
+           : syntax.message ? fail_syntax(source, &syntax, error)
+                            : error_no_memory(error);
+}
+
+int json_file_parse(const char *text, size_t length, struct arena *arena, const struct json **json,
+                    struct accel_error *error)
+{
+    int status = ACCEL_OK;
+    if (!(*json = json_parse(text, length, arena, NULL))) {
+        struct json_source source = {.text = malloc(length + 1), .length = length};
+        if (!source.text)
+            return error_no_memory(error);
+        memcpy(source.text, text, length + 1);
+        status = parse_with_extensions(&source, true, arena, json, error);
+        free(source.text);
+    }
+    const char *repeated = NULL;
+    if (status || json_index(*json, &repeated))
+        return status;
+    return repeated ? error_set(error, ACCEL_ERROR_INPUT, REASON_INVALID_JSON,
+                                "an object has the key \"%s\" twice", repeated)
+                    : error_no_memory(error);
+}
+
+int json_file_read(const char *path, size_t limit, struct arena *arena, const struct json **json,
+                   struct accel_error *error)
+{
+    struct json_source source;
+    struct accel_error problem;
+    const int number = os_read_file(path, limit, &source.text, &source.length);
     if (number == EFBIG)
         return error_set(error, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
                          "%s: larger than the limit of %s", path, show_bytes((double)limit).text);
-    return number ? error_unreadable(error, path, number)
-                  : parse(file, text, length, false, path, error);
-}
-
-void json_file_release(struct json_file *file)
-{
-    arena_free(&file->arena);
+    if (number)
+        return error_unreadable(error, path, number);
+    *json = json_parse(source.text, source.length, arena, NULL);
+    const int status =
+        *json ? ACCEL_OK : parse_with_extensions(&source, false, arena, json, &problem);
+    free(source.text);
+    if (status == ACCEL_ERROR_SYSTEM)
+        return error_no_memory(error);
+    return status ? error_set(error, status, reason_code_find(problem.code), "%s: %s", path,
+                              problem.message)
+                  : ACCEL_OK;
 }

@@ -1,23 +1,19 @@
-/* JSON as people save it: with a byte order mark, in UTF-16 or a Windows code page, with comments
- * and trailing commas. */
+/* JSON as people save it, which may have comments and trailing commas. It is UTF-8, with or without
+ * a byte-order mark, or else UTF-16 with one. No other encoding is guessed at.
+ *
+ * On success, *json lasts as long as the arena. The caller frees the arena in any case. */
 #ifndef CORE_JSON_FILE_H
 #define CORE_JSON_FILE_H
 
 #include "base/json.h"
 
-struct json_file {
-    const struct tree *tree;
-    struct arena arena;
-};
-
-/* Release the file whatever this returns. */
-int json_file_read(struct json_file *file, const char *path, size_t limit,
+/* Reads a file of at most `limit` bytes. An error's message begins with the path. */
+int json_file_read(const char *path, size_t limit, struct arena *arena, const struct json **json,
                    struct accel_error *error);
-void json_file_release(struct json_file *file);
 
-/* For text from malloc() that has a NUL after it, which this frees. Python's NaN, Infinity
- * and -Infinity are read as null. */
-int json_read_text(char *text, size_t length, const char *name, json_t **json,
-                   struct accel_error *error);
+/* Parses the content of a model's file, which has a NUL after it. Python may have written that, so
+ * NaN, Infinity and -Infinity are read as null. The result has been through json_index. */
+int json_file_parse(const char *text, size_t length, struct arena *arena, const struct json **json,
+                    struct accel_error *error);
 
 #endif

@@ -165,103 +165,94 @@ static const struct field score_fields[] = {
     {0},
 };
 
-json_t *score_to_json(const struct score *score)
+void score_to_json(struct json *json, const struct score *score)
 {
     const struct test *test = &score->test;
-    json_t *json = fields_write(json_object(), score_fields, score);
-    /* Scores are most of a profile, and every warm start parses them. */
-    if (!score_failed(score))
-        json_object_del(json, "reason");
-    if (!test->library)
-        json_object_del(json, "library");
+    fields_write(json, score_fields, score);
+    fields_put_dims(json, "shape", test->shape, kernel_rank[test->kernel]);
     if (test->tf32)
-        json = json_with(json, "precision", json_string(score_precision_words[TF32_WORD]));
+        json_put_string(json, "precision", score_precision_words[TF32_WORD]);
+    /* Rare fields are left out: scores are most of a profile, and every warm start parses them. */
+    if (!score_failed(score))
+        json_remove(json, "reason");
+    if (!test->library)
+        json_remove(json, "library");
     if (!(score->seconds_without_matrices > 0))
-        json_object_del(json, "seconds_without_matrices");
+        json_remove(json, "seconds_without_matrices");
     if (!score->reduced_range)
-        json_object_del(json, "reduced_range");
+        json_remove(json, "reduced_range");
     if (!score->variant_failure.code)
-        json_object_del(json, "variant_failure");
+        json_remove(json, "variant_failure");
     if (!score->failed_variants[0])
-        json_object_del(json, "failed_variants");
-    return json_with(json, "shape", json_dims(test->shape, kernel_rank[test->kernel]));
+        json_remove(json, "failed_variants");
 }
 
-static json_t *scores_to_json(const struct route *route, bool failed)
+static void route_to_json(struct json *json, const struct route *route)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; i < route->score_count; i++)
-        if (score_failed(&route->scores[i]) == failed)
-            array = json_push(array, score_to_json(&route->scores[i]));
-    return array;
-}
-
-static json_t *route_to_json(const struct route *route)
-{
-    json_t *precisions = fields_write(json_object(), precision_fields, route);
+    fields_write(json, route_fields, route);
+    struct json *precisions = json_put_object(json, "precisions");
+    fields_write(precisions, precision_fields, route);
     for (int i = 0; i < PRECISION_COUNT; i++)
         if (route->precisions[i] == SUPPORT_ABSENT)
-            json_object_del(precisions, precision_words[i]);
-    json_t *json = fields_write(json_object(), route_fields, route);
-    json = json_with(json, "precisions", precisions);
-    json = json_with(json, "peaks", fields_write(json_object(), peak_fields, &route->peaks));
-    json = json_with(json, "scores", scores_to_json(route, false));
-    return json_with(json, "failures", scores_to_json(route, true));
+            json_remove(precisions, precision_words[i]);
+    fields_write(json_put_object(json, "peaks"), peak_fields, &route->peaks);
+    struct json *scores = json_put_array(json, "scores");
+    struct json *failures = json_put_array(json, "failures");
+    FOR_EACH(score, route->scores, route->score_count)
+        score_to_json(json_put_object(score_failed(score) ? failures : scores, NULL), score);
 }
 
-static json_t *cpu_to_json(const struct cpu_layout *cpu)
+static void cpu_to_json(struct json *json, const struct cpu_layout *cpu)
 {
-    json_t *kinds = json_array();
-    for (size_t i = 0; i < cpu->core_kind_count; i++)
-        kinds =
-            json_push(kinds, fields_write(json_object(), core_kind_fields, &cpu->core_kinds[i]));
-    return json_with(fields_write(json_object(), cpu_fields, cpu), "core_kinds", kinds);
+    fields_write(json, cpu_fields, cpu);
+    struct json *kinds = json_put_array(json, "core_kinds");
+    FOR_EACH(kind, cpu->core_kinds, cpu->core_kind_count)
+        fields_write(json_put_object(kinds, NULL), core_kind_fields, kind);
 }
 
-json_t *device_to_json(const struct device *device)
+void device_to_json(struct json *json, const struct device *device)
 {
-    json_t *routes = json_array();
-    for (size_t i = 0; i < device->route_count; i++)
-        routes = json_push(routes, route_to_json(&device->routes[i]));
-    json_t *json = fields_write(json_object(), device_fields, device);
+    fields_write(json, device_fields, device);
     if (device->kind == KIND_CPU)
-        json = json_with(json, "cpu", cpu_to_json(&device->cpu));
-    return json_with(json, "routes", routes);
+        cpu_to_json(json_put_object(json, "cpu"), &device->cpu);
+    struct json *routes = json_put_array(json, "routes");
+    FOR_EACH(route, device->routes, device->route_count)
+        route_to_json(json_put_object(routes, NULL), route);
 }
 
-json_t *host_to_json(const struct host *host)
+void host_to_json(struct json *json, const struct host *host)
 {
-    return fields_write(json_object(), host_fields, host);
+    fields_write(json, host_fields, host);
 }
 
-json_t *profile_to_json(const struct accel_profile *profile)
+struct json *profile_to_json(struct json *json, const struct accel_profile *profile)
 {
-    json_t *apis = json_array(), *devices = json_array();
-    for (size_t i = 0; i < profile->api_count; i++)
-        apis = json_push(apis, fields_write(json_object(), api_fields, &profile->apis[i]));
-    for (size_t i = 0; i < profile->device_count; i++)
-        devices = json_push(devices, device_to_json(&profile->devices[i]));
-    json_t *json = fields_write(json_object(), profile_fields, profile);
-    json = json_with(json, "schema", json_integer(SCHEMA_VERSION));
-    json = json_with(json, "host", host_to_json(&profile->host));
-    return json_with(json_with(json, "apis", apis), "devices", devices);
+    fields_write(json, profile_fields, profile);
+    json_put_integer(json, "schema", SCHEMA_VERSION);
+    host_to_json(json_put_object(json, "host"), &profile->host);
+    struct json *apis = json_put_array(json, "apis"), *devices = json_put_array(json, "devices");
+    FOR_EACH(api, profile->apis, profile->api_count)
+        fields_write(json_put_object(apis, NULL), api_fields, api);
+    FOR_EACH(device, profile->devices, profile->device_count)
+        device_to_json(json_put_object(devices, NULL), device);
+    return json;
 }
 
 /* Reads the object under `key`, if there is one. */
-static int read_member(const struct tree *json, const char *key, const struct field *fields,
-                       void *into, const struct json_place *place)
+static int read_member(const struct json *json, const char *key, const struct field *fields,
+                       void *into, const struct fields_place *place)
 {
-    const struct tree *member = tree_get(json, key);
-    struct json_place inner = json_inside(place, key, UNKNOWN);
-    return !tree_is_given(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
+    const struct json *member = json_get(json, key);
+    struct fields_place inner = fields_inside(place, key, UNKNOWN);
+    return !json_is_given(member) ? ACCEL_OK : fields_read(member, fields, into, &inner);
 }
 
 /* A later release may know more APIs, kinds, states, kernels and precisions. Returns the first such
  * word in `item`, or NULL. */
-static const char *later_word(const struct tree *item, const struct field *fields)
+static const char *later_word(const struct json *item, const struct field *fields)
 {
     for (const struct field *field = fields; field->key; field++) {
-        const char *word = field->words ? tree_text(tree_get(item, field->key)) : NULL;
+        const char *word = field->words ? json_text(json_get(item, field->key)) : NULL;
         if (word && word_find(field->words, word) == UNKNOWN)
             return word;
     }
@@ -269,8 +260,8 @@ static const char *later_word(const struct tree *item, const struct field *field
 }
 
 /* Only where a program wrote the profile, which a suite shows; a person has made a mistake. */
-static bool is_left_out(const struct tree *item, const struct field *fields,
-                        const struct json_place *place)
+static bool is_left_out(const struct json *item, const struct field *fields,
+                        const struct fields_place *place)
 {
     const char *word = place->measured ? later_word(item, fields) : NULL;
     if (word)
@@ -280,26 +271,26 @@ static bool is_left_out(const struct tree *item, const struct field *fields,
     return word;
 }
 
-typedef int item_reader(const struct tree *json, void *owner, const struct json_place *place);
+typedef int item_reader(const struct json *json, void *owner, const struct fields_place *place);
 
 /* Reads each item of the array under `key`, if there is one. */
-static int read_items(const struct tree *json, const char *key, size_t limit, item_reader *read,
-                      void *owner, const struct json_place *place)
+static int read_items(const struct json *json, const char *key, size_t limit, item_reader *read,
+                      void *owner, const struct fields_place *place)
 {
-    const struct tree *array = tree_get(json, key);
-    if (tree_is_given(array) && !tree_is(array, JSON_ARRAY))
-        return fail_at(place, key, "expected an array in [ ]");
-    if (tree_length(array) > limit)
-        return fail_at(place, key, "more than the limit of %zu items", limit);
-    struct json_place inner = json_inside(place, key, 0);
+    const struct json *array = json_get(json, key);
+    if (json_is_given(array) && !json_is(array, JSON_TYPE_ARRAY))
+        return fields_fail(place, key, "expected an array in [ ]");
+    if (json_length(array) > limit)
+        return fields_fail(place, key, "more than the limit of %zu items", limit);
+    struct fields_place inner = fields_inside(place, key, 0);
     int status = ACCEL_OK;
-    for (const struct tree *item = tree_first(array, JSON_ARRAY); item && !status;
+    for (const struct json *item = json_first_item(array); item && !status;
          item = item->next, inner.index++)
         status = read(item, owner, &inner);
     return status;
 }
 
-int score_from_json(const struct tree *json, struct score *score, const struct json_place *place)
+int score_from_json(const struct json *json, struct score *score, const struct fields_place *place)
 {
     *score = (struct score){.test.threads = UNKNOWN, .seconds = NAN, .spread = NAN};
     int status = fields_read(json, score_fields, score, place);
@@ -310,19 +301,19 @@ int score_from_json(const struct tree *json, struct score *score, const struct j
         score->test.library = score->test.tf32 = true;
     }
     if (!score_failed(score) && !(score->seconds > 0))
-        return fail_at(place, "seconds", "expected a time above 0");
+        return fields_fail(place, "seconds", "expected a time above 0");
     int rank = kernel_rank[score->test.kernel];
-    const struct tree *axis = tree_first(tree_get(json, "shape"), JSON_ARRAY);
+    const struct json *axis = json_first_item(json_get(json, "shape"));
     for (int i = 0; i < rank; i++, axis = axis->next) {
-        const double size = tree_number(axis);
+        const double size = json_number(axis);
         if (!axis || !(size >= 1 && size <= 0x1p40))
-            return fail_at(place, "shape", "expected an array of %d sizes", rank);
+            return fields_fail(place, "shape", "expected an array of %d sizes", rank);
         score->test.shape[i] = (int64_t)size;
     }
     return ACCEL_OK;
 }
 
-static int read_score(const struct tree *json, void *route, const struct json_place *place)
+static int read_score(const struct json *json, void *route, const struct fields_place *place)
 {
     struct score score;
     if (later_word(json, score_fields))
@@ -346,7 +337,7 @@ struct route_owner {
     bool suite_understood;
 };
 
-static int read_route(const struct tree *json, void *context, const struct json_place *place)
+static int read_route(const struct json *json, void *context, const struct fields_place *place)
 {
     struct route_owner *owner = context;
     if (is_left_out(json, route_fields, place))
@@ -356,8 +347,8 @@ static int read_route(const struct tree *json, void *context, const struct json_
         return error_no_memory(place->error);
     route->complete = true;
     for (int i = 0; i < PRECISION_COUNT; i++)
-        route->precisions[i] = tree_is(tree_get(json, "precisions"), JSON_OBJECT) &&
-                                       tree_length(tree_get(json, "scores"))
+        route->precisions[i] = json_is(json_get(json, "precisions"), JSON_TYPE_OBJECT) &&
+                                       json_length(json_get(json, "scores"))
                                    ? SUPPORT_ABSENT
                                    : UNKNOWN;
 
@@ -374,7 +365,7 @@ static int read_route(const struct tree *json, void *context, const struct json_
     return status;
 }
 
-static int read_core_kind(const struct tree *json, void *owner, const struct json_place *place)
+static int read_core_kind(const struct json *json, void *owner, const struct fields_place *place)
 {
     struct cpu_layout *cpu = owner;
     struct core_kind *kind = &cpu->core_kinds[cpu->core_kind_count++];
@@ -382,8 +373,8 @@ static int read_core_kind(const struct tree *json, void *owner, const struct jso
     return fields_read(json, core_kind_fields, kind, place);
 }
 
-int device_from_json(const struct tree *json, struct accel_profile *profile,
-                     const struct json_place *place)
+int device_from_json(const struct json *json, struct accel_profile *profile,
+                     const struct fields_place *place)
 {
     struct device *device = profile_add_device(profile);
     if (!device)
@@ -393,34 +384,34 @@ int device_from_json(const struct tree *json, struct accel_profile *profile,
         return status;
     for (const struct device *other = profile->devices; other < device; other++)
         if (strcmp(other->id, device->id) == 0)
-            return fail_at(place, "id", "two devices are called '%s'", device->id);
+            return fields_fail(place, "id", "two devices are called '%s'", device->id);
     if (!device->name[0])
         memcpy(device->name, device->id, sizeof device->id);
-    if (!tree_is_boolean(tree_get(json, "shares_host_memory")))
+    if (!json_is_bool(json_get(json, "shares_host_memory")))
         device->shares_host_memory = device->kind != KIND_DGPU;
 
-    struct json_place in_cpu = json_inside(place, "cpu", UNKNOWN);
+    struct fields_place in_cpu = fields_inside(place, "cpu", UNKNOWN);
     struct route_owner owner = {device, profile->suite == SUITE_REVISION};
     status = read_member(json, "cpu", cpu_fields, &device->cpu, place);
     if (!status)
-        status = read_items(tree_get(json, "cpu"), "core_kinds", LENGTH(device->cpu.core_kinds),
+        status = read_items(json_get(json, "cpu"), "core_kinds", LENGTH(device->cpu.core_kinds),
                             read_core_kind, &device->cpu, &in_cpu);
     return status ? status : read_items(json, "routes", MAX_ROUTES, read_route, &owner, place);
 }
 
-static int read_device(const struct tree *json, void *profile, const struct json_place *place)
+static int read_device(const struct json *json, void *profile, const struct fields_place *place)
 {
     return is_left_out(json, device_fields, place) ? ACCEL_OK
                                                    : device_from_json(json, profile, place);
 }
 
-static int read_api(const struct tree *json, void *owner, const struct json_place *place)
+static int read_api(const struct json *json, void *owner, const struct fields_place *place)
 {
     struct accel_profile *profile = owner;
     if (place->measured && later_word(json, api_fields))
         return ACCEL_OK;
     if (profile->api_count == API_COUNT)
-        return fail_at(place, NULL, "more than the limit of %d items", API_COUNT);
+        return fields_fail(place, NULL, "more than the limit of %d items", API_COUNT);
     return fields_read(json, api_fields, &profile->apis[profile->api_count++], place);
 }
 
@@ -438,16 +429,16 @@ static void number_routes(struct accel_profile *profile)
     }
 }
 
-static int read_profile(const struct tree *json, struct accel_profile *profile,
+static int read_profile(const struct json *json, struct accel_profile *profile,
                         struct accel_error *error)
 {
-    struct json_place place = {
-        .warnings = &profile->warnings, .error = error, .measured = tree_get(json, "suite")};
-    const struct tree *schema = tree_get(json, "schema");
-    if (schema && tree_number(schema) != SCHEMA_VERSION)
-        return fail_at(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
-                       tree_number(schema) > SCHEMA_VERSION ? "; a newer accel-probe wrote this"
-                                                            : "");
+    struct fields_place place = {
+        .warnings = &profile->warnings, .error = error, .measured = json_get(json, "suite")};
+    const struct json *schema = json_get(json, "schema");
+    if (schema && json_number(schema) != SCHEMA_VERSION)
+        return fields_fail(&place, "schema", "expected the number %d%s", SCHEMA_VERSION,
+                           json_number(schema) > SCHEMA_VERSION ? "; a newer accel-probe wrote this"
+                                                                : "");
     profile->complete = true;
     int status = fields_read(json, profile_fields, profile, &place);
     if (!status)
@@ -465,7 +456,7 @@ static int read_profile(const struct tree *json, struct accel_profile *profile,
     return status;
 }
 
-int profile_from_json(const struct tree *json, struct accel_profile **profile,
+int profile_from_json(const struct json *json, struct accel_profile **profile,
                       struct accel_error *error)
 {
     *profile = profile_new();
@@ -479,12 +470,13 @@ int profile_from_json(const struct tree *json, struct accel_profile **profile,
 
 int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error)
 {
-    struct json_file file;
+    struct arena arena = {0};
+    const struct json *json;
     struct accel_error problem;
     *profile = NULL;
-    int status = json_file_read(&file, path, MAX_PROFILE_BYTES, error);
-    if (!status && (status = profile_from_json(file.tree, profile, &problem)))
+    int status = json_file_read(path, MAX_PROFILE_BYTES, &arena, &json, error);
+    if (!status && (status = profile_from_json(json, profile, &problem)))
         error_set(error, status, reason_code_find(problem.code), "%s: %s", path, problem.message);
-    json_file_release(&file);
+    arena_free(&arena);
     return status;
 }

@@ -5,17 +5,18 @@
 #include "core/fields.h"
 #include "core/profile.h"
 
-json_t *profile_to_json(const struct accel_profile *profile);
-json_t *host_to_json(const struct host *host);
-json_t *device_to_json(const struct device *device);
-json_t *score_to_json(const struct score *score);
+/* Each of these fills the empty object `json`. The first also returns it. */
+struct json *profile_to_json(struct json *json, const struct accel_profile *profile);
+void host_to_json(struct json *json, const struct host *host);
+void device_to_json(struct json *json, const struct device *device);
+void score_to_json(struct json *json, const struct score *score);
 
-int profile_from_json(const struct tree *json, struct accel_profile **profile,
+int profile_from_json(const struct json *json, struct accel_profile **profile,
                       struct accel_error *error);
 /* Appends the device to the profile. */
-int device_from_json(const struct tree *json, struct accel_profile *profile,
-                     const struct json_place *place);
-int score_from_json(const struct tree *json, struct score *score, const struct json_place *place);
+int device_from_json(const struct json *json, struct accel_profile *profile,
+                     const struct fields_place *place);
+int score_from_json(const struct json *json, struct score *score, const struct fields_place *place);
 
 int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error);
 

@@ -86,21 +86,21 @@ const struct field training_fields[] = {
     {0},
 };
 
-static json_t *ports_json(const struct port *ports, size_t count)
+static void ports_to_json(struct json *array, const struct port *ports, size_t count)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        array = json_push(array, json_with(fields_write(json_object(), port_fields, &ports[i]),
-                                           "shape", json_dims(ports[i].dims, ports[i].rank)));
-    return array;
+    FOR_EACH(port, ports, count) {
+        struct json *json = fields_write(json_put_object(array, NULL), port_fields, port);
+        fields_put_dims(json, "shape", port->dims, port->rank);
+    }
 }
 
-static json_t *layer_json(const struct layer *layer)
+static void layer_to_json(struct json *json, const struct layer *layer)
 {
-    json_t *inputs = json_array();
+    fields_write(json, layer_fields, layer);
+    json_put_rounded(json, "macs", layer_macs(layer));
+    struct json *inputs = json_put_array(json, "inputs");
     for (int i = 0; i < layer->input_count; i++)
-        inputs = json_push(inputs, json_integer(layer->inputs[i]));
-    json_t *json = fields_write(json_object(), layer_fields, layer);
+        json_put_integer(inputs, NULL, layer->inputs[i]);
     const struct {
         const char *key;
         bool applies;
@@ -109,24 +109,21 @@ static json_t *layer_json(const struct layer *layer)
                 {"transient", layer->transient}, {"dilated", layer->dilated}};
     FOR_EACH(field, rare, LENGTH(rare))
         if (!field->applies)
-            json_object_del(json, field->key);
-    return json_with(json_with(json, "macs", json_count(layer_macs(layer))), "inputs", inputs);
+            json_remove(json, field->key);
 }
 
-json_t *workload_to_json(const struct accel_workload *workload)
+struct json *workload_to_json(const struct accel_workload *workload)
 {
-    json_t *layers = json_array();
-    for (size_t i = 0; i < workload->layer_count; i++)
-        layers = json_push(layers, layer_json(&workload->layers[i]));
-    json_t *json = fields_write(json_document(), workload_fields, workload);
-    json = json_with(json, "macs", json_count(workload->macs));
-    json = json_with(json, "inputs", ports_json(workload->inputs, workload->input_count));
-    json = json_with(json, "outputs", ports_json(workload->outputs, workload->output_count));
+    struct json *json = fields_write(fields_new_document(), workload_fields, workload);
+    json_put_rounded(json, "macs", workload->macs);
+    ports_to_json(json_put_array(json, "inputs"), workload->inputs, workload->input_count);
+    ports_to_json(json_put_array(json, "outputs"), workload->outputs, workload->output_count);
     if (workload->language.context)
-        json = json_with(json, "language",
-                         fields_write(json_object(), language_fields, &workload->language));
+        fields_write(json_put_object(json, "language"), language_fields, &workload->language);
     if (workload->training.batch)
-        json = json_with(json, "training",
-                         fields_write(json_object(), training_fields, &workload->training));
-    return json_with(json, "layers", layers);
+        fields_write(json_put_object(json, "training"), training_fields, &workload->training);
+    struct json *layers = json_put_array(json, "layers");
+    FOR_EACH(layer, workload->layers, workload->layer_count)
+        layer_to_json(json_put_object(layers, NULL), layer);
+    return json;
 }

@@ -8,7 +8,7 @@
 extern const struct field workload_fields[], port_fields[], layer_fields[], language_fields[],
     training_fields[];
 
-/* NULL when memory is short. */
-json_t *workload_to_json(const struct accel_workload *workload);
+/* Returns a new document. Pass it to json_finish. */
+struct json *workload_to_json(const struct accel_workload *workload);
 
 #endif

@@ -72,8 +72,9 @@ char *accel_profile_format(const struct accel_profile *profile, enum accel_forma
     IN_C_LOCALE;
     if (!profile)
         return NULL;
-    return format == ACCEL_FORMAT_TEXT     ? profile_text(profile, runtimes_for_route, flags)
-           : format == ACCEL_FORMAT_JSON   ? json_to_text(profile_to_json(profile), true)
+    return format == ACCEL_FORMAT_TEXT ? profile_text(profile, runtimes_for_route, flags)
+           : format == ACCEL_FORMAT_JSON
+               ? json_finish(profile_to_json(json_new_document(), profile), JSON_STYLE_INDENTED)
            : format == ACCEL_FORMAT_HTML   ? profile_html(profile, runtimes_for_route)
            : format == ACCEL_FORMAT_LABELS ? profile_labels(profile, time(NULL))
                                            : NULL;

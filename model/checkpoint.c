@@ -46,21 +46,19 @@ void checkpoint_read(struct reading *reading)
     read_weights(reading, &tensors);
 }
 
-void checkpoint_read_index(struct reading *reading, json_t *index)
+void checkpoint_read_index(struct reading *reading, const struct json *index)
 {
     struct stored_tensors tensors = {0};
     struct names shards = {0};
-    const char *tensor;
-    json_t *shard;
-    json_object_foreach(json_object_get(index, "weight_map"), tensor, shard) {
-        const char *name = json_string_value(shard);
+    JSON_FOR_MEMBERS(shard, json_get(index, "weight_map")) {
+        const char *name = json_text(shard);
         if (name && names_get(&shards, name))
             continue;
         reading->part = NULL;
         if (!name)
             reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
-                         "weight_map.%.150s: expected a file's name", tensor);
-        names_put(reading, &shards, name, shard);
+                         "weight_map.%.150s: expected a file's name", shard->key);
+        names_put(reading, &shards, name, (void *)shard);
         files_switch(reading, name);
         list_tensors(reading, &tensors);
     }

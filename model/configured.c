@@ -17,7 +17,7 @@
 #define MOST_MISMATCH 2.0
 
 struct configured {
-    const json_t *json;
+    const struct json *json;
     const struct stored_tensors *tensors;
     bool is_known;
     struct config config;
@@ -35,10 +35,9 @@ static double sum_of(const struct stored_tensors *tensors, const char *types, bo
     return total;
 }
 
-static int float_precision(const json_t *config, const struct stored_tensors *tensors)
+static int float_precision(const struct json *config, const struct stored_tensors *tensors)
 {
-    const char *type =
-        config_text(config, json_object_get(config, "dtype") ? "dtype" : "torch_dtype");
+    const char *type = config_text(config, json_get(config, "dtype") ? "dtype" : "torch_dtype");
     int most = strcmp(type, "float16") == 0 ? FP16 : strcmp(type, "bfloat16") == 0 ? BF16 : FP32;
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         if (precision != INT8 && sum_of(tensors, precision_words[precision], false) >
@@ -183,16 +182,16 @@ bool configured_read_beside(struct reading *reading, const struct stored_tensors
     return usable && model.is_known;
 }
 
-void configured_read(struct reading *reading, const json_t *config)
+void configured_read(struct reading *reading, const struct json *config)
 {
     struct configured model = {.json = config, .tensors = &(struct stored_tensors){0}};
     digest_json(reading, config, "_name_or_path,transformers_version");
     make_plan(reading, &model);
     if (!model.is_known)
-        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
-                     "a config of the model type '%.60s', whose layers we do not know; pass its "
-                     "weights, or a .pt2 from torch.export",
-                     config_text(config, json_object_get(config, "model_type") ? "model_type"
-                                                                               : "architecture"));
+        reading_fail(
+            reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
+            "a config of the model type '%.60s', whose layers we do not know; pass its "
+            "weights, or a .pt2 from torch.export",
+            config_text(config, json_get(config, "model_type") ? "model_type" : "architecture"));
     build(reading, &model);
 }

@@ -15,29 +15,26 @@ void digest_tensors(struct reading *reading, const struct stored_tensors *tensor
     mix(&reading->digest, &sum, sizeof sum);
 }
 
-static uint64_t hash_of_json(json_t *json, const char *ignored)
+static uint64_t hash_of_json(const struct json *json, const char *ignored)
 {
     uint64_t hash = HASH_START, sum = 0;
-    const char *key;
-    size_t index;
-    json_t *part;
-    json_object_foreach(json, key, part) {
-        if (list_has(ignored, key))
+    JSON_FOR_MEMBERS(part, json) {
+        if (list_has(ignored, part->key))
             continue;
         uint64_t member = hash_of_json(part, ignored);
-        mix_text(&member, key);
+        mix_text(&member, part->key);
         sum += member;
     }
-    json_array_foreach(json, index, part)
+    JSON_FOR_ITEMS(part, json)
         mix_number(&hash, (int64_t)hash_of_json(part, ignored));
-    const double number = json_is_true(json) ? 1 : json_number_value(json);
+    const double number = json_is(json, JSON_TYPE_TRUE) ? 1 : json_number_or(json, 0);
     mix(&hash, &sum, sizeof sum);
     mix(&hash, &number, sizeof number);
-    mix_text(&hash, json_is_string(json) ? json_string_value(json) : "");
+    mix_text(&hash, json_is(json, JSON_TYPE_STRING) ? json_text(json) : "");
     return hash;
 }
 
-void digest_json(struct reading *reading, const json_t *json, const char *ignored)
+void digest_json(struct reading *reading, const struct json *json, const char *ignored)
 {
-    mix_number(&reading->digest, (int64_t)hash_of_json((json_t *)json, ignored));
+    mix_number(&reading->digest, (int64_t)hash_of_json(json, ignored));
 }

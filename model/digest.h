@@ -15,6 +15,6 @@ static inline void mix_number(uint64_t *hash, int64_t number)
 /* These ignore the order of tensors and of keys, which depends on the writer. */
 void digest_tensors(struct reading *reading, const struct stored_tensors *tensors);
 /* `ignored` is a list of keys that say where the file came from. */
-void digest_json(struct reading *reading, const json_t *json, const char *ignored);
+void digest_json(struct reading *reading, const struct json *json, const char *ignored);
 
 #endif

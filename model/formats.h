@@ -27,14 +27,14 @@ void safetensors_list_tensors(struct reading *reading, struct stored_tensors *te
 
 /* A file of safetensors or of PyTorch, and an index of such shards. */
 void checkpoint_read(struct reading *reading);
-void checkpoint_read_index(struct reading *reading, json_t *index);
+void checkpoint_read_index(struct reading *reading, const struct json *index);
 
 /* A config alone; and the one beside some weights, which is false if it is absent or of no use. */
-void configured_read(struct reading *reading, const json_t *config);
+void configured_read(struct reading *reading, const struct json *config);
 bool configured_read_beside(struct reading *reading, const struct stored_tensors *tensors);
 
 /* The output of inspect. */
-void saved_read(struct reading *reading, const struct tree *json);
+void saved_read(struct reading *reading, const struct json *json);
 
 /* `name` begins with '@'. */
 void builtin_read(struct reading *reading, const char *name);

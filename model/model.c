@@ -28,7 +28,8 @@ static void read_zip(struct reading *reading)
         refuse_foreign_zip(reading, &zip);
 }
 
-/* After what an editor may have put first: a byte order mark, UTF-16's zeros, or a comment. */
+/* A byte-order mark or a comment may come first. Zeros are skipped too: UTF-16 has them, and a file
+ * in an encoding that we do not read should get the message that says so. */
 static bool json_recognises(const uint8_t *head, size_t length)
 {
     static const char filler[] = " \t\r\n\xEF\xBB\xBF\xFE\xFF";
@@ -41,12 +42,12 @@ static bool json_recognises(const uint8_t *head, size_t length)
 /* A saved workload can be large, so it is first tried as strict JSON. */
 static bool read_if_saved(struct reading *reading, const char *text)
 {
-    const struct tree *tree =
-        strstr(text, "\"layers\"") ? reading_strict_tree(reading, text, reading->size) : NULL;
-    if (!tree_get(tree, "layers") || tree_get(tree, "weight_map") || tree_get(tree, "model_type") ||
-        tree_get(tree, "pretrained_cfg"))
+    const struct json *json =
+        strstr(text, "\"layers\"") ? reading_strict_json(reading, text, reading->size) : NULL;
+    if (!json_get(json, "layers") || json_get(json, "weight_map") || json_get(json, "model_type") ||
+        json_get(json, "pretrained_cfg"))
         return false;
-    saved_read(reading, tree);
+    saved_read(reading, json);
     return true;
 }
 
@@ -55,14 +56,14 @@ static void read_json(struct reading *reading)
     const char *text = reading_json_text(reading, 0, reading->size);
     if (read_if_saved(reading, text))
         return;
-    json_t *json = reading_parse_json(reading, text, reading->size);
-    if (json_object_get(json, "weight_map"))
+    const struct json *json = reading_parse_json(reading, text, reading->size);
+    if (json_get(json, "weight_map"))
         checkpoint_read_index(reading, json);
-    else if (json_object_get(json, "model_type") || json_object_get(json, "pretrained_cfg"))
+    else if (json_get(json, "model_type") || json_get(json, "pretrained_cfg"))
         configured_read(reading, json);
-    else if (json_object_get(json, "layers"))
-        saved_read(reading, reading_tree_of(reading, json));
-    else if (json_object_get(json, "devices"))
+    else if (json_get(json, "layers"))
+        saved_read(reading, json);
+    else if (json_get(json, "devices"))
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a profile, not a model; pass it with %s",
                      OPTION(reading->options, profile_paths));
@@ -150,9 +151,9 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
     if (reading.fd >= 0)
         close(reading.fd);
     arena_free(&reading.scratch);
-    arena_free(&reading.tree);
+    arena_free(&reading.strict_document);
     free(reading.json_text);
-    json_decref(reading.documents);
+    arena_free(&reading.documents);
     if (status)
         accel_workload_free(reading.workload);
     else

@@ -197,46 +197,31 @@ char *reading_json_text(struct reading *reading, uint64_t offset, uint64_t bytes
     return reading->json_text;
 }
 
-json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes)
+const struct json *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes)
 {
     return reading_parse_json(reading, reading_json_text(reading, offset, bytes), bytes);
 }
 
-json_t *reading_parse_json(struct reading *reading, const char *text, size_t bytes)
+const struct json *reading_parse_json(struct reading *reading, const char *text, size_t bytes)
 {
-    char *copy = malloc(bytes + 1);
+    const struct json *json;
     struct accel_error problem;
-    json_t *json;
-    if (!copy)
-        reading_fail_memory(reading);
-    const int status = json_read_text(memcpy(copy, text, bytes + 1), bytes, "", &json, &problem);
+    const int status = json_file_parse(text, bytes, &reading->documents, &json, &problem);
     if (status == ACCEL_ERROR_SYSTEM)
         reading_fail_memory(reading);
     if (status)
         reading_fail(reading, problem.status, reason_code_find(problem.code), "%s",
-                     problem.message + strlen(": "));
-    if (!reading->documents)
-        reading->documents = json_array();
-    if (json_array_append_new(reading->documents, json))
-        reading_fail_memory(reading);
+                     problem.message);
     return json;
 }
 
-const struct tree *reading_strict_tree(struct reading *reading, const char *text, size_t bytes)
+const struct json *reading_strict_json(struct reading *reading, const char *text, size_t bytes)
 {
-    arena_free(&reading->tree);
-    const struct tree *tree = tree_parse(text, bytes, &reading->tree);
-    if (!tree)
-        arena_free(&reading->tree);
-    return tree;
-}
-
-const struct tree *reading_tree_of(struct reading *reading, const json_t *json)
-{
-    const struct tree *tree = tree_from_json(json, &reading->tree);
-    if (!tree)
-        reading_fail_memory(reading);
-    return tree;
+    arena_free(&reading->strict_document);
+    const struct json *json = json_parse(text, bytes, &reading->strict_document, NULL);
+    if (!json)
+        arena_free(&reading->strict_document);
+    return json;
 }
 
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size)

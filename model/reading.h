@@ -16,7 +16,7 @@ enum {
     MAX_LAYERS = 200000,
     MAX_PORTS = 65536,
     MAX_JSON_BYTES = 64 << 20,
-    MAX_JSON_VALUES = 2000000, /* Jansson takes some hundred bytes for each */
+    MAX_JSON_VALUES = 2000000, /* each takes up to 80 bytes when parsed */
     MAX_EFFORT = 256 << 20,
 };
 
@@ -43,8 +43,7 @@ struct reading {
     struct arena scratch;
     size_t asked_bytes, effort;
     char *json_text;
-    struct arena tree;
-    json_t *documents;
+    struct arena documents, strict_document; /* These hold parsed JSON. */
     struct accel_error *error;
     jmp_buf escape;
 };
@@ -94,14 +93,14 @@ uint64_t reading_scattered_number(struct reading *reading, uint64_t offset, size
 /* A copy with a NUL after it, not cleaned, that lasts as long as the reading. */
 char *reading_text(struct reading *reading, uint64_t offset, uint64_t bytes);
 /* JSON as people save it. It lasts as long as the reading. */
-json_t *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes);
+const struct json *reading_json(struct reading *reading, uint64_t offset, uint64_t bytes);
 /* The same in two steps, for a caller that looks at the text or has its own. The first text lasts
  * until the next is read, and the second has a NUL after it. */
 char *reading_json_text(struct reading *reading, uint64_t offset, uint64_t bytes);
-json_t *reading_parse_json(struct reading *reading, const char *text, size_t bytes);
-/* Much quicker, for what a program wrote; NULL if it is not strict. It lasts until the next. */
-const struct tree *reading_strict_tree(struct reading *reading, const char *text, size_t bytes);
-const struct tree *reading_tree_of(struct reading *reading, const json_t *json);
+const struct json *reading_parse_json(struct reading *reading, const char *text, size_t bytes);
+/* Parses what a program wrote, for a caller that walks it once and needs no index. Returns NULL if
+ * it is not strict JSON. The result lasts until the next call. */
+const struct json *reading_strict_json(struct reading *reading, const char *text, size_t bytes);
 
 /* Zeroed memory that lasts as long as the reading. */
 void *reading_alloc(struct reading *reading, size_t count, size_t item_size);

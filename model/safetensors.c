@@ -31,29 +31,29 @@ static noreturn void fail_at_tensor(struct reading *reading, const char *name, c
 }
 
 /* UNKNOWN unless it is a whole number from 0 to `most`. */
-static int64_t whole(const struct tree *value, double most)
+static int64_t whole(const struct json *value, double most)
 {
-    const double number = tree_number(value);
-    return tree_is(value, JSON_INTEGER) && number >= 0 && number <= most ? value->integer : UNKNOWN;
+    const double number = json_number(value);
+    return json_is(value, JSON_TYPE_INTEGER) && number >= 0 && number <= most ? value->integer
+                                                                              : UNKNOWN;
 }
 
 /* Returns where its data ends. */
-static uint64_t read_tensor(struct reading *reading, const struct tree *facts,
+static uint64_t read_tensor(struct reading *reading, const struct json *facts,
                             struct stored_tensor *tensor)
 {
-    const char *type = tree_text(tree_get(facts, "dtype"));
-    const struct tree *shape = tree_get(facts, "shape"),
-                      *offset = tree_first(tree_get(facts, "data_offsets"), JSON_ARRAY);
+    const char *type = json_text(json_get(facts, "dtype"));
+    const struct json *shape = json_get(facts, "shape"),
+                      *offset = json_first_item(json_get(facts, "data_offsets"));
     const int64_t begin = whole(offset, 0x1p62), end = whole(offset ? offset->next : NULL, 0x1p62);
-    if (!type || !tree_is(shape, JSON_ARRAY) || begin < 0 || end < begin)
+    if (!type || !json_is(shape, JSON_TYPE_ARRAY) || begin < 0 || end < begin)
         fail_at_tensor(reading, tensor->name, "expected dtype, shape and data_offsets");
-    if (tree_length(shape) > MAX_RANK)
+    if (json_length(shape) > MAX_RANK)
         reading_fail_limit(reading, "axes in a tensor", MAX_RANK);
     tensor->type = type_word(type);
     tensor->bytes = (double)(end - begin);
     tensor->elements = 1;
-    FOR_EACH_IN(axis, shape, JSON_ARRAY)
-    {
+    JSON_FOR_ITEMS(axis, shape) {
         const int64_t size = whole(axis, MAX_DIM);
         if (size == UNKNOWN)
             fail_at_tensor(reading, tensor->name, "its shape is no list of sizes");
@@ -68,13 +68,12 @@ void safetensors_list_tensors(struct reading *reading, struct stored_tensors *te
 {
     const uint64_t header_bytes = reading_number(reading, 0, LENGTH_BYTES);
     const char *text = reading_json_text(reading, LENGTH_BYTES, header_bytes);
-    const struct tree *header = reading_strict_tree(reading, text, header_bytes);
+    const struct json *header = reading_strict_json(reading, text, header_bytes);
     if (!header)
-        header = reading_tree_of(reading, reading_parse_json(reading, text, header_bytes));
+        header = reading_parse_json(reading, text, header_bytes);
     struct names seen = {0};
     uint64_t data_bytes = 0;
-    FOR_EACH_IN(facts, header, JSON_OBJECT)
-    {
+    JSON_FOR_MEMBERS(facts, header) {
         if (strcmp(facts->key, "__metadata__") == 0)
             continue;
         if (names_get(&seen, facts->key))

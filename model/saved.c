@@ -14,66 +14,66 @@ static void check(struct reading *reading, int status)
         reading_fail(reading, status, REASON_DAMAGED_FILE, "%s", reading->error->message);
 }
 
-static const struct tree *array_in(struct reading *reading, const struct tree *object,
-                                   const char *key, const struct json_place *place)
+static const struct json *array_in(struct reading *reading, const struct json *object,
+                                   const char *key, const struct fields_place *place)
 {
-    const struct tree *array = tree_get(object, key);
-    if (tree_is_given(array) && !tree_is(array, JSON_ARRAY))
-        check(reading, fail_at(place, key, "expected an array in [ ]"));
+    const struct json *array = json_get(object, key);
+    if (json_is_given(array) && !json_is(array, JSON_TYPE_ARRAY))
+        check(reading, fields_fail(place, key, "expected an array in [ ]"));
     return array;
 }
 
-static int64_t whole_below(struct reading *reading, const struct tree *value, int64_t limit,
-                           const struct json_place *place, const char *key)
+static int64_t whole_below(struct reading *reading, const struct json *value, int64_t limit,
+                           const struct fields_place *place, const char *key)
 {
-    if (value->type != JSON_INTEGER || tree_number(value) < 0 ||
-        tree_number(value) >= (double)limit)
-        check(reading, fail_at(place, key, "expected whole numbers below %lld", (long long)limit));
-    return (int64_t)tree_number(value);
+    if (value->type != JSON_TYPE_INTEGER || json_number(value) < 0 ||
+        json_number(value) >= (double)limit)
+        check(reading,
+              fields_fail(place, key, "expected whole numbers below %lld", (long long)limit));
+    return (int64_t)json_number(value);
 }
 
-static void read_ports(struct reading *reading, const struct tree *json, const char *key,
-                       const struct json_place *top,
+static void read_ports(struct reading *reading, const struct json *json, const char *key,
+                       const struct fields_place *top,
                        void (*add)(struct reading *, const struct port *))
 {
     int index = 0;
-    FOR_EACH_IN(item, array_in(reading, json, key, top), JSON_ARRAY)
-    {
-        const struct json_place place = json_inside(top, key, index++);
+    JSON_FOR_ITEMS(item, array_in(reading, json, key, top)) {
+        const struct fields_place place = fields_inside(top, key, index++);
         struct port port = {"", .type = ""};
         check(reading, fields_read(item, port_fields, &port, &place));
-        const struct tree *shape = array_in(reading, item, "shape", &place);
-        if (tree_length(shape) > MAX_RANK)
+        const struct json *shape = array_in(reading, item, "shape", &place);
+        if (json_length(shape) > MAX_RANK)
             reading_fail_limit(reading, "axes in a tensor", MAX_RANK);
-        port.rank = tree_is(shape, JSON_ARRAY) ? 0 : UNKNOWN;
-        FOR_EACH_IN(axis, shape, JSON_ARRAY)
-        port.dims[port.rank++] = whole_below(reading, axis, INT64_MAX, &place, "shape");
+        port.rank = json_is(shape, JSON_TYPE_ARRAY) ? 0 : UNKNOWN;
+        JSON_FOR_ITEMS(axis, shape)
+            port.dims[port.rank++] = whole_below(reading, axis, INT64_MAX, &place, "shape");
         port.type = reading_keep(reading, port.type);
         add(reading, &port);
     }
 }
 
-static void read_layer(struct reading *reading, const struct tree *json,
-                       const struct json_place *place)
+static void read_layer(struct reading *reading, const struct json *json,
+                       const struct fields_place *place)
 {
     struct layer layer = {"", "", .precision = UNKNOWN, .groups = 1, .repeats = 1};
     check(reading, fields_read(json, layer_fields, &layer, place));
-    const struct tree *given = array_in(reading, json, "inputs", place);
-    int *inputs = reading_alloc(reading, tree_length(given), sizeof *inputs);
-    FOR_EACH_IN(input, given, JSON_ARRAY)
-    inputs[layer.input_count++] =
-        (int)whole_below(reading, input, (int64_t)reading->workload->layer_count, place, "inputs");
+    const struct json *given = array_in(reading, json, "inputs", place);
+    int *inputs = reading_alloc(reading, json_length(given), sizeof *inputs);
+    JSON_FOR_ITEMS(input, given)
+        inputs[layer.input_count++] = (int)whole_below(
+            reading, input, (int64_t)reading->workload->layer_count, place, "inputs");
     layer.inputs = inputs;
     layer.op = reading_keep(reading, layer.op);
     builder_add_layer(reading, &layer);
 }
 
-static void read_part(struct reading *reading, const struct tree *json, const char *key,
-                      const struct field *fields, void *into, const struct json_place *top)
+static void read_part(struct reading *reading, const struct json *json, const char *key,
+                      const struct field *fields, void *into, const struct fields_place *top)
 {
-    const struct tree *part = tree_get(json, key);
-    const struct json_place place = json_inside(top, key, UNKNOWN);
-    if (tree_is_given(part))
+    const struct json *part = json_get(json, key);
+    const struct fields_place place = fields_inside(top, key, UNKNOWN);
+    if (json_is_given(part))
         check(reading, fields_read(part, fields, into, &place));
 }
 
@@ -94,15 +94,15 @@ static void apply_options(struct reading *reading)
         reading->batch_factor = options->batch / (double)batch;
 }
 
-void saved_read(struct reading *reading, const struct tree *json)
+void saved_read(struct reading *reading, const struct json *json)
 {
     struct accel_workload *workload = reading->workload, read = {.name = workload->name,
                                                                  .format = "workload",
                                                                  .runtime = "any",
                                                                  .weight_format = "fp32",
                                                                  .architecture = ""};
-    const struct json_place top = {.warnings = &workload->warnings, .error = reading->error};
-    if (tree_number(tree_get(json, "schema")) > SCHEMA_VERSION)
+    const struct fields_place top = {.warnings = &workload->warnings, .error = reading->error};
+    if (json_number(json_get(json, "schema")) > SCHEMA_VERSION)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "a newer accel-probe wrote this workload");
     check(reading, fields_read(json, workload_fields, &read, &top));
@@ -111,9 +111,8 @@ void saved_read(struct reading *reading, const struct tree *json)
     read_ports(reading, json, "inputs", &top, builder_add_input);
     read_ports(reading, json, "outputs", &top, builder_add_output);
     int index = 0;
-    FOR_EACH_IN(layer, array_in(reading, json, "layers", &top), JSON_ARRAY)
-    {
-        const struct json_place place = json_inside(&top, "layers", index++);
+    JSON_FOR_ITEMS(layer, array_in(reading, json, "layers", &top)) {
+        const struct fields_place place = fields_inside(&top, "layers", index++);
         read_layer(reading, layer, &place);
     }
     if (workload->language.blocks > MAX_BLOCKS)

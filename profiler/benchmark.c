@@ -50,51 +50,55 @@ static enum record_status on_score(struct job_run *run)
     return route_set_score(route, score) ? RECORD_MORE : RECORD_NO_MEMORY;
 }
 
-static enum record_status on_answer(struct job_run *run, const struct tree *device)
+static enum record_status on_answer(struct job_run *run, const struct json *device)
 {
     run->answer = profile_new();
-    const int status = run->answer ? device_from_json(device, run->answer, &(struct json_place){0})
-                                   : ACCEL_ERROR_SYSTEM;
+    const int status = run->answer
+                           ? device_from_json(device, run->answer, &(struct fields_place){0})
+                           : ACCEL_ERROR_SYSTEM;
     return !status && run->answer->devices[0].route_count == 1 ? RECORD_LAST
                                                                : record_status_for(status);
 }
 
-static enum record_status receive(void *context, const struct tree *record)
+static enum record_status receive(void *context, const struct json *record)
 {
     struct job_run *run = context;
-    const struct tree *device = tree_get(record, "device"),
-                      *starting = tree_get(record, "starting");
-    const struct tree *fault = tree_get(tree_get(record, "fault"), "message");
+    const struct json *device = json_get(record, "device"),
+                      *starting = json_get(record, "starting");
+    const struct json *fault = json_get(json_get(record, "fault"), "message");
     if (isnan(run->open_seconds))
         run->open_seconds = os_now() - run->started;
-    if (tree_is(fault, JSON_STRING)) {
-        reason_set(&run->fault, REASON_WORKER_CRASHED, "%s", tree_text(fault));
+    if (json_is(fault, JSON_TYPE_STRING)) {
+        reason_set(&run->fault, REASON_WORKER_CRASHED, "%s", json_text(fault));
         return RECORD_MORE;
     }
     if (device)
         return on_answer(run, device);
     /* A bad record must not replace the test that is under way, which takes the blame for it. */
     struct score score;
-    if (score_from_json(starting ? starting : tree_get(record, "score"), &score,
-                        &(struct json_place){0}))
+    if (score_from_json(starting ? starting : json_get(record, "score"), &score,
+                        &(struct fields_place){0}))
         return RECORD_INVALID;
     run->outcome.test = score;
     run->outcome.has_test = starting;
     if (!starting)
         return on_score(run);
-    on_test_start(run, tree_number(tree_get(record, "fraction")));
+    on_test_start(run, json_number(json_get(record, "fraction")));
     return RECORD_MORE;
 }
 
-static json_t *request_for(const struct job_run *run, bool thorough)
+static struct json *request_for(const struct job_run *run, bool thorough)
 {
     const char *folder = run->session->cache.folder;
     struct device alone = *run->job->device;
     alone.routes = run->job->route;
     alone.route_count = 1;
-    return json_pack("{sssbsisoss}", "job", "measure", "thorough", thorough, "parts",
-                     (int)run->job->parts, "device", device_to_json(&alone), "cache",
-                     is_utf8(folder) ? folder : "");
+    struct json *request = worker_new_request("measure");
+    json_put_bool(request, "thorough", thorough);
+    json_put_integer(request, "parts", run->job->parts);
+    device_to_json(json_put_object(request, "device"), &alone);
+    json_put_string(request, "cache", is_utf8(folder) ? folder : "");
+    return request;
 }
 
 static bool should_give_way(const struct job_run *run)

@@ -2,10 +2,10 @@
 
 #include "core/profile_json.h"
 
-static enum record_status receive_list(void *context, const struct tree *record)
+static enum record_status receive_list(void *context, const struct json *record)
 {
     struct enumerator *enumerator = context;
-    const int status = profile_from_json(tree_get(record, "profile"), &enumerator->answer, NULL);
+    const int status = profile_from_json(json_get(record, "profile"), &enumerator->answer, NULL);
     if (status)
         return record_status_for(status);
     /* Until it is timed, a route is expected to take as long to open as it took to list. */
@@ -22,7 +22,7 @@ void enumerator_start(struct enumerator *enumerator, struct probe_session *sessi
     enumerator->started = os_now();
     enumerator->worker = (struct worker){
         .receive = receive_list, .context = enumerator, .persistent = enumerator->persistent};
-    session_send(session, &enumerator->worker, json_pack("{ss}", "job", job), api,
+    session_send(session, &enumerator->worker, worker_new_request(job), api,
                  &enumerator->environment, session_seconds_left(session));
 }
 

@@ -62,20 +62,20 @@ bool gpu_status_is_pending(const struct route_filter *filter, const struct accel
     return false;
 }
 
-static enum record_status receive(void *context, const struct tree *record)
+static enum record_status receive(void *context, const struct json *record)
 {
     const struct accel_profile *profile = context;
-    const struct tree *card = tree_get(record, "card");
+    const struct json *card = json_get(record, "card");
     if (!card)
-        return tree_get(record, "done") ? RECORD_LAST : RECORD_INVALID;
-    const double position = tree_number(tree_get(card, "position"));
-    const double free_bytes = tree_number(tree_get(card, "free_bytes"));
+        return json_get(record, "done") ? RECORD_LAST : RECORD_INVALID;
+    const double position = json_number(json_get(card, "position"));
+    const double free_bytes = json_number(json_get(card, "free_bytes"));
     if (!(position >= 0 && position < (double)profile->device_count))
         return RECORD_INVALID;
     struct device *device = &profile->devices[(size_t)position];
     if (free_bytes >= 0)
         device->available_bytes = fmin(free_bytes, device->memory_bytes);
-    device->utilization = tree_number(tree_get(card, "utilization"));
+    device->utilization = json_number(json_get(card, "utilization"));
     return RECORD_MORE;
 }
 
@@ -84,21 +84,21 @@ void gpu_status_query(struct probe_session *session, struct accel_profile *profi
     if (!gpu_status_is_pending(&session->filter, profile) ||
         session->host_memory == HOST_MEMORY_SHORT || session->cancelled)
         return;
-    json_t *cards = json_array();
+    struct json *request = worker_new_request("status"), *cards = json_put_array(request, "cards");
     FOR_EACH(device, profile->devices, profile->device_count) {
         if (!is_for_nvml(&session->filter, profile, device))
             continue;
         device->status_is_current = true;
-        cards =
-            json_push(cards, json_pack("{sisssssb}", "position", (int)(device - profile->devices),
-                                       "pci", device->pci, "uuid", device->uuid, "partition",
-                                       device->partition != UNKNOWN));
+        struct json *card = json_put_object(cards, NULL);
+        json_put_integer(card, "position", device - profile->devices);
+        json_put_string(card, "pci", device->pci);
+        json_put_string(card, "uuid", device->uuid);
+        json_put_bool(card, "partition", device->partition != UNKNOWN);
     }
     const double seconds = fmin(STATUS_SECONDS, session->budget.seconds * STATUS_SHARE);
     const double reserve = fmax(session_seconds_left(session) - seconds, 0);
     struct worker worker = {.receive = receive, .context = profile}, *workers = &worker;
-    session_send(session, &worker, json_pack("{ssso}", "job", "status", "cards", cards),
-                 ACCEL_API_CUDA, &(struct environment){""}, seconds);
+    session_send(session, &worker, request, ACCEL_API_CUDA, &(struct environment){""}, seconds);
     while (worker.phase == WORKER_RUNNING &&
            session_serve(session, &workers, 1, reserve, "reading the GPUs' free memory"))
         continue;

@@ -27,16 +27,17 @@ bool session_report(struct probe_session *session, const char *activity)
     return !session->cancelled;
 }
 
-void session_send(struct probe_session *session, struct worker *worker, json_t *request, int api,
-                  const struct environment *environment, double seconds)
+void session_send(struct probe_session *session, struct worker *worker, struct json *request,
+                  int api, const struct environment *environment, double seconds)
 {
     if (!session->worker_path[0])
         worker_locate(session->options, session->worker_path);
-    request = json_with(request, "api", json_string(api_words[api]));
-    request = json_with(request, "environment", json_string(environment->lines));
-    request = json_with(request, "grace", json_real(budget_grace_left(&session->budget, api)));
+    json_put_string(request, "api", api_words[api]);
+    json_put_string(request, "environment", environment->lines);
+    json_put_real(request, "grace", budget_grace_left(&session->budget, api));
+    json_put_real(request, "seconds", seconds);
     worker->api = api;
-    worker_start(worker, session->worker_path, json_with(request, "seconds", json_real(seconds)));
+    worker_start(worker, session->worker_path, request);
     take_note_of(session, worker);
 }
 

@@ -39,8 +39,8 @@ bool session_report(struct probe_session *session, const char *activity);
 
 /* Takes over `request`, and asks for an answer within `seconds`. An idle worker gets it without
  * being started again. */
-void session_send(struct probe_session *session, struct worker *worker, json_t *request, int api,
-                  const struct environment *environment, double seconds);
+void session_send(struct probe_session *session, struct worker *worker, struct json *request,
+                  int api, const struct environment *environment, double seconds);
 
 /* Serves the workers for a moment. False once the caller has cancelled, or no more than `reserve`
  * seconds of the budget are left. */

@@ -154,14 +154,21 @@ static void run(struct worker *worker, const char *path, char *request)
     end(worker, WORKER_NOT_STARTED);
 }
 
-void worker_start(struct worker *worker, const char *path, json_t *request)
+struct json *worker_new_request(const char *job)
+{
+    struct json *request = json_new_document();
+    json_put_string(request, "job", job);
+    return request;
+}
+
+void worker_start(struct worker *worker, const char *path, struct json *request)
 {
     struct application_files libraries;
     application_files_find(&libraries);
-    request = json_with(request, "libraries", json_string(libraries.lines));
-    request = json_with(request, "protocol", json_integer(PROTOCOL_VERSION));
-    request = json_with(request, "suite", json_integer(SUITE_REVISION));
-    char *text = json_to_text(request, false);
+    json_put_string(request, "libraries", libraries.lines);
+    json_put_integer(request, "protocol", PROTOCOL_VERSION);
+    json_put_integer(request, "suite", SUITE_REVISION);
+    char *text = json_finish(request, JSON_STYLE_COMPACT);
     if (!worker->is_alive || !text) {
         worker_stop(worker);
         run(worker, path, text);
@@ -215,14 +222,14 @@ static void send_some(struct worker *worker)
         shutdown(worker->socket, SHUT_WR);
 }
 
-static enum record_status handle_record(struct worker *worker, const struct tree *record)
+static enum record_status handle_record(struct worker *worker, const struct json *record)
 {
-    const struct tree *error = tree_get(record, "error");
-    const char *message = tree_text(tree_get(error, "message"));
-    const struct tree *waiting = tree_get(record, "waiting");
+    const struct json *error = json_get(record, "error");
+    const char *message = json_text(json_get(error, "message"));
+    const struct json *waiting = json_get(record, "waiting");
     worker->last_heard = os_now();
     worker->has_spoken = true;
-    worker->is_waiting = tree_is(waiting, JSON_TRUE);
+    worker->is_waiting = json_is(waiting, JSON_TYPE_TRUE);
     if (waiting)
         return RECORD_MORE;
     if (!error)
@@ -277,7 +284,7 @@ static enum record_status receive_some(struct worker *worker)
     for (char *newline; status == RECORD_MORE && (newline = memchr(line, '\n', stop - line));
          line = newline + 1) {
         struct arena arena = {0};
-        const struct tree *record = tree_parse(line, newline - line, &arena);
+        const struct json *record = json_parse(line, newline - line, &arena, NULL);
         status = record            ? handle_record(worker, record)
                  : arena.exhausted ? RECORD_NO_MEMORY
                                    : RECORD_INVALID;

@@ -28,7 +28,7 @@ static inline enum record_status record_status_for(int status)
 }
 
 struct worker {
-    enum record_status (*receive)(void *context, const struct tree *record);
+    enum record_status (*receive)(void *context, const struct json *record);
     void *context;
     int api;
     bool persistent; /* once it has answered, for another request */
@@ -51,10 +51,12 @@ struct worker {
     size_t length;
 };
 
+/* Returns a new document that names the job, to which the caller adds the job's arguments. */
+struct json *worker_new_request(const char *job);
 /* Takes over `request`. The caller sets the first members, and zeroes the rest unless the worker
  * has stayed from an earlier request. One that somebody else kills is started again, once, and its
  * records begin anew. */
-void worker_start(struct worker *worker, const char *path, json_t *request);
+void worker_start(struct worker *worker, const char *path, struct json *request);
 /* Serves those that are running, for a moment and not beyond `deadline`. Returns how long it slept.
  */
 double workers_serve(struct worker *const *workers, size_t count, double deadline);

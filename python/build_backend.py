@@ -24,10 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 VERSION = re.findall(r'ACCEL_VERSION "(.*)"', (ROOT / "include/accel_probe.h").read_text())[0]
 STEM = f"accel_probe-{VERSION}"
-PACKAGES = (
-    "gcc libc6-dev make pkgconf libjansson-dev opencl-c-headers libvulkan-dev glslang-tools clang"
-)
-NOTICES = ("doc/libjansson4/copyright", "licenses/jansson/LICENSE", "doc/jansson/LICENSE")
+PACKAGES = "gcc libc6-dev make pkgconf opencl-c-headers libvulkan-dev glslang-tools clang"
 
 
 def metadata() -> bytes:
@@ -44,29 +41,11 @@ def metadata() -> bytes:
     return "\n".join([*fields, "", ""]).encode() + (ROOT / str(PROJECT["readme"])).read_bytes()
 
 
-def jansson_files() -> dict[str, Path]:
-    """The system's library, which may travel only with its licence."""
-
-    def folder(variable: str) -> Path:
-        command = [os.environ.get("PKG_CONFIG", "pkg-config"), f"--variable={variable}", "jansson"]
-        return Path(subprocess.check_output(command, text=True).strip())
-
-    library = folder("libdir") / "libjansson.so.4"
-    for notice in (folder("prefix") / "share" / name for name in NOTICES):
-        if notice.is_file() and library.is_file():
-            return {
-                f"accel_probe/_native/{library.name}": library,
-                f"{STEM}.dist-info/licenses/jansson": notice,
-            }
-    print("Jansson or its licence was not found, so the wheel needs the system's", file=sys.stderr)
-    return {}
-
-
-def wheel_tag(self_contained: bool) -> str:
+def wheel_tag() -> str:
     """Only libc is left out of it, so it runs where that is no older than here."""
     system = sysconfig.get_platform().replace("-", "_")
     libc, version = platform.libc_ver()
-    if self_contained and libc == "glibc":
+    if libc == "glibc":
         system = system.replace("linux", "_".join(["manylinux", *version.split(".")[:2]]))
     return f"py3-none-{system}"
 
@@ -77,15 +56,15 @@ def record_line(name: str, content: bytes) -> str:
 
 
 def pack(native: Path, destination: Path) -> str:
-    source, info, jansson = ROOT / "python", f"{STEM}.dist-info", jansson_files()
+    source, info = ROOT / "python", f"{STEM}.dist-info"
     modules = [*source.glob("accel_probe/*.py"), source / "accel_probe/py.typed"]
     modules.append(source / "_accel_probe_command.py")
     paths = {str(path.relative_to(source)): path for path in sorted(modules)}
     paths |= {f"accel_probe/_native/{path.name}": path for path in sorted(native.iterdir())}
-    paths |= jansson | {f"{info}/licenses/LICENSE": ROOT / "LICENSE"}
+    paths[f"{info}/licenses/LICENSE"] = ROOT / "LICENSE"
     files = {name: path.read_bytes() for name, path in paths.items()}
 
-    tag = wheel_tag(bool(jansson))
+    tag = wheel_tag()
     scripts = "".join(f"{name} = {target}\n" for name, target in PROJECT["scripts"].items())
     files[f"{info}/entry_points.txt"] = f"[console_scripts]\n{scripts}".encode()
     files[f"{info}/METADATA"] = metadata()

@@ -8,9 +8,9 @@ PYTHON ?= python3
 TYPED += $(wildcard python/*.py python/accel_probe/*.py)
 SCRIPTS += $(wildcard tests/python/*.sh)
 
-# Linked again: without hwloc and libpci, and to look for Jansson in their own folder.
+# These are linked again, stripped and without hwloc and libpci, so that they need only libc.
 NATIVE := $(BUILD)/python/native
-NATIVE_LINK = $(LINK) -s -Wl,-rpath,'$$ORIGIN' -o $@ $(filter %.o %.a,$^) $(LIBRARY_LIBS)
+NATIVE_LINK = $(LINK) -s -o $@ $(filter %.o %.a,$^) $(LIBRARY_LIBS)
 
 $(NATIVE)/$(SONAME): $(LIBRARY) $(CORE) lib/accel-probe.map
 	$(call SAY,LD)

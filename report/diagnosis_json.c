@@ -54,63 +54,61 @@ static const struct field diagnosis_fields[] = {
     {0},
 };
 
-static json_t *tip_json(const struct tip *tip, const struct field *fields)
+static void tip_to_json(struct json *json, const struct tip *tip, const struct field *fields)
 {
-    const char *code =
-        tip->code == REASON_UNRECOGNIZED ? tip->unrecognized : reason_code_text(tip->code);
-    return json_with(fields_write(json_object(), fields, tip), "code", json_string(code));
+    fields_write(json, fields, tip);
+    json_put_string(json, "code",
+                    tip->code == REASON_UNRECOGNIZED ? tip->unrecognized
+                                                     : reason_code_text(tip->code));
 }
 
-static json_t *tips_json(const struct tips *tips, const struct field *fields)
+static void put_tips(struct json *json, const char *key, const struct tips *tips,
+                     const struct field *fields)
 {
-    json_t *array = json_array();
+    struct json *array = json_put_array(json, key);
     FOR_EACH(tip, tips->items, tips->count)
-        array = json_push(array, tip_json(tip, fields));
-    return array;
+        tip_to_json(json_put_object(array, NULL), tip, fields);
 }
 
-static json_t *finding_json(const struct finding *finding)
+/* Returns the finding's object. */
+static struct json *put_finding(struct json *array, const struct finding *finding)
 {
-    json_t *json = fields_write(json_object(), finding_fields, finding);
-    json = json_with(json, "reason", tip_json(&finding->reason, reason_fields));
-    json = json_with(json, "steps", tips_json(&finding->steps, step_fields));
-    json = json_with(json, "notes", tips_json(&finding->notes, reason_fields));
-    return finding->torch_device
-               ? json_with(json, "settings", fields_write(json_object(), torch_fields, finding))
-               : json;
+    struct json *json = fields_write(json_put_object(array, NULL), finding_fields, finding);
+    tip_to_json(json_put_object(json, "reason"), &finding->reason, reason_fields);
+    put_tips(json, "steps", &finding->steps, step_fields);
+    put_tips(json, "notes", &finding->notes, reason_fields);
+    if (finding->torch_device)
+        fields_write(json_put_object(json, "settings"), torch_fields, finding);
+    return json;
 }
 
-static json_t *runners_up_json(const struct chart *chart, const char *runtime)
+static void put_runners_up(struct json *json, const struct chart *chart, const char *runtime)
 {
-    json_t *array = json_array();
+    struct json *array = json_put_array(json, "other_apis");
     FOR_EACH(finding, chart->findings, chart->finding_count)
         if (finding->is_runner_up && finding_is_of(finding, runtime))
-            array = json_push(array, finding_json(finding));
-    return array;
+            put_finding(array, finding);
 }
 
-static json_t *chart_json(const struct chart *chart)
+static void put_chart(struct json *array, const struct chart *chart)
 {
-    json_t *apis = json_array(), *runtimes = json_array();
+    struct json *json = fields_write(json_put_object(array, NULL), chart_fields, chart);
+    struct json *apis = json_put_array(json, "apis"), *runtimes = json_put_array(json, "runtimes");
     FOR_EACH(finding, chart->findings, chart->finding_count) {
         if (!finding->runtime)
-            apis = json_push(apis, finding_json(finding));
+            put_finding(apis, finding);
         else if (!finding->is_runner_up)
-            runtimes = json_push(runtimes, json_with(finding_json(finding), "other_apis",
-                                                     runners_up_json(chart, finding->runtime)));
+            put_runners_up(put_finding(runtimes, finding), chart, finding->runtime);
     }
-    json_t *json = fields_write(json_object(), chart_fields, chart);
-    return json_with(json_with(json, "apis", apis), "runtimes", runtimes);
 }
 
 char *diagnosis_json(const struct accel_diagnosis *diagnosis)
 {
-    json_t *devices = json_array();
+    struct json *json = fields_write(fields_new_document(), diagnosis_fields, diagnosis);
+    host_to_json(json_put_object(json, "host"), &diagnosis->host);
+    struct json *devices = json_put_array(json, "devices");
     FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        devices = json_push(devices, chart_json(chart));
-    json_t *json = fields_write(json_document(), diagnosis_fields, diagnosis);
-    json = json_with(json, "host", host_to_json(&diagnosis->host));
-    json = json_with(json, "devices", devices);
-    return json_to_text(json_with(json, "advice", tips_json(&diagnosis->advice, step_fields)),
-                        true);
+        put_chart(devices, chart);
+    put_tips(json, "advice", &diagnosis->advice, step_fields);
+    return json_finish(json, JSON_STYLE_INDENTED);
 }

@@ -91,69 +91,68 @@ static const struct field ranking_fields[] = {
 
 char *workload_json(const struct accel_workload *workload)
 {
-    return json_to_text(workload_to_json(workload), true);
+    return json_finish(workload_to_json(workload), JSON_STYLE_INDENTED);
 }
 
-static json_t *conversion_json(const struct candidate *candidate)
+static void put_conversion(struct json *json, const struct candidate *candidate)
 {
-    struct reason way;
+    char advice[sizeof candidate->rejection.message];
     const char *export = candidate->how_to_export;
-    /* Its code names what to convert to, and is no reason code. */
-    reason_from_text(&way, conversion_words[candidate_conversion(candidate)], "");
-    SET_TEXT(way.message, "%s%s%s", export ? export : "",
+    SET_TEXT(advice, "%s%s%s", export ? export : "",
              export && candidate->conversion ? "; then " : "",
              !candidate->conversion      ? ""
              : candidate->how_to_convert ? candidate->how_to_convert
                                          : "convert it with your runtime's tools");
-    return json_reason(&way);
+    fields_put_message(json, "conversion", conversion_words[candidate_conversion(candidate)],
+                       advice);
 }
 
-static json_t *candidate_json(const struct candidate *candidate)
+/* Returns the candidate's object. A NULL candidate is put as null. */
+static struct json *put_candidate(struct json *parent, const char *key,
+                                  const struct candidate *candidate)
 {
-    if (!candidate)
-        return json_null();
-    json_t *json = fields_write(json_object(), candidate_fields, candidate);
-    if (!isnan(candidate->latency_ms))
-        json = json_with(json, "latency_range_ms",
-                         json_pack("[ff]", candidate->low_ms, candidate->high_ms));
+    if (!candidate) {
+        json_put_null(parent, key);
+        return NULL;
+    }
+    struct json *json = fields_write(json_put_object(parent, key), candidate_fields, candidate);
+    if (!isnan(candidate->latency_ms)) {
+        struct json *range = json_put_array(json, "latency_range_ms");
+        json_put_real(range, NULL, candidate->low_ms);
+        json_put_real(range, NULL, candidate->high_ms);
+    }
     if (candidate_conversion(candidate))
-        json = json_with(json, "conversion", conversion_json(candidate));
+        put_conversion(json, candidate);
     if (candidate->basis)
-        json = json_with(json, "basis", json_string(basis_words[candidate->basis]));
-    if (candidate->trains)
-        json = json_with(
-            json, "training",
-            json_pack("{ss?sbso}", "autocast",
-                      candidate->precision == FP32 ? NULL : precision_words[candidate->precision],
-                      "loss_scaling", candidate->loss_scaling, "max_batch",
-                      isnan(candidate->max_batch) ? json_null()
-                                                  : json_count(candidate->max_batch)));
-    json = json_with(json, "settings", json_parse(candidate->settings));
-    json = json_with(json, "environment", json_environment(candidate->environment));
-    return candidate->rejection.code ? json_with(json, "reason", json_reason(&candidate->rejection))
-                                     : json;
+        json_put_string(json, "basis", basis_words[candidate->basis]);
+    if (candidate->trains) {
+        struct json *training = json_put_object(json, "training");
+        json_put_string(training, "autocast",
+                        candidate->precision == FP32 ? NULL
+                                                     : precision_words[candidate->precision]);
+        json_put_bool(training, "loss_scaling", candidate->loss_scaling);
+        json_put_rounded(training, "max_batch", candidate->max_batch);
+    }
+    json_put_parsed(json, "settings", candidate->settings);
+    fields_put_environment(json, "environment", candidate->environment);
+    if (candidate->rejection.code)
+        fields_put_reason(json, "reason", &candidate->rejection);
+    return json;
 }
 
-static json_t *candidates_json(const struct candidate *candidates, size_t first, size_t end)
+static void put_host(struct json *array, const struct fleet_host *host)
 {
-    json_t *array = json_array();
-    for (size_t i = first; i < end; i++)
-        array = json_push(array, candidate_json(&candidates[i]));
-    return array;
+    struct json *json = host->candidate ? put_candidate(array, NULL, host->candidate)
+                                        : json_put_object(array, NULL);
+    fields_write(json, member_fields, host);
+    struct json *warnings = json_put_array(json, "warnings");
+    FOR_EACH(warning, host->warnings, host->warning_count)
+        fields_put_reason(warnings, NULL, warning);
+    if (host->rejection.code)
+        fields_put_reason(json, "reason", &host->rejection);
 }
 
-static json_t *member_json(const struct fleet_host *member)
-{
-    json_t *json = member->candidate ? candidate_json(member->candidate) : json_object();
-    json_t *warnings = json_array();
-    FOR_EACH(warning, member->warnings, member->warning_count)
-        warnings = json_push(warnings, json_reason(warning));
-    json = json_with(fields_write(json, member_fields, member), "warnings", warnings);
-    return member->rejection.code ? json_with(json, "reason", json_reason(&member->rejection))
-                                  : json;
-}
-
-static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
+static void put_hosts(struct json *json, const struct accel_ranking *ranking)
 {
     /* One machine is written as a fleet of one. */
     struct fleet_host only = {.name = ranking->choice ? ranking->choice->host : "",
@@ -163,65 +162,65 @@ static json_t *with_hosts(json_t *json, const struct accel_ranking *ranking)
                               .warning_count = ranking->warnings.count};
     const struct fleet alone = {.hosts = &only, .count = ranking->choice != NULL};
     const struct fleet *fleet = ranking->fleet ? ranking->fleet : &alone;
-    json_t *lists[] = {json_array(), json_array()}, *skipped = json_array();
-    FOR_EACH(member, fleet->hosts, fleet->count) {
-        json_t **list = &lists[member->rejection.code != REASON_NONE];
-        *list = json_push(*list, member_json(member));
-    }
+    struct json *hosts = json_put_array(json, "hosts");
+    struct json *rejected = json_put_array(json, "rejected_hosts");
+    struct json *skipped = json_put_array(json, "skipped_profiles");
+    FOR_EACH(host, fleet->hosts, fleet->count)
+        put_host(host->rejection.code ? rejected : hosts, host);
     FOR_EACH(profile, fleet->skipped, fleet->skipped_count)
-        skipped = json_push(skipped, fields_write(json_object(), skipped_fields, profile));
-    json = json_with(json_with(json, "hosts", lists[0]), "rejected_hosts", lists[1]);
-    return json_with(json, "skipped_profiles", skipped);
+        fields_write(json_put_object(skipped, NULL), skipped_fields, profile);
 }
 
-static json_t *breakdown_json(const struct breakdown *breakdown)
+static void breakdown_to_json(struct json *json, const struct breakdown *breakdown)
 {
-    json_t *json = json_object(), *layers = json_array();
     char key[32];
     for (int limit = 0; limit < LIMIT_COUNT; limit++)
-        json = json_with(json, SET_TEXT(key, "%s_ms", limit_words[limit]),
-                         json_figure(breakdown->ms_by_limit[limit]));
-    for (size_t i = 0; i < breakdown->costliest_count; i++)
-        layers = json_push(
-            layers, fields_write(json_object(), layer_cost_fields, &breakdown->costliest[i]));
-    return json_with(json_with(json, "transfer_ms", json_figure(breakdown->transfer_ms)),
-                     "costliest_layers", layers);
+        json_put_real(json, SET_TEXT(key, "%s_ms", limit_words[limit]),
+                      breakdown->ms_by_limit[limit]);
+    json_put_real(json, "transfer_ms", breakdown->transfer_ms);
+    struct json *layers = json_put_array(json, "costliest_layers");
+    FOR_EACH(layer, breakdown->costliest, breakdown->costliest_count)
+        fields_write(json_put_object(layers, NULL), layer_cost_fields, layer);
 }
 
-static json_t *with_error(json_t *json, const struct accel_error *error)
+/* The error may be the caller's own, and so need not be terminated or clean. */
+static void put_error(struct json *json, const struct accel_error *error)
 {
     char code[sizeof error->code], message[sizeof error->message];
     SET_TEXT(code, "%.*s", (int)sizeof code - 1, error->code);
     SET_TEXT(message, "%.*s", (int)sizeof message - 1, error->message);
-    return json_with(json, "error", json_pack("{ssss}", "code", code, "message", message));
+    fields_put_message(json, "error", code, message);
 }
 
 char *ranking_json(const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
-    json_t *json = choice ? json_document() : with_error(json_document(), &ranking->error);
-    json = fields_write(json, ranking_fields, ranking);
-    json = json_with(json, "choice", candidate_json(choice));
-    json = json_with(json, "offer", candidate_json(ranking->offer));
-    json = json_with(json, "if_converted", candidate_json(ranking->if_converted));
-    json = json_with(json, "other_runtime", candidate_json(ranking->other_runtime));
-    json_t *best_per_runtime = json_array();
-    FOR_EACH(leader, ranking->best_per_runtime, ranking->best_per_runtime_count)
-        best_per_runtime = json_push(best_per_runtime, candidate_json(*leader));
-    json = json_with(json, "runtimes", best_per_runtime);
-    json = with_hosts(json, ranking);
-    json =
-        json_with(json, "ranking", candidates_json(ranking->candidates, 0, ranking->ranked_count));
-    json = json_with(json, "rejected",
-                     candidates_json(ranking->candidates, ranking->ranked_count, ranking->count));
+    struct json *json = fields_new_document();
+    if (!choice)
+        put_error(json, &ranking->error);
+    fields_write(json, ranking_fields, ranking);
+    put_candidate(json, "choice", choice);
+    put_candidate(json, "offer", ranking->offer);
+    put_candidate(json, "if_converted", ranking->if_converted);
+    put_candidate(json, "other_runtime", ranking->other_runtime);
+    struct json *runtimes = json_put_array(json, "runtimes");
+    FOR_EACH(best, ranking->best_per_runtime, ranking->best_per_runtime_count)
+        put_candidate(runtimes, NULL, *best);
+    put_hosts(json, ranking);
+    struct json *ranked = json_put_array(json, "ranking");
+    struct json *rejected = json_put_array(json, "rejected");
+    for (size_t i = 0; i < ranking->count; i++)
+        put_candidate(i < ranking->ranked_count ? ranked : rejected, NULL, &ranking->candidates[i]);
     if (choice && choice->basis)
-        json = json_with(json, "explanation", breakdown_json(&choice->breakdown));
+        breakdown_to_json(json_put_object(json, "explanation"), &choice->breakdown);
     if (ranking->race)
-        json = json_with(json, "race", race_json(ranking->race));
-    return json_to_text(json, true);
+        race_to_json(json_put_object(json, "race"), ranking->race);
+    return json_finish(json, JSON_STYLE_INDENTED);
 }
 
 char *error_json(const struct accel_error *error)
 {
-    return json_to_text(with_error(json_document(), error), true);
+    struct json *json = fields_new_document();
+    put_error(json, error);
+    return json_finish(json, JSON_STYLE_INDENTED);
 }

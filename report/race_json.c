@@ -20,23 +20,23 @@ static const struct field log_fields[] = {
     {0},
 };
 
-static json_t *entrant_json(const struct race_entry *entry)
+static void entry_to_json(struct json *json, const struct race_entry *entry)
 {
     struct reason reason = {0};
     if (entry->result.failure[0])
         reason_set(&reason, REASON_RUN_FAILED, "%s", entry->result.failure);
-    json_t *runs = json_array();
+    fields_write(json, entrant_fields, entry->candidate);
+    json_put_real(json, "latency_ms", entry->result.latency_ms);
+    struct json *runs = json_put_array(json, "runs_ms");
     for (int i = 0; i < entry->run_count; i++)
-        runs = json_push(runs, json_figure(entry->runs_ms[i]));
-    json_t *json = fields_write(json_object(), entrant_fields, entry->candidate);
-    json = json_with(json, "latency_ms", json_figure(entry->result.latency_ms));
-    return json_with(json_with(json, "runs_ms", runs), "reason", json_reason(&reason));
+        json_put_real(runs, NULL, entry->runs_ms[i]);
+    fields_put_reason(json, "reason", &reason);
 }
 
-json_t *race_json(const struct race_log *log)
+void race_to_json(struct json *json, const struct race_log *log)
 {
-    json_t *entries = json_array();
+    fields_write(json, log_fields, log);
+    struct json *entrants = json_put_array(json, "entrants");
     FOR_EACH(entry, log->entries, log->entry_count)
-        entries = json_push(entries, entrant_json(entry));
-    return json_with(fields_write(json_object(), log_fields, log), "entrants", entries);
+        entry_to_json(json_put_object(entrants, NULL), entry);
 }

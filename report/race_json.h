@@ -4,7 +4,7 @@
 #include "core/fields.h"
 #include "core/results.h"
 
-/* NULL when memory is short. */
-json_t *race_json(const struct race_log *log);
+/* Fills the empty object `json`. */
+void race_to_json(struct json *json, const struct race_log *log);
 
 #endif

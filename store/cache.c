@@ -98,13 +98,13 @@ static char *path_of(const struct cache *cache, const char *ending, char path[FI
 
 /* NULL when the file is not usable. *document is its JSON, which lasts as long as the arena. */
 static struct accel_profile *read_profile(struct cache *cache, const char *path,
-                                          struct arena *arena, const struct tree **document)
+                                          struct arena *arena, const struct json **document)
 {
     char *text = NULL;
     size_t length = 0;
     const int problem =
         cache->folder[0] ? os_read_trusted(path, MAX_PROFILE_BYTES, &text, &length) : ENOENT;
-    const struct tree *json = *document = problem ? NULL : tree_parse(text, length, arena);
+    const struct json *json = *document = problem ? NULL : json_parse(text, length, arena, NULL);
     struct accel_profile *profile = NULL;
     const int status = json ? profile_from_json(json, &profile, NULL) : ACCEL_ERROR_INPUT;
     free(text);
@@ -141,21 +141,21 @@ struct accel_profile *cache_load(struct cache *cache)
 {
     char path[FILE_PATH_BYTES];
     struct arena arena = {0};
-    const struct tree *json;
+    const struct json *json;
     struct accel_profile *profile =
         read_profile(cache, path_of(cache, ".json", path), &arena, &json);
     /* The fingerprint does not cover what a driver's own dependencies resolve to. */
     cache->rejected_own_file =
         profile && cache->may_list &&
-        hash_from_json(tree_get(json, "linker_path")) != cache->fingerprint.linker_path &&
+        hash_from_json(json_get(json, "linker_path")) != cache->fingerprint.linker_path &&
         has_broken_library(profile);
     if (cache->rejected_own_file) {
         accel_profile_free(profile);
         profile = NULL;
     }
     if (profile)
-        fields_read(tree_get(json, "retry"), retry_fields, &profile->history,
-                    &(struct json_place){0});
+        fields_read(json_get(json, "retry"), retry_fields, &profile->history,
+                    &(struct fields_place){0});
     arena_free(&arena);
     return profile || cache->may_list ? profile : load_same_devices(cache);
 }
@@ -278,10 +278,10 @@ bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile)
     for (size_t i = 0; i < count && reuse_wants_more(&reuse) && !cache->out_of_memory; i++) {
         char path[FILE_PATH_BYTES];
         struct arena arena = {0};
-        const struct tree *json;
+        const struct json *json;
         snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
         struct accel_profile *stored = read_profile(cache, path, &arena, &json);
-        cache->out_of_memory |= stored && !reuse_take_from(&reuse, stored, tree_get(json, "keys"));
+        cache->out_of_memory |= stored && !reuse_take_from(&reuse, stored, json_get(json, "keys"));
         accel_profile_free(stored);
         arena_free(&arena);
     }
@@ -295,7 +295,7 @@ static struct accel_profile *load_same_devices(struct cache *cache)
 {
     const struct fingerprint *present = &cache->fingerprint;
     char path[FILE_PATH_BYTES];
-    const struct tree *json;
+    const struct json *json;
     struct accel_profile *profile = NULL;
     size_t count = 0;
     struct stored_file *files = other_profiles(cache, &count);
@@ -303,8 +303,8 @@ static struct accel_profile *load_same_devices(struct cache *cache)
         struct arena arena = {0};
         snprintf(path, sizeof path, "%s/%s", cache->folder, files[i].name);
         profile = read_profile(cache, path, &arena, &json);
-        if (profile && hash_from_json(tree_get(json, "listing")) == present->devices_hash) {
-            reuse_drop_stale_blas_scores(profile, tree_get(json, "keys"), present);
+        if (profile && hash_from_json(json_get(json, "listing")) == present->devices_hash) {
+            reuse_drop_stale_blas_scores(profile, json_get(json, "keys"), present);
         } else {
             accel_profile_free(profile);
             profile = NULL;
@@ -373,12 +373,12 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
         return 0;
     if (cache->out_of_memory)
         return ENOMEM;
-    json_t *retry = fields_write(json_object(), retry_fields, &profile->history);
-    json_t *json = json_with(profile_to_json(profile), "retry", retry);
-    json = json_with(json, "keys", keys_to_json(cache->fingerprint.keys));
-    json = json_with(json, "listing", hash_to_json(cache->fingerprint.devices_hash));
-    json = json_with(json, "linker_path", hash_to_json(cache->fingerprint.linker_path));
-    char *text = json_to_text(json, false);
+    struct json *json = profile_to_json(json_new_document(), profile);
+    fields_write(json_put_object(json, "retry"), retry_fields, &profile->history);
+    keys_to_json(json_put_object(json, "keys"), cache->fingerprint.keys);
+    hash_to_json(json, "listing", cache->fingerprint.devices_hash);
+    hash_to_json(json, "linker_path", cache->fingerprint.linker_path);
+    char *text = json_finish(json, JSON_STYLE_COMPACT);
     int problem =
         text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text)) : ENOMEM;
     free(text);

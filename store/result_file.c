@@ -39,36 +39,35 @@ static const struct field result_fields[] = {
 };
 
 /* Sets *entries to an array, or to NULL on failure. */
-static int read_entries(const char *path, struct arena *arena, const struct tree **entries)
+static int read_entries(const char *path, struct arena *arena, const struct json **entries)
 {
     char *text = NULL;
     size_t length = 0;
     const int problem = os_read_trusted(path, MAX_FILE_BYTES, &text, &length);
-    const struct tree *json = problem ? NULL : tree_parse(text, length, arena);
-    *entries = tree_number(tree_get(json, "version")) == VERSION ? tree_get(json, "results") : NULL;
+    const struct json *json = problem ? NULL : json_parse(text, length, arena, NULL);
+    *entries = json_number(json_get(json, "version")) == VERSION ? json_get(json, "results") : NULL;
     free(text);
-    return arena->exhausted                ? ENOMEM
-           : problem                       ? problem
-           : tree_is(*entries, JSON_ARRAY) ? 0
-                                           : EILSEQ;
+    return arena->exhausted                     ? ENOMEM
+           : problem                            ? problem
+           : json_is(*entries, JSON_TYPE_ARRAY) ? 0
+                                                : EILSEQ;
 }
 
-static bool read_result(const struct tree *entry, int variant, struct result *result)
+static bool read_result(const struct json *entry, int variant, struct result *result)
 {
     *result = (struct result){
         variant,           .threads = UNKNOWN, .gpu_layers = UNKNOWN, .best_threads = UNKNOWN,
         .latency_ms = NAN, .low_ms = NAN,      .high_ms = NAN,        .startup_ms = NAN};
-    return !fields_read(entry, result_fields, result, &(struct json_place){0}) &&
+    return !fields_read(entry, result_fields, result, &(struct fields_place){0}) &&
            (result->failure[0] || result->latency_ms > 0);
 }
 
 int result_file_load(const char *path, int variant, struct results *results)
 {
     struct arena arena = {0};
-    const struct tree *entries;
+    const struct json *entries;
     int problem = read_entries(path, &arena, &entries);
-    FOR_EACH_IN(entry, entries, JSON_ARRAY)
-    {
+    JSON_FOR_ITEMS(entry, entries) {
         struct result result;
         if (!read_result(entry, variant, &result))
             continue;
@@ -83,7 +82,7 @@ int result_file_load(const char *path, int variant, struct results *results)
 }
 
 /* Entries that this release cannot read stay: a later one may have written them. */
-static bool is_replaced(const struct tree *entry, int variant, const struct results *results)
+static bool is_replaced(const struct json *entry, int variant, const struct results *results)
 {
     struct result old;
     const bool is_readable = read_result(entry, variant, &old);
@@ -110,28 +109,23 @@ static int set_aside(const char *path)
 static int update_file(const char *path, int variant, const struct results *results)
 {
     struct arena arena = {0};
-    const struct tree *stored;
+    const struct json *stored;
     int problem = read_entries(path, &arena, &stored);
     if (problem == EILSEQ || problem == EFBIG)
         problem = set_aside(path);
     else if (problem == ENOENT)
         problem = 0;
-    json_t *entries = json_array();
-    FOR_EACH_IN(entry, stored, JSON_ARRAY)
-    {
-        const char *repeated = NULL;
-        json_t *kept = tree_to_json(entry, &repeated);
-        if (repeated || is_replaced(entry, variant, results))
-            json_decref(kept);
-        else
-            entries = json_push(entries, kept);
-    }
-    arena_free(&arena);
+    struct json *document = json_new_document();
+    json_put_integer(document, "version", VERSION);
+    struct json *entries = json_put_array(document, "results");
+    JSON_FOR_ITEMS(entry, stored)
+        if (!is_replaced(entry, variant, results))
+            json_put(entries, NULL, entry);
     FOR_EACH(result, results->items, results->count)
         if (result->variant == variant)
-            entries = json_push(entries, fields_write(json_object(), result_fields, result));
-    char *text =
-        json_to_text(json_with(json_pack("{si}", "version", VERSION), "results", entries), true);
+            fields_write(json_put_object(entries, NULL), result_fields, result);
+    char *text = json_finish(document, JSON_STYLE_INDENTED);
+    arena_free(&arena);
     if (!problem)
         problem = text ? os_replace_file_durably(path, text, strlen(text)) : ENOMEM;
     free(text);

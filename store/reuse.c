@@ -14,39 +14,37 @@ struct unscored_route {
     bool has_keyed_scores; /* somewhere in the cache, so those without keys are out of date */
 };
 
-json_t *hash_to_json(uint64_t hash)
+void hash_to_json(struct json *parent, const char *key, uint64_t hash)
 {
     char text[17];
-    return json_string(SET_TEXT(text, "%016" PRIx64, hash));
+    json_put_string(parent, key, SET_TEXT(text, "%016" PRIx64, hash));
 }
 
-uint64_t hash_from_json(const struct tree *json)
+uint64_t hash_from_json(const struct json *json)
 {
-    return tree_text(json) ? strtoull(tree_text(json), NULL, 16) : 0;
+    return json_text(json) ? strtoull(json_text(json), NULL, 16) : 0;
 }
 
-json_t *keys_to_json(const struct api_key keys[API_COUNT])
+void keys_to_json(struct json *json, const struct api_key keys[API_COUNT])
 {
-    json_t *all = json_object();
     for (int api = 0; api < API_COUNT; api++) {
-        json_t *drivers = json_array(), *key = json_object();
+        struct json *key = json_put_object(json, api_words[api]);
+        hash_to_json(key, "settings", keys[api].settings);
+        hash_to_json(key, "library", keys[api].library);
+        struct json *drivers = json_put_array(key, "drivers");
         FOR_EACH(driver, keys[api].drivers, keys[api].driver_count)
-            drivers = json_push(drivers, hash_to_json(*driver));
-        key = json_with(key, "settings", hash_to_json(keys[api].settings));
-        key = json_with(key, "library", hash_to_json(keys[api].library));
-        all = json_with(all, api_words[api], json_with(key, "drivers", drivers));
+            hash_to_json(drivers, NULL, *driver);
     }
-    return all;
 }
 
-static struct api_key key_from_json(const struct tree *keys, int api)
+static struct api_key key_from_json(const struct json *keys, int api)
 {
-    const struct tree *json = tree_get(keys, api_words[api]);
-    struct api_key key = {.settings = hash_from_json(tree_get(json, "settings")),
-                          .library = hash_from_json(tree_get(json, "library"))};
-    FOR_EACH_IN(driver, tree_get(json, "drivers"), JSON_ARRAY)
-    if (key.driver_count < MAX_DRIVERS)
-        key.drivers[key.driver_count++] = hash_from_json(driver);
+    const struct json *json = json_get(keys, api_words[api]);
+    struct api_key key = {.settings = hash_from_json(json_get(json, "settings")),
+                          .library = hash_from_json(json_get(json, "library"))};
+    JSON_FOR_ITEMS(driver, json_get(json, "drivers"))
+        if (key.driver_count < MAX_DRIVERS)
+            key.drivers[key.driver_count++] = hash_from_json(driver);
     return key;
 }
 
@@ -55,7 +53,7 @@ static unsigned library_parts(void)
     return suite_parts(GROUP_LIBRARY, BIT(PRECISION_COUNT) - 1);
 }
 
-void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct tree *keys,
+void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct json *keys,
                                   const struct fingerprint *present)
 {
     FOR_EACH(device, stored->devices, stored->device_count) {
@@ -160,7 +158,7 @@ static const struct route *counterpart(const struct accel_profile *stored,
 
 /* The parts of the suite whose stored scores hold under the present keys. */
 static unsigned valid_parts(const struct reuse *reuse, const struct unscored_route *target,
-                            const struct accel_profile *stored, const struct tree *keys)
+                            const struct accel_profile *stored, const struct json *keys)
 {
     const struct api_key *present = reuse->fingerprint->keys;
     const int api = target->route->api;
@@ -249,7 +247,7 @@ bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
 }
 
 bool reuse_take_from(struct reuse *reuse, const struct accel_profile *stored,
-                     const struct tree *keys)
+                     const struct json *keys)
 {
     FOR_EACH(target, reuse->targets, reuse->count) {
         const struct route *from = counterpart(stored, target);

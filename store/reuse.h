@@ -5,13 +5,13 @@
 #include "base/json.h"
 #include "store/fingerprint.h"
 
-/* The keys as the cache stores them. NULL when memory is short. */
-json_t *keys_to_json(const struct api_key keys[API_COUNT]);
-json_t *hash_to_json(uint64_t hash);
-uint64_t hash_from_json(const struct tree *json);
+/* These write and read the keys as the cache stores them. */
+void keys_to_json(struct json *json, const struct api_key keys[API_COUNT]);
+void hash_to_json(struct json *parent, const char *key, uint64_t hash);
+uint64_t hash_from_json(const struct json *json);
 
 /* Drops the scores of each cuBLAS or rocBLAS that is not the present one. */
-void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct tree *keys,
+void reuse_drop_stale_blas_scores(struct accel_profile *stored, const struct json *keys,
                                   const struct fingerprint *present);
 
 struct reuse {
@@ -26,7 +26,7 @@ bool reuse_begin(struct reuse *reuse, struct accel_profile *profile,
                  const struct fingerprint *fingerprint);
 /* Offer the newest profile first. `keys` is NULL for one that was stored without them. */
 bool reuse_take_from(struct reuse *reuse, const struct accel_profile *stored,
-                     const struct tree *keys);
+                     const struct json *keys);
 /* Whether an older profile could still add something. */
 bool reuse_wants_more(const struct reuse *reuse);
 void reuse_end(struct reuse *reuse);

@@ -22,7 +22,7 @@ flags=$(pkg-config --cflags --libs accel-probe)
 ${CC:-cc} -std=c99 -pedantic -Werror examples/choose.c $flags -Wl,-rpath,"$tree/lib" -o "$scratch/shared"
 # shellcheck disable=SC2086
 ${CXX:-c++} -x c++ -Werror examples/choose.c $flags -o "$scratch/cxx"
-${CC:-cc} examples/choose.c -I"$tree/include" "$tree/lib/libaccel-probe.a" -ljansson -lm -o "$scratch/static"
+${CC:-cc} examples/choose.c -I"$tree/include" "$tree/lib/libaccel-probe.a" -lm -o "$scratch/static"
 cold=$("$scratch/shared" @resnet50)
 echo "$cold" | grep -q 'about .* ms' || fail "the shared library gave no timing: $cold"
 [ "$("$scratch/static" @resnet50 | head -n 1)" = "$(echo "$cold" | head -n 1)" ] ||

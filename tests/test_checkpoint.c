@@ -362,7 +362,7 @@ TEST(json_reads_the_same_however_it_was_saved)
         "printf '\\357\\273\\277'; sed 's/, /,\\r\\n/g'",
         "sed 's/}$/,} \\/\\/ mine/'",
         "iconv -t UTF-16",
-        "iconv -t UTF-16BE",
+        "printf '\\376\\377'; iconv -t UTF-16BE",
     };
     FOR_EACH(edit, edits, LENGTH(edits)) {
         shell("{ %s; } <%s >%s", *edit, clean, scratch("edited"));

@@ -1,7 +1,7 @@
 #include "base/error.h"
-#include "base/recode.h"
 #include "base/text.h"
 #include "core/words.h"
+#include "os/encoding.h"
 #include "os/resource_limits.h"
 #include "tests/support/support.h"
 
@@ -143,27 +143,23 @@ TEST(threads_respect_the_quota)
     assert_int_equal(threads_within_quota(8, NAN), 8);
 }
 
-static const char *recoded(const char *bytes, size_t length, enum encoding encoding)
+static const char *from_utf16(const char *bytes, size_t length, bool big_endian)
 {
     char *text = memcpy(malloc(length), bytes, length);
-    const char *result = !recode(&text, &length, encoding) ? formatted("%s", text) : "refused";
+    const char *result =
+        !os_utf16_to_utf8(&text, &length, big_endian) ? formatted("%s", text) : "refused";
     free(text);
     return result;
 }
 
-TEST(text_from_windows_becomes_utf8)
+TEST(utf16_becomes_utf8)
 {
     const char *all = "a\u00E9\u20AC\U0001F600";
-    assert_string_equal(recoded("a\0\xE9\0\xAC\x20\x3D\xD8\0\xDE", 10, UTF_16LE), all);
-    assert_string_equal(recoded("\0a\0\xE9\x20\xAC\xD8\x3D\xDE\0", 10, UTF_16BE), all);
-    assert_string_equal(recoded("a\0b", 3, UTF_16LE), "refused");
-    assert_string_equal(recoded("\x3D\xD8", 2, UTF_16LE), "refused");
-    assert_string_equal(recoded("\0\xDE\0\xDE", 4, UTF_16LE), "refused");
-    for (int byte = 0x7F; byte <= 0xA1; byte++) {
-        const struct outcome known = shell("printf '\\%o' | iconv -f CP1252 -t UTF-8", byte);
-        assert_string_equal(recoded(&(char){(char)byte}, 1, WINDOWS_1252),
-                            known.status ? "refused" : known.out);
-    }
+    assert_string_equal(from_utf16("a\0\xE9\0\xAC\x20\x3D\xD8\0\xDE", 10, false), all);
+    assert_string_equal(from_utf16("\0a\0\xE9\x20\xAC\xD8\x3D\xDE\0", 10, true), all);
+    assert_string_equal(from_utf16("a\0b", 3, false), "refused");
+    assert_string_equal(from_utf16("\x3D\xD8", 2, false), "refused");
+    assert_string_equal(from_utf16("\0\xDE\0\xDE", 4, false), "refused");
 }
 
 RUN_TESTS(T(text_loses_control_characters_and_keeps_letters), T(cleaned_text_is_always_valid_json),
@@ -172,4 +168,4 @@ RUN_TESTS(T(text_loses_control_characters_and_keeps_letters), T(cleaned_text_is_
           T(cgroup_v2_gives_the_tightest_limit_above_us),
           T(cgroup_v1_in_a_container_mounts_its_own_group),
           T(unlimited_groups_leave_the_hosts_figures), T(threads_respect_the_quota),
-          T(text_from_windows_becomes_utf8))
+          T(utf16_becomes_utf8))

@@ -100,7 +100,7 @@ static void check_and_free(struct values *values)
     values_free(values);
 }
 
-/* Every value that the options lead to must have JSON, which Jansson refuses for bad UTF-8. */
+/* Every value that the options lead to must have JSON, in which no bad UTF-8 had to be replaced. */
 static void check_all(const char *model, struct accel_options options)
 {
     struct values values = {0};
@@ -113,7 +113,7 @@ static void check_all(const char *model, struct accel_options options)
     const void *const made[] = {values.profile, values.workload, values.ranking, values.diagnosis};
     for (int value = 0; value < (int)LENGTH(made); value++) {
         char *json = values_format(&values, value, ACCEL_FORMAT_JSON, 0);
-        assert_true(json || !made[value]);
+        assert_true(json ? !strstr(json, "\\uFFFD") : !made[value]);
         accel_free(json);
     }
     check_and_free(&values);

@@ -188,7 +188,9 @@ static noreturn void fail_for(struct draw drawn, const struct candidate *candida
     fail_msg("%s, %s, %s in %s: %s\nbatch %u, train %u, of %s\n%.3000s", candidate->device,
              api_words[candidate->api], precision_words[candidate->precision], candidate->runtime,
              problem, drawn.options.batch, drawn.options.train, drawn.model,
-             json_shown(profile_to_json(drawn.profile), "devices"));
+             json_shown(parse_json(json_finish(profile_to_json(json_new_document(), drawn.profile),
+                                               JSON_STYLE_PRECISE)),
+                        "devices"));
 }
 
 TEST(a_profile_survives_a_round_trip)

@@ -88,9 +88,9 @@ static void store(struct accel_profile *profile, bool with_keys)
     if (with_keys) {
         assert_int_equal(cache_store(&cache, profile), 0);
     } else {
-        json_t *json = profile_to_json(profile);
-        assert_int_equal(json_dump_file(json, scratch(name), 0), 0);
-        json_decref(json);
+        char *text = json_finish(profile_to_json(json_new_document(), profile), JSON_STYLE_PRECISE);
+        write_text(name, text);
+        free(text);
     }
     const struct timeval when = {.tv_sec = time(NULL) - 10000 + (time_t)keys.hash * 10};
     assert_int_equal(utimes(scratch(name), (struct timeval[]){when, when}), 0);

@@ -279,11 +279,12 @@ TEST(tf32_has_scores_of_its_own_and_counts_where_a_runtime_uses_it)
     assert_true(predicted_ms("@resnet50", &pytorch, FP32) <
                 predicted_ms("@resnet50", &any_runtime, FP32) / 3);
 
-    json_t *json = profile_to_json(profile);
-    assert_contains(json_shown(json, "devices.0.routes.0.scores"), "'precision':'tf32'");
+    char *text = json_finish(profile_to_json(json_new_document(), profile), JSON_STYLE_PRECISE);
+    assert_contains(json_shown(parse_json(text), "devices.0.routes.0.scores"),
+                    "'precision':'tf32'");
     struct accel_profile *again;
-    assert_int_equal(json_dump_file(json, scratch("p.json"), 0), 0);
-    json_decref(json);
+    write_text("p.json", text);
+    free(text);
     assert_int_equal(profile_read_file(scratch("p.json"), &again, NULL), ACCEL_OK);
     FOR_EACH(score, route->scores, route->score_count)
         assert_near(route_find_score(again->devices->routes, &score->test)->seconds, score->seconds,

@@ -18,12 +18,13 @@ SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-rec
 
 $(BUILD)/cmocka: FORCE
 	@$(call require,cmocka,libcmocka-dev)
+	@$(call require,jansson,libjansson-dev)
 $(call objects,tests tests/support): | $(BUILD)/cmocka
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) \
 		$(LIBRARY) $(DEVICES) $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(WORKER_LIBS)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)
 
 include tests/fakes/fakes.mk
 $(BUILD)/tests/test_xeon: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
@@ -35,7 +36,7 @@ $(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(call fake
 
 $(BUILD)/tests/more-drivers: $(BUILD)/obj/tests/drivers/more_drivers.o $(BUILD)/obj/tests/support/support.o $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS)
 
 check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS) $(EMULATED) $(BUILD)/tests/run-kernels
 	@failed=; for test in $(TESTS); do \

@@ -7,6 +7,7 @@
 #include "worker/channel.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The suite's clock stands still while the driver starts or compiles at no charge. */
@@ -46,37 +47,45 @@ static void send_starting(void *context, const struct test *test, const char *va
     struct score pending = {.test = *test, .seconds = NAN, .spread = NAN};
     SET_TEXT(pending.implementation, "%s", variant);
     reason_set(&pending.failure, REASON_UNFINISHED, "the test has not ended");
-    channel_send(json_pack("{sosf}", "starting", score_to_json(&pending), "fraction", fraction));
+    struct json *record = json_new_document();
+    score_to_json(json_put_object(record, "starting"), &pending);
+    json_put_real(record, "fraction", fraction);
+    channel_send(record);
 }
 
 static void send_score(void *context, const struct score *score)
 {
     (void)context;
-    channel_send(json_pack("{so}", "score", score_to_json(score)));
+    struct json *record = json_new_document();
+    score_to_json(json_put_object(record, "score"), score);
+    channel_send(record);
 }
 
 static void send_fault_and_exit(void *context, const struct reason *fault)
 {
     (void)context;
-    channel_send(
-        json_pack("{s{ssss}}", "fault", "code", reason_text(fault), "message", fault->message));
+    struct json *record = json_new_document();
+    fields_put_reason(record, "fault", fault);
+    channel_send(record);
     _exit(EXIT_FAILURE);
 }
 
 static void send_device(void *device)
 {
-    channel_send(json_pack("{so}", "device", device_to_json(device)));
+    struct json *record = json_new_document();
+    device_to_json(json_put_object(record, "device"), device);
+    channel_send(record);
 }
 
-int benchmark_serve(const struct backend *backend, const struct tree *request, double deadline,
+int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,
                     struct accel_profile *profile, struct accel_error *error)
 {
-    struct json_place place = {.error = error};
-    int status = device_from_json(tree_get(request, "device"), profile, &place);
+    struct fields_place place = {.error = error};
+    int status = device_from_json(json_get(request, "device"), profile, &place);
     if (status)
         return status;
     struct device *device = &profile->devices[0];
-    const double parts = tree_number(tree_get(request, "parts"));
+    const double parts = json_number(json_get(request, "parts"));
     if (device->route_count != 1 || !(parts >= 0 && parts <= ALL_PARTS))
         return error_set(error, ACCEL_ERROR_USAGE, REASON_BAD_REQUEST,
                          "give one route, and the parts to run");
@@ -84,13 +93,13 @@ int benchmark_serve(const struct backend *backend, const struct tree *request, d
     allowance_read("", &allowance);
     struct backend draining = *(real_backend = backend);
     draining.run = backend->has_library ? run_and_drain : backend->run;
-    charge.grace_left = fmax(tree_number(tree_get(request, "grace")), 0);
+    charge.grace_left = fmax(json_number(json_get(request, "grace")), 0);
     charge.uncharged = 0;
     suite_run(&(struct suite_job){
         .backend = &draining,
         .device = device,
         .route = device->routes,
-        .thorough = tree_is(tree_get(request, "thorough"), JSON_TRUE),
+        .thorough = json_is(json_get(request, "thorough"), JSON_TYPE_TRUE),
         .cache_folder = channel_request_text(request, "cache"),
         .free_host_bytes = allowance.available_bytes,
         .now = charged_now,

@@ -6,7 +6,7 @@
 #include "kernels/backend.h"
 
 /* `deadline` is by os_now. The device is read into `profile`. */
-int benchmark_serve(const struct backend *backend, const struct tree *request, double deadline,
+int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,
                     struct accel_profile *profile, struct accel_error *error);
 
 #endif

@@ -29,9 +29,9 @@ static noreturn void end_all(void)
     _exit(EXIT_FAILURE);
 }
 
-void channel_send(json_t *record)
+void channel_send(struct json *record)
 {
-    char *line = json_to_text(record, false);
+    char *line = json_finish(record, JSON_STYLE_COMPACT);
     if (!line)
         _exit(EXIT_FAILURE);
     for (const char *at = line; *at;) {
@@ -45,7 +45,9 @@ void channel_send(json_t *record)
 
 void channel_send_waiting(bool is_waiting)
 {
-    channel_send(json_pack("{sb}", "waiting", is_waiting));
+    struct json *record = json_new_document();
+    json_put_bool(record, "waiting", is_waiting);
+    channel_send(record);
 }
 
 void channel_begin_kernels(void)
@@ -60,9 +62,9 @@ void channel_end_kernels(void)
     has_kernels_in_flight = false;
 }
 
-const char *channel_request_text(const struct tree *request, const char *key)
+const char *channel_request_text(const struct json *request, const char *key)
 {
-    const char *text = tree_text(tree_get(request, key));
+    const char *text = json_text(json_get(request, key));
     return text ? text : "";
 }
 

@@ -8,7 +8,7 @@
 void channel_open(void);
 
 /* Takes over the record. The process ends if it cannot be sent. */
-void channel_send(json_t *record);
+void channel_send(struct json *record);
 void channel_send_waiting(bool is_waiting);
 
 /* Between these, the process waits a moment for the GPU before it ends. */
@@ -16,6 +16,6 @@ void channel_begin_kernels(void);
 void channel_end_kernels(void);
 
 /* The request's text under `key`; empty if it has none. */
-const char *channel_request_text(const struct tree *request, const char *key);
+const char *channel_request_text(const struct json *request, const char *key);
 
 #endif

@@ -32,36 +32,43 @@ static int list(int (*find)(struct accel_profile *, struct accel_error *),
     for (size_t i = 0; i < profile->device_count; i++)
         if (!profile->devices[i].id[0]) /* until the library has merged and numbered them */
             SET_TEXT(profile->devices[i].id, "found%zu", i);
-    if (!status)
-        channel_send(json_pack("{so}", "profile", profile_to_json(profile)));
+    if (!status) {
+        struct json *record = json_new_document();
+        profile_to_json(json_put_object(record, "profile"), profile);
+        channel_send(record);
+    }
     return status;
 }
 
-static void send_status(const struct tree *request)
+static void send_status(const struct json *request)
 {
     struct nvml nvml;
-    const struct tree *card =
-        nvml_start(&nvml) ? tree_first(tree_get(request, "cards"), JSON_ARRAY) : NULL;
+    const struct json *card =
+        nvml_start(&nvml) ? json_first_item(json_get(request, "cards")) : NULL;
     for (; card; card = card->next) {
         const struct nvml_status status =
             nvml_query(&nvml, channel_request_text(card, "pci"), channel_request_text(card, "uuid"),
-                       tree_is(tree_get(card, "partition"), JSON_TRUE));
-        channel_send(json_pack("{s{sososo}}", "card", "position",
-                               json_count(tree_number(tree_get(card, "position"))), "free_bytes",
-                               json_count(status.free_bytes), "utilization",
-                               json_figure(status.utilization)));
+                       json_is(json_get(card, "partition"), JSON_TYPE_TRUE));
+        struct json *record = json_new_document();
+        struct json *answer = json_put_object(record, "card");
+        json_put(answer, "position", json_get(card, "position"));
+        json_put_rounded(answer, "free_bytes", status.free_bytes);
+        json_put_real(answer, "utilization", status.utilization);
+        channel_send(record);
     }
-    channel_send(json_pack("{sb}", "done", true));
+    struct json *record = json_new_document();
+    json_put_bool(record, "done", true);
+    channel_send(record);
 }
 
-static int serve(const struct tree *request, double started, struct accel_error *error)
+static int serve(const struct json *request, double started, struct accel_error *error)
 {
     const char *job = channel_request_text(request, "job"),
                *api_name =
-                   tree_get(request, "api") ? channel_request_text(request, "api") : "native";
-    const double seconds = tree_number(tree_get(request, "seconds"));
-    if (tree_number(tree_get(request, "protocol")) != PROTOCOL_VERSION ||
-        tree_number(tree_get(request, "suite")) != SUITE_REVISION || !job[0] || isnan(seconds))
+                   json_get(request, "api") ? channel_request_text(request, "api") : "native";
+    const double seconds = json_number(json_get(request, "seconds"));
+    if (json_number(json_get(request, "protocol")) != PROTOCOL_VERSION ||
+        json_number(json_get(request, "suite")) != SUITE_REVISION || !job[0] || isnan(seconds))
         return error_set(error, ACCEL_ERROR_USAGE, REASON_WORKER_MISMATCH,
                          "the worker is from accel-probe " ACCEL_VERSION
                          ", and the library is not");
@@ -110,11 +117,13 @@ int main(void)
          started = NAN) {
         struct arena arena = {0};
         struct accel_error error;
-        status =
-            serve(tree_parse(line, length, &arena), isnan(started) ? os_now() : started, &error);
-        if (status)
-            channel_send(
-                json_pack("{s{ssss}}", "error", "code", error.code, "message", error.message));
+        status = serve(json_parse(line, length, &arena, NULL), isnan(started) ? os_now() : started,
+                       &error);
+        if (status) {
+            struct json *record = json_new_document();
+            fields_put_message(record, "error", error.code, error.message);
+            channel_send(record);
+        }
         arena_free(&arena);
     }
     free(line);

@@ -16,7 +16,7 @@ RUN scripts/quickstart && make install DESTDIR=/staged
 FROM $BASE
 USER root
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libjansson4 libhwloc15 libpci3 libvulkan1 mesa-vulkan-drivers \
+    && apt-get install -y --no-install-recommends libhwloc15 libpci3 libvulkan1 mesa-vulkan-drivers \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /staged/usr/local/bin /usr/local/bin
 COPY --from=build /staged/usr/local/lib /usr/local/lib

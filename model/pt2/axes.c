@@ -4,19 +4,19 @@
 
 #include <inttypes.h>
 
-static const json_t *size_of_axis(const struct frame *frame, const char *input, int axis)
+static const struct json *size_of_axis(const struct frame *frame, const char *input, int axis)
 {
-    return json_array_get(member(frame_meta(frame, input), "sizes"), axis);
+    return json_item(member(frame_meta(frame, input), "sizes"), axis);
 }
 
 static void declare(struct frame *frame, const char *name, struct declared_shape *shape)
 {
-    const json_t *meta = frame_meta(frame, name);
+    const struct json *meta = frame_meta(frame, name);
     shape->name = name;
     shape->rank = tensor_rank(frame->program, meta);
     shape->holds_integers = scalar_types[scalar_type_of(meta)].precision == UNKNOWN;
     for (int axis = 0; axis < shape->rank; axis++) {
-        const json_t *size = size_of_axis(frame, name, axis);
+        const struct json *size = size_of_axis(frame, name, axis);
         const struct evaluation found = program_evaluate(frame->program, size);
         const int64_t example = example_size(member(size, "as_expr"));
         if (!found.unbound[0] && !(found.value >= 0 && found.value <= (double)MAX_DIM))
@@ -31,13 +31,13 @@ static void declare(struct frame *frame, const char *name, struct declared_shape
 /* PyTorch lets 0 and 1 through where the least size is 2. */
 static void check_range(struct program *program, const char *symbol, double size)
 {
-    const json_t *range = member(program->ranges, symbol), *most = member(range, "max_val");
-    const double least = json_number_value(member(range, "min_val"));
-    const bool over = most && size > json_number_value(most);
+    const struct json *range = member(program->ranges, symbol), *most = member(range, "max_val");
+    const double least = json_number_or(member(range, "min_val"), 0);
+    const bool over = most && size > json_number_or(most, 0);
     if (over || (least > 2 && size < least))
         notes_add(&program->reading->workload->warnings, REASON_OUTSIDE_EXPORTED_RANGE,
                   "the file takes %s %s %.0f, so export it again to run %.0f", symbol,
-                  over ? "up to" : "from", over ? json_number_value(most) : least, size);
+                  over ? "up to" : "from", over ? json_number_or(most, 0) : least, size);
 }
 
 static void bind(struct program *program, const char *symbol, double size)
@@ -46,7 +46,7 @@ static void bind(struct program *program, const char *symbol, double size)
     symbol_bind(program, symbol, (struct symbol){.size = size});
 }
 
-static double size_with(struct program *program, const json_t *size, const char *symbol,
+static double size_with(struct program *program, const struct json *size, const char *symbol,
                         double value)
 {
     symbol_bind(program, symbol, (struct symbol){.size = value});
@@ -57,7 +57,7 @@ static double size_with(struct program *program, const json_t *size, const char 
 static void solve_derived(struct frame *frame, const struct declared_shape *shape, int axis)
 {
     struct program *program = frame->program;
-    const json_t *size = size_of_axis(frame, shape->name, axis);
+    const struct json *size = size_of_axis(frame, shape->name, axis);
     const struct evaluation found = program_evaluate(program, size);
     const double wanted = (double)shape->dims[axis];
     const bool chosen = shape->examples[axis] && shape->dims[axis] != shape->examples[axis];
@@ -80,16 +80,14 @@ static void solve_derived(struct frame *frame, const struct declared_shape *shap
 /* An integer input has no axis that an option could set. */
 static void bind_integers(struct frame *frame)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach(member(frame->graph, "sym_int_values"), name, value) {
+    JSON_FOR_MEMBERS(value, member(frame->graph, "sym_int_values")) {
         const int64_t example = example_size(member(value, "as_expr"));
         const struct evaluation found = program_evaluate(frame->program, value);
         if (!found.bare || !found.unbound[0] || !example)
             continue;
         bind(frame->program, found.unbound, (double)example);
         notes_add(&frame->program->reading->workload->assumptions, REASON_DEFAULT_AXIS,
-                  "%.80s is %" PRId64 ", as in the example", name, example);
+                  "%.80s is %" PRId64 ", as in the example", value->key, example);
     }
 }
 

@@ -7,17 +7,17 @@ struct body {
     double work;
 };
 
-static const json_t *positional(const struct node *node, size_t index)
+static const struct json *positional(const struct node *node, size_t index)
 {
-    return member(json_array_get(member(node->json, "inputs"), index), "arg");
+    return member(json_item(member(node->json, "inputs"), index), "arg");
 }
 
 /* Finds the node's graph number `which`, and the tensors that follow its last graph. */
-static const json_t *find_graph(struct node *node, int which, struct tensors *operands)
+static const struct json *find_graph(struct node *node, int which, struct tensors *operands)
 {
-    const json_t *found = NULL;
-    for (size_t i = 0; i < json_array_size(member(node->json, "inputs")); i++) {
-        const json_t *graph = member(member(positional(node, i), "as_graph"), "graph");
+    const struct json *found = NULL;
+    for (size_t i = 0; i < json_length(member(node->json, "inputs")); i++) {
+        const struct json *graph = member(member(positional(node, i), "as_graph"), "graph");
         frame_collect(node->frame, positional(node, i), operands);
         operands->count = graph ? 0 : operands->count;
         found = graph && which-- == 0 ? graph : found;
@@ -37,9 +37,8 @@ static struct body run_body(struct node *node, int which, double trips, size_t c
     struct frame frame = {program, find_graph(node, which, &operands),
                           .repeats = node->frame->repeats * trips, .depth = node->frame->depth + 1};
     struct body body = {.first_layer = workload->layer_count};
-    size_t i, bound = 0;
-    json_t *argument;
-    json_array_foreach(member(frame.graph, "inputs"), i, argument) {
+    size_t bound = 0;
+    JSON_FOR_ITEMS(argument, member(frame.graph, "inputs")) {
         if (!tensor_name(argument))
             continue;
         if (bound == operands.count)
@@ -52,12 +51,12 @@ static struct body run_body(struct node *node, int which, double trips, size_t c
     program->op = node->layer.op;
     program->node_name = node->name;
     program->node_index = node_index;
-    json_array_foreach(member(frame.graph, "outputs"), i, argument)
+    JSON_FOR_ITEMS(argument, member(frame.graph, "outputs"))
         frame_collect(&frame, argument, &body.results);
     if (body.results.count < node->out.count)
         program_fail(program, "its graph has fewer outputs than it has");
     body.end_layer = workload->layer_count;
-    for (i = body.first_layer; i < body.end_layer; i++)
+    for (size_t i = body.first_layer; i < body.end_layer; i++)
         body.work += layer_macs(&workload->layers[i]) + workload->layers[i].output_elements;
     return body;
 }
@@ -77,7 +76,7 @@ void aten_wrap(struct node *node)
 /* NAN unless the shapes alone decide it. */
 static double condition_of(struct node *node)
 {
-    const json_t *value = positional(node, 0);
+    const struct json *value = positional(node, 0);
     const char *name = member_text(member(value, "as_sym_bool"), "as_name");
     if (*name)
         value = member(member(node->frame->graph, "sym_bool_values"), name);

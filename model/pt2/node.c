@@ -19,11 +19,9 @@ const struct tensor *node_output(const struct node *node, size_t index)
     return node->out.at[index];
 }
 
-const json_t *node_argument(const struct node *node, const char *name)
+const struct json *node_argument(const struct node *node, const char *name)
 {
-    size_t i;
-    json_t *input;
-    json_array_foreach(member(node->json, "inputs"), i, input)
+    JSON_FOR_ITEMS(input, member(node->json, "inputs"))
         if (strcmp(member_text(input, "name"), name) == 0)
             return member(input, "arg");
     return NULL;
@@ -31,9 +29,10 @@ const json_t *node_argument(const struct node *node, const char *name)
 
 double node_number(const struct node *node, const char *name, double otherwise)
 {
-    const json_t *argument = node_argument(node, name), *truth = member(argument, "as_bool");
-    const json_t *number = member(argument, member(argument, "as_int") ? "as_int" : "as_float");
-    return truth ? json_is_true(truth) : number ? json_number_value(number) : otherwise;
+    const struct json *argument = node_argument(node, name), *truth = member(argument, "as_bool");
+    const struct json *number =
+        member(argument, member(argument, "as_int") ? "as_int" : "as_float");
+    return truth ? json_is(truth, JSON_TYPE_TRUE) : number ? json_number_or(number, 0) : otherwise;
 }
 
 static bool only_moves(int kind)

@@ -6,7 +6,7 @@
 
 struct node {
     struct frame *frame;
-    const json_t *json;
+    const struct json *json;
     const char *name;
     bool in_place;
     struct tensors in, out;
@@ -32,7 +32,7 @@ const struct operator_family *operator_family_of(const char *op);
 const struct tensor *node_input(const struct node *node, size_t index);
 const struct tensor *node_output(const struct node *node, size_t index);
 /* NULL where the operator's default applies. */
-const json_t *node_argument(const struct node *node, const char *name);
+const struct json *node_argument(const struct node *node, const char *name);
 /* Of an integer, a float or a boolean. */
 double node_number(const struct node *node, const char *name, double otherwise);
 

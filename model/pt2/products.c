@@ -48,8 +48,7 @@ void aten_conv(struct node *node)
                 filters / groups, size_without(weights, 0));
     node->layer.window = node->layer.k / depth;
     node->layer.dilated =
-        json_number_value(json_array_get(member(node_argument(node, "dilation"), "as_ints"), 0)) >
-        1;
+        json_number_or(json_item(member(node_argument(node, "dilation"), "as_ints"), 0), 0) > 1;
     if (groups > 1 && depth == 1)
         node->layer.kind = LAYER_DEPTHWISE;
 }

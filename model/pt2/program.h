@@ -39,8 +39,9 @@ struct tensor {
 struct program {
     struct reading *reading;
     const char *record;
-    const json_t *ranges; /* of the symbols */
-    json_t *payloads;     /* which record holds each weight; NULL where one pickle has them all */
+    const struct json *ranges; /* of the symbols */
+    const struct json
+        *payloads; /* which record holds each weight; NULL where one pickle has them all */
     double pickled_bytes;
     bool hollow; /* exported from the meta device, so its weights have no data */
     struct names symbols, targets;
@@ -55,7 +56,7 @@ struct program {
 /* One run of a graph. */
 struct frame {
     struct program *program;
-    const json_t *graph;
+    const struct json *graph;
     struct names tensors;
     double repeats;
     int depth;
@@ -70,12 +71,12 @@ void frame_run(struct frame *frame);
 /* In tensor.c. */
 void symbol_bind(struct program *program, const char *name, struct symbol symbol);
 /* Of a SymInt or a SymBool. */
-struct evaluation program_evaluate(struct program *program, const json_t *value);
-int tensor_rank(struct program *program, const json_t *meta);
+struct evaluation program_evaluate(struct program *program, const struct json *value);
+int tensor_rank(struct program *program, const struct json *meta);
 /* A size that the data decides is guessed from `source`, which may be NULL. */
-struct tensor *tensor_read(struct program *program, const json_t *meta,
+struct tensor *tensor_read(struct program *program, const struct json *meta,
                            const struct tensor *source);
-const json_t *frame_meta(const struct frame *frame, const char *name);
+const struct json *frame_meta(const struct frame *frame, const char *name);
 struct tensor *frame_define(struct frame *frame, const char *name, const struct tensor *source);
 struct tensor *frame_find(struct frame *frame, const char *name);
 
@@ -85,7 +86,7 @@ struct tensors {
 };
 
 /* Appends the tensors that an argument names: one, a list or none. */
-void frame_collect(struct frame *frame, const json_t *argument, struct tensors *tensors);
+void frame_collect(struct frame *frame, const struct json *argument, struct tensors *tensors);
 
 /* A negative axis counts from the end; one that the tensor lacks has the size 1. */
 double tensor_dim(const struct tensor *tensor, int axis);
@@ -93,8 +94,8 @@ double tensor_size(const struct tensor *tensor);
 double tensor_size_bytes(const struct tensor *tensor);
 
 /* In signature.c. */
-void signature_bind_inputs(struct frame *frame, const json_t *signature);
-void signature_add_outputs(struct frame *frame, const json_t *signature);
+void signature_bind_inputs(struct frame *frame, const struct json *signature);
+void signature_add_outputs(struct frame *frame, const struct json *signature);
 
 /* In axes.c: gives a size to each symbol in the shapes of these inputs. */
 void axes_resolve(struct frame *frame, const char *const *inputs, size_t count);

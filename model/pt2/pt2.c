@@ -44,14 +44,14 @@ static void make_standard(char *text)
     }
 }
 
-static json_t *read_record(struct reading *reading, const struct zip_entry *entry)
+static const struct json *read_record(struct reading *reading, const struct zip_entry *entry)
 {
     const uint64_t start = zip_locate(reading, entry);
     reading->part = entry->name;
     char *text = reading_json_text(reading, start, entry->bytes);
     const bool intact = zip_is_intact(entry, text);
     make_standard(text);
-    json_t *json = reading_parse_json(reading, text, entry->bytes);
+    const struct json *json = reading_parse_json(reading, text, entry->bytes);
     if (!intact) /* only now, since broken JSON tells the place better */
         reading_fail_damaged(reading, start, "the record that starts there fails its checksum");
     reading->part = NULL;
@@ -103,12 +103,12 @@ void pt2_read(struct reading *reading, const struct zip *zip)
     program.hollow = first && !first->bytes;
     if (list && list != pickle)
         program.payloads = member(read_record(reading, list), "config");
-    json_t *root = read_record(reading, graph), *module = member(root, "graph_module");
+    const struct json *root = read_record(reading, graph), *module = member(root, "graph_module");
     program.ranges = member(root, "range_constraints");
 
     struct frame frame = {.program = &program, .graph = member(module, "graph"), .repeats = 1};
-    json_t *signature = member(module, "signature");
-    if (!json_is_object(frame.graph) || !json_is_object(signature))
+    const struct json *signature = member(module, "signature");
+    if (!json_is(frame.graph, JSON_TYPE_OBJECT) || !json_is(signature, JSON_TYPE_OBJECT))
         program_fail(&program, "it lacks the graph or its signature");
     digest_json(reading, frame.graph, "metadata");
     signature_bind_inputs(&frame, signature);

@@ -55,13 +55,13 @@ void aten_dropout(struct node *node)
 void aten_pool(struct node *node)
 {
     const char *op = node->layer.op;
-    const json_t *kernel = member(node_argument(node, "kernel_size"), "as_ints");
+    const struct json *kernel = member(node_argument(node, "kernel_size"), "as_ints");
     const double shrinkage =
         tensor_size(node_input(node, 0)) / fmax(tensor_size(node_output(node, 0)), 1);
     double window = kernel ? 1 : ceil(shrinkage);
-    for (size_t i = 0; i < MIN(json_array_size(kernel), MAX_RANK); i++)
-        window *= (double)json_integer_value(json_array_get(kernel, i));
-    if (json_array_size(kernel) == 1) /* it stands for each side */
+    for (size_t i = 0; i < MIN(json_length(kernel), MAX_RANK); i++)
+        window *= (double)json_integer_or(json_item(kernel, i), 0);
+    if (json_length(kernel) == 1) /* it stands for each side */
         window = pow(window, strstr(op, "3d") ? 3 : strstr(op, "2d") ? 2 : 1);
     node->layer.k = fmax(window, 1);
 }

@@ -16,44 +16,44 @@ const struct scalar_type scalar_types[SCALAR_TYPE_COUNT] = {
     {"uint64", 8, UNKNOWN},
 };
 
-int scalar_type_of(const json_t *meta)
+int scalar_type_of(const struct json *meta)
 {
-    json_int_t number = json_integer_value(member(meta, "dtype"));
+    int64_t number = json_integer_or(member(meta, "dtype"), 0);
     return number > 0 && number < SCALAR_TYPE_COUNT && scalar_types[number].name ? (int)number : 0;
 }
 
 /* torch 2.1 writes every case of a union, the unused ones as null; 2.2 writes $type and $value. */
-json_t *member(const json_t *json, const char *name)
+const struct json *member(const struct json *json, const char *name)
 {
-    const char *tag = json_string_value(json_object_get(json, "$type"));
-    json_t *value = json_object_get(json, tag && strcmp(tag, name) == 0 ? "$value" : name);
-    return json_is_null(value) ? NULL : value;
+    const char *tag = json_text(json_get(json, "$type"));
+    const struct json *value = json_get(json, tag && strcmp(tag, name) == 0 ? "$value" : name);
+    return json_is(value, JSON_TYPE_NULL) ? NULL : value;
 }
 
-const char *member_text(const json_t *json, const char *name)
+const char *member_text(const struct json *json, const char *name)
 {
-    const char *text = json_string_value(member(json, name));
+    const char *text = json_text(member(json, name));
     return text ? text : "";
 }
 
-const char *tensor_name(const json_t *argument)
+const char *tensor_name(const struct json *argument)
 {
-    const json_t *optional = member(argument, "as_optional_tensor");
-    const json_t *tensor = member(optional ? optional : argument, "as_tensor");
+    const struct json *optional = member(argument, "as_optional_tensor");
+    const struct json *tensor = member(optional ? optional : argument, "as_tensor");
     tensor = tensor ? tensor : argument;
-    return json_string_value(json_is_string(tensor) ? tensor : member(tensor, "name"));
+    return json_text(json_is(tensor, JSON_TYPE_STRING) ? tensor : member(tensor, "name"));
 }
 
-json_t *tensor_list(const json_t *argument)
+const struct json *tensor_list(const struct json *argument)
 {
-    json_t *list = member(argument, "as_tensors");
+    const struct json *list = member(argument, "as_tensors");
     return list ? list : member(argument, "as_optional_tensors");
 }
 
-int64_t example_size(const json_t *expression)
+int64_t example_size(const struct json *expression)
 {
-    const json_t *hint = member(expression, "hint");
-    return json_integer_value(json_is_integer(hint) ? hint : member(hint, "as_int"));
+    const struct json *hint = member(expression, "hint");
+    return json_integer_or(json_is(hint, JSON_TYPE_INTEGER) ? hint : member(hint, "as_int"), 0);
 }
 
 bool name_among(const char *name, const char *names)

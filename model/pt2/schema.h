@@ -2,20 +2,18 @@
 #ifndef MODEL_PT2_SCHEMA_H
 #define MODEL_PT2_SCHEMA_H
 
-#include "base/base.h"
-
-#include <jansson.h>
+#include "base/json.h"
 
 /* A field of a record, or a case of a union; NULL if it is absent or null. */
-json_t *member(const json_t *json, const char *name);
+const struct json *member(const struct json *json, const char *name);
 /* The same, as text; empty if it is none. */
-const char *member_text(const json_t *json, const char *name);
+const char *member_text(const struct json *json, const char *name);
 /* The name of the tensor that an argument, or an item of a list of tensors, stands for; or NULL. */
-const char *tensor_name(const json_t *argument);
+const char *tensor_name(const struct json *argument);
 /* The items of an argument that is a list of tensors; or NULL. */
-json_t *tensor_list(const json_t *argument);
+const struct json *tensor_list(const struct json *argument);
 /* The size that a symbolic expression had in the example; 0 if the file does not say. */
-int64_t example_size(const json_t *expression);
+int64_t example_size(const struct json *expression);
 
 /* Whether `name` is one of `names`, which have spaces between them. */
 bool name_among(const char *name, const char *names);
@@ -30,6 +28,6 @@ enum { SCALAR_TYPE_COUNT = 36, SCALAR_UINT8 = 1, SCALAR_INT8, SCALAR_INT64 = 5, 
 extern const struct scalar_type scalar_types[SCALAR_TYPE_COUNT];
 
 /* An index into scalar_types; 0 for one that it lacks. */
-int scalar_type_of(const json_t *meta);
+int scalar_type_of(const struct json *meta);
 
 #endif

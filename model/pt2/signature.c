@@ -16,17 +16,18 @@ static const struct role {
 };
 
 /* What the archive holds for the graph's input `index`; without a name if it is the user's. */
-static struct stored find_stored(const json_t *signature, size_t index, const char *input)
+static struct stored find_stored(const struct json *signature, size_t index, const char *input)
 {
-    const json_t *spec = json_array_get(member(signature, "input_specs"), index);
+    const struct json *spec = json_item(member(signature, "input_specs"), index);
     FOR_EACH(role, roles, LENGTH(roles)) {
-        const json_t *facts = member(spec, role->spec);
-        const json_t *name =
+        const struct json *facts = member(spec, role->spec);
+        const struct json *name =
             spec ? member(facts, role->name_field) : member(member(signature, role->table), input);
-        if (json_is_string(name))
-            return (struct stored){json_string_value(name), .is_parameter = role->is_parameter,
-                                   .in_state_dict = role->is_parameter ||
-                                                    json_is_true(member(facts, "persistent"))};
+        if (json_is(name, JSON_TYPE_STRING))
+            return (struct stored){json_text(name), .is_parameter = role->is_parameter,
+                                   .in_state_dict =
+                                       role->is_parameter ||
+                                       json_is(member(facts, "persistent"), JSON_TYPE_TRUE)};
     }
     return (struct stored){0};
 }
@@ -42,18 +43,17 @@ static struct port port_for(const char *name, const struct tensor *tensor)
     return port;
 }
 
-void signature_bind_inputs(struct frame *frame, const json_t *signature)
+void signature_bind_inputs(struct frame *frame, const struct json *signature)
 {
     struct reading *reading = frame->program->reading;
-    const json_t *inputs = member(frame->graph, "inputs"),
-                 *specs = member(signature, "input_specs");
-    const char **names = reading_alloc(reading, json_array_size(inputs), sizeof *names);
+    const struct json *inputs = member(frame->graph, "inputs"),
+                      *specs = member(signature, "input_specs");
+    const char **names = reading_alloc(reading, json_length(inputs), sizeof *names);
     size_t count = 0;
-    if (specs ? json_array_size(specs) != json_array_size(inputs)
-              : !member(signature, "user_inputs"))
+    if (specs ? json_length(specs) != json_length(inputs) : !member(signature, "user_inputs"))
         program_fail(frame->program, "the signature does not list the graph's inputs");
-    for (size_t i = 0; i < json_array_size(inputs); i++) {
-        const char *name = tensor_name(json_array_get(inputs, i));
+    for (size_t i = 0; i < json_length(inputs); i++) {
+        const char *name = tensor_name(json_item(inputs, i));
         if (!name)
             continue;
         const struct stored stored = find_stored(signature, i, name);
@@ -69,14 +69,14 @@ void signature_bind_inputs(struct frame *frame, const json_t *signature)
     }
 }
 
-void signature_add_outputs(struct frame *frame, const json_t *signature)
+void signature_add_outputs(struct frame *frame, const struct json *signature)
 {
-    const json_t *outputs = member(frame->graph, "outputs");
-    if (!json_array_size(outputs))
+    const struct json *outputs = member(frame->graph, "outputs");
+    if (!json_length(outputs))
         program_fail(frame->program, "the graph has no output");
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        const char *name = tensor_name(json_array_get(outputs, i));
-        const json_t *spec = json_array_get(member(signature, "output_specs"), i);
+    for (size_t i = 0; i < json_length(outputs); i++) {
+        const char *name = tensor_name(json_item(outputs, i));
+        const struct json *spec = json_item(member(signature, "output_specs"), i);
         if (!name || (spec ? !member(spec, "user_output") && !member(spec, "loss_output")
                            : member(member(signature, "buffers_to_mutate"), name) != NULL))
             continue;

@@ -19,14 +19,13 @@ void stored_add(struct program *program, struct stored facts, struct tensor *ten
 static void add_unlisted(struct program *program)
 {
     struct names listed = {0};
-    const char *name;
-    json_t *payload;
     FOR_EACH(stored, program->stored, program->stored_count)
         names_put(program->reading, &listed, (*stored)->name, *stored);
-    json_object_foreach(program->payloads, name, payload) {
-        const json_t *meta = member(payload, "tensor_meta");
-        if (meta && json_is_true(member(payload, "is_param")) && !names_get(&listed, name))
-            stored_add(program, (struct stored){name, .is_parameter = true},
+    JSON_FOR_MEMBERS(payload, program->payloads) {
+        const struct json *meta = member(payload, "tensor_meta");
+        if (meta && json_is(member(payload, "is_param"), JSON_TYPE_TRUE) &&
+            !names_get(&listed, payload->key))
+            stored_add(program, (struct stored){.name = payload->key, .is_parameter = true},
                        tensor_read(program, meta, NULL));
     }
 }
@@ -49,11 +48,11 @@ static void tie_by_place(struct program *program)
 {
     struct names places = {0};
     FOR_EACH(stored, program->stored, program->stored_count) {
-        const json_t *payload = member(program->payloads, (*stored)->name);
-        const json_t *offset = member(member(payload, "tensor_meta"), "storage_offset");
+        const struct json *payload = member(program->payloads, (*stored)->name);
+        const struct json *offset = member(member(payload, "tensor_meta"), "storage_offset");
         char place[160];
         SET_TEXT(place, "%.80s %.17g %.17g", member_text(payload, "path_name"),
-                 json_number_value(member(offset, "as_int")), bytes_of(*stored));
+                 json_number_or(member(offset, "as_int"), 0), bytes_of(*stored));
         (*stored)->tied =
             payload && names_get(&places, place) && !(program->hollow && (*stored)->used);
         names_put(program->reading, &places, reading_keep(program->reading, place), *stored);

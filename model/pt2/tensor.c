@@ -10,12 +10,12 @@ void symbol_bind(struct program *program, const char *name, struct symbol symbol
     names_put(program->reading, &program->symbols, reading_keep(program->reading, name), kept);
 }
 
-struct evaluation program_evaluate(struct program *program, const json_t *value)
+struct evaluation program_evaluate(struct program *program, const struct json *value)
 {
-    const json_t *number = member(value, "as_int"), *truth = member(value, "as_bool");
-    if (json_is_integer(number) || json_is_boolean(truth))
-        return (struct evaluation){.value =
-                                       truth ? json_is_true(truth) : json_number_value(number)};
+    const struct json *number = member(value, "as_int"), *truth = member(value, "as_bool");
+    if (json_is(number, JSON_TYPE_INTEGER) || json_is_bool(truth))
+        return (struct evaluation){.value = truth ? json_is(truth, JSON_TYPE_TRUE)
+                                                  : json_number_or(number, 0)};
     const char *text = member_text(member(value, "as_expr"), "expr_str");
     if ((program->evaluated_bytes += strlen(text)) > MAX_JSON_BYTES)
         reading_fail_limit(program->reading, "MiB of expressions to work out",
@@ -30,16 +30,16 @@ struct evaluation program_evaluate(struct program *program, const json_t *value)
 static double guess_symbol(const struct program *program, const char *name,
                            const struct tensor *source)
 {
-    const json_t *range = member(program->ranges, name);
-    double most = json_number_value(member(range, "max_val")), size = 1;
+    const struct json *range = member(program->ranges, name);
+    double most = json_number_or(member(range, "max_val"), 0), size = 1;
     if (most >= 1 && most < INT32_MAX)
         return most;
     for (int axis = 0; source && axis < source->rank; axis++)
         size = fmax(size, tensor_dim(source, axis));
-    return fmax(size, json_number_value(member(range, "min_val")));
+    return fmax(size, json_number_or(member(range, "min_val"), 0));
 }
 
-static int64_t read_size(struct program *program, const json_t *size, struct tensor *tensor,
+static int64_t read_size(struct program *program, const struct json *size, struct tensor *tensor,
                          const struct tensor *source)
 {
     enum { MAX_GUESSES = 16 };
@@ -70,28 +70,29 @@ static int64_t read_size(struct program *program, const json_t *size, struct ten
 }
 
 static enum packing read_packing(struct program *program, const struct tensor *tensor,
-                                 const json_t *strides)
+                                 const struct json *strides)
 {
     double span = 1;
-    for (int axis = MIN(tensor->rank, (int)json_array_size(strides)) - 1; axis >= 0; axis--) {
+    for (int axis = MIN(tensor->rank, (int)json_length(strides)) - 1; axis >= 0; axis--) {
         if (tensor->dims[axis] == 1)
             continue;
-        if (program_evaluate(program, json_array_get(strides, axis)).value != span)
+        if (program_evaluate(program, json_item(strides, axis)).value != span)
             return span == 1 ? SCATTERED : IN_RUNS;
         span *= (double)tensor->dims[axis];
     }
     return PACKED;
 }
 
-int tensor_rank(struct program *program, const json_t *meta)
+int tensor_rank(struct program *program, const struct json *meta)
 {
-    const size_t rank = json_array_size(member(meta, "sizes"));
+    const size_t rank = json_length(member(meta, "sizes"));
     if (rank > MAX_RANK)
         reading_fail_limit(program->reading, "axes in a tensor", MAX_RANK);
     return (int)rank;
 }
 
-struct tensor *tensor_read(struct program *program, const json_t *meta, const struct tensor *source)
+struct tensor *tensor_read(struct program *program, const struct json *meta,
+                           const struct tensor *source)
 {
     struct reading *reading = program->reading;
     struct tensor *tensor = reading_alloc(reading, 1, sizeof *tensor);
@@ -101,7 +102,7 @@ struct tensor *tensor_read(struct program *program, const json_t *meta, const st
     tensor->rank = tensor_rank(program, meta);
     for (int axis = 0; axis < tensor->rank; axis++)
         tensor->dims[axis] =
-            read_size(program, json_array_get(member(meta, "sizes"), axis), tensor, source);
+            read_size(program, json_item(member(meta, "sizes"), axis), tensor, source);
     if (tensor_size(tensor) > 1e30)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
                      "more than the limit of 1e30 elements in a tensor");
@@ -109,11 +110,11 @@ struct tensor *tensor_read(struct program *program, const json_t *meta, const st
     return tensor;
 }
 
-const json_t *frame_meta(const struct frame *frame, const char *name)
+const struct json *frame_meta(const struct frame *frame, const char *name)
 {
-    const json_t *meta = member(member(frame->graph, "tensor_values"), name);
+    const struct json *meta = member(member(frame->graph, "tensor_values"), name);
     meta = member(meta, "meta") ? member(meta, "meta") : meta; /* torch 2.1 */
-    if (!json_is_array(member(meta, "sizes")))
+    if (!json_is(member(meta, "sizes"), JSON_TYPE_ARRAY))
         program_fail(frame->program, "the tensor '%.100s' has no shape", name);
     return meta;
 }
@@ -142,11 +143,11 @@ struct tensor *frame_find(struct frame *frame, const char *name)
     return tensor;
 }
 
-void frame_collect(struct frame *frame, const json_t *argument, struct tensors *tensors)
+void frame_collect(struct frame *frame, const struct json *argument, struct tensors *tensors)
 {
-    const json_t *list = tensor_list(argument);
-    for (size_t i = 0; i < (list ? json_array_size(list) : 1); i++) {
-        const char *name = tensor_name(list ? json_array_get(list, i) : argument);
+    const struct json *list = tensor_list(argument);
+    for (size_t i = 0; i < (list ? json_length(list) : 1); i++) {
+        const char *name = tensor_name(list ? json_item(list, i) : argument);
         if (name)
             *(struct tensor **)READING_APPEND(frame->program->reading, tensors->at,
                                               tensors->count) = frame_find(frame, name);

@@ -54,19 +54,18 @@ static const struct target *find_target(struct program *program, const char *tex
 }
 
 /* Older versions name only a node's outputs. */
-static const char *name_of(const json_t *node)
+static const char *name_of(const struct json *node)
 {
-    const json_t *first = json_array_get(member(node, "outputs"), 0);
-    const char *output =
-        tensor_name(tensor_list(first) ? json_array_get(tensor_list(first), 0) : first);
+    const struct json *first = json_item(member(node, "outputs"), 0);
+    const char *output = tensor_name(tensor_list(first) ? json_item(tensor_list(first), 0) : first);
     return *member_text(node, "name") || !output ? member_text(node, "name") : output;
 }
 
-static void define_outputs(struct node *node, const json_t *argument)
+static void define_outputs(struct node *node, const struct json *argument)
 {
-    const json_t *list = tensor_list(argument);
-    for (size_t i = 0; i < (list ? json_array_size(list) : 1); i++) {
-        const char *name = tensor_name(list ? json_array_get(list, i) : argument);
+    const struct json *list = tensor_list(argument);
+    for (size_t i = 0; i < (list ? json_length(list) : 1); i++) {
+        const char *name = tensor_name(list ? json_item(list, i) : argument);
         if (name)
             *(struct tensor **)READING_APPEND(node->frame->program->reading, node->out.at,
                                               node->out.count) =
@@ -74,12 +73,12 @@ static void define_outputs(struct node *node, const json_t *argument)
     }
 }
 
-static void run_node(struct frame *frame, const json_t *json)
+static void run_node(struct frame *frame, const struct json *json)
 {
     struct program *program = frame->program;
     const struct target *target = find_target(program, member_text(json, "target"));
     const struct operator_family *family = target->family;
-    const json_t *inputs = member(json, "inputs"), *outputs = member(json, "outputs");
+    const struct json *inputs = member(json, "inputs"), *outputs = member(json, "outputs");
     struct node node = {
         .frame = frame,
         .json = json,
@@ -92,12 +91,12 @@ static void run_node(struct frame *frame, const json_t *json)
                   .repeats = 1},
         .last_part = UNKNOWN,
     };
-    if (!target->op[0] || !json_is_array(inputs) || !json_is_array(outputs))
+    if (!target->op[0] || !json_is(inputs, JSON_TYPE_ARRAY) || !json_is(outputs, JSON_TYPE_ARRAY))
         program_fail(program, "it lacks its target, inputs or outputs");
-    for (size_t i = 0; i < json_array_size(inputs); i++)
-        frame_collect(frame, member(json_array_get(inputs, i), "arg"), &node.in);
-    for (size_t i = 0; i < json_array_size(outputs); i++)
-        define_outputs(&node, json_array_get(outputs, i));
+    for (size_t i = 0; i < json_length(inputs); i++)
+        frame_collect(frame, member(json_item(inputs, i), "arg"), &node.in);
+    for (size_t i = 0; i < json_length(outputs); i++)
+        define_outputs(&node, json_item(outputs, i));
     if (!node.out.count) /* an assertion, or arithmetic on sizes */
         return;
 
@@ -115,16 +114,16 @@ static void run_node(struct frame *frame, const json_t *json)
 void frame_run(struct frame *frame)
 {
     struct program *program = frame->program;
-    const json_t *nodes = member(frame->graph, "nodes");
+    const struct json *nodes = member(frame->graph, "nodes");
     if (frame->depth > MAX_DEPTH)
         reading_fail_limit(program->reading, "graphs inside each other", MAX_DEPTH);
     if (frame->repeats > INT32_MAX)
         reading_fail_limit(program->reading, "trips through a loop", INT32_MAX);
-    if (!json_is_array(nodes))
+    if (!json_is(nodes, JSON_TYPE_ARRAY))
         program_fail(program, "a graph has no list of nodes");
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
+    for (size_t i = 0; i < json_length(nodes); i++) {
         program->node_index = i;
-        run_node(frame, json_array_get(nodes, i));
+        run_node(frame, json_item(nodes, i));
     }
     program->op = NULL;
 }

@@ -8,28 +8,29 @@
 
 #define MAX_SIZE 0x1p31
 
-const char *config_text(const json_t *json, const char *key)
+const char *config_text(const struct json *json, const char *key)
 {
-    const char *text = json_string_value(json_object_get(json, key));
+    const char *text = json_text(json_get(json, key));
     return text ? text : "";
 }
 
-static const json_t *find(const struct config *config, const char *keys, char key[48])
+static const struct json *find(const struct config *config, const char *keys, char key[48])
 {
     while (list_next(&keys, key, 48)) {
-        const json_t *value = json_object_get(config->json, key);
-        if (value && !json_is_null(value))
+        const struct json *value = json_get(config->json, key);
+        if (json_is_given(value))
             return value;
     }
     return NULL;
 }
 
 /* A list has a size for each block, or repeats one, as for a square's sides. */
-static const json_t *item_of(const struct config *config, const char *key, const json_t *list)
+static const struct json *item_of(const struct config *config, const char *key,
+                                  const struct json *list)
 {
-    const json_t *item = json_array_get(list, (size_t)MAX(config->block, 0));
-    if (!item || (config->block == UNKNOWN &&
-                  !json_equal(item, json_array_get(list, json_array_size(list) - 1))))
+    const struct json *item = json_item(list, (size_t)MAX(config->block, 0));
+    if (!item ||
+        (config->block == UNKNOWN && !json_same(item, json_item(list, json_length(list) - 1))))
         reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,
                      "%s: a list that is neither one size repeated nor a size for each block", key);
     return item;
@@ -38,9 +39,9 @@ static const json_t *item_of(const struct config *config, const char *key, const
 double config_size_or(const struct config *config, const char *keys, double otherwise)
 {
     char key[48];
-    const json_t *value = find(config, keys, key);
-    value = json_is_array(value) ? item_of(config, key, value) : value;
-    const double size = json_is_number(value) ? json_number_value(value) : NAN;
+    const struct json *value = find(config, keys, key);
+    value = json_is(value, JSON_TYPE_ARRAY) ? item_of(config, key, value) : value;
+    const double size = json_number(value);
     if (value && !(size >= 0 && size <= MAX_SIZE))
         reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "%s: expected a number from 0 to %.0f, without quotes", key, MAX_SIZE);
@@ -59,11 +60,11 @@ double config_size(const struct config *config, const char *keys)
 bool config_flag(const struct config *config, const char *keys, bool otherwise)
 {
     char key[48];
-    const json_t *value = find(config, keys, key);
-    if (value && !json_is_boolean(value))
+    const struct json *value = find(config, keys, key);
+    if (value && !json_is_bool(value))
         reading_fail(config->reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "%s: expected true or false, without quotes", key);
-    return value ? json_is_true(value) : otherwise;
+    return value ? json_is(value, JSON_TYPE_TRUE) : otherwise;
 }
 
 static void apply_switches(struct config *config)
@@ -96,22 +97,23 @@ static void apply_switches(struct config *config)
 }
 
 /* A copy of `part`, in which the outer config and then the family fill the gaps. */
-static const json_t *completed(struct reading *reading, const json_t *part, const json_t *outer)
+static const struct json *completed(struct reading *reading, const struct json *part,
+                                    const struct json *outer)
 {
-    json_t *json = reading_parse_json(reading, "{}", strlen("{}"));
-    int failed = json_object_update(json, (json_t *)part);
+    struct json *json = json_new(JSON_TYPE_OBJECT, &reading->documents);
+    json_put_members(json, part);
     char key[48];
     for (const char *keys = "vocab_size,tie_word_embeddings"; list_next(&keys, key, sizeof key);)
-        if (!json_object_get(json, key) && json_object_get(outer, key))
-            failed |= json_object_set(json, key, json_object_get(outer, key));
+        if (!json_get(json, key) && json_get(outer, key))
+            json_put(json, key, json_get(outer, key));
     for (const char *pairs = family_defaults(config_text(part, "model_type"));
          list_next(&pairs, key, sizeof key);) {
         char *equals = key + strcspn(key, "=");
         *equals = '\0';
-        if (!json_object_get(json, key))
-            failed |= json_object_set_new(json, key, json_integer(strtol(equals + 1, NULL, 10)));
+        if (!json_get(json, key))
+            json_put_integer(json, key, strtol(equals + 1, NULL, 10));
     }
-    if (failed)
+    if (reading->documents.exhausted || !json_index(json, &(const char *){NULL}))
         reading_fail_memory(reading);
     return json;
 }
@@ -126,18 +128,17 @@ static const struct family *guess_family(const struct config *config)
     return family_of(find(config, "intermediate_size,ffn_hidden_size", key) ? "llama" : "gpt_neox");
 }
 
-bool config_open(struct config *config, struct reading *reading, const json_t *json)
+bool config_open(struct config *config, struct reading *reading, const struct json *json)
 {
-    const char *class =
-        json_string_value(json_array_get(json_object_get(json, "architectures"), 0));
-    const json_t *text_part = json_object_get(json, "text_config");
+    const char *class = json_text(json_item(json_get(json, "architectures"), 0));
+    const struct json *text_part = json_get(json, "text_config");
     *config = (struct config){reading, .class = class ? class : "", .block = UNKNOWN};
-    if (!json_is_object(json))
+    if (!json_is(json, JSON_TYPE_OBJECT))
         return false;
     const bool is_causal = ends_with(config->class, "ForCausalLM"),
                generates = is_causal || ends_with(config->class, "ForConditionalGeneration"),
-               is_nested = generates && json_is_object(text_part);
-    config->has_towers = is_nested || (generates && json_object_get(json, "vision_config"));
+               is_nested = generates && json_is(text_part, JSON_TYPE_OBJECT);
+    config->has_towers = is_nested || (generates && json_get(json, "vision_config"));
     config->json = completed(reading, is_nested ? text_part : json, json);
     config->family = family_of(config_text(config->json, "model_type"));
     config->is_guess = !config->family && (is_causal || config->has_towers);

@@ -11,8 +11,8 @@
 
 struct config {
     struct reading *reading;
-    const json_t *json; /* of the text part alone, with its defaults */
-    const char *class;  /* the first of "architectures", or empty */
+    const struct json *json; /* of the text part alone, with its defaults */
+    const char *class;       /* the first of "architectures", or empty */
     const struct family *family;
     unsigned traits; /* the family's, as the config changes them */
     bool is_guess;   /* an unknown family that is taken for a usual decoder */
@@ -22,8 +22,8 @@ struct config {
 };
 
 /* In config.c. False if it describes no transformer that we know. */
-bool config_open(struct config *config, struct reading *reading, const json_t *json);
-const char *config_text(const json_t *json, const char *key);
+bool config_open(struct config *config, struct reading *reading, const struct json *json);
+const char *config_text(const struct json *json, const char *key);
 /* `keys` is a list of the names that families give it. Without any, config_size fails. */
 double config_size(const struct config *config, const char *keys);
 double config_size_or(const struct config *config, const char *keys, double otherwise);

@@ -133,10 +133,8 @@ static void add_feed_forward(const struct config *config, struct block *block, b
 
 static double window_of(const struct config *config, size_t index)
 {
-    const char *type =
-        json_string_value(json_array_get(json_object_get(config->json, "layer_types"), index));
-    const json_int_t stated =
-        json_integer_value(json_object_get(config->json, "sliding_window_pattern"));
+    const char *type = json_text(json_item(json_get(config->json, "layer_types"), index));
+    const int64_t stated = json_integer_or(json_get(config->json, "sliding_window_pattern"), 0);
     const size_t period =
         stated > 0 ? (size_t)MIN(stated, INT32_MAX) : (size_t)config->family->period;
     const bool slides =

@@ -28,8 +28,8 @@ static void add_positions(const struct config *config, double width)
 static void add_distance_table(const struct config *config)
 {
     struct plan *plan = config->plan;
-    const double buckets = json_number_value(json_object_get(config->json, "position_buckets")),
-                 limit = json_number_value(json_object_get(config->json, "max_relative_positions"));
+    const double buckets = json_number_or(json_get(config->json, "position_buckets"), 0),
+                 limit = json_number_or(json_get(config->json, "max_relative_positions"), 0);
     plan->distances = 2 * (buckets >= 1 ? config_size(config, "position_buckets")
                            : limit >= 1 ? config_size(config, "max_relative_positions")
                                         : plan->longest);

@@ -62,7 +62,7 @@ static void add_classifier(const struct config *config, enum task task)
 {
     struct plan *plan = config->plan;
     const unsigned traits = config->traits;
-    const size_t named = json_object_size(json_object_get(config->json, "id2label"));
+    const size_t named = json_member_count(json_get(config->json, "id2label"));
     const double labels = task == TASK_ANSWER   ? 2
                           : task == TASK_DETECT ? 1
                           : named               ? (double)named

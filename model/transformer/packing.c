@@ -7,40 +7,39 @@
 
 enum { SCALE_BITS = 16 };
 
-static double number_in(const json_t *json, const char *key)
+static double number_in(const struct json *json, const char *key)
 {
-    return json_number_value(json_object_get(json, key));
+    return json_number_or(json_get(json, key), 0);
 }
 
 /* Where the bits are stated: compressed-tensors and HQQ keep them further in. */
-static const json_t *scheme_of(const json_t *settings)
+static const struct json *scheme_of(const struct json *settings)
 {
-    const json_t *first_group =
-        json_object_iter_value(json_object_iter(json_object_get(settings, "config_groups")));
-    const json_t *inner = first_group ? json_object_get(first_group, "weights")
-                                      : json_object_get(json_object_get(settings, "quant_config"),
-                                                        "weight_quant_params");
+    const struct json *first_group = json_first_member(json_get(settings, "config_groups"));
+    const struct json *inner =
+        first_group ? json_get(first_group, "weights")
+                    : json_get(json_get(settings, "quant_config"), "weight_quant_params");
     return inner ? inner : settings;
 }
 
-static double bits_of(const json_t *scheme, const char *method)
+static double bits_of(const struct json *scheme, const char *method)
 {
     static const char *const keys[] = {"bits", "num_bits", "nbits", "w_bit"};
     FOR_EACH(key, keys, LENGTH(keys))
         if (number_in(scheme, *key) >= 1 && number_in(scheme, *key) <= 16)
             return number_in(scheme, *key);
-    return json_is_true(json_object_get(scheme, "load_in_4bit")) || strchr(method, '4') ? 4 : 8;
+    return json_is(json_get(scheme, "load_in_4bit"), JSON_TYPE_TRUE) || strchr(method, '4') ? 4 : 8;
 }
 
-struct packing packing_of(const json_t *config)
+struct packing packing_of(const struct json *config)
 {
-    const json_t *mlx = json_object_get(config, "quantization");
-    const bool is_mlx = json_object_get(mlx, "bits");
-    const json_t *settings = is_mlx ? mlx : json_object_get(config, "quantization_config");
-    if (!json_is_object(settings))
+    const struct json *mlx = json_get(config, "quantization");
+    const bool is_mlx = json_get(mlx, "bits");
+    const struct json *settings = is_mlx ? mlx : json_get(config, "quantization_config");
+    if (!json_is(settings, JSON_TYPE_OBJECT))
         return (struct packing){0};
     const char *method = is_mlx ? "mlx" : config_text(settings, "quant_method");
-    const json_t *scheme = scheme_of(settings);
+    const struct json *scheme = scheme_of(settings);
     const double group = number_in(scheme, "group_size");
     /* MLX has an offset as wide as each scale. */
     const double scales = group >= 1 ? SCALE_BITS * (is_mlx ? 2 : 1) / group : 0;

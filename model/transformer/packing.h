@@ -11,7 +11,7 @@ struct packing {
     bool is_mlx;        /* which packs the embeddings and the head too */
 };
 
-struct packing packing_of(const json_t *config);
+struct packing packing_of(const struct json *config);
 
 struct packed_size {
     double packed_elements, other_bytes;

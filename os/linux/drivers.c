@@ -55,8 +55,8 @@ void drivers_visit_vulkan_folders(const char *kind, visitor *visit, void *contex
 static bool name_vulkan_library(struct driver *driver, const char *manifest)
 {
     struct arena arena = {0};
-    const struct tree *json = tree_parse(manifest, strlen(manifest), &arena);
-    const char *named = tree_text(tree_get(tree_get(json, "ICD"), "library_path"));
+    const struct json *json = json_parse(manifest, strlen(manifest), &arena, NULL);
+    const char *named = json_text(json_get(json_get(json, "ICD"), "library_path"));
     const char *library = named ? named : "", *slash = strrchr(driver->manifest, '/');
     const bool relative = slash && library[0] != '/' && strchr(library, '/');
     SET_TEXT(driver->library, "%.*s%s", relative ? (int)(slash + 1 - driver->manifest) : 0,

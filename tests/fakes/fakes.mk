@@ -48,7 +48,7 @@ $(FAKE_DRIVERS): $(BUILD)/tests/fake-%.so: $(call fake_objects,icd/script icd/ch
 		$(BUILD)/obj/kernels/reference.o $(BUILD)/obj/kernels/workspace.o $(BUILD)/obj/probe/cpu/features.o $(CORE)
 	$(call SAY,LD)
 	$Qecho '{ global: $(EXPORTS_$*) local: $(HIDDEN_$*) *; };' >$@.map
-	$Q$(LINK) -shared -Wl,--version-script=$@.map,-z,nodelete -o $@ $^ $(LIBRARY_LIBS) -ldl
+	$Q$(LINK) -shared -Wl,--version-script=$@.map,-z,nodelete -o $@ $^ $(call package_flags,--libs jansson) $(LIBRARY_LIBS) -ldl
 
 # The kernels of ROCm and CUDA, built for the CPU. An index past the end of a tile traps.
 AMD_PROGRAMS := $(patsubst %,plain_%_cdna0,fp32 fp16 half bf16 int8 dot) plain_dot_rdna3 \

@@ -137,9 +137,9 @@ void check_saved_profile(const struct accel_profile *profile)
     struct accel_profile *again;
     struct accel_error error;
     struct arena arena = {0};
-    char *text = json_to_text(profile_to_json(profile), false);
+    char *text = json_finish(profile_to_json(json_new_document(), profile), JSON_STYLE_COMPACT);
     assert_non_null(text);
-    if (profile_from_json(tree_parse(text, strlen(text), &arena), &again, &error))
+    if (profile_from_json(json_parse(text, strlen(text), &arena, NULL), &again, &error))
         fail_msg("%s", error.message);
     accel_profile_free(again);
     arena_free(&arena);

@@ -88,7 +88,7 @@ TEST(it_needs_only_glibc_and_carries_its_licences)
               kit, kit)
             .out;
     assert_string_equal(needs, "libc.so.6\nown\n");
-    assert_string_equal(shell("ls %s/licenses", kit).out, "accel-probe\njansson\n");
+    assert_string_equal(shell("ls %s/licenses", kit).out, "accel-probe\n");
     assert_contains(read_file(formatted("%s/README", kit), NULL), "glibc 2.");
     assert_int_equal(shell("%s/run no-such-step", kit).status, 2);
     assert_int_equal(shell("%s/run --seconds 600", kit).status, 2);

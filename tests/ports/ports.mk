@@ -34,7 +34,7 @@ port-aarch64: all $(PORTS)/aarch64.ready
 
 $(BUILD)/tests/on-other-cpus: $(BUILD)/obj/tests/ports/other_cpus.o $(BUILD)/obj/tests/support/support.o $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS)
 
 check-emulated: port-aarch64 $(BUILD)/tests/test_kernels $(BUILD)/tests/on-other-cpus
 	@$(call require_tool,qemu-aarch64,qemu-user)

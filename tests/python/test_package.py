@@ -64,9 +64,8 @@ def test_it_is_typed_and_needs_no_other_package():
 def test_it_takes_only_libc_from_the_system(name):
     listing = subprocess.check_output(["ldd", PACKAGE / "_native" / name], text=True)
     found = dict(re.findall(r"(lib\w+)\.so\S* => (.*) \(", listing))
-    assert Path(found.pop("libjansson")).parent == PACKAGE.resolve() / "_native"
     assert found.keys() <= {"libc", "libm", "libdl", "libpthread"}
-    notice = importlib.metadata.distribution("accel-probe").read_text("licenses/jansson")
+    notice = importlib.metadata.distribution("accel-probe").read_text("licenses/LICENSE")
     assert "Permission is hereby granted" in notice
 
 

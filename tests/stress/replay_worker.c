@@ -18,13 +18,13 @@
 static uint64_t key_of(const char *text, size_t length)
 {
     struct arena arena = {0};
-    const struct tree *request = tree_parse(text, length, &arena);
-    const struct tree *parts[] = {tree_get(request, "job"), tree_get(request, "api"),
-                                  tree_get(request, "environment"),
-                                  tree_get(tree_get(request, "device"), "id")};
+    const struct json *request = json_parse(text, length, &arena, NULL);
+    const struct json *parts[] = {json_get(request, "job"), json_get(request, "api"),
+                                  json_get(request, "environment"),
+                                  json_get(json_get(request, "device"), "id")};
     uint64_t hash = HASH_START;
     FOR_EACH(part, parts, LENGTH(parts))
-        mix_text(&hash, tree_text(*part) ? tree_text(*part) : "");
+        mix_text(&hash, json_text(*part) ? json_text(*part) : "");
     arena_free(&arena);
     return hash;
 }

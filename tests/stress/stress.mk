@@ -27,4 +27,4 @@ check-stress: $(BUILD)/tests/test_callers
 $(BUILD)/threads: $(patsubst %,$(BUILD)/obj/tests/%.o,test_callers stress/caller stress/samples) \
 		$(call objects,tests/support) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS) -ldl
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS) -ldl

@@ -16,7 +16,7 @@ $(BUILD)/tests/compile-for-amd: $(BUILD)/obj/tests/vendors/compile_for_amd.o $(D
 
 $(BUILD)/tests/real-vendors: $(BUILD)/obj/tests/vendors/real_vendors.o $(BUILD)/obj/tests/support/support.o $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(LIBRARY_LIBS)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS)
 
 compare_headers = $(CXX) -std=c++17 -Wall -Wextra $(WERROR) -I. -fsyntax-only $1 tests/vendors/headers.cpp
 

@@ -89,33 +89,33 @@ const char *anonymize_text(const char *text)
 
 /* A host may be called `cuda` and a user `nvidia`, and the profiles must still load. So outside the
  * fields that are known to hold a name, only sentences and paths lose such words. */
-static json_t *anonymize_member(const char *parent, const char *key, json_t *json)
+static void put_anonymized(struct json *copy, const char *parent, const char *key,
+                           const struct json *json)
 {
-    const char *text = json_string_value(json), *name;
-    size_t index;
-    json_t *value, *copy;
-    if (strcmp(key, "uuid") == 0)
-        return json_null();
-    if (text && (strcmp(key, "host") == 0 || (list_has("host", parent) && list_has("name", key))))
-        return json_string("HOST");
-    if (text)
-        return json_string(
-            replace_secrets(text, strpbrk(text, " /") || list_has("stderr,message,figure", key)));
-    if (json_is_array(json)) {
-        copy = json_array();
-        json_array_foreach(json, index, value)
-            json_array_append_new(copy, anonymize_member(parent, key, value));
-        return copy;
+    const char *text = json_text(json);
+    if (strcmp(key, "uuid") == 0) {
+        json_put_null(copy, json->key);
+    } else if (text &&
+               (strcmp(key, "host") == 0 || (list_has("host", parent) && list_has("name", key)))) {
+        json_put_string(copy, json->key, "HOST");
+    } else if (text) {
+        const bool with_names = strpbrk(text, " /") || list_has("stderr,message,figure", key);
+        json_put_string(copy, json->key, replace_secrets(text, with_names));
+    } else if (json_is(json, JSON_TYPE_ARRAY)) {
+        struct json *array = json_put_array(copy, json->key);
+        JSON_FOR_ITEMS(item, json)
+            put_anonymized(array, parent, key, item);
+    } else if (json_is(json, JSON_TYPE_OBJECT)) {
+        struct json *object = json_put_object(copy, json->key);
+        JSON_FOR_MEMBERS(member, json)
+            put_anonymized(object, key, member->key, member);
+    } else {
+        json_put(copy, json->key, json);
     }
-    if (!json_is_object(json))
-        return json_incref(json);
-    copy = json_object();
-    json_object_foreach(json, name, value)
-        json_object_set_new(copy, name, anonymize_member(key, name, value));
-    return copy;
 }
 
-json_t *anonymize(json_t *json)
+void anonymize(struct json *copy, const struct json *json)
 {
-    return anonymize_member("", "", json);
+    JSON_FOR_MEMBERS(member, json)
+        put_anonymized(copy, "", member->key, member);
 }

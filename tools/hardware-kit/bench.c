@@ -27,16 +27,15 @@ static struct probe_call bench(struct kit *kit, const char *name, const char *de
                             formatted("%.0fms", fmax(seconds * 900, 1))));
 }
 
-static void judge_route(struct kit *kit, const char *name, json_t *route, struct probe_call call)
+static void judge_route(struct kit *kit, const char *name, const struct json *route,
+                        struct probe_call call)
 {
     const char *fault = text_at(route, "failures.0.reason.message");
-    size_t index;
-    json_t *score;
-    json_array_foreach(at(route, "scores"), index, score)
+    JSON_FOR_ITEMS(score, at(route, "scores"))
         if (at(score, "failed_variants") && !fault[0])
             fault = formatted("%s: %s", text_at(score, "implementation"),
                               text_at(score, "variant_failure.message"));
-    const size_t count = json_array_size(at(route, "scores"));
+    const size_t count = json_length(at(route, "scores"));
     if (call.failure || !count || !has_text(route, "state", "ready"))
         verdict(kit, formatted("%s: results", name), FAIL, "%s",
                 call.failure
@@ -45,11 +44,11 @@ static void judge_route(struct kit *kit, const char *name, json_t *route, struct
     else
         verdict(kit, formatted("%s: results", name), pass_if(!fault[0]),
                 "%zu scores, %zu failures; fp32 %.0f and fp16 %.0f GFLOP/s %s", count,
-                json_array_size(at(route, "failures")), number_at(route, "peaks.fp32_gflops"),
+                json_length(at(route, "failures")), number_at(route, "peaks.fp32_gflops"),
                 number_at(route, "peaks.fp16_gflops"), fault);
     if (call.failure)
         return;
-    const bool is_complete = json_is_true(at(route, "complete"));
+    const bool is_complete = json_is(at(route, "complete"), JSON_TYPE_TRUE);
     verdict(kit, formatted("%s: complete", name),
             is_complete     ? PASS
             : kit->is_short ? SKIP
@@ -73,7 +72,7 @@ const char *measured_profile(struct kit *kit, double seconds)
 }
 
 /* Only CUDA's memory clock is known to mean two transfers a cycle for every kind of memory. */
-static void judge_bandwidth(struct kit *kit, json_t *route)
+static void judge_bandwidth(struct kit *kit, const struct json *route)
 {
     const double measured = number_at(route, "peaks.memory_gbytes_per_s");
     const double bus = 2 * number_at(kit->target.device, "memory_mhz") *
@@ -115,7 +114,7 @@ static void judge_estimate(struct kit *kit, const char *model, const char *optio
 static const char *folder_without_library(struct kit *kit)
 {
     struct process process;
-    json_t *lines =
+    const struct json *lines =
         run_for_lines(kit, "driver's folder",
                       WORDS(formatted("%s/kit-device", kit->programs), "driver", kit->target.api),
                       seconds_left(kit) / 3, &process);
@@ -148,7 +147,7 @@ static void bench_without_library(struct kit *kit, double seconds)
         setenv(variable, before, true);
     else
         unsetenv(variable);
-    json_t *route = target_route(kit, call.json);
+    const struct json *route = target_route(kit, call.json);
     record_profile(kit, "no-library", call.json);
     judge_route(kit, "no-library", route, call);
     verdict(kit, "no-library: hidden", pass_if(route && !count_scores(route, "library")),
@@ -157,19 +156,17 @@ static void bench_without_library(struct kit *kit, double seconds)
 
 static void bench_other_routes(struct kit *kit)
 {
-    json_t *routes = at(kit->target.device, "routes"), *route;
+    const struct json *routes = at(kit->target.device, "routes");
     const struct kit_target target = kit->target;
-    size_t index;
-    json_array_foreach(routes, index, route) {
+    JSON_FOR_ITEMS(route, routes) {
         if (has_text(route, "api", target.api) || !has_text(route, "state", "ready"))
             continue;
         const char *name = formatted("bench-%s", text_at(route, "api"));
-        if (at(at(kit->recordings, "profiles"), name))
+        if (at(kit->profiles, name))
             continue;
         kit->target.api = text_at(route, "api");
         const struct probe_call call =
-            bench(kit, name, target.id, kit->target.api,
-                  seconds_left(kit) / (double)MIN(json_array_size(routes) - index, 2));
+            bench(kit, name, target.id, kit->target.api, seconds_left(kit) / (route->next ? 2 : 1));
         record_profile(kit, name, call.json);
         judge_route(kit, name, target_route(kit, call.json), call);
     }
@@ -180,7 +177,7 @@ void step_bench(struct kit *kit)
 {
     const bool is_measured =
         measured_profile(kit, seconds_left(kit) * (kit->target.is_gpu ? 0.55 : 1));
-    json_t *route = target_route(kit, at(kit->recordings, "profiles.bench"));
+    const struct json *route = target_route(kit, at(kit->recordings, "profiles.bench"));
     const size_t by_library = count_scores(route, "library");
     if (!kit->target.is_gpu) {
         verdict(kit, "bench: library", SKIP, NO_GPU);

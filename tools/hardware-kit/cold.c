@@ -32,15 +32,17 @@ static struct probe_call first_call(struct kit *kit, const char *name, const cha
 }
 
 /* Names the routes whose scores differ between two listings of the same devices. */
-static struct label timed_between(json_t *before, json_t *after)
+static struct label timed_between(const struct json *before, const struct json *after)
 {
     struct label routes = {""};
-    json_t *device, *route;
-    size_t i, j;
-    json_array_foreach(at(after, "devices"), i, device) {
-        json_array_foreach(at(device, "routes"), j, route) {
-            json_t *earlier = at(before, formatted("devices.%zu.routes.%zu.scores", i, j));
-            if (at(route, "scores.0") && !json_equal(earlier, at(route, "scores")))
+    const struct json *devices = at(after, "devices");
+    for (size_t i = 0; i < json_length(devices); i++) {
+        const struct json *device = json_item(devices, i);
+        size_t j = 0;
+        JSON_FOR_ITEMS(route, at(device, "routes")) {
+            const struct json *earlier =
+                at(before, formatted("devices.%zu.routes.%zu.scores", i, j++));
+            if (at(route, "scores.0") && !json_same(earlier, at(route, "scores")))
                 ADD_TEXT(routes.text, " %s/%s", text_at(device, "id"), text_at(route, "api"));
         }
     }
@@ -56,7 +58,7 @@ static void call_twice(struct kit *kit, const char *name, const char *const *wor
         verdict(kit, check, SKIP, "the first one gave no choice");
         return;
     }
-    json_t *before = call_probe(kit, "scores before", peek).json;
+    const struct json *before = call_probe(kit, "scores before", peek).json;
     record_profile(kit, name, before);
     const struct probe_call second = call_probe(kit, check, words);
     const struct probe_call after = call_probe(kit, "scores after", peek);

@@ -12,11 +12,11 @@ struct shape_timings {
     char text[256];
 };
 
-static struct shape_timings row_from(json_t *lines, size_t *index)
+static struct shape_timings row_from(const struct json *lines, size_t *index)
 {
-    struct shape_timings row = {.shape = text_at(json_array_get(lines, *index), "shape")};
-    for (json_t *line; (line = json_array_get(lines, *index)) && has_text(line, "shape", row.shape);
-         ++*index) {
+    struct shape_timings row = {.shape = text_at(json_item(lines, *index), "shape")};
+    for (const struct json *line;
+         (line = json_item(lines, *index)) && has_text(line, "shape", row.shape); ++*index) {
         const double rate = number_at(line, "giga_ops");
         if (isnan(rate))
             continue;
@@ -25,7 +25,7 @@ static struct shape_timings row_from(json_t *lines, size_t *index)
                  is_tf32 ? "in tf32" : text_at(line, "variant"), rate);
         if (is_tf32)
             continue;
-        if (json_is_true(at(line, "library"))) {
+        if (json_is(at(line, "library"), JSON_TYPE_TRUE)) {
             row.library = rate;
         } else if (rate > row.ours) {
             row.ours = rate;
@@ -35,13 +35,13 @@ static struct shape_timings row_from(json_t *lines, size_t *index)
     return row;
 }
 
-static void judge_results(struct kit *kit, const char *precision, json_t *lines,
+static void judge_results(struct kit *kit, const char *precision, const struct json *lines,
                           const struct process *process)
 {
     const char *check = formatted("kernels %s: results", precision);
-    json_t *line, *last = json_array_get(lines, json_array_size(lines) - 1), *failed = NULL;
-    size_t index, timed = 0;
-    json_array_foreach(lines, index, line) {
+    const struct json *last = json_item(lines, json_length(lines) - 1), *failed = NULL;
+    size_t timed = 0;
+    JSON_FOR_ITEMS(line, lines) {
         timed += at(line, "giga_ops") != NULL;
         failed = !failed && at(line, "failure") ? line : failed;
     }
@@ -61,14 +61,14 @@ static void compare(struct kit *kit, const char *precision, double seconds)
 {
     struct process process;
     struct shape_timings large = {0};
-    json_t *lines =
+    const struct json *lines =
         run_for_lines(kit, formatted("kernels %s", precision),
                       WORDS(formatted("%s/kit-device", kit->programs), "matmul", kit->target.api,
                             kit->target.index, formatted("%f", seconds * 0.7), precision,
                             kit->is_short ? "512" : "4096"),
                       seconds, &process);
-    for (size_t index = 0; index < json_array_size(lines);) {
-        const bool is_cube = json_is_true(at(json_array_get(lines, index), "cube"));
+    for (size_t index = 0; index < json_length(lines);) {
+        const bool is_cube = json_is(at(json_item(lines, index), "cube"), JSON_TYPE_TRUE);
         const struct shape_timings row = row_from(lines, &index);
         if (is_cube && row.ours && (row.library || !large.library))
             large = row;

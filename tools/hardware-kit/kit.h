@@ -3,10 +3,10 @@
 #ifndef TOOLS_HARDWARE_KIT_KIT_H
 #define TOOLS_HARDWARE_KIT_KIT_H
 
+#include "base/json.h"
 #include "base/text.h"
 #include "os/os.h"
 
-#include <jansson.h>
 #include <signal.h>
 #include <sys/types.h>
 
@@ -14,8 +14,8 @@
 struct kit_target {
     const char *id, *api, *index;
     bool is_gpu, is_discrete;
-    bool has_library; /* The API has one, cuBLAS or rocBLAS, which may not be installed. */
-    json_t *device;   /* As it was listed. */
+    bool has_library;          /* The API has one, cuBLAS or rocBLAS, which may not be installed. */
+    const struct json *device; /* As it was listed. */
 };
 
 struct kit {
@@ -27,7 +27,9 @@ struct kit {
     const char *step;
     double deadline;     /* Of the current step. */
     const char *profile; /* The file of bench's profile, once there is one. */
-    json_t *recordings;
+    struct arena arena;  /* It holds all JSON. */
+    struct json *recordings, *verdicts, *profiles,
+        *runs; /* The last three are parts of the first. */
 };
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -51,12 +53,12 @@ const char *measured_profile(struct kit *kit, double seconds);
 /* In target.c. Lists the devices. `id` and `api` may be NULL; false if they name nothing ready. */
 bool choose_target(struct kit *kit, const char *id, const char *api);
 /* The target's route in a profile, or NULL. */
-json_t *target_route(const struct kit *kit, json_t *profile);
-bool is_on_target(const struct kit *kit, json_t *candidate);
+const struct json *target_route(const struct kit *kit, const struct json *profile);
+bool is_on_target(const struct kit *kit, const struct json *candidate);
 /* Waits until the card's load shows, or no longer shows, in what its driver reports. */
 void let_card_settle(const struct kit *kit);
 /* How many scores of the route have this flag set, such as "library". */
-size_t count_scores(json_t *route, const char *flag);
+size_t count_scores(const struct json *route, const char *flag);
 
 /* In process.c: */
 
@@ -82,15 +84,15 @@ struct process process_start(struct kit *kit, const char *name, const char *cons
 /* False if the process still runs after so many seconds, or at the step's deadline. */
 bool process_wait(const struct kit *kit, struct process *process, double seconds);
 /* Stops the process if it still runs, and records how it ended. */
-json_t *process_finish(struct kit *kit, struct process *process);
+struct json *process_finish(struct kit *kit, struct process *process);
 /* The objects that it has printed so far, one a line. */
-json_t *process_lines(const struct process *process);
+const struct json *process_lines(struct kit *kit, const struct process *process);
 /* Runs a program to its end, and records and returns its lines. */
-json_t *run_for_lines(struct kit *kit, const char *name, const char *const *words, double seconds,
-                      struct process *process);
+const struct json *run_for_lines(struct kit *kit, const char *name, const char *const *words,
+                                 double seconds, struct process *process);
 
 struct probe_call {
-    json_t *json; /* NULL if nothing was printed. */
+    struct json *json; /* NULL if nothing was printed. */
     double seconds;
     const char *failure; /* NULL if it answered. */
 };
@@ -112,9 +114,9 @@ void remark(const char *check, const char *text);
 /* Prints the totals, and returns the number of failures. */
 size_t summarize(const struct kit *kit);
 
-json_t *recordings_new(void);
+void recordings_begin(struct kit *kit);
 /* Keeps a profile under a name, and returns the path of a file that holds it, or NULL. */
-const char *record_profile(struct kit *kit, const char *name, json_t *profile);
+const char *record_profile(struct kit *kit, const char *name, const struct json *profile);
 bool recordings_save(const struct kit *kit);
 
 static inline enum check_result pass_if(bool condition)
@@ -127,16 +129,18 @@ static inline enum check_result pass_if(bool condition)
 /* Learns the names of this host and user. */
 void anonymize_begin(const struct kit *kit);
 const char *anonymize_text(const char *text);
-/* A copy without those names, their folders or any UUID. */
-json_t *anonymize(json_t *json);
+/* Fills the empty object `copy` with `json`, less those names, their folders and any UUID. */
+void anonymize(struct json *copy, const struct json *json);
 
 /* In values.c: */
 
 PRINTF(1) char *formatted(const char *format, ...);
 /* These follow a path such as "choice.device". What is missing is NULL, empty or NAN. */
-json_t *at(json_t *json, const char *path);
-const char *text_at(json_t *json, const char *path);
-double number_at(json_t *json, const char *path);
-bool has_text(json_t *json, const char *path, const char *text);
+const struct json *at(const struct json *json, const char *path);
+const char *text_at(const struct json *json, const char *path);
+double number_at(const struct json *json, const char *path);
+bool has_text(const struct json *json, const char *path, const char *text);
+/* Returns whether the object or array was written to the file. */
+bool save_json(const struct json *json, const char *path);
 
 #endif

@@ -5,7 +5,6 @@
 
 KIT := $(BUILD)/accel-probe-kit.tar.gz
 KIT_PROGRAMS := $(addprefix $(NATIVE)/,accel-probe accel-probe-worker) $(addprefix $(BUILD)/kit/,kit kit-device)
-JANSSON_LIBRARY = $(call package_flags,--variable=libdir jansson)/libjansson.so.4
 TYPED += tools/hardware-kit/torch_models.py
 SCRIPTS += tools/hardware-kit/pack tools/hardware-kit/run
 
@@ -20,8 +19,7 @@ $(BUILD)/kit/kit-device: $(call objects,tools/hardware-kit/device probe/without)
 	$Q$(NATIVE_LINK) -ldl
 
 $(KIT): $(KIT_PROGRAMS) $(addprefix tools/hardware-kit/,pack run README.in torch_models.py) LICENSE
-	$QJANSSON_PREFIX=$(call package_flags,--variable=prefix jansson) tools/hardware-kit/pack $(VERSION) \
-		$(JANSSON_LIBRARY) $@ $(KIT_PROGRAMS)
+	$Qtools/hardware-kit/pack $(VERSION) $@ $(KIT_PROGRAMS)
 
 hardware-kit: $(KIT)
 
@@ -32,12 +30,12 @@ hardware-kit-old-glibc: all $(CONDA)/sysroot.installed
 	+@$(MAKE) --no-print-directory hardware-kit BUILD=$(BUILD)/old-glibc GENERATED=$(GENERATED) \
 		CPPFLAGS='--sysroot=$(SYSROOT) -idirafter /usr/include' \
 		LDFLAGS='--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64' \
-		WITHOUT='hwloc libpci' LIBRARY_LIBS='$(JANSSON_LIBRARY) -lm'
+		WITHOUT='hwloc libpci'
 
 $(BUILD)/tests/try-kit: $(BUILD)/obj/tests/kit/try_kit.o $(call objects,tests/support) \
 		$(LIBRARY) $(DEVICES) $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka) $(WORKER_LIBS)
+	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)
 
 check-kit: all $(KIT) $(BUILD)/tests/try-kit $(FAKE_DRIVERS) $(EMULATED)
 	@BUILD=$(BUILD) $(BUILD)/tests/try-kit 2>&1

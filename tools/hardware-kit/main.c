@@ -176,8 +176,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 int main(int argc, char **argv)
 {
     const double started = os_now();
-    struct kit kit = {
-        .output = "accel-probe-recordings.json", .step = "list", .recordings = recordings_new()};
+    struct kit kit = {.output = "accel-probe-recordings.json", .step = "list"};
+    recordings_begin(&kit);
     struct kit_request request = {.seconds = MOST_SECONDS};
     if (!parse(argc, argv, &kit, &request)) {
         fputs(usage, stderr);
@@ -191,8 +191,8 @@ int main(int argc, char **argv)
     activate_python(&kit);
     if (choose_target(&kit, request.device, request.api))
         run_steps(&kit, request.steps, started + request.seconds);
-    json_object_set_new(kit.recordings, "short", json_boolean(kit.is_short));
-    json_object_set_new(kit.recordings, "seconds", json_real(os_now() - started));
+    json_put_bool(kit.recordings, "short", kit.is_short);
+    json_put_real(kit.recordings, "seconds", os_now() - started);
     const bool saved = recordings_save(&kit);
     nftw(kit.work, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     const size_t failures = summarize(&kit);

@@ -7,13 +7,13 @@
 
 struct neighbour {
     struct process process;
-    json_t *ready; /* The line that it printed once it was at work, or NULL. */
+    const struct json *ready; /* The line that it printed once it was at work, or NULL. */
 };
 
 static void dismiss(struct kit *kit, struct neighbour *neighbour)
 {
-    json_t *run = process_finish(kit, &neighbour->process);
-    json_object_set_new(run, "output", process_lines(&neighbour->process));
+    struct json *run = process_finish(kit, &neighbour->process);
+    json_put(run, "output", process_lines(kit, &neighbour->process));
 }
 
 /* If the neighbour does not get to work, the check gets its verdict here. */
@@ -24,11 +24,11 @@ static struct neighbour invite(struct kit *kit, const char *job, const char *che
             process_start(kit, job,
                           WORDS(formatted("%s/kit-device", kit->programs), job, kit->target.api,
                                 kit->target.index, formatted("%f", seconds_left(kit))))};
-    json_t *line = NULL;
+    const struct json *line = NULL;
     const double end = os_now() + seconds_left(kit) / 2;
     for (bool has_ended = false; !line && !has_ended && os_now() < end && seconds_left(kit) > 0;) {
         has_ended = process_wait(kit, &neighbour.process, GLANCE_SECONDS);
-        line = at(process_lines(&neighbour.process), "0");
+        line = at(process_lines(kit, &neighbour.process), "0");
     }
     if (line && !at(line, "failure") && !at(line, "skip")) {
         neighbour.ready = line;
@@ -101,12 +101,12 @@ static void try_full_card(struct kit *kit)
     judge_after_full_card(kit, "full card: chosen again");
 }
 
-static json_t *time_card(struct kit *kit, const char *name)
+static const struct json *time_card(struct kit *kit, const char *name)
 {
     let_card_settle(kit);
     call_probe(kit, name,
                WORDS("select", "@resnet50", "--device", kit->target.id, "--api", kit->target.api));
-    json_t *profile =
+    const struct json *profile =
         call_probe(kit, "list", WORDS("list", "--cached-only", "--api", kit->target.api)).json;
     record_profile(kit, name, profile);
     return target_route(kit, profile);
@@ -118,10 +118,10 @@ static void try_busy_card(struct kit *kit)
     struct neighbour neighbour = invite(kit, "load", "busy card");
     if (!neighbour.ready)
         return;
-    json_t *route = time_card(kit, "busy-card");
+    const struct json *route = time_card(kit, "busy-card");
     const bool left_early = process_wait(kit, &neighbour.process, 0);
     dismiss(kit, &neighbour);
-    const size_t count = json_array_size(at(route, "scores"));
+    const size_t count = json_length(at(route, "scores"));
     const size_t marked = count_scores(route, "disturbed");
     if (left_early)
         verdict(kit, "busy card: marked", FAIL, "the neighbour %s too soon",

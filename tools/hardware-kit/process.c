@@ -1,6 +1,5 @@
 /* Programs under a deadline. They write to files and are never waited for blindly, so that one that
  * is stuck in a driver, where not even SIGKILL ends it, cannot hold the kit up. */
-#include "base/json.h"
 #include "tools/hardware-kit/kit.h"
 
 #include <fcntl.h>
@@ -127,80 +126,85 @@ static char *read_output(const char *path)
     return os_read_file(path, MAX_OUTPUT_BYTES, &text, &length) == 0 ? text : formatted("%s", "");
 }
 
-/* Its last whole lines, since a name that is cut in half could not be taken out. */
-static json_t *error_lines(const struct process *process)
+/* Only the last whole lines are kept, since a name that is cut in half could not be taken out. */
+static void put_error_lines(struct json *lines, const struct process *process)
 {
-    json_t *lines = json_array();
     char *text = read_output(process->err), *rest;
     if (strlen(text) > KEPT_ERROR_BYTES)
         text = strchrnul(text + strlen(text) - KEPT_ERROR_BYTES, '\n');
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        json_array_append_new(lines, json_string(text_clean(line)));
-    return lines;
+        json_put_string(lines, NULL, text_clean(line));
 }
 
-json_t *process_finish(struct kit *kit, struct process *process)
+struct json *process_finish(struct kit *kit, struct process *process)
 {
     if (!has_ended(process))
         stop(process);
-    json_t *run =
-        json_pack("{sssssfssso}", "step", kit->step, "name", process->name, "seconds",
-                  process->seconds, "ending", process->ending, "stderr", error_lines(process));
-    json_array_append_new(at(kit->recordings, "runs"), run);
+    struct json *run = json_put_object(kit->runs, NULL);
+    json_put_string(run, "step", kit->step);
+    json_put_string(run, "name", process->name);
+    json_put_real(run, "seconds", process->seconds);
+    json_put_string(run, "ending", process->ending);
+    put_error_lines(json_put_array(run, "stderr"), process);
     return run;
 }
 
 /* Drivers may print lines of their own in between. */
-json_t *process_lines(const struct process *process)
+const struct json *process_lines(struct kit *kit, const struct process *process)
 {
-    json_t *lines = json_array();
+    struct json *lines = json_new(JSON_TYPE_ARRAY, &kit->arena);
     char *text = read_output(process->out), *rest;
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        if (line[0] == '{')
-            json_array_append_new(lines, json_parse(line));
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const struct json *object =
+            line[0] == '{' ? json_parse(line, strlen(line), &kit->arena, NULL) : NULL;
+        if (object)
+            json_put(lines, NULL, object);
+    }
     free(text);
     return lines;
 }
 
-json_t *run_for_lines(struct kit *kit, const char *name, const char *const *words, double seconds,
-                      struct process *process)
+const struct json *run_for_lines(struct kit *kit, const char *name, const char *const *words,
+                                 double seconds, struct process *process)
 {
     *process = process_start(kit, name, words);
     process_wait(kit, process, seconds);
-    json_t *run = process_finish(kit, process), *lines = process_lines(process);
-    json_object_set(run, "output", lines);
+    struct json *run = process_finish(kit, process);
+    const struct json *lines = process_lines(kit, process);
+    json_put(run, "output", lines);
     return lines;
 }
 
 struct probe_call call_probe(struct kit *kit, const char *name, const char *const *words)
 {
     const char *command[MAX_WORDS] = {formatted("%s/accel-probe", kit->programs)};
-    json_t *arguments = json_array();
+    struct json *arguments = json_new(JSON_TYPE_ARRAY, &kit->arena);
     size_t count = 1;
     for (; *words && count < MAX_WORDS - 2; words++) {
         command[count++] = *words;
-        json_array_append_new(arguments, json_string(*words));
+        json_put_string(arguments, NULL, *words);
     }
     command[count] = "--json";
     struct process process = process_start(kit, name, command);
     process_wait(kit, &process, INFINITY);
-    json_t *run = process_finish(kit, &process);
-    struct probe_call call = {.json = json_parse(read_output(process.out)),
+    struct json *run = process_finish(kit, &process);
+    const char *output = read_output(process.out);
+    struct probe_call call = {.json = json_parse(output, strlen(output), &kit->arena, NULL),
                               .seconds = process.seconds};
     if (at(call.json, "error"))
         call.failure = text_at(call.json, "error.message");
     else if (process.status != 0 || !call.json)
         call.failure = formatted("accel-probe %s", process.ending);
-    json_object_set_new(run, "arguments", arguments);
-    json_object_del(call.json, "hosts"); /* It only repeats the choice. */
-    if (!at(call.json, "devices"))       /* Profiles are kept by name. */
-        json_object_set(run, "output", call.json);
+    json_put(run, "arguments", arguments);
+    json_remove(call.json, "hosts");            /* It only repeats the choice. */
+    if (call.json && !at(call.json, "devices")) /* Profiles are kept by name. */
+        json_put(run, "output", call.json);
     return call;
 }
 
 const char *show_choice(struct probe_call call)
 {
-    json_t *choice = at(call.json, "choice");
+    const struct json *choice = at(call.json, "choice");
     return call.failure ? call.failure
                         : formatted("%s by %s, %s, %s", text_at(choice, "device"),
                                     text_at(choice, "api"), text_at(choice, "basis"),

@@ -17,48 +17,48 @@ void activate_python(struct kit *kit)
 {
     static const char script[] = "import json, sys; print(json.dumps({'prefix': sys.prefix}))";
     struct process process;
-    json_t *lines = run_for_lines(kit, "Python's environment", WORDS(python(), "-B", "-c", script),
-                                  seconds_left(kit) / 4, &process);
+    const struct json *lines =
+        run_for_lines(kit, "Python's environment", WORDS(python(), "-B", "-c", script),
+                      seconds_left(kit) / 4, &process);
     if (at(lines, "0.prefix"))
         setenv("VIRTUAL_ENV", text_at(lines, "0.prefix"), true);
 }
 
 /* A line names a built-in model, or brings a config. */
-static const char *model_of(const struct kit *kit, json_t *line)
+static const char *model_of(const struct kit *kit, const struct json *line)
 {
     const char *path = formatted("%s/config.json", kit->work);
     if (!at(line, "config"))
         return text_at(line, "model");
-    json_dump_file(at(line, "config"), path, 0);
+    save_json(at(line, "config"), path);
     return path;
 }
 
-static bool is_same_model(struct kit *kit, json_t *line)
+static bool is_same_model(struct kit *kit, const struct json *line)
 {
     const struct probe_call call =
         call_probe(kit, "inspect", WORDS("inspect", model_of(kit, line)));
-    json_object_del(call.json, "layers");
+    json_remove(call.json, "layers");
     return fabs(number_at(call.json, "parameters") / number_at(line, "parameters") - 1) <
            PARAMETER_TOLERANCE;
 }
 
-static void judge_timing(struct kit *kit, const char *check, json_t *line, bool on_gpu)
+static void judge_timing(struct kit *kit, const char *check, const struct json *line, bool on_gpu)
 {
     const char *words[24] = {"select",    model_of(kit, line),
                              "--runtime", "pytorch",
                              "--profile", kit->profile,
                              "--device",  on_gpu ? kit->target.id : "cpu",
                              "--batch",   formatted("%.0f", number_at(line, "batch"))};
-    size_t count = 10, index;
-    json_t *option;
-    json_array_foreach(at(line, "options"), index, option)
+    size_t count = 10;
+    JSON_FOR_ITEMS(option, at(line, "options"))
         if (count < LENGTH(words) - 1)
-            words[count++] = json_string_value(option);
+            words[count++] = json_text(option);
     const struct probe_call call = call_probe(kit, check, words);
-    json_t *choice = at(call.json, "choice");
+    const struct json *choice = at(call.json, "choice");
     const double measured = number_at(line, "latency_ms"),
                  predicted = number_at(choice, "latency_ms");
-    json_object_del(call.json, "rejected");
+    json_remove(call.json, "rejected");
     if (call.failure) {
         verdict(kit, check, FAIL, "took %s, and we predict nothing: %s",
                 show_duration(measured).text, call.failure);
@@ -69,7 +69,7 @@ static void judge_timing(struct kit *kit, const char *check, json_t *line, bool 
             ? ""
             : formatted("; %.0f tokens/s, predicted %.0f", number_at(line, "generate_tokens_per_s"),
                         number_at(choice, "generate_tokens_per_s"));
-    json_object_set_new(line, "predicted_ms", json_real(predicted));
+    json_put_real((struct json *)line, "predicted_ms", predicted); /* It joins the recordings. */
     verdict(kit, check,
             pass_if(measured >= number_at(choice, "latency_range_ms.0") &&
                     measured <= number_at(choice, "latency_range_ms.1")),
@@ -77,7 +77,7 @@ static void judge_timing(struct kit *kit, const char *check, json_t *line, bool 
             show_duration(predicted).text, predicted / measured, rates);
 }
 
-static void judge_line(struct kit *kit, json_t *line, bool on_gpu)
+static void judge_line(struct kit *kit, const struct json *line, bool on_gpu)
 {
     const char *check = formatted("pytorch %s %s batch %.0f", text_at(line, "model"),
                                   text_at(line, "precision"), number_at(line, "batch"));
@@ -103,11 +103,9 @@ void step_pytorch(struct kit *kit)
     const char *script = formatted("%s/torch_models.py", kit->programs);
     const double started = os_now();
     struct process process;
-    json_t *line;
-    size_t index;
     /* The predictions come last, and need a little of the step's time. */
     const double seconds = seconds_left(kit) * (kit->profile ? 0.93 : 0.7);
-    json_t *lines =
+    const struct json *lines =
         run_for_lines(kit, "pytorch",
                       WORDS(python(), "-B", script, kit->target.api, kit->target.index,
                             formatted("%f", seconds * 0.85), kit->is_short ? "short" : "full"),
@@ -121,7 +119,7 @@ void step_pytorch(struct kit *kit)
     verdict(kit, "pytorch", pass_if(process.status == 0), "PyTorch %s on %s %s in %.0f s",
             text_at(lines, "0.torch"), text_at(lines, "0.device"), process.ending,
             os_now() - started);
-    if (json_array_size(lines) < 2)
+    if (json_length(lines) < 2)
         return;
     measured_profile(kit, seconds_left(kit) * 0.85);
     /* This PyTorch has brought the library along, so it is there to be found. */
@@ -130,7 +128,7 @@ void step_pytorch(struct kit *kit)
     if (on_gpu)
         verdict(kit, "pytorch: its library", pass_if(count), "%zu scores by cuBLAS or rocBLAS",
                 count);
-    json_array_foreach(lines, index, line)
+    JSON_FOR_ITEMS(line, lines)
         if (at(line, "model"))
             judge_line(kit, line, on_gpu);
 }

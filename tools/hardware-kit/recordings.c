@@ -23,9 +23,11 @@ void verdict(struct kit *kit, const char *check, enum check_result outcome, cons
         outcome = SKIP;
     printf(ROW, outcome_words[outcome], check, anonymize_text(figure));
     fflush(stdout);
-    json_array_append_new(at(kit->recordings, "verdicts"),
-                          json_pack("{ssssssss}", "step", kit->step, "check", check, "verdict",
-                                    recorded_words[outcome], "figure", figure));
+    struct json *row = json_put_object(kit->verdicts, NULL);
+    json_put_string(row, "step", kit->step);
+    json_put_string(row, "check", check);
+    json_put_string(row, "verdict", recorded_words[outcome]);
+    json_put_string(row, "figure", figure);
 }
 
 void remark(const char *check, const char *text)
@@ -36,9 +38,8 @@ void remark(const char *check, const char *text)
 
 size_t summarize(const struct kit *kit)
 {
-    size_t counts[LENGTH(recorded_words)] = {0}, index;
-    json_t *row;
-    json_array_foreach(at(kit->recordings, "verdicts"), index, row)
+    size_t counts[LENGTH(recorded_words)] = {0};
+    JSON_FOR_ITEMS(row, kit->verdicts)
         for (size_t outcome = 0; outcome < LENGTH(counts); outcome++)
             counts[outcome] += has_text(row, "verdict", recorded_words[outcome]);
     printf("\n%zu passed, %zu failed and %zu skipped, in %.0f s.\n", counts[PASS], counts[FAIL],
@@ -46,26 +47,31 @@ size_t summarize(const struct kit *kit)
     return counts[FAIL];
 }
 
-json_t *recordings_new(void)
+void recordings_begin(struct kit *kit)
 {
-    return json_pack("{sisss[]s{}s[]}", "kit", 1, "version", ACCEL_VERSION, "verdicts", "profiles",
-                     "runs");
+    kit->recordings = json_new(JSON_TYPE_OBJECT, &kit->arena);
+    json_put_integer(kit->recordings, "kit", 1);
+    json_put_string(kit->recordings, "version", ACCEL_VERSION);
+    kit->verdicts = json_put_array(kit->recordings, "verdicts");
+    kit->profiles = json_put_object(kit->recordings, "profiles");
+    kit->runs = json_put_array(kit->recordings, "runs");
 }
 
-const char *record_profile(struct kit *kit, const char *name, json_t *profile)
+const char *record_profile(struct kit *kit, const char *name, const struct json *profile)
 {
     if (!at(profile, "devices"))
         return NULL;
     const char *path = formatted("%s/%s.json", kit->work, name);
-    json_object_set(at(kit->recordings, "profiles"), name, profile);
-    return json_dump_file(profile, path, JSON_COMPACT) == 0 ? path : NULL;
+    json_put(kit->profiles, name, profile);
+    return save_json(profile, path) ? path : NULL;
 }
 
 bool recordings_save(const struct kit *kit)
 {
-    json_t *copy = anonymize(kit->recordings);
-    const bool saved =
-        copy && json_dump_file(copy, kit->output, JSON_COMPACT | JSON_REAL_PRECISION(12)) == 0;
-    json_decref(copy);
+    struct arena arena = {0};
+    struct json *copy = json_new(JSON_TYPE_OBJECT, &arena);
+    anonymize(copy, kit->recordings);
+    const bool saved = !kit->arena.exhausted && save_json(copy, kit->output);
+    arena_free(&arena);
     return saved;
 }

@@ -8,27 +8,23 @@
 
 static const char *const apis_by_preference[] = {"cuda", "rocm", "vulkan", "opencl", "native"};
 
-static json_t *route_of(json_t *device, const char *api)
+static const struct json *route_of(const struct json *device, const char *api)
 {
-    size_t index;
-    json_t *route;
-    json_array_foreach(at(device, "routes"), index, route)
-        if (has_text(route, "api", api) && !json_is_true(at(route, "software")))
+    JSON_FOR_ITEMS(route, at(device, "routes"))
+        if (has_text(route, "api", api) && !json_is(at(route, "software"), JSON_TYPE_TRUE))
             return route;
     return NULL;
 }
 
-json_t *target_route(const struct kit *kit, json_t *profile)
+const struct json *target_route(const struct kit *kit, const struct json *profile)
 {
-    size_t index;
-    json_t *device;
-    json_array_foreach(at(profile, "devices"), index, device)
+    JSON_FOR_ITEMS(device, at(profile, "devices"))
         if (has_text(device, "id", kit->target.id))
             return route_of(device, kit->target.api);
     return NULL;
 }
 
-bool is_on_target(const struct kit *kit, json_t *candidate)
+bool is_on_target(const struct kit *kit, const struct json *candidate)
 {
     return has_text(candidate, "device", kit->target.id);
 }
@@ -39,24 +35,22 @@ void let_card_settle(const struct kit *kit)
         os_sleep(fmin(SETTLING_SECONDS, seconds_left(kit)));
 }
 
-size_t count_scores(json_t *route, const char *flag)
+size_t count_scores(const struct json *route, const char *flag)
 {
-    size_t index, count = 0;
-    json_t *score;
-    json_array_foreach(at(route, "scores"), index, score)
-        count += json_is_true(at(score, flag));
+    size_t count = 0;
+    JSON_FOR_ITEMS(score, at(route, "scores"))
+        count += json_is(at(score, flag), JSON_TYPE_TRUE);
     return count;
 }
 
-static bool find_target(struct kit_target *target, json_t *devices, const char *id, const char *api)
+static bool find_target(struct kit_target *target, const struct json *devices, const char *id,
+                        const char *api)
 {
     static const char *const kinds[] = {"dgpu", "igpu", "cpu"};
-    size_t index;
-    json_t *device;
     FOR_EACH(kind, kinds, LENGTH(kinds)) {
         FOR_EACH(word, apis_by_preference, LENGTH(apis_by_preference)) {
-            json_array_foreach(devices, index, device) {
-                json_t *route = route_of(device, *word);
+            JSON_FOR_ITEMS(device, devices) {
+                const struct json *route = route_of(device, *word);
                 if (!has_text(device, "kind", *kind) || !has_text(route, "state", "ready") ||
                     (id && !has_text(device, "id", id)) || (api && !list_has(api, *word)))
                     continue;
@@ -77,11 +71,9 @@ static bool find_target(struct kit_target *target, json_t *devices, const char *
 }
 
 /* A driver that is not installed is the machine's affair. One that breaks may be our fault. */
-static void report_broken_drivers(struct kit *kit, json_t *profile)
+static void report_broken_drivers(struct kit *kit, const struct json *profile)
 {
-    size_t index;
-    json_t *api;
-    json_array_foreach(at(profile, "apis"), index, api)
+    JSON_FOR_ITEMS(api, at(profile, "apis"))
         if (list_has("failed,timeout", text_at(api, "state")))
             verdict(kit, formatted("list: %s", text_at(api, "api")), FAIL, "%s",
                     text_at(api, "reason.message"));
@@ -105,7 +97,8 @@ bool choose_target(struct kit *kit, const char *id, const char *api)
     budget = formatted("%.0fms", fmax(seconds_left(kit) * 800, 1));
     const struct probe_call doctor = call_probe(kit, "doctor", WORDS("doctor", "--budget", budget));
     remark("doctor", doctor.failure ? doctor.failure : text_at(doctor.json, "summary"));
-    json_object_set_new(kit->recordings, "target",
-                        json_pack("{ssss}", "device", kit->target.id, "api", kit->target.api));
+    struct json *target = json_put_object(kit->recordings, "target");
+    json_put_string(target, "device", kit->target.id);
+    json_put_string(target, "api", kit->target.api);
     return found || (!id && !api);
 }

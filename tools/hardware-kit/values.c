@@ -19,31 +19,39 @@ char *formatted(const char *format, ...)
     return text;
 }
 
-json_t *at(json_t *json, const char *path)
+const struct json *at(const struct json *json, const char *path)
 {
     for (char key[64]; json && *path; path += *path == '.') {
         const size_t length = strcspn(path, ".");
         SET_TEXT(key, "%.*s", (int)length, path);
-        json = json_is_array(json) ? json_array_get(json, strtoul(key, NULL, 10))
-                                   : json_object_get(json, key);
+        json = json_is(json, JSON_TYPE_ARRAY) ? json_item(json, strtoul(key, NULL, 10))
+                                              : json_get(json, key);
         path += length;
     }
-    return json_is_null(json) ? NULL : json;
+    return json_is_given(json) ? json : NULL;
 }
 
-const char *text_at(json_t *json, const char *path)
+const char *text_at(const struct json *json, const char *path)
 {
-    const char *text = json_string_value(at(json, path));
+    const char *text = json_text(at(json, path));
     return text ? text : "";
 }
 
-double number_at(json_t *json, const char *path)
+double number_at(const struct json *json, const char *path)
 {
-    json = at(json, path);
-    return json_is_number(json) ? json_number_value(json) : NAN;
+    return json_number(at(json, path));
 }
 
-bool has_text(json_t *json, const char *path, const char *text)
+bool has_text(const struct json *json, const char *path, const char *text)
 {
     return strcmp(text_at(json, path), text) == 0;
+}
+
+bool save_json(const struct json *json, const char *path)
+{
+    char *text = json_write(json, JSON_STYLE_PRECISE);
+    FILE *file = text ? fopen(path, "w") : NULL;
+    const bool written = file && fputs(text, file) >= 0;
+    free(text);
+    return file && fclose(file) == 0 && written;
 }

@@ -3,10 +3,10 @@
 #ifndef TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
 #define TOOLS_HARDWARE_KIT_DEVICE_DEVICE_H
 
+#include "base/json.h"
 #include "kernels/gpu/gpu.h"
 #include "os/os.h"
 
-#include <jansson.h>
 #include <stdnoreturn.h>
 
 struct gpu_under_test {
@@ -16,7 +16,11 @@ struct gpu_under_test {
     double deadline;
 };
 
-void print_line(json_t *line);
+/* Prints a document from json_new_document, and frees it. */
+void print_line(struct json *line);
+/* These print an object of one member. */
+void print_text(const char *key, const char *text);
+void print_count(const char *key, double count);
 noreturn void give_up(const char *why);
 /* False after the deadline, and once SIGTERM has come. */
 bool may_go_on(const struct gpu_under_test *card);

@@ -26,17 +26,33 @@ static const struct backend *const backends[API_COUNT] = {
 
 static volatile sig_atomic_t is_dismissed;
 
-void print_line(json_t *line)
+void print_line(struct json *line)
 {
-    json_dumpf(line, stdout, JSON_COMPACT);
-    putchar('\n');
+    char *text = json_finish(line, JSON_STYLE_PRECISE);
+    if (!text)
+        _exit(EXIT_FAILURE);
+    fputs(text, stdout);
     fflush(stdout);
-    json_decref(line);
+    free(text);
+}
+
+void print_text(const char *key, const char *text)
+{
+    struct json *line = json_new_document();
+    json_put_string(line, key, text);
+    print_line(line);
+}
+
+void print_count(const char *key, double count)
+{
+    struct json *line = json_new_document();
+    json_put_rounded(line, key, count);
+    print_line(line);
 }
 
 void give_up(const char *why)
 {
-    print_line(json_pack("{ss}", "failure", why));
+    print_text("failure", why);
     _exit(EXIT_FAILURE);
 }
 
@@ -64,7 +80,7 @@ static void print_driver_folder(int api)
         *slash = '\0';
     if (!realpath(vendor.path, folder))
         give_up("the driver's folder is gone");
-    print_line(json_pack("{ss}", "folder", folder));
+    print_text("folder", folder);
 }
 
 static void open_card(struct gpu_under_test *card, long index)

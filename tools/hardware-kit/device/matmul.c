@@ -77,11 +77,15 @@ static struct rate *rate_of(struct comparison *comparison, const char *variant)
     return rate;
 }
 
-static json_t *line_for(const struct test *test, const char *variant)
+static struct json *line_for(const struct test *test, const char *variant)
 {
-    return json_pack("{sssssssbsb}", "precision", test_precision_word(test), "shape",
-                     test_show_shape(test).text, "variant", variant, "library", test->library,
-                     "cube", test->shape[0] == test->shape[2]);
+    struct json *line = json_new_document();
+    json_put_string(line, "precision", test_precision_word(test));
+    json_put_string(line, "shape", test_show_shape(test).text);
+    json_put_string(line, "variant", variant);
+    json_put_bool(line, "library", test->library);
+    json_put_bool(line, "cube", test->shape[0] == test->shape[2]);
+    return line;
 }
 
 static void report_fault(struct gpu_under_test *card, const struct test *test, const char *variant)
@@ -89,8 +93,8 @@ static void report_fault(struct gpu_under_test *card, const struct test *test, c
     struct reason fault;
     if (!card->backend->driver->take_fault(card->gpu, &fault))
         return;
-    json_t *line = line_for(test, variant);
-    json_object_set_new(line, "failure", json_string(fault.message));
+    struct json *line = line_for(test, variant);
+    json_put_string(line, "failure", fault.message);
     print_line(line);
     if (fault.code == REASON_KERNEL_FAULTED || fault.code == REASON_DEVICE_LOST)
         give_up("the context is of no more use");
@@ -114,10 +118,10 @@ static void time_variant(struct comparison *comparison, const struct operands *o
             gpu_fail(card->gpu, REASON_WRONG_RESULT, "its result is wrong");
         const double seconds = gpu_ok(card->gpu) ? median_seconds(comparison) : NAN;
         if (gpu_ok(card->gpu)) {
-            json_t *line = line_for(test, variant);
+            struct json *line = line_for(test, variant);
             rate->operations_per_second = operations / seconds;
-            json_object_set_new(line, "seconds", json_real(seconds));
-            json_object_set_new(line, "giga_ops", json_real(operations / seconds / 1e9));
+            json_put_real(line, "seconds", seconds);
+            json_put_real(line, "giga_ops", operations / seconds / 1e9);
             print_line(line);
         }
     }

@@ -53,7 +53,7 @@ void fill_card(struct gpu_under_test *card)
     double left = card->backend->free_bytes ? card->backend->free_bytes(card->gpu)
                                             : gpu->device->available_bytes;
     if (gpu->device->shares_host_memory || isnan(left)) {
-        print_line(json_pack("{ss}", "skip", "the driver does not say how much memory is free"));
+        print_text("skip", "the driver does not say how much memory is free");
         return;
     }
     for (double piece = fmin(left, gpu->route->max_allocation_bytes); may_go_on(card);) {
@@ -67,7 +67,7 @@ void fill_card(struct gpu_under_test *card)
     }
     if (left > 2 * SPARED_BYTES)
         give_up("the driver refused memory that it calls free");
-    print_line(json_pack("{sf}", "left_bytes", left));
+    print_count("left_bytes", left);
     while (may_go_on(card))
         os_sleep(0.02);
 }
@@ -101,7 +101,7 @@ void load_card(struct gpu_under_test *card)
     int side = FIRST_SIDE, repeats = 1;
     while (start_matmul(card, side) < BATCH_SECONDS / 8 && side < LARGEST_SIDE)
         side *= 2;
-    print_line(json_pack("{si}", "side", side));
+    print_count("side", side);
     while (may_go_on(card)) {
         if (time_runs(card, repeats) < BATCH_SECONDS && repeats < MOST_REPEATS)
             repeats *= 2;
