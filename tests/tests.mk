@@ -12,22 +12,25 @@ VENV ?= $(BUILD)/venv
 MODELS ?= $(BUILD)/models
 PYTHON ?= python3
 
-ONLY ?= $(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c))
+TEST_SOURCES := $(wildcard $(patsubst %,tests/%/test_*.c,system integration unit))
+ONLY ?= $(patsubst test_%.c,%,$(notdir $(TEST_SOURCES)))
 TESTS := $(addprefix $(BUILD)/tests/test_,$(filter-out $(SKIP),$(ONLY)))
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 $(BUILD)/cmocka: FORCE
 	@$(call require,cmocka,libcmocka-dev)
 	@$(call require,jansson,libjansson-dev)
-$(call objects,tests tests/support): | $(BUILD)/cmocka
+$(call objects,tests/unit tests/integration tests/system tests/support): | $(BUILD)/cmocka
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.o $(call objects,tests/support) \
+test_object = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter %/test_$1.c,$(TEST_SOURCES)))
+.SECONDEXPANSION:
+$(BUILD)/tests/test_%: $$(call test_object,$$*) $(call objects,tests/support) \
 		$(LIBRARY) $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)
 
 include tests/fakes/fakes.mk
-$(BUILD)/tests/test_xeon: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
+$(BUILD)/tests/test_xeon_kernels: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
 
 $(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(call fake_objects,dot_extensions) \
 		$(DEVICES) $(CORE)

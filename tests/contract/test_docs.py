@@ -1,4 +1,4 @@
-"""The docs' commands run, and their examples compile. test_users.c compares doctor.md's screens."""
+"""The docs' commands run, and their examples compile. test_doctor_walkthroughs.c compares doctor.md's screens."""
 
 import ast
 import json

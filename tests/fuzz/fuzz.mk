@@ -14,7 +14,7 @@ FUZZ_LIBS := -Wl,--wrap=posix_spawn,--wrap=socketpair $(call package_flags,--lib
 
 $(call objects,tests/fuzz): | $(BUILD)/cmocka
 
-$(BUILD)/tests/test_corpora: $(BUILD)/obj/tests/test_corpora.o $(FUZZ_TARGETS)
+$(BUILD)/tests/test_fuzz_corpora: $(BUILD)/obj/tests/unit/test_fuzz_corpora.o $(FUZZ_TARGETS)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(FUZZ_LIBS)
 

@@ -1,5 +1,5 @@
 /* Each parser behind a function that takes any bytes, and fails as a test does on a wrong outcome.
- * libFuzzer drives them in main.c, and tests/test_corpora.c replays corpus/NAME/. */
+ * libFuzzer drives them in main.c, and tests/unit/test_fuzz_corpora.c replays corpus/NAME/. */
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 

@@ -19,7 +19,7 @@ static const char *passes(const char *emulator, const char *build, const char *t
 
 static void check_kernels(const char *emulator, const char *build, const char *best)
 {
-    assert_contains(passes(emulator, build, "test_kernels"),
+    assert_contains(passes(emulator, build, "test_cpu_kernels"),
                     formatted("OK ] %s_kernels_are_right", best));
 }
 
@@ -92,10 +92,10 @@ TEST(each_cpu_is_measured_with_the_best_that_it_has)
 TEST(readers_and_rankings_are_right_on_arm)
 {
     emulated_build(ON_ARM("cortex-a76"));
-    char *names = shell("cd %s && ls test_* | grep -vx test_kernels | tr '\\n' ,",
+    char *names = shell("cd %s && ls test_* | grep -vx test_cpu_kernels | tr '\\n' ,",
                         built("ports/aarch64/tests"))
                       .out;
-    assert_contains(names, "test_model");
+    assert_contains(names, "test_model_files");
     char name[64];
     for (const char *list = names; list_next(&list, name, sizeof name);)
         passes(ON_ARM("cortex-a76"), name);

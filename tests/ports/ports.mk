@@ -9,9 +9,9 @@ CC_aarch64 := aarch64-linux-gnu-gcc
 TOOLS_musl := musl-tools
 TOOLS_aarch64 := gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 # The others need drivers or loaders, which Debian builds only for glibc.
-MUSL_TESTS := bus cli core doctor fast_cores harness kernels library model nnapi_graphs probe profile race select
+MUSL_TESTS := sysfs_devices cli base doctor hybrid_cpus harness cpu_kernels library model_files nnapi_graphs cpu_probe profile_json race select
 # Under qemu, these and the whole suite take minutes, so only WHOLE=1 runs them.
-AARCH64_TESTS := kernels $(if $(WHOLE),checkpoint core estimate gguf language model profile pt2 pytorch runtimes select tflite)
+AARCH64_TESTS := cpu_kernels $(if $(WHOLE),checkpoints base state_dict_estimate gguf language_models model_files profile_json pt2 pytorch_files runtimes select tflite)
 
 $(PORTS)/sources.fetched: tests/ports/fetch-sources
 	$< $(PORTS)/sources
@@ -36,7 +36,7 @@ $(BUILD)/tests/on-other-cpus: $(BUILD)/obj/tests/ports/other_cpus.o $(BUILD)/obj
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS)
 
-check-emulated: port-aarch64 $(BUILD)/tests/test_kernels $(BUILD)/tests/on-other-cpus
+check-emulated: port-aarch64 $(BUILD)/tests/test_cpu_kernels $(BUILD)/tests/on-other-cpus
 	@$(call require_tool,qemu-aarch64,qemu-user)
 	@BUILD=$(BUILD) SHARED=$(SHARED_DATA) WHOLE=$(WHOLE) $(BUILD)/tests/on-other-cpus 2>&1
 

@@ -2,12 +2,12 @@
 
 .PHONY: check-stress
 
-STRESS_TESTS := $(patsubst %,$(BUILD)/tests/test_%,allocations callers hardship hostile)
+STRESS_TESTS := $(patsubst %,$(BUILD)/tests/test_%,allocation_failures caller_process resource_failures escaping)
 
 $(STRESS_TESTS): $(patsubst %,$(BUILD)/obj/tests/stress/%.o,caller samples) | $(BUILD)/tests/replay-worker
-$(BUILD)/tests/test_allocations: $(BUILD)/obj/tests/stress/scarcity.o
+$(BUILD)/tests/test_allocation_failures: $(BUILD)/obj/tests/stress/scarcity.o
 
-$(BUILD)/tests/test_callers: | $(BUILD)/tests/lister
+$(BUILD)/tests/test_caller_process: | $(BUILD)/tests/lister
 
 $(BUILD)/tests/lister: $(BUILD)/obj/tests/stress/lister.o $(STATIC)
 	$(call SAY,LD)
@@ -18,13 +18,13 @@ $(BUILD)/tests/replay-worker: $(BUILD)/obj/tests/stress/replay_worker.o $(CORE)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 # Only the test program needs TSan: the workers are other processes.
-check-stress: $(BUILD)/tests/test_callers
-	@STRESS=1 $(MAKE) --no-print-directory check-programs ONLY="allocations hardship first_call"
+check-stress: $(BUILD)/tests/test_caller_process
+	@STRESS=1 $(MAKE) --no-print-directory check-programs ONLY="allocation_failures resource_failures first_call"
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threaded CFLAGS='-O1 -g -fsanitize=thread' \
 		$(BUILD)/threaded/threads
 	@BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(BUILD)/threaded/threads 2>&1
 
-$(BUILD)/threads: $(patsubst %,$(BUILD)/obj/tests/%.o,test_callers stress/caller stress/samples) \
+$(BUILD)/threads: $(patsubst %,$(BUILD)/obj/tests/%.o,system/test_caller_process stress/caller stress/samples) \
 		$(call objects,tests/support) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS) -ldl

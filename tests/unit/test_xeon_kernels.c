@@ -1,4 +1,4 @@
-/* The AMX and AVX512-FP16 kernels on models of their instructions. test_kernels.c has the real
+/* The AMX and AVX512-FP16 kernels on models of their instructions. test_cpu_kernels.c has the real
  * ones. */
 #include "kernels/cpu/gemm.h"
 #include "probe/cpu/features.h"
