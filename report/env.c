@@ -1,7 +1,7 @@
 /* A candidate as variables, for a shell or for a process. An unknown value is empty. */
 #include "os/os.h"
-#include "report/page.h"
 #include "report/report.h"
+#include "report/writer.h"
 
 #include <ctype.h>
 #include <math.h>

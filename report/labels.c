@@ -2,9 +2,9 @@
  * scheduler's Gt and Lt compare nothing else; what is unknown has no label. */
 #include "base/hash.h"
 #include "core/fleet.h"
-#include "report/figures.h"
-#include "report/page.h"
+#include "report/peaks.h"
 #include "report/report.h"
+#include "report/writer.h"
 
 #include <ctype.h>
 #include <math.h>

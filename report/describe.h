@@ -1,0 +1,10 @@
+/* A device in a few words. */
+#ifndef REPORT_DESCRIBE_H
+#define REPORT_DESCRIBE_H
+
+#include "core/profile.h"
+
+/* Appends ", discrete, sm_86, 6.0 GiB", or nothing. */
+void add_device_facts(const struct device *device, char *text, size_t size);
+
+#endif

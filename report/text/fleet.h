@@ -1,0 +1,11 @@
+/* A fleet's machines, in groups. */
+#ifndef REPORT_TEXT_FLEET_H
+#define REPORT_TEXT_FLEET_H
+
+#include "core/fleet.h"
+#include "report/writer.h"
+
+/* Returns how many machines went unnamed. */
+size_t put_fleet(struct page *page, const struct accel_ranking *ranking);
+
+#endif

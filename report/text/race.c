@@ -1,0 +1,67 @@
+/* How a race went, and then the answer. */
+#include "core/results.h"
+#include "report/report.h"
+#include "report/text/ranking_tables.h"
+#include "report/writer.h"
+
+#include <stdlib.h>
+
+enum { FAILURE_INDENT = 6, LAST_COLUMN = 24 };
+
+static void put_entrant(struct page *page, const struct race_entry *entry, bool named)
+{
+    const struct candidate *candidate = entry->candidate;
+    const struct result *result = &entry->result;
+    char range[300] = "", row[600];
+    if (!result->failure[0])
+        SET_TEXT(range, "(%s-%s)", show_figure(result->low_ms).text,
+                 show_figure(result->high_ms).text);
+    SET_TEXT(row, "%-6s %-6s %s %-13s %9s  %s", candidate->device, api_words[candidate->api],
+             show_pair(candidate_precision_name(candidate),
+                       result->failure[0] ? "failed" : show_figure(result->latency_ms).text, 12)
+                 .text,
+             range, show_figure(candidate->latency_ms).text,
+             fitted(named ? candidate->model : candidate->runtime, LAST_COLUMN).text);
+    put(page, "  %s\n", text_trim(row));
+    if (!result->failure[0])
+        return;
+    put(page, "%*s", FAILURE_INDENT, "");
+    put_wrapped(page, WARNING, FAILURE_INDENT, FAILURE_INDENT, "%s", result->failure);
+}
+
+static void put_runs(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct race_log *log = ranking->race;
+    const bool named = ranking->variant_count > 1;
+    put(page, "Raced %zu candidate%s for %d round%s%s.\n", log->entry_count,
+        log->entry_count == 1 ? "" : "s", log->rounds, log->rounds == 1 ? "" : "s",
+        log->stored ? "; later answers use the results" : "");
+    put_styled(page, DIM, "  DEVICE ROUTE  PRECISION MS (RANGE)     PREDICTED  %s\n",
+               named ? "FILE" : "RUNTIME");
+    FOR_EACH(entry, log->entries, log->entry_count)
+        put_entrant(page, entry, named);
+    if (log->wall_time)
+        put(page, "These are wall times. To leave loading out, print latency_ms=N.\n");
+    if (ranking->if_converted)
+        put(page, "To race a converted copy, make it and name it as another model.\n");
+    put(page, "\n");
+}
+
+char *race_text(const struct accel_ranking *ranking, unsigned flags)
+{
+    if (flags & (ACCEL_TEXT_BRIEF | ACCEL_TEXT_WARNINGS))
+        return ranking_text(ranking, flags);
+    const bool all_failed = reason_code_find(ranking->error.code) == REASON_RACE_FAILED;
+    char *answer = all_failed ? NULL : ranking_text(ranking, flags);
+    if (!answer && !all_failed)
+        return NULL;
+    struct page page;
+    page_open(&page, flags);
+    put_runs(&page, ranking);
+    if (answer)
+        put(&page, "%s", answer);
+    else
+        put_styled(&page, BAD, "Every run failed, so nothing is stored. Check the command.\n");
+    free(answer);
+    return page_close(&page);
+}

@@ -1,0 +1,340 @@
+#include "base/option_names.h"
+#include "core/results.h"
+#include "report/report.h"
+#include "report/text/fleet.h"
+#include "report/text/ranking_tables.h"
+#include "report/text/text.h"
+#include "report/writer.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum { MISSING_DEVICES_SHOWN = 3 };
+
+/* As when gpu1 is the only NVIDIA card, so that the line under the headline says cuda:0. */
+static bool is_numbered_otherwise(const struct candidate *candidate)
+{
+    char same[32];
+    return (candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM) &&
+           candidate->index >= 0 &&
+           strcmp(candidate->device, SET_TEXT(same, "gpu%d", candidate->index)) != 0;
+}
+
+void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,
+                       char *text, size_t size)
+{
+    const bool on_cpu = candidate->api == ACCEL_API_NATIVE;
+    text[0] = '\0';
+    if (ranking->fleet)
+        text_add(text, size, "%s, ", candidate->host);
+    if (ranking->variant_count > 1)
+        text_add(text, size, "%s on ", variant_name(ranking, candidate));
+    if (candidate->runtime != ranking->runtime)
+        text_add(text, size, "%s on ", candidate->runtime_title);
+    text_add(text, size, "%s", candidate->device);
+    if (strcmp(candidate->device, candidate->name) != 0)
+        text_add(text, size, " (%s)", candidate->name);
+    if (!on_cpu)
+        text_add(text, size, ", %s", api_titles[candidate->api]);
+    if (is_numbered_otherwise(candidate))
+        text_add(text, size, " device %d", candidate->index);
+    text_add(text, size, ", %s", candidate_precision_name(candidate));
+    if (candidate->threads > 0)
+        text_add(text, size, ", %d thread%s", candidate->threads,
+                 candidate->threads == 1 ? "" : "s");
+    if (isnan(candidate->latency_ms))
+        return;
+    text_add(text, size, ": about %s%s", show_duration(candidate->latency_ms).text,
+             candidate->trains ? " a step" : "");
+    const struct candidate *baseline = ranking_baseline(ranking, candidate);
+    double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
+    if (baseline && gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
+        text_add(text, size, ", %sx as fast as %s", show_figure(gain).text,
+                 on_cpu ? candidate_precision_name(baseline) : "the CPU");
+}
+
+/* Ends a sentence about a copy. */
+static void add_way(char *text, size_t size, const struct candidate *candidate)
+{
+    if (candidate->needs[0])
+        text_add(text, size, ", with %s", candidate->needs);
+    if (!candidate->how_to_convert)
+        text_add(text, size, ".");
+    else
+        text_add(text, size, "%s:%s%s",
+                 candidate->from_original ? ". Make it from the fp32 original" : "",
+                 candidate->recipe[0] ? "" : " ",
+                 candidate->recipe[0] ? "" : candidate->how_to_convert);
+}
+
+static void put_shortfall(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *closest = ranking->closest;
+    const bool is_limited = closest->rejection.code == REASON_OVER_MAX_MEMORY;
+    put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
+                candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
+                closest->device, show_bytes(closest->memory_limit_bytes).text,
+                is_limited ? "allowed" : "free");
+    put_ways_to_fit(page, ranking, closest);
+}
+
+static void put_no_choice(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *closest = ranking->closest;
+    const char *message = ranking->error.message, *details = strstr(message, " (");
+    char way[128] = "";
+    if (ranking->if_converted)
+        SET_TEXT(way, ", but a converted copy would do (%s)", ranking->names.convert);
+    put_wrapped(page, BAD, 0, 2, "%c%.*s%s.", toupper(message[0]),
+                (int)(details ? (size_t)(details - message) : strlen(message)) - 1, message + 1,
+                way);
+    if (!closest || ranking->fleet || page->flags & ACCEL_TEXT_BRIEF)
+        return;
+    if (candidate_lacks_memory(closest))
+        put_shortfall(page, ranking);
+    else
+        put_wrapped(page, PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
+                    api_words[closest->api], candidate_precision_name(closest),
+                    ranking_failure_reason(ranking)->message);
+}
+
+static void put_headline(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice;
+    char summary[400];
+    if (!choice) {
+        put_no_choice(page, ranking);
+        return;
+    }
+    candidate_summary(ranking, choice, summary, sizeof summary);
+    if (page->flags & ACCEL_TEXT_BRIEF) {
+        put(page, "Use %s.\n", summary);
+        return;
+    }
+    put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
+    put_lines_to_paste(page, choice);
+    if (choice->needs[0])
+        put_wrapped(page, PLAIN, 0, 2, "This needs %s.", choice->needs);
+    if (choice->cpus[0])
+        put(page, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
+    put_training_advice(page, ranking);
+    if (choice->fallback_operator)
+        put_wrapped(page, PLAIN, 0, 2, "%.0f%% of the work falls back to the CPU, because of %s.",
+                    ceil(choice->cpu_share * 100), choice->fallback_operator);
+    if (choice->how_to_export)
+        put_wrapped(page, PLAIN, 0, 2, "That takes an export: %s", choice->how_to_export);
+    if (choice->environment[0])
+        put(page, "Set this first, so that a broken driver stays out:\n");
+    struct variable variable;
+    for (const char *lines = choice->environment; environment_next(&lines, &variable);)
+        put(page, "    %s=%s\n", variable.name, variable.value);
+    if (choice->conversion) {
+        SET_TEXT(summary, "That takes a copy in %s, whose accuracy you should test",
+                 conversion_titles[choice->conversion]);
+        add_way(summary, sizeof summary,
+                &(struct candidate){.needs = "",
+                                    .recipe = "",
+                                    .from_original = choice->from_original,
+                                    .how_to_convert = choice->how_to_convert});
+        put_wrapped(page, PLAIN, 0, 2, "%s", summary);
+    } else if (!ranking->is_hypothetical && !choice->how_to_export &&
+               !notes_have(&ranking->warnings, REASON_FIXED_BATCH)) {
+        put(page, "Your file works unchanged%s.\n",
+            choice->changes_precision ? "; test its accuracy with this setting" : "");
+    }
+    put_language_advice(page, ranking);
+}
+
+/* How far it came: to being priced, to an API that its runtime has, or to neither. */
+static int progress_of(const struct candidate *candidate)
+{
+    if (!isnan(candidate->memory_bytes))
+        return 2;
+    return !reason_is_exclusion(candidate->rejection.code) &&
+           candidate->rejection.code != REASON_RUNTIME_LACKS_API;
+}
+
+/* Whether `other` says more about running the file on `out`'s device than `out` does. */
+static bool says_more(const struct candidate *other, const struct candidate *out)
+{
+    const int own = progress_of(out), others = progress_of(other);
+    return !other->conversion && strcmp(other->device, out->device) == 0 &&
+           (!other->rejection.code || others > own ||
+            (others == own && (other->memory_bytes < out->memory_bytes ||
+                               (!(other->memory_bytes > out->memory_bytes) && other < out))));
+}
+
+/* People wonder why a device that they have is missing from the rows that they can run. */
+static void put_missing_devices(struct page *page, const struct accel_ranking *ranking)
+{
+    int shown = 0;
+    for (size_t i = ranking->ranked_count; i < ranking->count && shown < MISSING_DEVICES_SHOWN;
+         i++) {
+        const struct candidate *out = &ranking->candidates[i];
+        bool worth_a_line = !out->conversion && !reason_is_exclusion(out->rejection.code);
+        for (size_t j = 0; j < ranking->count && worth_a_line; j++)
+            worth_a_line = !says_more(&ranking->candidates[j], out);
+        if (worth_a_line)
+            put_wrapped(page, PLAIN, 0, 2, "Not %s, %s, %s: %s.", out->device, api_words[out->api],
+                        candidate_precision_name(out), out->rejection.message);
+        shown += worth_a_line;
+    }
+}
+
+static bool is_blocked_by_setup(enum reason_code code)
+{
+    return code == REASON_ROUTE_NOT_READY || code == REASON_RUNTIME_LACKS_API ||
+           code == REASON_RUNTIME_LACKS_TARGET || code == REASON_API_TOO_OLD;
+}
+
+/* Whether a driver or the runtime keeps the request from some device altogether. */
+static bool needs_doctor(const struct accel_ranking *ranking)
+{
+    for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
+        const struct candidate *out = &ranking->candidates[i];
+        bool kept_out = is_blocked_by_setup(out->rejection.code);
+        FOR_EACH(other, ranking->candidates, ranking->ranked_count)
+            kept_out &= strcmp(other->device, out->device) != 0;
+        if (kept_out)
+            return true;
+    }
+    return notes_have(&ranking->warnings, REASON_DEVICE_UNREACHED);
+}
+
+static bool has_failed_run(const struct accel_ranking *ranking)
+{
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        if (candidate->rejection.code == REASON_RUN_FAILED)
+            return true;
+    return notes_have(&ranking->warnings, REASON_RUN_FAILED);
+}
+
+/* Ends a sentence that says what a rival of the choice would do. */
+static void add_gain(char *text, size_t size, const struct candidate *choice,
+                     const struct candidate *rival)
+{
+    if (choice)
+        text_add(text, size, "be %sx as fast as the choice",
+                 show_figure(choice->latency_ms / rival->latency_ms).text);
+    else
+        text_add(text, size, "do");
+}
+
+static void put_offer(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *offer = ranking->offer;
+    char text[400];
+    const bool is_named = ranking->variant_count > 1;
+    SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? variant_name(ranking, offer) : "",
+             is_named ? " on " : "", offer->device, api_words[offer->api],
+             candidate_precision_name(offer));
+    add_gain(text, sizeof text, ranking->choice, offer);
+    put_wrapped(page, PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);
+}
+
+static void put_other_runtime(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice, *other = ranking->other_runtime;
+    char text[400];
+    SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
+             api_words[other->api], candidate_precision_name(other));
+    add_gain(text, sizeof text, choice, other);
+    put_wrapped(page, PLAIN, 0, 2, "%s (%s)%s", text,
+                option_with(ranking->names.runtime, "%s", other->runtime).text,
+                other->how_to_export ? ":" : ".");
+    put_way_to_runtime(page, other);
+}
+
+static void put_advice(struct page *page, const struct accel_ranking *ranking)
+{
+    const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
+    if (choice && ranking->offer)
+        put_offer(page, ranking);
+    if (copy) {
+        char text[400];
+        SET_TEXT(text, "A copy in %s would ", conversion_titles[copy->conversion]);
+        add_gain(text, sizeof text, choice, copy);
+        add_way(text, sizeof text, copy);
+        put_wrapped(page, PLAIN, 0, 2, "%s", text);
+        put_code(page, copy->recipe);
+    }
+    if (ranking->other_runtime)
+        put_other_runtime(page, ranking);
+    if (choice && choice->break_even_runs > 2)
+        put(page, "Below about %.0f runs per start, %s finishes first (%s).\n",
+            choice->break_even_runs, ranking_baseline(ranking, choice)->device,
+            ranking->names.runs);
+}
+
+static void put_basis(struct page *page, const struct accel_ranking *ranking, size_t hidden)
+{
+    static const char *const bases[] = {"", "Estimated from peak figures", "Predicted, not run",
+                                        "Measured"};
+    char text[1800] = "";
+    if (ranking->choice && ranking->choice->basis)
+        SET_TEXT(text, "%s, for %s.",
+                 ranking->from_weights && ranking->choice->basis != ACCEL_BASIS_MEASURED
+                     ? "Estimated from the weights alone"
+                 : ranking->choice->from_attributes ? "Estimated from the device's attributes"
+                                                    : bases[ranking->choice->basis],
+                 ranking->runtime_title);
+    /* The headline has named the package already. */
+    struct notes assumptions = {0};
+    FOR_EACH(assumption, ranking->assumptions.items, ranking->assumptions.count)
+        if (assumption->code != REASON_ASSUMED_PACKAGE)
+            assumptions.items[assumptions.count++] = *assumption;
+    add_assumptions(text, sizeof text, &assumptions);
+    if (hidden)
+        ADD_TEXT(text, " More rows: --explain");
+    put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
+}
+
+/* Returns how many were left out. */
+static size_t put_candidates(struct page *page, const struct accel_ranking *ranking, bool whole)
+{
+    const size_t rejected = ranking->count - ranking->ranked_count;
+    if (ranking->fleet)
+        put(page, "\nOn %s:", ranking->fleet->hosts[0].name);
+    const size_t hidden = put_table(page, ranking, whole);
+    if (whole && rejected)
+        put_rejected(page, ranking);
+    return whole ? 0 : hidden + rejected;
+}
+
+char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
+{
+    const struct candidate *choice = ranking->choice;
+    const bool whole = flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE) || !choice;
+    struct page page;
+    page_open(&page, flags);
+    if (flags & ACCEL_TEXT_WARNINGS) {
+        put_warnings(&page, &ranking->warnings);
+        return page_close(&page);
+    }
+    put_headline(&page, ranking);
+    if (flags & ACCEL_TEXT_BRIEF)
+        return page_close(&page);
+
+    size_t hidden = ranking->fleet ? put_fleet(&page, ranking) : 0;
+    if (!ranking->fleet || flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE))
+        hidden += put_candidates(&page, ranking, whole);
+    if (flags & ACCEL_TEXT_EXPLAIN && choice && choice->breakdown.costliest_count)
+        put_breakdown(&page, choice);
+    put(&page, "\n");
+    if (!whole && !ranking->fleet)
+        put_missing_devices(&page, ranking);
+    put_advice(&page, ranking);
+    if (ranking->from_weights)
+        put_way_to_graph(&page);
+    put_warnings(&page, &ranking->warnings);
+    if (has_failed_run(ranking))
+        put_wrapped(&page, PLAIN, 0, 2,
+                    "A failed run counts for %d days, or until the next race or accel-probe cache "
+                    "forget MODEL.",
+                    FAILURE_DAYS);
+    if (needs_doctor(ranking) && !ranking->fleet)
+        put(&page, "Why a device is left out, and what to do: accel-probe doctor\n");
+    put_basis(&page, ranking, hidden);
+    return page_close(&page);
+}

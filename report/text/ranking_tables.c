@@ -1,0 +1,165 @@
+#include "report/text/ranking_tables.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ROWS_SHOWN = 5, RUNTIME_WIDTH = 12 };
+
+const char *const conversion_titles[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
+
+const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    for (size_t i = 0; i < ranking->count; i++)
+        if (ranking->candidates[i].variant != candidate->variant &&
+            strcmp(file_name(ranking->candidates[i].model), file_name(candidate->model)) == 0)
+            return path_ending(candidate->model);
+    return file_name(candidate->model);
+}
+
+const char *show_withheld(const struct candidate *candidate)
+{
+    if (candidate->withheld.code == REASON_ADD_ON_MISSING)
+        return candidate->needs;
+    return candidate->overflows ? "may overflow" : "may be inaccurate";
+}
+
+struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    struct label label;
+    const bool names_file = ranking->variant_count > 1 && !candidate_conversion(candidate);
+    if (candidate->withheld.code && !names_file)
+        SET_TEXT(label.text, "%s", show_withheld(candidate));
+    else if (candidate->how_to_export)
+        SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
+                 candidate->conversion ? precision_words[candidate->precision] : "");
+    else if (candidate->conversion)
+        SET_TEXT(label.text, "%s%s%s", conversion_titles[candidate->conversion],
+                 candidate->precision == INT8 ? "" : " copy",
+                 candidate->precision == FP32 ? "" : "; test it");
+    else if (names_file)
+        text_trim(SET_TEXT(label.text, "%s", fitted(variant_name(ranking, candidate), 21).text));
+    else if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
+        SET_TEXT(label.text, "%d of %d layers on it", candidate->gpu_layers, candidate->all_layers);
+    else if (candidate->fallback_operator)
+        SET_TEXT(label.text, "%.0f%% on the CPU", ceil(candidate->cpu_share * 100));
+    else if (candidate->trains && candidate->precision != FP32)
+        SET_TEXT(label.text, "autocast%s", candidate->loss_scaling ? ", scaling" : "");
+    else
+        SET_TEXT(label.text, "%s", candidate->needs[0] ? candidate->needs : "nothing");
+    return label;
+}
+
+struct label show_pair(const char *left, const char *right, int width)
+{
+    struct label label;
+    SET_TEXT(label.text, "%.12s %*s", left, MAX(width - 1 - (int)strlen(left), 0), right);
+    return label;
+}
+
+static bool has_all_runtimes(const struct accel_ranking *ranking)
+{
+    return strcmp(ranking->runtime, "all") == 0;
+}
+
+/* Milliseconds, or seconds where even the fastest takes one. */
+static double unit_ms(const struct accel_ranking *ranking)
+{
+    return ranking->candidates->latency_ms >= 1000 ? 1000 : 1;
+}
+
+static void put_row(struct page *page, const struct accel_ranking *ranking,
+                    const struct candidate *candidate)
+{
+    const double unit = unit_ms(ranking);
+    const bool chosen = candidate == ranking->choice, all = has_all_runtimes(ranking);
+    char range[300] = "", rest[300];
+    if (candidate->basis == ACCEL_BASIS_MEASURED)
+        SET_TEXT(range, "(measured)");
+    else if (!isnan(candidate->latency_ms))
+        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms / unit).text,
+                 show_figure(candidate->high_ms / unit).text);
+    SET_TEXT(rest, "%6s", show_duration(candidate->startup_ms).text);
+    if (!all)
+        ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
+    put_styled(page, chosen ? GOOD : PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s", chosen ? '>' : ' ',
+               all * RUNTIME_WIDTH, all ? candidate->runtime : "", candidate->device,
+               api_words[candidate->api],
+               show_pair(candidate_precision_name(candidate),
+                         show_figure(candidate->latency_ms / unit).text, 12)
+                   .text,
+               range, rest, show_needs(ranking, candidate).text);
+    put(page, "\n");
+}
+
+static bool is_shown(const struct accel_ranking *ranking, const struct candidate *candidate)
+{
+    FOR_EACH(leader, ranking->best_per_runtime, ranking->best_per_runtime_count)
+        if (*leader == candidate)
+            return true;
+    return !has_all_runtimes(ranking) &&
+           (candidate - ranking->candidates < ROWS_SHOWN - 1 ||
+            ranking->ranked_count <= ROWS_SHOWN || candidate == ranking->choice ||
+            candidate == ranking->if_converted || candidate == ranking->offer ||
+            (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice)));
+}
+
+size_t put_table(struct page *page, const struct accel_ranking *ranking, bool whole)
+{
+    const bool all = has_all_runtimes(ranking);
+    size_t hidden = 0;
+    if (ranking->ranked_count)
+        put_styled(page, DIM, "\n  %-*sDEVICE ROUTE  PRECISION %2s (RANGE)        START%s %s\n",
+                   all * RUNTIME_WIDTH, all ? "RUNTIME" : "", unit_ms(ranking) > 1 ? "S" : "MS",
+                   all ? "" : "   MEMORY", ranking->variant_count > 1 ? "FILE" : "NEEDS");
+    FOR_EACH(candidate, ranking->candidates, ranking->ranked_count) {
+        if (whole || is_shown(ranking, candidate))
+            put_row(page, ranking, candidate);
+        else
+            hidden++;
+    }
+    return hidden;
+}
+
+void put_rejected(struct page *page, const struct accel_ranking *ranking)
+{
+    enum { REASON_COLUMN = 29 };
+    put_styled(page, DIM, "\n  DEVICE ROUTE  PRECISION    REJECTED\n");
+    for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
+        const struct candidate *candidate = &ranking->candidates[i];
+        const bool named = ranking->variant_count > 1;
+        const bool unsaid = has_all_runtimes(ranking) &&
+                            !strstr(candidate->rejection.message, candidate->runtime_title);
+        put(page, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
+            candidate->conversion ? conversion_titles[candidate->conversion]
+                                  : candidate_precision_name(candidate));
+        put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s%s%s",
+                    unsaid ? candidate->runtime_title : "", unsaid ? ": " : "",
+                    named ? variant_name(ranking, candidate) : "", named ? ": " : "",
+                    candidate->rejection.message);
+    }
+}
+
+void put_breakdown(struct page *page, const struct candidate *choice)
+{
+    static const char *const limits[] = {"arithmetic", "reading weights", "moving data", "launches",
+                                         "conversions"};
+    const struct breakdown *breakdown = &choice->breakdown;
+    const double percent = 100 / choice->latency_ms;
+    put_styled(page, DIM, "\n  %-28s %-12s TYPE %7s SHARE  LIMITED BY\n", "COSTLIEST LAYERS",
+               "OPERATOR", "MS");
+    for (size_t i = 0; i < breakdown->costliest_count; i++) {
+        const struct layer_cost *layer = &breakdown->costliest[i];
+        put(page, "  %s %s %-4s %7s %4.0f%%  %s\n", fitted(layer->name, 28).text,
+            fitted(layer->op, 12).text, precision_words[layer->precision],
+            show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
+    }
+    char shares[300] = "";
+    for (int limit = 0; limit <= LIMIT_COUNT; limit++) {
+        double ms = limit < LIMIT_COUNT ? breakdown->ms_by_limit[limit] : breakdown->transfer_ms;
+        if (ms * percent >= 0.5)
+            ADD_TEXT(shares, "%s%s %.0f%%", shares[0] ? ", " : "",
+                     limit < LIMIT_COUNT ? limits[limit] : "transfers", ms * percent);
+    }
+    put(page, "  ");
+    put_wrapped(page, PLAIN, 2, 2, "In all: %s.", shares);
+}
