@@ -5,6 +5,6 @@
 #include "core/profile.h"
 
 /* Appends ", discrete, sm_86, 6.0 GiB", or nothing. */
-void add_device_facts(const struct device *device, char *text, size_t size);
+void describe_device(const struct device *device, char *text, size_t size);
 
 #endif

@@ -27,7 +27,7 @@ static void add_instruction_sets(char *text, size_t size, const char *features)
     }
 }
 
-void add_device_facts(const struct device *device, char *text, size_t size)
+void describe_device(const struct device *device, char *text, size_t size)
 {
     static const char *const kinds[] = {"", ", integrated", ", discrete", ", NPU"};
     const struct cpu_layout *cpu = &device->cpu;

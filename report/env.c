@@ -10,89 +10,89 @@
 /* The page's only flag. */
 enum { FOR_SHELL = 1 << 16 };
 
-static void put_value(struct page *page, const char *value)
+static void put_value(struct writer *out, const char *value)
 {
-    if (!(page->flags & FOR_SHELL)) {
-        put(page, "%s\n", value);
+    if (!(out->flags & FOR_SHELL)) {
+        writer_put(out, "%s\n", value);
         return;
     }
-    put(page, "'");
+    writer_put(out, "'");
     for (; *value; value++)
-        put(page, *value == '\'' ? "%c\\''" : "%c", *value);
-    put(page, "'\n");
+        writer_put(out, *value == '\'' ? "%c\\''" : "%c", *value);
+    writer_put(out, "'\n");
 }
 
-static void assign(struct page *page, const char *name, const char *value)
+static void assign(struct writer *out, const char *name, const char *value)
 {
-    put(page, "ACCEL_%s=", name);
-    put_value(page, value);
+    writer_put(out, "ACCEL_%s=", name);
+    put_value(out, value);
 }
 
 /* A path may hold any byte. One that is not safe to show is spelt in octal for the shell's printf,
  * which is POSIX where $'...' is not. The slash keeps a last newline from being dropped. Plain
  * lines cannot hold such a path, so they get the cleaned one. */
-static void assign_path(struct page *page, const char *name, const char *path)
+static void assign_path(struct writer *out, const char *name, const char *path)
 {
     char cleaned[PATH_BYTES];
-    if (strcmp(SET_TEXT(cleaned, "%s", path), path) == 0 || !(page->flags & FOR_SHELL)) {
-        assign(page, name, cleaned);
+    if (strcmp(SET_TEXT(cleaned, "%s", path), path) == 0 || !(out->flags & FOR_SHELL)) {
+        assign(out, name, cleaned);
         return;
     }
-    put(page, "ACCEL_%s=\"$(printf '", name);
+    writer_put(out, "ACCEL_%s=\"$(printf '", name);
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        put(page, (*at < 0x80 && isalnum(*at)) || strchr("/._ ", *at) ? "%c" : "\\%03o", *at);
-    put(page, "/')\"; ACCEL_%s=\"${ACCEL_%s%%/}\"\n", name, name);
+        writer_put(out, (*at < 0x80 && isalnum(*at)) || strchr("/._ ", *at) ? "%c" : "\\%03o", *at);
+    writer_put(out, "/')\"; ACCEL_%s=\"${ACCEL_%s%%/}\"\n", name, name);
 }
 
-static void assign_number(struct page *page, const char *name, int value)
+static void assign_number(struct writer *out, const char *name, int value)
 {
     char text[16] = "";
-    assign(page, name, value == UNKNOWN ? text : SET_TEXT(text, "%d", value));
+    assign(out, name, value == UNKNOWN ? text : SET_TEXT(text, "%d", value));
 }
 
 static char *variables_of(const struct accel_ranking *ranking, const struct candidate *choice,
                           unsigned flags)
 {
-    struct page page;
-    page_open(&page, flags);
+    struct writer out;
+    writer_open(&out, flags);
     if (!choice)
-        return page_close(&page);
+        return writer_close(&out);
     /* In two parts, so that no locale can turn the point into a comma. */
     char latency[64] = "";
     double microseconds = round(choice->latency_ms * 1000);
     if (!isnan(microseconds))
         SET_TEXT(latency, "%.0f.%03.0f", floor(microseconds / 1000), fmod(microseconds, 1000));
 
-    assign(&page, "HOST", choice->host);
-    assign_path(&page, "MODEL", choice->path);
-    assign_number(&page, "VARIANT", choice->argument);
-    assign(&page, "RUNTIME", choice->runtime);
-    assign(&page, "DEVICE", choice->device);
-    assign(&page, "NAME", choice->name);
-    assign(&page, "PCI", choice->pci);
-    assign(&page, "UUID", choice->uuid);
-    assign(&page, "API", api_words[choice->api]);
-    assign_number(&page, "INDEX", choice->index);
-    assign_number(&page, "PLATFORM_INDEX", choice->platform_index);
-    assign(&page, "PRECISION", precision_words[choice->precision]);
-    assign_number(&page, "THREADS", choice->threads);
-    assign(&page, "CPUS", choice->cpus);
-    assign(&page, "CONVERSION",
+    assign(&out, "HOST", choice->host);
+    assign_path(&out, "MODEL", choice->path);
+    assign_number(&out, "VARIANT", choice->argument);
+    assign(&out, "RUNTIME", choice->runtime);
+    assign(&out, "DEVICE", choice->device);
+    assign(&out, "NAME", choice->name);
+    assign(&out, "PCI", choice->pci);
+    assign(&out, "UUID", choice->uuid);
+    assign(&out, "API", api_words[choice->api]);
+    assign_number(&out, "INDEX", choice->index);
+    assign_number(&out, "PLATFORM_INDEX", choice->platform_index);
+    assign(&out, "PRECISION", precision_words[choice->precision]);
+    assign_number(&out, "THREADS", choice->threads);
+    assign(&out, "CPUS", choice->cpus);
+    assign(&out, "CONVERSION",
            candidate_conversion(choice) ? conversion_words[candidate_conversion(choice)] : "");
-    assign(&page, "NEEDS", choice->needs);
-    assign(&page, "SETTINGS", choice->settings);
-    assign(&page, "LATENCY_MS", latency);
-    assign(&page, "BASIS", choice->basis ? basis_words[choice->basis] : "");
-    assign_number(&page, "GPU_LAYERS", choice->gpu_layers);
-    assign_number(&page, "LOSS_SCALING", choice->trains ? choice->loss_scaling : UNKNOWN);
-    assign_number(&page, "MAX_BATCH", isnan(choice->max_batch) ? UNKNOWN : (int)choice->max_batch);
-    assign_number(&page, "COMPLETE", ranking->complete);
+    assign(&out, "NEEDS", choice->needs);
+    assign(&out, "SETTINGS", choice->settings);
+    assign(&out, "LATENCY_MS", latency);
+    assign(&out, "BASIS", choice->basis ? basis_words[choice->basis] : "");
+    assign_number(&out, "GPU_LAYERS", choice->gpu_layers);
+    assign_number(&out, "LOSS_SCALING", choice->trains ? choice->loss_scaling : UNKNOWN);
+    assign_number(&out, "MAX_BATCH", isnan(choice->max_batch) ? UNKNOWN : (int)choice->max_batch);
+    assign_number(&out, "COMPLETE", ranking->complete);
     struct variable variable;
     for (const char *lines = choice->environment; environment_next(&lines, &variable);) {
-        put(&page, "%s%s=", flags & FOR_SHELL ? "export " : "", variable.name);
-        put_value(&page, variable.value);
+        writer_put(&out, "%s%s=", flags & FOR_SHELL ? "export " : "", variable.name);
+        put_value(&out, variable.value);
     }
-    return page_close(&page);
+    return writer_close(&out);
 }
 
 char *ranking_env(const struct accel_ranking *ranking)

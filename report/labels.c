@@ -19,111 +19,112 @@ enum {
     HASH_DIGITS = 8,
 };
 
-static void open_file(struct page *page, time_t now)
+static void open_file(struct writer *out, time_t now)
 {
     const time_t end = now + LIFETIME_SECONDS;
     struct tm parts;
     char expiry[32];
-    page_open(page, 0);
+    writer_open(out, 0);
     strftime(expiry, sizeof expiry, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&end, &parts));
-    put(page, "# Written by accel-probe " ACCEL_VERSION ".\n# +expiry-time=%s\n", expiry);
+    writer_put(out, "# Written by accel-probe " ACCEL_VERSION ".\n# +expiry-time=%s\n", expiry);
 }
 
-static void put_label(struct page *page, const char *subject, const char *field, double value)
+static void put_label(struct writer *out, const char *subject, const char *field, double value)
 {
     if (value >= 0)
-        put(page, "%s.%s=%.0f\n", subject, field, fmin(fabs(value), 1e18));
+        writer_put(out, "%s.%s=%.0f\n", subject, field, fmin(fabs(value), 1e18));
 }
 
 /* The devices of some kinds, through some APIs. */
-struct group {
+struct label_group {
     const char *name;
     unsigned kinds, apis;
 };
 
-static bool counts(struct group group, const struct route *route)
+static bool counts(struct label_group group, const struct route *route)
 {
     return group.apis & BIT(route->api) && route->state == STATE_READY && !route->software;
 }
 
 /* False if the device is not in the group. */
-static bool take_figures(struct group group, const struct device *device,
-                         double figures[FIGURE_COUNT])
+static bool raise_to_device_peaks(struct label_group group, const struct device *device,
+                                  double peaks[PEAK_COUNT])
 {
     bool belongs = false;
     FOR_EACH(route, device->routes, device->route_count) {
         if (!(group.kinds & BIT(device->kind)) || !counts(group, route))
             continue;
         belongs = true;
-        for (int figure = 0; figure < FIGURE_COUNT; figure++)
-            figures[figure] = fmax(figures[figure], route_figure(route, figure));
+        for (int metric = 0; metric < PEAK_COUNT; metric++)
+            peaks[metric] = fmax(peaks[metric], peak_value(route, metric));
     }
     return belongs;
 }
 
-static bool is_faster(const double *figures, const double *others)
+static bool is_faster(const double *peaks, const double *others)
 {
-    for (int figure = 0; figure < FIGURE_COUNT; figure++)
-        if (figures[figure] != others[figure])
-            return figures[figure] > others[figure];
+    for (int metric = 0; metric < PEAK_COUNT; metric++)
+        if (peaks[metric] != others[metric])
+            return peaks[metric] > others[metric];
     return false;
 }
 
 /* All figures are one device's, so that a pod that asks for two of them gets both. */
-static void put_group(struct page *page, const struct accel_profile *profile, struct group group)
+static void put_group(struct writer *out, const struct accel_profile *profile,
+                      struct label_group group)
 {
-    static const char *const fields[FIGURE_COUNT] = {[FP32] = "fp32-gflops",
-                                                     [FP16] = "fp16-gflops",
-                                                     [INT8] = "int8-gops",
-                                                     [BF16] = "bf16-gflops",
-                                                     [BANDWIDTH] = "memory-gbytes-per-s"};
+    static const char *const fields[PEAK_COUNT] = {[FP32] = "fp32-gflops",
+                                                   [FP16] = "fp16-gflops",
+                                                   [INT8] = "int8-gops",
+                                                   [BF16] = "bf16-gflops",
+                                                   [PEAK_BANDWIDTH] = "memory-gbytes-per-s"};
     const struct device *fastest = NULL;
-    double best[FIGURE_COUNT] = {0};
+    double best[PEAK_COUNT] = {0};
     int count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
-        double figures[FIGURE_COUNT] = {0};
-        if (!take_figures(group, device, figures))
+        double peaks[PEAK_COUNT] = {0};
+        if (!raise_to_device_peaks(group, device, peaks))
             continue;
         count++;
-        if (!fastest || is_faster(figures, best)) {
+        if (!fastest || is_faster(peaks, best)) {
             fastest = device;
-            memcpy(best, figures, sizeof best);
+            memcpy(best, peaks, sizeof best);
         }
     }
     if (!fastest)
         return;
     char subject[64];
     SET_TEXT(subject, MACHINE "%s", group.name);
-    put_label(page, subject, "count", count);
-    put_label(page, subject, "memory-mib", floor(fastest->memory_bytes / MIB));
+    put_label(out, subject, "count", count);
+    put_label(out, subject, "memory-mib", floor(fastest->memory_bytes / MIB));
     if (fastest->kind == KIND_CPU)
-        put_label(page, subject, "threads", fastest->threads);
+        put_label(out, subject, "threads", fastest->threads);
     else
-        put_label(page, subject, "shares-host-memory", fastest->shares_host_memory);
-    for (int figure = 0; figure < FIGURE_COUNT; figure++)
-        if (best[figure])
-            put_label(page, subject, fields[figure], best[figure]);
+        put_label(out, subject, "shares-host-memory", fastest->shares_host_memory);
+    for (int metric = 0; metric < PEAK_COUNT; metric++)
+        if (best[metric])
+            put_label(out, subject, fields[metric], best[metric]);
 }
 
-static void put_machine(struct page *page, const struct accel_profile *profile)
+static void put_machine(struct writer *out, const struct accel_profile *profile)
 {
-    static const struct group kinds[] = {
+    static const struct label_group kinds[] = {
         {"cpu", BIT(KIND_CPU), BIT(ACCEL_API_NATIVE)},
         {"gpu", BIT(KIND_IGPU) | BIT(KIND_DGPU), ~0U},
         {"npu", BIT(KIND_NPU), ~0U},
     };
     FOR_EACH(group, kinds, LENGTH(kinds))
-        put_group(page, profile, *group);
+        put_group(out, profile, *group);
     for (int api = ACCEL_API_NATIVE + 1; api < API_COUNT; api++)
-        put_group(page, profile, (struct group){api_words[api], ~BIT(KIND_CPU), BIT(api)});
+        put_group(out, profile, (struct label_group){api_words[api], ~BIT(KIND_CPU), BIT(api)});
 }
 
 char *profile_labels(const struct accel_profile *profile, time_t now)
 {
-    struct page page;
-    open_file(&page, now);
-    put_machine(&page, profile);
-    return page_close(&page);
+    struct writer out;
+    open_file(&out, now);
+    put_machine(&out, profile);
+    return writer_close(&out);
 }
 
 /* The model's name, if it can start a label. Otherwise what a label can hold of the file's name,
@@ -149,9 +150,9 @@ static struct label model_key(const char *model)
 }
 
 /* A word of the choice goes into the key. */
-static void put_word(struct page *page, const char *subject, const char *field, const char *word)
+static void put_word(struct writer *out, const char *subject, const char *field, const char *word)
 {
-    put(page, "%s.%s-%s=1\n", subject, field, word);
+    writer_put(out, "%s.%s-%s=1\n", subject, field, word);
 }
 
 char *ranking_labels(const struct accel_ranking *ranking, time_t now)
@@ -159,29 +160,29 @@ char *ranking_labels(const struct accel_ranking *ranking, time_t now)
     const struct candidate *choice = ranking->choice;
     if (!choice || (ranking->fleet && ranking->fleet->count > 1))
         return NULL;
-    struct page page;
+    struct writer out;
     char subject[128];
-    open_file(&page, now);
-    put_machine(&page, ranking->machine);
+    open_file(&out, now);
+    put_machine(&out, ranking->machine);
     SET_TEXT(subject, MODEL "%s", model_key(ranking->model).text);
-    put_label(&page, subject, "latency-us", ceil(choice->latency_ms * 1000));
-    put_label(&page, subject, "startup-ms", ceil(choice->startup_ms));
-    put_label(&page, subject, "memory-mib", ceil(choice->memory_bytes / MIB));
-    put_label(&page, subject, "prompt-tokens-per-s", floor(choice->prompt_tokens_per_s));
-    put_label(&page, subject, "generate-tokens-per-s", floor(choice->generate_tokens_per_s));
-    put_label(&page, subject, "max-batch", choice->max_batch);
-    put_word(&page, subject, "kind", device_kind_words[choice->kind]);
-    put_word(&page, subject, "api", api_words[choice->api]);
-    put_word(&page, subject, "precision", precision_words[choice->precision]);
-    put_word(&page, subject, "runtime", choice->runtime);
+    put_label(&out, subject, "latency-us", ceil(choice->latency_ms * 1000));
+    put_label(&out, subject, "startup-ms", ceil(choice->startup_ms));
+    put_label(&out, subject, "memory-mib", ceil(choice->memory_bytes / MIB));
+    put_label(&out, subject, "prompt-tokens-per-s", floor(choice->prompt_tokens_per_s));
+    put_label(&out, subject, "generate-tokens-per-s", floor(choice->generate_tokens_per_s));
+    put_label(&out, subject, "max-batch", choice->max_batch);
+    put_word(&out, subject, "kind", device_kind_words[choice->kind]);
+    put_word(&out, subject, "api", api_words[choice->api]);
+    put_word(&out, subject, "precision", precision_words[choice->precision]);
+    put_word(&out, subject, "runtime", choice->runtime);
     if (choice->api == ACCEL_API_NATIVE)
-        put_label(&page, subject, "threads", choice->threads);
+        put_label(&out, subject, "threads", choice->threads);
     else
-        put_label(&page, subject, "index", choice->index);
-    put_label(&page, subject, "variant", choice->argument);
-    put_label(&page, subject, "needs-conversion",
+        put_label(&out, subject, "index", choice->index);
+    put_label(&out, subject, "variant", choice->argument);
+    put_label(&out, subject, "needs-conversion",
               candidate_conversion(choice) && !ranking->is_hypothetical);
-    put_label(&page, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);
-    put_label(&page, subject, "complete", ranking->complete);
-    return page_close(&page);
+    put_label(&out, subject, "measured", choice->basis == ACCEL_BASIS_MEASURED);
+    put_label(&out, subject, "complete", ranking->complete);
+    return writer_close(&out);
 }

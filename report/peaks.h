@@ -4,14 +4,14 @@
 
 #include "core/profile.h"
 
-enum { BANDWIDTH = PRECISION_COUNT, FIGURE_COUNT };
+enum { PEAK_BANDWIDTH = PRECISION_COUNT, PEAK_COUNT };
 
-const char *figure_name(int figure);
+const char *peak_name(int metric);
 /* In GOP/s or GB/s; 0 where there is none, or the route is not ready. */
-double route_figure(const struct route *route, int figure);
+double peak_value(const struct route *route, int metric);
 /* The longest bar of the figure's kind: all precisions share a scale. */
-double figure_scale(const struct accel_profile *profile, int figure);
+double peak_scale(const struct accel_profile *profile, int metric);
 /* 7.1 TOP/s, 500 GOP/s, 58 GB/s */
-struct label show_peak(int figure, double value);
+struct label peak_show(int metric, double value);
 
 #endif

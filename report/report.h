@@ -12,9 +12,10 @@
 #include <time.h>
 
 /* Writes the names of the runtimes that can use the route. */
-typedef void users_fn(const struct device *device, const struct route *route, char *list,
-                      size_t size);
-char *profile_text(const struct accel_profile *profile, users_fn *users, unsigned flags);
+typedef void report_runtimes_fn(const struct device *device, const struct route *route, char *list,
+                                size_t size);
+char *profile_text(const struct accel_profile *profile, report_runtimes_fn *list_runtimes,
+                   unsigned flags);
 char *workload_text(const struct accel_workload *workload, unsigned flags);
 char *ranking_text(const struct accel_ranking *ranking, unsigned flags);
 /* For a ranking that has a `race`. */
@@ -27,8 +28,8 @@ char *ranking_json(const struct accel_ranking *ranking);
 char *diagnosis_json(const struct accel_diagnosis *diagnosis);
 char *error_json(const struct accel_error *error);
 
-char *profile_html(const struct accel_profile *profile, users_fn *users);
-char *ranking_html(const struct accel_ranking *ranking, users_fn *users);
+char *profile_html(const struct accel_profile *profile, report_runtimes_fn *list_runtimes);
+char *ranking_html(const struct accel_ranking *ranking, report_runtimes_fn *list_runtimes);
 
 /* Node Feature Discovery's files. A ranking without a choice, or of several hosts, has none. */
 char *profile_labels(const struct accel_profile *profile, time_t now);

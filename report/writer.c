@@ -7,55 +7,57 @@
 
 enum { WIDTH = 80 };
 
-void page_open(struct page *page, unsigned flags)
+void writer_open(struct writer *out, unsigned flags)
 {
-    *page = (struct page){.flags = flags};
-    page->file = open_memstream(&page->text, &page->length);
+    *out = (struct writer){.flags = flags};
+    out->file = open_memstream(&out->text, &out->length);
 }
 
-char *page_close(struct page *page)
+char *writer_close(struct writer *out)
 {
-    if (!page->file)
+    if (!out->file)
         return NULL;
-    bool failed = page->failed || ferror(page->file);
-    if (fclose(page->file) == 0 && !failed)
-        return page->text;
-    free(page->text);
+    bool failed = out->failed || ferror(out->file);
+    if (fclose(out->file) == 0 && !failed)
+        return out->text;
+    free(out->text);
     return NULL;
 }
 
-static void put_list(struct page *page, enum style style, const char *format, va_list arguments)
+static void put_formatted(struct writer *out, enum writer_style style, const char *format,
+                          va_list arguments)
 {
-    static const char *const codes[] = {[BOLD] = "1",     [DIM] = "2",    [GOOD] = "1;32",
-                                        [WARNING] = "33", [BAD] = "1;31", [SOLID] = "36;46"};
-    bool colored = style != PLAIN && page->flags & ACCEL_TEXT_COLOR;
-    if (!page->file)
+    static const char *const codes[] = {
+        [STYLE_BOLD] = "1",     [STYLE_DIM] = "2",    [STYLE_GOOD] = "1;32",
+        [STYLE_WARNING] = "33", [STYLE_BAD] = "1;31", [STYLE_SOLID] = "36;46"};
+    bool colored = style != STYLE_PLAIN && out->flags & ACCEL_TEXT_COLOR;
+    if (!out->file)
         return;
     if (colored)
-        page->failed |= fprintf(page->file, "\033[%sm", codes[style]) < 0;
-    page->failed |= vfprintf(page->file, format, arguments) < 0;
+        out->failed |= fprintf(out->file, "\033[%sm", codes[style]) < 0;
+    out->failed |= vfprintf(out->file, format, arguments) < 0;
     if (colored)
-        page->failed |= fputs("\033[0m", page->file) < 0;
+        out->failed |= fputs("\033[0m", out->file) < 0;
 }
 
-void put(struct page *page, const char *format, ...)
+void writer_put(struct writer *out, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    put_list(page, PLAIN, format, arguments);
+    put_formatted(out, STYLE_PLAIN, format, arguments);
     va_end(arguments);
 }
 
-void put_styled(struct page *page, enum style style, const char *format, ...)
+void writer_styled(struct writer *out, enum writer_style style, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    put_list(page, style, format, arguments);
+    put_formatted(out, style, format, arguments);
     va_end(arguments);
 }
 
-void put_wrapped(struct page *page, enum style style, int column, int indent, const char *format,
-                 ...)
+void writer_wrapped(struct writer *out, enum writer_style style, int column, int indent,
+                    const char *format, ...)
 {
     char text[2048];
     va_list arguments;
@@ -65,32 +67,32 @@ void put_wrapped(struct page *page, enum style style, int column, int indent, co
 
     for (const char *at = text; *at; column = indent) {
         size_t room = (size_t)MAX(WIDTH - column, 1), length = strlen(at);
-        if (length > room && !(page->flags & UNWRAPPED)) {
+        if (length > room && !(out->flags & WRITER_UNWRAPPED)) {
             const char *space = memrchr(at, ' ', room + 1);
             length = space ? (size_t)(space - at) : strcspn(at, " ");
         }
-        put(page, "%*s", at == text ? 0 : indent, "");
-        put_styled(page, style, "%.*s", (int)length, at);
-        put(page, "\n");
+        writer_put(out, "%*s", at == text ? 0 : indent, "");
+        writer_styled(out, style, "%.*s", (int)length, at);
+        writer_put(out, "\n");
         at += length + strspn(at + length, " ");
     }
 }
 
-void put_warnings(struct page *page, const struct notes *warnings)
+void text_put_warnings(struct writer *out, const struct notes *warnings)
 {
     for (size_t i = 0; i < warnings->count; i++)
-        put_wrapped(page, WARNING, 0, 2, "Warning: %s%s", warnings->items[i].message,
-                    strstr(warnings->items[i].message, "did you mean") ? "" : ".");
+        writer_wrapped(out, STYLE_WARNING, 0, 2, "Warning: %s%s", warnings->items[i].message,
+                       strstr(warnings->items[i].message, "did you mean") ? "" : ".");
 }
 
-void add_assumptions(char *text, size_t size, const struct notes *assumptions)
+void text_add_assumptions(char *text, size_t size, const struct notes *assumptions)
 {
     for (size_t i = 0; i < assumptions->count; i++)
         text_add(text, size, "%s%s%s", i ? "; " : " Assumed: ", assumptions->items[i].message,
                  i + 1 == assumptions->count ? "." : "");
 }
 
-struct label fitted(const char *text, int width)
+struct label writer_fit(const char *text, int width)
 {
     const char *at = text + strlen(text), *after_dots = at;
     int characters = 0;
@@ -107,10 +109,10 @@ struct label fitted(const char *text, int width)
 
 char *error_text(const struct accel_error *error, unsigned flags)
 {
-    struct page page;
+    struct writer out;
     char message[sizeof error->message];
-    page_open(&page, flags);
-    put_styled(&page, BAD, "accel-probe:");
-    put(&page, " %s\n", SET_TEXT(message, "%.*s", (int)sizeof message - 1, error->message));
-    return page_close(&page);
+    writer_open(&out, flags);
+    writer_styled(&out, STYLE_BAD, "accel-probe:");
+    writer_put(&out, " %s\n", SET_TEXT(message, "%.*s", (int)sizeof message - 1, error->message));
+    return writer_close(&out);
 }

@@ -7,12 +7,20 @@
 
 #include <stdio.h>
 
-enum style { PLAIN, BOLD, DIM, GOOD, WARNING, BAD, SOLID };
+enum writer_style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_GOOD,
+    STYLE_WARNING,
+    STYLE_BAD,
+    STYLE_SOLID
+};
 
 /* Beside enum accel_text_flag: each paragraph on one line, for a reader that wraps by itself. */
-enum { UNWRAPPED = 1 << 17 };
+enum { WRITER_UNWRAPPED = 1 << 17 };
 
-struct page {
+struct writer {
     FILE *file;
     char *text;
     size_t length;
@@ -21,22 +29,22 @@ struct page {
     bool failed; /* glibc's ferror does not say that a stream in memory could not grow */
 };
 
-void page_open(struct page *page, unsigned flags);
+void writer_open(struct writer *out, unsigned flags);
 /* The text, for free(); NULL if memory ran short at any point. */
-char *page_close(struct page *page);
+char *writer_close(struct writer *out);
 
-PRINTF(2) void put(struct page *page, const char *format, ...);
-PRINTF(3) void put_styled(struct page *page, enum style style, const char *format, ...);
+PRINTF(2) void writer_put(struct writer *out, const char *format, ...);
+PRINTF(3) void writer_styled(struct writer *out, enum writer_style style, const char *format, ...);
 /* A wrapped paragraph that starts at `column`, with its later lines indented. */
 PRINTF(5)
-void put_wrapped(struct page *page, enum style style, int column, int indent, const char *format,
-                 ...);
+void writer_wrapped(struct writer *out, enum writer_style style, int column, int indent,
+                    const char *format, ...);
 
-void put_warnings(struct page *page, const struct notes *warnings);
+void text_put_warnings(struct writer *out, const struct notes *warnings);
 /* Appends " Assumed: a; b." */
-void add_assumptions(char *text, size_t size, const struct notes *assumptions);
+void text_add_assumptions(char *text, size_t size, const struct notes *assumptions);
 
 /* Padded or cut to `width` characters. A cut keeps the end, where names differ. */
-struct label fitted(const char *text, int width);
+struct label writer_fit(const char *text, int width);
 
 #endif

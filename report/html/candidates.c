@@ -9,7 +9,7 @@
 
 enum { ROWS_OPEN = 6 };
 
-struct label show_candidate(const struct candidate *candidate)
+struct label html_show_candidate(const struct candidate *candidate)
 {
     struct label label;
     SET_TEXT(label.text, "%s, %s, %s", candidate->device,
@@ -28,8 +28,8 @@ static char *set_name(char *text, size_t size, const struct accel_ranking *ranki
     if (strcmp(candidate->runtime, ranking->runtime) != 0)
         text_add(text, size, "%s, ", candidate->runtime_title);
     if (ranking->variant_count > 1)
-        text_add(text, size, "%.200s, ", variant_name(ranking, candidate));
-    text_add(text, size, "%s", show_candidate(candidate).text);
+        text_add(text, size, "%.200s, ", describe_variant(ranking, candidate));
+    text_add(text, size, "%s", html_show_candidate(candidate).text);
     const struct device *device = ranking->machine->devices;
     while (strcmp(device->id, candidate->device) != 0)
         device++;
@@ -42,7 +42,8 @@ static char *set_name(char *text, size_t size, const struct accel_ranking *ranki
 }
 
 /* What keeps it from being the choice, however fast it is; or NULL. */
-static const char *hurdle_of(const struct accel_ranking *ranking, const struct candidate *candidate)
+static const char *obstacle_of(const struct accel_ranking *ranking,
+                               const struct candidate *candidate)
 {
     if (candidate->how_to_export)
         return "needs an export";
@@ -50,11 +51,11 @@ static const char *hurdle_of(const struct accel_ranking *ranking, const struct c
         return "needs a copy";
     if (candidate->withheld.code == REASON_ADD_ON_MISSING)
         return "needs an add-on";
-    return candidate->withheld.code ? show_withheld(candidate) : NULL;
+    return candidate->withheld.code ? describe_withheld(candidate) : NULL;
 }
 
-static void put_candidate(struct page *page, const struct accel_ranking *ranking,
-                          struct scale scale, const struct candidate *candidate)
+static void put_candidate(struct writer *out, const struct accel_ranking *ranking,
+                          struct latency_axis axis, const struct candidate *candidate)
 {
     char name[512], detail[256];
     SET_TEXT(detail, "%s", show_bytes(candidate->memory_bytes).text);
@@ -68,11 +69,12 @@ static void put_candidate(struct page *page, const struct accel_ranking *ranking
         ADD_TEXT(detail, ", %.0f%% on the CPU", ceil(candidate->cpu_share * 100));
     if (candidate->needs[0])
         ADD_TEXT(detail, ", needs %s", candidate->needs);
-    put_bar(page, scale,
-            (struct bar){set_name(name, sizeof name, ranking, candidate), detail,
-                         hurdle_of(ranking, candidate), candidate->latency_ms, candidate->low_ms,
-                         candidate->high_ms, candidate == ranking->choice,
-                         candidate->basis == ACCEL_BASIS_MEASURED});
+    latency_put_bar(out, axis,
+                    (struct latency_bar){set_name(name, sizeof name, ranking, candidate), detail,
+                                         obstacle_of(ranking, candidate), candidate->latency_ms,
+                                         candidate->low_ms, candidate->high_ms,
+                                         candidate == ranking->choice,
+                                         candidate->basis == ACCEL_BASIS_MEASURED});
 }
 
 static bool is_open(const struct accel_ranking *ranking, const struct candidate *candidate)
@@ -87,70 +89,70 @@ static bool is_open(const struct accel_ranking *ranking, const struct candidate 
 }
 
 /* Those that are shown at first, or the others. */
-static void put_rows(struct page *page, const struct accel_ranking *ranking, bool open)
+static void put_rows(struct writer *out, const struct accel_ranking *ranking, bool open)
 {
     double longest = 0, reference = open && ranking->choice ? ranking->choice->latency_ms : NAN;
     size_t count = 0;
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count) {
-        if (is_open(ranking, candidate) == open && count++ < MOST_ROWS) {
+        if (is_open(ranking, candidate) == open && count++ < HTML_MAX_ROWS) {
             reference = isnan(reference) ? candidate->latency_ms : reference;
-            longest = fmax(longest, fmin(candidate->high_ms, reference * LONGEST_OVER_CHOICE));
+            longest = fmax(longest, fmin(candidate->high_ms, reference * LATENCY_AXIS_MAX_RATIO));
         }
     }
     if (!count)
         return;
-    const struct scale scale = scale_for(longest);
+    const struct latency_axis axis = latency_axis_for(longest);
     size_t shown = 0;
     if (!open)
-        put(page, "<details><summary>%zu more</summary>\n", count);
+        writer_put(out, "<details><summary>%zu more</summary>\n", count);
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
-        if (is_open(ranking, candidate) == open && shown++ < MOST_ROWS)
-            put_candidate(page, ranking, scale, candidate);
+        if (is_open(ranking, candidate) == open && shown++ < HTML_MAX_ROWS)
+            put_candidate(out, ranking, axis, candidate);
     if (longest > 0)
-        put_axis(page, scale);
-    put_omission(page, count);
+        latency_put_axis(out, axis);
+    html_put_omitted(out, count);
     if (!open)
-        put(page, "</details>\n");
+        writer_put(out, "</details>\n");
 }
 
-static void put_rejections(struct page *page, const struct accel_ranking *ranking)
+static void put_rejections(struct writer *out, const struct accel_ranking *ranking)
 {
     const size_t count = ranking->count - ranking->ranked_count;
     if (!count)
         return;
-    put(page, "<details%s><summary>%zu rejected</summary>\n<ul>\n", ranking->choice ? "" : " open",
-        count);
-    FOR_EACH(candidate, ranking->candidates + ranking->ranked_count, MIN(count, MOST_ROWS)) {
+    writer_put(out, "<details%s><summary>%zu rejected</summary>\n<ul>\n",
+               ranking->choice ? "" : " open", count);
+    FOR_EACH(candidate, ranking->candidates + ranking->ranked_count, MIN(count, HTML_MAX_ROWS)) {
         char name[512];
-        put_html(page, "<li><b>%s</b>: %s</li>\n", set_name(name, sizeof name, ranking, candidate),
+        html_put(out, "<li><b>%s</b>: %s</li>\n", set_name(name, sizeof name, ranking, candidate),
                  candidate->rejection.message);
     }
-    put(page, "</ul>\n");
-    put_omission(page, count);
-    put(page, "</details>\n");
+    writer_put(out, "</ul>\n");
+    html_put_omitted(out, count);
+    writer_put(out, "</details>\n");
 }
 
-void put_candidates(struct page *page, const struct accel_ranking *ranking)
+void html_put_candidates(struct writer *out, const struct accel_ranking *ranking)
 {
     if (!ranking->count)
         return;
     char title[160];
     SET_TEXT(title, "Candidates%s%s", ranking->fleet ? " on " : "",
              ranking->fleet ? ranking->machine->host.name : "");
-    open_section(page, title,
-                 ranking->ranked_count
-                     ? "Latency: shorter is faster. The thin line is the likely range, and a "
-                       "pointed bar runs off the axis."
-                     : "");
-    put(page, "<div class=\"card\">\n");
-    put_rows(page, ranking, true);
-    put_rows(page, ranking, false);
-    put_rejections(page, ranking);
-    put(page, "</div>\n");
-    close_section(page);
+    html_open_section(out, title,
+                      ranking->ranked_count
+                          ? "Latency: shorter is faster. The thin line is the likely range, and a "
+                            "pointed bar runs off the axis."
+                          : "");
+    writer_put(out, "<div class=\"card\">\n");
+    put_rows(out, ranking, true);
+    put_rows(out, ranking, false);
+    put_rejections(out, ranking);
+    writer_put(out, "</div>\n");
+    html_close_section(out);
 }
 
-void put_race(struct page *page, const struct accel_ranking *ranking)
+void html_put_race(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct race_log *log = ranking->race;
     char text[800];
@@ -160,21 +162,22 @@ void put_race(struct page *page, const struct accel_ranking *ranking)
     SET_TEXT(text, "Rounds: %d. The thin line spans the runs.%s%s", log->rounds,
              log->wall_time ? " These are wall times, loading included." : "",
              log->stored ? " Later answers use the results." : "");
-    open_section(page, "The race", text);
-    put(page, "<div class=\"card\">\n");
+    html_open_section(out, "The race", text);
+    writer_put(out, "<div class=\"card\">\n");
     FOR_EACH(entry, log->entries, log->entry_count) {
         const struct result *result = &entry->result;
         char name[512];
         set_name(name, sizeof name, log->predicted, entry->candidate);
         SET_TEXT(text, "predicted %s%s%s", show_duration(entry->candidate->latency_ms).text,
                  result->failure[0] ? "; " : "", result->failure);
-        put_bar(page, scale_for(longest),
-                result->failure[0] ? (struct bar){name, text, "failed", NAN, NAN, .high_ms = NAN}
-                                   : (struct bar){name, text, NULL, result->latency_ms,
-                                                  result->low_ms, .high_ms = result->high_ms});
+        latency_put_bar(out, latency_axis_for(longest),
+                        result->failure[0]
+                            ? (struct latency_bar){name, text, "failed", NAN, NAN, .high_ms = NAN}
+                            : (struct latency_bar){name, text, NULL, result->latency_ms,
+                                                   result->low_ms, .high_ms = result->high_ms});
     }
     if (longest > 0)
-        put_axis(page, scale_for(longest));
-    put(page, "</div>\n");
-    close_section(page);
+        latency_put_axis(out, latency_axis_for(longest));
+    writer_put(out, "</div>\n");
+    html_close_section(out);
 }

@@ -8,42 +8,42 @@
 
 /* As put, but every %s is cleaned and escaped, so only the format can hold markup. It knows %s, %d,
  * %% and doubles, which it writes with one decimal at most for %g. */
-PRINTF(2) void put_html(struct page *page, const char *format, ...);
+PRINTF(2) void html_put(struct writer *out, const char *format, ...);
 
 /* `model` may be NULL. */
-void html_open(struct page *page, const char *model, const struct accel_profile *machine);
-char *html_close(struct page *page);
+void html_open(struct writer *out, const char *model, const struct accel_profile *machine);
+char *html_close(struct writer *out);
 
-void open_section(struct page *page, const char *title, const char *caption);
-void close_section(struct page *page);
+void html_open_section(struct writer *out, const char *title, const char *caption);
+void html_close_section(struct writer *out);
 /* One of a <dl class="tiles">. */
-void put_tile(struct page *page, const char *name, const char *value, const char *detail);
+void html_put_tile(struct writer *out, const char *name, const char *value, const char *detail);
 /* One of a <div class="bars">; `share` is of the full length. */
-void put_bar_row(struct page *page, const char *name, double share, const char *value);
+void html_put_bar(struct writer *out, const char *name, double share, const char *value);
 /* From 0 to 100, even for NAN. */
-double percent_of(double part, double whole);
+double html_percent(double part, double whole);
 
 /* In html_style.c. */
 extern const char html_style[];
 
 /* In devices_html.c. `chosen` may be NULL. */
-void put_devices(struct page *page, const struct accel_profile *profile, users_fn *users,
-                 const struct candidate *chosen);
+void html_put_devices(struct writer *out, const struct accel_profile *profile,
+                      report_runtimes_fn *list_runtimes, const struct candidate *chosen);
 
 /* In roofline_html.c. `without_dots` says why a device has only its roofs. */
-void put_rooflines(struct page *page, const struct roofline *rooflines, size_t count,
-                   const char *without_dots);
+void html_put_rooflines(struct writer *out, const struct roofline *rooflines, size_t count,
+                        const char *no_points_note);
 
 /* In fleet_html.c. */
-void put_hosts(struct page *page, const struct accel_ranking *ranking);
+void html_put_fleet(struct writer *out, const struct accel_ranking *ranking);
 
 /* In candidates_html.c. */
-void put_candidates(struct page *page, const struct accel_ranking *ranking);
-void put_race(struct page *page, const struct accel_ranking *ranking);
+void html_put_candidates(struct writer *out, const struct accel_ranking *ranking);
+void html_put_race(struct writer *out, const struct accel_ranking *ranking);
 /* "gpu1, CUDA, fp32" */
-struct label show_candidate(const struct candidate *candidate);
+struct label html_show_candidate(const struct candidate *candidate);
 
 /* Leaves only the file's name of each model's path, with a number where two have the same. */
-void hide_folders(const struct accel_ranking *ranking, char *text, size_t size);
+void html_redact_folders(const struct accel_ranking *ranking, char *text, size_t size);
 
 #endif

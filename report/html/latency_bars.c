@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-struct scale scale_for(double longest_ms)
+struct latency_axis latency_axis_for(double longest_ms)
 {
     static const double multiples[] = {1, 2, 5, 10};
     const double least = isnormal(longest_ms) ? longest_ms / 5 : 0.2,
@@ -13,22 +13,22 @@ struct scale scale_for(double longest_ms)
     while (i + 1 < LENGTH(multiples) && multiples[i] * power < least)
         i++;
     const double step = multiples[i] * power;
-    return (struct scale){step, (int)fmin(ceil(5 * least / step), 5)};
+    return (struct latency_axis){step, (int)fmin(ceil(5 * least / step), 5)};
 }
 
-void put_axis(struct page *page, struct scale scale)
+void latency_put_axis(struct writer *out, struct latency_axis axis)
 {
-    const double unit = scale.step_ms >= 500 ? 1000 : 1;
-    put(page, "<div class=\"row axis\"><span></span><span class=\"track\">");
+    const double unit = axis.step_ms >= 500 ? 1000 : 1;
+    writer_put(out, "<div class=\"row axis\"><span></span><span class=\"track\">");
     /* Only the shortest label has room for the unit. */
-    put(page, "<em>0 %s</em>", unit > 1 ? "s" : "ms");
-    for (int i = 1; i <= scale.steps; i++)
-        put(page, "<em style=\"left:%.1f%%\">%g</em>", percent_of(i, scale.steps),
-            i * scale.step_ms / unit);
-    put(page, "</span></div>\n");
+    writer_put(out, "<em>0 %s</em>", unit > 1 ? "s" : "ms");
+    for (int i = 1; i <= axis.steps; i++)
+        writer_put(out, "<em style=\"left:%.1f%%\">%g</em>", html_percent(i, axis.steps),
+                   i * axis.step_ms / unit);
+    writer_put(out, "</span></div>\n");
 }
 
-static struct label show_range(const struct bar *bar)
+static struct label show_range(const struct latency_bar *bar)
 {
     const double unit = bar->ms >= 999.5 ? 1000 : 1;
     struct label label = {"not timed"};
@@ -38,29 +38,30 @@ static struct label show_range(const struct bar *bar)
     return label;
 }
 
-void put_bar(struct page *page, struct scale scale, struct bar bar)
+void latency_put_bar(struct writer *out, struct latency_axis axis, struct latency_bar bar)
 {
-    const double whole = scale.step_ms * scale.steps, low = percent_of(bar.low_ms, whole);
-    put_html(page, "<div class=\"row%s\"><span><b>%s</b>", bar.chosen ? " chosen" : "", bar.name);
+    const double whole = axis.step_ms * axis.steps, low = html_percent(bar.low_ms, whole);
+    html_put(out, "<div class=\"row%s\"><span><b>%s</b>", bar.chosen ? " chosen" : "", bar.name);
     if (bar.chosen)
-        put(page, " <span class=\"tag good\">&#10003; chosen</span>");
+        writer_put(out, " <span class=\"tag good\">&#10003; chosen</span>");
     if (bar.measured)
-        put(page, " <span class=\"tag good\">measured</span>");
+        writer_put(out, " <span class=\"tag good\">measured</span>");
     if (bar.tag)
-        put_html(page, " <span class=\"tag\">%s</span>", bar.tag);
-    put_html(page, "<small>%s</small></span><span class=\"track\">", bar.detail);
+        html_put(out, " <span class=\"tag\">%s</span>", bar.tag);
+    html_put(out, "<small>%s</small></span><span class=\"track\">", bar.detail);
     if (!isnan(bar.ms))
-        put_html(page, "<i class=\"%s\" style=\"width:%g%%\"></i>", bar.ms > whole ? "beyond" : "",
-                 percent_of(bar.ms, whole));
+        html_put(out, "<i class=\"%s\" style=\"width:%g%%\"></i>", bar.ms > whole ? "beyond" : "",
+                 html_percent(bar.ms, whole));
     if (bar.ms <= whole)
-        put_html(page, "<u class=\"%s\" style=\"left:%g%%;width:%g%%\"></u>",
-                 bar.high_ms > whole ? "beyond" : "", low, percent_of(bar.high_ms, whole) - low);
-    put_html(page, "</span><b>%s<small>%s</small></b></div>\n", show_duration(bar.ms).text,
+        html_put(out, "<u class=\"%s\" style=\"left:%g%%;width:%g%%\"></u>",
+                 bar.high_ms > whole ? "beyond" : "", low, html_percent(bar.high_ms, whole) - low);
+    html_put(out, "</span><b>%s<small>%s</small></b></div>\n", show_duration(bar.ms).text,
              show_range(&bar).text);
 }
 
-void put_omission(struct page *page, size_t count)
+void html_put_omitted(struct writer *out, size_t count)
 {
-    if (count > MOST_ROWS)
-        put(page, "<p class=\"note\">And %zu more; --json has them all.</p>\n", count - MOST_ROWS);
+    if (count > HTML_MAX_ROWS)
+        writer_put(out, "<p class=\"note\">And %zu more; --json has them all.</p>\n",
+                   count - HTML_MAX_ROWS);
 }

@@ -5,61 +5,62 @@
 
 #include <stdlib.h>
 
-struct leader {
+struct best_route {
     const struct device *device;
     const struct route *route;
     double value;
 };
 
-static struct leader leader_in(const struct accel_profile *profile, int figure)
+static struct best_route find_best_route(const struct accel_profile *profile, int metric)
 {
-    struct leader best = {0};
+    struct best_route best = {0};
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
-            if (!route->software && route_figure(route, figure) > best.value)
-                best = (struct leader){device, route, route_figure(route, figure)};
+            if (!route->software && peak_value(route, metric) > best.value)
+                best = (struct best_route){device, route, peak_value(route, metric)};
     return best;
 }
 
-static void put_summary(struct page *page, const struct accel_profile *profile)
+static void put_summary(struct writer *out, const struct accel_profile *profile)
 {
-    const struct leader first = leader_in(profile, FP32);
-    const bool timed = figure_scale(profile, FP32);
-    put(page, "<div class=\"card answer\">\n");
+    const struct best_route first = find_best_route(profile, FP32);
+    const bool has_peaks = peak_scale(profile, FP32);
+    writer_put(out, "<div class=\"card answer\">\n");
     if (first.device)
-        put_html(page, "<h1>%s (%s) has the highest fp32 peak: %s.</h1>\n", first.device->id,
-                 first.device->name, show_peak(FP32, first.value).text);
+        html_put(out, "<h1>%s (%s) has the highest fp32 peak: %s.</h1>\n", first.device->id,
+                 first.device->name, peak_show(FP32, first.value).text);
     else
-        put_html(page, "<h1>%d device%s%s.</h1>\n", (int)profile->device_count,
-                 profile->device_count == 1 ? "" : "s", timed ? "" : ", not timed yet");
-    put(page, "<dl class=\"tiles\">\n");
-    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-        const struct leader best = leader_in(profile, figure);
+        html_put(out, "<h1>%d device%s%s.</h1>\n", (int)profile->device_count,
+                 profile->device_count == 1 ? "" : "s", has_peaks ? "" : ", not timed yet");
+    writer_put(out, "<dl class=\"tiles\">\n");
+    for (int metric = 0; metric < PEAK_COUNT; metric++) {
+        const struct best_route best = find_best_route(profile, metric);
         char name[32], where[200];
         if (best.device)
-            put_tile(page, SET_TEXT(name, "Best %s", figure_name(figure)),
-                     show_peak(figure, best.value).text,
-                     SET_TEXT(where, "%s, %s", best.device->id, show_route(best.route).text));
+            html_put_tile(
+                out, SET_TEXT(name, "Best %s", peak_name(metric)),
+                peak_show(metric, best.value).text,
+                SET_TEXT(where, "%s, %s", best.device->id, describe_route(best.route).text));
     }
-    put(page, "</dl>\n");
-    if (timed && !profile->complete && !profile->warnings.count)
-        put(page, "<p class=\"warning\">Some tests have not run yet.</p>\n");
+    writer_put(out, "</dl>\n");
+    if (has_peaks && !profile->complete && !profile->warnings.count)
+        writer_put(out, "<p class=\"warning\">Some tests have not run yet.</p>\n");
     FOR_EACH(warning, profile->warnings.items, profile->warnings.count)
-        put_html(page, "<p class=\"warning\">Warning: %s</p>\n", warning->message);
-    put(page, timed ? "<p>Peaks do not say where a model runs fastest. For that:</p>\n"
-                      "<pre>accel-probe select MODEL --format html -o report.html</pre>\n"
-                    : "<p>To time every route:</p>\n"
-                      "<pre>accel-probe bench --format html -o report.html</pre>\n");
-    put(page, "</div>\n");
+        html_put(out, "<p class=\"warning\">Warning: %s</p>\n", warning->message);
+    writer_put(out, has_peaks ? "<p>Peaks do not say where a model runs fastest. For that:</p>\n"
+                                "<pre>accel-probe select MODEL --format html -o report.html</pre>\n"
+                              : "<p>To time every route:</p>\n"
+                                "<pre>accel-probe bench --format html -o report.html</pre>\n");
+    writer_put(out, "</div>\n");
 }
 
-struct points {
+struct matmul_points {
     struct roofline_point items[MAX_ROOFLINE_POINTS];
     struct label names[MAX_ROOFLINE_POINTS];
 };
 
 /* With no model, the matrix products that were timed show how much of the roof a shape reaches. */
-static void add_products(struct roofline *roofline, struct points *points)
+static void add_matmuls(struct roofline *roofline, struct matmul_points *points)
 {
     const struct route *route = roofline->route;
     const int precision = route_first_precision(route);
@@ -84,35 +85,37 @@ static void add_products(struct roofline *roofline, struct points *points)
     }
 }
 
-static void put_roofs(struct page *page, const struct accel_profile *profile, struct points *points)
+static void put_roofs(struct writer *out, const struct accel_profile *profile,
+                      struct matmul_points *points)
 {
     struct roofline rooflines[MAX_ROOFLINES];
     size_t count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         const struct route *route = device_fastest_route(device);
         if (route && rooflines_add(rooflines, &count, (struct roofline){device, .route = route}))
-            add_products(&rooflines[count - 1], &points[count - 1]);
+            add_matmuls(&rooflines[count - 1], &points[count - 1]);
     }
     if (!count)
         return;
-    open_section(page, "Rooflines",
-                 "Memory limits the speed under the slope, and arithmetic under the flat part. "
-                 "Each dot is a matrix product that was timed, in the bold roof's precision; one "
-                 "above the slope ran from a cache.");
-    put_rooflines(page, rooflines, count, "The profile has only its peaks.");
-    close_section(page);
+    html_open_section(
+        out, "Rooflines",
+        "Memory limits the speed under the slope, and arithmetic under the flat part. "
+        "Each dot is a matrix product that was timed, in the bold roof's precision; one "
+        "above the slope ran from a cache.");
+    html_put_rooflines(out, rooflines, count, "The profile has only its peaks.");
+    html_close_section(out);
 }
 
-char *profile_html(const struct accel_profile *profile, users_fn *users)
+char *profile_html(const struct accel_profile *profile, report_runtimes_fn *list_runtimes)
 {
-    struct points *points = malloc(MAX_ROOFLINES * sizeof *points);
+    struct matmul_points *points = malloc(MAX_ROOFLINES * sizeof *points);
     if (!points)
         return NULL;
-    struct page page;
-    html_open(&page, NULL, profile);
-    put_summary(&page, profile);
-    put_devices(&page, profile, users, NULL);
-    put_roofs(&page, profile, points);
+    struct writer out;
+    html_open(&out, NULL, profile);
+    put_summary(&out, profile);
+    html_put_devices(&out, profile, list_runtimes, NULL);
+    put_roofs(&out, profile, points);
     free(points);
-    return html_close(&page);
+    return html_close(&out);
 }

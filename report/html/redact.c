@@ -53,7 +53,7 @@ static char *cut(char *from, const char *to)
     return memmove(from, to, strlen(to) + 1);
 }
 
-void hide_folders(const struct accel_ranking *ranking, char *text, size_t size)
+void html_redact_folders(const struct accel_ranking *ranking, char *text, size_t size)
 {
     for (char *slash = text; (slash = strchr(slash, '/'));) {
         size_t folder_bytes = 0;
@@ -66,7 +66,7 @@ void hide_folders(const struct accel_ranking *ranking, char *text, size_t size)
             start--;
         slash = cut(start, slash) + strlen(file_name(found->model));
         const size_t added = strlen(SET_TEXT(number, " #%d", found->variant + 1));
-        if (variant_name(ranking, found) != file_name(found->model) &&
+        if (describe_variant(ranking, found) != file_name(found->model) &&
             strlen(text) + added < size) {
             memmove(slash + added, slash, strlen(slash) + 1);
             memcpy(slash, number, added);

@@ -1,6 +1,6 @@
 #include "report/json/race.h"
 
-static const struct field entrant_fields[] = {
+static const struct field entry_fields[] = {
     {FIELD(candidate, model, STRING)},
     {FIELD_AS("variant", candidate, argument, INT)},
     {FIELD(candidate, runtime, STRING)},
@@ -25,7 +25,7 @@ static void entry_to_json(struct json *json, const struct race_entry *entry)
     struct reason reason = {0};
     if (entry->result.failure[0])
         reason_set(&reason, REASON_RUN_FAILED, "%s", entry->result.failure);
-    fields_write(json, entrant_fields, entry->candidate);
+    fields_write(json, entry_fields, entry->candidate);
     json_put_real(json, "latency_ms", entry->result.latency_ms);
     struct json *runs = json_put_array(json, "runs_ms");
     for (int i = 0; i < entry->run_count; i++)

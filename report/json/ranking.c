@@ -56,7 +56,7 @@ static const struct field layer_cost_fields[] = {
     {0},
 };
 
-static const struct field member_fields[] = {
+static const struct field host_fields[] = {
     {FIELD_AS("host", fleet_host, name, STRING)},
     {FIELD_AS("profile", fleet_host, path, STRING)},
     {FIELD(fleet_host, group, INT)},
@@ -144,7 +144,7 @@ static void put_host(struct json *array, const struct fleet_host *host)
 {
     struct json *json = host->candidate ? put_candidate(array, NULL, host->candidate)
                                         : json_put_object(array, NULL);
-    fields_write(json, member_fields, host);
+    fields_write(json, host_fields, host);
     struct json *warnings = json_put_array(json, "warnings");
     FOR_EACH(warning, host->warnings, host->warning_count)
         fields_put_reason(warnings, NULL, warning);

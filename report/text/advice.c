@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
-                     const struct candidate *candidate)
+void text_put_options_to_fit(struct writer *out, const struct accel_ranking *ranking,
+                             const struct candidate *candidate)
 {
     char ways[256] = "";
     if (candidate->max_batch >= 1)
@@ -23,61 +23,62 @@ void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
     if (weights)
         ADD_TEXT(ways, " %s", option_with(ranking->names.weights, "%s", weights).text);
     if (ways[0])
-        put_wrapped(page, PLAIN, 0, 2, "%s would fit with%s.", ranking->choice ? "All" : "It",
-                    ways);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s would fit with%s.",
+                       ranking->choice ? "All" : "It", ways);
 }
 
-void put_code(struct page *page, const char *lines)
+void text_put_code(struct writer *out, const char *lines)
 {
     while (lines && *lines) {
         const size_t length = strcspn(lines, "\n");
-        put(page, "    %.*s\n", (int)length, lines);
+        writer_put(out, "    %.*s\n", (int)length, lines);
         lines += length + (lines[length] != '\0');
     }
 }
 
-void put_lines_to_paste(struct page *page, const struct candidate *choice)
+void put_snippet(struct writer *out, const struct candidate *choice)
 {
-    put_code(page, choice->recipe);
+    text_put_code(out, choice->recipe);
     if (choice->recipe[0]) /* The two need not be in one language. */
-        put(page, "Then:\n");
-    put_code(page, choice->snippet);
+        writer_put(out, "Then:\n");
+    text_put_code(out, choice->snippet);
 }
 
-void put_way_to_runtime(struct page *page, const struct candidate *other)
+void put_export_lines(struct writer *out, const struct candidate *other)
 {
     if (!other->how_to_export)
         return;
     /* ExecuTorch is set up by the export, so its snippet is the way. */
     const bool is_snippet = strcmp(other->runtime, "executorch") == 0;
-    put_code(page, other->recipe[0] || is_snippet ? other->recipe : other->how_to_export);
-    put_code(page, is_snippet ? other->snippet : NULL);
+    text_put_code(out, other->recipe[0] || is_snippet ? other->recipe : other->how_to_export);
+    text_put_code(out, is_snippet ? other->snippet : NULL);
 }
 
-void put_language_advice(struct page *page, const struct accel_ranking *ranking)
+void put_language_advice(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
     if (!isnan(choice->generate_tokens_per_s))
-        put_wrapped(page, PLAIN, 0, 2,
-                    "It reads a prompt at %s tokens/s, and generates %s tokens/s.",
-                    show_figure(choice->prompt_tokens_per_s).text,
-                    show_figure(choice->generate_tokens_per_s).text);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "It reads a prompt at %s tokens/s, and generates %s tokens/s.",
+                       show_figure(choice->prompt_tokens_per_s).text,
+                       show_figure(choice->generate_tokens_per_s).text);
     if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
         return;
     if (choice->multi_gpu)
-        put_wrapped(page, PLAIN, 0, 2,
-                    "Only %d of its %d layers fit on %s, so that line uses the other GPUs too. "
-                    "The figures leave the rest to the CPU, and it should be faster than they say.",
-                    choice->gpu_layers, choice->all_layers, choice->device);
+        writer_wrapped(
+            out, STYLE_PLAIN, 0, 2,
+            "Only %d of its %d layers fit on %s, so that line uses the other GPUs too. "
+            "The figures leave the rest to the CPU, and it should be faster than they say.",
+            choice->gpu_layers, choice->all_layers, choice->device);
     else
-        put_wrapped(page, PLAIN, 0, 2,
-                    "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
-                    choice->gpu_layers, choice->all_layers, choice->device,
-                    show_bytes(choice->host_memory_bytes).text);
-    put_ways_to_fit(page, ranking, choice);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
+                       choice->gpu_layers, choice->all_layers, choice->device,
+                       show_bytes(choice->host_memory_bytes).text);
+    text_put_options_to_fit(out, ranking, choice);
 }
 
-void put_training_advice(struct page *page, const struct accel_ranking *ranking)
+void put_training_advice(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
     char text[200];
@@ -91,12 +92,13 @@ void put_training_advice(struct page *page, const struct accel_ranking *ranking)
                  choice->loss_scaling ? "and with" : "which needs no");
     if (!isnan(choice->max_batch))
         ADD_TEXT(text, " The largest batch that fits is %.0f.", choice->max_batch);
-    put_wrapped(page, PLAIN, 0, 2, "%s", text);
+    writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s", text);
 }
 
-void put_way_to_graph(struct page *page)
+void text_put_graph_hint(struct writer *out)
 {
-    put(page,
+    writer_put(
+        out,
         "The file has no graph. For an exact answer, export one and pass that:\n"
         "    torch.export.save(torch.export.export(model.eval(), (x,)), \"model.exported.pt2\")\n");
 }

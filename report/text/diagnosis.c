@@ -7,8 +7,8 @@
 
 enum { MARGIN = 6, BEFORE_NAME = 11, LEAST_NAME_WIDTH = 7 };
 
-struct screen {
-    struct page page;
+struct diagnosis_view {
+    struct writer out;
     const struct accel_diagnosis *diagnosis;
     bool verbose;
     bool overview; /* of the runtimes, only those that most people ask about */
@@ -16,10 +16,9 @@ struct screen {
     int column;    /* of the reasons */
 };
 
-static bool is_named(const struct screen *screen, const struct finding *finding)
+static bool is_named(const struct diagnosis_view *view, const struct finding *finding)
 {
-    return screen->verbose ||
-           (finding->runtime && finding_is_of(finding, screen->diagnosis->runtime));
+    return view->verbose || (finding->runtime && finding_is_of(finding, view->diagnosis->runtime));
 }
 
 static bool is_torch(const struct finding *finding)
@@ -35,41 +34,41 @@ static bool some_api_works(const struct chart *chart)
     return false;
 }
 
-static bool is_makers(int api)
+static bool is_vendor_api(int api)
 {
     return api == ACCEL_API_CUDA || api == ACCEL_API_ROCM;
 }
 
 /* Not where the runtime's own row says that nothing can come of it. */
-static bool is_api_shown(const struct screen *screen, const struct chart *chart,
+static bool is_api_shown(const struct diagnosis_view *view, const struct chart *chart,
                          const struct finding *finding)
 {
     FOR_EACH(use, chart->findings, chart->finding_count)
-        if (is_named(screen, use) && use->api == finding->api && use->verdict == VERDICT_CANNOT)
+        if (is_named(view, use) && use->api == finding->api && use->verdict == VERDICT_CANNOT)
             return false;
     return finding->reason.code != REASON_OTHER_VENDOR &&
-           !(screen->overview && is_makers(finding->api) &&
+           !(view->overview && is_vendor_api(finding->api) &&
              finding->reason.code == REASON_CHIP_TOO_OLD);
 }
 
-static bool is_in_overview(const struct screen *screen, const struct chart *chart,
+static bool is_in_overview(const struct diagnosis_view *view, const struct chart *chart,
                            const struct finding *finding)
 {
     if (finding_is_of(finding, "triton"))
         return chart->kind != KIND_CPU &&
                chart_runtime(chart, "pytorch")->verdict <= VERDICT_FIXABLE;
-    return finding_is_of(finding, screen->diagnosis->focus) ||
+    return finding_is_of(finding, view->diagnosis->focus) ||
            (finding->reason.code == REASON_UNMEASURED_BACKEND && !some_api_works(chart));
 }
 
-static bool is_shown(const struct screen *screen, const struct chart *chart,
+static bool is_shown(const struct diagnosis_view *view, const struct chart *chart,
                      const struct finding *finding)
 {
-    if (is_named(screen, finding))
+    if (is_named(view, finding))
         return true;
     if (!finding->runtime)
-        return is_api_shown(screen, chart, finding);
-    return !finding->is_runner_up && (!screen->overview || is_in_overview(screen, chart, finding));
+        return is_api_shown(view, chart, finding);
+    return !finding->is_runner_up && (!view->overview || is_in_overview(view, chart, finding));
 }
 
 static const char *name_of(const struct finding *finding)
@@ -80,40 +79,40 @@ static const char *name_of(const struct finding *finding)
 }
 
 /* A clause as a sentence. */
-static void put_sentence(struct page *page, int column, int indent, const char *text,
+static void put_sentence(struct writer *out, int column, int indent, const char *text,
                          const char *end)
 {
-    put(page, "%*s", column, "");
-    put_wrapped(page, PLAIN, column, indent, "%c%s%s", toupper((unsigned char)text[0]),
-                text + (text[0] != '\0'), end);
+    writer_put(out, "%*s", column, "");
+    writer_wrapped(out, STYLE_PLAIN, column, indent, "%c%s%s", toupper((unsigned char)text[0]),
+                   text + (text[0] != '\0'), end);
 }
 
 /* What one cause brings to several rows is said in the first. */
-static bool was_said(const struct screen *screen, const struct chart *chart,
-                     const struct finding *finding, const struct tip *tip)
+static bool was_printed(const struct diagnosis_view *view, const struct chart *chart,
+                        const struct finding *finding, const struct tip *tip)
 {
     for (const struct finding *earlier = chart->findings; earlier < finding; earlier++)
-        if (is_shown(screen, chart, earlier) &&
+        if (is_shown(view, chart, earlier) &&
             (tips_repeat(&earlier->steps, tip) || tips_repeat(&earlier->notes, tip)))
             return true;
     return false;
 }
 
 /* Where every runtime has a row, setting each of them up would bury the verdicts. */
-static bool is_step_shown(const struct screen *screen, const struct chart *chart,
+static bool is_step_shown(const struct diagnosis_view *view, const struct chart *chart,
                           const struct finding *finding, const struct tip *step)
 {
-    return !was_said(screen, chart, finding, step) &&
-           (is_named(screen, finding) || is_torch(finding) ||
+    return !was_printed(view, chart, finding, step) &&
+           (is_named(view, finding) || is_torch(finding) ||
             (step->code != REASON_INSTALL_RUNTIME && step->code != REASON_EXPORT_MODEL));
 }
 
-static void describe(const struct screen *screen, const struct chart *chart,
+static void describe(const struct diagnosis_view *view, const struct chart *chart,
                      const struct finding *finding, char *text, size_t size)
 {
     text[0] = '\0';
     FOR_EACH(use, chart->findings, chart->finding_count)
-        if (screen->overview && !finding->runtime && use->runtime && use->api == finding->api &&
+        if (view->overview && !finding->runtime && use->runtime && use->api == finding->api &&
             use->verdict == VERDICT_WORKS && !list_has("triton,torch.compile", use->runtime) &&
             !tips_have(&use->notes, REASON_UNMAINTAINED))
             text_add(text, size, "%s%s", text[0] ? ", " : "in ", name_of(use));
@@ -124,75 +123,75 @@ static void describe(const struct screen *screen, const struct chart *chart,
 }
 
 /* A recipe may have several lines. */
-static void put_command(struct screen *screen, int indent, const char *command)
+static void put_command(struct diagnosis_view *view, int indent, const char *command)
 {
-    screen->has_pip |= starts_with(command, "pip ");
+    view->has_pip |= starts_with(command, "pip ");
     while (*command) {
         const int length = (int)strcspn(command, "\n");
-        put(&screen->page, "%*s%.*s\n", indent, "", length, command);
+        writer_put(&view->out, "%*s%.*s\n", indent, "", length, command);
         command += length + (command[length] != '\0');
     }
 }
 
 /* Steps follow the reason in its paragraph, up to one with a command. */
-static void put_reason_and_steps(struct screen *screen, const struct chart *chart,
+static void put_reason_and_steps(struct diagnosis_view *view, const struct chart *chart,
                                  const struct finding *finding)
 {
-    struct page *page = &screen->page;
+    struct writer *out = &view->out;
     char text[1024];
     /* Few need a second general API. */
-    bool optional = !finding->runtime && !is_makers(finding->api) &&
-                    finding->verdict != VERDICT_WORKS && !screen->diagnosis->runtime &&
+    bool optional = !finding->runtime && !is_vendor_api(finding->api) &&
+                    finding->verdict != VERDICT_WORKS && !view->diagnosis->runtime &&
                     some_api_works(chart);
-    describe(screen, chart, finding, text, sizeof text);
+    describe(view, chart, finding, text, sizeof text);
     if (!finding->runtime && finding->steps.count &&
-        was_said(screen, chart, finding, &finding->steps.items[finding->steps.count - 1]))
+        was_printed(view, chart, finding, &finding->steps.items[finding->steps.count - 1]))
         ADD_TEXT(text, "; see above");
     FOR_EACH(step, finding->steps.items, finding->steps.count) {
-        if (!is_step_shown(screen, chart, finding, step))
+        if (!is_step_shown(view, chart, finding, step))
             continue;
-        put(page, "%*s", text[0] ? 0 : screen->column, "");
+        writer_put(out, "%*s", text[0] ? 0 : view->column, "");
         ADD_TEXT(text, "%s%s%s", text[0] ? "; " : "then ", optional ? "optional: " : "",
                  step->message);
         optional = false;
         if (!step->command)
             continue;
-        put_wrapped(page, PLAIN, screen->column, screen->column, "%s:", text);
-        put_command(screen, MARGIN, step->command);
+        writer_wrapped(out, STYLE_PLAIN, view->column, view->column, "%s:", text);
+        put_command(view, MARGIN, step->command);
         text[0] = '\0';
     }
-    put_wrapped(page, PLAIN, screen->column, screen->column, "%s", text);
+    writer_wrapped(out, STYLE_PLAIN, view->column, view->column, "%s", text);
 }
 
-static void put_settings(struct screen *screen, const struct finding *finding)
+static void put_settings(struct diagnosis_view *view, const struct finding *finding)
 {
     char text[128];
     SET_TEXT(text, "use device=\"%s\"; train %s %s%s", finding->torch_device,
              finding->autocast ? "under autocast in" : "in",
              finding->autocast ? finding->autocast : "float32",
              finding->grad_scaler ? ", with a GradScaler" : "");
-    put_sentence(&screen->page, screen->column, screen->column, text, ".");
+    put_sentence(&view->out, view->column, view->column, text, ".");
 }
 
-static void put_finding(struct screen *screen, const struct chart *chart,
+static void put_finding(struct diagnosis_view *view, const struct chart *chart,
                         const struct finding *finding)
 {
-    static const enum style styles[] = {GOOD, WARNING, DIM, BAD};
-    struct page *page = &screen->page;
-    const int column = screen->column;
-    put_styled(page, styles[finding->verdict], "  %-9s", verdict_words[finding->verdict]);
-    put(page, "%-*s", column - BEFORE_NAME, name_of(finding));
-    put_reason_and_steps(screen, chart, finding);
+    static const enum writer_style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_DIM, STYLE_BAD};
+    struct writer *out = &view->out;
+    const int column = view->column;
+    writer_styled(out, styles[finding->verdict], "  %-9s", verdict_words[finding->verdict]);
+    writer_put(out, "%-*s", column - BEFORE_NAME, name_of(finding));
+    put_reason_and_steps(view, chart, finding);
     FOR_EACH(note, finding->notes.items, finding->notes.count)
-        if (note->code != REASON_NO_FP16 && !was_said(screen, chart, finding, note))
-            put_sentence(page, column, column, note->message, ".");
+        if (note->code != REASON_NO_FP16 && !was_printed(view, chart, finding, note))
+            put_sentence(out, column, column, note->message, ".");
     if (finding->torch_device)
-        put_settings(screen, finding);
-    if (finding->build_target && !screen->overview)
-        put(page, "%*sTo compile for it: %s\n", column, "", finding->build_target);
+        put_settings(view, finding);
+    if (finding->build_target && !view->overview)
+        writer_put(out, "%*sTo compile for it: %s\n", column, "", finding->build_target);
 }
 
-static void put_heading(struct page *page, const struct chart *chart, const char *more)
+static void put_heading(struct writer *out, const struct chart *chart, const char *more)
 {
     static const char *const kinds[] = {"CPU", "integrated", "discrete", "NPU"};
     char text[128] = "";
@@ -201,9 +200,9 @@ static void put_heading(struct page *page, const struct chart *chart, const char
     ADD_TEXT(text, "%s", kinds[chart->kind]);
     if (!isnan(chart->memory_bytes))
         ADD_TEXT(text, ", %s", show_bytes(chart->memory_bytes).text);
-    put_styled(page, BOLD, "%-5s ", chart->id);
-    put_wrapped(page, PLAIN, MAX(MARGIN, (int)strlen(chart->id) + 1), MARGIN, "%s (%s)%s",
-                chart->name, text, more);
+    writer_styled(out, STYLE_BOLD, "%-5s ", chart->id);
+    writer_wrapped(out, STYLE_PLAIN, MAX(MARGIN, (int)strlen(chart->id) + 1), MARGIN, "%s (%s)%s",
+                   chart->name, text, more);
 }
 
 static bool is_alike(const struct chart *a, const struct chart *b)
@@ -218,9 +217,9 @@ static bool is_alike(const struct chart *a, const struct chart *b)
 }
 
 /* A server's like cards take a line each. */
-static void put_chart(struct screen *screen, const struct chart *chart)
+static void put_chart(struct diagnosis_view *view, const struct chart *chart)
 {
-    const struct chart *first = screen->diagnosis->charts;
+    const struct chart *first = view->diagnosis->charts;
     while (!is_alike(first, chart))
         first++;
     if (first != chart) {
@@ -229,57 +228,58 @@ static void put_chart(struct screen *screen, const struct chart *chart)
         SET_TEXT(text, ": as %s", first->id);
         if (torch && torch->torch_device)
             ADD_TEXT(text, ", but \"%s\"", torch->torch_device);
-        put_heading(&screen->page, chart, text);
+        put_heading(&view->out, chart, text);
         return;
     }
-    put_heading(&screen->page, chart, "");
+    put_heading(&view->out, chart, "");
     FOR_EACH(finding, chart->findings, chart->finding_count)
-        if (is_shown(screen, chart, finding))
-            put_finding(screen, chart, finding);
+        if (is_shown(view, chart, finding))
+            put_finding(view, chart, finding);
 }
 
-static void put_charts(struct screen *screen)
+static void put_charts(struct diagnosis_view *view)
 {
-    const struct accel_diagnosis *diagnosis = screen->diagnosis;
+    const struct accel_diagnosis *diagnosis = view->diagnosis;
     bool only_cpus = true;
     int width = LEAST_NAME_WIDTH;
     FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count) {
         only_cpus &= chart->kind == KIND_CPU;
         FOR_EACH(finding, chart->findings, chart->finding_count)
-            if (is_shown(screen, chart, finding))
+            if (is_shown(view, chart, finding))
                 width = MAX(width, (int)strlen(name_of(finding)));
     }
-    screen->column = BEFORE_NAME + width + 2;
+    view->column = BEFORE_NAME + width + 2;
     FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        if (chart->kind != KIND_CPU || only_cpus || screen->verbose || diagnosis->devices_named)
-            put_chart(screen, chart);
+        if (chart->kind != KIND_CPU || only_cpus || view->verbose || diagnosis->devices_named)
+            put_chart(view, chart);
 }
 
 char *diagnosis_text(const struct accel_diagnosis *diagnosis, unsigned flags)
 {
     const bool verbose = flags & (ACCEL_TEXT_VERBOSE | ACCEL_TEXT_EXPLAIN);
-    struct screen screen = {
+    struct diagnosis_view view = {
         .diagnosis = diagnosis, .verbose = verbose, .overview = !diagnosis->runtime && !verbose};
-    struct page *page = &screen.page;
-    page_open(page, flags);
-    put_wrapped(page, BOLD, 0, 2, "%s", diagnosis->summary);
+    struct writer *out = &view.out;
+    writer_open(out, flags);
+    writer_wrapped(out, STYLE_BOLD, 0, 2, "%s", diagnosis->summary);
     if (flags & ACCEL_TEXT_BRIEF)
-        return page_close(page);
-    put(page, "\n");
-    put_charts(&screen);
+        return writer_close(out);
+    writer_put(out, "\n");
+    put_charts(&view);
     FOR_EACH(step, diagnosis->advice.items, diagnosis->advice.count) {
-        put_sentence(page, 0, 2, step->message,
+        put_sentence(out, 0, 2, step->message,
                      step->command                            ? ":"
                      : strstr(step->message, ": accel-probe") ? ""
                                                               : ".");
         if (step->command)
-            put_command(&screen, 4, step->command);
+            put_command(&view, 4, step->command);
     }
-    if (screen.has_pip)
-        put(page, "Run pip in a new virtual environment, or it keeps the build that you have.\n");
-    put_warnings(page, &diagnosis->warnings);
-    put_styled(page, DIM, "Facts of %s.%s\n", diagnosis->facts_date,
-               screen.overview ? " Every runtime, and the targets to compile for: --runtime all"
-                               : "");
-    return page_close(page);
+    if (view.has_pip)
+        writer_put(out,
+                   "Run pip in a new virtual environment, or it keeps the build that you have.\n");
+    text_put_warnings(out, &diagnosis->warnings);
+    writer_styled(out, STYLE_DIM, "Facts of %s.%s\n", diagnosis->facts_date,
+                  view.overview ? " Every runtime, and the targets to compile for: --runtime all"
+                                : "");
+    return writer_close(out);
 }

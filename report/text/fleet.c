@@ -7,9 +7,9 @@
 
 enum { GROUPS_SHOWN = 8, NAME_LINES = 2, INDENT = 8, WIDTH = 80, ROOM_FOR_MORE = 15 };
 
-static bool is_whole(const struct page *page)
+static bool is_whole(const struct writer *out)
 {
-    return page->flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE);
+    return out->flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE);
 }
 
 static size_t group_size(const struct fleet_host *member)
@@ -21,26 +21,26 @@ static size_t group_size(const struct fleet_host *member)
 }
 
 /* Returns how many were named. */
-static size_t put_names(struct page *page, const struct fleet_host *member)
+static size_t put_names(struct writer *out, const struct fleet_host *member)
 {
     size_t named = 0, column = INDENT - 1, lines = 1;
-    put(page, "%*s", INDENT - 1, "");
+    writer_put(out, "%*s", INDENT - 1, "");
     for (; member; member = member->next, named++) {
         const size_t width = strlen(member->name) + 2;
-        const bool is_last_line = lines == NAME_LINES && !is_whole(page);
+        const bool is_last_line = lines == NAME_LINES && !is_whole(out);
         if (named && column + width > WIDTH - (is_last_line && member->next ? ROOM_FOR_MORE : 0)) {
             if (is_last_line)
                 break;
-            put(page, "\n%*s", INDENT - 1, "");
+            writer_put(out, "\n%*s", INDENT - 1, "");
             column = INDENT - 1;
             lines++;
         }
-        put_styled(page, DIM, " %s%s", member->name, member->next ? "," : "");
+        writer_styled(out, STYLE_DIM, " %s%s", member->name, member->next ? "," : "");
         column += width;
     }
     if (member)
-        put_styled(page, DIM, " and %zu more", group_size(member));
-    put(page, "\n");
+        writer_styled(out, STYLE_DIM, " and %zu more", group_size(member));
+    writer_put(out, "\n");
     return named;
 }
 
@@ -57,32 +57,35 @@ static struct label show_latencies(const struct fleet_host *leader, double unit)
     return label;
 }
 
-static void put_choice(struct page *page, const struct accel_ranking *ranking,
+static void put_choice(struct writer *out, const struct accel_ranking *ranking,
                        const struct fleet_host *leader, double unit)
 {
     const struct candidate *choice = leader->candidate;
     const bool is_best = leader == ranking->fleet->hosts;
-    put_styled(
-        page, is_best ? GOOD : PLAIN, "%c%6zu %-6s %s %-6s %s %s", is_best ? '>' : ' ',
-        group_size(leader), choice->device, fitted(choice->name, 18).text, api_words[choice->api],
-        show_pair(candidate_precision_name(choice), show_latencies(leader, unit).text, 17).text,
-        choice->runtime != ranking->runtime ? choice->runtime : show_needs(ranking, choice).text);
-    put(page, "\n");
+    writer_styled(
+        out, is_best ? STYLE_GOOD : STYLE_PLAIN, "%c%6zu %-6s %s %-6s %s %s", is_best ? '>' : ' ',
+        group_size(leader), choice->device, writer_fit(choice->name, 18).text,
+        api_words[choice->api],
+        text_show_pair(candidate_precision_name(choice), show_latencies(leader, unit).text, 17)
+            .text,
+        choice->runtime != ranking->runtime ? choice->runtime
+                                            : describe_needs(ranking, choice).text);
+    writer_put(out, "\n");
 }
 
-static void put_rejection(struct page *page, const struct fleet_host *leader)
+static void put_rejection(struct writer *out, const struct fleet_host *leader)
 {
     const struct candidate *closest = leader->candidate;
     char device[300] = "";
     if (closest && !reason_is_exclusion(leader->rejection.code))
         SET_TEXT(device, "%s (%s), %s, %s: ", closest->device, closest->name,
                  api_words[closest->api], candidate_precision_name(closest));
-    put(page, "%7zu ", group_size(leader));
-    put_wrapped(page, PLAIN, INDENT, INDENT, "%s%s", device, leader->rejection.message);
+    writer_put(out, "%7zu ", group_size(leader));
+    writer_wrapped(out, STYLE_PLAIN, INDENT, INDENT, "%s%s", device, leader->rejection.message);
 }
 
 /* Returns how many machines were named. */
-static size_t put_groups(struct page *page, const struct accel_ranking *ranking, size_t first,
+static size_t put_groups(struct writer *out, const struct accel_ranking *ranking, size_t first,
                          size_t end, double unit)
 {
     size_t groups = 0, named = 0, unshown = 0;
@@ -90,34 +93,35 @@ static size_t put_groups(struct page *page, const struct accel_ranking *ranking,
         const struct fleet_host *leader = &ranking->fleet->hosts[i];
         if (!leader->leads)
             continue;
-        if (groups++ >= GROUPS_SHOWN && !is_whole(page)) {
+        if (groups++ >= GROUPS_SHOWN && !is_whole(out)) {
             unshown += group_size(leader);
             continue;
         }
         if (leader->rejection.code)
-            put_rejection(page, leader);
+            put_rejection(out, leader);
         else
-            put_choice(page, ranking, leader, unit);
-        named += put_names(page, leader);
+            put_choice(out, ranking, leader, unit);
+        named += put_names(out, leader);
     }
     if (unshown)
-        put(page, "%7zu more\n", unshown);
+        writer_put(out, "%7zu more\n", unshown);
     return named;
 }
 
-size_t put_fleet(struct page *page, const struct accel_ranking *ranking)
+size_t text_put_fleet(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct fleet *fleet = ranking->fleet;
     const double unit = ranking->choice && ranking->choice->latency_ms >= 1000 ? 1000 : 1;
     if (fleet->fit_count)
-        put_styled(page, DIM, "\n  HOSTS DEVICE NAME               ROUTE  PRECISION %7s %s\n",
-                   unit > 1 ? "S" : "MS",
-                   strcmp(ranking->runtime, "all") == 0 ? "RUNTIME"
-                   : ranking->variant_count > 1         ? "FILE"
-                                                        : "NEEDS");
-    size_t named = put_groups(page, ranking, 0, fleet->fit_count, unit);
+        writer_styled(out, STYLE_DIM,
+                      "\n  HOSTS DEVICE NAME               ROUTE  PRECISION %7s %s\n",
+                      unit > 1 ? "S" : "MS",
+                      strcmp(ranking->runtime, "all") == 0 ? "RUNTIME"
+                      : ranking->variant_count > 1         ? "FILE"
+                                                           : "NEEDS");
+    size_t named = put_groups(out, ranking, 0, fleet->fit_count, unit);
     if (fleet->fit_count < fleet->count)
-        put_styled(page, DIM, "\n  HOSTS LEFT OUT\n");
-    named += put_groups(page, ranking, fleet->fit_count, fleet->count, unit);
+        writer_styled(out, STYLE_DIM, "\n  HOSTS LEFT OUT\n");
+    named += put_groups(out, ranking, fleet->fit_count, fleet->count, unit);
     return fleet->count - named;
 }

@@ -6,6 +6,6 @@
 #include "report/writer.h"
 
 /* Returns how many machines went unnamed. */
-size_t put_fleet(struct page *page, const struct accel_ranking *ranking);
+size_t text_put_fleet(struct writer *out, const struct accel_ranking *ranking);
 
 #endif

@@ -8,39 +8,39 @@
 enum { BAR_CELLS = 40 };
 
 /* ASCII, so that no locale matters; in colour, the cells merge into a block. */
-static void put_bar(struct page *page, double share)
+static void put_bar(struct writer *out, double share)
 {
     static const char full[BAR_CELLS + 1] = "########################################";
     const int cells = (int)lround(share * BAR_CELLS);
     if (cells)
-        put_styled(page, SOLID, "%.*s", cells, full);
+        writer_styled(out, STYLE_SOLID, "%.*s", cells, full);
     else
-        put(page, "|");
-    put(page, "\n");
+        writer_put(out, "|");
+    writer_put(out, "\n");
 }
 
-static void put_figure(struct page *page, const struct accel_profile *profile, int figure)
+static void put_metric_bars(struct writer *out, const struct accel_profile *profile, int metric)
 {
-    const double scale = figure_scale(profile, figure);
-    const char *title = figure_name(figure);
+    const double scale = peak_scale(profile, metric);
+    const char *title = peak_name(metric);
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
-            const double value = route_figure(route, figure);
+            const double value = peak_value(route, metric);
             if (!value)
                 continue;
-            put_styled(page, BOLD, "%-7s", title);
-            put(page, "%s %-10s %11s  ", fitted(device->id, 7).text, show_route(route).text,
-                show_peak(figure, value).text);
-            put_bar(page, value / scale);
+            writer_styled(out, STYLE_BOLD, "%-7s", title);
+            writer_put(out, "%s %-10s %11s  ", writer_fit(device->id, 7).text,
+                       describe_route(route).text, peak_show(metric, value).text);
+            put_bar(out, value / scale);
             title = "";
         }
     }
 }
 
-void put_peak_bars(struct page *page, const struct accel_profile *profile)
+void text_put_peak_bars(struct writer *out, const struct accel_profile *profile)
 {
-    if (figure_scale(profile, FP32))
-        put(page, "\n");
-    for (int figure = 0; figure < FIGURE_COUNT; figure++)
-        put_figure(page, profile, figure);
+    if (peak_scale(profile, FP32))
+        writer_put(out, "\n");
+    for (int metric = 0; metric < PEAK_COUNT; metric++)
+        put_metric_bars(out, profile, metric);
 }

@@ -5,6 +5,6 @@
 #include "core/profile.h"
 #include "report/writer.h"
 
-void put_peak_bars(struct page *page, const struct accel_profile *profile);
+void text_put_peak_bars(struct writer *out, const struct accel_profile *profile);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { FAILURE_INDENT = 6, LAST_COLUMN = 24 };
 
-static void put_entrant(struct page *page, const struct race_entry *entry, bool named)
+static void put_entry(struct writer *out, const struct race_entry *entry, bool named)
 {
     const struct candidate *candidate = entry->candidate;
     const struct result *result = &entry->result;
@@ -17,34 +17,35 @@ static void put_entrant(struct page *page, const struct race_entry *entry, bool 
         SET_TEXT(range, "(%s-%s)", show_figure(result->low_ms).text,
                  show_figure(result->high_ms).text);
     SET_TEXT(row, "%-6s %-6s %s %-13s %9s  %s", candidate->device, api_words[candidate->api],
-             show_pair(candidate_precision_name(candidate),
-                       result->failure[0] ? "failed" : show_figure(result->latency_ms).text, 12)
+             text_show_pair(candidate_precision_name(candidate),
+                            result->failure[0] ? "failed" : show_figure(result->latency_ms).text,
+                            12)
                  .text,
              range, show_figure(candidate->latency_ms).text,
-             fitted(named ? candidate->model : candidate->runtime, LAST_COLUMN).text);
-    put(page, "  %s\n", text_trim(row));
+             writer_fit(named ? candidate->model : candidate->runtime, LAST_COLUMN).text);
+    writer_put(out, "  %s\n", text_trim(row));
     if (!result->failure[0])
         return;
-    put(page, "%*s", FAILURE_INDENT, "");
-    put_wrapped(page, WARNING, FAILURE_INDENT, FAILURE_INDENT, "%s", result->failure);
+    writer_put(out, "%*s", FAILURE_INDENT, "");
+    writer_wrapped(out, STYLE_WARNING, FAILURE_INDENT, FAILURE_INDENT, "%s", result->failure);
 }
 
-static void put_runs(struct page *page, const struct accel_ranking *ranking)
+static void put_runs(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct race_log *log = ranking->race;
     const bool named = ranking->variant_count > 1;
-    put(page, "Raced %zu candidate%s for %d round%s%s.\n", log->entry_count,
-        log->entry_count == 1 ? "" : "s", log->rounds, log->rounds == 1 ? "" : "s",
-        log->stored ? "; later answers use the results" : "");
-    put_styled(page, DIM, "  DEVICE ROUTE  PRECISION MS (RANGE)     PREDICTED  %s\n",
-               named ? "FILE" : "RUNTIME");
+    writer_put(out, "Raced %zu candidate%s for %d round%s%s.\n", log->entry_count,
+               log->entry_count == 1 ? "" : "s", log->rounds, log->rounds == 1 ? "" : "s",
+               log->stored ? "; later answers use the results" : "");
+    writer_styled(out, STYLE_DIM, "  DEVICE ROUTE  PRECISION MS (RANGE)     PREDICTED  %s\n",
+                  named ? "FILE" : "RUNTIME");
     FOR_EACH(entry, log->entries, log->entry_count)
-        put_entrant(page, entry, named);
+        put_entry(out, entry, named);
     if (log->wall_time)
-        put(page, "These are wall times. To leave loading out, print latency_ms=N.\n");
+        writer_put(out, "These are wall times. To leave loading out, print latency_ms=N.\n");
     if (ranking->if_converted)
-        put(page, "To race a converted copy, make it and name it as another model.\n");
-    put(page, "\n");
+        writer_put(out, "To race a converted copy, make it and name it as another model.\n");
+    writer_put(out, "\n");
 }
 
 char *race_text(const struct accel_ranking *ranking, unsigned flags)
@@ -55,13 +56,14 @@ char *race_text(const struct accel_ranking *ranking, unsigned flags)
     char *answer = all_failed ? NULL : ranking_text(ranking, flags);
     if (!answer && !all_failed)
         return NULL;
-    struct page page;
-    page_open(&page, flags);
-    put_runs(&page, ranking);
+    struct writer out;
+    writer_open(&out, flags);
+    put_runs(&out, ranking);
     if (answer)
-        put(&page, "%s", answer);
+        writer_put(&out, "%s", answer);
     else
-        put_styled(&page, BAD, "Every run failed, so nothing is stored. Check the command.\n");
+        writer_styled(&out, STYLE_BAD,
+                      "Every run failed, so nothing is stored. Check the command.\n");
     free(answer);
-    return page_close(&page);
+    return writer_close(&out);
 }

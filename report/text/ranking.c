@@ -13,7 +13,7 @@
 enum { MISSING_DEVICES_SHOWN = 3 };
 
 /* As when gpu1 is the only NVIDIA card, so that the line under the headline says cuda:0. */
-static bool is_numbered_otherwise(const struct candidate *candidate)
+static bool index_differs_from_id(const struct candidate *candidate)
 {
     char same[32];
     return (candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM) &&
@@ -29,7 +29,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     if (ranking->fleet)
         text_add(text, size, "%s, ", candidate->host);
     if (ranking->variant_count > 1)
-        text_add(text, size, "%s on ", variant_name(ranking, candidate));
+        text_add(text, size, "%s on ", describe_variant(ranking, candidate));
     if (candidate->runtime != ranking->runtime)
         text_add(text, size, "%s on ", candidate->runtime_title);
     text_add(text, size, "%s", candidate->device);
@@ -37,7 +37,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
         text_add(text, size, " (%s)", candidate->name);
     if (!on_cpu)
         text_add(text, size, ", %s", api_titles[candidate->api]);
-    if (is_numbered_otherwise(candidate))
+    if (index_differs_from_id(candidate))
         text_add(text, size, " device %d", candidate->index);
     text_add(text, size, ", %s", candidate_precision_name(candidate));
     if (candidate->threads > 0)
@@ -55,7 +55,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
 }
 
 /* Ends a sentence about a copy. */
-static void add_way(char *text, size_t size, const struct candidate *candidate)
+static void add_conversion_method(char *text, size_t size, const struct candidate *candidate)
 {
     if (candidate->needs[0])
         text_add(text, size, ", with %s", candidate->needs);
@@ -68,86 +68,87 @@ static void add_way(char *text, size_t size, const struct candidate *candidate)
                  candidate->recipe[0] ? "" : candidate->how_to_convert);
 }
 
-static void put_shortfall(struct page *page, const struct accel_ranking *ranking)
+static void put_shortfall(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *closest = ranking->closest;
     const bool is_limited = closest->rejection.code == REASON_OVER_MAX_MEMORY;
-    put_wrapped(page, PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
-                candidate_precision_name(closest), show_bytes(closest->memory_bytes).text,
-                closest->device, show_bytes(closest->memory_limit_bytes).text,
-                is_limited ? "allowed" : "free");
-    put_ways_to_fit(page, ranking, closest);
+    writer_wrapped(
+        out, STYLE_PLAIN, 0, 2, "In %s it needs %s on %s, which comes closest with %s %s.",
+        candidate_precision_name(closest), show_bytes(closest->memory_bytes).text, closest->device,
+        show_bytes(closest->memory_limit_bytes).text, is_limited ? "allowed" : "free");
+    text_put_options_to_fit(out, ranking, closest);
 }
 
-static void put_no_choice(struct page *page, const struct accel_ranking *ranking)
+static void put_no_choice(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *closest = ranking->closest;
     const char *message = ranking->error.message, *details = strstr(message, " (");
     char way[128] = "";
     if (ranking->if_converted)
         SET_TEXT(way, ", but a converted copy would do (%s)", ranking->names.convert);
-    put_wrapped(page, BAD, 0, 2, "%c%.*s%s.", toupper(message[0]),
-                (int)(details ? (size_t)(details - message) : strlen(message)) - 1, message + 1,
-                way);
-    if (!closest || ranking->fleet || page->flags & ACCEL_TEXT_BRIEF)
+    writer_wrapped(out, STYLE_BAD, 0, 2, "%c%.*s%s.", toupper(message[0]),
+                   (int)(details ? (size_t)(details - message) : strlen(message)) - 1, message + 1,
+                   way);
+    if (!closest || ranking->fleet || out->flags & ACCEL_TEXT_BRIEF)
         return;
     if (candidate_lacks_memory(closest))
-        put_shortfall(page, ranking);
+        put_shortfall(out, ranking);
     else
-        put_wrapped(page, PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
-                    api_words[closest->api], candidate_precision_name(closest),
-                    ranking_failure_reason(ranking)->message);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
+                       api_words[closest->api], candidate_precision_name(closest),
+                       ranking_failure_reason(ranking)->message);
 }
 
-static void put_headline(struct page *page, const struct accel_ranking *ranking)
+static void put_headline(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
     char summary[400];
     if (!choice) {
-        put_no_choice(page, ranking);
+        put_no_choice(out, ranking);
         return;
     }
     candidate_summary(ranking, choice, summary, sizeof summary);
-    if (page->flags & ACCEL_TEXT_BRIEF) {
-        put(page, "Use %s.\n", summary);
+    if (out->flags & ACCEL_TEXT_BRIEF) {
+        writer_put(out, "Use %s.\n", summary);
         return;
     }
-    put_wrapped(page, BOLD, 0, 2, "Use %s.", summary);
-    put_lines_to_paste(page, choice);
+    writer_wrapped(out, STYLE_BOLD, 0, 2, "Use %s.", summary);
+    put_snippet(out, choice);
     if (choice->needs[0])
-        put_wrapped(page, PLAIN, 0, 2, "This needs %s.", choice->needs);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "This needs %s.", choice->needs);
     if (choice->cpus[0])
-        put(page, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
-    put_training_advice(page, ranking);
+        writer_put(out, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
+    put_training_advice(out, ranking);
     if (choice->fallback_operator)
-        put_wrapped(page, PLAIN, 0, 2, "%.0f%% of the work falls back to the CPU, because of %s.",
-                    ceil(choice->cpu_share * 100), choice->fallback_operator);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "%.0f%% of the work falls back to the CPU, because of %s.",
+                       ceil(choice->cpu_share * 100), choice->fallback_operator);
     if (choice->how_to_export)
-        put_wrapped(page, PLAIN, 0, 2, "That takes an export: %s", choice->how_to_export);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "That takes an export: %s", choice->how_to_export);
     if (choice->environment[0])
-        put(page, "Set this first, so that a broken driver stays out:\n");
+        writer_put(out, "Set this first, so that a broken driver stays out:\n");
     struct variable variable;
     for (const char *lines = choice->environment; environment_next(&lines, &variable);)
-        put(page, "    %s=%s\n", variable.name, variable.value);
+        writer_put(out, "    %s=%s\n", variable.name, variable.value);
     if (choice->conversion) {
         SET_TEXT(summary, "That takes a copy in %s, whose accuracy you should test",
                  conversion_titles[choice->conversion]);
-        add_way(summary, sizeof summary,
-                &(struct candidate){.needs = "",
-                                    .recipe = "",
-                                    .from_original = choice->from_original,
-                                    .how_to_convert = choice->how_to_convert});
-        put_wrapped(page, PLAIN, 0, 2, "%s", summary);
+        add_conversion_method(summary, sizeof summary,
+                              &(struct candidate){.needs = "",
+                                                  .recipe = "",
+                                                  .from_original = choice->from_original,
+                                                  .how_to_convert = choice->how_to_convert});
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s", summary);
     } else if (!ranking->is_hypothetical && !choice->how_to_export &&
                !notes_have(&ranking->warnings, REASON_FIXED_BATCH)) {
-        put(page, "Your file works unchanged%s.\n",
-            choice->changes_precision ? "; test its accuracy with this setting" : "");
+        writer_put(out, "Your file works unchanged%s.\n",
+                   choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
-    put_language_advice(page, ranking);
+    put_language_advice(out, ranking);
 }
 
 /* How far it came: to being priced, to an API that its runtime has, or to neither. */
-static int progress_of(const struct candidate *candidate)
+static int stage_reached(const struct candidate *candidate)
 {
     if (!isnan(candidate->memory_bytes))
         return 2;
@@ -156,29 +157,32 @@ static int progress_of(const struct candidate *candidate)
 }
 
 /* Whether `other` says more about running the file on `out`'s device than `out` does. */
-static bool says_more(const struct candidate *other, const struct candidate *out)
+static bool explains_better(const struct candidate *other, const struct candidate *rejected)
 {
-    const int own = progress_of(out), others = progress_of(other);
-    return !other->conversion && strcmp(other->device, out->device) == 0 &&
+    const int own = stage_reached(rejected), others = stage_reached(other);
+    return !other->conversion && strcmp(other->device, rejected->device) == 0 &&
            (!other->rejection.code || others > own ||
-            (others == own && (other->memory_bytes < out->memory_bytes ||
-                               (!(other->memory_bytes > out->memory_bytes) && other < out))));
+            (others == own &&
+             (other->memory_bytes < rejected->memory_bytes ||
+              (!(other->memory_bytes > rejected->memory_bytes) && other < rejected))));
 }
 
 /* People wonder why a device that they have is missing from the rows that they can run. */
-static void put_missing_devices(struct page *page, const struct accel_ranking *ranking)
+static void put_missing_devices(struct writer *out, const struct accel_ranking *ranking)
 {
     int shown = 0;
     for (size_t i = ranking->ranked_count; i < ranking->count && shown < MISSING_DEVICES_SHOWN;
          i++) {
-        const struct candidate *out = &ranking->candidates[i];
-        bool worth_a_line = !out->conversion && !reason_is_exclusion(out->rejection.code);
-        for (size_t j = 0; j < ranking->count && worth_a_line; j++)
-            worth_a_line = !says_more(&ranking->candidates[j], out);
-        if (worth_a_line)
-            put_wrapped(page, PLAIN, 0, 2, "Not %s, %s, %s: %s.", out->device, api_words[out->api],
-                        candidate_precision_name(out), out->rejection.message);
-        shown += worth_a_line;
+        const struct candidate *rejected = &ranking->candidates[i];
+        bool is_best_explanation =
+            !rejected->conversion && !reason_is_exclusion(rejected->rejection.code);
+        for (size_t j = 0; j < ranking->count && is_best_explanation; j++)
+            is_best_explanation = !explains_better(&ranking->candidates[j], rejected);
+        if (is_best_explanation)
+            writer_wrapped(out, STYLE_PLAIN, 0, 2, "Not %s, %s, %s: %s.", rejected->device,
+                           api_words[rejected->api], candidate_precision_name(rejected),
+                           rejected->rejection.message);
+        shown += is_best_explanation;
     }
 }
 
@@ -192,11 +196,11 @@ static bool is_blocked_by_setup(enum reason_code code)
 static bool needs_doctor(const struct accel_ranking *ranking)
 {
     for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
-        const struct candidate *out = &ranking->candidates[i];
-        bool kept_out = is_blocked_by_setup(out->rejection.code);
+        const struct candidate *rejected = &ranking->candidates[i];
+        bool is_blocked = is_blocked_by_setup(rejected->rejection.code);
         FOR_EACH(other, ranking->candidates, ranking->ranked_count)
-            kept_out &= strcmp(other->device, out->device) != 0;
-        if (kept_out)
+            is_blocked &= strcmp(other->device, rejected->device) != 0;
+        if (is_blocked)
             return true;
     }
     return notes_have(&ranking->warnings, REASON_DEVICE_UNREACHED);
@@ -212,62 +216,62 @@ static bool has_failed_run(const struct accel_ranking *ranking)
 
 /* Ends a sentence that says what a rival of the choice would do. */
 static void add_gain(char *text, size_t size, const struct candidate *choice,
-                     const struct candidate *rival)
+                     const struct candidate *alternative)
 {
     if (choice)
         text_add(text, size, "be %sx as fast as the choice",
-                 show_figure(choice->latency_ms / rival->latency_ms).text);
+                 show_figure(choice->latency_ms / alternative->latency_ms).text);
     else
         text_add(text, size, "do");
 }
 
-static void put_offer(struct page *page, const struct accel_ranking *ranking)
+static void put_offer(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *offer = ranking->offer;
     char text[400];
     const bool is_named = ranking->variant_count > 1;
-    SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? variant_name(ranking, offer) : "",
+    SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? describe_variant(ranking, offer) : "",
              is_named ? " on " : "", offer->device, api_words[offer->api],
              candidate_precision_name(offer));
     add_gain(text, sizeof text, ranking->choice, offer);
-    put_wrapped(page, PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);
+    writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);
 }
 
-static void put_other_runtime(struct page *page, const struct accel_ranking *ranking)
+static void put_other_runtime(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *other = ranking->other_runtime;
     char text[400];
     SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
              api_words[other->api], candidate_precision_name(other));
     add_gain(text, sizeof text, choice, other);
-    put_wrapped(page, PLAIN, 0, 2, "%s (%s)%s", text,
-                option_with(ranking->names.runtime, "%s", other->runtime).text,
-                other->how_to_export ? ":" : ".");
-    put_way_to_runtime(page, other);
+    writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s (%s)%s", text,
+                   option_with(ranking->names.runtime, "%s", other->runtime).text,
+                   other->how_to_export ? ":" : ".");
+    put_export_lines(out, other);
 }
 
-static void put_advice(struct page *page, const struct accel_ranking *ranking)
+static void put_advice(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
     if (choice && ranking->offer)
-        put_offer(page, ranking);
+        put_offer(out, ranking);
     if (copy) {
         char text[400];
         SET_TEXT(text, "A copy in %s would ", conversion_titles[copy->conversion]);
         add_gain(text, sizeof text, choice, copy);
-        add_way(text, sizeof text, copy);
-        put_wrapped(page, PLAIN, 0, 2, "%s", text);
-        put_code(page, copy->recipe);
+        add_conversion_method(text, sizeof text, copy);
+        writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s", text);
+        text_put_code(out, copy->recipe);
     }
     if (ranking->other_runtime)
-        put_other_runtime(page, ranking);
+        put_other_runtime(out, ranking);
     if (choice && choice->break_even_runs > 2)
-        put(page, "Below about %.0f runs per start, %s finishes first (%s).\n",
-            choice->break_even_runs, ranking_baseline(ranking, choice)->device,
-            ranking->names.runs);
+        writer_put(out, "Below about %.0f runs per start, %s finishes first (%s).\n",
+                   choice->break_even_runs, ranking_baseline(ranking, choice)->device,
+                   ranking->names.runs);
 }
 
-static void put_basis(struct page *page, const struct accel_ranking *ranking, size_t hidden)
+static void put_basis(struct writer *out, const struct accel_ranking *ranking, size_t hidden)
 {
     static const char *const bases[] = {"", "Estimated from peak figures", "Predicted, not run",
                                         "Measured"};
@@ -284,21 +288,21 @@ static void put_basis(struct page *page, const struct accel_ranking *ranking, si
     FOR_EACH(assumption, ranking->assumptions.items, ranking->assumptions.count)
         if (assumption->code != REASON_ASSUMED_PACKAGE)
             assumptions.items[assumptions.count++] = *assumption;
-    add_assumptions(text, sizeof text, &assumptions);
+    text_add_assumptions(text, sizeof text, &assumptions);
     if (hidden)
         ADD_TEXT(text, " More rows: --explain");
-    put_wrapped(page, PLAIN, 0, 0, "%s", text_trim(text));
+    writer_wrapped(out, STYLE_PLAIN, 0, 0, "%s", text_trim(text));
 }
 
 /* Returns how many were left out. */
-static size_t put_candidates(struct page *page, const struct accel_ranking *ranking, bool whole)
+static size_t put_candidates(struct writer *out, const struct accel_ranking *ranking, bool whole)
 {
     const size_t rejected = ranking->count - ranking->ranked_count;
     if (ranking->fleet)
-        put(page, "\nOn %s:", ranking->fleet->hosts[0].name);
-    const size_t hidden = put_table(page, ranking, whole);
+        writer_put(out, "\nOn %s:", ranking->fleet->hosts[0].name);
+    const size_t hidden = text_put_ranked(out, ranking, whole);
     if (whole && rejected)
-        put_rejected(page, ranking);
+        text_put_rejected(out, ranking);
     return whole ? 0 : hidden + rejected;
 }
 
@@ -306,35 +310,36 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
 {
     const struct candidate *choice = ranking->choice;
     const bool whole = flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE) || !choice;
-    struct page page;
-    page_open(&page, flags);
+    struct writer out;
+    writer_open(&out, flags);
     if (flags & ACCEL_TEXT_WARNINGS) {
-        put_warnings(&page, &ranking->warnings);
-        return page_close(&page);
+        text_put_warnings(&out, &ranking->warnings);
+        return writer_close(&out);
     }
-    put_headline(&page, ranking);
+    put_headline(&out, ranking);
     if (flags & ACCEL_TEXT_BRIEF)
-        return page_close(&page);
+        return writer_close(&out);
 
-    size_t hidden = ranking->fleet ? put_fleet(&page, ranking) : 0;
+    size_t hidden = ranking->fleet ? text_put_fleet(&out, ranking) : 0;
     if (!ranking->fleet || flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE))
-        hidden += put_candidates(&page, ranking, whole);
+        hidden += put_candidates(&out, ranking, whole);
     if (flags & ACCEL_TEXT_EXPLAIN && choice && choice->breakdown.costliest_count)
-        put_breakdown(&page, choice);
-    put(&page, "\n");
+        text_put_breakdown(&out, choice);
+    writer_put(&out, "\n");
     if (!whole && !ranking->fleet)
-        put_missing_devices(&page, ranking);
-    put_advice(&page, ranking);
+        put_missing_devices(&out, ranking);
+    put_advice(&out, ranking);
     if (ranking->from_weights)
-        put_way_to_graph(&page);
-    put_warnings(&page, &ranking->warnings);
+        text_put_graph_hint(&out);
+    text_put_warnings(&out, &ranking->warnings);
     if (has_failed_run(ranking))
-        put_wrapped(&page, PLAIN, 0, 2,
-                    "A failed run counts for %d days, or until the next race or accel-probe cache "
-                    "forget MODEL.",
-                    FAILURE_DAYS);
+        writer_wrapped(
+            &out, STYLE_PLAIN, 0, 2,
+            "A failed run counts for %d days, or until the next race or accel-probe cache "
+            "forget MODEL.",
+            FAILURE_DAYS);
     if (needs_doctor(ranking) && !ranking->fleet)
-        put(&page, "Why a device is left out, and what to do: accel-probe doctor\n");
-    put_basis(&page, ranking, hidden);
-    return page_close(&page);
+        writer_put(&out, "Why a device is left out, and what to do: accel-probe doctor\n");
+    put_basis(&out, ranking, hidden);
+    return writer_close(&out);
 }

@@ -7,7 +7,7 @@ enum { ROWS_SHOWN = 5, RUNTIME_WIDTH = 12 };
 
 const char *const conversion_titles[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
 
-const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate)
+const char *describe_variant(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     for (size_t i = 0; i < ranking->count; i++)
         if (ranking->candidates[i].variant != candidate->variant &&
@@ -16,19 +16,19 @@ const char *variant_name(const struct accel_ranking *ranking, const struct candi
     return file_name(candidate->model);
 }
 
-const char *show_withheld(const struct candidate *candidate)
+const char *describe_withheld(const struct candidate *candidate)
 {
     if (candidate->withheld.code == REASON_ADD_ON_MISSING)
         return candidate->needs;
     return candidate->overflows ? "may overflow" : "may be inaccurate";
 }
 
-struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
+struct label describe_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
     const bool names_file = ranking->variant_count > 1 && !candidate_conversion(candidate);
     if (candidate->withheld.code && !names_file)
-        SET_TEXT(label.text, "%s", show_withheld(candidate));
+        SET_TEXT(label.text, "%s", describe_withheld(candidate));
     else if (candidate->how_to_export)
         SET_TEXT(label.text, "export%s%s", candidate->conversion ? ", " : "",
                  candidate->conversion ? precision_words[candidate->precision] : "");
@@ -37,7 +37,8 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
                  candidate->precision == INT8 ? "" : " copy",
                  candidate->precision == FP32 ? "" : "; test it");
     else if (names_file)
-        text_trim(SET_TEXT(label.text, "%s", fitted(variant_name(ranking, candidate), 21).text));
+        text_trim(
+            SET_TEXT(label.text, "%s", writer_fit(describe_variant(ranking, candidate), 21).text));
     else if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
         SET_TEXT(label.text, "%d of %d layers on it", candidate->gpu_layers, candidate->all_layers);
     else if (candidate->fallback_operator)
@@ -49,7 +50,7 @@ struct label show_needs(const struct accel_ranking *ranking, const struct candid
     return label;
 }
 
-struct label show_pair(const char *left, const char *right, int width)
+struct label text_show_pair(const char *left, const char *right, int width)
 {
     struct label label;
     SET_TEXT(label.text, "%.12s %*s", left, MAX(width - 1 - (int)strlen(left), 0), right);
@@ -67,7 +68,7 @@ static double unit_ms(const struct accel_ranking *ranking)
     return ranking->candidates->latency_ms >= 1000 ? 1000 : 1;
 }
 
-static void put_row(struct page *page, const struct accel_ranking *ranking,
+static void put_row(struct writer *out, const struct accel_ranking *ranking,
                     const struct candidate *candidate)
 {
     const double unit = unit_ms(ranking);
@@ -81,14 +82,14 @@ static void put_row(struct page *page, const struct accel_ranking *ranking,
     SET_TEXT(rest, "%6s", show_duration(candidate->startup_ms).text);
     if (!all)
         ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
-    put_styled(page, chosen ? GOOD : PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s", chosen ? '>' : ' ',
-               all * RUNTIME_WIDTH, all ? candidate->runtime : "", candidate->device,
-               api_words[candidate->api],
-               show_pair(candidate_precision_name(candidate),
-                         show_figure(candidate->latency_ms / unit).text, 12)
-                   .text,
-               range, rest, show_needs(ranking, candidate).text);
-    put(page, "\n");
+    writer_styled(out, chosen ? STYLE_GOOD : STYLE_PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s",
+                  chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "",
+                  candidate->device, api_words[candidate->api],
+                  text_show_pair(candidate_precision_name(candidate),
+                                 show_figure(candidate->latency_ms / unit).text, 12)
+                      .text,
+                  range, rest, describe_needs(ranking, candidate).text);
+    writer_put(out, "\n");
 }
 
 static bool is_shown(const struct accel_ranking *ranking, const struct candidate *candidate)
@@ -103,55 +104,58 @@ static bool is_shown(const struct accel_ranking *ranking, const struct candidate
             (ranking->choice && candidate == ranking_baseline(ranking, ranking->choice)));
 }
 
-size_t put_table(struct page *page, const struct accel_ranking *ranking, bool whole)
+size_t text_put_ranked(struct writer *out, const struct accel_ranking *ranking, bool whole)
 {
     const bool all = has_all_runtimes(ranking);
     size_t hidden = 0;
     if (ranking->ranked_count)
-        put_styled(page, DIM, "\n  %-*sDEVICE ROUTE  PRECISION %2s (RANGE)        START%s %s\n",
-                   all * RUNTIME_WIDTH, all ? "RUNTIME" : "", unit_ms(ranking) > 1 ? "S" : "MS",
-                   all ? "" : "   MEMORY", ranking->variant_count > 1 ? "FILE" : "NEEDS");
+        writer_styled(out, STYLE_DIM,
+                      "\n  %-*sDEVICE ROUTE  PRECISION %2s (RANGE)        START%s %s\n",
+                      all * RUNTIME_WIDTH, all ? "RUNTIME" : "", unit_ms(ranking) > 1 ? "S" : "MS",
+                      all ? "" : "   MEMORY", ranking->variant_count > 1 ? "FILE" : "NEEDS");
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count) {
         if (whole || is_shown(ranking, candidate))
-            put_row(page, ranking, candidate);
+            put_row(out, ranking, candidate);
         else
             hidden++;
     }
     return hidden;
 }
 
-void put_rejected(struct page *page, const struct accel_ranking *ranking)
+void text_put_rejected(struct writer *out, const struct accel_ranking *ranking)
 {
     enum { REASON_COLUMN = 29 };
-    put_styled(page, DIM, "\n  DEVICE ROUTE  PRECISION    REJECTED\n");
+    writer_styled(out, STYLE_DIM, "\n  DEVICE ROUTE  PRECISION    REJECTED\n");
     for (size_t i = ranking->ranked_count; i < ranking->count; i++) {
         const struct candidate *candidate = &ranking->candidates[i];
         const bool named = ranking->variant_count > 1;
-        const bool unsaid = has_all_runtimes(ranking) &&
-                            !strstr(candidate->rejection.message, candidate->runtime_title);
-        put(page, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
-            candidate->conversion ? conversion_titles[candidate->conversion]
-                                  : candidate_precision_name(candidate));
-        put_wrapped(page, PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s%s%s",
-                    unsaid ? candidate->runtime_title : "", unsaid ? ": " : "",
-                    named ? variant_name(ranking, candidate) : "", named ? ": " : "",
-                    candidate->rejection.message);
+        const bool needs_runtime_name =
+            has_all_runtimes(ranking) &&
+            !strstr(candidate->rejection.message, candidate->runtime_title);
+        writer_put(out, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
+                   candidate->conversion ? conversion_titles[candidate->conversion]
+                                         : candidate_precision_name(candidate));
+        writer_wrapped(out, STYLE_PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s%s%s",
+                       needs_runtime_name ? candidate->runtime_title : "",
+                       needs_runtime_name ? ": " : "",
+                       named ? describe_variant(ranking, candidate) : "", named ? ": " : "",
+                       candidate->rejection.message);
     }
 }
 
-void put_breakdown(struct page *page, const struct candidate *choice)
+void text_put_breakdown(struct writer *out, const struct candidate *choice)
 {
     static const char *const limits[] = {"arithmetic", "reading weights", "moving data", "launches",
                                          "conversions"};
     const struct breakdown *breakdown = &choice->breakdown;
     const double percent = 100 / choice->latency_ms;
-    put_styled(page, DIM, "\n  %-28s %-12s TYPE %7s SHARE  LIMITED BY\n", "COSTLIEST LAYERS",
-               "OPERATOR", "MS");
+    writer_styled(out, STYLE_DIM, "\n  %-28s %-12s TYPE %7s SHARE  LIMITED BY\n",
+                  "COSTLIEST LAYERS", "OPERATOR", "MS");
     for (size_t i = 0; i < breakdown->costliest_count; i++) {
         const struct layer_cost *layer = &breakdown->costliest[i];
-        put(page, "  %s %s %-4s %7s %4.0f%%  %s\n", fitted(layer->name, 28).text,
-            fitted(layer->op, 12).text, precision_words[layer->precision],
-            show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
+        writer_put(out, "  %s %s %-4s %7s %4.0f%%  %s\n", writer_fit(layer->name, 28).text,
+                   writer_fit(layer->op, 12).text, precision_words[layer->precision],
+                   show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
     }
     char shares[300] = "";
     for (int limit = 0; limit <= LIMIT_COUNT; limit++) {
@@ -160,6 +164,6 @@ void put_breakdown(struct page *page, const struct candidate *choice)
             ADD_TEXT(shares, "%s%s %.0f%%", shares[0] ? ", " : "",
                      limit < LIMIT_COUNT ? limits[limit] : "transfers", ms * percent);
     }
-    put(page, "  ");
-    put_wrapped(page, PLAIN, 2, 2, "In all: %s.", shares);
+    writer_put(out, "  ");
+    writer_wrapped(out, STYLE_PLAIN, 2, 2, "In all: %s.", shares);
 }

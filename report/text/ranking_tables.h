@@ -8,18 +8,19 @@
 extern const char *const conversion_titles[];
 
 /* The file's name, or its whole path where another variant has the same name. */
-const char *variant_name(const struct accel_ranking *ranking, const struct candidate *candidate);
+const char *describe_variant(const struct accel_ranking *ranking,
+                             const struct candidate *candidate);
 
 /* What it takes beyond the file and the runtime, for a table's last column. */
 /* Two columns that share `width`, since a weight format is longer than a precision. */
-struct label show_pair(const char *left, const char *right, int width);
+struct label text_show_pair(const char *left, const char *right, int width);
 /* In a few words, why it is only an offer. */
-const char *show_withheld(const struct candidate *candidate);
-struct label show_needs(const struct accel_ranking *ranking, const struct candidate *candidate);
+const char *describe_withheld(const struct candidate *candidate);
+struct label describe_needs(const struct accel_ranking *ranking, const struct candidate *candidate);
 
 /* Returns how many rows it left out. */
-size_t put_table(struct page *page, const struct accel_ranking *ranking, bool whole);
-void put_rejected(struct page *page, const struct accel_ranking *ranking);
-void put_breakdown(struct page *page, const struct candidate *choice);
+size_t text_put_ranked(struct writer *out, const struct accel_ranking *ranking, bool whole);
+void text_put_rejected(struct writer *out, const struct accel_ranking *ranking);
+void text_put_breakdown(struct writer *out, const struct candidate *choice);
 
 #endif

@@ -1,6 +1,6 @@
 #include "report/text/scores.h"
 
-struct label show_route(const struct route *route)
+struct label describe_route(const struct route *route)
 {
     struct label name;
     SET_TEXT(name.text, "%s", api_words[route->api]);
@@ -62,39 +62,41 @@ bool score_row_at(const struct route *route, const struct score *score, struct s
     return true;
 }
 
-static void put_score_row(struct page *page, const struct route *route, const struct score *score)
+static void put_score_row(struct writer *out, const struct route *route, const struct score *score)
 {
     struct score_row row;
     if (!score_row_at(route, score, &row))
         return;
-    put(page, "  %-14s %-15s %3s", row.kernel, row.shape.text, row.threads.text);
+    writer_put(out, "  %-14s %-15s %3s", row.kernel, row.shape.text, row.threads.text);
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
-        put(page, " %6s", row.rates[precision].text);
-    put(page, "  %s\n", row.unit);
+        writer_put(out, " %6s", row.rates[precision].text);
+    writer_put(out, "  %s\n", row.unit);
 }
 
-void put_scores(struct page *page, const struct device *device, const struct route *route)
+void text_put_scores(struct writer *out, const struct device *device, const struct route *route)
 {
     char title[80];
-    put_styled(page, DIM, "\n%-28s THREADS   FP32   FP16   INT8   BF16\n",
-               SET_TEXT(title, "%s, %s", device->id, show_route(route).text));
+    writer_styled(out, STYLE_DIM, "\n%-28s THREADS   FP32   FP16   INT8   BF16\n",
+                  SET_TEXT(title, "%s, %s", device->id, describe_route(route).text));
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
         for (size_t i = 0; i < route->score_count; i++)
             if (route->scores[i].test.kernel == kernel)
-                put_score_row(page, route, &route->scores[i]);
+                put_score_row(out, route, &route->scores[i]);
     for (size_t i = 0; i < route->score_count; i++)
         if (score_failed(&route->scores[i]))
-            put_wrapped(page, WARNING, 0, 2, "Failed: %s.", route->scores[i].failure.message);
+            writer_wrapped(out, STYLE_WARNING, 0, 2, "Failed: %s.",
+                           route->scores[i].failure.message);
 }
 
-void put_fallbacks(struct page *page, const struct route *route, int indent)
+void put_failed_variants(struct writer *out, const struct route *route, int indent)
 {
     FOR_EACH(score, route->scores, route->score_count) {
         if (score_failed(score) || !score->variant_failure.code)
             continue;
-        put(page, "%*s", indent, "");
-        put_wrapped(page, WARNING, indent, indent + 2, "Failed in %s, and replaced: %s (%s).",
-                    precision_words[score->test.precision], score->failed_variants,
-                    score->variant_failure.message);
+        writer_put(out, "%*s", indent, "");
+        writer_wrapped(out, STYLE_WARNING, indent, indent + 2,
+                       "Failed in %s, and replaced: %s (%s).",
+                       precision_words[score->test.precision], score->failed_variants,
+                       score->variant_failure.message);
     }
 }

@@ -6,7 +6,7 @@
 #include "report/writer.h"
 
 /* native, vulkan:1, or opencl:0:1 with the platform first */
-struct label show_route(const struct route *route);
+struct label describe_route(const struct route *route);
 
 /* A kernel and shape, with a column for each precision. */
 struct score_row {
@@ -16,9 +16,9 @@ struct score_row {
 
 /* False unless `score` is the first of its row. */
 bool score_row_at(const struct route *route, const struct score *score, struct score_row *row);
-void put_scores(struct page *page, const struct device *device, const struct route *route);
+void text_put_scores(struct writer *out, const struct device *device, const struct route *route);
 
 /* A line for each set of variants that failed where another worked. */
-void put_fallbacks(struct page *page, const struct route *route, int indent);
+void put_failed_variants(struct writer *out, const struct route *route, int indent);
 
 #endif

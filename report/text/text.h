@@ -7,15 +7,15 @@
 
 /* Each puts nothing where it does not apply. */
 /* "It would fit with --weights q4_k_m.", or nothing if no way is known. */
-void put_ways_to_fit(struct page *page, const struct accel_ranking *ranking,
-                     const struct candidate *candidate);
+void text_put_options_to_fit(struct writer *out, const struct accel_ranking *ranking,
+                             const struct candidate *candidate);
 /* Indents each line. `lines` may be NULL. */
-void put_code(struct page *page, const char *lines);
-void put_lines_to_paste(struct page *page, const struct candidate *choice);
-void put_way_to_runtime(struct page *page, const struct candidate *other);
-void put_language_advice(struct page *page, const struct accel_ranking *ranking);
-void put_training_advice(struct page *page, const struct accel_ranking *ranking);
+void text_put_code(struct writer *out, const char *lines);
+void put_snippet(struct writer *out, const struct candidate *choice);
+void put_export_lines(struct writer *out, const struct candidate *other);
+void put_language_advice(struct writer *out, const struct accel_ranking *ranking);
+void put_training_advice(struct writer *out, const struct accel_ranking *ranking);
 
-void put_way_to_graph(struct page *page);
+void text_put_graph_hint(struct writer *out);
 
 #endif
