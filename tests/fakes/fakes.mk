@@ -14,7 +14,7 @@ $(BUILD)/tests/fake-worker: $(call fake_objects,worker)
 $(BUILD)/tests/test_library: | $(if $(IS_X86),$(BUILD)/tests/misled-worker)
 $(BUILD)/tests/misled-worker: $(call fake_objects,false_feature) $(call objects,worker) $(DEVICES) $(CORE)
 	$(call SAY,LD)
-	$Q$(LINK) -Wl,--wrap=cpu_features_here,--wrap=product_prepare -o $@ $^ $(WORKER_LIBS)
+	$Q$(LINK) -Wl,--wrap=cpu_features_here,--wrap=gemm_prepare -o $@ $^ $(WORKER_LIBS)
 
 $(patsubst %,$(BUILD)/tests/fake-%.so,opencl opencl-maker opencl-pixel): $(call fake_objects,icd/opencl)
 $(BUILD)/tests/fake-vndksupport.so: $(call fake_objects,icd/vndksupport)

@@ -10,8 +10,8 @@ unsigned real_features(void) __asm__("__real_cpu_features_here");
 unsigned false_features(void) __asm__("__wrap_cpu_features_here");
 typedef bool prepare_fn(struct gemm *gemm, const struct microkernel *microkernel,
                         const struct operands *operands, double l2_bytes);
-prepare_fn real_prepare __asm__("__real_product_prepare");
-prepare_fn trapping_prepare __asm__("__wrap_product_prepare");
+prepare_fn real_prepare __asm__("__real_gemm_prepare");
+prepare_fn trapping_prepare __asm__("__wrap_gemm_prepare");
 
 unsigned false_features(void)
 {
