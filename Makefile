@@ -30,7 +30,7 @@ TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
 IS_X86 := $(filter x86_64%,$(TARGET))
 KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
 CORE := $(call objects,base os os/posix os/linux core)
-LIBRARY := $(call objects,lib profiler store model model/* select select/* doctor report)
+LIBRARY := $(call objects,lib profiler store model model/* select select/* doctor report report/*)
 PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
 DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
 	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/without/%.o)
