@@ -1,8 +1,8 @@
 /* Well-known networks, for people with no model at hand. Batch norms are folded, as in an export.
  */
 #include "base/text.h"
-#include "model/builder.h"
 #include "model/formats.h"
+#include "model/graph/builder.h"
 #include "model/inputs.h"
 
 #include <math.h>
@@ -129,12 +129,12 @@ static struct flow resnet50(struct flow x)
 
 static struct flow mobilenet_v2(struct flow x)
 {
-    static const struct stage {
+    static const struct mobilenet_stage {
         int expansion, channels, blocks, stride;
     } stages[] = {{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
                   {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
     x = relu(conv(x, 32, 3, 2));
-    for (const struct stage *stage = stages; stage < stages + LENGTH(stages); stage++) {
+    for (const struct mobilenet_stage *stage = stages; stage < stages + LENGTH(stages); stage++) {
         for (int block = 0; block < stage->blocks; block++) {
             struct flow y =
                 stage->expansion > 1 ? relu(conv(x, x.channels * stage->expansion, 1, 1)) : x;
@@ -202,7 +202,7 @@ static void read_config(struct reading *reading, const char *config)
 {
     reading->window = (const uint8_t *)config;
     reading->window_end = reading->size = strlen(config);
-    configured_read(reading, reading_json(reading, 0, reading->size));
+    hf_model_read(reading, reading_json(reading, 0, reading->size));
 }
 
 const char *builtin_meant(const char *path)

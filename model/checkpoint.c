@@ -9,16 +9,16 @@ static void list_tensors(struct reading *reading, struct stored_tensors *tensors
     const size_t length = MIN(reading->size, HEAD_BYTES);
     const uint8_t *head = reading_bytes(reading, 0, length);
     struct zip zip;
-    reading->workload->format = safetensors_recognises(head, length) ? "safetensors" : "pytorch";
-    if (safetensors_recognises(head, length)) {
+    reading->workload->format = safetensors_recognizes(head, length) ? "safetensors" : "pytorch";
+    if (safetensors_recognizes(head, length)) {
         safetensors_list_tensors(reading, tensors);
-    } else if (pytorch_recognises_legacy(head, length)) {
+    } else if (pytorch_recognizes_legacy(head, length)) {
         pytorch_list_tensors(reading, NULL, tensors);
-    } else if (zip_recognises(head, length)) {
+    } else if (zip_recognizes(head, length)) {
         zip_open(reading, &zip);
         pytorch_list_tensors(reading, &zip, tensors);
     } else {
-        refuse_foreign(reading, head, length);
+        unsupported_refuse(reading, head, length);
     }
 }
 
@@ -27,9 +27,9 @@ static void read_weights(struct reading *reading, const struct stored_tensors *t
     reading->part = NULL;
     if (!tensors->count)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS, "it holds no tensors");
-    refuse_if_adapter(reading, tensors);
+    unsupported_check_adapter(reading, tensors);
     digest_tensors(reading, tensors);
-    if (!configured_read_beside(reading, tensors))
+    if (!hf_model_read_beside(reading, tensors))
         weights_estimate(reading, tensors);
 }
 

@@ -33,7 +33,7 @@ static const struct {
 };
 
 /* In the order of preference. A pattern that fits exactly one file anchors its format's set. */
-static const struct rule {
+static const struct file_rule {
     const char *pattern;
     enum format format;
 } rules[] = {
@@ -67,7 +67,7 @@ static const char *const precision_marks[] = {
     "[0-9]bit*", "w[0-9]a[0-9]*", "qdq",           "dynamic",     "static",  "o[1-4]",
     "opt",       "optimized",     "avx*",          "vnni",        "arm64"};
 
-struct listing {
+struct folder_scan {
     struct folder *folder;
     const char **paths;
     size_t count, root; /* a path's first `root` bytes are the folder and its slash */
@@ -106,7 +106,7 @@ static bool next_plain_word(const char **name, char word[NAME_MAX + 1], bool *pa
     return false;
 }
 
-bool names_a_precision(const char *name)
+bool folder_name_has_precision(const char *name)
 {
     char word[NAME_MAX + 1];
     bool passed = false;
@@ -115,7 +115,7 @@ bool names_a_precision(const char *name)
     return passed;
 }
 
-bool names_differ_only_in_precision(const char *a, const char *b)
+bool folder_names_differ_in_precision(const char *a, const char *b)
 {
     char of_a[NAME_MAX + 1], of_b[NAME_MAX + 1];
     bool passed = false;
@@ -152,21 +152,21 @@ static bool is_of_interest(const char *path)
     return fits(CONFIG, file_name(path)) || is_foreign(path);
 }
 
-static void append(struct listing *listing, const char ***paths, size_t *count, const char *path)
+static void append(struct folder_scan *scan, const char ***paths, size_t *count, const char *path)
 {
     const char **place = path ? APPEND(*paths, *count) : NULL;
     if (place)
         *place = path;
-    listing->out_of_memory |= !place;
+    scan->out_of_memory |= !place;
 }
 
 /* `path` is a buffer of PATH_BYTES that ends with a slash. With `most_levels` at 0, only the
  * subfolders named for a format or a precision are entered. Returns an errno. */
-static int list_below(struct listing *listing, char *path, int level, int most_levels)
+static int list_below(struct folder_scan *scan, char *path, int level, int most_levels)
 {
     DIR *stream = opendir(path);
     if (!stream) {
-        listing->out_of_memory |= errno == ENOMEM;
+        scan->out_of_memory |= errno == ENOMEM;
         return errno;
     }
     const size_t length = strlen(path);
@@ -176,24 +176,25 @@ static int list_below(struct listing *listing, char *path, int level, int most_l
         if (level && ++entries > MOST_ENTRIES_IN_ONE)
             break;
         const size_t end = length + strlen(entry->d_name);
-        listing->entries_below += level > 0;
+        scan->entries_below += level > 0;
         if (entry->d_name[0] == '.' || end + 2 > PATH_BYTES)
             continue;
         text_copy(path + length, PATH_BYTES - length, entry->d_name);
         if (entry->d_type != DT_DIR &&
             (entry->d_type == DT_REG || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))) {
             if (is_of_interest(path))
-                append(listing, &listing->paths, &listing->count,
-                       arena_copy(&listing->folder->arena, path, end + 1));
+                append(scan, &scan->paths, &scan->count,
+                       arena_copy(&scan->folder->arena, path, end + 1));
             continue;
         }
         text_copy(path + end, 2, "/");
         bool is_usual = false;
         FOR_EACH(format, formats, LENGTH(formats))
-            is_usual |= format->subfolder && !strcmp(format->subfolder, path + listing->root);
-        const bool is_wanted = level < most_levels || (!level && names_a_precision(entry->d_name));
-        if (is_usual || (is_wanted && listing->entries_below < MOST_ENTRIES_BELOW))
-            list_below(listing, path, level + 1, most_levels);
+            is_usual |= format->subfolder && !strcmp(format->subfolder, path + scan->root);
+        const bool is_wanted =
+            level < most_levels || (!level && folder_name_has_precision(entry->d_name));
+        if (is_usual || (is_wanted && scan->entries_below < MOST_ENTRIES_BELOW))
+            list_below(scan, path, level + 1, most_levels);
     }
     closedir(stream);
     return 0;
@@ -204,17 +205,17 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int list(struct listing *listing, const char *folder, int most_levels,
+static int list(struct folder_scan *scan, const char *folder, int most_levels,
                 struct accel_error *error)
 {
     char path[PATH_BYTES];
-    listing->count = listing->entries_below = 0;
-    listing->root =
+    scan->count = scan->entries_below = 0;
+    scan->root =
         (size_t)snprintf(path, sizeof path, "%s%s", folder, ends_with(folder, "/") ? "" : "/");
     const int problem =
-        listing->root < sizeof path ? list_below(listing, path, 0, most_levels) : ENAMETOOLONG;
-    if (listing->count)
-        qsort((void *)listing->paths, listing->count, sizeof *listing->paths, by_name);
+        scan->root < sizeof path ? list_below(scan, path, 0, most_levels) : ENAMETOOLONG;
+    if (scan->count)
+        qsort((void *)scan->paths, scan->count, sizeof *scan->paths, by_name);
     return problem ? error_unreadable(error, path_ending(folder), problem) : ACCEL_OK;
 }
 
@@ -229,7 +230,7 @@ static bool is_in_usual_place(const char *name, enum format format)
            (format == GGUF && memmem(name + length, strlen(name + length), name, length - 1));
 }
 
-static bool is_member(const char *name, const struct rule *rule, bool anywhere)
+static bool is_member(const char *name, const struct file_rule *rule, bool anywhere)
 {
     const char *files = formats[rule->format].files;
     if (!files)
@@ -239,43 +240,43 @@ static bool is_member(const char *name, const struct rule *rule, bool anywhere)
 }
 
 /* Returns false if the rule finds nothing. */
-static bool add_set(struct listing *listing, const struct rule *rule, bool anywhere)
+static bool add_set(struct folder_scan *scan, const struct file_rule *rule, bool anywhere)
 {
     const char *anchor = NULL;
     size_t fitting = 0;
-    FOR_EACH(path, listing->paths, listing->count)
-        if (fits(rule->pattern, *path + listing->root) &&
-            is_member(*path + listing->root, rule, anywhere))
+    FOR_EACH(path, scan->paths, scan->count)
+        if (fits(rule->pattern, *path + scan->root) &&
+            is_member(*path + scan->root, rule, anywhere))
             anchor = fitting++ ? NULL : *path;
     if (!anchor && !strchr(rule->pattern, '*'))
         return false;
     struct file_set set = {formats[rule->format].runtime, .anchored = anchor,
                            .has_variants = formats[rule->format].files};
     if (anchor)
-        append(listing, &set.paths, &set.count, anchor);
-    FOR_EACH(path, listing->paths, listing->count)
-        if (*path != anchor && is_member(*path + listing->root, rule, anywhere))
-            append(listing, &set.paths, &set.count, *path);
+        append(scan, &set.paths, &set.count, anchor);
+    FOR_EACH(path, scan->paths, scan->count)
+        if (*path != anchor && is_member(*path + scan->root, rule, anywhere))
+            append(scan, &set.paths, &set.count, *path);
     if (set.count)
-        listing->folder->sets[listing->folder->set_count++] = set;
+        scan->folder->sets[scan->folder->set_count++] = set;
     return set.count;
 }
 
-static bool add_sets(struct listing *listing, bool anywhere)
+static bool add_sets(struct folder_scan *scan, bool anywhere)
 {
     unsigned found = 0;
     FOR_EACH(rule, rules, LENGTH(rules))
-        if (!(found & BIT(rule->format)) && add_set(listing, rule, anywhere))
+        if (!(found & BIT(rule->format)) && add_set(scan, rule, anywhere))
             found |= BIT(rule->format);
     return found;
 }
 
 /* A config.json stands for PyTorch's weights, so it counts only where no others are. */
-static void add_last_resort(struct listing *listing)
+static void add_last_resort(struct folder_scan *scan)
 {
     const char *found = NULL;
-    FOR_EACH(path, listing->paths, listing->count) {
-        if (strcmp(*path + listing->root, CONFIG) == 0)
+    FOR_EACH(path, scan->paths, scan->count) {
+        if (strcmp(*path + scan->root, CONFIG) == 0)
             found = *path;
         if (is_foreign(*path)) {
             found = *path;
@@ -284,28 +285,28 @@ static void add_last_resort(struct listing *listing)
     }
     struct file_set set = {formats[WEIGHTS].runtime, .anchored = true};
     if (found)
-        append(listing, &set.paths, &set.count, found);
+        append(scan, &set.paths, &set.count, found);
     if (set.count)
-        listing->folder->sets[listing->folder->set_count++] = set;
+        scan->folder->sets[scan->folder->set_count++] = set;
 }
 
-static int find_sets(struct listing *listing, const char *path, struct accel_error *error)
+static int find_sets(struct folder_scan *scan, const char *path, struct accel_error *error)
 {
-    int status = list(listing, path, 0, error);
-    if (status || add_sets(listing, false))
+    int status = list(scan, path, 0, error);
+    if (status || add_sets(scan, false))
         return status;
-    const char *foreign = describe_foreign_folder(path, exists_in);
+    const char *foreign = unsupported_folder_kind(path, exists_in);
     if (foreign)
         return error_set(error, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT, "%s: it is %s",
                          path_ending(path), foreign);
-    status = list(listing, path, exists_in(path, CONFIG) ? MOST_LEVELS : 1, error);
-    if (!status && add_sets(listing, true))
-        FOR_EACH(file, listing->paths, listing->count)
-            if (strcmp(*file + listing->root, CONFIG) == 0)
-                listing->folder->config = *file;
-    if (!status && (listing->folder->config || !listing->folder->set_count))
-        add_last_resort(listing);
-    return status || listing->folder->set_count
+    status = list(scan, path, exists_in(path, CONFIG) ? MOST_LEVELS : 1, error);
+    if (!status && add_sets(scan, true))
+        FOR_EACH(file, scan->paths, scan->count)
+            if (strcmp(*file + scan->root, CONFIG) == 0)
+                scan->folder->config = *file;
+    if (!status && (scan->folder->config || !scan->folder->set_count))
+        add_last_resort(scan);
+    return status || scan->folder->set_count
                ? status
                : error_set(
                      error, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
@@ -316,10 +317,10 @@ static int find_sets(struct listing *listing, const char *path, struct accel_err
 int folder_list(const char *path, struct folder *folder, struct accel_error *error)
 {
     *folder = (struct folder){0};
-    struct listing listing = {folder, .paths = NULL};
-    const int status = find_sets(&listing, path, error);
-    free((void *)listing.paths);
-    return listing.out_of_memory ? error_no_memory(error) : status;
+    struct folder_scan scan = {folder, .paths = NULL};
+    const int status = find_sets(&scan, path, error);
+    free((void *)scan.paths);
+    return scan.out_of_memory ? error_no_memory(error) : status;
 }
 
 void folder_release(struct folder *folder)

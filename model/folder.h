@@ -32,8 +32,8 @@ int folder_list(const char *path, struct folder *folder, struct accel_error *err
 void folder_release(struct folder *folder);
 
 /* Whether a name has a word such as "int8", "quantized" or "Q4". */
-bool names_a_precision(const char *name);
+bool folder_name_has_precision(const char *name);
 /* Whether two names are the same without such words, as model_int8 and model_quantized are. */
-bool names_differ_only_in_precision(const char *a, const char *b);
+bool folder_names_differ_in_precision(const char *a, const char *b);
 
 #endif

@@ -10,18 +10,18 @@
 /* How much of a file's start its format is known by. */
 enum { HEAD_BYTES = 512 };
 
-bool onnx_recognises(const uint8_t *head, size_t length);
+bool onnx_recognizes(const uint8_t *head, size_t length);
 void onnx_read(struct reading *reading);
 
-bool tflite_recognises(const uint8_t *head, size_t length);
+bool tflite_recognizes(const uint8_t *head, size_t length);
 void tflite_read(struct reading *reading);
 
-bool gguf_recognises(const uint8_t *head, size_t length);
+bool gguf_recognizes(const uint8_t *head, size_t length);
 void gguf_read(struct reading *reading);
 
-bool zip_recognises(const uint8_t *head, size_t length);
+bool zip_recognizes(const uint8_t *head, size_t length);
 
-bool safetensors_recognises(const uint8_t *head, size_t length);
+bool safetensors_recognizes(const uint8_t *head, size_t length);
 /* Appends them, as pytorch_list_tensors does. */
 void safetensors_list_tensors(struct reading *reading, struct stored_tensors *tensors);
 
@@ -30,8 +30,8 @@ void checkpoint_read(struct reading *reading);
 void checkpoint_read_index(struct reading *reading, const struct json *index);
 
 /* A config alone; and the one beside some weights, which is false if it is absent or of no use. */
-void configured_read(struct reading *reading, const struct json *config);
-bool configured_read_beside(struct reading *reading, const struct stored_tensors *tensors);
+void hf_model_read(struct reading *reading, const struct json *config);
+bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors);
 
 /* The output of inspect. */
 void saved_read(struct reading *reading, const struct json *json);
@@ -42,12 +42,12 @@ void builtin_read(struct reading *reading, const char *name);
 const char *builtin_meant(const char *path);
 
 /* The first two fail, saying what it is, if it is something that we know and cannot read. */
-void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t length);
-void refuse_if_adapter(struct reading *reading, const struct stored_tensors *tensors);
-noreturn void refuse_foreign(struct reading *reading, const uint8_t *head, size_t length);
-noreturn void refuse_foreign_zip(struct reading *reading, const struct zip *zip);
+void unsupported_check_head(struct reading *reading, const uint8_t *head, size_t length);
+void unsupported_check_adapter(struct reading *reading, const struct stored_tensors *tensors);
+noreturn void unsupported_refuse(struct reading *reading, const uint8_t *head, size_t length);
+noreturn void unsupported_refuse_zip(struct reading *reading, const struct zip *zip);
 /* What a folder is, if it is one model of that kind; otherwise NULL. */
-const char *describe_foreign_folder(const char *folder,
+const char *unsupported_folder_kind(const char *folder,
                                     bool (*has)(const char *folder, const char *name));
 
 #endif

@@ -16,13 +16,13 @@
 #define USUAL_MISMATCH 1.03
 #define MOST_MISMATCH 2.0
 
-struct configured {
+struct hf_model {
     const struct json *json;
     const struct stored_tensors *tensors;
     bool is_known;
     struct config config;
-    struct plan plan;
-    struct packing packing;
+    struct transformer plan;
+    struct weight_packing packing;
     double stored; /* the parameters that the tensors come to */
 };
 
@@ -47,14 +47,14 @@ static int float_precision(const struct json *config, const struct stored_tensor
 }
 
 /* Some are padded with a few rows, and packed ones are narrower. */
-static bool is_table(const struct configured *model, const struct stored_tensor *tensor)
+static bool is_table(const struct hf_model *model, const struct stored_tensor *tensor)
 {
     const double rows = (double)tensor->dims[0], vocabulary = model->plan.vocabulary;
     return tensor->rank == 2 && rows >= vocabulary && rows <= vocabulary * USUAL_MISMATCH &&
            (model->packing.method || (double)tensor->dims[1] == config_table_width(&model->config));
 }
 
-static bool has_table(const struct configured *model)
+static bool has_table(const struct hf_model *model)
 {
     FOR_EACH(tensor, model->tensors->items, model->tensors->count)
         if (is_table(model, tensor))
@@ -63,7 +63,7 @@ static bool has_table(const struct configured *model)
 }
 
 /* Without causal masks, and without copies of the embeddings, which safetensors cannot tie. */
-static double count_plain(const struct configured *model)
+static double count_plain(const struct hf_model *model)
 {
     int tables = model->config.traits & TIED ? 1 : 2;
     double total = 0;
@@ -78,7 +78,7 @@ static double count_plain(const struct configured *model)
 
 /* Packed shapes say little, and layers differ in their bits, so the bytes decide. Any width from
  * one bit to a whole float fits the config. */
-static double count_packed(struct configured *model)
+static double count_packed(struct hf_model *model)
 {
     const struct packed_size size = packing_apply(&model->packing, &model->plan);
     const double bytes = fmax(sum_of(model->tensors, NULL, true) - size.other_bytes, 0);
@@ -88,7 +88,7 @@ static double count_packed(struct configured *model)
            round(fmin(fmax(size.packed_elements, fewest), most));
 }
 
-static void check_tensors(struct reading *reading, struct configured *model)
+static void check_tensors(struct reading *reading, struct hf_model *model)
 {
     const double planned = plan_parameters(&model->plan);
     if (model->plan.vocabulary && !has_table(model))
@@ -105,7 +105,7 @@ static void check_tensors(struct reading *reading, struct configured *model)
 /* Leaves the workload as it is, so that a failure can be passed over. */
 static void make_plan(struct reading *reading, void *context)
 {
-    struct configured *model = context;
+    struct hf_model *model = context;
     if (!model->json) {
         files_switch(reading, CONFIG);
         model->json = reading_json(reading, 0, reading->size);
@@ -122,7 +122,7 @@ static void make_plan(struct reading *reading, void *context)
 }
 
 /* Where the plan is not the whole truth, the totals are the file's. */
-static void take_stored_totals(struct accel_workload *workload, const struct configured *model)
+static void take_stored_totals(struct accel_workload *workload, const struct hf_model *model)
 {
     const struct config *config = &model->config;
     const double share = model->stored / workload->parameters;
@@ -140,11 +140,11 @@ static void take_stored_totals(struct accel_workload *workload, const struct con
     workload->weight_bytes = sum_of(model->tensors, NULL, true);
 }
 
-static void build(struct reading *reading, struct configured *model)
+static void build(struct reading *reading, struct hf_model *model)
 {
     struct accel_workload *workload = reading->workload;
     const struct config *config = &model->config;
-    const struct packing *packing = &model->packing;
+    const struct weight_packing *packing = &model->packing;
     plan_build(reading, &model->plan);
     workload->architecture = reading_keep(reading, config_text(model->json, "model_type"));
     workload->weight_format = packing->method ? reading_keep(reading, packing->method)
@@ -164,9 +164,9 @@ static void build(struct reading *reading, struct configured *model)
         take_stored_totals(workload, model);
 }
 
-bool configured_read_beside(struct reading *reading, const struct stored_tensors *tensors)
+bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors)
 {
-    struct configured model = {.tensors = tensors};
+    struct hf_model model = {.tensors = tensors};
     struct accel_error problem;
     if (!files_have(reading, CONFIG))
         return false;
@@ -182,9 +182,9 @@ bool configured_read_beside(struct reading *reading, const struct stored_tensors
     return usable && model.is_known;
 }
 
-void configured_read(struct reading *reading, const struct json *config)
+void hf_model_read(struct reading *reading, const struct json *config)
 {
-    struct configured model = {.json = config, .tensors = &(struct stored_tensors){0}};
+    struct hf_model model = {.json = config, .tensors = &(struct stored_tensors){0}};
     digest_json(reading, config, "_name_or_path,transformers_version");
     make_plan(reading, &model);
     if (!model.is_known)

@@ -17,10 +17,10 @@ enum {
 };
 
 /* Exporters' habits. The first row whose words occur in the input's and the axis's name decides. */
-static const struct habit {
+static const struct axis_convention {
     const char *input, *symbol;
     int64_t size;
-} habits[] = {
+} conventions[] = {
     {"", "past", 0},
     {"input_features", "feature_size", 80}, /* 30 s of speech as mel frames */
     {"input_features", "length", 3000},
@@ -169,11 +169,13 @@ static void apply_shape(struct resolver *resolver, char *item)
     input->rank = rank;
 }
 
-static const struct habit *habit_for(const char *input, const char *symbol)
+static const struct axis_convention *convention_for(const char *input, const char *symbol)
 {
-    for (const struct habit *habit = habits; habit < habits + LENGTH(habits); habit++)
-        if (strstr(input, habit->input) && strcasestr(symbol ? symbol : "", habit->symbol))
-            return habit;
+    for (const struct axis_convention *convention = conventions;
+         convention < conventions + LENGTH(conventions); convention++)
+        if (strstr(input, convention->input) &&
+            strcasestr(symbol ? symbol : "", convention->symbol))
+            return convention;
     return NULL;
 }
 
@@ -182,7 +184,7 @@ static bool is_batch(const struct declared_shape *input, int axis)
     const char *symbol = input->symbols[axis];
     if (symbol && strcasestr(symbol, "batch"))
         return true;
-    return axis == 0 && (symbol || input->dims[0] == UNKNOWN) && !habit_for("", symbol);
+    return axis == 0 && (symbol || input->dims[0] == UNKNOWN) && !convention_for("", symbol);
 }
 
 static void apply_batch(struct resolver *resolver, int64_t batch)
@@ -213,7 +215,7 @@ static void apply_batch(struct resolver *resolver, int64_t batch)
 
 static int64_t default_size(const struct declared_shape *input, int axis)
 {
-    const struct habit *habit = habit_for(input->name, input->symbols[axis]);
+    const struct axis_convention *convention = convention_for(input->name, input->symbols[axis]);
     if (input->examples[axis])
         return input->examples[axis];
     if (is_batch(input, axis))
@@ -222,8 +224,8 @@ static int64_t default_size(const struct declared_shape *input, int axis)
         return input->implied_size;
     if (input->usual_size)
         return input->usual_size;
-    if (habit)
-        return habit->size;
+    if (convention)
+        return convention->size;
     if (input->rank == 5 && axis == 2)
         return DEFAULT_VIDEO_FRAMES;
     if (input->holds_integers ? input->rank != 4 : input->rank < 4)

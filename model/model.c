@@ -1,17 +1,17 @@
 #include "model/model.h"
 
 #include "base/text.h"
-#include "model/builder.h"
 #include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
+#include "model/graph/builder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-bool zip_recognises(const uint8_t *head, size_t length)
+bool zip_recognizes(const uint8_t *head, size_t length)
 {
     return length >= 4 && memcmp(head, "PK\3\4", 4) == 0;
 }
@@ -20,17 +20,17 @@ static void read_zip(struct reading *reading)
 {
     struct zip zip;
     zip_open(reading, &zip);
-    if (pt2_recognises(&zip))
+    if (pt2_recognizes(&zip))
         pt2_read(reading, &zip);
-    else if (pytorch_recognises_zip(&zip))
+    else if (pytorch_recognizes_zip(&zip))
         checkpoint_read(reading);
     else
-        refuse_foreign_zip(reading, &zip);
+        unsupported_refuse_zip(reading, &zip);
 }
 
 /* A byte-order mark or a comment may come first. Zeros are skipped too: UTF-16 has them, and a file
  * in an encoding that we do not read should get the message that says so. */
-static bool json_recognises(const uint8_t *head, size_t length)
+static bool json_recognizes(const uint8_t *head, size_t length)
 {
     static const char filler[] = " \t\r\n\xEF\xBB\xBF\xFE\xFF";
     size_t at = 0;
@@ -60,7 +60,7 @@ static void read_json(struct reading *reading)
     if (json_get(json, "weight_map"))
         checkpoint_read_index(reading, json);
     else if (json_get(json, "model_type") || json_get(json, "pretrained_cfg"))
-        configured_read(reading, json);
+        hf_model_read(reading, json);
     else if (json_get(json, "layers"))
         saved_read(reading, json);
     else if (json_get(json, "devices"))
@@ -74,18 +74,18 @@ static void read_json(struct reading *reading)
 
 /* A format is known by its content, whatever the file is called. A reader may name it more exactly.
  */
-static const struct format {
+static const struct model_format {
     const char *name, *runtime;
-    bool (*recognises)(const uint8_t *head, size_t length);
+    bool (*recognizes)(const uint8_t *head, size_t length);
     void (*read)(struct reading *reading);
 } formats[] = {
-    {"tflite", "litert", tflite_recognises, tflite_read},
-    {"gguf", "llama.cpp", gguf_recognises, gguf_read},
-    {"safetensors", "pytorch", safetensors_recognises, checkpoint_read},
-    {"pt2", "pytorch", zip_recognises, read_zip},
-    {"pytorch", "pytorch", pytorch_recognises_legacy, checkpoint_read},
-    {"onnx", "onnxruntime", onnx_recognises, onnx_read},
-    {"config", "pytorch", json_recognises, read_json},
+    {"tflite", "litert", tflite_recognizes, tflite_read},
+    {"gguf", "llama.cpp", gguf_recognizes, gguf_read},
+    {"safetensors", "pytorch", safetensors_recognizes, checkpoint_read},
+    {"pt2", "pytorch", zip_recognizes, read_zip},
+    {"pytorch", "pytorch", pytorch_recognizes_legacy, checkpoint_read},
+    {"onnx", "onnxruntime", onnx_recognizes, onnx_read},
+    {"config", "pytorch", json_recognizes, read_json},
 };
 
 static void read_content(struct reading *reading)
@@ -95,16 +95,16 @@ static void read_content(struct reading *reading)
     uint8_t head[HEAD_BYTES];
     const size_t length = MIN(reading->size, sizeof head);
     memcpy(head, reading_bytes(reading, 0, length), length);
-    refuse_if_foreign(reading, head, length);
+    unsupported_check_head(reading, head, length);
     FOR_EACH(format, formats, LENGTH(formats)) {
-        if (format->recognises(head, length)) {
+        if (format->recognizes(head, length)) {
             reading->workload->format = format->name;
             reading->workload->runtime = format->runtime;
             format->read(reading);
             return;
         }
     }
-    refuse_foreign(reading, head, length);
+    unsupported_refuse(reading, head, length);
 }
 
 static int read_model(struct reading *reading, const struct accel_model *model)

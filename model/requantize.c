@@ -1,11 +1,11 @@
 /* --weights: a language model as it would be in another format. */
 #include "base/text.h"
 #include "core/quantization.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 
 #include <string.h>
 
-void requantize(struct reading *reading)
+void weights_requantize(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
     const int format = word_meant(weight_format_words, reading->options->weights);

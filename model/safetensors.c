@@ -6,7 +6,7 @@
 
 enum { LENGTH_BYTES = 8 };
 
-bool safetensors_recognises(const uint8_t *head, size_t length)
+bool safetensors_recognizes(const uint8_t *head, size_t length)
 {
     return length > LENGTH_BYTES && memcmp(head + 4, "\0\0\0\0{", 5) == 0;
 }

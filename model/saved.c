@@ -1,9 +1,9 @@
 /* The output of `inspect --json`, as a model. */
 #include "base/text.h"
 #include "core/workload_json.h"
-#include "model/builder.h"
 #include "model/digest.h"
 #include "model/formats.h"
+#include "model/graph/builder.h"
 #include "model/transformer/plan.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Quantization, fusion and export change a graph's operators, names, types and layouts, but hardly
  * the shapes of its weights or the size of its result. In doubt two files pass, since a refusal
  * leaves the user with no answer. */
-#include "model/likeness.h"
+#include "model/similarity.h"
 
 #include <math.h>
 #include <string.h>
@@ -259,7 +259,7 @@ static bool media_differ(const struct accel_workload *a, const struct accel_work
     return why->text[0];
 }
 
-struct label likeness_objection(const struct accel_workload *a, const struct accel_workload *b)
+struct label similarity_objection(const struct accel_workload *a, const struct accel_workload *b)
 {
     struct label why = {""};
     if (!weights_differ(a, b, &why) && !languages_differ(&a->language, &b->language, &why) &&
@@ -291,8 +291,8 @@ static bool is_less_free(const struct accel_workload *other, const struct accel_
 
 /* Types may differ, since they are part of a precision. Formats have their own names and layouts,
  * and TFLite's inputs go by position and can be resized. */
-struct label likeness_of_inputs(const struct accel_workload *model,
-                                const struct accel_workload *other, bool is_anchor)
+struct label similarity_of_inputs(const struct accel_workload *model,
+                                  const struct accel_workload *other, bool is_anchor)
 {
     struct label why = {""};
     if (!is_graph(model) || !is_graph(other))

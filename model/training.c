@@ -1,6 +1,6 @@
 /* A step of training as PyTorch takes it: fp32 weights, a backward pass, and Adam. */
 #include "base/text.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +17,7 @@ static const unsigned kept_by[LAYER_KIND_COUNT] = {
     [LAYER_UNKNOWN] = KEEPS_INPUTS,
 };
 
-struct result {
+struct activation {
     size_t owner; /* of its memory: itself, or what it is a view of */
     bool kept, narrow;
 };
@@ -59,20 +59,20 @@ static bool has_lost_batch_norms(const struct accel_workload *workload)
 }
 
 /* Under autocast, products give 16 bits, and other layers what they are given. */
-static void mark(const struct layer *layer, size_t index, struct result *results,
+static void mark(const struct layer *layer, size_t index, struct activation *results,
                  bool restores_norms)
 {
     const bool is_view =
         (layer->kind == LAYER_VIEW || layer->kind == LAYER_TRANSPOSE) && !is_dropout(layer);
     const bool multiplies = layer->input_count > 1 && is_named(layer, "mul");
     const unsigned keeps = multiplies ? KEEPS_INPUTS : kept_by[layer->kind];
-    struct result *own = &results[index];
-    *own =
-        (struct result){is_view && layer->input_count ? results[layer->inputs[0]].owner : index,
-                        keeps & KEEPS_OUTPUT || (restores_norms && layer->kind <= LAYER_DEPTHWISE),
-                        layer->input_count && layer->kind != LAYER_SOFTMAX};
+    struct activation *own = &results[index];
+    *own = (struct activation){
+        is_view && layer->input_count ? results[layer->inputs[0]].owner : index,
+        keeps & KEEPS_OUTPUT || (restores_norms && layer->kind <= LAYER_DEPTHWISE),
+        layer->input_count && layer->kind != LAYER_SOFTMAX};
     for (int i = 0; i < layer->input_count; i++) {
-        struct result *input = &results[results[layer->inputs[i]].owner];
+        struct activation *input = &results[results[layer->inputs[i]].owner];
         input->kept |= keeps & KEEPS_INPUTS;
         own->narrow &= input->narrow;
     }
@@ -91,7 +91,7 @@ static void size_activations(struct reading *reading, bool restores_norms)
 {
     struct accel_workload *workload = reading->workload;
     struct training *training = &workload->training;
-    struct result *results = reading_alloc(reading, workload->layer_count, sizeof *results);
+    struct activation *results = reading_alloc(reading, workload->layer_count, sizeof *results);
     double ports = 0, largest = 0;
     for (size_t i = 0; i < workload->layer_count; i++)
         mark(&workload->layers[i], i, results, restores_norms);

@@ -91,7 +91,7 @@ static const char *describe_protobuf(const uint8_t *head, size_t length, uint64_
                                             : CORE_ML;
 }
 
-void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t length)
+void unsupported_check_head(struct reading *reading, const uint8_t *head, size_t length)
 {
     static const char pointer[] = "version https://git-lfs";
     if (memmem(head, MIN(length, sizeof pointer + 8), pointer, sizeof pointer - 1))
@@ -101,11 +101,11 @@ void refuse_if_foreign(struct reading *reading, const uint8_t *head, size_t leng
         if (mark->offset + mark->length <= length &&
             !memcmp(head + mark->offset, mark->bytes, mark->length))
             refuse(reading, mark->what);
-    if (!safetensors_recognises(head, length) && describe_protobuf(head, length, reading->size))
+    if (!safetensors_recognizes(head, length) && describe_protobuf(head, length, reading->size))
         refuse(reading, describe_protobuf(head, length, reading->size));
 }
 
-const char *describe_foreign_folder(const char *folder,
+const char *unsupported_folder_kind(const char *folder,
                                     bool (*has)(const char *folder, const char *name))
 {
     FOR_EACH(member, members, LENGTH(members))
@@ -114,14 +114,14 @@ const char *describe_foreign_folder(const char *folder,
     return NULL;
 }
 
-void refuse_foreign(struct reading *reading, const uint8_t *head, size_t length)
+void unsupported_refuse(struct reading *reading, const uint8_t *head, size_t length)
 {
-    refuse_if_foreign(reading, head, length);
+    unsupported_check_head(reading, head, length);
     refuse(reading, describe_text(head, length) ? describe_text(head, length)
                                                 : "in no format that accel-probe knows");
 }
 
-void refuse_foreign_zip(struct reading *reading, const struct zip *zip)
+void unsupported_refuse_zip(struct reading *reading, const struct zip *zip)
 {
     FOR_EACH(member, members, LENGTH(members))
         if (zip_find(zip, member->name))
@@ -130,7 +130,7 @@ void refuse_foreign_zip(struct reading *reading, const struct zip *zip)
 }
 
 /* A whole model has a matrix of its own beside each pair of an adapter, or of two. */
-void refuse_if_adapter(struct reading *reading, const struct stored_tensors *tensors)
+void unsupported_check_adapter(struct reading *reading, const struct stored_tensors *tensors)
 {
     static const char *const marks[] = {"lora_a",  "lora_b",    "lora_down",
                                         "lora_up", "lora.down", "lora.up"};

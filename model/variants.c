@@ -1,8 +1,8 @@
 #include "model/variants.h"
 
 #include "model/folder.h"
-#include "model/likeness.h"
 #include "model/model.h"
+#include "model/similarity.h"
 #include "os/os.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ static const struct accel_workload *find_stranger(struct accel_workload *const *
 {
     for (size_t i = 0; i < count; i++) {
         const bool same_format = strcmp(earlier[i]->format, workload->format) == 0;
-        if ((i == 0 || same_format) && (*why = likeness_objection(earlier[i], workload)).text[0])
+        if ((i == 0 || same_format) && (*why = similarity_objection(earlier[i], workload)).text[0])
             return earlier[i];
         if (same_format)
             break;
@@ -82,7 +82,7 @@ static const struct accel_workload *find_twin(struct accel_workload *const *earl
     FOR_EACH(other, earlier, count)
         if (strcmp((*other)->digest, workload->digest) == 0 &&
             ((anchored && other == earlier) ||
-             !names_differ_only_in_precision((*other)->path, workload->path)))
+             !folder_names_differ_in_precision((*other)->path, workload->path)))
             return *other;
     return NULL;
 }
@@ -126,7 +126,7 @@ static int add_member(struct expansion *expansion, const struct file_set *set, s
     const struct accel_workload *other = find_stranger(variants->workloads + expansion->start,
                                                        position - expansion->start, workload, &why);
     /* Nobody named this file, and one that takes less would win for doing less. */
-    if (!other && (why = likeness_of_inputs(first, workload, set->anchored)).text[0])
+    if (!other && (why = similarity_of_inputs(first, workload, set->anchored)).text[0])
         other = first;
     if (!other &&
         (other = find_twin(variants->workloads + set_start, fellows, set->anchored, workload)))
@@ -188,7 +188,7 @@ static int add_set(struct expansion *expansion, const struct file_set *set,
     for (size_t i = 1; i < set->count && !status && !(set->anchored && expansion->first_only);
          i++) {
         if (set->anchored && expansion->skipped >= MOST_TRIES &&
-            !names_a_precision(inside(expansion, set->paths[i]))) {
+            !folder_name_has_precision(inside(expansion, set->paths[i]))) {
             expansion->skipped++;
             continue;
         }
@@ -215,7 +215,7 @@ static int check_against_config(struct expansion *expansion, const char *path,
         status = model_read(&(struct accel_model){.path = set->paths[i]}, expansion->options, &file,
                             error);
         if (!status)
-            why = likeness_objection(config, file);
+            why = similarity_objection(config, file);
         accel_workload_free(file);
     }
     accel_workload_free(config);

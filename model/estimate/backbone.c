@@ -1,7 +1,7 @@
 #include "model/estimate/backbone.h"
 
+#include "model/estimate/downsampling.h"
 #include "model/estimate/paths.h"
-#include "model/estimate/signs.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -13,16 +13,18 @@ enum { SMALLEST_PHOTO = 100, THUMBNAIL = 32, MOST_THUMBNAIL_CLASSES = 100 };
 static const char neck_words[] = "up up1 up2 up3 up4 up5 ups up_* upconv* upsample* dec* fpn neck";
 
 /* One halving that has left no sign is a pool after the stem; more are spread over the depth. */
-static void add_missing(const struct backbone *backbone, struct signs *signs, int wanted)
+static void add_missing(const struct backbone *backbone, struct downsamplings *downsamplings,
+                        int wanted)
 {
-    const int missing = wanted - signs->count;
+    const int missing = wanted - downsamplings->count;
     for (int i = 0; i < missing && backbone->count > 1; i++)
-        signs_add(signs, 1 + (backbone->count - 1) * i * i / (size_t)(missing * missing));
+        downsamplings_add(downsamplings,
+                          1 + (backbone->count - 1) * i * i / (size_t)(missing * missing));
 }
 
 /* A neck or a decoder climbs back up. It has such a name, or follows a gap after the widest part.
  */
-static size_t neck_start(struct part **convs, size_t count, bool has_head)
+static size_t neck_start(struct network_part **convs, size_t count, bool has_head)
 {
     size_t widest = 0;
     for (size_t i = 0; i < count; i++)
@@ -30,8 +32,8 @@ static size_t neck_start(struct part **convs, size_t count, bool has_head)
     for (size_t i = 1; i < count; i++) {
         const size_t shared = paths_share(convs[i - 1]->name, convs[i]->name);
         const char *before = convs[i - 1]->name + shared, *after = convs[i]->name + shared;
-        const bool skips = isdigit((unsigned char)*before) && piece_after(before) &&
-                           piece_number(after, NULL) > piece_number(before, NULL) + 1;
+        const bool skips = isdigit((unsigned char)*before) && path_piece_after(before) &&
+                           path_piece_number(after, NULL) > path_piece_number(before, NULL) + 1;
         if (path_has(after, neck_words) || (!has_head && i > widest && skips))
             return i;
     }
@@ -41,7 +43,7 @@ static size_t neck_start(struct part **convs, size_t count, bool has_head)
 /* Each block of a neck works at the resolution at which the backbone first was as wide. */
 static void place_neck(const struct backbone *backbone, size_t count)
 {
-    struct part **convs = backbone->convs;
+    struct network_part **convs = backbone->convs;
     for (size_t i = backbone->count, end; i < count; i = end) {
         end = backbone_stage_end(backbone, i, count);
         double width = 1;
@@ -59,9 +61,9 @@ static void place_neck(const struct backbone *backbone, size_t count)
 }
 
 /* The side of the map that the head flattens; 1 if it pools, and 0 if there is no head. */
-static double head_side(const struct network *network, const struct part *last)
+static double head_side(const struct network *network, const struct network_part *last)
 {
-    for (const struct part *part = last; part < network->parts + network->count; part++) {
+    for (const struct network_part *part = last; part < network->parts + network->count; part++) {
         const double side = sqrt(part->in * part->window / last->out);
         if (part->pooled && !part->gate)
             return side >= 3 && side == floor(side) ? side : 1;
@@ -72,9 +74,9 @@ static double head_side(const struct network *network, const struct part *last)
 /* Networks for thumbnails have few classes, and work at full size for a while: through a stage of
  * the stem's width, or because their pools leave no room for more. */
 static bool takes_thumbnails(const struct network *network, const struct backbone *backbone,
-                             const struct signs *pools, const struct signs *stages)
+                             const struct downsamplings *pools, const struct downsamplings *stages)
 {
-    struct part **convs = backbone->convs;
+    struct network_part **convs = backbone->convs;
     size_t next = 1;
     while (next < backbone->count && convs[next]->side == 1)
         next++;
@@ -89,8 +91,9 @@ static bool takes_thumbnails(const struct network *network, const struct backbon
 static void set_strides(struct network *network, const struct backbone *backbone, double flattened,
                         bool has_neck)
 {
-    struct part **convs = backbone->convs, *stem = convs[0];
-    const struct signs pools = signs_of_pools(backbone), stages = signs_of_stages(backbone);
+    struct network_part **convs = backbone->convs, *stem = convs[0];
+    const struct downsamplings pools = downsamplings_at_pools(backbone),
+                               stages = downsamplings_at_stages(backbone);
     const bool thumbnails = flattened == 1 && takes_thumbnails(network, backbone, &pools, &stages);
     /* Older classifiers, and networks that give back a whole image, begin at full size too. */
     const bool doubled_stem = backbone->count > 1 && convs[1]->side > 1 &&
@@ -101,19 +104,19 @@ static void set_strides(struct network *network, const struct backbone *backbone
     if (thumbnails)
         network->image_side = THUMBNAIL;
 
-    struct signs signs = pools;
+    struct downsamplings downsamplings = pools;
     if (pools.count < 2) {
         const int wanted = thumbnails ? stages.count - 1 : HALVINGS - 1 - large_stem;
-        signs = stages.count ? stages : signs_of_widths(backbone, wanted);
-        signs_keep_last(&signs, wanted);
+        downsamplings = stages.count ? stages : downsamplings_at_widenings(backbone, wanted);
+        downsamplings_keep_last(&downsamplings, wanted);
         if (!full_size && stem->weight->rank == 4) /* networks for video seldom pool so early */
-            add_missing(backbone, &signs, HALVINGS - 1);
+            add_missing(backbone, &downsamplings, HALVINGS - 1);
     }
-    FOR_EACH(at, signs.at, signs.count)
+    FOR_EACH(at, downsamplings.at, downsamplings.count)
         convs[*at]->shrink *= 2;
 }
 
-void backbone_guess_strides(struct network *network, struct part **convs, size_t count)
+void backbone_guess_strides(struct network *network, struct network_part **convs, size_t count)
 {
     const double flattened = head_side(network, convs[count - 1]);
     struct backbone backbone = {convs, neck_start(convs, count, flattened), strlen(convs[0]->name)};

@@ -5,6 +5,6 @@
 #include "model/estimate/network.h"
 
 /* Sets `shrink` of the convolutions, which are in order and leave out the gates. */
-void backbone_guess_strides(struct network *network, struct part **convs, size_t count);
+void backbone_guess_strides(struct network *network, struct network_part **convs, size_t count);
 
 #endif

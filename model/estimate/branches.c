@@ -18,33 +18,33 @@ static void find_sources(struct network *network)
             source = SOURCE_IMAGE;
         else if (part->role == ROLE_LOOKUP)
             source = SOURCE_TOKENS;
-        else if (source == UNKNOWN && part_is_product(part))
+        else if (source == UNKNOWN && part_is_gemm(part))
             source = part->role == ROLE_CONV ? SOURCE_SIGNAL : SOURCE_FEATURES;
-        for (struct part *early = network->parts;
+        for (struct network_part *early = network->parts;
              before == UNKNOWN && source != UNKNOWN && early < part; early++)
             early->source = source;
         part->source = source;
     }
 }
 
-static bool is_pointwise(const struct part *part)
+static bool is_pointwise(const struct network_part *part)
 {
     return part_is_image_conv(part) && part->window == 1;
 }
 
-static bool widens_pointwise(const struct part *part)
+static bool widens_pointwise(const struct network_part *part)
 {
     return part && is_pointwise(part) && part->out > part->in;
 }
 
 /* Two pointwise convolutions in a row that narrow and widen again. Before a depthwise one they are
  * the end of one inverted block and the start of the next. */
-static bool begins_gate(const struct part *part, const struct part *end)
+static bool begins_gate(const struct network_part *part, const struct network_part *end)
 {
     if (end - part < 3 || !is_pointwise(part) || !is_pointwise(part + 1) || part->out >= part->in ||
         part[1].in != part->out || part[1].out != part->in)
         return false;
-    const struct part *next = part + 2;
+    const struct network_part *next = part + 2;
     while (next + 1 < end && next->role != ROLE_CONV)
         next++;
     return next->role == ROLE_CONV && next->in > 1;
@@ -53,8 +53,8 @@ static bool begins_gate(const struct part *part, const struct part *end)
 /* A head's name comes before any block's number. */
 static bool named_as_head(const char *name)
 {
-    for (; name && piece_number(name, NULL) == UNKNOWN; name = piece_after(name))
-        if (piece_is(name, head_words) && !piece_is(name, "feature_*"))
+    for (; name && path_piece_number(name, NULL) == UNKNOWN; name = path_piece_after(name))
+        if (path_piece_is(name, head_words) && !path_piece_is(name, "feature_*"))
             return true;
     return false;
 }
@@ -63,7 +63,7 @@ static bool named_as_head(const char *name)
  * in matrices, and whatever keeps a sequence, is not. */
 static void find_heads(struct network *network)
 {
-    const struct part *last_conv = NULL, *conv_before = NULL;
+    const struct network_part *last_conv = NULL, *conv_before = NULL;
     FOR_EACH(part, network->parts, network->count) {
         if (part->role == ROLE_CONV) {
             conv_before = last_conv;
@@ -90,7 +90,7 @@ void network_find_branches(struct network *network)
     find_sources(network);
     FOR_EACH(part, network->parts, network->count) {
         part->attends = part->role == ROLE_LINEAR && path_ends_in(part->name, attention_words);
-        part->gate |= part_is_product(part) && path_has(part->name, gate_words);
+        part->gate |= part_is_gemm(part) && path_has(part->name, gate_words);
         part->gate |=
             part->role == ROLE_CONV && part->source == SOURCE_IMAGE && !part_is_image_conv(part);
         if (begins_gate(part, network->parts + network->count))

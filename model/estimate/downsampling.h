@@ -1,20 +1,20 @@
 /* Weights do not hold strides, but nearly all backbones halve an image five times, and they leave
  * signs of where. */
-#ifndef MODEL_ESTIMATE_SIGNS_H
-#define MODEL_ESTIMATE_SIGNS_H
+#ifndef MODEL_ESTIMATE_DOWNSAMPLING_H
+#define MODEL_ESTIMATE_DOWNSAMPLING_H
 
 #include "model/estimate/network.h"
 
 enum { HALVINGS = 5, MAX_SIGNS = 16 };
 
 struct backbone {
-    struct part **convs;
+    struct network_part **convs;
     size_t count;
     size_t shared; /* the length of what begins every name */
 };
 
 /* Indices of convolutions before or at which the resolution may halve. */
-struct signs {
+struct downsamplings {
     size_t at[MAX_SIGNS];
     int count;
 };
@@ -23,13 +23,13 @@ struct signs {
 size_t backbone_stage_end(const struct backbone *backbone, size_t first, size_t limit);
 
 /* Unweighted layers in a numbered sequence. */
-struct signs signs_of_pools(const struct backbone *backbone);
+struct downsamplings downsamplings_at_pools(const struct backbone *backbone);
 /* Three or four stages in the names, or no signs. */
-struct signs signs_of_stages(const struct backbone *backbone);
+struct downsamplings downsamplings_at_stages(const struct backbone *backbone);
 /* Blocks that widen. If there are more than `wanted`, the last are the likeliest. */
-struct signs signs_of_widths(const struct backbone *backbone, int wanted);
+struct downsamplings downsamplings_at_widenings(const struct backbone *backbone, int wanted);
 
-void signs_add(struct signs *signs, size_t at);
-void signs_keep_last(struct signs *signs, int count);
+void downsamplings_add(struct downsamplings *downsamplings, size_t at);
+void downsamplings_keep_last(struct downsamplings *downsamplings, int count);
 
 #endif

@@ -29,7 +29,8 @@ static const struct declared_shape vector = {
     "features", 2, {FREE, FREE}, {"batch"}, .implied_axis = 1};
 
 /* The input that a source's first weights would take. */
-static struct declared_shape input_for(const struct network *network, const struct part *first)
+static struct declared_shape input_for(const struct network *network,
+                                       const struct network_part *first)
 {
     if (first->source == SOURCE_TOKENS)
         return tokens;

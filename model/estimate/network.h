@@ -5,7 +5,7 @@
 #include "model/inputs.h"
 #include "model/weights.h"
 
-enum role {
+enum part_role {
     ROLE_CONV,
     ROLE_LINEAR,
     ROLE_RECURRENT, /* applied to the state, once a step */
@@ -16,9 +16,9 @@ enum role {
 };
 
 /* The input from which a part's data comes. */
-enum source { SOURCE_IMAGE, SOURCE_SIGNAL, SOURCE_TOKENS, SOURCE_FEATURES, SOURCE_COUNT };
+enum input_kind { SOURCE_IMAGE, SOURCE_SIGNAL, SOURCE_TOKENS, SOURCE_FEATURES, SOURCE_COUNT };
 
-struct part {
+struct network_part {
     const char *name; /* the tensor's, without ".weight" */
     const struct stored_tensor *weight;
     int role, source;
@@ -33,7 +33,7 @@ struct part {
 
 struct network {
     struct reading *reading;
-    struct part *parts;
+    struct network_part *parts;
     size_t count;
     double positions;  /* the rows of an image's table of positions, or 0 */
     double image_side; /* that the weights imply, or 0 */
@@ -43,12 +43,12 @@ struct network {
     struct declared_shape inputs[SOURCE_COUNT]; /* nameless where there is none */
 };
 
-static inline bool part_is_product(const struct part *part)
+static inline bool part_is_gemm(const struct network_part *part)
 {
     return part->role <= ROLE_RECURRENT;
 }
 
-static inline bool part_is_image_conv(const struct part *part)
+static inline bool part_is_image_conv(const struct network_part *part)
 {
     return part->role == ROLE_CONV && part->weight->rank > 3;
 }

@@ -25,7 +25,7 @@ static const char *const turns[] = {
 
 struct keyed {
     const char *key;
-    struct part part;
+    struct network_part part;
 };
 
 static size_t turn_of(const char *piece)
@@ -34,7 +34,7 @@ static size_t turn_of(const char *piece)
     for (size_t turn = 0; turn < LENGTH(turns); turn++) {
         if (!turns[turn])
             other = turn;
-        else if (piece_is(piece, turns[turn]))
+        else if (path_piece_is(piece, turns[turn]))
             return turn;
     }
     return other;
@@ -44,15 +44,15 @@ static size_t turn_of(const char *piece)
 static const char *key_for(struct reading *reading, const char *name)
 {
     size_t size = strlen(name) + 1, used = 0;
-    for (const char *piece = name; piece; piece = piece_after(piece))
+    for (const char *piece = name; piece; piece = path_piece_after(piece))
         size += KEY_BYTES_A_PIECE;
     char *key = reading_alloc(reading, size, 1);
-    for (const char *piece = name; piece; piece = piece_after(piece)) {
-        const long number = piece_number(piece, NULL);
+    for (const char *piece = name; piece; piece = path_piece_after(piece)) {
+        const long number = path_piece_number(piece, NULL);
         /* With the same number, an input's product comes first, then a norm, then the rest. */
-        const int tie = piece_is(piece, "conv* weight_ih*") ? 0
-                        : piece_is(piece, "bn* norm*")      ? 1
-                                                            : 2;
+        const int tie = path_piece_is(piece, "conv* weight_ih*") ? 0
+                        : path_piece_is(piece, "bn* norm*")      ? 1
+                                                                 : 2;
         used += (size_t)snprintf(
             key + used, size - used, "%c%07ld%d%.*s ", (int)('a' + turn_of(piece)),
             number == UNKNOWN ? UNNUMBERED : number, tie, (int)strcspn(piece, "."), piece);

@@ -43,11 +43,11 @@ static bool is_buffer(const struct finder *finder, const struct stored_tensor *t
 {
     const char *leaf = path_last(tensor->name);
     return !tensor->elements || list_has("int64,bool", tensor->type) ||
-           piece_is(leaf, buffer_words) ||
-           (piece_is(leaf, "bias") && tensor->rank == 4 && !sibling(finder, tensor, "weight") &&
-            tensor->dims[2] > 1) || /* a causal mask */
-           (piece_is(leaf, "weight_v") && sibling(finder, tensor, "weight_u")) ||
-           (piece_is(leaf, "scale") && sibling(finder, tensor, "zero_point"));
+           path_piece_is(leaf, buffer_words) ||
+           (path_piece_is(leaf, "bias") && tensor->rank == 4 &&
+            !sibling(finder, tensor, "weight") && tensor->dims[2] > 1) || /* a causal mask */
+           (path_piece_is(leaf, "weight_v") && sibling(finder, tensor, "weight_u")) ||
+           (path_piece_is(leaf, "scale") && sibling(finder, tensor, "zero_point"));
 }
 
 static int matrix_role(const struct finder *finder, const struct stored_tensor *tensor,
@@ -77,14 +77,14 @@ static int role_of(const struct finder *finder, const struct stored_tensor *tens
                    const char *name)
 {
     const char *leaf = path_last(tensor->name);
-    if (tensor->rank == 1 && piece_is(leaf, "weight gamma"))
+    if (tensor->rank == 1 && path_piece_is(leaf, "weight gamma"))
         return sibling(finder, tensor, "running_mean") ? ROLE_BATCH_NORM : ROLE_NORM;
-    if (tensor->rank == 2 && !piece_is(leaf, "weight_g original0"))
+    if (tensor->rank == 2 && !path_piece_is(leaf, "weight_g original0"))
         return matrix_role(finder, tensor, name);
-    if (tensor->rank == 3 && path_has(name, "experts") && !piece_is(leaf, "*bias"))
+    if (tensor->rank == 3 && path_has(name, "experts") && !path_piece_is(leaf, "*bias"))
         return ROLE_LINEAR;
-    return tensor->rank >= 3 && tensor->rank <= 5 && piece_is(leaf, weight_words) ? ROLE_CONV
-                                                                                  : ROLE_EXTRA;
+    return tensor->rank >= 3 && tensor->rank <= 5 && path_piece_is(leaf, weight_words) ? ROLE_CONV
+                                                                                       : ROLE_EXTRA;
 }
 
 /* Heads that only help training, and the experts that a token does not visit. */
@@ -92,19 +92,19 @@ static bool is_idle(const char *name)
 {
     const char *expert = strstr(name, "experts.");
     return path_has(name, "aux* cpb_mlp") ||
-           (expert && piece_number(piece_after(expert), NULL) >= ACTIVE_EXPERTS);
+           (expert && path_piece_number(path_piece_after(expert), NULL) >= ACTIVE_EXPERTS);
 }
 
-static struct part part_for(const struct finder *finder, const struct stored_tensor *tensor)
+static struct network_part part_for(const struct finder *finder, const struct stored_tensor *tensor)
 {
-    struct part part = {tensor->name,
-                        tensor,
-                        .in = 1,
-                        .window = 1,
-                        .side = 1,
-                        .shrink = 1,
-                        .elements = tensor->elements,
-                        .bytes = tensor->bytes};
+    struct network_part part = {tensor->name,
+                                tensor,
+                                .in = 1,
+                                .window = 1,
+                                .side = 1,
+                                .shrink = 1,
+                                .elements = tensor->elements,
+                                .bytes = tensor->bytes};
     if (strchr(tensor->name, '.') && path_ends_in(tensor->name, "weight")) {
         char *module = in_module(finder->network->reading, tensor->name, "");
         module[strlen(module) - 1] = '\0';
@@ -132,7 +132,8 @@ static struct part part_for(const struct finder *finder, const struct stored_ten
 static void add_extra(struct finder *finder, const struct stored_tensor *tensor)
 {
     struct network *network = finder->network;
-    struct part *owner = names_get(&finder->owners, in_module(network->reading, tensor->name, ""));
+    struct network_part *owner =
+        names_get(&finder->owners, in_module(network->reading, tensor->name, ""));
     if (owner) {
         owner->elements += tensor->elements;
         owner->bytes += tensor->bytes;
@@ -144,16 +145,16 @@ static void add_extra(struct finder *finder, const struct stored_tensor *tensor)
 
 static const char *commonest_type(const struct network *network)
 {
-    struct tally {
+    struct type_tally {
         const char *type;
         double elements;
     } tallies[MAX_TYPES] = {{"fp32", 0}}, *most = tallies;
     FOR_EACH(part, network->parts, network->count) {
-        struct tally *tally = tallies;
+        struct type_tally *tally = tallies;
         while (tally < tallies + MAX_TYPES - 1 && tally->type &&
                strcmp(tally->type, part->weight->type) != 0)
             tally++;
-        *tally = (struct tally){part->weight->type, tally->elements + part->elements};
+        *tally = (struct type_tally){part->weight->type, tally->elements + part->elements};
         most = tally->elements > most->elements ? tally : most;
     }
     return most->type + starts_with(most->type, "uint");
@@ -174,7 +175,7 @@ void network_find_parts(struct network *network, const struct stored_tensors *te
             continue;
         workload->parameters += tensor->tied ? 0 : tensor->elements;
         workload->weight_bytes += tensor->tied ? 0 : tensor->bytes;
-        const struct part part = part_for(&finder, tensor);
+        const struct network_part part = part_for(&finder, tensor);
         is_extra[tensor - tensors->items] = part.role == ROLE_EXTRA;
         if (part.role == ROLE_EXTRA || is_idle(part.name))
             continue;

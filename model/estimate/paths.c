@@ -16,7 +16,7 @@ static bool matches(const char *piece, size_t length, const char *word, size_t s
     return false;
 }
 
-bool piece_is(const char *piece, const char *words)
+bool path_piece_is(const char *piece, const char *words)
 {
     const size_t length = strcspn(piece, ".");
     for (size_t size; (size = strcspn(words, " ")); words += size + (words[size] == ' '))
@@ -27,18 +27,18 @@ bool piece_is(const char *piece, const char *words)
 
 bool path_has(const char *path, const char *words)
 {
-    for (; path; path = piece_after(path))
-        if (piece_is(path, words))
+    for (; path; path = path_piece_after(path))
+        if (path_piece_is(path, words))
             return true;
     return false;
 }
 
 bool path_ends_in(const char *path, const char *words)
 {
-    return piece_is(path_last(path), words);
+    return path_piece_is(path_last(path), words);
 }
 
-const char *piece_after(const char *piece)
+const char *path_piece_after(const char *piece)
 {
     const char *dot = strchr(piece, '.');
     return dot ? dot + 1 : NULL;
@@ -50,7 +50,7 @@ const char *path_last(const char *path)
     return dot ? dot + 1 : path;
 }
 
-long piece_number(const char *piece, const char **end)
+long path_piece_number(const char *piece, const char **end)
 {
     for (char *rest; isdigit((unsigned char)*(piece += strcspn(piece, ".0123456789")));
          piece = rest) {

@@ -8,7 +8,7 @@ enum { SMALL_PATCH = 4, OVERLAPPING_PATCH = 7, LARGE_PATCH = 8, HUGE_KERNEL = 11
 enum { DEEPEST_STAGE = 3, WIDE_KERNEL = 8 };
 
 /* The side of the patches into which the stem cuts an image, or 0. */
-static double patch_side(const struct part *stem)
+static double patch_side(const struct network_part *stem)
 {
     if (stem->side == OVERLAPPING_PATCH && path_has(stem->name, "patch_embed*"))
         return SMALL_PATCH;
@@ -18,16 +18,16 @@ static double patch_side(const struct part *stem)
 }
 
 /* After large patches the resolution stays. After small ones it halves as the width doubles. */
-static void place_after_patches(struct network *network, const struct part *stem)
+static void place_after_patches(struct network *network, const struct network_part *stem)
 {
     const double patch = patch_side(stem);
     network->windowed = patch < LARGE_PATCH;
     if (network->positions > 1)
         network->image_side = patch * floor(sqrt(network->positions));
     double stage = 0;
-    for (struct part *part = network->parts + network->count; part > network->parts;) {
+    for (struct network_part *part = network->parts + network->count; part > network->parts;) {
         part--;
-        if (part->source != SOURCE_IMAGE || !part_is_product(part))
+        if (part->source != SOURCE_IMAGE || !part_is_gemm(part))
             continue;
         /* A depthwise convolution may be wider than its block, so it goes with what follows it. */
         const double width = part->window > 1 ? part->out : fmin(part->in, part->out);
@@ -43,7 +43,7 @@ static void place_after_patches(struct network *network, const struct part *stem
  * transformer halves at every convolution, and any other network where it widens. */
 static void place_signal(struct network *network)
 {
-    const struct part *previous = NULL;
+    const struct network_part *previous = NULL;
     bool front = true;
     FOR_EACH(part, network->parts, network->count) {
         front &= !previous || part->role != ROLE_LINEAR;
@@ -62,7 +62,7 @@ static void place_signal(struct network *network)
 
 void network_guess_strides(struct network *network)
 {
-    struct part **convs = reading_alloc(network->reading, network->count, sizeof *convs);
+    struct network_part **convs = reading_alloc(network->reading, network->count, sizeof *convs);
     size_t count = 0;
     FOR_EACH(part, network->parts, network->count)
         if (part_is_image_conv(part) && !part->pooled)
@@ -78,10 +78,10 @@ void network_guess_strides(struct network *network)
 
     /* The others keep the resolution that reaches them. */
     for (size_t i = 1; i < network->count; i++) {
-        struct part *part = &network->parts[i];
+        struct network_part *part = &network->parts[i];
         const bool placed = part_is_image_conv(part) ||
                             (part->role == ROLE_CONV && part->source == SOURCE_SIGNAL) ||
-                            (patches && part->source == SOURCE_IMAGE && part_is_product(part));
+                            (patches && part->source == SOURCE_IMAGE && part_is_gemm(part));
         if ((!placed || part->pooled) && part->source == part[-1].source)
             part->shrink = part[-1].shrink;
     }

@@ -37,19 +37,20 @@ static const struct {
     int period;
 } sliding[] = {{"gemma2,gpt-oss", 2}, {"cohere2,exaone4,olmo2", 4}, {"gemma3n", 5}, {"gemma3", 6}};
 
-struct source {
+struct gguf_model {
     struct reading *reading;
     struct gguf gguf;
     const char *architecture;
-    struct plan plan;
+    struct transformer plan;
 };
 
-bool gguf_recognises(const uint8_t *head, size_t length)
+bool gguf_recognizes(const uint8_t *head, size_t length)
 {
     return length >= 4 && memcmp(head, "GGUF", 4) == 0;
 }
 
-static double setting(const struct source *source, const char *name, size_t block, double otherwise)
+static double setting(const struct gguf_model *source, const char *name, size_t block,
+                      double otherwise)
 {
     char key[160];
     return gguf_number(&source->gguf, SET_TEXT(key, "%.80s.%s", source->architecture, name), block,
@@ -57,7 +58,7 @@ static double setting(const struct source *source, const char *name, size_t bloc
 }
 
 /* Moves *name past what names the block. NULL for a tensor outside the blocks. */
-static struct block *block_of(struct source *source, const char **name)
+static struct block *block_of(struct gguf_model *source, const char **name)
 {
     const bool encodes = starts_with(*name, "enc.") || !source->plan.generates;
     const char *start = *name + (starts_with(*name, "enc.") || starts_with(*name, "dec.") ? 4 : 0);
@@ -83,7 +84,7 @@ static int role_of(const char *name, bool in_block)
     return roles[row].role;
 }
 
-static void add_tensor(struct source *source, const struct stored_tensor *tensor)
+static void add_tensor(struct gguf_model *source, const struct stored_tensor *tensor)
 {
     const char *rest = tensor->name;
     struct block *block = block_of(source, &rest);
@@ -110,7 +111,7 @@ static const struct weight *find_weight(const struct block *block, const char *n
     return NULL;
 }
 
-static double window_of(const struct source *source, size_t index)
+static double window_of(const struct gguf_model *source, size_t index)
 {
     double period = 0;
     FOR_EACH(row, sliding, LENGTH(sliding))
@@ -129,7 +130,7 @@ static int in_running_order(const void *left, const void *right)
     return shared ? shared : a->role != b->role ? a->role - b->role : strcmp(a->name, b->name);
 }
 
-static void describe_block(const struct source *source, struct block *block, size_t index)
+static void describe_block(const struct gguf_model *source, struct block *block, size_t index)
 {
     block->heads = fmax(setting(source, "attention.head_count", index, 1), 1);
     const double usual = floor(source->plan.width / block->heads);
@@ -144,12 +145,12 @@ static void describe_block(const struct source *source, struct block *block, siz
         qsort(block->weights, block->count, sizeof *block->weights, in_running_order);
 }
 
-static void make_plan(struct source *source)
+static void make_plan(struct gguf_model *source)
 {
-    struct plan *plan = &source->plan;
+    struct transformer *plan = &source->plan;
     const bool is_causal = setting(source, "attention.causal", 0, 1);
     const bool embeds = setting(source, "pooling_type", 0, 0);
-    *plan = (struct plan){
+    *plan = (struct transformer){
         .width = setting(source, "embedding_length", 0, 0),
         .longest = setting(source, "context_length", 0, 0),
         .active_experts = fmax(setting(source, "expert_used_count", 0, 1), 1),
@@ -178,7 +179,7 @@ static void make_plan(struct source *source)
 }
 
 /* A pruned model states 0 heads and no MLP for a block that it has dropped. */
-static void require_blocks(const struct source *source, const struct stack *stack,
+static void require_blocks(const struct gguf_model *source, const struct stack *stack,
                            const char *count_key)
 {
     /* The blocks that draft further tokens may be left out. */
@@ -195,9 +196,9 @@ static void require_blocks(const struct source *source, const struct stack *stac
     }
 }
 
-static void build(struct source *source)
+static void build(struct gguf_model *source)
 {
-    struct plan *plan = &source->plan;
+    struct transformer *plan = &source->plan;
     require_blocks(source, &plan->encoder, "block_count");
     require_blocks(source, &plan->decoder,
                    plan->encoder.count ? "decoder_block_count" : "block_count");
@@ -218,12 +219,12 @@ static const char *format_of(const struct gguf *gguf)
 
 void gguf_read(struct reading *reading)
 {
-    struct source source = {.reading = reading};
+    struct gguf_model source = {.reading = reading};
     gguf_parse(reading, &source.gguf);
     if (!source.gguf.tensors.count)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_NO_WEIGHTS,
                      "a GGUF file with no tensors, such as a vocabulary");
-    refuse_if_adapter(reading, &source.gguf.tensors);
+    unsupported_check_adapter(reading, &source.gguf.tensors);
     digest_tensors(reading, &source.gguf.tensors);
     source.architecture = gguf_text(&source.gguf, "general.architecture");
     make_plan(&source);

@@ -1,4 +1,4 @@
-#include "model/builder.h"
+#include "model/graph/builder.h"
 
 #include <math.h>
 
@@ -216,7 +216,7 @@ void builder_finish(struct reading *reading)
     if (!reading->is_transformer)
         refuse_language_options(reading);
     if (reading->options->weights && reading->options->weights[0])
-        requantize(reading);
+        weights_requantize(reading);
     if (reading->options->train && !workload->training.batch)
         training_add(reading);
     for (size_t i = 0; i < workload->layer_count; i++)

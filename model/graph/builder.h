@@ -1,6 +1,6 @@
 /* Puts a workload together, the same way for every format. */
-#ifndef MODEL_BUILDER_H
-#define MODEL_BUILDER_H
+#ifndef MODEL_GRAPH_BUILDER_H
+#define MODEL_GRAPH_BUILDER_H
 
 #include "model/reading.h"
 
@@ -19,6 +19,6 @@ const char *builder_generation_option(const struct accel_options *options);
 
 /* For builder_finish: in training.c and in requantize.c. */
 void training_add(struct reading *reading);
-void requantize(struct reading *reading);
+void weights_requantize(struct reading *reading);
 
 #endif

@@ -2,24 +2,24 @@
 #include "model/onnx/call.h"
 
 #include "base/text.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 #include "model/onnx/rules.h"
 
 #include <math.h>
 #include <string.h>
 
-const struct tensor *input(const struct call *call, size_t index)
+const struct tensor *input(const struct onnx_call *call, size_t index)
 {
     static const struct tensor absent = {.absent = true, .constant = true, .layer = UNKNOWN};
     return index < call->in_count ? call->in[index] : &absent;
 }
 
-struct tensor *output(struct call *call, size_t index)
+struct tensor *output(struct onnx_call *call, size_t index)
 {
     return index < MAX(call->out_count, 1) ? call->out[index] : tensor_new(call->reading);
 }
 
-const struct attribute *attribute_of(const struct node *node, const char *name)
+const struct onnx_attribute *onnx_node_attr(const struct onnx_node *node, const char *name)
 {
     for (size_t i = 0; i < node->attribute_count; i++)
         if (strcmp(node->attributes[i].name, name) == 0)
@@ -27,52 +27,54 @@ const struct attribute *attribute_of(const struct node *node, const char *name)
     return NULL;
 }
 
-const struct attribute *attribute(const struct call *call, const char *name)
+const struct onnx_attribute *onnx_attr(const struct onnx_call *call, const char *name)
 {
-    const struct attribute *found = attribute_of(call->node, name);
+    const struct onnx_attribute *found = onnx_node_attr(call->node, name);
     if (!found || !found->reference || !call->scope->caller)
         return found;
     reading_spend(call->reading,
                   call->scope->caller->node->attribute_count * strlen(found->reference));
-    const struct attribute *passed = attribute(call->scope->caller, found->reference);
-    return passed ? passed : attribute_of(&call->scope->function->signature, found->reference);
+    const struct onnx_attribute *passed = onnx_attr(call->scope->caller, found->reference);
+    return passed ? passed : onnx_node_attr(&call->scope->function->signature, found->reference);
 }
 
-double attribute_number(const struct call *call, const char *name, double otherwise)
+double onnx_attr_number(const struct onnx_call *call, const char *name, double otherwise)
 {
-    const struct attribute *found = attribute(call, name);
+    const struct onnx_attribute *found = onnx_attr(call, name);
     /* Writers of proto3 leave a zero out. */
     return !found ? otherwise : found->count ? found->numbers[0] : 0;
 }
 
-bool attribute_is(const struct call *call, const char *name, const char *text)
+bool onnx_attr_is(const struct onnx_call *call, const char *name, const char *text)
 {
-    const struct attribute *found = attribute(call, name);
+    const struct onnx_attribute *found = onnx_attr(call, name);
     return found && found->text && strcmp(found->text, text) == 0;
 }
 
-int attribute_type(const struct call *call, const char *name, int otherwise)
+int onnx_attr_type(const struct onnx_call *call, const char *name, int otherwise)
 {
-    double type = attribute_number(call, name, 0);
+    double type = onnx_attr_number(call, name, 0);
     return type >= 1 && type <= 255 ? (int)type : otherwise;
 }
 
-struct numbers numbers(const struct call *call, const char *name, size_t input_index)
+struct onnx_numbers onnx_numbers(const struct onnx_call *call, const char *name, size_t input_index)
 {
-    const struct attribute *found = name ? attribute(call, name) : NULL;
+    const struct onnx_attribute *found = name ? onnx_attr(call, name) : NULL;
     const struct tensor *tensor = input(call, input_index);
     if (found)
-        return (struct numbers){found->numbers, found->count, true, found->count == found->total};
+        return (struct onnx_numbers){found->numbers, found->count, true,
+                                     found->count == found->total};
     double count = tensor_elements(tensor);
     if (count == 0)
-        return (struct numbers){.given = !tensor->absent, .known = true};
-    struct numbers list = {tensor->values, (size_t)fmin(count, MAX_VALUES), true, tensor->values};
+        return (struct onnx_numbers){.given = !tensor->absent, .known = true};
+    struct onnx_numbers list = {tensor->values, (size_t)fmin(count, MAX_VALUES), true,
+                                tensor->values};
     for (size_t i = 0; i < list.count && list.known; i++)
         list.known = !isnan(list.at[i]);
     return list;
 }
 
-double number_at(struct numbers numbers, size_t index, double otherwise)
+double numbers_at(struct onnx_numbers numbers, size_t index, double otherwise)
 {
     return index >= numbers.count ? otherwise : numbers.at ? numbers.at[index] : NAN;
 }
@@ -82,18 +84,18 @@ int axis_in(double axis, int rank)
     return axis >= -rank && axis < rank ? (int)floor(axis) + (axis < 0 ? rank : 0) : UNKNOWN;
 }
 
-int attribute_axis(const struct call *call, double otherwise, int rank)
+int onnx_attr_axis(const struct onnx_call *call, double otherwise, int rank)
 {
-    return axis_in(attribute_number(call, "axis", otherwise), rank);
+    return axis_in(onnx_attr_number(call, "axis", otherwise), rank);
 }
 
-static const char *name_of(const struct call *call)
+static const char *name_of(const struct onnx_call *call)
 {
-    const struct node *node = call->node;
+    const struct onnx_node *node = call->node;
     return node->name[0] || !node->outputs.count ? node->name : node->outputs.names[0];
 }
 
-static bool any_input_guessed(const struct call *call)
+static bool any_input_guessed(const struct onnx_call *call)
 {
     for (size_t i = 0; i < call->in_count; i++)
         if (call->in[i]->guessed)
@@ -102,7 +104,7 @@ static bool any_input_guessed(const struct call *call)
 }
 
 /* Only the first of a chain of guesses is worth a warning. */
-static void mark_guessed(struct call *call, enum reason_code code, const char *problem)
+static void mark_guessed(struct onnx_call *call, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = call->reading->workload;
     if (!any_input_guessed(call) && !notes_have(&workload->warnings, code))
@@ -123,20 +125,20 @@ bool insert_axis(struct tensor *tensor, double place, double size)
     return tensor_set_dim(tensor, axis, size);
 }
 
-bool window_states(struct call *call)
+bool onnx_window_states(struct onnx_call *call)
 {
-    const double window = attribute_number(call, "state_window", 0);
+    const double window = onnx_attr_number(call, "state_window", 0);
     return !window || insert_axis(output(call, 1), 0, window);
 }
 
-bool guess(struct call *call)
+bool onnx_guess(struct onnx_call *call)
 {
     mark_guessed(call, REASON_DATA_DEPENDENT_SHAPE,
                  "its result's size depends on the data, so sizes from there on are guessed");
     return true;
 }
 
-bool mismatch(struct call *call)
+bool onnx_mismatch(struct onnx_call *call)
 {
     char problem[280] = "its inputs";
     for (size_t i = 0; i < MIN(call->in_count, 3); i++)
@@ -149,7 +151,7 @@ bool mismatch(struct call *call)
     return true;
 }
 
-static void shape_like_first_input(struct call *call)
+static void shape_like_first_input(struct onnx_call *call)
 {
     for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
         *call->out[i] =
@@ -164,18 +166,18 @@ static void shape_like_first_input(struct call *call)
     call->finished = false;
 }
 
-static bool lacks_small_integers(const struct call *call)
+static bool lacks_small_integers(const struct onnx_call *call)
 {
     for (size_t i = 1; i < call->in_count; i++)
-        if (tensor_elements(call->in[i]) <= MAX_VALUES && !numbers(call, NULL, i).known &&
+        if (tensor_elements(call->in[i]) <= MAX_VALUES && !onnx_numbers(call, NULL, i).known &&
             (!call->in[i]->constant || !type_facts(call->in[i]->type)->is_float))
             return true;
     return false;
 }
 
-static void apply_rule(struct call *call)
+static void apply_rule(struct onnx_call *call)
 {
-    const struct node *node = call->node;
+    const struct onnx_node *node = call->node;
     if (call->row && call->row->rule(call))
         return;
     bool needs_data = !layer_is_gemm(&call->layer) && call->layer.kind != LAYER_ELEMENTWISE &&
@@ -189,18 +191,18 @@ static void apply_rule(struct call *call)
             "shaped as the file says, or else like its first input",
             node->domain, node->domain[0] ? "." : "", node->op);
     } else if (needs_data) {
-        guess(call);
+        onnx_guess(call);
     } else {
-        mismatch(call);
+        onnx_mismatch(call);
     }
 }
 
 /* Each stored tensor counts once, when something first uses it. Scales and shapes take up bytes
  * but are no parameters. */
-static void count_stored(struct call *call, bool as_parameters)
+static void count_stored(struct onnx_call *call, bool as_parameters)
 {
     struct accel_workload *workload = call->reading->workload;
-    struct walk *walk = call->scope->walk;
+    struct onnx_walk *walk = call->scope->walk;
     for (size_t i = 0; i < call->in_count; i++) {
         struct tensor *tensor = call->in[i];
         if (!tensor->stored)
@@ -216,7 +218,7 @@ static void count_stored(struct call *call, bool as_parameters)
     }
 }
 
-static struct tensor **pick_operands(const struct call *call, size_t *count)
+static struct tensor **pick_operands(const struct onnx_call *call, size_t *count)
 {
     const char *operands = call->row->operands;
     struct tensor **picked = reading_alloc(call->reading, call->in_count, sizeof(struct tensor *));
@@ -236,7 +238,7 @@ static int precision_of_type(int type)
 }
 
 /* In a QDQ file, an operator runs in int8 when all its data comes straight from 8-bit codes. */
-static int precision_of_inputs(const struct call *call)
+static int precision_of_inputs(const struct onnx_call *call)
 {
     bool any_quantized = false, any_plain = false;
     int precision = UNKNOWN;
@@ -260,7 +262,7 @@ static void add_weights(struct layer *layer, const struct tensor *tensor)
     layer->weight_bytes += tensor_elements(tensor) * type_facts(type)->bits / 8;
 }
 
-static void add_layer(struct call *call, struct layer layer, bool integer_operator)
+static void add_layer(struct onnx_call *call, struct layer layer, bool integer_operator)
 {
     int *inputs = reading_alloc(call->reading, call->in_count + 1, sizeof *inputs);
     if (call->last_layer != UNKNOWN)
@@ -279,7 +281,7 @@ static void add_layer(struct call *call, struct layer layer, bool integer_operat
     call->last_layer = builder_add_layer(call->reading, &layer);
 }
 
-void add_part(struct call *call, struct part part)
+void add_part(struct onnx_call *call, struct part part)
 {
     const bool quantized = call->row->arithmetic != AS_INPUTS;
     struct layer layer = {
@@ -301,7 +303,7 @@ void add_part(struct call *call, struct part part)
         added->precision = FP32;
 }
 
-static void add_whole(struct call *call)
+static void add_whole(struct onnx_call *call)
 {
     struct layer layer = call->layer;
     for (size_t i = 0; i < call->in_count; i++) {
@@ -318,13 +320,13 @@ static void add_whole(struct call *call)
     add_layer(call, layer, call->row && call->row->arithmetic != AS_INPUTS);
 }
 
-static void finish(struct call *call)
+static void finish(struct onnx_call *call)
 {
     const int kind = call->layer.kind;
     bool constant = true, guessed = any_input_guessed(call);
     for (size_t i = 0; i < call->in_count; i++)
         constant &= call->in[i]->constant;
-    constant &= kind != LAYER_UNKNOWN && (!call->row || call->row->rule != rule_random);
+    constant &= kind != LAYER_UNKNOWN && (!call->row || call->row->rule != onnx_random);
     /* Runtimes work constants out once, at start-up. Products count all the same, as they do in
      * other tools' totals. */
     if (call->last_layer == UNKNOWN && (!constant || layer_is_gemm(&call->layer)))
@@ -345,10 +347,10 @@ static void finish(struct call *call)
     }
 }
 
-void call_operator(struct call *call)
+void onnx_call_operator(struct onnx_call *call)
 {
-    const struct operator_row *row = call->row = operator_find(call->scope->walk, call->node);
-    struct call whole = *call;
+    const struct onnx_operator *row = call->row = onnx_find_operator(call->scope->walk, call->node);
+    struct onnx_call whole = *call;
     if (row && row->operands)
         call->in = pick_operands(&whole, &call->in_count);
     call->layer =
@@ -358,7 +360,7 @@ void call_operator(struct call *call)
         call->out[i]->type = row && row->type ? row->type : input(call, 0)->type;
 
     apply_rule(call);
-    bool scaled = row && (row->rule == rule_quantize || row->rule == rule_dequantize);
+    bool scaled = row && (row->rule == onnx_quantize || row->rule == onnx_dequantize);
     if (scaled)
         call->in_count = MIN(call->in_count, 1);
     count_stored(call, true);

@@ -8,14 +8,14 @@
 /* A limit above this stands for "until the condition fails". */
 #define MAX_TRIPS 1e6
 
-static const char *function_key(struct reading *reading, const struct node *node)
+static const char *function_key(struct reading *reading, const struct onnx_node *node)
 {
     size_t size = strlen(node->domain) + strlen(node->op) + strlen(node->overload) + 3;
     return text_set(reading_alloc(reading, size, 1), size, "%s %s %s", node->domain, node->op,
                     node->overload);
 }
 
-void functions_register(struct walk *walk, const struct onnx_file *file)
+void onnx_register_functions(struct onnx_walk *walk, const struct onnx_file *file)
 {
     for (size_t i = 0; i < file->function_count; i++)
         names_put(walk->reading, &walk->functions,
@@ -23,62 +23,63 @@ void functions_register(struct walk *walk, const struct onnx_file *file)
 }
 
 /* Copies, since the caller's declarations may change its outputs. */
-static void take_result(struct tensor *to, struct scope *scope, const char *name)
+static void take_result(struct tensor *to, struct onnx_scope *scope, const char *name)
 {
-    struct tensor *from = scope_find(scope, name);
+    struct tensor *from = onnx_scope_find(scope, name);
     *to = *from;
     from->stored = false;
 }
 
-bool call_function(struct call *call)
+bool onnx_call_function(struct onnx_call *call)
 {
-    struct walk *walk = call->scope->walk;
-    const struct function *function =
+    struct onnx_walk *walk = call->scope->walk;
+    const struct onnx_function *function =
         walk->functions.count ? names_get(&walk->functions, function_key(call->reading, call->node))
                               : NULL;
     if (!function)
         return false;
-    struct scope scope = scope_inside(call->scope);
+    struct onnx_scope scope = onnx_scope_inside(call->scope);
     scope.outer = NULL;
     scope.opset = function->opset ? function->opset : scope.opset;
     scope.caller = call;
     scope.function = function;
-    const struct name_list *inputs = &function->signature.inputs,
-                           *outputs = &function->signature.outputs;
+    const struct onnx_names *inputs = &function->signature.inputs,
+                            *outputs = &function->signature.outputs;
     for (size_t i = 0; i < inputs->count; i++)
-        scope_bind(&scope, inputs->names[i],
-                   i < call->in_count ? call->in[i] : scope_find(&scope, ""));
-    scope_run(&scope, &function->body);
+        onnx_scope_bind(&scope, inputs->names[i],
+                        i < call->in_count ? call->in[i] : onnx_scope_find(&scope, ""));
+    onnx_scope_run(&scope, &function->body);
     for (size_t i = 0; i < call->out_count; i++)
         take_result(call->out[i], &scope, i < outputs->count ? outputs->names[i] : "");
     return true;
 }
 
-static const struct graph *graph_of(const struct call *call, const char *name, size_t outputs)
+static const struct onnx_graph *graph_of(const struct onnx_call *call, const char *name,
+                                         size_t outputs)
 {
-    const struct attribute *found = attribute(call, name);
+    const struct onnx_attribute *found = onnx_attr(call, name);
     return found && found->graph && found->graph->outputs.count >= outputs ? found->graph : NULL;
 }
 
 struct branch {
-    struct scope scope;
-    const struct graph *graph;
+    struct onnx_scope scope;
+    const struct onnx_graph *graph;
     size_t first_layer, end_layer;
     double work;
 };
 
-static void run_branch(struct call *call, struct branch *branch)
+static void run_branch(struct onnx_call *call, struct branch *branch)
 {
     const struct accel_workload *workload = call->reading->workload;
-    branch->scope = scope_inside(call->scope);
+    branch->scope = onnx_scope_inside(call->scope);
     branch->first_layer = workload->layer_count;
-    scope_run(&branch->scope, branch->graph);
+    onnx_scope_run(&branch->scope, branch->graph);
     branch->end_layer = workload->layer_count;
     for (size_t i = branch->first_layer; i < branch->end_layer; i++)
         branch->work += layer_macs(&workload->layers[i]) + workload->layers[i].output_elements;
 }
 
-static void take_branch(struct call *call, struct branch *branch)
+static void take_branch(struct onnx_call *call, struct branch *branch)
 {
     for (size_t i = 0; i < call->out_count; i++) {
         take_result(call->out[i], &branch->scope, branch->graph->outputs.items[i]->shape.name);
@@ -86,12 +87,12 @@ static void take_branch(struct call *call, struct branch *branch)
     }
 }
 
-bool rule_if(struct call *call)
+bool onnx_if(struct onnx_call *call)
 {
     struct accel_workload *workload = call->reading->workload;
     struct branch branches[] = {{.graph = graph_of(call, "else_branch", call->out_count)},
                                 {.graph = graph_of(call, "then_branch", call->out_count)}};
-    double condition = number_at(numbers(call, NULL, 0), 0, NAN);
+    double condition = numbers_at(onnx_numbers(call, NULL, 0), 0, NAN);
     if (!branches[0].graph || !branches[1].graph)
         return false;
     call->finished = true;
@@ -110,7 +111,7 @@ bool rule_if(struct call *call)
     notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "an If takes its costlier branch");
     for (size_t i = 0; i < call->out_count; i++) {
         const struct tensor *other =
-            scope_find(&cheaper->scope, cheaper->graph->outputs.items[i]->shape.name);
+            onnx_scope_find(&cheaper->scope, cheaper->graph->outputs.items[i]->shape.name);
         struct tensor *y = call->out[i];
         y->guessed |= other->guessed || y->is_sequence || !tensor_same_shape(y, other);
         y->values = NULL;
@@ -120,7 +121,7 @@ bool rule_if(struct call *call)
 }
 
 /* What a body sees of a value that changes from trip to trip. */
-static struct tensor *varying(struct call *call, const struct tensor *from)
+static struct tensor *varying(struct onnx_call *call, const struct tensor *from)
 {
     struct tensor *tensor = tensor_new(call->reading);
     *tensor = *from;
@@ -131,45 +132,51 @@ static struct tensor *varying(struct call *call, const struct tensor *from)
 
 /* One trip stands for all. The body's outputs from `skipped` on are `carried` states, which the
  * call's inputs from `first_state` began, and then results that are stacked. */
-struct loop {
-    struct scope scope;
-    const struct graph *body;
+struct onnx_loop {
+    struct onnx_scope scope;
+    const struct onnx_graph *body;
     size_t skipped, first_state, carried;
     double trips;
 };
 
-static bool finish_loop(struct call *call, struct loop *loop)
+static bool finish_loop(struct onnx_call *call, struct onnx_loop *loop)
 {
-    struct numbers axes = numbers(call, "scan_output_axes", NO_INPUT);
+    struct onnx_numbers axes = onnx_numbers(call, "scan_output_axes", NO_INPUT);
     bool fits = true, steady = true;
     for (size_t i = 0; i < call->out_count; i++) {
         struct tensor *y = call->out[i];
-        *y = *varying(call, scope_find(&loop->scope,
-                                       loop->body->outputs.items[loop->skipped + i]->shape.name));
+        *y = *varying(call,
+                      onnx_scope_find(&loop->scope,
+                                      loop->body->outputs.items[loop->skipped + i]->shape.name));
         if (i < loop->carried)
             steady &= tensor_same_shape(y, input(call, loop->first_state + i)) &&
                       y->item_count == input(call, loop->first_state + i)->item_count;
         else
-            fits &= insert_axis(y, number_at(axes, i - loop->carried, 0), loop->trips);
+            fits &= insert_axis(y, numbers_at(axes, i - loop->carried, 0), loop->trips);
     }
     call->finished = true;
-    return fits && (steady || guess(call));
+    return fits && (steady || onnx_guess(call));
 }
 
 /* Whether the body goes on for as long as its limit allows. */
-static bool never_breaks(struct call *call, struct loop *loop, const struct tensor *condition)
+static bool never_breaks(struct onnx_call *call, struct onnx_loop *loop,
+                         const struct tensor *condition)
 {
-    const struct tensor *next = scope_find(&loop->scope, loop->body->outputs.items[0]->shape.name);
+    const struct tensor *next =
+        onnx_scope_find(&loop->scope, loop->body->outputs.items[0]->shape.name);
     return input(call, 1)->absent || (condition->values && next->values &&
                                       tensor_elements(next) == 1 && next->values[0] == 1);
 }
 
-bool rule_loop(struct call *call)
+bool onnx_loop(struct onnx_call *call)
 {
     struct accel_workload *workload = call->reading->workload;
-    struct loop loop = {
-        scope_inside(call->scope), graph_of(call, "body", call->out_count + 1), 1, 2,
-        call->in_count - 2,        number_at(numbers(call, NULL, 0), 0, NAN)};
+    struct onnx_loop loop = {onnx_scope_inside(call->scope),
+                             graph_of(call, "body", call->out_count + 1),
+                             1,
+                             2,
+                             call->in_count - 2,
+                             numbers_at(onnx_numbers(call, NULL, 0), 0, NAN)};
     if (!loop.body || call->in_count < 2 || loop.body->inputs.count != call->in_count)
         return false;
     bool bounded = loop.trips <= MAX_TRIPS;
@@ -179,15 +186,15 @@ bool rule_loop(struct call *call)
     struct tensor *counter = tensor_new(call->reading), *condition = tensor_new(call->reading);
     counter->type = TYPE_INT64;
     condition->type = TYPE_BOOL;
-    if (number_at(numbers(call, NULL, 1), 0, 1) == 1 &&
+    if (numbers_at(onnx_numbers(call, NULL, 1), 0, 1) == 1 &&
         tensor_make_values(call->reading, condition))
         condition->values[0] = 1;
     for (size_t i = 0; i < call->in_count; i++)
-        scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name,
-                   i == 0   ? counter
-                   : i == 1 ? condition
-                            : varying(call, call->in[i]));
-    scope_run(&loop.scope, loop.body);
+        onnx_scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name,
+                        i == 0   ? counter
+                        : i == 1 ? condition
+                                 : varying(call, call->in[i]));
+    onnx_scope_run(&loop.scope, loop.body);
     if (!finish_loop(call, &loop))
         return false;
     if (bounded && never_breaks(call, &loop, condition))
@@ -201,12 +208,12 @@ bool rule_loop(struct call *call)
     return true;
 }
 
-bool rule_scan(struct call *call)
+bool onnx_scan(struct onnx_call *call)
 {
-    struct numbers axes = numbers(call, "scan_input_axes", NO_INPUT);
-    double scanned = attribute_number(call, "num_scan_inputs", 0);
-    struct loop loop = {
-        scope_inside(call->scope), graph_of(call, "body", call->out_count), 0, 0, 0, 0};
+    struct onnx_numbers axes = onnx_numbers(call, "scan_input_axes", NO_INPUT);
+    double scanned = onnx_attr_number(call, "num_scan_inputs", 0);
+    struct onnx_loop loop = {
+        onnx_scope_inside(call->scope), graph_of(call, "body", call->out_count), 0, 0, 0, 0};
     /* Opset 8 had another signature, with a batch axis. */
     if (!loop.body || loop.body->inputs.count != call->in_count || call->scope->opset < 9 ||
         !(scanned >= 1 && scanned <= (double)call->in_count))
@@ -215,15 +222,15 @@ bool rule_scan(struct call *call)
     for (size_t i = 0; i < call->in_count; i++) {
         struct tensor *x = varying(call, call->in[i]);
         if (i >= loop.carried) {
-            int axis = axis_in(number_at(axes, i - loop.carried, 0), x->rank);
+            int axis = axis_in(numbers_at(axes, i - loop.carried, 0), x->rank);
             if (axis == UNKNOWN)
                 return false;
             loop.trips = (double)x->dims[axis];
             memmove(x->dims + axis, x->dims + axis + 1, (--x->rank - axis) * sizeof *x->dims);
         }
-        scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name, x);
+        onnx_scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name, x);
     }
     loop.scope.repeats *= loop.trips;
-    scope_run(&loop.scope, loop.body);
+    onnx_scope_run(&loop.scope, loop.body);
     return finish_loop(call, &loop);
 }

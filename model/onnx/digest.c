@@ -11,16 +11,16 @@ static void mix_tensor(uint64_t *hash, const struct tensor *tensor)
         mix(hash, tensor->values, (size_t)tensor_elements(tensor) * sizeof *tensor->values);
 }
 
-static void mix_names(uint64_t *hash, struct name_list list)
+static void mix_names(uint64_t *hash, struct onnx_names list)
 {
     mix_number(hash, (int64_t)list.count);
     FOR_EACH(name, list.names, list.count)
         mix_text(hash, *name);
 }
 
-static void mix_graph(uint64_t *hash, const struct graph *graph);
+static void mix_graph(uint64_t *hash, const struct onnx_graph *graph);
 
-static void mix_node(uint64_t *hash, const struct node *node)
+static void mix_node(uint64_t *hash, const struct onnx_node *node)
 {
     mix_text(hash, node->domain);
     mix_text(hash, node->op);
@@ -38,7 +38,7 @@ static void mix_node(uint64_t *hash, const struct node *node)
     }
 }
 
-static void mix_declarations(uint64_t *hash, struct declarations list)
+static void mix_declarations(uint64_t *hash, struct onnx_value_infos list)
 {
     for (size_t i = 0; i < list.count; i++) {
         const struct declared_shape *shape = &list.items[i]->shape;
@@ -47,7 +47,7 @@ static void mix_declarations(uint64_t *hash, struct declarations list)
     }
 }
 
-static void mix_graph(uint64_t *hash, const struct graph *graph)
+static void mix_graph(uint64_t *hash, const struct onnx_graph *graph)
 {
     FOR_EACH(node, graph->nodes, graph->node_count)
         mix_node(hash, node);

@@ -7,61 +7,61 @@
 
 enum { MAX_NODES = 200000, MAX_NESTING = 32 };
 
-struct name_list {
+struct onnx_names {
     const char **names;
     size_t count;
 };
 
-struct attribute {
+struct onnx_attribute {
     const char *name;
     const char *reference; /* in a function: the caller's attribute that it stands for */
     double *numbers;       /* the first MAX_VALUES of them */
     size_t count, total;
     const char *text;
     struct tensor *tensor;
-    struct graph *graph;
+    struct onnx_graph *graph;
 };
 
-struct node {
+struct onnx_node {
     const char *name, *op, *domain, *overload;
-    struct name_list inputs, outputs;
-    struct attribute *attributes;
+    struct onnx_names inputs, outputs;
+    struct onnx_attribute *attributes;
     size_t attribute_count;
 };
 
-struct declaration {
+struct onnx_value_info {
     struct declared_shape shape;
     int type;
     bool is_tensor;
 };
 
-struct declarations {
-    struct declaration **items;
+struct onnx_value_infos {
+    struct onnx_value_info **items;
     size_t count;
 };
 
-struct initializer {
+struct onnx_initializer {
     const char *name;
     struct tensor *tensor;
 };
 
-struct graph {
-    struct node *nodes;
-    struct initializer *initializers;
+struct onnx_graph {
+    struct onnx_node *nodes;
+    struct onnx_initializer *initializers;
     size_t node_count, initializer_count;
-    struct declarations inputs, outputs, inner;
+    struct onnx_value_infos inputs, outputs, inner;
     size_t bytes; /* that all this takes, which is what a run of it looks at */
 };
 
-struct function {
-    struct node signature; /* its attributes are the defaults */
-    struct graph body;
+struct onnx_function {
+    struct onnx_node signature; /* its attributes are the defaults */
+    struct onnx_graph body;
     int opset;
 };
 
 struct onnx_file {
-    struct graph *graph;
-    struct function *functions;
+    struct onnx_graph *graph;
+    struct onnx_function *functions;
     size_t function_count;
     int opset;
 };
@@ -71,7 +71,7 @@ void onnx_parse(struct reading *reading, struct onnx_file *file);
 struct tensor *onnx_parse_tensor(struct reading *reading);
 
 /* Sets the input's implied axis, if it has free ones and goes straight into a product. */
-void onnx_imply_axis(struct reading *reading, const struct graph *graph,
+void onnx_imply_axis(struct reading *reading, const struct onnx_graph *graph,
                      struct declared_shape *input);
 
 /* Call it before onnx_build, which changes the tensors. */

@@ -7,7 +7,7 @@
 /* Looked for only near the start, so that many inputs cost little. */
 enum { SEARCHED = 64, MAX_HOPS = 3 };
 
-static const struct node *first_user(const struct graph *graph, const char *name)
+static const struct onnx_node *first_user(const struct onnx_graph *graph, const char *name)
 {
     FOR_EACH(node, graph->nodes, MIN(graph->node_count, SEARCHED))
         if (node->inputs.count && node->outputs.count && strcmp(node->inputs.names[0], name) == 0 &&
@@ -16,7 +16,7 @@ static const struct node *first_user(const struct graph *graph, const char *name
     return NULL;
 }
 
-static const struct tensor *weights_of(const struct graph *graph, const struct node *node)
+static const struct tensor *weights_of(const struct onnx_graph *graph, const struct onnx_node *node)
 {
     FOR_EACH(initializer, graph->initializers, MIN(graph->initializer_count, SEARCHED * SEARCHED))
         if (node->inputs.count > 1 && strcmp(initializer->name, node->inputs.names[1]) == 0)
@@ -24,13 +24,14 @@ static const struct tensor *weights_of(const struct graph *graph, const struct n
     return NULL;
 }
 
-static double number_of(const struct node *node, const char *name, size_t index, double otherwise)
+static double number_of(const struct onnx_node *node, const char *name, size_t index,
+                        double otherwise)
 {
-    const struct attribute *found = attribute_of(node, name);
+    const struct onnx_attribute *found = onnx_node_attr(node, name);
     return found && index < found->count ? found->numbers[index] : otherwise;
 }
 
-void onnx_imply_axis(struct reading *reading, const struct graph *graph,
+void onnx_imply_axis(struct reading *reading, const struct onnx_graph *graph,
                      struct declared_shape *input)
 {
     int source[MAX_RANK], rank = input->rank; /* the input's axis that each axis was */
@@ -39,7 +40,7 @@ void onnx_imply_axis(struct reading *reading, const struct graph *graph,
         source[axis] = axis;
         any_free |= axis && input->dims[axis] == UNKNOWN;
     }
-    const struct node *node = any_free ? first_user(graph, input->name) : NULL;
+    const struct onnx_node *node = any_free ? first_user(graph, input->name) : NULL;
     for (int hop = 0; hop < MAX_HOPS && node && list_has("Cast,Identity,Transpose", node->op);
          hop++) {
         int before[MAX_RANK];

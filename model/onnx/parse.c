@@ -7,7 +7,7 @@
 
 enum { MAX_ATTRIBUTE_TEXT = 256, MAX_ATTRIBUTES = 256 };
 
-struct parser {
+struct onnx_parser {
     struct reading *reading;
     size_t nodes;
     int nesting;
@@ -75,9 +75,9 @@ static void read_dims(struct wire sizes, struct tensor *tensor)
     }
 }
 
-static struct initializer parse_tensor(struct wire message)
+static struct onnx_initializer parse_tensor(struct wire message)
 {
-    struct initializer result = {"", tensor_new(message.reading)};
+    struct onnx_initializer result = {"", tensor_new(message.reading)};
     struct tensor *tensor = result.tensor;
     struct wire rest = message;
     EACH_FIELD(field, rest) {
@@ -99,9 +99,9 @@ struct tensor *onnx_parse_tensor(struct reading *reading)
 }
 
 /* A runtime makes it dense, so it counts as that. */
-static struct initializer parse_sparse_tensor(struct wire message)
+static struct onnx_initializer parse_sparse_tensor(struct wire message)
 {
-    struct initializer result = {"", tensor_new(message.reading)};
+    struct onnx_initializer result = {"", tensor_new(message.reading)};
     struct tensor dense = {0};
     EACH_FIELD(field, message) {
         if (field.number == 1)
@@ -132,7 +132,7 @@ static void parse_axis(struct wire message, struct declared_shape *shape)
         shape->symbols[axis] = NULL;
 }
 
-static void parse_tensor_type(struct wire message, struct declaration *declaration)
+static void parse_tensor_type(struct wire message, struct onnx_value_info *declaration)
 {
     declaration->is_tensor = true;
     EACH_FIELD(field, message) {
@@ -150,10 +150,11 @@ static void parse_tensor_type(struct wire message, struct declaration *declarati
     declaration->shape.holds_integers = !type_facts(declaration->type)->is_float;
 }
 
-static void parse_declaration(struct parser *parser, struct wire message, struct declarations *list)
+static void parse_declaration(struct onnx_parser *parser, struct wire message,
+                              struct onnx_value_infos *list)
 {
-    struct declaration *declaration = reading_alloc(parser->reading, 1, sizeof *declaration);
-    *(struct declaration **)ADD(parser, list->items, list->count) = declaration;
+    struct onnx_value_info *declaration = reading_alloc(parser->reading, 1, sizeof *declaration);
+    *(struct onnx_value_info **)ADD(parser, list->items, list->count) = declaration;
     declaration->shape = (struct declared_shape){.name = "", .rank = UNKNOWN};
     EACH_FIELD(field, message) {
         if (field.number == 1)
@@ -168,10 +169,10 @@ static void parse_declaration(struct parser *parser, struct wire message, struct
     }
 }
 
-static void parse_graph(struct parser *parser, struct wire message, struct graph *graph);
+static void parse_graph(struct onnx_parser *parser, struct wire message, struct onnx_graph *graph);
 
-static void parse_numbers(struct parser *parser, struct wire numbers, int type,
-                          struct attribute *attribute)
+static void parse_numbers(struct onnx_parser *parser, struct wire numbers, int type,
+                          struct onnx_attribute *attribute)
 {
     for (; numbers.at < numbers.end; attribute->total++) {
         uint64_t bits = type == TYPE_FP32 ? wire_fixed(&numbers, 4) : wire_varint(&numbers);
@@ -180,11 +181,11 @@ static void parse_numbers(struct parser *parser, struct wire numbers, int type,
     }
 }
 
-static void parse_attribute(struct parser *parser, struct wire message, struct node *node)
+static void parse_attribute(struct onnx_parser *parser, struct wire message, struct onnx_node *node)
 {
     if (node->attribute_count == MAX_ATTRIBUTES)
         reading_fail_limit(parser->reading, "attributes on a node", MAX_ATTRIBUTES);
-    struct attribute *attribute = ADD(parser, node->attributes, node->attribute_count);
+    struct onnx_attribute *attribute = ADD(parser, node->attributes, node->attribute_count);
     attribute->name = "";
     EACH_FIELD(field, message) {
         if (field.number == 1) {
@@ -211,18 +212,19 @@ static void parse_attribute(struct parser *parser, struct wire message, struct n
     }
 }
 
-static void add_name(struct parser *parser, const struct wire_field *field, struct name_list *list)
+static void add_name(struct onnx_parser *parser, const struct wire_field *field,
+                     struct onnx_names *list)
 {
     *(const char **)ADD(parser, list->names, list->count) = wire_string(field);
 }
 
-static const struct node blank_node = {.name = "", .op = "", .domain = "", .overload = ""};
+static const struct onnx_node blank_node = {.name = "", .op = "", .domain = "", .overload = ""};
 
-static void parse_node(struct parser *parser, struct wire message, struct graph *graph)
+static void parse_node(struct onnx_parser *parser, struct wire message, struct onnx_graph *graph)
 {
     if (parser->nodes++ == MAX_NODES)
         reading_fail_limit(parser->reading, "nodes", MAX_NODES);
-    struct node *node = ADD(parser, graph->nodes, graph->node_count);
+    struct onnx_node *node = ADD(parser, graph->nodes, graph->node_count);
     *node = blank_node;
     EACH_FIELD(field, message) {
         if (field.number == 1 || field.number == 2)
@@ -242,7 +244,7 @@ static void parse_node(struct parser *parser, struct wire message, struct graph 
         wire_damaged(&message, "a node without an operator");
 }
 
-static void parse_graph(struct parser *parser, struct wire message, struct graph *graph)
+static void parse_graph(struct onnx_parser *parser, struct wire message, struct onnx_graph *graph)
 {
     if (parser->nesting++ == MAX_NESTING)
         reading_fail_limit(parser->reading, "graphs inside each other", MAX_NESTING);
@@ -251,7 +253,7 @@ static void parse_graph(struct parser *parser, struct wire message, struct graph
         if (field.number == 1)
             parse_node(parser, wire_body(&field), graph);
         else if (field.number == 5 || field.number == 15)
-            *(struct initializer *)ADD(parser, graph->initializers, graph->initializer_count) =
+            *(struct onnx_initializer *)ADD(parser, graph->initializers, graph->initializer_count) =
                 (field.number == 5 ? parse_tensor : parse_sparse_tensor)(wire_body(&field));
         else if (field.number == 11)
             parse_declaration(parser, wire_body(&field), &graph->inputs);
@@ -279,10 +281,10 @@ static void parse_opset(struct wire message, int *opset)
         *opset = version;
 }
 
-static void parse_function(struct parser *parser, struct wire message, struct onnx_file *file)
+static void parse_function(struct onnx_parser *parser, struct wire message, struct onnx_file *file)
 {
-    struct function *function = ADD(parser, file->functions, file->function_count);
-    struct node *signature = &function->signature;
+    struct onnx_function *function = ADD(parser, file->functions, file->function_count);
+    struct onnx_node *signature = &function->signature;
     const size_t before = parser->reading->asked_bytes;
     *signature = blank_node;
     EACH_FIELD(field, message) {
@@ -306,7 +308,7 @@ static void parse_function(struct parser *parser, struct wire message, struct on
 
 void onnx_parse(struct reading *reading, struct onnx_file *file)
 {
-    struct parser parser = {.reading = reading};
+    struct onnx_parser parser = {.reading = reading};
     struct wire message = {reading, 0, reading->size, true};
     bool lacks_opsets = true;
     uint64_t ir_version = 0;

@@ -11,43 +11,43 @@
 #define BLOCKED_DOMAIN "com.microsoft.nchwc"
 
 /* rules_create.c */
-rule_fn rule_constant, rule_shape, rule_size, rule_constant_of_shape, rule_range, rule_random,
-    rule_window, rule_mel_weights, rule_one_hot, rule_non_zero, rule_filter,
-    rule_non_max_suppression, rule_tf_idf, rule_optimizer;
+onnx_rule_fn onnx_constant, onnx_shape, onnx_size, onnx_constant_of_shape, onnx_range, onnx_random,
+    onnx_window, onnx_mel_weights, onnx_one_hot, onnx_non_zero, onnx_filter,
+    onnx_non_max_suppression, onnx_tf_idf, onnx_optimizer;
 
 /* rules_elementwise.c */
-rule_fn rule_reinterpret, rule_pack, rule_unpack, rule_dequantize_packed, rule_same, rule_identity,
-    rule_cast, rule_clip, rule_quantize, rule_dequantize, rule_broadcast, rule_where, rule_reduce,
-    rule_arg_reduce, rule_top_k, rule_batch_norm, rule_layer_norm, rule_loss, rule_determinant,
-    rule_gated;
+onnx_rule_fn onnx_reinterpret, onnx_pack, onnx_unpack, onnx_dequantize_packed, onnx_same,
+    onnx_identity, onnx_cast, onnx_clip, onnx_quantize, onnx_dequantize, onnx_broadcast, onnx_where,
+    onnx_reduce, onnx_arg_reduce, onnx_top_k, onnx_batch_norm, onnx_layer_norm, onnx_loss,
+    onnx_determinant, onnx_gated;
 
 /* rules_layout.c */
-rule_fn rule_reshape, rule_flatten, rule_squeeze, rule_unsqueeze, rule_transpose, rule_concat,
-    rule_split, rule_slice, rule_gather, rule_gather_quantized, rule_gather_elements,
-    rule_gather_nd, rule_expand, rule_tile, rule_pad, rule_crop_or_pad, rule_blocks;
+onnx_rule_fn onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_transpose, onnx_concat,
+    onnx_split, onnx_slice, onnx_gather, onnx_gather_quantized, onnx_gather_elements,
+    onnx_gather_nd, onnx_expand, onnx_tile, onnx_pad, onnx_crop_or_pad, onnx_blocks;
 
 /* rules_product.c */
-rule_fn rule_grouped_matmul, rule_linear_attention, rule_matmul, rule_quantized_gemm,
-    rule_matmul_bits, rule_einsum, rule_recurrent, rule_attention, rule_projected_attention,
-    rule_multi_head_attention, rule_group_query_attention, rule_embed_layer_norm;
+onnx_rule_fn onnx_grouped_matmul, onnx_linear_attention, onnx_matmul, onnx_quantized_gemm,
+    onnx_matmul_bits, onnx_einsum, onnx_recurrent, onnx_attention, onnx_projected_attention,
+    onnx_multi_head_attention, onnx_group_query_attention, onnx_embed_layer_norm;
 
 /* rules_sequence.c */
-rule_fn rule_sequence_construct, rule_sequence_edit, rule_sequence_at, rule_sequence_length,
-    rule_has_element, rule_split_to_sequence, rule_concat_from_sequence;
+onnx_rule_fn onnx_sequence_construct, onnx_sequence_edit, onnx_sequence_at, onnx_sequence_length,
+    onnx_has_element, onnx_split_to_sequence, onnx_concat_from_sequence;
 
 /* rules_spatial.c */
-rule_fn rule_causal_conv, rule_reorder, rule_conv, rule_conv_transpose, rule_pool, rule_unpool,
-    rule_resize, rule_roi, rule_grid_sample, rule_affine_grid, rule_columns_to_image, rule_dft,
-    rule_stft;
+onnx_rule_fn onnx_causal_conv, onnx_reorder, onnx_conv, onnx_conv_transpose, onnx_pool, onnx_unpool,
+    onnx_resize, onnx_roi, onnx_grid_sample, onnx_affine_grid, onnx_columns_to_image, onnx_dft,
+    onnx_stft;
 
 /* control.c */
-rule_fn rule_if, rule_loop, rule_scan;
+onnx_rule_fn onnx_if, onnx_loop, onnx_scan;
 
 /* A size that is unknown makes the result a guess. */
-bool shape_from_numbers(struct call *call, struct numbers sizes, struct tensor *tensor);
+bool onnx_set_shape(struct onnx_call *call, struct onnx_numbers sizes, struct tensor *tensor);
 /* Joins the parts into the first output. */
-bool concatenate(struct call *call, struct tensor *const *parts, size_t count, int axis);
+bool onnx_concatenate(struct onnx_call *call, struct tensor *const *parts, size_t count, int axis);
 /* Makes `piece` a range of the first input. */
-bool cut(struct call *call, struct tensor *piece, int axis, double start, double length);
+bool onnx_cut(struct onnx_call *call, struct tensor *piece, int axis, double start, double length);
 
 #endif

@@ -7,36 +7,36 @@
 /* The length guessed for a result that has no natural bound. */
 enum { GUESSED_LENGTH = 128 };
 
-static bool finish_constant(struct call *call, bool guessed)
+static bool finish_constant(struct onnx_call *call, bool guessed)
 {
     output(call, 0)->constant = true;
     output(call, 0)->guessed |= guessed;
     return call->finished = true;
 }
 
-bool rule_constant(struct call *call)
+bool onnx_constant(struct onnx_call *call)
 {
     static const struct {
         const char *name;
         int type;
         bool is_list;
-    } forms[] = {
+    } attributes[] = {
         {"value", TYPE_NONE, false},          {"sparse_value", TYPE_NONE, false},
         {"value_int", TYPE_INT64, false},     {"value_ints", TYPE_INT64, true},
         {"value_float", TYPE_FP32, false},    {"value_floats", TYPE_FP32, true},
         {"value_string", TYPE_STRING, false}, {"value_strings", TYPE_STRING, true},
     };
     struct tensor *y = output(call, 0);
-    for (size_t i = 0; i < LENGTH(forms); i++) {
-        const struct attribute *value = attribute(call, forms[i].name);
+    for (size_t i = 0; i < LENGTH(attributes); i++) {
+        const struct onnx_attribute *value = onnx_attr(call, attributes[i].name);
         if (!value)
             continue;
         if (value->tensor) {
             *y = *value->tensor;
             value->tensor->stored = false; /* a function may run again */
         } else {
-            y->type = forms[i].type;
-            if (forms[i].is_list)
+            y->type = attributes[i].type;
+            if (attributes[i].is_list)
                 tensor_push_dim(y, (double)value->total);
             if ((double)value->count == tensor_elements(y))
                 y->values = value->numbers;
@@ -46,11 +46,11 @@ bool rule_constant(struct call *call)
     return false;
 }
 
-bool rule_shape(struct call *call)
+bool onnx_shape(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    double bounds[] = {attribute_number(call, "start", 0), attribute_number(call, "end", x->rank)};
+    double bounds[] = {onnx_attr_number(call, "start", 0), onnx_attr_number(call, "end", x->rank)};
     for (int i = 0; i < 2; i++)
         bounds[i] = fmin(fmax(trunc(bounds[i]) + (bounds[i] < 0 ? x->rank : 0), 0), x->rank);
     tensor_push_dim(y, fmax(bounds[1] - bounds[0], 0));
@@ -59,29 +59,29 @@ bool rule_shape(struct call *call)
     return finish_constant(call, x->guessed);
 }
 
-bool rule_size(struct call *call)
+bool onnx_size(struct onnx_call *call)
 {
     tensor_make_values(call->reading, output(call, 0));
     output(call, 0)->values[0] = tensor_elements(input(call, 0));
     return finish_constant(call, input(call, 0)->guessed);
 }
 
-bool shape_from_numbers(struct call *call, struct numbers sizes, struct tensor *tensor)
+bool onnx_set_shape(struct onnx_call *call, struct onnx_numbers sizes, struct tensor *tensor)
 {
     tensor->rank = 0;
     for (size_t i = 0; i < sizes.count; i++)
-        if (!tensor_push_dim(tensor, isnan(number_at(sizes, i, 0)) ? 1 : sizes.at[i]))
+        if (!tensor_push_dim(tensor, isnan(numbers_at(sizes, i, 0)) ? 1 : sizes.at[i]))
             return false;
-    return sizes.known || guess(call);
+    return sizes.known || onnx_guess(call);
 }
 
-bool rule_constant_of_shape(struct call *call)
+bool onnx_constant_of_shape(struct onnx_call *call)
 {
-    const struct attribute *value = attribute(call, "value");
+    const struct onnx_attribute *value = onnx_attr(call, "value");
     const struct tensor *filler = value ? value->tensor : NULL;
     struct tensor *y = output(call, 0);
     y->type = filler ? filler->type : TYPE_FP32;
-    if (!shape_from_numbers(call, numbers(call, NULL, 0), y))
+    if (!onnx_set_shape(call, onnx_numbers(call, NULL, 0), y))
         return false;
     double fill = !filler ? 0 : filler->values && tensor_elements(filler) ? filler->values[0] : NAN;
     for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
@@ -91,14 +91,14 @@ bool rule_constant_of_shape(struct call *call)
     return true;
 }
 
-bool rule_range(struct call *call)
+bool onnx_range(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    double start = number_at(numbers(call, NULL, 0), 0, NAN);
-    double step = number_at(numbers(call, NULL, 2), 0, NAN);
-    double length = ceil((number_at(numbers(call, NULL, 1), 0, NAN) - start) / step);
+    double start = numbers_at(onnx_numbers(call, NULL, 0), 0, NAN);
+    double step = numbers_at(onnx_numbers(call, NULL, 2), 0, NAN);
+    double length = ceil((numbers_at(onnx_numbers(call, NULL, 1), 0, NAN) - start) / step);
     if (isnan(length))
-        return tensor_push_dim(y, GUESSED_LENGTH) && guess(call);
+        return tensor_push_dim(y, GUESSED_LENGTH) && onnx_guess(call);
     if (!tensor_push_dim(y, fmax(length, 0)))
         return false;
     for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
@@ -106,38 +106,38 @@ bool rule_range(struct call *call)
     return true;
 }
 
-bool rule_random(struct call *call)
+bool onnx_random(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    y->type = attribute_type(call, "dtype", y->type ? y->type : TYPE_FP32);
+    y->type = onnx_attr_type(call, "dtype", y->type ? y->type : TYPE_FP32);
     if (strcmp(call->row->name, "Multinomial") == 0)
         return tensor_push_dim(y, tensor_span(input(call, 0), 0, 1)) &&
-               tensor_push_dim(y, attribute_number(call, "sample_size", 1));
-    return call->in_count ? rule_same(call)
-                          : shape_from_numbers(call, numbers(call, "shape", NO_INPUT), y);
+               tensor_push_dim(y, onnx_attr_number(call, "sample_size", 1));
+    return call->in_count ? onnx_same(call)
+                          : onnx_set_shape(call, onnx_numbers(call, "shape", NO_INPUT), y);
 }
 
-bool rule_window(struct call *call)
+bool onnx_window(struct onnx_call *call)
 {
-    output(call, 0)->type = attribute_type(call, "output_datatype", TYPE_FP32);
-    return tensor_push_dim(output(call, 0), number_at(numbers(call, NULL, 0), 0, NAN)) ||
-           guess(call);
+    output(call, 0)->type = onnx_attr_type(call, "output_datatype", TYPE_FP32);
+    return tensor_push_dim(output(call, 0), numbers_at(onnx_numbers(call, NULL, 0), 0, NAN)) ||
+           onnx_guess(call);
 }
 
-bool rule_mel_weights(struct call *call)
+bool onnx_mel_weights(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    y->type = attribute_type(call, "output_datatype", TYPE_FP32);
-    return tensor_push_dim(y, floor(number_at(numbers(call, NULL, 1), 0, NAN) / 2) + 1) &&
-           tensor_push_dim(y, number_at(numbers(call, NULL, 0), 0, NAN));
+    y->type = onnx_attr_type(call, "output_datatype", TYPE_FP32);
+    return tensor_push_dim(y, floor(numbers_at(onnx_numbers(call, NULL, 1), 0, NAN) / 2) + 1) &&
+           tensor_push_dim(y, numbers_at(onnx_numbers(call, NULL, 0), 0, NAN));
 }
 
-bool rule_one_hot(struct call *call)
+bool onnx_one_hot(struct onnx_call *call)
 {
     const struct tensor *indices = input(call, 0);
     struct tensor *y = output(call, 0);
-    int new_axis = attribute_axis(call, -1, indices->rank + 1);
-    double depth = number_at(numbers(call, NULL, 1), 0, NAN);
+    int new_axis = onnx_attr_axis(call, -1, indices->rank + 1);
+    double depth = numbers_at(onnx_numbers(call, NULL, 1), 0, NAN);
     y->type = input(call, 2)->type;
     bool fits = new_axis != UNKNOWN;
     for (int axis = 0; axis <= indices->rank && fits; axis++)
@@ -146,11 +146,11 @@ bool rule_one_hot(struct call *call)
     return fits;
 }
 
-bool rule_non_zero(struct call *call)
+bool onnx_non_zero(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers list = numbers(call, NULL, 0);
+    struct onnx_numbers list = onnx_numbers(call, NULL, 0);
     double found = list.known ? 0 : tensor_elements(x);
     for (size_t i = 0; list.known && i < list.count; i++)
         found += list.at[i] != 0;
@@ -160,14 +160,14 @@ bool rule_non_zero(struct call *call)
         for (size_t i = 0, next = 0; i < list.count; i++)
             if (list.at[i] != 0)
                 y->values[next++] = (double)i;
-    return list.known || guess(call);
+    return list.known || onnx_guess(call);
 }
 
 /* Compress, Unique: as if everything were kept. */
-bool rule_filter(struct call *call)
+bool onnx_filter(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    int axis = attribute(call, "axis") ? attribute_axis(call, 0, x->rank) : UNKNOWN;
+    int axis = onnx_attr(call, "axis") ? onnx_attr_axis(call, 0, x->rank) : UNKNOWN;
     double length = axis == UNKNOWN ? tensor_elements(x) : (double)x->dims[axis];
     for (size_t i = 0; i < call->out_count; i++) {
         if (i == 0 && axis != UNKNOWN)
@@ -176,28 +176,28 @@ bool rule_filter(struct call *call)
             tensor_push_dim(call->out[i], length);
         call->out[i]->type = i ? TYPE_INT64 : x->type;
     }
-    return guess(call);
+    return onnx_guess(call);
 }
 
-bool rule_non_max_suppression(struct call *call)
+bool onnx_non_max_suppression(struct onnx_call *call)
 {
     return tensor_push_dim(output(call, 0),
                            fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH)) &&
-           tensor_push_dim(output(call, 0), 3) && guess(call);
+           tensor_push_dim(output(call, 0), 3) && onnx_guess(call);
 }
 
-bool rule_tf_idf(struct call *call)
+bool onnx_tf_idf(struct onnx_call *call)
 {
-    struct numbers indexes = numbers(call, "ngram_indexes", NO_INPUT);
+    struct onnx_numbers indexes = onnx_numbers(call, "ngram_indexes", NO_INPUT);
     double largest = 0;
     for (size_t i = 0; i < indexes.count; i++)
         largest = fmax(largest, indexes.at[i]);
-    rule_same(call);
+    onnx_same(call);
     return indexes.known && tensor_set_dim(output(call, 0), input(call, 0)->rank - 1, largest + 1);
 }
 
 /* Adam and its kin: after the rate and the step come the tensors, their gradients and the state. */
-bool rule_optimizer(struct call *call)
+bool onnx_optimizer(struct onnx_call *call)
 {
     size_t tensors =
         call->in_count > call->out_count + 2 ? call->in_count - call->out_count - 2 : 0;

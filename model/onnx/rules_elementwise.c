@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-bool rule_same(struct call *call)
+bool onnx_same(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
@@ -16,7 +16,7 @@ bool rule_same(struct call *call)
 }
 
 /* Passes its input on untouched, so it is no layer. */
-bool rule_identity(struct call *call)
+bool onnx_identity(struct onnx_call *call)
 {
     for (size_t i = 0; i < MAX(call->out_count, 1); i++) {
         *call->out[i] = *input(call, 0);
@@ -27,54 +27,54 @@ bool rule_identity(struct call *call)
     return call->finished = true;
 }
 
-bool rule_cast(struct call *call)
+bool onnx_cast(struct onnx_call *call)
 {
-    int type = attribute_type(call, "to", input(call, 1)->type);
+    int type = onnx_attr_type(call, "to", input(call, 1)->type);
     if (type == input(call, 0)->type)
-        return rule_identity(call);
+        return onnx_identity(call);
     output(call, 0)->type = type;
-    return rule_same(call);
+    return onnx_same(call);
 }
 
-bool rule_reinterpret(struct call *call)
+bool onnx_reinterpret(struct onnx_call *call)
 {
-    output(call, 0)->type = attribute_type(call, "to", TYPE_NONE);
-    return rule_same(call);
+    output(call, 0)->type = onnx_attr_type(call, "to", TYPE_NONE);
+    return onnx_same(call);
 }
 
-bool rule_pack(struct call *call)
+bool onnx_pack(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    int axis = attribute_axis(call, -1, input(call, 0)->rank);
-    double group = attribute_number(call, "group_size", 1);
+    int axis = onnx_attr_axis(call, -1, input(call, 0)->rank);
+    double group = onnx_attr_number(call, "group_size", 1);
     double group_bits =
-        attribute_number(call, "bits", ceil(group * log2(attribute_number(call, "radix", 2))));
-    y->type = attribute_type(call, "output_type", TYPE_UINT8);
-    rule_same(call);
+        onnx_attr_number(call, "bits", ceil(group * log2(onnx_attr_number(call, "radix", 2))));
+    y->type = onnx_attr_type(call, "output_type", TYPE_UINT8);
+    onnx_same(call);
     return tensor_set_dim(y, axis,
                           ceil(ceil(tensor_span(y, axis, axis + 1) / group) * group_bits /
                                type_facts(y->type)->bits));
 }
 
-bool rule_unpack(struct call *call)
+bool onnx_unpack(struct onnx_call *call)
 {
-    return rule_same(call) &&
-           tensor_set_dim(output(call, 0), attribute_axis(call, -1, input(call, 0)->rank),
-                          number_at(numbers(call, NULL, 1), 0, NAN));
+    return onnx_same(call) &&
+           tensor_set_dim(output(call, 0), onnx_attr_axis(call, -1, input(call, 0)->rank),
+                          numbers_at(onnx_numbers(call, NULL, 1), 0, NAN));
 }
 
-bool rule_dequantize_packed(struct call *call)
+bool onnx_dequantize_packed(struct onnx_call *call)
 {
-    output(call, 0)->type = attribute_type(call, "output_dtype", TYPE_FP32);
-    return shape_from_numbers(call, numbers(call, "shape", NO_INPUT), output(call, 0));
+    output(call, 0)->type = onnx_attr_type(call, "output_dtype", TYPE_FP32);
+    return onnx_set_shape(call, onnx_numbers(call, "shape", NO_INPUT), output(call, 0));
 }
 
-bool rule_clip(struct call *call)
+bool onnx_clip(struct onnx_call *call)
 {
-    rule_same(call);
+    onnx_same(call);
     struct tensor *y = output(call, 0);
-    double low = number_at(numbers(call, "min", 1), 0, -INFINITY);
-    double high = number_at(numbers(call, "max", 2), 0, INFINITY);
+    double low = numbers_at(onnx_numbers(call, "min", 1), 0, -INFINITY);
+    double high = numbers_at(onnx_numbers(call, "max", 2), 0, INFINITY);
     for (size_t i = 0; y->values && i < (size_t)tensor_elements(y); i++)
         y->values[i] =
             fold_values(FOLD_MIN, fold_values(FOLD_MAX, y->values[i], low, y->type), high, y->type);
@@ -83,7 +83,7 @@ bool rule_clip(struct call *call)
 
 /* The cost model puts conversions wherever the precision changes, so these two are no layers. */
 /* Zero points too many to be read are those of weights, by channel, which are nearly always 0. */
-static void note_zero_points(struct call *call, int type)
+static void note_zero_points(struct onnx_call *call, int type)
 {
     const struct tensor *points = input(call, 2);
     bool asymmetric = type == TYPE_UINT8;
@@ -92,11 +92,11 @@ static void note_zero_points(struct call *call, int type)
     call->scope->walk->reading->workload->asymmetric |= asymmetric;
 }
 
-bool rule_quantize(struct call *call)
+bool onnx_quantize(struct onnx_call *call)
 {
-    rule_identity(call);
+    onnx_identity(call);
     struct tensor *y = output(call, 0);
-    y->type = attribute_type(call, "output_dtype",
+    y->type = onnx_attr_type(call, "output_dtype",
                              input(call, 2)->absent ? TYPE_UINT8 : input(call, 2)->type);
     y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
     note_zero_points(call, y->type);
@@ -107,33 +107,33 @@ bool rule_quantize(struct call *call)
     return true;
 }
 
-bool rule_dequantize(struct call *call)
+bool onnx_dequantize(struct onnx_call *call)
 {
-    rule_identity(call);
+    onnx_identity(call);
     struct tensor *y = output(call, 0);
     y->quantized = y->type == TYPE_UINT8 || y->type == TYPE_INT8;
     note_zero_points(call, y->type);
-    y->type = attribute_type(call, "output_dtype", input(call, 1)->type);
+    y->type = onnx_attr_type(call, "output_dtype", input(call, 1)->type);
     y->values = NULL;
     return true;
 }
 
-static bool broadcast_inputs(struct call *call)
+static bool broadcast_inputs(struct onnx_call *call)
 {
     /* Before opset 7, the second input was fitted to the first. */
-    size_t count = attribute_number(call, "broadcast", 0) ? 1 : call->in_count;
+    size_t count = onnx_attr_number(call, "broadcast", 0) ? 1 : call->in_count;
     bool fits = true;
     for (size_t i = 0; i < count; i++)
         fits &= broadcast_into(output(call, 0), input(call, i));
     return fits;
 }
 
-bool rule_broadcast(struct call *call)
+bool onnx_broadcast(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
     if (!broadcast_inputs(call))
         return false;
-    enum fold fold = attribute_number(call, "fmod", 0) ? FOLD_NONE : call->row->fold;
+    enum fold fold = onnx_attr_number(call, "fmod", 0) ? FOLD_NONE : call->row->fold;
     y->values = fold ? (double *)broadcast_values(call, input(call, 0), y) : NULL;
     for (size_t i = 1; i < call->in_count && y->values; i++) {
         const double *other = broadcast_values(call, input(call, i), y);
@@ -143,7 +143,7 @@ bool rule_broadcast(struct call *call)
     return true;
 }
 
-bool rule_where(struct call *call)
+bool onnx_where(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
     y->type = input(call, 1)->type;
@@ -168,19 +168,19 @@ static void reduce_axes(const struct tensor *x, unsigned axes, bool keep, struct
             tensor_push_dim(y, axes & BIT(axis) ? 1 : (double)x->dims[axis]);
 }
 
-bool rule_reduce(struct call *call)
+bool onnx_reduce(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers list = numbers(call, "axes", 1);
-    unsigned axes = list.count || attribute_number(call, "noop_with_empty_axes", 0) ? 0 : ~0U;
+    struct onnx_numbers list = onnx_numbers(call, "axes", 1);
+    unsigned axes = list.count || onnx_attr_number(call, "noop_with_empty_axes", 0) ? 0 : ~0U;
     for (size_t i = 0; i < list.count; i++) {
-        int axis = axis_in(number_at(list, i, NAN), x->rank);
+        int axis = axis_in(numbers_at(list, i, NAN), x->rank);
         if (axis == UNKNOWN)
             return false;
         axes |= BIT(axis);
     }
-    reduce_axes(x, axes, attribute_number(call, "keepdims", 1), y);
+    reduce_axes(x, axes, onnx_attr_number(call, "keepdims", 1), y);
     if (x->values && call->row->fold && tensor_elements(y) == 1 && tensor_elements(x) >= 1 &&
         tensor_make_values(call->reading, y)) {
         y->values[0] = x->values[0];
@@ -190,30 +190,30 @@ bool rule_reduce(struct call *call)
     return true;
 }
 
-bool rule_arg_reduce(struct call *call)
+bool onnx_arg_reduce(struct onnx_call *call)
 {
-    int axis = attribute_axis(call, 0, input(call, 0)->rank);
+    int axis = onnx_attr_axis(call, 0, input(call, 0)->rank);
     if (axis != UNKNOWN)
-        reduce_axes(input(call, 0), BIT(axis), attribute_number(call, "keepdims", 1),
+        reduce_axes(input(call, 0), BIT(axis), onnx_attr_number(call, "keepdims", 1),
                     output(call, 0));
     return axis != UNKNOWN;
 }
 
-bool rule_top_k(struct call *call)
+bool onnx_top_k(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    int axis = attribute_axis(call, -1, x->rank);
-    double k = number_at(numbers(call, "k", 1), 0, NAN);
-    rule_same(call);
+    int axis = onnx_attr_axis(call, -1, x->rank);
+    double k = numbers_at(onnx_numbers(call, "k", 1), 0, NAN);
+    onnx_same(call);
     output(call, 1)->type = TYPE_INT64;
     return tensor_set_dim(output(call, 0), axis, k) &&
            (call->out_count < 2 || tensor_set_dim(output(call, 1), axis, k));
 }
 
 /* The further outputs are statistics, one a channel. */
-bool rule_batch_norm(struct call *call)
+bool onnx_batch_norm(struct onnx_call *call)
 {
-    rule_same(call);
+    onnx_same(call);
     for (size_t i = 1; i < call->out_count; i++)
         tensor_copy_shape(call->out[i], input(call, 1));
     return true;
@@ -221,35 +221,35 @@ bool rule_batch_norm(struct call *call)
 
 /* Then come a mean and a deviation for each row, and in the Skip forms the sum that was normalized.
  */
-bool rule_layer_norm(struct call *call)
+bool onnx_layer_norm(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    int axis = attribute_axis(call, -1, x->rank);
-    rule_same(call);
+    int axis = onnx_attr_axis(call, -1, x->rank);
+    onnx_same(call);
     for (size_t i = 1; i < MIN(call->out_count, 3) && axis != UNKNOWN; i++)
         reduce_axes(x, ~0U << axis, true, call->out[i]);
     return axis != UNKNOWN;
 }
 
-bool rule_loss(struct call *call)
+bool onnx_loss(struct onnx_call *call)
 {
-    if (attribute_is(call, "reduction", "none"))
+    if (onnx_attr_is(call, "reduction", "none"))
         tensor_copy_shape(output(call, 0), input(call, 1));
     tensor_copy_shape(output(call, 1), input(call, 0));
     return true;
 }
 
-bool rule_determinant(struct call *call)
+bool onnx_determinant(struct onnx_call *call)
 {
-    rule_same(call);
+    onnx_same(call);
     output(call, 0)->rank = MAX(input(call, 0)->rank - 2, 0);
     return input(call, 0)->rank >= 2;
 }
 
 /* The last axis holds values and their gates. */
-bool rule_gated(struct call *call)
+bool onnx_gated(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    rule_same(call);
+    onnx_same(call);
     return tensor_set_dim(y, y->rank - 1, floor(tensor_span(y, y->rank - 1, y->rank) / 2));
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static bool keep_values(struct call *call)
+static bool keep_values(struct onnx_call *call)
 {
     if (tensor_elements(output(call, 0)) != tensor_elements(input(call, 0)))
         return false;
@@ -12,15 +12,15 @@ static bool keep_values(struct call *call)
     return true;
 }
 
-bool rule_reshape(struct call *call)
+bool onnx_reshape(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers sizes = numbers(call, "shape", 1);
-    bool zero_copies = !attribute_number(call, "allowzero", 0);
+    struct onnx_numbers sizes = onnx_numbers(call, "shape", 1);
+    bool zero_copies = !onnx_attr_number(call, "allowzero", 0);
     int free_axis = UNKNOWN;
     for (int axis = 0; axis < (int)sizes.count; axis++) {
-        double size = number_at(sizes, axis, 0);
+        double size = numbers_at(sizes, axis, 0);
         if (size == 0 && zero_copies)
             size = axis < x->rank ? (double)x->dims[axis] : -2;
         if (size == -1 || isnan(size))
@@ -31,26 +31,26 @@ bool rule_reshape(struct call *call)
     if (free_axis != UNKNOWN)
         tensor_set_dim(y, free_axis, floor(tensor_elements(x) / fmax(tensor_elements(y), 1)));
     if (!sizes.known)
-        guess(call);
+        onnx_guess(call);
     /* After a guess the new shape says more than the old. */
     return keep_values(call) || x->guessed || input(call, 1)->guessed || !sizes.known;
 }
 
-bool rule_flatten(struct call *call)
+bool onnx_flatten(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     int axis =
-        attribute_number(call, "axis", 1) == x->rank ? x->rank : attribute_axis(call, 1, x->rank);
+        onnx_attr_number(call, "axis", 1) == x->rank ? x->rank : onnx_attr_axis(call, 1, x->rank);
     return axis != UNKNOWN && tensor_push_dim(output(call, 0), tensor_span(x, 0, axis)) &&
            tensor_push_dim(output(call, 0), tensor_span(x, axis, x->rank)) && keep_values(call);
 }
 
 /* The set of BIT(axis); false if one is out of range. */
-static bool axes_in(struct numbers list, int rank, unsigned *axes)
+static bool axes_in(struct onnx_numbers list, int rank, unsigned *axes)
 {
     *axes = 0;
     for (size_t i = 0; i < list.count; i++) {
-        int axis = axis_in(number_at(list, i, NAN), rank);
+        int axis = axis_in(numbers_at(list, i, NAN), rank);
         if (axis == UNKNOWN)
             return false;
         *axes |= BIT(axis);
@@ -58,10 +58,10 @@ static bool axes_in(struct numbers list, int rank, unsigned *axes)
     return true;
 }
 
-bool rule_squeeze(struct call *call)
+bool onnx_squeeze(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    struct numbers list = numbers(call, "axes", 1);
+    struct onnx_numbers list = onnx_numbers(call, "axes", 1);
     unsigned axes;
     if (!axes_in(list, x->rank, &axes))
         return false;
@@ -71,10 +71,10 @@ bool rule_squeeze(struct call *call)
     return keep_values(call) || x->guessed;
 }
 
-bool rule_unsqueeze(struct call *call)
+bool onnx_unsqueeze(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    struct numbers list = numbers(call, "axes", 1);
+    struct onnx_numbers list = onnx_numbers(call, "axes", 1);
     int rank = x->rank + (int)list.count;
     unsigned axes;
     if (rank > MAX_RANK || !axes_in(list, rank, &axes) ||
@@ -85,15 +85,15 @@ bool rule_unsqueeze(struct call *call)
     return keep_values(call);
 }
 
-bool rule_transpose(struct call *call)
+bool onnx_transpose(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers order = numbers(call, "perm", NO_INPUT);
+    struct onnx_numbers order = onnx_numbers(call, "perm", NO_INPUT);
     int64_t own[MAX_RANK], strides[MAX_RANK];
     strides_of(x, own);
     for (int axis = 0; axis < x->rank; axis++) {
-        int from = axis_in(number_at(order, axis, x->rank - 1 - axis), x->rank);
+        int from = axis_in(numbers_at(order, axis, x->rank - 1 - axis), x->rank);
         if (from == UNKNOWN)
             return false;
         tensor_push_dim(y, (double)x->dims[from]);
@@ -105,7 +105,7 @@ bool rule_transpose(struct call *call)
     return !order.count || (int)order.count == x->rank;
 }
 
-bool concatenate(struct call *call, struct tensor *const *parts, size_t count, int axis)
+bool onnx_concatenate(struct onnx_call *call, struct tensor *const *parts, size_t count, int axis)
 {
     struct tensor *y = output(call, 0);
     double length = 0;
@@ -140,15 +140,15 @@ bool concatenate(struct call *call, struct tensor *const *parts, size_t count, i
     return fits;
 }
 
-bool rule_concat(struct call *call)
+bool onnx_concat(struct onnx_call *call)
 {
     int rank = 0;
     for (size_t i = 0; i < call->in_count; i++)
         rank = MAX(rank, call->in[i]->rank);
-    return concatenate(call, call->in, call->in_count, attribute_axis(call, 1, rank));
+    return onnx_concatenate(call, call->in, call->in_count, onnx_attr_axis(call, 1, rank));
 }
 
-bool cut(struct call *call, struct tensor *piece, int axis, double start, double length)
+bool onnx_cut(struct onnx_call *call, struct tensor *piece, int axis, double start, double length)
 {
     const struct tensor *x = input(call, 0);
     int64_t strides[MAX_RANK];
@@ -160,38 +160,39 @@ bool cut(struct call *call, struct tensor *piece, int axis, double start, double
     return true;
 }
 
-bool rule_split(struct call *call)
+bool onnx_split(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    struct numbers sizes = numbers(call, "split", 1);
-    int axis = attribute_axis(call, 0, x->rank);
+    struct onnx_numbers sizes = onnx_numbers(call, "split", 1);
+    int axis = onnx_attr_axis(call, 0, x->rank);
     if (axis == UNKNOWN || (sizes.count && sizes.count != call->out_count))
         return false;
     double whole = (double)x->dims[axis], start = 0;
     for (size_t i = 0; i < call->out_count; i++) {
         double even = fmin(ceil(whole / (double)call->out_count), whole - start);
-        double length = number_at(sizes, i, even);
-        if (!cut(call, call->out[i], axis, start, length))
+        double length = numbers_at(sizes, i, even);
+        if (!onnx_cut(call, call->out[i], axis, start, length))
             return false;
         start += length;
     }
     return true;
 }
 
-bool rule_slice(struct call *call)
+bool onnx_slice(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers starts = numbers(call, "starts", 1), ends = numbers(call, "ends", 2);
-    struct numbers axes = numbers(call, "axes", 3), steps = numbers(call, NULL, 4);
+    struct onnx_numbers starts = onnx_numbers(call, "starts", 1),
+                        ends = onnx_numbers(call, "ends", 2);
+    struct onnx_numbers axes = onnx_numbers(call, "axes", 3), steps = onnx_numbers(call, NULL, 4);
     int64_t own[MAX_RANK], strides[MAX_RANK], first = 0;
     tensor_copy_shape(y, x);
     strides_of(x, own);
     strides_of(x, strides);
     for (size_t i = 0; i < starts.count; i++) {
-        int axis = axis_in(number_at(axes, i, (double)i), x->rank);
-        double start = number_at(starts, i, NAN), end = number_at(ends, i, NAN);
-        double step = trunc(number_at(steps, i, 1));
+        int axis = axis_in(numbers_at(axes, i, (double)i), x->rank);
+        double start = numbers_at(starts, i, NAN), end = numbers_at(ends, i, NAN);
+        double step = trunc(numbers_at(steps, i, 1));
         if (axis == UNKNOWN || step == 0 || isnan(start + end + step))
             return false;
         double size = (double)x->dims[axis], backwards = step < 0;
@@ -213,7 +214,7 @@ static bool push_dims(struct tensor *to, const struct tensor *from, int first, i
     return fits;
 }
 
-static bool gather_along(struct call *call, int axis)
+static bool gather_along(struct onnx_call *call, int axis)
 {
     const struct tensor *x = input(call, 0), *indices = input(call, 1);
     struct tensor *y = output(call, 0);
@@ -232,95 +233,96 @@ static bool gather_along(struct call *call, int axis)
     return true;
 }
 
-bool rule_gather(struct call *call)
+bool onnx_gather(struct onnx_call *call)
 {
-    return gather_along(call, attribute_axis(call, 0, input(call, 0)->rank));
+    return gather_along(call, onnx_attr_axis(call, 0, input(call, 0)->rank));
 }
 
-bool rule_gather_quantized(struct call *call)
+bool onnx_gather_quantized(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    double packed = input(call, 0)->type == TYPE_UINT8 ? 8 / attribute_number(call, "bits", 4) : 1;
+    double packed = input(call, 0)->type == TYPE_UINT8 ? 8 / onnx_attr_number(call, "bits", 4) : 1;
     y->type = input(call, 2)->type;
     bool fits =
-        gather_along(call, axis_in(attribute_number(call, "gather_axis", 0), input(call, 0)->rank));
+        gather_along(call, axis_in(onnx_attr_number(call, "gather_axis", 0), input(call, 0)->rank));
     y->values = NULL;
     return fits && tensor_set_dim(y, y->rank - 1, tensor_span(y, y->rank - 1, y->rank) * packed);
 }
 
-bool rule_gather_elements(struct call *call)
+bool onnx_gather_elements(struct onnx_call *call)
 {
     tensor_copy_shape(output(call, 0), input(call, 1));
     return true;
 }
 
-bool rule_gather_nd(struct call *call)
+bool onnx_gather_nd(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *indices = input(call, 1);
-    double used = attribute_number(call, "batch_dims", 0) +
+    double used = onnx_attr_number(call, "batch_dims", 0) +
                   tensor_span(indices, indices->rank - 1, indices->rank);
     return used >= 0 && used <= x->rank &&
            push_dims(output(call, 0), indices, 0, indices->rank - 1) &&
            push_dims(output(call, 0), x, (int)used, x->rank);
 }
 
-bool rule_expand(struct call *call)
+bool onnx_expand(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    if (!shape_from_numbers(call, numbers(call, NULL, 1), y) || !broadcast_into(y, input(call, 0)))
+    if (!onnx_set_shape(call, onnx_numbers(call, NULL, 1), y) || !broadcast_into(y, input(call, 0)))
         return false;
     y->values = (double *)broadcast_values(call, input(call, 0), y);
     return true;
 }
 
-bool rule_tile(struct call *call)
+bool onnx_tile(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    struct numbers repeats = numbers(call, NULL, 1);
+    struct onnx_numbers repeats = onnx_numbers(call, NULL, 1);
     bool fits = (int)repeats.count == x->rank;
     for (int axis = 0; axis < x->rank && fits; axis++)
-        fits = tensor_push_dim(y, (double)x->dims[axis] * number_at(repeats, axis, 1));
+        fits = tensor_push_dim(y, (double)x->dims[axis] * numbers_at(repeats, axis, 1));
     size_t count = fits && x->values && x->rank == 1 ? tensor_make_values(call->reading, y) : 0;
     for (size_t i = 0; i < count; i++)
         y->values[i] = x->values[i % x->dims[0]];
     return fits;
 }
 
-bool rule_pad(struct call *call)
+bool onnx_pad(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    struct numbers pads = numbers(call, "pads", 1), axes = numbers(call, NULL, 3);
+    struct onnx_numbers pads = onnx_numbers(call, "pads", 1), axes = onnx_numbers(call, NULL, 3);
     size_t count = pads.count / 2;
-    rule_same(call);
+    onnx_same(call);
     bool fits = count == (axes.given ? axes.count : (size_t)y->rank);
     for (size_t i = 0; i < count && fits; i++) {
-        int axis = axis_in(number_at(axes, i, (double)i), y->rank);
+        int axis = axis_in(numbers_at(axes, i, (double)i), y->rank);
         fits = tensor_set_dim(y, axis,
-                              tensor_span(y, axis, axis + 1) + number_at(pads, i, 0) +
-                                  number_at(pads, i + count, 0));
+                              tensor_span(y, axis, axis + 1) + numbers_at(pads, i, 0) +
+                                  numbers_at(pads, i + count, 0));
     }
     return fits;
 }
 
-bool rule_crop_or_pad(struct call *call)
+bool onnx_crop_or_pad(struct onnx_call *call)
 {
-    struct numbers sizes = numbers(call, NULL, 1), axes = numbers(call, "axes", NO_INPUT);
-    bool fits = rule_same(call);
+    struct onnx_numbers sizes = onnx_numbers(call, NULL, 1),
+                        axes = onnx_numbers(call, "axes", NO_INPUT);
+    bool fits = onnx_same(call);
     for (size_t i = 0; i < sizes.count && fits; i++)
         fits = tensor_set_dim(output(call, 0),
-                              axis_in(number_at(axes, i, (double)i), input(call, 0)->rank),
-                              number_at(sizes, i, 0));
+                              axis_in(numbers_at(axes, i, (double)i), input(call, 0)->rank),
+                              numbers_at(sizes, i, 0));
     return fits;
 }
 
 /* DepthToSpace and SpaceToDepth. */
-bool rule_blocks(struct call *call)
+bool onnx_blocks(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    double block = attribute_number(call, "blocksize", 1);
+    double block = onnx_attr_number(call, "blocksize", 1);
     double grow = strcmp(call->row->name, "DepthToSpace") == 0 ? block : 1 / block;
-    rule_same(call);
+    onnx_same(call);
     return y->rank == 4 && tensor_set_dim(y, 1, round((double)y->dims[1] / grow / grow)) &&
            tensor_set_dim(y, 2, round((double)y->dims[2] * grow)) &&
            tensor_set_dim(y, 3, round((double)y->dims[3] * grow));

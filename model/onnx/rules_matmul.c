@@ -27,12 +27,12 @@ static struct tensor as_matrices(const struct tensor *tensor, bool transposed, b
 }
 
 /* Gemm is the case of two axes. */
-bool rule_matmul(struct call *call)
+bool onnx_matmul(struct onnx_call *call)
 {
-    struct tensor a = as_matrices(input(call, 0), attribute_number(call, "transA", 0),
-                                  attribute_number(call, "transBatchA", 0));
-    struct tensor b = as_matrices(input(call, 1), attribute_number(call, "transB", 0),
-                                  attribute_number(call, "transBatchB", 0));
+    struct tensor a = as_matrices(input(call, 0), onnx_attr_number(call, "transA", 0),
+                                  onnx_attr_number(call, "transBatchA", 0));
+    struct tensor b = as_matrices(input(call, 1), onnx_attr_number(call, "transB", 0),
+                                  onnx_attr_number(call, "transBatchB", 0));
     struct tensor *y = output(call, 0);
     struct layer *layer = &call->layer;
     const bool has_rows = a.rank >= 2, has_columns = b.rank >= 2;
@@ -42,7 +42,7 @@ bool rule_matmul(struct call *call)
     if (!a.rank || !b.rank)
         return false;
     if (layer->k != dim(&a, a.rank - 1))
-        mismatch(call);
+        onnx_mismatch(call);
 
     a.rank = MAX(a.rank - 2, 0);
     b.rank = MAX(b.rank - 2, 0);
@@ -58,37 +58,37 @@ bool rule_matmul(struct call *call)
 }
 
 /* Its result is float unless it is given a scale for it. */
-bool rule_quantized_gemm(struct call *call)
+bool onnx_quantized_gemm(struct onnx_call *call)
 {
-    const struct name_list *inputs = &call->node->inputs;
+    const struct onnx_names *inputs = &call->node->inputs;
     output(call, 0)->type = inputs->count > 7 && inputs->names[7][0] ? TYPE_UINT8 : TYPE_FP32;
-    return rule_matmul(call);
+    return onnx_matmul(call);
 }
 
 /* The weights are packed into bytes, so the rule presents them as the matrix that they are. */
-bool rule_matmul_bits(struct call *call)
+bool onnx_matmul_bits(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0), *weights = tensor_new(call->reading);
-    double k = attribute_number(call, "K", NAN), n = attribute_number(call, "N", NAN);
+    double k = onnx_attr_number(call, "K", NAN), n = onnx_attr_number(call, "N", NAN);
     if (call->in_count < 2 || !tensor_set_shape(weights, 2, (double[]){k, n}))
         return false;
     weights->stored_type = weights->type =
-        attribute_number(call, "bits", 4) > 4 ? TYPE_INT8 : TYPE_INT4;
+        onnx_attr_number(call, "bits", 4) > 4 ? TYPE_INT8 : TYPE_INT4;
     weights->constant = true;
     weights->stored = call->in[1]->stored;
     call->in[1]->stored = false;
     call->in[1] = weights;
     y->type = input(call, 0)->type;
-    return rule_matmul(call);
+    return onnx_matmul(call);
 }
 
 /* Each token goes through a few of the experts' matrices. */
-bool rule_grouped_matmul(struct call *call)
+bool onnx_grouped_matmul(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *choices = input(call, 2);
     struct layer *layer = &call->layer;
     layer->m = tensor_elements(choices);
-    layer->n = dim(input(call, 1), attribute_number(call, "transB", 0) ? 1 : 2);
+    layer->n = dim(input(call, 1), onnx_attr_number(call, "transB", 0) ? 1 : 2);
     layer->k = dim(x, 1);
     return x->rank == 2 &&
            tensor_set_shape(output(call, 0), 3, (double[]){dim(x, 0), dim(choices, 1), layer->n});
@@ -122,9 +122,9 @@ static bool parse_term(const char **text, int rank, int *dots, struct term *term
     return rank == UNKNOWN || term->count == rank;
 }
 
-bool rule_einsum(struct call *call)
+bool onnx_einsum(struct onnx_call *call)
 {
-    const struct attribute *equation = attribute(call, "equation");
+    const struct onnx_attribute *equation = onnx_attr(call, "equation");
     const char *text = equation && equation->text ? equation->text : "";
     struct {
         double size;
@@ -174,10 +174,10 @@ bool rule_einsum(struct call *call)
 }
 
 /* RNN, GRU and LSTM: one product over all the inputs, then one a step over the state. */
-bool rule_recurrent(struct call *call)
+bool onnx_recurrent(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *w = input(call, 1), *r = input(call, 2);
-    const int batch_first = attribute_number(call, "layout", 0) != 0;
+    const int batch_first = onnx_attr_number(call, "layout", 0) != 0;
     const int gate_axis = call->row->arithmetic == AS_INPUTS ? 1 : 2;
     double steps = dim(x, batch_first), batch = dim(x, !batch_first), directions = dim(w, 0);
     double gates = dim(r, gate_axis), hidden = dim(r, 3 - gate_axis),
@@ -204,7 +204,7 @@ struct attention {
 };
 
 /* Adds the layers, and shapes the result as batch, queries and all the heads' values. */
-static bool attend(struct call *call, struct attention a)
+static bool attend(struct onnx_call *call, struct attention a)
 {
     double groups = a.batch * a.heads;
     if (!(a.heads >= 1 && a.keys >= 0 && a.key_size >= 0 && isfinite(a.keys + a.key_size)) ||
@@ -218,7 +218,7 @@ static bool attend(struct call *call, struct attention a)
 }
 
 /* The further outputs of most forms: the cache of keys, that of values, and the scores. */
-static bool shape_caches(struct call *call, struct attention a)
+static bool shape_caches(struct onnx_call *call, struct attention a)
 {
     return tensor_set_shape(output(call, 1), 4,
                             (double[]){a.batch, a.kv_heads, a.keys, a.key_size}) &&
@@ -233,14 +233,14 @@ static double past_length(const struct tensor *past)
 }
 
 /* The standard operator, with its heads either apart or side by side. */
-bool rule_attention(struct call *call)
+bool onnx_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0), *k = input(call, 1), *v = input(call, 2);
     const bool apart = q->rank == 4;
     struct attention a = {
         .batch = dim(q, 0),
-        .heads = apart ? dim(q, 1) : attribute_number(call, "q_num_heads", NAN),
-        .kv_heads = apart ? dim(k, 1) : attribute_number(call, "kv_num_heads", NAN),
+        .heads = apart ? dim(q, 1) : onnx_attr_number(call, "q_num_heads", NAN),
+        .kv_heads = apart ? dim(k, 1) : onnx_attr_number(call, "kv_num_heads", NAN),
         .queries = dim(q, q->rank - 2),
         .keys = dim(k, k->rank - 2) + past_length(input(call, 4)),
     };
@@ -252,18 +252,18 @@ bool rule_attention(struct call *call)
 }
 
 /* ONNX Runtime's Attention and QAttention, which project their input themselves. */
-bool rule_projected_attention(struct call *call)
+bool onnx_projected_attention(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *w = input(call, 1), *past = input(call, 4);
-    struct numbers sizes = numbers(call, "qkv_hidden_sizes", NO_INPUT);
-    double heads = attribute_number(call, "num_heads", NAN), third = dim(w, 1) / 3;
+    struct onnx_numbers sizes = onnx_numbers(call, "qkv_hidden_sizes", NO_INPUT);
+    double heads = onnx_attr_number(call, "num_heads", NAN), third = dim(w, 1) / 3;
     struct attention a = {dim(x, 0),
                           heads,
                           heads,
                           dim(x, 1),
                           dim(x, 1) + past_length(past),
-                          number_at(sizes, 0, third) / heads,
-                          number_at(sizes, 2, third) / heads};
+                          numbers_at(sizes, 0, third) / heads,
+                          numbers_at(sizes, 2, third) / heads};
     if (x->rank != 3 ||
         !tensor_set_shape(output(call, 1), 5, (double[]){2, a.batch, heads, a.keys, a.key_size}))
         return false;
@@ -271,10 +271,10 @@ bool rule_projected_attention(struct call *call)
     return attend(call, a);
 }
 
-bool rule_multi_head_attention(struct call *call)
+bool onnx_multi_head_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0), *k = input(call, 1), *v = input(call, 2);
-    double heads = attribute_number(call, "num_heads", NAN);
+    double heads = onnx_attr_number(call, "num_heads", NAN);
     struct attention a = {dim(q, 0), heads, heads, dim(q, 1), 0, 0, 0};
     a.keys = past_length(input(call, 6)) + (k->absent ? a.queries : dim(k, k->rank == 4 ? 2 : 1));
     a.key_size = q->rank == 3 ? dim(q, 2) / heads : dim(q, q->rank - 1);
@@ -282,12 +282,12 @@ bool rule_multi_head_attention(struct call *call)
     return shape_caches(call, a) && attend(call, a);
 }
 
-bool rule_group_query_attention(struct call *call)
+bool onnx_group_query_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0);
     struct attention a = {dim(q, 0),
-                          attribute_number(call, "num_heads", NAN),
-                          attribute_number(call, "kv_num_heads", NAN),
+                          onnx_attr_number(call, "num_heads", NAN),
+                          onnx_attr_number(call, "kv_num_heads", NAN),
                           dim(q, 1),
                           0,
                           0,
@@ -299,18 +299,18 @@ bool rule_group_query_attention(struct call *call)
 }
 
 /* Each token updates a state of keys by values, and reads it. */
-bool rule_linear_attention(struct call *call)
+bool onnx_linear_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0);
     double batch = dim(q, 0), tokens = dim(q, 1),
-           heads = attribute_number(call, "q_num_heads", NAN);
-    double own_heads = attribute_number(call, "v_num_heads", 0);
-    double states = own_heads > 0 ? own_heads : attribute_number(call, "kv_num_heads", NAN);
+           heads = onnx_attr_number(call, "q_num_heads", NAN);
+    double own_heads = onnx_attr_number(call, "v_num_heads", 0);
+    double states = own_heads > 0 ? own_heads : onnx_attr_number(call, "kv_num_heads", NAN);
     double keys = dim(q, 2) / heads, values = dim(input(call, 2), 2) / states;
     double readers = fmax(heads, states);
     if (!tensor_set_shape(output(call, 0), 3, (double[]){batch, tokens, readers * values}) ||
         !tensor_set_shape(output(call, 1), 4, (double[]){batch, states, keys, values}) ||
-        !window_states(call) ||
+        !onnx_window_states(call) ||
         !tensor_set_shape(output(call, 2), 5, (double[]){batch, tokens, states, keys, values}))
         return false;
     add_part(call, (struct part){LAYER_MATMUL, batch * states, keys, values, tokens, 1, NULL});
@@ -318,7 +318,7 @@ bool rule_linear_attention(struct call *call)
     return true;
 }
 
-bool rule_embed_layer_norm(struct call *call)
+bool onnx_embed_layer_norm(struct onnx_call *call)
 {
     const struct tensor *ids = input(call, 0), *words = input(call, 2);
     double tokens = tensor_elements(ids), hidden = dim(words, 1);

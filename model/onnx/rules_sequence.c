@@ -6,7 +6,7 @@
 
 enum { MAX_ITEMS = 4096 };
 
-static struct tensor *make_sequence(struct call *call, size_t count)
+static struct tensor *make_sequence(struct onnx_call *call, size_t count)
 {
     struct tensor *y = output(call, 0);
     y->is_sequence = true;
@@ -18,7 +18,7 @@ static struct tensor *make_sequence(struct call *call, size_t count)
     return y;
 }
 
-bool rule_sequence_construct(struct call *call)
+bool onnx_sequence_construct(struct onnx_call *call)
 {
     struct tensor *y = make_sequence(call, call->in_count);
     for (size_t i = 0; i < call->in_count; i++)
@@ -27,12 +27,12 @@ bool rule_sequence_construct(struct call *call)
 }
 
 /* SequenceInsert and SequenceErase. */
-bool rule_sequence_edit(struct call *call)
+bool onnx_sequence_edit(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     const bool inserts = strcmp(call->row->name, "SequenceInsert") == 0;
     const int count = (int)x->item_count;
-    double place = number_at(numbers(call, NULL, 1 + inserts), 0, count - !inserts);
+    double place = numbers_at(onnx_numbers(call, NULL, 1 + inserts), 0, count - !inserts);
     int at = inserts && place == count ? count : axis_in(place, count);
     if (!x->is_sequence || at == UNKNOWN || count >= MAX_ITEMS || call->in_count <= inserts)
         return false;
@@ -45,10 +45,10 @@ bool rule_sequence_edit(struct call *call)
     return true;
 }
 
-bool rule_sequence_at(struct call *call)
+bool onnx_sequence_at(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    int at = axis_in(number_at(numbers(call, NULL, 1), 0, NAN), (int)x->item_count);
+    int at = axis_in(numbers_at(onnx_numbers(call, NULL, 1), 0, NAN), (int)x->item_count);
     if (!x->item_count)
         return false;
     struct tensor *y = output(call, 0);
@@ -67,11 +67,11 @@ bool rule_sequence_at(struct call *call)
         alike = tensor_same_shape(x->items[i], y);
     }
     if (!alike)
-        guess(call);
+        onnx_guess(call);
     return call->finished = true;
 }
 
-static bool known_scalar(struct call *call, double value)
+static bool known_scalar(struct onnx_call *call, double value)
 {
     struct tensor *y = output(call, 0);
     tensor_make_values(call->reading, y);
@@ -80,23 +80,23 @@ static bool known_scalar(struct call *call, double value)
     return call->finished = true;
 }
 
-bool rule_sequence_length(struct call *call)
+bool onnx_sequence_length(struct onnx_call *call)
 {
     return known_scalar(call, (double)input(call, 0)->item_count);
 }
 
-bool rule_has_element(struct call *call)
+bool onnx_has_element(struct onnx_call *call)
 {
     return known_scalar(call, !input(call, 0)->absent);
 }
 
-bool rule_split_to_sequence(struct call *call)
+bool onnx_split_to_sequence(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    struct numbers sizes = numbers(call, NULL, 1);
-    int axis = attribute_axis(call, 0, x->rank);
+    struct onnx_numbers sizes = onnx_numbers(call, NULL, 1);
+    int axis = onnx_attr_axis(call, 0, x->rank);
     const bool listed = input(call, 1)->rank == 1;
-    double whole = tensor_span(x, axis, axis + 1), chunk = number_at(sizes, 0, 1), start = 0;
+    double whole = tensor_span(x, axis, axis + 1), chunk = numbers_at(sizes, 0, 1), start = 0;
     double count = listed ? (double)sizes.count : ceil(whole / chunk);
     if (axis == UNKNOWN || !sizes.known || !(count >= 0 && count <= MAX_ITEMS))
         return false;
@@ -107,30 +107,30 @@ bool rule_split_to_sequence(struct call *call)
         item->values = NULL;
         item->stored = false;
         double length = listed ? sizes.at[i] : fmin(chunk, whole - start);
-        if (!cut(call, item, axis, start, length))
+        if (!onnx_cut(call, item, axis, start, length))
             return false;
         start += length;
-        if (!sizes.given && !attribute_number(call, "keepdims", 1))
+        if (!sizes.given && !onnx_attr_number(call, "keepdims", 1))
             memmove(item->dims + axis, item->dims + axis + 1,
                     (--item->rank - axis) * sizeof *item->dims);
     }
     return true;
 }
 
-bool rule_concat_from_sequence(struct call *call)
+bool onnx_concat_from_sequence(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    const int stacks = attribute_number(call, "new_axis", 0) != 0;
+    const int stacks = onnx_attr_number(call, "new_axis", 0) != 0;
     if (!x->item_count || x->items[0]->rank + stacks > MAX_RANK)
         return false;
     struct tensor *y = output(call, 0), *first = x->items[0];
-    int axis = attribute_axis(call, 0, first->rank + stacks);
+    int axis = onnx_attr_axis(call, 0, first->rank + stacks);
     y->type = first->type;
     y->guessed = x->guessed;
     call->in = x->items;
     call->in_count = x->item_count;
     if (!stacks)
-        return concatenate(call, x->items, x->item_count, axis);
+        return onnx_concatenate(call, x->items, x->item_count, axis);
     for (int i = 0; i <= first->rank && axis != UNKNOWN; i++)
         tensor_push_dim(y, i == axis ? (double)x->item_count : (double)first->dims[i - (i > axis)]);
     return axis != UNKNOWN;

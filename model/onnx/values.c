@@ -73,8 +73,8 @@ void strides_of(const struct tensor *tensor, int64_t *strides)
         strides[axis] = (int64_t)fmin(tensor_span(tensor, axis + 1, tensor->rank), MAX_VALUES);
 }
 
-void pick_values(struct call *call, struct tensor *to, const struct tensor *from, int64_t start,
-                 const int64_t *strides)
+void pick_values(struct onnx_call *call, struct tensor *to, const struct tensor *from,
+                 int64_t start, const int64_t *strides)
 {
     size_t count = from->values ? tensor_make_values(call->reading, to) : 0;
     for (size_t i = 0; i < count; i++) {
@@ -87,7 +87,7 @@ void pick_values(struct call *call, struct tensor *to, const struct tensor *from
     }
 }
 
-const double *broadcast_values(struct call *call, const struct tensor *from,
+const double *broadcast_values(struct onnx_call *call, const struct tensor *from,
                                const struct tensor *shape)
 {
     int64_t own[MAX_RANK], strides[MAX_RANK] = {0};

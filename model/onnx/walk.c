@@ -1,8 +1,8 @@
 #include "model/onnx/walk.h"
 
 #include "base/text.h"
-#include "model/builder.h"
 #include "model/formats.h"
+#include "model/graph/builder.h"
 #include "model/onnx/call.h"
 
 #include <string.h>
@@ -12,12 +12,12 @@ enum { MAX_STEPS = 2 * MAX_NODES, MAX_DEPTH = 100 };
 
 struct binding {
     struct tensor *tensor;
-    const struct node *producer;
-    const struct declaration *declared;
+    const struct onnx_node *producer;
+    const struct onnx_value_info *declared;
     bool started;
 };
 
-static struct binding *binding_for(struct scope *scope, const char *name)
+static struct binding *binding_for(struct onnx_scope *scope, const char *name)
 {
     struct binding *binding = names_get(&scope->bindings, name);
     if (!binding) {
@@ -27,21 +27,21 @@ static struct binding *binding_for(struct scope *scope, const char *name)
     return binding;
 }
 
-struct scope scope_inside(struct scope *outer)
+struct onnx_scope onnx_scope_inside(struct onnx_scope *outer)
 {
-    struct scope inner = *outer;
+    struct onnx_scope inner = *outer;
     inner.outer = outer;
     inner.bindings = (struct names){0};
     return inner;
 }
 
-void scope_bind(struct scope *scope, const char *name, struct tensor *tensor)
+void onnx_scope_bind(struct onnx_scope *scope, const char *name, struct tensor *tensor)
 {
     binding_for(scope, name)->tensor = tensor;
 }
 
 /* The file's own word is taken only where inference had to guess: it is often stale. */
-static void improve_guess(struct tensor *tensor, const struct declaration *declared)
+static void improve_guess(struct tensor *tensor, const struct onnx_value_info *declared)
 {
     const struct declared_shape *shape = &declared->shape;
     if (!tensor->guessed || !declared->is_tensor)
@@ -64,7 +64,7 @@ static void improve_guess(struct tensor *tensor, const struct declaration *decla
 }
 
 /* The sum starts again from what came before the node, since subgraphs may nest. */
-static void count_subgraphs(struct accel_workload *workload, const struct node *node,
+static void count_subgraphs(struct accel_workload *workload, const struct onnx_node *node,
                             size_t first_layer, double earlier_macs)
 {
     bool has_graph = false;
@@ -78,16 +78,16 @@ static void count_subgraphs(struct accel_workload *workload, const struct node *
         workload->subgraph_macs += layer_macs(&workload->layers[i]);
 }
 
-static void run_node(struct scope *scope, const struct node *node)
+static void run_node(struct onnx_scope *scope, const struct onnx_node *node)
 {
-    struct walk *walk = scope->walk;
+    struct onnx_walk *walk = scope->walk;
     struct reading *reading = walk->reading;
     if (walk->steps++ == MAX_STEPS)
         reading_fail_limit(reading, "nodes, with functions expanded", MAX_STEPS);
     if (walk->depth++ == MAX_DEPTH)
         reading_fail_limit(reading, "nested calls", MAX_DEPTH);
 
-    struct call call = {.scope = scope, .reading = reading, .node = node};
+    struct onnx_call call = {.scope = scope, .reading = reading, .node = node};
     call.in_count = node->inputs.count;
     call.out_count = node->outputs.count;
     call.in = reading_alloc(reading, call.in_count, sizeof(struct tensor *));
@@ -97,12 +97,12 @@ static void run_node(struct scope *scope, const struct node *node)
     for (size_t i = 0; i < call.out_count; i++)
         binding_for(scope, node->outputs.names[i])->started = true;
     for (size_t i = 0; i < call.in_count; i++)
-        call.in[i] = scope_find(scope, node->inputs.names[i]);
+        call.in[i] = onnx_scope_find(scope, node->inputs.names[i]);
 
     const size_t first_layer = reading->workload->layer_count;
     const double earlier_macs = reading->workload->subgraph_macs;
-    if (!call_function(&call))
-        call_operator(&call);
+    if (!onnx_call_function(&call))
+        onnx_call_operator(&call);
     count_subgraphs(reading->workload, node, first_layer, earlier_macs);
     for (size_t i = 0; i < call.out_count; i++) {
         struct binding *binding = binding_for(scope, node->outputs.names[i]);
@@ -120,10 +120,10 @@ static bool is_pending(const struct binding *binding)
 
 /* Converters leave nodes out of order, and runtimes accept that. A chain may be long, so what it
  * waits for is kept on a stack of our own. */
-static void run_early(struct scope *scope, struct binding *wanted)
+static void run_early(struct onnx_scope *scope, struct binding *wanted)
 {
     struct waiting {
-        const struct node *node;
+        const struct onnx_node *node;
         size_t next_input;
         struct waiting *below;
     } first = {wanted->producer, 0, NULL}, *top = &first;
@@ -145,7 +145,7 @@ static void run_early(struct scope *scope, struct binding *wanted)
     }
 }
 
-struct tensor *scope_find(struct scope *scope, const char *name)
+struct tensor *onnx_scope_find(struct onnx_scope *scope, const char *name)
 {
     struct reading *reading = scope->walk->reading;
     if (!*name) {
@@ -165,7 +165,7 @@ struct tensor *scope_find(struct scope *scope, const char *name)
                  "damaged: the graph uses '%.100s' before anything produces it", name);
 }
 
-void scope_run(struct scope *scope, const struct graph *graph)
+void onnx_scope_run(struct onnx_scope *scope, const struct onnx_graph *graph)
 {
     reading_spend(scope->walk->reading, graph->bytes);
     for (size_t i = 0; i < graph->initializer_count; i++) {
@@ -198,7 +198,7 @@ static struct port port_for(const char *name, const struct tensor *tensor)
     return port;
 }
 
-static void bind_inputs(struct scope *scope, const struct graph *graph)
+static void bind_inputs(struct onnx_scope *scope, const struct onnx_graph *graph)
 {
     struct reading *reading = scope->walk->reading;
     struct declared_shape **shapes = reading_alloc(reading, graph->inputs.count, sizeof(void *));
@@ -206,9 +206,9 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
     size_t count = 0;
     /* Old files list their weights among the inputs. */
     for (size_t i = 0; i < graph->initializer_count; i++)
-        scope_bind(scope, graph->initializers[i].name, graph->initializers[i].tensor);
+        onnx_scope_bind(scope, graph->initializers[i].name, graph->initializers[i].tensor);
     for (size_t i = 0; i < graph->inputs.count; i++) {
-        struct declaration *input = graph->inputs.items[i];
+        struct onnx_value_info *input = graph->inputs.items[i];
         if (!binding_for(scope, input->shape.name)->tensor) {
             onnx_imply_axis(reading, graph, &input->shape);
             types[count] = input->type;
@@ -229,13 +229,13 @@ static void bind_inputs(struct scope *scope, const struct graph *graph)
                       "the file gives no shape for the input %.80s, so one element is guessed (%s)",
                       shapes[i]->name, OPTION(reading->options, shapes));
         }
-        scope_bind(scope, shapes[i]->name, tensor);
+        onnx_scope_bind(scope, shapes[i]->name, tensor);
         struct port port = port_for(shapes[i]->name, tensor);
         builder_add_input(reading, &port);
     }
 }
 
-static const char *weight_format(const struct walk *walk)
+static const char *weight_format(const struct onnx_walk *walk)
 {
     int most = TYPE_FP32;
     for (int type = 0; type < (int)LENGTH(walk->elements_by_type); type++)
@@ -247,26 +247,26 @@ static const char *weight_format(const struct walk *walk)
 
 void onnx_build(struct reading *reading, const struct onnx_file *file)
 {
-    const struct graph *graph = file->graph;
-    struct walk walk = {.reading = reading};
-    struct scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
+    const struct onnx_graph *graph = file->graph;
+    struct onnx_walk walk = {.reading = reading};
+    struct onnx_scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
     if (!graph->outputs.count)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
                      "damaged: the graph has no output");
-    operators_register(&walk);
-    functions_register(&walk, file);
+    onnx_register_operators(&walk);
+    onnx_register_functions(&walk, file);
     bind_inputs(&scope, graph);
-    scope_run(&scope, graph);
+    onnx_scope_run(&scope, graph);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const char *name = graph->outputs.items[i]->shape.name;
-        struct port port = port_for(name, scope_find(&scope, name));
+        struct port port = port_for(name, onnx_scope_find(&scope, name));
         builder_add_output(reading, &port);
     }
     reading->workload->weight_format = weight_format(&walk);
 }
 
 /* ONNX has no magic number, but writers begin with a small ir_version and then a known field. */
-bool onnx_recognises(const uint8_t *head, size_t length)
+bool onnx_recognizes(const uint8_t *head, size_t length)
 {
     static const char tags[] = "\x12\x1A\x22\x28\x32\x3A\x42\x72";
     return head[0] == 0x08 && (length < 2 || head[1] < 0x40) &&

@@ -5,7 +5,7 @@
 #include "model/names.h"
 #include "model/onnx/graph.h"
 
-struct walk {
+struct onnx_walk {
     struct reading *reading;
     struct names operators, vendor_operators, functions;
     size_t steps;
@@ -14,22 +14,22 @@ struct walk {
 };
 
 /* One run of a graph or a function. */
-struct scope {
-    struct walk *walk;
-    struct scope *outer; /* whose names it sees too; NULL in a function */
+struct onnx_scope {
+    struct onnx_walk *walk;
+    struct onnx_scope *outer; /* whose names it sees too; NULL in a function */
     struct names bindings;
     int opset;
     double repeats;
-    const struct call *caller; /* of the function that it is part of */
-    const struct function *function;
+    const struct onnx_call *caller; /* of the function that it is part of */
+    const struct onnx_function *function;
 };
 
 /* One run of a node. */
-struct call {
-    struct scope *scope;
+struct onnx_call {
+    struct onnx_scope *scope;
     struct reading *reading;
-    const struct node *node;
-    const struct operator_row *row; /* NULL for a function */
+    const struct onnx_node *node;
+    const struct onnx_operator *row; /* NULL for a function */
     struct tensor **in, **out;
     size_t in_count, out_count;
     struct layer layer; /* for the rule to fill in */
@@ -37,14 +37,14 @@ struct call {
     bool finished;      /* the rule has said all there is about the outputs and the layers */
 };
 
-struct scope scope_inside(struct scope *outer);
-void scope_bind(struct scope *scope, const char *name, struct tensor *tensor);
+struct onnx_scope onnx_scope_inside(struct onnx_scope *outer);
+void onnx_scope_bind(struct onnx_scope *scope, const char *name, struct tensor *tensor);
 /* The graph's inputs must be bound already. */
-void scope_run(struct scope *scope, const struct graph *graph);
-struct tensor *scope_find(struct scope *scope, const char *name);
+void onnx_scope_run(struct onnx_scope *scope, const struct onnx_graph *graph);
+struct tensor *onnx_scope_find(struct onnx_scope *scope, const char *name);
 
 /* In control.c. False if no function of the file has the node's name. */
-bool call_function(struct call *call);
-void functions_register(struct walk *walk, const struct onnx_file *file);
+bool onnx_call_function(struct onnx_call *call);
+void onnx_register_functions(struct onnx_walk *walk, const struct onnx_file *file);
 
 #endif

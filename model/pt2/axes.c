@@ -4,23 +4,23 @@
 
 #include <inttypes.h>
 
-static const struct json *size_of_axis(const struct frame *frame, const char *input, int axis)
+static const struct json *size_of_axis(const struct pt2_frame *frame, const char *input, int axis)
 {
-    return json_item(member(frame_meta(frame, input), "sizes"), axis);
+    return json_item(pt2_get(pt2_meta(frame, input), "sizes"), axis);
 }
 
-static void declare(struct frame *frame, const char *name, struct declared_shape *shape)
+static void declare(struct pt2_frame *frame, const char *name, struct declared_shape *shape)
 {
-    const struct json *meta = frame_meta(frame, name);
+    const struct json *meta = pt2_meta(frame, name);
     shape->name = name;
-    shape->rank = tensor_rank(frame->program, meta);
+    shape->rank = pt2_rank(frame->program, meta);
     shape->holds_integers = scalar_types[scalar_type_of(meta)].precision == UNKNOWN;
     for (int axis = 0; axis < shape->rank; axis++) {
         const struct json *size = size_of_axis(frame, name, axis);
-        const struct evaluation found = program_evaluate(frame->program, size);
-        const int64_t example = example_size(member(size, "as_expr"));
+        const struct evaluation found = pt2_evaluate(frame->program, size);
+        const int64_t example = pt2_example_size(pt2_get(size, "as_expr"));
         if (!found.unbound[0] && !(found.value >= 0 && found.value <= (double)MAX_DIM))
-            program_fail(frame->program, "axis %d of '%.100s' has no size", axis, name);
+            pt2_fail(frame->program, "axis %d of '%.100s' has no size", axis, name);
         shape->dims[axis] = found.unbound[0] ? UNKNOWN : llround(found.value);
         shape->examples[axis] = example > 0 && example <= MAX_DIM ? example : 0;
         if (found.bare)
@@ -29,10 +29,10 @@ static void declare(struct frame *frame, const char *name, struct declared_shape
 }
 
 /* PyTorch lets 0 and 1 through where the least size is 2. */
-static void check_range(struct program *program, const char *symbol, double size)
+static void check_range(struct pt2_program *program, const char *symbol, double size)
 {
-    const struct json *range = member(program->ranges, symbol), *most = member(range, "max_val");
-    const double least = json_number_or(member(range, "min_val"), 0);
+    const struct json *range = pt2_get(program->ranges, symbol), *most = pt2_get(range, "max_val");
+    const double least = json_number_or(pt2_get(range, "min_val"), 0);
     const bool over = most && size > json_number_or(most, 0);
     if (over || (least > 2 && size < least))
         notes_add(&program->reading->workload->warnings, REASON_OUTSIDE_EXPORTED_RANGE,
@@ -40,25 +40,25 @@ static void check_range(struct program *program, const char *symbol, double size
                   over ? "up to" : "from", over ? json_number_or(most, 0) : least, size);
 }
 
-static void bind(struct program *program, const char *symbol, double size)
+static void bind(struct pt2_program *program, const char *symbol, double size)
 {
     check_range(program, symbol, size);
-    symbol_bind(program, symbol, (struct symbol){.size = size});
+    pt2_bind_symbol(program, symbol, (struct symbol){.size = size});
 }
 
-static double size_with(struct program *program, const struct json *size, const char *symbol,
+static double size_with(struct pt2_program *program, const struct json *size, const char *symbol,
                         double value)
 {
-    symbol_bind(program, symbol, (struct symbol){.size = value});
-    return program_evaluate(program, size).value;
+    pt2_bind_symbol(program, symbol, (struct symbol){.size = value});
+    return pt2_evaluate(program, size).value;
 }
 
 /* An axis such as 32*s0 or s0 + 1 is linear in its symbol, which may occur nowhere else. */
-static void solve_derived(struct frame *frame, const struct declared_shape *shape, int axis)
+static void solve_derived(struct pt2_frame *frame, const struct declared_shape *shape, int axis)
 {
-    struct program *program = frame->program;
+    struct pt2_program *program = frame->program;
     const struct json *size = size_of_axis(frame, shape->name, axis);
-    const struct evaluation found = program_evaluate(program, size);
+    const struct evaluation found = pt2_evaluate(program, size);
     const double wanted = (double)shape->dims[axis];
     const bool chosen = shape->examples[axis] && shape->dims[axis] != shape->examples[axis];
     if (found.unbound[0]) {
@@ -70,7 +70,7 @@ static void solve_derived(struct frame *frame, const struct declared_shape *shap
                       "axis %d of %.80s is %.0f, as in the example (%s)", axis, shape->name, wanted,
                       OPTION(program->reading->options, shapes));
     }
-    const double reached = program_evaluate(program, size).value;
+    const double reached = pt2_evaluate(program, size).value;
     if (chosen && reached != wanted)
         reading_fail(program->reading, ACCEL_ERROR_USAGE, REASON_USAGE,
                      "axis %d of %.80s follows a rule that %.0f does not fit; %.0f does", axis,
@@ -78,11 +78,11 @@ static void solve_derived(struct frame *frame, const struct declared_shape *shap
 }
 
 /* An integer input has no axis that an option could set. */
-static void bind_integers(struct frame *frame)
+static void bind_integers(struct pt2_frame *frame)
 {
-    JSON_FOR_MEMBERS(value, member(frame->graph, "sym_int_values")) {
-        const int64_t example = example_size(member(value, "as_expr"));
-        const struct evaluation found = program_evaluate(frame->program, value);
+    JSON_FOR_MEMBERS(value, pt2_get(frame->graph, "sym_int_values")) {
+        const int64_t example = pt2_example_size(pt2_get(value, "as_expr"));
+        const struct evaluation found = pt2_evaluate(frame->program, value);
         if (!found.bare || !found.unbound[0] || !example)
             continue;
         bind(frame->program, found.unbound, (double)example);
@@ -91,9 +91,9 @@ static void bind_integers(struct frame *frame)
     }
 }
 
-void axes_resolve(struct frame *frame, const char *const *inputs, size_t count)
+void pt2_resolve_axes(struct pt2_frame *frame, const char *const *inputs, size_t count)
 {
-    struct program *program = frame->program;
+    struct pt2_program *program = frame->program;
     struct declared_shape **shapes = reading_alloc(program->reading, count, sizeof(void *));
     for (size_t i = 0; i < count; i++) {
         shapes[i] = reading_alloc(program->reading, 1, sizeof *shapes[i]);

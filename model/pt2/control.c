@@ -7,86 +7,87 @@ struct body {
     double work;
 };
 
-static const struct json *positional(const struct node *node, size_t index)
+static const struct json *positional(const struct pt2_node *node, size_t index)
 {
-    return member(json_item(member(node->json, "inputs"), index), "arg");
+    return pt2_get(json_item(pt2_get(node->json, "inputs"), index), "arg");
 }
 
 /* Finds the node's graph number `which`, and the tensors that follow its last graph. */
-static const struct json *find_graph(struct node *node, int which, struct tensors *operands)
+static const struct json *find_graph(struct pt2_node *node, int which, struct tensors *operands)
 {
     const struct json *found = NULL;
-    for (size_t i = 0; i < json_length(member(node->json, "inputs")); i++) {
-        const struct json *graph = member(member(positional(node, i), "as_graph"), "graph");
-        frame_collect(node->frame, positional(node, i), operands);
+    for (size_t i = 0; i < json_length(pt2_get(node->json, "inputs")); i++) {
+        const struct json *graph = pt2_get(pt2_get(positional(node, i), "as_graph"), "graph");
+        pt2_collect(node->frame, positional(node, i), operands);
         operands->count = graph ? 0 : operands->count;
         found = graph && which-- == 0 ? graph : found;
     }
     if (!found)
-        program_fail(node->frame->program, "it lacks a graph to run");
+        pt2_fail(node->frame->program, "it lacks a graph to run");
     return found;
 }
 
 /* The first `changing` operands differ from trip to trip. */
-static struct body run_body(struct node *node, int which, double trips, size_t changing)
+static struct body run_body(struct pt2_node *node, int which, double trips, size_t changing)
 {
-    struct program *program = node->frame->program;
+    struct pt2_program *program = node->frame->program;
     const struct accel_workload *workload = program->reading->workload;
     const size_t node_index = program->node_index;
     struct tensors operands = {0};
-    struct frame frame = {program, find_graph(node, which, &operands),
-                          .repeats = node->frame->repeats * trips, .depth = node->frame->depth + 1};
+    struct pt2_frame frame = {program, find_graph(node, which, &operands),
+                              .repeats = node->frame->repeats * trips,
+                              .depth = node->frame->depth + 1};
     struct body body = {.first_layer = workload->layer_count};
     size_t bound = 0;
-    JSON_FOR_ITEMS(argument, member(frame.graph, "inputs")) {
-        if (!tensor_name(argument))
+    JSON_FOR_ITEMS(argument, pt2_get(frame.graph, "inputs")) {
+        if (!pt2_tensor_name(argument))
             continue;
         if (bound == operands.count)
-            program_fail(program, "its graph has more inputs than it is given");
-        struct tensor *tensor = frame_define(&frame, tensor_name(argument), operands.at[bound]);
+            pt2_fail(program, "its graph has more inputs than it is given");
+        struct tensor *tensor = pt2_define(&frame, pt2_tensor_name(argument), operands.at[bound]);
         tensor->origin = operands.at[bound]->origin;
         tensor->origin.constant &= bound++ >= changing;
     }
-    frame_run(&frame);
+    pt2_run(&frame);
     program->op = node->layer.op;
     program->node_name = node->name;
     program->node_index = node_index;
-    JSON_FOR_ITEMS(argument, member(frame.graph, "outputs"))
-        frame_collect(&frame, argument, &body.results);
+    JSON_FOR_ITEMS(argument, pt2_get(frame.graph, "outputs"))
+        pt2_collect(&frame, argument, &body.results);
     if (body.results.count < node->out.count)
-        program_fail(program, "its graph has fewer outputs than it has");
+        pt2_fail(program, "its graph has fewer outputs than it has");
     body.end_layer = workload->layer_count;
     for (size_t i = body.first_layer; i < body.end_layer; i++)
         body.work += layer_macs(&workload->layers[i]) + workload->layers[i].output_elements;
     return body;
 }
 
-static void take_results(struct node *node, struct body body)
+static void take_results(struct pt2_node *node, struct body body)
 {
     for (size_t i = 0; i < MIN(node->out.count, body.results.count); i++)
         node->out.at[i]->origin = body.results.at[i]->origin;
     node->finished = true;
 }
 
-void aten_wrap(struct node *node)
+void aten_wrap(struct pt2_node *node)
 {
     take_results(node, run_body(node, 0, 1, 0));
 }
 
 /* NAN unless the shapes alone decide it. */
-static double condition_of(struct node *node)
+static double condition_of(struct pt2_node *node)
 {
     const struct json *value = positional(node, 0);
-    const char *name = member_text(member(value, "as_sym_bool"), "as_name");
+    const char *name = pt2_text(pt2_get(value, "as_sym_bool"), "as_name");
     if (*name)
-        value = member(member(node->frame->graph, "sym_bool_values"), name);
-    if (!member(value, "as_bool") && !member(value, "as_expr"))
+        value = pt2_get(pt2_get(node->frame->graph, "sym_bool_values"), name);
+    if (!pt2_get(value, "as_bool") && !pt2_get(value, "as_expr"))
         return NAN;
-    const struct evaluation result = program_evaluate(node->frame->program, value);
+    const struct evaluation result = pt2_evaluate(node->frame->program, value);
     return result.guessed ? NAN : result.value;
 }
 
-void aten_cond(struct node *node)
+void aten_cond(struct pt2_node *node)
 {
     struct accel_workload *workload = node->frame->program->reading->workload;
     const double condition = condition_of(node);
@@ -106,30 +107,30 @@ void aten_cond(struct node *node)
     notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "a cond takes its costlier branch");
 }
 
-static size_t count_tensors(struct node *node, size_t index)
+static size_t count_tensors(struct pt2_node *node, size_t index)
 {
     struct tensors tensors = {0};
-    frame_collect(node->frame, positional(node, index), &tensors);
+    pt2_collect(node->frame, positional(node, index), &tensors);
     return tensors.count;
 }
 
 /* One trip stands for all. The arguments are the graph and the tensors to step through. */
-void aten_map(struct node *node)
+void aten_map(struct pt2_node *node)
 {
     take_results(node,
-                 run_body(node, 0, tensor_dim(node_input(node, 0), 0), count_tensors(node, 1)));
+                 run_body(node, 0, tensor_dim(pt2_input(node, 0), 0), count_tensors(node, 1)));
 }
 
 /* The graph, the states, and the tensors to step through. */
-void aten_scan(struct node *node)
+void aten_scan(struct pt2_node *node)
 {
     const size_t states = count_tensors(node, 1);
-    take_results(node, run_body(node, 0, tensor_dim(node_input(node, states), 0),
+    take_results(node, run_body(node, 0, tensor_dim(pt2_input(node, states), 0),
                                 states + count_tensors(node, 2)));
 }
 
 /* The condition's graph, the body's, and the states. */
-void aten_while(struct node *node)
+void aten_while(struct pt2_node *node)
 {
     struct accel_workload *workload = node->frame->program->reading->workload;
     take_results(node, run_body(node, 1, 1, count_tensors(node, 2)));

@@ -9,7 +9,7 @@
 
 enum { MAX_NESTING = 200 };
 
-struct parser {
+struct expression_parser {
     const char *at;
     const struct names *symbols;
     struct evaluation result;
@@ -69,7 +69,7 @@ static double negation(double value)
 }
 
 /* A function folds its arguments with `operation`, and passes the result through `finish`. */
-static const struct function {
+static const struct expression_function {
     const char *names;
     enum operation operation;
     double (*finish)(double);
@@ -102,19 +102,19 @@ static const struct function {
 enum { POWER = 4 };
 
 /* Longer signs come before those that they begin with. */
-static const struct sign {
+static const struct binary_operator {
     const char *text;
     int precedence;
     enum operation operation;
-} signs[] = {
+} binary_operators[] = {
     {"**", POWER, POW}, {"//", 3, FLOOR_DIV}, {"*", 3, MUL}, {"/", 3, DIV},
     {"%", 3, MOD},      {"+", 2, ADD},        {"-", 2, SUB}, {"<=", 1, LE},
     {">=", 1, GE},      {"<", 1, LT},         {">", 1, GT},
 };
 
-static double parse(struct parser *parser, int precedence);
+static double parse(struct expression_parser *parser, int precedence);
 
-static bool take(struct parser *parser, const char *text)
+static bool take(struct expression_parser *parser, const char *text)
 {
     while (*parser->at == ' ')
         parser->at++;
@@ -123,14 +123,14 @@ static bool take(struct parser *parser, const char *text)
     return there;
 }
 
-static double give_up(struct parser *parser)
+static double give_up(struct expression_parser *parser)
 {
     parser->result.malformed = true;
     parser->at = "";
     return NAN;
 }
 
-static void take_word(struct parser *parser, char word[SYMBOL_BYTES])
+static void take_word(struct expression_parser *parser, char word[SYMBOL_BYTES])
 {
     size_t length = 0;
     for (; isalnum((unsigned char)*parser->at) || *parser->at == '_'; parser->at++)
@@ -140,7 +140,7 @@ static void take_word(struct parser *parser, char word[SYMBOL_BYTES])
 }
 
 /* By hand, since strtod follows the caller's locale. */
-static double parse_number(struct parser *parser)
+static double parse_number(struct expression_parser *parser)
 {
     double digits = 0, scale = 1;
     for (bool fraction = false; isdigit((unsigned char)*parser->at) || *parser->at == '.';
@@ -158,7 +158,7 @@ static double parse_number(struct parser *parser)
     return digits / scale * pow(10, parse(parser, POWER + 1));
 }
 
-static double look_up(struct parser *parser, const char *name)
+static double look_up(struct expression_parser *parser, const char *name)
 {
     const struct symbol *symbol = names_get(parser->symbols, name);
     if (!symbol && !parser->result.unbound[0])
@@ -169,7 +169,7 @@ static double look_up(struct parser *parser, const char *name)
 }
 
 /* Symbol('s0', positive=True) and Float('1.5', precision=53): only what is quoted matters. */
-static double parse_quoted(struct parser *parser)
+static double parse_quoted(struct expression_parser *parser)
 {
     parser->terms--;
     const double value = parse(parser, 0);
@@ -180,10 +180,10 @@ static double parse_quoted(struct parser *parser)
     return value;
 }
 
-static double parse_call(struct parser *parser, const char *name)
+static double parse_call(struct expression_parser *parser, const char *name)
 {
-    const struct function *function = functions;
-    while (function < functions + LENGTH(functions) && !name_among(name, function->names))
+    const struct expression_function *function = functions;
+    while (function < functions + LENGTH(functions) && !pt2_name_among(name, function->names))
         function++;
     const bool known = function < functions + LENGTH(functions);
     double value = parse(parser, 0);
@@ -194,7 +194,7 @@ static double parse_call(struct parser *parser, const char *name)
     return known ? function->finish(value) : NAN;
 }
 
-static double parse_term(struct parser *parser)
+static double parse_term(struct expression_parser *parser)
 {
     char word[SYMBOL_BYTES];
     parser->terms++;
@@ -216,21 +216,21 @@ static double parse_term(struct parser *parser)
     return look_up(parser, word);
 }
 
-static const struct sign *take_sign(struct parser *parser, int precedence)
+static const struct binary_operator *take_operator(struct expression_parser *parser, int precedence)
 {
-    FOR_EACH(sign, signs, LENGTH(signs))
+    FOR_EACH(sign, binary_operators, LENGTH(binary_operators))
         if (sign->precedence >= precedence && take(parser, sign->text))
             return sign;
     return NULL;
 }
 
-static double parse(struct parser *parser, int precedence)
+static double parse(struct expression_parser *parser, int precedence)
 {
     if (parser->depth == MAX_NESTING)
         return give_up(parser);
     parser->depth++;
     double value = parse_term(parser);
-    for (const struct sign *sign; (sign = take_sign(parser, precedence));)
+    for (const struct binary_operator *sign; (sign = take_operator(parser, precedence));)
         value = combine(sign->operation, value, parse(parser, MIN(sign->precedence + 1, POWER)));
     parser->depth--;
     return value;
@@ -238,7 +238,7 @@ static double parse(struct parser *parser, int precedence)
 
 struct evaluation expression_evaluate(const char *text, const struct names *symbols)
 {
-    struct parser parser = {.at = text, .symbols = symbols};
+    struct expression_parser parser = {.at = text, .symbols = symbols};
     parser.result.value = parse(&parser, 0);
     if (*parser.at)
         parser.result.value = give_up(&parser);

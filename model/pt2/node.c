@@ -1,37 +1,37 @@
 /* From a node to its layers. */
 #include "model/pt2/node.h"
 
-#include "model/builder.h"
+#include "model/graph/builder.h"
 
 #include <string.h>
 
-const struct tensor *node_input(const struct node *node, size_t index)
+const struct tensor *pt2_input(const struct pt2_node *node, size_t index)
 {
     if (index >= node->in.count)
-        program_fail(node->frame->program, "it has too few inputs");
+        pt2_fail(node->frame->program, "it has too few inputs");
     return node->in.at[index];
 }
 
-const struct tensor *node_output(const struct node *node, size_t index)
+const struct tensor *pt2_output(const struct pt2_node *node, size_t index)
 {
     if (index >= node->out.count)
-        program_fail(node->frame->program, "it has too few outputs");
+        pt2_fail(node->frame->program, "it has too few outputs");
     return node->out.at[index];
 }
 
-const struct json *node_argument(const struct node *node, const char *name)
+const struct json *pt2_argument(const struct pt2_node *node, const char *name)
 {
-    JSON_FOR_ITEMS(input, member(node->json, "inputs"))
-        if (strcmp(member_text(input, "name"), name) == 0)
-            return member(input, "arg");
+    JSON_FOR_ITEMS(input, pt2_get(node->json, "inputs"))
+        if (strcmp(pt2_text(input, "name"), name) == 0)
+            return pt2_get(input, "arg");
     return NULL;
 }
 
-double node_number(const struct node *node, const char *name, double otherwise)
+double pt2_number(const struct pt2_node *node, const char *name, double otherwise)
 {
-    const struct json *argument = node_argument(node, name), *truth = member(argument, "as_bool");
+    const struct json *argument = pt2_argument(node, name), *truth = pt2_get(argument, "as_bool");
     const struct json *number =
-        member(argument, member(argument, "as_int") ? "as_int" : "as_float");
+        pt2_get(argument, pt2_get(argument, "as_int") ? "as_int" : "as_float");
     return truth ? json_is(truth, JSON_TYPE_TRUE) : number ? json_number_or(number, 0) : otherwise;
 }
 
@@ -41,7 +41,7 @@ static bool only_moves(int kind)
 }
 
 /* Quantized graphs leave a ReLU between a layer and the quantization of its result. */
-static bool ends_int8_layer(const struct node *node)
+static bool ends_int8_layer(const struct pt2_node *node)
 {
     const int feeder = node->in.count ? node->in.at[0]->origin.layer : UNKNOWN;
     const struct layer *layers = node->frame->program->reading->workload->layers;
@@ -50,12 +50,12 @@ static bool ends_int8_layer(const struct node *node)
 }
 
 /* An operator runs in int8 when all its data comes straight from 8-bit codes. */
-static void choose_precision(const struct node *node, struct layer *layer)
+static void choose_precision(const struct pt2_node *node, struct layer *layer)
 {
     const bool product = layer_is_gemm(&node->layer);
     bool any_quantized = false, any_plain = false, any_dynamic = false;
     /* Under autocast, only its result shows a product's type. */
-    int precision = product ? scalar_types[node_output(node, 0)->type].precision : UNKNOWN;
+    int precision = product ? scalar_types[pt2_output(node, 0)->type].precision : UNKNOWN;
     for (size_t i = 0; i < node->in.count; i++) {
         const struct tensor *tensor = node->in.at[i];
         const int own = scalar_types[tensor->type].precision;
@@ -76,7 +76,7 @@ static void choose_precision(const struct node *node, struct layer *layer)
 
 static void add_weights(struct layer *layer, const struct tensor *tensor)
 {
-    const struct stored *stored = tensor->origin.stored;
+    const struct pt2_weight *stored = tensor->origin.stored;
     if (!tensor->origin.constant || tensor->type == SCALAR_INT64)
         return;
     /* A weight that is expanded along the batch is still stored once. */
@@ -86,8 +86,8 @@ static void add_weights(struct layer *layer, const struct tensor *tensor)
     layer->weight_bytes += elements * scalar_types[source->type].bytes;
 }
 
-static void add_layer(struct node *node, struct layer layer, const struct tensor *const *operands,
-                      size_t count)
+static void add_layer(struct pt2_node *node, struct layer layer,
+                      const struct tensor *const *operands, size_t count)
 {
     struct reading *reading = node->frame->program->reading;
     int *inputs = reading_alloc(reading, count + 1, sizeof *inputs);
@@ -109,7 +109,7 @@ static void add_layer(struct node *node, struct layer layer, const struct tensor
     node->last_part = builder_add_layer(reading, &layer);
 }
 
-void node_add_part(struct node *node, struct node_part part)
+void node_add_part(struct pt2_node *node, struct node_part part)
 {
     if (node->last_part == UNKNOWN)
         choose_precision(node, &node->layer);
@@ -120,7 +120,7 @@ void node_add_part(struct node *node, struct node_part part)
                           .groups = 1,
                           .repeats = part.repeats ? part.repeats : 1};
     layer.input_elements = layer.output_elements = part.groups * part.m * part.n;
-    layer.output_bytes = layer.output_elements * scalar_types[node_output(node, 0)->type].bytes;
+    layer.output_bytes = layer.output_elements * scalar_types[pt2_output(node, 0)->type].bytes;
     if (layer_is_gemm(&layer)) {
         const bool weighted = part.operands[1] && part.operands[1]->origin.constant;
         layer.groups = part.groups;
@@ -132,7 +132,7 @@ void node_add_part(struct node *node, struct node_part part)
     add_layer(node, layer, part.operands, LENGTH(part.operands));
 }
 
-static void add_whole(struct node *node)
+static void add_whole(struct pt2_node *node)
 {
     struct layer layer = node->layer;
     choose_precision(node, &layer);
@@ -145,7 +145,7 @@ static void add_whole(struct node *node)
     add_layer(node, layer, (const struct tensor *const *)node->in.at, node->in.count);
 }
 
-static void inherit(const struct node *node, const struct origin *from, struct origin *origin)
+static void inherit(const struct pt2_node *node, const struct origin *from, struct origin *origin)
 {
     const int kind = node->layer.kind;
     if (kind == LAYER_VIEW || node->in_place)
@@ -158,7 +158,7 @@ static void inherit(const struct node *node, const struct origin *from, struct o
     origin->dynamic = from->dynamic && only_moves(kind);
 }
 
-void node_finish(struct node *node)
+void pt2_finish_node(struct pt2_node *node)
 {
     bool constant = !node->varies && node->layer.kind != LAYER_UNKNOWN;
     FOR_EACH(tensor, node->in.at, node->in.count)

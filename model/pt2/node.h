@@ -4,8 +4,8 @@
 
 #include "model/pt2/program.h"
 
-struct node {
-    struct frame *frame;
+struct pt2_node {
+    struct pt2_frame *frame;
     const struct json *json;
     const char *name;
     bool in_place;
@@ -17,24 +17,24 @@ struct node {
     bool finished;       /* the rule has given the outputs their origins */
 };
 
-typedef void node_rule(struct node *node);
+typedef void pt2_rule_fn(struct pt2_node *node);
 
-struct operator_family {
+struct pt2_operators {
     int kind; /* enum layer_kind */
-    node_rule *rule;
+    pt2_rule_fn *rule;
     const char *names;
 };
 
 /* `op` is such as "aten.conv2d". NULL if it is unknown. */
-const struct operator_family *operator_family_of(const char *op);
+const struct pt2_operators *pt2_find_operator(const char *op);
 
 /* In node.c. These fail if there is no such tensor. */
-const struct tensor *node_input(const struct node *node, size_t index);
-const struct tensor *node_output(const struct node *node, size_t index);
+const struct tensor *pt2_input(const struct pt2_node *node, size_t index);
+const struct tensor *pt2_output(const struct pt2_node *node, size_t index);
 /* NULL where the operator's default applies. */
-const struct json *node_argument(const struct node *node, const char *name);
+const struct json *pt2_argument(const struct pt2_node *node, const char *name);
 /* Of an integer, a float or a boolean. */
-double node_number(const struct node *node, const char *name, double otherwise);
+double pt2_number(const struct pt2_node *node, const char *name, double otherwise);
 
 /* One layer of a fused operator, fed by the part before. A product is groups x m x n x k; any other
  * part has groups x m x n elements. */
@@ -46,20 +46,20 @@ struct node_part {
     const struct tensor
         *operands[3]; /* those of the node's inputs that it reads; a product's factors first */
 };
-void node_add_part(struct node *node, struct node_part part);
+void node_add_part(struct pt2_node *node, struct node_part part);
 /* Adds the node's layer, if it needs one, and gives the outputs their origins. */
-void node_finish(struct node *node);
+void pt2_finish_node(struct pt2_node *node);
 
 /* In products.c. */
-node_rule aten_conv, aten_conv_transpose, aten_linear, aten_matmul, aten_add_matmul, aten_tensordot,
-    aten_bilinear, aten_einsum;
+pt2_rule_fn aten_conv, aten_conv_transpose, aten_linear, aten_matmul, aten_add_matmul,
+    aten_tensordot, aten_bilinear, aten_einsum;
 /* In fused.c. */
-node_rule aten_attention, aten_multi_head_attention, aten_encoder_layer, aten_recurrent,
+pt2_rule_fn aten_attention, aten_multi_head_attention, aten_encoder_layer, aten_recurrent,
     aten_recurrent_cell;
 /* In rules.c. */
-node_rule aten_shape_like, aten_reshape, aten_clone, aten_cast, aten_dropout, aten_inner_tensor,
+pt2_rule_fn aten_shape_like, aten_reshape, aten_clone, aten_cast, aten_dropout, aten_inner_tensor,
     aten_pool, aten_create, aten_random, aten_find_scale, aten_quantize, aten_dequantize;
 /* In control.c. */
-node_rule aten_wrap, aten_cond, aten_map, aten_scan, aten_while;
+pt2_rule_fn aten_wrap, aten_cond, aten_map, aten_scan, aten_while;
 
 #endif

@@ -9,7 +9,7 @@
 static const char namespaces[] = "aten prims higher_order quantized_decomposed torchao quant "
                                  "pt2e_quant export torchvision transformers";
 
-static const struct operator_family families[] = {
+static const struct pt2_operators families[] = {
     {LAYER_CONV, aten_conv,
      "conv1d conv2d conv3d convolution convolution_mode cudnn_convolution mkldnn_convolution "
      "miopen_convolution miopen_depthwise_convolution conv_depthwise3d thnn_conv2d slow_conv3d "
@@ -142,25 +142,25 @@ static const struct operator_family families[] = {
     {LAYER_UNKNOWN, aten_while, "while_loop"},
 };
 
-static const struct operator_family *find_name(const char *name)
+static const struct pt2_operators *find_name(const char *name)
 {
     FOR_EACH(family, families, LENGTH(families))
-        if (name_among(name, family->names))
+        if (pt2_name_among(name, family->names))
             return family;
     return NULL;
 }
 
-const struct operator_family *operator_family_of(const char *op)
+const struct pt2_operators *pt2_find_operator(const char *op)
 {
     char name[128];
     const size_t dot = strcspn(op, ".");
-    if (!op[dot] || !name_among(SET_TEXT(name, "%.*s", (int)dot, op), namespaces))
+    if (!op[dot] || !pt2_name_among(SET_TEXT(name, "%.*s", (int)dot, op), namespaces))
         return NULL;
     const char *word = op + dot + 1 + strspn(op + dot + 1, "_");
     size_t length = strlen(word);
     while (length && word[length - 1] == '_')
         length--;
-    const struct operator_family *family = find_name(SET_TEXT(name, "%.*s", (int)length, word));
+    const struct pt2_operators *family = find_name(SET_TEXT(name, "%.*s", (int)length, word));
     if (family || !memchr(word, '_', length))
         return family;
     return find_name(SET_TEXT(name, "%.*s_*", (int)strcspn(word, "_"), word));

@@ -22,7 +22,7 @@ static bool is_compiled(const struct zip *zip)
     return zip_find(zip, "*/data/aotinductor/*/*") || zip_find(zip, "data/aotinductor/*/*");
 }
 
-bool pt2_recognises(const struct zip *zip)
+bool pt2_recognizes(const struct zip *zip)
 {
     return find_graph(zip) || is_compiled(zip) || zip_find(zip, "*/archive_format");
 }
@@ -98,21 +98,21 @@ void pt2_read(struct reading *reading, const struct zip *zip)
     const struct zip_entry *list = find_weights(zip, graph, "_weights_config.json"),
                            *pickle = find_weights(zip, graph, ".pt"),
                            *first = zip_find(zip, "*/data/weights/weight_0");
-    struct program program = {.reading = reading, .record = graph->name};
+    struct pt2_program program = {.reading = reading, .record = graph->name};
     program.pickled_bytes = pickle ? (double)pickle->bytes : INFINITY;
     program.hollow = first && !first->bytes;
     if (list && list != pickle)
-        program.payloads = member(read_record(reading, list), "config");
-    const struct json *root = read_record(reading, graph), *module = member(root, "graph_module");
-    program.ranges = member(root, "range_constraints");
+        program.payloads = pt2_get(read_record(reading, list), "config");
+    const struct json *root = read_record(reading, graph), *module = pt2_get(root, "graph_module");
+    program.ranges = pt2_get(root, "range_constraints");
 
-    struct frame frame = {.program = &program, .graph = member(module, "graph"), .repeats = 1};
-    const struct json *signature = member(module, "signature");
+    struct pt2_frame frame = {.program = &program, .graph = pt2_get(module, "graph"), .repeats = 1};
+    const struct json *signature = pt2_get(module, "signature");
     if (!json_is(frame.graph, JSON_TYPE_OBJECT) || !json_is(signature, JSON_TYPE_OBJECT))
-        program_fail(&program, "it lacks the graph or its signature");
+        pt2_fail(&program, "it lacks the graph or its signature");
     digest_json(reading, frame.graph, "metadata");
-    signature_bind_inputs(&frame, signature);
-    frame_run(&frame);
-    signature_add_outputs(&frame, signature);
-    stored_count(&program);
+    pt2_bind_inputs(&frame, signature);
+    pt2_run(&frame);
+    pt2_add_outputs(&frame, signature);
+    pt2_count_weights(&program);
 }

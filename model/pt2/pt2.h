@@ -4,7 +4,7 @@
 
 #include "model/zip.h"
 
-bool pt2_recognises(const struct zip *zip);
+bool pt2_recognizes(const struct zip *zip);
 void pt2_read(struct reading *reading, const struct zip *zip);
 
 #endif

@@ -18,45 +18,45 @@ const struct scalar_type scalar_types[SCALAR_TYPE_COUNT] = {
 
 int scalar_type_of(const struct json *meta)
 {
-    int64_t number = json_integer_or(member(meta, "dtype"), 0);
+    int64_t number = json_integer_or(pt2_get(meta, "dtype"), 0);
     return number > 0 && number < SCALAR_TYPE_COUNT && scalar_types[number].name ? (int)number : 0;
 }
 
 /* torch 2.1 writes every case of a union, the unused ones as null; 2.2 writes $type and $value. */
-const struct json *member(const struct json *json, const char *name)
+const struct json *pt2_get(const struct json *json, const char *name)
 {
     const char *tag = json_text(json_get(json, "$type"));
     const struct json *value = json_get(json, tag && strcmp(tag, name) == 0 ? "$value" : name);
     return json_is(value, JSON_TYPE_NULL) ? NULL : value;
 }
 
-const char *member_text(const struct json *json, const char *name)
+const char *pt2_text(const struct json *json, const char *name)
 {
-    const char *text = json_text(member(json, name));
+    const char *text = json_text(pt2_get(json, name));
     return text ? text : "";
 }
 
-const char *tensor_name(const struct json *argument)
+const char *pt2_tensor_name(const struct json *argument)
 {
-    const struct json *optional = member(argument, "as_optional_tensor");
-    const struct json *tensor = member(optional ? optional : argument, "as_tensor");
+    const struct json *optional = pt2_get(argument, "as_optional_tensor");
+    const struct json *tensor = pt2_get(optional ? optional : argument, "as_tensor");
     tensor = tensor ? tensor : argument;
-    return json_text(json_is(tensor, JSON_TYPE_STRING) ? tensor : member(tensor, "name"));
+    return json_text(json_is(tensor, JSON_TYPE_STRING) ? tensor : pt2_get(tensor, "name"));
 }
 
-const struct json *tensor_list(const struct json *argument)
+const struct json *pt2_tensor_list(const struct json *argument)
 {
-    const struct json *list = member(argument, "as_tensors");
-    return list ? list : member(argument, "as_optional_tensors");
+    const struct json *list = pt2_get(argument, "as_tensors");
+    return list ? list : pt2_get(argument, "as_optional_tensors");
 }
 
-int64_t example_size(const struct json *expression)
+int64_t pt2_example_size(const struct json *expression)
 {
-    const struct json *hint = member(expression, "hint");
-    return json_integer_or(json_is(hint, JSON_TYPE_INTEGER) ? hint : member(hint, "as_int"), 0);
+    const struct json *hint = pt2_get(expression, "hint");
+    return json_integer_or(json_is(hint, JSON_TYPE_INTEGER) ? hint : pt2_get(hint, "as_int"), 0);
 }
 
-bool name_among(const char *name, const char *names)
+bool pt2_name_among(const char *name, const char *names)
 {
     const size_t length = strlen(name);
     for (const char *at = names; length && (at = strstr(at, name)); at++)

@@ -5,18 +5,18 @@
 #include "base/json.h"
 
 /* A field of a record, or a case of a union; NULL if it is absent or null. */
-const struct json *member(const struct json *json, const char *name);
+const struct json *pt2_get(const struct json *json, const char *name);
 /* The same, as text; empty if it is none. */
-const char *member_text(const struct json *json, const char *name);
+const char *pt2_text(const struct json *json, const char *name);
 /* The name of the tensor that an argument, or an item of a list of tensors, stands for; or NULL. */
-const char *tensor_name(const struct json *argument);
+const char *pt2_tensor_name(const struct json *argument);
 /* The items of an argument that is a list of tensors; or NULL. */
-const struct json *tensor_list(const struct json *argument);
+const struct json *pt2_tensor_list(const struct json *argument);
 /* The size that a symbolic expression had in the example; 0 if the file does not say. */
-int64_t example_size(const struct json *expression);
+int64_t pt2_example_size(const struct json *expression);
 
 /* Whether `name` is one of `names`, which have spaces between them. */
-bool name_among(const char *name, const char *names);
+bool pt2_name_among(const char *name, const char *names);
 
 struct scalar_type {
     const char *name;

@@ -1,11 +1,11 @@
 /* A graph takes its weights as inputs and returns changed buffers as outputs. The signature tells
  * them from the model's own. */
-#include "model/builder.h"
+#include "model/graph/builder.h"
 #include "model/pt2/program.h"
 
 #include <string.h>
 
-static const struct role {
+static const struct input_role {
     const char *spec, *name_field;
     const char *table; /* torch 2.1 has one for each role, from input to name, and no specs */
     bool is_parameter;
@@ -16,20 +16,20 @@ static const struct role {
 };
 
 /* What the archive holds for the graph's input `index`; without a name if it is the user's. */
-static struct stored find_stored(const struct json *signature, size_t index, const char *input)
+static struct pt2_weight find_stored(const struct json *signature, size_t index, const char *input)
 {
-    const struct json *spec = json_item(member(signature, "input_specs"), index);
+    const struct json *spec = json_item(pt2_get(signature, "input_specs"), index);
     FOR_EACH(role, roles, LENGTH(roles)) {
-        const struct json *facts = member(spec, role->spec);
-        const struct json *name =
-            spec ? member(facts, role->name_field) : member(member(signature, role->table), input);
+        const struct json *facts = pt2_get(spec, role->spec);
+        const struct json *name = spec ? pt2_get(facts, role->name_field)
+                                       : pt2_get(pt2_get(signature, role->table), input);
         if (json_is(name, JSON_TYPE_STRING))
-            return (struct stored){json_text(name), .is_parameter = role->is_parameter,
-                                   .in_state_dict =
-                                       role->is_parameter ||
-                                       json_is(member(facts, "persistent"), JSON_TYPE_TRUE)};
+            return (struct pt2_weight){json_text(name), .is_parameter = role->is_parameter,
+                                       .in_state_dict =
+                                           role->is_parameter ||
+                                           json_is(pt2_get(facts, "persistent"), JSON_TYPE_TRUE)};
     }
-    return (struct stored){0};
+    return (struct pt2_weight){0};
 }
 
 static struct port port_for(const char *name, const struct tensor *tensor)
@@ -43,44 +43,44 @@ static struct port port_for(const char *name, const struct tensor *tensor)
     return port;
 }
 
-void signature_bind_inputs(struct frame *frame, const struct json *signature)
+void pt2_bind_inputs(struct pt2_frame *frame, const struct json *signature)
 {
     struct reading *reading = frame->program->reading;
-    const struct json *inputs = member(frame->graph, "inputs"),
-                      *specs = member(signature, "input_specs");
+    const struct json *inputs = pt2_get(frame->graph, "inputs"),
+                      *specs = pt2_get(signature, "input_specs");
     const char **names = reading_alloc(reading, json_length(inputs), sizeof *names);
     size_t count = 0;
-    if (specs ? json_length(specs) != json_length(inputs) : !member(signature, "user_inputs"))
-        program_fail(frame->program, "the signature does not list the graph's inputs");
+    if (specs ? json_length(specs) != json_length(inputs) : !pt2_get(signature, "user_inputs"))
+        pt2_fail(frame->program, "the signature does not list the graph's inputs");
     for (size_t i = 0; i < json_length(inputs); i++) {
-        const char *name = tensor_name(json_item(inputs, i));
+        const char *name = pt2_tensor_name(json_item(inputs, i));
         if (!name)
             continue;
-        const struct stored stored = find_stored(signature, i, name);
+        const struct pt2_weight stored = find_stored(signature, i, name);
         if (stored.name)
-            stored_add(frame->program, stored, frame_define(frame, name, NULL));
+            pt2_add_weight(frame->program, stored, pt2_define(frame, name, NULL));
         else
             names[count++] = name;
     }
-    axes_resolve(frame, names, count);
+    pt2_resolve_axes(frame, names, count);
     for (size_t i = 0; i < count; i++) {
-        const struct port port = port_for(names[i], frame_define(frame, names[i], NULL));
+        const struct port port = port_for(names[i], pt2_define(frame, names[i], NULL));
         builder_add_input(reading, &port);
     }
 }
 
-void signature_add_outputs(struct frame *frame, const struct json *signature)
+void pt2_add_outputs(struct pt2_frame *frame, const struct json *signature)
 {
-    const struct json *outputs = member(frame->graph, "outputs");
+    const struct json *outputs = pt2_get(frame->graph, "outputs");
     if (!json_length(outputs))
-        program_fail(frame->program, "the graph has no output");
+        pt2_fail(frame->program, "the graph has no output");
     for (size_t i = 0; i < json_length(outputs); i++) {
-        const char *name = tensor_name(json_item(outputs, i));
-        const struct json *spec = json_item(member(signature, "output_specs"), i);
-        if (!name || (spec ? !member(spec, "user_output") && !member(spec, "loss_output")
-                           : member(member(signature, "buffers_to_mutate"), name) != NULL))
+        const char *name = pt2_tensor_name(json_item(outputs, i));
+        const struct json *spec = json_item(pt2_get(signature, "output_specs"), i);
+        if (!name || (spec ? !pt2_get(spec, "user_output") && !pt2_get(spec, "loss_output")
+                           : pt2_get(pt2_get(signature, "buffers_to_mutate"), name) != NULL))
             continue;
-        const struct port port = port_for(name, frame_find(frame, name));
+        const struct port port = port_for(name, pt2_find(frame, name));
         builder_add_output(frame->program->reading, &port);
     }
 }

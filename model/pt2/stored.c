@@ -4,33 +4,33 @@
 
 #include <stdlib.h>
 
-void stored_add(struct program *program, struct stored facts, struct tensor *tensor)
+void pt2_add_weight(struct pt2_program *program, struct pt2_weight facts, struct tensor *tensor)
 {
-    struct stored *stored = reading_alloc(program->reading, 1, sizeof *stored);
+    struct pt2_weight *stored = reading_alloc(program->reading, 1, sizeof *stored);
     *stored = facts;
     stored->tensor = tensor;
     tensor->origin.constant = true;
     tensor->origin.stored = stored;
-    *(struct stored **)READING_APPEND(program->reading, program->stored, program->stored_count) =
-        stored;
+    *(struct pt2_weight **)READING_APPEND(program->reading, program->stored,
+                                          program->stored_count) = stored;
 }
 
 /* A strict export leaves unused parameters out of the graph. */
-static void add_unlisted(struct program *program)
+static void add_unlisted(struct pt2_program *program)
 {
     struct names listed = {0};
     FOR_EACH(stored, program->stored, program->stored_count)
         names_put(program->reading, &listed, (*stored)->name, *stored);
     JSON_FOR_MEMBERS(payload, program->payloads) {
-        const struct json *meta = member(payload, "tensor_meta");
-        if (meta && json_is(member(payload, "is_param"), JSON_TYPE_TRUE) &&
+        const struct json *meta = pt2_get(payload, "tensor_meta");
+        if (meta && json_is(pt2_get(payload, "is_param"), JSON_TYPE_TRUE) &&
             !names_get(&listed, payload->key))
-            stored_add(program, (struct stored){.name = payload->key, .is_parameter = true},
-                       tensor_read(program, meta, NULL));
+            pt2_add_weight(program, (struct pt2_weight){.name = payload->key, .is_parameter = true},
+                           pt2_read_tensor(program, meta, NULL));
     }
 }
 
-static double bytes_of(const struct stored *stored)
+static double bytes_of(const struct pt2_weight *stored)
 {
     return tensor_size_bytes(stored->tensor);
 }
@@ -38,21 +38,22 @@ static double bytes_of(const struct stored *stored)
 /* Largest first; among equals, those in use. */
 static int compare_stored(const void *left, const void *right)
 {
-    const struct stored *a = *(struct stored *const *)left, *b = *(struct stored *const *)right;
+    const struct pt2_weight *a = *(struct pt2_weight *const *)left,
+                            *b = *(struct pt2_weight *const *)right;
     return bytes_of(a) == bytes_of(b) ? b->used - a->used : bytes_of(a) < bytes_of(b) ? 1 : -1;
 }
 
 /* Different weights may lie in one record, as those of a recurrent layer do. Hollow weights all
  * share one, and only their disuse shows a tie. */
-static void tie_by_place(struct program *program)
+static void tie_by_place(struct pt2_program *program)
 {
     struct names places = {0};
     FOR_EACH(stored, program->stored, program->stored_count) {
-        const struct json *payload = member(program->payloads, (*stored)->name);
-        const struct json *offset = member(member(payload, "tensor_meta"), "storage_offset");
+        const struct json *payload = pt2_get(program->payloads, (*stored)->name);
+        const struct json *offset = pt2_get(pt2_get(payload, "tensor_meta"), "storage_offset");
         char place[160];
-        SET_TEXT(place, "%.80s %.17g %.17g", member_text(payload, "path_name"),
-                 json_number_or(member(offset, "as_int"), 0), bytes_of(*stored));
+        SET_TEXT(place, "%.80s %.17g %.17g", pt2_text(payload, "path_name"),
+                 json_number_or(pt2_get(offset, "as_int"), 0), bytes_of(*stored));
         (*stored)->tied =
             payload && names_get(&places, place) && !(program->hollow && (*stored)->used);
         names_put(program->reading, &places, reading_keep(program->reading, place), *stored);
@@ -61,9 +62,9 @@ static void tie_by_place(struct program *program)
 
 /* A pickle holds tied weights once, so the twins that it has no room for are tied. One that is
  * too small even for the largest holds no data at all. */
-static void tie_by_room(struct program *program)
+static void tie_by_room(struct pt2_program *program)
 {
-    const struct stored *previous = NULL;
+    const struct pt2_weight *previous = NULL;
     double excess = -program->pickled_bytes;
     FOR_EACH(stored, program->stored, program->stored_count)
         excess += (*stored)->in_state_dict ? bytes_of(*stored) : 0;
@@ -79,7 +80,7 @@ static void tie_by_room(struct program *program)
     }
 }
 
-void stored_count(struct program *program)
+void pt2_count_weights(struct pt2_program *program)
 {
     struct accel_workload *workload = program->reading->workload;
     add_unlisted(program);
@@ -90,7 +91,7 @@ void stored_count(struct program *program)
     double elements_by_type[SCALAR_TYPE_COUNT] = {0}, codes = 0, idle = 0, idle_bytes = 0;
     int most = SCALAR_FP32;
     FOR_EACH(item, program->stored, program->stored_count) {
-        const struct stored *stored = *item;
+        const struct pt2_weight *stored = *item;
         const int type = stored->tensor->type;
         const double elements =
             stored->is_parameter || stored->dequantized ? tensor_size(stored->tensor) : 0;

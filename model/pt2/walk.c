@@ -7,12 +7,12 @@
 enum { MAX_DEPTH = 32 };
 
 /* What a node's target, such as "torch.ops.aten.relu_.default", stands for. */
-struct target {
+struct pt2_target {
     const char *op;
-    const struct operator_family *family;
+    const struct pt2_operators *family;
 };
 
-void program_fail(struct program *program, const char *format, ...)
+void pt2_fail(struct pt2_program *program, const char *format, ...)
 {
     char problem[240], place[140] = "";
     va_list arguments;
@@ -27,7 +27,7 @@ void program_fail(struct program *program, const char *format, ...)
                  problem);
 }
 
-void program_guess(struct program *program, enum reason_code code, const char *problem)
+void pt2_guess(struct pt2_program *program, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = program->reading->workload;
     if (!notes_have(&workload->warnings, code))
@@ -37,9 +37,9 @@ void program_guess(struct program *program, enum reason_code code, const char *p
     workload->guessed = true;
 }
 
-static const struct target *find_target(struct program *program, const char *text)
+static const struct pt2_target *find_target(struct pt2_program *program, const char *text)
 {
-    struct target *target = names_get(&program->targets, text);
+    struct pt2_target *target = names_get(&program->targets, text);
     if (target)
         return target;
     char op[128];
@@ -48,7 +48,7 @@ static const struct target *find_target(struct program *program, const char *tex
     if (overload)
         *overload = '\0';
     target = reading_alloc(program->reading, 1, sizeof *target);
-    *target = (struct target){reading_keep(program->reading, op), operator_family_of(op)};
+    *target = (struct pt2_target){reading_keep(program->reading, op), pt2_find_operator(op)};
     names_put(program->reading, &program->targets, text, target);
     return target;
 }
@@ -56,30 +56,31 @@ static const struct target *find_target(struct program *program, const char *tex
 /* Older versions name only a node's outputs. */
 static const char *name_of(const struct json *node)
 {
-    const struct json *first = json_item(member(node, "outputs"), 0);
-    const char *output = tensor_name(tensor_list(first) ? json_item(tensor_list(first), 0) : first);
-    return *member_text(node, "name") || !output ? member_text(node, "name") : output;
+    const struct json *first = json_item(pt2_get(node, "outputs"), 0);
+    const char *output =
+        pt2_tensor_name(pt2_tensor_list(first) ? json_item(pt2_tensor_list(first), 0) : first);
+    return *pt2_text(node, "name") || !output ? pt2_text(node, "name") : output;
 }
 
-static void define_outputs(struct node *node, const struct json *argument)
+static void define_outputs(struct pt2_node *node, const struct json *argument)
 {
-    const struct json *list = tensor_list(argument);
+    const struct json *list = pt2_tensor_list(argument);
     for (size_t i = 0; i < (list ? json_length(list) : 1); i++) {
-        const char *name = tensor_name(list ? json_item(list, i) : argument);
+        const char *name = pt2_tensor_name(list ? json_item(list, i) : argument);
         if (name)
             *(struct tensor **)READING_APPEND(node->frame->program->reading, node->out.at,
                                               node->out.count) =
-                frame_define(node->frame, name, node->in.count ? node->in.at[0] : NULL);
+                pt2_define(node->frame, name, node->in.count ? node->in.at[0] : NULL);
     }
 }
 
-static void run_node(struct frame *frame, const struct json *json)
+static void run_node(struct pt2_frame *frame, const struct json *json)
 {
-    struct program *program = frame->program;
-    const struct target *target = find_target(program, member_text(json, "target"));
-    const struct operator_family *family = target->family;
-    const struct json *inputs = member(json, "inputs"), *outputs = member(json, "outputs");
-    struct node node = {
+    struct pt2_program *program = frame->program;
+    const struct pt2_target *target = find_target(program, pt2_text(json, "target"));
+    const struct pt2_operators *family = target->family;
+    const struct json *inputs = pt2_get(json, "inputs"), *outputs = pt2_get(json, "outputs");
+    struct pt2_node node = {
         .frame = frame,
         .json = json,
         .name = program->node_name = name_of(json),
@@ -92,9 +93,9 @@ static void run_node(struct frame *frame, const struct json *json)
         .last_part = UNKNOWN,
     };
     if (!target->op[0] || !json_is(inputs, JSON_TYPE_ARRAY) || !json_is(outputs, JSON_TYPE_ARRAY))
-        program_fail(program, "it lacks its target, inputs or outputs");
+        pt2_fail(program, "it lacks its target, inputs or outputs");
     for (size_t i = 0; i < json_length(inputs); i++)
-        frame_collect(frame, member(json_item(inputs, i), "arg"), &node.in);
+        pt2_collect(frame, pt2_get(json_item(inputs, i), "arg"), &node.in);
     for (size_t i = 0; i < json_length(outputs); i++)
         define_outputs(&node, json_item(outputs, i));
     if (!node.out.count) /* an assertion, or arithmetic on sizes */
@@ -108,19 +109,19 @@ static void run_node(struct frame *frame, const struct json *json)
         family->rule(&node);
     }
     if (!node.finished)
-        node_finish(&node);
+        pt2_finish_node(&node);
 }
 
-void frame_run(struct frame *frame)
+void pt2_run(struct pt2_frame *frame)
 {
-    struct program *program = frame->program;
-    const struct json *nodes = member(frame->graph, "nodes");
+    struct pt2_program *program = frame->program;
+    const struct json *nodes = pt2_get(frame->graph, "nodes");
     if (frame->depth > MAX_DEPTH)
         reading_fail_limit(program->reading, "graphs inside each other", MAX_DEPTH);
     if (frame->repeats > INT32_MAX)
         reading_fail_limit(program->reading, "trips through a loop", INT32_MAX);
     if (!json_is(nodes, JSON_TYPE_ARRAY))
-        program_fail(program, "a graph has no list of nodes");
+        pt2_fail(program, "a graph has no list of nodes");
     for (size_t i = 0; i < json_length(nodes); i++) {
         program->node_index = i;
         run_node(frame, json_item(nodes, i));

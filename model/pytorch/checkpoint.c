@@ -12,10 +12,10 @@ enum { MAX_KEYS_DEEP = 8 };
 enum standing { THE_MODEL, A_MODEL, A_PART, A_COPY, LOOSE, NO_MODEL };
 
 /* The first row that matches decides. */
-static const struct habit {
+static const struct key_convention {
     const char *pattern;
     int standing;
-} habits[] = {
+} conventions[] = {
     {"state_dict", THE_MODEL},
     {"model_state*", THE_MODEL},
     {"model", A_MODEL},
@@ -49,9 +49,9 @@ static const struct habit {
 
 static int standing_by_habit(const char *key)
 {
-    FOR_EACH(habit, habits, LENGTH(habits))
-        if (fnmatch(habit->pattern, key, FNM_CASEFOLD) == 0)
-            return habit->standing;
+    FOR_EACH(convention, conventions, LENGTH(conventions))
+        if (fnmatch(convention->pattern, key, FNM_CASEFOLD) == 0)
+            return convention->standing;
     return A_PART;
 }
 
@@ -106,7 +106,7 @@ static struct pickled *choose(struct collector *collector, const struct pickled 
             model = value;
             add_key(taken, ".", key);
         } else if (!single && (standings[i] == best || (flat && standings[i] == LOOSE))) {
-            collect(collector, dict->items[i], value);
+            collect_tensors(collector, dict->items[i], value);
             if (!flat && best != LOOSE)
                 add_key(taken, parts++ ? "' and '" : ".", key);
         } else if (standings[i] < LOOSE && !*left->text) {
@@ -124,6 +124,6 @@ void checkpoint_list(struct reading *reading, struct pickled *root, struct store
                         root->count && !pickled_entry(root, "param_groups");
          depth++)
         root = choose(&collector, root, &taken, &left);
-    collect(&collector, NULL, root);
+    collect_tensors(&collector, NULL, root);
     note_choice(reading, taken.text, left.text);
 }

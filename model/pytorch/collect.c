@@ -9,16 +9,17 @@
 enum { VALUE_EFFORT = 64 };
 
 /* Where a value is. Passed by value, so leaving a level undoes it. */
-struct place {
+struct tree_position {
     size_t name_length;
     int depth;
     bool nameless; /* in a list, where only its shape says what a tensor is */
     bool packed;   /* in a layer's packed state, whose inner structure is no part of a name */
 };
 
-static void walk(struct collector *collector, struct pickled *value, struct place place);
+static void walk(struct collector *collector, struct pickled *value, struct tree_position place);
 
-static struct place named(struct collector *collector, struct place place, const char *part)
+static struct tree_position named(struct collector *collector, struct tree_position place,
+                                  const char *part)
 {
     const size_t room = sizeof collector->name - place.name_length;
     const size_t added = (size_t)snprintf(collector->name + place.name_length, room, "%s%s",
@@ -30,16 +31,16 @@ static struct place named(struct collector *collector, struct place place, const
 }
 
 /* Not inlined, so that its locals are not in every level of the walk. */
-__attribute__((noinline)) static struct place numbered(struct collector *collector,
-                                                       struct place place, int64_t number)
+__attribute__((noinline)) static struct tree_position
+numbered(struct collector *collector, struct tree_position place, int64_t number)
 {
     char digits[24];
     return named(collector, place, SET_TEXT(digits, "%" PRId64, number));
 }
 
 /* False if `value` is no tensor. Not inlined, for the same reason. */
-__attribute__((noinline)) static bool take_tensor(struct collector *collector,
-                                                  const struct pickled *value, struct place place)
+__attribute__((noinline)) static bool
+take_tensor(struct collector *collector, const struct pickled *value, struct tree_position place)
 {
     struct reading *reading = collector->reading;
     struct stored_tensors *tensors = collector->tensors;
@@ -64,7 +65,8 @@ __attribute__((noinline)) static bool take_tensor(struct collector *collector,
     return true;
 }
 
-static void walk_list(struct collector *collector, const struct pickled *list, struct place place)
+static void walk_list(struct collector *collector, const struct pickled *list,
+                      struct tree_position place)
 {
     place.nameless = true;
     for (size_t i = 0; i < list->count; i++)
@@ -72,8 +74,8 @@ static void walk_list(struct collector *collector, const struct pickled *list, s
              place.packed ? place : numbered(collector, place, (int64_t)i));
 }
 
-static struct place under_key(struct collector *collector, struct place place,
-                              const struct pickled *key)
+static struct tree_position under_key(struct collector *collector, struct tree_position place,
+                                      const struct pickled *key)
 {
     place.nameless = place.packed = false;
     if (key->kind == PICKLED_INTEGER)
@@ -90,7 +92,7 @@ static struct place under_key(struct collector *collector, struct place place,
 /* An nn.Module says which tensors are its parameters. Of its buffers only the running mean is kept,
  * because it tells a batch norm from other norms. */
 static void walk_module(struct collector *collector, const struct pickled *fields,
-                        struct place place)
+                        struct tree_position place)
 {
     place.nameless = place.packed = false;
     walk(collector, pickled_entry(fields, "_parameters"), place);
@@ -102,7 +104,7 @@ static void walk_module(struct collector *collector, const struct pickled *field
     walk(collector, pickled_entry(fields, "param"), place); /* of a quantized recurrent layer */
 }
 
-static void walk(struct collector *collector, struct pickled *value, struct place place)
+static void walk(struct collector *collector, struct pickled *value, struct tree_position place)
 {
     reading_spend(collector->reading, VALUE_EFFORT + place.name_length);
     /* Each container is entered once, which ends cycles and keeps shared parts from multiplying. */
@@ -131,7 +133,7 @@ static size_t walk_from(struct collector *collector, const struct pickled *key,
 {
     collector->visit++;
     collector->found = 0;
-    const struct place top = {0};
+    const struct tree_position top = {0};
     walk(collector, value, key ? under_key(collector, top, key) : top);
     return collector->found;
 }
@@ -142,7 +144,7 @@ bool collect_finds_any(struct collector *collector, struct pickled *value)
     return walk_from(collector, NULL, value);
 }
 
-void collect(struct collector *collector, const struct pickled *key, struct pickled *value)
+void collect_tensors(struct collector *collector, const struct pickled *key, struct pickled *value)
 {
     collector->counting = false;
     walk_from(collector, key, value);

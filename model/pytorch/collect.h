@@ -21,6 +21,6 @@ struct collector {
 
 bool collect_finds_any(struct collector *collector, struct pickled *value);
 /* Appends them, with `key`, unless it is NULL, as the first part of each name. */
-void collect(struct collector *collector, const struct pickled *key, struct pickled *value);
+void collect_tensors(struct collector *collector, const struct pickled *key, struct pickled *value);
 
 #endif

@@ -132,13 +132,13 @@ static struct pickled *make_call(struct machine *machine, struct taken taken)
     if (!taken.count)
         DAMAGED(machine, "the pickle calls nothing");
     struct pickled *arguments = taken.count > 1 ? taken.items[1] : NULL;
-    const char *maker = taken.items[0]->text;
+    const char *constructor = taken.items[0]->text;
     /* TorchScript passes its lists and dicts through these. */
-    if (list_has("restore_type_tag,build_tensorlist", maker) && pickled_item(arguments, 0))
+    if (list_has("restore_type_tag,build_tensorlist", constructor) && pickled_item(arguments, 0))
         return pickled_item(arguments, 0);
-    if (strcmp(maker, "OrderedDict") != 0)
+    if (strcmp(constructor, "OrderedDict") != 0)
         return make(machine,
-                    (struct pickled){PICKLED_OBJECT, .text = maker, .arguments = arguments});
+                    (struct pickled){PICKLED_OBJECT, .text = constructor, .arguments = arguments});
 
     /* Python 2 passed the items as a list of pairs. */
     struct pickled *dict = make(machine, (struct pickled){.kind = PICKLED_DICT}), *pair;

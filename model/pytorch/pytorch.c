@@ -10,12 +10,12 @@ enum { PROTO = 0x80, OLDEST_PROTOCOL = 2, NEWEST_PROTOCOL = 5, LONGEST_MAGIC_PIC
 
 static const char legacy_magic[] = "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
 
-bool pytorch_recognises_zip(const struct zip *zip)
+bool pytorch_recognizes_zip(const struct zip *zip)
 {
     return zip_find(zip, "*/data.pkl");
 }
 
-bool pytorch_recognises_legacy(const uint8_t *head, size_t length)
+bool pytorch_recognizes_legacy(const uint8_t *head, size_t length)
 {
     /* Other formats begin with a length, whose first two bytes can be these by chance. */
     return length > 2 && head[0] == PROTO && head[1] >= OLDEST_PROTOCOL &&

@@ -5,9 +5,9 @@
 #include "model/weights.h"
 #include "model/zip.h"
 
-bool pytorch_recognises_zip(const struct zip *zip);
+bool pytorch_recognizes_zip(const struct zip *zip);
 /* True of any pickle, so that one without tensors can be called what it is. */
-bool pytorch_recognises_legacy(const uint8_t *head, size_t length);
+bool pytorch_recognizes_legacy(const uint8_t *head, size_t length);
 
 /* Appends the model's tensors, and fails if there are none. `zip` is NULL for bare pickles. */
 void pytorch_list_tensors(struct reading *reading, const struct zip *zip,

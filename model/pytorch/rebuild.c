@@ -39,10 +39,10 @@ static const struct element_type {
 };
 
 /* Where each has its arguments. A storage is followed by an offset, and a shape by strides. */
-static const struct maker {
+static const struct constructor {
     const char *name;
     size_t storage, shape, dtype;
-} makers[] = {
+} constructors[] = {
     {"_rebuild_tensor_v2", 0, 2, NONE},
     {"_rebuild_tensor_v3", 0, 2, 6},
     {"_rebuild_tensor", 0, 2, NONE},
@@ -112,23 +112,24 @@ static const struct element_type *inline_type(struct reading *reading,
     return NULL;
 }
 
-static const struct element_type *type_of(struct reading *reading, const struct maker *maker,
+static const struct element_type *type_of(struct reading *reading,
+                                          const struct constructor *constructor,
                                           const struct pickled *arguments, uint64_t offset)
 {
-    const struct pickled *storage = pickled_item(arguments, maker->storage);
-    if (!storage || maker->dtype != NONE)
-        return type_named(reading, pickled_item(arguments, maker->dtype), offset);
+    const struct pickled *storage = pickled_item(arguments, constructor->storage);
+    if (!storage || constructor->dtype != NONE)
+        return type_named(reading, pickled_item(arguments, constructor->dtype), offset);
     const struct element_type *type =
         strcmp(storage->text, "_load_from_bytes") == 0 ? inline_type(reading, storage) : NULL;
     return type ? type : type_named(reading, pickled_item(storage->arguments, 1), offset);
 }
 
-static void describe(struct reading *reading, const struct maker *maker,
+static void describe(struct reading *reading, const struct constructor *constructor,
                      const struct pickled *arguments, uint64_t offset, struct stored_tensor *tensor,
                      struct label *identity)
 {
-    const struct element_type *type = type_of(reading, maker, arguments, offset);
-    const struct pickled *shape = pickled_item(arguments, maker->shape);
+    const struct element_type *type = type_of(reading, constructor, arguments, offset);
+    const struct pickled *shape = pickled_item(arguments, constructor->shape);
     if (pickled_is(shape, PICKLED_OBJECT)) /* torch.Size */
         shape = pickled_item(shape->arguments, 0);
     if (!pickled_is(shape, PICKLED_LIST))
@@ -145,14 +146,14 @@ static void describe(struct reading *reading, const struct maker *maker,
 
     uint64_t stored_bytes;
     const char *key =
-        rebuild_storage(reading, pickled_item(arguments, maker->storage), &stored_bytes);
+        rebuild_storage(reading, pickled_item(arguments, constructor->storage), &stored_bytes);
     if (!key) {
         SET_TEXT(identity->text, "at %" PRIu64, offset);
         return;
     }
     const int64_t first =
-        size_from(reading, pickled_item(arguments, maker->storage + 1), INT64_MAX, offset);
-    const struct pickled *strides = pickled_item(arguments, maker->shape + 1);
+        size_from(reading, pickled_item(arguments, constructor->storage + 1), INT64_MAX, offset);
+    const struct pickled *strides = pickled_item(arguments, constructor->shape + 1);
     double last = (double)first;
     for (int axis = 0; axis < tensor->rank; axis++)
         last += (double)(tensor->dims[axis] - 1) *
@@ -174,9 +175,9 @@ bool rebuild_tensor(struct reading *reading, const struct pickled *value,
             name = pickled_item(arguments, 0)->text;
             arguments = pickled_item(arguments, 2);
         }
-        FOR_EACH(maker, makers, LENGTH(makers)) {
-            if (strcmp(name, maker->name) == 0) {
-                describe(reading, maker, arguments, value->offset, tensor, identity);
+        FOR_EACH(constructor, constructors, LENGTH(constructors)) {
+            if (strcmp(name, constructor->name) == 0) {
+                describe(reading, constructor, arguments, value->offset, tensor, identity);
                 return true;
             }
         }

@@ -3,13 +3,13 @@
 #include "model/tflite/schema.h"
 
 /* What holds of all the inputs for `constant`, and of any for the others. */
-struct origin {
+struct input_summary {
     bool constant, resized, guessed;
 };
 
-static struct origin origin_of(const struct call *call)
+static struct input_summary origin_of(const struct tflite_call *call)
 {
-    struct origin origin = {.constant = true};
+    struct input_summary origin = {.constant = true};
     for (size_t i = 0; i < call->in.count; i++) {
         origin.constant &= call->in.at[i]->constant;
         origin.resized |= call->in.at[i]->resized;
@@ -18,7 +18,7 @@ static struct origin origin_of(const struct call *call)
     return origin;
 }
 
-void tflite_guess(struct call *call, enum reason_code code, const char *problem)
+void tflite_guess(struct tflite_call *call, enum reason_code code, const char *problem)
 {
     struct accel_workload *workload = call->reading->workload;
     if (!origin_of(call).guessed && !notes_have(&workload->warnings, code))
@@ -41,14 +41,14 @@ static bool merge_shape(struct tensor *y, struct shape inferred, const struct te
     bool whole = true;
     if (!y->ranked) {
         y->shape = (struct shape){0};
-        y->free_axes = ~0U;
+        y->dynamic_axes = ~0U;
         while (y->shape.rank < (inferred.rank == UNKNOWN ? first->shape.rank : inferred.rank))
             push(&y->shape, 1);
     }
     for (int axis = 0; axis < y->shape.rank; axis++) {
         if (inferred.rank == y->shape.rank && is_size(inferred.dims[axis])) {
             y->shape.dims[axis] = inferred.dims[axis];
-        } else if (y->free_axes & BIT(axis)) {
+        } else if (y->dynamic_axes & BIT(axis)) {
             whole = false;
             if (axis == 0 ? first->shape.rank > 0 : first->shape.rank == y->shape.rank)
                 y->shape.dims[axis] = first->shape.dims[axis];
@@ -57,17 +57,17 @@ static bool merge_shape(struct tensor *y, struct shape inferred, const struct te
     return whole;
 }
 
-enum outcome { EXACT, BY_DATA, MISMATCH, NO_RULE };
+enum inference { EXACT, BY_DATA, MISMATCH, NO_RULE };
 
-static enum outcome shape_result(const struct call *call, bool resized)
+static enum inference shape_result(const struct tflite_call *call, bool resized)
 {
-    const struct operator_row *row = call->row;
+    const struct tflite_operator *row = call->row;
     struct tensor *y = call->out.at[call->result];
     /* Without a rule, believe a scalar, and the placeholder of a batch that is still 1. */
     if (!row->shape && row->kind != LAYER_UNKNOWN &&
-        (!y->ranked || (!resized && y->free_axes <= 1)))
+        (!y->ranked || (!resized && y->dynamic_axes <= 1)))
         return EXACT;
-    if (y->ranked && !y->free_axes && !resized)
+    if (y->ranked && !y->dynamic_axes && !resized)
         return EXACT;
 
     struct shape declared = y->shape, inferred = row->shape ? row->shape(call) : NO_SHAPE;
@@ -78,7 +78,7 @@ static enum outcome shape_result(const struct call *call, bool resized)
     return !row->shape ? NO_RULE : resized && row->shape != tflite_by_data ? MISMATCH : BY_DATA;
 }
 
-static void shape_results(struct call *call, bool resized)
+static void shape_results(struct tflite_call *call, bool resized)
 {
     static const struct {
         enum reason_code code;
@@ -92,9 +92,9 @@ static void shape_results(struct call *call, bool resized)
                      "the file gives no size for its result with these inputs, "
                      "so sizes from there on are guessed"},
     };
-    enum outcome worst = EXACT;
+    enum inference worst = EXACT;
     for (call->result = 0; call->result < call->out.count; call->result++) {
-        enum outcome outcome = shape_result(call, resized);
+        enum inference outcome = shape_result(call, resized);
         worst = MAX(worst, outcome);
     }
     if (worst == EXACT)
@@ -107,7 +107,7 @@ static void shape_results(struct call *call, bool resized)
     tflite_guess(call, guesses[worst].code, problem);
 }
 
-static void warn_if_unknown(const struct call *call)
+static void warn_if_unknown(const struct tflite_call *call)
 {
     if (call->row->kind != LAYER_UNKNOWN)
         return;
@@ -119,10 +119,10 @@ static void warn_if_unknown(const struct call *call)
         call->row->name);
 }
 
-void tflite_call(struct call *call)
+void tflite_call(struct tflite_call *call)
 {
-    const struct operator_row *row = call->row;
-    struct origin origin = origin_of(call);
+    const struct tflite_operator *row = call->row;
+    struct input_summary origin = origin_of(call);
     const bool constant =
         (origin.constant && !row->varies) || row->fold == FOLD_SHAPE || row->fold == FOLD_RANK;
     for (size_t i = 0; i < call->out.count; i++)

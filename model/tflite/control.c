@@ -4,13 +4,14 @@
 /* A limit above this stands for "until the condition fails". */
 #define MAX_TRIPS 1e6
 
-static struct tensors run(const struct call *call, int field, struct tensors arguments,
+static struct tensors run(const struct tflite_call *call, int field, struct tensors arguments,
                           double repeats)
 {
     return tflite_run_subgraph(call, flat_number(&call->options, field, 4, 0), arguments, repeats);
 }
 
-static struct tensors require_count(const struct call *call, struct tensors results, size_t count)
+static struct tensors require_count(const struct tflite_call *call, struct tensors results,
+                                    size_t count)
 {
     if (results.count != count)
         reading_fail_damaged(call->reading, call->table.at,
@@ -20,7 +21,7 @@ static struct tensors require_count(const struct call *call, struct tensors resu
 }
 
 /* The outputs keep only their names. */
-static void take_results(struct call *call, struct tensors results)
+static void take_results(struct tflite_call *call, struct tensors results)
 {
     require_count(call, results, call->out.count);
     for (size_t i = 0; i < results.count; i++) {
@@ -30,19 +31,19 @@ static void take_results(struct call *call, struct tensors results)
     }
 }
 
-void tflite_inline(struct call *call)
+void tflite_inline(struct tflite_call *call)
 {
     take_results(call, run(call, 0, call->in, 1));
 }
 
 /* Its work is that of its decomposition. */
-void tflite_composite(struct call *call)
+void tflite_composite(struct tflite_call *call)
 {
     take_results(call, run(call, 1, call->in, 1));
 }
 
 /* Start-up work costs nothing, but the variables and tables that it fills are weights. */
-void tflite_call_once(struct call *call)
+void tflite_call_once(struct tflite_call *call)
 {
     take_results(call, run(call, 0, call->in, 0));
 }
@@ -53,7 +54,7 @@ struct branch {
     double work;
 };
 
-static struct branch run_branch(const struct call *call, int64_t subgraph)
+static struct branch run_branch(const struct tflite_call *call, int64_t subgraph)
 {
     const struct accel_workload *workload = call->reading->workload;
     struct branch branch = {.first_layer = workload->layer_count};
@@ -67,7 +68,7 @@ static struct branch run_branch(const struct call *call, int64_t subgraph)
 }
 
 /* Runs the branch that a constant picks, or else the costliest. One out of range means the last. */
-static void choose(struct call *call, const int64_t *subgraphs, size_t count)
+static void choose(struct tflite_call *call, const int64_t *subgraphs, size_t count)
 {
     const double chosen = input(call, 0)->constant ? value(input(call, 0), 0) : NAN;
     struct accel_workload *workload = call->reading->workload;
@@ -100,14 +101,14 @@ static void choose(struct call *call, const int64_t *subgraphs, size_t count)
     }
 }
 
-void tflite_if(struct call *call)
+void tflite_if(struct tflite_call *call)
 {
     enum { THEN, ELSE };
     int64_t subgraphs[] = {(int64_t)option(call, ELSE, 0), (int64_t)option(call, THEN, 0)};
     choose(call, subgraphs, 2);
 }
 
-void tflite_case(struct call *call)
+void tflite_case(struct tflite_call *call)
 {
     struct flat_vector listed = flat_vector(&call->options, 0, 4);
     int64_t *subgraphs = reading_alloc(call->reading, listed.count, sizeof *subgraphs);
@@ -119,19 +120,19 @@ void tflite_case(struct call *call)
 enum { CONDITION, BODY };
 
 /* A loop's state at the start and after one and two trips. */
-struct loop {
-    const struct call *call;
+struct tflite_loop {
+    const struct tflite_call *call;
     struct tensors start, first, second;
 };
 
-static struct tensors run_body(const struct call *call, struct tensors state, double repeats)
+static struct tensors run_body(const struct tflite_call *call, struct tensors state, double repeats)
 {
     return require_count(call, run(call, BODY, state, repeats), state.count);
 }
 
 /* What the body passes through stays as it is. Of the rest, only a counter with a steady step is
  * known. */
-static struct tensors state_after(const struct loop *loop, double trips)
+static struct tensors state_after(const struct tflite_loop *loop, double trips)
 {
     struct reading *reading = loop->call->reading;
     struct tensors state = {reading_alloc(reading, loop->start.count, sizeof *state.at),
@@ -153,14 +154,14 @@ static struct tensors state_after(const struct loop *loop, double trips)
 }
 
 /* 1 or 0, or NAN if the data decides. */
-static double goes_on_after(const struct loop *loop, double trips)
+static double goes_on_after(const struct tflite_loop *loop, double trips)
 {
     struct tensors results = run(loop->call, CONDITION, state_after(loop, trips), 0);
     return value(require_count(loop->call, results, 1).at[0], 0);
 }
 
 /* By bisection: the first trip count at which the condition surely fails. */
-static double count_trips(const struct loop *loop)
+static double count_trips(const struct tflite_loop *loop)
 {
     struct accel_workload *workload = loop->call->reading->workload;
     const bool bounded = goes_on_after(loop, MAX_TRIPS) == 0;
@@ -181,9 +182,9 @@ static double count_trips(const struct loop *loop)
 }
 
 /* The middle trip stands for all. */
-void tflite_while(struct call *call)
+void tflite_while(struct tflite_call *call)
 {
-    struct loop loop = {call, call->in, .first = run_body(call, call->in, 0)};
+    struct tflite_loop loop = {call, call->in, .first = run_body(call, call->in, 0)};
     loop.second = run_body(call, loop.first, 0);
     double trips = count_trips(&loop);
     struct tensors state = state_after(&loop, floor(trips / 2));

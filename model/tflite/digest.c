@@ -37,7 +37,7 @@ static void mix_operator(const struct flat_table *step, struct flat_vector codes
     mix_numbers(step, OPERATOR_OUTPUTS);
 }
 
-void tflite_digest(const struct walk *walk)
+void tflite_digest(const struct tflite_walk *walk)
 {
     for (size_t i = 0; i < walk->subgraphs.count; i++) {
         const struct flat_table subgraph = flat_table_at(walk->subgraphs, i);

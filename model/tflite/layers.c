@@ -1,10 +1,10 @@
 /* From a call's tensors to a layer's sizes and precision, and to the model's weights. */
-#include "model/builder.h"
+#include "model/graph/builder.h"
 #include "model/tflite/call.h"
 #include "model/tflite/schema.h"
 
 /* Indices, shapes and masks are not; but a quantized product's bias is an integer too. */
-static bool is_weight(const struct call *call, const struct tensor *tensor)
+static bool is_weight(const struct tflite_call *call, const struct tensor *tensor)
 {
     return tensor->type->family >= QUANTIZED ||
            (call->row->kind <= LAYER_MATMUL && tensor != input(call, 0));
@@ -12,7 +12,7 @@ static bool is_weight(const struct call *call, const struct tensor *tensor)
 
 /* Each buffer counts once, when something first uses it. A sparse one counts as the dense tensor
  * that a runtime makes of it. */
-void tflite_count_stored(const struct call *call)
+void tflite_count_stored(const struct tflite_call *call)
 {
     struct accel_workload *workload = call->reading->workload;
     for (size_t i = 0; i < call->in.count; i++) {
@@ -28,7 +28,7 @@ void tflite_count_stored(const struct call *call)
     }
 }
 
-struct layer tflite_whole_layer(const struct call *call)
+struct layer tflite_whole_layer(const struct tflite_call *call)
 {
     struct layer layer = {.kind = call->row->kind, .groups = 1, .repeats = 1};
     for (size_t i = 0; i < call->in.count; i++) {
@@ -48,7 +48,7 @@ struct layer tflite_whole_layer(const struct call *call)
 }
 
 /* The result's, unless that is an index or a mask. */
-static const struct type *working_type(const struct call *call)
+static const struct type *working_type(const struct tflite_call *call)
 {
     const struct type *type = call->out.count ? call->out.at[0]->type : input(call, 0)->type;
     for (size_t i = 0; i < call->in.count && type->precision == UNKNOWN; i++)
@@ -57,7 +57,7 @@ static const struct type *working_type(const struct call *call)
     return type;
 }
 
-static void set_precision(const struct call *call, struct layer *layer,
+static void set_precision(const struct tflite_call *call, struct layer *layer,
                           const struct tensor *weights)
 {
     const struct type *type = working_type(call);
@@ -70,7 +70,7 @@ static void set_precision(const struct call *call, struct layer *layer,
                   "int16 arithmetic costs what fp32 does");
 }
 
-void tflite_add_layer(struct call *call, struct layer layer, const struct tensor *weights)
+void tflite_add_layer(struct tflite_call *call, struct layer layer, const struct tensor *weights)
 {
     layer.repeats *= call->frame->repeats;
     if (!layer.repeats)

@@ -7,7 +7,7 @@ static double parts(double count, double size)
     return size == 0 ? 0 : count / size;
 }
 
-static const struct tensor *result(const struct call *call)
+static const struct tensor *result(const struct tflite_call *call)
 {
     return call->out.at[0];
 }
@@ -17,7 +17,7 @@ struct product {
 };
 
 /* The second input holds the weights in every form. */
-static void add_dilated_product(struct call *call, struct product product, bool dilated)
+static void add_dilated_product(struct tflite_call *call, struct product product, bool dilated)
 {
     struct layer layer = tflite_whole_layer(call);
     if (input(call, 1)->absent ||
@@ -40,13 +40,14 @@ static void add_dilated_product(struct call *call, struct product product, bool 
     tflite_add_layer(call, layer, input(call, 1));
 }
 
-static void add_product(struct call *call, struct product product)
+static void add_product(struct tflite_call *call, struct product product)
 {
     add_dilated_product(call, product, false);
 }
 
 /* Of `filters` in all, each of which sees `depth` channels. */
-static void add_conv(struct call *call, double groups, double filters, double depth, bool dilated)
+static void add_conv(struct tflite_call *call, double groups, double filters, double depth,
+                     bool dilated)
 {
     double k = parts(elements(input(call, 1)), filters);
     groups = fmax(floor(groups), 1);
@@ -56,7 +57,7 @@ static void add_conv(struct call *call, double groups, double filters, double de
                         dilated);
 }
 
-void tflite_conv(struct call *call)
+void tflite_conv(struct tflite_call *call)
 {
     enum { DILATION = 4 };
     const struct tensor *x = input(call, 0), *w = input(call, 1);
@@ -64,19 +65,19 @@ void tflite_conv(struct call *call)
              option(call, DILATION, 1) > 1);
 }
 
-void tflite_conv_3d(struct call *call)
+void tflite_conv_3d(struct tflite_call *call)
 {
     add_conv(call, 1, dim(input(call, 1), 4), dim(input(call, 1), 3), false);
 }
 
-void tflite_depthwise(struct call *call)
+void tflite_depthwise(struct tflite_call *call)
 {
     enum { DILATION = 5 };
     add_conv(call, dim(input(call, 0), -1), dim(input(call, 1), 3), 1,
              option(call, DILATION, 1) > 1);
 }
 
-void tflite_general_conv(struct call *call)
+void tflite_general_conv(struct tflite_call *call)
 {
     enum { DEPTH_AXIS = 8, FILTER_AXIS = 9, GROUPS = 14 };
     const struct tensor *w = input(call, 1);
@@ -86,36 +87,36 @@ void tflite_general_conv(struct call *call)
 }
 
 /* A product over the input's pixels, whose results are then scattered. */
-static void add_transposed_conv(struct call *call, const struct tensor *x)
+static void add_transposed_conv(struct tflite_call *call, const struct tensor *x)
 {
     double k = dim(input(call, 1), -1);
     add_product(
         call, (struct product){1, parts(elements(x), k), parts(elements(input(call, 1)), k), k, 1});
 }
 
-void tflite_transposed_conv(struct call *call)
+void tflite_transposed_conv(struct tflite_call *call)
 {
     add_transposed_conv(call, input(call, 2));
 }
 
-void tflite_custom_transposed_conv(struct call *call)
+void tflite_custom_transposed_conv(struct tflite_call *call)
 {
     add_transposed_conv(call, input(call, 0));
 }
 
 /* Batches that share one right-hand matrix are one tall product. */
-static void add_matmul(struct call *call, double groups, double k)
+static void add_matmul(struct tflite_call *call, double groups, double k)
 {
     double n = parts(elements(input(call, 1)), groups * k);
     add_product(call, (struct product){groups, parts(elements(result(call)), groups * n), n, k, 0});
 }
 
-void tflite_dense(struct call *call)
+void tflite_dense(struct tflite_call *call)
 {
     add_matmul(call, 1, dim(input(call, 1), -1));
 }
 
-void tflite_matmul(struct call *call)
+void tflite_matmul(struct tflite_call *call)
 {
     enum { TRANSPOSE_RIGHT = 1 };
     const struct tensor *b = input(call, 1);
@@ -123,7 +124,7 @@ void tflite_matmul(struct call *call)
                dim(b, flag(call, TRANSPOSE_RIGHT, false) ? -1 : -2));
 }
 
-static double span_of_listed(const struct call *call, int field)
+static double span_of_listed(const struct tflite_call *call, int field)
 {
     struct flat_vector axes = flat_vector(&call->options, field, 8);
     double product = 1;
@@ -132,7 +133,7 @@ static double span_of_listed(const struct call *call, int field)
     return product;
 }
 
-void tflite_dot(struct call *call)
+void tflite_dot(struct tflite_call *call)
 {
     enum { RIGHT_BATCH_AXES = 1, RIGHT_SUMMED_AXES = 3 };
     add_matmul(call, span_of_listed(call, RIGHT_BATCH_AXES),
@@ -140,7 +141,7 @@ void tflite_dot(struct call *call)
 }
 
 /* Custom pools keep their options elsewhere; their windows are taken not to overlap. */
-void tflite_pool(struct call *call)
+void tflite_pool(struct tflite_call *call)
 {
     enum { WIDTH = 3, HEIGHT = 4 };
     struct layer layer = tflite_whole_layer(call);
@@ -153,7 +154,7 @@ void tflite_pool(struct call *call)
 
 /* Sets of a recurrent operator's inputs: the matrices that its input, a second input, its state
  * and its projection go through. */
-struct cell {
+struct rnn_cell {
     uint64_t input, second_input, state, projection;
 };
 
@@ -161,7 +162,7 @@ struct cell {
 #define GATES(first) ((uint64_t)0xF << (first))
 
 /* The matrices side by side, as one product. Returns its width. */
-static double add_matrices(struct call *call, uint64_t set, double rows, double repeats)
+static double add_matrices(struct tflite_call *call, uint64_t set, double rows, double repeats)
 {
     struct layer layer = {.kind = LAYER_MATMUL, .groups = 1, .m = rows, .repeats = repeats};
     const struct tensor *weights = NULL;
@@ -185,7 +186,7 @@ static double add_matrices(struct call *call, uint64_t set, double rows, double 
 }
 
 /* One product over all the inputs, then one a step over the state. */
-static void add_recurrence(struct call *call, struct cell cell, bool time_major)
+static void add_recurrence(struct tflite_call *call, struct rnn_cell cell, bool time_major)
 {
     const struct tensor *x = input(call, 0);
     double rows = span(&x->shape, 0, x->shape.rank - 1);
@@ -202,30 +203,30 @@ static void add_recurrence(struct call *call, struct cell cell, bool time_major)
 }
 
 /* SVDF too, whose second matrix filters its memory. */
-void tflite_rnn(struct call *call)
+void tflite_rnn(struct tflite_call *call)
 {
-    add_recurrence(call, (struct cell){.input = ONE(1), .state = ONE(2)}, flag(call, 0, false));
+    add_recurrence(call, (struct rnn_cell){.input = ONE(1), .state = ONE(2)}, flag(call, 0, false));
 }
 
-void tflite_two_way_rnn(struct call *call)
+void tflite_two_way_rnn(struct tflite_call *call)
 {
-    add_recurrence(call, (struct cell){ONE(1) | ONE(4), ONE(10) | ONE(11), ONE(2) | ONE(5), 0},
+    add_recurrence(call, (struct rnn_cell){ONE(1) | ONE(4), ONE(10) | ONE(11), ONE(2) | ONE(5), 0},
                    flag(call, 0, false));
 }
 
 /* The basic kernel has five inputs, and one matrix for both the input and the state. */
-void tflite_lstm(struct call *call)
+void tflite_lstm(struct tflite_call *call)
 {
     enum { TIME_MAJOR = 3 };
-    struct cell full = {GATES(1), 0, GATES(5), ONE(16)}, basic = {.state = ONE(2)};
+    struct rnn_cell full = {GATES(1), 0, GATES(5), ONE(16)}, basic = {.state = ONE(2)};
     add_recurrence(call, call->in.count == 5 ? basic : full, flag(call, TIME_MAJOR, false));
 }
 
-void tflite_two_way_lstm(struct call *call)
+void tflite_two_way_lstm(struct tflite_call *call)
 {
     enum { TIME_MAJOR = 4 };
     add_recurrence(call,
-                   (struct cell){GATES(1) | GATES(18), GATES(40) | GATES(44), GATES(5) | GATES(22),
-                                 ONE(16) | ONE(33)},
+                   (struct rnn_cell){GATES(1) | GATES(18), GATES(40) | GATES(44),
+                                     GATES(5) | GATES(22), ONE(16) | ONE(33)},
                    flag(call, TIME_MAJOR, true));
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* By BuiltinOperator. */
-static const struct operator_row builtins[] = {
+static const struct tflite_operator builtins[] = {
     [3] = {"CONV_2D", tflite_conv_shape, .kind = LAYER_CONV, .layers = tflite_conv},
     [132] = {"CONV_3D", tflite_batched, .kind = LAYER_CONV, .layers = tflite_conv_3d},
     [67] = {"TRANSPOSE_CONV", tflite_given_first, .kind = LAYER_CONV,
@@ -235,7 +235,7 @@ static const struct operator_row builtins[] = {
 };
 
 /* LiteRT's own, and MediaPipe's. */
-static const struct operator_row customs[] = {
+static const struct tflite_operator customs[] = {
     {"TFLite_Detection_PostProcess", tflite_by_data, .kind = LAYER_REDUCE},
     {"AudioSpectrogram", .kind = LAYER_SOFTMAX},
     {"AudioMicrofrontend", .kind = LAYER_SOFTMAX},
@@ -251,7 +251,7 @@ static const struct operator_row customs[] = {
     {"RoIToTransformMatrix", tflite_batched, .kind = LAYER_REDUCE},
 };
 
-const struct operator_row *tflite_find_operator(struct flat_table code)
+const struct tflite_operator *tflite_find_operator(struct flat_table code)
 {
     /* Codes outgrew their first field, of one byte. Writers fill either or both. */
     int64_t old = flat_number(&code, CODE_OLD_BUILTIN, 1, 0);
@@ -267,8 +267,8 @@ const struct operator_row *tflite_find_operator(struct flat_table code)
     FOR_EACH(row, customs, LENGTH(customs))
         if (strcmp(row->name, name) == 0)
             return row;
-    struct operator_row *row = reading_alloc(code.reading, 1, sizeof *row);
-    *row = (struct operator_row){reading_keep(code.reading, name), .kind = LAYER_UNKNOWN,
-                                 .varies = true};
+    struct tflite_operator *row = reading_alloc(code.reading, 1, sizeof *row);
+    *row = (struct tflite_operator){reading_keep(code.reading, name), .kind = LAYER_UNKNOWN,
+                                    .varies = true};
     return row;
 }

@@ -26,23 +26,23 @@ static struct shape listed_in(const struct tensor *sizes)
     return y;
 }
 
-struct shape tflite_sizes(const struct call *call)
+struct shape tflite_sizes(const struct tflite_call *call)
 {
     return (struct shape){1, {input(call, 0)->shape.rank}};
 }
 
-struct shape tflite_given_first(const struct call *call)
+struct shape tflite_given_first(const struct tflite_call *call)
 {
     return listed_in(input(call, 0));
 }
 
-struct shape tflite_given_second(const struct call *call)
+struct shape tflite_given_second(const struct tflite_call *call)
 {
     return listed_in(input(call, 1));
 }
 
 /* Old files have the new shape among the options. */
-struct shape tflite_reshaped(const struct call *call)
+struct shape tflite_reshaped(const struct tflite_call *call)
 {
     struct flat_vector sizes = flat_vector(&call->options, 0, 4);
     const bool as_input = input(call, 1)->shape.rank == 1;
@@ -56,7 +56,7 @@ struct shape tflite_reshaped(const struct call *call)
     return isnan(stated) || span(&y, 0, MAX_RANK) == count ? y : NO_SHAPE;
 }
 
-struct shape tflite_squeezed(const struct call *call)
+struct shape tflite_squeezed(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct flat_vector axes = flat_vector(&call->options, 0, 4);
@@ -71,12 +71,12 @@ struct shape tflite_squeezed(const struct call *call)
     return y;
 }
 
-struct shape tflite_expanded(const struct call *call)
+struct shape tflite_expanded(const struct tflite_call *call)
 {
     return spliced(input(call, 0), value(input(call, 1), 0), 0, 1);
 }
 
-struct shape tflite_transposed(const struct call *call)
+struct shape tflite_transposed(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     for (int axis = 0; axis < y.rank; axis++)
@@ -84,7 +84,7 @@ struct shape tflite_transposed(const struct call *call)
     return y;
 }
 
-struct shape tflite_joined(const struct call *call)
+struct shape tflite_joined(const struct tflite_call *call)
 {
     if (call->out.count != 1)
         return NO_SHAPE;
@@ -97,12 +97,12 @@ struct shape tflite_joined(const struct call *call)
     return span(&y, 0, MAX_RANK) == count ? y : NO_SHAPE;
 }
 
-struct shape tflite_packed(const struct call *call)
+struct shape tflite_packed(const struct tflite_call *call)
 {
     return spliced(input(call, 0), option(call, 1, 0), 0, (double)call->in.count);
 }
 
-struct shape tflite_unpacked(const struct call *call)
+struct shape tflite_unpacked(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0);
     int axis = axis_in(option(call, 1, 0), x->shape.rank);
@@ -112,14 +112,14 @@ struct shape tflite_unpacked(const struct call *call)
     return y;
 }
 
-struct shape tflite_split(const struct call *call)
+struct shape tflite_split(const struct tflite_call *call)
 {
     double axis = value(input(call, 0), 0);
     return spliced(input(call, 1), axis, 1, dim(input(call, 1), axis) / (double)call->out.count);
 }
 
 /* A size of -1 takes what the others leave. */
-struct shape tflite_split_sizes(const struct call *call)
+struct shape tflite_split_sizes(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0), *sizes = input(call, 1);
     double axis = value(input(call, 2), 0), size = value(sizes, (double)call->result);
@@ -129,7 +129,7 @@ struct shape tflite_split_sizes(const struct call *call)
     return spliced(x, axis, 1, size == -1 ? rest : size);
 }
 
-struct shape tflite_padded(const struct call *call)
+struct shape tflite_padded(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     for (int axis = 0; axis < y.rank; axis++)
@@ -137,7 +137,7 @@ struct shape tflite_padded(const struct call *call)
     return y;
 }
 
-struct shape tflite_tiled(const struct call *call)
+struct shape tflite_tiled(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     for (int axis = 0; axis < y.rank; axis++)
@@ -145,7 +145,7 @@ struct shape tflite_tiled(const struct call *call)
     return y;
 }
 
-struct shape tflite_sliced(const struct call *call)
+struct shape tflite_sliced(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     for (int axis = 0; axis < y.rank; axis++) {
@@ -157,7 +157,7 @@ struct shape tflite_sliced(const struct call *call)
 
 enum { FROM_START, TO_END, ELLIPSIS, NEW_AXIS, DROPPED, END_IS_LENGTH };
 
-static bool masked(const struct call *call, int mask, int entry)
+static bool masked(const struct tflite_call *call, int mask, int entry)
 {
     return (uint64_t)flat_number(&call->options, mask, 4, 0) >> entry & 1;
 }
@@ -168,7 +168,7 @@ static double place_in(double size, double index, bool backwards)
     return isnan(place) ? NAN : fmin(fmax(place, -backwards), size - backwards);
 }
 
-static struct stride stride_of(const struct call *call, int entry, double size)
+static struct stride stride_of(const struct tflite_call *call, int entry, double size)
 {
     double begin = value(input(call, 1), entry), step = value(input(call, 3), entry);
     double end = value(input(call, 2), entry) + (flag(call, END_IS_LENGTH, false) ? begin : 0);
@@ -180,7 +180,7 @@ static struct stride stride_of(const struct call *call, int entry, double size)
 }
 
 /* Unknown where an ellipsis or a new axis puts the entries out of step with the axes. */
-struct stride tflite_stride_of_axis(const struct call *call, int axis)
+struct stride tflite_stride_of_axis(const struct tflite_call *call, int axis)
 {
     double size = dim(input(call, 0), axis);
     if (option(call, ELLIPSIS, 0) != 0 || option(call, NEW_AXIS, 0) != 0)
@@ -192,7 +192,7 @@ struct stride tflite_stride_of_axis(const struct call *call, int axis)
     return stride;
 }
 
-struct shape tflite_strided(const struct call *call)
+struct shape tflite_strided(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0);
     const int entries = (int)fmin(elements(input(call, 1)), MAX_VALUES);
@@ -216,7 +216,7 @@ struct shape tflite_strided(const struct call *call)
     return y;
 }
 
-struct shape tflite_gathered(const struct call *call)
+struct shape tflite_gathered(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0), *indices = input(call, 1);
     int axis = axis_in(option(call, 0, 0), x->shape.rank);
@@ -229,7 +229,7 @@ struct shape tflite_gathered(const struct call *call)
     return y;
 }
 
-struct shape tflite_gathered_nd(const struct call *call)
+struct shape tflite_gathered_nd(const struct tflite_call *call)
 {
     const struct tensor *indices = input(call, 1);
     struct shape y = {0};
@@ -238,19 +238,19 @@ struct shape tflite_gathered_nd(const struct call *call)
     return y;
 }
 
-struct shape tflite_looked_up(const struct call *call)
+struct shape tflite_looked_up(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     push_axes(&y, input(call, 1), 1, MAX_RANK);
     return y;
 }
 
-struct shape tflite_one_hot(const struct call *call)
+struct shape tflite_one_hot(const struct tflite_call *call)
 {
     return spliced(input(call, 0), option(call, 0, 0), 0, value(input(call, 1), 0));
 }
 
-struct shape tflite_range(const struct call *call)
+struct shape tflite_range(const struct tflite_call *call)
 {
     double length = value(input(call, 1), 0) - value(input(call, 0), 0);
     return (struct shape){1, {ceil(length / value(input(call, 2), 0))}};

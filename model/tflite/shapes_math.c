@@ -1,7 +1,7 @@
 /* The shapes of what arithmetic, and operators on images, give. Images are NHWC. */
 #include "model/tflite/rules.h"
 
-struct shape tflite_same(const struct call *call)
+struct shape tflite_same(const struct tflite_call *call)
 {
     return input(call, 0)->shape;
 }
@@ -21,7 +21,7 @@ static struct shape widened(struct shape a, struct shape b)
     return y;
 }
 
-struct shape tflite_broadcast(const struct call *call)
+struct shape tflite_broadcast(const struct tflite_call *call)
 {
     if (call->out.count != 1)
         return NO_SHAPE;
@@ -32,7 +32,7 @@ struct shape tflite_broadcast(const struct call *call)
 }
 
 /* Only the axes that the file fixes are known. */
-struct shape tflite_by_data(const struct call *call)
+struct shape tflite_by_data(const struct tflite_call *call)
 {
     const struct tensor *declared = call->out.at[call->result];
     struct shape y = declared->ranked ? declared->shape : NO_SHAPE;
@@ -42,7 +42,7 @@ struct shape tflite_by_data(const struct call *call)
 }
 
 /* The same, and the batch. */
-struct shape tflite_batched(const struct call *call)
+struct shape tflite_batched(const struct tflite_call *call)
 {
     struct shape y = tflite_by_data(call);
     y.dims[0] = dim(input(call, 0), 0);
@@ -50,14 +50,14 @@ struct shape tflite_batched(const struct call *call)
 }
 
 /* Each of the input's rows gives one, of the length that the file says. */
-struct shape tflite_rows(const struct call *call)
+struct shape tflite_rows(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     y.dims[MAX(y.rank - 1, 0)] = NAN;
     return y;
 }
 
-static struct shape reduce(const struct call *call, bool keeps_axes)
+static struct shape reduce(const struct tflite_call *call, bool keeps_axes)
 {
     const struct tensor *x = input(call, 0), *axes = input(call, 1);
     unsigned reduced = 0;
@@ -74,24 +74,24 @@ static struct shape reduce(const struct call *call, bool keeps_axes)
     return y;
 }
 
-struct shape tflite_reduced(const struct call *call)
+struct shape tflite_reduced(const struct tflite_call *call)
 {
     return reduce(call, flag(call, 0, false));
 }
 
-struct shape tflite_arg_reduced(const struct call *call)
+struct shape tflite_arg_reduced(const struct tflite_call *call)
 {
     return reduce(call, false);
 }
 
-struct shape tflite_top_k(const struct call *call)
+struct shape tflite_top_k(const struct tflite_call *call)
 {
     struct shape y = input(call, 0)->shape;
     y.dims[MAX(y.rank - 1, 0)] = value(input(call, 1), 0);
     return y;
 }
 
-struct shape tflite_dense_shape(const struct call *call)
+struct shape tflite_dense_shape(const struct tflite_call *call)
 {
     enum { KEEPS_AXES = 2 };
     const struct tensor *x = input(call, 0), *w = input(call, 1);
@@ -104,7 +104,7 @@ struct shape tflite_dense_shape(const struct call *call)
     return y;
 }
 
-struct shape tflite_matmul_shape(const struct call *call)
+struct shape tflite_matmul_shape(const struct tflite_call *call)
 {
     const struct tensor *a = input(call, 0), *b = input(call, 1);
     const int a_transposed = flag(call, 0, false), b_transposed = flag(call, 1, false);
@@ -120,7 +120,8 @@ struct shape tflite_matmul_shape(const struct call *call)
 }
 
 /* The options of convolutions and pools begin alike, and give widths before heights. */
-static struct shape slide(const struct call *call, double height, double width, double channels)
+static struct shape slide(const struct tflite_call *call, double height, double width,
+                          double channels)
 {
     enum { VALID_ONLY, STRIDE_ACROSS, STRIDE_DOWN };
     const struct tensor *x = input(call, 0);
@@ -131,34 +132,34 @@ static struct shape slide(const struct call *call, double height, double width, 
                                     : NO_SHAPE;
 }
 
-static struct shape convolve(const struct call *call, int dilation_field, int filter_axis)
+static struct shape convolve(const struct tflite_call *call, int dilation_field, int filter_axis)
 {
     const struct tensor *w = input(call, 1);
     return slide(call, (dim(w, 1) - 1) * option(call, dilation_field + 1, 1) + 1,
                  (dim(w, 2) - 1) * option(call, dilation_field, 1) + 1, dim(w, filter_axis));
 }
 
-struct shape tflite_conv_shape(const struct call *call)
+struct shape tflite_conv_shape(const struct tflite_call *call)
 {
     enum { DILATION = 4 };
     bool fits = fmod(dim(input(call, 0), 3), dim(input(call, 1), 3)) == 0;
     return fits ? convolve(call, DILATION, 0) : NO_SHAPE;
 }
 
-struct shape tflite_depthwise_shape(const struct call *call)
+struct shape tflite_depthwise_shape(const struct tflite_call *call)
 {
     enum { DILATION = 5 };
     bool fits = fmod(dim(input(call, 1), 3), dim(input(call, 0), 3)) == 0;
     return fits ? convolve(call, DILATION, 3) : NO_SHAPE;
 }
 
-struct shape tflite_pool_shape(const struct call *call)
+struct shape tflite_pool_shape(const struct tflite_call *call)
 {
     enum { WIDTH = 3, HEIGHT = 4 };
     return slide(call, option(call, HEIGHT, 0), option(call, WIDTH, 0), dim(input(call, 0), 3));
 }
 
-struct shape tflite_resized(const struct call *call)
+struct shape tflite_resized(const struct tflite_call *call)
 {
     const struct tensor *x = input(call, 0), *size = input(call, 1);
     return (struct shape){4, {dim(x, 0), value(size, 0), value(size, 1), dim(x, 3)}};
@@ -171,17 +172,17 @@ static struct shape regrouped(const struct tensor *x, double up, double down)
                            dim(x, 3) * down * down / (up * up)}};
 }
 
-struct shape tflite_to_depth(const struct call *call)
+struct shape tflite_to_depth(const struct tflite_call *call)
 {
     return regrouped(input(call, 0), 1, option(call, 0, 0));
 }
 
-struct shape tflite_from_depth(const struct call *call)
+struct shape tflite_from_depth(const struct tflite_call *call)
 {
     return regrouped(input(call, 0), option(call, 0, 0), 1);
 }
 
-static struct shape rebatched(const struct call *call, bool to_batch)
+static struct shape rebatched(const struct tflite_call *call, bool to_batch)
 {
     const struct tensor *blocks = input(call, 1), *margins = input(call, 2);
     struct shape y = input(call, 0)->shape;
@@ -194,12 +195,12 @@ static struct shape rebatched(const struct call *call, bool to_batch)
     return y;
 }
 
-struct shape tflite_to_batch(const struct call *call)
+struct shape tflite_to_batch(const struct tflite_call *call)
 {
     return rebatched(call, true);
 }
 
-struct shape tflite_from_batch(const struct call *call)
+struct shape tflite_from_batch(const struct tflite_call *call)
 {
     return rebatched(call, false);
 }

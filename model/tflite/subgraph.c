@@ -5,24 +5,24 @@
 /* Subgraphs are expanded, so more can be met than the file holds. */
 enum { MAX_STEPS = 400000, MAX_TENSORS = 400000, MAX_DEPTH = 32 };
 
-static void take_step(struct walk *walk)
+static void take_step(struct tflite_walk *walk)
 {
     if (walk->steps++ == MAX_STEPS)
         reading_fail_limit(walk->reading, "operators, with subgraphs expanded", MAX_STEPS);
 }
 
-struct frame tflite_open_subgraph(struct walk *walk, size_t index, double repeats)
+struct tflite_frame tflite_open_subgraph(struct tflite_walk *walk, size_t index, double repeats)
 {
-    struct frame frame = {walk, flat_table_at(walk->subgraphs, index), .repeats = repeats};
+    struct tflite_frame frame = {walk, flat_table_at(walk->subgraphs, index), .repeats = repeats};
     take_step(walk);
     frame.declared = flat_vector(&frame.subgraph, SUBGRAPH_TENSORS, 4);
     frame.tensors = reading_alloc(walk->reading, frame.declared.count, sizeof(struct tensor *));
     return frame;
 }
 
-static struct tensor *tensor_at(struct frame *frame, size_t index)
+static struct tensor *tensor_at(struct tflite_frame *frame, size_t index)
 {
-    struct walk *walk = frame->walk;
+    struct tflite_walk *walk = frame->walk;
     if (frame->tensors[index])
         return frame->tensors[index];
     if (walk->tensors++ == MAX_TENSORS)
@@ -31,7 +31,7 @@ static struct tensor *tensor_at(struct frame *frame, size_t index)
                                                       walk->buffers, walk->counted);
 }
 
-struct tensors tflite_tensors(struct frame *frame, const struct flat_table *table, int field)
+struct tensors tflite_tensors(struct tflite_frame *frame, const struct flat_table *table, int field)
 {
     struct reading *reading = table->reading;
     struct flat_vector indices = flat_vector(table, field, 4);
@@ -63,16 +63,17 @@ static void require_ready(struct tensors tensors, const struct flat_table *user)
                                  flat_text(&tensors.at[i]->table, TENSOR_NAME));
 }
 
-static void run_operator(struct frame *frame, struct flat_table table)
+static void run_operator(struct tflite_frame *frame, struct flat_table table)
 {
-    struct walk *walk = frame->walk;
+    struct tflite_walk *walk = frame->walk;
     take_step(walk);
     size_t code =
         flat_index(walk->codes, flat_number(&table, OPERATOR_CODE, 4, 0), &table, "operator code");
     if (!walk->rows[code])
         walk->rows[code] = tflite_find_operator(flat_table_at(walk->codes, code));
 
-    struct call call = {walk->reading, frame, walk->rows[code], table, .last_layer = UNKNOWN};
+    struct tflite_call call = {walk->reading, frame, walk->rows[code], table,
+                               .last_layer = UNKNOWN};
     call.options = flat_table(&table, table.fields[OPERATOR_OPTIONS] ? OPERATOR_OPTIONS
                                                                      : OPERATOR_NEWER_OPTIONS);
     call.in = tflite_tensors(frame, &table, OPERATOR_INPUTS);
@@ -83,9 +84,9 @@ static void run_operator(struct frame *frame, struct flat_table table)
     (call.row->control ? call.row->control : tflite_call)(&call);
 }
 
-struct tensors tflite_run_frame(struct frame *frame)
+struct tensors tflite_run_frame(struct tflite_frame *frame)
 {
-    struct walk *walk = frame->walk;
+    struct tflite_walk *walk = frame->walk;
     struct flat_vector operators = flat_vector(&frame->subgraph, SUBGRAPH_OPERATORS, 4);
     if (walk->depth++ == MAX_DEPTH)
         reading_fail_limit(walk->reading, "graphs inside each other", MAX_DEPTH);
@@ -97,11 +98,11 @@ struct tensors tflite_run_frame(struct frame *frame)
     return results;
 }
 
-struct tensors tflite_run_subgraph(const struct call *call, int64_t index, struct tensors arguments,
-                                   double repeats)
+struct tensors tflite_run_subgraph(const struct tflite_call *call, int64_t index,
+                                   struct tensors arguments, double repeats)
 {
-    struct walk *walk = call->frame->walk;
-    struct frame frame =
+    struct tflite_walk *walk = call->frame->walk;
+    struct tflite_frame frame =
         tflite_open_subgraph(walk, flat_index(walk->subgraphs, index, &call->table, "subgraph"),
                              repeats * call->frame->repeats);
     struct flat_vector inputs = flat_vector(&frame.subgraph, SUBGRAPH_INPUTS, 4);

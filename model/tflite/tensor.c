@@ -33,7 +33,7 @@ static void read_shape(struct tensor *tensor)
         if (size < -1)
             reading_fail_damaged(table->reading, sizes.at, "an axis of size %" PRId64, size);
         if (size == -1 || (signature.count == sizes.count && flat_number_at(signature, axis) < 0))
-            tensor->free_axes |= BIT(axis);
+            tensor->dynamic_axes |= BIT(axis);
         push(&tensor->shape, size == -1 ? 1 : (double)size);
     }
     tensor->ranked = sizes.count || flat_number(table, TENSOR_HAS_RANK, 1, 0);

@@ -32,10 +32,10 @@ struct tensor {
     const struct type *type;
     const struct type *stored_type; /* of the weights that a constant was made from */
     struct shape shape;
-    unsigned free_axes; /* the file's size for these is only a placeholder */
-    double *values;     /* NULL if unknown; a single unknown element is NAN */
-    bool *counted;      /* of a tensor in the file: whether its buffer is among the weights yet */
-    int layer;          /* that produces it, or UNKNOWN */
+    unsigned dynamic_axes; /* the file's size for these is only a placeholder */
+    double *values;        /* NULL if unknown; a single unknown element is NAN */
+    bool *counted; /* of a tensor in the file: whether its buffer is among the weights yet */
+    int layer;     /* that produces it, or UNKNOWN */
 
     bool absent;   /* an optional input that is left out */
     bool ready;    /* stored, fed or produced */

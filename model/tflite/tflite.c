@@ -1,7 +1,7 @@
 /* A TFLite or LiteRT file: the subgraph that stands for the model, its inputs and its outputs. */
 #include "base/text.h"
-#include "model/builder.h"
 #include "model/formats.h"
+#include "model/graph/builder.h"
 #include "model/inputs.h"
 #include "model/tflite/call.h"
 #include "model/tflite/schema.h"
@@ -11,7 +11,7 @@
 enum { MAX_SIGNATURES = 1024 };
 
 /* That of the converter's default signature, or else of the first. */
-static size_t main_subgraph(const struct walk *walk, const struct flat_table *model)
+static size_t main_subgraph(const struct tflite_walk *walk, const struct flat_table *model)
 {
     struct flat_vector signatures = flat_vector(model, MODEL_SIGNATURES, 4);
     if (signatures.count > MAX_SIGNATURES)
@@ -52,7 +52,7 @@ static struct declared_shape *declare(struct reading *reading, const struct tens
     shape->rank = tensor->shape.rank;
     shape->holds_integers = tensor->type->family == INDEX;
     for (int axis = 0; axis < shape->rank; axis++)
-        shape->dims[axis] = tensor->free_axes & BIT(axis) ? UNKNOWN : (int64_t)dim(tensor, axis);
+        shape->dims[axis] = tensor->dynamic_axes & BIT(axis) ? UNKNOWN : (int64_t)dim(tensor, axis);
     if (shape->rank == 4 && shape->dims[1] == UNKNOWN) { /* images have their channels last */
         shape->implied_axis = 3;
         shape->implied_size = 3;
@@ -78,7 +78,7 @@ static void feed_inputs(struct reading *reading, struct tensors inputs)
     add_ports(reading, inputs, builder_add_input);
 }
 
-static const char *weight_format(const struct walk *walk)
+static const char *weight_format(const struct tflite_walk *walk)
 {
     int most = 0;
     for (int type = 0; type < TYPE_COUNT; type++)
@@ -88,7 +88,7 @@ static const char *weight_format(const struct walk *walk)
     return starts_with(name, "uint") ? name + 1 : name;
 }
 
-bool tflite_recognises(const uint8_t *head, size_t length)
+bool tflite_recognizes(const uint8_t *head, size_t length)
 {
     return length >= 8 && memcmp(head + 4, "TFL3", 4) == 0;
 }
@@ -96,14 +96,14 @@ bool tflite_recognises(const uint8_t *head, size_t length)
 void tflite_read(struct reading *reading)
 {
     struct flat_table model = flat_root(reading);
-    struct walk walk = {.reading = reading};
+    struct tflite_walk walk = {.reading = reading};
     walk.codes = flat_vector(&model, MODEL_CODES, 4);
     walk.subgraphs = flat_vector(&model, MODEL_SUBGRAPHS, 4);
     walk.buffers = flat_vector(&model, MODEL_BUFFERS, 4);
     walk.rows = reading_alloc(reading, walk.codes.count, sizeof *walk.rows);
     walk.counted = reading_alloc(reading, walk.buffers.count, sizeof *walk.counted);
 
-    struct frame frame = tflite_open_subgraph(&walk, main_subgraph(&walk, &model), 1);
+    struct tflite_frame frame = tflite_open_subgraph(&walk, main_subgraph(&walk, &model), 1);
     feed_inputs(reading, tflite_tensors(&frame, &frame.subgraph, SUBGRAPH_INPUTS));
     struct tensors outputs = tflite_run_frame(&frame);
     if (!outputs.count)

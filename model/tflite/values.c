@@ -34,7 +34,7 @@ static double operand(const struct tensor *x, const struct tensor *y, int index)
 }
 
 /* Along the first axis, the inputs lie end to end. */
-static double joined(const struct call *call, const struct tensor *y, double index)
+static double joined(const struct tflite_call *call, const struct tensor *y, double index)
 {
     double axis = option(call, call->row->shape == tflite_packed, 0);
     for (size_t i = 0; i < call->in.count && axis_in(axis, y->shape.rank) == 0; i++) {
@@ -55,7 +55,7 @@ static double product_of(const struct tensor *x, const struct tensor *segments, 
     return product;
 }
 
-static double strided(const struct call *call, double index)
+static double strided(const struct tflite_call *call, double index)
 {
     const struct tensor *x = input(call, 0);
     double place = 0;
@@ -68,7 +68,7 @@ static double strided(const struct call *call, double index)
     return value(x, place);
 }
 
-static double element(const struct call *call, size_t result, int index)
+static double element(const struct tflite_call *call, size_t result, int index)
 {
     const struct tensor *x = input(call, 0), *y = call->out.at[result];
     switch (call->row->fold) {
@@ -99,7 +99,7 @@ static double element(const struct call *call, size_t result, int index)
     }
 }
 
-void tflite_fold(const struct call *call)
+void tflite_fold(const struct tflite_call *call)
 {
     for (size_t result = 0; call->row->fold && result < MIN(call->out.count, MAX_VALUES);
          result++) {

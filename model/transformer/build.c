@@ -1,7 +1,7 @@
 /* Sizes a transformer's inputs from the options, and sends them through it. */
 #include "base/text.h"
 #include "core/quantization.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 #include "model/inputs.h"
 #include "model/transformer/pass.h"
 
@@ -27,7 +27,7 @@ static void add_input(struct reading *reading, const struct declared_shape *shap
     builder_add_input(reading, &port);
 }
 
-static void add_output(const struct pass *pass, int last)
+static void add_output(const struct forward_pass *pass, int last)
 {
     const struct layer *layer = &pass->reading->workload->layers[last];
     const double width = layer->kind == LAYER_MATMUL ? layer->n : pass->plan->width;
@@ -42,9 +42,9 @@ static void add_output(const struct pass *pass, int last)
 }
 
 /* Sets the pass's batch and tokens. A `length` of UNKNOWN is the options' to give. */
-static void take_input(struct pass *pass, int64_t length)
+static void take_input(struct forward_pass *pass, int64_t length)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     struct declared_shape shape = (struct declared_shape[]){
         {"input_ids",
          2,
@@ -79,9 +79,9 @@ static void take_input(struct pass *pass, int64_t length)
     pass->seen = pass->encoded = pass->tokens;
 }
 
-static int encode(struct pass *pass)
+static int encode(struct forward_pass *pass)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     const int x = pass_stack(pass, &plan->encoder, plan->decoder.count ? "enc.blk" : "blk",
                              pass_front(pass, plan->medium != MEDIUM_TEXT));
     pass_cross_keys(pass, x);
@@ -89,9 +89,9 @@ static int encode(struct pass *pass)
 }
 
 /* The encoder of a text model has used the embeddings already. */
-static int decode(struct pass *pass)
+static int decode(struct forward_pass *pass)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     const bool reuses = pass->reuses_weights;
     pass->reuses_weights |= plan->encoder.count && plan->medium == MEDIUM_TEXT;
     const int x = pass_front(pass, false);
@@ -100,9 +100,9 @@ static int decode(struct pass *pass)
 }
 
 /* For a model that classifies or embeds, and for training. */
-static void build_one_pass(struct pass *pass)
+static void build_one_pass(struct forward_pass *pass)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     const struct accel_options *options = pass->reading->options;
     take_input(pass, options->prompt ? (int64_t)options->prompt : UNKNOWN);
     int x = plan->encoder.count ? encode(pass) : UNKNOWN;
@@ -114,7 +114,7 @@ static void build_one_pass(struct pass *pass)
 }
 
 /* What is not given shrinks to fit what is. */
-static void count_tokens(struct reading *reading, const struct plan *plan,
+static void count_tokens(struct reading *reading, const struct transformer *plan,
                          struct language *language)
 {
     const struct accel_options *options = reading->options;
@@ -153,9 +153,9 @@ static void count_tokens(struct reading *reading, const struct plan *plan,
                   OPTION(options, context));
 }
 
-static void size_cache(const struct pass *pass, struct language *language)
+static void size_cache(const struct forward_pass *pass, struct language *language)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     FOR_EACH(block, plan->decoder.blocks, plan->decoder.count) {
         const double each = pass->batch * block->cached_width * CACHE_ELEMENT_BYTES;
         const bool slides = block->window && block->window + TOKENS_AT_ONCE < language->context;
@@ -167,9 +167,9 @@ static void size_cache(const struct pass *pass, struct language *language)
 }
 
 /* The prompt at once, and then a token at a time, at the mean of their places. */
-static void build_generation(struct pass *pass)
+static void build_generation(struct forward_pass *pass)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     struct language *language = &pass->reading->workload->language;
     count_tokens(pass->reading, plan, language);
     take_input(pass, (int64_t)language->prompt);
@@ -199,7 +199,7 @@ static bool asks_for_quantized(const struct accel_options *options)
     return format != UNKNOWN && weight_type_precision(weight_format_words[format]) == INT8;
 }
 
-static void check_options(struct reading *reading, const struct plan *plan, bool generates)
+static void check_options(struct reading *reading, const struct transformer *plan, bool generates)
 {
     const struct accel_options *options = reading->options;
     const char *generation = builder_generation_option(options);
@@ -229,7 +229,7 @@ static void check_options(struct reading *reading, const struct plan *plan, bool
 }
 
 struct totals {
-    const struct plan *plan;
+    const struct transformer *plan;
     struct accel_workload *workload;
     double idle;
 };
@@ -244,10 +244,10 @@ static void add_up(struct weight *weight, void *context)
             weight->elements * fmax(1 - totals->plan->active_experts / weight->experts, 0);
 }
 
-void plan_build(struct reading *reading, struct plan *plan)
+void plan_build(struct reading *reading, struct transformer *plan)
 {
     struct accel_workload *workload = reading->workload;
-    struct pass pass = {reading, plan, PHASE_FORWARD, .repeats = 1};
+    struct forward_pass pass = {reading, plan, PHASE_FORWARD, .repeats = 1};
     struct totals totals = {plan, workload, 0};
     plan->drops_out &= reading->options->train != 0;
     plan->drops_attention &= reading->options->train != 0;

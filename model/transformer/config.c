@@ -119,7 +119,7 @@ static const struct json *completed(struct reading *reading, const struct json *
 }
 
 /* Llama's heirs keep its name for the wide layer, and GPT's do not. NULL without attention. */
-static const struct family *guess_family(const struct config *config)
+static const struct model_family *guess_family(const struct config *config)
 {
     char key[48];
     if (!find(config, WIDTH_KEYS, key) || !find(config, DEPTH_KEYS, key) ||

@@ -13,12 +13,12 @@ struct config {
     struct reading *reading;
     const struct json *json; /* of the text part alone, with its defaults */
     const char *class;       /* the first of "architectures", or empty */
-    const struct family *family;
+    const struct model_family *family;
     unsigned traits; /* the family's, as the config changes them */
     bool is_guess;   /* an unknown family that is taken for a usual decoder */
     bool has_towers; /* for images or sound, which the plan leaves out */
     int block;       /* which item counts in a list of sizes; UNKNOWN outside the blocks */
-    struct plan *plan;
+    struct transformer *plan;
 };
 
 /* In config.c. False if it describes no transformer that we know. */
@@ -43,6 +43,6 @@ double config_table_width(const struct config *config);
 double config_image_bias_rows(const struct config *config);
 
 /* In config_plan.c: the head, and the whole plan. */
-void config_make_plan(struct config *config, struct plan *plan);
+void config_make_plan(struct config *config, struct transformer *plan);
 
 #endif

@@ -16,7 +16,7 @@ static void add_table(const struct config *config, const char *name, double widt
 
 static void add_positions(const struct config *config, double width)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const double positions = plan->longest + (config->traits & TWO_MORE_POSITIONS ? 2 : 0);
     add_table(config, "position_embd", width, positions);
     if (config->traits & ENCODER && config->traits & DECODER) /* the encoder has its own */
@@ -27,7 +27,7 @@ static void add_positions(const struct config *config, double width)
 /* A limit of -1 stands for none. */
 static void add_distance_table(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const double buckets = json_number_or(json_get(config->json, "position_buckets"), 0),
                  limit = json_number_or(json_get(config->json, "max_relative_positions"), 0);
     plan->distances = 2 * (buckets >= 1 ? config_size(config, "position_buckets")
@@ -40,7 +40,7 @@ static void add_distance_table(const struct config *config)
 
 static void add_text_front(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const unsigned traits = config->traits;
     const double narrow = config_table_width(config);
     plan->vocabulary = config_size(config, "vocab_size");
@@ -62,7 +62,7 @@ static void add_text_front(const struct config *config)
 
 static void add_speech_front(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     plan->channels = config_size(config, "num_mel_bins");
     plan->side = 2 * config_size(config, "max_source_positions");
     config_add_linear(config, &plan->front, "conv1", ROLE_STEM, 3 * plan->channels, plan->width,
@@ -73,13 +73,13 @@ static void add_speech_front(const struct config *config)
 /* BEiT has a bias for each offset between two patches, and three for the class token. */
 double config_image_bias_rows(const struct config *config)
 {
-    const struct plan *plan = config->plan;
+    const struct transformer *plan = config->plan;
     return plan->patch ? pow(2 * floor(plan->side / plan->patch) - 1, 2) + 3 : 0;
 }
 
 static void add_image_front(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const unsigned traits = config->traits;
     plan->channels = config_size_or(config, "num_channels", 3);
     plan->side = config_size(config, "image_size");

@@ -51,7 +51,7 @@ static void add_back_norm(const struct config *config, double width)
 
 static void add_vocabulary(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     config_add_linear(config, &plan->back, "output", ROLE_HEAD, config_table_width(config),
                       plan->vocabulary, false)
         ->tied = config->traits & TIED;
@@ -60,7 +60,7 @@ static void add_vocabulary(const struct config *config)
 
 static void add_classifier(const struct config *config, enum task task)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const unsigned traits = config->traits;
     const size_t named = json_member_count(json_get(config->json, "id2label"));
     const double labels = task == TASK_ANSWER   ? 2
@@ -84,7 +84,7 @@ static void add_classifier(const struct config *config, enum task task)
 /* A learnt query, and one more block for it alone. */
 static void add_attention_pool(const struct config *config)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const double width = plan->width, wide = config_size_or(config, "intermediate_size", 4 * width);
     config_add_small(config, &plan->back,
                      width + 4 * (width + 1) * width + (width + 1) * wide + (wide + 1) * width);
@@ -93,7 +93,7 @@ static void add_attention_pool(const struct config *config)
 
 static void add_head(const struct config *config, enum task task)
 {
-    struct plan *plan = config->plan;
+    struct transformer *plan = config->plan;
     const double width = plan->width, narrow = config_table_width(config),
                  pooler = width * width + width;
     plan->generates = task == TASK_GENERATE;
@@ -138,10 +138,10 @@ static void add_stack(const struct config *config, struct stack *stack, bool dec
         config_add_small(config, back, config_image_bias_rows(config) * stack->blocks->heads);
 }
 
-void config_make_plan(struct config *config, struct plan *plan)
+void config_make_plan(struct config *config, struct transformer *plan)
 {
     config->plan = plan;
-    *plan = (struct plan){
+    *plan = (struct transformer){
         .medium = config->family->medium,
         .width = config_size(config, WIDTH_KEYS),
         .active_experts = config_size_or(config, "num_experts_per_tok,experts_per_token", 2),

@@ -11,7 +11,7 @@ enum {
     VIT = ENCODER | CLASSIC | POSITIONS | LAST_NORM,
 };
 
-static const struct family families[] = {
+static const struct model_family families[] = {
     {"llama,mistral,mixtral,phi3,granite,deepseek_v2,deepseek_v3", LLAMA, 2, MEDIUM_TEXT, 0},
     {"smollm3,gemma", LLAMA | TIED, 2, MEDIUM_TEXT, 0},
     {"qwen2,qwen2_moe", LLAMA | QKV_BIASES, 2, MEDIUM_TEXT, 0},
@@ -88,7 +88,7 @@ const char *family_defaults(const char *type)
     return "";
 }
 
-const struct family *family_of(const char *type)
+const struct model_family *family_of(const char *type)
 {
     FOR_EACH(family, families, LENGTH(families))
         if (list_has(family->types, type))

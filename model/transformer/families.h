@@ -38,7 +38,7 @@ enum trait {
     BIASES = QKV_BIASES | OUT_BIAS | MLP_BIASES,
 };
 
-struct family {
+struct model_family {
     const char *types; /* a list of model_type */
     unsigned traits;
     int norms; /* in a block without cross-attention */
@@ -47,7 +47,7 @@ struct family {
 };
 
 /* NULL for one that is not known. */
-const struct family *family_of(const char *type);
+const struct model_family *family_of(const char *type);
 /* What the library takes for the keys that a config leaves out, as a list of key=value. */
 const char *family_defaults(const char *type);
 

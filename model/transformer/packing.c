@@ -31,24 +31,24 @@ static double bits_of(const struct json *scheme, const char *method)
     return json_is(json_get(scheme, "load_in_4bit"), JSON_TYPE_TRUE) || strchr(method, '4') ? 4 : 8;
 }
 
-struct packing packing_of(const struct json *config)
+struct weight_packing packing_of(const struct json *config)
 {
     const struct json *mlx = json_get(config, "quantization");
     const bool is_mlx = json_get(mlx, "bits");
     const struct json *settings = is_mlx ? mlx : json_get(config, "quantization_config");
     if (!json_is(settings, JSON_TYPE_OBJECT))
-        return (struct packing){0};
+        return (struct weight_packing){0};
     const char *method = is_mlx ? "mlx" : config_text(settings, "quant_method");
     const struct json *scheme = scheme_of(settings);
     const double group = number_in(scheme, "group_size");
     /* MLX has an offset as wide as each scale. */
     const double scales = group >= 1 ? SCALE_BITS * (is_mlx ? 2 : 1) / group : 0;
-    return (struct packing){method[0] ? method : "quantized", bits_of(scheme, method) + scales,
-                            is_mlx};
+    return (struct weight_packing){method[0] ? method : "quantized",
+                                   bits_of(scheme, method) + scales, is_mlx};
 }
 
 struct sizing {
-    const struct packing *packing;
+    const struct weight_packing *packing;
     int precision;
     struct packed_size size;
 };
@@ -56,7 +56,7 @@ struct sizing {
 static void size_weight(struct weight *weight, void *context)
 {
     struct sizing *sizing = context;
-    const struct packing *packing = sizing->packing;
+    const struct weight_packing *packing = sizing->packing;
     const bool in_block = weight->role >= ROLE_ATTENTION_IN && weight->role <= ROLE_DOWN;
     const bool is_packed =
         packing->method && (packing->is_mlx ? weight->role != ROLE_SMALL : in_block);
@@ -69,7 +69,7 @@ static void size_weight(struct weight *weight, void *context)
     sizing->size.other_bytes += is_packed ? 0 : weight->bytes;
 }
 
-struct packed_size packing_apply(const struct packing *packing, struct plan *plan)
+struct packed_size packing_apply(const struct weight_packing *packing, struct transformer *plan)
 {
     struct sizing sizing = {.packing = packing, .precision = plan->precision};
     plan_visit(plan, size_weight, &sizing);

@@ -5,19 +5,19 @@
 #include "model/transformer/plan.h"
 
 /* GPTQ and its like pack the weights, and compute in floats. */
-struct packing {
+struct weight_packing {
     const char *method; /* NULL for plain floats */
     double bits;        /* for each packed weight, with its share of the scales */
     bool is_mlx;        /* which packs the embeddings and the head too */
 };
 
-struct packing packing_of(const struct json *config);
+struct weight_packing packing_of(const struct json *config);
 
 struct packed_size {
     double packed_elements, other_bytes;
 };
 
 /* Gives each weight the plan's precision, and its bytes. */
-struct packed_size packing_apply(const struct packing *packing, struct plan *plan);
+struct packed_size packing_apply(const struct weight_packing *packing, struct transformer *plan);
 
 #endif

@@ -1,7 +1,7 @@
 #include "model/transformer/pass.h"
 
 #include "base/text.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 
 #include <math.h>
 
@@ -13,18 +13,18 @@ struct feeds {
 
 #define FROM(...) ((struct feeds){{__VA_ARGS__}, LENGTH(((int[]){__VA_ARGS__}))})
 
-static const struct layer *layer_at(const struct pass *pass, int index)
+static const struct layer *layer_at(const struct forward_pass *pass, int index)
 {
     return &pass->reading->workload->layers[index];
 }
 
-static double rows_of(const struct pass *pass)
+static double rows_of(const struct forward_pass *pass)
 {
     return pass->batch * pass->tokens;
 }
 
 /* Without sizes of its own, a layer takes all that feeds it and gives as much as the first. */
-static int add(const struct pass *pass, struct layer layer, struct feeds feeds)
+static int add(const struct forward_pass *pass, struct layer layer, struct feeds feeds)
 {
     char name[160];
     const bool sized = layer.input_elements;
@@ -49,7 +49,7 @@ static int add(const struct pass *pass, struct layer layer, struct feeds feeds)
     return builder_add_layer(pass->reading, &layer);
 }
 
-static int apply(const struct pass *pass, const char *op, int kind, struct feeds feeds)
+static int apply(const struct forward_pass *pass, const char *op, int kind, struct feeds feeds)
 {
     return add(pass, (struct layer){op, op, .kind = kind}, feeds);
 }
@@ -71,7 +71,7 @@ static struct layer layer_for(const struct weight *weight, const char *op, int k
                           .reuses_weights = weight->tied};
 }
 
-static int product(const struct pass *pass, const struct weight *weight, int x)
+static int add_linear(const struct forward_pass *pass, const struct weight *weight, int x)
 {
     const double active = weight->experts ? fmin(pass->plan->active_experts, weight->experts) : 1;
     struct layer layer = layer_for(weight, "linear", LAYER_MATMUL, rows_of(pass) * active);
@@ -79,13 +79,14 @@ static int product(const struct pass *pass, const struct weight *weight, int x)
     return add(pass, layer, FROM(x));
 }
 
-static struct feeds products(const struct pass *pass, const struct block *block, int role, int x)
+static struct feeds add_linears(const struct forward_pass *pass, const struct block *block,
+                                int role, int x)
 {
     struct feeds made = {0};
     FOR_EACH(weight, block->weights, block->count) {
         if (weight->role != role)
             continue;
-        const int layer = product(pass, weight, x);
+        const int layer = add_linear(pass, weight, x);
         if (made.count < MAX_FEEDS)
             made.layers[made.count++] = layer;
     }
@@ -101,7 +102,7 @@ static bool has_role(const struct block *block, int role)
 }
 
 /* A block's first norm holds all of its small weights. */
-static int norm(const struct pass *pass, const struct block *block, int x)
+static int norm(const struct forward_pass *pass, const struct block *block, int x)
 {
     struct layer layer = {"norm", "norm", .kind = LAYER_NORM};
     for (size_t i = 0; block && i < block->count; i++) {
@@ -113,7 +114,7 @@ static int norm(const struct pass *pass, const struct block *block, int x)
     return add(pass, layer, FROM(x));
 }
 
-static int join(const struct pass *pass, int x, struct feeds branches)
+static int join(const struct forward_pass *pass, int x, struct feeds branches)
 {
     FOR_EACH(branch, branches.layers, branches.count)
         x = apply(pass, "add", LAYER_ELEMENTWISE,
@@ -122,7 +123,8 @@ static int join(const struct pass *pass, int x, struct feeds branches)
     return x;
 }
 
-static int attend(const struct pass *pass, const struct block *block, struct feeds in, double seen)
+static int attend(const struct forward_pass *pass, const struct block *block, struct feeds in,
+                  double seen)
 {
     const double heads = pass->batch * block->heads, queries = heads * pass->tokens;
     const double half_cache = ceil(pass->batch * seen * block->cached_width / 2);
@@ -151,7 +153,7 @@ static int attend(const struct pass *pass, const struct block *block, struct fee
 }
 
 /* Scores each token against each distance. The batch shares the distances' keys and queries. */
-static int score_distances(const struct pass *pass, const struct block *block,
+static int score_distances(const struct forward_pass *pass, const struct block *block,
                            const struct weight *weight, int tokens)
 {
     const double distances = pass->plan->distances, heads = pass->batch * block->heads;
@@ -164,9 +166,9 @@ static int score_distances(const struct pass *pass, const struct block *block,
                FROM(tokens, table));
 }
 
-static int self_attention(const struct pass *pass, const struct block *block, int x)
+static int self_attention(const struct forward_pass *pass, const struct block *block, int x)
 {
-    struct feeds in = products(pass, block, ROLE_ATTENTION_IN, x);
+    struct feeds in = add_linears(pass, block, ROLE_ATTENTION_IN, x);
     for (int i = 0; pass->plan->rotary && i < MIN(in.count, 2); i++)
         in.layers[i] = apply(pass, "rope", LAYER_ELEMENTWISE, FROM(in.layers[i]));
     FOR_EACH(weight, block->weights, block->count)
@@ -178,39 +180,40 @@ static int self_attention(const struct pass *pass, const struct block *block, in
 }
 
 /* Each matrix back down takes the ones up that come before it: one, or a gate and another. */
-static int feed_forward(const struct pass *pass, const struct block *block, int x)
+static int feed_forward(const struct forward_pass *pass, const struct block *block, int x)
 {
     const int normed = norm(pass, NULL, x);
     int wide = UNKNOWN;
     FOR_EACH(weight, block->weights, block->count) {
         if (weight->role == ROLE_UP) {
-            const int up = product(pass, weight, normed);
+            const int up = add_linear(pass, weight, normed);
             wide = wide == UNKNOWN ? apply(pass, "activation", LAYER_MATH, FROM(up))
                                    : apply(pass, "mul", LAYER_ELEMENTWISE, FROM(wide, up));
         } else if (weight->role == ROLE_DOWN) {
-            x = join(pass, x, FROM(product(pass, weight, wide)));
+            x = join(pass, x, FROM(add_linear(pass, weight, wide)));
             wide = UNKNOWN;
         }
     }
     return x;
 }
 
-static int through_block(const struct pass *pass, const struct block *block, int x)
+static int through_block(const struct forward_pass *pass, const struct block *block, int x)
 {
     const int normed = norm(pass, block, x);
     x = join(pass, x,
-             products(pass, block, ROLE_ATTENTION_OUT, self_attention(pass, block, normed)));
-    x = join(pass, x, products(pass, block, ROLE_OTHER, normed));
+             add_linears(pass, block, ROLE_ATTENTION_OUT, self_attention(pass, block, normed)));
+    x = join(pass, x, add_linears(pass, block, ROLE_OTHER, normed));
     if (has_role(block, ROLE_CROSS_QUERY)) {
-        const struct feeds query = products(pass, block, ROLE_CROSS_QUERY, norm(pass, NULL, x));
-        x = join(pass, x,
-                 products(pass, block, ROLE_CROSS_OUT, attend(pass, block, query, pass->encoded)));
+        const struct feeds query = add_linears(pass, block, ROLE_CROSS_QUERY, norm(pass, NULL, x));
+        x = join(
+            pass, x,
+            add_linears(pass, block, ROLE_CROSS_OUT, attend(pass, block, query, pass->encoded)));
     }
     return has_role(block, ROLE_UP) || has_role(block, ROLE_DOWN) ? feed_forward(pass, block, x)
                                                                   : x;
 }
 
-int pass_stack(struct pass *pass, const struct stack *stack, const char *name, int x)
+int pass_stack(struct forward_pass *pass, const struct stack *stack, const char *name, int x)
 {
     for (size_t i = 0; i < stack->count; i++) {
         SET_TEXT(pass->prefix, "%s.%zu.", name, i);
@@ -222,20 +225,20 @@ int pass_stack(struct pass *pass, const struct stack *stack, const char *name, i
     return x;
 }
 
-void pass_cross_keys(struct pass *pass, int encoded)
+void pass_cross_keys(struct forward_pass *pass, int encoded)
 {
     const struct stack *decoder = &pass->plan->decoder;
     for (size_t i = 0; i < decoder->count; i++) {
         SET_TEXT(pass->prefix, "dec.blk.%zu.", i);
-        products(pass, &decoder->blocks[i], ROLE_CROSS_KEYS, encoded);
+        add_linears(pass, &decoder->blocks[i], ROLE_CROSS_KEYS, encoded);
     }
     pass->prefix[0] = '\0';
 }
 
 /* For speech there are two, of which the second halves the frames. */
-static int stem(const struct pass *pass, const struct weight *weight, int x)
+static int stem(const struct forward_pass *pass, const struct weight *weight, int x)
 {
-    const struct plan *plan = pass->plan;
+    const struct transformer *plan = pass->plan;
     const bool is_speech = plan->medium == MEDIUM_SPEECH;
     const double rows = is_speech ? rows_of(pass) * (x == UNKNOWN ? 2 : 1)
                                   : pass->batch * (pass->tokens - plan->extra_tokens);
@@ -245,7 +248,7 @@ static int stem(const struct pass *pass, const struct weight *weight, int x)
     return is_speech ? apply(pass, "activation", LAYER_MATH, FROM(x)) : x;
 }
 
-int pass_front(struct pass *pass, bool through_stem)
+int pass_front(struct forward_pass *pass, bool through_stem)
 {
     const struct block *front = &pass->plan->front;
     int x = UNKNOWN;
@@ -254,7 +257,7 @@ int pass_front(struct pass *pass, bool through_stem)
         if (weight->role == ROLE_STEM && through_stem)
             x = stem(pass, weight, x);
         if (weight->role == ROLE_OTHER && !through_stem)
-            x = product(pass, weight, x);
+            x = add_linear(pass, weight, x);
         if (weight->role != ROLE_TABLE || through_stem)
             continue;
         struct layer layer = layer_for(weight, "embedding", LAYER_GATHER, rows_of(pass));
@@ -270,12 +273,12 @@ int pass_front(struct pass *pass, bool through_stem)
     return through_stem || x == UNKNOWN ? add(pass, whole, FROM(x)) : x;
 }
 
-int pass_back(struct pass *pass, int x)
+int pass_back(struct forward_pass *pass, int x)
 {
     const struct block *back = &pass->plan->back;
     x = norm(pass, back, x);
     FOR_EACH(weight, back->weights, back->count)
         if (weight->role == ROLE_HEAD)
-            x = product(pass, weight, x);
+            x = add_linear(pass, weight, x);
     return x;
 }

@@ -4,9 +4,9 @@
 
 #include "model/transformer/plan.h"
 
-struct pass {
+struct forward_pass {
     struct reading *reading;
-    const struct plan *plan;
+    const struct transformer *plan;
     int phase;
     double repeats;
     double batch, tokens;
@@ -17,10 +17,10 @@ struct pass {
 };
 
 /* Each takes the layer that feeds it, or UNKNOWN, and returns its last. */
-int pass_front(struct pass *pass, bool through_stem);
-int pass_stack(struct pass *pass, const struct stack *stack, const char *name, int x);
-int pass_back(struct pass *pass, int x);
+int pass_front(struct forward_pass *pass, bool through_stem);
+int pass_stack(struct forward_pass *pass, const struct stack *stack, const char *name, int x);
+int pass_back(struct forward_pass *pass, int x);
 /* What the decoder's blocks make of the encoder's result, once. */
-void pass_cross_keys(struct pass *pass, int encoded);
+void pass_cross_keys(struct forward_pass *pass, int encoded);
 
 #endif

@@ -16,7 +16,7 @@ void plan_make_stack(struct reading *reading, struct stack *stack, double count)
     stack->blocks = reading_alloc(reading, stack->count, sizeof *stack->blocks);
 }
 
-void plan_visit(struct plan *plan, void (*visit)(struct weight *weight, void *context),
+void plan_visit(struct transformer *plan, void (*visit)(struct weight *weight, void *context),
                 void *context)
 {
     const struct stack all[] = {{&plan->front, 1}, plan->encoder, plan->decoder, {&plan->back, 1}};
@@ -31,7 +31,7 @@ static void count(struct weight *weight, void *total)
     *(double *)total += weight->tied ? 0 : weight->elements;
 }
 
-double plan_parameters(struct plan *plan)
+double plan_parameters(struct transformer *plan)
 {
     double total = 0;
     plan_visit(plan, count, &total);

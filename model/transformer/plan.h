@@ -6,7 +6,7 @@
 
 enum { MAX_BLOCKS = 1024 };
 
-enum role {
+enum weight_role {
     ROLE_SMALL, /* scales and the like, which go with a norm */
     ROLE_TABLE,
     ROLE_STEM, /* a convolution before the first block */
@@ -48,7 +48,7 @@ struct stack {
 
 enum medium { MEDIUM_TEXT, MEDIUM_IMAGE, MEDIUM_SPEECH };
 
-struct plan {
+struct transformer {
     int medium;
     int precision; /* of all but the quantized products */
     double width, vocabulary;
@@ -66,12 +66,12 @@ struct weight *plan_add(struct reading *reading, struct block *block, const char
                         double k, double n);
 void plan_make_stack(struct reading *reading, struct stack *stack, double count);
 /* Calls `visit` with each weight. */
-void plan_visit(struct plan *plan, void (*visit)(struct weight *weight, void *context),
+void plan_visit(struct transformer *plan, void (*visit)(struct weight *weight, void *context),
                 void *context);
 /* The elements that it stores. */
-double plan_parameters(struct plan *plan);
+double plan_parameters(struct transformer *plan);
 
 /* Fills the workload, all but `weight_format`. */
-void plan_build(struct reading *reading, struct plan *plan);
+void plan_build(struct reading *reading, struct transformer *plan);
 
 #endif

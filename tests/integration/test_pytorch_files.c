@@ -80,13 +80,13 @@ TEST(a_state_dict_reads_the_same_in_both_formats)
 
 TEST(pickles_are_told_from_lengths_that_begin_alike)
 {
-    assert_true(pytorch_recognises_legacy(pickle_legacy(LINEAR).data, 64));
-    assert_true(pytorch_recognises_legacy((const uint8_t *)"\x80\5\x95\7\0\0\0\0\0", 9));
-    assert_false(pytorch_recognises_legacy((const uint8_t *)"\x80\2\0\0TFL3", 8));
-    assert_false(pytorch_recognises_legacy((const uint8_t *)"\x80\2}\0\0\0\0\0{", 9));
+    assert_true(pytorch_recognizes_legacy(pickle_legacy(LINEAR).data, 64));
+    assert_true(pytorch_recognizes_legacy((const uint8_t *)"\x80\5\x95\7\0\0\0\0\0", 9));
+    assert_false(pytorch_recognizes_legacy((const uint8_t *)"\x80\2\0\0TFL3", 8));
+    assert_false(pytorch_recognizes_legacy((const uint8_t *)"\x80\2}\0\0\0\0\0{", 9));
     assert_true(
-        pytorch_recognises_zip(&(struct zip){&(struct zip_entry){.name = "a/data.pkl"}, 1}));
-    assert_false(pytorch_recognises_zip(&(struct zip){&(struct zip_entry){.name = "a/b.json"}, 1}));
+        pytorch_recognizes_zip(&(struct zip){&(struct zip_entry){.name = "a/data.pkl"}, 1}));
+    assert_false(pytorch_recognizes_zip(&(struct zip){&(struct zip_entry){.name = "a/b.json"}, 1}));
 }
 
 TEST(later_protocols_frame_and_memoize)

@@ -42,7 +42,7 @@ static struct tensor *sample(struct reading *reading, const char *model, const c
     return onnx_parse_tensor(reading);
 }
 
-static void forget_declared_shapes(struct graph *graph)
+static void forget_declared_shapes(struct onnx_graph *graph)
 {
     graph->inner.count = 0;
     for (size_t i = 0; i < graph->outputs.count; i++)
@@ -53,7 +53,7 @@ static void forget_declared_shapes(struct graph *graph)
                 forget_declared_shapes(graph->nodes[i].attributes[j].graph);
 }
 
-static bool is_initialized(const struct graph *graph, const char *name)
+static bool is_initialized(const struct onnx_graph *graph, const char *name)
 {
     for (size_t i = 0; i < graph->initializer_count; i++)
         if (strcmp(graph->initializers[i].name, name) == 0)
@@ -62,15 +62,16 @@ static bool is_initialized(const struct graph *graph, const char *name)
 }
 
 /* Gives the inputs the sample's shapes, and with `values` its small tensors as constants too. */
-static void feed_inputs(struct reading *reading, const char *path, struct graph *graph, bool values)
+static void feed_inputs(struct reading *reading, const char *path, struct onnx_graph *graph,
+                        bool values)
 {
-    struct graph stored = *graph;
+    struct onnx_graph stored = *graph;
     graph->initializers = reading_alloc(reading, stored.initializer_count + graph->inputs.count,
                                         sizeof *graph->initializers);
     for (size_t i = 0; i < stored.initializer_count; i++)
         graph->initializers[i] = stored.initializers[i];
     for (size_t i = 0, fed = 0; i < graph->inputs.count; i++) {
-        struct declaration *input = graph->inputs.items[i];
+        struct onnx_value_info *input = graph->inputs.items[i];
         if (is_initialized(&stored, input->shape.name))
             continue;
         struct tensor *tensor = input->is_tensor ? sample(reading, path, "input", fed) : NULL;
@@ -81,7 +82,7 @@ static void feed_inputs(struct reading *reading, const char *path, struct graph 
         memcpy(input->shape.dims, tensor->dims, sizeof tensor->dims);
         if (values && tensor->values)
             graph->initializers[graph->initializer_count++] =
-                (struct initializer){input->shape.name, tensor};
+                (struct onnx_initializer){input->shape.name, tensor};
     }
 }
 
@@ -90,7 +91,7 @@ static void compare(struct reading *reading, const char *path, bool values, stru
     struct onnx_file file;
     point_at(reading, path);
     onnx_parse(reading, &file);
-    struct graph *graph = file.graph;
+    struct onnx_graph *graph = file.graph;
     forget_declared_shapes(graph);
     feed_inputs(reading, path, graph, values);
     onnx_build(reading, &file);

@@ -1,6 +1,6 @@
 /* Names and shapes in, layers out. Real architectures are in tests/real/test_state_dicts.py. */
 #include "base/text.h"
-#include "model/builder.h"
+#include "model/graph/builder.h"
 #include "model/weights.h"
 #include "tests/support/workloads.h"
 
