@@ -85,6 +85,16 @@ static char *put_utf8(char *to, uint32_t character)
     return to;
 }
 
+/* Returns whether the text ends in the middle of a UTF-8 character that starts at `at`. */
+static bool is_cut_character(const char *at)
+{
+    const unsigned char lead = (unsigned char)*at;
+    int length = 1;
+    while ((at[length] & 0xC0) == 0x80)
+        length++;
+    return lead >= 0xC2 && !at[length] && length < 2 + (lead >= 0xE0) + (lead >= 0xF0);
+}
+
 /* A decoded string is never longer than its spelling, so it overwrites that. */
 static char *parse_string(char *quote, struct json *value, struct json_parser *parser)
 {
@@ -94,6 +104,8 @@ static char *parse_string(char *quote, struct json *value, struct json_parser *p
     char *to = at;
     for (uint32_t code; *at != '"'; to = put_utf8(to, code)) {
         const size_t length = utf8_take(at, &code);
+        if (!length && is_cut_character(at))
+            return refuse(parser, at + strlen(at), "a string is not closed");
         if (!length || code < ' ')
             return refuse(parser, at, length ? "a string is not closed" : "this is not UTF-8");
         if (code != '\\')

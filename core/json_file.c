@@ -33,16 +33,6 @@ static int convert_to_utf8(struct json_source *source, struct accel_error *error
     return ACCEL_OK;
 }
 
-/* Returns whether the text stops in the middle of a UTF-8 character that starts at `at`. */
-static bool is_cut_character(const char *at, const char *end)
-{
-    const unsigned char lead = (unsigned char)*at;
-    const char *next = at + 1;
-    while (next < end && (*next & 0xC0) == 0x80)
-        next++;
-    return lead >= 0xC2 && next == end && end - at < 2 + (lead >= 0xE0) + (lead >= 0xF0);
-}
-
 static int fail_syntax(const struct json_source *source, const struct json_syntax_error *syntax,
                        struct accel_error *error)
 {
@@ -57,7 +47,7 @@ static int fail_syntax(const struct json_source *source, const struct json_synta
         line += *at == '\n';
         column = *at == '\n' ? 1 : column + ((*at & 0xC0) != 0x80);
     }
-    const bool cut = place == end || is_cut_character(place, end);
+    const bool cut = place == end;
     const bool is_foreign = !cut && !utf8_take(place, &(uint32_t){0});
     return error_set(error, ACCEL_ERROR_INPUT, cut ? REASON_TRUNCATED_FILE : REASON_INVALID_JSON,
                      "%s at line %zu, column %zu: %s", cut ? "truncated" : "not valid JSON", line,

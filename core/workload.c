@@ -26,6 +26,7 @@ void accel_workload_free(struct accel_workload *workload)
     free(workload->inputs);
     free(workload->outputs);
     free(workload->layers);
+    accel_workload_free(workload->as_in_results1);
     arena_free(&workload->arena);
     free(workload);
 }

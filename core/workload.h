@@ -104,6 +104,8 @@ struct accel_workload {
     struct layer *layers;
     size_t input_count, output_count, layer_count;
     struct notes assumptions, warnings;
+    /* The same model as the results-1 format counted it, if that differs; otherwise NULL. */
+    struct accel_workload *as_in_results1;
     struct arena arena; /* the strings, and each layer's inputs */
 };
 

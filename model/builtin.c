@@ -3,58 +3,50 @@
 #include "base/text.h"
 #include "model/formats.h"
 #include "model/graph/builder.h"
+#include "model/graph/layers.h"
 #include "model/inputs.h"
 
-#include <math.h>
 #include <string.h>
 
-/* A tensor of `batch` x `height` x `width` vectors of `channels`. Text has a width of 1. */
+/* Activations are batch x height x width x channels. Text has a width of 1. */
+enum { BATCH, HEIGHT, WIDTH, CHANNELS };
+
+/* A tensor, with the reading that its layers go to. */
 struct flow {
     struct reading *reading;
-    int layer;
-    double batch, height, width, channels;
+    struct tensor tensor;
 };
 
-static double rows_of(struct flow x)
+static double size_of(struct flow x, int axis)
 {
-    return x.batch * x.height * x.width;
+    return x.tensor.shape.dims[axis];
 }
 
-static double elements_of(struct flow x)
+static struct shape strided(struct flow x, int stride, double channels)
 {
-    return rows_of(x) * x.channels;
+    return SHAPE(size_of(x, BATCH), ceil(size_of(x, HEIGHT) / stride),
+                 ceil(size_of(x, WIDTH) / stride), channels);
 }
 
-/* Adds `layer`, which turns `x` and perhaps `other` into `result`. */
-static struct flow add(struct layer layer, struct flow x, const struct flow *other,
-                       struct flow result)
+static struct flow add(const char *op, struct layer layer, struct flow x, const struct flow *other,
+                       struct shape shape)
 {
     struct accel_workload *workload = x.reading->workload;
     char name[48];
-    int inputs[2];
-    if (x.layer != UNKNOWN)
-        inputs[layer.input_count++] = x.layer;
-    if (other)
-        inputs[layer.input_count++] = other->layer;
-    layer.inputs = inputs;
-    layer.name = SET_TEXT(name, "%s_%zu", layer.op, workload->layer_count);
-    layer.repeats = 1;
-    layer.groups = fmax(layer.groups, 1);
-    layer.input_elements = elements_of(x) + (other ? elements_of(*other) : 0);
-    layer.output_elements = elements_of(result);
-    layer.output_bytes = layer.output_elements * sizeof(float);
+    layer.op = op;
+    layer.name = SET_TEXT(name, "%s_%zu", op, workload->layer_count);
     layer.weight_bytes = layer.weight_elements * sizeof(float);
     workload->parameters += layer.weight_elements;
     workload->weight_bytes += layer.weight_bytes;
-    result.layer = builder_add_layer(x.reading, &layer);
-    return result;
+    x.tensor = builder_apply(x.reading, layer, &x.tensor, other ? &other->tensor : NULL, shape);
+    return x;
 }
 
-static struct flow apply(struct flow x, const char *op, int kind)
+static struct flow apply(struct flow x, const char *op, enum layer_kind kind)
 {
-    double scale_and_shift = kind == LAYER_NORM ? 2 * x.channels : 0;
-    return add((struct layer){.op = op, .kind = kind, .weight_elements = scale_and_shift}, x, NULL,
-               x);
+    struct layer layer = layer_elementwise(kind, 0);
+    layer.weight_elements = kind == LAYER_NORM ? 2 * size_of(x, CHANNELS) : 0;
+    return add(op, layer, x, NULL, x.tensor.shape);
 }
 
 static struct flow relu(struct flow x)
@@ -64,58 +56,56 @@ static struct flow relu(struct flow x)
 
 static struct flow sum(struct flow x, struct flow other)
 {
-    return add((struct layer){.op = "Add", .kind = LAYER_ELEMENTWISE}, x, &other, x);
+    return add("Add", layer_elementwise(LAYER_ELEMENTWISE, 0), x, &other, x.tensor.shape);
 }
 
-static struct flow strided(struct flow x, int stride, double channels)
+/* Each output channel has a bias. */
+static struct flow add_gemm(const char *op, struct layer layer, struct flow x, struct shape shape)
 {
-    x.height = ceil(x.height / stride);
-    x.width = ceil(x.width / stride);
-    x.channels = channels;
-    return x;
+    layer.weight_elements = shape.dims[CHANNELS] * (layer.k + 1);
+    return add(op, layer, x, NULL, shape);
 }
 
-static struct flow product(struct flow x, struct flow result, struct layer layer)
+static struct flow grouped_conv(struct flow x, double groups, double channels, int size, int stride)
 {
-    layer.groups = layer.kind == LAYER_DEPTHWISE ? x.channels : 1;
-    layer.m = rows_of(result);
-    layer.n = result.channels / layer.groups;
-    layer.k = x.channels / layer.groups * fmax(layer.window, 1);
-    layer.weight_elements = result.channels * (layer.k + 1);
-    return add(layer, x, NULL, result);
+    const struct shape shape = strided(x, stride, channels);
+    const struct convolution conv = {.groups = groups,
+                                     .positions = shape_span(&shape, 0, CHANNELS),
+                                     .filters = channels,
+                                     .depth = size_of(x, CHANNELS) / groups,
+                                     .window = size * size};
+    return add_gemm("Conv", layer_conv(conv), x, shape);
 }
 
 static struct flow conv(struct flow x, double channels, int size, int stride)
 {
-    return product(x, strided(x, stride, channels),
-                   (struct layer){.op = "Conv", .kind = LAYER_CONV, .window = size * size});
+    return grouped_conv(x, 1, channels, size, stride);
 }
 
 static struct flow depthwise(struct flow x, int stride)
 {
-    return product(x, strided(x, stride, x.channels),
-                   (struct layer){.op = "Conv", .kind = LAYER_DEPTHWISE, .window = 9});
+    return grouped_conv(x, size_of(x, CHANNELS), size_of(x, CHANNELS), 3, stride);
 }
 
 static struct flow dense(struct flow x, double channels)
 {
-    return product(x, strided(x, 1, channels), (struct layer){.op = "Gemm", .kind = LAYER_MATMUL});
+    const double rows = tensor_span(&x.tensor, 0, CHANNELS);
+    return add_gemm("Gemm", layer_matmul(1, rows, channels, size_of(x, CHANNELS)), x,
+                    strided(x, 1, channels));
 }
 
 static struct flow classify(struct flow x)
 {
-    struct flow pooled = x;
-    pooled.height = pooled.width = 1;
-    struct layer pool = {.op = "GlobalAveragePool", .kind = LAYER_POOL, .k = x.height * x.width};
-    return dense(add(pool, x, NULL, pooled), 1000);
+    const struct layer pool = layer_pool(size_of(x, HEIGHT) * size_of(x, WIDTH));
+    const struct shape pooled = SHAPE(size_of(x, BATCH), 1, 1, size_of(x, CHANNELS));
+    return dense(add("GlobalAveragePool", pool, x, NULL, pooled), 1000);
 }
 
 static struct flow resnet50(struct flow x)
 {
     static const int blocks[] = {3, 4, 6, 3};
     x = relu(conv(x, 64, 7, 2));
-    x = add((struct layer){.op = "MaxPool", .kind = LAYER_POOL, .k = 9}, x, NULL,
-            strided(x, 2, 64));
+    x = add("MaxPool", layer_pool(9), x, NULL, strided(x, 2, 64));
     for (int stage = 0; stage < 4; stage++) {
         for (int block = 0; block < blocks[stage]; block++) {
             int width = 64 << stage, stride = stage && !block ? 2 : 1;
@@ -136,8 +126,9 @@ static struct flow mobilenet_v2(struct flow x)
     x = relu(conv(x, 32, 3, 2));
     for (const struct mobilenet_stage *stage = stages; stage < stages + LENGTH(stages); stage++) {
         for (int block = 0; block < stage->blocks; block++) {
-            struct flow y =
-                stage->expansion > 1 ? relu(conv(x, x.channels * stage->expansion, 1, 1)) : x;
+            struct flow y = stage->expansion > 1
+                                ? relu(conv(x, size_of(x, CHANNELS) * stage->expansion, 1, 1))
+                                : x;
             y = conv(relu(depthwise(y, block ? 1 : stage->stride)), stage->channels, 1, 1);
             x = block ? sum(y, x) : y;
         }
@@ -149,26 +140,29 @@ static struct flow self_attention(struct flow x, int heads)
 {
     struct flow parts[3];
     for (size_t i = 0; i < LENGTH(parts); i++)
-        parts[i] = apply(dense(x, x.channels), "Transpose", LAYER_TRANSPOSE);
-    struct layer layer = {.op = "MatMul",
-                          .kind = LAYER_MATMUL,
-                          .groups = x.batch * heads,
-                          .m = x.height,
-                          .n = x.height,
-                          .k = x.channels / heads};
-    struct flow scores = add(layer, parts[0], &parts[1], strided(x, 1, heads * x.height));
-    layer.n = layer.k;
-    layer.k = x.height;
-    struct flow mixed = add(layer, apply(scores, "Softmax", LAYER_SOFTMAX), &parts[2], x);
-    return dense(apply(mixed, "Transpose", LAYER_TRANSPOSE), x.channels);
+        parts[i] = apply(dense(x, size_of(x, CHANNELS)), "Transpose", LAYER_TRANSPOSE);
+    const double tokens = size_of(x, HEIGHT), width = size_of(x, CHANNELS) / heads;
+    const struct attention_layers layers =
+        layer_attention((struct attention){.batch = size_of(x, BATCH),
+                                           .heads = heads,
+                                           .queries = tokens,
+                                           .keys = tokens,
+                                           .key_size = width,
+                                           .value_size = width});
+    struct flow scores =
+        add("MatMul", layers.scores, parts[0], &parts[1], strided(x, 1, heads * tokens));
+    scores = add("Softmax", layers.softmax, scores, NULL, scores.tensor.shape);
+    const struct flow mixed = add("MatMul", layers.context, scores, &parts[2], x.tensor.shape);
+    return dense(apply(mixed, "Transpose", LAYER_TRANSPOSE), size_of(x, CHANNELS));
 }
 
 static struct flow bert_base(struct flow x)
 {
     const double hidden = 768, embeddings = 30522 + 512 + 2; /* words, positions, segments */
-    struct layer lookup = {
-        .op = "Gather", .kind = LAYER_GATHER, .weight_elements = embeddings * hidden};
-    x = apply(add(lookup, x, NULL, strided(x, 1, hidden)), "LayerNormalization", LAYER_NORM);
+    struct layer lookup = layer_elementwise(LAYER_GATHER, 0);
+    lookup.weight_elements = embeddings * hidden;
+    x = apply(add("Gather", lookup, x, NULL, strided(x, 1, hidden)), "LayerNormalization",
+              LAYER_NORM);
     for (int block = 0; block < 12; block++) {
         x = apply(sum(self_attention(x, 12), x), "LayerNormalization", LAYER_NORM);
         struct flow y = dense(apply(dense(x, 4 * hidden), "Gelu", LAYER_MATH), hidden);
@@ -230,29 +224,18 @@ void builtin_read(struct reading *reading, const char *name)
 
     struct declared_shape input = *builtins[index].input;
     inputs_resolve(reading, (struct declared_shape *[]){&input}, 1);
-    const int64_t *dims = input.dims;
     if (workload->assumptions.count) { /* one note says it all */
         workload->assumptions.count = 0;
         notes_add(&workload->assumptions, REASON_DEFAULT_AXIS, "input %s",
-                  show_dims(dims, input.rank).text);
+                  show_dims(input.dims, input.rank).text);
     }
     const bool text = input.holds_integers;
-    struct flow x = {reading,
-                     UNKNOWN,
-                     (double)dims[0],
-                     (double)dims[text ? 1 : 2],
-                     text ? 1 : (double)dims[3],
-                     text ? 1 : 3};
-    builder_add_input(reading, &(struct port){input.name,
-                                              text ? "int64" : "fp32",
-                                              input.rank,
-                                              {dims[0], dims[1], dims[2], dims[3]},
-                                              elements_of(x) * (text ? 8 : 4)});
-    struct flow y = builtins[index].build(x);
-    struct port output = {"output", "fp32", 0, {0}, elements_of(y) * sizeof(float)};
-    output.dims[output.rank++] = dims[0];
-    if (text)
-        output.dims[output.rank++] = dims[1];
-    output.dims[output.rank++] = (int64_t)y.channels;
-    builder_add_output(reading, &output);
+    const struct tensor fed = inputs_add(reading, &input, text ? DTYPE_INT64 : DTYPE_FP32);
+    const double *sizes = fed.shape.dims;
+    struct flow x = {.reading = reading, .tensor = {.type = DTYPE_FP32, .layer = UNKNOWN}};
+    x.tensor.shape =
+        text ? SHAPE(sizes[0], sizes[1], 1, 1) : SHAPE(sizes[0], sizes[2], sizes[3], 3);
+    struct tensor y = builtins[index].build(x).tensor;
+    y.shape = shape_reduce(&y.shape, BIT(WIDTH) | (text ? 0 : BIT(HEIGHT)), false);
+    builder_add_output(reading, builder_port("output", &y));
 }

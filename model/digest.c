@@ -9,7 +9,7 @@ void digest_tensors(struct reading *reading, const struct stored_tensors *tensor
         uint64_t hash = HASH_START;
         mix_text(&hash, tensor->name);
         mix_text(&hash, tensor->type);
-        mix(&hash, tensor->dims, (size_t)tensor->rank * sizeof *tensor->dims);
+        mix_shape(&hash, &tensor->shape);
         sum += hash;
     }
     mix(&reading->digest, &sum, sizeof sum);

@@ -12,6 +12,12 @@ static inline void mix_number(uint64_t *hash, int64_t number)
     mix(hash, &number, sizeof number);
 }
 
+static inline void mix_shape(uint64_t *hash, const struct shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        mix_number(hash, (int64_t)shape->dims[axis]);
+}
+
 /* These ignore the order of tensors and of keys, which depends on the writer. */
 void digest_tensors(struct reading *reading, const struct stored_tensors *tensors);
 /* `ignored` is a list of keys that say where the file came from. */

@@ -49,9 +49,9 @@ static int float_precision(const struct json *config, const struct stored_tensor
 /* Some are padded with a few rows, and packed ones are narrower. */
 static bool is_table(const struct hf_model *model, const struct stored_tensor *tensor)
 {
-    const double rows = (double)tensor->dims[0], vocabulary = model->plan.vocabulary;
-    return tensor->rank == 2 && rows >= vocabulary && rows <= vocabulary * USUAL_MISMATCH &&
-           (model->packing.method || (double)tensor->dims[1] == config_table_width(&model->config));
+    const double rows = tensor->shape.dims[0], vocabulary = model->plan.vocabulary;
+    return tensor->shape.rank == 2 && rows >= vocabulary && rows <= vocabulary * USUAL_MISMATCH &&
+           (model->packing.method || tensor->shape.dims[1] == config_table_width(&model->config));
 }
 
 static bool has_table(const struct hf_model *model)
@@ -68,7 +68,8 @@ static double count_plain(const struct hf_model *model)
     int tables = model->config.traits & TIED ? 1 : 2;
     double total = 0;
     FOR_EACH(tensor, model->tensors->items, model->tensors->count) {
-        const bool is_mask = tensor->rank == 4 && tensor->dims[0] == 1 && tensor->dims[1] == 1;
+        const bool is_mask =
+            tensor->shape.rank == 4 && tensor->shape.dims[0] == 1 && tensor->shape.dims[1] == 1;
         const bool in_block = fnmatch("*.[0-9]*", tensor->name, 0) == 0;
         const bool is_copy = !in_block && !tensor->tied && is_table(model, tensor) && tables-- < 1;
         total += tensor->tied || is_mask || is_copy ? 0 : tensor->elements;

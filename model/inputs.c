@@ -1,6 +1,7 @@
 #include "model/inputs.h"
 
 #include "base/text.h"
+#include "model/graph/builder.h"
 #include "model/names.h"
 
 #include <ctype.h>
@@ -320,4 +321,14 @@ void inputs_resolve(struct reading *reading, struct declared_shape *const *input
         fill_axes(&resolver, inputs[i], false);
     for (size_t i = 0; i < count; i++)
         fill_axes(&resolver, inputs[i], true);
+}
+
+struct tensor inputs_add(struct reading *reading, const struct declared_shape *input,
+                         enum dtype type)
+{
+    struct tensor tensor = {.type = type, .layer = UNKNOWN, .guessed = input->rank == UNKNOWN};
+    for (int axis = 0; axis < input->rank; axis++)
+        shape_push(&tensor.shape, (double)input->dims[axis]);
+    builder_add_input(reading, builder_port(input->name, &tensor));
+    return tensor;
 }

@@ -2,7 +2,7 @@
 #ifndef MODEL_INPUTS_H
 #define MODEL_INPUTS_H
 
-#include "model/reading.h"
+#include "model/graph/tensor.h"
 
 struct declared_shape {
     const char *name;
@@ -19,5 +19,8 @@ struct declared_shape {
 
 /* Afterwards only the rank may still be UNKNOWN. */
 void inputs_resolve(struct reading *reading, struct declared_shape *const *inputs, size_t count);
+/* Adds a resolved input to the workload, and returns its tensor. */
+struct tensor inputs_add(struct reading *reading, const struct declared_shape *input,
+                         enum dtype type);
 
 #endif

@@ -4,7 +4,7 @@
 #include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
-#include "model/graph/builder.h"
+#include "model/totals.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -128,12 +128,13 @@ static int read_model(struct reading *reading, const struct accel_model *model)
         read_content(reading);
     }
     SET_TEXT(reading->workload->digest, "%016" PRIx64, reading->digest);
-    builder_finish(reading);
+    totals_finish(reading);
     return ACCEL_OK;
 }
 
-int model_read(const struct accel_model *model, const struct accel_options *options,
-               struct accel_workload **workload, struct accel_error *error)
+static int read_counted(const struct accel_model *model, const struct accel_options *options,
+                        bool as_results1, struct accel_workload **workload,
+                        struct accel_error *error)
 {
     *workload = NULL;
     if (!model || (!model->data && (!model->path || !model->path[0])))
@@ -145,6 +146,7 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
         .batch_factor = 1,
         .digest = HASH_START,
         .fd = -1,
+        .as_results1 = as_results1,
         .error = error ? error : &unwanted,
     };
     int status = reading.workload ? read_model(&reading, model) : error_no_memory(error);
@@ -154,9 +156,20 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
     arena_free(&reading.strict_document);
     free(reading.json_text);
     arena_free(&reading.documents);
+    /* A model that cannot be read the old way can have no results of that format. */
+    if (!status && reading.differs_from_results1 && !as_results1 &&
+        read_counted(model, options, true, &reading.workload->as_in_results1, NULL) ==
+            ACCEL_ERROR_SYSTEM)
+        status = error_no_memory(error);
     if (status)
         accel_workload_free(reading.workload);
     else
         *workload = reading.workload;
     return status;
+}
+
+int model_read(const struct accel_model *model, const struct accel_options *options,
+               struct accel_workload **workload, struct accel_error *error)
+{
+    return read_counted(model, options, false, workload, error);
 }

@@ -28,6 +28,7 @@ struct reading {
     bool is_transformer; /* which checks the options for language models itself */
     double batch_factor; /* --batch over the file's fixed batch; otherwise 1 */
     uint64_t digest;
+    bool as_results1, differs_from_results1; /* See reading_counts_as_results1. */
 
     /* A file is read, not mapped: a mapped one that shrank would kill the caller. */
     int fd;
@@ -68,6 +69,15 @@ static inline void reading_spend(struct reading *reading, size_t effort)
     if ((reading->effort += effort) > MAX_EFFORT)
         reading_fail_limit(reading, "MiB, with each use of a shared part counted",
                            MAX_EFFORT >> 20);
+}
+
+/* Race results in the results-1 format are named by a model's layers as we counted them then. A
+ * rule that has been corrected since calls this where the correction matters, and counts the old
+ * way if it returns true. The model is then read a second time, only to find those results. */
+static inline bool reading_counts_as_results1(struct reading *reading)
+{
+    reading->differs_from_results1 = true;
+    return reading->as_results1;
 }
 
 /* Calls `step`. False if that found a fault in the input, which is then only in `problem`. */

@@ -1,7 +1,7 @@
 /* --weights: a language model as it would be in another format. */
 #include "base/text.h"
 #include "core/quantization.h"
-#include "model/graph/builder.h"
+#include "model/totals.h"
 
 #include <string.h>
 

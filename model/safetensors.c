@@ -57,7 +57,7 @@ static uint64_t read_tensor(struct reading *reading, const struct json *facts,
         const int64_t size = whole(axis, MAX_DIM);
         if (size == UNKNOWN)
             fail_at_tensor(reading, tensor->name, "its shape is no list of sizes");
-        tensor->elements *= (double)(tensor->dims[tensor->rank++] = size);
+        tensor->elements *= tensor->shape.dims[tensor->shape.rank++] = (double)size;
     }
     if (tensor->elements > tensor->bytes * 2 || tensor->elements * 16 < tensor->bytes)
         fail_at_tensor(reading, tensor->name, "its shape and its data differ in size");

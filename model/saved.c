@@ -34,8 +34,7 @@ static int64_t whole_below(struct reading *reading, const struct json *value, in
 }
 
 static void read_ports(struct reading *reading, const struct json *json, const char *key,
-                       const struct fields_place *top,
-                       void (*add)(struct reading *, const struct port *))
+                       const struct fields_place *top, void (*add)(struct reading *, struct port))
 {
     int index = 0;
     JSON_FOR_ITEMS(item, array_in(reading, json, key, top)) {
@@ -49,7 +48,7 @@ static void read_ports(struct reading *reading, const struct json *json, const c
         JSON_FOR_ITEMS(axis, shape)
             port.dims[port.rank++] = whole_below(reading, axis, INT64_MAX, &place, "shape");
         port.type = reading_keep(reading, port.type);
-        add(reading, &port);
+        add(reading, port);
     }
 }
 

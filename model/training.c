@@ -1,6 +1,7 @@
 /* A step of training as PyTorch takes it: fp32 weights, a backward pass, and Adam. */
 #include "base/text.h"
 #include "model/graph/builder.h"
+#include "model/totals.h"
 
 #include <math.h>
 #include <string.h>

@@ -139,8 +139,8 @@ void unsupported_check_adapter(struct reading *reading, const struct stored_tens
         bool adapts = false;
         FOR_EACH(mark, marks, LENGTH(marks))
             adapts |= strcasestr(tensor->name, *mark) != NULL;
-        adapting += tensor->rank >= 2 && adapts;
-        matrices += tensor->rank >= 2 && !adapts;
+        adapting += tensor->shape.rank >= 2 && adapts;
+        matrices += tensor->shape.rank >= 2 && !adapts;
     }
     if (adapting > 4 * matrices)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNSUPPORTED_FORMAT,

@@ -2,13 +2,12 @@
 #ifndef MODEL_WEIGHTS_H
 #define MODEL_WEIGHTS_H
 
-#include "model/reading.h"
+#include "model/graph/tensor.h"
 
 struct stored_tensor {
     const char *name; /* layer1.0.conv1.weight */
     const char *type; /* fp32, fp16, bf16, fp64, fp8, int8, uint8, int32, int64, bool, ... */
-    int rank;
-    int64_t dims[MAX_RANK];
+    struct shape shape;
     double elements, bytes;
     bool tied; /* an earlier one has the same data, so it is used again and not stored again */
 };

@@ -114,6 +114,7 @@ static void mix_graph(uint64_t *hash, const struct accel_workload *workload)
 
 uint64_t result_key_workload_v1(const struct accel_workload *workload)
 {
+    workload = workload->as_in_results1 ? workload->as_in_results1 : workload;
     const struct language *language = &workload->language;
     const double totals[] = {workload->precision,     workload->parameters, workload->weight_bytes,
                              language->prompt,        language->generate,   language->context,

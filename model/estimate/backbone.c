@@ -109,7 +109,8 @@ static void set_strides(struct network *network, const struct backbone *backbone
         const int wanted = thumbnails ? stages.count - 1 : HALVINGS - 1 - large_stem;
         downsamplings = stages.count ? stages : downsamplings_at_widenings(backbone, wanted);
         downsamplings_keep_last(&downsamplings, wanted);
-        if (!full_size && stem->weight->rank == 4) /* networks for video seldom pool so early */
+        if (!full_size &&
+            stem->weight->shape.rank == 4) /* networks for video seldom pool so early */
             add_missing(backbone, &downsamplings, HALVINGS - 1);
     }
     FOR_EACH(at, downsamplings.at, downsamplings.count)

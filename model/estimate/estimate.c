@@ -36,7 +36,7 @@ static struct declared_shape input_for(const struct network *network,
         return tokens;
     struct declared_shape input = series;
     if (first->source == SOURCE_IMAGE)
-        input = first->weight->rank == 5 ? video : image;
+        input = first->weight->shape.rank == 5 ? video : image;
     else if (first->source == SOURCE_FEATURES)
         input = network->has_attention || network->has_recurrence ? sequence : vector;
     else if (first->shrink > 1)

@@ -1,59 +1,61 @@
 /* Turns the parts into layers, and adds the unweighted ones that would lie between them. */
+#include "model/graph/layers.h"
 #include "base/text.h"
 #include "model/estimate/network.h"
 #include "model/estimate/paths.h"
 #include "model/graph/builder.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { HEAD_WIDTH = 64, ATTENTION_WINDOW = 7 * 7, LONGEST_SHORTCUT = 3 };
 
-/* A tensor of `positions` vectors of `channels` for each sample. */
-struct flow {
-    int layer;
-    double positions, channels;
-};
+/* Activations are batch x positions x channels. */
+enum { BATCH, POSITIONS, CHANNELS };
 
 struct lowering {
     const struct network *network;
     const struct network_part *part;
     double batch;
-    int precision;
-    struct flow x, gated;
-    struct flow recent[LONGEST_SHORTCUT]; /* the inputs of the last products, newest first */
+    enum precision precision;
+    struct tensor x, gated;
+    struct tensor recent[LONGEST_SHORTCUT]; /* the inputs of the last GEMM layers, newest first */
 };
 
-static struct flow add(struct lowering *lowering, struct layer layer, struct flow x,
-                       const struct flow *other, struct flow result)
+static double positions_of(const struct tensor *x)
 {
-    int inputs[2];
-    if (x.layer != UNKNOWN)
-        inputs[layer.input_count++] = x.layer;
-    if (other && other->layer != UNKNOWN)
-        inputs[layer.input_count++] = other->layer;
-    layer.inputs = inputs;
+    return x->shape.dims[POSITIONS];
+}
+
+static double channels_of(const struct tensor *x)
+{
+    return x->shape.dims[CHANNELS];
+}
+
+static void reshape(struct lowering *lowering, double positions, double channels)
+{
+    lowering->x.shape = SHAPE(lowering->batch, positions, channels);
+}
+
+/* Passes lowering->x, and `other` unless that is NULL, through the layer. */
+static void add(struct lowering *lowering, const char *op, struct layer layer,
+                const struct tensor *other, double positions, double channels)
+{
+    layer.op = op;
     layer.name = lowering->part->name;
     layer.precision = layer.dynamic ? INT8 : lowering->precision;
-    layer.repeats = fmax(layer.repeats, 1);
-    layer.groups = fmax(layer.groups, 1);
-    layer.input_elements = lowering->batch * (x.positions * x.channels +
-                                              (other ? other->positions * other->channels : 0));
-    layer.output_elements = lowering->batch * result.positions * result.channels;
-    layer.output_bytes = layer.output_elements * precision_bytes[lowering->precision];
-    result.layer = builder_add_layer(lowering->network->reading, &layer);
-    return result;
+    lowering->x = builder_apply(lowering->network->reading, layer, &lowering->x, other,
+                                SHAPE(lowering->batch, positions, channels));
 }
 
-static struct flow apply(struct lowering *lowering, struct flow x, const char *op, int kind)
+static void add_in_place(struct lowering *lowering, const char *op, struct layer layer,
+                         const struct tensor *other)
 {
-    return add(lowering, (struct layer){.op = op, .kind = kind}, x, NULL, x);
+    add(lowering, op, layer, other, positions_of(&lowering->x), channels_of(&lowering->x));
 }
 
-static struct flow combine(struct lowering *lowering, const char *op, struct flow x,
-                           struct flow other)
+static void apply(struct lowering *lowering, const char *op, enum layer_kind kind)
 {
-    return add(lowering, (struct layer){.op = op, .kind = LAYER_ELEMENTWISE}, x, &other, x);
+    add_in_place(lowering, op, layer_elementwise(kind, 0), NULL);
 }
 
 static bool is_quantized(const struct network_part *part)
@@ -61,13 +63,12 @@ static bool is_quantized(const struct network_part *part)
     return part_is_gemm(part) && ends_with(part->weight->type, "int8");
 }
 
-static struct layer weighted(const struct lowering *lowering, const char *op, int kind)
+static struct layer weighted(const struct lowering *lowering, struct layer layer)
 {
-    return (struct layer){.op = op,
-                          .kind = kind,
-                          .dynamic = is_quantized(lowering->part) && lowering->precision != INT8,
-                          .weight_elements = lowering->part->elements,
-                          .weight_bytes = lowering->part->bytes};
+    layer.dynamic = is_quantized(lowering->part) && lowering->precision != INT8;
+    layer.weight_elements = lowering->part->elements;
+    layer.weight_bytes = lowering->part->bytes;
+    return layer;
 }
 
 static double positions_at(const struct network *network, int source, double shrink)
@@ -85,41 +86,39 @@ static double positions_at(const struct network *network, int source, double shr
     return fmax(positions, 1);
 }
 
-static void add_attention(struct lowering *lowering, struct flow values)
+static void add_attention(struct lowering *lowering)
 {
     const struct network_part *part = lowering->part;
     const bool windowed = lowering->network->windowed && part->source == SOURCE_IMAGE;
-    const double keys = windowed ? fmin(values.positions, ATTENTION_WINDOW) : values.positions;
-    const double heads = ceil(part->in / HEAD_WIDTH);
-    values.channels = part->in;
-    values = apply(lowering, values, "Transpose", LAYER_TRANSPOSE);
-    struct layer layer = {.op = "MatMul",
-                          .kind = LAYER_MATMUL,
-                          .groups = lowering->batch * heads,
-                          .m = values.positions,
-                          .n = keys,
-                          .k = ceil(part->in / heads)};
-    struct flow scores =
-        add(lowering, layer, values, &values, (struct flow){0, values.positions, heads * keys});
-    layer.n = layer.k;
-    layer.k = keys;
-    lowering->x =
-        add(lowering, layer, apply(lowering, scores, "Softmax", LAYER_SOFTMAX), &values, values);
+    const double queries = positions_of(&lowering->x), heads = ceil(part->in / HEAD_WIDTH);
+    const double keys = windowed ? fmin(queries, ATTENTION_WINDOW) : queries;
+    const double width = ceil(part->in / heads);
+    const struct attention_layers layers =
+        layer_attention((struct attention){.batch = lowering->batch,
+                                           .heads = heads,
+                                           .queries = queries,
+                                           .keys = keys,
+                                           .key_size = width,
+                                           .value_size = width});
+    reshape(lowering, queries, part->in);
+    apply(lowering, "Transpose", LAYER_TRANSPOSE);
+    const struct tensor values = lowering->x;
+    add(lowering, "MatMul", layers.scores, &values, queries, heads * keys);
+    add_in_place(lowering, "Softmax", layers.softmax, NULL);
+    add(lowering, "MatMul", layers.context, &values, queries, part->in);
 }
 
 static void add_recurrence(struct lowering *lowering)
 {
     const struct network_part *part = lowering->part;
-    struct layer layer = weighted(lowering, "Gemm", LAYER_MATMUL);
-    layer.m = lowering->batch;
-    layer.n = part->out;
-    layer.k = part->in;
-    layer.repeats = lowering->x.positions;
-    const struct flow state = {lowering->x.layer, 1, part->in};
-    const struct flow gates = add(lowering, layer, state, NULL, (struct flow){0, 1, part->out});
-    layer = (struct layer){.op = "Sigmoid", .kind = LAYER_MATH, .repeats = layer.repeats};
-    lowering->x =
-        (struct flow){add(lowering, layer, gates, NULL, state).layer, layer.repeats, part->in};
+    const double steps = positions_of(&lowering->x);
+    struct layer gates = weighted(lowering, layer_matmul(1, lowering->batch, part->out, part->in));
+    struct layer activation = layer_elementwise(LAYER_MATH, 0);
+    gates.repeats = activation.repeats = steps;
+    reshape(lowering, 1, part->in);
+    add(lowering, "Gemm", gates, NULL, 1, part->out);
+    add(lowering, "Sigmoid", activation, NULL, 1, part->in);
+    reshape(lowering, steps, part->in);
 }
 
 static double groups_of(const struct network_part *part, double channels)
@@ -133,94 +132,91 @@ static double groups_of(const struct network_part *part, double channels)
 static void add_gemm(struct lowering *lowering)
 {
     const struct network_part *part = lowering->part;
-    struct flow x = lowering->x;
+    const struct tensor x = lowering->x;
     const double positions =
         part->pooled ? 1 : positions_at(lowering->network, part->source, part->shrink);
-    if (part->gate && x.positions > 1)
+    if (part->gate && positions_of(&x) > 1)
         lowering->gated = x;
     if (!part->gate) {
-        memmove(lowering->recent + 1, lowering->recent,
-                sizeof lowering->recent - sizeof *lowering->recent);
+        memmove(lowering->recent + 1, lowering->recent, sizeof lowering->recent - sizeof x);
         lowering->recent[0] = x;
     }
-    if (part->pooled && x.positions > 1 && part->in <= x.channels)
-        x = add(lowering,
-                (struct layer){.op = "GlobalAveragePool", .kind = LAYER_POOL, .k = x.positions}, x,
-                NULL, (struct flow){0, 1, x.channels});
+    if (part->pooled && positions_of(&x) > 1 && part->in <= channels_of(&x))
+        add(lowering, "GlobalAveragePool", layer_pool(positions_of(&x)), NULL, 1, channels_of(&x));
 
-    const double groups = groups_of(part, x.channels);
-    const int kind = part->role != ROLE_CONV       ? LAYER_MATMUL
-                     : groups > 1 && part->in == 1 ? LAYER_DEPTHWISE
-                                                   : LAYER_CONV;
-    struct layer layer = weighted(lowering, kind == LAYER_MATMUL ? "Gemm" : "Conv", kind);
-    layer.groups = groups;
-    layer.m = lowering->batch * positions;
-    layer.n = part->out / groups;
-    layer.k = part->in * part->window;
-    layer.window = kind == LAYER_MATMUL ? 0 : part->window;
-    x = (struct flow){x.layer, kind == LAYER_MATMUL ? positions : x.positions, part->in * groups};
-    lowering->x = add(lowering, layer, x, NULL, (struct flow){0, positions, part->out});
+    const bool is_conv = part->role == ROLE_CONV;
+    const struct convolution conv = {.groups = groups_of(part, channels_of(&x)),
+                                     .positions = lowering->batch * positions,
+                                     .filters = part->out,
+                                     .depth = part->in,
+                                     .window = part->window};
+    const struct layer layer =
+        is_conv ? layer_conv(conv)
+                : layer_matmul(1, conv.positions, part->out, part->in * part->window);
+    reshape(lowering, is_conv ? positions_of(&lowering->x) : positions, part->in * conv.groups);
+    add(lowering, is_conv ? "Conv" : "Gemm", weighted(lowering, layer), NULL, positions, part->out);
     if (part->attends)
-        add_attention(lowering, lowering->x);
+        add_attention(lowering);
 }
 
-/* A shortcut, where a block has come back to the shape that it began with. */
+/* Adds a shortcut where a block has come back to the shape that it began with. */
 static void add_shortcut(struct lowering *lowering)
 {
     for (int i = LONGEST_SHORTCUT - 1; i > 0; i--) {
-        const struct flow start = lowering->recent[i];
-        if (start.positions == lowering->x.positions && start.channels == lowering->x.channels) {
-            lowering->x = combine(lowering, "Add", lowering->x, start);
+        if (shape_equal(&lowering->recent[i].shape, &lowering->x.shape)) {
+            add_in_place(lowering, "Add", layer_elementwise(LAYER_ELEMENTWISE, 0),
+                         &lowering->recent[i]);
             memset(lowering->recent, 0, sizeof lowering->recent);
         }
     }
 }
 
-/* What follows a product and its batch norm, unless they are the network's last. */
+/* What follows a GEMM layer and its batch norm, unless they are the network's last. */
 static void finish_gemm(struct lowering *lowering, const struct network_part *gemm,
                         const struct network_part *next)
 {
     const struct network *network = lowering->network;
     const bool linear = gemm->role == ROLE_LINEAR && !gemm->pooled;
-    if (gemm->gate && !next->gate && lowering->gated.positions) {
-        lowering->x = combine(lowering, "Mul", lowering->gated,
-                              apply(lowering, lowering->x, "Sigmoid", LAYER_MATH));
+    if (gemm->gate && !next->gate && positions_of(&lowering->gated)) {
+        apply(lowering, "Sigmoid", LAYER_MATH);
+        const struct tensor scales = lowering->x;
+        lowering->x = lowering->gated;
+        add_in_place(lowering, "Mul", layer_elementwise(LAYER_ELEMENTWISE, 0), &scales);
     } else if (gemm->attends || next->attends || next->role == ROLE_RECURRENT) {
         return;
     } else if (linear && (network->has_attention || gemm->source == SOURCE_IMAGE)) {
         if (gemm->out > gemm->in)
-            lowering->x = apply(lowering, lowering->x, "Gelu", LAYER_MATH);
+            apply(lowering, "Gelu", LAYER_MATH);
         else if (!path_ends_in(gemm->name, "q k query key q_* k_*"))
             add_shortcut(lowering);
     } else {
         if (gemm->role == ROLE_CONV && !gemm->gate && !network->plain)
             add_shortcut(lowering);
         if (next->role != ROLE_NORM)
-            lowering->x = apply(lowering, lowering->x, "Relu", LAYER_CLAMP);
+            apply(lowering, "Relu", LAYER_CLAMP);
     }
 }
 
 static void add_part(struct lowering *lowering)
 {
     const struct network_part *part = lowering->part;
-    const struct flow result = {0, lowering->x.positions, part->out};
     if (part->role == ROLE_RECURRENT)
         add_recurrence(lowering);
     else if (part_is_gemm(part))
         add_gemm(lowering);
     else if (part->role == ROLE_LOOKUP)
-        lowering->x =
-            add(lowering, weighted(lowering, "Gather", LAYER_GATHER), lowering->x, NULL, result);
+        add(lowering, "Gather", weighted(lowering, layer_elementwise(LAYER_GATHER, 0)), NULL,
+            positions_of(&lowering->x), part->out);
     else if (part->role == ROLE_NORM)
-        lowering->x = add(lowering, weighted(lowering, "LayerNormalization", LAYER_NORM),
-                          lowering->x, NULL, lowering->x);
+        add_in_place(lowering, "LayerNormalization",
+                     weighted(lowering, layer_elementwise(LAYER_NORM, 0)), NULL);
     else
-        lowering->x = add(lowering, weighted(lowering, "BatchNormalization", LAYER_BATCH_NORM),
-                          lowering->x, NULL, lowering->x);
+        add_in_place(lowering, "BatchNormalization",
+                     weighted(lowering, layer_elementwise(LAYER_BATCH_NORM, 0)), NULL);
 }
 
 /* PyTorch quantizes convolutions only together with their activations. */
-static int activation_precision(const struct network *network)
+static enum precision activation_precision(const struct network *network)
 {
     const int stored = word_find(precision_words, network->reading->workload->weight_format);
     FOR_EACH(part, network->parts, network->count)
@@ -229,26 +225,17 @@ static int activation_precision(const struct network *network)
     return stored == FP16 || stored == BF16 ? stored : FP32;
 }
 
-static void add_input(struct lowering *lowering, const struct declared_shape *input, int precision)
-{
-    struct port port = {input->name,
-                        input->holds_integers ? "int64" : precision_words[precision],
-                        input->rank,
-                        {0},
-                        input->holds_integers ? 8 : precision_bytes[precision]};
-    for (int axis = 0; axis < input->rank; axis++)
-        port.bytes *= (double)(port.dims[axis] = input->dims[axis]);
-    builder_add_input(lowering->network->reading, &port);
-    lowering->batch = (double)input->dims[0];
-}
-
 void network_add_layers(struct network *network)
 {
-    struct lowering lowering = {network, .precision = activation_precision(network)};
-    const int outside = lowering.precision == INT8 ? FP32 : lowering.precision;
-    for (int source = 0; source < SOURCE_COUNT; source++)
-        if (network->inputs[source].name)
-            add_input(&lowering, &network->inputs[source], outside);
+    struct lowering lowering = {.network = network, .precision = activation_precision(network)};
+    const enum dtype outside =
+        dtype_of_precision(lowering.precision == INT8 ? FP32 : lowering.precision);
+    FOR_EACH(input, network->inputs, SOURCE_COUNT) {
+        if (!input->name)
+            continue;
+        inputs_add(network->reading, input, input->holds_integers ? DTYPE_INT64 : outside);
+        lowering.batch = (double)input->dims[0];
+    }
 
     const struct network_part *gemm = NULL;
     FOR_EACH(part, network->parts, network->count) {
@@ -257,25 +244,20 @@ void network_add_layers(struct network *network)
             gemm = NULL;
         }
         const struct declared_shape *input = &network->inputs[part->source];
-        if (!lowering.part || part->source != lowering.part->source)
+        if (!lowering.part || part->source != lowering.part->source) {
             lowering.x =
-                (struct flow){UNKNOWN, positions_at(network, part->source, 1),
-                              input->holds_integers ? 1 : (double)input->dims[input->implied_axis]};
+                (struct tensor){.type = dtype_of_precision(lowering.precision), .layer = UNKNOWN};
+            reshape(&lowering, positions_at(network, part->source, 1),
+                    input->holds_integers ? 1 : (double)input->dims[input->implied_axis]);
+        }
         lowering.part = part;
         add_part(&lowering);
         gemm = part->role <= ROLE_LINEAR ? part : gemm;
     }
     /* What the last layer gives is known, but not how the model arranges it. */
-    struct port output = {"output",
-                          precision_words[outside],
-                          UNKNOWN,
-                          {0},
-                          lowering.batch * lowering.x.positions * lowering.x.channels *
-                              precision_bytes[outside]};
-    if (lowering.x.positions == 1) {
-        output.rank = 2;
-        output.dims[0] = llround(lowering.batch);
-        output.dims[1] = llround(lowering.x.channels);
-    }
-    builder_add_output(network->reading, &output);
+    struct tensor y = lowering.x;
+    y.type = outside;
+    y.guessed = positions_of(&y) != 1;
+    y.shape = y.guessed ? y.shape : shape_remove(&y.shape, POSITIONS);
+    builder_add_output(network->reading, builder_port("output", &y));
 }

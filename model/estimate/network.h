@@ -50,7 +50,7 @@ static inline bool part_is_gemm(const struct network_part *part)
 
 static inline bool part_is_image_conv(const struct network_part *part)
 {
-    return part->role == ROLE_CONV && part->weight->rank > 3;
+    return part->role == ROLE_CONV && part->weight->shape.rank > 3;
 }
 
 /* The steps, in order. */

@@ -44,8 +44,8 @@ static bool is_buffer(const struct finder *finder, const struct stored_tensor *t
     const char *leaf = path_last(tensor->name);
     return !tensor->elements || list_has("int64,bool", tensor->type) ||
            path_piece_is(leaf, buffer_words) ||
-           (path_piece_is(leaf, "bias") && tensor->rank == 4 &&
-            !sibling(finder, tensor, "weight") && tensor->dims[2] > 1) || /* a causal mask */
+           (path_piece_is(leaf, "bias") && tensor->shape.rank == 4 &&
+            !sibling(finder, tensor, "weight") && tensor->shape.dims[2] > 1) || /* a causal mask */
            (path_piece_is(leaf, "weight_v") && sibling(finder, tensor, "weight_u")) ||
            (path_piece_is(leaf, "scale") && sibling(finder, tensor, "zero_point"));
 }
@@ -65,7 +65,7 @@ static int matrix_role(const struct finder *finder, const struct stored_tensor *
     if (path_ends_in(name, position_words) ||
         (path_ends_in(name, table_words) && !path_ends_in(name, "*proj* query_key_value")))
         return ROLE_EXTRA;
-    const bool tall = tensor->dims[0] >= MAX(SMALLEST_VOCABULARY, 8 * tensor->dims[1]);
+    const bool tall = tensor->shape.dims[0] >= MAX(SMALLEST_VOCABULARY, 8 * tensor->shape.dims[1]);
     const bool first = !network->count && !path_has(name, "*head* *out* *proj*");
     return (path_ends_in(name, lookup_words) && !path_ends_in(name, "*_out *proj*")) ||
                    (tall && first)
@@ -77,14 +77,15 @@ static int role_of(const struct finder *finder, const struct stored_tensor *tens
                    const char *name)
 {
     const char *leaf = path_last(tensor->name);
-    if (tensor->rank == 1 && path_piece_is(leaf, "weight gamma"))
+    if (tensor->shape.rank == 1 && path_piece_is(leaf, "weight gamma"))
         return sibling(finder, tensor, "running_mean") ? ROLE_BATCH_NORM : ROLE_NORM;
-    if (tensor->rank == 2 && !path_piece_is(leaf, "weight_g original0"))
+    if (tensor->shape.rank == 2 && !path_piece_is(leaf, "weight_g original0"))
         return matrix_role(finder, tensor, name);
-    if (tensor->rank == 3 && path_has(name, "experts") && !path_piece_is(leaf, "*bias"))
+    if (tensor->shape.rank == 3 && path_has(name, "experts") && !path_piece_is(leaf, "*bias"))
         return ROLE_LINEAR;
-    return tensor->rank >= 3 && tensor->rank <= 5 && path_piece_is(leaf, weight_words) ? ROLE_CONV
-                                                                                       : ROLE_EXTRA;
+    return tensor->shape.rank >= 3 && tensor->shape.rank <= 5 && path_piece_is(leaf, weight_words)
+               ? ROLE_CONV
+               : ROLE_EXTRA;
 }
 
 /* Heads that only help training, and the experts that a token does not visit. */
@@ -111,20 +112,20 @@ static struct network_part part_for(const struct finder *finder, const struct st
         part.name = module;
     }
     part.role = role_of(finder, tensor, part.name);
-    const bool stacked = part.role == ROLE_LINEAR && tensor->rank == 3;
-    part.out = (double)tensor->dims[stacked] * (stacked ? ACTIVE_EXPERTS : 1);
-    if (tensor->rank > 1)
-        part.in = (double)tensor->dims[stacked + 1];
-    for (int axis = 2; part.role == ROLE_CONV && axis < tensor->rank; axis++) {
-        part.window *= (double)tensor->dims[axis];
-        part.side = fmax(part.side, (double)tensor->dims[axis]);
+    const bool stacked = part.role == ROLE_LINEAR && tensor->shape.rank == 3;
+    part.out = tensor->shape.dims[stacked] * (stacked ? ACTIVE_EXPERTS : 1);
+    if (tensor->shape.rank > 1)
+        part.in = tensor->shape.dims[stacked + 1];
+    for (int axis = 2; part.role == ROLE_CONV && axis < tensor->shape.rank; axis++) {
+        part.window *= tensor->shape.dims[axis];
+        part.side = fmax(part.side, tensor->shape.dims[axis]);
     }
     /* Some libraries store a matrix the other way round, which its bias gives away. */
     const struct stored_tensor *bias =
         part.role == ROLE_LINEAR ? sibling(finder, tensor, "bias") : NULL;
     if (part.role == ROLE_LOOKUP || (bias && bias->elements == part.in)) {
         part.in = part.out;
-        part.out = (double)tensor->dims[1];
+        part.out = tensor->shape.dims[1];
     }
     return part;
 }
@@ -138,9 +139,9 @@ static void add_extra(struct finder *finder, const struct stored_tensor *tensor)
         owner->elements += tensor->elements;
         owner->bytes += tensor->bytes;
     }
-    if ((tensor->rank == 2 || tensor->rank == 3) && path_has(tensor->name, position_words) &&
-        !path_has(tensor->name, "rel* text*"))
-        network->positions = (double)tensor->dims[tensor->rank - 2];
+    if ((tensor->shape.rank == 2 || tensor->shape.rank == 3) &&
+        path_has(tensor->name, position_words) && !path_has(tensor->name, "rel* text*"))
+        network->positions = tensor->shape.dims[tensor->shape.rank - 2];
 }
 
 static const char *commonest_type(const struct network *network)

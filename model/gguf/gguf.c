@@ -90,10 +90,10 @@ static void add_tensor(struct gguf_model *source, const struct stored_tensor *te
     struct block *block = block_of(source, &rest);
     char *name =
         memcpy(reading_alloc(source->reading, strlen(rest) + 1, 1), rest, strcspn(rest, "."));
-    const bool is_matrix = tensor->rank >= 2 && tensor->elements && !ends_with(rest, ".bias");
+    const bool is_matrix = tensor->shape.rank >= 2 && tensor->elements && !ends_with(rest, ".bias");
     const int role = is_matrix ? role_of(name, block) : ROLE_SMALL;
-    const double k = is_matrix ? (double)tensor->dims[tensor->rank - 1] : 1;
-    const double experts = is_matrix && strstr(name, "_exps") ? (double)tensor->dims[0] : 0;
+    const double k = is_matrix ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
+    const double experts = is_matrix && strstr(name, "_exps") ? tensor->shape.dims[0] : 0;
     block = block ? block : role == ROLE_TABLE ? &source->plan.front : &source->plan.back;
     struct weight *weight =
         plan_add(source->reading, block, name, role, k, tensor->elements / k / fmax(experts, 1));

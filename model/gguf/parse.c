@@ -125,13 +125,13 @@ static double take_tensor(struct cursor *cursor, struct stored_tensor *tensor)
     const uint64_t rank = take(cursor, 4);
     if (rank > MAX_AXES)
         reading_fail_damaged(reading, start, "%.100s has %" PRIu64 " axes", tensor->name, rank);
-    tensor->rank = (int)rank;
+    tensor->shape.rank = (int)rank;
     tensor->elements = 1;
-    for (int axis = tensor->rank; axis--;) {
+    for (int axis = tensor->shape.rank; axis--;) {
         const uint64_t size = take(cursor, 8);
         if (size > MAX_DIM)
             reading_fail_damaged(reading, start, "an axis of %.100s is too long", tensor->name);
-        tensor->elements *= (double)(tensor->dims[axis] = (int64_t)size);
+        tensor->elements *= tensor->shape.dims[axis] = (double)size;
     }
     const uint64_t number = take(cursor, 4);
     const struct weight_type *type = weight_type_numbered(number);

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "model/onnx/rules.h"
 
-#include <math.h>
 #include <string.h>
 
 /* A limit above this stands for "until the condition fails". */
@@ -27,15 +26,16 @@ static void take_result(struct tensor *to, struct onnx_scope *scope, const char 
 {
     struct tensor *from = onnx_scope_find(scope, name);
     *to = *from;
-    from->stored = false;
+    from->onnx.stored = false;
 }
 
 bool onnx_call_function(struct onnx_call *call)
 {
     struct onnx_walk *walk = call->scope->walk;
     const struct onnx_function *function =
-        walk->functions.count ? names_get(&walk->functions, function_key(call->reading, call->node))
-                              : NULL;
+        walk->functions.count
+            ? names_get(&walk->functions, function_key(call->op.reading, call->node))
+            : NULL;
     if (!function)
         return false;
     struct onnx_scope scope = onnx_scope_inside(call->scope);
@@ -47,10 +47,10 @@ bool onnx_call_function(struct onnx_call *call)
                             *outputs = &function->signature.outputs;
     for (size_t i = 0; i < inputs->count; i++)
         onnx_scope_bind(&scope, inputs->names[i],
-                        i < call->in_count ? call->in[i] : onnx_scope_find(&scope, ""));
+                        i < call->op.in.count ? call->op.in.at[i] : onnx_scope_find(&scope, ""));
     onnx_scope_run(&scope, &function->body);
-    for (size_t i = 0; i < call->out_count; i++)
-        take_result(call->out[i], &scope, i < outputs->count ? outputs->names[i] : "");
+    for (size_t i = 0; i < call->op.out.count; i++)
+        take_result(call->op.out.at[i], &scope, i < outputs->count ? outputs->names[i] : "");
     return true;
 }
 
@@ -61,37 +61,34 @@ static const struct onnx_graph *graph_of(const struct onnx_call *call, const cha
     return found && found->graph && found->graph->outputs.count >= outputs ? found->graph : NULL;
 }
 
-struct branch {
+struct if_branch {
     struct onnx_scope scope;
     const struct onnx_graph *graph;
-    size_t first_layer, end_layer;
-    double work;
+    struct branch_layers layers;
 };
 
-static void run_branch(struct onnx_call *call, struct branch *branch)
+static void run_branch(struct onnx_call *call, struct if_branch *branch)
 {
-    const struct accel_workload *workload = call->reading->workload;
     branch->scope = onnx_scope_inside(call->scope);
-    branch->first_layer = workload->layer_count;
+    branch->layers.first = call->op.reading->workload->layer_count;
     onnx_scope_run(&branch->scope, branch->graph);
-    branch->end_layer = workload->layer_count;
-    for (size_t i = branch->first_layer; i < branch->end_layer; i++)
-        branch->work += layer_macs(&workload->layers[i]) + workload->layers[i].output_elements;
+    branch->layers.end = call->op.reading->workload->layer_count;
 }
 
-static void take_branch(struct onnx_call *call, struct branch *branch)
+static void take_branch(struct onnx_call *call, struct if_branch *branch)
 {
-    for (size_t i = 0; i < call->out_count; i++) {
-        take_result(call->out[i], &branch->scope, branch->graph->outputs.items[i]->shape.name);
-        call->out[i]->guessed |= input(call, 0)->guessed;
+    for (size_t i = 0; i < call->op.out.count; i++) {
+        take_result(call->op.out.at[i], &branch->scope,
+                    branch->graph->outputs.items[i]->shape.name);
+        call->op.out.at[i]->guessed |= input(call, 0)->guessed;
     }
 }
 
 bool onnx_if(struct onnx_call *call)
 {
-    struct accel_workload *workload = call->reading->workload;
-    struct branch branches[] = {{.graph = graph_of(call, "else_branch", call->out_count)},
-                                {.graph = graph_of(call, "then_branch", call->out_count)}};
+    struct accel_workload *workload = call->op.reading->workload;
+    struct if_branch branches[] = {{.graph = graph_of(call, "else_branch", call->op.out.count)},
+                                   {.graph = graph_of(call, "then_branch", call->op.out.count)}};
     double condition = numbers_at(onnx_numbers(call, NULL, 0), 0, NAN);
     if (!branches[0].graph || !branches[1].graph)
         return false;
@@ -104,16 +101,16 @@ bool onnx_if(struct onnx_call *call)
 
     run_branch(call, &branches[0]);
     run_branch(call, &branches[1]);
-    struct branch *cheaper = &branches[branches[1].work <= branches[0].work];
-    for (size_t i = cheaper->first_layer; i < cheaper->end_layer; i++)
-        workload->layers[i].repeats = 0;
+    struct if_branch *cheaper =
+        &branches[!builder_keep_costlier(call->op.reading, branches[0].layers, branches[1].layers)];
     take_branch(call, &branches[cheaper == branches]);
     notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "an If takes its costlier branch");
-    for (size_t i = 0; i < call->out_count; i++) {
+    for (size_t i = 0; i < call->op.out.count; i++) {
         const struct tensor *other =
             onnx_scope_find(&cheaper->scope, cheaper->graph->outputs.items[i]->shape.name);
-        struct tensor *y = call->out[i];
-        y->guessed |= other->guessed || y->is_sequence || !tensor_same_shape(y, other);
+        struct tensor *y = call->op.out.at[i];
+        y->guessed |=
+            other->guessed || y->onnx.is_sequence || !shape_equal(&y->shape, &other->shape);
         y->values = NULL;
         y->constant = false;
     }
@@ -123,10 +120,10 @@ bool onnx_if(struct onnx_call *call)
 /* What a body sees of a value that changes from trip to trip. */
 static struct tensor *varying(struct onnx_call *call, const struct tensor *from)
 {
-    struct tensor *tensor = tensor_new(call->reading);
+    struct tensor *tensor = tensor_new(call->op.reading);
     *tensor = *from;
     tensor->values = NULL;
-    tensor->constant = tensor->stored = false;
+    tensor->constant = tensor->onnx.stored = false;
     return tensor;
 }
 
@@ -143,16 +140,17 @@ static bool finish_loop(struct onnx_call *call, struct onnx_loop *loop)
 {
     struct onnx_numbers axes = onnx_numbers(call, "scan_output_axes", NO_INPUT);
     bool fits = true, steady = true;
-    for (size_t i = 0; i < call->out_count; i++) {
-        struct tensor *y = call->out[i];
+    for (size_t i = 0; i < call->op.out.count; i++) {
+        struct tensor *y = call->op.out.at[i];
         *y = *varying(call,
                       onnx_scope_find(&loop->scope,
                                       loop->body->outputs.items[loop->skipped + i]->shape.name));
         if (i < loop->carried)
-            steady &= tensor_same_shape(y, input(call, loop->first_state + i)) &&
-                      y->item_count == input(call, loop->first_state + i)->item_count;
+            steady &= shape_equal(&y->shape, &input(call, loop->first_state + i)->shape) &&
+                      y->onnx.items.count == input(call, loop->first_state + i)->onnx.items.count;
         else
-            fits &= insert_axis(y, numbers_at(axes, i - loop->carried, 0), loop->trips);
+            fits &= tensor_set_shape(
+                y, shape_insert(&y->shape, numbers_at(axes, i - loop->carried, 0), loop->trips));
     }
     call->finished = true;
     return fits && (steady || onnx_guess(call));
@@ -170,30 +168,31 @@ static bool never_breaks(struct onnx_call *call, struct onnx_loop *loop,
 
 bool onnx_loop(struct onnx_call *call)
 {
-    struct accel_workload *workload = call->reading->workload;
-    struct onnx_loop loop = {onnx_scope_inside(call->scope),
-                             graph_of(call, "body", call->out_count + 1),
-                             1,
-                             2,
-                             call->in_count - 2,
-                             numbers_at(onnx_numbers(call, NULL, 0), 0, NAN)};
-    if (!loop.body || call->in_count < 2 || loop.body->inputs.count != call->in_count)
+    struct accel_workload *workload = call->op.reading->workload;
+    struct onnx_loop loop = {.scope = onnx_scope_inside(call->scope),
+                             .body = graph_of(call, "body", call->op.out.count + 1),
+                             .skipped = 1,
+                             .first_state = 2,
+                             .carried = call->op.in.count - 2,
+                             .trips = numbers_at(onnx_numbers(call, NULL, 0), 0, NAN)};
+    if (!loop.body || call->op.in.count < 2 || loop.body->inputs.count != call->op.in.count)
         return false;
     bool bounded = loop.trips <= MAX_TRIPS;
     loop.trips = bounded ? fmax(floor(loop.trips), 0) : 1;
     loop.scope.repeats *= loop.trips;
 
-    struct tensor *counter = tensor_new(call->reading), *condition = tensor_new(call->reading);
-    counter->type = TYPE_INT64;
-    condition->type = TYPE_BOOL;
+    struct tensor *counter = tensor_new(call->op.reading),
+                  *condition = tensor_new(call->op.reading);
+    counter->type = DTYPE_INT64;
+    condition->type = DTYPE_BOOL;
     if (numbers_at(onnx_numbers(call, NULL, 1), 0, 1) == 1 &&
-        tensor_make_values(call->reading, condition))
+        fold_make_values(call->op.reading, condition))
         condition->values[0] = 1;
-    for (size_t i = 0; i < call->in_count; i++)
+    for (size_t i = 0; i < call->op.in.count; i++)
         onnx_scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name,
                         i == 0   ? counter
                         : i == 1 ? condition
-                                 : varying(call, call->in[i]));
+                                 : varying(call, call->op.in.at[i]));
     onnx_scope_run(&loop.scope, loop.body);
     if (!finish_loop(call, &loop))
         return false;
@@ -203,8 +202,8 @@ bool onnx_loop(struct onnx_call *call)
     workload->guessed = true;
     notes_add(&workload->assumptions, REASON_LOOP_TRIPS, "a Loop that the data ends runs %s",
               bounded ? "to its limit" : "once");
-    for (size_t i = loop.carried; i < call->out_count; i++)
-        call->out[i]->guessed = true;
+    for (size_t i = loop.carried; i < call->op.out.count; i++)
+        call->op.out.at[i]->guessed = true;
     return true;
 }
 
@@ -212,21 +211,21 @@ bool onnx_scan(struct onnx_call *call)
 {
     struct onnx_numbers axes = onnx_numbers(call, "scan_input_axes", NO_INPUT);
     double scanned = onnx_attr_number(call, "num_scan_inputs", 0);
-    struct onnx_loop loop = {
-        onnx_scope_inside(call->scope), graph_of(call, "body", call->out_count), 0, 0, 0, 0};
+    struct onnx_loop loop = {.scope = onnx_scope_inside(call->scope),
+                             .body = graph_of(call, "body", call->op.out.count)};
     /* Opset 8 had another signature, with a batch axis. */
-    if (!loop.body || loop.body->inputs.count != call->in_count || call->scope->opset < 9 ||
-        !(scanned >= 1 && scanned <= (double)call->in_count))
+    if (!loop.body || loop.body->inputs.count != call->op.in.count || call->scope->opset < 9 ||
+        !(scanned >= 1 && scanned <= (double)call->op.in.count))
         return false;
-    loop.carried = call->in_count - (size_t)scanned;
-    for (size_t i = 0; i < call->in_count; i++) {
-        struct tensor *x = varying(call, call->in[i]);
+    loop.carried = call->op.in.count - (size_t)scanned;
+    for (size_t i = 0; i < call->op.in.count; i++) {
+        struct tensor *x = varying(call, call->op.in.at[i]);
         if (i >= loop.carried) {
-            int axis = axis_in(numbers_at(axes, i - loop.carried, 0), x->rank);
+            int axis = shape_axis(numbers_at(axes, i - loop.carried, 0), x->shape.rank);
             if (axis == UNKNOWN)
                 return false;
-            loop.trips = (double)x->dims[axis];
-            memmove(x->dims + axis, x->dims + axis + 1, (--x->rank - axis) * sizeof *x->dims);
+            loop.trips = x->shape.dims[axis];
+            x->shape = shape_remove(&x->shape, axis);
         }
         onnx_scope_bind(&loop.scope, loop.body->inputs.items[i]->shape.name, x);
     }

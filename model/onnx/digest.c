@@ -6,8 +6,8 @@
 static void mix_tensor(uint64_t *hash, const struct tensor *tensor)
 {
     mix_number(hash, tensor->type);
-    mix(hash, tensor->dims, (size_t)tensor->rank * sizeof *tensor->dims);
-    if (tensor->type == TYPE_INT64 && tensor->values && tensor_elements(tensor) <= MAX_RANK)
+    mix_shape(hash, &tensor->shape);
+    if (tensor->type == DTYPE_INT64 && tensor->values && tensor_elements(tensor) <= MAX_RANK)
         mix(hash, tensor->values, (size_t)tensor_elements(tensor) * sizeof *tensor->values);
 }
 

@@ -2,8 +2,8 @@
 #ifndef MODEL_ONNX_GRAPH_H
 #define MODEL_ONNX_GRAPH_H
 
+#include "model/graph/fold.h"
 #include "model/inputs.h"
-#include "model/onnx/tensor.h"
 
 enum { MAX_NODES = 200000, MAX_NESTING = 32 };
 
@@ -31,7 +31,7 @@ struct onnx_node {
 
 struct onnx_value_info {
     struct declared_shape shape;
-    int type;
+    enum dtype type;
     bool is_tensor;
 };
 
@@ -70,7 +70,8 @@ void onnx_parse(struct reading *reading, struct onnx_file *file);
 /* Reads all of the reading's content as one TensorProto. */
 struct tensor *onnx_parse_tensor(struct reading *reading);
 
-/* Sets the input's implied axis, if it has free ones and goes straight into a product. */
+/* Sets the input's implied axis, if it has dynamic ones and goes straight into a layer with
+ * weights. */
 void onnx_imply_axis(struct reading *reading, const struct onnx_graph *graph,
                      struct declared_shape *input);
 

@@ -1,4 +1,4 @@
-/* A free axis of channels or features is no free choice: the first weights fix it. */
+/* A dynamic dimension of channels or features cannot take any size: the first weights fix it. */
 #include "base/text.h"
 #include "model/onnx/call.h"
 
@@ -20,7 +20,7 @@ static const struct tensor *weights_of(const struct onnx_graph *graph, const str
 {
     FOR_EACH(initializer, graph->initializers, MIN(graph->initializer_count, SEARCHED * SEARCHED))
         if (node->inputs.count > 1 && strcmp(initializer->name, node->inputs.names[1]) == 0)
-            return initializer->tensor->rank >= 2 ? initializer->tensor : NULL;
+            return initializer->tensor->shape.rank >= 2 ? initializer->tensor : NULL;
     return NULL;
 }
 
@@ -35,31 +35,31 @@ void onnx_imply_axis(struct reading *reading, const struct onnx_graph *graph,
                      struct declared_shape *input)
 {
     int source[MAX_RANK], rank = input->rank; /* the input's axis that each axis was */
-    bool any_free = false;
+    bool any_dynamic = false;
     for (int axis = 0; axis < rank; axis++) {
         source[axis] = axis;
-        any_free |= axis && input->dims[axis] == UNKNOWN;
+        any_dynamic |= axis && input->dims[axis] == UNKNOWN;
     }
-    const struct onnx_node *node = any_free ? first_user(graph, input->name) : NULL;
+    const struct onnx_node *node = any_dynamic ? first_user(graph, input->name) : NULL;
     for (int hop = 0; hop < MAX_HOPS && node && list_has("Cast,Identity,Transpose", node->op);
          hop++) {
         int before[MAX_RANK];
         memcpy(before, source, sizeof source);
         for (int axis = 0; axis < rank && strcmp(node->op, "Transpose") == 0; axis++)
             source[axis] =
-                before[MAX(axis_in(number_of(node, "perm", axis, rank - 1 - axis), rank), 0)];
+                before[MAX(shape_axis(number_of(node, "perm", axis, rank - 1 - axis), rank), 0)];
         node = first_user(graph, node->outputs.names[0]);
     }
 
     reading_spend(reading, node ? MIN(graph->initializer_count, SEARCHED * SEARCHED) : 0);
     const struct tensor *weights = node ? weights_of(graph, node) : NULL;
     if (weights && strcmp(node->op, "Conv") == 0) {
-        double size = (double)weights->dims[1] * number_of(node, "group", 0, 1);
+        double size = tensor_dim(weights, 1) * number_of(node, "group", 0, 1);
         input->implied_axis = source[1];
         input->implied_size = size >= 1 && size <= (double)MAX_DIM ? (int64_t)size : 0;
     } else if (weights && list_has("MatMul,Gemm", node->op)) {
         input->implied_axis = source[rank - 1];
         input->implied_size =
-            weights->dims[weights->rank - (number_of(node, "transB", 0, 0) ? 1 : 2)];
+            (int64_t)tensor_dim(weights, number_of(node, "transB", 0, 0) ? -1 : -2);
     }
 }

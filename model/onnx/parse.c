@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_ATTRIBUTE_TEXT = 256, MAX_ATTRIBUTES = 256 };
+enum { MAX_ATTRIBUTE_TEXT = 256, MAX_ATTRIBUTES = 256, MAX_STORED_FLOATS = 8 };
 
 struct onnx_parser {
     struct reading *reading;
@@ -17,48 +17,48 @@ struct onnx_parser {
     for (struct wire_field field; wire_next(&(message), &(field));) /* NOLINT: it declares one */
 #define ADD(parser, items, count) READING_APPEND((parser)->reading, items, count)
 
-static double from_bits(uint64_t bits, int type)
+static double from_bits(uint64_t bits, enum dtype type)
 {
-    const struct type_facts *facts = type_facts(type);
-    if (type == TYPE_FP32 || type == TYPE_BF16)
+    const struct dtype_info *info = dtype_info(type);
+    if (type == DTYPE_FP32 || type == DTYPE_BF16)
         return (union {
                    uint32_t bits;
                    float value;
-               }){(uint32_t)bits << (32 - facts->bits)}
+               }){(uint32_t)bits << (32 - info->bits)}
             .value;
-    if (type == TYPE_FP64)
+    if (type == DTYPE_FP64)
         return (union {
                    uint64_t bits;
                    double value;
                }){bits}
             .value;
-    if (type == TYPE_FP16) {
+    if (type == DTYPE_FP16) {
         int exponent = (int)(bits >> 10 & 31);
         double size = ldexp((double)(bits & 1023) + (exponent ? 1024 : 0), MAX(exponent, 1) - 25);
         return copysign(exponent == 31 ? INFINITY : size, bits & 0x8000 ? -1 : 1);
     }
-    if (facts->is_float || facts->bits < 8 || type == TYPE_STRING)
+    if (dtype_is_float(type) || info->bits < 8 || type == DTYPE_STRING)
         return NAN;
-    int unused = 64 - facts->bits;
-    return facts->is_signed ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
+    int unused = 64 - info->bits;
+    return info->name[0] == 'i' ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
 }
 
 /* A TensorProto's numbers, wherever they are. Repeated fields may be packed or not. */
 static void read_values(struct wire message, struct tensor *tensor)
 {
     enum { FLOATS = 4, INT32S = 5, INT64S = 7, RAW = 9, DOUBLES = 10, UINT64S = 11 };
-    const struct type_facts *facts = type_facts(tensor->type);
-    bool may_be_shape = !facts->is_float && facts->bits >= 32;
-    if (facts->bits < 8 || facts->bits > 64 ||
+    const struct dtype_info *info = dtype_info(tensor->type);
+    bool may_be_shape = !dtype_is_float(tensor->type) && info->bits >= 32;
+    if (info->bits < 8 || info->bits > 64 ||
         (!may_be_shape && tensor_elements(tensor) > MAX_STORED_FLOATS))
         return;
-    size_t wanted = tensor_make_values(message.reading, tensor), have = 0;
+    size_t wanted = fold_make_values(message.reading, tensor), have = 0;
     for (struct wire_field field; have < wanted && wire_next(&message, &field);) {
         bool varints = field.number == INT32S || field.number == INT64S || field.number == UINT64S;
         bool fixed = field.number == RAW || field.number == FLOATS || field.number == DOUBLES;
         while ((varints || fixed) && have < wanted && field.body.at < field.body.end)
             tensor->values[have++] = from_bits(varints ? wire_varint(&field.body)
-                                                       : wire_fixed(&field.body, facts->bits / 8),
+                                                       : wire_fixed(&field.body, info->bits / 8),
                                                tensor->type);
     }
     if (have < wanted) /* in another file */
@@ -68,7 +68,7 @@ static void read_values(struct wire message, struct tensor *tensor)
 static void read_dims(struct wire sizes, struct tensor *tensor)
 {
     while (sizes.at < sizes.end) {
-        if (tensor->rank == MAX_RANK)
+        if (tensor->shape.rank == MAX_RANK)
             reading_fail_limit(sizes.reading, "axes in a tensor", MAX_RANK);
         if (!tensor_push_dim(tensor, (double)wire_varint(&sizes)))
             wire_damaged(&sizes, "an impossible size");
@@ -84,11 +84,11 @@ static struct onnx_initializer parse_tensor(struct wire message)
         if (field.number == 1)
             read_dims(field.body, tensor);
         else if (field.number == 2)
-            tensor->stored_type = tensor->type = (int)MIN(field.value, 255);
+            tensor->stored_type = tensor->type = (enum dtype)MIN(field.value, 255);
         else if (field.number == 8)
             result.name = wire_string(&field);
     }
-    tensor->constant = tensor->stored = true;
+    tensor->constant = tensor->onnx.stored = true;
     read_values(message, tensor);
     return result;
 }
@@ -109,7 +109,7 @@ static struct onnx_initializer parse_sparse_tensor(struct wire message)
         else if (field.number == 3)
             read_dims(field.body, &dense);
     }
-    tensor_copy_shape(result.tensor, &dense);
+    result.tensor->shape = dense.shape;
     result.tensor->values = NULL;
     return result;
 }
@@ -126,7 +126,8 @@ static void parse_axis(struct wire message, struct declared_shape *shape)
         else if (field.number == 2)
             shape->symbols[axis] = wire_string(&field);
     }
-    /* Some converters call every free axis "?" or "-1", which ties no two of them together. */
+    /* Some converters call every dynamic dimension "?" or "-1", which ties no two of them together.
+     */
     const char *symbol = shape->symbols[axis];
     if (symbol && (!*symbol || strchr("?-", *symbol) || strcmp(symbol, "None") == 0))
         shape->symbols[axis] = NULL;
@@ -137,7 +138,7 @@ static void parse_tensor_type(struct wire message, struct onnx_value_info *decla
     declaration->is_tensor = true;
     EACH_FIELD(field, message) {
         if (field.number == 1)
-            declaration->type = (int)MIN(field.value, 255);
+            declaration->type = (enum dtype)MIN(field.value, 255);
         if (field.number != 2)
             continue;
         struct wire axes = wire_body(&field);
@@ -147,7 +148,7 @@ static void parse_tensor_type(struct wire message, struct onnx_value_info *decla
                 parse_axis(wire_body(&axis), &declaration->shape);
         }
     }
-    declaration->shape.holds_integers = !type_facts(declaration->type)->is_float;
+    declaration->shape.holds_integers = !dtype_is_float(declaration->type);
 }
 
 static void parse_declaration(struct onnx_parser *parser, struct wire message,
@@ -171,11 +172,11 @@ static void parse_declaration(struct onnx_parser *parser, struct wire message,
 
 static void parse_graph(struct onnx_parser *parser, struct wire message, struct onnx_graph *graph);
 
-static void parse_numbers(struct onnx_parser *parser, struct wire numbers, int type,
+static void parse_numbers(struct onnx_parser *parser, struct wire numbers, enum dtype type,
                           struct onnx_attribute *attribute)
 {
     for (; numbers.at < numbers.end; attribute->total++) {
-        uint64_t bits = type == TYPE_FP32 ? wire_fixed(&numbers, 4) : wire_varint(&numbers);
+        uint64_t bits = type == DTYPE_FP32 ? wire_fixed(&numbers, 4) : wire_varint(&numbers);
         if (attribute->count < MAX_VALUES)
             *(double *)ADD(parser, attribute->numbers, attribute->count) = from_bits(bits, type);
     }
@@ -191,9 +192,9 @@ static void parse_attribute(struct onnx_parser *parser, struct wire message, str
         if (field.number == 1) {
             attribute->name = wire_string(&field);
         } else if (field.number == 2 || field.number == 7) {
-            parse_numbers(parser, field.body, TYPE_FP32, attribute);
+            parse_numbers(parser, field.body, DTYPE_FP32, attribute);
         } else if (field.number == 3 || field.number == 8) {
-            parse_numbers(parser, field.body, TYPE_INT64, attribute);
+            parse_numbers(parser, field.body, DTYPE_INT64, attribute);
         } else if (field.number == 4) {
             field.body.end = MIN(field.body.end, field.body.at + MAX_ATTRIBUTE_TEXT);
             attribute->text = wire_string(&field);

@@ -26,7 +26,7 @@ onnx_rule_fn onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_tran
     onnx_split, onnx_slice, onnx_gather, onnx_gather_quantized, onnx_gather_elements,
     onnx_gather_nd, onnx_expand, onnx_tile, onnx_pad, onnx_crop_or_pad, onnx_blocks;
 
-/* rules_product.c */
+/* rules_matmul.c */
 onnx_rule_fn onnx_grouped_matmul, onnx_linear_attention, onnx_matmul, onnx_quantized_gemm,
     onnx_matmul_bits, onnx_einsum, onnx_recurrent, onnx_attention, onnx_projected_attention,
     onnx_multi_head_attention, onnx_group_query_attention, onnx_embed_layer_norm;
@@ -45,8 +45,8 @@ onnx_rule_fn onnx_if, onnx_loop, onnx_scan;
 
 /* A size that is unknown makes the result a guess. */
 bool onnx_set_shape(struct onnx_call *call, struct onnx_numbers sizes, struct tensor *tensor);
-/* Joins the parts into the first output. */
-bool onnx_concatenate(struct onnx_call *call, struct tensor *const *parts, size_t count, int axis);
+/* Joins the inputs into the first output. */
+bool onnx_concatenate(struct onnx_call *call, int axis);
 /* Makes `piece` a range of the first input. */
 bool onnx_cut(struct onnx_call *call, struct tensor *piece, int axis, double start, double length);
 

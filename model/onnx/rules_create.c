@@ -1,7 +1,6 @@
 /* Operators that make a tensor from sizes or attributes, or whose size the data decides. */
 #include "model/onnx/rules.h"
 
-#include <math.h>
 #include <string.h>
 
 /* The length guessed for a result that has no natural bound. */
@@ -18,13 +17,13 @@ bool onnx_constant(struct onnx_call *call)
 {
     static const struct {
         const char *name;
-        int type;
+        enum dtype type;
         bool is_list;
     } attributes[] = {
-        {"value", TYPE_NONE, false},          {"sparse_value", TYPE_NONE, false},
-        {"value_int", TYPE_INT64, false},     {"value_ints", TYPE_INT64, true},
-        {"value_float", TYPE_FP32, false},    {"value_floats", TYPE_FP32, true},
-        {"value_string", TYPE_STRING, false}, {"value_strings", TYPE_STRING, true},
+        {"value", DTYPE_NONE, false},          {"sparse_value", DTYPE_NONE, false},
+        {"value_int", DTYPE_INT64, false},     {"value_ints", DTYPE_INT64, true},
+        {"value_float", DTYPE_FP32, false},    {"value_floats", DTYPE_FP32, true},
+        {"value_string", DTYPE_STRING, false}, {"value_strings", DTYPE_STRING, true},
     };
     struct tensor *y = output(call, 0);
     for (size_t i = 0; i < LENGTH(attributes); i++) {
@@ -33,7 +32,7 @@ bool onnx_constant(struct onnx_call *call)
             continue;
         if (value->tensor) {
             *y = *value->tensor;
-            value->tensor->stored = false; /* a function may run again */
+            value->tensor->onnx.stored = false; /* a function may run again */
         } else {
             y->type = attributes[i].type;
             if (attributes[i].is_list)
@@ -50,25 +49,27 @@ bool onnx_shape(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
-    double bounds[] = {onnx_attr_number(call, "start", 0), onnx_attr_number(call, "end", x->rank)};
+    double bounds[] = {onnx_attr_number(call, "start", 0),
+                       onnx_attr_number(call, "end", x->shape.rank)};
     for (int i = 0; i < 2; i++)
-        bounds[i] = fmin(fmax(trunc(bounds[i]) + (bounds[i] < 0 ? x->rank : 0), 0), x->rank);
+        bounds[i] =
+            fmin(fmax(trunc(bounds[i]) + (bounds[i] < 0 ? x->shape.rank : 0), 0), x->shape.rank);
     tensor_push_dim(y, fmax(bounds[1] - bounds[0], 0));
-    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
-        y->values[i] = (double)x->dims[(size_t)bounds[0] + i];
+    for (size_t i = 0, count = fold_make_values(call->op.reading, y); i < count; i++)
+        y->values[i] = x->shape.dims[(size_t)bounds[0] + i];
     return finish_constant(call, x->guessed);
 }
 
 bool onnx_size(struct onnx_call *call)
 {
-    tensor_make_values(call->reading, output(call, 0));
+    fold_make_values(call->op.reading, output(call, 0));
     output(call, 0)->values[0] = tensor_elements(input(call, 0));
     return finish_constant(call, input(call, 0)->guessed);
 }
 
 bool onnx_set_shape(struct onnx_call *call, struct onnx_numbers sizes, struct tensor *tensor)
 {
-    tensor->rank = 0;
+    tensor->shape.rank = 0;
     for (size_t i = 0; i < sizes.count; i++)
         if (!tensor_push_dim(tensor, isnan(numbers_at(sizes, i, 0)) ? 1 : sizes.at[i]))
             return false;
@@ -80,14 +81,14 @@ bool onnx_constant_of_shape(struct onnx_call *call)
     const struct onnx_attribute *value = onnx_attr(call, "value");
     const struct tensor *filler = value ? value->tensor : NULL;
     struct tensor *y = output(call, 0);
-    y->type = filler ? filler->type : TYPE_FP32;
+    y->type = filler ? filler->type : DTYPE_FP32;
     if (!onnx_set_shape(call, onnx_numbers(call, NULL, 0), y))
         return false;
     double fill = !filler ? 0 : filler->values && tensor_elements(filler) ? filler->values[0] : NAN;
-    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
+    for (size_t i = 0, count = fold_make_values(call->op.reading, y); i < count; i++)
         y->values[i] = fill;
     /* Files that are stripped of their weights make them like this. */
-    y->stored = input(call, 0)->stored && type_facts(y->type)->is_float;
+    y->onnx.stored = input(call, 0)->onnx.stored && dtype_is_float(y->type);
     return true;
 }
 
@@ -101,7 +102,7 @@ bool onnx_range(struct onnx_call *call)
         return tensor_push_dim(y, GUESSED_LENGTH) && onnx_guess(call);
     if (!tensor_push_dim(y, fmax(length, 0)))
         return false;
-    for (size_t i = 0, count = tensor_make_values(call->reading, y); i < count; i++)
+    for (size_t i = 0, count = fold_make_values(call->op.reading, y); i < count; i++)
         y->values[i] = start + (double)i * step;
     return true;
 }
@@ -109,17 +110,17 @@ bool onnx_range(struct onnx_call *call)
 bool onnx_random(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    y->type = onnx_attr_type(call, "dtype", y->type ? y->type : TYPE_FP32);
+    y->type = onnx_attr_type(call, "dtype", y->type ? y->type : DTYPE_FP32);
     if (strcmp(call->row->name, "Multinomial") == 0)
         return tensor_push_dim(y, tensor_span(input(call, 0), 0, 1)) &&
                tensor_push_dim(y, onnx_attr_number(call, "sample_size", 1));
-    return call->in_count ? onnx_same(call)
-                          : onnx_set_shape(call, onnx_numbers(call, "shape", NO_INPUT), y);
+    return call->op.in.count ? onnx_same(call)
+                             : onnx_set_shape(call, onnx_numbers(call, "shape", NO_INPUT), y);
 }
 
 bool onnx_window(struct onnx_call *call)
 {
-    output(call, 0)->type = onnx_attr_type(call, "output_datatype", TYPE_FP32);
+    output(call, 0)->type = onnx_attr_type(call, "output_datatype", DTYPE_FP32);
     return tensor_push_dim(output(call, 0), numbers_at(onnx_numbers(call, NULL, 0), 0, NAN)) ||
            onnx_guess(call);
 }
@@ -127,23 +128,18 @@ bool onnx_window(struct onnx_call *call)
 bool onnx_mel_weights(struct onnx_call *call)
 {
     struct tensor *y = output(call, 0);
-    y->type = onnx_attr_type(call, "output_datatype", TYPE_FP32);
+    y->type = onnx_attr_type(call, "output_datatype", DTYPE_FP32);
     return tensor_push_dim(y, floor(numbers_at(onnx_numbers(call, NULL, 1), 0, NAN) / 2) + 1) &&
            tensor_push_dim(y, numbers_at(onnx_numbers(call, NULL, 0), 0, NAN));
 }
 
 bool onnx_one_hot(struct onnx_call *call)
 {
-    const struct tensor *indices = input(call, 0);
-    struct tensor *y = output(call, 0);
-    int new_axis = onnx_attr_axis(call, -1, indices->rank + 1);
-    double depth = numbers_at(onnx_numbers(call, NULL, 1), 0, NAN);
-    y->type = input(call, 2)->type;
-    bool fits = new_axis != UNKNOWN;
-    for (int axis = 0; axis <= indices->rank && fits; axis++)
-        fits = tensor_push_dim(
-            y, axis == new_axis ? depth : (double)indices->dims[axis - (axis > new_axis)]);
-    return fits;
+    const double depth = numbers_at(onnx_numbers(call, NULL, 1), 0, NAN);
+    output(call, 0)->type = input(call, 2)->type;
+    return tensor_set_shape(
+        output(call, 0),
+        shape_insert(&input(call, 0)->shape, onnx_attr_number(call, "axis", -1), depth));
 }
 
 bool onnx_non_zero(struct onnx_call *call)
@@ -154,9 +150,9 @@ bool onnx_non_zero(struct onnx_call *call)
     double found = list.known ? 0 : tensor_elements(x);
     for (size_t i = 0; list.known && i < list.count; i++)
         found += list.at[i] != 0;
-    if (!tensor_push_dim(y, x->rank) || !tensor_push_dim(y, found))
+    if (!tensor_push_dim(y, x->shape.rank) || !tensor_push_dim(y, found))
         return false;
-    if (list.known && x->rank == 1 && tensor_make_values(call->reading, y))
+    if (list.known && x->shape.rank == 1 && fold_make_values(call->op.reading, y))
         for (size_t i = 0, next = 0; i < list.count; i++)
             if (list.at[i] != 0)
                 y->values[next++] = (double)i;
@@ -167,14 +163,14 @@ bool onnx_non_zero(struct onnx_call *call)
 bool onnx_filter(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
-    int axis = onnx_attr(call, "axis") ? onnx_attr_axis(call, 0, x->rank) : UNKNOWN;
-    double length = axis == UNKNOWN ? tensor_elements(x) : (double)x->dims[axis];
-    for (size_t i = 0; i < call->out_count; i++) {
+    int axis = onnx_attr(call, "axis") ? onnx_attr_axis(call, 0, x->shape.rank) : UNKNOWN;
+    double length = axis == UNKNOWN ? tensor_elements(x) : x->shape.dims[axis];
+    for (size_t i = 0; i < call->op.out.count; i++) {
         if (i == 0 && axis != UNKNOWN)
-            tensor_copy_shape(call->out[0], x);
+            call->op.out.at[0]->shape = x->shape;
         else
-            tensor_push_dim(call->out[i], length);
-        call->out[i]->type = i ? TYPE_INT64 : x->type;
+            tensor_push_dim(call->op.out.at[i], length);
+        call->op.out.at[i]->type = i ? DTYPE_INT64 : x->type;
     }
     return onnx_guess(call);
 }
@@ -193,15 +189,16 @@ bool onnx_tf_idf(struct onnx_call *call)
     for (size_t i = 0; i < indexes.count; i++)
         largest = fmax(largest, indexes.at[i]);
     onnx_same(call);
-    return indexes.known && tensor_set_dim(output(call, 0), input(call, 0)->rank - 1, largest + 1);
+    return indexes.known &&
+           tensor_set_dim(output(call, 0), input(call, 0)->shape.rank - 1, largest + 1);
 }
 
 /* Adam and its kin: after the rate and the step come the tensors, their gradients and the state. */
 bool onnx_optimizer(struct onnx_call *call)
 {
     size_t tensors =
-        call->in_count > call->out_count + 2 ? call->in_count - call->out_count - 2 : 0;
-    for (size_t i = 0; i < call->out_count && tensors; i++)
-        tensor_copy_shape(call->out[i], input(call, 2 + i % tensors));
+        call->op.in.count > call->op.out.count + 2 ? call->op.in.count - call->op.out.count - 2 : 0;
+    for (size_t i = 0; i < call->op.out.count && tensors; i++)
+        call->op.out.at[i]->shape = input(call, 2 + i % tensors)->shape;
     return tensors > 0;
 }

@@ -1,83 +1,52 @@
-/* Matrix products, alone and inside attention and recurrent layers. */
+/* Matrix multiplications, alone and inside attention and recurrent layers. */
 #include "model/onnx/rules.h"
 
-#include <ctype.h>
-#include <math.h>
-#include <string.h>
-
-static double dim(const struct tensor *tensor, int axis)
+static struct shape as_matrices(const struct tensor *tensor, bool transposed, bool batch_second)
 {
-    return axis >= 0 && axis < tensor->rank ? (double)tensor->dims[axis] : NAN;
-}
-
-static struct tensor as_matrices(const struct tensor *tensor, bool transposed, bool batch_second)
-{
-    struct tensor result = *tensor;
-    int64_t *dims = result.dims;
-    if (batch_second && result.rank > 2) {
-        memmove(dims, dims + 1, (result.rank - 2) * sizeof *dims);
-        dims[result.rank - 2] = tensor->dims[0];
+    struct shape shape = tensor->shape;
+    if (batch_second && shape.rank > 2) {
+        shape = shape_remove(&shape, 0);
+        shape = shape_insert(&shape, -2, tensor_dim(tensor, 0));
     }
-    if (transposed && result.rank >= 2) {
-        int64_t last = dims[result.rank - 1];
-        dims[result.rank - 1] = dims[result.rank - 2];
-        dims[result.rank - 2] = last;
-    }
-    return result;
+    return transposed ? shape_transpose_matrices(&shape) : shape;
 }
 
 /* Gemm is the case of two axes. */
 bool onnx_matmul(struct onnx_call *call)
 {
-    struct tensor a = as_matrices(input(call, 0), onnx_attr_number(call, "transA", 0),
-                                  onnx_attr_number(call, "transBatchA", 0));
-    struct tensor b = as_matrices(input(call, 1), onnx_attr_number(call, "transB", 0),
-                                  onnx_attr_number(call, "transBatchB", 0));
-    struct tensor *y = output(call, 0);
-    struct layer *layer = &call->layer;
-    const bool has_rows = a.rank >= 2, has_columns = b.rank >= 2;
-    layer->m = has_rows ? dim(&a, a.rank - 2) : 1;
-    layer->n = has_columns ? dim(&b, b.rank - 1) : 1;
-    layer->k = dim(&b, MAX(b.rank - 2, 0));
+    const struct shape a = as_matrices(input(call, 0), onnx_attr_number(call, "transA", 0),
+                                       onnx_attr_number(call, "transBatchA", 0));
+    const struct shape b = as_matrices(input(call, 1), onnx_attr_number(call, "transB", 0),
+                                       onnx_attr_number(call, "transBatchB", 0));
     if (!a.rank || !b.rank)
         return false;
-    if (layer->k != dim(&a, a.rank - 1))
+    call->layer = layer_batched_matmul(&a, &b);
+    if (call->layer.k != a.dims[a.rank - 1])
         onnx_mismatch(call);
-
-    a.rank = MAX(a.rank - 2, 0);
-    b.rank = MAX(b.rank - 2, 0);
-    tensor_copy_shape(y, &a);
-    bool fits = broadcast_into(y, &b);
-    double batches = tensor_elements(y);
-    fits = fits && (!has_rows || tensor_push_dim(y, layer->m)) &&
-           (!has_columns || tensor_push_dim(y, layer->n));
-    /* Batches that share one right-hand matrix are one tall product. */
-    layer->groups = tensor_elements(&b);
-    layer->m *= batches / fmax(layer->groups, 1);
-    return fits;
+    return tensor_set_shape(output(call, 0), shape_matmul(&a, &b));
 }
 
 /* Its result is float unless it is given a scale for it. */
 bool onnx_quantized_gemm(struct onnx_call *call)
 {
     const struct onnx_names *inputs = &call->node->inputs;
-    output(call, 0)->type = inputs->count > 7 && inputs->names[7][0] ? TYPE_UINT8 : TYPE_FP32;
+    output(call, 0)->type = inputs->count > 7 && inputs->names[7][0] ? DTYPE_UINT8 : DTYPE_FP32;
     return onnx_matmul(call);
 }
 
 /* The weights are packed into bytes, so the rule presents them as the matrix that they are. */
 bool onnx_matmul_bits(struct onnx_call *call)
 {
-    struct tensor *y = output(call, 0), *weights = tensor_new(call->reading);
+    struct tensor *y = output(call, 0), *weights = tensor_new(call->op.reading);
     double k = onnx_attr_number(call, "K", NAN), n = onnx_attr_number(call, "N", NAN);
-    if (call->in_count < 2 || !tensor_set_shape(weights, 2, (double[]){k, n}))
+    if (call->op.in.count < 2 || !tensor_set_shape(weights, SHAPE(k, n)))
         return false;
     weights->stored_type = weights->type =
-        onnx_attr_number(call, "bits", 4) > 4 ? TYPE_INT8 : TYPE_INT4;
+        onnx_attr_number(call, "bits", 4) > 4 ? DTYPE_INT8 : DTYPE_INT4;
     weights->constant = true;
-    weights->stored = call->in[1]->stored;
-    call->in[1]->stored = false;
-    call->in[1] = weights;
+    weights->onnx.stored = call->op.in.at[1]->onnx.stored;
+    call->op.in.at[1]->onnx.stored = false;
+    call->op.in.at[1] = weights;
     y->type = input(call, 0)->type;
     return onnx_matmul(call);
 }
@@ -86,169 +55,98 @@ bool onnx_matmul_bits(struct onnx_call *call)
 bool onnx_grouped_matmul(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *choices = input(call, 2);
-    struct layer *layer = &call->layer;
-    layer->m = tensor_elements(choices);
-    layer->n = dim(input(call, 1), onnx_attr_number(call, "transB", 0) ? 1 : 2);
-    layer->k = dim(x, 1);
-    return x->rank == 2 &&
-           tensor_set_shape(output(call, 0), 3, (double[]){dim(x, 0), dim(choices, 1), layer->n});
-}
-
-enum { LABELS = 128 }; /* letters by their code; the axes of "..." from 0, counted from the end */
-
-struct term {
-    unsigned char labels[MAX_RANK];
-    int count;
-};
-
-/* Reads up to ',' or '-'. The term must have `rank` axes; if that is UNKNOWN, "..." has `dots`. */
-static bool parse_term(const char **text, int rank, int *dots, struct term *term)
-{
-    size_t length = strcspn(*text, ",-");
-    int letters = 0;
-    for (size_t i = 0; i < length; i++)
-        letters += isalpha((unsigned char)(*text)[i]) && (*text)[i] > 0;
-    int own_dots = !memchr(*text, '.', length) ? 0 : rank == UNKNOWN ? *dots : rank - letters;
-    if (own_dots < 0 || letters + own_dots > MAX_RANK)
-        return false;
-    *dots = MAX(*dots, own_dots);
-    term->count = 0;
-    for (; length--; ++*text) {
-        if (isalpha((unsigned char)**text) && **text > 0)
-            term->labels[term->count++] = (unsigned char)**text;
-        while (**text == '.' && own_dots)
-            term->labels[term->count++] = (unsigned char)--own_dots;
-    }
-    return rank == UNKNOWN || term->count == rank;
+    const double n = tensor_dim(input(call, 1), onnx_attr_number(call, "transB", 0) ? 1 : 2);
+    call->layer = layer_matmul(1, tensor_elements(choices), n, tensor_dim(x, 1));
+    return x->shape.rank == 2 &&
+           tensor_set_shape(output(call, 0), SHAPE(tensor_dim(x, 0), tensor_dim(choices, 1), n));
 }
 
 bool onnx_einsum(struct onnx_call *call)
 {
     const struct onnx_attribute *equation = onnx_attr(call, "equation");
-    const char *text = equation && equation->text ? equation->text : "";
-    struct {
-        double size;
-        int uses;
-        bool in_first, in_rest, in_result;
-    } labels[LABELS] = {0};
-    struct term term;
-    int dots = 0;
-    for (size_t i = 0; i < call->in_count; i++, text += *text == ',') {
-        if (!parse_term(&text, call->in[i]->rank, &dots, &term))
-            return false;
-        for (int axis = 0; axis < term.count; axis++) {
-            int label = term.labels[axis];
-            if (!labels[label].uses++ || labels[label].size == 1)
-                labels[label].size = dim(call->in[i], axis);
-            *(i ? &labels[label].in_rest : &labels[label].in_first) = true;
-        }
-    }
-
-    bool fits = true;
-    if (*text == '-' && text[1] == '>') {
-        text += 2;
-        fits = parse_term(&text, UNKNOWN, &dots, &term);
-    } else { /* "...", then the letters that occur once, in order */
-        for (term.count = 0; term.count < dots; term.count++)
-            term.labels[term.count] = (unsigned char)(dots - 1 - term.count);
-        for (int label = 'A'; label < LABELS && fits; label++)
-            if (labels[label].uses == 1 && (fits = term.count < MAX_RANK))
-                term.labels[term.count++] = (unsigned char)label;
-    }
-    for (int axis = 0; fits && axis < term.count; axis++) {
-        labels[term.labels[axis]].in_result = true;
-        fits = tensor_push_dim(output(call, 0), labels[term.labels[axis]].size);
-    }
-
-    struct layer *layer = &call->layer;
-    layer->m = layer->n = layer->k = 1;
-    for (int i = 0; i < LABELS; i++)
-        if (labels[i].uses)
-            *(!labels[i].in_result  ? &layer->k
-              : !labels[i].in_first ? &layer->n
-              : !labels[i].in_rest  ? &layer->m
-                                    : &layer->groups) *= labels[i].size;
-    if (call->in_count < 2 || layer->k == 1)
-        layer->kind = call->in_count < 2 ? LAYER_REDUCE : LAYER_ELEMENTWISE;
-    return fits;
+    struct einsum einsum;
+    if (!einsum_parse(&call->op, equation && equation->text ? equation->text : "", &einsum) ||
+        !tensor_set_shape(output(call, 0), einsum.shape))
+        return false;
+    /* A label that only one operand has is summed before the multiplication. Results-1 multiplied
+     * all labels at once. */
+    uint64_t all = 0;
+    FOR_EACH(term, einsum.terms, call->op.in.count)
+        all |= *term;
+    const uint64_t lone = (einsum.terms[0] ^ einsum.terms[1]) & ~einsum.result;
+    if ((call->op.in.count > 2 || (call->op.in.count == 2 && lone)) &&
+        reading_counts_as_results1(call->op.reading))
+        call->layer = all & ~einsum.result ? layer_matmul(1, 1, 1, einsum_size(&einsum, all))
+                                           : layer_elementwise(LAYER_ELEMENTWISE, 0);
+    else
+        call->layer = einsum_contract(&call->op, &einsum);
+    return true;
 }
 
-/* RNN, GRU and LSTM: one product over all the inputs, then one a step over the state. */
+/* This is RNN, GRU and LSTM. */
 bool onnx_recurrent(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *w = input(call, 1), *r = input(call, 2);
-    const int batch_first = onnx_attr_number(call, "layout", 0) != 0;
-    const int gate_axis = call->row->arithmetic == AS_INPUTS ? 1 : 2;
-    double steps = dim(x, batch_first), batch = dim(x, !batch_first), directions = dim(w, 0);
-    double gates = dim(r, gate_axis), hidden = dim(r, 3 - gate_axis),
-           features = dim(w, 3 - gate_axis);
-    bool fits = !isnan(features) &&
-                tensor_set_shape(output(call, 0), 4,
-                                 batch_first ? (double[]){batch, steps, directions, hidden}
-                                             : (double[]){steps, directions, batch, hidden});
-    for (size_t i = 1; i < call->out_count && fits; i++)
-        fits = tensor_set_shape(call->out[i], 3,
-                                batch_first ? (double[]){batch, directions, hidden}
-                                            : (double[]){directions, batch, hidden});
-    if (fits && steps) {
-        add_part(call,
-                 (struct part){LAYER_MATMUL, directions, steps * batch, gates, features, 1, w});
-        add_part(call, (struct part){LAYER_MATMUL, directions, batch, gates, hidden, steps, r});
-        add_part(call, (struct part){LAYER_MATH, directions, steps * batch, gates, 0, 1, NULL});
-    }
+    const bool batch_first = onnx_attr_number(call, "layout", 0);
+    const struct recurrence rnn = {.directions = tensor_dim(w, 0),
+                                   .steps = tensor_dim(x, batch_first),
+                                   .batch = tensor_dim(x, !batch_first),
+                                   .input_weights = {w},
+                                   .step_weights = {r},
+                                   .is_transposed = call->row->arithmetic != AS_INPUTS};
+    const double hidden = tensor_dim(r, -1 - rnn.is_transposed);
+    const struct shape state = batch_first ? SHAPE(rnn.batch, rnn.directions, hidden)
+                                           : SHAPE(rnn.directions, rnn.batch, hidden);
+    bool fits = w->shape.rank == 3 && r->shape.rank == 3 &&
+                tensor_set_shape(output(call, 0), shape_insert(&state, batch_first, rnn.steps));
+    for (size_t i = 1; i < call->op.out.count && fits; i++)
+        fits = tensor_set_shape(output(call, i), state);
+    if (fits && rnn.steps)
+        op_add_recurrence(&call->op, &rnn);
     return fits;
 }
-
-struct attention {
-    double batch, heads, kv_heads, queries, keys, key_size, value_size;
-};
 
 /* Adds the layers, and shapes the result as batch, queries and all the heads' values. */
 static bool attend(struct onnx_call *call, struct attention a)
 {
-    double groups = a.batch * a.heads;
     if (!(a.heads >= 1 && a.keys >= 0 && a.key_size >= 0 && isfinite(a.keys + a.key_size)) ||
-        !tensor_set_shape(output(call, 0), 3,
-                          (double[]){a.batch, a.queries, round(a.heads * a.value_size)}))
+        !tensor_set_shape(output(call, 0),
+                          SHAPE(a.batch, a.queries, round(a.heads * a.value_size))))
         return false;
-    add_part(call, (struct part){LAYER_MATMUL, groups, a.queries, a.keys, a.key_size, 1, NULL});
-    add_part(call, (struct part){LAYER_SOFTMAX, groups, a.queries, a.keys, 0, 1, NULL});
-    add_part(call, (struct part){LAYER_MATMUL, groups, a.queries, a.value_size, a.keys, 1, NULL});
+    op_add_attention(&call->op, a, (const struct tensor *[4]){0});
     return true;
 }
 
-/* The further outputs of most forms: the cache of keys, that of values, and the scores. */
-static bool shape_caches(struct onnx_call *call, struct attention a)
+/* The further outputs of most variants: the cache of keys, that of values, and the scores. */
+static bool shape_caches(struct onnx_call *call, struct attention a, double kv_heads)
 {
-    return tensor_set_shape(output(call, 1), 4,
-                            (double[]){a.batch, a.kv_heads, a.keys, a.key_size}) &&
-           tensor_set_shape(output(call, 2), 4,
-                            (double[]){a.batch, a.kv_heads, a.keys, a.value_size}) &&
-           tensor_set_shape(output(call, 3), 4, (double[]){a.batch, a.heads, a.queries, a.keys});
+    return tensor_set_shape(output(call, 1), SHAPE(a.batch, kv_heads, a.keys, a.key_size)) &&
+           tensor_set_shape(output(call, 2), SHAPE(a.batch, kv_heads, a.keys, a.value_size)) &&
+           tensor_set_shape(output(call, 3), SHAPE(a.batch, a.heads, a.queries, a.keys));
 }
 
 static double past_length(const struct tensor *past)
 {
-    return past->absent ? 0 : dim(past, past->rank - 2);
+    return past->absent ? 0 : tensor_dim(past, -2);
 }
 
 /* The standard operator, with its heads either apart or side by side. */
 bool onnx_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0), *k = input(call, 1), *v = input(call, 2);
-    const bool apart = q->rank == 4;
+    const bool apart = q->shape.rank == 4;
+    const double kv_heads = apart ? tensor_dim(k, 1) : onnx_attr_number(call, "kv_num_heads", NAN);
     struct attention a = {
-        .batch = dim(q, 0),
-        .heads = apart ? dim(q, 1) : onnx_attr_number(call, "q_num_heads", NAN),
-        .kv_heads = apart ? dim(k, 1) : onnx_attr_number(call, "kv_num_heads", NAN),
-        .queries = dim(q, q->rank - 2),
-        .keys = dim(k, k->rank - 2) + past_length(input(call, 4)),
+        .batch = tensor_dim(q, 0),
+        .heads = apart ? tensor_dim(q, 1) : onnx_attr_number(call, "q_num_heads", NAN),
+        .queries = tensor_dim(q, -2),
+        .keys = tensor_dim(k, -2) + past_length(input(call, 4)),
     };
-    a.key_size = dim(q, q->rank - 1) / (apart ? 1 : a.heads);
-    a.value_size = dim(v, v->rank - 1) / (apart ? 1 : a.kv_heads);
-    return shape_caches(call, a) && attend(call, a) &&
-           (!apart || tensor_set_shape(output(call, 0), 4,
-                                       (double[]){a.batch, a.heads, a.queries, a.value_size}));
+    a.key_size = tensor_dim(q, -1) / (apart ? 1 : a.heads);
+    a.value_size = tensor_dim(v, -1) / (apart ? 1 : kv_heads);
+    return shape_caches(call, a, kv_heads) && attend(call, a) &&
+           (!apart ||
+            tensor_set_shape(output(call, 0), SHAPE(a.batch, a.heads, a.queries, a.value_size)));
 }
 
 /* ONNX Runtime's Attention and QAttention, which project their input themselves. */
@@ -256,18 +154,18 @@ bool onnx_projected_attention(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0), *w = input(call, 1), *past = input(call, 4);
     struct onnx_numbers sizes = onnx_numbers(call, "qkv_hidden_sizes", NO_INPUT);
-    double heads = onnx_attr_number(call, "num_heads", NAN), third = dim(w, 1) / 3;
-    struct attention a = {dim(x, 0),
-                          heads,
-                          heads,
-                          dim(x, 1),
-                          dim(x, 1) + past_length(past),
-                          numbers_at(sizes, 0, third) / heads,
-                          numbers_at(sizes, 2, third) / heads};
-    if (x->rank != 3 ||
-        !tensor_set_shape(output(call, 1), 5, (double[]){2, a.batch, heads, a.keys, a.key_size}))
+    double heads = onnx_attr_number(call, "num_heads", NAN), third = tensor_dim(w, 1) / 3;
+    const struct attention a = {.batch = tensor_dim(x, 0),
+                                .heads = heads,
+                                .queries = tensor_dim(x, 1),
+                                .keys = tensor_dim(x, 1) + past_length(past),
+                                .key_size = numbers_at(sizes, 0, third) / heads,
+                                .value_size = numbers_at(sizes, 2, third) / heads};
+    if (x->shape.rank != 3 ||
+        !tensor_set_shape(output(call, 1), SHAPE(2, a.batch, heads, a.keys, a.key_size)))
         return false;
-    add_part(call, (struct part){LAYER_MATMUL, 1, a.batch * a.queries, dim(w, 1), dim(w, 0), 1, w});
+    op_add_part(&call->op, layer_matmul(1, a.batch * a.queries, tensor_dim(w, 1), tensor_dim(w, 0)),
+                (struct operands){.right = w});
     return attend(call, a);
 }
 
@@ -275,60 +173,61 @@ bool onnx_multi_head_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0), *k = input(call, 1), *v = input(call, 2);
     double heads = onnx_attr_number(call, "num_heads", NAN);
-    struct attention a = {dim(q, 0), heads, heads, dim(q, 1), 0, 0, 0};
-    a.keys = past_length(input(call, 6)) + (k->absent ? a.queries : dim(k, k->rank == 4 ? 2 : 1));
-    a.key_size = q->rank == 3 ? dim(q, 2) / heads : dim(q, q->rank - 1);
-    a.value_size = v->absent ? a.key_size : dim(v, v->rank - 1) / (v->rank == 3 ? heads : 1);
-    return shape_caches(call, a) && attend(call, a);
+    struct attention a = {.batch = tensor_dim(q, 0), .heads = heads, .queries = tensor_dim(q, 1)};
+    a.keys = past_length(input(call, 6)) +
+             (k->absent ? a.queries : tensor_dim(k, k->shape.rank == 4 ? 2 : 1));
+    a.key_size = q->shape.rank == 3 ? tensor_dim(q, 2) / heads : tensor_dim(q, -1);
+    a.value_size = v->absent ? a.key_size : tensor_dim(v, -1) / (v->shape.rank == 3 ? heads : 1);
+    return shape_caches(call, a, heads) && attend(call, a);
 }
 
 bool onnx_group_query_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0);
-    struct attention a = {dim(q, 0),
-                          onnx_attr_number(call, "num_heads", NAN),
-                          onnx_attr_number(call, "kv_num_heads", NAN),
-                          dim(q, 1),
-                          0,
-                          0,
-                          0};
+    const double kv_heads = onnx_attr_number(call, "kv_num_heads", NAN);
+    struct attention a = {.batch = tensor_dim(q, 0),
+                          .heads = onnx_attr_number(call, "num_heads", NAN),
+                          .queries = tensor_dim(q, 1)};
     a.keys = past_length(input(call, 3)) + a.queries;
     a.value_size = a.key_size =
-        dim(q, 2) / (a.heads + (input(call, 1)->absent ? 2 * a.kv_heads : 0));
-    return shape_caches(call, a) && attend(call, a);
+        tensor_dim(q, 2) / (a.heads + (input(call, 1)->absent ? 2 * kv_heads : 0));
+    return shape_caches(call, a, kv_heads) && attend(call, a);
 }
 
 /* Each token updates a state of keys by values, and reads it. */
 bool onnx_linear_attention(struct onnx_call *call)
 {
     const struct tensor *q = input(call, 0);
-    double batch = dim(q, 0), tokens = dim(q, 1),
+    double batch = tensor_dim(q, 0), tokens = tensor_dim(q, 1),
            heads = onnx_attr_number(call, "q_num_heads", NAN);
     double own_heads = onnx_attr_number(call, "v_num_heads", 0);
     double states = own_heads > 0 ? own_heads : onnx_attr_number(call, "kv_num_heads", NAN);
-    double keys = dim(q, 2) / heads, values = dim(input(call, 2), 2) / states;
+    double keys = tensor_dim(q, 2) / heads, values = tensor_dim(input(call, 2), 2) / states;
     double readers = fmax(heads, states);
-    if (!tensor_set_shape(output(call, 0), 3, (double[]){batch, tokens, readers * values}) ||
-        !tensor_set_shape(output(call, 1), 4, (double[]){batch, states, keys, values}) ||
+    if (!tensor_set_shape(output(call, 0), SHAPE(batch, tokens, readers * values)) ||
+        !tensor_set_shape(output(call, 1), SHAPE(batch, states, keys, values)) ||
         !onnx_window_states(call) ||
-        !tensor_set_shape(output(call, 2), 5, (double[]){batch, tokens, states, keys, values}))
+        !tensor_set_shape(output(call, 2), SHAPE(batch, tokens, states, keys, values)))
         return false;
-    add_part(call, (struct part){LAYER_MATMUL, batch * states, keys, values, tokens, 1, NULL});
-    add_part(call, (struct part){LAYER_MATMUL, batch * readers, tokens, values, keys, 1, NULL});
+    op_add_part(&call->op, layer_matmul(batch * states, keys, values, tokens),
+                (struct operands){0});
+    op_add_part(&call->op, layer_matmul(batch * readers, tokens, values, keys),
+                (struct operands){0});
     return true;
 }
 
 bool onnx_embed_layer_norm(struct onnx_call *call)
 {
     const struct tensor *ids = input(call, 0), *words = input(call, 2);
-    double tokens = tensor_elements(ids), hidden = dim(words, 1);
+    double tokens = tensor_elements(ids), hidden = tensor_dim(words, 1);
     struct tensor *y = output(call, 0);
-    y->type = type_facts(words->type)->is_float ? words->type : TYPE_FP32;
-    if (!tensor_set_shape(y, 3, (double[]){dim(ids, 0), dim(ids, 1), hidden}))
+    y->type = dtype_is_float(words->type) ? words->type : DTYPE_FP32;
+    if (!tensor_set_shape(y, SHAPE(tensor_dim(ids, 0), tensor_dim(ids, 1), hidden)))
         return false;
     *output(call, 2) = *y;
-    tensor_push_dim(output(call, 1), dim(ids, 0));
-    add_part(call, (struct part){LAYER_GATHER, 1, tokens, hidden, 0, 1, words});
-    add_part(call, (struct part){LAYER_NORM, 1, tokens, hidden, 0, 1, NULL});
+    tensor_push_dim(output(call, 1), tensor_dim(ids, 0));
+    op_add_part(&call->op, layer_elementwise(LAYER_GATHER, tokens * hidden),
+                (struct operands){.right = words});
+    op_add_part(&call->op, layer_elementwise(LAYER_NORM, tokens * hidden), (struct operands){0});
     return true;
 }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/formats.h"
-#include "model/graph/builder.h"
 #include "model/onnx/call.h"
 
 #include <string.h>
@@ -41,7 +40,8 @@ void onnx_scope_bind(struct onnx_scope *scope, const char *name, struct tensor *
 }
 
 /* The file's own word is taken only where inference had to guess: it is often stale. */
-static void improve_guess(struct tensor *tensor, const struct onnx_value_info *declared)
+static void improve_guess(struct reading *reading, struct tensor *tensor,
+                          const struct onnx_value_info *declared)
 {
     const struct declared_shape *shape = &declared->shape;
     if (!tensor->guessed || !declared->is_tensor)
@@ -49,15 +49,18 @@ static void improve_guess(struct tensor *tensor, const struct onnx_value_info *d
     tensor->type = declared->type ? declared->type : tensor->type;
     if (shape->rank == UNKNOWN)
         return;
-    bool same_rank = tensor->rank == shape->rank, whole = true;
-    struct tensor guess = *tensor;
-    tensor->rank = shape->rank;
+    const struct shape guess = tensor->shape;
+    bool whole = true;
+    tensor->shape.rank = shape->rank;
     for (int axis = 0; axis < shape->rank; axis++) {
-        bool stated = shape->dims[axis] != UNKNOWN;
-        tensor->dims[axis] = stated ? shape->dims[axis] : same_rank ? guess.dims[axis] : 1;
+        const bool stated = shape->dims[axis] != UNKNOWN;
+        tensor->shape.dims[axis] = stated                      ? (double)shape->dims[axis]
+                                   : guess.rank == shape->rank ? guess.dims[axis]
+                                                               : 1;
         whole &= stated;
     }
-    if (!tensor_same_shape(tensor, &guess))
+    if (!shape_equal(&tensor->shape, &guess) ||
+        (whole && tensor->values && reading_counts_as_results1(reading)))
         tensor->values = NULL;
     /* The values of a guessed shape stay a guess, and are still the best that there is. */
     tensor->guessed = !whole || tensor->values;
@@ -87,28 +90,36 @@ static void run_node(struct onnx_scope *scope, const struct onnx_node *node)
     if (walk->depth++ == MAX_DEPTH)
         reading_fail_limit(reading, "nested calls", MAX_DEPTH);
 
-    struct onnx_call call = {.scope = scope, .reading = reading, .node = node};
-    call.in_count = node->inputs.count;
-    call.out_count = node->outputs.count;
-    call.in = reading_alloc(reading, call.in_count, sizeof(struct tensor *));
-    call.out = reading_alloc(reading, MAX(call.out_count, 1), sizeof(struct tensor *));
-    for (size_t i = 0; i < MAX(call.out_count, 1); i++)
-        call.out[i] = tensor_new(reading);
-    for (size_t i = 0; i < call.out_count; i++)
+    struct onnx_call call = {
+        .op = {.reading = reading,
+               .is_qdq = true,
+               .repeats = scope->repeats,
+               .last_layer = UNKNOWN},
+        .scope = scope,
+        .node = node,
+    };
+    struct tensors *in = &call.op.in, *out = &call.op.out;
+    in->count = node->inputs.count;
+    out->count = node->outputs.count;
+    in->at = reading_alloc(reading, in->count, sizeof *in->at);
+    out->at = reading_alloc(reading, MAX(out->count, 1), sizeof *out->at);
+    for (size_t i = 0; i < MAX(out->count, 1); i++)
+        out->at[i] = tensor_new(reading);
+    for (size_t i = 0; i < out->count; i++)
         binding_for(scope, node->outputs.names[i])->started = true;
-    for (size_t i = 0; i < call.in_count; i++)
-        call.in[i] = onnx_scope_find(scope, node->inputs.names[i]);
+    for (size_t i = 0; i < in->count; i++)
+        in->at[i] = onnx_scope_find(scope, node->inputs.names[i]);
 
     const size_t first_layer = reading->workload->layer_count;
     const double earlier_macs = reading->workload->subgraph_macs;
     if (!onnx_call_function(&call))
         onnx_call_operator(&call);
     count_subgraphs(reading->workload, node, first_layer, earlier_macs);
-    for (size_t i = 0; i < call.out_count; i++) {
+    for (size_t i = 0; i < out->count; i++) {
         struct binding *binding = binding_for(scope, node->outputs.names[i]);
-        binding->tensor = call.out[i];
+        binding->tensor = out->at[i];
         if (binding->declared)
-            improve_guess(binding->tensor, binding->declared);
+            improve_guess(reading, binding->tensor, binding->declared);
     }
     walk->depth--;
 }
@@ -190,10 +201,8 @@ void onnx_scope_run(struct onnx_scope *scope, const struct onnx_graph *graph)
 
 static struct port port_for(const char *name, const struct tensor *tensor)
 {
-    struct port port = {
-        name, type_facts(tensor->type)->name, tensor->rank, {0}, tensor_bytes(tensor)};
-    memcpy(port.dims, tensor->dims, sizeof port.dims);
-    if (tensor->guessed || tensor->is_sequence || tensor->absent)
+    struct port port = builder_port(name, tensor);
+    if (tensor->onnx.is_sequence || tensor->absent)
         port.rank = UNKNOWN;
     return port;
 }
@@ -202,7 +211,7 @@ static void bind_inputs(struct onnx_scope *scope, const struct onnx_graph *graph
 {
     struct reading *reading = scope->walk->reading;
     struct declared_shape **shapes = reading_alloc(reading, graph->inputs.count, sizeof(void *));
-    int *types = reading_alloc(reading, graph->inputs.count, sizeof *types);
+    enum dtype *types = reading_alloc(reading, graph->inputs.count, sizeof *types);
     size_t count = 0;
     /* Old files list their weights among the inputs. */
     for (size_t i = 0; i < graph->initializer_count; i++)
@@ -219,10 +228,7 @@ static void bind_inputs(struct onnx_scope *scope, const struct onnx_graph *graph
 
     for (size_t i = 0; i < count; i++) {
         struct tensor *tensor = tensor_new(reading);
-        tensor->type = types[i];
-        tensor->guessed = shapes[i]->rank == UNKNOWN;
-        tensor->rank = MAX(shapes[i]->rank, 0);
-        memcpy(tensor->dims, shapes[i]->dims, sizeof tensor->dims);
+        *tensor = inputs_add(reading, shapes[i], types[i]);
         if (tensor->guessed) {
             reading->workload->guessed = true;
             notes_add(&reading->workload->warnings, REASON_UNKNOWN_SHAPE,
@@ -230,19 +236,7 @@ static void bind_inputs(struct onnx_scope *scope, const struct onnx_graph *graph
                       shapes[i]->name, OPTION(reading->options, shapes));
         }
         onnx_scope_bind(scope, shapes[i]->name, tensor);
-        struct port port = port_for(shapes[i]->name, tensor);
-        builder_add_input(reading, &port);
     }
-}
-
-static const char *weight_format(const struct onnx_walk *walk)
-{
-    int most = TYPE_FP32;
-    for (int type = 0; type < (int)LENGTH(walk->elements_by_type); type++)
-        if (walk->elements_by_type[type] > walk->elements_by_type[most])
-            most = type;
-    const char *name = type_facts(most)->name;
-    return starts_with(name, "uint") ? name + 1 : name;
 }
 
 void onnx_build(struct reading *reading, const struct onnx_file *file)
@@ -259,10 +253,9 @@ void onnx_build(struct reading *reading, const struct onnx_file *file)
     onnx_scope_run(&scope, graph);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const char *name = graph->outputs.items[i]->shape.name;
-        struct port port = port_for(name, onnx_scope_find(&scope, name));
-        builder_add_output(reading, &port);
+        builder_add_output(reading, port_for(name, onnx_scope_find(&scope, name)));
     }
-    reading->workload->weight_format = weight_format(&walk);
+    reading->workload->weight_format = dtype_name_commonest(walk.elements_by_type);
 }
 
 /* ONNX has no magic number, but writers begin with a small ir_version and then a known field. */

@@ -2,6 +2,7 @@
 #ifndef MODEL_ONNX_WALK_H
 #define MODEL_ONNX_WALK_H
 
+#include "model/graph/op.h"
 #include "model/names.h"
 #include "model/onnx/graph.h"
 
@@ -10,7 +11,7 @@ struct onnx_walk {
     struct names operators, vendor_operators, functions;
     size_t steps;
     int depth;
-    double elements_by_type[32]; /* of the weights */
+    double elements_by_type[DTYPE_COUNT]; /* of the weights */
 };
 
 /* One run of a graph or a function. */
@@ -26,15 +27,12 @@ struct onnx_scope {
 
 /* One run of a node. */
 struct onnx_call {
+    struct op op;
     struct onnx_scope *scope;
-    struct reading *reading;
     const struct onnx_node *node;
     const struct onnx_operator *row; /* NULL for a function */
-    struct tensor **in, **out;
-    size_t in_count, out_count;
-    struct layer layer; /* for the rule to fill in */
-    int last_layer;     /* of those that the rule has added itself, or UNKNOWN */
-    bool finished;      /* the rule has said all there is about the outputs and the layers */
+    struct layer layer;              /* what it amounts to, unless the rule adds parts */
+    bool finished; /* The rule has said all there is about the outputs and the layers. */
 };
 
 struct onnx_scope onnx_scope_inside(struct onnx_scope *outer);

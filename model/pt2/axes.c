@@ -14,7 +14,7 @@ static void declare(struct pt2_frame *frame, const char *name, struct declared_s
     const struct json *meta = pt2_meta(frame, name);
     shape->name = name;
     shape->rank = pt2_rank(frame->program, meta);
-    shape->holds_integers = scalar_types[scalar_type_of(meta)].precision == UNKNOWN;
+    shape->holds_integers = dtype_precision(pt2_dtype(meta)) == UNKNOWN;
     for (int axis = 0; axis < shape->rank; axis++) {
         const struct json *size = size_of_axis(frame, name, axis);
         const struct evaluation found = pt2_evaluate(frame->program, size);

@@ -1,10 +1,9 @@
 /* Higher-order operators: those that run a graph of their own. */
 #include "model/pt2/node.h"
 
-struct body {
+struct subgraph_run {
     struct tensors results;
-    size_t first_layer, end_layer;
-    double work;
+    struct branch_layers layers;
 };
 
 static const struct json *positional(const struct pt2_node *node, size_t index)
@@ -28,7 +27,7 @@ static const struct json *find_graph(struct pt2_node *node, int which, struct te
 }
 
 /* The first `changing` operands differ from trip to trip. */
-static struct body run_body(struct pt2_node *node, int which, double trips, size_t changing)
+static struct subgraph_run run_body(struct pt2_node *node, int which, double trips, size_t changing)
 {
     struct pt2_program *program = node->frame->program;
     const struct accel_workload *workload = program->reading->workload;
@@ -37,7 +36,7 @@ static struct body run_body(struct pt2_node *node, int which, double trips, size
     struct pt2_frame frame = {program, find_graph(node, which, &operands),
                               .repeats = node->frame->repeats * trips,
                               .depth = node->frame->depth + 1};
-    struct body body = {.first_layer = workload->layer_count};
+    struct subgraph_run body = {.layers.first = workload->layer_count};
     size_t bound = 0;
     JSON_FOR_ITEMS(argument, pt2_get(frame.graph, "inputs")) {
         if (!pt2_tensor_name(argument))
@@ -45,27 +44,25 @@ static struct body run_body(struct pt2_node *node, int which, double trips, size
         if (bound == operands.count)
             pt2_fail(program, "its graph has more inputs than it is given");
         struct tensor *tensor = pt2_define(&frame, pt2_tensor_name(argument), operands.at[bound]);
-        tensor->origin = operands.at[bound]->origin;
-        tensor->origin.constant &= bound++ >= changing;
+        pt2_pass_origin(tensor, operands.at[bound]);
+        tensor->constant &= bound++ >= changing;
     }
     pt2_run(&frame);
-    program->op = node->layer.op;
-    program->node_name = node->name;
+    program->op = node->op.type;
+    program->node_name = node->op.name;
     program->node_index = node_index;
     JSON_FOR_ITEMS(argument, pt2_get(frame.graph, "outputs"))
         pt2_collect(&frame, argument, &body.results);
-    if (body.results.count < node->out.count)
+    if (body.results.count < node->op.out.count)
         pt2_fail(program, "its graph has fewer outputs than it has");
-    body.end_layer = workload->layer_count;
-    for (size_t i = body.first_layer; i < body.end_layer; i++)
-        body.work += layer_macs(&workload->layers[i]) + workload->layers[i].output_elements;
+    body.layers.end = workload->layer_count;
     return body;
 }
 
-static void take_results(struct pt2_node *node, struct body body)
+static void take_results(struct pt2_node *node, struct subgraph_run body)
 {
-    for (size_t i = 0; i < MIN(node->out.count, body.results.count); i++)
-        node->out.at[i]->origin = body.results.at[i]->origin;
+    for (size_t i = 0; i < MIN(node->op.out.count, body.results.count); i++)
+        pt2_pass_origin(node->op.out.at[i], body.results.at[i]);
     node->finished = true;
 }
 
@@ -89,21 +86,20 @@ static double condition_of(struct pt2_node *node)
 
 void aten_cond(struct pt2_node *node)
 {
-    struct accel_workload *workload = node->frame->program->reading->workload;
+    struct accel_workload *workload = node->op.reading->workload;
     const double condition = condition_of(node);
     if (!isnan(condition)) {
         take_results(node, run_body(node, condition == 0, 1, 0));
         return;
     }
-    struct body branches[2];
+    struct subgraph_run branches[2];
     for (int i = 0; i < 2; i++)
         branches[i] = run_body(node, i, 1, 0);
-    const int cheaper = branches[1].work <= branches[0].work;
-    for (size_t i = branches[cheaper].first_layer; i < branches[cheaper].end_layer; i++)
-        workload->layers[i].repeats = 0;
-    take_results(node, branches[!cheaper]);
-    FOR_EACH(tensor, node->out.at, node->out.count)
-        (*tensor)->origin.constant = false;
+    take_results(
+        node,
+        branches[builder_keep_costlier(node->op.reading, branches[0].layers, branches[1].layers)]);
+    FOR_EACH(tensor, node->op.out.at, node->op.out.count)
+        (*tensor)->constant = false;
     notes_add(&workload->assumptions, REASON_COSTLIER_BRANCH, "a cond takes its costlier branch");
 }
 
@@ -117,22 +113,21 @@ static size_t count_tensors(struct pt2_node *node, size_t index)
 /* One trip stands for all. The arguments are the graph and the tensors to step through. */
 void aten_map(struct pt2_node *node)
 {
-    take_results(node,
-                 run_body(node, 0, tensor_dim(pt2_input(node, 0), 0), count_tensors(node, 1)));
+    take_results(node, run_body(node, 0, pt2_dim(pt2_input(node, 0), 0), count_tensors(node, 1)));
 }
 
 /* The graph, the states, and the tensors to step through. */
 void aten_scan(struct pt2_node *node)
 {
     const size_t states = count_tensors(node, 1);
-    take_results(node, run_body(node, 0, tensor_dim(pt2_input(node, states), 0),
+    take_results(node, run_body(node, 0, pt2_dim(pt2_input(node, states), 0),
                                 states + count_tensors(node, 2)));
 }
 
 /* The condition's graph, the body's, and the states. */
 void aten_while(struct pt2_node *node)
 {
-    struct accel_workload *workload = node->frame->program->reading->workload;
+    struct accel_workload *workload = node->op.reading->workload;
     take_results(node, run_body(node, 1, 1, count_tensors(node, 2)));
     workload->guessed = true;
     notes_add(&workload->assumptions, REASON_LOOP_TRIPS, "a while_loop runs once");

@@ -5,22 +5,20 @@
 #include "model/pt2/program.h"
 
 struct pt2_node {
+    struct op op;
     struct pt2_frame *frame;
     const struct json *json;
-    const char *name;
-    bool in_place;
-    struct tensors in, out;
     struct layer layer;  /* what it amounts to, unless a rule adds parts */
-    size_t first_factor; /* a product multiplies this input by the next */
-    int last_part;       /* the latest layer added for it, or UNKNOWN */
-    bool varies;         /* its result differs from run to run, even on constants */
-    bool finished;       /* the rule has given the outputs their origins */
+    size_t first_factor; /* A matmul multiplies this input by the next. */
+    bool in_place;
+    bool varies;   /* Its result differs from run to run, even on constants. */
+    bool finished; /* The rule has given the outputs their origins. */
 };
 
 typedef void pt2_rule_fn(struct pt2_node *node);
 
 struct pt2_operators {
-    int kind; /* enum layer_kind */
+    enum layer_kind kind;
     pt2_rule_fn *rule;
     const char *names;
 };
@@ -36,21 +34,13 @@ const struct json *pt2_argument(const struct pt2_node *node, const char *name);
 /* Of an integer, a float or a boolean. */
 double pt2_number(const struct pt2_node *node, const char *name, double otherwise);
 
-/* One layer of a fused operator, fed by the part before. A product is groups x m x n x k; any other
- * part has groups x m x n elements. */
-struct node_part {
-    int kind;
-    double groups, m, n, k;
-    double repeats; /* 0 for once */
-    bool transient;
-    const struct tensor
-        *operands[3]; /* those of the node's inputs that it reads; a product's factors first */
-};
-void node_add_part(struct pt2_node *node, struct node_part part);
+/* Sets the operator's precision from its tensors. */
+void pt2_set_precision(struct pt2_node *node);
+struct weight_size pt2_weigh(const struct op *op, const struct tensor *constant);
 /* Adds the node's layer, if it needs one, and gives the outputs their origins. */
 void pt2_finish_node(struct pt2_node *node);
 
-/* In products.c. */
+/* In matmul.c. */
 pt2_rule_fn aten_conv, aten_conv_transpose, aten_linear, aten_matmul, aten_add_matmul,
     aten_tensordot, aten_bilinear, aten_einsum;
 /* In fused.c. */

@@ -3,10 +3,9 @@
 #ifndef MODEL_PT2_PROGRAM_H
 #define MODEL_PT2_PROGRAM_H
 
+#include "model/graph/op.h"
 #include "model/pt2/expression.h"
 #include "model/pt2/schema.h"
-
-#include <math.h>
 
 /* A parameter, a buffer or a constant that the archive holds. */
 struct pt2_weight {
@@ -16,32 +15,12 @@ struct pt2_weight {
     bool tied; /* to another, which counts for both */
 };
 
-struct origin {
-    int layer;                 /* that produces it, or UNKNOWN */
-    bool constant;             /* does not depend on the model's input data */
-    bool quantized;            /* 8-bit codes, or the floats just made from them */
-    bool dynamic;              /* quantized with a scale that is found as the model runs */
-    struct pt2_weight *stored; /* that it is, or is a view or a conversion of */
-    int *last_write;           /* the layer that last changed its memory; its views share this */
-};
-
-/* How the elements, in their order, lie in memory. */
-enum pt2_strides { PACKED, IN_RUNS, SCATTERED };
-
-struct tensor {
-    int type, rank;
-    int64_t dims[MAX_RANK];
-    bool guessed;
-    enum pt2_strides packing;
-    struct origin origin;
-};
-
 struct pt2_program {
     struct reading *reading;
     const char *record;
     const struct json *ranges; /* of the symbols */
-    const struct json
-        *payloads; /* which record holds each weight; NULL where one pickle has them all */
+    /* Says which record holds each weight. It is NULL where one pickle has them all. */
+    const struct json *payloads;
     double pickled_bytes;
     bool hollow; /* exported from the meta device, so its weights have no data */
     struct names symbols, targets;
@@ -80,18 +59,13 @@ const struct json *pt2_meta(const struct pt2_frame *frame, const char *name);
 struct tensor *pt2_define(struct pt2_frame *frame, const char *name, const struct tensor *source);
 struct tensor *pt2_find(struct pt2_frame *frame, const char *name);
 
-struct tensors {
-    struct tensor **at;
-    size_t count;
-};
-
 /* Appends the tensors that an argument names: one, a list or none. */
 void pt2_collect(struct pt2_frame *frame, const struct json *argument, struct tensors *tensors);
 
 /* A negative axis counts from the end; one that the tensor lacks has the size 1. */
-double tensor_dim(const struct tensor *tensor, int axis);
-double tensor_size(const struct tensor *tensor);
-double tensor_size_bytes(const struct tensor *tensor);
+double pt2_dim(const struct tensor *tensor, int axis);
+/* Gives `to` the origin of `from`: its producer, its constness and its quantization. */
+void pt2_pass_origin(struct tensor *to, const struct tensor *from);
 
 /* In signature.c. */
 void pt2_bind_inputs(struct pt2_frame *frame, const struct json *signature);

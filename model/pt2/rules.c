@@ -7,16 +7,16 @@
 /* Of its second input, it takes only the shape. */
 void aten_shape_like(struct pt2_node *node)
 {
-    node->in.count = MIN(node->in.count, 1);
+    node->op.in.count = MIN(node->op.in.count, 1);
 }
 
 /* It is a view unless it has to bring the elements into order. */
 void aten_reshape(struct pt2_node *node)
 {
-    const enum pt2_strides before = pt2_input(node, 0)->packing;
+    const enum pt2_strides before = pt2_input(node, 0)->pt2.strides;
     aten_shape_like(node);
-    if (before != PACKED && pt2_output(node, 0)->packing == PACKED)
-        node->layer.kind = before == SCATTERED ? LAYER_TRANSPOSE : LAYER_COPY;
+    if (before != STRIDES_CONTIGUOUS && pt2_output(node, 0)->pt2.strides == STRIDES_CONTIGUOUS)
+        node->layer.kind = before == STRIDES_SCATTERED ? LAYER_TRANSPOSE : LAYER_COPY;
 }
 
 void aten_clone(struct pt2_node *node)
@@ -25,7 +25,7 @@ void aten_clone(struct pt2_node *node)
     /* Decomposition turns a dropout that is off into a clone. */
     if (starts_with(pt2_text(pt2_get(node->json, "metadata"), "torch_fn"), "dropout")) {
         node->layer.kind = LAYER_VIEW;
-        node->layer.op = "aten.clone (dropout)";
+        node->op.type = "aten.clone (dropout)";
     }
 }
 
@@ -39,9 +39,9 @@ void aten_cast(struct pt2_node *node)
 /* torchao's quantized weight passes for a float tensor, and holds its codes and scales inside. */
 void aten_inner_tensor(struct pt2_node *node)
 {
-    struct pt2_weight *stored = pt2_input(node, 0)->origin.stored;
-    if (stored && tensor_size(pt2_output(node, 0)) == tensor_size(stored->tensor) &&
-        tensor_size_bytes(pt2_output(node, 0)) < tensor_size_bytes(stored->tensor))
+    struct pt2_weight *stored = pt2_input(node, 0)->pt2.weight;
+    if (stored && tensor_elements(pt2_output(node, 0)) == tensor_elements(stored->tensor) &&
+        tensor_bytes(pt2_output(node, 0)) < tensor_bytes(stored->tensor))
         stored->tensor = pt2_output(node, 0);
 }
 
@@ -54,22 +54,22 @@ void aten_dropout(struct pt2_node *node)
 
 void aten_pool(struct pt2_node *node)
 {
-    const char *op = node->layer.op;
+    const char *op = node->op.type;
     const struct json *kernel = pt2_get(pt2_argument(node, "kernel_size"), "as_ints");
     const double shrinkage =
-        tensor_size(pt2_input(node, 0)) / fmax(tensor_size(pt2_output(node, 0)), 1);
+        tensor_elements(pt2_input(node, 0)) / fmax(tensor_elements(pt2_output(node, 0)), 1);
     double window = kernel ? 1 : ceil(shrinkage);
     for (size_t i = 0; i < MIN(json_length(kernel), MAX_RANK); i++)
         window *= (double)json_integer_or(json_item(kernel, i), 0);
     if (json_length(kernel) == 1) /* it stands for each side */
         window = pow(window, strstr(op, "3d") ? 3 : strstr(op, "2d") ? 2 : 1);
-    node->layer.k = fmax(window, 1);
+    node->layer = layer_pool(fmax(window, 1));
 }
 
 /* Of a tensor that it is given, it takes only the shape or the type. */
 void aten_create(struct pt2_node *node)
 {
-    node->in.count = 0;
+    node->op.in.count = 0;
 }
 
 void aten_random(struct pt2_node *node)
@@ -80,17 +80,17 @@ void aten_random(struct pt2_node *node)
 /* Quantizing adds no layer: the cost model charges for it where the precision changes. */
 void aten_find_scale(struct pt2_node *node)
 {
-    FOR_EACH(tensor, node->out.at, node->out.count)
-        (*tensor)->origin = pt2_input(node, 0)->origin;
+    FOR_EACH(tensor, node->op.out.at, node->op.out.count)
+        pt2_pass_origin(*tensor, pt2_input(node, 0));
     node->finished = true;
 }
 
 static void pass_codes(struct pt2_node *node, const struct tensor *codes)
 {
-    struct origin *origin = &node->out.at[0]->origin;
+    struct tensor *y = node->op.out.at[0];
     aten_find_scale(node);
-    origin->quantized = codes->type == SCALAR_INT8 || codes->type == SCALAR_UINT8;
-    origin->dynamic = node->in.count > 1 && !node->in.at[1]->origin.constant;
+    y->quantized = dtype_is_int8(codes->type);
+    y->pt2.dynamic = node->op.in.count > 1 && !node->op.in.at[1]->constant;
 }
 
 void aten_quantize(struct pt2_node *node)
@@ -102,6 +102,6 @@ void aten_dequantize(struct pt2_node *node)
 {
     const struct tensor *codes = pt2_input(node, 0);
     pass_codes(node, codes);
-    if (codes->origin.stored)
-        codes->origin.stored->dequantized = true;
+    if (codes->pt2.weight)
+        codes->pt2.weight->dequantized = true;
 }

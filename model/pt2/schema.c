@@ -1,25 +1,18 @@
 #include "model/pt2/schema.h"
 
-#include "core/words.h"
-
 #include <string.h>
 
-/* By the numbers of the schema's ScalarType. */
-const struct scalar_type scalar_types[SCALAR_TYPE_COUNT] = {
-    {"unknown", 4, UNKNOWN}, {"uint8", 1, UNKNOWN},  {"int8", 1, UNKNOWN},
-    {"int16", 2, UNKNOWN},   {"int32", 4, UNKNOWN},  {"int64", 8, UNKNOWN},
-    {"fp16", 2, FP16},       {"fp32", 4, FP32},      {"fp64", 8, FP32},
-    {"complex32", 4, FP16},  {"complex64", 8, FP32}, {"complex128", 16, FP32},
-    {"bool", 1, UNKNOWN},    {"bf16", 2, BF16},      [28] = {"uint16", 2, UNKNOWN},
-    {"fp8", 1, FP32},        {"fp8", 1, FP32},       {"fp8", 1, FP32},
-    {"fp8", 1, FP32},        {"fp8", 1, FP32},       {"uint32", 4, UNKNOWN},
-    {"uint64", 8, UNKNOWN},
-};
-
-int scalar_type_of(const struct json *meta)
+enum dtype pt2_dtype(const struct json *meta)
 {
-    int64_t number = json_integer_or(pt2_get(meta, "dtype"), 0);
-    return number > 0 && number < SCALAR_TYPE_COUNT && scalar_types[number].name ? (int)number : 0;
+    /* These are in the order of the schema's ScalarType. */
+    static const enum dtype types[] = {
+        DTYPE_NONE,      DTYPE_UINT8,      DTYPE_INT8, DTYPE_INT16, DTYPE_INT32,
+        DTYPE_INT64,     DTYPE_FP16,       DTYPE_FP32, DTYPE_FP64,  DTYPE_COMPLEX32,
+        DTYPE_COMPLEX64, DTYPE_COMPLEX128, DTYPE_BOOL, DTYPE_BF16,  [28] = DTYPE_UINT16,
+        DTYPE_FP8,       DTYPE_FP8,        DTYPE_FP8,  DTYPE_FP8,   DTYPE_FP8,
+        DTYPE_UINT32,    DTYPE_UINT64};
+    const uint64_t number = (uint64_t)json_integer_or(pt2_get(meta, "dtype"), 0);
+    return number < LENGTH(types) ? types[number] : DTYPE_NONE;
 }
 
 /* torch 2.1 writes every case of a union, the unused ones as null; 2.2 writes $type and $value. */

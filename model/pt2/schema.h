@@ -2,7 +2,7 @@
 #ifndef MODEL_PT2_SCHEMA_H
 #define MODEL_PT2_SCHEMA_H
 
-#include "base/json.h"
+#include "model/graph/tensor.h"
 
 /* A field of a record, or a case of a union; NULL if it is absent or null. */
 const struct json *pt2_get(const struct json *json, const char *name);
@@ -18,16 +18,6 @@ int64_t pt2_example_size(const struct json *expression);
 /* Whether `name` is one of `names`, which have spaces between them. */
 bool pt2_name_among(const char *name, const char *names);
 
-struct scalar_type {
-    const char *name;
-    int bytes;
-    int precision; /* of arithmetic on it; UNKNOWN for integers */
-};
-
-enum { SCALAR_TYPE_COUNT = 36, SCALAR_UINT8 = 1, SCALAR_INT8, SCALAR_INT64 = 5, SCALAR_FP32 = 7 };
-extern const struct scalar_type scalar_types[SCALAR_TYPE_COUNT];
-
-/* An index into scalar_types; 0 for one that it lacks. */
-int scalar_type_of(const struct json *meta);
+enum dtype pt2_dtype(const struct json *meta);
 
 #endif

@@ -1,6 +1,5 @@
 /* A graph takes its weights as inputs and returns changed buffers as outputs. The signature tells
  * them from the model's own. */
-#include "model/graph/builder.h"
 #include "model/pt2/program.h"
 
 #include <string.h>
@@ -32,17 +31,6 @@ static struct pt2_weight find_stored(const struct json *signature, size_t index,
     return (struct pt2_weight){0};
 }
 
-static struct port port_for(const char *name, const struct tensor *tensor)
-{
-    struct port port = {name,
-                        scalar_types[tensor->type].name,
-                        tensor->guessed ? UNKNOWN : tensor->rank,
-                        {0},
-                        tensor_size_bytes(tensor)};
-    memcpy(port.dims, tensor->dims, sizeof port.dims);
-    return port;
-}
-
 void pt2_bind_inputs(struct pt2_frame *frame, const struct json *signature)
 {
     struct reading *reading = frame->program->reading;
@@ -63,10 +51,8 @@ void pt2_bind_inputs(struct pt2_frame *frame, const struct json *signature)
             names[count++] = name;
     }
     pt2_resolve_axes(frame, names, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct port port = port_for(names[i], pt2_define(frame, names[i], NULL));
-        builder_add_input(reading, &port);
-    }
+    for (size_t i = 0; i < count; i++)
+        builder_add_input(reading, builder_port(names[i], pt2_define(frame, names[i], NULL)));
 }
 
 void pt2_add_outputs(struct pt2_frame *frame, const struct json *signature)
@@ -80,7 +66,6 @@ void pt2_add_outputs(struct pt2_frame *frame, const struct json *signature)
         if (!name || (spec ? !pt2_get(spec, "user_output") && !pt2_get(spec, "loss_output")
                            : pt2_get(pt2_get(signature, "buffers_to_mutate"), name) != NULL))
             continue;
-        const struct port port = port_for(name, pt2_find(frame, name));
-        builder_add_output(frame->program->reading, &port);
+        builder_add_output(frame->program->reading, builder_port(name, pt2_find(frame, name)));
     }
 }

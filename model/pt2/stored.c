@@ -9,8 +9,8 @@ void pt2_add_weight(struct pt2_program *program, struct pt2_weight facts, struct
     struct pt2_weight *stored = reading_alloc(program->reading, 1, sizeof *stored);
     *stored = facts;
     stored->tensor = tensor;
-    tensor->origin.constant = true;
-    tensor->origin.stored = stored;
+    tensor->constant = true;
+    tensor->pt2.weight = stored;
     *(struct pt2_weight **)READING_APPEND(program->reading, program->stored,
                                           program->stored_count) = stored;
 }
@@ -32,7 +32,7 @@ static void add_unlisted(struct pt2_program *program)
 
 static double bytes_of(const struct pt2_weight *stored)
 {
-    return tensor_size_bytes(stored->tensor);
+    return tensor_bytes(stored->tensor);
 }
 
 /* Largest first; among equals, those in use. */
@@ -88,20 +88,18 @@ void pt2_count_weights(struct pt2_program *program)
         qsort(program->stored, program->stored_count, sizeof *program->stored, compare_stored);
     (program->payloads ? tie_by_place : tie_by_room)(program);
 
-    double elements_by_type[SCALAR_TYPE_COUNT] = {0}, codes = 0, idle = 0, idle_bytes = 0;
-    int most = SCALAR_FP32;
+    double elements_by_type[DTYPE_COUNT] = {0}, codes = 0, idle = 0, idle_bytes = 0;
     FOR_EACH(item, program->stored, program->stored_count) {
         const struct pt2_weight *stored = *item;
-        const int type = stored->tensor->type;
+        const enum dtype type = stored->tensor->type;
         const double elements =
-            stored->is_parameter || stored->dequantized ? tensor_size(stored->tensor) : 0;
+            stored->is_parameter || stored->dequantized ? tensor_elements(stored->tensor) : 0;
         if (stored->tied)
             continue;
         if (stored->used) {
             workload->weight_bytes += bytes_of(stored);
             *(stored->is_parameter ? &workload->parameters : &codes) += elements;
             elements_by_type[type] += elements;
-            most = elements_by_type[type] > elements_by_type[most] ? type : most;
         } else if (stored->is_parameter) {
             idle += elements;
             idle_bytes += bytes_of(stored);
@@ -110,5 +108,5 @@ void pt2_count_weights(struct pt2_program *program)
     /* Quantization puts weights into buffers, and may leave their originals behind, unused. */
     workload->parameters += fmax(codes, idle);
     workload->weight_bytes += codes ? 0 : idle_bytes;
-    workload->weight_format = scalar_types[most == SCALAR_UINT8 ? SCALAR_INT8 : most].name;
+    workload->weight_format = dtype_name_commonest(elements_by_type);
 }

@@ -34,8 +34,8 @@ static double guess_symbol(const struct pt2_program *program, const char *name,
     double most = json_number_or(pt2_get(range, "max_val"), 0), size = 1;
     if (most >= 1 && most < INT32_MAX)
         return most;
-    for (int axis = 0; source && axis < source->rank; axis++)
-        size = fmax(size, tensor_dim(source, axis));
+    for (int axis = 0; source && axis < source->shape.rank; axis++)
+        size = fmax(size, pt2_dim(source, axis));
     return fmax(size, json_number_or(pt2_get(range, "min_val"), 0));
 }
 
@@ -69,18 +69,18 @@ static int64_t read_size(struct pt2_program *program, const struct json *size,
     return MIN(MAX(example, 1), MAX_DIM);
 }
 
-static enum pt2_strides read_packing(struct pt2_program *program, const struct tensor *tensor,
+static enum pt2_strides read_strides(struct pt2_program *program, const struct tensor *tensor,
                                      const struct json *strides)
 {
     double span = 1;
-    for (int axis = MIN(tensor->rank, (int)json_length(strides)) - 1; axis >= 0; axis--) {
-        if (tensor->dims[axis] == 1)
+    for (int axis = MIN(tensor->shape.rank, (int)json_length(strides)) - 1; axis >= 0; axis--) {
+        if (tensor->shape.dims[axis] == 1)
             continue;
         if (pt2_evaluate(program, json_item(strides, axis)).value != span)
-            return span == 1 ? SCATTERED : IN_RUNS;
-        span *= (double)tensor->dims[axis];
+            return span == 1 ? STRIDES_SCATTERED : STRIDES_IN_RUNS;
+        span *= tensor->shape.dims[axis];
     }
-    return PACKED;
+    return STRIDES_CONTIGUOUS;
 }
 
 int pt2_rank(struct pt2_program *program, const struct json *meta)
@@ -96,17 +96,17 @@ struct tensor *pt2_read_tensor(struct pt2_program *program, const struct json *m
 {
     struct reading *reading = program->reading;
     struct tensor *tensor = reading_alloc(reading, 1, sizeof *tensor);
-    tensor->type = scalar_type_of(meta);
-    tensor->origin.last_write = reading_alloc(reading, 1, sizeof(int));
-    tensor->origin.layer = *tensor->origin.last_write = UNKNOWN;
-    tensor->rank = pt2_rank(program, meta);
-    for (int axis = 0; axis < tensor->rank; axis++)
-        tensor->dims[axis] =
-            read_size(program, json_item(pt2_get(meta, "sizes"), axis), tensor, source);
-    if (tensor_size(tensor) > 1e30)
+    tensor->type = pt2_dtype(meta);
+    tensor->pt2.last_write = reading_alloc(reading, 1, sizeof(int));
+    tensor->layer = *tensor->pt2.last_write = UNKNOWN;
+    tensor->shape.rank = pt2_rank(program, meta);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        tensor->shape.dims[axis] =
+            (double)read_size(program, json_item(pt2_get(meta, "sizes"), axis), tensor, source);
+    if (tensor_elements(tensor) > 1e30)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TOO_LARGE,
                      "more than the limit of 1e30 elements in a tensor");
-    tensor->packing = read_packing(program, tensor, pt2_get(meta, "strides"));
+    tensor->pt2.strides = read_strides(program, tensor, pt2_get(meta, "strides"));
     return tensor;
 }
 
@@ -133,12 +133,11 @@ struct tensor *pt2_find(struct pt2_frame *frame, const char *name)
     struct tensor *tensor = names_get(&frame->tensors, name);
     if (!tensor)
         pt2_fail(frame->program, "the graph uses '%.100s' before anything produces it", name);
-    struct origin *origin = &tensor->origin;
-    if (origin->stored)
-        origin->stored->used = true;
-    if (*origin->last_write > origin->layer) {
-        origin->layer = *origin->last_write;
-        origin->constant = false;
+    if (tensor->pt2.weight)
+        tensor->pt2.weight->used = true;
+    if (*tensor->pt2.last_write > tensor->layer) {
+        tensor->layer = *tensor->pt2.last_write;
+        tensor->constant = false;
     }
     return tensor;
 }
@@ -154,21 +153,17 @@ void pt2_collect(struct pt2_frame *frame, const struct json *argument, struct te
     }
 }
 
-double tensor_dim(const struct tensor *tensor, int axis)
+double pt2_dim(const struct tensor *tensor, int axis)
 {
-    axis += axis < 0 ? tensor->rank : 0;
-    return axis >= 0 && axis < tensor->rank ? (double)tensor->dims[axis] : 1;
+    return isnan(tensor_dim(tensor, axis)) ? 1 : tensor_dim(tensor, axis);
 }
 
-double tensor_size(const struct tensor *tensor)
+void pt2_pass_origin(struct tensor *to, const struct tensor *from)
 {
-    double product = 1;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        product *= (double)tensor->dims[axis];
-    return product;
-}
-
-double tensor_size_bytes(const struct tensor *tensor)
-{
-    return tensor_size(tensor) * scalar_types[tensor->type].bytes;
+    const enum pt2_strides strides = to->pt2.strides;
+    to->layer = from->layer;
+    to->constant = from->constant;
+    to->quantized = from->quantized;
+    to->pt2 = from->pt2;
+    to->pt2.strides = strides;
 }

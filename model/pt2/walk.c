@@ -68,9 +68,9 @@ static void define_outputs(struct pt2_node *node, const struct json *argument)
     for (size_t i = 0; i < (list ? json_length(list) : 1); i++) {
         const char *name = pt2_tensor_name(list ? json_item(list, i) : argument);
         if (name)
-            *(struct tensor **)READING_APPEND(node->frame->program->reading, node->out.at,
-                                              node->out.count) =
-                pt2_define(node->frame, name, node->in.count ? node->in.at[0] : NULL);
+            *(struct tensor **)READING_APPEND(node->op.reading, node->op.out.at,
+                                              node->op.out.count) =
+                pt2_define(node->frame, name, node->op.in.count ? node->op.in.at[0] : NULL);
     }
 }
 
@@ -81,24 +81,26 @@ static void run_node(struct pt2_frame *frame, const struct json *json)
     const struct pt2_operators *family = target->family;
     const struct json *inputs = pt2_get(json, "inputs"), *outputs = pt2_get(json, "outputs");
     struct pt2_node node = {
+        .op = {.reading = program->reading,
+               .type = program->op = target->op,
+               .name = program->node_name = name_of(json),
+               .is_qdq = true,
+               .repeats = frame->repeats,
+               .last_layer = UNKNOWN,
+               .weigh = pt2_weigh},
         .frame = frame,
         .json = json,
-        .name = program->node_name = name_of(json),
         .in_place = ends_with(target->op, "__") ? starts_with(target->op, "aten.__i")
                                                 : ends_with(target->op, "_"),
-        .layer = {.op = program->op = target->op,
-                  .kind = family ? family->kind : LAYER_UNKNOWN,
-                  .groups = 1,
-                  .repeats = 1},
-        .last_part = UNKNOWN,
+        .layer = layer_elementwise(family ? family->kind : LAYER_UNKNOWN, 0),
     };
     if (!target->op[0] || !json_is(inputs, JSON_TYPE_ARRAY) || !json_is(outputs, JSON_TYPE_ARRAY))
         pt2_fail(program, "it lacks its target, inputs or outputs");
     for (size_t i = 0; i < json_length(inputs); i++)
-        pt2_collect(frame, pt2_get(json_item(inputs, i), "arg"), &node.in);
+        pt2_collect(frame, pt2_get(json_item(inputs, i), "arg"), &node.op.in);
     for (size_t i = 0; i < json_length(outputs); i++)
         define_outputs(&node, json_item(outputs, i));
-    if (!node.out.count) /* an assertion, or arithmetic on sizes */
+    if (!node.op.out.count) /* an assertion, or arithmetic on sizes */
         return;
 
     if (!family) {
@@ -106,6 +108,7 @@ static void run_node(struct pt2_frame *frame, const struct json *json)
         notes_add(&program->reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
                   "unknown operator %.100s: guessed to be one pass over its data", target->op);
     } else if (family->rule) {
+        pt2_set_precision(&node);
         family->rule(&node);
     }
     if (!node.finished)

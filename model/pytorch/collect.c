@@ -49,13 +49,14 @@ take_tensor(struct collector *collector, const struct pickled *value, struct tre
     if (!rebuild_tensor(reading, value, &tensor, &identity))
         return false;
     /* Among nameless tensors, scalars and lists of integers are settings. */
-    if (place.nameless && (!tensor.rank || (tensor.rank == 1 && strstr(tensor.type, "int"))))
+    if (place.nameless &&
+        (!tensor.shape.rank || (tensor.shape.rank == 1 && strstr(tensor.type, "int"))))
         return true;
     collector->found++;
     if (collector->counting)
         return true;
 
-    named(collector, place, !place.nameless ? "" : tensor.rank > 1 ? "weight" : "bias");
+    named(collector, place, !place.nameless ? "" : tensor.shape.rank > 1 ? "weight" : "bias");
     tensor.name = reading_keep(reading, collector->name);
     tensor.tied = names_get(&collector->seen, identity.text);
     struct label *kept = reading_alloc(reading, 1, sizeof *kept);

@@ -137,10 +137,11 @@ static void describe(struct reading *reading, const struct constructor *construc
     if (shape->count > MAX_RANK)
         reading_fail_limit(reading, "axes in a tensor", MAX_RANK);
 
-    *tensor = (struct stored_tensor){.type = type->name, .rank = (int)shape->count, .elements = 1};
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        tensor->dims[axis] = size_from(reading, shape->items[axis], MAX_DIM, offset);
-        tensor->elements *= (double)tensor->dims[axis];
+    *tensor =
+        (struct stored_tensor){.type = type->name, .shape.rank = (int)shape->count, .elements = 1};
+    for (int axis = 0; axis < tensor->shape.rank; axis++) {
+        tensor->shape.dims[axis] = (double)size_from(reading, shape->items[axis], MAX_DIM, offset);
+        tensor->elements *= tensor->shape.dims[axis];
     }
     tensor->bytes = tensor->elements * type->bits / 8;
 
@@ -155,8 +156,8 @@ static void describe(struct reading *reading, const struct constructor *construc
         size_from(reading, pickled_item(arguments, constructor->storage + 1), INT64_MAX, offset);
     const struct pickled *strides = pickled_item(arguments, constructor->shape + 1);
     double last = (double)first;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        last += (double)(tensor->dims[axis] - 1) *
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        last += (tensor->shape.dims[axis] - 1) *
                 (double)size_from(reading, pickled_item(strides, axis), INT64_MAX, offset);
     if (tensor->elements && last * type->bits / 8 >= (double)stored_bytes)
         reading_fail_damaged(reading, offset, "a tensor is larger than its data");

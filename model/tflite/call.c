@@ -10,23 +10,12 @@ struct input_summary {
 static struct input_summary origin_of(const struct tflite_call *call)
 {
     struct input_summary origin = {.constant = true};
-    for (size_t i = 0; i < call->in.count; i++) {
-        origin.constant &= call->in.at[i]->constant;
-        origin.resized |= call->in.at[i]->resized;
-        origin.guessed |= call->in.at[i]->guessed;
+    for (size_t i = 0; i < call->op.in.count; i++) {
+        origin.constant &= call->op.in.at[i]->constant;
+        origin.resized |= call->op.in.at[i]->tflite.resized;
+        origin.guessed |= call->op.in.at[i]->guessed;
     }
     return origin;
-}
-
-void tflite_guess(struct tflite_call *call, enum reason_code code, const char *problem)
-{
-    struct accel_workload *workload = call->reading->workload;
-    if (!origin_of(call).guessed && !notes_have(&workload->warnings, code))
-        notes_add(&workload->warnings, code, "%.60s '%.80s': %s", call->row->name,
-                  call->out.count ? flat_text(&call->out.at[0]->table, TENSOR_NAME) : "", problem);
-    workload->guessed = true;
-    for (size_t i = 0; i < call->out.count; i++)
-        call->out.at[i]->guessed = true;
 }
 
 static bool is_size(double size)
@@ -34,21 +23,21 @@ static bool is_size(double size)
     return size >= 0 && size <= (double)MAX_DIM && size == floor(size);
 }
 
-/* Takes what it can from `inferred`; a free axis that is left follows the first input. Returns
- * whether none was left. */
+/* Takes what it can from `inferred`; a dynamic dimension that is left follows the first input.
+ * Returns whether none was left. */
 static bool merge_shape(struct tensor *y, struct shape inferred, const struct tensor *first)
 {
     bool whole = true;
-    if (!y->ranked) {
+    if (!y->tflite.ranked) {
         y->shape = (struct shape){0};
-        y->dynamic_axes = ~0U;
+        y->tflite.dynamic_axes = ~0U;
         while (y->shape.rank < (inferred.rank == UNKNOWN ? first->shape.rank : inferred.rank))
-            push(&y->shape, 1);
+            shape_push(&y->shape, 1);
     }
     for (int axis = 0; axis < y->shape.rank; axis++) {
         if (inferred.rank == y->shape.rank && is_size(inferred.dims[axis])) {
             y->shape.dims[axis] = inferred.dims[axis];
-        } else if (y->dynamic_axes & BIT(axis)) {
+        } else if (y->tflite.dynamic_axes & BIT(axis)) {
             whole = false;
             if (axis == 0 ? first->shape.rank > 0 : first->shape.rank == y->shape.rank)
                 y->shape.dims[axis] = first->shape.dims[axis];
@@ -62,17 +51,17 @@ enum inference { EXACT, BY_DATA, MISMATCH, NO_RULE };
 static enum inference shape_result(const struct tflite_call *call, bool resized)
 {
     const struct tflite_operator *row = call->row;
-    struct tensor *y = call->out.at[call->result];
+    struct tensor *y = call->op.out.at[call->result];
     /* Without a rule, believe a scalar, and the placeholder of a batch that is still 1. */
     if (!row->shape && row->kind != LAYER_UNKNOWN &&
-        (!y->ranked || (!resized && y->dynamic_axes <= 1)))
+        (!y->tflite.ranked || (!resized && y->tflite.dynamic_axes <= 1)))
         return EXACT;
-    if (y->ranked && !y->dynamic_axes && !resized)
+    if (y->tflite.ranked && !y->tflite.dynamic_axes && !resized)
         return EXACT;
 
     struct shape declared = y->shape, inferred = row->shape ? row->shape(call) : NO_SHAPE;
     bool whole = merge_shape(y, inferred, input(call, 0));
-    y->resized = !same_shape(&declared, &y->shape);
+    y->tflite.resized = !shape_equal(&declared, &y->shape);
     if (inferred.rank == y->shape.rank)
         return whole ? EXACT : BY_DATA;
     return !row->shape ? NO_RULE : resized && row->shape != tflite_by_data ? MISMATCH : BY_DATA;
@@ -93,7 +82,7 @@ static void shape_results(struct tflite_call *call, bool resized)
                      "so sizes from there on are guessed"},
     };
     enum inference worst = EXACT;
-    for (call->result = 0; call->result < call->out.count; call->result++) {
+    for (call->result = 0; call->result < call->op.out.count; call->result++) {
         enum inference outcome = shape_result(call, resized);
         worst = MAX(worst, outcome);
     }
@@ -102,18 +91,18 @@ static void shape_results(struct tflite_call *call, bool resized)
     char problem[200];
     SET_TEXT(problem, "%s", guesses[worst].problem);
     if (worst == MISMATCH)
-        ADD_TEXT(problem, "; try another %s or %s", OPTION(call->reading->options, shapes),
-                 OPTION(call->reading->options, batch));
-    tflite_guess(call, guesses[worst].code, problem);
+        ADD_TEXT(problem, "; try another %s or %s", OPTION(call->op.reading->options, shapes),
+                 OPTION(call->op.reading->options, batch));
+    op_guess(&call->op, guesses[worst].code, problem);
 }
 
 static void warn_if_unknown(const struct tflite_call *call)
 {
     if (call->row->kind != LAYER_UNKNOWN)
         return;
-    call->reading->workload->guessed = true;
+    call->op.reading->workload->guessed = true;
     notes_add(
-        &call->reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
+        &call->op.reading->workload->warnings, REASON_UNKNOWN_OPERATOR,
         "unknown operator %.60s: guessed to be one pass over its data, with a result shaped as "
         "the file says, or else like its first input",
         call->row->name);
@@ -125,31 +114,33 @@ void tflite_call(struct tflite_call *call)
     struct input_summary origin = origin_of(call);
     const bool constant =
         (origin.constant && !row->varies) || row->fold == FOLD_SHAPE || row->fold == FOLD_RANK;
-    for (size_t i = 0; i < call->out.count; i++)
-        call->out.at[i]->values = NULL;
+    for (size_t i = 0; i < call->op.out.count; i++)
+        call->op.out.at[i]->values = NULL;
     warn_if_unknown(call);
     shape_results(call, origin.resized);
     tflite_fold(call);
     tflite_count_stored(call);
 
-    /* Runtimes work constants out once, at start-up. Products count all the same, as they do in
+    /* Runtimes work constants out once, at start-up. Matmuls count all the same, as they do in
      * other tools' totals. */
-    if (row->layers && !call->out.count)
-        reading_fail_damaged(call->reading, call->table.at, "%s has no result", row->name);
+    if (row->layers && !call->op.out.count)
+        reading_fail_damaged(call->op.reading, call->table.at, "%s has no result", row->name);
+    tflite_set_precision(call, NULL);
     if (row->layers && (!constant || row->kind <= LAYER_MATMUL))
         row->layers(call);
     else if (!constant)
-        tflite_add_layer(call, tflite_whole_layer(call), NULL);
+        op_add_whole(&call->op, layer_elementwise(row->kind, 0));
 
-    const bool keeps_weights = constant && origin.constant && call->in.count &&
-                               row->kind >= LAYER_COPY && input(call, 0)->type->family != INDEX;
-    for (size_t i = 0; i < call->out.count; i++) {
-        struct tensor *y = call->out.at[i];
-        y->ready = true;
+    const bool keeps_weights = constant && origin.constant && call->op.in.count &&
+                               row->kind >= LAYER_COPY &&
+                               dtype_info(input(call, 0)->type)->use != DTYPE_INDEX;
+    for (size_t i = 0; i < call->op.out.count; i++) {
+        struct tensor *y = call->op.out.at[i];
+        y->tflite.ready = true;
         y->constant = constant;
-        y->resized |= origin.resized && y->values;
+        y->tflite.resized |= origin.resized && y->values;
         y->guessed |= origin.guessed;
-        y->layer = constant ? UNKNOWN : call->last_layer;
+        y->layer = constant ? UNKNOWN : call->op.last_layer;
         y->stored_type = keeps_weights ? input(call, 0)->stored_type : y->type;
     }
 }

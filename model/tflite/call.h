@@ -1,9 +1,14 @@
 /* An operator is a row of a table. The file gives every shape, so a row's rule for its result is
- * asked only where an axis is free, or an input has been resized. */
+ * asked only where a dimension is dynamic, or an input has been resized. */
 #ifndef MODEL_TFLITE_CALL_H
 #define MODEL_TFLITE_CALL_H
 
-#include "model/tflite/tensor.h"
+#include "model/graph/fold.h"
+#include "model/graph/op.h"
+#include "model/tflite/flatbuffer.h"
+
+/* Only tensors this small have their values followed. */
+enum { MAX_FOLDED = 2 * MAX_RANK };
 
 struct tflite_call;
 
@@ -11,41 +16,10 @@ struct tflite_call;
 typedef struct shape tflite_shape_fn(const struct tflite_call *call);
 typedef void tflite_run_fn(struct tflite_call *call);
 
-/* How the values of small tensors follow from the inputs; see values.c. */
-enum fold {
-    FOLD_NONE,
-    FOLD_SHAPE,
-    FOLD_RANK,
-    FOLD_COPY,
-    FOLD_FILL,
-    FOLD_JOIN,
-    FOLD_GATHER,
-    FOLD_SLICE,
-    FOLD_STRIDED_SLICE,
-    FOLD_UNPACK,
-    FOLD_PRODUCT,
-    FOLD_SEGMENT_PRODUCT,
-    FOLD_ADD,
-    FOLD_SUB,
-    FOLD_MUL,
-    FOLD_DIV,
-    FOLD_FLOOR_DIV,
-    FOLD_FLOOR_MOD,
-    FOLD_MIN,
-    FOLD_MAX,
-    FOLD_EQUAL,
-    FOLD_NOT_EQUAL,
-    FOLD_LESS,
-    FOLD_LESS_EQUAL,
-    FOLD_GREATER,
-    FOLD_GREATER_EQUAL,
-    FOLD_AND,
-};
-
 struct tflite_operator {
     const char *name;
     tflite_shape_fn *shape;
-    int kind; /* enum layer_kind */
+    enum layer_kind kind;
     enum fold fold;
     tflite_run_fn *layers;  /* adds them, where one pass over the data does not describe the work */
     tflite_run_fn *control; /* runs subgraphs, and replaces all of the above */
@@ -58,7 +32,7 @@ struct tflite_walk {
     struct flat_vector codes, subgraphs, buffers;
     const struct tflite_operator **rows; /* by code, once used */
     bool *counted;                       /* by buffer */
-    double parameters_by_type[TYPE_COUNT];
+    double parameters_by_type[DTYPE_COUNT];
     int steps, tensors, depth;
 };
 
@@ -71,27 +45,18 @@ struct tflite_frame {
     double repeats;          /* 0 adds no layers */
 };
 
-struct tensors {
-    struct tensor **at;
-    size_t count;
-};
-
 struct tflite_call {
-    struct reading *reading;
+    struct op op;
     struct tflite_frame *frame;
     const struct tflite_operator *row;
     struct flat_table table, options;
-    struct tensors in, out;
-    size_t result;  /* the output that a rule is asked about */
-    int last_layer; /* that the call has added, or UNKNOWN */
+    size_t result; /* the output that a rule is asked about */
 };
 
 /* An input past the end is an absent one. */
 static inline const struct tensor *input(const struct tflite_call *call, size_t index)
 {
-    static const struct tensor absent = {
-        .type = tflite_types, .stored_type = tflite_types, .absent = true, .constant = true};
-    return index < call->in.count ? call->in.at[index] : &absent;
+    return tensors_at(call->op.in, index);
 }
 
 static inline double option(const struct tflite_call *call, int field, int otherwise)
@@ -118,14 +83,21 @@ struct tensors tflite_run_frame(struct tflite_frame *frame);
 
 /* call.c */
 void tflite_call(struct tflite_call *call);
-/* Marks the outputs as guessed, and warns if that is the first of a chain of guesses. */
-void tflite_guess(struct tflite_call *call, enum reason_code code, const char *problem);
 
-/* layers.c. A layer with the sizes of all the call's tensors. */
-struct layer tflite_whole_layer(const struct tflite_call *call);
-/* Fed by the call's last layer, or else by its inputs. Only a product has `weights`. */
-void tflite_add_layer(struct tflite_call *call, struct layer layer, const struct tensor *weights);
+/* tensor.c. `counted` has a flag for each of the buffers. */
+struct tensor *tflite_read_tensor(struct flat_table table, struct flat_vector buffers,
+                                  bool *counted);
+const char *tflite_name(const struct tensor *tensor);
+/* Returns one element, or NAN if it is unknown. */
+double tflite_value(const struct tensor *tensor, double index);
+/* Makes the tensor depend on the model's input data. */
+void tflite_make_varying(struct tensor *tensor);
+
+/* weights.c */
 void tflite_count_stored(const struct tflite_call *call);
+struct weight_size tflite_weigh(const struct op *op, const struct tensor *constant);
+/* Sets the operator's precision. Only a matmul or a convolution has `weights`. */
+void tflite_set_precision(struct tflite_call *call, const struct tensor *weights);
 
 /* values.c */
 void tflite_fold(const struct tflite_call *call);

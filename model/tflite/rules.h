@@ -18,12 +18,9 @@ tflite_shape_fn tflite_sizes, tflite_given_first, tflite_given_second, tflite_re
     tflite_range;
 
 /* What a STRIDED_SLICE takes from one axis of its input. */
-struct stride {
-    double first, step, count;
-};
-struct stride tflite_stride_of_axis(const struct tflite_call *call, int axis);
+struct slice tflite_stride_of_axis(const struct tflite_call *call, int axis);
 
-/* products.c */
+/* matmul.c */
 tflite_run_fn tflite_conv, tflite_conv_3d, tflite_depthwise, tflite_transposed_conv,
     tflite_custom_transposed_conv, tflite_general_conv, tflite_dense, tflite_matmul, tflite_dot,
     tflite_pool, tflite_rnn, tflite_two_way_rnn, tflite_lstm, tflite_two_way_lstm;

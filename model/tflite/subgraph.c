@@ -42,14 +42,8 @@ struct tensors tflite_tensors(struct tflite_frame *frame, const struct flat_tabl
             list.at[i] = tensor_at(frame, flat_index(frame->declared, index, table, "tensor"));
             continue;
         }
-        list.at[i] = reading_alloc(reading, 1, sizeof **list.at);
-        *list.at[i] = (struct tensor){.table.reading = reading,
-                                      .type = tflite_types,
-                                      .stored_type = tflite_types,
-                                      .layer = UNKNOWN,
-                                      .absent = true,
-                                      .ready = true,
-                                      .constant = true};
+        list.at[i] = tensor_new(reading);
+        list.at[i]->absent = list.at[i]->constant = list.at[i]->tflite.ready = true;
     }
     return list;
 }
@@ -57,10 +51,10 @@ struct tensors tflite_tensors(struct tflite_frame *frame, const struct flat_tabl
 static void require_ready(struct tensors tensors, const struct flat_table *user)
 {
     for (size_t i = 0; i < tensors.count; i++)
-        if (!tensors.at[i]->ready)
+        if (!tensors.at[i]->tflite.ready)
             reading_fail_damaged(user->reading, user->at,
                                  "the graph uses '%.100s' before anything produces it",
-                                 flat_text(&tensors.at[i]->table, TENSOR_NAME));
+                                 tflite_name(tensors.at[i]));
 }
 
 static void run_operator(struct tflite_frame *frame, struct flat_table table)
@@ -72,15 +66,24 @@ static void run_operator(struct tflite_frame *frame, struct flat_table table)
     if (!walk->rows[code])
         walk->rows[code] = tflite_find_operator(flat_table_at(walk->codes, code));
 
-    struct tflite_call call = {walk->reading, frame, walk->rows[code], table,
-                               .last_layer = UNKNOWN};
+    struct tflite_call call = {
+        .op = {.reading = walk->reading,
+               .type = walk->rows[code]->name,
+               .repeats = frame->repeats,
+               .last_layer = UNKNOWN,
+               .weigh = tflite_weigh},
+        .frame = frame,
+        .row = walk->rows[code],
+        .table = table,
+    };
     call.options = flat_table(&table, table.fields[OPERATOR_OPTIONS] ? OPERATOR_OPTIONS
                                                                      : OPERATOR_NEWER_OPTIONS);
-    call.in = tflite_tensors(frame, &table, OPERATOR_INPUTS);
-    call.out = tflite_tensors(frame, &table, OPERATOR_OUTPUTS);
+    call.op.in = tflite_tensors(frame, &table, OPERATOR_INPUTS);
+    call.op.out = tflite_tensors(frame, &table, OPERATOR_OUTPUTS);
+    call.op.name = tflite_name(tensors_at(call.op.out, 0));
     /* An accelerator's own operator may take scratch space as an input. */
     if (call.row->kind != LAYER_UNKNOWN)
-        require_ready(call.in, &table);
+        require_ready(call.op.in, &table);
     (call.row->control ? call.row->control : tflite_call)(&call);
 }
 
@@ -107,9 +110,9 @@ struct tensors tflite_run_subgraph(const struct tflite_call *call, int64_t index
                              repeats * call->frame->repeats);
     struct flat_vector inputs = flat_vector(&frame.subgraph, SUBGRAPH_INPUTS, 4);
     if (inputs.count > frame.declared.count)
-        reading_fail_damaged(call->reading, frame.subgraph.at, "more inputs than tensors");
+        reading_fail_damaged(call->op.reading, frame.subgraph.at, "more inputs than tensors");
     if (inputs.count != arguments.count)
-        reading_fail_damaged(call->reading, call->table.at,
+        reading_fail_damaged(call->op.reading, call->table.at,
                              "%s passes %zu tensors to a subgraph that takes %zu", call->row->name,
                              arguments.count, inputs.count);
     for (size_t i = 0; i < inputs.count; i++)

@@ -1,29 +1,42 @@
-#include "model/tflite/tensor.h"
-
+/* Reads a tensor's record. */
+#include "model/tflite/call.h"
 #include "model/tflite/schema.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* In the order of TensorType. No device is measured in int16, so it is costed as fp32. */
-const struct type tflite_types[TYPE_COUNT] = {
-    {"fp32", 32, FLOAT, FP32},       {"fp16", 16, FLOAT, FP16},
-    {"int32", 32, INDEX, UNKNOWN},   {"uint8", 8, QUANTIZED, INT8},
-    {"int64", 64, INDEX, UNKNOWN},   {"string", 64, OTHER, UNKNOWN},
-    {"bool", 8, INDEX, UNKNOWN},     {"int16", 16, QUANTIZED, FP32},
-    {"complex64", 64, FLOAT, FP32},  {"int8", 8, QUANTIZED, INT8},
-    {"fp64", 64, FLOAT, FP32},       {"complex128", 128, FLOAT, FP32},
-    {"uint64", 64, INDEX, UNKNOWN},  {"resource", 32, OTHER, UNKNOWN},
-    {"variant", 32, OTHER, UNKNOWN}, {"uint32", 32, INDEX, UNKNOWN},
-    {"uint16", 16, QUANTIZED, FP32}, {"int4", 4, QUANTIZED, INT8},
-    {"bf16", 16, FLOAT, BF16},       {"int2", 2, QUANTIZED, INT8},
-    {"uint4", 4, QUANTIZED, INT8},   {"fp8", 8, FLOAT, FP32},
-    {"fp8", 8, FLOAT, FP32},
+enum { MAX_STORED_FLOATS = 4 };
+
+/* These are in the order of TensorType. */
+static const enum dtype types[] = {
+    DTYPE_FP32,   DTYPE_FP16,     DTYPE_INT32,     DTYPE_UINT8,  DTYPE_INT64,  DTYPE_STRING,
+    DTYPE_BOOL,   DTYPE_INT16,    DTYPE_COMPLEX64, DTYPE_INT8,   DTYPE_FP64,   DTYPE_COMPLEX128,
+    DTYPE_UINT64, DTYPE_RESOURCE, DTYPE_VARIANT,   DTYPE_UINT32, DTYPE_UINT16, DTYPE_INT4,
+    DTYPE_BF16,   DTYPE_INT2,     DTYPE_UINT4,     DTYPE_FP8,    DTYPE_FP8,
 };
+
+const char *tflite_name(const struct tensor *tensor)
+{
+    return tensor->tflite.record ? flat_text(tensor->tflite.record, TENSOR_NAME) : "";
+}
+
+double tflite_value(const struct tensor *tensor, double index)
+{
+    return tensor->values && index >= 0 && index < tensor_elements(tensor)
+               ? tensor->values[(int)index]
+               : NAN;
+}
+
+void tflite_make_varying(struct tensor *tensor)
+{
+    tensor->constant = false;
+    tensor->values = NULL;
+    tensor->tflite.counted = NULL;
+}
 
 static void read_shape(struct tensor *tensor)
 {
-    const struct flat_table *table = &tensor->table;
+    const struct flat_table *table = tensor->tflite.record;
     struct flat_vector sizes = flat_vector(table, TENSOR_SHAPE, 4);
     struct flat_vector signature = flat_vector(table, TENSOR_SIGNATURE, 4);
     if (sizes.count > MAX_RANK)
@@ -33,10 +46,10 @@ static void read_shape(struct tensor *tensor)
         if (size < -1)
             reading_fail_damaged(table->reading, sizes.at, "an axis of size %" PRId64, size);
         if (size == -1 || (signature.count == sizes.count && flat_number_at(signature, axis) < 0))
-            tensor->dynamic_axes |= BIT(axis);
-        push(&tensor->shape, size == -1 ? 1 : (double)size);
+            tensor->tflite.dynamic_axes |= BIT(axis);
+        shape_push(&tensor->shape, size == -1 ? 1 : (double)size);
     }
-    tensor->ranked = sizes.count || flat_number(table, TENSOR_HAS_RANK, 1, 0);
+    tensor->tflite.ranked = sizes.count || flat_number(table, TENSOR_HAS_RANK, 1, 0);
 }
 
 /* Offsets have 31 bits, so a larger model keeps its data after the flatbuffer. An offset of 1 is
@@ -53,12 +66,12 @@ static struct flat_vector data_of(struct flat_table buffer)
 
 static void read_values(struct tensor *tensor, struct flat_vector data)
 {
-    const bool is_fp32 = tensor->type == &tflite_types[0];
-    if (elements(tensor) > (is_fp32 ? MAX_STORED_FLOATS : MAX_VALUES) ||
-        (!is_fp32 && tensor->type->family != INDEX))
+    const bool is_fp32 = tensor->type == DTYPE_FP32;
+    if (tensor_elements(tensor) > (is_fp32 ? MAX_STORED_FLOATS : MAX_FOLDED) ||
+        (!is_fp32 && dtype_info(tensor->type)->use != DTYPE_INDEX))
         return;
-    size_t count = (size_t)elements(tensor);
-    data.item_bytes = tensor->type->bits / 8;
+    size_t count = (size_t)tensor_elements(tensor);
+    data.item_bytes = dtype_info(tensor->type)->bits / 8;
     tensor->values = reading_alloc(data.reading, count, sizeof *tensor->values);
     for (size_t i = 0; i < count; i++) {
         int64_t number = flat_number_at(data, i);
@@ -70,28 +83,29 @@ static void read_values(struct tensor *tensor, struct flat_vector data)
 
 static void read_data(struct tensor *tensor, struct flat_vector data)
 {
-    const struct flat_table *table = &tensor->table;
-    if (table->fields[TENSOR_SPARSITY] || tensor->type->family == OTHER)
+    const struct flat_table *table = tensor->tflite.record;
+    if (table->fields[TENSOR_SPARSITY] || dtype_info(tensor->type)->use == DTYPE_OPAQUE)
         return;
-    if ((double)data.count < bytes_as(tensor, tensor->type))
+    if ((double)data.count < ceil(tensor_bytes(tensor)))
         reading_fail_damaged(table->reading, table->at,
                              "the tensor '%.80s' needs %.0f bytes, and its buffer has %zu",
-                             flat_text(table, TENSOR_NAME), bytes_as(tensor, tensor->type),
-                             data.count);
+                             flat_text(table, TENSOR_NAME), ceil(tensor_bytes(tensor)), data.count);
     read_values(tensor, data);
 }
 
 struct tensor *tflite_read_tensor(struct flat_table table, struct flat_vector buffers,
                                   bool *counted)
 {
-    struct tensor *tensor = reading_alloc(table.reading, 1, sizeof *tensor);
+    struct tensor *tensor = tensor_new(table.reading);
+    struct flat_table *record = reading_alloc(table.reading, 1, sizeof *record);
     int64_t type = flat_number(&table, TENSOR_TYPE, 1, 0);
     int64_t buffer = flat_number(&table, TENSOR_BUFFER, 4, 0);
-    if (type < 0 || type >= TYPE_COUNT)
+    if ((uint64_t)type >= LENGTH(types))
         reading_fail_damaged(table.reading, table.at,
                              "a tensor of type %" PRId64 ", which is invalid or too new", type);
-    *tensor = (struct tensor){.table = table, .type = &tflite_types[type], .layer = UNKNOWN};
-    tensor->stored_type = tensor->type;
+    *record = table;
+    tensor->tflite.record = record;
+    tensor->stored_type = tensor->type = types[type];
     read_shape(tensor);
 
     struct flat_vector data = {0};
@@ -99,12 +113,12 @@ struct tensor *tflite_read_tensor(struct flat_table table, struct flat_vector bu
         data = data_of(flat_table_at(buffers, flat_index(buffers, buffer, &table, "buffer")));
     if (data.count) {
         read_data(tensor, data);
-        tensor->counted = &counted[buffer];
+        tensor->tflite.counted = &counted[buffer];
     } else if (flat_number(&table, TENSOR_EXTERNAL_BUFFER, 4, 0)) {
-        tensor->counted = reading_alloc(table.reading, 1, sizeof *tensor->counted);
+        tensor->tflite.counted = reading_alloc(table.reading, 1, sizeof *tensor->tflite.counted);
     }
     bool variable = flat_number(&table, TENSOR_IS_VARIABLE, 1, 0);
-    tensor->constant = !variable && (tensor->counted || !elements(tensor));
-    tensor->ready = variable || tensor->constant;
+    tensor->constant = !variable && (tensor->tflite.counted || !tensor_elements(tensor));
+    tensor->tflite.ready = variable || tensor->constant;
     return tensor;
 }

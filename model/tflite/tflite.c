@@ -1,7 +1,5 @@
 /* A TFLite or LiteRT file: the subgraph that stands for the model, its inputs and its outputs. */
-#include "base/text.h"
 #include "model/formats.h"
-#include "model/graph/builder.h"
 #include "model/inputs.h"
 #include "model/tflite/call.h"
 #include "model/tflite/schema.h"
@@ -31,28 +29,15 @@ static size_t main_subgraph(const struct tflite_walk *walk, const struct flat_ta
                       "subgraph");
 }
 
-static void add_ports(struct reading *reading, struct tensors tensors,
-                      void (*add)(struct reading *, const struct port *))
-{
-    for (size_t i = 0; i < tensors.count; i++) {
-        const struct tensor *tensor = tensors.at[i];
-        struct port port = {flat_text(&tensor->table, TENSOR_NAME), tensor->type->name,
-                            tensor->guessed ? UNKNOWN : tensor->shape.rank,
-                            .bytes = bytes_as(tensor, tensor->type)};
-        for (int axis = 0; axis < port.rank; axis++)
-            port.dims[axis] = (int64_t)tensor->shape.dims[axis];
-        add(reading, &port);
-    }
-}
-
 static struct declared_shape *declare(struct reading *reading, const struct tensor *tensor)
 {
     struct declared_shape *shape = reading_alloc(reading, 1, sizeof *shape);
-    shape->name = flat_text(&tensor->table, TENSOR_NAME);
+    shape->name = tflite_name(tensor);
     shape->rank = tensor->shape.rank;
-    shape->holds_integers = tensor->type->family == INDEX;
+    shape->holds_integers = dtype_info(tensor->type)->use == DTYPE_INDEX;
     for (int axis = 0; axis < shape->rank; axis++)
-        shape->dims[axis] = tensor->dynamic_axes & BIT(axis) ? UNKNOWN : (int64_t)dim(tensor, axis);
+        shape->dims[axis] =
+            tensor->tflite.dynamic_axes & BIT(axis) ? UNKNOWN : (int64_t)tensor_dim(tensor, axis);
     if (shape->rank == 4 && shape->dims[1] == UNKNOWN) { /* images have their channels last */
         shape->implied_axis = 3;
         shape->implied_size = 3;
@@ -69,23 +54,13 @@ static void feed_inputs(struct reading *reading, struct tensors inputs)
     for (size_t i = 0; i < inputs.count; i++) {
         struct tensor *tensor = inputs.at[i];
         for (int axis = 0; axis < tensor->shape.rank; axis++) {
-            tensor->resized |= dim(tensor, axis) != (double)shapes[i]->dims[axis];
+            tensor->tflite.resized |= tensor_dim(tensor, axis) != (double)shapes[i]->dims[axis];
             tensor->shape.dims[axis] = (double)shapes[i]->dims[axis];
         }
-        tensor->ready = true;
-        make_varying(tensor);
+        tensor->tflite.ready = true;
+        tflite_make_varying(tensor);
+        builder_add_input(reading, builder_port(shapes[i]->name, tensor));
     }
-    add_ports(reading, inputs, builder_add_input);
-}
-
-static const char *weight_format(const struct tflite_walk *walk)
-{
-    int most = 0;
-    for (int type = 0; type < TYPE_COUNT; type++)
-        if (walk->parameters_by_type[type] > walk->parameters_by_type[most])
-            most = type;
-    const char *name = tflite_types[most].name;
-    return starts_with(name, "uint") ? name + 1 : name;
 }
 
 bool tflite_recognizes(const uint8_t *head, size_t length)
@@ -108,7 +83,8 @@ void tflite_read(struct reading *reading)
     struct tensors outputs = tflite_run_frame(&frame);
     if (!outputs.count)
         reading_fail_damaged(reading, frame.subgraph.at, "the graph has no output");
-    add_ports(reading, outputs, builder_add_output);
-    reading->workload->weight_format = weight_format(&walk);
+    FOR_EACH(tensor, outputs.at, outputs.count)
+        builder_add_output(reading, builder_port(tflite_name(*tensor), *tensor));
+    reading->workload->weight_format = dtype_name_commonest(walk.parameters_by_type);
     tflite_digest(&walk);
 }

@@ -3,6 +3,7 @@
 #include "core/quantization.h"
 #include "model/graph/builder.h"
 #include "model/inputs.h"
+#include "model/totals.h"
 #include "model/transformer/pass.h"
 
 #include <math.h>
@@ -17,28 +18,15 @@ enum { TOKENS_AT_ONCE = 512 };
 
 #define USAGE(reading, ...) reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE, __VA_ARGS__)
 
-static void add_input(struct reading *reading, const struct declared_shape *shape, int precision)
-{
-    struct port port = {shape->name, shape->holds_integers ? "int64" : precision_words[precision],
-                        shape->rank,
-                        .bytes = shape->holds_integers ? 8 : precision_bytes[precision]};
-    for (int axis = 0; axis < shape->rank; axis++)
-        port.bytes *= (double)(port.dims[axis] = shape->dims[axis]);
-    builder_add_input(reading, &port);
-}
-
 static void add_output(const struct forward_pass *pass, int last)
 {
     const struct layer *layer = &pass->reading->workload->layers[last];
     const double width = layer->kind == LAYER_MATMUL ? layer->n : pass->plan->width;
-    const int64_t tokens = (int64_t)fmin(layer->output_elements / pass->batch / width, MAX_DIM);
-    struct port port = {
-        "output", precision_words[pass->plan->precision], 0, {0}, layer->output_bytes};
-    port.dims[port.rank++] = (int64_t)pass->batch;
-    if (tokens > 1)
-        port.dims[port.rank++] = tokens;
-    port.dims[port.rank++] = (int64_t)width;
-    builder_add_output(pass->reading, &port);
+    const double tokens = floor(fmin(layer->output_elements / pass->batch / width, MAX_DIM));
+    const struct tensor y = {.type = dtype_of_precision(pass->plan->precision),
+                             .shape = tokens > 1 ? SHAPE(pass->batch, tokens, width)
+                                                 : SHAPE(pass->batch, width)};
+    builder_add_output(pass->reading, builder_port("output", &y));
 }
 
 /* Sets the pass's batch and tokens. A `length` of UNKNOWN is the options' to give. */
@@ -63,7 +51,8 @@ static void take_input(struct forward_pass *pass, int64_t length)
          .symbols = {"batch"}},
     }[plan->medium];
     inputs_resolve(pass->reading, (struct declared_shape *[]){&shape}, 1);
-    add_input(pass->reading, &shape, plan->precision);
+    inputs_add(pass->reading, &shape,
+               shape.holds_integers ? DTYPE_INT64 : dtype_of_precision(plan->precision));
     const double down = (double)shape.dims[2], across = (double)shape.dims[3];
     pass->batch = (double)shape.dims[0];
     pass->tokens =
@@ -202,7 +191,7 @@ static bool asks_for_quantized(const struct accel_options *options)
 static void check_options(struct reading *reading, const struct transformer *plan, bool generates)
 {
     const struct accel_options *options = reading->options;
-    const char *generation = builder_generation_option(options);
+    const char *generation = totals_generation_option(options);
     const char *sizing = options->dims     ? OPTION(options, dims)
                          : options->shapes ? OPTION(options, shapes)
                                            : NULL;

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "model/graph/builder.h"
-
-#include <math.h>
+#include "model/graph/layers.h"
 
 enum { MAX_FEEDS = 8 };
 
@@ -24,24 +23,22 @@ static double rows_of(const struct forward_pass *pass)
 }
 
 /* Without sizes of its own, a layer takes all that feeds it and gives as much as the first. */
-static int add(const struct forward_pass *pass, struct layer layer, struct feeds feeds)
+static int add(const struct forward_pass *pass, const char *name, const char *op,
+               struct layer layer, struct feeds feeds)
 {
-    char name[160];
+    char full_name[160];
     const bool sized = layer.input_elements;
-    int inputs[MAX_FEEDS];
     FOR_EACH(feed, feeds.layers, feeds.count) {
-        if (*feed == UNKNOWN)
-            continue;
-        inputs[layer.input_count++] = *feed;
-        layer.input_elements += sized ? 0 : layer_at(pass, *feed)->output_elements;
-        if (!layer.output_elements)
-            layer.output_elements = layer_at(pass, *feed)->output_elements;
+        const double elements = *feed == UNKNOWN ? 0 : layer_at(pass, *feed)->output_elements;
+        layer.input_elements += sized ? 0 : elements;
+        layer.output_elements = layer.output_elements ? layer.output_elements : elements;
     }
-    layer.name = SET_TEXT(name, "%s%s", pass->prefix, layer.name);
-    layer.inputs = inputs;
+    layer.name = SET_TEXT(full_name, "%s%s", pass->prefix, name);
+    layer.op = op;
+    layer.inputs = feeds.layers;
+    layer.input_count = feeds.count;
     layer.precision = layer.precision ? layer.precision : pass->plan->precision;
     layer.output_bytes = layer.output_elements * precision_bytes[pass->plan->precision];
-    layer.groups = fmax(layer.groups, 1);
     layer.repeats = pass->repeats;
     layer.phase = pass->phase;
     layer.block = pass->block;
@@ -49,34 +46,33 @@ static int add(const struct forward_pass *pass, struct layer layer, struct feeds
     return builder_add_layer(pass->reading, &layer);
 }
 
-static int apply(const struct forward_pass *pass, const char *op, int kind, struct feeds feeds)
+static int apply(const struct forward_pass *pass, const char *op, enum layer_kind kind,
+                 struct feeds feeds)
 {
-    return add(pass, (struct layer){op, op, .kind = kind}, feeds);
+    return add(pass, op, op, layer_elementwise(kind, 0), feeds);
 }
 
-static struct layer layer_for(const struct weight *weight, const char *op, int kind, double rows)
+static struct layer weighted(const struct weight *weight, struct layer layer)
 {
-    return (struct layer){weight->name,
-                          op,
-                          kind,
-                          weight->precision,
-                          .dynamic = weight->precision == INT8 && kind <= LAYER_MATMUL,
-                          .m = rows,
-                          .n = weight->n,
-                          .k = weight->k,
-                          .input_elements = rows * weight->k,
-                          .output_elements = rows * weight->n,
-                          .weight_elements = weight->elements,
-                          .weight_bytes = weight->bytes,
-                          .reuses_weights = weight->tied};
+    layer.precision = weight->precision;
+    layer.dynamic = weight->precision == INT8 && layer_is_gemm(&layer);
+    layer.weight_elements = weight->elements;
+    layer.weight_bytes = weight->bytes;
+    layer.reuses_weights = weight->tied;
+    return layer;
+}
+
+static struct layer linear(const struct weight *weight, double rows)
+{
+    return weighted(weight, layer_matmul(1, rows, weight->n, weight->k));
 }
 
 static int add_linear(const struct forward_pass *pass, const struct weight *weight, int x)
 {
     const double active = weight->experts ? fmin(pass->plan->active_experts, weight->experts) : 1;
-    struct layer layer = layer_for(weight, "linear", LAYER_MATMUL, rows_of(pass) * active);
+    struct layer layer = linear(weight, rows_of(pass) * active);
     layer.experts = weight->experts;
-    return add(pass, layer, FROM(x));
+    return add(pass, weight->name, "linear", layer, FROM(x));
 }
 
 static struct feeds add_linears(const struct forward_pass *pass, const struct block *block,
@@ -104,14 +100,14 @@ static bool has_role(const struct block *block, int role)
 /* A block's first norm holds all of its small weights. */
 static int norm(const struct forward_pass *pass, const struct block *block, int x)
 {
-    struct layer layer = {"norm", "norm", .kind = LAYER_NORM};
+    struct layer layer = layer_elementwise(LAYER_NORM, 0);
     for (size_t i = 0; block && i < block->count; i++) {
         const struct weight *weight = &block->weights[i];
         layer.weight_elements += weight->role == ROLE_SMALL ? weight->elements : 0;
         layer.weight_bytes += weight->role == ROLE_SMALL ? weight->bytes : 0;
         layer.reuses_weights |= weight->role == ROLE_SMALL && weight->tied;
     }
-    return add(pass, layer, FROM(x));
+    return add(pass, "norm", "norm", layer, FROM(x));
 }
 
 static int join(const struct forward_pass *pass, int x, struct feeds branches)
@@ -126,44 +122,37 @@ static int join(const struct forward_pass *pass, int x, struct feeds branches)
 static int attend(const struct forward_pass *pass, const struct block *block, struct feeds in,
                   double seen)
 {
-    const double heads = pass->batch * block->heads, queries = heads * pass->tokens;
+    struct attention_layers layers =
+        layer_attention((struct attention){.batch = pass->batch,
+                                           .heads = block->heads,
+                                           .queries = pass->tokens,
+                                           .keys = seen,
+                                           .key_size = block->key_width,
+                                           .value_size = block->value_width,
+                                           .is_fused = true});
+    /* The keys and the values are each half of the KV cache, which may have fewer heads. */
     const double half_cache = ceil(pass->batch * seen * block->cached_width / 2);
-    struct layer layer = {"scores",
-                          "attention",
-                          LAYER_MATMUL,
-                          .transient = true,
-                          .groups = heads,
-                          .m = pass->tokens,
-                          .n = seen,
-                          .k = block->key_width,
-                          .input_elements = queries * block->key_width + half_cache,
-                          .output_elements = queries * seen};
-    int x = add(pass, layer, in);
-    x = add(pass, (struct layer){"softmax", "attention", LAYER_SOFTMAX, .transient = true},
-            FROM(x));
-    if (pass->plan->drops_attention)
-        x = add(pass, (struct layer){"dropout", "dropout", LAYER_VIEW, .transient = true}, FROM(x));
-    layer.name = "mix";
-    layer.transient = false;
-    layer.n = block->value_width;
-    layer.k = seen;
-    layer.input_elements = queries * seen + half_cache;
-    layer.output_elements = queries * block->value_width;
-    return add(pass, layer, FROM(x));
+    layers.scores.input_elements += half_cache;
+    layers.context.input_elements += half_cache;
+    int x = add(pass, "scores", "attention", layers.scores, in);
+    x = add(pass, "softmax", "attention", layers.softmax, FROM(x));
+    if (pass->plan->drops_attention) {
+        layers.softmax.kind = LAYER_VIEW;
+        x = add(pass, "dropout", "dropout", layers.softmax, FROM(x));
+    }
+    return add(pass, "mix", "attention", layers.context, FROM(x));
 }
 
 /* Scores each token against each distance. The batch shares the distances' keys and queries. */
 static int score_distances(const struct forward_pass *pass, const struct block *block,
                            const struct weight *weight, int tokens)
 {
-    const double distances = pass->plan->distances, heads = pass->batch * block->heads;
-    const int table =
-        add(pass, layer_for(weight, "linear", LAYER_MATMUL, distances), FROM(UNKNOWN));
-    return add(pass,
-               (struct layer){"distances", "matmul", LAYER_MATMUL, .groups = heads,
-                              .m = pass->tokens, .n = distances, .k = block->key_width,
-                              .output_elements = heads * pass->tokens * distances},
-               FROM(tokens, table));
+    const double distances = pass->plan->distances;
+    const int table = add(pass, weight->name, "linear", linear(weight, distances), FROM(UNKNOWN));
+    struct layer layer =
+        layer_matmul(pass->batch * block->heads, pass->tokens, distances, block->key_width);
+    layer.input_elements = 0;
+    return add(pass, "distances", "matmul", layer, FROM(tokens, table));
 }
 
 static int self_attention(const struct forward_pass *pass, const struct block *block, int x)
@@ -242,9 +231,13 @@ static int stem(const struct forward_pass *pass, const struct weight *weight, in
     const bool is_speech = plan->medium == MEDIUM_SPEECH;
     const double rows = is_speech ? rows_of(pass) * (x == UNKNOWN ? 2 : 1)
                                   : pass->batch * (pass->tokens - plan->extra_tokens);
-    struct layer layer = layer_for(weight, "conv", LAYER_CONV, rows);
-    layer.window = is_speech ? 3 : plan->patch * plan->patch;
-    x = add(pass, layer, FROM(x));
+    const double window = is_speech ? 3 : plan->patch * plan->patch;
+    const struct convolution conv = {.groups = 1,
+                                     .positions = rows,
+                                     .filters = weight->n,
+                                     .depth = weight->k / window,
+                                     .window = window};
+    x = add(pass, weight->name, "conv", weighted(weight, layer_conv(conv)), FROM(x));
     return is_speech ? apply(pass, "activation", LAYER_MATH, FROM(x)) : x;
 }
 
@@ -260,17 +253,20 @@ int pass_front(struct forward_pass *pass, bool through_stem)
             x = add_linear(pass, weight, x);
         if (weight->role != ROLE_TABLE || through_stem)
             continue;
-        struct layer layer = layer_for(weight, "embedding", LAYER_GATHER, rows_of(pass));
-        layer.precision = pass->plan->precision;
+        /* A lookup keeps the sizes of its table. */
+        struct layer layer = linear(weight, rows_of(pass));
+        layer.kind = LAYER_GATHER;
+        layer.dynamic = false;
         layer.input_elements = rows_of(pass);
+        layer.precision = pass->plan->precision;
         layer.output_elements = rows_of(pass) * pass->plan->width;
-        const int rows = add(pass, layer, FROM(UNKNOWN));
+        const int rows = add(pass, weight->name, "embedding", layer, FROM(UNKNOWN));
         x = x == UNKNOWN ? rows : apply(pass, "add", LAYER_ELEMENTWISE, FROM(x, rows));
     }
     /* With an image's class token and positions. */
-    const struct layer whole = {"add", "add", LAYER_ELEMENTWISE,
-                                .output_elements = rows_of(pass) * pass->plan->width};
-    return through_stem || x == UNKNOWN ? add(pass, whole, FROM(x)) : x;
+    struct layer whole = layer_elementwise(LAYER_ELEMENTWISE, 0);
+    whole.output_elements = rows_of(pass) * pass->plan->width;
+    return through_stem || x == UNKNOWN ? add(pass, "add", "add", whole, FROM(x)) : x;
 }
 
 int pass_back(struct forward_pass *pass, int x)

@@ -285,7 +285,7 @@ TEST(quantized_attention_has_only_its_projection_in_int8)
     assert_json(json, "layers.1.precision", "fp32");
 }
 
-TEST(other_products_count_as_pytorch_does)
+TEST(other_matmuls_count_as_pytorch_does)
 {
     assert_exact(inspect("input x fp32 1,4,5,5; weight w fp32 4,6,2,2; y = ConvTranspose x w "
                          "strides=2,2; output y;"),
@@ -293,6 +293,13 @@ TEST(other_products_count_as_pytorch_does)
     assert_exact(inspect("input a fp32 2,3,4; input b fp32 2,4,5; y = Einsum a b "
                          "equation=bij,bjk->bik; output y;"),
                  "[2,3,5]", 120);
+    /* Operands are contracted a pair at a time, and a label of only one is summed first. */
+    assert_exact(inspect("input a fp32 2,3; weight b fp32 3,4; weight c fp32 4,5; y = Einsum a b c "
+                         "equation=ij,jk,kl->il; output y;"),
+                 "[2,5]", 2 * 3 * 4 + 2 * 4 * 5);
+    assert_exact(inspect("input a fp32 2,3; weight b fp32 3,4; y = Einsum a b equation=ij,jk->k;"
+                         "output y;"),
+                 "[4]", 3 * 4);
     assert_exact(inspect("input x fp32 7,1,3; weight w fp32 1,20,3; weight r fp32 1,20,5; y = LSTM "
                          "x w r; output y;"),
                  "[7,1,1,5]", 7 * 20 * 8);
@@ -437,7 +444,7 @@ RUN_TESTS(T(a_network_has_its_totals), T(public_models_have_their_known_counts),
           T(every_quantized_form_is_an_int8_product),
           T(weight_format_and_precision_are_separate_facts), T(fused_attention_counts_its_products),
           T(quantized_attention_has_only_its_projection_in_int8),
-          T(other_products_count_as_pytorch_does),
+          T(other_matmuls_count_as_pytorch_does),
           T(an_unknown_operator_costs_a_warning_and_not_the_answer),
           T(sizes_that_cannot_be_known_are_not_claimed),
           T(files_that_are_no_model_say_what_they_are), T(a_folder_stands_for_the_model_in_it),

@@ -30,10 +30,13 @@ static void list_or_fail(struct reading *reading)
     if (zipped)
         zip_open(reading, &zip);
     pytorch_list_tensors(reading, zipped ? &zip : NULL, &tensors);
-    FOR_EACH(tensor, tensors.items, tensors.count)
+    FOR_EACH(tensor, tensors.items, tensors.count) {
+        int64_t dims[MAX_RANK];
+        shape_to_integers(&tensor->shape, dims);
         ADD_TEXT(result.tensors, "%s%s %s %s%s", *result.tensors ? ", " : "", tensor->name,
-                 tensor->type, show_dims(tensor->dims, tensor->rank).text,
+                 tensor->type, show_dims(dims, tensor->shape.rank).text,
                  tensor->tied ? " tied" : "");
+    }
 }
 
 /* The tensors as text, or the error's message. */

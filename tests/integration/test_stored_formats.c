@@ -102,5 +102,25 @@ TEST(a_models_results_keep_their_name)
         assert_string_equal((*key)[0], (*key)[1]);
 }
 
-RUN_TESTS(T(profiles_and_workloads_open_whole),
+/* The keys are those that the release with results-1 gave these files. */
+TEST(a_model_whose_count_was_corrected_keeps_its_name_in_results_1)
+{
+    static const char *const cases[][2] = {
+        {"input a fp32 2,3; weight b fp32 3,4; weight c fp32 4,5;"
+         "y = Einsum a b c equation=ij,jk,kl->il; output y;",
+         "7d37da207cb3bcf6"},
+        {"input a fp32 2,3; weight b fp32 3,4; y = Einsum a b equation=ij,jk->k; output y;",
+         "857e25440138dcc2"},
+        {"input x fp32 9; weight w fp32 9,4; n = NonZero x; s = Shape n; hint s int64 2;"
+         "z = ConstantOfShape s; y = MatMul z w; output y;",
+         "c5556ea6e890d1ca"},
+    };
+    FOR_EACH(row, cases, LENGTH(cases)) {
+        assert_memory_equal(key_of(onnx_model((*row)[0]), (struct accel_options){0}), (*row)[1],
+                            16);
+    }
+}
+
+RUN_TESTS(T(a_model_whose_count_was_corrected_keeps_its_name_in_results_1),
+          T(profiles_and_workloads_open_whole),
           T(a_saved_workload_keeps_what_the_recipes_depend_on), T(a_models_results_keep_their_name))

@@ -1,7 +1,7 @@
 #include "tests/support/onnx_text.h"
 
 #include "base/text.h"
-#include "model/onnx/tensor.h"
+#include "model/graph/fold.h"
 #include "tests/support/support.h"
 
 #include <ctype.h>
@@ -90,8 +90,8 @@ static char *inside_braces(char *text)
 
 static int type_named(const char *name)
 {
-    for (int type = 1; type <= TYPE_INT4; type++)
-        if (name && strcmp(type_facts(type)->name, name) == 0)
+    for (int type = 1; type <= DTYPE_INT4; type++)
+        if (name && strcmp(dtype_info(type)->name, name) == 0)
             return type;
     fail_msg("no type %s", name ? name : "");
 }
@@ -124,7 +124,7 @@ static struct bytes initializer(char **words)
 {
     struct bytes tensor = {0};
     int type = type_named(words[2]);
-    double bytes = type_facts(type)->bits / 8.0;
+    double bytes = dtype_info(type)->bits / 8.0;
     char item[64];
     for (const char *list = words[3]; list_next(&list, item, sizeof item) && item[0] != '-';) {
         put_number(&tensor, 1, strtoll(item, NULL, 10));
@@ -133,10 +133,10 @@ static struct bytes initializer(char **words)
     put_number(&tensor, 2, type);
     put_string(&tensor, 8, words[1]);
     for (const char *list = words[4]; list_next(&list, item, sizeof item);) {
-        if (type == TYPE_FP32)
+        if (type == DTYPE_FP32)
             put_float(&tensor, 4, strtof(item, NULL));
         else
-            put_number(&tensor, type == TYPE_INT64 ? 7 : 5, strtoll(item, NULL, 10));
+            put_number(&tensor, type == DTYPE_INT64 ? 7 : 5, strtoll(item, NULL, 10));
     }
     if (words[0][0] == 'w')
         put_data(&tensor, 9, NULL, (size_t)bytes);

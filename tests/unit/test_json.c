@@ -199,7 +199,7 @@ TEST(other_encodings_are_refused_with_the_cause_and_the_remedy)
          "UTF-32 and unmarked UTF-16 do; save the file as UTF-8"},
         {"iconv -f UTF-8 -t UTF-16 | head -c 9", "invalid_json",
          "cut short or is not UTF-16; save the file as UTF-8"},
-        {"head -c 15", "truncated_file", "truncated at line 1, column 15"},
+        {"head -c 15", "truncated_file", "truncated at line 1, column 16"},
     };
     const char *clean = write_text("clean.json", "{\"name\": \"Core\xC2\xAE\"}"),
                *path = scratch("edited.json");

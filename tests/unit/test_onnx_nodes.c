@@ -1,6 +1,7 @@
 /* ONNX's own operator tests: every output shape is right or unknown, and nearly all are right. The
  * shapes that the files declare for their results are removed first, or any reader would pass. */
 #include "base/text.h"
+#include "model/graph/builder.h"
 #include "model/onnx/graph.h"
 #include "os/os.h"
 #include "tests/support/support.h"
@@ -78,8 +79,8 @@ static void feed_inputs(struct reading *reading, const char *path, struct onnx_g
         fed++;
         if (!tensor)
             continue;
-        input->shape.rank = tensor->rank;
-        memcpy(input->shape.dims, tensor->dims, sizeof tensor->dims);
+        input->shape.rank = tensor->shape.rank;
+        shape_to_integers(&tensor->shape, input->shape.dims);
         if (values && tensor->values)
             graph->initializers[graph->initializer_count++] =
                 (struct onnx_initializer){input->shape.name, tensor};
@@ -102,9 +103,9 @@ static void compare(struct reading *reading, const char *path, bool values, stru
             assert_true(found->rank == UNKNOWN || strstr(path, "opt"));
             continue;
         }
-        const struct tensor *truth = sample(reading, path, "output", i);
+        const struct port truth = builder_port("", sample(reading, path, "output", i));
         struct label shown = show_dims(found->dims, found->rank),
-                     wanted = show_dims(truth->dims, truth->rank);
+                     wanted = show_dims(truth.dims, truth.rank);
         if (found->rank != UNKNOWN && strcmp(shown.text, wanted.text) != 0)
             fail_msg("%s: output %zu is %s, not %s", path, i, shown.text, wanted.text);
         tally->right += found->rank != UNKNOWN;

@@ -1,6 +1,6 @@
 /* Names and shapes in, layers out. Real architectures are in tests/real/test_state_dicts.py. */
 #include "base/text.h"
-#include "model/graph/builder.h"
+#include "model/totals.h"
 #include "model/weights.h"
 #include "tests/support/workloads.h"
 
@@ -22,7 +22,8 @@ static size_t parse(const char *text, struct stored_tensor *tensors)
         *tensor = (struct stored_tensor){ends_with(name, ".") ? formatted("%sweight", name) : name,
                                          .elements = 1};
         for (; *at >= '0' && *at <= '9'; at += *at == 'x')
-            tensor->elements *= (double)(tensor->dims[tensor->rank++] = strtoll(at, &at, 10));
+            tensor->elements *= tensor->shape.dims[tensor->shape.rank++] =
+                (double)strtoll(at, &at, 10);
         tensor->type = *at == ':' ? at + 1 : "fp32";
         tensor->tied = *at == '!';
         tensor->bytes = tensor->elements * 4;
@@ -35,7 +36,7 @@ static void estimate_or_fail(struct reading *reading, const struct stored_tensor
     if (setjmp(reading->escape))
         return;
     weights_estimate(reading, tensors);
-    builder_finish(reading);
+    totals_finish(reading);
 }
 
 static void run(const struct stored_tensors *tensors, struct accel_options options)
@@ -287,11 +288,11 @@ TEST(any_names_and_shapes_give_an_answer_or_an_error)
             SET_TEXT(names[i], "%s.%s%s", pieces[random_below(LENGTH(pieces))],
                      pieces[random_below(LENGTH(pieces))], random_below(4) ? ".weight" : "");
             items[i] = (struct stored_tensor){names[i], "fp32",
-                                              round % 3 ? 4 : (int)random_below(7), .elements = 1};
-            for (int axis = 0; axis < items[i].rank; axis++)
-                items[i].elements *=
-                    (double)(items[i].dims[axis] =
-                                 sizes[random_below(LENGTH(sizes) - (round % 4 != 0))]);
+                                              .shape.rank = round % 3 ? 4 : (int)random_below(7),
+                                              .elements = 1};
+            for (int axis = 0; axis < items[i].shape.rank; axis++)
+                items[i].elements *= items[i].shape.dims[axis] =
+                    (double)sizes[random_below(LENGTH(sizes) - (round % 4 != 0))];
         }
         run(&(struct stored_tensors){items, count, round % 2}, DEFAULTS);
         assert_true(error.status ? error.status == ACCEL_ERROR_INPUT : isfinite(workload->macs));
