@@ -33,7 +33,7 @@ CORE := $(call objects,base os os/posix os/linux core)
 LIBRARY := $(call objects,lib profiler store model model/* select select/* doctor report report/*)
 PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
 DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
-	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/without/%.o)
+	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/linux/without/%.o)
 
 COMMAND := $(BUILD)/bin/accel-probe
 WORKER_PATH := libexec/accel-probe/accel-probe-worker
@@ -126,5 +126,5 @@ clean:
 
 -include tests/tests.mk
 include bench/bench.mk
-include python/python.mk packaging/packaging.mk tools/hardware-kit/kit.mk
+include python/python.mk packaging/packaging.mk tools/linux/hardware-kit/kit.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

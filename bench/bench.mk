@@ -29,7 +29,7 @@ $(BUILD)/bench/plain.spv: bench/plain.comp
 	$(call SAY,GLSL)
 	$Q$(GLSLANG) --quiet -V -o $@ $<
 
-$(BUILD)/bench/startup: $(BUILD)/obj/bench/startup.o $(CORE)
+$(BUILD)/bench/startup: $(BUILD)/obj/bench/linux/startup.o $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 

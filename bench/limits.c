@@ -4,7 +4,7 @@
 #include "kernels/cpu/native.h"
 #include "kernels/cpu/pool.h"
 #include "os/os.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "probe/cpu/cpu.h"
 
 #include <string.h>

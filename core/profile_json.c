@@ -1,7 +1,7 @@
 #include "core/profile_json.h"
 
 #include "base/text.h"
-#include "core/json_file.h"
+#include "os/json_file.h"
 
 #include <math.h>
 #include <string.h>

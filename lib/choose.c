@@ -3,7 +3,7 @@
 #include "lib/context.h"
 #include "lib/fleet.h"
 #include "lib/options.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "report/report.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"

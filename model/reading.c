@@ -1,7 +1,7 @@
 #include "model/reading.h"
 
 #include "base/text.h"
-#include "core/json_file.h"
+#include "os/json_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

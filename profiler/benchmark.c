@@ -1,7 +1,7 @@
 #include "profiler/benchmark.h"
 
 #include "core/profile_json.h"
-#include "os/linux/drivers.h"
+#include "os/drivers.h"
 #include "profiler/exclusion.h"
 #include "profiler/outcome.h"
 #include "profiler/route_state.h"

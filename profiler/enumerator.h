@@ -2,7 +2,7 @@
 #ifndef PROFILER_ENUMERATOR_H
 #define PROFILER_ENUMERATOR_H
 
-#include "os/linux/drivers.h"
+#include "os/drivers.h"
 #include "profiler/session.h"
 
 struct enumerator {

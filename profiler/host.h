@@ -3,7 +3,7 @@
 #define PROFILER_HOST_H
 
 #include "core/profile.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 void host_describe(struct host *host);
 /* The rest, which is not part of the fingerprint. */

@@ -1,6 +1,6 @@
 #include "profiler/plan.h"
 
-#include "os/linux/drivers.h"
+#include "os/drivers.h"
 #include "profiler/route_state.h"
 #include "select/cost/attributes.h"
 #include "worker/protocol.h"

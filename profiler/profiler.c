@@ -1,7 +1,7 @@
 #include "profiler/profiler.h"
 
 #include "core/profile_json.h"
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 #include "profiler/benchmark.h"
 #include "profiler/completeness.h"
 #include "profiler/enumeration.h"

@@ -1,7 +1,7 @@
 #include "profiler/session.h"
 
 #include "core/fields.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 #define MEMORY_READ_SECONDS 0.005
 

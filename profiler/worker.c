@@ -4,7 +4,7 @@
 #include "core/fields.h"
 #include "core/profile.h"
 #include "os/linux/application_files.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "profiler/worker_environment.h"
 #include "worker/protocol.h"
 

@@ -20,7 +20,7 @@ $(NATIVE)/accel-probe: $(call objects,cli) $(STATIC)
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK)
 
-$(NATIVE)/accel-probe-worker: $(call objects,worker probe/without) $(CORE) \
+$(NATIVE)/accel-probe-worker: $(call objects,worker probe/linux/without) $(CORE) \
 		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES))
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK) -ldl

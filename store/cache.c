@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "core/profile_json.h"
-#include "os/linux/drivers.h"
-#include "os/linux/vendor_files.h"
+#include "os/drivers.h"
+#include "os/library.h"
 #include "store/legacy_name.h"
 #include "store/reuse.h"
 

@@ -1,7 +1,7 @@
 #include "store/driver_files.h"
 
 #include "base/hash.h"
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 #include "store/linker.h"
 
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #define STORE_FINGERPRINT_H
 
 #include "core/profile.h"
-#include "os/linux/drivers.h"
-#include "os/resource_limits.h"
+#include "os/drivers.h"
+#include "os/host.h"
 
 /* What the scores of an API's routes depend on, apart from the device itself. */
 struct api_key {

@@ -1,7 +1,7 @@
 #include "store/installed.h"
 
 #include "base/text.h"
-#include "os/linux/python_sites.h"
+#include "os/python_sites.h"
 #include "store/linker.h"
 
 #include <dirent.h>

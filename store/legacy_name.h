@@ -4,7 +4,7 @@
 #define STORE_LEGACY_NAME_H
 
 #include "core/profile.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 /* It names users' files, so it must not change. */
 uint64_t legacy_name_hash(const struct host *host, const struct allowance *allowance);

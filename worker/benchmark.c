@@ -3,7 +3,7 @@
 #include "core/profile_json.h"
 #include "kernels/suite.h"
 #include "os/os.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "worker/channel.h"
 
 #include <math.h>

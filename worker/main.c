@@ -6,7 +6,7 @@
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
 #include "os/os.h"
-#include "probe/bus.h"
+#include "probe/linux/bus.h"
 #include "probe/cuda/nvml.h"
 #include "probe/vendor/vendor.h"
 #include "worker/benchmark.h"

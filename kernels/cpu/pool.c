@@ -1,6 +1,6 @@
 #include "kernels/cpu/pool.h"
 
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 #include <pthread.h>
 #include <sched.h>

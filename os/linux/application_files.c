@@ -1,8 +1,8 @@
 #include "os/linux/application_files.h"
 
 #include "base/text.h"
-#include "os/linux/python_sites.h"
-#include "os/linux/vendor_files.h"
+#include "os/python_sites.h"
+#include "os/library.h"
 
 #include <dirent.h>
 #include <string.h>

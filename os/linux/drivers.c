@@ -1,4 +1,4 @@
-#include "os/linux/drivers.h"
+#include "os/drivers.h"
 
 #include "base/hash.h"
 #include "base/json.h"

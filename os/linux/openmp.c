@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "os/os.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,4 +1,4 @@
-#include "os/linux/python_sites.h"
+#include "os/python_sites.h"
 
 #include "base/hash.h"
 #include "base/text.h"

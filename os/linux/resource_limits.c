@@ -1,4 +1,4 @@
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 #include "base/text.h"
 #include "os/linux/openmp.h"

@@ -1,4 +1,4 @@
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 
 #include "base/text.h"
 #include "os/os.h"

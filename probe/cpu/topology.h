@@ -2,7 +2,7 @@
 #ifndef PROBE_CPU_TOPOLOGY_H
 #define PROBE_CPU_TOPOLOGY_H
 
-#include "os/resource_limits.h"
+#include "os/host.h"
 
 enum { MAX_CORE_THREADS = 8 };
 

@@ -1,6 +1,6 @@
 #include "probe/cuda/cuda.h"
 
-#include "probe/bus.h"
+#include "probe/linux/bus.h"
 #include "probe/identity.h"
 #include "probe/vendor/vendor.h"
 

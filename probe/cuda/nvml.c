@@ -1,7 +1,7 @@
 #include "probe/cuda/nvml.h"
 
 #include "base/text.h"
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 
 #include <dlfcn.h>
 #include <math.h>

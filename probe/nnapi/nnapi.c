@@ -1,6 +1,6 @@
 #include "probe/nnapi/nnapi.h"
 
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 #include "probe/identity.h"
 
 #include <dlfcn.h>

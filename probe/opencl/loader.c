@@ -1,5 +1,5 @@
 /* Desktops have the ICD loader. Phones and boards have only their maker's library. */
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 #include "probe/opencl/opencl.h"
 
 #include <dlfcn.h>

@@ -1,9 +1,9 @@
 #include "probe/rocm/rocm.h"
 
-#include "probe/bus.h"
+#include "probe/linux/bus.h"
 #include "probe/identity.h"
 #include "probe/rocm/targets.h"
-#include "probe/rocm/visibility.h"
+#include "probe/linux/rocm_visibility.h"
 #include "probe/vendor/vendor.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef PROBE_ROCM_ROCM_H
 #define PROBE_ROCM_ROCM_H
 
-#include "probe/kfd.h"
+#include "probe/linux/kfd.h"
 
 /* As struct backend's `find`. */
 int rocm_find(struct accel_profile *profile, struct accel_error *error);

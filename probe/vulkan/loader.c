@@ -1,7 +1,7 @@
 /* From the loader to a device's raw facts. */
 #include "probe/vulkan/vulkan.h"
 
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "probe/pci_bus.h"
+#include "probe/linux/pci_bus.h"
 
 #include <pci/pci.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@ from conftest import ROOT
 PAGES = [
     ROOT / "README.md",
     ROOT / "CHANGELOG.md",
-    ROOT / "tools/hardware-kit/README.md",
+    ROOT / "tools/linux/hardware-kit/README.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
 

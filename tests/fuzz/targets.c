@@ -1,7 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "base/text.h"
-#include "probe/bus.h"
+#include "probe/linux/bus.h"
 #include "probe/cpu/cpu.h"
 #include "profiler/merge.h"
 #include "profiler/surroundings.h"

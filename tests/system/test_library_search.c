@@ -1,6 +1,6 @@
 /* Which driver files are found, by the fingerprint and by the worker, and what keeps a start warm.
  */
-#include "os/linux/vendor_files.h"
+#include "os/library.h"
 #include "store/fingerprint.h"
 #include "store/linker.h"
 #include "tests/support/machine.h"

@@ -1,6 +1,6 @@
 /* A real OpenMP runtime pins the calling thread. Each test runs in a child, which loads one. */
 #include "core/profile.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "store/fingerprint.h"
 #include "store/result_keys.h"
 #include "tests/support/support.h"

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "core/words.h"
 #include "os/encoding.h"
-#include "os/resource_limits.h"
+#include "os/host.h"
 #include "tests/support/support.h"
 
 TEST(text_loses_control_characters_and_keeps_letters)

@@ -1,7 +1,7 @@
 /* Replays the fuzzers' inputs, among them one for each fault that they have found, and says
  * what the right outcome of those is. */
-#include "os/resource_limits.h"
-#include "probe/bus.h"
+#include "os/host.h"
+#include "probe/linux/bus.h"
 #include "tests/fuzz/canned_workers.h"
 #include "tests/fuzz/parts.h"
 #include "tests/support/onnx_text.h"

@@ -1,6 +1,6 @@
 /* Our JSON against that of Jansson, an independent implementation, and the encodings of files. */
 #include "core/fields.h"
-#include "core/json_file.h"
+#include "os/json_file.h"
 #include "tests/support/support.h"
 
 static void assert_same(const struct json *ours, json_t *theirs)

@@ -1,0 +1,27 @@
+/* The application's Python environment: where pip and conda have installed its packages. A site is
+ * a folder of packages, such as site-packages. */
+#ifndef OS_PYTHON_SITES_H
+#define OS_PYTHON_SITES_H
+
+#include "os/os.h"
+
+enum { FOLDER_BYTES = 1024 };
+
+struct site_visitor {
+    void (*site)(void *context, const char *site);
+    /* These two may be NULL. Every loaded file is visited before any folder. */
+    void (*loaded_file)(void *context, const char *path);
+    void (*conda_prefix)(void *context, const char *prefix);
+    void *context;
+};
+
+/* In the order in which Python would import from them. It visits nothing in a setuid process, and
+ * never the working directory. */
+void python_sites_visit(const struct site_visitor *visitor);
+
+/* Writes folder/name to `path`, and returns whether that exists. */
+bool folder_has(const char *folder, const char *name, char path[FOLDER_BYTES]);
+/* Adds an absolute path to a list of lines, unless it is there or would not survive JSON. */
+void lines_add_path(char lines[PATH_BYTES], const char *path, size_t length);
+
+#endif

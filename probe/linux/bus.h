@@ -1,0 +1,28 @@
+/* GPUs and NPUs as the kernel shows them, so that one that no API reaches is still listed. */
+#ifndef PROBE_LINUX_BUS_H
+#define PROBE_LINUX_BUS_H
+
+#include "core/profile.h"
+
+/* Adds them, with a reason if nothing can reach them. A GPU of AMD's or NVIDIA's gets a route that
+ * says why its maker's API would not list it. Opens no device. */
+int bus_find(struct accel_profile *profile, struct accel_error *error);
+
+/* What comes before /sys and /dev: "", or a recording's folder. */
+const char *bus_root(void);
+/* There GPUs are reached through Windows, and the bus shows none. */
+bool bus_is_wsl(void);
+
+/* Sets the reason if this process cannot open a node in /dev. */
+bool bus_node_is_inaccessible(const char *root, const char *node, struct reason *reason);
+
+/* For bus.c. */
+bool pci_add_devices(const char *root, struct accel_profile *profile);
+
+/* Sets the reason of a device that the kernel keeps from this process. */
+void bus_check_access(const char *root, const char *folder, struct device *device);
+
+/* The value of a line such as DRIVER=amdgpu in the device's uevent file, or an empty string. */
+char *bus_uevent_value(const char *folder, const char *key, char *value, size_t size);
+
+#endif

@@ -1,0 +1,32 @@
+/* The functions on the PCI bus: from libpci in with/, or from sysfs in without/. */
+#ifndef PROBE_LINUX_PCI_BUS_H
+#define PROBE_LINUX_PCI_BUS_H
+
+#include "base/base.h"
+
+struct pci_function {
+    unsigned domain, bus, slot, number;
+    unsigned vendor_id, device_id, class;
+    void *handle;
+};
+
+struct pci_bus {
+    struct pci_function *functions;
+    size_t count;
+    void *handle;
+};
+
+/* `sysfs` ends in /sys/bus/pci. libpci ends the process on an error. */
+bool pci_bus_open(struct pci_bus *bus, const char *sysfs);
+void pci_bus_close(struct pci_bus *bus);
+
+/* A name that is not known is empty. */
+struct pci_names {
+    char vendor[256], device[256];
+};
+struct pci_names pci_names_of(const struct pci_bus *bus, const struct pci_function *function);
+
+/* PCIe's link capabilities register, or 0. Only root may read that far. */
+uint32_t pci_link_capabilities(const struct pci_function *function);
+
+#endif
