@@ -29,7 +29,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
 TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
 IS_X86 := $(filter x86_64%,$(TARGET))
 KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
-CORE := $(call objects,base os os/posix os/linux core)
+# os/ is an archive, so that each program takes only what it calls. It must come last in a link.
+OS := $(BUILD)/obj/os.a
+CORE := $(call objects,base core) $(OS)
 LIBRARY := $(call objects,lib profiler store model model/* select select/* doctor report report/*)
 PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
 DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
@@ -100,6 +102,10 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags Makefile
 	$(call SAY,CC)
 	$Q$(COMPILE) $(call flags_for,$<) -MMD -MP -c -o $@ $<
 
+$(OS): $(call objects,os os/posix os/linux)
+	$(call SAY,AR)
+	$Q$(RM) $@ && $(AR) rcs $@ $^
+
 # One object with only accel_* visible, so that a static link meets none of our inner names.
 $(STATIC): $(LIBRARY) $(CORE)
 	$(call SAY,AR)
@@ -110,10 +116,10 @@ $(STATIC): $(LIBRARY) $(CORE)
 $(SHARED): $(LIBRARY) $(CORE) lib/accel-probe.map
 	$(call SAY,LD)
 	$Q$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=lib/accel-probe.map,-z,defs \
-		-o $@ $(filter %.o,$^) $(LIBRARY_LIBS)
+		-o $@ $(filter %.o %.a,$^) $(LIBRARY_LIBS)
 	$Qln -sf $(SONAME) $(@D)/libaccel-probe.so
 
-$(COMMAND): $(call objects,cli) $(STATIC)
+$(COMMAND): $(call objects,cli) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 

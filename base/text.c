@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 size_t utf8_take(const char *text, uint32_t *code)
 {
@@ -221,4 +220,11 @@ struct label show_dims(const int64_t *dims, int rank)
     for (int i = 0; i < rank; i++)
         ADD_TEXT(label.text, "%s%" PRId64, i ? "x" : "", dims[i]);
     return label;
+}
+
+const char *path_folder(const char *path, char folder[PATH_BYTES])
+{
+    const char *slash = strrchr(path, '/');
+    snprintf(folder, PATH_BYTES, "%.*s", slash ? (int)(slash + 1 - path) : 2, slash ? path : "./");
+    return folder;
 }

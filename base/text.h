@@ -6,6 +6,8 @@
 
 #include <stdarg.h>
 
+enum { PATH_BYTES = 4096 };
+
 /* The length of the character at `text`, or 0 if that is no UTF-8. */
 size_t utf8_take(const char *text, uint32_t *code);
 bool is_utf8(const char *text);
@@ -29,6 +31,8 @@ bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 /* Without its folder. */
 const char *file_name(const char *path);
+/* Returns the folder of a path, with a slash at its end. */
+const char *path_folder(const char *path, char folder[PATH_BYTES]);
 /* As much of a path as a message has room for. Its end is kept, where names differ. */
 const char *path_ending(const char *path);
 /* Removes white space from both ends, in place. */

@@ -1,5 +1,6 @@
 /* Prints the milliseconds of a process's first accel_choose, and the median of later ones. */
 #include "bench/bench.h"
+#include "os/os.h"
 
 static void choose(void *model, int repeats)
 {

@@ -4,6 +4,7 @@
 #include "bench/bench.h"
 #include "kernels/opencl/session.h"
 #include "kernels/vulkan/session.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #include <clblast_c.h>

@@ -3,7 +3,6 @@
 #include "bench/bench.h"
 #include "kernels/cpu/native.h"
 #include "kernels/cpu/pool.h"
-#include "os/os.h"
 #include "os/host.h"
 #include "probe/cpu/cpu.h"
 

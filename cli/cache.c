@@ -12,7 +12,7 @@ static int say(const struct invocation *invocation, const char *text, struct acc
 
 static int show_path(const struct invocation *invocation, struct accel_error *error)
 {
-    char *path, line[PATH_MAX + 1];
+    char *path, line[PATH_BYTES + 1];
     const int status = accel_cache_path(&invocation->options, &path, error);
     if (status)
         return status;

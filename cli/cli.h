@@ -1,10 +1,9 @@
-/* accel-probe, the command. It uses the public header alone. */
+/* accel-probe, the command. It reaches the library through the public header alone. */
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
-#include <accel_probe.h>
-#include <limits.h>
-#include <stdbool.h>
+#include "base/text.h"
+
 #include <stdio.h>
 
 enum command { LIST, BENCH, INSPECT, SELECT, RACE, DOCTOR, CACHE, HELP, VERSION };
@@ -57,7 +56,6 @@ char *help_text(enum command topic);
 extern const char version_text[];
 
 /* In terminal.c. */
-double seconds_now(void);
 bool wants_color(FILE *stream);
 struct progress_bar {
     double last_drawn;
@@ -72,11 +70,5 @@ void progress_erase(const struct progress_bar *bar);
 int write_output(const char *path, const char *text, struct accel_error *error);
 /* Fails before any work is done if -o cannot or must not be written. */
 int check_output(const struct invocation *invocation, struct accel_error *error);
-/* With a slash at its end. */
-const char *folder_of(const char *path, char folder[PATH_MAX]);
-
-/* In overwrite.c. Fails if the file at `path` is one of the invocation's inputs. */
-int refuse_overwriting(const struct invocation *invocation, const char *path,
-                       struct accel_error *error);
 
 #endif

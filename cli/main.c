@@ -1,9 +1,10 @@
 #include "cli/cli.h"
 
+#include "os/file.h"
+#include "os/os.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* A command returns its status and may set *report, for accel_free, even when it fails. */
 typedef int command_fn(const struct invocation *invocation, char **report,
@@ -27,8 +28,8 @@ static int show_machine(const struct invocation *invocation, char **report,
         return status;
     unsigned flags = invocation->flags;
     if (bench && !(flags & ACCEL_TEXT_BRIEF))
-        flags |=
-            !invocation->output && isatty(STDOUT_FILENO) ? ACCEL_TEXT_BARS : ACCEL_TEXT_EXPLAIN;
+        flags |= !invocation->output && os_terminal_columns(fileno(stdout)) ? ACCEL_TEXT_BARS
+                                                                            : ACCEL_TEXT_EXPLAIN;
     *report = accel_profile_format(profile, invocation->format, flags);
     accel_profile_free(profile);
     return made(*report, error);
@@ -114,10 +115,9 @@ static command_fn *const commands[] = {
 
 static int check_labels(const struct invocation *invocation, struct accel_error *error)
 {
-    struct stat facts;
-    const bool is_fleet = invocation->profile_count > 1 ||
-                          (invocation->profile_count &&
-                           stat(invocation->profiles[0], &facts) == 0 && S_ISDIR(facts.st_mode));
+    const bool is_fleet =
+        invocation->profile_count > 1 ||
+        (invocation->profile_count && os_file_info(invocation->profiles[0]).kind == FILE_FOLDER);
     return is_fleet && invocation->format == ACCEL_FORMAT_LABELS
                ? refuse(error, ACCEL_ERROR_USAGE, "usage",
                         "--format labels describes one machine, so it takes no fleet")

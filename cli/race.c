@@ -1,12 +1,12 @@
 /* The race command: each run is the user's program, with the candidate in its environment. */
-#include "cli/child.h"
 #include "cli/cli.h"
+#include "os/os.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define DEFAULT_TIMEOUT_MS 120000
 #define SET_FAILURE(run, ...) snprintf((run)->failure, sizeof(run)->failure, __VA_ARGS__)
@@ -14,7 +14,7 @@
 struct runner {
     const struct invocation *invocation;
     double timeout_ms;
-    struct ending ending; /* of the last run */
+    struct os_exit ending; /* of the last run */
 };
 
 struct transcript {
@@ -30,8 +30,8 @@ static const char *find_word(const char *line, const char *at, const char *key)
     return at;
 }
 
-static void read_figure(const char *line, const char *key, double least, double *ms,
-                        struct accel_run *run)
+static void read_time(const char *line, const char *key, double least, double *ms,
+                      struct accel_run *run)
 {
     for (const char *word = line; (word = find_word(line, word, key)); word++) {
         const char *digits = word + strlen(key);
@@ -49,8 +49,8 @@ static void read_line(void *context, bool is_stderr, const char *line)
     snprintf(transcript->last_line[is_stderr], sizeof *transcript->last_line, "%.199s", line);
     if (is_stderr)
         return;
-    read_figure(line, "latency_ms=", 1e-9, &run->latency_ms, run);
-    read_figure(line, "startup_ms=", 0, &run->startup_ms, run);
+    read_time(line, "latency_ms=", 1e-9, &run->latency_ms, run);
+    read_time(line, "startup_ms=", 0, &run->startup_ms, run);
     const char *version = find_word(line, line, "runtime_version=");
     if (version)
         sscanf(version, "runtime_version=%63[^ ]", run->runtime_version);
@@ -67,12 +67,12 @@ static bool is_python_of_other_environment(const char *program)
 
 static void describe_failure(const struct runner *runner, const struct transcript *transcript)
 {
-    const struct ending ending = runner->ending;
+    const struct os_exit ending = runner->ending;
     const char *said = transcript->last_line[transcript->last_line[true][0] != '\0'];
     char what[48];
-    if (ending.how == TIMED_OUT)
+    if (ending.kind == EXIT_TIMED_OUT)
         snprintf(what, sizeof what, "not done in %g s (--timeout)", runner->timeout_ms / 1000);
-    else if (ending.how == KILLED)
+    else if (ending.kind == EXIT_SIGNAL)
         snprintf(what, sizeof what, "ended by signal %d (%.20s)", ending.number,
                  strsignal(ending.number));
     else
@@ -93,7 +93,7 @@ static void add_unless_set(char **environment, size_t *count, char *variable)
 static char **make_environment(char *model, char *lines)
 {
     size_t most = strlen(lines) + 2, count = 0;
-    for (char **variable = environ; *variable; variable++)
+    for (char *const *variable = os_environment(); *variable; variable++)
         most++;
     char **environment = calloc(most, sizeof *environment), *rest;
     if (!environment)
@@ -101,7 +101,7 @@ static char **make_environment(char *model, char *lines)
     add_unless_set(environment, &count, model);
     for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         add_unless_set(environment, &count, line);
-    for (char **variable = environ; *variable; variable++)
+    for (char *const *variable = os_environment(); *variable; variable++)
         add_unless_set(environment, &count, *variable);
     return environment;
 }
@@ -119,15 +119,15 @@ static int run_program(void *context, const struct accel_choice *candidate, cons
     if (asprintf(&model, "ACCEL_MODEL=%s", candidate->path) < 0)
         model = NULL;
     char **environment = model && lines ? make_environment(model, lines) : NULL;
-    const struct child child = {invocation->program, environment, runner->timeout_ms, read_line,
-                                &transcript};
-    runner->ending = environment ? child_run(&child) : (struct ending){NOT_STARTED, ENOMEM};
+    runner->ending = environment ? os_run_command(invocation->program, environment,
+                                                  runner->timeout_ms / 1000, read_line, &transcript)
+                                 : (struct os_exit){.kind = EXIT_NOT_STARTED, .number = ENOMEM};
     free(environment);
     free(lines);
     free(model);
-    if (runner->ending.how == INTERRUPTED || runner->ending.how == NOT_STARTED)
+    if (runner->ending.kind == EXIT_INTERRUPTED || runner->ending.kind == EXIT_NOT_STARTED)
         return 1;
-    if (runner->ending.how != EXITED || runner->ending.number)
+    if (runner->ending.kind != EXIT_NORMAL || runner->ending.number)
         describe_failure(runner, &transcript);
     return 0;
 }
@@ -152,11 +152,11 @@ int race_program(const struct invocation *invocation, const struct accel_model *
         bar->last_drawn = 0; /* the first run may be long, and nothing redraws during it */
     const int status = accel_race(models, invocation->operand_count, &invocation->options,
                                   run_program, &runner, ranking, error);
-    if (runner.ending.how == INTERRUPTED) {
+    if (runner.ending.kind == EXIT_INTERRUPTED) {
         progress_erase(bar);
         raise(runner.ending.number); /* so that the shell knows to stop too */
     }
-    return runner.ending.how == NOT_STARTED
+    return runner.ending.kind == EXIT_NOT_STARTED
                ? refuse_program(invocation->program[0], runner.ending.number, error)
                : status;
 }

@@ -1,10 +1,9 @@
 #include "cli/cli.h"
 
+#include "os/os.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { BAR_CELLS = 24 };
 
@@ -14,7 +13,7 @@ enum { BAR_CELLS = 24 };
 static bool is_terminal(FILE *stream)
 {
     const char *kind = getenv("TERM");
-    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+    return os_terminal_columns(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
 bool wants_color(FILE *stream)
@@ -23,34 +22,24 @@ bool wants_color(FILE *stream)
     return is_terminal(stream) && !(refused && *refused);
 }
 
-double seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static int draw(void *context, double fraction, const char *activity)
 {
     struct progress_bar *bar = context;
-    if (seconds_now() - bar->last_drawn < REDRAW_SECONDS)
+    if (os_now() - bar->last_drawn < REDRAW_SECONDS)
         return 0;
     char cells[BAR_CELLS + 1] = "", line[160];
     for (int i = 0; i < BAR_CELLS; i++)
         cells[i] = i < fraction * BAR_CELLS ? '#' : '.';
     snprintf(line, sizeof line, "[%s] %3.0f%% %s", cells, fraction * 100, activity);
-    struct winsize window;
-    int columns =
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
-    fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
-    bar->last_drawn = seconds_now();
+    fprintf(stderr, "\r%.*s\033[K", os_terminal_columns(fileno(stderr)) - 1, line);
+    bar->last_drawn = os_now();
     bar->shown = true;
     return 0;
 }
 
 void progress_attach(struct progress_bar *bar, struct accel_options *options)
 {
-    *bar = (struct progress_bar){.last_drawn = seconds_now()};
+    *bar = (struct progress_bar){.last_drawn = os_now()};
     if (is_terminal(stderr)) {
         options->progress = draw;
         options->progress_context = bar;

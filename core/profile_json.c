@@ -1,7 +1,6 @@
 #include "core/profile_json.h"
 
 #include "base/text.h"
-#include "os/json_file.h"
 
 #include <math.h>
 #include <string.h>
@@ -465,18 +464,5 @@ int profile_from_json(const struct json *json, struct accel_profile **profile,
         accel_profile_free(*profile);
         *profile = NULL;
     }
-    return status;
-}
-
-int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error)
-{
-    struct arena arena = {0};
-    const struct json *json;
-    struct accel_error problem;
-    *profile = NULL;
-    int status = json_file_read(path, MAX_PROFILE_BYTES, &arena, &json, error);
-    if (!status && (status = profile_from_json(json, profile, &problem)))
-        error_set(error, status, reason_code_find(problem.code), "%s: %s", path, problem.message);
-    arena_free(&arena);
     return status;
 }

@@ -18,6 +18,4 @@ int device_from_json(const struct json *json, struct accel_profile *profile,
                      const struct fields_place *place);
 int score_from_json(const struct json *json, struct score *score, const struct fields_place *place);
 
-int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error);
-
 #endif

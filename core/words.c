@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 const char *const api_words[] = {"native", "opencl", "vulkan", "rocm", "cuda", "nnapi", NULL};
 const char *const api_titles[] = {"native", "OpenCL", "Vulkan", "ROCm", "CUDA", "NNAPI", NULL};

@@ -1,6 +1,6 @@
 #include "kernels/workspace.h"
 
-#include <sys/mman.h>
+#include "os/thread.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -14,10 +14,8 @@ enum { ALIGNMENT = 64, GAP = 5 * ALIGNMENT, SMALLEST = 8 << 20 };
 bool workspace_open(struct workspace *workspace, size_t capacity)
 {
     for (capacity = MAX(capacity, SMALLEST); capacity >= SMALLEST; capacity /= 2) {
-        void *base =
-            mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (base != MAP_FAILED) {
-            madvise(base, capacity, MADV_HUGEPAGE);
+        void *base = os_pages_map(capacity);
+        if (base) {
             *workspace = (struct workspace){base, capacity, 0};
             return true;
         }
@@ -28,7 +26,7 @@ bool workspace_open(struct workspace *workspace, size_t capacity)
 void workspace_close(struct workspace *workspace)
 {
     ASAN_UNPOISON_MEMORY_REGION(workspace->base, workspace->capacity);
-    munmap(workspace->base, workspace->capacity);
+    os_pages_unmap(workspace->base, workspace->capacity);
 }
 
 void *workspace_take(struct workspace *workspace, size_t bytes)

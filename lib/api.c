@@ -5,6 +5,7 @@
 #include "lib/options.h"
 #include "model/folder.h"
 #include "model/model.h"
+#include "os/os.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/rooflines.h"
@@ -204,9 +205,9 @@ int accel_results_forget(const struct accel_model *model, const struct accel_opt
     PUBLIC_CALL;
     struct accel_options whole;
     const int status = options_adopt(options, &whole, error);
-    return status             ? status
-           : is_folder(model) ? forget_folder(model->path, &whole, error)
-                              : forget_file(model, &whole, error);
+    return status                   ? status
+           : folder_is_named(model) ? forget_folder(model->path, &whole, error)
+                                    : forget_file(model, &whole, error);
 }
 
 const char *accel_version(void)

@@ -213,10 +213,10 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
                              const struct accel_error *error, struct accel_choice *choice)
 {
     PUBLIC_CALL;
-    struct allowance allowance;
+    struct resource_limits limits;
     struct accel_options options;
     struct accel_workload *workload;
-    allowance_read("", &allowance);
+    resource_limits_read("", &limits);
     options_adopt(given, &options, NULL);
     /* Read without the options that size it, which may be what failed. */
     read_first_variant(model, &(struct accel_options){.runtime = options.runtime}, &workload, NULL);
@@ -224,7 +224,7 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
         .api = ACCEL_API_NATIVE,
         .platform_index = UNKNOWN,
         .precision = workload ? workload->precision : FP32,
-        .threads = threads_within_quota(allowance.cpus, allowance.cpu_quota),
+        .threads = threads_within_quota(limits.cpus, limits.cpu_quota),
         .cpu_share = 1,
         .device = "cpu0",
         .name = "CPU",

@@ -94,7 +94,7 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     struct accel_workload *workload;
     struct accel_profile *profile = NULL;
     const struct accel_model chosen = {.path = own_choice.path};
-    status = read_first_variant(is_folder(model) && chosen.path[0] ? &chosen : model, &whole,
+    status = read_first_variant(folder_is_named(model) && chosen.path[0] ? &chosen : model, &whole,
                                 &workload, error);
     if (!status)
         status = profiler_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,

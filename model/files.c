@@ -2,16 +2,12 @@
 
 #include "base/text.h"
 #include "model/formats.h"
-#include "os/os.h"
+#include "os/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 #define SHARD_SAMPLE "-00001-of-00001"
@@ -28,25 +24,24 @@ static const char *joined(struct reading *reading, const char *folder, size_t le
 
 static void open_plain(struct reading *reading, const char *path)
 {
-    struct stat facts;
-    if (reading->fd >= 0)
-        close(reading->fd);
-    reading->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (reading->fd < 0 || fstat(reading->fd, &facts) != 0) {
+    struct file_info info;
+    os_close(reading->fd);
+    reading->fd = os_open(path, &info);
+    if (info.kind == FILE_MISSING) {
         error_unreadable(reading->error, path, errno);
         longjmp(reading->escape, 1);
     }
-    if (!S_ISREG(facts.st_mode))
+    if (info.kind != FILE_REGULAR)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE,
                      "not a regular file; a model cannot be read from a pipe or a device");
-    reading->size = (uint64_t)facts.st_size;
+    reading->size = (uint64_t)info.size;
     reading->window = reading->buffer;
     reading->window_start = reading->window_end = 0;
 }
 
 void files_open(struct reading *reading, const char *path)
 {
-    if (access(path, F_OK) != 0 && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
+    if (!os_exists("%s", path) && errno == ENOENT && !strpbrk(path, "./") && builtin_meant(path))
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
                      "no such file; did you mean '%s'?", builtin_meant(path));
     reading->path = path;
@@ -67,7 +62,7 @@ static const char *beside(struct reading *reading, const char *name)
 
 bool files_have(struct reading *reading, const char *name)
 {
-    return reading->path && access(beside(reading, name), F_OK) == 0;
+    return reading->path && os_exists("%s", beside(reading, name));
 }
 
 void files_switch(struct reading *reading, const char *name)
@@ -84,7 +79,7 @@ void files_switch(struct reading *reading, const char *name)
 /* Where the first number's dash is, or NULL. */
 static const char *shard_mark(const char *name)
 {
-    return fnmatch("*-" FIVE_DIGITS "-of-" FIVE_DIGITS ".*", name, 0) == 0 &&
+    return os_matches("*-" FIVE_DIGITS "-of-" FIVE_DIGITS ".*", name, 0) &&
                    strrchr(name, '.') - name >= (ptrdiff_t)strlen(SHARD_SAMPLE)
                ? strrchr(name, '.') - strlen(SHARD_SAMPLE)
                : NULL;
@@ -97,7 +92,7 @@ bool files_is_later_shard(const char *path)
     return mark && !starts_with(mark, "-00001") &&
            snprintf(first, sizeof first, "%.*s-00001%s", (int)(mark - path), path,
                     mark + strlen("-00001")) < PATH_BYTES &&
-           access(first, F_OK) == 0;
+           os_exists("%s", first);
 }
 
 int files_count_shards(const struct reading *reading)

@@ -3,26 +3,21 @@
 #include "base/text.h"
 #include "model/files.h"
 #include "model/formats.h"
-#include "os/os.h"
+#include "os/file.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define CONFIG "config.json"
 /* The vision tower that llama.cpp keeps beside a language model. */
 #define PROJECTOR "*mmproj*.gguf"
 
 /* A model's folder may also hold a data set, so only this much of its subfolders is listed. */
-enum { MOST_LEVELS = 3, MOST_ENTRIES_BELOW = 20000, MOST_ENTRIES_IN_ONE = 1000 };
+enum { MOST_LEVELS = 3, MOST_ENTRIES_BELOW = 20000, MOST_ENTRIES_IN_ONE = 1000, WORD_BYTES = 256 };
 
-enum format { ONNX, WEIGHTS, PT2, TFLITE, GGUF };
+enum folder_format { ONNX, WEIGHTS, PT2, TFLITE, GGUF };
 
 static const struct {
     const char *runtime, *files, *subfolder;
@@ -35,7 +30,7 @@ static const struct {
 /* In the order of preference. A pattern that fits exactly one file anchors its format's set. */
 static const struct file_rule {
     const char *pattern;
-    enum format format;
+    enum folder_format format;
 } rules[] = {
     {"model.onnx", ONNX},
     {"model.safetensors.index.json", WEIGHTS},
@@ -75,29 +70,28 @@ struct folder_scan {
     bool out_of_memory;
 };
 
-bool is_folder(const struct accel_model *model)
+bool folder_is_named(const struct accel_model *model)
 {
-    struct stat facts;
     return model && !model->data && model->path && model->path[0] != '@' &&
-           stat(model->path, &facts) == 0 && S_ISDIR(facts.st_mode);
+           os_file_info(model->path).kind == FILE_FOLDER;
 }
 
 static bool fits(const char *pattern, const char *name)
 {
-    return fnmatch(pattern, name, FNM_PATHNAME) == 0;
+    return os_matches(pattern, name, MATCH_PATH);
 }
 
 /* Copies the next word of *name that is no precision's, and notes whether it passed any that is. */
-static bool next_plain_word(const char **name, char word[NAME_MAX + 1], bool *passed)
+static bool next_plain_word(const char **name, char word[WORD_BYTES], bool *passed)
 {
     static const char separators[] = "/._- ";
     while (*(*name += strspn(*name, separators))) {
         const size_t length = strcspn(*name, separators);
-        snprintf(word, NAME_MAX + 1, "%.*s", (int)length, *name);
+        snprintf(word, WORD_BYTES, "%.*s", (int)length, *name);
         *name += length;
         bool is_mark = false;
         FOR_EACH(mark, precision_marks, LENGTH(precision_marks))
-            is_mark |= fnmatch(*mark, word, FNM_CASEFOLD) == 0;
+            is_mark |= os_matches(*mark, word, MATCH_ANY_CASE);
         if (!is_mark)
             return true;
         *passed = true;
@@ -108,7 +102,7 @@ static bool next_plain_word(const char **name, char word[NAME_MAX + 1], bool *pa
 
 bool folder_name_has_precision(const char *name)
 {
-    char word[NAME_MAX + 1];
+    char word[WORD_BYTES];
     bool passed = false;
     while (next_plain_word(&name, word, &passed))
         continue;
@@ -117,7 +111,7 @@ bool folder_name_has_precision(const char *name)
 
 bool folder_names_differ_in_precision(const char *a, const char *b)
 {
-    char of_a[NAME_MAX + 1], of_b[NAME_MAX + 1];
+    char of_a[WORD_BYTES], of_b[WORD_BYTES];
     bool passed = false;
     do {
         next_plain_word(&a, of_a, &passed);
@@ -128,9 +122,7 @@ bool folder_names_differ_in_precision(const char *a, const char *b)
 
 static bool exists_in(const char *folder, const char *name)
 {
-    char path[PATH_BYTES];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_BYTES &&
-           access(path, F_OK) == 0;
+    return os_exists("%s/%s", folder, name);
 }
 
 static bool is_foreign(const char *path)
@@ -138,10 +130,7 @@ static bool is_foreign(const char *path)
     FOR_EACH(pattern, foreign_files, LENGTH(foreign_files))
         if (fits(*pattern, file_name(path)))
             return true;
-    char weights[PATH_BYTES];
-    return ends_with(path, ".xml") &&
-           snprintf(weights, sizeof weights, "%.*sbin", (int)strlen(path) - 3, path) < PATH_BYTES &&
-           access(weights, F_OK) == 0;
+    return ends_with(path, ".xml") && os_exists("%.*sbin", (int)strlen(path) - 3, path);
 }
 
 static bool is_of_interest(const char *path)
@@ -160,44 +149,35 @@ static void append(struct folder_scan *scan, const char ***paths, size_t *count,
     scan->out_of_memory |= !place;
 }
 
-/* `path` is a buffer of PATH_BYTES that ends with a slash. With `most_levels` at 0, only the
- * subfolders named for a format or a precision are entered. Returns an errno. */
-static int list_below(struct folder_scan *scan, char *path, int level, int most_levels)
+/* With `most_levels` at 0, only the subfolders named for a format or a precision are entered.
+ * Returns an errno. */
+static int list_below(struct folder_scan *scan, const char *path, int level, int most_levels)
 {
-    DIR *stream = opendir(path);
-    if (!stream) {
-        scan->out_of_memory |= errno == ENOMEM;
-        return errno;
-    }
-    const size_t length = strlen(path);
-    size_t entries = 0;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
-        struct stat facts;
-        if (level && ++entries > MOST_ENTRIES_IN_ONE)
-            break;
-        const size_t end = length + strlen(entry->d_name);
+    OS_READ_FOLDER(entry, path);
+    scan->out_of_memory |= entry.error == ENOMEM;
+    for (size_t seen = 0; (!level || seen < MOST_ENTRIES_IN_ONE) && os_folder_next(&entry);
+         seen++) {
         scan->entries_below += level > 0;
-        if (entry->d_name[0] == '.' || end + 2 > PATH_BYTES)
+        if (entry.name[0] == '.')
             continue;
-        text_copy(path + length, PATH_BYTES - length, entry->d_name);
-        if (entry->d_type != DT_DIR &&
-            (entry->d_type == DT_REG || stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))) {
-            if (is_of_interest(path))
+        if (entry.kind == FILE_REGULAR ||
+            (entry.kind != FILE_FOLDER && os_file_info(entry.path).kind != FILE_FOLDER)) {
+            if (is_of_interest(entry.path))
                 append(scan, &scan->paths, &scan->count,
-                       arena_copy(&scan->folder->arena, path, end + 1));
+                       arena_copy(&scan->folder->arena, entry.path, strlen(entry.path) + 1));
             continue;
         }
-        text_copy(path + end, 2, "/");
+        char name[64];
         bool is_usual = false;
+        SET_TEXT(name, "%s/", entry.path + scan->root);
         FOR_EACH(format, formats, LENGTH(formats))
-            is_usual |= format->subfolder && !strcmp(format->subfolder, path + scan->root);
+            is_usual |= format->subfolder && strcmp(format->subfolder, name) == 0;
         const bool is_wanted =
-            level < most_levels || (!level && folder_name_has_precision(entry->d_name));
+            level < most_levels || (!level && folder_name_has_precision(entry.name));
         if (is_usual || (is_wanted && scan->entries_below < MOST_ENTRIES_BELOW))
-            list_below(scan, path, level + 1, most_levels);
+            list_below(scan, entry.path, level + 1, most_levels);
     }
-    closedir(stream);
-    return 0;
+    return entry.error;
 }
 
 static int by_name(const void *a, const void *b)
@@ -208,12 +188,9 @@ static int by_name(const void *a, const void *b)
 static int list(struct folder_scan *scan, const char *folder, int most_levels,
                 struct accel_error *error)
 {
-    char path[PATH_BYTES];
     scan->count = scan->entries_below = 0;
-    scan->root =
-        (size_t)snprintf(path, sizeof path, "%s%s", folder, ends_with(folder, "/") ? "" : "/");
-    const int problem =
-        scan->root < sizeof path ? list_below(scan, path, 0, most_levels) : ENAMETOOLONG;
+    scan->root = strlen(folder) + !ends_with(folder, "/");
+    const int problem = list_below(scan, folder, 0, most_levels);
     if (scan->count)
         qsort((void *)scan->paths, scan->count, sizeof *scan->paths, by_name);
     return problem ? error_unreadable(error, path_ending(folder), problem) : ACCEL_OK;
@@ -221,7 +198,7 @@ static int list(struct folder_scan *scan, const char *folder, int most_levels,
 
 /* Other subfolders may hold another model or an older one. Large GGUF files come in shards, with a
  * subfolder for each quantization, as in Q8_0/llama-Q8_0-00001-of-00002.gguf. */
-static bool is_in_usual_place(const char *name, enum format format)
+static bool is_in_usual_place(const char *name, enum folder_format format)
 {
     const size_t length = (size_t)(file_name(name) - name);
     return !length ||

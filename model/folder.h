@@ -26,7 +26,7 @@ struct folder {
     struct arena arena;
 };
 
-bool is_folder(const struct accel_model *model);
+bool folder_is_named(const struct accel_model *model);
 /* Fails unless there is a set. Release the folder whatever this returns. */
 int folder_list(const char *path, struct folder *folder, struct accel_error *error);
 void folder_release(struct folder *folder);

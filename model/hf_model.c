@@ -5,8 +5,8 @@
 #include "model/formats.h"
 #include "model/transformer/config.h"
 #include "model/transformer/packing.h"
+#include "os/file.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -70,7 +70,7 @@ static double count_plain(const struct hf_model *model)
     FOR_EACH(tensor, model->tensors->items, model->tensors->count) {
         const bool is_mask =
             tensor->shape.rank == 4 && tensor->shape.dims[0] == 1 && tensor->shape.dims[1] == 1;
-        const bool in_block = fnmatch("*.[0-9]*", tensor->name, 0) == 0;
+        const bool in_block = os_matches("*.[0-9]*", tensor->name, 0);
         const bool is_copy = !in_block && !tensor->tied && is_table(model, tensor) && tables-- < 1;
         total += tensor->tied || is_mask || is_copy ? 0 : tensor->elements;
     }

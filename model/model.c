@@ -5,11 +5,11 @@
 #include "model/files.h"
 #include "model/formats.h"
 #include "model/totals.h"
+#include "os/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 bool zip_recognizes(const uint8_t *head, size_t length)
 {
@@ -150,8 +150,7 @@ static int read_counted(const struct accel_model *model, const struct accel_opti
         .error = error ? error : &unwanted,
     };
     int status = reading.workload ? read_model(&reading, model) : error_no_memory(error);
-    if (reading.fd >= 0)
-        close(reading.fd);
+    os_close(reading.fd);
     arena_free(&reading.scratch);
     arena_free(&reading.strict_document);
     free(reading.json_text);

@@ -1,13 +1,13 @@
 #include "model/reading.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/json_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { GLANCE_BYTES = 1024, PAGES = 16, PAGE_BYTES = 2048 };
 
@@ -91,16 +91,13 @@ bool reading_try(struct reading *reading, void (*step)(struct reading *reading, 
 
 static void read_exactly(struct reading *reading, uint64_t offset, size_t wanted, uint8_t *into)
 {
-    for (size_t have = 0; have < wanted;) {
-        ssize_t got = pread(reading->fd, into + have, wanted - have, (off_t)(offset + have));
-        if (got == 0)
-            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
-                         "truncated while it was being read");
-        if (got < 0 && errno != EINTR)
-            reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE, "cannot be read: %s",
-                         strerror(errno));
-        have += (size_t)MAX(got, 0);
-    }
+    const ptrdiff_t got = os_read_at(reading->fd, offset, into, wanted);
+    if (got < 0)
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE, "cannot be read: %s",
+                     strerror(errno));
+    if ((size_t)got < wanted)
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
+                     "truncated while it was being read");
 }
 
 void reading_move_window(struct reading *reading, uint64_t offset, size_t count)

@@ -3,7 +3,6 @@
 #include "model/folder.h"
 #include "model/model.h"
 #include "model/similarity.h"
-#include "os/os.h"
 
 #include <string.h>
 
@@ -309,8 +308,9 @@ int variants_read(const struct accel_model *models, size_t count,
     for (size_t i = 0; i < count; i++) {
         struct expansion expansion = {models[i].path, options, .variants = variants,
                                       .start = variants->count};
-        const int status = is_folder(&models[i]) ? add_folder(&expansion, runtime, error)
-                                                 : add_file(variants, &models[i], options, error);
+        const int status = folder_is_named(&models[i])
+                               ? add_folder(&expansion, runtime, error)
+                               : add_file(variants, &models[i], options, error);
         if (status)
             return status;
         for (size_t added = expansion.start; added < variants->count; added++)
@@ -328,7 +328,7 @@ int variants_read_first(const struct accel_model *model, const struct accel_opti
                         const char *runtime, struct accel_workload **workload,
                         struct accel_error *error)
 {
-    if (!is_folder(model))
+    if (!folder_is_named(model))
         return model_read(model, options, workload, error);
     struct variants variants = {0};
     const int status = add_folder(

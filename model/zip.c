@@ -1,6 +1,7 @@
 #include "model/zip.h"
 
-#include <fnmatch.h>
+#include "os/file.h"
+
 #include <inttypes.h>
 
 enum {
@@ -96,7 +97,7 @@ void zip_open(struct reading *reading, struct zip *zip)
 const struct zip_entry *zip_find(const struct zip *zip, const char *pattern)
 {
     FOR_EACH(entry, zip->entries, zip->count)
-        if (fnmatch(pattern, entry->name, FNM_PATHNAME) == 0)
+        if (os_matches(pattern, entry->name, MATCH_PATH))
             return entry;
     return NULL;
 }

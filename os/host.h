@@ -1,28 +1,58 @@
-/* How much of the machine this process may use right now. Cheap enough for every call. */
+/* Facts about this machine that are cheap enough to read at every call. A `root` is "" for this
+ * machine, or a folder that holds a recording of /proc and /sys. */
 #ifndef OS_HOST_H
 #define OS_HOST_H
 
-#include "base/base.h"
 #include "base/cpu_list.h"
+#include "core/profile.h"
 
-#include <sys/types.h>
+/* Returns the root that HWLOC_FSROOT names, or "". */
+const char *os_root(void);
 
-struct allowance {
+/* How much of the machine this process may use right now. */
+struct resource_limits {
     int cpus;               /* in the affinity mask, without any pinning by OpenMP */
     double cpu_quota;       /* in CPUs; NAN without one */
     double memory_bytes;    /* the host's, or a cgroup's limit if lower; NAN if unknown */
-    double available_bytes; /* cache that can be reclaimed counts as free */
-    unsigned long affinity[MAX_CPUS / (8 * sizeof(unsigned long))];
+    double available_bytes; /* Cache that can be reclaimed counts as free. */
+    struct cpu_mask affinity;
 };
 
-/* `root` is "" for this machine, or a folder that holds a recording of /proc and /sys. */
-void allowance_read(const char *root, struct allowance *allowance);
-/* Gives a child the same CPUs, where it has inherited fewer. Call this before it starts threads
- * that should have them. */
-void allowance_pass_on(pid_t child);
-bool allowance_has_cpu(const struct allowance *allowance, int cpu);
-
-/* How many of `cpus` threads can run without being throttled by `cpu_quota`. */
+void resource_limits_read(const char *root, struct resource_limits *limits);
+/* Returns how many of `cpus` threads can run without being throttled by `cpu_quota`. */
 int threads_within_quota(int cpus, double cpu_quota);
+
+/* Sets the host's name, system and power source. */
+void os_describe_host(struct host *host);
+/* Sets the distribution, the container, and the groups that the user lacks to open a GPU. */
+void os_describe_distribution(const char *root, struct host *host);
+/* Reads a file of a PCI function's, such as "power/runtime_status". */
+bool os_read_pci_attribute(const char *address, const char *name, char *text, size_t size);
+
+/* Returns the kernel's description of the CPUs for free(), or NULL. */
+char *os_read_cpuinfo(const char *root);
+/* Returns the size of a level of cache, from 1, or 0 if the C library does not know it. */
+double os_cpu_cache_bytes(int level);
+/* Returns Arm's first or second word of hardware capabilities. */
+unsigned long os_cpu_capabilities(int word);
+/* Asks for permission to use AMX. */
+bool os_cpu_permit_tiles(void);
+
+/* These mix facts into the hashes that name stored files, so what they mix must not change. */
+
+/* Mixes the CPU's model. Unlike the next, it outlasts a new kernel, C library or microcode. */
+void os_hash_cpu_model(uint64_t *hash);
+void os_hash_cpu(uint64_t *hash);
+/* Android's files keep their times through an update, and NNAPI's drivers are hidden. */
+void os_hash_android_build(uint64_t *hash);
+/* Mixes the PCI functions, the device nodes, and the limits under which a driver may not load. */
+void os_hash_devices(uint64_t *hash);
+/* Mixes which GPUs and partitions this process may open. A cluster's job may open only its own. */
+void os_hash_partitions(uint64_t *hash, int api);
+/* Mixes the settings that the scores of each API depend on into that API's hash. */
+void os_hash_settings(uint64_t hashes[API_COUNT]);
+/* Returns the hash that names a profile which was stored without keys. A call that may not list
+ * the devices has only that name to tell whether the profile still describes this machine. */
+uint64_t os_keyless_hash(const struct host *host, const struct resource_limits *limits);
 
 #endif

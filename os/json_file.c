@@ -2,8 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "os/encoding.h"
-#include "os/os.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <stdlib.h>

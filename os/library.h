@@ -1,28 +1,48 @@
-/* Where the vendors' libraries lie. The worker loads them, and the cache watches them. */
+/* Shared libraries: where they are, and how the worker loads them. The library only looks at their
+ * files, to notice when a driver changes. */
 #ifndef OS_LIBRARY_H
 #define OS_LIBRARY_H
 
-#include "os/linux/application_files.h"
+#include "base/text.h"
+#include "os/linux/library_names.h"
 
-#define OPENCL_LOADER "libOpenCL.so.1"
-#ifdef __ANDROID__
-#define VULKAN_LOADER "libvulkan.so"
-#else
-#define VULKAN_LOADER "libvulkan.so.1"
-#endif
-#define NNAPI_LIBRARY "libneuralnetworks.so"
+enum binding_time { BIND_LAZILY, BIND_NOW };
 
-/* Lists of names, the newest first. */
-#define HIP_RUNTIMES "libamdhip64.so.7,libamdhip64.so.6,libamdhip64.so.5,libamdhip64.so"
-#define HIP_COMPILERS "libhiprtc.so.7,libhiprtc.so"
-#define CUDA_DRIVERS "libcuda.so.1"
-/* Each rocBLAS belongs to one HIP, and a cuBLAS needs a driver of its own age. */
-#define ROCBLAS_FOR_HIP_7 "librocblas.so.5"
-#define ROCBLAS_FOR_HIP_6 "librocblas.so.4"
-#define ROCBLAS_FOR_HIP_5 "librocblas.so.3,librocblas.so.0"
-#define CUBLAS_FOR_CUDA_11 "libcublas.so.11"
-#define CUBLAS_FOR_CUDA_12 "libcublas.so.12," CUBLAS_FOR_CUDA_11
-#define CUBLAS_FOR_CUDA_13 "libcublas.so.13," CUBLAS_FOR_CUDA_12
+/* Returns NULL on failure, and os_library_error then says why. A library is never unloaded. */
+void *os_library_load(const char *path, enum binding_time binding);
+const char *os_library_error(void);
+void *os_library_symbol(void *library, const char *name);
+/* Returns the path of the loaded library that holds the function, or NULL. */
+const char *os_library_holding(const void *function);
+/* Loads a vendor's library as an Android app must. Returns NULL on other systems. */
+void *os_library_load_for_app(const char *name);
+
+/* This finds the file that a worker's dynamic linker would load for a name, without loading it. */
+struct linker {
+    char *cache; /* the bytes of glibc's ld.so.cache, with a NUL after them; or NULL */
+    size_t cache_bytes;
+};
+
+void linker_open(struct linker *linker);
+void linker_close(struct linker *linker);
+
+/* The path that the cache has for `name` on this architecture, or NULL. */
+const char *linker_cached_path(const struct linker *linker, const char *name);
+/* Searches LD_LIBRARY_PATH, the cache and the system's folders, in that order. */
+bool linker_find(const struct linker *linker, const char *name, char path[PATH_BYTES]);
+
+/* These are the copies of the CUDA and ROCm libraries that the application uses: those that it has
+ * loaded, and those that pip or conda installed in its Python environment. */
+struct application_files {
+    char lines[PATH_BYTES]; /* absolute paths in order of preference, each with a newline */
+};
+
+/* Finds none in a setuid process, and never looks in the working directory. */
+void application_files_find(struct application_files *files);
+
+/* Whether the file is the library `name`, such as libcublas.so.12. Its own name may have a longer
+ * version, or the hash that auditwheel puts before ".so". */
+bool file_is_library(const char *path, const char *name);
 
 struct vendor_search {
     int api;

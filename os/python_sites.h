@@ -3,7 +3,7 @@
 #ifndef OS_PYTHON_SITES_H
 #define OS_PYTHON_SITES_H
 
-#include "os/os.h"
+#include "base/text.h"
 
 enum { FOLDER_BYTES = 1024 };
 

@@ -2,6 +2,7 @@
 
 #include "core/profile_json.h"
 #include "os/drivers.h"
+#include "os/os.h"
 #include "profiler/exclusion.h"
 #include "profiler/outcome.h"
 #include "profiler/route_state.h"

@@ -1,5 +1,6 @@
 #include "profiler/enumeration.h"
 
+#include "os/os.h"
 #include "profiler/isolation.h"
 #include "profiler/merge.h"
 #include "profiler/route_state.h"

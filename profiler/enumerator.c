@@ -1,6 +1,7 @@
 #include "profiler/enumerator.h"
 
 #include "core/profile_json.h"
+#include "os/os.h"
 
 static enum record_status receive_list(void *context, const struct json *record)
 {

@@ -1,23 +1,18 @@
 #include "profiler/gpu_status.h"
 
 #include "core/fields.h"
+#include "os/host.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool read_attribute(const struct device *device, const char *name, char text[32])
-{
-    const char *recording = os_variable("HWLOC_FSROOT");
-    return os_read_text(text, 32, "%s/sys/bus/pci/devices/%s/%s", recording ? recording : "",
-                        device->pci, name);
-}
-
 /* Asking a card that sleeps would wake it, and nothing is using it. */
 static bool is_asleep(const struct device *device)
 {
     char text[32];
-    return read_attribute(device, "power/runtime_status", text) && strcmp(text, "suspended") == 0;
+    return os_read_pci_attribute(device->pci, "power/runtime_status", text, sizeof text) &&
+           strcmp(text, "suspended") == 0;
 }
 
 void gpu_status_reset(struct accel_profile *profile)
@@ -34,9 +29,9 @@ void gpu_status_read_sysfs(struct accel_profile *profile)
         if (strcmp(device->kernel_driver, "amdgpu") != 0 || device->shares_host_memory ||
             device->parent[0] || !isnan(device->utilization) || is_asleep(device))
             continue;
-        if (read_attribute(device, "mem_info_vram_used", text))
+        if (os_read_pci_attribute(device->pci, "mem_info_vram_used", text, sizeof text))
             device->available_bytes = fmax(device->memory_bytes - fmax(strtod(text, NULL), 0), 0);
-        if (read_attribute(device, "gpu_busy_percent", text))
+        if (os_read_pci_attribute(device->pci, "gpu_busy_percent", text, sizeof text))
             device->utilization = strtod(text, NULL) / 100;
     }
 }

@@ -1,5 +1,7 @@
 #include "profiler/isolation.h"
 
+#include "os/os.h"
+
 #include <math.h>
 #include <stdlib.h>
 

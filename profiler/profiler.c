@@ -1,7 +1,10 @@
 #include "profiler/profiler.h"
 
 #include "core/profile_json.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "os/library.h"
+#include "os/os.h"
 #include "profiler/benchmark.h"
 #include "profiler/completeness.h"
 #include "profiler/enumeration.h"
@@ -25,7 +28,7 @@ struct profiler {
     const struct profile_request *request;
     struct probe_session session;
     struct planner planner;
-    struct allowance allowance;
+    struct resource_limits limits;
     struct host host;
     struct accel_profile *profile;
     struct retries retries;
@@ -75,7 +78,7 @@ static void plan_retries(struct profiler *profiler)
     struct probe_session *session = &profiler->session;
     struct accel_profile *profile = profiler->profile;
     profiler->retries = retries_due(&profile->history, &session->budget, (double)time(NULL),
-                                    profiler->allowance.available_bytes);
+                                    profiler->limits.available_bytes);
     profiler->apis_to_list |=
         retry_apis_to_list(&profiler->retries, profile, &session->filter, benchmarks(profiler));
     if (!benchmarks(profiler))
@@ -121,16 +124,16 @@ static bool wait_for_lock(struct profiler *profiler)
     struct probe_session *session = &profiler->session;
     struct budget *budget = &session->budget;
     /* A mere retry is not worth a wait, nor a measurement that cannot be stored. */
-    if (cache_try_lock(&session->cache) != LOCK_HELD && !consult_cache(profiler, false))
+    if (cache_try_lock(&session->cache, budget->deadline) != LOCK_HELD &&
+        !consult_cache(profiler, false))
         return false;
-    while (cache_try_lock(&session->cache) == LOCK_BUSY) {
+    while (cache_try_lock(&session->cache, budget->deadline) == LOCK_BUSY) {
         /* This call would have waited as long for the driver as the holder has. */
         if (profiler->graced_apis) {
             budget->graced_apis = profiler->graced_apis;
             budget_extend(budget, __builtin_ctz(profiler->graced_apis),
-                          fmax(session->cache.holders_grace - budget->uncharged_seconds, 0));
+                          fmax(session->cache.lock.holders_grace - budget->uncharged_seconds, 0));
         }
-        session->cache.deadline = budget->deadline;
         if (session_seconds_left(session) <= 0 ||
             !session_report(session, "waiting for another measurement")) {
             notes_add(&profiler->warnings, REASON_INCOMPLETE,
@@ -143,11 +146,11 @@ static bool wait_for_lock(struct profiler *profiler)
     return consult_cache(profiler, true);
 }
 
-static bool ensure_cpu(struct accel_profile *profile, const struct allowance *allowance)
+static bool ensure_cpu(struct accel_profile *profile, const struct resource_limits *limits)
 {
     if (profile_cpu(profile))
         return true;
-    if (!host_add_plain_cpu(profile, allowance))
+    if (!host_add_plain_cpu(profile, limits))
         return false;
     const struct api_status *native = profile_api(profile, ACCEL_API_NATIVE);
     if (native) {
@@ -189,7 +192,7 @@ static struct accel_profile *list_devices(struct profiler *profiler, struct acce
     /* An older success must not stand in for the retry of a failure. */
     if (listed && !starts_afresh(profiler) && !(earlier && has_failed_route(earlier)))
         listed = cache_reuse_scores(&session->cache, profile);
-    if (listed && ensure_cpu(profile, &profiler->allowance)) {
+    if (listed && ensure_cpu(profile, &profiler->limits)) {
         gpu_status_read_sysfs(profile);
         return profile;
     }
@@ -198,9 +201,10 @@ static struct accel_profile *list_devices(struct profiler *profiler, struct acce
 }
 
 /* A list takes no lock while it works, so a measurement may have been stored meanwhile. */
-static bool is_unchanged_since(struct cache *cache, double tried_at)
+static bool is_unchanged_since(struct probe_session *session, double tried_at)
 {
-    if (cache_try_lock(cache) != LOCK_HELD)
+    struct cache *cache = &session->cache;
+    if (cache_try_lock(cache, session->budget.deadline) != LOCK_HELD)
         return false;
     struct accel_profile *stored = cache_load(cache);
     const bool unchanged = !stored || stored->history.tried_at == tried_at;
@@ -226,7 +230,7 @@ static bool is_worth_storing(struct profiler *profiler, double last_tried)
     if (!benchmarks(profiler)) {
         const bool was_slow = os_now() - profiler->request->started > SLOW_ENUMERATION_SECONDS;
         return (!isnan(last_tried) || has_failed_api(profile) || was_slow) &&
-               is_unchanged_since(&session->cache, last_tried);
+               is_unchanged_since(session, last_tried);
     }
     /* A refresh that was cut short must not replace a whole profile with part of one. */
     struct route_filter for_choices = session->filter;
@@ -246,7 +250,7 @@ static void describe_host(struct profiler *profiler, double measured_at)
     struct host *host = &profiler->profile->host;
     *host = profiler->host;
     host->measured_at = measured_at;
-    host_describe_surroundings(host);
+    os_describe_distribution(os_root(), host);
 }
 
 static void store(struct profiler *profiler, double last_tried)
@@ -255,7 +259,7 @@ static void store(struct profiler *profiler, double last_tried)
     struct accel_profile *profile = profiler->profile;
     const struct retry_attempt attempt = {
         .unix_time = (double)time(NULL),
-        .spare_bytes = profiler->allowance.available_bytes,
+        .spare_bytes = profiler->limits.available_bytes,
         .listed_apis = profiler->apis_to_list,
         .benchmarked_apis = profiler->planner.started_apis,
         .timeouts = session->timeouts,
@@ -328,7 +332,7 @@ static void finish(struct profiler *profiler)
         describe_host(profiler, profile->host.measured_at);
     }
     profile->complete = completeness_check(profile, filter);
-    host_read_free_memory(profile, &profiler->allowance);
+    host_read_free_memory(profile, &profiler->limits);
     if (benchmarks(profiler) && may_start_process && gpu_status_is_pending(filter, profile) &&
         (!request->free_memory_matters || request->free_memory_matters(request->context, profile)))
         gpu_status_query(session, profile);
@@ -346,14 +350,14 @@ static void finish(struct profiler *profiler)
 static struct fingerprint identify(struct profiler *profiler)
 {
     struct probe_session *session = &profiler->session;
-    const struct allowance *allowance = &profiler->allowance;
-    allowance_read("", &profiler->allowance);
-    host_describe(&profiler->host);
-    session->budget.cpu_share = fmin(allowance->cpu_quota, 1);
-    session->host_memory = allowance->available_bytes < DRIVER_BYTES      ? HOST_MEMORY_SHORT
-                           : allowance->available_bytes < MONITORED_BYTES ? HOST_MEMORY_MONITORED
-                                                                          : HOST_MEMORY_AMPLE;
-    return fingerprint(&profiler->host, allowance);
+    const struct resource_limits *limits = &profiler->limits;
+    resource_limits_read("", &profiler->limits);
+    os_describe_host(&profiler->host);
+    session->budget.cpu_share = fmin(limits->cpu_quota, 1);
+    session->host_memory = limits->available_bytes < DRIVER_BYTES      ? HOST_MEMORY_SHORT
+                           : limits->available_bytes < MONITORED_BYTES ? HOST_MEMORY_MONITORED
+                                                                       : HOST_MEMORY_AMPLE;
+    return fingerprint(&profiler->host, limits);
 }
 
 /* As consult_cache. A read that failed for a moment gives another machine's fingerprint, so a miss
@@ -362,12 +366,12 @@ static bool open_cache(struct profiler *profiler)
 {
     struct probe_session *session = &profiler->session;
     struct fingerprint found = identify(profiler);
-    cache_open(&session->cache, session->options, &found, session->budget.deadline);
+    cache_open(&session->cache, session->options, &found);
     const bool has_work = consult_cache(profiler, true);
     if (profiler->profile || identify(profiler).hash == found.hash)
         return has_work;
     found = identify(profiler);
-    cache_open(&session->cache, session->options, &found, session->budget.deadline);
+    cache_open(&session->cache, session->options, &found);
     return consult_cache(profiler, true);
 }
 
@@ -386,11 +390,11 @@ static int profile_this_machine(struct profiler *profiler, struct accel_error *e
     profiler->planner.thorough = profiler->request->purpose == PURPOSE_BENCH;
     if (open_cache(profiler) && (!benchmarks(profiler) || wait_for_lock(profiler)))
         run_workers(profiler);
-    cache_close(&session->cache);
+    os_lock_release(&session->cache.lock);
 
     if (!session->cancelled &&
         session_check_alloc(session, (profiler->profile || (profiler->profile = profile_new())) &&
-                                         ensure_cpu(profiler->profile, &profiler->allowance)))
+                                         ensure_cpu(profiler->profile, &profiler->limits)))
         finish(profiler);
     if (session->out_of_memory)
         return error_no_memory(error);

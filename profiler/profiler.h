@@ -2,6 +2,7 @@
 #ifndef PROFILER_PROFILER_H
 #define PROFILER_PROFILER_H
 
+#include "os/os.h"
 #include "profiler/filter.h"
 
 struct profile_request {

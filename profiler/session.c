@@ -1,7 +1,9 @@
 #include "profiler/session.h"
 
 #include "core/fields.h"
+#include "os/file.h"
 #include "os/host.h"
+#include "os/os.h"
 
 #define MEMORY_READ_SECONDS 0.005
 
@@ -52,12 +54,12 @@ static void monitor_memory(struct probe_session *session, struct worker *const *
         has_driver |= loads_driver && (*worker)->phase == WORKER_RUNNING;
         was_killed |= loads_driver && (*worker)->was_killed;
     }
-    struct allowance allowance = {.available_bytes = MONITORED_BYTES};
+    struct resource_limits limits = {.available_bytes = MONITORED_BYTES};
     if (has_driver && os_now() > session->memory_read_at + MEMORY_READ_SECONDS) {
-        allowance_read("", &allowance);
+        resource_limits_read("", &limits);
         session->memory_read_at = os_now();
     }
-    if (!was_killed && !(allowance.available_bytes < CALLERS_BYTES))
+    if (!was_killed && !(limits.available_bytes < CALLERS_BYTES))
         return;
     session->host_memory = HOST_MEMORY_SHORT;
     FOR_EACH(worker, workers, count)
@@ -95,7 +97,7 @@ bool session_serve(struct probe_session *session, struct worker *const *workers,
     const bool goes_on = session_report(session, activity);
     if (graced != UNKNOWN) {
         budget_extend(budget, graced, os_now() - before);
-        cache_extend_lock(&session->cache, budget->deadline, budget->uncharged_seconds);
+        os_lock_extend(&session->cache.lock, budget->deadline, budget->uncharged_seconds);
     }
     return goes_on && session_seconds_left(session) > reserve;
 }

@@ -2,6 +2,7 @@
 #ifndef PROFILER_SESSION_H
 #define PROFILER_SESSION_H
 
+#include "os/os.h"
 #include "profiler/budget.h"
 #include "profiler/filter.h"
 #include "profiler/worker.h"

@@ -3,111 +3,25 @@
 #include "base/text.h"
 #include "core/fields.h"
 #include "core/profile.h"
-#include "os/linux/application_files.h"
-#include "os/host.h"
-#include "profiler/worker_environment.h"
+#include "os/file.h"
+#include "os/library.h"
+#include "os/os.h"
+#include "os/process.h"
 #include "worker/protocol.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum { TICK_MS = 20 };
-
+#define TICK_SECONDS 0.02
 /* A process that is stuck in a driver may not die when it is killed. */
 #define REAP_SECONDS 0.5
 
-/* Returns 0 or an errno. */
-static int spawn(const char *path, int socket, pid_t *pid)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    /* With glibc 2.17 the child exits if a signal in the set cannot be reset: SIGKILL, SIGSTOP, and
-     * the real-time signals that the C library keeps for itself. */
-    sigemptyset(&all);
-    for (int signal = 1; signal <= SIGRTMAX; signal++)
-        if (signal != SIGKILL && signal != SIGSTOP && (signal <= SIGSYS || signal >= SIGRTMIN))
-            sigaddset(&all, signal);
-    int problem = posix_spawn_file_actions_init(&files);
-    if (problem)
-        return problem;
-    problem = posix_spawnattr_init(&attributes);
-    if (!problem) {
-        /* A group of its own, so that whatever it starts can be killed with it. */
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                                  POSIX_SPAWN_SETSIGDEF);
-        posix_spawnattr_setsigmask(&attributes, &none);
-        posix_spawnattr_setsigdefault(&attributes, &all);
-        problem = posix_spawn_file_actions_adddup2(&files, socket, WORKER_SOCKET);
-        for (int fd = 0; fd < WORKER_SOCKET && !problem; fd++)
-            problem = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-        char **variables = worker_environment();
-        problem = problem || variables ? problem : ENOMEM;
-        if (!problem)
-            problem = posix_spawn(pid, path, &files, &attributes, (char *[]){(char *)path, NULL},
-                                  variables);
-        free((void *)variables);
-        posix_spawnattr_destroy(&attributes);
-    }
-    posix_spawn_file_actions_destroy(&files);
-    return problem;
-}
-
-/* Above the standard streams, which may be closed, and above the worker's own number for it. */
-static int moved_up(int fd)
-{
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, WORKER_SOCKET + 1);
-    close(fd);
-    return moved;
-}
-
-static int launch(struct worker *worker)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return errno;
-    worker->socket = moved_up(ends[0]);
-    int theirs = moved_up(ends[1]);
-    int problem =
-        worker->socket < 0 || theirs < 0 ? EMFILE : spawn(worker->path, theirs, &worker->pid);
-    if (theirs >= 0)
-        close(theirs);
-    return problem;
-}
-
 void worker_kill(struct worker *worker)
 {
-    siginfo_t unused;
-    if (!worker->is_alive || worker->killed_at)
-        return;
-    /* Its number must not have gone to another process, as it may once the application has reaped
-     * it. What it started may live on. */
-    if (waitid(P_PID, worker->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0 ||
-        (kill(worker->pid, 0) != 0 && errno == ESRCH))
-        kill(-worker->pid, SIGKILL);
-    worker->killed_at = os_now();
-}
-
-/* Returns the wait status, or UNKNOWN: the application may ignore SIGCHLD or reap it first. */
-static int reap(struct worker *worker)
-{
-    int status;
-    pid_t reaped;
-    worker_kill(worker);
-    while (!(reaped = waitpid(worker->pid, &status, WNOHANG)) &&
-           os_now() < worker->killed_at + REAP_SECONDS)
-        os_sleep(0.0002);
-    return reaped == worker->pid ? status : UNKNOWN;
+    if (worker->is_alive)
+        os_kill(&worker->process);
 }
 
 static void release_request(struct worker *worker)
@@ -120,11 +34,10 @@ static void release_request(struct worker *worker)
 
 static void end(struct worker *worker, enum worker_phase phase)
 {
-    worker->wait_status = worker->is_alive ? reap(worker) : UNKNOWN;
+    worker->exit = worker->is_alive ? os_reap(&worker->process, REAP_SECONDS) : (struct os_exit){0};
     worker->is_alive = false;
     worker->phase = worker->refusal.code ? WORKER_NOT_STARTED : phase;
-    if (worker->socket >= 0)
-        close(worker->socket);
+    os_close(worker->channel);
     release_request(worker);
 }
 
@@ -137,12 +50,12 @@ static void run(struct worker *worker, const char *path, char *request)
                               .persistent = worker->persistent,
                               .last_heard = os_now(),
                               .path = path,
-                              .socket = -1,
+                              .channel = -1,
                               .request = request,
                               .unsent = request};
-    const int problem = worker->request ? launch(worker) : ENOMEM;
+    const int problem =
+        worker->request ? os_spawn_worker(path, &worker->process, &worker->channel) : ENOMEM;
     if (!problem) {
-        allowance_pass_on(worker->pid); /* It does nothing until it has the request. */
         worker->phase = WORKER_RUNNING;
         worker->is_alive = true;
         return;
@@ -181,20 +94,13 @@ void worker_start(struct worker *worker, const char *path, struct json *request)
     worker->has_spoken = worker->restarted = false;
 }
 
-static bool died_of_a_kill(const struct worker *worker)
-{
-    const int status = worker->wait_status;
-    const int signal = status != UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-}
-
 /* A user's kill says nothing about a driver. The kernel's, for want of memory, will come again. */
 static void end_or_restart(struct worker *worker)
 {
     char *request = worker->request;
     worker->request = NULL;
     end(worker, WORKER_DIED);
-    worker->was_killed = died_of_a_kill(worker);
+    worker->was_killed = os_was_killed(worker->exit);
     /* One that died while it was idle has not met this request. */
     const bool was_stale = worker->is_reused && !worker->has_spoken;
     if (!was_stale && (worker->restarted || !worker->was_killed)) {
@@ -213,13 +119,11 @@ void worker_stop(struct worker *worker)
 
 static void send_some(struct worker *worker)
 {
-    ssize_t sent =
-        send(worker->socket, worker->unsent, strlen(worker->unsent), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        worker->unsent += strlen(worker->unsent); /* it has gone, which reading will show */
-    worker->unsent += MAX(sent, 0);
+    const ptrdiff_t sent = os_channel_send(worker->channel, worker->unsent, false);
+    /* If it has gone, reading will show that. */
+    worker->unsent += sent == CHANNEL_CLOSED ? strlen(worker->unsent) : (size_t)MAX(sent, 0);
     if (!*worker->unsent && !worker->persistent)
-        shutdown(worker->socket, SHUT_WR);
+        os_channel_shut(worker->channel, false);
 }
 
 static enum record_status handle_record(struct worker *worker, const struct json *record)
@@ -239,18 +143,11 @@ static enum record_status handle_record(struct worker *worker, const struct json
     return RECORD_LAST;
 }
 
-/* The socket does not show it while a process that a driver forked holds the other end. */
-static bool has_exited(pid_t pid)
-{
-    siginfo_t child = {0};
-    return waitid(P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 ? child.si_pid
-                                                                        : errno == ECHILD;
-}
-
 void worker_drain(struct worker *worker, double seconds)
 {
-    shutdown(worker->socket, SHUT_RDWR);
-    for (const double until = os_now() + seconds; !has_exited(worker->pid) && os_now() < until;)
+    os_channel_shut(worker->channel, true);
+    for (const double until = os_now() + seconds;
+         !os_has_exited(&worker->process) && os_now() < until;)
         os_sleep(0.001);
 }
 
@@ -261,7 +158,7 @@ static void take_answer(struct worker *worker)
         return;
     }
     worker->phase = WORKER_FINISHED;
-    worker->wait_status = UNKNOWN;
+    worker->exit = (struct os_exit){0};
     release_request(worker);
 }
 
@@ -274,10 +171,11 @@ static enum record_status receive_some(struct worker *worker)
     if (!grown)
         return RECORD_NO_MEMORY;
     worker->received = grown;
-    const bool alive = !has_exited(worker->pid);
-    ssize_t got = recv(worker->socket, grown + worker->length, CHUNK, MSG_DONTWAIT);
+    /* The channel stays open after a death while a process that a driver forked holds it. */
+    const bool alive = !os_has_exited(&worker->process);
+    const ptrdiff_t got = os_channel_receive(worker->channel, grown + worker->length, CHUNK);
     if (got <= 0)
-        return got < 0 && ((errno == EAGAIN && alive) || errno == EINTR) ? RECORD_MORE : RECORD_EOF;
+        return got == CHANNEL_IDLE && alive ? RECORD_MORE : RECORD_EOF;
 
     enum record_status status = RECORD_MORE;
     char *line = grown, *stop = grown + worker->length + got;
@@ -297,22 +195,21 @@ static enum record_status receive_some(struct worker *worker)
 
 double workers_serve(struct worker *const *workers, size_t count, double deadline)
 {
-    struct pollfd sockets[MAX_WORKERS];
+    struct channel_wait channels[MAX_WORKERS];
     struct worker *running[MAX_WORKERS];
     size_t served = 0;
     for (size_t i = 0; i < count && served < MAX_WORKERS; i++) {
         if (workers[i]->phase != WORKER_RUNNING)
             continue;
-        const short events = *workers[i]->unsent ? POLLIN | POLLOUT : POLLIN;
-        sockets[served] = (struct pollfd){workers[i]->socket, events, 0};
+        channels[served] =
+            (struct channel_wait){.channel = workers[i]->channel, .sends = *workers[i]->unsent};
         running[served++] = workers[i];
     }
     const double before = os_now();
-    if (served)
-        poll(sockets, served, (int)fmax(fmin(ceil((deadline - before) * 1000), TICK_MS), 0));
+    os_channels_wait(channels, served, fmin(deadline - before, TICK_SECONDS));
     const double slept = os_now() - before;
     for (size_t i = 0; i < served; i++) {
-        if (sockets[i].revents & POLLOUT)
+        if (channels[i].sends)
             send_some(running[i]);
         enum record_status status = receive_some(running[i]);
         running[i]->out_of_memory = status == RECORD_NO_MEMORY;
@@ -328,17 +225,17 @@ double workers_serve(struct worker *const *workers, size_t count, double deadlin
 
 void worker_explain(const struct worker *worker, const char *subject, struct reason *reason)
 {
-    const int status = worker->wait_status;
+    const struct os_exit exit = worker->exit;
     if (worker->phase == WORKER_NOT_STARTED)
         *reason = worker->refusal;
     else if (worker->phase != WORKER_DIED && worker->phase != WORKER_FINISHED)
         reason_set(reason, REASON_TIMEOUT, "%s did not answer within the budget", subject);
-    else if (status != UNKNOWN && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
+    else if (exit.kind == EXIT_SIGNAL && exit.number != OS_KILL_SIGNAL)
         reason_set(reason, REASON_WORKER_CRASHED, "%s crashed with signal %d", subject,
-                   WTERMSIG(status));
-    else if (status != UNKNOWN && WIFEXITED(status))
+                   exit.number);
+    else if (exit.kind == EXIT_NORMAL)
         reason_set(reason, REASON_WORKER_CRASHED, "%s exited with status %d before it had answered",
-                   subject, WEXITSTATUS(status));
+                   subject, exit.number);
     else
         reason_set(reason, REASON_WORKER_CRASHED, "%s gave no proper answer", subject);
 }

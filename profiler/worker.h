@@ -4,11 +4,9 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "os/os.h"
+#include "os/process.h"
 
-#include <sys/types.h>
-
-enum { MAX_WORKERS = 128 };
+enum { MAX_WORKERS = MAX_CHANNELS };
 
 enum worker_phase {
     WORKER_IDLE,
@@ -34,9 +32,9 @@ struct worker {
     bool persistent; /* once it has answered, for another request */
 
     enum worker_phase phase;
-    double last_heard, killed_at;
+    double last_heard;
     struct reason refusal;
-    int wait_status;
+    struct os_exit exit;
     bool out_of_memory; /* here, so it is not to blame */
     bool is_waiting;    /* for its driver to start or to compile */
     bool is_alive, is_reused;
@@ -44,8 +42,8 @@ struct worker {
 
     const char *path;
     bool restarted, has_spoken;
-    pid_t pid;
-    int socket;
+    struct os_process process;
+    int channel;
     char *request, *unsent;
     char *received; /* the start of a record whose end is still to come */
     size_t length;

@@ -16,12 +16,12 @@ $(NATIVE)/$(SONAME): $(LIBRARY) $(CORE) lib/accel-probe.map
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK) -shared -Wl,--version-script=lib/accel-probe.map,-z,defs
 
-$(NATIVE)/accel-probe: $(call objects,cli) $(STATIC)
+$(NATIVE)/accel-probe: $(call objects,cli) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK)
 
-$(NATIVE)/accel-probe-worker: $(call objects,worker probe/linux/without) $(CORE) \
-		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES))
+$(NATIVE)/accel-probe-worker: $(call objects,worker probe/linux/without) \
+		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES)) $(CORE)
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK) -ldl
 

@@ -1,5 +1,4 @@
 /* A candidate as variables, for a shell or for a process. An unknown value is empty. */
-#include "os/os.h"
 #include "report/report.h"
 #include "report/writer.h"
 

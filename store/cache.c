@@ -3,21 +3,18 @@
 #include "base/text.h"
 #include "core/profile_json.h"
 #include "os/drivers.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "os/library.h"
-#include "store/legacy_name.h"
+#include "os/os.h"
 #include "store/reuse.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 #define PREFIX "profile-"
 
@@ -27,7 +24,6 @@ enum {
     KEPT_SECONDS = 90 * 24 * 3600,
     KEPT_PROFILES = 64,
     TEMPORARY_SECONDS = 3600,
-    OVERDUE_SECONDS = 2,
 };
 
 static const struct field retry_fields[] = {
@@ -65,7 +61,7 @@ bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES])
 }
 
 void cache_open(struct cache *cache, const struct accel_options *options,
-                const struct fingerprint *fingerprint, double deadline)
+                const struct fingerprint *fingerprint)
 {
     if (options->cache_mode == ACCEL_CACHE_OFF || !cache_folder(options, cache->folder))
         cache->folder[0] = '\0';
@@ -73,21 +69,8 @@ void cache_open(struct cache *cache, const struct accel_options *options,
     cache->fingerprint = *fingerprint;
     cache->may_list = options->cache_mode != ACCEL_CACHE_ONLY;
     cache->rejected_own_file = false;
-    cache->lock = -1;
-    cache->holds_lock = cache->out_of_memory = false;
-    cache->deadline = deadline;
-}
-
-void cache_close(struct cache *cache)
-{
-    if (cache->holds_lock) {
-        futimens(cache->lock, NULL);
-        flock(cache->lock, LOCK_UN); /* a fork meanwhile would otherwise keep it */
-    }
-    if (cache->lock >= 0)
-        close(cache->lock);
-    cache->lock = -1;
-    cache->holds_lock = false;
+    cache->lock = OS_LOCK_INIT;
+    cache->out_of_memory = false;
 }
 
 static char *path_of(const struct cache *cache, const char *ending, char path[FILE_PATH_BYTES])
@@ -160,55 +143,14 @@ struct accel_profile *cache_load(struct cache *cache)
     return profile || cache->may_list ? profile : load_same_devices(cache);
 }
 
-/* The holder sets the file's modification time ahead, to when it will be done, and keeps the
- * milliseconds of its grace in the access time. That needs no room on the disk. */
-static void publish_deadline(const struct cache *cache, double grace_seconds)
-{
-    const time_t left = (time_t)MAX(cache->deadline - os_now(), 0);
-    const struct timespec due = {.tv_sec = time(NULL) + left + OVERDUE_SECONDS};
-    futimens(cache->lock, (struct timespec[]){{.tv_sec = (time_t)(grace_seconds * 1000)}, due});
-}
-
-void cache_extend_lock(struct cache *cache, double deadline, double grace_seconds)
-{
-    cache->deadline = deadline;
-    if (cache->holds_lock)
-        publish_deadline(cache, grace_seconds);
-}
-
-static bool is_overdue(const struct stat *lock)
-{
-    return lock->st_mtime > lock->st_ctime && time(NULL) > lock->st_mtime;
-}
-
-enum lock_result cache_try_lock(struct cache *cache)
+enum lock_result cache_try_lock(struct cache *cache, double deadline)
 {
     char path[FILE_PATH_BYTES];
-    struct stat facts;
-    if (cache->holds_lock)
-        return LOCK_HELD;
-    if (cache->lock < 0 && cache->folder[0]) {
+    if (!cache->folder[0])
+        return LOCK_UNAVAILABLE;
+    if (cache->lock.file < 0)
         os_make_folders(cache->folder);
-        cache->lock = open(path_of(cache, ".lock", path),
-                           O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    }
-    if (cache->lock < 0)
-        return LOCK_UNAVAILABLE;
-    cache->holds_lock = flock(cache->lock, LOCK_EX | LOCK_NB) == 0;
-    if (cache->holds_lock) {
-        publish_deadline(cache, 0);
-        return LOCK_HELD;
-    }
-    if (errno != EWOULDBLOCK || fstat(cache->lock, &facts) != 0)
-        return LOCK_UNAVAILABLE;
-    /* Until the holder has set it, the access time is a date. */
-    cache->holders_grace = facts.st_atime < 3600000 ? (double)facts.st_atime / 1000 : 0;
-    if (facts.st_nlink && !is_overdue(&facts))
-        return LOCK_BUSY;
-    if (facts.st_nlink && unlink(path_of(cache, ".lock", path)) != 0 && errno != ENOENT)
-        return LOCK_UNAVAILABLE;
-    cache_close(cache); /* the next try takes a new file */
-    return LOCK_BUSY;
+    return os_lock_try(&cache->lock, path_of(cache, ".lock", path), deadline);
 }
 
 /* The part after the digits, or NULL if the file is not ours: the folder may be shared. */
@@ -232,38 +174,35 @@ static const char *ending_of(const char *name)
 
 struct stored_file {
     char name[40];
-    struct timespec time;
+    int64_t modified[2];
 };
 
 static int newest_first(const void *left, const void *right)
 {
     const struct stored_file *a = left, *b = right;
-    const double later = difftime(b->time.tv_sec, a->time.tv_sec) +
-                         (double)(b->time.tv_nsec - a->time.tv_nsec) * 1e-9;
-    return later > 0 ? 1 : later < 0 ? -1 : strcmp(a->name, b->name);
+    const int part = a->modified[0] == b->modified[0];
+    const int64_t of_a = a->modified[part], of_b = b->modified[part];
+    return of_b > of_a ? 1 : of_b < of_a ? -1 : strcmp(a->name, b->name);
 }
 
 /* The profiles that cache_load does not give, newest first. The array is for free(). */
 static struct stored_file *other_profiles(struct cache *cache, size_t *count)
 {
     struct stored_file *files = NULL, *file;
-    DIR *folder = opendir(cache->folder);
-    cache->out_of_memory |= !folder && errno == ENOMEM;
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        const char *ending = ending_of(entry->d_name);
-        struct stat facts;
+    OS_READ_FOLDER(entry, cache->folder);
+    cache->out_of_memory |= entry.error == ENOMEM;
+    while (os_folder_next(&entry)) {
+        const char *ending = ending_of(entry.name);
         if (!ending || strcmp(ending, ".json") != 0 ||
-            (starts_with(entry->d_name, cache->name) && !cache->rejected_own_file) ||
-            fstatat(dirfd(folder), entry->d_name, &facts, 0) != 0)
+            (starts_with(entry.name, cache->name) && !cache->rejected_own_file))
             continue;
         cache->out_of_memory |= !(file = APPEND(files, *count));
         if (file) {
-            SET_TEXT(file->name, "%s", entry->d_name);
-            file->time = facts.st_mtim;
+            SET_TEXT(file->name, "%s", entry.name);
+            const struct file_info info = os_file_info(entry.path);
+            memcpy(file->modified, info.modified, sizeof file->modified);
         }
     }
-    if (folder)
-        closedir(folder);
     if (files)
         qsort(files, *count, sizeof *files, newest_first);
     return files;
@@ -316,54 +255,51 @@ static struct accel_profile *load_same_devices(struct cache *cache)
         return profile;
     struct arena arena = {0};
     snprintf(path, sizeof path, "%s/" PREFIX "%016" PRIx64 ".json", cache->folder,
-             legacy_name_hash(&present->host, &present->allowance));
+             os_keyless_hash(&present->host, &present->limits));
     profile = read_profile(cache, path, &arena, &json);
     arena_free(&arena);
     return profile;
 }
 
-/* A file, or a folder of drivers' manifests. Returns 0 or an errno. */
-static int remove_entry(DIR *folder, const char *name)
+/* Removes a file, or a folder of drivers' manifests. Returns 0 or an errno. */
+static int remove_entry(const char *path)
 {
-    char manifest[16];
-    int inner = openat(dirfd(folder), name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (int i = 0; inner >= 0 && i < MAX_DRIVERS; i++)
-        unlinkat(inner, SET_TEXT(manifest, DRIVER_MANIFEST_FORMAT, i), 0);
-    if (inner >= 0)
-        close(inner);
-    return unlinkat(dirfd(folder), name, inner >= 0 ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT
-               ? 0
-               : errno;
+    char manifest[FILE_PATH_BYTES];
+    const bool is_folder = os_link_info(path).kind == FILE_FOLDER;
+    for (int i = 0; is_folder && i < MAX_DRIVERS; i++) {
+        snprintf(manifest, sizeof manifest, "%s/" DRIVER_MANIFEST_FORMAT, path, i);
+        os_remove(manifest);
+    }
+    return os_remove(path);
 }
 
 /* Removes what is too old, and the oldest profile if there are too many. One goes for each that
  * comes, which is enough. */
 static void prune(const struct cache *cache)
 {
-    DIR *folder = opendir(cache->folder);
-    if (!folder)
-        return;
-    char oldest[64] = "";
-    time_t oldest_time = 0, now = time(NULL);
+    char oldest[64] = "", path[FILE_PATH_BYTES + sizeof oldest];
+    int64_t oldest_time = 0;
     int profiles = 0;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        const char *ending = ending_of(entry->d_name);
-        struct stat facts;
-        if (!ending || fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
-            (starts_with(entry->d_name, cache->name) && !strstr(ending, ".tmp")))
+    OS_READ_FOLDER(entry, cache->folder);
+    while (os_folder_next(&entry)) {
+        const char *ending = ending_of(entry.name);
+        if (!ending || (starts_with(entry.name, cache->name) && !strstr(ending, ".tmp")))
             continue;
-        if (now - facts.st_mtime > (strstr(ending, ".tmp") ? TEMPORARY_SECONDS : KEPT_SECONDS)) {
-            remove_entry(folder, entry->d_name);
-        } else if (strcmp(ending, ".json") == 0 && (!profiles++ || facts.st_mtime < oldest_time)) {
-            oldest_time = facts.st_mtime;
-            SET_TEXT(oldest, "%.*s", (int)(ending - entry->d_name), entry->d_name);
+        const struct file_info info = os_link_info(entry.path);
+        const int64_t modified = info.modified[0];
+        if (info.kind == FILE_MISSING)
+            continue;
+        if (time(NULL) - modified > (strstr(ending, ".tmp") ? TEMPORARY_SECONDS : KEPT_SECONDS)) {
+            remove_entry(entry.path);
+        } else if (strcmp(ending, ".json") == 0 && (!profiles++ || modified < oldest_time)) {
+            oldest_time = modified;
+            SET_TEXT(oldest, "%.*s", (int)(ending - entry.name), entry.name);
         }
     }
     for (int i = 0; i < 2 && profiles >= KEPT_PROFILES; i++) {
-        char name[80];
-        unlinkat(dirfd(folder), SET_TEXT(name, "%s%s", oldest, i ? ".lock" : ".json"), 0);
+        snprintf(path, sizeof path, "%s/%s%s", cache->folder, oldest, i ? ".lock" : ".json");
+        os_remove(path);
     }
-    closedir(folder);
 }
 
 int cache_store(const struct cache *cache, const struct accel_profile *profile)
@@ -380,7 +316,8 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile)
     hash_to_json(json, "linker_path", cache->fingerprint.linker_path);
     char *text = json_finish(json, JSON_STYLE_COMPACT);
     int problem =
-        text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text)) : ENOMEM;
+        text ? os_replace_file(path_of(cache, ".json", path), text, strlen(text), REPLACE_CACHE)
+             : ENOMEM;
     free(text);
     prune(cache);
     return problem;
@@ -400,13 +337,11 @@ int cache_clear(const struct accel_options *options, struct accel_error *error)
     char path[PATH_BYTES];
     if (!cache_folder(options, path))
         return ACCEL_OK;
-    DIR *folder = opendir(path);
-    int problem = folder || errno == ENOENT ? 0 : errno;
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int own = ending_of(entry->d_name) ? remove_entry(folder, entry->d_name) : 0;
+    OS_READ_FOLDER(entry, path);
+    int problem = entry.error == ENOENT ? 0 : entry.error;
+    while (os_folder_next(&entry)) {
+        const int own = ending_of(entry.name) ? remove_entry(entry.path) : 0;
         problem = own ? own : problem;
     }
-    if (folder)
-        closedir(folder);
     return cache_clear_status(path, problem, error);
 }

@@ -3,7 +3,7 @@
 #ifndef STORE_CACHE_H
 #define STORE_CACHE_H
 
-#include "os/os.h"
+#include "os/file.h"
 #include "store/fingerprint.h"
 
 struct cache {
@@ -12,22 +12,15 @@ struct cache {
     struct fingerprint fingerprint;
     bool may_list;          /* the caller may start workers to list the devices */
     bool rejected_own_file; /* cache_load found a profile whose devices must be listed again */
-    int lock;
-    bool holds_lock;
-    double deadline;
-    double holders_grace; /* the seconds by which another holder has moved its deadline on */
-    bool out_of_memory;   /* so a load may have missed what is stored */
+    struct os_lock lock;
+    bool out_of_memory; /* so a load may have missed what is stored */
 };
-
-enum lock_result { LOCK_HELD, LOCK_BUSY, LOCK_UNAVAILABLE };
 
 /* False when no option or variable says where it is. */
 bool cache_folder(const struct accel_options *options, char folder[PATH_BYTES]);
 
-/* The caller will be done by `deadline`, on the clock of os_now. */
 void cache_open(struct cache *cache, const struct accel_options *options,
-                const struct fingerprint *fingerprint, double deadline);
-void cache_close(struct cache *cache);
+                const struct fingerprint *fingerprint);
 
 /* NULL when there is nothing usable. With ACCEL_CACHE_ONLY, a profile of the same devices that has
  * another name will do. */
@@ -36,11 +29,8 @@ struct accel_profile *cache_load(struct cache *cache);
  * still hold, but no failures or disturbed scores. `host.measured_at` becomes the time of the
  * oldest profile used, unless it is earlier. Returns false only when memory is short. */
 bool cache_reuse_scores(struct cache *cache, struct accel_profile *profile);
-/* Does not wait. The lock is held until cache_close, or the end of the process. One that is
- * kept past its holder's deadline, as by a stopped process or a forked one, is replaced. */
-enum lock_result cache_try_lock(struct cache *cache);
-/* Tells those who wait that the deadline has moved on by `grace_seconds` in all. */
-void cache_extend_lock(struct cache *cache, double deadline, double grace_seconds);
+/* Tries to take the lock of this machine's profile, as os_lock_try does. */
+enum lock_result cache_try_lock(struct cache *cache, double deadline);
 /* Replaces the file in one step and prunes old ones. Returns 0 or an errno. */
 int cache_store(const struct cache *cache, const struct accel_profile *profile);
 

@@ -1,13 +1,11 @@
 #include "store/driver_files.h"
 
 #include "base/hash.h"
+#include "os/file.h"
 #include "os/library.h"
-#include "store/linker.h"
+#include "os/os.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct library_finder {
     struct linker linker;
@@ -22,31 +20,22 @@ static bool is_unpacked(const char *path, size_t length)
            memmem(path, length, "/onefile_", strlen("/onefile_"));
 }
 
-/* A library's first page has its layout and its build id. */
-static void mix_first_page(uint64_t *hash, const char *path)
-{
-    char page[4096] = "";
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return;
-    const ssize_t got = read(fd, page, sizeof page);
-    mix(hash, page, (size_t)MAX(got, 0));
-    close(fd);
-}
-
 /* 0 if there is no such file. The path is left out, because links and mounts give a file many. */
 static uint64_t stamp_of(const char *path)
 {
-    struct stat facts;
+    const struct file_info file = os_file_info(path);
     uint64_t hash = HASH_START;
-    if (stat(path, &facts) != 0)
+    char page[4096];
+    if (file.kind == FILE_MISSING)
         return 0;
-    const int64_t size = facts.st_size, time[] = {facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
-    mix(&hash, &size, sizeof size);
-    if (is_unpacked(path, strlen(path)))
-        mix_first_page(&hash, path);
-    else
-        mix(&hash, time, sizeof time);
+    mix(&hash, &file.size, sizeof file.size);
+    if (is_unpacked(path, strlen(path))) {
+        /* A library's first page has its layout and its build id. */
+        const ptrdiff_t got = os_read_head(path, page, sizeof page);
+        mix(&hash, page, (size_t)MAX(got, 0));
+    } else {
+        mix(&hash, file.modified, sizeof file.modified);
+    }
     return hash;
 }
 

@@ -20,10 +20,10 @@ struct fingerprint {
     struct api_key keys[API_COUNT];
     uint64_t linker_path; /* LD_LIBRARY_PATH, which may mend a library that did not load */
     struct host host;     /* These two serve for profiles that were stored without keys. */
-    struct allowance allowance;
+    struct resource_limits limits;
 };
 
 /* From cheap reads alone: it opens no device and loads no driver. */
-struct fingerprint fingerprint(const struct host *host, const struct allowance *allowance);
+struct fingerprint fingerprint(const struct host *host, const struct resource_limits *limits);
 
 #endif

@@ -1,18 +1,15 @@
 #include "store/fleet_files.h"
 
-#include "os/os.h"
+#include "core/profile_json.h"
+#include "os/file.h"
+#include "os/json_file.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static bool is_folder(const char *path)
 {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    return os_file_info(path).kind == FILE_FOLDER;
 }
 
 bool fleet_files_is_fleet(const char *const *paths)
@@ -32,28 +29,18 @@ static int add(struct fleet_files *files, const char *path, struct accel_error *
 }
 
 /* A pipe could keep us waiting for ever. A broken link counts, so that it is reported. */
-static bool is_profile(const char *name, const char *path)
+static bool is_profile(const struct folder_reader *entry)
 {
-    const char *dot = strrchr(name, '.');
-    struct stat facts;
-    return name[0] != '.' && dot && strcasecmp(dot, ".json") == 0 &&
-           (stat(path, &facts) != 0 || S_ISREG(facts.st_mode));
+    return os_matches("[!.]*.json", entry->name, MATCH_ANY_CASE) &&
+           os_file_info(entry->path).kind <= FILE_REGULAR;
 }
 
 static int add_folder(struct fleet_files *files, const char *path, struct accel_error *error)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return error_unreadable(error, path, errno);
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-    int status = ACCEL_OK;
-    for (const struct dirent *entry; !status && (entry = readdir(folder));) {
-        char inside[PATH_BYTES + sizeof entry->d_name];
-        snprintf(inside, sizeof inside, "%s%s%s", path, slash, entry->d_name);
-        if (is_profile(entry->d_name, inside))
-            status = add(files, inside, error);
-    }
-    closedir(folder);
+    OS_READ_FOLDER(entry, path);
+    int status = entry.error ? error_unreadable(error, path, entry.error) : ACCEL_OK;
+    while (!status && os_folder_next(&entry))
+        status = is_profile(&entry) ? add(files, entry.path, error) : ACCEL_OK;
     return status;
 }
 
@@ -86,4 +73,17 @@ void fleet_files_release(struct fleet_files *files)
 {
     free(files->paths);
     arena_free(&files->arena);
+}
+
+int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error)
+{
+    struct arena arena = {0};
+    const struct json *json;
+    struct accel_error problem;
+    *profile = NULL;
+    int status = json_file_read(path, MAX_PROFILE_BYTES, &arena, &json, error);
+    if (!status && (status = profile_from_json(json, profile, &problem)))
+        error_set(error, status, reason_code_find(problem.code), "%s: %s", path, problem.message);
+    arena_free(&arena);
+    return status;
 }

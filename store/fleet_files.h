@@ -20,4 +20,6 @@ int fleet_files_find(const char *const *paths, struct fleet_files *files,
                      struct accel_error *error);
 void fleet_files_release(struct fleet_files *files);
 
+int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error);
+
 #endif

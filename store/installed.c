@@ -1,10 +1,10 @@
 #include "store/installed.h"
 
 #include "base/text.h"
+#include "os/file.h"
+#include "os/library.h"
 #include "os/python_sites.h"
-#include "store/linker.h"
 
-#include <dirent.h>
 #include <string.h>
 
 #define METADATA ".dist-info"
@@ -29,12 +29,14 @@ struct version_search {
 static void find_version(void *context, const char *site)
 {
     const struct version_search *search = context;
-    DIR *folder = search->version[0] ? NULL : opendir(site);
-    for (const struct dirent *entry; folder && !search->version[0] && (entry = readdir(folder));) {
-        char name[sizeof entry->d_name];
-        if (!ends_with(entry->d_name, METADATA))
+    if (search->version[0])
+        return;
+    OS_READ_FOLDER(entry, site);
+    while (!search->version[0] && os_folder_next(&entry)) {
+        char name[256];
+        if (!ends_with(entry.name, METADATA))
             continue;
-        SET_TEXT(name, "%.*s", (int)(strlen(entry->d_name) - strlen(METADATA)), entry->d_name);
+        SET_TEXT(name, "%.*s", (int)(strlen(entry.name) - strlen(METADATA)), entry.name);
         char *dash = strchr(name, '-');
         if (!dash)
             continue;
@@ -42,8 +44,6 @@ static void find_version(void *context, const char *site)
         if (list_has(search->names, name))
             text_set(search->version, search->size, "%s", dash + 1);
     }
-    if (folder)
-        closedir(folder);
 }
 
 void installed_version(const char *runtime, char *version, size_t size)

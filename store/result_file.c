@@ -2,20 +2,19 @@
 
 #include "base/text.h"
 #include "core/fields.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 enum { VERSION = 1, MAX_FILE_BYTES = 16 << 20 };
 
-#define LOCK_PATIENCE_SECONDS 5
+/* A writer waits only briefly, but a slow disk must not cost it the lock. */
+enum { LOCK_PATIENCE_SECONDS = 5, LOCK_HOLDING_SECONDS = 600 };
 
 static const struct field result_fields[] = {
     {FIELD(result, runtime, TEXT), .required = true},
@@ -93,26 +92,14 @@ static bool is_replaced(const struct json *entry, int variant, const struct resu
     return false;
 }
 
-/* A file that is damaged, or that a later release wrote, is kept under a name of its own. */
-static int set_aside(const char *path)
-{
-    char aside[PATH_BYTES];
-    if (snprintf(aside, sizeof aside, "%s.unreadXXXXXX", path) >= PATH_BYTES)
-        return ENAMETOOLONG;
-    const int fd = mkostemp(aside, O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    close(fd);
-    return rename(path, aside) == 0 ? 0 : errno;
-}
-
 static int update_file(const char *path, int variant, const struct results *results)
 {
     struct arena arena = {0};
     const struct json *stored;
     int problem = read_entries(path, &arena, &stored);
+    /* A file that is damaged, or that a later release wrote, is kept under a name of its own. */
     if (problem == EILSEQ || problem == EFBIG)
-        problem = set_aside(path);
+        problem = os_set_aside(path, ".unread");
     else if (problem == ENOENT)
         problem = 0;
     struct json *document = json_new_document();
@@ -127,21 +114,9 @@ static int update_file(const char *path, int variant, const struct results *resu
     char *text = json_finish(document, JSON_STYLE_INDENTED);
     arena_free(&arena);
     if (!problem)
-        problem = text ? os_replace_file_durably(path, text, strlen(text)) : ENOMEM;
+        problem = text ? os_replace_file(path, text, strlen(text), REPLACE_DURABLY) : ENOMEM;
     free(text);
     return problem;
-}
-
-/* False if another writer holds it for too long. A file system without locks goes without. */
-static bool take_lock(int lock)
-{
-    const double deadline = os_now() + LOCK_PATIENCE_SECONDS;
-    while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        if (os_now() > deadline)
-            return false;
-        os_sleep(0.002);
-    }
-    return true;
 }
 
 int result_file_update(const char *path, int variant, const struct results *results)
@@ -149,11 +124,16 @@ int result_file_update(const char *path, int variant, const struct results *resu
     char lock_path[PATH_BYTES];
     if (snprintf(lock_path, sizeof lock_path, "%s.lock", path) >= PATH_BYTES)
         return ENAMETOOLONG;
-    const int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (lock < 0)
-        return errno;
-    const int problem = take_lock(lock) ? update_file(path, variant, results) : EBUSY;
-    flock(lock, LOCK_UN); /* a fork meanwhile would otherwise keep it */
-    close(lock);
+    struct os_lock lock = OS_LOCK_INIT;
+    enum lock_result taken;
+    const double began = os_now();
+    while ((taken = os_lock_try(&lock, lock_path, began + LOCK_HOLDING_SECONDS)) == LOCK_BUSY &&
+           os_now() < began + LOCK_PATIENCE_SECONDS)
+        os_sleep(0.002);
+    /* A file system without locks goes without. */
+    const int problem = taken == LOCK_BUSY ? EBUSY
+                        : lock.file < 0    ? errno
+                                           : update_file(path, variant, results);
+    os_lock_release(&lock);
     return problem;
 }

@@ -2,13 +2,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "os/os.h"
+#include "os/host.h"
 
 #include <math.h>
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 /* As integers, since NAN has many forms, and a saved workload's counts are rounded. */
 static void mix_counts(uint64_t *hash, const double *counts, size_t length)
@@ -24,37 +20,12 @@ static void mix_word(uint64_t *hash, const char *word)
     mix_text(hash, word ? word : "");
 }
 
-/* The brand alone does not tell, since a cloud calls several generations "AMD EPYC". Unlike the
- * fingerprint's facts, none of these changes with the kernel, the C library or the microcode. */
-static void mix_cpu_model(uint64_t *hash)
-{
-#ifdef __x86_64__
-    unsigned words[4] = {0};
-    __cpuid(1, words[0], words[1], words[2], words[3]);
-    mix(hash, &words[0], sizeof *words); /* the family, model and stepping */
-    /* A hypervisor can hide these behind one generic model. */
-    __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
-    const unsigned units[] = {words[1] & (bit_AVX2 | bit_AVX512F), words[2] & bit_AVX512VNNI};
-    mix(hash, units, sizeof units);
-    for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) {
-        __cpuid(leaf, words[0], words[1], words[2], words[3]);
-        mix(hash, words, sizeof words);
-    }
-#else
-    char text[256];
-    os_read_text(text, sizeof text, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
-    mix_text(hash, text);
-    os_read_text(text, sizeof text, "/sys/firmware/devicetree/base/compatible");
-    mix_text(hash, text);
-#endif
-}
-
 /* Of the profile, it takes only what is known before the CPU has been listed. */
 uint64_t result_key_machine(const struct accel_profile *profile)
 {
     const struct device *cpu = profile_cpu(profile);
     uint64_t hash = HASH_START;
-    mix_cpu_model(&hash);
+    os_hash_cpu_model(&hash);
     mix_text(&hash, profile->host.power);
     if (cpu)
         mix_counts(&hash, (double[]){cpu->threads, cpu->cpu.quota_cpus * 1000}, 2);

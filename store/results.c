@@ -1,22 +1,20 @@
 #include "store/results.h"
 
 #include "base/text.h"
+#include "os/file.h"
+#include "os/os.h"
 #include "store/cache.h"
 #include "store/installed.h"
 #include "store/result_file.h"
 #include "store/result_keys.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 /* Each way of naming the files has its own folder, so that releases can share a cache. */
 #define FOLDER "results-2"
@@ -37,7 +35,7 @@ struct result_store {
 };
 
 /* Each user writes a file of their own, since nobody can trust, and so keep, another's entries. */
-static char *path_of(const struct result_store *store, int variant, uid_t user,
+static char *path_of(const struct result_store *store, int variant, unsigned user,
                      char path[FILE_PATH_BYTES])
 {
     const struct accel_workload *workload = store->workloads[variant];
@@ -45,13 +43,6 @@ static char *path_of(const struct result_store *store, int variant, uid_t user,
              store->cache, workload->digest, result_key_sizes(workload),
              result_key_machine(store->profile), user);
     return path;
-}
-
-static bool has_folder(const struct result_store *store, const char *name)
-{
-    char path[FILE_PATH_BYTES];
-    snprintf(path, sizeof path, "%s/%s", store->cache, name);
-    return access(path, F_OK) == 0;
 }
 
 /* Without a local label such as "+cu130", which a module has and its distribution may lack. */
@@ -88,7 +79,7 @@ static bool load_version1(const struct result_store *store, int variant, struct 
     const struct accel_workload *workload = store->workloads[variant];
     const uint64_t key = result_key_workload_v1(workload);
     char path[FILE_PATH_BYTES];
-    if (access(tombstone_of(store->cache, workload, path), F_OK) == 0)
+    if (os_exists("%s", tombstone_of(store->cache, workload, path)))
         return true;
     FOR_EACH(other, store->workloads, store->count)
         if (strcmp((*other)->digest, workload->digest) != 0 &&
@@ -102,16 +93,16 @@ static bool load_version1(const struct result_store *store, int variant, struct 
 /* False when memory is short. */
 static bool load_files(const struct result_store *store, struct results *results)
 {
-    const bool has_version1 = has_folder(store, VERSION1_FOLDER),
-               has_own = has_folder(store, FOLDER);
+    const bool has_version1 = os_exists("%s/" VERSION1_FOLDER, store->cache),
+               has_own = os_exists("%s/" FOLDER, store->cache);
     char path[FILE_PATH_BYTES];
     bool done = true;
     for (int variant = 0; variant < (int)store->count; variant++) {
         done &= !has_version1 || load_version1(store, variant, results);
-        if (has_own && geteuid() != 0)
+        if (has_own && os_user() != 0)
             done &= result_file_load(path_of(store, variant, 0, path), variant, results) != ENOMEM;
         if (has_own)
-            done &= result_file_load(path_of(store, variant, geteuid(), path), variant, results) !=
+            done &= result_file_load(path_of(store, variant, os_user(), path), variant, results) !=
                     ENOMEM;
     }
     return done;
@@ -199,7 +190,7 @@ int results_store(const struct accel_options *options, const struct accel_profil
     for (int variant = 0; variant < (int)count && !problem; variant++)
         if (has_variant(results, variant))
             problem =
-                result_file_update(path_of(&store, variant, geteuid(), path), variant, results);
+                result_file_update(path_of(&store, variant, os_user(), path), variant, results);
     if (problem == ENOMEM)
         return error_no_memory(error);
     return problem ? error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
@@ -213,16 +204,14 @@ static int remove_matches(const char *cache, const char *name, const char *patte
 {
     char path[FILE_PATH_BYTES];
     snprintf(path, sizeof path, "%s/%s", cache, name);
-    DIR *folder = opendir(path);
-    int problem = folder || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (fnmatch(pattern, entry->d_name, 0) == 0 && unlinkat(dirfd(folder), entry->d_name, 0) &&
-            errno != ENOENT)
-            problem = errno;
-    if (folder) {
-        closedir(folder);
-        rmdir(path);
+    OS_READ_FOLDER(entry, path);
+    int problem = entry.error == ENOENT || entry.error == ENOTDIR ? 0 : entry.error;
+    while (os_folder_next(&entry)) {
+        const int own = os_matches(pattern, entry.name, 0) ? os_remove(entry.path) : 0;
+        problem = own ? own : problem;
     }
+    if (!entry.error && os_link_info(path).kind == FILE_FOLDER)
+        os_remove(path);
     return cache_clear_status(path, problem, error);
 }
 
@@ -236,10 +225,6 @@ int results_remove(const struct accel_options *options, const struct accel_workl
     const int status = remove_matches(cache, FOLDER, pattern, error);
     if (status || !workload)
         return status ? status : remove_matches(cache, VERSION1_FOLDER, ANY_KEY "*.*", error);
-    const int fd = open(tombstone_of(cache, workload, path),
-                        O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    const int problem = fd >= 0 || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
-    if (fd >= 0)
-        close(fd);
-    return cache_clear_status(path, problem, error);
+    const int problem = os_touch(tombstone_of(cache, workload, path));
+    return cache_clear_status(path, problem == ENOENT || problem == ENOTDIR ? 0 : problem, error);
 }

@@ -3,8 +3,6 @@
 #include "base/hash.h"
 #include "os/os.h"
 
-#include <unistd.h>
-
 enum {
     PICKS = 0, /* It changes which devices are listed, or in what order, but no speed. */
     NATIVE = BIT(ACCEL_API_NATIVE),
@@ -120,7 +118,7 @@ static void add_variable(struct fingerprint *fingerprint, const char *variable, 
 
 void fingerprint_add_variables(struct fingerprint *fingerprint)
 {
-    for (char **variable = environ; variable && *variable; variable++)
+    for (char *const *variable = os_environment(); *variable; variable++)
         FOR_EACH(family, families, LENGTH(families))
             if (belongs_to(family, *variable))
                 add_variable(fingerprint, *variable, family->tunes);

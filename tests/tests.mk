@@ -98,7 +98,7 @@ check-full:
 			check-lines-full check-kit-pytorch hardware-kit-old-glibc; do \
 		$(MAKE) $$target INTEL=$(IS_X86) WHOLE=1 || exit; done
 
-C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch]))
+C_FILES := $(filter-out $(BUILD)/%,$(wildcard */*.[ch] */*/*.[ch] */*/*/*.[ch] */*/*/*/*.[ch]))
 FORMATTED := $(C_FILES) $(wildcard kernels/*/*.cl kernels/*/*/*.cl kernels/*/*.glsl kernels/*/*.cu tests/*/*/*.hpp tests/*/*.cpp bench/*.comp)
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
 	$(filter-out $(if $(IS_X86),,kernels/cpu/x86/% tests/fakes/xeon/%),$(filter %.c,$(C_FILES))))

@@ -2,13 +2,12 @@
 
 #include "core/profile_json.h"
 #include "kernels/suite.h"
-#include "os/os.h"
 #include "os/host.h"
+#include "os/os.h"
 #include "worker/channel.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* The suite's clock stands still while the driver starts or compiles at no charge. */
 static struct {
@@ -67,7 +66,7 @@ static void send_fault_and_exit(void *context, const struct reason *fault)
     struct json *record = json_new_document();
     fields_put_reason(record, "fault", fault);
     channel_send(record);
-    _exit(EXIT_FAILURE);
+    _Exit(EXIT_FAILURE);
 }
 
 static void send_device(void *device)
@@ -89,8 +88,8 @@ int benchmark_serve(const struct backend *backend, const struct json *request, d
     if (device->route_count != 1 || !(parts >= 0 && parts <= ALL_PARTS))
         return error_set(error, ACCEL_ERROR_USAGE, REASON_BAD_REQUEST,
                          "give one route, and the parts to run");
-    struct allowance allowance;
-    allowance_read("", &allowance);
+    struct resource_limits limits;
+    resource_limits_read("", &limits);
     struct backend draining = *(real_backend = backend);
     draining.run = backend->has_library ? run_and_drain : backend->run;
     charge.grace_left = fmax(json_number(json_get(request, "grace")), 0);
@@ -101,7 +100,7 @@ int benchmark_serve(const struct backend *backend, const struct json *request, d
         .route = device->routes,
         .thorough = json_is(json_get(request, "thorough"), JSON_TYPE_TRUE),
         .cache_folder = channel_request_text(request, "cache"),
-        .free_host_bytes = allowance.available_bytes,
+        .free_host_bytes = limits.available_bytes,
         .now = charged_now,
         .deadline = deadline,
         .starting = send_starting,

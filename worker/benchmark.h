@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "kernels/backend.h"
+#include "os/os.h"
 
 /* `deadline` is by os_now. The device is read into `profile`. */
 int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,

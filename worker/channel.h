@@ -4,8 +4,11 @@
 
 #include "base/json.h"
 
-/* Cuts the process off from what it inherited, and makes it end when the socket closes. */
-void channel_open(void);
+#include <stdio.h>
+
+/* Cuts the process off from what it inherited, and makes it end when the socket closes.
+ * Returns the stream of requests, or NULL if the library did not start it. */
+FILE *channel_open(void);
 
 /* Takes over the record. The process ends if it cannot be sent. */
 void channel_send(struct json *record);

@@ -6,8 +6,8 @@
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
 #include "os/os.h"
-#include "probe/linux/bus.h"
 #include "probe/cuda/nvml.h"
+#include "probe/linux/bus.h"
 #include "probe/vendor/vendor.h"
 #include "worker/benchmark.h"
 #include "worker/channel.h"
@@ -17,7 +17,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const struct backend *const backends[API_COUNT] = {
     [ACCEL_API_NATIVE] = &native_backend, [ACCEL_API_OPENCL] = &opencl_backend,
@@ -80,7 +79,7 @@ static int serve(const struct json *request, double started, struct accel_error 
     struct variable variable;
     for (const char *lines = channel_request_text(request, "environment");
          environment_next(&lines, &variable);)
-        setenv(variable.name, variable.value, true);
+        os_set_variable(variable.name, variable.value);
     vendor_prefer_files(channel_request_text(request, "libraries"));
 
     if (strcmp(job, "status") == 0) {
@@ -102,18 +101,16 @@ static int serve(const struct json *request, double started, struct accel_error 
 int main(void)
 {
     double started = os_now();
-    struct stat socket;
-    if (fstat(WORKER_SOCKET, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
+    FILE *requests = channel_open();
+    if (!requests) {
         fputs("accel-probe-worker is started by libaccel-probe. Try: accel-probe --help\n", stderr);
         return ACCEL_ERROR_USAGE;
     }
-    channel_open();
-    FILE *requests = fdopen(WORKER_SOCKET, "r");
     char *line = NULL;
     size_t capacity = 0;
     int status = ACCEL_OK;
     /* The first request's time began before this process did. */
-    for (ssize_t length; !status && requests && (length = getline(&line, &capacity, requests)) > 0;
+    for (ssize_t length; !status && (length = getline(&line, &capacity, requests)) > 0;
          started = NAN) {
         struct arena arena = {0};
         struct accel_error error;

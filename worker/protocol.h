@@ -2,7 +2,7 @@
  * print to stdout. Only a whole line counts.
  *
  * The library sends a request, and may send another once that is answered. Each has "protocol",
- * "suite", "api", "seconds", "grace", "libraries" (the lines of os/linux/application_files.h), and
+ * "suite", "api", "seconds", "grace", "libraries" (the lines of struct application_files), and
  * "environment", with NAME=value lines to set first:
  *   {"job": "bus"}
  *   {"job": "list"}
@@ -25,7 +25,7 @@
 #ifndef WORKER_PROTOCOL_H
 #define WORKER_PROTOCOL_H
 
-enum { PROTOCOL_VERSION = 2, WORKER_SOCKET = 3 };
+enum { PROTOCOL_VERSION = 2 };
 
 /* It first gives the kernels that it has launched so long to finish. */
 #define DRAIN_SECONDS 0.2

@@ -2,6 +2,8 @@
  * Usage: startup ACCEL_PROBE RESNET50_ONNX BERT_ONNX FIRST_CALL, with ACCEL_PROBE_CACHE set. */
 #include "base/text.h"
 #include "bench/bench.h"
+#include "os/file.h"
+#include "os/os.h"
 
 #include <fcntl.h>
 #include <spawn.h>

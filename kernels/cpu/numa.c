@@ -1,8 +1,9 @@
 #include "kernels/cpu/numa.h"
 
+#include "os/thread.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* A chunk is a huge page. Each thread that moves chunks needs one to spare, and a few such threads
  * are enough to reach every node. */
@@ -25,7 +26,7 @@ static void move_share(const void *opaque, size_t thread)
     for (size_t i = first; spare && i < end; i++) {
         char *chunk = job->first + i * CHUNK;
         memcpy(spare, chunk, CHUNK);
-        madvise(chunk, CHUNK, MADV_DONTNEED);
+        os_pages_drop(chunk, CHUNK);
         memcpy(chunk, spare, CHUNK);
     }
     free(spare);

@@ -1,14 +1,11 @@
 #include "kernels/cpu/pool.h"
 
-#include "os/host.h"
+#include "os/thread.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* Two lines, since CPUs fetch them in pairs. */
 enum { FALSE_SHARING_BYTES = 128, SPINS_BEFORE_YIELD = 2000, VICTIMS = 4, STACK_BYTES = 256 << 10 };
@@ -20,7 +17,7 @@ struct pool_thread {
         atomic_uint state; /* twice the last round that it took, plus 1 while in it */
     atomic_bool absent;    /* it missed a round, and has not been seen since */
     struct pool *pool;
-    pthread_t thread;
+    os_thread thread;
     int index, cpu;
 };
 
@@ -31,7 +28,7 @@ struct pool {
     const void *job;
     size_t count;
     int threads;
-    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE], before[MAX_CPUS / CPU_SETSIZE];
+    struct cpu_mask allowed, before;
     bool narrowed; /* the caller's affinity, from `before` */
     struct pool_thread members[];
 };
@@ -42,7 +39,7 @@ static void pause_once(int *spins)
     if (*spins < SPINS_BEFORE_YIELD)
         ++*spins;
     else
-        sched_yield();
+        os_thread_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -54,12 +51,12 @@ static void pause_once(int *spins)
  * for a while, and pinned ones could not avoid a busy core. */
 static void start_on(const struct pool *pool, int cpu)
 {
-    cpu_set_t only[LENGTH(pool->allowed)] = {0};
+    struct cpu_mask only = {0};
     if (cpu == UNKNOWN)
         return;
-    CPU_SET_S(cpu, sizeof only, only);
-    if (sched_setaffinity(0, sizeof only, only) == 0)
-        sched_setaffinity(0, sizeof pool->allowed, pool->allowed);
+    cpu_mask_add(&only, cpu);
+    if (os_affinity_set(&only))
+        os_affinity_set(&pool->allowed);
 }
 
 static void drain(struct pool *pool, int owner)
@@ -140,18 +137,14 @@ struct pool *pool_open(int threads, const int *cpus, int cpu_count)
 {
     size_t bytes = sizeof(struct pool) + threads * sizeof(struct pool_thread);
     struct pool *pool = aligned_alloc(FALSE_SHARING_BYTES, bytes);
-    pthread_attr_t attributes;
-    if (!pool || pthread_attr_init(&attributes) != 0) {
-        free(pool);
+    if (!pool)
         return NULL;
-    }
     memset(pool, 0, bytes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    if (sched_getaffinity(0, sizeof pool->before, pool->before) != 0)
+    if (!os_affinity_get(&pool->before))
         cpu_count = 0;
     pool->narrowed = cpu_count > 0;
     FOR_EACH(cpu, cpus, cpu_count)
-        CPU_SET_S(*cpu, sizeof pool->allowed, pool->allowed);
+        cpu_mask_add(&pool->allowed, *cpu);
 
     for (; pool->threads < threads; pool->threads++) {
         struct pool_thread *member = &pool->members[pool->threads];
@@ -159,13 +152,12 @@ struct pool *pool_open(int threads, const int *cpus, int cpu_count)
         member->index = pool->threads;
         member->cpu = member->index < cpu_count ? cpus[member->index] : UNKNOWN;
         if (member->index == 0) {
-            member->thread = pthread_self();
+            member->thread = os_thread_self();
             start_on(pool, member->cpu);
-        } else if (pthread_create(&member->thread, &attributes, serve, member) != 0) {
+        } else if (!os_thread_start(&member->thread, serve, member, STACK_BYTES)) {
             break;
         }
     }
-    pthread_attr_destroy(&attributes);
     if (pool->threads == threads)
         return pool;
     pool_close(pool);
@@ -179,21 +171,16 @@ void pool_close(struct pool *pool)
     atomic_store(&pool->closing, true);
     atomic_fetch_add(&pool->round, 1);
     for (int i = 1; i < pool->threads; i++)
-        pthread_join(pool->members[i].thread, NULL);
+        os_thread_join(pool->members[i].thread);
     if (pool->narrowed)
-        sched_setaffinity(0, sizeof pool->before, pool->before);
+        os_affinity_set(&pool->before);
     free(pool);
 }
 
 double pool_busy_seconds(const struct pool *pool)
 {
     double total = 0;
-    for (int i = 0; i < pool->threads; i++) {
-        clockid_t clock;
-        struct timespec used;
-        if (pthread_getcpuclockid(pool->members[i].thread, &clock) == 0 &&
-            clock_gettime(clock, &used) == 0)
-            total += (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
-    }
+    for (int i = 0; i < pool->threads; i++)
+        total += os_thread_busy_seconds(pool->members[i].thread);
     return total / pool->threads;
 }

@@ -1,7 +1,7 @@
 #include "kernels/gpu/code_cache.h"
 
 #include "base/hash.h"
-#include "os/os.h"
+#include "os/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -55,6 +55,6 @@ void code_cache_store(const struct gpu *gpu, uint64_t key, const void *code, siz
         return;
     memcpy(file, code, bytes);
     memcpy(file + bytes, &sum, sizeof sum);
-    os_replace_file(path, file, bytes + sizeof sum);
+    os_replace_file(path, file, bytes + sizeof sum, REPLACE_CACHE);
     free(file);
 }

@@ -5,8 +5,8 @@
 #include "model/formats.h"
 #include "model/gguf/parse.h"
 #include "model/transformer/plan.h"
+#include "os/file.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,7 +79,7 @@ static int role_of(const char *name, bool in_block)
     if (!in_block)
         return strstr(name, "embd") || strstr(name, "token_types") ? ROLE_TABLE : ROLE_HEAD;
     size_t row = 0;
-    while (fnmatch(roles[row].pattern, name, 0) != 0)
+    while (!os_matches(roles[row].pattern, name, 0))
         row++;
     return roles[row].role;
 }

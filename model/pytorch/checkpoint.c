@@ -2,8 +2,8 @@
 
 #include "model/pytorch/collect.h"
 #include "model/pytorch/rebuild.h"
+#include "os/file.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 enum { MAX_KEYS_DEEP = 8 };
@@ -50,7 +50,7 @@ static const struct key_convention {
 static int standing_by_habit(const char *key)
 {
     FOR_EACH(convention, conventions, LENGTH(conventions))
-        if (fnmatch(convention->pattern, key, FNM_CASEFOLD) == 0)
+        if (os_matches(convention->pattern, key, MATCH_ANY_CASE))
             return convention->standing;
     return A_PART;
 }

@@ -1,10 +1,9 @@
-#include "os/linux/application_files.h"
-
-#include "base/text.h"
-#include "os/python_sites.h"
 #include "os/library.h"
 
-#include <dirent.h>
+#include "base/text.h"
+#include "os/file.h"
+#include "os/python_sites.h"
+
 #include <string.h>
 
 #define BLAS_AND_ROCM                                                                              \
@@ -38,12 +37,10 @@ static bool add_libraries(struct application_files *files, const char *parent, c
 static void add_rocm_families(struct application_files *files, const char *site)
 {
     char child[FOLDER_BYTES];
-    DIR *folder = opendir(site);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (starts_with(entry->d_name, "_rocm_sdk_libraries"))
-            add_libraries(files, site, SET_TEXT(child, "%s/lib", entry->d_name));
-    if (folder)
-        closedir(folder);
+    OS_READ_FOLDER(entry, site);
+    while (os_folder_next(&entry))
+        if (starts_with(entry.name, "_rocm_sdk_libraries"))
+            add_libraries(files, site, SET_TEXT(child, "%s/lib", entry.name));
 }
 
 static void add_from_site(void *files, const char *site)

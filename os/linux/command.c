@@ -1,22 +1,21 @@
-#include "cli/child.h"
-
-#include "cli/cli.h"
+/* Runs a user's command: watched, bounded in time and memory, and left with no process. */
+#include "os/os.h"
+#include "os/posix/file.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { OUT, ERR, STREAM_COUNT };
 enum {
     CHUNK_BYTES = 16384,
-    LAST_CHUNKS = 64,  /* the most that a pipe holds; a process that escaped may write for ever */
-    REAPING_MS = 2000, /* a process that is stuck in a driver outlasts SIGKILL */
+    LAST_CHUNKS = 64, /* the most that a pipe holds; a process that escaped may write for ever */
+    REAP_SECONDS = 2,
 };
 
 struct stream {
@@ -26,10 +25,11 @@ struct stream {
 };
 
 struct watch {
-    const struct child *child;
+    os_line_fn *on_line;
+    void *context;
     struct stream streams[STREAM_COUNT];
     int signals;
-    pid_t pid;
+    struct os_process process;
 };
 
 static void end_line(struct watch *watch, int which)
@@ -37,7 +37,7 @@ static void end_line(struct watch *watch, int which)
     struct stream *stream = &watch->streams[which];
     stream->line[stream->length] = '\0';
     if (stream->length)
-        watch->child->on_line(watch->child->context, which == ERR, stream->line);
+        watch->on_line(watch->context, which == ERR, stream->line);
     stream->length = 0;
 }
 
@@ -63,62 +63,37 @@ static bool read_chunk(struct watch *watch, int which)
     return got > 0;
 }
 
-/* In a session of its own: one signal reaches all of it, and it cannot wait for the terminal. */
-static int spawn(struct watch *watch, const int *outputs, const sigset_t *mask)
-{
-    const struct child *child = watch->child;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    const bool prepared =
-        !posix_spawn_file_actions_adddup2(&actions, outputs[OUT], STDOUT_FILENO) &&
-        !posix_spawn_file_actions_adddup2(&actions, outputs[ERR], STDERR_FILENO) &&
-        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    const int problem = prepared ? posix_spawnp(&watch->pid, child->arguments[0], &actions,
-                                                &attributes, child->arguments, child->environment)
-                                 : ENOMEM;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return problem;
-}
-
 /* Returns 0 or an errno. */
-static int start(struct watch *watch, const sigset_t *mask)
+static int start(struct watch *watch, struct os_command command)
 {
-    int outputs[STREAM_COUNT] = {-1, -1}, problem = 0;
-    for (int which = 0; which < STREAM_COUNT && !problem; which++) {
+    int *outputs = &command.descriptors[STDOUT_FILENO], error = 0;
+    for (int which = 0; which < STREAM_COUNT; which++) {
         int ends[2] = {-1, -1};
         if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
-            problem = errno;
+            error = errno;
         watch->streams[which].fd = ends[0];
-        outputs[which] = ends[1];
+        if ((outputs[which] = posix_move_up(ends[1])) < 0 && !error)
+            error = EMFILE;
     }
-    if (!problem)
-        problem = spawn(watch, outputs, mask);
+    error = error ? error : os_spawn(&command, &watch->process);
     for (int which = 0; which < STREAM_COUNT; which++)
-        if (outputs[which] >= 0)
-            close(outputs[which]);
-    return problem;
+        os_close(outputs[which]);
+    return error;
 }
 
-/* The child stays a zombie, so that its group's id cannot pass to another before the kill. */
-static struct ending await_end(struct watch *watch)
+/* Returns EXIT_UNKNOWN if it has ended by itself. */
+static struct os_exit await_end(struct watch *watch, double deadline)
 {
-    const double deadline = seconds_now() + watch->child->timeout_ms / 1000;
     for (;;) {
         struct signalfd_siginfo caught;
-        siginfo_t end = {0};
         while (read(watch->signals, &caught, sizeof caught) > 0)
             if (caught.ssi_signo != SIGCHLD)
-                return (struct ending){INTERRUPTED, (int)caught.ssi_signo};
-        if (waitid(P_PID, watch->pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid)
-            return (struct ending){end.si_code == CLD_EXITED ? EXITED : KILLED, end.si_status};
-        const double left_ms = (deadline - seconds_now()) * 1000;
+                return (struct os_exit){.kind = EXIT_INTERRUPTED, .number = (int)caught.ssi_signo};
+        if (os_has_exited(&watch->process))
+            return (struct os_exit){.kind = EXIT_UNKNOWN};
+        const double left_ms = (deadline - os_now()) * 1000;
         if (left_ms <= 0)
-            return (struct ending){TIMED_OUT, 0};
+            return (struct os_exit){.kind = EXIT_TIMED_OUT};
         struct pollfd fds[] = {{.fd = watch->streams[OUT].fd, .events = POLLIN},
                                {.fd = watch->streams[ERR].fd, .events = POLLIN},
                                {.fd = watch->signals, .events = POLLIN}};
@@ -128,17 +103,17 @@ static struct ending await_end(struct watch *watch)
     }
 }
 
-/* Also after a success: what it left running would disturb the next run. */
-static void finish(struct watch *watch)
+/* Its group is killed after a success too, since what it left running would disturb the next run.
+ */
+static struct os_exit finish(struct watch *watch, struct os_exit ending)
 {
-    kill(-watch->pid, SIGKILL);
-    for (int ms = 0; ms < REAPING_MS && waitpid(watch->pid, NULL, WNOHANG) == 0; ms++)
-        poll(NULL, 0, 1);
+    const struct os_exit own = os_reap(&watch->process, REAP_SECONDS);
     for (int which = 0; which < STREAM_COUNT; which++) {
         for (int i = 0; i < LAST_CHUNKS && read_chunk(watch, which); i++)
             continue;
         end_line(watch, which);
     }
+    return ending.kind == EXIT_UNKNOWN ? own : ending;
 }
 
 /* Those that would end us, unless we were told to ignore them, as by nohup. */
@@ -154,25 +129,26 @@ static void signals_to_watch(sigset_t *set)
     }
 }
 
-struct ending child_run(const struct child *child)
+struct os_exit os_run_command(char *const *arguments, char *const *environment, double seconds,
+                              os_line_fn *on_line, void *context)
 {
     sigset_t watched, before;
     signals_to_watch(&watched);
-    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the exit status is lost */
+    signal(SIGCHLD, SIG_DFL); /* If it is ignored, the exit status is lost. */
     sigprocmask(SIG_BLOCK, &watched, &before);
-    struct watch watch = {child,
-                          {{.fd = -1}, {.fd = -1}},
+    struct watch watch = {.on_line = on_line,
+                          .context = context,
+                          .streams = {{.fd = -1}, {.fd = -1}},
                           .signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC)};
-    struct ending ending = {NOT_STARTED, watch.signals < 0 ? errno : start(&watch, &before)};
-    if (!ending.number) {
-        ending = await_end(&watch);
-        finish(&watch);
-    }
+    const struct os_command command = {
+        .arguments = arguments, .environment = environment, .is_users = true};
+    const int error = watch.signals < 0 ? errno : start(&watch, command);
+    const struct os_exit ending = error
+                                      ? (struct os_exit){.kind = EXIT_NOT_STARTED, .number = error}
+                                      : finish(&watch, await_end(&watch, os_now() + seconds));
     for (int which = 0; which < STREAM_COUNT; which++)
-        if (watch.streams[which].fd >= 0)
-            close(watch.streams[which].fd);
-    if (watch.signals >= 0)
-        close(watch.signals);
+        os_close(watch.streams[which].fd);
+    os_close(watch.signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return ending;
 }

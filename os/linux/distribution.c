@@ -1,7 +1,7 @@
-#include "profiler/surroundings.h"
-
+/* Which distribution and container this is, for advice that fits them. */
 #include "base/text.h"
-#include "os/os.h"
+#include "os/file.h"
+#include "os/host.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,13 +19,6 @@ static const char *const container_marks[][2] = {
     {"/run/.containerenv", "podman"},
     {"/.dockerenv", "docker"},
 };
-
-static bool exists(const char *root, const char *file)
-{
-    char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%.4000s%s", root, file);
-    return access(path, F_OK) == 0;
-}
 
 /* `start` is a newline, the key and "=". The value's words become a list. */
 static void read_release(const char *lines, const char *start, char *list, size_t size)
@@ -51,7 +44,7 @@ static void read_distribution(const char *root, struct host *host)
     FOR_EACH(key, keys, LENGTH(keys))
         if (!host->codename[0])
             read_release(lines, *key, host->codename, sizeof host->codename);
-    if (!host->distribution[0] && exists(root, "/system/bin/linker64"))
+    if (!host->distribution[0] && os_exists("%s/system/bin/linker64", root))
         SET_TEXT(host->distribution, "android");
 }
 
@@ -96,18 +89,18 @@ static void find_missing_groups(const char *root, struct host *host)
         snprintf(path, sizeof path, "%.4000s/dev/%s", root, *node);
         add_group_of(root, path, host);
     }
-    for (int i = exists(root, "/dev/dri") ? 0 : RENDER_NODES; i < RENDER_NODES; i++) {
+    for (int i = os_exists("%s/dev/dri", root) ? 0 : RENDER_NODES; i < RENDER_NODES; i++) {
         snprintf(path, sizeof path, "%.4000s/dev/dri/renderD%d", root, FIRST_RENDER_NODE + i);
         add_group_of(root, path, host);
     }
 }
 
-void surroundings_read(const char *root, struct host *host)
+void os_describe_distribution(const char *root, struct host *host)
 {
     read_distribution(root, host);
     FOR_EACH(mark, container_marks, LENGTH(container_marks))
-        if (!host->container[0] && exists(root, (*mark)[0]))
+        if (!host->container[0] && os_exists("%s%s", root, (*mark)[0]))
             SET_TEXT(host->container, "%s", (*mark)[1]);
-    host->wsl = exists(root, "/dev/dxg");
+    host->wsl = os_exists("%s/dev/dxg", root);
     find_missing_groups(root, host);
 }

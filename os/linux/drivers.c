@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #include <dirent.h>
@@ -190,13 +191,15 @@ static bool make_opencl_folder(const struct drivers *drivers, uint32_t kept,
     text_add(folder, PATH_BYTES, "/drivers-%016" PRIx64, hash);
     /* Whoever owns the folder says which libraries the application loads. */
     mkdir(folder, 0755);
-    bool made = os_is_own_folder(folder);
+    struct stat facts;
+    bool made = lstat(folder, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == os_user();
     for (size_t i = 0, written = 0; i < drivers->count && made; i++) {
         char path[PATH_BYTES], line[DRIVER_PATH_BYTES + 1];
         const int length = snprintf(line, sizeof line, "%s\n", drivers->items[i].library);
         if (kept & BIT(i))
             made = !os_replace_file(
-                SET_TEXT(path, "%s/" DRIVER_MANIFEST_FORMAT, folder, (int)written++), line, length);
+                SET_TEXT(path, "%s/" DRIVER_MANIFEST_FORMAT, folder, (int)written++), line, length,
+                REPLACE_CACHE);
     }
     return made;
 }

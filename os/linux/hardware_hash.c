@@ -1,8 +1,8 @@
-#include "store/hardware.h"
-
+/* The hardware's share of the hashes that name stored files. */
 #include "base/hash.h"
 #include "core/profile.h"
-#include "os/os.h"
+#include "os/file.h"
+#include "os/host.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -18,7 +18,47 @@
 #include <cpuid.h>
 #endif
 
-void hardware_hash_cpu(uint64_t *hash)
+#define CPUS "/sys/devices/system/cpu"
+
+/* /proc/cpuinfo is not among them: reading it can wake every core and take 10 ms. */
+static const struct {
+    const char *path;
+    unsigned apis; /* whose scores depend on it */
+} system_files[] = {
+    {CPUS "/modalias", BIT(ACCEL_API_NATIVE)},
+    {CPUS "/online", BIT(ACCEL_API_NATIVE)},
+    {CPUS "/cpu0/regs/identification/midr_el1", ~0U},
+    {CPUS "/cpu0/cpufreq/cpuinfo_max_freq", BIT(ACCEL_API_NATIVE)},
+    {CPUS "/cpu0/cpufreq/scaling_governor", BIT(ACCEL_API_NATIVE)},
+    {"/sys/module/nvidia/version", BIT(ACCEL_API_CUDA)},
+    {"/sys/module/amdgpu/version", BIT(ACCEL_API_ROCM)},
+};
+
+/* The brand alone does not tell, since a cloud calls several generations "AMD EPYC". */
+void os_hash_cpu_model(uint64_t *hash)
+{
+#ifdef __x86_64__
+    unsigned words[4] = {0};
+    __cpuid(1, words[0], words[1], words[2], words[3]);
+    mix(hash, &words[0], sizeof *words); /* the family, model and stepping */
+    /* A hypervisor can hide these behind one generic model. */
+    __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
+    const unsigned units[] = {words[1] & (bit_AVX2 | bit_AVX512F), words[2] & bit_AVX512VNNI};
+    mix(hash, units, sizeof units);
+    for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) {
+        __cpuid(leaf, words[0], words[1], words[2], words[3]);
+        mix(hash, words, sizeof words);
+    }
+#else
+    char text[256];
+    os_read_text(text, sizeof text, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+    mix_text(hash, text);
+    os_read_text(text, sizeof text, "/sys/firmware/devicetree/base/compatible");
+    mix_text(hash, text);
+#endif
+}
+
+void os_hash_cpu(uint64_t *hash)
 {
     unsigned long capabilities[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
     mix(hash, capabilities, sizeof capabilities);
@@ -31,7 +71,7 @@ void hardware_hash_cpu(uint64_t *hash)
 #endif
 }
 
-void hardware_hash_android_build(uint64_t *hash)
+void os_hash_android_build(uint64_t *hash)
 {
 #ifdef __ANDROID__
     char build[PROP_VALUE_MAX] = "";
@@ -76,7 +116,7 @@ static void mix_access(uint64_t *hash, const char *node)
     mix_text(hash, access(node, F_OK) ? "" : access(node, R_OK | W_OK) ? "closed" : "open");
 }
 
-void hardware_hash_paths(uint64_t *hash, const char *pattern)
+static void mix_paths(uint64_t *hash, const char *pattern)
 {
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
@@ -99,12 +139,33 @@ static void mix_nodes(uint64_t *hash)
                                         "/sys/class/accel/accel0"};
     for (size_t i = 0; i < LENGTH(nodes); i++)
         mix_access(hash, nodes[i]);
-    hardware_hash_paths(hash, "/dev/dri/renderD*");
+    mix_paths(hash, "/dev/dri/renderD*");
 }
 
-void hardware_hash_devices(uint64_t *hash)
+void os_hash_devices(uint64_t *hash)
 {
     mix_process(hash);
     mix_bus(hash);
     mix_nodes(hash);
+}
+
+void os_hash_partitions(uint64_t *hash, int api)
+{
+    if (api == ACCEL_API_CUDA) {
+        mix_paths(hash, "/dev/nvidia[0-9]*");
+        mix_paths(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+    } else {
+        mix_paths(hash, "/sys/class/kfd/kfd/topology/nodes/*");
+    }
+}
+
+void os_hash_settings(uint64_t hashes[API_COUNT])
+{
+    char text[2048];
+    FOR_EACH(file, system_files, LENGTH(system_files)) {
+        os_read_text(text, sizeof text, "%s", file->path);
+        for (int api = 0; api < API_COUNT; api++)
+            if (file->apis & BIT(api))
+                mix_text(&hashes[api], text);
+    }
 }

@@ -1,10 +1,10 @@
-#include "store/legacy_name.h"
-
+/* How the first release named a machine's profile. Users still have such files. */
 #include "base/hash.h"
 #include "os/drivers.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "os/library.h"
-#include "store/hardware.h"
-#include "store/linker.h"
+#include "os/os.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -84,13 +84,12 @@ static void mix_vendors(uint64_t *hash)
     }
     if (mix_search(hash, ACCEL_API_CUDA, CUDA_DRIVERS, mix_file)) {
         mix_search(hash, ACCEL_API_CUDA, CUBLAS_FOR_CUDA_13, mix_file);
-        hardware_hash_paths(hash, "/dev/nvidia[0-9]*");
-        hardware_hash_paths(hash, "/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+        os_hash_partitions(hash, ACCEL_API_CUDA);
     }
-    hardware_hash_paths(hash, "/sys/class/kfd/kfd/topology/nodes/*");
+    os_hash_partitions(hash, ACCEL_API_ROCM);
     mix_search(hash, ACCEL_API_OPENCL, opencl_libraries(), mix_every_file);
     mix_search(hash, ACCEL_API_NNAPI, NNAPI_LIBRARY, mix_whole_path);
-    hardware_hash_android_build(hash);
+    os_hash_android_build(hash);
 }
 
 static void mix_prefixed_variables(uint64_t *hash)
@@ -111,15 +110,15 @@ static void mix_prefixed_variables(uint64_t *hash)
     mix_text(hash, os_variable("WAYLAND_DISPLAY") ? "set" : "");
 }
 
-uint64_t legacy_name_hash(const struct host *host, const struct allowance *allowance)
+uint64_t os_keyless_hash(const struct host *host, const struct resource_limits *limits)
 {
     uint64_t hash = HASH_START;
     char text[2048], file[64];
     mix_text(&hash, SET_TEXT(text, "1 1 %s %s %.0f %.0f", host->os, host->power,
-                             allowance->cpu_quota * 1000, allowance->memory_bytes / (64 * MIB)));
-    mix(&hash, allowance->affinity, sizeof allowance->affinity);
-    hardware_hash_cpu(&hash);
-    hardware_hash_devices(&hash);
+                             limits->cpu_quota * 1000, limits->memory_bytes / (64 * MIB)));
+    mix(&hash, &limits->affinity, sizeof limits->affinity);
+    os_hash_cpu(&hash);
+    os_hash_devices(&hash);
     for (const char *files = FILES; list_next(&files, file, sizeof file);) {
         os_read_text(text, sizeof text, "/sys/%s", file);
         mix_text(&hash, text);

@@ -1,6 +1,8 @@
-#include "store/linker.h"
+#include "os/library.h"
 
 #include "base/text.h"
+#include "os/file.h"
+#include "os/os.h"
 
 #include <stdio.h>
 #include <stdlib.h>

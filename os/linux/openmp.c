@@ -1,8 +1,8 @@
 #include "os/linux/openmp.h"
 
 #include "base/text.h"
-#include "os/os.h"
 #include "os/host.h"
+#include "os/os.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -25,7 +25,7 @@ __attribute__((weak)) void kmp_set_defaults(const char *settings);
 /* Wheels bundle their own copies, so a process may have several. */
 enum { MAX_RUNTIMES = 8, NAME_BYTES = 512 };
 
-struct runtime {
+struct openmp_runtime {
     int (*count_processors)(void);
     int (*count_places)(void);
     int (*count_cpus)(int place);
@@ -36,7 +36,7 @@ struct runtime {
 struct query {
     char names[MAX_RUNTIMES][NAME_BYTES];
     size_t name_count;
-    struct runtime runtimes[MAX_RUNTIMES + 1];
+    struct openmp_runtime runtimes[MAX_RUNTIMES + 1];
     size_t runtime_count;
     cpu_set_t pinned[MAX_CPUS / CPU_SETSIZE], widened[MAX_CPUS / CPU_SETSIZE];
     int cpus[MAX_CPUS];
@@ -64,7 +64,7 @@ static bool lazy_runtime_has_started(void)
            access(SET_TEXT(path, "/tmp/%s", name), F_OK) == 0;
 }
 
-static void add_runtime(struct query *query, struct runtime runtime)
+static void add_runtime(struct query *query, struct openmp_runtime runtime)
 {
     if (runtime.count_processors && runtime.count_places && runtime.count_cpus &&
         runtime.get_cpus && (!runtime.starts_lazily || lazy_runtime_has_started()))
@@ -84,7 +84,7 @@ static int note_loaded_object(struct dl_phdr_info *object, size_t size, void *co
 
 /* A thread that is on no place was pinned by the application itself, and that stands. The places
  * of GOMP_CPU_AFFINITY ignore taskset, so no more count than the process started with. */
-static void add_places(struct query *query, const struct runtime *runtime)
+static void add_places(struct query *query, const struct openmp_runtime *runtime)
 {
     cpu_set_t all[LENGTH(query->pinned)] = {0};
     bool is_on_a_place = false;
@@ -138,17 +138,17 @@ bool openmp_widen_affinity(cpu_set_t *affinity, size_t bytes)
     bytes = MIN(bytes, sizeof query->pinned);
     memcpy(query->pinned, affinity, bytes);
     memcpy(query->widened, affinity, bytes);
-    add_runtime(query, (struct runtime){.count_processors = omp_get_num_procs,
-                                        .count_places = omp_get_num_places,
-                                        .count_cpus = omp_get_place_num_procs,
-                                        .get_cpus = omp_get_place_proc_ids,
-                                        .starts_lazily = kmp_set_defaults != NULL});
+    add_runtime(query, (struct openmp_runtime){.count_processors = omp_get_num_procs,
+                                               .count_places = omp_get_num_places,
+                                               .count_cpus = omp_get_place_num_procs,
+                                               .get_cpus = omp_get_place_proc_ids,
+                                               .starts_lazily = kmp_set_defaults != NULL});
     if (dlopen && dlsym && dlclose)
         dl_iterate_phdr(note_loaded_object, query);
     for (size_t i = 0; i < query->name_count; i++) {
         void *library = libraries[i] = dlopen(query->names[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library)
-            add_runtime(query, (struct runtime){
+            add_runtime(query, (struct openmp_runtime){
                                    .count_processors = dlsym(library, "omp_get_num_procs"),
                                    .count_places = dlsym(library, "omp_get_num_places"),
                                    .count_cpus = dlsym(library, "omp_get_place_num_procs"),

@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/os.h"
 
 #include <dirent.h>
 #include <link.h>
@@ -11,7 +13,7 @@
 
 enum { MAX_VISITED = 32 };
 
-struct search {
+struct site_search {
     const struct site_visitor *visitor;
     uint64_t visited[MAX_VISITED];
     size_t visited_count;
@@ -37,7 +39,7 @@ bool folder_has(const char *folder, const char *name, char path[FOLDER_BYTES])
 }
 
 /* Whether the folder is absolute and has not been searched yet. */
-static bool begin_visit(struct search *search, const char *folder)
+static bool begin_visit(struct site_search *search, const char *folder)
 {
     uint64_t hash = HASH_START;
     if (!folder || folder[0] != '/' || search->visited_count == MAX_VISITED)
@@ -50,13 +52,13 @@ static bool begin_visit(struct search *search, const char *folder)
     return true;
 }
 
-static void search_site(struct search *search, const char *site)
+static void search_site(struct site_search *search, const char *site)
 {
     if (begin_visit(search, site) && access(site, F_OK) == 0)
         search->visitor->site(search->visitor->context, site);
 }
 
-static void search_site_at(struct search *search, const char *prefix, const char *lib,
+static void search_site_at(struct site_search *search, const char *prefix, const char *lib,
                            const char *python, const char *packages)
 {
     char site[FOLDER_BYTES];
@@ -85,7 +87,7 @@ static bool find_python_version(const char *prefix, char python[32])
 }
 
 /* In the order in which an interpreter in prefix/bin searches. */
-static void search_prefix(struct search *search, const char *prefix)
+static void search_prefix(struct site_search *search, const char *prefix)
 {
     char python[32], path[FOLDER_BYTES];
     if (!begin_visit(search, prefix))
@@ -107,7 +109,7 @@ static void search_prefix(struct search *search, const char *prefix)
 }
 
 /* Searches the prefix that ends where `marker` starts in the path. */
-static void search_prefix_of(struct search *search, const char *path, const char *marker)
+static void search_prefix_of(struct site_search *search, const char *path, const char *marker)
 {
     char prefix[FOLDER_BYTES];
     const char *end = path ? strstr(path, marker) : NULL;
@@ -127,7 +129,7 @@ static bool next_folder(const char **list, const char *separator, char folder[FO
 }
 
 /* Container images often activate an environment by PATH alone. */
-static void search_python_on_path(struct search *search)
+static void search_python_on_path(struct site_search *search)
 {
     char folder[FOLDER_BYTES], path[FOLDER_BYTES];
     for (const char *list = os_variable("PATH"); next_folder(&list, ":", folder);) {
@@ -138,7 +140,7 @@ static void search_python_on_path(struct search *search)
     }
 }
 
-static void note_loaded_file(struct search *search, const char *path)
+static void note_loaded_file(struct site_search *search, const char *path)
 {
     const char *site = strstr(path, "-packages/");
     if (site)
@@ -157,7 +159,7 @@ static int note_loaded_object(struct dl_phdr_info *object, size_t size, void *se
 
 void python_sites_visit(const struct site_visitor *visitor)
 {
-    struct search search = {.visitor = visitor};
+    struct site_search search = {.visitor = visitor};
     char folder[FOLDER_BYTES], program[FOLDER_BYTES];
     if (getauxval(AT_SECURE))
         return;

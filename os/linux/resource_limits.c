@@ -1,8 +1,8 @@
 #include "os/host.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/linux/openmp.h"
-#include "os/os.h"
 
 #include <math.h>
 #include <sched.h>
@@ -51,7 +51,7 @@ static double amount_after(const char *lines, const char *key)
     return NAN;
 }
 
-static void limit_cpu(const char *folder, bool v2, struct allowance *allowance)
+static void limit_cpu(const char *folder, bool v2, struct resource_limits *limits)
 {
     double quota = NAN;
     char text[64];
@@ -63,10 +63,10 @@ static void limit_cpu(const char *folder, bool v2, struct allowance *allowance)
         quota = parse_amount(text) / parse_amount(text + strcspn(text, " "));
     }
     if (quota > 0 && isfinite(quota))
-        allowance->cpu_quota = fmin(allowance->cpu_quota, quota);
+        limits->cpu_quota = fmin(limits->cpu_quota, quota);
 }
 
-static void limit_memory(const char *folder, bool v2, struct allowance *allowance)
+static void limit_memory(const char *folder, bool v2, struct resource_limits *limits)
 {
     const struct memory_files *files = v2 ? &memory_v2 : &memory_v1;
     double limit = NAN;
@@ -80,13 +80,13 @@ static void limit_memory(const char *folder, bool v2, struct allowance *allowanc
     double used = read_amount(folder, files->usage);
     for (size_t i = 0; i < LENGTH(files->reclaimable) && files->reclaimable[i]; i++)
         used -= fmax(amount_after(stat, files->reclaimable[i]), 0);
-    allowance->memory_bytes = fmin(allowance->memory_bytes, limit);
-    allowance->available_bytes = fmin(allowance->available_bytes, fmax(limit - fmax(used, 0), 0));
+    limits->memory_bytes = fmin(limits->memory_bytes, limit);
+    limits->available_bytes = fmin(limits->available_bytes, fmax(limit - fmax(used, 0), 0));
 }
 
 static const struct controller {
     const char *name;
-    void (*limit)(const char *folder, bool v2, struct allowance *allowance);
+    void (*limit)(const char *folder, bool v2, struct resource_limits *limits);
 } controllers[] = {{"cpu", limit_cpu}, {"memory", limit_memory}};
 
 /* Finds this process's group in /proc/self/cgroup: "4:cpu,cpuacct:/path", or "0::/path" in v2. */
@@ -106,7 +106,7 @@ static bool find_group(const char *groups, const char *controller, bool v2, char
 
 /* Applies the limits of every group from ours up to the top of one line of mountinfo. */
 static void limit_by_mount(const char *root, const char *mount, const char *groups,
-                           struct allowance *allowance)
+                           struct resource_limits *limits)
 {
     const char *type = strstr(mount, " - cgroup");
     char top[1024], mount_point[1024], options[256], group[PATH_BYTES];
@@ -131,12 +131,12 @@ static void limit_by_mount(const char *root, const char *mount, const char *grou
         for (char *end = strchr(folder, '\0'); end && end >= folder + top_length;
              end = strrchr(folder, '/')) {
             *end = '\0';
-            controller->limit(folder, v2, allowance);
+            controller->limit(folder, v2, limits);
         }
     }
 }
 
-static void limit_by_cgroups(const char *root, struct allowance *allowance)
+static void limit_by_cgroups(const char *root, struct resource_limits *limits)
 {
     char groups[2 * PATH_BYTES], path[PATH_BYTES], *mounts, *rest;
     size_t length;
@@ -145,43 +145,30 @@ static void limit_by_cgroups(const char *root, struct allowance *allowance)
         os_read_file(path, MAX_MOUNTINFO_BYTES, &mounts, &length) != 0)
         return;
     for (char *line = strtok_r(mounts, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        limit_by_mount(root, line, groups, allowance);
+        limit_by_mount(root, line, groups, limits);
     free(mounts);
 }
 
-void allowance_read(const char *root, struct allowance *allowance)
+void resource_limits_read(const char *root, struct resource_limits *limits)
 {
-    *allowance = (struct allowance){.cpu_quota = NAN};
-    cpu_set_t *affinity = (cpu_set_t *)allowance->affinity;
-    if (sched_getaffinity(0, sizeof allowance->affinity, affinity) == 0) {
-        openmp_widen_affinity(affinity, sizeof allowance->affinity);
-        allowance->cpus = CPU_COUNT_S(sizeof allowance->affinity, affinity);
+    *limits = (struct resource_limits){.cpu_quota = NAN};
+    cpu_set_t *affinity = (cpu_set_t *)&limits->affinity;
+    if (sched_getaffinity(0, sizeof limits->affinity, affinity) == 0) {
+        openmp_widen_affinity(affinity, sizeof limits->affinity);
+        limits->cpus = CPU_COUNT_S(sizeof limits->affinity, affinity);
     } else {
-        memset(allowance->affinity, 0xFF, sizeof allowance->affinity);
-        allowance->cpus = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+        memset(&limits->affinity, 0xFF, sizeof limits->affinity);
+        limits->cpus = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
     }
 
     char meminfo[512];
     os_read_text(meminfo, sizeof meminfo, "%s/proc/meminfo", root);
-    allowance->memory_bytes = amount_after(meminfo, "MemTotal:") * KIB;
-    allowance->available_bytes = amount_after(meminfo, "MemAvailable:") * KIB;
-    if (isnan(allowance->available_bytes)) /* before Linux 3.14 */
-        allowance->available_bytes =
+    limits->memory_bytes = amount_after(meminfo, "MemTotal:") * KIB;
+    limits->available_bytes = amount_after(meminfo, "MemAvailable:") * KIB;
+    if (isnan(limits->available_bytes)) /* before Linux 3.14 */
+        limits->available_bytes =
             (amount_after(meminfo, "MemFree:") + amount_after(meminfo, "Cached:")) * KIB;
-    limit_by_cgroups(root, allowance);
-}
-
-void allowance_pass_on(pid_t child)
-{
-    cpu_set_t affinity[MAX_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof affinity, affinity) == 0 &&
-        openmp_widen_affinity(affinity, sizeof affinity))
-        sched_setaffinity(child, sizeof affinity, affinity);
-}
-
-bool allowance_has_cpu(const struct allowance *allowance, int cpu)
-{
-    return CPU_ISSET_S(cpu, sizeof allowance->affinity, (const cpu_set_t *)allowance->affinity);
+    limit_by_cgroups(root, limits);
 }
 
 int threads_within_quota(int cpus, double cpu_quota)

@@ -16,7 +16,7 @@
 #define BOARD_OPENCL "libOpenCL.so,libmali.so,libPVROCL.so"
 
 /* Installers often leave these out of the dynamic linker's search. */
-static const struct place {
+static const struct search_folder {
     int api;
     const char *variable, *folder; /* under the variable's value, if it has one */
 } places[] = {
@@ -56,7 +56,7 @@ const char *opencl_libraries(void)
                           : BOARD_OPENCL;
 }
 
-static const char *start_of(const struct place *place)
+static const char *start_of(const struct search_folder *place)
 {
     if (!place->variable)
         return "";

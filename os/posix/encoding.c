@@ -1,4 +1,5 @@
-#include "os/encoding.h"
+
+#include "os/file.h"
 
 #include <errno.h>
 #include <iconv.h>

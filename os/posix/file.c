@@ -1,43 +1,99 @@
-#include "os/os.h"
+#include "os/posix/file.h"
 
-#include "base/text.h"
-
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-double os_now(void)
+static struct file_info info_from(int status, const struct stat *facts)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    if (status != 0)
+        return (struct file_info){.kind = FILE_MISSING};
+    return (struct file_info){.kind = S_ISREG(facts->st_mode)   ? FILE_REGULAR
+                                      : S_ISDIR(facts->st_mode) ? FILE_FOLDER
+                                      : S_ISLNK(facts->st_mode) ? FILE_LINK
+                                                                : FILE_OTHER,
+                              .size = facts->st_size,
+                              .modified = {facts->st_mtim.tv_sec, facts->st_mtim.tv_nsec},
+                              .device = facts->st_dev,
+                              .inode = facts->st_ino};
 }
 
-void os_sleep(double seconds)
+struct file_info os_file_info(const char *path)
 {
-    time_t whole = (time_t)seconds;
-    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+    struct stat facts;
+    return info_from(stat(path, &facts), &facts);
 }
 
-const char *os_variable(const char *name)
+struct file_info os_link_info(const char *path)
 {
-    const char *value = getauxval(AT_SECURE) ? NULL : getenv(name);
-    return value && *value ? value : NULL;
+    struct stat facts;
+    return info_from(lstat(path, &facts), &facts);
 }
 
-static ssize_t read_some(int fd, char *buffer, size_t size)
+bool os_exists(const char *path_format, ...)
 {
-    ssize_t got;
-    do
-        got = read(fd, buffer, size);
-    while (got < 0 && errno == EINTR);
+    char path[PATH_BYTES];
+    va_list arguments;
+    va_start(arguments, path_format);
+    const int length = vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    errno = ENAMETOOLONG;
+    return length < PATH_BYTES && access(path, F_OK) == 0;
+}
+
+bool os_is_program(const char *path)
+{
+    return access(path, X_OK) == 0;
+}
+
+int os_open(const char *path, struct file_info *info)
+{
+    struct stat facts;
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (info)
+        *info = info_from(file < 0 ? -1 : fstat(file, &facts), &facts);
+    return file;
+}
+
+void os_close(int descriptor)
+{
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+/* An offset of -1 reads on from where the file is, which a pipe allows too. */
+static ptrdiff_t read_fully(int file, off_t offset, char *buffer, size_t size)
+{
+    size_t have = 0;
+    while (have < size) {
+        const ssize_t got = offset < 0 ? read(file, buffer + have, size - have)
+                                       : pread(file, buffer + have, size - have, offset + have);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        have += MAX(got, 0);
+    }
+    return (ptrdiff_t)have;
+}
+
+ptrdiff_t os_read_at(int file, uint64_t offset, void *buffer, size_t size)
+{
+    return read_fully(file, (off_t)offset, buffer, size);
+}
+
+ptrdiff_t os_read_head(const char *path, void *buffer, size_t size)
+{
+    const int file = os_open(path, NULL);
+    const ptrdiff_t got = file < 0 ? -1 : read_fully(file, -1, buffer, size);
+    os_close(file);
     return got;
 }
 
@@ -48,45 +104,30 @@ bool os_read_text(char *text, size_t size, const char *path_format, ...)
     va_start(arguments, path_format);
     vsnprintf(path, sizeof path, path_format, arguments);
     va_end(arguments);
-
-    text[0] = '\0';
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    size_t used = 0;
-    ssize_t got = 0;
-    while (used < size - 1 && (got = read_some(fd, text + used, size - 1 - used)) > 0)
-        used += (size_t)got;
-    close(fd);
-    text[used] = '\0';
+    const ptrdiff_t got = os_read_head(path, text, size - 1);
+    text[MAX(got, 0)] = '\0';
     text_trim(text);
     return got >= 0;
 }
 
-int os_read_all(int fd, size_t limit, char **text, size_t *length)
+/* Closes the file. */
+static int read_all(int file, size_t limit, char **text, size_t *length)
 {
     char *buffer = NULL;
-    size_t used = 0, capacity = 0;
-    int problem = 0;
-    for (ssize_t got = 1; got > 0 && !problem;) {
-        if (used == capacity) {
-            capacity = MAX(capacity * 2, 32768);
-            char *grown = realloc(buffer, capacity + 1);
-            if (!grown) {
-                problem = ENOMEM;
-                break;
-            }
-            buffer = grown;
-        }
-        got = read_some(fd, buffer + used, capacity - used);
-        if (got < 0)
-            problem = errno;
-        else if ((used += (size_t)got) > limit)
-            problem = EFBIG;
+    size_t used = 0;
+    int error = 0;
+    for (size_t capacity = 0; used == capacity && !error;) {
+        capacity = MAX(capacity * 2, 32768);
+        char *grown = realloc(buffer, capacity + 1);
+        buffer = grown ? grown : buffer;
+        const ptrdiff_t got = grown ? read_fully(file, -1, buffer + used, capacity - used) : 0;
+        used += MAX(got, 0);
+        error = !grown ? ENOMEM : got < 0 ? errno : used > limit ? EFBIG : 0;
     }
-    if (problem) {
+    close(file);
+    if (error) {
         free(buffer);
-        return problem;
+        return error;
     }
     buffer[used] = '\0';
     *text = buffer;
@@ -96,38 +137,115 @@ int os_read_all(int fd, size_t limit, char **text, size_t *length)
 
 int os_read_file(const char *path, size_t limit, char **text, size_t *length)
 {
-    /* Opening a FIFO that has no writer would block; reading one that has a writer should. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    const int file = os_open(path, NULL);
+    if (file < 0)
         return errno;
-    fcntl(fd, F_SETFL, 0);
-    int problem = os_read_all(fd, limit, text, length);
-    close(fd);
-    return problem;
+    fcntl(file, F_SETFL, 0); /* Reading a FIFO that has a writer should wait. */
+    return read_all(file, limit, text, length);
 }
 
 int os_read_trusted(const char *path, size_t limit, char **text, size_t *length)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return errno;
     struct stat facts;
-    bool trusted = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) &&
-                   (facts.st_uid == geteuid() || facts.st_uid == 0);
-    int problem = trusted ? os_read_all(fd, limit, text, length) : EPERM;
-    close(fd);
-    return problem;
+    const int file = os_open(path, NULL);
+    if (file < 0)
+        return errno;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) &&
+        (facts.st_uid == geteuid() || facts.st_uid == 0))
+        return read_all(file, limit, text, length);
+    close(file);
+    return EPERM;
+}
+
+int posix_write_all(int file, const char *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        const ssize_t written = write(file, data + done, length - done);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += MAX(written, 0);
+    }
+    return 0;
+}
+
+int posix_sync_and_close(int file, int error)
+{
+    if (!error && fsync(file) != 0 && errno != EINVAL) /* A pipe or a device has no sync. */
+        error = errno;
+    return close(file) != 0 && !error ? errno : error;
+}
+
+/* Only the command calls this, since reading the umask is not thread-safe. */
+static int inherit_owner_and_mode(int file, const char *path)
+{
+    const mode_t mask = umask(0);
+    umask(mask);
+    struct stat old, now;
+    const bool exists = stat(path, &old) == 0;
+    if (exists && fstat(file, &now) == 0 &&
+        (now.st_uid != old.st_uid || now.st_gid != old.st_gid) &&
+        fchown(file, old.st_uid, old.st_gid) != 0)
+        return EPERM;
+    fchmod(file, exists ? old.st_mode & 0777 : 0666 & ~mask); /* FAT has no modes. */
+    return 0;
+}
+
+int os_replace_file(const char *path, const void *data, size_t length, enum replace_mode mode)
+{
+    char temporary[PATH_BYTES];
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur)
+        return EFBIG; /* Trying would raise SIGXFSZ. */
+    /* Node Feature Discovery reads every file in its folder that is not hidden. */
+    const bool is_users = mode == REPLACE_USERS_FILE;
+    const size_t kept = is_users ? (size_t)(file_name(path) - path) : strlen(path);
+    if (snprintf(temporary, sizeof temporary, "%.*s%sXXXXXX", (int)kept, path,
+                 is_users ? ".accel-probe." : ".tmp") >= PATH_BYTES)
+        return ENAMETOOLONG;
+    const int file = mkostemp(temporary, O_CLOEXEC);
+    if (file < 0)
+        return errno;
+    fchmod(file, is_users ? 0600 : 0644);
+    int error = is_users ? inherit_owner_and_mode(file, path) : 0;
+    error = error ? error : posix_write_all(file, data, length);
+    if (mode != REPLACE_CACHE)
+        error = posix_sync_and_close(file, error);
+    else if (close(file) != 0 && !error)
+        error = errno;
+    if (!error && rename(temporary, path) != 0)
+        error = errno;
+    if (error)
+        unlink(temporary);
+    return error;
+}
+
+int os_touch(const char *path)
+{
+    const int file = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    return file < 0 || close(file) != 0 ? errno : 0;
+}
+
+int os_set_aside(const char *path, const char *suffix)
+{
+    char aside[PATH_BYTES];
+    if (snprintf(aside, sizeof aside, "%s%sXXXXXX", path, suffix) >= PATH_BYTES)
+        return ENAMETOOLONG;
+    const int file = mkostemp(aside, O_CLOEXEC);
+    return file < 0 || close(file) != 0 || rename(path, aside) != 0 ? errno : 0;
+}
+
+int os_remove(const char *path)
+{
+    return remove(path) == 0 || errno == ENOENT ? 0 : errno;
 }
 
 static void give_to_parents_owner(const char *path)
 {
     struct stat parent;
     const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0)
-        return;
-    if (fstatat(folder, "..", &parent, 0) == 0)
+    if (folder >= 0 && fstatat(folder, "..", &parent, 0) == 0)
         (void)!fchown(folder, parent.st_uid, parent.st_gid);
-    close(folder);
+    os_close(folder);
 }
 
 bool os_make_folders(const char *folder)
@@ -143,51 +261,41 @@ bool os_make_folders(const char *folder)
     return access(folder, X_OK) == 0;
 }
 
-bool os_is_own_folder(const char *path)
+void os_folder_open(struct folder_reader *reader, const char *path)
 {
-    struct stat facts;
-    return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid();
+    const int length =
+        snprintf(reader->path, PATH_BYTES, "%s%s", path, ends_with(path, "/") ? "" : "/");
+    reader->name = reader->path + MIN(length, PATH_BYTES - 1);
+    reader->stream = opendir(path);
+    reader->error = reader->stream ? 0 : errno;
 }
 
-static int write_whole(int fd, const char *data, size_t length)
+bool os_folder_next(struct folder_reader *reader)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t written = write(fd, data + done, length - done);
-        if (written < 0 && errno != EINTR)
-            return errno;
-        done += MAX(written, 0);
+    const size_t start = (size_t)(reader->name - reader->path);
+    for (const struct dirent *entry; reader->stream && (entry = readdir(reader->stream));) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || start + strlen(name) >= PATH_BYTES)
+            continue;
+        text_copy(reader->path + start, PATH_BYTES - start, name);
+        reader->kind = entry->d_type == DT_REG   ? FILE_REGULAR
+                       : entry->d_type == DT_DIR ? FILE_FOLDER
+                       : entry->d_type == DT_LNK ? FILE_LINK
+                                                 : FILE_MISSING;
+        return true;
     }
-    return 0;
+    return false;
 }
 
-static int replace_file(const char *path, const void *data, size_t length, bool syncs)
+void os_folder_close(struct folder_reader *reader)
 {
-    char temporary[PATH_BYTES];
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur)
-        return EFBIG; /* trying would raise SIGXFSZ */
-    if (snprintf(temporary, sizeof temporary, "%s.tmpXXXXXX", path) >= PATH_BYTES)
-        return ENAMETOOLONG;
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    int problem = write_whole(fd, data, length);
-    fchmod(fd, 0644);
-    if (syncs && !problem && fsync(fd) != 0 && errno != EINVAL)
-        problem = errno;
-    if ((close(fd) != 0 && !problem) || (!problem && rename(temporary, path) != 0))
-        problem = errno;
-    if (problem)
-        unlink(temporary);
-    return problem;
+    if (reader->stream)
+        closedir(reader->stream);
 }
 
-int os_replace_file(const char *path, const void *data, size_t length)
+bool os_matches(const char *pattern, const char *text, unsigned flags)
 {
-    return replace_file(path, data, length, false);
-}
-
-int os_replace_file_durably(const char *path, const void *data, size_t length)
-{
-    return replace_file(path, data, length, true);
+    return fnmatch(pattern, text,
+                   (flags & MATCH_PATH ? FNM_PATHNAME : 0) |
+                       (flags & MATCH_ANY_CASE ? FNM_CASEFOLD : 0)) == 0;
 }

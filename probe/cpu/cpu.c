@@ -2,7 +2,7 @@
 
 #include "base/cpu_list.h"
 #include "base/text.h"
-#include "os/os.h"
+#include "os/host.h"
 #include "probe/cpu/features.h"
 #include "probe/cpu/topology.h"
 
@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Cores of one design differ by a few percent where the maker favours the best ones. */
 #define SAME_KIND_CLOCK_RATIO 1.08
@@ -19,7 +18,7 @@ struct cpu_facts {
     struct topology topology; /* its cores are fastest first */
     const char *root;         /* "" for this machine */
     char *cpuinfo;
-    struct allowance allowance;
+    struct resource_limits limits;
 };
 
 /* The value of the first "key : value" line of `text`. */
@@ -74,34 +73,25 @@ static void order_cores(struct cpu_facts *facts)
     qsort(cores, count, sizeof *cores, faster_first);
 }
 
-/* Sandboxes may hide the caches in sysfs. glibc asks the CPU on which we happen to run. */
+/* Sandboxes may hide the caches in sysfs. */
 static void ask_for_caches(struct topology *topology)
 {
-#ifdef __GLIBC__
-    const long sizes[] = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
-                          sysconf(_SC_LEVEL3_CACHE_SIZE)};
+    const double sizes[] = {os_cpu_cache_bytes(1), os_cpu_cache_bytes(2), os_cpu_cache_bytes(3)};
     FOR_EACH(core, topology->cores, topology->core_count)
-        for (size_t level = 0; level < LENGTH(sizes); level++)
-            core->cache_bytes[level] = (double)MAX(sizes[level], 0);
-    topology->last_cache_bytes = (double)MAX(sizes[2], 0) * MAX(topology->packages, 1);
-#else
-    (void)topology;
-#endif
+        for (size_t level = 0; level < LENGTH(sizes) && sizes[0] + sizes[1] + sizes[2]; level++)
+            core->cache_bytes[level] = sizes[level];
+    topology->last_cache_bytes = sizes[2] * MAX(topology->packages, 1);
 }
 
 static bool facts_read(struct cpu_facts *facts)
 {
-    const char *recording = os_variable("HWLOC_FSROOT");
-    *facts = (struct cpu_facts){.root = recording ? recording : ""};
-    allowance_read(facts->root, &facts->allowance);
-    if (!topology_read(facts->root, &facts->allowance, &facts->topology))
+    *facts = (struct cpu_facts){.root = os_root()};
+    resource_limits_read(facts->root, &facts->limits);
+    if (!topology_read(facts->root, &facts->limits, &facts->topology))
         return false;
 
-    char path[PATH_BYTES];
-    size_t length;
-    snprintf(path, sizeof path, "%s/proc/cpuinfo", facts->root);
     if (!facts->topology.described)
-        os_read_file(path, MAX_CPUINFO_BYTES, &facts->cpuinfo, &length);
+        facts->cpuinfo = os_read_cpuinfo(facts->root);
     if (!facts->root[0] && !facts->topology.described && !facts->topology.last_cache_bytes)
         ask_for_caches(&facts->topology);
     order_cores(facts);
@@ -142,7 +132,7 @@ static void describe_layout(const struct cpu_facts *facts, struct cpu_layout *cp
         cpu->hardware_threads += core->threads;
     cpu->numa_nodes = topology->numa_nodes;
     cpu->packages = MAX(topology->packages, 1);
-    cpu->quota_cpus = facts->allowance.cpu_quota;
+    cpu->quota_cpus = facts->limits.cpu_quota;
     for (size_t level = 0; level < LENGTH(cpu->cache_bytes); level++)
         if (topology->cores->cache_bytes[level] > 0)
             cpu->cache_bytes[level] = topology->cores->cache_bytes[level];
@@ -186,8 +176,8 @@ static void describe_memory(const struct cpu_facts *facts, struct device *device
 {
     device->memory_bytes = facts->topology.memory_bytes;
     if (!facts->topology.described) {
-        device->memory_bytes = fmin(device->memory_bytes, facts->allowance.memory_bytes);
-        device->available_bytes = facts->allowance.available_bytes;
+        device->memory_bytes = fmin(device->memory_bytes, facts->limits.memory_bytes);
+        device->available_bytes = facts->limits.available_bytes;
     }
     if (device->available_bytes > device->memory_bytes)
         device->available_bytes = device->memory_bytes;
@@ -237,7 +227,7 @@ int cpu_placement(int *cpus, int capacity)
     for (int sibling = 0; opened && sibling < MAX_CORE_THREADS; sibling++)
         FOR_EACH(core, facts.topology.cores, facts.topology.core_count)
             if (count < capacity && sibling < core->threads &&
-                allowance_has_cpu(&facts.allowance, core->cpus[sibling]))
+                cpu_mask_has(&facts.limits.affinity, core->cpus[sibling]))
                 cpus[count++] = core->cpus[sibling];
     facts_release(&facts);
     return count;

@@ -2,28 +2,34 @@
 
 #include "base/text.h"
 #include "core/words.h"
+#include "os/host.h"
 #include "os/os.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 /* The words in which the CPU or the kernel announces features. */
-enum source { LEAF1_ECX, LEAF1_EDX, LEAF7_EBX, LEAF7_ECX, LEAF7_EDX, LEAF7_1_EAX, HWCAP, HWCAP2 };
+enum feature_word {
+    LEAF1_ECX,
+    LEAF1_EDX,
+    LEAF7_EBX,
+    LEAF7_ECX,
+    LEAF7_EDX,
+    LEAF7_1_EAX,
+    HWCAP,
+    HWCAP2
+};
 
 /* Register state that the OS must have agreed to save, as bits of XCR0. */
 enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xE6, SAVES_TILES = 0x60000 };
 
 static const struct feature {
     const char *name, *cpuinfo_name;
-    enum source source;
+    enum feature_word source;
     int bit;
     unsigned os_state;
 } features_known[CPU_FEATURE_COUNT] = {
@@ -81,12 +87,7 @@ static unsigned features_of_some_cores_only(const char *cpuinfo)
 
 unsigned cpu_features_permitted(unsigned features)
 {
-#ifdef __x86_64__
-    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
-    if (features & FEATURES_AMX && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) != 0)
-        features &= ~FEATURES_AMX;
-#endif
-    return features;
+    return features & FEATURES_AMX && !os_cpu_permit_tiles() ? features & ~FEATURES_AMX : features;
 }
 
 unsigned cpu_features_here(void)
@@ -101,21 +102,18 @@ unsigned cpu_features_here(void)
     if (words[LEAF1_ECX] & bit_OSXSAVE)
         __asm__ volatile("xgetbv" : "=a"(os_state), "=d"(unused) : "c"(0));
 #elif defined(__aarch64__)
-    words[HWCAP] = (unsigned)getauxval(AT_HWCAP);
-    words[HWCAP2] = (unsigned)getauxval(AT_HWCAP2);
+    words[HWCAP] = (unsigned)os_cpu_capabilities(1);
+    words[HWCAP2] = (unsigned)os_cpu_capabilities(2);
 #endif
     for (int i = 0; i < CPU_FEATURE_COUNT; i++) {
         const struct feature *feature = &features_known[i];
         if (words[feature->source] & BIT(feature->bit) && !(feature->os_state & ~os_state))
             features |= BIT(i);
     }
-    char *cpuinfo;
-    size_t length;
-    if (features & BIT(CPU_FP16) &&
-        !os_read_file("/proc/cpuinfo", MAX_CPUINFO_BYTES, &cpuinfo, &length)) {
+    char *cpuinfo = features & BIT(CPU_FP16) ? os_read_cpuinfo("") : NULL;
+    if (cpuinfo)
         features &= ~features_of_some_cores_only(cpuinfo);
-        free(cpuinfo);
-    }
+    free(cpuinfo);
     return cpu_features_permitted(features);
 }
 

@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 
-enum { MAX_CPUINFO_BYTES = 32 << 20 };
-
 enum cpu_feature {
     CPU_SSE2,
     CPU_AVX,

@@ -26,6 +26,7 @@ struct topology {
 };
 
 /* `root` is "" for this machine, or the folder that HWLOC_FSROOT names. */
-bool topology_read(const char *root, const struct allowance *allowance, struct topology *topology);
+bool topology_read(const char *root, const struct resource_limits *limits,
+                   struct topology *topology);
 
 #endif

@@ -1,13 +1,11 @@
 #include "probe/cuda/cuda.h"
 
-#include "probe/linux/bus.h"
 #include "probe/identity.h"
+#include "probe/linux/bus.h"
 #include "probe/vendor/vendor.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* The last that a capability reaches counts. sm_61 has fp16, but at a 64th of the speed of fp32. */
 static const struct cuda_generation {
@@ -57,9 +55,7 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
     identify_instance(vendor, handle, device);
     SET_TEXT(device->arch, "sm_%d%d", major, vendor_query(vendor, CUDA_CAPABILITY_MINOR, handle));
     SET_TEXT(route->driver, "NVIDIA");
-    os_read_text(route->driver_version, sizeof route->driver_version,
-                 "%s/sys/module/nvidia/version", bus_root());
-    text_clean(route->driver_version);
+    bus_read_nvidia_version(route->driver_version, sizeof route->driver_version);
     FOR_EACH(generation, generations, LENGTH(generations))
         if (cuda_capability(device) >= generation->capability)
             SET_TEXT(route->features, "%s", generation->features);
@@ -72,8 +68,7 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
                      "its compute mode is Prohibited (nvidia-smi --compute-mode)");
 }
 
-/* Then it cannot be the reason that there is no GPU at all. */
-static bool shows_first(const char *visible)
+bool cuda_shows_first(const char *visible)
 {
     return strcmp(visible, "0") == 0 || starts_with(visible, "0,");
 }
@@ -85,45 +80,11 @@ int cuda_find(struct accel_profile *profile, struct accel_error *error)
     struct api_status *own = profile->apis;
     number_instances(profile);
     /* WSL's bus shows no card of which this could be said. */
-    if (bus_is_wsl() && visible && !shows_first(visible) && own->reason.code == REASON_NO_DEVICE) {
+    if (bus_is_wsl() && visible && !cuda_shows_first(visible) &&
+        own->reason.code == REASON_NO_DEVICE) {
         own->state = STATE_HIDDEN;
         reason_set(&own->reason, REASON_HIDDEN_BY_VARIABLE,
                    "CUDA_VISIBLE_DEVICES=%.200s hides every GPU", visible);
     }
     return status;
-}
-
-/* A container sees every card on the bus, but has nodes only for those that it was given. */
-static bool lacks_own_node(const char *root, const struct device *device, char *node, size_t size)
-{
-    char facts[2048], path[PATH_BYTES];
-    os_read_text(facts, sizeof facts, "%s/proc/driver/nvidia/gpus/%s/information", root,
-                 device->pci);
-    const char *minor = strstr(facts, "Device Minor:");
-    if (!minor)
-        return false;
-    text_set(node, size, "/dev/nvidia%ld", strtol(strchr(minor, ':') + 1, NULL, 10));
-    snprintf(path, sizeof path, "%.4000s%s", root, node);
-    return access(path, R_OK | W_OK) != 0;
-}
-
-void cuda_explain_unlisted(const char *root, const struct device *device, bool is_alone,
-                           struct route *route)
-{
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    const char *given = os_variable("NVIDIA_VISIBLE_DEVICES");
-    char node[32];
-    if (!list_has("nvidia,nvgpu", device->kernel_driver))
-        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT,
-                     "CUDA needs NVIDIA's own kernel driver, and it has %s",
-                     device->kernel_driver[0] ? device->kernel_driver : "none");
-    else if (device->reason.code)
-        route_refuse(route, STATE_DENIED, device->reason.code, "%s", device->reason.message);
-    else if (lacks_own_node(root, device, node, sizeof node))
-        route_refuse(route, STATE_DENIED, REASON_NO_PERMISSION,
-                     "%s is missing or closed; a container must be given the device", node);
-    else if (visible && !(is_alone && shows_first(visible)))
-        route_refuse_as_hidden(route, "CUDA_VISIBLE_DEVICES", visible);
-    else if (given && strcmp(given, "all") != 0)
-        route_refuse_as_hidden(route, "NVIDIA_VISIBLE_DEVICES", given);
 }

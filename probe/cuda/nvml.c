@@ -3,12 +3,11 @@
 #include "base/text.h"
 #include "os/library.h"
 
-#include <dlfcn.h>
 #include <math.h>
 
 static bool try_loading(void *library, const char *path)
 {
-    return (*(void **)library = dlopen(path, RTLD_LAZY | RTLD_LOCAL));
+    return (*(void **)library = os_library_load(path, BIND_LAZILY));
 }
 
 bool nvml_start(struct nvml *nvml)
@@ -16,12 +15,12 @@ bool nvml_start(struct nvml *nvml)
     void *library;
     if (!vendor_files_search(ACCEL_API_CUDA, "libnvidia-ml.so.1", try_loading, (void *)&library))
         return false;
-    int (*init)(void) = dlsym(library, "nvmlInit_v2");
+    int (*init)(void) = os_library_symbol(library, "nvmlInit_v2");
     *nvml = (struct nvml){
-        .get_memory = dlsym(library, "nvmlDeviceGetMemoryInfo"),
-        .get_utilization = dlsym(library, "nvmlDeviceGetUtilizationRates"),
-        .find_by_address = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2"),
-        .find_by_uuid = dlsym(library, "nvmlDeviceGetHandleByUUID"),
+        .get_memory = os_library_symbol(library, "nvmlDeviceGetMemoryInfo"),
+        .get_utilization = os_library_symbol(library, "nvmlDeviceGetUtilizationRates"),
+        .find_by_address = os_library_symbol(library, "nvmlDeviceGetHandleByPciBusId_v2"),
+        .find_by_uuid = os_library_symbol(library, "nvmlDeviceGetHandleByUUID"),
     };
     return init && nvml->get_memory && init() == 0;
 }

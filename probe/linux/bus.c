@@ -1,10 +1,9 @@
 #include "probe/linux/bus.h"
 
 #include "base/text.h"
-#include "os/os.h"
-#include "probe/cuda/cuda.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "probe/identity.h"
-#include "probe/rocm/rocm.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -167,13 +166,6 @@ static bool add_nodes(const char *root, const struct node_class *class,
     return added;
 }
 
-static bool exists(const char *root, const char *file)
-{
-    char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%.4000s%s", root, file);
-    return access(path, F_OK) == 0;
-}
-
 static int count_nvidias(const struct accel_profile *profile)
 {
     int count = 0;
@@ -185,7 +177,7 @@ static int count_nvidias(const struct accel_profile *profile)
 /* Up to Orin its GPU is on no bus. */
 static bool add_jetson(const char *root, struct accel_profile *profile)
 {
-    if (!exists(root, "/etc/nv_tegra_release") || count_nvidias(profile))
+    if (!os_exists("%s/etc/nv_tegra_release", root) || count_nvidias(profile))
         return true;
     struct device *device = profile_add_device(profile);
     if (!device)
@@ -219,19 +211,14 @@ static bool add_vendor_route(const char *root, const struct kfd *kfd,
     return true;
 }
 
-const char *bus_root(void)
-{
-    return os_variable("HWLOC_FSROOT") ? os_variable("HWLOC_FSROOT") : "";
-}
-
 bool bus_is_wsl(void)
 {
-    return exists(bus_root(), "/dev/dxg");
+    return os_exists("%s/dev/dxg", os_root());
 }
 
 int bus_find(struct accel_profile *profile, struct accel_error *error)
 {
-    const char *root = bus_root();
+    const char *root = os_root();
     struct kfd kfd;
     kfd_read(root, &kfd);
     bool added = pci_add_devices(root, profile) && kfd_add_devices(&kfd, profile) &&

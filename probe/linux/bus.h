@@ -2,21 +2,27 @@
 #ifndef PROBE_LINUX_BUS_H
 #define PROBE_LINUX_BUS_H
 
-#include "core/profile.h"
+#include "probe/linux/kfd.h"
 
 /* Adds them, with a reason if nothing can reach them. A GPU of AMD's or NVIDIA's gets a route that
- * says why its maker's API would not list it. Opens no device. */
+ * says why its vendor's API would not list it. Opens no device. */
 int bus_find(struct accel_profile *profile, struct accel_error *error);
 
-/* What comes before /sys and /dev: "", or a recording's folder. */
-const char *bus_root(void);
 /* There GPUs are reached through Windows, and the bus shows none. */
 bool bus_is_wsl(void);
 
 /* Sets the reason if this process cannot open a node in /dev. */
 bool bus_node_is_inaccessible(const char *root, const char *node, struct reason *reason);
 
-/* For bus.c. */
+void bus_read_nvidia_version(char *version, size_t size);
+
+/* These set what would keep the vendor's API from listing a GPU, if anything does. `is_alone` says
+ * that there is no other GPU of NVIDIA's. */
+void cuda_explain_unlisted(const char *root, const struct device *device, bool is_alone,
+                           struct route *route);
+void rocm_explain_unlisted(const char *root, const struct kfd *kfd, const struct device *device,
+                           struct route *route);
+
 bool pci_add_devices(const char *root, struct accel_profile *profile);
 
 /* Sets the reason of a device that the kernel keeps from this process. */

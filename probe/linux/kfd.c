@@ -1,9 +1,8 @@
 #include "probe/linux/kfd.h"
 
-#include "os/os.h"
+#include "os/file.h"
 #include "probe/identity.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,17 +89,14 @@ void kfd_read(const char *root, struct kfd *kfd)
     char folder[PATH_BYTES];
     bool exists[MAX_NODES] = {0};
     snprintf(folder, sizeof folder, NODES, root);
-    DIR *nodes = opendir(folder);
-    *kfd = (struct kfd){.present = nodes};
-    if (!nodes)
-        return;
-    for (struct dirent *entry; (entry = readdir(nodes));) {
+    OS_READ_FOLDER(entry, folder);
+    *kfd = (struct kfd){.present = !entry.error};
+    while (os_folder_next(&entry)) {
         char *end;
-        const unsigned long node = strtoul(entry->d_name, &end, 10);
+        const unsigned long node = strtoul(entry.name, &end, 10);
         if (!*end && node < MAX_NODES)
             exists[node] = true;
     }
-    closedir(nodes);
 
     for (int node = 0; node < MAX_NODES && kfd->count < MAX_KFD_GPUS; node++) {
         char lines[4096] = "\n";

@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "os/os.h"
-#include "probe/linux/bus.h"
+#include "os/file.h"
 #include "probe/identity.h"
+#include "probe/linux/bus.h"
 #include "probe/linux/pci_bus.h"
 
 #include <stdio.h>

@@ -1,7 +1,6 @@
 #include "probe/linux/rocm_visibility.h"
 
 #include "base/text.h"
-#include "os/os.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #include "os/library.h"
 #include "probe/identity.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 /* A name starts with the chip's maker, who may have bought its GPU from another. */
@@ -16,7 +15,7 @@ static const char *const vendors[][2] = {
 
 static bool try_loading(void *library, const char *path)
 {
-    return (*(void **)library = dlopen(path, RTLD_NOW | RTLD_LOCAL));
+    return (*(void **)library = os_library_load(path, BIND_NOW));
 }
 
 /* Returns the API's state. */
@@ -29,7 +28,7 @@ static int load(struct nnapi *nn, struct reason *reason)
         return STATE_ABSENT;
     }
 #define X(result, name, parameters)                                                                \
-    whole = whole && (nn->name = dlsym(library, "ANeuralNetworks" #name));
+    whole = whole && (nn->name = os_library_symbol(library, "ANeuralNetworks" #name));
     NNAPI_FUNCTIONS(X)
 #undef X
     if (!whole)

@@ -2,28 +2,27 @@
 #include "os/library.h"
 #include "probe/opencl/opencl.h"
 
-#include <dlfcn.h>
-
 struct opencl_search {
     struct opencl *cl;
     struct reason *reason;
-    void *(*open)(const char *path, int flags);
+    bool as_app;
 };
 
 static bool try_loading(void *context, const char *path)
 {
     const struct opencl_search *search = context;
-    void *library = search->open(path, RTLD_NOW | RTLD_LOCAL);
+    void *library =
+        search->as_app ? os_library_load_for_app(path) : os_library_load(path, BIND_NOW);
     if (!library)
         return false;
     /* The wrappers of Pixels and cars hand their functions out, once they are enabled. */
-    void (*enable)(void) = dlsym(library, "enableOpenCL");
-    void *(*find)(const char *name) = dlsym(library, "loadOpenCLPointer");
+    void (*enable)(void) = os_library_symbol(library, "enableOpenCL");
+    void *(*find)(const char *name) = os_library_symbol(library, "loadOpenCLPointer");
     const char *missing = NULL;
     if (enable)
         enable();
 #define X(name)                                                                                    \
-    search->cl->name = find ? find("cl" #name) : dlsym(library, "cl" #name);                       \
+    search->cl->name = find ? find("cl" #name) : os_library_symbol(library, "cl" #name);           \
     missing = search->cl->name ? missing : "cl" #name;
     OPENCL_FUNCTIONS(X)
 #undef X
@@ -35,10 +34,9 @@ static bool try_loading(void *context, const char *path)
 /* A process that an app starts may see the vendor's libraries only through this call. */
 static bool try_vendors_namespace(struct opencl_search *search)
 {
-    void *support = android_root() ? dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL) : NULL;
-    search->open = support ? dlsym(support, "android_load_sphal_library") : NULL;
+    search->as_app = true;
     const char *names = opencl_libraries();
-    for (char name[32]; search->open && list_next(&names, name, sizeof name);)
+    for (char name[32]; list_next(&names, name, sizeof name);)
         if (try_loading(search, name))
             return true;
     return false;
@@ -48,7 +46,7 @@ bool opencl_load(struct opencl *cl, struct reason *reason)
 {
     struct reason failure = {.code = REASON_NO_LOADER,
                              .message = "its loader, " OPENCL_LOADER ", is not installed"};
-    struct opencl_search search = {cl, &failure, dlopen};
+    struct opencl_search search = {.cl = cl, .reason = &failure};
     if (android_root())
         reason_set(&failure, REASON_NO_LOADER,
                    "the phone has no library for it that this process may load");

@@ -1,17 +1,14 @@
 #include "probe/rocm/rocm.h"
 
-#include "probe/linux/bus.h"
+#include "os/host.h"
+#include "os/os.h"
 #include "probe/identity.h"
-#include "probe/rocm/targets.h"
+#include "probe/linux/bus.h"
 #include "probe/linux/rocm_visibility.h"
+#include "probe/rocm/targets.h"
 #include "probe/vendor/vendor.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-#define OVERRIDE "HSA_OVERRIDE_GFX_VERSION"
 
 struct rocm_host {
     struct kfd kfd;
@@ -44,8 +41,8 @@ static const struct kfd_gpu *node_of(const struct rocm_host *host, const struct 
 /* For all GPUs, or with a node's number after it for one. */
 static bool is_overridden(void)
 {
-    for (char **variable = environ; *variable; variable++)
-        if (starts_with(*variable, OVERRIDE))
+    for (char *const *variable = os_environment(); *variable; variable++)
+        if (starts_with(*variable, ROCM_OVERRIDE))
             return true;
     return false;
 }
@@ -92,77 +89,13 @@ static void describe(const struct vendor *vendor, int handle, struct device *dev
                      "HIP names no gfx target for it");
     else if (!can_run_code_of(amd_family_of(device->arch), family))
         route_refuse(route, STATE_UNSUPPORTED, REASON_BAD_OVERRIDE,
-                     OVERRIDE " passes it off as %s, whose code it cannot run", route->target);
+                     ROCM_OVERRIDE " passes it off as %s, whose code it cannot run", route->target);
 }
 
 int rocm_find(struct accel_profile *profile, struct accel_error *error)
 {
     struct rocm_host host;
-    kfd_read(bus_root(), &host.kfd);
-    rocm_visibility_read(&host.visible, bus_root(), &host.kfd);
+    kfd_read(os_root(), &host.kfd);
+    rocm_visibility_read(&host.visible, os_root(), &host.kfd);
     return vendor_find(ACCEL_API_ROCM, describe, &host, profile, error);
-}
-
-static void explain_no_node(const struct kfd *kfd, const struct device *device, struct route *route)
-{
-    if (strcmp(device->kernel_driver, "amdgpu") != 0)
-        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT,
-                     "ROCm needs the amdgpu kernel driver, and it has %s",
-                     device->kernel_driver[0] ? device->kernel_driver : "none");
-    else if (kfd->withholds)
-        route_refuse(route, STATE_DENIED, REASON_NO_PERMISSION,
-                     "the container was not given it (--device=/dev/kfd --device=/dev/dri)");
-    else
-        route_refuse(route, STATE_UNSUPPORTED, REASON_NO_KERNEL_SUPPORT, "%s",
-                     kfd->present ? "the kernel's compute driver, KFD, does not support this chip"
-                                  : "the kernel has no compute driver, KFD, running");
-}
-
-/* A missing node costs its own GPU, and one that is closed costs them all. */
-static bool has_closed_node(const char *root, const struct kfd *kfd, const struct kfd_gpu *own,
-                            struct reason *reason)
-{
-    char node[32];
-    if (bus_node_is_inaccessible(root, "/dev/kfd", reason))
-        return true;
-    FOR_EACH(gpu, kfd->gpus, kfd->count)
-        if (bus_node_is_inaccessible(root, SET_TEXT(node, "/dev/dri/renderD%u", gpu->render_minor),
-                                     reason) &&
-            (gpu == own || reason->code == REASON_NO_PERMISSION))
-            return true;
-    return false;
-}
-
-static bool is_version(const char *text)
-{
-    unsigned part;
-    char more;
-    return sscanf(text, "%u.%u.%u%c", &part, &part, &part, &more) == 3;
-}
-
-void rocm_explain_unlisted(const char *root, const struct kfd *kfd, const struct device *device,
-                           struct route *route)
-{
-    const struct kfd_gpu *gpu = kfd_gpu_of(kfd, device);
-    if (!gpu) {
-        explain_no_node(kfd, device, route);
-        return;
-    }
-    struct rocm_visibility visible;
-    struct reason closed;
-    rocm_visibility_read(&visible, root, kfd);
-    const char *hider = visible.hidden_by[gpu - kfd->gpus], *override = getenv(OVERRIDE);
-    if (has_closed_node(root, kfd, gpu, &closed)) {
-        route_refuse(route, STATE_DENIED, closed.code, "%s", closed.message);
-    } else if (override && !is_version(override)) {
-        route_refuse(route, STATE_FAILED, REASON_BAD_OVERRIDE,
-                     OVERRIDE "=%.64s is not three numbers, such as 10.3.0", override);
-    } else if (hider) {
-        route_refuse_as_hidden(route, hider, getenv(hider));
-        if (!starts_with(hider, "ROCR") && getenv("ROCR_VISIBLE_DEVICES"))
-            ADD_TEXT(route->reason.message,
-                     "; it counts within ROCR_VISIBLE_DEVICES, so set only one of them");
-        else if (starts_with(hider, "CUDA"))
-            ADD_TEXT(route->reason.message, "; HIP obeys that too");
-    }
 }

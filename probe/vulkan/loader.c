@@ -3,7 +3,6 @@
 
 #include "os/library.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,8 +73,9 @@ static VkResult create_instance(struct vulkan *vk, PFN_vkGetInstanceProcAddr fin
 
 bool vulkan_open(struct vulkan *vk, enum vulkan_drivers drivers, struct api_status *status)
 {
-    void *loader = dlopen(VULKAN_LOADER, RTLD_NOW | RTLD_LOCAL);
-    PFN_vkGetInstanceProcAddr find = loader ? dlsym(loader, "vkGetInstanceProcAddr") : NULL;
+    void *loader = os_library_load(VULKAN_LOADER, BIND_NOW);
+    PFN_vkGetInstanceProcAddr find =
+        loader ? os_library_symbol(loader, "vkGetInstanceProcAddr") : NULL;
     *vk = (struct vulkan){0};
     *status = (struct api_status){.api = ACCEL_API_VULKAN, .state = STATE_ABSENT};
     if (!find) {

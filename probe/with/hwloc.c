@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "os/os.h"
 #include "probe/cpu/topology.h"
 
 #include <hwloc.h>
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool load(hwloc_topology_t tree, const struct allowance *allowance)
+static bool load(hwloc_topology_t tree, const struct resource_limits *limits)
 {
     /* The x86 component binds to every CPU in turn, even outside our affinity, and never comes back
      * from one that a real-time task holds. Linux tells us all that we need without it. */
@@ -16,8 +17,8 @@ static bool load(hwloc_topology_t tree, const struct allowance *allowance)
         return false;
     if (hwloc_topology_is_thissystem(tree)) {
         hwloc_bitmap_t affinity = hwloc_bitmap_alloc();
-        if (affinity &&
-            !hwloc_bitmap_from_ulongs(affinity, LENGTH(allowance->affinity), allowance->affinity))
+        if (affinity && !hwloc_bitmap_from_ulongs(affinity, LENGTH(limits->affinity.words),
+                                                  limits->affinity.words))
             hwloc_topology_restrict(tree, affinity, 0);
         hwloc_bitmap_free(affinity);
     }
@@ -93,14 +94,15 @@ static bool describe(hwloc_topology_t tree, struct topology *topology)
     return true;
 }
 
-bool topology_read(const char *root, const struct allowance *allowance, struct topology *topology)
+bool topology_read(const char *root, const struct resource_limits *limits,
+                   struct topology *topology)
 {
     hwloc_topology_t tree;
     *topology = (struct topology){0};
-    setenv("HWLOC_PLUGINS_PATH", "/dev/null", 1); /* its plugins load GPU drivers */
+    os_set_variable("HWLOC_PLUGINS_PATH", ""); /* Its plugins load GPU drivers. */
     if (hwloc_topology_init(&tree) != 0)
         return false;
-    const bool read = load(tree, allowance) && describe(tree, topology);
+    const bool read = load(tree, limits) && describe(tree, topology);
     topology->described = read && !root[0] && !hwloc_topology_is_thissystem(tree);
     hwloc_topology_destroy(tree);
     return read;

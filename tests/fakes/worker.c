@@ -1,6 +1,7 @@
 /* A worker that misbehaves as FAKE_WORKER says, and otherwise hands over to REAL_WORKER. It adds a
  * line with its process id to the file FAKE_WORKER_LOG. */
 #include "base/hash.h"
+#include "os/process.h"
 #include "worker/protocol.h"
 
 #include <inttypes.h>
@@ -48,8 +49,9 @@ static void hang(void)
 /* A shape that no real test has, so that the next request shows whether it was blamed. */
 static void announce_test(void)
 {
-    dprintf(WORKER_SOCKET, "{\"starting\": {\"kernel\": \"thread_scaling\", \"shape\": [1, 2, 3], "
-                           "\"threads\": 1, \"reason\": {\"code\": \"unfinished\"}}}\n");
+    dprintf(OS_WORKER_CHANNEL,
+            "{\"starting\": {\"kernel\": \"thread_scaling\", \"shape\": [1, 2, 3], "
+            "\"threads\": 1, \"reason\": {\"code\": \"unfinished\"}}}\n");
 }
 
 /* The same request, when it comes again, is answered. */
@@ -73,7 +75,8 @@ int main(int argc, char **argv)
     if (argc < 1 || !mode || !real)
         return 2;
     log_process();
-    while (!strchr(request, '\n') && recv(WORKER_SOCKET, request, sizeof request - 1, MSG_PEEK) > 0)
+    while (!strchr(request, '\n') &&
+           recv(OS_WORKER_CHANNEL, request, sizeof request - 1, MSG_PEEK) > 0)
         continue;
     bool measuring = strstr(request, "\"measure\""), blamed = strstr(request, "[1,2,3]");
 
@@ -84,11 +87,11 @@ int main(int argc, char **argv)
     if (strcmp(mode, "exit") == 0)
         return 0;
     if (strcmp(mode, "nonsense") == 0)
-        return dprintf(WORKER_SOCKET, "Segmentation fault\n{\"profile\": ") < 0;
+        return dprintf(OS_WORKER_CHANNEL, "Segmentation fault\n{\"profile\": ") < 0;
     if (strcmp(mode, "half_a_record") == 0)
-        return dprintf(WORKER_SOCKET, "{\"profile\": {\"schema\": 1, \"devices\": []}}") < 0;
+        return dprintf(OS_WORKER_CHANNEL, "{\"profile\": {\"schema\": 1, \"devices\": []}}") < 0;
     if (strcmp(mode, "flood") == 0)
-        while (dprintf(WORKER_SOCKET, "%4096s", "") > 0)
+        while (dprintf(OS_WORKER_CHANNEL, "%4096s", "") > 0)
             continue;
     if (strcmp(mode, "crash_in_a_test") == 0 && measuring && !blamed) {
         announce_test();
@@ -107,7 +110,7 @@ int main(int argc, char **argv)
         crash();
     }
     if (strcmp(mode, "other_release") == 0) /* the rest is a request that it does not know */
-        recv(WORKER_SOCKET, request, 1, 0);
+        recv(OS_WORKER_CHANNEL, request, 1, 0);
     if (strcmp(mode, "chatter") == 0) {
         puts("{\"error\": {\"message\": \"from a driver\"}}");
         fflush(stdout);

@@ -1,7 +1,7 @@
 #include "tests/fuzz/parts.h"
 
 #include "base/text.h"
-#include "os/os.h"
+#include "os/file.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>

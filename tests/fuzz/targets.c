@@ -1,11 +1,11 @@
 #include "tests/fuzz/targets.h"
 
 #include "base/text.h"
-#include "probe/linux/bus.h"
+#include "os/host.h"
+#include "os/library.h"
 #include "probe/cpu/cpu.h"
+#include "probe/linux/bus.h"
 #include "profiler/merge.h"
-#include "profiler/surroundings.h"
-#include "store/linker.h"
 #include "store/result_keys.h"
 #include "store/results.h"
 #include "tests/fuzz/canned_workers.h"
@@ -140,7 +140,7 @@ static bool system_files(struct input input)
     struct accel_profile *cpu = sent(cpu_find), *bus = sent(bus_find), *profile = profile_new();
     unsetenv("HWLOC_FSROOT");
     assert_true(merge_devices(profile, bus, (struct accel_profile *[API_COUNT]){cpu}));
-    surroundings_read(root, &profile->host);
+    os_describe_distribution(root, &profile->host);
     use_profile(profile, input.mode);
     accel_profile_free(cpu);
     accel_profile_free(bus);

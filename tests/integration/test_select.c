@@ -1,6 +1,7 @@
 /* Rankings on replayed machines. */
 #include "core/profile_json.h"
 #include "core/ranking.h"
+#include "store/fleet_files.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/tflite_text.h"

@@ -3,7 +3,7 @@
  * this machine are not asserted. With SHOW_TABLES set, it prints what the kit prints.
  */
 #include "base/text.h"
-#include "os/os.h"
+#include "os/file.h"
 #include "tests/support/machine.h"
 
 #include <pwd.h>

@@ -4,7 +4,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/profile.h"
+#include "os/file.h"
 #include "os/os.h"
+#include "os/process.h"
 #include "worker/protocol.h"
 
 #include <inttypes.h>
@@ -40,31 +42,31 @@ static void end_answer(int number)
 
 static int record(const char *request, const char *tape)
 {
-    char *answer;
-    size_t length;
+    char *answer = NULL;
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return EXIT_FAILURE;
     signal(SIGCHLD, end_answer);
     if (fork() == 0) {
         const char *real = os_variable("TAPED_WORKER");
-        dup2(ends[1], WORKER_SOCKET);
+        dup2(ends[1], OS_WORKER_CHANNEL);
         _exit(execl(real, real, NULL));
     }
     dprintf(ends[0], "%s", request);
     shutdown(ends[0], SHUT_WR);
-    return os_read_all(ends[0], MAX_PROFILE_BYTES, &answer, &length) ||
-           os_replace_file(tape, answer, length);
+    FILE *stream = fdopen(ends[0], "r");
+    const ssize_t length = stream ? getdelim(&answer, &(size_t){0}, 0, stream) : -1;
+    return length < 0 || os_replace_file(tape, answer, length, REPLACE_CACHE);
 }
 
 int main(void)
 {
     char *request = NULL, *answer, tape[PATH_BYTES];
     size_t length = 0;
-    FILE *requests = fdopen(WORKER_SOCKET, "r");
+    FILE *requests = fdopen(OS_WORKER_CHANNEL, "r");
     if (!requests || getline(&request, &length, requests) <= 0)
         _exit(EXIT_FAILURE);
     SET_TEXT(tape, "%s/%016" PRIx64, os_variable("TAPES"), key_of(request, strlen(request)));
     _exit((access(tape, F_OK) != 0 && record(request, tape)) ||
           os_read_file(tape, MAX_PROFILE_BYTES, &answer, &length) ||
-          dprintf(WORKER_SOCKET, "%s", answer) < 0);
+          dprintf(OS_WORKER_CHANNEL, "%s", answer) < 0);
 }

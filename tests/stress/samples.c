@@ -1,6 +1,7 @@
 #include "tests/stress/samples.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/os.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/pickle_text.h"

@@ -1,9 +1,12 @@
 #include "tests/support/races.h"
 
 #include "core/profile_json.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "profiler/host.h"
 #include "store/cache.h"
 #include "store/fingerprint.h"
+#include "store/fleet_files.h"
 
 #include <unistd.h>
 
@@ -22,13 +25,13 @@ struct accel_profile *laptop(void)
 
 void install(struct accel_profile *profile)
 {
-    struct allowance allowance;
+    struct resource_limits limits;
     struct host host = {0};
     struct cache cache;
-    allowance_read("", &allowance);
-    host_describe(&host);
-    const struct fingerprint here = fingerprint(&host, &allowance);
-    cache_open(&cache, &DEFAULTS, &here, 0);
+    resource_limits_read("", &limits);
+    os_describe_host(&host);
+    const struct fingerprint here = fingerprint(&host, &limits);
+    cache_open(&cache, &DEFAULTS, &here);
     assert_true(os_make_folders(cache.folder));
     assert_int_equal(cache_store(&cache, profile), 0);
     accel_profile_free(profile);

@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #include <ftw.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -83,6 +85,32 @@ int group_end(void **state)
     arena_free(&strings);
     json_decref(values);
     return nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static double cpu_seconds(int who)
+{
+    struct rusage usage;
+    getrusage(who, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+static double case_began_at, cpu_before_case;
+
+int case_begin(void **state)
+{
+    (void)state;
+    case_began_at = os_now();
+    cpu_before_case = cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN);
+    return 0;
+}
+
+int case_end(void **state)
+{
+    (void)state;
+    const double cpu = cpu_seconds(RUSAGE_SELF) + cpu_seconds(RUSAGE_CHILDREN) - cpu_before_case;
+    print_message("[     TIME ] %.2f s, %.2f s of CPU\n", os_now() - case_began_at, cpu);
+    return 0;
 }
 
 char *write_bytes(const char *name, const void *data, size_t size)

@@ -28,10 +28,13 @@
     int main(void)                                                                                 \
     {                                                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
+        cmocka_set_test_filter(getenv("CASE"));                                                    \
         return cmocka_run_group_tests_name(__FILE__, tests, group_begin, group_end);               \
     }
 #define PATHS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define T(name) cmocka_unit_test(name)
+#define T(name) cmocka_unit_test_setup_teardown(name, case_begin, case_end)
+int case_begin(void **state);
+int case_end(void **state);
 int group_begin(void **state);
 int group_end(void **state);
 

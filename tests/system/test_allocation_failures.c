@@ -6,6 +6,7 @@
 #include "tests/support/onnx_text.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #define LAPTOP "tests/data/laptop.json"

@@ -29,7 +29,7 @@ static const char *devices_of(const char *api)
 
 static uint64_t fingerprint_now(void)
 {
-    return fingerprint(&(struct host){0}, &(struct allowance){0}).hash;
+    return fingerprint(&(struct host){0}, &(struct resource_limits){0}).hash;
 }
 
 TEST(libraries_are_found_where_makers_put_them_and_watched)

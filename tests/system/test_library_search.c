@@ -2,7 +2,6 @@
  */
 #include "os/library.h"
 #include "store/fingerprint.h"
-#include "store/linker.h"
 #include "tests/support/machine.h"
 
 #include <dlfcn.h>
@@ -12,7 +11,7 @@
 
 static struct fingerprint here(void)
 {
-    return fingerprint(&(struct host){0}, &(struct allowance){0});
+    return fingerprint(&(struct host){0}, &(struct resource_limits){0});
 }
 
 /* With no Python environment, and the usual places after `folders`. */
@@ -105,10 +104,12 @@ TEST(each_change_reaches_only_the_keys_that_it_bears_on)
         unsetenv((*variable)[0]);
     }
     const struct host host = {0};
-    assert_string_equal(changes(before, fingerprint(&host, &(struct allowance){.affinity = {1}})),
-                        "list native");
     assert_string_equal(
-        changes(before, fingerprint(&host, &(struct allowance){.memory_bytes = GIB})), "list");
+        changes(before, fingerprint(&host, &(struct resource_limits){.affinity = {{1}}})),
+        "list native");
+    assert_string_equal(
+        changes(before, fingerprint(&host, &(struct resource_limits){.memory_bytes = GIB})),
+        "list");
     shell("echo >>%s/lib/libcublas.so.12", root);
     assert_string_equal(changes(before, here()), "list cuda-library");
 }

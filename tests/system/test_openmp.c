@@ -35,15 +35,15 @@ static void *report(void *output)
                                           .budget_ms = 120000,
                                           .worker_path =
                                               built("libexec/accel-probe/accel-probe-worker")};
-    struct allowance allowance;
+    struct resource_limits limits;
     struct accel_profile *profile;
     const int before = own_cpus();
-    allowance_read("", &allowance);
+    resource_limits_read("", &limits);
     if (accel_list(&options, &profile, NULL) != ACCEL_OK)
         return NULL;
-    fprintf(output, "%d %d: %d %d %" PRIx64 " %" PRIx64, before, own_cpus(), allowance.cpus,
+    fprintf(output, "%d %d: %d %d %" PRIx64 " %" PRIx64, before, own_cpus(), limits.cpus,
             profile_cpu(profile)->cpu.hardware_threads,
-            fingerprint(&(struct host){0}, &allowance).hash, result_key_machine(profile));
+            fingerprint(&(struct host){0}, &limits).hash, result_key_machine(profile));
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "tests/support/machine.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/os.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/words.h"
-#include "os/encoding.h"
+#include "os/file.h"
 #include "os/host.h"
 #include "tests/support/support.h"
 
@@ -70,15 +70,16 @@ TEST(full_notes_say_that_there_were_more)
     assert_string_equal(reason_code_text(notes.items[notes.count - 1].code), "more");
 }
 
-static struct allowance allowance_in(const char *root, const char *const files[][2], size_t count)
+static struct resource_limits allowance_in(const char *root, const char *const files[][2],
+                                           size_t count)
 {
-    struct allowance allowance;
+    struct resource_limits limits;
     write_text(formatted("%s/proc/meminfo", root),
                "MemTotal: 16000000 kB\nMemFree: 1000 kB\nMemAvailable: 12000000 kB\n");
     for (size_t i = 0; i < count; i++)
         write_text(formatted("%s/%s", root, files[i][0]), files[i][1]);
-    allowance_read(scratch(root), &allowance);
-    return allowance;
+    resource_limits_read(scratch(root), &limits);
+    return limits;
 }
 
 TEST(cgroup_v2_gives_the_tightest_limit_above_us)
@@ -95,10 +96,10 @@ TEST(cgroup_v2_gives_the_tightest_limit_above_us)
         {"sys/fs/cgroup/pod/memory.stat",
          "anon 200000\ninactive_file 400000\nactive_file 300000\n"},
     };
-    struct allowance allowance = allowance_in("v2", files, LENGTH(files));
-    assert_number(allowance.cpu_quota, 2.5);
-    assert_number(allowance.memory_bytes, 1000000);
-    assert_number(allowance.available_bytes, 800000); /* the page cache counts as free */
+    struct resource_limits limits = allowance_in("v2", files, LENGTH(files));
+    assert_number(limits.cpu_quota, 2.5);
+    assert_number(limits.memory_bytes, 1000000);
+    assert_number(limits.available_bytes, 800000); /* the page cache counts as free */
 }
 
 TEST(cgroup_v1_in_a_container_mounts_its_own_group)
@@ -114,9 +115,9 @@ TEST(cgroup_v1_in_a_container_mounts_its_own_group)
         {"sys/fs/cgroup/memory/memory.usage_in_bytes", "1500000\n"},
         {"sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 500000\n"},
     };
-    struct allowance allowance = allowance_in("v1", files, LENGTH(files));
-    assert_number(allowance.cpu_quota, 0.25);
-    assert_number(allowance.available_bytes, 1000000);
+    struct resource_limits limits = allowance_in("v1", files, LENGTH(files));
+    assert_number(limits.cpu_quota, 0.25);
+    assert_number(limits.available_bytes, 1000000);
 }
 
 TEST(unlimited_groups_leave_the_hosts_figures)
@@ -128,10 +129,10 @@ TEST(unlimited_groups_leave_the_hosts_figures)
         {"c/cpu.cfs_quota_us", "-1\n"},
         {"m/memory.limit_in_bytes", "9223372036854771712\n"},
     };
-    struct allowance allowance = allowance_in("open", files, LENGTH(files));
-    assert_true(isnan(allowance.cpu_quota));
-    assert_number(allowance.memory_bytes, 16000000 * KIB);
-    assert_number(allowance.available_bytes, 12000000 * KIB);
+    struct resource_limits limits = allowance_in("open", files, LENGTH(files));
+    assert_true(isnan(limits.cpu_quota));
+    assert_number(limits.memory_bytes, 16000000 * KIB);
+    assert_number(limits.available_bytes, 12000000 * KIB);
 }
 
 TEST(threads_respect_the_quota)

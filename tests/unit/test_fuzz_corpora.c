@@ -68,9 +68,9 @@ TEST(impossible_numbers_in_system_files_are_unknown)
                                 "==> sys/bus/pci/devices/0000:01:00.0/class\n0x030000\n"
                                 "==> sys/bus/pci/devices/0000:01:00.0/max_link_speed\n1e300 GT/s\n"
                                 "==> sys/bus/pci/devices/0000:01:00.0/max_link_width\n16\n"));
-    struct allowance allowance;
-    allowance_read(root, &allowance);
-    assert_true(isnan(allowance.memory_bytes) && isnan(allowance.cpu_quota));
+    struct resource_limits limits;
+    resource_limits_read(root, &limits);
+    assert_true(isnan(limits.memory_bytes) && isnan(limits.cpu_quota));
     struct accel_profile *profile = profile_new();
     assert_true(pci_add_devices(root, profile));
     assert_int_equal(profile->device_count, 1);

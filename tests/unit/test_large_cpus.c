@@ -7,6 +7,7 @@
 #include "probe/cpu/cpu.h"
 #include "select/cost/route_curves.h"
 #include "select/rank.h"
+#include "store/fleet_files.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 
@@ -95,8 +96,8 @@ TEST(the_thread_count_fits_the_model)
                 json_shown(select_for(TINY, ON(profile)), "choice.threads"));
     assert_in_range(advised_threads("@resnet50", ON(profile, .batch = 64)), 64, 64);
     assert_in_range(advised_threads("@llama3-8b", ON(profile, .weights = "q4_k_m")), 32, 64);
-    const char *const runtimes[] = {"onnxruntime", "pytorch", "litert", "ncnn"};
-    FOR_EACH(runtime, runtimes, LENGTH(runtimes)) {
+    const char *const names[] = {"onnxruntime", "pytorch", "litert", "ncnn"};
+    FOR_EACH(runtime, names, LENGTH(names)) {
         const int small = advised_threads("@mobilenet-v2",
                                           ON(profile, .runtime = *runtime, .precisions = "fp32"));
         const int large =

@@ -1,4 +1,5 @@
 #include "core/profile_json.h"
+#include "store/fleet_files.h"
 #include "tests/support/support.h"
 
 #define CPU(rest) "{\"schema\": 1, \"devices\": [{\"id\": \"cpu0\", \"kind\": \"cpu\", " rest "}]}"

@@ -1,6 +1,7 @@
 /* What must hold of any machine, model and request. Each round draws all three. */
 #include "core/profile_json.h"
 #include "core/ranking.h"
+#include "store/fleet_files.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 

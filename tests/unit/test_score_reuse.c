@@ -1,7 +1,8 @@
 /* Which stored scores serve a profile with another fingerprint. Nothing here is timed. */
 #include "core/profile_json.h"
+#include "os/file.h"
+#include "os/host.h"
 #include "store/cache.h"
-#include "store/legacy_name.h"
 #include "tests/support/support.h"
 
 #include <inttypes.h>
@@ -75,7 +76,7 @@ static struct accel_profile *measured_machine(double seconds)
 static void open_anew(struct cache *cache)
 {
     keys.hash++;
-    cache_open(cache, &(struct accel_options){0}, &keys, 0);
+    cache_open(cache, &(struct accel_options){0}, &keys);
     assert_true(os_make_folders(cache->folder));
 }
 
@@ -219,9 +220,9 @@ TEST(a_call_that_may_not_list_takes_the_devices_stored_with_another_library)
     store(measured_machine(1), true);
     keys.hash++;
     keys.keys[ACCEL_API_CUDA].library++;
-    cache_open(&cache, &(struct accel_options){0}, &keys, 0);
+    cache_open(&cache, &(struct accel_options){0}, &keys);
     assert_null(cache_load(&cache));
-    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys, 0);
+    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys);
     struct accel_profile *profile = cache_load(&cache);
     assert_non_null(profile);
     assert_true(route_of(profile, CPU)->complete);
@@ -237,9 +238,9 @@ TEST(a_call_that_may_not_list_finds_a_profile_without_keys_by_its_name)
     struct cache cache;
     begin();
     store(measured_machine(1), false);
-    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys, 0);
+    cache_open(&cache, &(struct accel_options){.cache_mode = ACCEL_CACHE_ONLY}, &keys);
     shell("cd %s && mv *.json profile-%016" PRIx64 ".json", cache.folder,
-          legacy_name_hash(&keys.host, &keys.allowance));
+          os_keyless_hash(&keys.host, &keys.limits));
     struct accel_profile *profile = cache_load(&cache);
     assert_non_null(profile);
     accel_profile_free(profile);

@@ -3,6 +3,8 @@
 #include "core/profile_json.h"
 #include "model/model.h"
 #include "select/cost/plan.h"
+#include "select/runtimes/common.h"
+#include "store/fleet_files.h"
 #include "tests/fakes/card/backend.h"
 #include "tests/support/support.h"
 

@@ -2,7 +2,7 @@
 #include "base/cpu_list.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "os/os.h"
+#include "os/file.h"
 #include "probe/cpu/topology.h"
 
 #include <limits.h>
@@ -98,20 +98,21 @@ static int count_of(const struct cpu_list *list)
     return count;
 }
 
-static struct cpu_list usable_cpus(const char *root, const struct allowance *allowance)
+static struct cpu_list usable_cpus(const char *root, const struct resource_limits *limits)
 {
     struct cpu_list cpus = {0};
     const bool listed = read_list(root, "system/cpu/online", &cpus);
-    for (int cpu = 0, left = allowance->cpus; !root[0] && cpu < MAX_CPUS; cpu++)
+    for (int cpu = 0, left = limits->cpus; !root[0] && cpu < MAX_CPUS; cpu++)
         cpus.has[cpu] =
-            (cpus.has[cpu] || !listed) && allowance_has_cpu(allowance, cpu) && left-- > 0;
+            (cpus.has[cpu] || !listed) && cpu_mask_has(&limits->affinity, cpu) && left-- > 0;
     cpus.has[0] |= !count_of(&cpus);
     return cpus;
 }
 
-bool topology_read(const char *root, const struct allowance *allowance, struct topology *topology)
+bool topology_read(const char *root, const struct resource_limits *limits,
+                   struct topology *topology)
 {
-    const struct cpu_list cpus = usable_cpus(root, allowance);
+    const struct cpu_list cpus = usable_cpus(root, limits);
     struct cpu_list atoms = {0}, nodes = {0};
     struct utsname system;
     uint64_t cores[MAX_CPUS] = {0}, packages[MAX_CPUS] = {0}, caches[MAX_CPUS] = {0};

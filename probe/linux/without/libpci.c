@@ -1,5 +1,5 @@
 /* The bus from sysfs alone, which has numbers but no names. */
-#include "os/os.h"
+#include "os/file.h"
 #include "probe/linux/pci_bus.h"
 
 #include <dirent.h>

@@ -1,6 +1,5 @@
 /* Android's way into the vendor's libraries, which lie in this one's folder sphal/. */
 #include "base/text.h"
-#include "os/os.h"
 #include "tests/fakes/icd/script.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,5 @@
 /* Takes out of the recordings what identifies a machine or its user. */
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <ctype.h>

@@ -1,4 +1,6 @@
 /* The whole suite, with and without the vendor's library. */
+#include "os/file.h"
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <dirent.h>

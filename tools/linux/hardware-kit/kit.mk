@@ -13,8 +13,8 @@ $(BUILD)/kit/kit: $(call objects,tools/linux/hardware-kit) $(CORE)
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK)
 
-$(BUILD)/kit/kit-device: $(call objects,tools/linux/hardware-kit/device probe/linux/without) $(CORE) \
-		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES))
+$(BUILD)/kit/kit-device: $(call objects,tools/linux/hardware-kit/device probe/linux/without) \
+		$(filter-out $(BUILD)/obj/probe/with/%,$(DEVICES)) $(CORE)
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK) -ldl
 

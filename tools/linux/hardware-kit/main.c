@@ -1,4 +1,5 @@
 /* The hardware kit's options, and the division of its time among the steps. */
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* What select does beside another program that fills or loads the card. */
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <math.h>

@@ -1,5 +1,7 @@
 /* Programs under a deadline. They write to files and are never waited for blindly, so that one that
  * is stuck in a driver, where not even SIGKILL ends it, cannot hold the kit up. */
+#include "os/file.h"
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <fcntl.h>

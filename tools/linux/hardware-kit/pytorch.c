@@ -1,4 +1,5 @@
 /* Real models in PyTorch, beside what bench's profile predicts for them. */
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <math.h>

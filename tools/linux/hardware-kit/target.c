@@ -1,4 +1,5 @@
 /* Which device the kit tests. */
+#include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
 #include <math.h>

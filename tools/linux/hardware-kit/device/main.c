@@ -2,7 +2,8 @@
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
-#include "os/linux/application_files.h"
+#include "os/library.h"
+#include "os/os.h"
 #include "tools/linux/hardware-kit/device/device.h"
 
 #include <signal.h>

@@ -1,5 +1,6 @@
 /* Times every variant of the matrix multiplication, where a score keeps only the fastest. */
 #include "base/statistics.h"
+#include "os/os.h"
 #include "tools/linux/hardware-kit/device/device.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
+#include "os/os.h"
 #include "tools/linux/hardware-kit/device/device.h"
 
 #include <math.h>

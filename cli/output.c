@@ -1,15 +1,11 @@
-/* Keeps -o from replacing an input or a model. Files are compared by inode, so links change
- * nothing, and no model is parsed, so a damaged one is as safe as a whole one. */
+/* Writes a report, and keeps -o from replacing an input or a model. Files are compared by inode, so
+ * links change nothing, and no model is parsed, so a damaged one is as safe as a whole one. */
 #include "cli/cli.h"
+#include "os/file.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <limits.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { HEAD_BYTES = 65536, OPENING_BYTES = 400, FOLDER_LEVELS = 4, MOST_LINKS = 256 };
 
@@ -36,14 +32,14 @@ static const char *const openings[] = {
     NULL,
 };
 
-struct target {
-    struct stat facts;
+struct output_file {
+    struct file_info file;
     bool is_binary, is_report, is_model;
 };
 
-static bool matches(const char *const *patterns, const char *text, int flags)
+static bool matches(const char *const *patterns, const char *text, unsigned flags)
 {
-    while (*patterns && fnmatch(*patterns, text, flags) != 0)
+    while (*patterns && !os_matches(*patterns, text, flags))
         patterns++;
     return *patterns != NULL;
 }
@@ -56,7 +52,7 @@ static bool is_model_text(const char *text)
         return strstr(text, "\"model_type\"") || strstr(text, "\"pretrained_cfg\"") ||
                strstr(text, "\"weight_map\"");
     return text[0] == '<' ? strstr(text, "<net ") && strstr(text, "<layers>")
-                          : fnmatch("version https://git-lfs*", text, 0) == 0;
+                          : starts_with(text, "version https://git-lfs");
 }
 
 static bool is_never_in_text(unsigned char byte)
@@ -65,16 +61,13 @@ static bool is_never_in_text(unsigned char byte)
 }
 
 /* A file that cannot be read is taken for binary. */
-static void classify(const char *path, struct target *target)
+static void classify(const char *path, struct output_file *target)
 {
     char head[HEAD_BYTES];
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const ssize_t length = fd < 0 ? -1 : read(fd, head, sizeof head - 1);
-    if (fd >= 0)
-        close(fd);
+    const ptrdiff_t length = os_read_head(path, head, sizeof head - 1);
     target->is_binary = length < 0;
     /* Bytes that are no UTF-8 prove nothing, since --format env passes a path's on. */
-    for (ssize_t i = 0; i < length; i++)
+    for (ptrdiff_t i = 0; i < length; i++)
         target->is_binary |= is_never_in_text((unsigned char)head[i]);
     head[length < 0 ? 0 : length] = '\0';
     target->is_model = is_model_text(head);
@@ -82,94 +75,87 @@ static void classify(const char *path, struct target *target)
     target->is_report = !target->is_binary && matches(openings, head, 0);
 }
 
-static bool is_target(const struct target *target, const char *path)
+static bool is_target(const struct output_file *target, const char *path)
 {
-    struct stat facts;
-    return stat(path, &facts) == 0 && facts.st_dev == target->facts.st_dev &&
-           facts.st_ino == target->facts.st_ino;
+    const struct file_info file = os_file_info(path);
+    return file.kind != FILE_MISSING && file.device == target->file.device &&
+           file.inode == target->file.inode;
 }
 
 /* The names are matched against what follows the first `root` bytes of a path. */
-struct search {
-    const struct target *target;
+struct folder_search {
+    const struct output_file *target;
     const char *const *names;
     size_t root, link_count;
-    struct {
-        dev_t device;
-        ino_t inode;
+    struct entered_link {
+        uint64_t device, inode;
         int levels;
     } links[MOST_LINKS];
 };
 
 /* Links can form loops, so the folder behind one is entered again only to go deeper. */
-static bool is_worth_entering(struct search *search, const char *path, int levels)
+static bool is_worth_entering(struct folder_search *search, const char *path, int levels)
 {
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
+    const struct file_info folder = os_file_info(path);
+    if (folder.kind != FILE_FOLDER || search->link_count == MOST_LINKS)
         return false;
-    for (size_t i = 0; i < search->link_count; i++)
-        if (search->links[i].device == facts.st_dev && search->links[i].inode == facts.st_ino &&
-            search->links[i].levels >= levels)
+    FOR_EACH(link, search->links, search->link_count)
+        if (link->device == folder.device && link->inode == folder.inode && link->levels >= levels)
             return false;
-    if (search->link_count == MOST_LINKS)
-        return false;
-    search->links[search->link_count].device = facts.st_dev;
-    search->links[search->link_count].inode = facts.st_ino;
-    search->links[search->link_count++].levels = levels;
+    search->links[search->link_count++] =
+        (struct entered_link){.device = folder.device, .inode = folder.inode, .levels = levels};
     return true;
 }
 
-static bool holds_below(struct search *search, const char *path, int levels)
+static bool holds_below(struct folder_search *search, const char *path, int levels)
 {
-    DIR *folder = opendir(path);
-    bool found = false;
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-        char inside[PATH_MAX + sizeof entry->d_name];
-        struct stat facts;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        snprintf(inside, sizeof inside, "%s/%s", path, entry->d_name);
-        found = matches(search->names, inside + search->root, FNM_CASEFOLD) &&
-                is_target(search->target, inside);
-        if (!found && levels > 1 && entry->d_type != DT_REG && lstat(inside, &facts) == 0 &&
-            (S_ISDIR(facts.st_mode) || is_worth_entering(search, inside, levels)))
-            found = holds_below(search, inside, levels - 1);
+    OS_READ_FOLDER(entry, path);
+    while (os_folder_next(&entry)) {
+        if (matches(search->names, entry.path + search->root, MATCH_ANY_CASE) &&
+            is_target(search->target, entry.path))
+            return true;
+        if (levels > 1 && entry.kind != FILE_REGULAR &&
+            (os_link_info(entry.path).kind == FILE_FOLDER ||
+             is_worth_entering(search, entry.path, levels)) &&
+            holds_below(search, entry.path, levels - 1))
+            return true;
     }
-    if (folder)
-        closedir(folder);
-    return found;
+    return false;
 }
 
 /* Whether the folder holds the target, or a link to it, under one of the names. */
-static bool holds(const struct target *target, const char *path, const char *const *names,
+static bool holds(const struct output_file *target, const char *path, const char *const *names,
                   int levels)
 {
-    return holds_below(&(struct search){target, names, .root = strlen(path) + 1}, path, levels);
+    return holds_below(&(struct folder_search){.target = target,
+                                               .names = names,
+                                               .root = strlen(path) + !ends_with(path, "/")},
+                       path, levels);
 }
 
 /* Whether the target is a tokenizer or its like beside a model's config. */
-static bool goes_with_config(const struct target *target, const char *folder)
+static bool goes_with_config(const struct output_file *target, const char *folder)
 {
-    char path[PATH_MAX + 32];
-    struct target config;
+    char path[PATH_BYTES + 32];
+    struct output_file config;
     snprintf(path, sizeof path, "%s/config.json", folder);
-    if (stat(path, &config.facts) != 0 || !S_ISREG(config.facts.st_mode))
+    if (os_file_info(path).kind != FILE_REGULAR)
         return false;
     classify(path, &config);
     return config.is_model && holds(target, folder, companion_names, 1);
 }
 
 /* The hub keeps ONNX files one level below their config and tokenizer. */
-static const char *part_of_model(const struct target *target, const char *model)
+static const char *part_of_model(const struct output_file *target, const char *model)
 {
-    char folder[PATH_MAX], above[PATH_MAX + 8];
-    struct stat facts;
-    if (model[0] == '@' || stat(model, &facts) != 0)
+    char folder[PATH_BYTES], above[PATH_BYTES + 8];
+    const enum file_kind kind = os_file_info(model).kind;
+    if (model[0] == '@' || kind == FILE_MISSING)
         return NULL;
-    const bool is_folder = S_ISDIR(facts.st_mode);
+    const bool is_folder = kind == FILE_FOLDER;
     if (is_folder && holds(target, model, any_name, FOLDER_LEVELS))
         return "a file of the model's folder";
-    snprintf(above, sizeof above, "%s/..", is_folder ? model : folder_of(model, folder));
+    snprintf(above, sizeof above, "%s/..", is_folder ? model : path_folder(model, folder));
     return (!is_folder && holds(target, folder, companion_names, 1)) ||
                    goes_with_config(target, above)
                ? "a file that goes with the model"
@@ -177,24 +163,24 @@ static const char *part_of_model(const struct target *target, const char *model)
 }
 
 /* A shard or ONNX's external data can have any name and place, but is never text. */
-static const char *part_of_any_model(const struct target *target, const char *output)
+static const char *part_of_any_model(const struct output_file *target, const char *output)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_BYTES];
     if (target->is_binary)
         return "a binary file, which may be a model or hold its weights";
     if (target->is_model)
         return "a model's file";
-    return goes_with_config(target, folder_of(output, folder)) ? "a file that goes with a model"
-                                                               : NULL;
+    return goes_with_config(target, path_folder(output, folder)) ? "a file that goes with a model"
+                                                                 : NULL;
 }
 
 /* Whether the text, or a piece of it between separators, is the target's path. */
-static bool mentions(const struct target *target, const char *text, const char *separators,
+static bool mentions(const struct output_file *target, const char *text, const char *separators,
                      const char *name)
 {
     bool found = false;
     for (const char *at = text; at && *at && !found; at += *at != '\0') {
-        char path[PATH_MAX];
+        char path[PATH_BYTES];
         const int length = (int)strcspn(at, separators);
         snprintf(path, sizeof path, "%.*s%s%s", length, at, *name ? "/" : "", name);
         found = is_target(target, path);
@@ -204,7 +190,7 @@ static bool mentions(const struct target *target, const char *text, const char *
 }
 
 /* Also as in --config=FILE, or in sh -c 'python FILE'. */
-static bool is_in_command(const struct target *target, char *const *words)
+static bool is_in_command(const struct output_file *target, char *const *words)
 {
     bool found = !strchr(words[0], '/') && mentions(target, getenv("PATH"), ":", words[0]);
     for (; *words && !found; words++) {
@@ -215,7 +201,7 @@ static bool is_in_command(const struct target *target, char *const *words)
     return found;
 }
 
-static bool is_in_cache(const struct target *target, const struct accel_options *options)
+static bool is_in_cache(const struct output_file *target, const struct accel_options *options)
 {
     char *cache;
     if (accel_cache_path(options, &cache, NULL))
@@ -225,7 +211,7 @@ static bool is_in_cache(const struct target *target, const struct accel_options 
     return found;
 }
 
-static const char *role_of(const struct target *target, const struct invocation *invocation)
+static const char *role_of(const struct output_file *target, const struct invocation *invocation)
 {
     const size_t first_model = invocation->command == CACHE;
     const char *role = NULL;
@@ -238,7 +224,7 @@ static const char *role_of(const struct target *target, const struct invocation 
             return "a profile that is to be read";
     if (invocation->program && is_in_command(target, invocation->program))
         return "a file that the race's command names";
-    if (!target->facts.st_size)
+    if (!target->file.size)
         return NULL;
     if (is_in_cache(target, &invocation->options))
         return "a file of the cache";
@@ -249,16 +235,31 @@ static const char *role_of(const struct target *target, const struct invocation 
     return role ? role : part_of_any_model(target, invocation->output);
 }
 
-int refuse_overwriting(const struct invocation *invocation, const char *path,
-                       struct accel_error *error)
+static int status_of(int problem, const char *path, struct accel_error *error)
 {
-    struct target target;
-    if (stat(path, &target.facts) != 0 || !S_ISREG(target.facts.st_mode))
+    return problem ? refuse(error, ACCEL_ERROR_SYSTEM, "write_failed", "cannot write %.400s: %s",
+                            path && strcmp(path, "-") != 0 ? path : "the output", strerror(problem))
+                   : ACCEL_OK;
+}
+
+int check_output(const struct invocation *invocation, struct accel_error *error)
+{
+    char replaced[PATH_BYTES];
+    if (!invocation->output || invocation->command >= HELP)
         return ACCEL_OK;
-    classify(path, &target);
-    const char *role = role_of(&target, invocation);
-    return role ? refuse(error, ACCEL_ERROR_USAGE, "usage",
-                         "-o would overwrite %.300s, %s; name another file", invocation->output,
-                         role)
-                : ACCEL_OK;
+    const int problem = os_check_output(invocation->output, replaced);
+    struct output_file target = {.file = os_file_info(replaced)};
+    const char *role = NULL;
+    if (target.file.kind == FILE_REGULAR) {
+        classify(replaced, &target);
+        role = role_of(&target, invocation);
+    }
+    return role ? USAGE(error, "-o would overwrite %.300s, %s; name another file",
+                        invocation->output, role)
+                : status_of(problem, invocation->output, error);
+}
+
+int write_output(const char *path, const char *text, struct accel_error *error)
+{
+    return status_of(os_write_output(path, text), path, error);
 }

@@ -1,0 +1,25 @@
+/* The file names of the loaders and of the vendors' libraries. */
+#ifndef OS_LINUX_LIBRARY_NAMES_H
+#define OS_LINUX_LIBRARY_NAMES_H
+
+#define OPENCL_LOADER "libOpenCL.so.1"
+#ifdef __ANDROID__
+#define VULKAN_LOADER "libvulkan.so"
+#else
+#define VULKAN_LOADER "libvulkan.so.1"
+#endif
+#define NNAPI_LIBRARY "libneuralnetworks.so"
+
+/* Lists of names, the newest first. */
+#define HIP_RUNTIMES "libamdhip64.so.7,libamdhip64.so.6,libamdhip64.so.5,libamdhip64.so"
+#define HIP_COMPILERS "libhiprtc.so.7,libhiprtc.so"
+#define CUDA_DRIVERS "libcuda.so.1"
+/* Each rocBLAS belongs to one HIP, and a cuBLAS needs a driver of its own age. */
+#define ROCBLAS_FOR_HIP_7 "librocblas.so.5"
+#define ROCBLAS_FOR_HIP_6 "librocblas.so.4"
+#define ROCBLAS_FOR_HIP_5 "librocblas.so.3,librocblas.so.0"
+#define CUBLAS_FOR_CUDA_11 "libcublas.so.11"
+#define CUBLAS_FOR_CUDA_12 "libcublas.so.12," CUBLAS_FOR_CUDA_11
+#define CUBLAS_FOR_CUDA_13 "libcublas.so.13," CUBLAS_FOR_CUDA_12
+
+#endif

@@ -1,0 +1,64 @@
+/* The worker's own side of being a child process. */
+#include "os/file.h"
+#include "os/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Holding the application's pipes or locks open would stall whoever waits on them. */
+static void close_inherited_descriptors(void)
+{
+    OS_READ_FOLDER(entry, "/proc/self/fd");
+    for (int fd = OS_WORKER_CHANNEL + 1; entry.error && fd < 1024; fd++)
+        close(fd);
+    while (os_folder_next(&entry)) {
+        const long fd = strtol(entry.name, NULL, 10);
+        if (fd > OS_WORKER_CHANNEL && fd != dirfd(entry.stream))
+            close((int)fd);
+    }
+    fcntl(OS_WORKER_CHANNEL, F_SETFD, FD_CLOEXEC);
+}
+
+/* When memory runs out, the kernel must kill this process and not the application. */
+static void volunteer_for_oom_killer(void)
+{
+    FILE *adjustment = fopen("/proc/self/oom_score_adj", "we");
+    if (adjustment) {
+        fputs("1000", adjustment);
+        fclose(adjustment);
+    }
+}
+
+FILE *os_worker_begin(void)
+{
+    struct stat channel;
+    if (fstat(OS_WORKER_CHANNEL, &channel) != 0 || !S_ISSOCK(channel.st_mode))
+        return NULL;
+    close_inherited_descriptors();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    signal(SIGXFSZ, SIG_IGN); /* A driver whose cache is too large to write is not broken. */
+    volunteer_for_oom_killer();
+    return fdopen(OS_WORKER_CHANNEL, "r");
+}
+
+/* The caller's end closes when it gives up or dies, unless a fork of the caller has it too. */
+void os_worker_await_hangup(void)
+{
+    enum { GLANCE_MS = 250 };
+    struct pollfd socket = {.fd = OS_WORKER_CHANNEL}; /* A hang-up is reported unasked. */
+    for (const pid_t parent = getppid(); getppid() == parent && poll(&socket, 1, GLANCE_MS) <= 0;)
+        continue;
+}
+
+void os_worker_abort(void)
+{
+    if (getpgrp() == getpid())
+        kill(0, SIGKILL);
+    _Exit(EXIT_FAILURE);
+}
