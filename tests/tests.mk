@@ -13,7 +13,12 @@ MODELS ?= $(BUILD)/models
 PYTHON ?= python3
 
 TEST_SOURCES := $(wildcard $(patsubst %,tests/%/test_*.c,system integration unit))
-ONLY ?= $(patsubst test_%.c,%,$(notdir $(TEST_SOURCES)))
+# These drive fake devices, so they run on simulated time. They are also the longest, so they start first.
+SIMULATED ?= broken_drivers vendor_choices transient_state first_call route_merging nnapi library_search \
+	opencl_rules vulkan_rules vendor_states android
+ONLY ?= $(SIMULATED) $(filter-out $(SIMULATED),$(patsubst test_%.c,%,$(notdir $(TEST_SOURCES))))
+# Some programs mostly wait for a hanging driver, so a few more run than there are CPUs.
+JOBS ?= $(shell expr $$(nproc) + 2)
 TESTS := $(addprefix $(BUILD)/tests/test_,$(filter-out $(SKIP),$(ONLY)))
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
@@ -41,10 +46,9 @@ $(BUILD)/tests/more-drivers: $(BUILD)/obj/tests/drivers/more_drivers.o $(BUILD)/
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS)
 
-check-programs: all $(TESTS) $(BUILD)/tests/fake-worker $(FAKE_DRIVERS) $(EMULATED) $(BUILD)/tests/run-kernels
-	@failed=; for test in $(TESTS); do \
-		BUILD=$(BUILD) SHARED=$(SHARED_DATA) $$test 2>&1 || failed="$$failed $$test"; done; \
-		$(if $(SKIP),echo "Skipped: $(SKIP)";) [ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+check-programs: all $(TESTS) $(addprefix $(BUILD)/tests/,fake-worker fake-clock.so run-kernels) $(FAKE_DRIVERS) $(EMULATED)
+	@BUILD=$(BUILD) SHARED=$(SHARED_DATA) JOBS=$(JOBS) SIMULATED='$(SIMULATED)' tests/run-programs $(TESTS)
+	@$(if $(SKIP),echo "Skipped: $(SKIP)")
 
 check: check-matrix-shaders check-programs
 	@MAKE='$(MAKE)' CC='$(CC)' tests/install.sh
@@ -105,7 +109,7 @@ TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,\
 $(BUILD)/tidy/kernels/cpu/arm/%: LANGUAGE := $(DIALECT) --target=aarch64-linux-gnu
 
 TYPED += $(wildcard examples/*.py bench/*/*.py)
-SCRIPTS += $(wildcard scripts/* tests/*.sh tests/ports/*-*) .ci/run
+SCRIPTS += $(wildcard scripts/* tests/run-programs tests/*.sh tests/ports/*-*) .ci/run
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	$(call SAY,TIDY)

@@ -7,6 +7,11 @@ FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hi
 
 $(BUILD)/tests/test_simulated_gpus: $(call fake_objects,card/card card/backend)
 
+# It is preloaded into shells too, so it is never built with sanitizers.
+$(BUILD)/tests/fake-clock.so: tests/fakes/clock.c tests/fakes/clock.h
+	$(call SAY,CC)
+	$Q$(CC) $(DIALECT) $(WARNINGS) -O1 -fPIC -shared -o $@ $< -ldl
+
 $(BUILD)/tests/fake-worker: $(call fake_objects,worker)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^

@@ -27,7 +27,7 @@ make_port = PKG_CONFIG_LIBDIR=$(abspath $(PORTS))/$1-needs/lib/pkgconfig $(MAKE)
 	CPPFLAGS="-isystem $(PORTS)/$1-needs/include" LDFLAGS=-Wl,-rpath,$(abspath $(PORTS))/$1-needs/lib
 
 check-musl: all $(PORTS)/musl.ready
-	+@$(call make_port,musl) check-programs EMULATED= ONLY="$(MUSL_TESTS)"
+	+@$(call make_port,musl) check-programs EMULATED= SIMULATED= ONLY="$(MUSL_TESTS)"
 
 port-aarch64: all $(PORTS)/aarch64.ready
 	+@$(call make_port,aarch64) all $(AARCH64_TESTS:%=$(PORTS)/aarch64/tests/test_%)

@@ -67,7 +67,7 @@ TEST(no_driver_enters_the_callers_process)
     assert_int_equal(accel_list(&options, &profile, NULL), ACCEL_OK);
     accel_profile_free(profile);
     assert_true(drivers_logged("load") >= 4);
-    assert_true(is_mapped("test_pitfalls"));
+    assert_true(is_mapped("test_known_pitfalls"));
     assert_false(is_mapped(scratch(root)));
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/words.h"
 #include "kernels/reference.h"
-#include "os/os.h"
+#include "tests/fakes/clock.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -123,7 +123,7 @@ void chip_launch(const struct dispatch *dispatch)
 enum fault chip_finish(void)
 {
     const enum fault fault = pending;
-    os_sleep(queued_seconds + WAIT_SECONDS);
+    fake_wait(queued_seconds + WAIT_SECONDS);
     queued_seconds = 0;
     pending = fault == FAULT_LOST ? fault : NO_FAULT;
     return fault;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/words.h"
 #include "os/os.h"
+#include "tests/fakes/clock.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -33,23 +34,37 @@ const char *text_in(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-void log_line(const char *line)
+static void log_for(pid_t process, const char *line)
 {
     FILE *log = fopen(text_in(script, "log"), "a");
     if (log) {
-        fprintf(log, "%d %s\n", getpid(), line);
+        fprintf(log, "%d %s\n", process, line);
         fclose(log);
     }
 }
 
-/* Leaves a child that holds every descriptor, as a driver's helper would. */
+void log_line(const char *line)
+{
+    log_for(getpid(), line);
+}
+
+/* Leaves a child that holds every descriptor, as a driver's helper would. The parent logs it, since
+ * the child may be killed before it has run. */
 static void start_helper(void)
 {
-    if (fork() == 0) {
-        log_line("helper");
+    const pid_t helper = fork();
+    if (helper == 0) {
         sleep(100);
         _exit(0);
     }
+    log_for(helper, "helper");
+}
+
+/* Other workers start at the same time, and they need their first moments in real time. */
+static void dawdle(double seconds)
+{
+    os_sleep(MIN(seconds, 0.5));
+    fake_wait(MAX(seconds - 0.5, 0));
 }
 
 enum fault fault_at(const char *place, const char *kernel)
@@ -58,8 +73,8 @@ enum fault fault_at(const char *place, const char *kernel)
     static uint64_t times, faults;
     const char *fault = text_in(script, "fault"), *spared = text_in(script, "spares");
     if (strcmp(place, "build") == 0 && strcmp(kernel, "row_in_fp32") == 0)
-        os_sleep(json_number_value(json_object_get(script, "build_seconds")));
-    os_sleep(json_number_value(json_object_get(json_object_get(script, "delays"), place)));
+        dawdle(json_number_value(json_object_get(script, "build_seconds")));
+    dawdle(json_number_value(json_object_get(json_object_get(script, "delays"), place)));
     if (strcmp(text_in(script, "at"), place) != 0 || !strstr(kernel, text_in(script, "kernel")) ||
         (*spared && strstr(kernel, spared)) || (number_in(script, "in_company") && !has_company) ||
         times++ < number_in(script, "after") ||
@@ -96,6 +111,6 @@ __attribute__((constructor)) static void load(void)
             abort();
         os_sleep(0.005);
     }
-    os_sleep(json_number_value(json_object_get(script, "start_seconds")));
+    dawdle(json_number_value(json_object_get(script, "start_seconds")));
     fault_at("load", "");
 }

@@ -1,7 +1,7 @@
 /* Devices, compilations and executions. */
 #include "core/words.h"
 #include "kernels/reference.h"
-#include "os/os.h"
+#include "tests/fakes/clock.h"
 #include "tests/fakes/nnapi/model.h"
 
 #include <math.h>
@@ -259,7 +259,7 @@ int ANeuralNetworksExecution_compute(struct execution *execution)
     if (number_in(script, "own_clock"))
         clock_seconds += round(seconds_for(compilation) * 0x1p32) / 0x1p32; /* sums stay exact */
     else
-        os_sleep(seconds_for(compilation));
+        fake_wait(seconds_for(compilation));
     return 0;
 }
 
