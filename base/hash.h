@@ -7,15 +7,15 @@
 
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
-static inline void mix(uint64_t *hash, const void *data, size_t size)
+static inline void hash_mix(uint64_t *hash, const void *data, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         *hash = (*hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3;
 }
 
-static inline void mix_text(uint64_t *hash, const char *text)
+static inline void hash_mix_text(uint64_t *hash, const char *text)
 {
-    mix(hash, text, strlen(text) + 1);
+    hash_mix(hash, text, strlen(text) + 1);
 }
 
 #endif

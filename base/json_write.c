@@ -9,7 +9,7 @@
 
 enum { FIRST_CAPACITY = 4096, INDENT = 2 };
 
-struct writer {
+struct json_writer {
     char *text;
     size_t length, capacity;
     enum json_style style;
@@ -17,7 +17,7 @@ struct writer {
 };
 
 /* Lengthens the text, and returns the new part, or NULL if memory is short. */
-static char *extend(struct writer *writer, size_t bytes)
+static char *extend(struct json_writer *writer, size_t bytes)
 {
     if (writer->failed)
         return NULL;
@@ -34,19 +34,19 @@ static char *extend(struct writer *writer, size_t bytes)
     return writer->text + writer->length - bytes;
 }
 
-static void write_bytes(struct writer *writer, const char *bytes, size_t count)
+static void write_bytes(struct json_writer *writer, const char *bytes, size_t count)
 {
     char *place = extend(writer, count);
     if (place)
         memcpy(place, bytes, count);
 }
 
-static void write_text(struct writer *writer, const char *text)
+static void write_text(struct json_writer *writer, const char *text)
 {
     write_bytes(writer, text, strlen(text));
 }
 
-static void write_line_break(struct writer *writer, size_t depth)
+static void write_line_break(struct json_writer *writer, size_t depth)
 {
     char *place = writer->style == JSON_STYLE_INDENTED ? extend(writer, 1 + depth * INDENT) : NULL;
     if (place) {
@@ -63,7 +63,7 @@ static size_t plain_length(const char *at)
     return utf8_take(at, &(uint32_t){0});
 }
 
-static void write_escape(struct writer *writer, unsigned char byte)
+static void write_escape(struct json_writer *writer, unsigned char byte)
 {
     static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
     const char *meaning = strchr(meanings, byte);
@@ -72,7 +72,7 @@ static void write_escape(struct writer *writer, unsigned char byte)
                                : SET_TEXT(escape, "\\u%04X", byte < ' ' ? byte : 0xFFFD));
 }
 
-static void write_string(struct writer *writer, const char *at)
+static void write_string(struct json_writer *writer, const char *at)
 {
     write_text(writer, "\"");
     while (*at) {
@@ -88,7 +88,7 @@ static void write_string(struct writer *writer, const char *at)
 
 /* A real always has a fraction or an exponent, so that it is read back as a real: 2.0, 1e-7, 1.5e9.
  * printf's decimal point depends on the locale, so only its digits are used. */
-static void write_real(struct writer *writer, double value)
+static void write_real(struct json_writer *writer, double value)
 {
     char text[48];
     snprintf(text, sizeof text, "%.*g", writer->style == JSON_STYLE_PRECISE ? 12 : 6, value);
@@ -108,9 +108,9 @@ static void write_real(struct writer *writer, double value)
     }
 }
 
-static void write_value(struct writer *writer, const struct json *value, size_t depth);
+static void write_value(struct json_writer *writer, const struct json *value, size_t depth);
 
-static void write_children(struct writer *writer, const struct json *parent, size_t depth)
+static void write_children(struct json_writer *writer, const struct json *parent, size_t depth)
 {
     const bool is_object = parent->type == JSON_TYPE_OBJECT;
     writer->failed |= parent->children->arena->exhausted;
@@ -130,7 +130,7 @@ static void write_children(struct writer *writer, const struct json *parent, siz
     write_text(writer, is_object ? "}" : "]");
 }
 
-static void write_value(struct writer *writer, const struct json *value, size_t depth)
+static void write_value(struct json_writer *writer, const struct json *value, size_t depth)
 {
     char digits[24];
     switch (value->type) {
@@ -162,7 +162,7 @@ static void write_value(struct writer *writer, const struct json *value, size_t 
 
 char *json_write(const struct json *value, enum json_style style)
 {
-    struct writer writer = {.style = style};
+    struct json_writer writer = {.style = style};
     if (!value)
         return NULL;
     write_value(&writer, value, 0);

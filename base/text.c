@@ -191,7 +191,7 @@ struct label show_count(double count)
     return show_scaled(count, 1000, (const char *const[]){"", " k", " M", " G", " T"});
 }
 
-struct label show_figure(double figure)
+struct label show_number(double figure)
 {
     struct label label = {"-"};
     int decimals = figure >= 9.95 || figure == 0 ? 0
@@ -206,7 +206,7 @@ struct label show_figure(double figure)
 struct label show_duration(double ms)
 {
     bool in_seconds = ms >= 999.5;
-    struct label label = show_figure(in_seconds ? ms / 1000 : ms);
+    struct label label = show_number(in_seconds ? ms / 1000 : ms);
     if (!isnan(ms))
         ADD_TEXT(label.text, in_seconds ? " s" : " ms");
     return label;

@@ -68,7 +68,7 @@ static int add_items(char **list, const char *items, struct accel_error *error)
 }
 
 /* Returns NULL, or what the value should have been. */
-static const char *store_quantity(enum type type, const char *value, void *place)
+static const char *store_quantity(enum flag_type type, const char *value, void *place)
 {
     uint64_t count = 0;
     double ms = 0;

@@ -17,7 +17,7 @@ enum {
 };
 
 /* The types from STRING on take a value. */
-enum type {
+enum flag_type {
     HEADING,
     SWITCH,
     TEXT_FLAG,
@@ -40,7 +40,7 @@ enum type {
 extern const struct flag {
     const char *name, *letter, *value;
     unsigned commands;
-    enum type type;
+    enum flag_type type;
     size_t datum; /* where the value goes, or the constant that the option stands for */
     const char *about;
 } flags[];

@@ -15,9 +15,9 @@ bool finding_is_of(const struct finding *finding, const char *runtime)
     return same(finding->runtime, runtime);
 }
 
-const struct finding *chart_runtime(const struct chart *chart, const char *runtime)
+const struct finding *device_findings_of(const struct device_findings *entry, const char *runtime)
 {
-    FOR_EACH(finding, chart->findings, chart->finding_count)
+    FOR_EACH(finding, entry->findings, entry->finding_count)
         if (finding->runtime && finding_is_of(finding, runtime))
             return finding;
     return NULL;
@@ -49,9 +49,9 @@ void accel_diagnosis_free(struct accel_diagnosis *diagnosis)
 {
     if (!diagnosis)
         return;
-    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        free(chart->findings);
-    free(diagnosis->charts);
+    FOR_EACH(entry, diagnosis->devices, diagnosis->device_count)
+        free(entry->findings);
+    free(diagnosis->devices);
     arena_free(&diagnosis->arena);
     free(diagnosis);
 }

@@ -37,7 +37,7 @@ struct finding {
 };
 
 /* One device's findings: the APIs', and then the runtimes'. */
-struct chart {
+struct device_findings {
     const char *id, *name, *vendor, *family, *target;
     int kind;
     double memory_bytes; /* NAN unless it is the device's own */
@@ -51,8 +51,8 @@ struct accel_diagnosis {
     const char *focus;   /* the runtime that the summary is about */
     bool devices_named;
     struct host host;
-    struct chart *charts;
-    size_t chart_count;
+    struct device_findings *devices;
+    size_t device_count;
     struct tips advice; /* for the machine as a whole */
     struct notes warnings;
     struct arena arena;
@@ -61,7 +61,7 @@ struct accel_diagnosis {
 /* Whether it is that runtime's, or for NULL an API's. */
 bool finding_is_of(const struct finding *finding, const char *runtime);
 /* The runtime's best, or NULL. */
-const struct finding *chart_runtime(const struct chart *chart, const char *runtime);
+const struct finding *device_findings_of(const struct device_findings *entry, const char *runtime);
 
 /* A repeat is dropped. */
 void tips_add(struct tips *tips, struct tip tip);

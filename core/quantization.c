@@ -108,11 +108,11 @@ static const struct weight_type *type_for_rows(const char *name, double length)
     return fmod(length, type->block_elements) ? type_named("fp16") : type;
 }
 
-static bool is_finer(const struct weight_mix *mix, const struct layer *layer, int blocks)
+static bool is_finer(const struct weight_mix *hash_mix, const struct layer *layer, int blocks)
 {
     const bool matters = strstr(layer->name, ".attn_v") || strstr(layer->name, ".ffn_down");
     const int block = layer->block - 1, eighth = blocks / 8;
-    if (mix->throughout)
+    if (hash_mix->throughout)
         return matters || strstr(layer->name, ".attn_output");
     return matters && (block < eighth || block >= 7 * blocks / 8 || (block - eighth) % 3 == 2);
 }
@@ -120,15 +120,15 @@ static bool is_finer(const struct weight_mix *mix, const struct layer *layer, in
 double weight_format_bytes(int format, const struct accel_workload *workload,
                            const struct layer *layer)
 {
-    const struct weight_mix *mix = &mixes[format];
+    const struct weight_mix *hash_mix = &mixes[format];
     const bool is_table = strcmp(layer->name, "token_embd") == 0;
     if (!layer->weight_elements || !(is_table || layer_is_gemm(layer)) ||
         strstr(layer->name, "ffn_gate_inp"))
         return layer->weight_elements * sizeof(float);
     const bool is_output = is_table ? workload->language.tied : strcmp(layer->name, "output") == 0;
-    const char *name = is_output                                         ? mix->output
-                       : is_finer(mix, layer, workload->language.blocks) ? mix->finer
-                                                                         : mix->usual;
+    const char *name = is_output                                              ? hash_mix->output
+                       : is_finer(hash_mix, layer, workload->language.blocks) ? hash_mix->finer
+                                                                              : hash_mix->usual;
     const struct weight_type *type = type_for_rows(name, layer->k);
     return ceil(layer->weight_elements / type->block_elements * type->block_bytes);
 }

@@ -2,11 +2,11 @@
 #ifndef DOCTOR_OUTLOOK_H
 #define DOCTOR_OUTLOOK_H
 
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
 /* In summary.c. `title` is that of the diagnosis's focus. */
-void summarize(struct exam *exam, const char *title);
+void doctor_summarize(struct doctor *doctor, const char *title);
 /* In advice.c. */
-void advise(struct exam *exam);
+void doctor_advise(struct doctor *doctor);
 
 #endif

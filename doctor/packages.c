@@ -138,45 +138,48 @@ static int family_of(const struct host *host)
     return family;
 }
 
-static bool applies(const struct exam *exam, const struct package *package, int api, int family)
+static bool applies(const struct doctor *doctor, const struct package *package, int api, int family)
 {
-    return facts_hold(exam->facts | BIT(api), package->facts) &&
-           !(package->x86_only && host_is_arm(exam->profile)) &&
-           (!package->chips || list_has(package->chips, exam->chip.family)) &&
+    return facts_hold(doctor->facts | BIT(api), package->facts) &&
+           !(package->x86_only && profile_is_arm(doctor->profile)) &&
+           (!package->chips || list_has(package->chips, doctor->chip.family)) &&
            (family == UNKNOWN || !package->commands[family] ||
-            !release_lacks(family_words[family], exam->profile->host.codename,
-                           package->commands[family], &exam->chip));
+            !release_lacks(family_words[family], doctor->profile->host.codename,
+                           package->commands[family], &doctor->chip));
 }
 
 /* An image ships without apt's lists, and a new source has none yet. */
-static const char *say_command(struct exam *exam, const char *command, bool has_new_source)
+static const char *say_command(struct doctor *doctor, const char *command, bool has_new_source)
 {
-    const char *sudo = exam->facts & IN_CONTAINER ? "" : "sudo ";
-    const char *line = say(exam, "%s%s", sudo, say_filled(exam, command));
-    return starts_with(command, "apt ") && (has_new_source || exam->facts & IN_CONTAINER)
-               ? say(exam, "%sapt update && %s", sudo, line)
+    const char *sudo = doctor->facts & IN_CONTAINER ? "" : "sudo ";
+    const char *line = doctor_text(doctor, "%s%s", sudo, doctor_fill(doctor, command));
+    return starts_with(command, "apt ") && (has_new_source || doctor->facts & IN_CONTAINER)
+               ? doctor_text(doctor, "%sapt update && %s", sudo, line)
                : line;
 }
 
-bool advise_package(struct exam *exam, struct finding *finding)
+bool packages_advise(struct doctor *doctor, struct finding *finding)
 {
-    const int family = family_of(&exam->profile->host);
+    const int family = family_of(&doctor->profile->host);
     const struct package *package = packages;
-    while (!applies(exam, package, finding->api, family))
+    while (!applies(doctor, package, finding->api, family))
         package++;
     const char *command = family == UNKNOWN ? NULL : package->commands[family];
     const char *source = command && package->sources ? package->sources[family] : NULL;
     if (source)
-        add_step(finding, REASON_ENABLE_REPOSITORY, source, NULL);
+        finding_add_step(finding, REASON_ENABLE_REPOSITORY, source, NULL);
     if (command)
-        add_step(finding, REASON_INSTALL_DRIVER, package->step, say_command(exam, command, source));
-    else if (family == UNKNOWN && applies(exam, package, finding->api, UBUNTU) &&
+        finding_add_step(finding, REASON_INSTALL_DRIVER, package->step,
+                         say_command(doctor, command, source));
+    else if (family == UNKNOWN && applies(doctor, package, finding->api, UBUNTU) &&
              package->commands[UBUNTU])
-        add_step(finding, REASON_INSTALL_DRIVER,
-                 say(exam, "%s (on Ubuntu: %s)", package->step, package->commands[UBUNTU]), NULL);
+        finding_add_step(
+            finding, REASON_INSTALL_DRIVER,
+            doctor_text(doctor, "%s (on Ubuntu: %s)", package->step, package->commands[UBUNTU]),
+            NULL);
     else
-        add_step(finding, REASON_INSTALL_DRIVER, package->step, NULL);
+        finding_add_step(finding, REASON_INSTALL_DRIVER, package->step, NULL);
     if (package->variable)
-        add_step(finding, REASON_SET_VARIABLE, "switch it on", package->variable);
+        finding_add_step(finding, REASON_SET_VARIABLE, "switch it on", package->variable);
     return !package->uncertain;
 }

@@ -2,9 +2,9 @@
 #ifndef DOCTOR_PACKAGES_H
 #define DOCTOR_PACKAGES_H
 
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
 /* Adds the steps. False where it is not known that the driver serves the chip. */
-bool advise_package(struct exam *exam, struct finding *finding);
+bool packages_advise(struct doctor *doctor, struct finding *finding);
 
 #endif

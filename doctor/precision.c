@@ -8,20 +8,20 @@
 
 /* Ranks the route by itself, beside the CPU that drives it. Memory is left unknown, since whether
  * the sample workload fits says nothing of the user's model. NULL if out of memory. */
-static struct accel_ranking *rank_route(const struct exam *exam, const struct route *route,
+static struct accel_ranking *rank_route(const struct doctor *doctor, const struct route *route,
                                         const char *runtime)
 {
-    const struct device *cpu = profile_cpu(exam->profile);
+    const struct device *cpu = profile_cpu(doctor->profile);
     struct route only = *route;
-    struct accel_profile profile = *exam->profile;
+    struct accel_profile profile = *doctor->profile;
     profile.devices = calloc(2, sizeof *profile.devices);
     if (!profile.devices)
         return NULL;
     profile.device_count = 1;
-    profile.devices[0] = *exam->device;
+    profile.devices[0] = *doctor->device;
     profile.devices[0].routes = &only;
     profile.devices[0].route_count = 1;
-    if (cpu && cpu != exam->device)
+    if (cpu && cpu != doctor->device)
         profile.devices[profile.device_count++] = *cpu;
     FOR_EACH(device, profile.devices, profile.device_count)
         device->memory_bytes = device->available_bytes = NAN;
@@ -32,28 +32,29 @@ static struct accel_ranking *rank_route(const struct exam *exam, const struct ro
                                          .choice_only = true};
     struct accel_ranking *ranking;
     struct accel_error error;
-    select_rank(&profile, &exam->training_step, 1, &request, &ranking, &error);
+    select_rank(&profile, &doctor->training_step, 1, &request, &ranking, &error);
     free(profile.devices);
     return ranking;
 }
 
-void add_training_settings(struct exam *exam, const struct route *route, struct finding *finding)
+void precision_advise(struct doctor *doctor, const struct route *route, struct finding *finding)
 {
     /* Where only another build has the chip, the hardware's own speeds decide. */
     const bool official =
-        runtime_can_use(word_find(runtime_words, "pytorch"), exam->device, route, NULL);
-    struct accel_ranking *ranking = rank_route(exam, route, official ? "pytorch" : "any");
-    exam->out_of_memory |= !ranking;
+        runtime_can_use(word_find(runtime_words, "pytorch"), doctor->device, route, NULL);
+    struct accel_ranking *ranking = rank_route(doctor, route, official ? "pytorch" : "any");
+    doctor->out_of_memory |= !ranking;
     const struct candidate *choice = ranking ? ranking->choice : NULL;
     /* AMD's GPUs are called cuda too. */
     finding->torch_device =
-        route->api == ACCEL_API_NATIVE ? "cpu" : say(exam, "cuda:%d", route->index);
+        route->api == ACCEL_API_NATIVE ? "cpu" : doctor_text(doctor, "cuda:%d", route->index);
     if (choice && choice->precision != FP32) {
         finding->autocast = choice->precision == BF16 ? "bfloat16" : "float16";
         finding->grad_scaler = choice->loss_scaling;
     }
     if (choice && choice->from_attributes)
-        add_note(finding, REASON_ESTIMATED_PRECISION,
-                 "the precision to train in is an estimate until accel-probe bench has run");
+        finding_add_note(
+            finding, REASON_ESTIMATED_PRECISION,
+            "the precision to train in is an estimate until accel-probe bench has run");
     accel_ranking_free(ranking);
 }

@@ -2,9 +2,9 @@
 #ifndef DOCTOR_PRECISION_H
 #define DOCTOR_PRECISION_H
 
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
 /* Gives PyTorch's finding its device, autocast and loss scaling on a route that is ready. */
-void add_training_settings(struct exam *exam, const struct route *route, struct finding *finding);
+void precision_advise(struct doctor *doctor, const struct route *route, struct finding *finding);
 
 #endif

@@ -20,7 +20,7 @@ static const struct release {
 #define AFTER_RDNA3 "RDNA 3.5,RDNA 4"
 #define AFTER_METEOR_LAKE "Xe2,Xe3"
 
-static const struct gap {
+static const struct missing_package {
     const char *package, *releases;
     const char *chips; /* their families, or NULL for all */
 } gaps[] = {

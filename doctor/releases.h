@@ -2,7 +2,7 @@
 #ifndef DOCTOR_RELEASES_H
 #define DOCTOR_RELEASES_H
 
-#include "doctor/chips.h"
+#include "select/support/chips.h"
 
 /* Whether the command names such a package. A codename that is not known is taken for the
  * distribution's newest. Other distributions lack nothing. */

@@ -267,12 +267,12 @@ static const struct remedy *find_remedy(enum reason_code code, unsigned facts)
 
 /* In a container, one code covers three causes: a node that it was not given, a group that its
  * user lacks, and a cgroup's refusal. */
-static const struct remedy *find_for_cause(const struct exam *exam, enum reason_code code,
+static const struct remedy *find_for_cause(const struct doctor *doctor, enum reason_code code,
                                            const char *message, unsigned facts)
 {
     const struct remedy *remedy = NULL;
     if (facts & IN_CONTAINER && code == REASON_NO_PERMISSION) {
-        if (exam->profile->host.missing_groups[0])
+        if (doctor->profile->host.missing_groups[0])
             remedy = find_remedy(MISSING_GROUP, facts);
         else if (strstr(message, " given "))
             remedy = find_remedy(REASON_NO_DEVICE_NODE, facts);
@@ -281,29 +281,29 @@ static const struct remedy *find_for_cause(const struct exam *exam, enum reason_
 }
 
 /* Returns the verdict. */
-static int apply(struct exam *exam, struct finding *finding, const struct remedy *remedy)
+static int apply(struct doctor *doctor, struct finding *finding, const struct remedy *remedy)
 {
     if (!remedy)
         return VERDICT_UNKNOWN;
     bool sure =
-        remedy->outlook == SURE || (remedy->outlook == IF_SUPPORTED && !(exam->facts & NEW_CHIP));
+        remedy->outlook == SURE || (remedy->outlook == IF_SUPPORTED && !(doctor->facts & NEW_CHIP));
     if (remedy->step)
-        add_step(finding, remedy->code, say_filled(exam, remedy->step),
-                 say_filled(exam, remedy->command));
+        finding_add_step(finding, remedy->code, doctor_fill(doctor, remedy->step),
+                         doctor_fill(doctor, remedy->command));
     else if (remedy->code)
-        sure &= advise_package(exam, finding);
+        sure &= packages_advise(doctor, finding);
     return sure ? VERDICT_FIXABLE : remedy->outlook == HOPELESS ? VERDICT_CANNOT : VERDICT_UNKNOWN;
 }
 
 /* The cause begins with the variable; one that a person wrote may not. */
-static int unhide(struct exam *exam, struct finding *finding, const char *message)
+static int unhide(struct doctor *doctor, struct finding *finding, const char *message)
 {
     static const char *const variables[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
                                             "ROCR_VISIBLE_DEVICES"};
     if (starts_with(message, "NVIDIA_VISIBLE_DEVICES")) /* it acts as a container starts */
-        return apply(exam, finding,
+        return apply(doctor, finding,
                      find_remedy(REASON_NO_DEVICE_NODE,
-                                 exam->facts | BY_NVIDIA | IN_CONTAINER | BIT(finding->api)));
+                                 doctor->facts | BY_NVIDIA | IN_CONTAINER | BIT(finding->api)));
     const char *first = NULL, *name = NULL;
     FOR_EACH(variable, variables, LENGTH(variables)) {
         const char *at = strstr(message, *variable);
@@ -312,33 +312,35 @@ static int unhide(struct exam *exam, struct finding *finding, const char *messag
             name = *variable;
         }
     }
-    add_step(finding, REASON_UNSET_VARIABLE,
-             name ? "remove it" : "remove the variable that hides it",
-             name ? say(exam, "unset %s", name) : NULL);
+    finding_add_step(finding, REASON_UNSET_VARIABLE,
+                     name ? "remove it" : "remove the variable that hides it",
+                     name ? doctor_text(doctor, "unset %s", name) : NULL);
     return VERDICT_FIXABLE;
 }
 
-void prescribe(struct exam *exam, struct finding *finding, int state, const struct reason *cause)
+void remedies_apply(struct doctor *doctor, struct finding *finding, int state,
+                    const struct reason *cause)
 {
-    const unsigned facts = exam->facts | BIT(finding->api);
+    const unsigned facts = doctor->facts | BIT(finding->api);
     const struct reason *usual = &usual_causes[state];
     cause = cause && cause->code ? cause : usual;
-    const struct remedy *remedy = find_for_cause(exam, cause->code, cause->message, facts);
+    const struct remedy *remedy = find_for_cause(doctor, cause->code, cause->message, facts);
     const int verdict =
         state == STATE_HIDDEN
-            ? unhide(exam, finding, cause->message)
-            : apply(exam, finding, remedy ? remedy : find_remedy(usual->code, facts));
-    conclude(finding, verdict, cause->code,
-             say(exam, "%s", cause->message[0] ? cause->message : usual->message));
-    finding->reason.unrecognized = say(exam, "%s", reason_text(cause));
+            ? unhide(doctor, finding, cause->message)
+            : apply(doctor, finding, remedy ? remedy : find_remedy(usual->code, facts));
+    finding_conclude(
+        finding, verdict, cause->code,
+        doctor_text(doctor, "%s", cause->message[0] ? cause->message : usual->message));
+    finding->reason.unrecognized = doctor_text(doctor, "%s", reason_text(cause));
 }
 
-bool is_anothers_failure(const struct api_status *status, unsigned makers)
+bool remedies_is_other_vendors(const struct api_status *status, unsigned vendors)
 {
     /* Parts of the names of drivers' files. Those without a maker run on the CPU. */
     static const struct {
         const char *file;
-        unsigned maker;
+        unsigned vendor;
     } drivers[] = {
         {"pocl", 0},
         {"oclgrind", 0},
@@ -358,14 +360,14 @@ bool is_anothers_failure(const struct api_status *status, unsigned makers)
     FOR_EACH(driver, drivers, LENGTH(drivers)) {
         if (!strstr(status->reason.message, driver->file))
             continue;
-        if (driver->maker & makers)
+        if (driver->vendor & vendors)
             return false;
         named = true;
     }
     return named && state_is_failure(status->state);
 }
 
-void prescribe_also(struct exam *exam, struct finding *finding, enum reason_code code)
+void remedies_add_step(struct doctor *doctor, struct finding *finding, enum reason_code code)
 {
-    apply(exam, finding, find_for_cause(exam, code, "", exam->facts | BIT(finding->api)));
+    apply(doctor, finding, find_for_cause(doctor, code, "", doctor->facts | BIT(finding->api)));
 }

@@ -1,61 +1,62 @@
 #include "doctor/outlook.h"
 
 /* Of the devices beside the CPU. */
-struct tally {
+struct verdict_counts {
     int count, npus, working, fixable;
     unsigned common_apis; /* that work on all of them */
     int best, with_best;  /* the best verdict on the runtime in focus */
     const char *first_with_best;
 };
 
-static void count_chart(struct tally *tally, const struct chart *chart, const char *focus)
+static void count_chart(struct verdict_counts *counts, const struct device_findings *entry,
+                        const char *focus)
 {
     unsigned apis = 0;
     bool fixable = false;
-    FOR_EACH(finding, chart->findings, chart->finding_count) {
+    FOR_EACH(finding, entry->findings, entry->finding_count) {
         apis |= !finding->runtime && finding->verdict == VERDICT_WORKS ? BIT(finding->api) : 0;
         fixable |= !finding->runtime && finding->verdict == VERDICT_FIXABLE;
     }
-    tally->count++;
-    tally->npus += chart->kind == KIND_NPU;
-    tally->working += apis != 0;
-    tally->fixable += !apis && fixable;
-    tally->common_apis &= apis;
+    counts->count++;
+    counts->npus += entry->kind == KIND_NPU;
+    counts->working += apis != 0;
+    counts->fixable += !apis && fixable;
+    counts->common_apis &= apis;
 
-    const struct finding *finding = chart_runtime(chart, focus);
-    if (finding && finding->verdict < tally->best) {
-        tally->best = finding->verdict;
-        tally->with_best = 0;
-        tally->first_with_best = chart->id;
+    const struct finding *finding = device_findings_of(entry, focus);
+    if (finding && finding->verdict < counts->best) {
+        counts->best = finding->verdict;
+        counts->with_best = 0;
+        counts->first_with_best = entry->id;
     }
-    tally->with_best += finding && finding->verdict == tally->best;
+    counts->with_best += finding && finding->verdict == counts->best;
 }
 
-static const char *noun(const struct tally *tally)
+static const char *noun(const struct verdict_counts *counts)
 {
-    return !tally->npus ? "GPU" : tally->npus == tally->count ? "NPU" : "accelerator";
+    return !counts->npus ? "GPU" : counts->npus == counts->count ? "NPU" : "accelerator";
 }
 
-static struct label show_devices(const struct tally *tally)
+static struct label show_devices(const struct verdict_counts *counts)
 {
     static const int preferred[] = {ACCEL_API_CUDA, ACCEL_API_ROCM, ACCEL_API_VULKAN,
                                     ACCEL_API_OPENCL, ACCEL_API_NNAPI};
-    const char *yet = tally->fixable ? " yet" : "";
+    const char *yet = counts->fixable ? " yet" : "";
     struct label label;
-    if (tally->count == 1)
-        SET_TEXT(label.text, "The %s %s%s", noun(tally), tally->working ? "works" : "does not work",
-                 yet);
-    else if (!tally->working)
-        SET_TEXT(label.text, "No %s works%s", noun(tally), yet);
-    else if (tally->working < tally->count)
-        SET_TEXT(label.text, "%d of the %d %ss work%s", tally->working, tally->count, noun(tally),
-                 tally->working == 1 ? "s" : "");
-    else if (tally->count == 2)
-        SET_TEXT(label.text, "Both %ss work", noun(tally));
+    if (counts->count == 1)
+        SET_TEXT(label.text, "The %s %s%s", noun(counts),
+                 counts->working ? "works" : "does not work", yet);
+    else if (!counts->working)
+        SET_TEXT(label.text, "No %s works%s", noun(counts), yet);
+    else if (counts->working < counts->count)
+        SET_TEXT(label.text, "%d of the %d %ss work%s", counts->working, counts->count,
+                 noun(counts), counts->working == 1 ? "s" : "");
+    else if (counts->count == 2)
+        SET_TEXT(label.text, "Both %ss work", noun(counts));
     else
-        SET_TEXT(label.text, "All %d %ss work", tally->count, noun(tally));
+        SET_TEXT(label.text, "All %d %ss work", counts->count, noun(counts));
     FOR_EACH(api, preferred, LENGTH(preferred)) {
-        if (tally->common_apis & BIT(*api)) {
+        if (counts->common_apis & BIT(*api)) {
             ADD_TEXT(label.text, " through %s", api_titles[*api]);
             break;
         }
@@ -64,32 +65,32 @@ static struct label show_devices(const struct tally *tally)
 }
 
 /* `named` is whether the sentence has said which devices it is about. */
-static struct label show_use(const struct tally *tally, const char *title, bool named)
+static struct label show_use(const struct verdict_counts *counts, const char *title, bool named)
 {
     static const char *const verbs[] = {[VERDICT_WORKS] = "can use",
                                         [VERDICT_FIXABLE] = "can be made to use",
                                         [VERDICT_UNKNOWN] = "may be able to use"};
-    const bool all = named && tally->with_best == tally->count;
+    const bool all = named && counts->with_best == counts->count;
     struct label label;
-    if (tally->best != VERDICT_CANNOT)
-        SET_TEXT(label.text, "%s %s %s", title, verbs[tally->best],
-                 !all                ? tally->first_with_best
-                 : tally->count == 1 ? "it"
-                 : tally->count == 2 ? "both"
-                                     : "them all");
+    if (counts->best != VERDICT_CANNOT)
+        SET_TEXT(label.text, "%s %s %s", title, verbs[counts->best],
+                 !all                 ? counts->first_with_best
+                 : counts->count == 1 ? "it"
+                 : counts->count == 2 ? "both"
+                                      : "them all");
     else if (named)
         SET_TEXT(label.text, "%s %s", title,
-                 tally->count == 1   ? "cannot use it"
-                 : tally->count == 2 ? "can use neither"
-                                     : "can use none");
+                 counts->count == 1   ? "cannot use it"
+                 : counts->count == 2 ? "can use neither"
+                                      : "can use none");
     else
         SET_TEXT(label.text, "%s %s %s", title,
-                 tally->count == 1   ? "cannot use the"
-                 : tally->count == 2 ? "can use neither"
-                                     : "can use no",
-                 noun(tally));
-    if (tally->best != VERDICT_CANNOT && !all && tally->with_best > 1)
-        ADD_TEXT(label.text, " and %d more", tally->with_best - 1);
+                 counts->count == 1   ? "cannot use the"
+                 : counts->count == 2 ? "can use neither"
+                                      : "can use no",
+                 noun(counts));
+    if (counts->best != VERDICT_CANNOT && !all && counts->with_best > 1)
+        ADD_TEXT(label.text, " and %d more", counts->with_best - 1);
     return label;
 }
 
@@ -105,29 +106,29 @@ static const char *why_not_listed(const struct accel_profile *profile)
     return profile->api_count || profile->replayed ? NULL : "the cache has no list of them";
 }
 
-void summarize(struct exam *exam, const char *title)
+void doctor_summarize(struct doctor *doctor, const char *title)
 {
-    struct accel_diagnosis *diagnosis = exam->diagnosis;
-    struct tally tally = {.common_apis = ~0U, .best = VERDICT_CANNOT};
-    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        if (chart->kind != KIND_CPU)
-            count_chart(&tally, chart, diagnosis->focus);
+    struct accel_diagnosis *diagnosis = doctor->diagnosis;
+    struct verdict_counts counts = {.common_apis = ~0U, .best = VERDICT_CANNOT};
+    FOR_EACH(entry, diagnosis->devices, diagnosis->device_count)
+        if (entry->kind != KIND_CPU)
+            count_chart(&counts, entry, diagnosis->focus);
 
-    const bool contrast = (tally.working > 0) == (tally.best == VERDICT_CANNOT);
-    const bool official = tally.best == VERDICT_CANNOT && list_has("PyTorch", title);
-    const char *problem = why_not_listed(exam->profile);
-    if (!tally.count && problem)
-        diagnosis->summary = say(exam, "The devices are not known: %s.", problem);
-    else if (!tally.count)
+    const bool contrast = (counts.working > 0) == (counts.best == VERDICT_CANNOT);
+    const bool official = counts.best == VERDICT_CANNOT && list_has("PyTorch", title);
+    const char *problem = why_not_listed(doctor->profile);
+    if (!counts.count && problem)
+        diagnosis->summary = doctor_text(doctor, "The devices are not known: %s.", problem);
+    else if (!counts.count)
         diagnosis->summary = diagnosis->devices_named
                                  ? "The CPU works, and needs no driver."
                                  : "No GPU or NPU is visible, so everything runs on the CPU.";
     else if (!diagnosis->focus)
-        diagnosis->summary = say(exam, "%s.", show_devices(&tally).text);
+        diagnosis->summary = doctor_text(doctor, "%s.", show_devices(&counts).text);
     else if (diagnosis->runtime == diagnosis->focus)
-        diagnosis->summary = say(exam, "%s.", show_use(&tally, title, false).text);
+        diagnosis->summary = doctor_text(doctor, "%s.", show_use(&counts, title, false).text);
     else
-        diagnosis->summary =
-            say(exam, "%s, %s %s%s.", show_devices(&tally).text, contrast ? "but" : "and",
-                official ? "official " : "", show_use(&tally, title, true).text);
+        diagnosis->summary = doctor_text(doctor, "%s, %s %s%s.", show_devices(&counts).text,
+                                         contrast ? "but" : "and", official ? "official " : "",
+                                         show_use(&counts, title, true).text);
 }

@@ -18,19 +18,20 @@ static const struct wheel {
 };
 
 /* Of compute capabilities. */
-struct span {
+struct capability_range {
     int first, last;
 };
 
 /* One that has no target here is a recent chip. */
-static struct span span_of(const struct chip *chip)
+static struct capability_range span_of(const struct chip *chip)
 {
     const int capability = chip_capability(chip);
-    return capability ? (struct span){capability, capability} : (struct span){75, 120};
+    return capability ? (struct capability_range){capability, capability}
+                      : (struct capability_range){75, 120};
 }
 
 /* A driver of 0 is not known. */
-static const struct wheel *find_wheel(struct span span, long driver)
+static const struct wheel *find_wheel(struct capability_range span, long driver)
 {
     FOR_EACH(wheel, cuda_wheels, LENGTH(cuda_wheels))
         if (span.first >= wheel->first && span.last <= wheel->last &&
@@ -40,49 +41,51 @@ static const struct wheel *find_wheel(struct span span, long driver)
 }
 
 /* One for all the machine's GPUs that have any, or else one for this GPU. */
-static const struct wheel *choose_wheel(const struct exam *exam, long driver)
+static const struct wheel *choose_wheel(const struct doctor *doctor, long driver)
 {
-    struct span all = span_of(&exam->chip);
-    FOR_EACH(device, exam->profile->devices, exam->profile->device_count) {
+    struct capability_range all = span_of(&doctor->chip);
+    FOR_EACH(device, doctor->profile->devices, doctor->profile->device_count) {
         const struct chip chip = chip_of(device);
-        const struct span span = span_of(&chip);
+        const struct capability_range span = span_of(&chip);
         if (chip_capability(&chip) && find_wheel(span, driver))
-            all = (struct span){MIN(all.first, span.first), MAX(all.last, span.last)};
+            all = (struct capability_range){MIN(all.first, span.first), MAX(all.last, span.last)};
     }
     const struct wheel *wheel = find_wheel(all, driver);
-    return wheel ? wheel : find_wheel(span_of(&exam->chip), driver);
+    return wheel ? wheel : find_wheel(span_of(&doctor->chip), driver);
 }
 
-void note_least_driver(struct exam *exam, struct finding *finding, int version)
+void torch_note_least_driver(struct doctor *doctor, struct finding *finding, int version)
 {
-    add_note(finding, REASON_NEEDS_DRIVER,
-             say(exam,
-                 "that build needs a driver for CUDA %d; once the driver works, run doctor again "
-                 "for the build that fits it",
-                 version));
+    finding_add_note(
+        finding, REASON_NEEDS_DRIVER,
+        doctor_text(
+            doctor,
+            "that build needs a driver for CUDA %d; once the driver works, run doctor again "
+            "for the build that fits it",
+            version));
 }
 
-static void advise_cuda(struct exam *exam, struct finding *finding)
+static void advise_cuda(struct doctor *doctor, struct finding *finding)
 {
-    const long driver = cuda_driver(exam->profile);
-    const struct wheel *wheel = choose_wheel(exam, driver);
-    if (chip_capability(&exam->chip))
-        finding->build_target = say_filled(exam, "TORCH_CUDA_ARCH_LIST={dotted}");
+    const long driver = profile_cuda_driver(doctor->profile);
+    const struct wheel *wheel = choose_wheel(doctor, driver);
+    if (chip_capability(&doctor->chip))
+        finding->build_target = doctor_fill(doctor, "TORCH_CUDA_ARCH_LIST={dotted}");
     /* The official wheels for Arm have Thor's sm_110, and no earlier board's target. */
-    if (exam->facts & JETSON && chip_capability(&exam->chip) < 110) {
-        add_step(finding, REASON_INSTALL_RUNTIME, JETSON_BUILD, NULL);
+    if (doctor->facts & JETSON && chip_capability(&doctor->chip) < 110) {
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, JETSON_BUILD, NULL);
         return;
     }
-    if (!wheel && (wheel = choose_wheel(exam, 0))) {
-        conclude(finding, MAX(finding->verdict, VERDICT_FIXABLE), REASON_API_TOO_OLD,
-                 "the driver is too old for its builds");
-        add_step(finding, REASON_UPDATE_DRIVER, "update it", NULL);
+    if (!wheel && (wheel = choose_wheel(doctor, 0))) {
+        finding_conclude(finding, MAX(finding->verdict, VERDICT_FIXABLE), REASON_API_TOO_OLD,
+                         "the driver is too old for its builds");
+        finding_add_step(finding, REASON_UPDATE_DRIVER, "update it", NULL);
     }
     if (!wheel)
         return;
-    add_step(finding, REASON_INSTALL_RUNTIME, wheel->step, wheel->command);
+    finding_add_step(finding, REASON_INSTALL_RUNTIME, wheel->step, wheel->command);
     if (driver < wheel->least_driver)
-        note_least_driver(exam, finding, wheel->least_driver);
+        torch_note_least_driver(doctor, finding, wheel->least_driver);
 }
 
 static bool some_chip_has(const struct accel_profile *profile, unsigned facts)
@@ -94,15 +97,15 @@ static bool some_chip_has(const struct accel_profile *profile, unsigned facts)
 }
 
 /* It takes an extra for each of the machine's targets. */
-static const char *say_amd_wheel(struct exam *exam)
+static const char *say_amd_wheel(struct doctor *doctor)
 {
     char extras[256] = "", extra[32];
-    FOR_EACH(device, exam->profile->devices, exam->profile->device_count) {
+    FOR_EACH(device, doctor->profile->devices, doctor->profile->device_count) {
         const struct chip chip = chip_of(device);
         if (chip.facts & AMD_WHEEL)
             ADD_ITEM(extras, SET_TEXT(extra, "device-%s", chip.target));
     }
-    return say(exam, "pip install 'torch[%s]' --index-url " AMD_INDEX, extras);
+    return doctor_text(doctor, "pip install 'torch[%s]' --index-url " AMD_INDEX, extras);
 }
 
 /* The variable applies to every GPU of AMD's. */
@@ -114,19 +117,22 @@ static bool all_take_override(const struct accel_profile *profile)
     return true;
 }
 
-static void advise_unofficial(struct exam *exam, const struct way *way, struct finding *finding)
+static void advise_unofficial(struct doctor *doctor, const struct api_check *check,
+                              struct finding *finding)
 {
-    const bool has_wheel = exam->facts & AMD_WHEEL;
-    finding->steps = way->finding.steps;
-    conclude(finding, MAX(way->finding.verdict, has_wheel ? VERDICT_FIXABLE : VERDICT_UNKNOWN),
-             REASON_RUNTIME_LACKS_TARGET, say_filled(exam, "the official build lacks {target}"));
+    const bool has_wheel = doctor->facts & AMD_WHEEL;
+    finding->steps = check->finding.steps;
+    finding_conclude(
+        finding, MAX(check->finding.verdict, has_wheel ? VERDICT_FIXABLE : VERDICT_UNKNOWN),
+        REASON_RUNTIME_LACKS_TARGET, doctor_fill(doctor, "the official build lacks {target}"));
     if (has_wheel)
-        add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build", say_amd_wheel(exam));
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build",
+                         say_amd_wheel(doctor));
     else
-        add_step(finding, REASON_BUILD_RUNTIME, "a build from source may work", NULL);
-    if (exam->facts & OVERRIDE_HELPS && all_take_override(exam->profile))
-        add_note(finding, REASON_OVERRIDE_WORKS,
-                 "or run the official one with HSA_OVERRIDE_GFX_VERSION=10.3.0");
+        finding_add_step(finding, REASON_BUILD_RUNTIME, "a build from source may work", NULL);
+    if (doctor->facts & OVERRIDE_HELPS && all_take_override(doctor->profile))
+        finding_add_note(finding, REASON_OVERRIDE_WORKS,
+                         "or run the official one with HSA_OVERRIDE_GFX_VERSION=10.3.0");
 }
 
 /* Its wheels bring HIP with them. */
@@ -135,114 +141,122 @@ static void drop_hip_package(struct finding *finding)
     if (tips_have(&finding->steps, REASON_INSTALL_DRIVER) &&
         finding->reason.code == REASON_API_NOT_READY)
         finding->reason.message = "it needs HIP, which its ROCm build brings along";
-    drop_tips(&finding->steps, REASON_INSTALL_DRIVER);
+    tips_drop(&finding->steps, REASON_INSTALL_DRIVER);
 }
 
-static void advise_rocm(struct exam *exam, const struct way *way, struct finding *finding)
+static void advise_rocm(struct doctor *doctor, const struct api_check *check,
+                        struct finding *finding)
 {
-    if (finding->reason.code == REASON_RUNTIME_LACKS_TARGET && exam->chip.target[0] &&
-        !(exam->facts & TOO_OLD))
-        advise_unofficial(exam, way, finding);
+    if (finding->reason.code == REASON_RUNTIME_LACKS_TARGET && doctor->chip.target[0] &&
+        !(doctor->facts & TOO_OLD))
+        advise_unofficial(doctor, check, finding);
     else if (finding->verdict == VERDICT_CANNOT)
         return;
-    else if (facts_hold(exam->facts, IN_WSL | AMD_WHEEL))
-        add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build", say_amd_wheel(exam));
+    else if (facts_hold(doctor->facts, IN_WSL | AMD_WHEEL))
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, "install AMD's own build",
+                         say_amd_wheel(doctor));
     else
-        add_step(finding, REASON_INSTALL_RUNTIME, "install the ROCm build",
-                 some_chip_has(exam->profile, BY_AMD | LEGACY) ? TORCH_FROM("rocm7.2")
-                                                               : TORCH_FROM("rocm7.14"));
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, "install the ROCm build",
+                         some_chip_has(doctor->profile, BY_AMD | LEGACY) ? TORCH_FROM("rocm7.2")
+                                                                         : TORCH_FROM("rocm7.14"));
     drop_hip_package(finding);
-    if (exam->chip.target[0])
-        finding->build_target = say_filled(exam, "PYTORCH_ROCM_ARCH={target}");
-    if (exam->facts & OVERRIDE_HARMS && way->finding.reason.code != REASON_BAD_OVERRIDE)
-        add_note(finding, REASON_NO_OVERRIDE,
-                 "set no HSA_OVERRIDE_GFX_VERSION: it fails on this chip");
-    if (exam->facts & BAD_GRADIENTS)
-        add_note(finding, REASON_BAD_GRADIENTS,
-                 "wrong gradients are reported; compare them with the CPU's");
+    if (doctor->chip.target[0])
+        finding->build_target = doctor_fill(doctor, "PYTORCH_ROCM_ARCH={target}");
+    if (doctor->facts & OVERRIDE_HARMS && check->finding.reason.code != REASON_BAD_OVERRIDE)
+        finding_add_note(finding, REASON_NO_OVERRIDE,
+                         "set no HSA_OVERRIDE_GFX_VERSION: it fails on this chip");
+    if (doctor->facts & BAD_GRADIENTS)
+        finding_add_note(finding, REASON_BAD_GRADIENTS,
+                         "wrong gradients are reported; compare them with the CPU's");
 }
 
-void torch_refine(struct exam *exam, const struct way *way, struct finding *finding)
+void torch_refine(struct doctor *doctor, const struct api_check *check, struct finding *finding)
 {
-    if (finding->api == ACCEL_API_NATIVE && exam->facts & ON_ANDROID)
-        add_note(finding, REASON_UNMAINTAINED, "PyTorch Mobile gave way to ExecuTorch");
+    if (finding->api == ACCEL_API_NATIVE && doctor->facts & ON_ANDROID)
+        finding_add_note(finding, REASON_UNMAINTAINED, "PyTorch Mobile gave way to ExecuTorch");
     else if (finding->api == ACCEL_API_NATIVE)
-        add_step(finding, REASON_INSTALL_RUNTIME, "install the CPU build", TORCH_FROM("cpu"));
-    else if (way->finding.verdict != VERDICT_CANNOT && finding->api == ACCEL_API_ROCM)
-        advise_rocm(exam, way, finding);
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, "install the CPU build",
+                         TORCH_FROM("cpu"));
+    else if (check->finding.verdict != VERDICT_CANNOT && finding->api == ACCEL_API_ROCM)
+        advise_rocm(doctor, check, finding);
     else if (finding->verdict != VERDICT_CANNOT)
-        advise_cuda(exam, finding);
-    if (finding->verdict != VERDICT_CANNOT && way->route && way->route->state == STATE_READY)
-        add_training_settings(exam, way->route, finding);
+        advise_cuda(doctor, finding);
+    if (finding->verdict != VERDICT_CANNOT && check->route && check->route->state == STATE_READY)
+        precision_advise(doctor, check->route, finding);
 }
 
-void torch_judge_xpu(struct exam *exam, struct finding *finding)
+void torch_check_xpu(struct doctor *doctor, struct finding *finding)
 {
-    if (exam->facts & TOO_OLD) {
-        conclude(finding, VERDICT_CANNOT, REASON_CHIP_TOO_OLD,
-                 "it supports no Intel GPU older than Arc");
+    if (doctor->facts & TOO_OLD) {
+        finding_conclude(finding, VERDICT_CANNOT, REASON_CHIP_TOO_OLD,
+                         "it supports no Intel GPU older than Arc");
         return;
     }
-    if (exam->facts & NEW_CHIP)
-        conclude(finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
-    else if (exam->facts & NAMELESS_CHIP)
-        conclude(finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
-                 "it needs an Arc GPU or a later one");
+    if (doctor->facts & NEW_CHIP)
+        finding_conclude(finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
+    else if (doctor->facts & NAMELESS_CHIP)
+        finding_conclude(finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
+                         "it needs an Arc GPU or a later one");
     else
-        conclude(finding, VERDICT_FIXABLE, REASON_UNMEASURED_BACKEND,
-                 "it needs Intel's Level Zero driver, which is not probed");
-    add_step(finding, REASON_INSTALL_RUNTIME, "install the XPU build, and use device=\"xpu\"",
-             TORCH_FROM("xpu"));
+        finding_conclude(finding, VERDICT_FIXABLE, REASON_UNMEASURED_BACKEND,
+                         "it needs Intel's Level Zero driver, which is not probed");
+    finding_add_step(finding, REASON_INSTALL_RUNTIME,
+                     "install the XPU build, and use device=\"xpu\"", TORCH_FROM("xpu"));
 }
 
 /* PyTorch's GPU builds bring Triton along, and torch.compile makes its GPU code with it. */
-static struct finding judge_compiler(struct exam *exam, const struct finding *torch,
+static struct finding judge_compiler(struct doctor *doctor, const struct finding *torch,
                                      const char *name)
 {
     struct finding finding = {name, torch->api, .steps = torch->steps};
     if (torch->verdict == VERDICT_CANNOT)
-        conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH,
-                 "it needs a GPU that PyTorch can use");
-    else if (exam->facts & NEW_CHIP)
-        conclude(&finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
-    else if (exam->facts & NAMELESS_CHIP || !exam->chip.vendor[0])
-        conclude(&finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED, "the profile names no target");
-    else if (!(exam->facts & TRITON))
-        conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_TARGET,
-                 say(exam, "Triton has no code for %s",
-                     exam->chip.target[0] ? exam->chip.target : "this chip"));
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH,
+                         "it needs a GPU that PyTorch can use");
+    else if (doctor->facts & NEW_CHIP)
+        finding_conclude(&finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
+    else if (doctor->facts & NAMELESS_CHIP || !doctor->chip.vendor[0])
+        finding_conclude(&finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
+                         "the profile names no target");
+    else if (!(doctor->facts & TRITON))
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_TARGET,
+                         doctor_text(doctor, "Triton has no code for %s",
+                                     doctor->chip.target[0] ? doctor->chip.target : "this chip"));
     else if (torch->verdict == VERDICT_WORKS)
-        conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED, "it comes with PyTorch");
+        finding_conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED, "it comes with PyTorch");
     else
-        conclude(&finding, torch->verdict, REASON_NEEDS_PYTORCH,
-                 "Triton supports the chip, and comes with PyTorch");
-    if (finding.verdict != VERDICT_CANNOT && exam->facts & TRITON_UNTESTED)
-        add_note(&finding, REASON_UNTESTED_TARGET, "Triton's authors do not test this chip");
+        finding_conclude(&finding, torch->verdict, REASON_NEEDS_PYTORCH,
+                         "Triton supports the chip, and comes with PyTorch");
+    if (finding.verdict != VERDICT_CANNOT && doctor->facts & TRITON_UNTESTED)
+        finding_add_note(&finding, REASON_UNTESTED_TARGET,
+                         "Triton's authors do not test this chip");
     return finding;
 }
 
-struct finding judge_triton(struct exam *exam, const struct finding *torch)
+struct finding torch_check_triton(struct doctor *doctor, const struct finding *torch)
 {
     struct finding finding = {"triton", .api = UNKNOWN};
-    if (exam->device->kind == KIND_CPU)
-        conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API, "it compiles only for GPUs");
+    if (doctor->device->kind == KIND_CPU)
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,
+                         "it compiles only for GPUs");
     else
-        finding = judge_compiler(exam, torch, finding.runtime);
-    if (finding.verdict != VERDICT_CANNOT && exam->chip.target[0])
+        finding = judge_compiler(doctor, torch, finding.runtime);
+    if (finding.verdict != VERDICT_CANNOT && doctor->chip.target[0])
         finding.build_target =
-            say_filled(exam, exam->facts & BY_AMD ? "GPUTarget(\"hip\", \"{target}\", {wave})"
-                                                  : "GPUTarget(\"cuda\", {number}, 32)");
+            doctor_fill(doctor, doctor->facts & BY_AMD ? "GPUTarget(\"hip\", \"{target}\", {wave})"
+                                                       : "GPUTarget(\"cuda\", {number}, 32)");
     return finding;
 }
 
-struct finding judge_torch_compile(struct exam *exam, const struct finding *torch)
+struct finding torch_check_compile(struct doctor *doctor, const struct finding *torch)
 {
     struct finding finding = {"torch.compile", torch->api, .steps = torch->steps};
-    if (exam->device->kind != KIND_CPU)
-        return judge_compiler(exam, torch, finding.runtime);
-    if (exam->facts & ON_ANDROID)
-        conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH, "an app has no compiler to call");
+    if (doctor->device->kind != KIND_CPU)
+        return judge_compiler(doctor, torch, finding.runtime);
+    if (doctor->facts & ON_ANDROID)
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH,
+                         "an app has no compiler to call");
     else
-        conclude(&finding, torch->verdict, REASON_SUPPORTED, "with a C++ compiler installed");
+        finding_conclude(&finding, torch->verdict, REASON_SUPPORTED,
+                         "with a C++ compiler installed");
     return finding;
 }

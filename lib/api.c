@@ -1,11 +1,11 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "base/c_locale.h"
 #include "core/profile_json.h"
-#include "lib/context.h"
-#include "lib/options.h"
 #include "model/folder.h"
 #include "model/model.h"
 #include "os/os.h"
+#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 #include "select/rooflines.h"
@@ -63,7 +63,7 @@ int accel_inspect(const struct accel_model *model, const struct accel_options *o
     *workload = NULL;
     struct accel_options whole;
     int status = options_adopt(options, &whole, error);
-    return status ? status : read_first_variant(model, &whole, workload, error);
+    return status ? status : pipeline_read_first(model, &whole, workload, error);
 }
 
 char *accel_profile_format(const struct accel_profile *profile, enum accel_format format,

@@ -1,9 +1,9 @@
 /* The public functions on rankings and choices. */
 #include "core/fleet.h"
-#include "lib/context.h"
-#include "lib/fleet.h"
-#include "lib/options.h"
 #include "os/host.h"
+#include "pipeline/fleet.h"
+#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "report/report.h"
 #include "select/rank.h"
 #include "store/fleet_files.h"
@@ -219,7 +219,8 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
     resource_limits_read("", &limits);
     options_adopt(given, &options, NULL);
     /* Read without the options that size it, which may be what failed. */
-    read_first_variant(model, &(struct accel_options){.runtime = options.runtime}, &workload, NULL);
+    pipeline_read_first(model, &(struct accel_options){.runtime = options.runtime}, &workload,
+                        NULL);
     struct accel_choice whole = {
         .api = ACCEL_API_NATIVE,
         .platform_index = UNKNOWN,

@@ -1,8 +1,8 @@
 /* The public functions on diagnoses. */
-#include "doctor/diagnose.h"
-#include "lib/options.h"
+#include "doctor/doctor.h"
 #include "model/model.h"
 #include "os/os.h"
+#include "pipeline/options.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 
@@ -42,7 +42,7 @@ int accel_diagnose(const struct accel_profile *profile, const struct accel_optio
     if (!status)
         status = read_training_step(&step, error);
     if (!status)
-        status = diagnose(profile ? profile : own, step, &options, diagnosis, error);
+        status = doctor_diagnose(profile ? profile : own, step, &options, diagnosis, error);
     accel_workload_free(step);
     accel_profile_free(own);
     return status;

@@ -1,8 +1,8 @@
 /* accel_record: an application's own timing or failure. */
-#include "lib/context.h"
-#include "lib/options.h"
 #include "model/folder.h"
 #include "os/os.h"
+#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
 #include "store/results.h"
 
@@ -94,8 +94,8 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     struct accel_workload *workload;
     struct accel_profile *profile = NULL;
     const struct accel_model chosen = {.path = own_choice.path};
-    status = read_first_variant(folder_is_named(model) && chosen.path[0] ? &chosen : model, &whole,
-                                &workload, error);
+    status = pipeline_read_first(folder_is_named(model) && chosen.path[0] ? &chosen : model, &whole,
+                                 &workload, error);
     if (!status)
         status = profiler_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
                                                            .options = &whole,

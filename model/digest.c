@@ -7,12 +7,12 @@ void digest_tensors(struct reading *reading, const struct stored_tensors *tensor
     uint64_t sum = 0;
     FOR_EACH(tensor, tensors->items, tensors->count) {
         uint64_t hash = HASH_START;
-        mix_text(&hash, tensor->name);
-        mix_text(&hash, tensor->type);
-        mix_shape(&hash, &tensor->shape);
+        hash_mix_text(&hash, tensor->name);
+        hash_mix_text(&hash, tensor->type);
+        hash_mix_shape(&hash, &tensor->shape);
         sum += hash;
     }
-    mix(&reading->digest, &sum, sizeof sum);
+    hash_mix(&reading->digest, &sum, sizeof sum);
 }
 
 static uint64_t hash_of_json(const struct json *json, const char *ignored)
@@ -22,19 +22,19 @@ static uint64_t hash_of_json(const struct json *json, const char *ignored)
         if (list_has(ignored, part->key))
             continue;
         uint64_t member = hash_of_json(part, ignored);
-        mix_text(&member, part->key);
+        hash_mix_text(&member, part->key);
         sum += member;
     }
     JSON_FOR_ITEMS(part, json)
-        mix_number(&hash, (int64_t)hash_of_json(part, ignored));
+        hash_mix_number(&hash, (int64_t)hash_of_json(part, ignored));
     const double number = json_is(json, JSON_TYPE_TRUE) ? 1 : json_number_or(json, 0);
-    mix(&hash, &sum, sizeof sum);
-    mix(&hash, &number, sizeof number);
-    mix_text(&hash, json_is(json, JSON_TYPE_STRING) ? json_text(json) : "");
+    hash_mix(&hash, &sum, sizeof sum);
+    hash_mix(&hash, &number, sizeof number);
+    hash_mix_text(&hash, json_is(json, JSON_TYPE_STRING) ? json_text(json) : "");
     return hash;
 }
 
 void digest_json(struct reading *reading, const struct json *json, const char *ignored)
 {
-    mix_number(&reading->digest, (int64_t)hash_of_json(json, ignored));
+    hash_mix_number(&reading->digest, (int64_t)hash_of_json(json, ignored));
 }

@@ -7,15 +7,15 @@
 #include "base/hash.h"
 #include "model/weights.h"
 
-static inline void mix_number(uint64_t *hash, int64_t number)
+static inline void hash_mix_number(uint64_t *hash, int64_t number)
 {
-    mix(hash, &number, sizeof number);
+    hash_mix(hash, &number, sizeof number);
 }
 
-static inline void mix_shape(uint64_t *hash, const struct shape *shape)
+static inline void hash_mix_shape(uint64_t *hash, const struct shape *shape)
 {
     for (int axis = 0; axis < shape->rank; axis++)
-        mix_number(hash, (int64_t)shape->dims[axis]);
+        hash_mix_number(hash, (int64_t)shape->dims[axis]);
 }
 
 /* These ignore the order of tensors and of keys, which depends on the writer. */

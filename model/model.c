@@ -122,7 +122,7 @@ static int read_model(struct reading *reading, const struct accel_model *model)
     } else if (model->path[0] == '@') {
         builtin_read(reading, model->path);
         reading->digest = HASH_START;
-        mix_text(&reading->digest, model->path);
+        hash_mix_text(&reading->digest, model->path);
     } else {
         files_open(reading, model->path);
         read_content(reading);

@@ -121,7 +121,7 @@ void saved_read(struct reading *reading, const struct json *json)
     if (read.digest[0])
         reading->digest = strtoull(read.digest, NULL, 16);
     else
-        mix_text(&reading->digest, reading->json_text);
+        hash_mix_text(&reading->digest, reading->json_text);
     const bool names_its_model = read.name != workload->name && reading->path;
     workload->name = reading_keep(reading, read.name);
     if (names_its_model) /* That is the file to run. */

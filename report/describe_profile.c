@@ -46,8 +46,8 @@ void describe_device(const struct device *device, char *text, size_t size)
     if (device->kind != KIND_CPU && device->shares_host_memory)
         text_add(text, size, ", shares system memory");
     else if (!isnan(device->available_bytes + device->memory_bytes))
-        text_add(text, size, ", %s of %s %s free", show_figure(device->available_bytes / unit).text,
-                 show_figure(device->memory_bytes / unit).text, unit_name);
+        text_add(text, size, ", %s of %s %s free", show_number(device->available_bytes / unit).text,
+                 show_number(device->memory_bytes / unit).text, unit_name);
     else if (!isnan(device->memory_bytes))
-        text_add(text, size, ", %s %s", show_figure(device->memory_bytes / unit).text, unit_name);
+        text_add(text, size, ", %s %s", show_number(device->memory_bytes / unit).text, unit_name);
 }

@@ -142,7 +142,7 @@ static struct label model_key(const char *model)
     if (key.text[0] && strcmp(key.text, whole.text) == 0 && strlen(key.text) <= MODEL_KEY_LENGTH)
         return key;
     uint64_t hash = HASH_START;
-    mix_text(&hash, model);
+    hash_mix_text(&hash, model);
     key.text[MODEL_KEY_LENGTH - HASH_DIGITS - 1] = '\0';
     ADD_TEXT(key.text, "%s%0*x", key.text[0] ? "-" : "", HASH_DIGITS,
              (uint32_t)(hash ^ hash >> 32));

@@ -29,7 +29,7 @@ double peak_scale(const struct accel_profile *profile, int metric)
 struct label peak_show(int metric, double value)
 {
     const bool in_tera = value >= 999.5;
-    struct label label = show_figure(in_tera ? value / 1000 : value);
+    struct label label = show_number(in_tera ? value / 1000 : value);
     ADD_TEXT(label.text, " %c%s/s", in_tera ? 'T' : 'G', metric == PEAK_BANDWIDTH ? "B" : "OP");
     return label;
 }

@@ -104,7 +104,7 @@ static void scale_unraced(const struct evidence *evidence, double overall)
         if (fabs(log(overall)) > log(NOTABLE_SCALE))
             notes_add(&ranking->assumptions, REASON_SCALED_PREDICTIONS,
                       "what did not run takes about %sx its predicted time, like what did",
-                      show_figure(overall).text);
+                      show_number(overall).text);
     }
 }
 

@@ -42,25 +42,26 @@ static bool names_api(const struct rank_input *input, const struct candidate *ca
 }
 
 /* A search reads folders, so candidates share the latest one for their API. */
-struct search {
+struct add_on_search {
     const char *add_on;
     bool found;
 };
 
 /* What is installed here says nothing of the machine that a replayed profile describes. */
-static bool is_found(const struct rank_input *input, const char *add_on, struct search *latest)
+static bool is_found(const struct rank_input *input, const char *add_on,
+                     struct add_on_search *latest)
 {
     if (input->profile->replayed || !input->request->has_add_on)
         return false;
     if (latest->add_on != add_on)
-        *latest = (struct search){add_on, input->request->has_add_on(add_on)};
+        *latest = (struct add_on_search){add_on, input->request->has_add_on(add_on)};
     return latest->found;
 }
 
 void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking *ranking)
 {
     const struct accel_options *options = input->request->options;
-    struct search searches[API_COUNT] = {0};
+    struct add_on_search searches[API_COUNT] = {0};
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
         const char *add_on = candidate->provider ? candidate->provider->add_on : NULL;
         if (add_on && !names_api(input, candidate) &&

@@ -2,10 +2,10 @@
 
 #include "base/option_names.h"
 #include "base/text.h"
-#include "doctor/backends.h"
-#include "doctor/doubts.h"
 #include "select/cost/attributes.h"
 #include "select/runtimes.h"
+#include "select/support/known_issues.h"
+#include "select/support/vendor_backends.h"
 
 #include <string.h>
 
@@ -52,34 +52,34 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
         notes_add(&ranking->assumptions, REASON_ASSUMED_PACKAGE, "you have %s", choice->needs);
 }
 
-static void warn_of_override(struct accel_ranking *ranking, const struct exam *exam)
+static void warn_of_override(struct accel_ranking *ranking, const struct doctor *doctor)
 {
-    const struct device *device = exam->device;
+    const struct device *device = doctor->device;
     FOR_EACH(route, device->routes, device->route_count)
         if (ranking->choice->api == route->api && route_is_overridden(device, route))
             notes_add(&ranking->warnings, REASON_TARGET_OVERRIDDEN,
                       "HSA_OVERRIDE_GFX_VERSION passes %s, a %s, off as %s; %s", device->id,
                       device->arch, route->target,
-                      override_verdict(exam, route) == VERDICT_WORKS
+                      override_verdict(doctor, route) == VERDICT_WORKS
                           ? "check your results"
                           : "that can fail or hang it (accel-probe doctor)");
 }
 
 /* Where a diagnosis would not say that the choice works. A written profile need name no chip. */
-static void warn_of_doubts(struct accel_ranking *ranking, const struct accel_profile *profile)
+static void warn_of_known_issues(struct accel_ranking *ranking, const struct accel_profile *profile)
 {
     const struct candidate *choice = ranking->choice;
-    struct exam exam = {.profile = profile};
+    struct doctor doctor = {.profile = profile};
     FOR_EACH(device, profile->devices, profile->device_count) {
         if (!choice || strcmp(choice->device, device->id) != 0)
             continue;
-        exam_turn_to(&exam, device);
-        warn_of_override(ranking, &exam);
-        const struct doubt *doubt = doubt_about(&exam, choice->runtime, choice->api);
-        if (doubt && doubt->code != REASON_UNIDENTIFIED)
+        doctor_set_device(&doctor, device);
+        warn_of_override(ranking, &doctor);
+        const struct known_issue *issue = known_issue_find(&doctor, choice->runtime, choice->api);
+        if (issue && issue->code != REASON_UNIDENTIFIED)
             notes_add(&ranking->warnings, REASON_RUNTIME_IN_DOUBT,
                       "%s on %s: %s (accel-probe doctor)", choice->runtime_title, device->id,
-                      doubt->message);
+                      issue->message);
     }
 }
 
@@ -111,7 +111,7 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct rank_in
     const char *devices = input->request->options->devices;
     const enum runtime_id runtime = input->own_runtime;
     FOR_EACH(device, input->profile->devices, input->profile->device_count) {
-        const char *backend = makers_backend(runtime, device);
+        const char *backend = vendor_backend(runtime, device);
         if (backend && device_is_reachable(device) &&
             !runtime_provider_for_api(runtime, device->routes->api) && !input->request->apis &&
             device_list_allows_device(devices, input->profile, device))
@@ -184,6 +184,6 @@ void warnings_add_for_choice(struct accel_ranking *ranking, const struct rank_in
     warn_of_estimates(ranking, input->profile);
     warn_of_backends(ranking, input);
     warn_of_unreached(ranking, input);
-    warn_of_doubts(ranking, input->profile);
+    warn_of_known_issues(ranking, input->profile);
     add_notes_on_choice(ranking);
 }

@@ -28,13 +28,13 @@ static uint64_t stamp_of(const char *path)
     char page[4096];
     if (file.kind == FILE_MISSING)
         return 0;
-    mix(&hash, &file.size, sizeof file.size);
+    hash_mix(&hash, &file.size, sizeof file.size);
     if (is_unpacked(path, strlen(path))) {
         /* A library's first page has its layout and its build id. */
         const ptrdiff_t got = os_read_head(path, page, sizeof page);
-        mix(&hash, page, (size_t)MAX(got, 0));
+        hash_mix(&hash, page, (size_t)MAX(got, 0));
     } else {
-        mix(&hash, file.modified, sizeof file.modified);
+        hash_mix(&hash, file.modified, sizeof file.modified);
     }
     return hash;
 }
@@ -83,8 +83,8 @@ static void mix_named_file(void *hash, const char *path)
     const uint64_t stamp = stamp_of(path);
     if (!stamp)
         return;
-    mix_text(hash, path);
-    mix(hash, &stamp, sizeof stamp);
+    hash_mix_text(hash, path);
+    hash_mix(hash, &stamp, sizeof stamp);
 }
 
 static void find_behind_loader(struct library_finder *finder, int api, const char *loader,
@@ -92,7 +92,7 @@ static void find_behind_loader(struct library_finder *finder, int api, const cha
 {
     struct drivers *drivers = malloc(sizeof *drivers);
     find_library(finder, loader);
-    mix(&fingerprint->hash, &(uint64_t){take_stamp(finder)}, sizeof(uint64_t));
+    hash_mix(&fingerprint->hash, &(uint64_t){take_stamp(finder)}, sizeof(uint64_t));
     if (!drivers)
         return;
     drivers_find(drivers, api, &(struct environment){""});
@@ -134,7 +134,7 @@ static uint64_t hash_linker_path(void)
     for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
         length = strcspn(folders, ":");
         if (!is_unpacked(folders, length))
-            mix(&hash, folders, length);
+            hash_mix(&hash, folders, length);
     }
     return hash;
 }

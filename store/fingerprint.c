@@ -12,22 +12,22 @@ static void mix_host(struct fingerprint *fingerprint, const struct host *host,
     uint64_t common = HASH_START, settings[API_COUNT];
     /* The host's name is left out, since containers get a new one every time. The CPU counts for
      * every API, because it sets the cost of a launch. */
-    mix_text(&common, SET_TEXT(text, "%d %d %s", SCHEMA_VERSION, SUITE_REVISION, host->power));
+    hash_mix_text(&common, SET_TEXT(text, "%d %d %s", SCHEMA_VERSION, SUITE_REVISION, host->power));
     os_hash_cpu(&common);
     os_hash_android_build(&common);
     for (int api = 0; api < API_COUNT; api++) {
         settings[api] = common;
         /* Every GPU's driver but NVIDIA's comes with the kernel. */
         if (api != ACCEL_API_NATIVE && api != ACCEL_API_CUDA)
-            mix_text(&settings[api], host->os);
+            hash_mix_text(&settings[api], host->os);
     }
-    mix_text(&settings[ACCEL_API_NATIVE], SET_TEXT(text, "%.0f", limits->cpu_quota * 1000));
-    mix(&settings[ACCEL_API_NATIVE], &limits->affinity, sizeof limits->affinity);
+    hash_mix_text(&settings[ACCEL_API_NATIVE], SET_TEXT(text, "%.0f", limits->cpu_quota * 1000));
+    hash_mix(&settings[ACCEL_API_NATIVE], &limits->affinity, sizeof limits->affinity);
     os_hash_settings(settings);
     for (int api = 0; api < API_COUNT; api++)
         fingerprint->keys[api].settings = settings[api];
     /* The total memory moves a little from boot to boot. */
-    mix_text(&fingerprint->hash, SET_TEXT(text, "%.0f", limits->memory_bytes / (64 * MIB)));
+    hash_mix_text(&fingerprint->hash, SET_TEXT(text, "%.0f", limits->memory_bytes / (64 * MIB)));
 }
 
 struct fingerprint fingerprint(const struct host *host, const struct resource_limits *limits)
@@ -43,11 +43,11 @@ struct fingerprint fingerprint(const struct host *host, const struct resource_li
     fingerprint_add_variables(&result);
     FOR_EACH(key, result.keys, API_COUNT) {
         const uint64_t facts[] = {key->settings, key->driver_count};
-        mix(hash, facts, sizeof facts);
-        mix(hash, key->drivers, key->driver_count * sizeof *key->drivers);
+        hash_mix(hash, facts, sizeof facts);
+        hash_mix(hash, key->drivers, key->driver_count * sizeof *key->drivers);
     }
     result.devices_hash = result.hash;
     FOR_EACH(key, result.keys, API_COUNT)
-        mix(hash, &key->library, sizeof key->library);
+        hash_mix(hash, &key->library, sizeof key->library);
     return result;
 }

@@ -11,13 +11,13 @@ static void mix_counts(uint64_t *hash, const double *counts, size_t length)
 {
     FOR_EACH(count, counts, length) {
         const int64_t whole = fabs(*count) < 0x1p62 ? llround(*count) : UNKNOWN;
-        mix(hash, &whole, sizeof whole);
+        hash_mix(hash, &whole, sizeof whole);
     }
 }
 
 static void mix_word(uint64_t *hash, const char *word)
 {
-    mix_text(hash, word ? word : "");
+    hash_mix_text(hash, word ? word : "");
 }
 
 /* Of the profile, it takes only what is known before the CPU has been listed. */
@@ -26,7 +26,7 @@ uint64_t result_key_machine(const struct accel_profile *profile)
     const struct device *cpu = profile_cpu(profile);
     uint64_t hash = HASH_START;
     os_hash_cpu_model(&hash);
-    mix_text(&hash, profile->host.power);
+    hash_mix_text(&hash, profile->host.power);
     if (cpu)
         mix_counts(&hash, (double[]){cpu->threads, cpu->cpu.quota_cpus * 1000}, 2);
     return hash;
@@ -36,7 +36,7 @@ static void mix_inputs(uint64_t *hash, const struct accel_workload *workload)
 {
     FOR_EACH(input, workload->inputs, workload->input_count) {
         mix_word(hash, input->type);
-        mix(hash, input->dims, MAX(input->rank, 0) * sizeof *input->dims);
+        hash_mix(hash, input->dims, MAX(input->rank, 0) * sizeof *input->dims);
     }
 }
 
@@ -57,12 +57,12 @@ uint64_t result_key_machine_v1(const struct accel_profile *profile)
 {
     const struct device *cpu = profile_cpu(profile);
     uint64_t hash = HASH_START;
-    mix_text(&hash, profile->host.power);
+    hash_mix_text(&hash, profile->host.power);
     if (cpu) {
         const double counts[] = {cpu->threads, cpu->cpu.hardware_threads,
                                  cpu->cpu.quota_cpus * 1000};
-        mix_text(&hash, cpu->name);
-        mix_text(&hash, cpu->arch);
+        hash_mix_text(&hash, cpu->name);
+        hash_mix_text(&hash, cpu->arch);
         mix_counts(&hash, counts, LENGTH(counts));
     }
     return hash;

@@ -104,7 +104,7 @@ static bool belongs_to(const struct variable_family *family, const char *variabl
 static void add_variable(struct fingerprint *fingerprint, const char *variable, unsigned tunes)
 {
     uint64_t own = HASH_START;
-    mix_text(&own, variable);
+    hash_mix_text(&own, variable);
     if (tunes == PICKS)
         fingerprint->hash += own;
     for (int api = 0; api < API_COUNT; api++) {
@@ -123,5 +123,5 @@ void fingerprint_add_variables(struct fingerprint *fingerprint)
             if (belongs_to(family, *variable))
                 add_variable(fingerprint, *variable, family->tunes);
     FOR_EACH(name, display_variables, LENGTH(display_variables))
-        mix_text(&fingerprint->hash, os_variable(*name) ? "set" : "");
+        hash_mix_text(&fingerprint->hash, os_variable(*name) ? "set" : "");
 }

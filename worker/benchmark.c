@@ -4,7 +4,7 @@
 #include "kernels/suite.h"
 #include "os/host.h"
 #include "os/os.h"
-#include "worker/channel.h"
+#include "worker/worker.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "worker/channel.h"
+#include "worker/worker.h"
 
 #include "core/fields.h"
 #include "os/os.h"

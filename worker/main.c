@@ -10,8 +10,8 @@
 #include "probe/linux/bus.h"
 #include "probe/vendor/vendor.h"
 #include "worker/benchmark.h"
-#include "worker/channel.h"
 #include "worker/protocol.h"
+#include "worker/worker.h"
 
 #include <math.h>
 #include <stdio.h>

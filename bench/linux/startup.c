@@ -13,14 +13,14 @@
 
 enum { COLD_ROUNDS = 9, ROUNDS = 101 };
 
-struct command {
+struct timed_command {
     const char *title;
     char *words[8];
     double ms[ROUNDS];
     long peak_kib; /* the largest of it and its children */
 };
 
-static void run(struct command *command, int round)
+static void run(struct timed_command *command, int round)
 {
     posix_spawn_file_actions_t files;
     struct rusage usage;
@@ -60,14 +60,15 @@ static void time_fleets(char *program, char *model)
     char folder[] = "/tmp/accel-probe-fleet-XXXXXX", path[PATH_BYTES], *text;
     size_t length;
     REQUIRE(mkdtemp(folder));
-    struct command save = {
+    struct timed_command save = {
         "bench", {program, "bench", "--json", "-o", SET_TEXT(path, "%s/0.json", folder)}, {0}, 0};
     run(&save, 0);
     REQUIRE(os_read_file(path, SIZE_MAX, &text, &length) == 0);
     printf("\nFleets of profiles of %s: medians of %d turns\n", show_bytes((double)length).text,
            FLEET_ROUNDS);
     for (int count = 1, wanted = 100; wanted <= 10000; wanted *= 10) {
-        struct command select = {"fleet", {program, "select", model, "--profile", folder}, {0}, 0};
+        struct timed_command select = {
+            "fleet", {program, "select", model, "--profile", folder}, {0}, 0};
         for (char copy[PATH_BYTES]; count < wanted; count++)
             REQUIRE(link(path, SET_TEXT(copy, "%s/%d.json", folder, count)) == 0);
         for (int round = 0; round < FLEET_ROUNDS; round++)
@@ -76,15 +77,15 @@ static void time_fleets(char *program, char *model)
                (double)select.peak_kib / KIB);
     }
     free(text);
-    run(&(struct command){"rm", {"rm", "-r", folder}, {0}, 0}, 0);
+    run(&(struct timed_command){"rm", {"rm", "-r", folder}, {0}, 0}, 0);
 }
 
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 5);
-    struct command cold = {
+    struct timed_command cold = {
         "cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
-    struct command warm[] = {
+    struct timed_command warm[] = {
         {"clinfo -l", {"clinfo", "-l"}, {0}, 0},
         {"vulkaninfo --summary", {"vulkaninfo", "--summary"}, {0}, 0},
         {"list, with no cache", {argv[1], "list", "--no-cache"}, {0}, 0},

@@ -14,7 +14,7 @@ static bool name_file(const struct gpu *gpu, uint64_t key, char path[PATH_BYTES]
     const char *const facts[] = {gpu->device->name, gpu->device->pci_id, gpu->device->arch,
                                  gpu->route->driver, gpu->route->driver_version};
     for (size_t i = 0; i < LENGTH(facts); i++)
-        mix_text(&key, facts[i]);
+        hash_mix_text(&key, facts[i]);
     return gpu->cache_folder[0] && snprintf(path, PATH_BYTES, "%s/kernels-%016" PRIx64 ".bin",
                                             gpu->cache_folder, key) < PATH_BYTES;
 }
@@ -22,7 +22,7 @@ static bool name_file(const struct gpu *gpu, uint64_t key, char path[PATH_BYTES]
 static uint64_t checksum(const void *code, size_t bytes)
 {
     uint64_t sum = HASH_START;
-    mix(&sum, code, bytes);
+    hash_mix(&sum, code, bytes);
     return sum;
 }
 

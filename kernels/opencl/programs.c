@@ -122,8 +122,8 @@ static cl_program build(struct opencl_session *session, const char *source, cons
     const struct opencl_device *at = &session->device;
     char options[128];
     uint64_t key = HASH_START;
-    mix_text(&key, SET_TEXT(options, "-cl-mad-enable %s %s", switches, more_switches));
-    mix_text(&key, source);
+    hash_mix_text(&key, SET_TEXT(options, "-cl-mad-enable %s %s", switches, more_switches));
+    hash_mix_text(&key, source);
     cl_program program = from_cache(session, key, options);
     if (program)
         return program;

@@ -46,7 +46,7 @@ static void choose_matrices(struct vulkan_session *session)
 static uint64_t cache_key(const struct vulkan_session *session)
 {
     uint64_t key = HASH_START;
-    mix(&key, session->at.properties.pipelineCacheUUID, VK_UUID_SIZE);
+    hash_mix(&key, session->at.properties.pipelineCacheUUID, VK_UUID_SIZE);
     return key;
 }
 

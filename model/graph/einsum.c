@@ -101,7 +101,8 @@ struct layer einsum_contract(struct op *op, const struct einsum *einsum)
                                       einsum_size(einsum, summed))
                        : layer_elementwise(LAYER_ELEMENTWISE,
                                            einsum_size(einsum, (left | right) & kept));
-        const struct operands pair = {.left = i == 1 ? op->in.at[0] : NULL, .right = op->in.at[i]};
+        const struct part_inputs pair = {.left = i == 1 ? op->in.at[0] : NULL,
+                                         .right = op->in.at[i]};
         if (op->in.count > 2)
             op_add_part(op, layer, pair);
         left = (left | right) & kept;

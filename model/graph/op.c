@@ -9,16 +9,16 @@ static void add_weights(const struct op *op, const struct tensor *tensor, struct
     layer->weight_bytes += size.bytes;
 }
 
-static void add_layer(struct op *op, struct layer layer, const struct operands *operands)
+static void add_layer(struct op *op, struct layer layer, const struct part_inputs *operands)
 {
     if (!(layer.repeats *= op->repeats))
         return;
-    int part_inputs[3] = {op->last_layer, UNKNOWN, UNKNOWN};
+    int feeds[3] = {op->last_layer, UNKNOWN, UNKNOWN};
     if (operands && (operands->left || op->last_layer != UNKNOWN)) {
-        part_inputs[1] = operands->left ? operands->left->layer : UNKNOWN;
-        part_inputs[2] = operands->right ? operands->right->layer : UNKNOWN;
-        layer.inputs = part_inputs;
-        layer.input_count = LENGTH(part_inputs);
+        feeds[1] = operands->left ? operands->left->layer : UNKNOWN;
+        feeds[2] = operands->right ? operands->right->layer : UNKNOWN;
+        layer.inputs = feeds;
+        layer.input_count = LENGTH(feeds);
     } else {
         int *inputs = reading_alloc(op->reading, op->in.count, sizeof *inputs);
         for (size_t i = 0; i < op->in.count; i++)
@@ -48,7 +48,7 @@ void op_add_whole(struct op *op, struct layer layer)
     add_layer(op, layer, NULL);
 }
 
-void op_add_part(struct op *op, struct layer layer, struct operands operands)
+void op_add_part(struct op *op, struct layer layer, struct part_inputs operands)
 {
     const bool has_weights = layer_is_gemm(&layer) && operands.right && operands.right->constant;
     if (layer_is_gemm(&layer) && !has_weights)
@@ -66,13 +66,13 @@ void op_add_attention(struct op *op, struct attention attention,
                       const struct tensor *const inputs[4])
 {
     const struct attention_layers layers = layer_attention(attention);
-    op_add_part(op, layers.scores, (struct operands){.left = inputs[0], .right = inputs[1]});
-    op_add_part(op, layers.softmax, (struct operands){.left = inputs[3]});
-    op_add_part(op, layers.context, (struct operands){.right = inputs[2]});
+    op_add_part(op, layers.scores, (struct part_inputs){.left = inputs[0], .right = inputs[1]});
+    op_add_part(op, layers.softmax, (struct part_inputs){.left = inputs[3]});
+    op_add_part(op, layers.context, (struct part_inputs){.right = inputs[2]});
 }
 
 /* Returns the number of outputs of the matrix, or 0 if it is NULL. */
-static double add_gates(struct op *op, const struct recurrence *rnn, struct operands operands,
+static double add_gates(struct op *op, const struct recurrence *rnn, struct part_inputs operands,
                         double rows, double repeats)
 {
     if (!operands.right)
@@ -90,15 +90,15 @@ void op_add_recurrence(struct op *op, const struct recurrence *rnn)
     const double rows = rnn->steps * rnn->batch;
     double gates = 0;
     for (int i = 0; i < 2; i++) {
-        const struct operands operands = {.left = rnn->input, .right = rnn->input_weights[i]};
+        const struct part_inputs operands = {.left = rnn->input, .right = rnn->input_weights[i]};
         gates = fmax(gates, add_gates(op, rnn, operands, rows, 1));
     }
     for (int i = 0; i < 2; i++) {
-        const struct operands operands = {.left = rnn->state, .right = rnn->step_weights[i]};
+        const struct part_inputs operands = {.left = rnn->state, .right = rnn->step_weights[i]};
         gates = fmax(gates, add_gates(op, rnn, operands, rnn->batch, rnn->steps));
     }
     op_add_part(op, layer_elementwise(LAYER_MATH, rnn->directions * rows * gates),
-                (struct operands){0});
+                (struct part_inputs){0});
 }
 
 bool op_has_guessed_input(const struct op *op)

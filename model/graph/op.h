@@ -30,11 +30,11 @@ void op_add_whole(struct op *op, struct layer layer);
 
 /* What a part reads besides the part before it. Each may be NULL. A first part that names no `left`
  * is fed by all of the operator's inputs. */
-struct operands {
+struct part_inputs {
     const struct tensor *left, *right;
 };
 
-void op_add_part(struct op *op, struct layer layer, struct operands operands);
+void op_add_part(struct op *op, struct layer layer, struct part_inputs operands);
 /* `inputs` holds the query, the key, the value and the mask. Each may be NULL. */
 void op_add_attention(struct op *op, struct attention attention,
                       const struct tensor *const inputs[4]);

@@ -5,32 +5,32 @@
 /* Values in int64 are shapes and axes, so they belong to the graph. Other values are weights. */
 static void mix_tensor(uint64_t *hash, const struct tensor *tensor)
 {
-    mix_number(hash, tensor->type);
-    mix_shape(hash, &tensor->shape);
+    hash_mix_number(hash, tensor->type);
+    hash_mix_shape(hash, &tensor->shape);
     if (tensor->type == DTYPE_INT64 && tensor->values && tensor_elements(tensor) <= MAX_RANK)
-        mix(hash, tensor->values, (size_t)tensor_elements(tensor) * sizeof *tensor->values);
+        hash_mix(hash, tensor->values, (size_t)tensor_elements(tensor) * sizeof *tensor->values);
 }
 
 static void mix_names(uint64_t *hash, struct onnx_names list)
 {
-    mix_number(hash, (int64_t)list.count);
+    hash_mix_number(hash, (int64_t)list.count);
     FOR_EACH(name, list.names, list.count)
-        mix_text(hash, *name);
+        hash_mix_text(hash, *name);
 }
 
 static void mix_graph(uint64_t *hash, const struct onnx_graph *graph);
 
 static void mix_node(uint64_t *hash, const struct onnx_node *node)
 {
-    mix_text(hash, node->domain);
-    mix_text(hash, node->op);
+    hash_mix_text(hash, node->domain);
+    hash_mix_text(hash, node->op);
     mix_names(hash, node->inputs);
     mix_names(hash, node->outputs);
     FOR_EACH(attribute, node->attributes, node->attribute_count) {
-        mix_text(hash, attribute->name);
-        mix_text(hash, attribute->text ? attribute->text : "");
-        mix_number(hash, (int64_t)attribute->total);
-        mix(hash, attribute->numbers, attribute->count * sizeof *attribute->numbers);
+        hash_mix_text(hash, attribute->name);
+        hash_mix_text(hash, attribute->text ? attribute->text : "");
+        hash_mix_number(hash, (int64_t)attribute->total);
+        hash_mix(hash, attribute->numbers, attribute->count * sizeof *attribute->numbers);
         if (attribute->tensor)
             mix_tensor(hash, attribute->tensor);
         if (attribute->graph)
@@ -42,8 +42,8 @@ static void mix_declarations(uint64_t *hash, struct onnx_value_infos list)
 {
     for (size_t i = 0; i < list.count; i++) {
         const struct declared_shape *shape = &list.items[i]->shape;
-        mix_number(hash, list.items[i]->type);
-        mix(hash, shape->dims, (size_t)MAX(shape->rank, 0) * sizeof *shape->dims);
+        hash_mix_number(hash, list.items[i]->type);
+        hash_mix(hash, shape->dims, (size_t)MAX(shape->rank, 0) * sizeof *shape->dims);
     }
 }
 
@@ -59,7 +59,7 @@ static void mix_graph(uint64_t *hash, const struct onnx_graph *graph)
 
 void onnx_digest(struct reading *reading, const struct onnx_file *file)
 {
-    mix_number(&reading->digest, file->opset);
+    hash_mix_number(&reading->digest, file->opset);
     mix_graph(&reading->digest, file->graph);
     FOR_EACH(function, file->functions, file->function_count) {
         mix_node(&reading->digest, &function->signature);

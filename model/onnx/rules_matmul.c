@@ -165,7 +165,7 @@ bool onnx_projected_attention(struct onnx_call *call)
         !tensor_set_shape(output(call, 1), SHAPE(2, a.batch, heads, a.keys, a.key_size)))
         return false;
     op_add_part(&call->op, layer_matmul(1, a.batch * a.queries, tensor_dim(w, 1), tensor_dim(w, 0)),
-                (struct operands){.right = w});
+                (struct part_inputs){.right = w});
     return attend(call, a);
 }
 
@@ -210,9 +210,9 @@ bool onnx_linear_attention(struct onnx_call *call)
         !tensor_set_shape(output(call, 2), SHAPE(batch, tokens, states, keys, values)))
         return false;
     op_add_part(&call->op, layer_matmul(batch * states, keys, values, tokens),
-                (struct operands){0});
+                (struct part_inputs){0});
     op_add_part(&call->op, layer_matmul(batch * readers, tokens, values, keys),
-                (struct operands){0});
+                (struct part_inputs){0});
     return true;
 }
 
@@ -227,7 +227,7 @@ bool onnx_embed_layer_norm(struct onnx_call *call)
     *output(call, 2) = *y;
     tensor_push_dim(output(call, 1), tensor_dim(ids, 0));
     op_add_part(&call->op, layer_elementwise(LAYER_GATHER, tokens * hidden),
-                (struct operands){.right = words});
-    op_add_part(&call->op, layer_elementwise(LAYER_NORM, tokens * hidden), (struct operands){0});
+                (struct part_inputs){.right = words});
+    op_add_part(&call->op, layer_elementwise(LAYER_NORM, tokens * hidden), (struct part_inputs){0});
     return true;
 }

@@ -36,7 +36,7 @@ static void project(struct pt2_node *node, double rows, const struct tensor *x,
                     const struct tensor *weights)
 {
     op_add_part(&node->op, layer_matmul(1, rows, pt2_dim(weights, 0), pt2_dim(weights, 1)),
-                (struct operands){.left = x, .right = weights});
+                (struct part_inputs){.left = x, .right = weights});
 }
 
 /* The fast path of nn.MultiheadAttention, whose queries, keys and values have one shape. */
@@ -66,13 +66,13 @@ void aten_encoder_layer(struct pt2_node *node)
     const double rows = rows_of(x);
     aten_multi_head_attention(node);
     op_add_part(&node->op, layer_elementwise(LAYER_NORM, rows * pt2_dim(x, -1)),
-                (struct operands){.left = x});
+                (struct part_inputs){.left = x});
     project(node, rows, NULL, widening);
     op_add_part(&node->op, layer_elementwise(LAYER_MATH, rows * pt2_dim(widening, 0)),
-                (struct operands){0});
+                (struct part_inputs){0});
     project(node, rows, NULL, named_input(node, "ffn_weight_2"));
     op_add_part(&node->op, layer_elementwise(LAYER_NORM, rows * pt2_dim(x, -1)),
-                (struct operands){0});
+                (struct part_inputs){0});
 }
 
 static void add_direction(struct pt2_node *node, struct tensor *const *matrices, size_t count,

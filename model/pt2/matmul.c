@@ -79,8 +79,8 @@ void aten_bilinear(struct pt2_node *node)
                         *weights = pt2_input(node, decomposed ? 1 : 2);
     const double rows = size_without(a, -1), outputs = pt2_dim(weights, 0), depth = pt2_dim(b, -1);
     op_add_part(&node->op, layer_matmul(1, rows, outputs * depth, pt2_dim(a, -1)),
-                (struct operands){.left = a, .right = weights});
-    op_add_part(&node->op, layer_matmul(rows, outputs, 1, depth), (struct operands){.right = b});
+                (struct part_inputs){.left = a, .right = weights});
+    op_add_part(&node->op, layer_matmul(rows, outputs, 1, depth), (struct part_inputs){.right = b});
 }
 
 void aten_einsum(struct pt2_node *node)

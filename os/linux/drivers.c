@@ -185,7 +185,7 @@ static bool make_opencl_folder(const struct drivers *drivers, uint32_t kept,
     uint64_t hash = HASH_START;
     for (size_t i = 0; i < drivers->count; i++)
         if (kept & BIT(i))
-            mix_text(&hash, drivers->items[i].library);
+            hash_mix_text(&hash, drivers->items[i].library);
     if (!cache_folder[0] || !os_make_folders(cache_folder) || !realpath(cache_folder, folder))
         return false;
     text_add(folder, PATH_BYTES, "/drivers-%016" PRIx64, hash);

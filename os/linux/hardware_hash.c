@@ -40,33 +40,33 @@ void os_hash_cpu_model(uint64_t *hash)
 #ifdef __x86_64__
     unsigned words[4] = {0};
     __cpuid(1, words[0], words[1], words[2], words[3]);
-    mix(hash, &words[0], sizeof *words); /* the family, model and stepping */
+    hash_mix(hash, &words[0], sizeof *words); /* the family, model and stepping */
     /* A hypervisor can hide these behind one generic model. */
     __get_cpuid_count(7, 0, &words[0], &words[1], &words[2], &words[3]);
     const unsigned units[] = {words[1] & (bit_AVX2 | bit_AVX512F), words[2] & bit_AVX512VNNI};
-    mix(hash, units, sizeof units);
+    hash_mix(hash, units, sizeof units);
     for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) {
         __cpuid(leaf, words[0], words[1], words[2], words[3]);
-        mix(hash, words, sizeof words);
+        hash_mix(hash, words, sizeof words);
     }
 #else
     char text[256];
     os_read_text(text, sizeof text, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
-    mix_text(hash, text);
+    hash_mix_text(hash, text);
     os_read_text(text, sizeof text, "/sys/firmware/devicetree/base/compatible");
-    mix_text(hash, text);
+    hash_mix_text(hash, text);
 #endif
 }
 
 void os_hash_cpu(uint64_t *hash)
 {
     unsigned long capabilities[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
-    mix(hash, capabilities, sizeof capabilities);
+    hash_mix(hash, capabilities, sizeof capabilities);
 #ifdef __x86_64__
     for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++) { /* the brand's name */
         unsigned words[4];
         __cpuid(leaf, words[0], words[1], words[2], words[3]);
-        mix(hash, words, sizeof words);
+        hash_mix(hash, words, sizeof words);
     }
 #endif
 }
@@ -76,7 +76,7 @@ void os_hash_android_build(uint64_t *hash)
 #ifdef __ANDROID__
     char build[PROP_VALUE_MAX] = "";
     __system_property_get("ro.build.fingerprint", build);
-    mix_text(hash, build);
+    hash_mix_text(hash, build);
 #else
     (void)hash;
 #endif
@@ -91,7 +91,7 @@ static void mix_process(uint64_t *hash)
     getrlimit(RLIMIT_DATA, &data);
     const uint64_t facts[] = {space.rlim_cur, data.rlim_cur, getauxval(AT_SECURE)};
     FOR_EACH(fact, facts, LENGTH(facts))
-        mix(hash, &(uint64_t){*fact}, sizeof *fact);
+        hash_mix(hash, &(uint64_t){*fact}, sizeof *fact);
 }
 
 /* One read gives every PCI function's address, ids and driver, and touches none of them. The
@@ -105,15 +105,15 @@ static void mix_bus(uint64_t *hash)
         return;
     for (char *line = strtok_r(functions, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         const char *driver = strrchr(line, '\t');
-        mix(hash, line, strnlen(line, address_and_ids));
-        mix_text(hash, driver ? driver : "");
+        hash_mix(hash, line, strnlen(line, address_and_ids));
+        hash_mix_text(hash, driver ? driver : "");
     }
     free(functions);
 }
 
 static void mix_access(uint64_t *hash, const char *node)
 {
-    mix_text(hash, access(node, F_OK) ? "" : access(node, R_OK | W_OK) ? "closed" : "open");
+    hash_mix_text(hash, access(node, F_OK) ? "" : access(node, R_OK | W_OK) ? "closed" : "open");
 }
 
 static void mix_paths(uint64_t *hash, const char *pattern)
@@ -121,7 +121,7 @@ static void mix_paths(uint64_t *hash, const char *pattern)
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        mix_text(hash, found.gl_pathv[i]);
+        hash_mix_text(hash, found.gl_pathv[i]);
         mix_access(hash, found.gl_pathv[i]);
     }
     globfree(&found);
@@ -166,6 +166,6 @@ void os_hash_settings(uint64_t hashes[API_COUNT])
         os_read_text(text, sizeof text, "%s", file->path);
         for (int api = 0; api < API_COUNT; api++)
             if (file->apis & BIT(api))
-                mix_text(&hashes[api], text);
+                hash_mix_text(&hashes[api], text);
     }
 }

@@ -30,8 +30,8 @@ static bool mix_file(void *hash, const char *name)
     if ((is_bare && !linker_find(&(struct linker){0}, name, found)) || stat(path, &facts) != 0)
         return false;
     const int64_t stamp[] = {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
-    mix_text(hash, path);
-    mix(hash, stamp, sizeof stamp);
+    hash_mix_text(hash, path);
+    hash_mix(hash, stamp, sizeof stamp);
     return true;
 }
 
@@ -101,27 +101,27 @@ static void mix_prefixed_variables(uint64_t *hash)
             uint64_t own = HASH_START;
             if (!starts_with(*variable, prefix))
                 continue;
-            mix_text(&own, *variable);
+            hash_mix_text(&own, *variable);
             sum += own;
         }
     }
-    mix(hash, &sum, sizeof sum);
-    mix_text(hash, os_variable("DISPLAY") ? "set" : "");
-    mix_text(hash, os_variable("WAYLAND_DISPLAY") ? "set" : "");
+    hash_mix(hash, &sum, sizeof sum);
+    hash_mix_text(hash, os_variable("DISPLAY") ? "set" : "");
+    hash_mix_text(hash, os_variable("WAYLAND_DISPLAY") ? "set" : "");
 }
 
 uint64_t os_keyless_hash(const struct host *host, const struct resource_limits *limits)
 {
     uint64_t hash = HASH_START;
     char text[2048], file[64];
-    mix_text(&hash, SET_TEXT(text, "1 1 %s %s %.0f %.0f", host->os, host->power,
-                             limits->cpu_quota * 1000, limits->memory_bytes / (64 * MIB)));
-    mix(&hash, &limits->affinity, sizeof limits->affinity);
+    hash_mix_text(&hash, SET_TEXT(text, "1 1 %s %s %.0f %.0f", host->os, host->power,
+                                  limits->cpu_quota * 1000, limits->memory_bytes / (64 * MIB)));
+    hash_mix(&hash, &limits->affinity, sizeof limits->affinity);
     os_hash_cpu(&hash);
     os_hash_devices(&hash);
     for (const char *files = FILES; list_next(&files, file, sizeof file);) {
         os_read_text(text, sizeof text, "/sys/%s", file);
-        mix_text(&hash, text);
+        hash_mix_text(&hash, text);
     }
     mix_drivers(&hash, ACCEL_API_OPENCL, OPENCL_LOADER);
     mix_drivers(&hash, ACCEL_API_VULKAN, VULKAN_LOADER);

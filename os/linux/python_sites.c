@@ -44,7 +44,7 @@ static bool begin_visit(struct site_search *search, const char *folder)
     uint64_t hash = HASH_START;
     if (!folder || folder[0] != '/' || search->visited_count == MAX_VISITED)
         return false;
-    mix_text(&hash, folder);
+    hash_mix_text(&hash, folder);
     FOR_EACH(earlier, search->visited, search->visited_count)
         if (*earlier == hash)
             return false;

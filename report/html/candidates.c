@@ -62,7 +62,7 @@ static void put_candidate(struct writer *out, const struct accel_ranking *rankin
     if (candidate->startup_ms > 0)
         ADD_TEXT(detail, ", starts in %s", show_duration(candidate->startup_ms).text);
     if (candidate->generate_tokens_per_s > 0)
-        ADD_TEXT(detail, ", %s tokens/s", show_figure(candidate->generate_tokens_per_s).text);
+        ADD_TEXT(detail, ", %s tokens/s", show_number(candidate->generate_tokens_per_s).text);
     if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
         ADD_TEXT(detail, ", %d of %d layers", candidate->gpu_layers, candidate->all_layers);
     if (candidate->fallback_operator)

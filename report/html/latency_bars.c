@@ -33,8 +33,8 @@ static struct label show_range(const struct latency_bar *bar)
     const double unit = bar->ms >= 999.5 ? 1000 : 1;
     struct label label = {"not timed"};
     if (!isnan(bar->low_ms))
-        SET_TEXT(label.text, "%s to %s", show_figure(bar->low_ms / unit).text,
-                 show_figure(bar->high_ms / unit).text);
+        SET_TEXT(label.text, "%s to %s", show_number(bar->low_ms / unit).text,
+                 show_number(bar->high_ms / unit).text);
     return label;
 }
 

@@ -20,9 +20,9 @@ static void put_tiles(struct writer *out, const struct candidate *choice)
                       SET_TEXT(detail, "%s to %s", show_duration(choice->low_ms).text,
                                show_duration(choice->high_ms).text));
     if (choice->generate_tokens_per_s > 0) {
-        html_put_tile(out, "Prompt", show_figure(choice->prompt_tokens_per_s).text,
+        html_put_tile(out, "Prompt", show_number(choice->prompt_tokens_per_s).text,
                       "tokens a second");
-        html_put_tile(out, "Generation", show_figure(choice->generate_tokens_per_s).text,
+        html_put_tile(out, "Generation", show_number(choice->generate_tokens_per_s).text,
                       "tokens a second");
     }
     html_put_tile(out, "Memory", show_bytes(choice->memory_bytes).text,
@@ -115,8 +115,8 @@ static void put_costliest(struct writer *out, const struct candidate *choice)
         html_put(out, "<tr><td>%s<small>%s, %s: %s</small></td><td>%s</td><td>%s%%</td></tr>\n",
                  text_trim(writer_fit(layer->name, 60).text),
                  text_trim(writer_fit(layer->op, 30).text), precision_words[layer->precision],
-                 limit_titles[layer->limit], show_figure(layer->ms).text,
-                 show_figure(html_percent(layer->ms, choice->latency_ms)).text);
+                 limit_titles[layer->limit], show_number(layer->ms).text,
+                 show_number(html_percent(layer->ms, choice->latency_ms)).text);
     writer_put(out, "</table></div>\n");
 }
 

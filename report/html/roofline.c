@@ -202,7 +202,7 @@ static void put_marker(const struct plot *plot, const struct roofline_point *poi
                  at.y - side, side, side, -side, side, -side, -side);
     put_point_name(out, point);
     html_put(out, ": %s, %s, %s operations per byte</title>", show_duration(point->ms).text,
-             peak_show(FP32, throughput_of(point)).text, show_figure(intensity_of(point)).text);
+             peak_show(FP32, throughput_of(point)).text, show_number(intensity_of(point)).text);
     writer_put(out, point->is_gemm ? "</circle>\n" : "</path>\n");
 }
 

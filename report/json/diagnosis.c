@@ -34,12 +34,12 @@ static const struct field torch_fields[] = {
 };
 
 static const struct field chart_fields[] = {
-    {FIELD(chart, id, STRING)},
-    {FIELD(chart, kind, WORD), .words = device_kind_words},
-    {FIELD(chart, name, STRING)},
-    {FIELD(chart, vendor, STRING)},
-    {FIELD(chart, family, STRING)},
-    {FIELD(chart, target, STRING)},
+    {FIELD(device_findings, id, STRING)},
+    {FIELD(device_findings, kind, WORD), .words = device_kind_words},
+    {FIELD(device_findings, name, STRING)},
+    {FIELD(device_findings, vendor, STRING)},
+    {FIELD(device_findings, family, STRING)},
+    {FIELD(device_findings, target, STRING)},
     {0},
 };
 
@@ -82,23 +82,24 @@ static struct json *put_finding(struct json *array, const struct finding *findin
     return json;
 }
 
-static void put_runners_up(struct json *json, const struct chart *chart, const char *runtime)
+static void put_runners_up(struct json *json, const struct device_findings *entry,
+                           const char *runtime)
 {
     struct json *array = json_put_array(json, "other_apis");
-    FOR_EACH(finding, chart->findings, chart->finding_count)
+    FOR_EACH(finding, entry->findings, entry->finding_count)
         if (finding->is_runner_up && finding_is_of(finding, runtime))
             put_finding(array, finding);
 }
 
-static void put_chart(struct json *array, const struct chart *chart)
+static void put_chart(struct json *array, const struct device_findings *entry)
 {
-    struct json *json = fields_write(json_put_object(array, NULL), chart_fields, chart);
+    struct json *json = fields_write(json_put_object(array, NULL), chart_fields, entry);
     struct json *apis = json_put_array(json, "apis"), *runtimes = json_put_array(json, "runtimes");
-    FOR_EACH(finding, chart->findings, chart->finding_count) {
+    FOR_EACH(finding, entry->findings, entry->finding_count) {
         if (!finding->runtime)
             put_finding(apis, finding);
         else if (!finding->is_runner_up)
-            put_runners_up(put_finding(runtimes, finding), chart, finding->runtime);
+            put_runners_up(put_finding(runtimes, finding), entry, finding->runtime);
     }
 }
 
@@ -107,8 +108,8 @@ char *diagnosis_json(const struct accel_diagnosis *diagnosis)
     struct json *json = fields_write(fields_new_document(), diagnosis_fields, diagnosis);
     host_to_json(json_put_object(json, "host"), &diagnosis->host);
     struct json *devices = json_put_array(json, "devices");
-    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        put_chart(devices, chart);
+    FOR_EACH(entry, diagnosis->devices, diagnosis->device_count)
+        put_chart(devices, entry);
     put_tips(json, "advice", &diagnosis->advice, step_fields);
     return json_finish(json, JSON_STYLE_INDENTED);
 }

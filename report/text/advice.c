@@ -60,8 +60,8 @@ void put_language_advice(struct writer *out, const struct accel_ranking *ranking
     if (!isnan(choice->generate_tokens_per_s))
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "It reads a prompt at %s tokens/s, and generates %s tokens/s.",
-                       show_figure(choice->prompt_tokens_per_s).text,
-                       show_figure(choice->generate_tokens_per_s).text);
+                       show_number(choice->prompt_tokens_per_s).text,
+                       show_number(choice->generate_tokens_per_s).text);
     if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
         return;
     if (choice->multi_gpu)

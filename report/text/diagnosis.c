@@ -26,9 +26,9 @@ static bool is_torch(const struct finding *finding)
     return finding->runtime && list_has("pytorch,triton", finding->runtime);
 }
 
-static bool some_api_works(const struct chart *chart)
+static bool some_api_works(const struct device_findings *entry)
 {
-    FOR_EACH(finding, chart->findings, chart->finding_count)
+    FOR_EACH(finding, entry->findings, entry->finding_count)
         if (!finding->runtime && finding->verdict == VERDICT_WORKS)
             return true;
     return false;
@@ -40,10 +40,10 @@ static bool is_vendor_api(int api)
 }
 
 /* Not where the runtime's own row says that nothing can come of it. */
-static bool is_api_shown(const struct diagnosis_view *view, const struct chart *chart,
+static bool is_api_shown(const struct diagnosis_view *view, const struct device_findings *entry,
                          const struct finding *finding)
 {
-    FOR_EACH(use, chart->findings, chart->finding_count)
+    FOR_EACH(use, entry->findings, entry->finding_count)
         if (is_named(view, use) && use->api == finding->api && use->verdict == VERDICT_CANNOT)
             return false;
     return finding->reason.code != REASON_OTHER_VENDOR &&
@@ -51,24 +51,24 @@ static bool is_api_shown(const struct diagnosis_view *view, const struct chart *
              finding->reason.code == REASON_CHIP_TOO_OLD);
 }
 
-static bool is_in_overview(const struct diagnosis_view *view, const struct chart *chart,
+static bool is_in_overview(const struct diagnosis_view *view, const struct device_findings *entry,
                            const struct finding *finding)
 {
     if (finding_is_of(finding, "triton"))
-        return chart->kind != KIND_CPU &&
-               chart_runtime(chart, "pytorch")->verdict <= VERDICT_FIXABLE;
+        return entry->kind != KIND_CPU &&
+               device_findings_of(entry, "pytorch")->verdict <= VERDICT_FIXABLE;
     return finding_is_of(finding, view->diagnosis->focus) ||
-           (finding->reason.code == REASON_UNMEASURED_BACKEND && !some_api_works(chart));
+           (finding->reason.code == REASON_UNMEASURED_BACKEND && !some_api_works(entry));
 }
 
-static bool is_shown(const struct diagnosis_view *view, const struct chart *chart,
+static bool is_shown(const struct diagnosis_view *view, const struct device_findings *entry,
                      const struct finding *finding)
 {
     if (is_named(view, finding))
         return true;
     if (!finding->runtime)
-        return is_api_shown(view, chart, finding);
-    return !finding->is_runner_up && (!view->overview || is_in_overview(view, chart, finding));
+        return is_api_shown(view, entry, finding);
+    return !finding->is_runner_up && (!view->overview || is_in_overview(view, entry, finding));
 }
 
 static const char *name_of(const struct finding *finding)
@@ -88,30 +88,30 @@ static void put_sentence(struct writer *out, int column, int indent, const char 
 }
 
 /* What one cause brings to several rows is said in the first. */
-static bool was_printed(const struct diagnosis_view *view, const struct chart *chart,
+static bool was_printed(const struct diagnosis_view *view, const struct device_findings *entry,
                         const struct finding *finding, const struct tip *tip)
 {
-    for (const struct finding *earlier = chart->findings; earlier < finding; earlier++)
-        if (is_shown(view, chart, earlier) &&
+    for (const struct finding *earlier = entry->findings; earlier < finding; earlier++)
+        if (is_shown(view, entry, earlier) &&
             (tips_repeat(&earlier->steps, tip) || tips_repeat(&earlier->notes, tip)))
             return true;
     return false;
 }
 
 /* Where every runtime has a row, setting each of them up would bury the verdicts. */
-static bool is_step_shown(const struct diagnosis_view *view, const struct chart *chart,
+static bool is_step_shown(const struct diagnosis_view *view, const struct device_findings *entry,
                           const struct finding *finding, const struct tip *step)
 {
-    return !was_printed(view, chart, finding, step) &&
+    return !was_printed(view, entry, finding, step) &&
            (is_named(view, finding) || is_torch(finding) ||
             (step->code != REASON_INSTALL_RUNTIME && step->code != REASON_EXPORT_MODEL));
 }
 
-static void describe(const struct diagnosis_view *view, const struct chart *chart,
+static void describe(const struct diagnosis_view *view, const struct device_findings *entry,
                      const struct finding *finding, char *text, size_t size)
 {
     text[0] = '\0';
-    FOR_EACH(use, chart->findings, chart->finding_count)
+    FOR_EACH(use, entry->findings, entry->finding_count)
         if (view->overview && !finding->runtime && use->runtime && use->api == finding->api &&
             use->verdict == VERDICT_WORKS && !list_has("triton,torch.compile", use->runtime) &&
             !tips_have(&use->notes, REASON_UNMAINTAINED))
@@ -134,7 +134,7 @@ static void put_command(struct diagnosis_view *view, int indent, const char *com
 }
 
 /* Steps follow the reason in its paragraph, up to one with a command. */
-static void put_reason_and_steps(struct diagnosis_view *view, const struct chart *chart,
+static void put_reason_and_steps(struct diagnosis_view *view, const struct device_findings *entry,
                                  const struct finding *finding)
 {
     struct writer *out = &view->out;
@@ -142,13 +142,13 @@ static void put_reason_and_steps(struct diagnosis_view *view, const struct chart
     /* Few need a second general API. */
     bool optional = !finding->runtime && !is_vendor_api(finding->api) &&
                     finding->verdict != VERDICT_WORKS && !view->diagnosis->runtime &&
-                    some_api_works(chart);
-    describe(view, chart, finding, text, sizeof text);
+                    some_api_works(entry);
+    describe(view, entry, finding, text, sizeof text);
     if (!finding->runtime && finding->steps.count &&
-        was_printed(view, chart, finding, &finding->steps.items[finding->steps.count - 1]))
+        was_printed(view, entry, finding, &finding->steps.items[finding->steps.count - 1]))
         ADD_TEXT(text, "; see above");
     FOR_EACH(step, finding->steps.items, finding->steps.count) {
-        if (!is_step_shown(view, chart, finding, step))
+        if (!is_step_shown(view, entry, finding, step))
             continue;
         writer_put(out, "%*s", text[0] ? 0 : view->column, "");
         ADD_TEXT(text, "%s%s%s", text[0] ? "; " : "then ", optional ? "optional: " : "",
@@ -173,7 +173,7 @@ static void put_settings(struct diagnosis_view *view, const struct finding *find
     put_sentence(&view->out, view->column, view->column, text, ".");
 }
 
-static void put_finding(struct diagnosis_view *view, const struct chart *chart,
+static void put_finding(struct diagnosis_view *view, const struct device_findings *entry,
                         const struct finding *finding)
 {
     static const enum writer_style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_DIM, STYLE_BAD};
@@ -181,9 +181,9 @@ static void put_finding(struct diagnosis_view *view, const struct chart *chart,
     const int column = view->column;
     writer_styled(out, styles[finding->verdict], "  %-9s", verdict_words[finding->verdict]);
     writer_put(out, "%-*s", column - BEFORE_NAME, name_of(finding));
-    put_reason_and_steps(view, chart, finding);
+    put_reason_and_steps(view, entry, finding);
     FOR_EACH(note, finding->notes.items, finding->notes.count)
-        if (note->code != REASON_NO_FP16 && !was_printed(view, chart, finding, note))
+        if (note->code != REASON_NO_FP16 && !was_printed(view, entry, finding, note))
             put_sentence(out, column, column, note->message, ".");
     if (finding->torch_device)
         put_settings(view, finding);
@@ -191,21 +191,21 @@ static void put_finding(struct diagnosis_view *view, const struct chart *chart,
         writer_put(out, "%*sTo compile for it: %s\n", column, "", finding->build_target);
 }
 
-static void put_heading(struct writer *out, const struct chart *chart, const char *more)
+static void put_heading(struct writer *out, const struct device_findings *entry, const char *more)
 {
     static const char *const kinds[] = {"CPU", "integrated", "discrete", "NPU"};
     char text[128] = "";
-    if (chart->target[0] || chart->family[0])
-        ADD_TEXT(text, "%s, ", chart->target[0] ? chart->target : chart->family);
-    ADD_TEXT(text, "%s", kinds[chart->kind]);
-    if (!isnan(chart->memory_bytes))
-        ADD_TEXT(text, ", %s", show_bytes(chart->memory_bytes).text);
-    writer_styled(out, STYLE_BOLD, "%-5s ", chart->id);
-    writer_wrapped(out, STYLE_PLAIN, MAX(MARGIN, (int)strlen(chart->id) + 1), MARGIN, "%s (%s)%s",
-                   chart->name, text, more);
+    if (entry->target[0] || entry->family[0])
+        ADD_TEXT(text, "%s, ", entry->target[0] ? entry->target : entry->family);
+    ADD_TEXT(text, "%s", kinds[entry->kind]);
+    if (!isnan(entry->memory_bytes))
+        ADD_TEXT(text, ", %s", show_bytes(entry->memory_bytes).text);
+    writer_styled(out, STYLE_BOLD, "%-5s ", entry->id);
+    writer_wrapped(out, STYLE_PLAIN, MAX(MARGIN, (int)strlen(entry->id) + 1), MARGIN, "%s (%s)%s",
+                   entry->name, text, more);
 }
 
-static bool is_alike(const struct chart *a, const struct chart *b)
+static bool is_alike(const struct device_findings *a, const struct device_findings *b)
 {
     bool alike = strcmp(a->name, b->name) == 0 && strcmp(a->target, b->target) == 0 &&
                  a->finding_count == b->finding_count;
@@ -217,24 +217,24 @@ static bool is_alike(const struct chart *a, const struct chart *b)
 }
 
 /* A server's like cards take a line each. */
-static void put_chart(struct diagnosis_view *view, const struct chart *chart)
+static void put_chart(struct diagnosis_view *view, const struct device_findings *entry)
 {
-    const struct chart *first = view->diagnosis->charts;
-    while (!is_alike(first, chart))
+    const struct device_findings *first = view->diagnosis->devices;
+    while (!is_alike(first, entry))
         first++;
-    if (first != chart) {
-        const struct finding *torch = chart_runtime(chart, "pytorch");
+    if (first != entry) {
+        const struct finding *torch = device_findings_of(entry, "pytorch");
         char text[96];
         SET_TEXT(text, ": as %s", first->id);
         if (torch && torch->torch_device)
             ADD_TEXT(text, ", but \"%s\"", torch->torch_device);
-        put_heading(&view->out, chart, text);
+        put_heading(&view->out, entry, text);
         return;
     }
-    put_heading(&view->out, chart, "");
-    FOR_EACH(finding, chart->findings, chart->finding_count)
-        if (is_shown(view, chart, finding))
-            put_finding(view, chart, finding);
+    put_heading(&view->out, entry, "");
+    FOR_EACH(finding, entry->findings, entry->finding_count)
+        if (is_shown(view, entry, finding))
+            put_finding(view, entry, finding);
 }
 
 static void put_charts(struct diagnosis_view *view)
@@ -242,16 +242,16 @@ static void put_charts(struct diagnosis_view *view)
     const struct accel_diagnosis *diagnosis = view->diagnosis;
     bool only_cpus = true;
     int width = LEAST_NAME_WIDTH;
-    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count) {
-        only_cpus &= chart->kind == KIND_CPU;
-        FOR_EACH(finding, chart->findings, chart->finding_count)
-            if (is_shown(view, chart, finding))
+    FOR_EACH(entry, diagnosis->devices, diagnosis->device_count) {
+        only_cpus &= entry->kind == KIND_CPU;
+        FOR_EACH(finding, entry->findings, entry->finding_count)
+            if (is_shown(view, entry, finding))
                 width = MAX(width, (int)strlen(name_of(finding)));
     }
     view->column = BEFORE_NAME + width + 2;
-    FOR_EACH(chart, diagnosis->charts, diagnosis->chart_count)
-        if (chart->kind != KIND_CPU || only_cpus || view->verbose || diagnosis->devices_named)
-            put_chart(view, chart);
+    FOR_EACH(entry, diagnosis->devices, diagnosis->device_count)
+        if (entry->kind != KIND_CPU || only_cpus || view->verbose || diagnosis->devices_named)
+            put_chart(view, entry);
 }
 
 char *diagnosis_text(const struct accel_diagnosis *diagnosis, unsigned flags)

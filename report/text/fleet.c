@@ -51,9 +51,9 @@ static struct label show_latencies(const struct fleet_host *leader, double unit)
         least = fmin(least, member->candidate->latency_ms / unit);
         most = fmax(most, member->candidate->latency_ms / unit);
     }
-    struct label label = show_figure(least);
-    if (strcmp(label.text, show_figure(most).text) != 0)
-        ADD_TEXT(label.text, "-%s", show_figure(most).text);
+    struct label label = show_number(least);
+    if (strcmp(label.text, show_number(most).text) != 0)
+        ADD_TEXT(label.text, "-%s", show_number(most).text);
     return label;
 }
 

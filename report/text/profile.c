@@ -130,11 +130,11 @@ static void put_route(struct writer *out, const struct device *device, const str
         double rate = route->peaks.giga_ops[precision];
         bool emulated = route->precisions[precision] == SUPPORT_EMULATED && rate > 0;
         table->has_emulated |= emulated;
-        writer_put(out, "%5s%c", rate < 0.5 ? "<.001" : show_figure(rate / 1000).text,
+        writer_put(out, "%5s%c", rate < 0.5 ? "<.001" : show_number(rate / 1000).text,
                    emulated ? '*' : ' ');
     }
     if (table->has_peaks)
-        writer_put(out, "%5s ", show_figure(route->peaks.memory_gbytes_per_s).text);
+        writer_put(out, "%5s ", show_number(route->peaks.memory_gbytes_per_s).text);
     put_runtimes(out, device, route, table);
     if (route_is_overridden(device, route))
         writer_styled(out, STYLE_WARNING, "%*sRuns as %s, by HSA_OVERRIDE_GFX_VERSION.\n",

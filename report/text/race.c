@@ -14,14 +14,14 @@ static void put_entry(struct writer *out, const struct race_entry *entry, bool n
     const struct result *result = &entry->result;
     char range[300] = "", row[600];
     if (!result->failure[0])
-        SET_TEXT(range, "(%s-%s)", show_figure(result->low_ms).text,
-                 show_figure(result->high_ms).text);
+        SET_TEXT(range, "(%s-%s)", show_number(result->low_ms).text,
+                 show_number(result->high_ms).text);
     SET_TEXT(row, "%-6s %-6s %s %-13s %9s  %s", candidate->device, api_words[candidate->api],
              text_show_pair(candidate_precision_name(candidate),
-                            result->failure[0] ? "failed" : show_figure(result->latency_ms).text,
+                            result->failure[0] ? "failed" : show_number(result->latency_ms).text,
                             12)
                  .text,
-             range, show_figure(candidate->latency_ms).text,
+             range, show_number(candidate->latency_ms).text,
              writer_fit(named ? candidate->model : candidate->runtime, LAST_COLUMN).text);
     writer_put(out, "  %s\n", text_trim(row));
     if (!result->failure[0])

@@ -50,7 +50,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     const struct candidate *baseline = ranking_baseline(ranking, candidate);
     double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
     if (baseline && gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
-        text_add(text, size, ", %sx as fast as %s", show_figure(gain).text,
+        text_add(text, size, ", %sx as fast as %s", show_number(gain).text,
                  on_cpu ? candidate_precision_name(baseline) : "the CPU");
 }
 
@@ -220,7 +220,7 @@ static void add_gain(char *text, size_t size, const struct candidate *choice,
 {
     if (choice)
         text_add(text, size, "be %sx as fast as the choice",
-                 show_figure(choice->latency_ms / alternative->latency_ms).text);
+                 show_number(choice->latency_ms / alternative->latency_ms).text);
     else
         text_add(text, size, "do");
 }

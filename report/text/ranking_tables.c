@@ -77,8 +77,8 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking,
     if (candidate->basis == ACCEL_BASIS_MEASURED)
         SET_TEXT(range, "(measured)");
     else if (!isnan(candidate->latency_ms))
-        SET_TEXT(range, "(%s-%s)", show_figure(candidate->low_ms / unit).text,
-                 show_figure(candidate->high_ms / unit).text);
+        SET_TEXT(range, "(%s-%s)", show_number(candidate->low_ms / unit).text,
+                 show_number(candidate->high_ms / unit).text);
     SET_TEXT(rest, "%6s", show_duration(candidate->startup_ms).text);
     if (!all)
         ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
@@ -86,7 +86,7 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking,
                   chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "",
                   candidate->device, api_words[candidate->api],
                   text_show_pair(candidate_precision_name(candidate),
-                                 show_figure(candidate->latency_ms / unit).text, 12)
+                                 show_number(candidate->latency_ms / unit).text, 12)
                       .text,
                   range, rest, describe_needs(ranking, candidate).text);
     writer_put(out, "\n");
@@ -155,7 +155,7 @@ void text_put_breakdown(struct writer *out, const struct candidate *choice)
         const struct layer_cost *layer = &breakdown->costliest[i];
         writer_put(out, "  %s %s %-4s %7s %4.0f%%  %s\n", writer_fit(layer->name, 28).text,
                    writer_fit(layer->op, 12).text, precision_words[layer->precision],
-                   show_figure(layer->ms).text, layer->ms * percent, limits[layer->limit]);
+                   show_number(layer->ms).text, layer->ms * percent, limits[layer->limit]);
     }
     char shares[300] = "";
     for (int limit = 0; limit <= LIMIT_COUNT; limit++) {

@@ -19,10 +19,10 @@ static struct label show_rate(const struct score *score)
     if (score_failed(score))
         SET_TEXT(label.text, "failed");
     else if (!kernel_rank[test->kernel])
-        SET_TEXT(label.text, "%s", show_figure(score->seconds * 1e6).text);
+        SET_TEXT(label.text, "%s", show_number(score->seconds * 1e6).text);
     else
         SET_TEXT(label.text, "%s",
-                 show_figure(per_second * (test_depth(test) > 1 ? 2 : 1) / 1e9).text);
+                 show_number(per_second * (test_depth(test) > 1 ? 2 : 1) / 1e9).text);
     if (score->disturbed)
         ADD_TEXT(label.text, "?");
     return label;

@@ -59,7 +59,7 @@ static void be_killed_once(const char *request, bool measuring)
 {
     char path[4096];
     uint64_t hash = HASH_START;
-    mix_text(&hash, request);
+    hash_mix_text(&hash, request);
     snprintf(path, sizeof path, "%s.%" PRIx64, getenv("FAKE_WORKER_LOG"), hash);
     if (!fopen(path, "wx"))
         return;

@@ -26,7 +26,7 @@ static uint64_t key_of(const char *text, size_t length)
                                   json_get(json_get(request, "device"), "id")};
     uint64_t hash = HASH_START;
     FOR_EACH(part, parts, LENGTH(parts))
-        mix_text(&hash, json_text(*part) ? json_text(*part) : "");
+        hash_mix_text(&hash, json_text(*part) ? json_text(*part) : "");
     arena_free(&arena);
     return hash;
 }

@@ -39,12 +39,12 @@ json_t *finding_on(json_t *diagnosis, size_t device, const char *subject)
 {
     static const char *const lists[][2] = {{"apis", "api"}, {"runtimes", "runtime"}};
     size_t index;
-    json_t *finding, *chart = json_array_get(json_at(diagnosis, "devices"), device);
+    json_t *finding, *entry = json_array_get(json_at(diagnosis, "devices"), device);
     FOR_EACH(list, lists, LENGTH(lists))
-        json_array_foreach(json_at(chart, (*list)[0]), index, finding)
+        json_array_foreach(json_at(entry, (*list)[0]), index, finding)
             if (strcmp(json_shown(finding, (*list)[1]), subject) == 0)
                 return finding;
-    fail_msg("no %s in %s", subject, json_shown(chart, ""));
+    fail_msg("no %s in %s", subject, json_shown(entry, ""));
 }
 
 json_t *finding_through(json_t *best, const char *api)

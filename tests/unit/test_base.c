@@ -38,8 +38,8 @@ TEST(figures_are_short)
     assert_string_equal(show_count(25557032).text, "25.6 M");
     assert_string_equal(show_duration(4.64).text, "4.6 ms");
     assert_string_equal(show_duration(1310).text, "1.3 s");
-    assert_string_equal(show_figure(0.0524).text, "0.052");
-    assert_string_equal(show_figure(NAN).text, "-");
+    assert_string_equal(show_number(0.0524).text, "0.052");
+    assert_string_equal(show_number(NAN).text, "-");
 }
 
 TEST(slips_get_a_suggestion_and_other_words_do_not)

@@ -22,7 +22,7 @@ static uint64_t group_of(const char *root, int cpu, const char *name, const char
     if (!os_read_text(mask, sizeof mask, CPUS "/cpu%d/topology/%s", root, cpu, name) &&
         !os_read_text(mask, sizeof mask, CPUS "/cpu%d/topology/%s", root, cpu, old_name))
         return 0;
-    mix_text(&hash, mask);
+    hash_mix_text(&hash, mask);
     return hash;
 }
 
@@ -86,7 +86,7 @@ static struct cpu_cache describe_core(const char *root, int cpu, bool is_atom, s
     }
     /* Where the file is hidden, all cores are taken to share one cache. */
     os_read_text(mask, sizeof mask, CPUS "/cpu%d/cache/index%d/shared_cpu_map", root, cpu, last);
-    mix_text(&cache.group, mask);
+    hash_mix_text(&cache.group, mask);
     return cache;
 }
 

@@ -1,4 +1,4 @@
-#include "lib/options.h"
+#include "pipeline/options.h"
 
 #include "base/error.h"
 

@@ -1,10 +1,10 @@
 /* Where a runtime has the API, and still cannot be said to work. A choice warns of the same. */
-#ifndef DOCTOR_DOUBTS_H
-#define DOCTOR_DOUBTS_H
+#ifndef SELECT_SUPPORT_KNOWN_ISSUES_H
+#define SELECT_SUPPORT_KNOWN_ISSUES_H
 
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
-struct doubt {
+struct known_issue {
     int verdict;
     enum reason_code code;
     const char *message;
@@ -13,9 +13,10 @@ struct doubt {
 };
 
 /* NULL if there is none. The API may be UNKNOWN. */
-const struct doubt *doubt_about(const struct exam *exam, const char *runtime, int api);
+const struct known_issue *known_issue_find(const struct doctor *doctor, const char *runtime,
+                                           int api);
 
 /* On the route's HSA_OVERRIDE_GFX_VERSION: fixable where it does harm, and works without one. */
-int override_verdict(const struct exam *exam, const struct route *route);
+int override_verdict(const struct doctor *doctor, const struct route *route);
 
 #endif

@@ -1,8 +1,8 @@
 /* One question, put to every machine of a fleet. */
-#ifndef LIB_FLEET_H
-#define LIB_FLEET_H
+#ifndef PIPELINE_FLEET_H
+#define PIPELINE_FLEET_H
 
-#include "lib/context.h"
+#include "pipeline/pipeline.h"
 
 /* As accel_select. */
 int rank_fleet(struct select_context *context, const struct accel_model *models,

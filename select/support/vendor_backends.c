@@ -1,9 +1,9 @@
 /* From each runtime's documentation, December 2026. */
-#include "doctor/backends.h"
+#include "select/support/vendor_backends.h"
 
 #include "base/text.h"
-#include "doctor/chips.h"
 #include "select/runtimes.h"
+#include "select/support/chips.h"
 
 static const struct {
     const struct runtime *runtime;
@@ -23,7 +23,7 @@ static const struct {
     {&litert, NULL, "if there is one"},
 };
 
-const char *makers_backend(int runtime, const struct device *device)
+const char *vendor_backend(int runtime, const struct device *device)
 {
     if (device->kind != KIND_NPU)
         return NULL;

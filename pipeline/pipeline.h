@@ -1,6 +1,6 @@
 /* All that a ranking is made from, gathered for one call. */
-#ifndef LIB_CONTEXT_H
-#define LIB_CONTEXT_H
+#ifndef PIPELINE_PIPELINE_H
+#define PIPELINE_PIPELINE_H
 
 #include "core/results.h"
 #include "model/variants.h"
@@ -30,7 +30,7 @@ int select_context_rank(const struct select_context *context, struct accel_ranki
 void select_context_close(struct select_context *context);
 
 /* For a call that takes one workload: the model, or the first of a folder's variants. */
-int read_first_variant(const struct accel_model *model, const struct accel_options *options,
-                       struct accel_workload **workload, struct accel_error *error);
+int pipeline_read_first(const struct accel_model *model, const struct accel_options *options,
+                        struct accel_workload **workload, struct accel_error *error);
 
 #endif

@@ -1,59 +1,59 @@
 /* From each runtime's documentation and its published wheels, December 2026. */
-#include "doctor/doubts.h"
+#include "select/support/known_issues.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_no_wheels(const struct exam *exam)
+static bool has_no_wheels(const struct doctor *doctor)
 {
-    const struct device *cpu = profile_cpu(exam->profile);
-    return exam->facts & ON_ANDROID ||
-           (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") && !host_is_arm(exam->profile));
+    const struct device *cpu = profile_cpu(doctor->profile);
+    return doctor->facts & ON_ANDROID || (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") &&
+                                          !profile_is_arm(doctor->profile));
 }
 
-static bool is_arm_server(const struct exam *exam)
+static bool is_arm_server(const struct doctor *doctor)
 {
-    return host_is_arm(exam->profile) && !(exam->facts & JETSON);
+    return profile_is_arm(doctor->profile) && !(doctor->facts & JETSON);
 }
 
-static bool is_before_ada_on_arm(const struct exam *exam)
+static bool is_before_ada_on_arm(const struct doctor *doctor)
 {
-    return is_arm_server(exam) && chip_capability(&exam->chip) < 89;
+    return is_arm_server(doctor) && chip_capability(&doctor->chip) < 89;
 }
 
-static bool is_before_ampere_on_arm(const struct exam *exam)
+static bool is_before_ampere_on_arm(const struct doctor *doctor)
 {
-    const int capability = chip_capability(&exam->chip);
-    return is_arm_server(exam) && capability && capability < 80;
+    const int capability = chip_capability(&doctor->chip);
+    return is_arm_server(doctor) && capability && capability < 80;
 }
 
 /* ONNX Runtime's wheels for Arm began after it had moved to CUDA 13. */
-static bool is_before_onnxruntimes_cuda(const struct exam *exam)
+static bool is_before_onnxruntimes_cuda(const struct doctor *doctor)
 {
-    const long driver = cuda_driver(exam->profile);
-    return driver && driver < (is_arm_server(exam) ? 13 : 12) && !(exam->facts & JETSON);
+    const long driver = profile_cuda_driver(doctor->profile);
+    return driver && driver < (is_arm_server(doctor) ? 13 : 12) && !(doctor->facts & JETSON);
 }
 
-static bool is_unlisted_by_migraphx(const struct exam *exam)
+static bool is_unlisted_by_migraphx(const struct doctor *doctor)
 {
-    return list_has("gfx908,gfx1030", exam->chip.target);
+    return list_has("gfx908,gfx1030", doctor->chip.target);
 }
 
-static bool is_listed_for_wsl(const struct exam *exam)
+static bool is_listed_for_wsl(const struct doctor *doctor)
 {
-    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", exam->chip.target);
+    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", doctor->chip.target);
 }
 
-static bool is_before_adreno_600(const struct exam *exam)
+static bool is_before_adreno_600(const struct doctor *doctor)
 {
-    const char *name = strcasestr(exam->device->name, "Adreno");
+    const char *name = strcasestr(doctor->device->name, "Adreno");
     const long model = name ? strtol(name + strcspn(name, "0123456789"), NULL, 10) : 0;
     return model >= 100 && model < 600;
 }
 
-static bool has_no_family(const struct exam *exam)
+static bool has_no_family(const struct doctor *doctor)
 {
-    return !exam->chip.family[0];
+    return !doctor->chip.family[0];
 }
 
 #define UNVERIFIED(text) VERDICT_UNKNOWN, REASON_UNVERIFIED, .message = (text)
@@ -68,11 +68,11 @@ static bool has_no_family(const struct exam *exam)
     }
 
 /* The first that applies counts. */
-static const struct row {
+static const struct issue_rule {
     const char *runtimes;
     unsigned facts;
-    bool (*applies)(const struct exam *exam); /* NULL if the facts are enough */
-    struct doubt doubt;
+    bool (*applies)(const struct doctor *doctor); /* NULL if the facts are enough */
+    struct known_issue issue;
 } rows[] = {
     {"onnxruntime",
      VIA(VULKAN),
@@ -125,22 +125,23 @@ static const struct row {
      {UNVERIFIED("it is not known to run on so old an Adreno")}},
 };
 
-const struct doubt *doubt_about(const struct exam *exam, const char *runtime, int api)
+const struct known_issue *known_issue_find(const struct doctor *doctor, const char *runtime,
+                                           int api)
 {
-    const unsigned facts = exam->facts | (api == UNKNOWN ? 0 : BIT(api));
+    const unsigned facts = doctor->facts | (api == UNKNOWN ? 0 : BIT(api));
     FOR_EACH(row, rows, LENGTH(rows))
         if (list_has(row->runtimes, runtime) && facts_hold(facts, row->facts) &&
-            (!row->applies || row->applies(exam)))
-            return &row->doubt;
+            (!row->applies || row->applies(doctor)))
+            return &row->issue;
     return NULL;
 }
 
-int override_verdict(const struct exam *exam, const struct route *route)
+int override_verdict(const struct doctor *doctor, const struct route *route)
 {
-    if (!route_is_overridden(exam->device, route) ||
-        (exam->facts & OVERRIDE_HELPS && starts_with(route->target, "gfx103")))
+    if (!route_is_overridden(doctor->device, route) ||
+        (doctor->facts & OVERRIDE_HELPS && starts_with(route->target, "gfx103")))
         return VERDICT_WORKS;
-    const bool is_kin = strncmp(route->target, exam->device->arch, strlen("gfx10")) == 0;
-    return exam->facts & (OVERRIDE_HARMS | OVERRIDE_HELPS) || !is_kin ? VERDICT_FIXABLE
-                                                                      : VERDICT_UNKNOWN;
+    const bool is_kin = strncmp(route->target, doctor->device->arch, strlen("gfx10")) == 0;
+    return doctor->facts & (OVERRIDE_HARMS | OVERRIDE_HELPS) || !is_kin ? VERDICT_FIXABLE
+                                                                        : VERDICT_UNKNOWN;
 }

@@ -1,6 +1,6 @@
 /* What advice depends on, as one set. A row of a table applies where all of its facts hold. */
-#ifndef DOCTOR_FACTS_H
-#define DOCTOR_FACTS_H
+#ifndef SELECT_SUPPORT_SUPPORT_H
+#define SELECT_SUPPORT_SUPPORT_H
 
 #include "core/words.h"
 

@@ -1,10 +1,10 @@
 /* The back ends that NPUs' makers have added to runtimes. No probe reaches them. */
-#ifndef DOCTOR_BACKENDS_H
-#define DOCTOR_BACKENDS_H
+#ifndef SELECT_SUPPORT_VENDOR_BACKENDS_H
+#define SELECT_SUPPORT_VENDOR_BACKENDS_H
 
 #include "core/profile.h"
 
 /* Its name in the runtime's words, or NULL. */
-const char *makers_backend(int runtime, const struct device *device);
+const char *vendor_backend(int runtime, const struct device *device);
 
 #endif

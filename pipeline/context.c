@@ -1,7 +1,7 @@
-#include "lib/context.h"
+#include "pipeline/pipeline.h"
 
-#include "lib/options.h"
 #include "os/os.h"
+#include "pipeline/options.h"
 #include "profiler/profiler.h"
 #include "select/rank.h"
 #include "select/runtimes.h"
@@ -44,8 +44,8 @@ int select_context_read_models(struct select_context *context, const struct acce
                          runtime_named(&context->options), &context->variants, error);
 }
 
-int read_first_variant(const struct accel_model *model, const struct accel_options *options,
-                       struct accel_workload **workload, struct accel_error *error)
+int pipeline_read_first(const struct accel_model *model, const struct accel_options *options,
+                        struct accel_workload **workload, struct accel_error *error)
 {
     return variants_read_first(model, options, runtime_named(options), workload, error);
 }

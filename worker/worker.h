@@ -1,6 +1,6 @@
 /* The worker's end of the socket, and its life, which ends with the caller's. */
-#ifndef WORKER_CHANNEL_H
-#define WORKER_CHANNEL_H
+#ifndef WORKER_WORKER_H
+#define WORKER_WORKER_H
 
 #include "base/json.h"
 

@@ -1,9 +1,9 @@
 /* Which chip a device is, from whatever the profile says of it. */
-#ifndef DOCTOR_CHIPS_H
-#define DOCTOR_CHIPS_H
+#ifndef SELECT_SUPPORT_CHIPS_H
+#define SELECT_SUPPORT_CHIPS_H
 
 #include "core/profile.h"
-#include "doctor/facts.h"
+#include "select/support/support.h"
 
 struct chip {
     const char *vendor, *family; /* empty if unknown; the first may point into the device */

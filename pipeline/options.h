@@ -1,5 +1,5 @@
-#ifndef LIB_OPTIONS_H
-#define LIB_OPTIONS_H
+#ifndef PIPELINE_OPTIONS_H
+#define PIPELINE_OPTIONS_H
 
 #include "os/os.h"
 

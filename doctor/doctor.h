@@ -1,6 +1,6 @@
 /* A diagnosis is a pure function of a profile and the options. */
-#ifndef DOCTOR_DIAGNOSE_H
-#define DOCTOR_DIAGNOSE_H
+#ifndef DOCTOR_DOCTOR_H
+#define DOCTOR_DOCTOR_H
 
 #include "core/diagnosis.h"
 #include "core/workload.h"
@@ -10,8 +10,8 @@ int diagnosis_check_runtime(const char *name, struct accel_error *error);
 
 /* Of the options, `runtime` and `devices` count. `training_step` is the workload by which
  * precisions are compared. On failure *diagnosis is NULL. */
-int diagnose(const struct accel_profile *profile, struct accel_workload *training_step,
-             const struct accel_options *options, struct accel_diagnosis **diagnosis,
-             struct accel_error *error);
+int doctor_diagnose(const struct accel_profile *profile, struct accel_workload *training_step,
+                    const struct accel_options *options, struct accel_diagnosis **diagnosis,
+                    struct accel_error *error);
 
 #endif

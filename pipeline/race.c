@@ -1,9 +1,9 @@
 /* accel_race: runs the leading candidates through the caller, and ranks by what came of it. */
 #include "base/option_names.h"
 #include "base/statistics.h"
-#include "lib/context.h"
-#include "lib/options.h"
 #include "os/os.h"
+#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "report/report.h"
 #include "store/results.h"
 
@@ -15,36 +15,36 @@
 enum { DEFAULT_TOP = 4, DEFAULT_ROUNDS = 3 };
 
 /* What the runs of one entrant gave, besides the latencies that they reported. */
-struct tally {
+struct entry_times {
     double wall_ms[MAX_ROUNDS], startup_ms[MAX_ROUNDS];
     int startup_count;
 };
 
-struct contest {
+struct race {
     struct select_context context;
     accel_run_fn run;
     void *run_context;
     struct race_log *log;
-    struct tally *tallies;
+    struct entry_times *times_by_entry;
     bool some_reported;
 };
 
 /* Without stored results, so that a failure gets another try; and without the latency limit, which
  * a prediction may miss and a run meet. */
-static int predict(struct contest *contest, struct accel_error *error)
+static int predict(struct race *race, struct accel_error *error)
 {
-    struct accel_options *options = &contest->context.options;
+    struct accel_options *options = &race->context.options;
     const double limit = options->max_latency_ms;
     options->max_latency_ms = 0;
-    const int status = select_context_rank(&contest->context, &contest->log->predicted, error);
+    const int status = select_context_rank(&race->context, &race->log->predicted, error);
     options->max_latency_ms = limit;
     return status;
 }
 
-static bool enter(struct contest *contest, const struct candidate *candidate)
+static bool enter(struct race *race, const struct candidate *candidate)
 {
-    struct race_log *log = contest->log;
-    const uint32_t top = contest->context.options.top;
+    struct race_log *log = race->log;
+    const uint32_t top = race->context.options.top;
     if (!candidate || candidate_conversion(candidate) || candidate->last_resort ||
         candidate->withheld.code || log->entry_count == (top ? top : DEFAULT_TOP))
         return false;
@@ -53,34 +53,34 @@ static bool enter(struct contest *contest, const struct candidate *candidate)
             return true;
     struct race_entry *entry = &log->entries[log->entry_count++];
     entry->candidate = candidate;
-    return result_init(&entry->result, contest->context.profile, candidate);
+    return result_init(&entry->result, race->context.profile, candidate);
 }
 
 /* The CPU always has a place: where it runs and no GPU does, the fault is not the command's.
  * False when memory is short. */
-static bool pick_entrants(struct contest *contest)
+static bool pick_entrants(struct race *race)
 {
-    struct race_log *log = contest->log;
+    struct race_log *log = race->log;
     const struct accel_ranking *predicted = log->predicted;
     log->entry_count = 0;
     log->entries = calloc(predicted->ranked_count, sizeof *log->entries);
-    contest->tallies = calloc(predicted->ranked_count, sizeof *contest->tallies);
-    if (!log->entries || !contest->tallies)
+    race->times_by_entry = calloc(predicted->ranked_count, sizeof *race->times_by_entry);
+    if (!log->entries || !race->times_by_entry)
         return false;
-    enter(contest, predicted->choice);
+    enter(race, predicted->choice);
     FOR_EACH(candidate, predicted->candidates, predicted->ranked_count)
-        if (candidate->api == ACCEL_API_NATIVE && enter(contest, candidate))
+        if (candidate->api == ACCEL_API_NATIVE && enter(race, candidate))
             break;
     FOR_EACH(candidate, predicted->candidates, predicted->ranked_count)
-        enter(contest, candidate);
+        enter(race, candidate);
     return true;
 }
 
-static int run_once(struct contest *contest, size_t position, struct accel_error *error)
+static int run_once(struct race *race, size_t position, struct accel_error *error)
 {
-    const struct accel_ranking *predicted = contest->log->predicted;
-    struct race_entry *entry = &contest->log->entries[position];
-    struct tally *tally = &contest->tallies[position];
+    const struct accel_ranking *predicted = race->log->predicted;
+    struct race_entry *entry = &race->log->entries[position];
+    struct entry_times *times = &race->times_by_entry[position];
     struct accel_choice choice = {.size = sizeof choice};
     struct accel_run run = {.size = sizeof run};
     accel_ranking_at(predicted, entry->candidate - predicted->candidates, &choice);
@@ -88,7 +88,7 @@ static int run_once(struct contest *contest, size_t position, struct accel_error
     if (!variables)
         return error_no_memory(error);
     const double started = os_now();
-    const int cancelled = contest->run(contest->run_context, &choice, variables, &run);
+    const int cancelled = race->run(race->run_context, &choice, variables, &run);
     const double wall_ms = (os_now() - started) * 1000;
     free(variables);
     if (cancelled)
@@ -97,19 +97,19 @@ static int run_once(struct contest *contest, size_t position, struct accel_error
     result_copy_run_text(&entry->result, &run);
     if (entry->result.failure[0])
         return ACCEL_OK;
-    contest->some_reported |= is_valid_duration(run.latency_ms);
-    tally->wall_ms[entry->run_count] = fmax(wall_ms, 1e-6);
+    race->some_reported |= is_valid_duration(run.latency_ms);
+    times->wall_ms[entry->run_count] = fmax(wall_ms, 1e-6);
     entry->runs_ms[entry->run_count++] = run.latency_ms;
     if (is_valid_duration(run.startup_ms))
-        tally->startup_ms[tally->startup_count++] = run.startup_ms;
+        times->startup_ms[times->startup_count++] = run.startup_ms;
     return ACCEL_OK;
 }
 
 /* In turn, so that heat and other programs weigh on all alike. */
-static int run_rounds(struct contest *contest, struct accel_error *error)
+static int run_rounds(struct race *race, struct accel_error *error)
 {
-    const struct accel_options *options = &contest->context.options;
-    const struct race_log *log = contest->log;
+    const struct accel_options *options = &race->context.options;
+    const struct race_log *log = race->log;
     const size_t total = log->rounds * log->entry_count;
     int status = ACCEL_OK;
     for (size_t step = 0; step < total && !status; step++) {
@@ -123,7 +123,7 @@ static int run_rounds(struct contest *contest, struct accel_error *error)
         if (options->progress &&
             options->progress(options->progress_context, (double)step / (double)total, activity))
             return error_set(error, ACCEL_ERROR_CANCELLED, REASON_CANCELLED, "cancelled");
-        status = run_once(contest, step % log->entry_count, error);
+        status = run_once(race, step % log->entry_count, error);
     }
     return status;
 }
@@ -137,7 +137,7 @@ static bool lacks_a_latency(const struct race_log *log)
     return false;
 }
 
-static void sum_up(struct race_entry *entry, struct tally *tally, bool wall_time)
+static void sum_up(struct race_entry *entry, struct entry_times *times, bool wall_time)
 {
     struct result *result = &entry->result;
     double sorted[MAX_ROUNDS];
@@ -147,21 +147,21 @@ static void sum_up(struct race_entry *entry, struct tally *tally, bool wall_time
         return;
     }
     if (wall_time)
-        memcpy(entry->runs_ms, tally->wall_ms, sizeof entry->runs_ms);
+        memcpy(entry->runs_ms, times->wall_ms, sizeof entry->runs_ms);
     memcpy(sorted, entry->runs_ms, sizeof sorted);
     result->wall_time = wall_time;
     result->latency_ms = median(sorted, entry->run_count);
     result->low_ms = sorted[0];
     result->high_ms = sorted[entry->run_count - 1];
-    if (tally->startup_count)
-        result->startup_ms = median(tally->startup_ms, tally->startup_count);
+    if (times->startup_count)
+        result->startup_ms = median(times->startup_ms, times->startup_count);
 }
 
 /* Whether it ran from a file with the same graph, whose stored results the two share. */
-static bool twin_ran(const struct contest *contest, const struct result *result)
+static bool twin_ran(const struct race *race, const struct result *result)
 {
-    struct accel_workload *const *workloads = contest->context.variants.workloads;
-    FOR_EACH(entry, contest->log->entries, contest->log->entry_count) {
+    struct accel_workload *const *workloads = race->context.variants.workloads;
+    FOR_EACH(entry, race->log->entries, race->log->entry_count) {
         struct result twin = entry->result;
         const char *digest = workloads[twin.variant]->digest;
         twin.variant = result->variant;
@@ -172,17 +172,17 @@ static bool twin_ran(const struct contest *contest, const struct result *result)
     return false;
 }
 
-static void store(struct contest *contest, struct accel_error *problem)
+static void store(struct race *race, struct accel_error *problem)
 {
-    const struct select_context *context = &contest->context;
-    struct race_log *log = contest->log;
+    const struct select_context *context = &race->context;
+    struct race_log *log = race->log;
     struct results fresh = {calloc(log->entry_count, sizeof *fresh.items), 0};
     if (!fresh.items) {
         error_no_memory(problem);
         return;
     }
     FOR_EACH(entry, log->entries, log->entry_count)
-        if (!entry->result.failure[0] || !twin_ran(contest, &entry->result))
+        if (!entry->result.failure[0] || !twin_ran(race, &entry->result))
             fresh.items[fresh.count++] = entry->result;
     log->stored = !results_store(&context->options, context->profile, context->variants.workloads,
                                  context->variants.count, &fresh, problem);
@@ -190,21 +190,20 @@ static void store(struct contest *contest, struct accel_error *problem)
 }
 
 /* This race's results come from memory, so that the answer holds where they cannot be stored. */
-static int rank_again(struct contest *contest, struct accel_ranking **ranking,
-                      struct accel_error *error)
+static int rank_again(struct race *race, struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct results *results = &contest->context.results;
-    const int status = select_context_load_results(&contest->context, error);
+    struct results *results = &race->context.results;
+    const int status = select_context_load_results(&race->context, error);
     if (status)
         return status;
-    FOR_EACH(entry, contest->log->entries, contest->log->entry_count) {
+    FOR_EACH(entry, race->log->entries, race->log->entry_count) {
         struct result *place = APPEND(results->items, results->count);
         if (!place)
             return error_no_memory(error);
         *place = entry->result;
     }
-    contest->context.request.just_raced = true;
-    return select_context_rank(&contest->context, ranking, error);
+    race->context.request.just_raced = true;
+    return select_context_rank(&race->context, ranking, error);
 }
 
 static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *error)
@@ -220,25 +219,24 @@ static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *er
     return ACCEL_ERROR_NO_CANDIDATE;
 }
 
-static int conclude(struct contest *contest, struct accel_ranking **ranking,
-                    struct accel_error *error)
+static int conclude(struct race *race, struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct race_log *log = contest->log;
+    struct race_log *log = race->log;
     struct accel_error unstored = {0};
     bool some_ran = false;
     log->wall_time = lacks_a_latency(log);
     for (size_t i = 0; i < log->entry_count; i++) {
-        sum_up(&log->entries[i], &contest->tallies[i], log->wall_time);
+        sum_up(&log->entries[i], &race->times_by_entry[i], log->wall_time);
         some_ran |= log->entries[i].run_count > 0;
     }
     /* A failure of all says more about the command than about the candidates. */
-    if (some_ran && contest->context.options.cache_mode != ACCEL_CACHE_OFF)
-        store(contest, &unstored);
-    const int status = rank_again(contest, ranking, error);
+    if (some_ran && race->context.options.cache_mode != ACCEL_CACHE_OFF)
+        store(race, &unstored);
+    const int status = rank_again(race, ranking, error);
     if (!*ranking)
         return status;
     (*ranking)->race = log;
-    contest->log = NULL;
+    race->log = NULL;
     if (!some_ran)
         return withdraw_choice(*ranking, error);
 
@@ -246,7 +244,7 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
     const struct candidate *choice = (*ranking)->choice;
     if (unstored.status)
         notes_add(warnings, REASON_NOT_STORED, "%s", unstored.message);
-    if (log->wall_time && contest->some_reported)
+    if (log->wall_time && race->some_reported)
         notes_add(warnings, REASON_MIXED_TIMING,
                   "only some runs gave a latency_ms, so wall time counts");
     const bool unraced = choice && choice->basis != ACCEL_BASIS_MEASURED;
@@ -255,14 +253,14 @@ static int conclude(struct contest *contest, struct accel_ranking **ranking,
                   "the choice did not run: make its copy, and race that as another model");
     else if (unraced)
         notes_add(warnings, REASON_NOT_RACED, "the choice did not run: a larger %s includes it",
-                  OPTION(&contest->context.options, top));
+                  OPTION(&race->context.options, top));
     return status;
 }
 
-static int check(const struct contest *contest, struct accel_error *error)
+static int check(const struct race *race, struct accel_error *error)
 {
-    const struct accel_options *options = &contest->context.options;
-    if (!contest->run)
+    const struct accel_options *options = &race->context.options;
+    if (!race->run)
         return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
                          "the function that runs a model is NULL");
     if (options->profile_paths)
@@ -275,25 +273,25 @@ static int check(const struct contest *contest, struct accel_error *error)
     return ACCEL_OK;
 }
 
-static int hold(struct contest *contest, struct accel_ranking **ranking, struct accel_error *error)
+static int run_race(struct race *race, struct accel_ranking **ranking, struct accel_error *error)
 {
-    const uint32_t rounds = contest->context.options.rounds;
-    if (!(contest->log = calloc(1, sizeof *contest->log)))
+    const uint32_t rounds = race->context.options.rounds;
+    if (!(race->log = calloc(1, sizeof *race->log)))
         return error_no_memory(error);
-    contest->log->rounds = rounds ? (int)rounds : DEFAULT_ROUNDS;
-    int status = predict(contest, error);
+    race->log->rounds = rounds ? (int)rounds : DEFAULT_ROUNDS;
+    int status = predict(race, error);
     if (status) { /* its rejections say why there is nothing to race */
-        *ranking = contest->log->predicted;
-        contest->log->predicted = NULL;
+        *ranking = race->log->predicted;
+        race->log->predicted = NULL;
         return status;
     }
-    if (!pick_entrants(contest))
+    if (!pick_entrants(race))
         return error_no_memory(error);
-    if (!contest->log->entry_count)
+    if (!race->log->entry_count)
         return error_set(error, ACCEL_ERROR_NO_CANDIDATE, REASON_NO_CANDIDATE,
                          "every candidate needs a converted copy; make it, and race that file");
-    status = run_rounds(contest, error);
-    return status ? status : conclude(contest, ranking, error);
+    status = run_rounds(race, error);
+    return status ? status : conclude(race, ranking, error);
 }
 
 int accel_race(const struct accel_model *models, size_t count, const struct accel_options *options,
@@ -301,16 +299,16 @@ int accel_race(const struct accel_model *models, size_t count, const struct acce
                struct accel_error *error)
 {
     PUBLIC_CALL;
-    struct contest contest = {.run = run, .run_context = context};
-    int status = select_context_open(&contest.context, options, models, count, ranking, error);
+    struct race race = {.run = run, .run_context = context};
+    int status = select_context_open(&race.context, options, models, count, ranking, error);
     if (!status)
-        status = check(&contest, error);
+        status = check(&race, error);
     if (!status)
-        status = select_context_load(&contest.context, models, error);
+        status = select_context_load(&race.context, models, error);
     if (!status)
-        status = hold(&contest, ranking, error);
-    free(contest.tallies);
-    race_log_free(contest.log);
-    select_context_close(&contest.context);
+        status = run_race(&race, ranking, error);
+    free(race.times_by_entry);
+    race_log_free(race.log);
+    select_context_close(&race.context);
     return status;
 }

@@ -1,6 +1,6 @@
 /* From the PCI id list, Linux's amdgpu, Intel's compute-runtime, LLVM's AMDGPU documentation,
  * ROCm's TheRock and Triton's source, December 2026. */
-#include "doctor/chips.h"
+#include "select/support/chips.h"
 
 #include "base/text.h"
 
@@ -115,11 +115,11 @@ static const struct generation intel[] = {
     {0},
 };
 
-static const struct maker {
+static const struct gpu_vendor {
     const char *vendor, *names, *pci_prefix, *target_prefix;
     const struct generation *generations;
     unsigned fact;
-} makers[] = {
+} vendors[] = {
     {"Samsung", .names = "Samsung,Xclipse,Exynos,eden"}, /* whose GPU is AMD's design */
     {"AMD", "AMD,Advanced Micro,Radeon,Instinct", "1002:", "gfx", amd, BY_AMD},
     {"NVIDIA", "NVIDIA,GeForce,Quadro,Tesla,RTX,GTX,Jetson,Tegra", "10de:", "sm_", nvidia,
@@ -154,17 +154,17 @@ static bool has_prefix(const char *text, const char *prefix)
     return prefix && strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool is_made_by(const struct device *device, const struct maker *maker)
+static bool is_made_by(const struct device *device, const struct gpu_vendor *vendor)
 {
     if (device->vendor[0])
-        return mentions(device->vendor, maker->names);
+        return mentions(device->vendor, vendor->names);
     FOR_EACH(route, device->routes, device->route_count)
         if (route->state == STATE_READY &&
-            ((route->api == ACCEL_API_CUDA && maker->fact == BY_NVIDIA) ||
-             (route->api == ACCEL_API_ROCM && maker->fact == BY_AMD)))
+            ((route->api == ACCEL_API_CUDA && vendor->fact == BY_NVIDIA) ||
+             (route->api == ACCEL_API_ROCM && vendor->fact == BY_AMD)))
             return true;
-    return has_prefix(device->pci_id, maker->pci_prefix) ||
-           has_prefix(device->arch, maker->target_prefix) || mentions(device->name, maker->names);
+    return has_prefix(device->pci_id, vendor->pci_prefix) ||
+           has_prefix(device->arch, vendor->target_prefix) || mentions(device->name, vendor->names);
 }
 
 static bool has_id(const char *ranges, long id)
@@ -178,24 +178,24 @@ static bool has_id(const char *ranges, long id)
 }
 
 /* Without what follows, as in gfx90a:xnack- or sm_90a. */
-static void take_target(struct chip *chip, const struct maker *maker, const char *arch)
+static void take_target(struct chip *chip, const struct gpu_vendor *vendor, const char *arch)
 {
-    if (!has_prefix(arch, maker->target_prefix))
+    if (!has_prefix(arch, vendor->target_prefix))
         return;
-    arch += strlen(maker->target_prefix);
-    const size_t digits = strspn(arch, maker->fact == BY_AMD ? "0123456789abcdef" : "0123456789");
+    arch += strlen(vendor->target_prefix);
+    const size_t digits = strspn(arch, vendor->fact == BY_AMD ? "0123456789abcdef" : "0123456789");
     if (digits >= 2 && digits <= 5)
-        SET_TEXT(chip->target, "%s%.*s", maker->target_prefix, (int)digits, arch);
+        SET_TEXT(chip->target, "%s%.*s", vendor->target_prefix, (int)digits, arch);
 }
 
-static void find_generation(struct chip *chip, const struct maker *maker,
+static void find_generation(struct chip *chip, const struct gpu_vendor *vendor,
                             const struct device *device)
 {
-    const long id = has_prefix(device->pci_id, maker->pci_prefix)
-                        ? strtol(device->pci_id + strlen(maker->pci_prefix), NULL, 16)
+    const long id = has_prefix(device->pci_id, vendor->pci_prefix)
+                        ? strtol(device->pci_id + strlen(vendor->pci_prefix), NULL, 16)
                         : 0;
-    take_target(chip, maker, device->arch);
-    for (const struct generation *row = maker->generations; row->family; row++) {
+    take_target(chip, vendor, device->arch);
+    for (const struct generation *row = vendor->generations; row->family; row++) {
         if (!(chip->target[0] ? list_has(row->targets, chip->target)
               : id            ? has_id(row->ids, id)
                               : mentions(device->name, row->names)))
@@ -212,13 +212,13 @@ static void find_generation(struct chip *chip, const struct maker *maker,
 struct chip chip_of(const struct device *device)
 {
     struct chip chip = {device->vendor, .family = ""};
-    FOR_EACH(maker, makers, LENGTH(makers)) {
-        if (device->kind == KIND_CPU || !is_made_by(device, maker))
+    FOR_EACH(vendor, vendors, LENGTH(vendors)) {
+        if (device->kind == KIND_CPU || !is_made_by(device, vendor))
             continue;
-        chip.vendor = maker->vendor;
-        if (device->kind != KIND_NPU && maker->generations) {
-            chip.facts = maker->fact;
-            find_generation(&chip, maker, device);
+        chip.vendor = vendor->vendor;
+        if (device->kind != KIND_NPU && vendor->generations) {
+            chip.facts = vendor->fact;
+            find_generation(&chip, vendor, device);
         }
         break;
     }

@@ -1,4 +1,4 @@
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,23 +32,24 @@ static unsigned facts_of_machine(const struct accel_profile *profile)
            (list_has(host->container, "apptainer") ? IN_APPTAINER : 0);
 }
 
-void exam_turn_to(struct exam *exam, const struct device *device)
+void doctor_set_device(struct doctor *doctor, const struct device *device)
 {
-    exam->device = device;
-    exam->chip = chip_of(device);
-    exam->facts = facts_of_machine(exam->profile) | exam->chip.facts |
-                  (strcmp(device->kernel_driver, "radeon") == 0 ? UNDER_RADEON : 0);
+    doctor->device = device;
+    doctor->chip = chip_of(device);
+    doctor->facts = facts_of_machine(doctor->profile) | doctor->chip.facts |
+                    (strcmp(device->kernel_driver, "radeon") == 0 ? UNDER_RADEON : 0);
     FOR_EACH(route, device->routes, device->route_count)
-        exam->facts |= route->api == ACCEL_API_CUDA && route->state == STATE_READY ? CUDA_WORKS : 0;
+        doctor->facts |=
+            route->api == ACCEL_API_CUDA && route->state == STATE_READY ? CUDA_WORKS : 0;
 }
 
-bool host_is_arm(const struct accel_profile *profile)
+bool profile_is_arm(const struct accel_profile *profile)
 {
     const struct device *cpu = profile_cpu(profile);
     return cpu && list_has("aarch64,arm64", cpu->arch);
 }
 
-long cuda_driver(const struct accel_profile *profile)
+long profile_cuda_driver(const struct accel_profile *profile)
 {
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
@@ -57,15 +58,15 @@ long cuda_driver(const struct accel_profile *profile)
     return 0;
 }
 
-const char *say(struct exam *exam, const char *format, ...)
+const char *doctor_text(struct doctor *doctor, const char *format, ...)
 {
     char text[TEXT_BYTES];
     va_list arguments;
     va_start(arguments, format);
     text_vset(text, sizeof text, format, arguments);
     va_end(arguments);
-    const char *kept = arena_copy(&exam->diagnosis->arena, text, strlen(text) + 1);
-    exam->out_of_memory |= !kept;
+    const char *kept = arena_copy(&doctor->diagnosis->arena, text, strlen(text) + 1);
+    doctor->out_of_memory |= !kept;
     return kept ? kept : "";
 }
 
@@ -91,31 +92,31 @@ static struct label show_kernel(const struct accel_profile *profile)
              strstr(release, "-cloud-") ? "cloud-"
              : strstr(release, "-rt-")  ? "rt-"
                                         : "",
-             host_is_arm(profile) ? "arm64" : "amd64");
+             profile_is_arm(profile) ? "arm64" : "amd64");
     return label;
 }
 
-const char *say_filled(struct exam *exam, const char *template)
+const char *doctor_fill(struct doctor *doctor, const char *template)
 {
     if (!template)
         return NULL;
-    const struct host *host = &exam->profile->host;
+    const struct host *host = &doctor->profile->host;
     const struct label groups = show_groups(host, ","), added = show_groups(host, " --group-add ");
-    const struct label kernel = show_kernel(exam->profile);
-    const int capability = chip_capability(&exam->chip);
+    const struct label kernel = show_kernel(doctor->profile);
+    const int capability = chip_capability(&doctor->chip);
     char number[16], dotted[32], flags[sizeof added.text + 16], text[TEXT_BYTES] = "";
     const char *const variables[][2] = {
-        {"{target}", exam->chip.target},
+        {"{target}", doctor->chip.target},
         {"{number}", SET_TEXT(number, "%d", capability)},
         {"{dotted}", SET_TEXT(dotted, "%d.%d", capability / 10, capability % 10)},
-        {"{wave}", starts_with(exam->chip.target, "gfx9") ? "64" : "32"},
+        {"{wave}", starts_with(doctor->chip.target, "gfx9") ? "64" : "32"},
         {"{kernel}", kernel.text},
         {"{groups}", groups.text},
         {"{add_groups}",
          host->missing_groups[0] ? SET_TEXT(flags, " --group-add %s", added.text) : ""},
-        {"{nodes}", exam->facts & BY_AMD ? "--device=/dev/kfd --device=/dev/dri"
-                    : strcmp(exam->device->kernel_driver, "kgsl") == 0 ? "--device=/dev/kgsl-3d0"
-                                                                       : "--device=/dev/dri"},
+        {"{nodes}", doctor->facts & BY_AMD ? "--device=/dev/kfd --device=/dev/dri"
+                    : strcmp(doctor->device->kernel_driver, "kgsl") == 0 ? "--device=/dev/kgsl-3d0"
+                                                                         : "--device=/dev/dri"},
     };
     while (*template) {
         size_t length = 1 + strcspn(template + 1, "{");
@@ -129,10 +130,11 @@ const char *say_filled(struct exam *exam, const char *template)
         ADD_TEXT(text, "%.*s", (int)(value ? strlen(value) : length), value ? value : template);
         template += length;
     }
-    return say(exam, "%s", text);
+    return doctor_text(doctor, "%s", text);
 }
 
-void conclude(struct finding *finding, int verdict, enum reason_code code, const char *message)
+void finding_conclude(struct finding *finding, int verdict, enum reason_code code,
+                      const char *message)
 {
     finding->verdict = verdict;
     finding->reason = (struct tip){.code = code, .message = message};
@@ -142,13 +144,13 @@ void conclude(struct finding *finding, int verdict, enum reason_code code, const
     }
 }
 
-void add_step(struct finding *finding, enum reason_code code, const char *message,
-              const char *command)
+void finding_add_step(struct finding *finding, enum reason_code code, const char *message,
+                      const char *command)
 {
     tips_add(&finding->steps, (struct tip){.code = code, .message = message, .command = command});
 }
 
-void drop_tips(struct tips *tips, enum reason_code code)
+void tips_drop(struct tips *tips, enum reason_code code)
 {
     const struct tips all = *tips;
     tips->count = 0;
@@ -157,7 +159,7 @@ void drop_tips(struct tips *tips, enum reason_code code)
             tips_add(tips, *tip);
 }
 
-void add_note(struct finding *finding, enum reason_code code, const char *message)
+void finding_add_note(struct finding *finding, enum reason_code code, const char *message)
 {
     tips_add(&finding->notes, (struct tip){.code = code, .message = message});
 }

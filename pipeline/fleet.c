@@ -1,5 +1,5 @@
 /* Only the best profile so far stays in memory, in the inquiry; it alone is then ranked in full. */
-#include "lib/fleet.h"
+#include "pipeline/fleet.h"
 
 #include "base/text.h"
 #include "core/profile_json.h"
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct survey {
+struct fleet_scan {
     struct select_context *context;
     struct fleet *fleet;
     size_t best; /* the member whose profile the inquiry holds */
@@ -27,10 +27,10 @@ static bool skip(struct fleet *fleet, const char *path, const struct accel_error
 }
 
 /* False when memory is short. */
-static bool visit(struct survey *survey, const char *path)
+static bool visit(struct fleet_scan *scan, const char *path)
 {
-    struct select_context *context = survey->context;
-    struct fleet *fleet = survey->fleet;
+    struct select_context *context = scan->context;
+    struct fleet *fleet = scan->fleet;
     struct accel_profile *profile;
     struct accel_ranking *ranking;
     struct accel_error problem;
@@ -52,23 +52,23 @@ static bool visit(struct survey *survey, const char *path)
             : fleet_add(fleet, profile->host.name, shown, ranking, &problem);
     accel_ranking_free(ranking);
     if (member &&
-        (!context->profile || fleet_host_compare(member, &fleet->hosts[survey->best]) < 0)) {
+        (!context->profile || fleet_host_compare(member, &fleet->hosts[scan->best]) < 0)) {
         accel_profile_free(context->profile);
         context->profile = profile;
-        survey->best = fleet->count - 1;
+        scan->best = fleet->count - 1;
     } else {
         accel_profile_free(profile);
     }
     return member;
 }
 
-static int visit_all(struct survey *survey, struct accel_error *error)
+static int visit_all(struct fleet_scan *scan, struct accel_error *error)
 {
-    struct fleet *fleet = survey->fleet;
+    struct fleet *fleet = scan->fleet;
     struct fleet_files files;
-    int status = fleet_files_find(survey->context->options.profile_paths, &files, error);
+    int status = fleet_files_find(scan->context->options.profile_paths, &files, error);
     for (size_t i = 0; i < files.count && !status; i++)
-        if (!visit(survey, files.paths[i]))
+        if (!visit(scan, files.paths[i]))
             status = error_no_memory(error);
     fleet_files_release(&files);
     if (!status && !fleet->hosts) {
@@ -82,21 +82,21 @@ static int visit_all(struct survey *survey, struct accel_error *error)
 int rank_fleet(struct select_context *context, const struct accel_model *models,
                struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct survey survey = {context, calloc(1, sizeof *survey.fleet), 0};
-    if (!survey.fleet)
+    struct fleet_scan scan = {context, calloc(1, sizeof *scan.fleet), 0};
+    if (!scan.fleet)
         return error_no_memory(error);
     int status = select_context_read_models(context, models, error);
     if (!status)
-        status = visit_all(&survey, error);
+        status = visit_all(&scan, error);
     if (!status) {
-        SET_TEXT(context->profile->host.name, "%s", survey.fleet->hosts[0].name);
+        SET_TEXT(context->profile->host.name, "%s", scan.fleet->hosts[0].name);
         status = select_context_rank(context, ranking, error);
     }
     if (!*ranking) {
-        fleet_free(survey.fleet);
+        fleet_free(scan.fleet);
         return status;
     }
-    fleet_attach(survey.fleet, *ranking);
+    fleet_attach(scan.fleet, *ranking);
     if (status && error)
         *error = (*ranking)->error;
     return status;

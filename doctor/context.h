@@ -1,15 +1,15 @@
 /* The examination of one device, and the words that come of it. */
-#ifndef DOCTOR_EXAM_H
-#define DOCTOR_EXAM_H
+#ifndef DOCTOR_CONTEXT_H
+#define DOCTOR_CONTEXT_H
 
 #include "base/text.h"
 #include "core/diagnosis.h"
 #include "core/workload.h"
-#include "doctor/chips.h"
+#include "select/support/chips.h"
 
 #define USE_GLIBC "work in a distribution or container that has glibc"
 
-struct exam {
+struct doctor {
     const struct accel_profile *profile;
     struct accel_workload *training_step; /* by which precisions are compared */
     struct accel_diagnosis *diagnosis;
@@ -20,29 +20,30 @@ struct exam {
 };
 
 /* An API with one of the device's routes, or with none. */
-struct way {
+struct api_check {
     const struct route *route;
     struct finding finding;
 };
 
-void exam_turn_to(struct exam *exam, const struct device *device);
+void doctor_set_device(struct doctor *doctor, const struct device *device);
 
 /* Whether the CPU is known to be a 64-bit Arm one. */
-bool host_is_arm(const struct accel_profile *profile);
+bool profile_is_arm(const struct accel_profile *profile);
 
 /* The major version of CUDA that the machine's driver runs; 0 if it is not known. */
-long cuda_driver(const struct accel_profile *profile);
+long profile_cuda_driver(const struct accel_profile *profile);
 
 /* Cleaned text that lasts as long as the diagnosis. */
-PRINTF(2) const char *say(struct exam *exam, const char *format, ...);
+PRINTF(2) const char *doctor_text(struct doctor *doctor, const char *format, ...);
 /* The same with the variables of exam.c filled in, such as {target}. They hold nothing that a shell
  * would act on, wherever the profile is from. NULL gives NULL. */
-const char *say_filled(struct exam *exam, const char *template);
+const char *doctor_fill(struct doctor *doctor, const char *template);
 
-void conclude(struct finding *finding, int verdict, enum reason_code code, const char *message);
-void add_step(struct finding *finding, enum reason_code code, const char *message,
-              const char *command);
-void add_note(struct finding *finding, enum reason_code code, const char *message);
-void drop_tips(struct tips *tips, enum reason_code code);
+void finding_conclude(struct finding *finding, int verdict, enum reason_code code,
+                      const char *message);
+void finding_add_step(struct finding *finding, enum reason_code code, const char *message,
+                      const char *command);
+void finding_add_note(struct finding *finding, enum reason_code code, const char *message);
+void tips_drop(struct tips *tips, enum reason_code code);
 
 #endif

@@ -1,0 +1,293 @@
+#include "doctor/runtime_checks.h"
+
+#include "doctor/torch.h"
+#include "select/runtimes.h"
+#include "select/support/known_issues.h"
+#include "select/support/vendor_backends.h"
+
+#define GGML(tools, variables, options)                                                            \
+    "with " tools " installed, build it in its source folder",                                     \
+        variables "cmake -B build " options " && cmake --build build"
+#define GGML_CUDA(toolkit)                                                                         \
+    GGML(toolkit, "", "-DGGML_CUDA=ON"), "-DCMAKE_CUDA_ARCHITECTURES={number}"
+#define GGML_OPENCL(options)                                                                       \
+    GGML("OpenCL's headers and loader", "", "-DGGML_OPENCL=ON" options), NULL
+#define WITH_WEBGPU "pip install onnxruntime onnxruntime-ep-webgpu"
+
+/* From each runtime's documentation, December 2026. PyTorch's are in torch.c. The first that
+ * applies counts. */
+static const struct build {
+    const struct runtime *runtime;
+    unsigned facts;
+    const char *step, *command, *target;
+} builds[] = {
+    {&onnxruntime, VIA(NATIVE), "install it", "pip install onnxruntime", NULL},
+    {&onnxruntime, VIA(ROCM), "install MIGraphX and onnxruntime-migraphx from AMD", NULL, NULL},
+    {&onnxruntime, VIA(VULKAN) | BY_NVIDIA,
+     "install both, but not beside onnxruntime-gpu, whose files they overwrite", WITH_WEBGPU, NULL},
+    {&onnxruntime, VIA(VULKAN), "install both", WITH_WEBGPU, NULL},
+    {&litert, VIA(NATIVE), "install it", "pip install ai-edge-litert", NULL},
+    {&llama_cpp, VIA(CUDA) | LEGACY, GGML_CUDA("a CUDA toolkit that has this chip (13 does not)")},
+    {&llama_cpp, VIA(CUDA), GGML_CUDA("the CUDA toolkit")},
+    {&llama_cpp, VIA(ROCM),
+     GGML("HIP, hipBLAS and rocBLAS",
+          "HIPCXX=\"$(hipconfig -l)/clang\" HIP_PATH=\"$(hipconfig -R)\" ", "-DGGML_HIP=ON"),
+     "-DGPU_TARGETS={target}"},
+    {&llama_cpp, VIA(VULKAN),
+     GGML("glslc and the headers of Vulkan and SPIR-V", "", "-DGGML_VULKAN=ON"), NULL},
+    /* Its default kernels are for Adreno, and with them it refuses any other GPU. */
+    {&llama_cpp, VIA(OPENCL) | BY_INTEL, GGML_OPENCL(" -DGGML_OPENCL_USE_ADRENO_KERNELS=OFF")},
+    {&llama_cpp, VIA(OPENCL), GGML_OPENCL("")},
+    {&executorch, VIA(VULKAN), "build it with -DEXECUTORCH_BUILD_VULKAN=ON", NULL, NULL},
+    {&executorch, VIA(CUDA), "build it with -DEXECUTORCH_BUILD_CUDA=ON", NULL, NULL},
+    {&ncnn, 0, "install it", "pip install ncnn", NULL},
+};
+
+/* A route that is ready is judged just as a choice judges it. For the others, and under an override
+ * that is to go, the chip stands in for what a driver would say. NULL if the runtime cannot use it
+ * in that precision; `why_not`, which may be NULL, has the reason if it can in none. */
+static const struct execution_provider *usable_engine(const struct doctor *doctor, int runtime,
+                                                      const struct api_check *check, int precision,
+                                                      struct reason *why_not)
+{
+    struct device device = *doctor->device;
+    struct route route = {.api = check->finding.api};
+    if (check->route && check->route->state == STATE_READY &&
+        override_verdict(doctor, check->route) != VERDICT_FIXABLE) {
+        route = *check->route;
+    } else {
+        SET_TEXT(device.vendor, "%s", doctor->chip.vendor);
+        if (doctor->chip.target[0])
+            SET_TEXT(device.arch, "%s", doctor->chip.target);
+    }
+    return runtime_can_use(runtime, &device, &route, why_not)
+               ? runtime_find_provider(runtime, &device, &route, precision, false)
+               : NULL;
+}
+
+#define ONNXRUNTIME_GPU "pip install 'onnxruntime-gpu[cuda,cudnn]"
+
+/* The first engine is the current wheel's. A card that has another, or a driver for CUDA 12, needs
+ * the last wheel for CUDA 12. The wheels for Arm are all for CUDA 13, and have no TensorRT
+ * provider. cuDNN 9.11 dropped the cards before Turing. */
+static void advise_onnxruntime_cuda(struct doctor *doctor, int runtime,
+                                    const struct api_check *check, struct finding *finding)
+{
+    const struct execution_provider *provider = usable_engine(doctor, runtime, check, FP32, NULL);
+    const long driver = profile_cuda_driver(doctor->profile);
+    const bool on_arm = profile_is_arm(doctor->profile);
+    const bool is_older =
+        !on_arm && (driver == 12 ||
+                    (provider && provider != runtime_provider_for_api(runtime, ACCEL_API_CUDA)));
+    if (doctor->facts & JETSON) {
+        finding_add_step(finding, REASON_INSTALL_RUNTIME, JETSON_BUILD, NULL);
+        return;
+    }
+    finding_add_step(finding, REASON_INSTALL_RUNTIME, "install it with CUDA's libraries",
+                     !is_older                ? ONNXRUNTIME_GPU "'"
+                     : doctor->facts & LEGACY ? ONNXRUNTIME_GPU "<1.27' 'nvidia-cudnn-cu12<9.11'"
+                                              : ONNXRUNTIME_GPU "<1.27'");
+    finding_add_step(finding, REASON_INSTALL_RUNTIME,
+                     "load those before the first session, or it falls back to the CPU",
+                     "import onnxruntime; onnxruntime.preload_dlls()");
+    if (!on_arm && usable_engine(doctor, runtime, check, INT8, NULL))
+        finding_add_step(
+            finding, REASON_INSTALL_RUNTIME,
+            "for int8 only, add TensorRT 10 (it cannot load 11, which pip would pick)",
+            doctor_text(doctor, "pip install 'tensorrt-cu%d-libs<11'", is_older ? 12 : 13));
+    if (!driver)
+        torch_note_least_driver(doctor, finding, is_older ? 12 : 13);
+}
+
+static void advise_build(struct doctor *doctor, int runtime, const struct api_check *check,
+                         struct finding *finding)
+{
+    const struct exporter *export = runtime_find_exporter(runtimes[runtime], "pt2");
+    if (runtimes[runtime] == &onnxruntime && finding->api == ACCEL_API_CUDA)
+        advise_onnxruntime_cuda(doctor, runtime, check, finding);
+    FOR_EACH(build, builds, LENGTH(builds)) {
+        if (build->runtime != runtimes[runtime] ||
+            !facts_hold(doctor->facts | BIT(finding->api), build->facts))
+            continue;
+        if (!build->command || !(doctor->facts & ON_ANDROID)) /* an app is built elsewhere */
+            finding_add_step(finding, REASON_INSTALL_RUNTIME, build->step, build->command);
+        if (doctor->chip.target[0])
+            finding->build_target = doctor_fill(doctor, build->target);
+        break;
+    }
+    if (runtimes[runtime]->unmaintained)
+        finding_add_note(finding, REASON_UNMAINTAINED, "it is no longer maintained");
+    else if (export && export->recipe)
+        finding_add_step(finding, REASON_EXPORT_MODEL, "convert a PyTorch model", export->how);
+    else if (export) /* Its export depends on the device and the precision. */
+        finding_add_step(
+            finding, REASON_EXPORT_MODEL, "get the lines that export a PyTorch model",
+            doctor_text(doctor, "accel-probe select MODEL --runtime %s", runtime_words[runtime]));
+}
+
+static void apply_known_issue(const struct doctor *doctor, struct finding *finding)
+{
+    const struct known_issue *issue = known_issue_find(doctor, finding->runtime, finding->api);
+    if (!issue || finding->verdict == VERDICT_CANNOT)
+        return;
+    if (!issue->keeps_build) {
+        tips_drop(&finding->steps, REASON_INSTALL_RUNTIME);
+        tips_drop(&finding->notes, REASON_NEEDS_DRIVER);
+    }
+    if (issue->verdict > finding->verdict)
+        finding_conclude(finding, issue->verdict, issue->code, issue->message);
+    else
+        finding_add_note(finding, issue->code, issue->message);
+    if (issue->step.code && !tips_have(&finding->steps, issue->step.code))
+        tips_add(&finding->steps, issue->step);
+}
+
+static struct finding judge(struct doctor *doctor, int runtime, const struct api_check *check)
+{
+    struct finding finding = check->finding;
+    struct reason why_not;
+    const struct execution_provider *provider = runtime_provider_for_api(runtime, finding.api);
+    const char *api = api_titles[finding.api];
+    const struct execution_provider *usable = usable_engine(doctor, runtime, check, FP32, &why_not);
+    finding.runtime = runtime_words[runtime];
+    finding.build_target = NULL;
+    if (finding.verdict == VERDICT_CANNOT) {
+        finding.reason.message =
+            doctor_text(doctor, "it needs %s, and %s", api,
+                        finding.reason.code == REASON_NO_DRIVER ? "that has no driver here"
+                                                                : finding.reason.message);
+    } else if (provider->targets && doctor->facts & NEW_CHIP &&
+               !(check->route && route_is_overridden(doctor->device, check->route))) {
+        finding_conclude(&finding, VERDICT_UNKNOWN, REASON_NEWER_THAN_FACTS, NEWER_THAN_FACTS);
+    } else if (!usable) {
+        const bool can_update =
+            why_not.code == REASON_API_TOO_OLD && doctor->facts & (BY_AMD | BY_NVIDIA | BY_INTEL);
+        finding_conclude(&finding, can_update ? VERDICT_FIXABLE : VERDICT_CANNOT, why_not.code,
+                         doctor_text(doctor, "%s", why_not.message));
+        if (can_update)
+            finding_add_step(&finding, REASON_UPDATE_DRIVER, "update the driver", NULL);
+    } else if (finding.reason.code == REASON_BAD_OVERRIDE ||
+               finding.reason.code == REASON_TARGET_OVERRIDDEN) {
+        finding.reason.message =
+            doctor_text(doctor, "it needs %s, and %s", api, finding.reason.message);
+    } else if (finding.verdict != VERDICT_WORKS) {
+        finding_conclude(&finding, finding.verdict, REASON_API_NOT_READY,
+                         doctor_text(doctor, "it needs %s first", api));
+    } else if (finding.api == ACCEL_API_NATIVE) {
+        finding_conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED, "on any CPU");
+    } else {
+        /* Through CUDA, the step names the wheel, which also depends on the driver and the CPU. */
+        const bool needs = usable->needs && runtimes[runtime] != &pytorch &&
+                           !(runtimes[runtime] == &onnxruntime && finding.api == ACCEL_API_CUDA);
+        finding_conclude(&finding, VERDICT_WORKS, REASON_SUPPORTED,
+                         doctor_text(doctor, "through %s%s%s", api, needs ? ", with " : "",
+                                     needs ? usable->needs : ""));
+    }
+    if (runtimes[runtime] == &pytorch)
+        torch_refine(doctor, check, &finding);
+    else if (finding.verdict != VERDICT_CANNOT)
+        advise_build(doctor, runtime, check, &finding);
+    apply_known_issue(doctor, &finding);
+    return finding;
+}
+
+/* "CUDA or ROCm" */
+static struct label show_apis(int runtime)
+{
+    struct label label = {""};
+    int left = 0;
+    for (int api = API_COUNT - 1; api > ACCEL_API_NATIVE; api--)
+        left += runtime_provider_for_api(runtime, api) != NULL;
+    for (int api = API_COUNT - 1; api > ACCEL_API_NATIVE; api--)
+        if (runtime_provider_for_api(runtime, api) && left--)
+            ADD_TEXT(label.text, "%s%s", api_titles[api], left > 1 ? ", " : left ? " or " : "");
+    return label;
+}
+
+static struct finding judge_without_api(struct doctor *doctor, int runtime)
+{
+    struct finding finding = {runtime_words[runtime], .api = UNKNOWN};
+    const struct label apis = show_apis(runtime);
+    const bool is_torch = runtimes[runtime] == &pytorch, is_npu = doctor->device->kind == KIND_NPU;
+    if (is_torch && doctor->facts & BY_INTEL)
+        torch_check_xpu(doctor, &finding);
+    else if (is_torch && !is_npu && doctor->chip.vendor[0])
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_OTHER_VENDOR,
+                         doctor_text(doctor, "it needs %s, and this GPU is %s's", apis.text,
+                                     doctor->chip.vendor));
+    else if (is_torch && !is_npu && !(doctor->facts & ON_ANDROID))
+        finding_conclude(
+            &finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
+            doctor_text(doctor, "it needs %s, and the profile names no vendor", apis.text));
+    else
+        finding_conclude(
+            &finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,
+            doctor_text(doctor, "it uses %s, and no such driver reaches this device", apis.text));
+    apply_known_issue(doctor, &finding);
+    return finding;
+}
+
+static void mention_backend(struct doctor *doctor, int runtime, struct finding *finding)
+{
+    const char *backend = vendor_backend(runtime, doctor->device);
+    if (!backend)
+        return;
+    const char *message =
+        doctor_text(doctor, "%s's back end (%s) may reach it, and is not measured",
+                    doctor->chip.vendor[0] ? doctor->chip.vendor : "its vendor", backend);
+    if (finding->verdict == VERDICT_CANNOT)
+        finding_conclude(finding, VERDICT_UNKNOWN, REASON_UNMEASURED_BACKEND, message);
+    else
+        finding_add_note(finding, REASON_UNMEASURED_BACKEND, message);
+}
+
+/* Of two APIs that work, one whose BLAS library fails is the worse. */
+static bool is_better(const struct finding *a, const struct finding *b)
+{
+    return a->verdict != b->verdict ? a->verdict < b->verdict
+                                    : !tips_have(&a->notes, REASON_LIBRARY_FAILED) &&
+                                          tips_have(&b->notes, REASON_LIBRARY_FAILED);
+}
+
+/* The API's best route counts. False if the device has no way through it. */
+static bool judge_api(struct doctor *doctor, const struct api_checks *checks, int runtime, int api,
+                      struct finding *best)
+{
+    bool found = false;
+    FOR_EACH(check, checks->items, checks->count) {
+        if (check->finding.api != api || api_check_is_foreign(check))
+            continue;
+        const struct finding finding = judge(doctor, runtime, check);
+        if (!found || is_better(&finding, best))
+            *best = finding;
+        found = true;
+    }
+    return found;
+}
+
+size_t runtime_checks_run(struct doctor *doctor, const struct api_checks *checks, int runtime,
+                          struct finding findings[API_COUNT])
+{
+    size_t count = 0;
+    unsigned seen = 0;
+    /* Among equals, the runtime's own order stands. */
+    FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count) {
+        for (int api = 0; api < API_COUNT; api++) {
+            struct finding finding;
+            if (!(provider->apis & ~seen & BIT(api)) ||
+                !judge_api(doctor, checks, runtime, api, &finding))
+                continue;
+            size_t at = count++;
+            for (; at && is_better(&finding, &findings[at - 1]); at--)
+                findings[at] = findings[at - 1];
+            findings[at] = finding;
+        }
+        seen |= provider->apis;
+    }
+    if (!count)
+        findings[count++] = judge_without_api(doctor, runtime);
+    mention_backend(doctor, runtime, findings);
+    for (size_t i = 1; i < count; i++)
+        findings[i].is_runner_up = true;
+    return count;
+}
