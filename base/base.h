@@ -35,4 +35,8 @@ enum { SCHEMA_VERSION = 1 };
 /* An unknown integer or enumerator. An unknown double is NAN. */
 #define UNKNOWN (-1)
 
+/* In statistics.c. Sorts the values. Of two in the middle it takes the lower, since noise only adds
+ * time. */
+double median(double *values, size_t count);
+
 #endif

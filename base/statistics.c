@@ -1,4 +1,4 @@
-#include "base/statistics.h"
+#include "base/base.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
-#include "base/statistics.h"
+#include "base/base.h"
 #include "os/os.h"
 
 #include <stdio.h>

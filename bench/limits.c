@@ -1,7 +1,7 @@
 /* Our kernels against what the CPU can do at most, in turn: the large matrix product against its
  * instructions alone, and the bandwidth kernel against a plain read. x86-64 only. */
 #include "bench/bench.h"
-#include "kernels/cpu/native.h"
+#include "kernels/backend.h"
 #include "kernels/cpu/pool.h"
 #include "os/host.h"
 #include "probe/cpu/cpu.h"

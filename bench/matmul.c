@@ -1,7 +1,7 @@
 /* Our matrix product against oneDNN's, in turn, like for like: the same operands and threads, and
  * weights packed beforehand on both sides. Both results are checked against the reference. */
 #include "bench/bench.h"
-#include "kernels/cpu/native.h"
+#include "kernels/backend.h"
 #include "os/os.h"
 
 #include <dnnl.h>

@@ -27,7 +27,7 @@ struct tips {
 struct finding {
     const char *runtime;
     int api; /* UNKNOWN for a runtime that has none for the device */
-    int verdict;
+    enum verdict verdict;
     struct tip reason;
     struct tips steps, notes;
     const char *build_target;            /* the setting that compiles for the device elsewhere */
@@ -39,7 +39,7 @@ struct finding {
 /* One device's findings: the APIs', and then the runtimes'. */
 struct device_findings {
     const char *id, *name, *vendor, *family, *target;
-    int kind;
+    enum device_kind kind;
     double memory_bytes; /* NAN unless it is the device's own */
     struct finding *findings;
     size_t finding_count;

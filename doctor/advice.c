@@ -1,6 +1,4 @@
-#include "doctor/outlook.h"
-#include "doctor/remedies.h"
-#include "doctor/torch.h"
+#include "doctor/checks.h"
 #include "select/runtimes.h"
 
 #include <string.h>

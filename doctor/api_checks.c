@@ -1,7 +1,6 @@
-#include "doctor/api_checks.h"
+#include "doctor/checks.h"
 
-#include "doctor/remedies.h"
-#include "select/support/known_issues.h"
+#include "select/support/support.h"
 
 #include <string.h>
 
@@ -70,7 +69,7 @@ static void judge_override(struct doctor *doctor, const struct route *route,
         [VERDICT_FIXABLE] = ", which can fail or hang the GPU",
         [VERDICT_UNKNOWN] = ", which is not known to work",
     };
-    const int verdict = override_verdict(doctor, route);
+    const enum verdict verdict = override_verdict(DOCTOR_PLATFORM(doctor), route);
     const char *message = doctor_text(doctor, "HSA_OVERRIDE_GFX_VERSION passes it off as %s%s",
                                       route->target, outcomes[verdict]);
     if (verdict == VERDICT_WORKS)

@@ -1,61 +1,17 @@
 #include "doctor/context.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 enum { TEXT_BYTES = 2 * ENVIRONMENT_BYTES };
 
-static bool has_nnapi(const struct accel_profile *profile)
-{
-    FOR_EACH(device, profile->devices, profile->device_count)
-        FOR_EACH(route, device->routes, device->route_count)
-            if (route->api == ACCEL_API_NNAPI)
-                return true;
-    return false;
-}
-
-/* An older profile, or one that a person wrote, gives Android and WSL away by other signs. */
-static unsigned facts_of_machine(const struct accel_profile *profile)
-{
-    const struct host *host = &profile->host;
-    const bool android = list_has(host->distribution, "android") ||
-                         strcasestr(host->os, "android") || has_nnapi(profile);
-    const bool musl = list_has("alpine,chimera", host->distribution) ||
-                      list_has(host->distribution_like, "alpine");
-    return (musl ? ON_MUSL : 0) | (android ? ON_ANDROID : 0) |
-           (host->wsl || strcasestr(host->os, "-WSL") ? IN_WSL : 0) |
-           (host->container[0] ? IN_CONTAINER : 0) |
-           (list_has(host->container, "podman") ? IN_PODMAN : 0) |
-           (list_has(host->container, "kubernetes") ? IN_KUBERNETES : 0) |
-           (list_has(host->container, "apptainer") ? IN_APPTAINER : 0);
-}
-
 void doctor_set_device(struct doctor *doctor, const struct device *device)
 {
+    const struct platform platform = platform_of(doctor->profile, device);
     doctor->device = device;
-    doctor->chip = chip_of(device);
-    doctor->facts = facts_of_machine(doctor->profile) | doctor->chip.facts |
-                    (strcmp(device->kernel_driver, "radeon") == 0 ? UNDER_RADEON : 0);
-    FOR_EACH(route, device->routes, device->route_count)
-        doctor->facts |=
-            route->api == ACCEL_API_CUDA && route->state == STATE_READY ? CUDA_WORKS : 0;
-}
-
-bool profile_is_arm(const struct accel_profile *profile)
-{
-    const struct device *cpu = profile_cpu(profile);
-    return cpu && list_has("aarch64,arm64", cpu->arch);
-}
-
-long profile_cuda_driver(const struct accel_profile *profile)
-{
-    FOR_EACH(device, profile->devices, profile->device_count)
-        FOR_EACH(route, device->routes, device->route_count)
-            if (route->api == ACCEL_API_CUDA && route->api_version[0])
-                return strtol(route->api_version, NULL, 10);
-    return 0;
+    doctor->chip = platform.chip;
+    doctor->facts = platform.facts;
 }
 
 const char *doctor_text(struct doctor *doctor, const char *format, ...)
@@ -133,7 +89,7 @@ const char *doctor_fill(struct doctor *doctor, const char *template)
     return doctor_text(doctor, "%s", text);
 }
 
-void finding_conclude(struct finding *finding, int verdict, enum reason_code code,
+void finding_conclude(struct finding *finding, enum verdict verdict, enum reason_code code,
                       const char *message)
 {
     finding->verdict = verdict;

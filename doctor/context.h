@@ -1,13 +1,11 @@
-/* The examination of one device, and the words that come of it. */
+/* The state of a diagnosis while it checks one device, and the text that it produces. */
 #ifndef DOCTOR_CONTEXT_H
 #define DOCTOR_CONTEXT_H
 
 #include "base/text.h"
 #include "core/diagnosis.h"
 #include "core/workload.h"
-#include "select/support/chips.h"
-
-#define USE_GLIBC "work in a distribution or container that has glibc"
+#include "select/support/support.h"
 
 struct doctor {
     const struct accel_profile *profile;
@@ -25,21 +23,21 @@ struct api_check {
     struct finding finding;
 };
 
+#define DOCTOR_PLATFORM(doctor)                                                                    \
+    (&(struct platform){.profile = (doctor)->profile,                                              \
+                        .device = (doctor)->device,                                                \
+                        .chip = (doctor)->chip,                                                    \
+                        .facts = (doctor)->facts})
+
 void doctor_set_device(struct doctor *doctor, const struct device *device);
-
-/* Whether the CPU is known to be a 64-bit Arm one. */
-bool profile_is_arm(const struct accel_profile *profile);
-
-/* The major version of CUDA that the machine's driver runs; 0 if it is not known. */
-long profile_cuda_driver(const struct accel_profile *profile);
 
 /* Cleaned text that lasts as long as the diagnosis. */
 PRINTF(2) const char *doctor_text(struct doctor *doctor, const char *format, ...);
-/* The same with the variables of exam.c filled in, such as {target}. They hold nothing that a shell
- * would act on, wherever the profile is from. NULL gives NULL. */
+/* The same with the variables of context.c filled in, such as {target}. They hold nothing that a
+ * shell would act on, wherever the profile is from. NULL gives NULL. */
 const char *doctor_fill(struct doctor *doctor, const char *template);
 
-void finding_conclude(struct finding *finding, int verdict, enum reason_code code,
+void finding_conclude(struct finding *finding, enum verdict verdict, enum reason_code code,
                       const char *message);
 void finding_add_step(struct finding *finding, enum reason_code code, const char *message,
                       const char *command);

@@ -1,8 +1,6 @@
 #include "doctor/doctor.h"
 
-#include "doctor/outlook.h"
-#include "doctor/runtime_checks.h"
-#include "doctor/torch.h"
+#include "doctor/checks.h"
 #include "select/request.h"
 #include "select/runtimes.h"
 
@@ -22,7 +20,7 @@ static const struct compiler {
 /* What was asked about. */
 struct doctor_query {
     const char *word, *title; /* NULL if nothing was */
-    int runtime;              /* PyTorch for its compilers */
+    enum runtime_id runtime;  /* PyTorch for its compilers */
 };
 
 static int find_subject(const char *name, struct doctor_query *query, struct accel_error *error)

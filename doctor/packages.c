@@ -1,7 +1,5 @@
 /* Package names of December 2026. `make check-apt` checks Debian's and Ubuntu's. */
-#include "doctor/packages.h"
-
-#include "doctor/releases.h"
+#include "doctor/checks.h"
 
 enum { UBUNTU, DEBIAN, FEDORA, RHEL, ARCH, SUSE, ALPINE, AMAZON, FAMILY_COUNT };
 

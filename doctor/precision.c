@@ -1,4 +1,5 @@
-#include "doctor/precision.h"
+/* The precision to train in, as `select --train` ranks it. */
+#include "doctor/checks.h"
 
 #include "select/rank.h"
 #include "select/runtimes.h"
@@ -26,13 +27,15 @@ static struct accel_ranking *rank_route(const struct doctor *doctor, const struc
     FOR_EACH(device, profile.devices, profile.device_count)
         device->memory_bytes = device->available_bytes = NAN;
     const struct accel_options options = {sizeof options, .allow_environment = true};
-    const struct rank_request request = {.options = &options,
-                                         .runtime = word_find(runtime_words, runtime),
-                                         .apis = BIT(route->api),
-                                         .choice_only = true};
+    const struct rank_request request = {
+        .options = &options, .runtime = word_find(runtime_words, runtime), .apis = BIT(route->api)};
     struct accel_ranking *ranking;
     struct accel_error error;
-    select_rank(&profile, &doctor->training_step, 1, &request, &ranking, &error);
+    select_rank(&(struct rank_query){.profile = &profile,
+                                     .workloads = &doctor->training_step,
+                                     .count = 1,
+                                     .request = &request},
+                &ranking, &error);
     free(profile.devices);
     return ranking;
 }

@@ -1,6 +1,6 @@
 /* From the releases' package lists, and the versions in which HIP, Mesa and Intel's compute runtime
  * gained or dropped each chip, December 2026. */
-#include "doctor/releases.h"
+#include "doctor/checks.h"
 
 #include "base/text.h"
 

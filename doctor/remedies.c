@@ -1,7 +1,5 @@
 /* From the documentation of ROCm, CUDA, WSL, Android and the container tools, December 2026. */
-#include "doctor/remedies.h"
-
-#include "doctor/packages.h"
+#include "doctor/checks.h"
 
 #include <string.h>
 
@@ -318,14 +316,14 @@ static int unhide(struct doctor *doctor, struct finding *finding, const char *me
     return VERDICT_FIXABLE;
 }
 
-void remedies_apply(struct doctor *doctor, struct finding *finding, int state,
+void remedies_apply(struct doctor *doctor, struct finding *finding, enum state state,
                     const struct reason *cause)
 {
     const unsigned facts = doctor->facts | BIT(finding->api);
     const struct reason *usual = &usual_causes[state];
     cause = cause && cause->code ? cause : usual;
     const struct remedy *remedy = find_for_cause(doctor, cause->code, cause->message, facts);
-    const int verdict =
+    const enum verdict verdict =
         state == STATE_HIDDEN
             ? unhide(doctor, finding, cause->message)
             : apply(doctor, finding, remedy ? remedy : find_remedy(usual->code, facts));

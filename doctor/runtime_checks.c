@@ -1,9 +1,8 @@
-#include "doctor/runtime_checks.h"
+/* The verdict on a runtime. What it can use is for select/runtimes/ to say. */
+#include "doctor/checks.h"
 
-#include "doctor/torch.h"
 #include "select/runtimes.h"
-#include "select/support/known_issues.h"
-#include "select/support/vendor_backends.h"
+#include "select/support/support.h"
 
 #define GGML(tools, variables, options)                                                            \
     "with " tools " installed, build it in its source folder",                                     \
@@ -46,14 +45,14 @@ static const struct build {
 /* A route that is ready is judged just as a choice judges it. For the others, and under an override
  * that is to go, the chip stands in for what a driver would say. NULL if the runtime cannot use it
  * in that precision; `why_not`, which may be NULL, has the reason if it can in none. */
-static const struct execution_provider *usable_engine(const struct doctor *doctor, int runtime,
-                                                      const struct api_check *check, int precision,
-                                                      struct reason *why_not)
+static const struct execution_provider *
+usable_engine(const struct doctor *doctor, enum runtime_id runtime, const struct api_check *check,
+              enum precision precision, struct reason *why_not)
 {
     struct device device = *doctor->device;
     struct route route = {.api = check->finding.api};
     if (check->route && check->route->state == STATE_READY &&
-        override_verdict(doctor, check->route) != VERDICT_FIXABLE) {
+        override_verdict(DOCTOR_PLATFORM(doctor), check->route) != VERDICT_FIXABLE) {
         route = *check->route;
     } else {
         SET_TEXT(device.vendor, "%s", doctor->chip.vendor);
@@ -70,7 +69,7 @@ static const struct execution_provider *usable_engine(const struct doctor *docto
 /* The first engine is the current wheel's. A card that has another, or a driver for CUDA 12, needs
  * the last wheel for CUDA 12. The wheels for Arm are all for CUDA 13, and have no TensorRT
  * provider. cuDNN 9.11 dropped the cards before Turing. */
-static void advise_onnxruntime_cuda(struct doctor *doctor, int runtime,
+static void advise_onnxruntime_cuda(struct doctor *doctor, enum runtime_id runtime,
                                     const struct api_check *check, struct finding *finding)
 {
     const struct execution_provider *provider = usable_engine(doctor, runtime, check, FP32, NULL);
@@ -99,8 +98,8 @@ static void advise_onnxruntime_cuda(struct doctor *doctor, int runtime,
         torch_note_least_driver(doctor, finding, is_older ? 12 : 13);
 }
 
-static void advise_build(struct doctor *doctor, int runtime, const struct api_check *check,
-                         struct finding *finding)
+static void advise_build(struct doctor *doctor, enum runtime_id runtime,
+                         const struct api_check *check, struct finding *finding)
 {
     const struct exporter *export = runtime_find_exporter(runtimes[runtime], "pt2");
     if (runtimes[runtime] == &onnxruntime && finding->api == ACCEL_API_CUDA)
@@ -127,7 +126,8 @@ static void advise_build(struct doctor *doctor, int runtime, const struct api_ch
 
 static void apply_known_issue(const struct doctor *doctor, struct finding *finding)
 {
-    const struct known_issue *issue = known_issue_find(doctor, finding->runtime, finding->api);
+    const struct known_issue *issue =
+        known_issue_find(DOCTOR_PLATFORM(doctor), finding->runtime, finding->api);
     if (!issue || finding->verdict == VERDICT_CANNOT)
         return;
     if (!issue->keeps_build) {
@@ -142,7 +142,8 @@ static void apply_known_issue(const struct doctor *doctor, struct finding *findi
         tips_add(&finding->steps, issue->step);
 }
 
-static struct finding judge(struct doctor *doctor, int runtime, const struct api_check *check)
+static struct finding judge(struct doctor *doctor, enum runtime_id runtime,
+                            const struct api_check *check)
 {
     struct finding finding = check->finding;
     struct reason why_not;
@@ -192,7 +193,7 @@ static struct finding judge(struct doctor *doctor, int runtime, const struct api
 }
 
 /* "CUDA or ROCm" */
-static struct label show_apis(int runtime)
+static struct label show_apis(enum runtime_id runtime)
 {
     struct label label = {""};
     int left = 0;
@@ -204,7 +205,7 @@ static struct label show_apis(int runtime)
     return label;
 }
 
-static struct finding judge_without_api(struct doctor *doctor, int runtime)
+static struct finding judge_without_api(struct doctor *doctor, enum runtime_id runtime)
 {
     struct finding finding = {runtime_words[runtime], .api = UNKNOWN};
     const struct label apis = show_apis(runtime);
@@ -227,7 +228,7 @@ static struct finding judge_without_api(struct doctor *doctor, int runtime)
     return finding;
 }
 
-static void mention_backend(struct doctor *doctor, int runtime, struct finding *finding)
+static void mention_backend(struct doctor *doctor, enum runtime_id runtime, struct finding *finding)
 {
     const char *backend = vendor_backend(runtime, doctor->device);
     if (!backend)
@@ -250,8 +251,8 @@ static bool is_better(const struct finding *a, const struct finding *b)
 }
 
 /* The API's best route counts. False if the device has no way through it. */
-static bool judge_api(struct doctor *doctor, const struct api_checks *checks, int runtime, int api,
-                      struct finding *best)
+static bool judge_api(struct doctor *doctor, const struct api_checks *checks,
+                      enum runtime_id runtime, int api, struct finding *best)
 {
     bool found = false;
     FOR_EACH(check, checks->items, checks->count) {
@@ -265,8 +266,8 @@ static bool judge_api(struct doctor *doctor, const struct api_checks *checks, in
     return found;
 }
 
-size_t runtime_checks_run(struct doctor *doctor, const struct api_checks *checks, int runtime,
-                          struct finding findings[API_COUNT])
+size_t runtime_checks_run(struct doctor *doctor, const struct api_checks *checks,
+                          enum runtime_id runtime, struct finding findings[API_COUNT])
 {
     size_t count = 0;
     unsigned seen = 0;

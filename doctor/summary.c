@@ -1,10 +1,10 @@
-#include "doctor/outlook.h"
+#include "doctor/checks.h"
 
 /* Of the devices beside the CPU. */
 struct verdict_counts {
-    int count, npus, working, fixable;
+    int count, npus, working, fixable, with_best;
     unsigned common_apis; /* that work on all of them */
-    int best, with_best;  /* the best verdict on the runtime in focus */
+    enum verdict best;    /* the best verdict on the runtime in focus */
     const char *first_with_best;
 };
 

@@ -1,8 +1,6 @@
 /* From PyTorch's release matrix, ROCm's TheRock, Triton's README and users' reports, December 2026.
  * The targets of the official wheels are in select/runtimes/pytorch.c. */
-#include "doctor/torch.h"
-
-#include "doctor/precision.h"
+#include "doctor/checks.h"
 
 #define AMD_INDEX "https://stable.repo.amd.com/rocm/whl-next/"
 

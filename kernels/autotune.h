@@ -21,7 +21,7 @@ struct autotuner {
     double first_gain, busy_at, warming_seconds;
     struct variant_speed {
         const char *variant;
-        int precision;
+        enum precision precision;
         double seconds_per_step; /* its best so far in a product */
     } speeds[MAX_KERNEL_VARIANTS * PRECISION_COUNT];
     size_t speed_count;

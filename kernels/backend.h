@@ -67,4 +67,10 @@ struct backend {
     const char *(*library_file)(void *session); /* with a library: see `library` in struct route */
 };
 
+/* In cpu/native.c. */
+extern const struct backend native_backend;
+
+/* In nnapi/session.c. */
+extern const struct backend nnapi_backend;
+
 #endif

@@ -1,6 +1,6 @@
 #include "kernels/harness.h"
 
-#include "base/statistics.h"
+#include "base/base.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -24,7 +24,7 @@ enum run_condition {
 };
 
 struct suite_row {
-    int kernel;
+    enum kernel kernel;
     unsigned precisions;
     int64_t shape[TEST_RANK];
     enum run_condition condition;

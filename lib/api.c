@@ -1,14 +1,13 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "base/c_locale.h"
 #include "core/profile_json.h"
+#include "lib/public_call.h"
 #include "model/folder.h"
 #include "model/model.h"
 #include "os/os.h"
-#include "pipeline/options.h"
 #include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
-#include "select/rooflines.h"
 #include "select/runtimes.h"
 #include "store/cache.h"
 #include "store/results.h"
@@ -96,11 +95,12 @@ char *accel_workload_format(const struct accel_workload *workload, enum accel_fo
 /* Draws into a copy, since other threads may be reading the ranking. */
 static char *page_of(const struct accel_ranking *ranking)
 {
-    const struct rank_input input = {ranking->own_profile, ranking->own_workloads,
-                                     .workload_count = ranking->variant_count};
+    const struct rank_query query = {.profile = ranking->own_profile,
+                                     .workloads = ranking->own_workloads,
+                                     .count = ranking->variant_count};
     struct accel_ranking drawn = *ranking;
     drawn.arena = (struct arena){0};
-    char *page = ranking->rooflines || rooflines_keep(&input, &drawn)
+    char *page = ranking->rooflines || select_keep_rooflines(&query, &drawn)
                      ? ranking_html(&drawn, runtimes_for_route)
                      : NULL;
     arena_free(&drawn.arena);

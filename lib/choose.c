@@ -1,15 +1,11 @@
 /* The public functions on rankings and choices. */
 #include "core/fleet.h"
+#include "lib/public_call.h"
 #include "os/host.h"
-#include "pipeline/fleet.h"
-#include "pipeline/options.h"
 #include "pipeline/pipeline.h"
 #include "report/report.h"
-#include "select/rank.h"
-#include "store/fleet_files.h"
 #include "store/results.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,55 +24,14 @@ int accel_rank(const struct accel_profile *profile, struct accel_workload *const
         status = variants_check(workloads, count, error);
     if (!status)
         status = results_load(&context.options, profile, workloads, count, &context.results, error);
+    const struct rank_query query = {
+        .profile = profile, .workloads = workloads, .count = count, .request = &context.request};
     if (!status)
-        status = select_rank(profile, workloads, count, &context.request, ranking, error);
-    select_context_close(&context);
-    return status;
-}
-
-static int rank_machine(struct select_context *context, const struct accel_model *models,
-                        struct accel_ranking **ranking, struct accel_error *error)
-{
-    int status = select_context_load(context, models, error);
-    if (!status)
-        status = select_context_load_results(context, error);
-    if (status)
-        return status;
-    /* The real run of a converted copy corrects the other predictions too. */
-    context->request.without_offers = context->request.choice_only && !context->results.count;
-    return select_context_rank(context, ranking, error);
-}
-
-static bool hand_over(struct select_context *context, struct accel_ranking *ranking)
-{
-    const size_t bytes = context->variants.count * sizeof(struct accel_workload *);
-    ranking->own_workloads = arena_copy(&ranking->arena, context->variants.workloads, bytes);
-    if (!ranking->own_workloads)
-        return false;
-    ranking->model = context->variants.workloads[0]->name;
-    ranking->machine = ranking->own_profile = context->profile;
-    context->variants.count = 0;
-    context->profile = NULL;
-    return true;
-}
-
-static int read_and_rank(const struct accel_model *models, size_t count,
-                         const struct accel_options *options, bool choice_only,
-                         struct accel_ranking **ranking, struct accel_error *error)
-{
-    PUBLIC_CALL;
-    struct select_context context;
-    int status = select_context_open(&context, options, models, count, ranking, error);
-    context.request.choice_only = choice_only;
-    context.request.draws_later = true;
-    if (!status)
-        status = (fleet_files_is_fleet(context.options.profile_paths) ? rank_fleet : rank_machine)(
-            &context, models, ranking, error);
-    if (ranking && *ranking && !choice_only && !hand_over(&context, *ranking)) {
-        accel_ranking_free(*ranking);
-        *ranking = NULL;
-        status = error_no_memory(error);
-    }
+        status = select_rank(&query, ranking, error);
+    /* The caller keeps the profile and the workloads, so the ranking copies what reports need. */
+    if (ranking && *ranking &&
+        !(select_compare_runtimes(&query, *ranking) && select_keep_rooflines(&query, *ranking)))
+        status = pipeline_drop_ranking(ranking, error);
     select_context_close(&context);
     return status;
 }
@@ -85,7 +40,28 @@ int accel_select(const struct accel_model *models, size_t count,
                  const struct accel_options *options, struct accel_ranking **ranking,
                  struct accel_error *error)
 {
-    return read_and_rank(models, count, options, false, ranking, error);
+    PUBLIC_CALL;
+    struct select_context context;
+    int status = select_context_open(&context, options, models, count, ranking, error);
+    if (!status)
+        status = select_context_run(&context, models, select_rank, ranking, error);
+    status = select_context_hand_over(&context, status, ranking, error);
+    select_context_close(&context);
+    return status;
+}
+
+int accel_race(const struct accel_model *models, size_t count, const struct accel_options *options,
+               accel_run_fn run, void *run_context, struct accel_ranking **ranking,
+               struct accel_error *error)
+{
+    PUBLIC_CALL;
+    struct select_context context;
+    int status = select_context_open(&context, options, models, count, ranking, error);
+    if (!status)
+        status = pipeline_race(&context, models, run, run_context, ranking, error);
+    status = select_context_hand_over(&context, status, ranking, error);
+    select_context_close(&context);
+    return status;
 }
 
 static bool has_size(const struct accel_choice *choice)
@@ -108,52 +84,7 @@ static int deliver_candidate(const struct accel_ranking *ranking, const struct c
         return ACCEL_ERROR_USAGE;
     if (!candidate)
         return ACCEL_ERROR_NO_CANDIDATE;
-    struct accel_choice whole = {
-        .api = candidate->api,
-        .index = candidate->index,
-        .platform_index = candidate->platform_index,
-        .precision = candidate->precision,
-        .threads = MAX(candidate->threads, 0),
-        .variant = candidate->argument,
-        .conversion = candidate_conversion(candidate),
-        .basis = candidate->basis,
-        .complete = ranking->complete,
-        .warning_count = (int32_t)ranking->warnings.count,
-        .latency_ms = fmax(candidate->latency_ms, 0),
-        .latency_low_ms = fmax(candidate->low_ms, 0),
-        .latency_high_ms = fmax(candidate->high_ms, 0),
-        .startup_ms = fmax(candidate->startup_ms, 0),
-        .memory_bytes = (uint64_t)fmin(fmax(candidate->memory_bytes, 0), 0x1p63),
-        .prompt_tokens_per_s = fmax(candidate->prompt_tokens_per_s, 0),
-        .generate_tokens_per_s = fmax(candidate->generate_tokens_per_s, 0),
-        .gpu_layers = MAX(candidate->gpu_layers, 0),
-        .loss_scaling = candidate->loss_scaling,
-        .max_batch = (uint64_t)fmin(fmax(candidate->max_batch, 0), 0x1p63),
-        .cpu_share = fmax(candidate->cpu_share, 0),
-        .break_even_runs = (uint64_t)fmin(fmax(candidate->break_even_runs, 0), 0x1p63),
-    };
-    SET_TEXT(whole.host, "%s", candidate->host);
-    SET_TEXT(whole.device, "%s", candidate->device);
-    SET_TEXT(whole.name, "%s", candidate->name);
-    SET_TEXT(whole.driver, "%s", candidate->driver);
-    SET_TEXT(whole.pci, "%s", candidate->pci);
-    SET_TEXT(whole.uuid, "%s", candidate->uuid);
-    SET_TEXT(whole.runtime, "%s", candidate->runtime);
-    candidate_summary(ranking, candidate, whole.message, sizeof whole.message);
-    SET_TEXT(whole.withheld, "%s", reason_text(&candidate->withheld));
-    snprintf(whole.path, sizeof whole.path, "%s", candidate->path);
-    SET_TEXT(whole.cpus, "%s", candidate->cpus);
-    SET_TEXT(whole.needs, "%s", candidate->needs);
-    SET_TEXT(whole.fallback_operator, "%s",
-             candidate->fallback_operator ? candidate->fallback_operator : "");
-    SET_TEXT(whole.settings, "%s", candidate->settings);
-    snprintf(whole.environment, sizeof whole.environment, "%s", candidate->environment);
-    if (candidate->needs[0])
-        ADD_TEXT(whole.message, "; needs %s", candidate->needs);
-    if (ranking->warnings.count) {
-        SET_TEXT(whole.code, "%s", reason_text(&ranking->warnings.items[0]));
-        ADD_TEXT(whole.message, "; %s", ranking->warnings.items[0].message);
-    }
+    struct accel_choice whole = candidate_to_choice(ranking, candidate);
     deliver(&whole, choice);
     return ACCEL_OK;
 }
@@ -212,7 +143,6 @@ size_t accel_ranking_host_count(const struct accel_ranking *ranking)
 static void deliver_fallback(const struct accel_model *model, const struct accel_options *given,
                              const struct accel_error *error, struct accel_choice *choice)
 {
-    PUBLIC_CALL;
     struct resource_limits limits;
     struct accel_options options;
     struct accel_workload *workload;
@@ -244,11 +174,16 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
 int accel_choose_among(const struct accel_model *models, size_t count,
                        const struct accel_options *options, struct accel_choice *choice)
 {
+    PUBLIC_CALL;
     if (!has_size(choice))
         return ACCEL_ERROR_USAGE;
     struct accel_ranking *ranking;
     struct accel_error error;
-    int status = read_and_rank(models, count, options, true, &ranking, &error);
+    struct select_context context;
+    int status = select_context_open(&context, options, models, count, &ranking, &error);
+    if (!status)
+        status = select_context_run(&context, models, select_choose, &ranking, &error);
+    select_context_close(&context);
     if (status)
         deliver_fallback(count ? models : NULL, options, &error, choice);
     else

@@ -1,8 +1,9 @@
 /* The public functions on diagnoses. */
 #include "doctor/doctor.h"
+#include "lib/public_call.h"
 #include "model/model.h"
 #include "os/os.h"
-#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
 #include "report/report.h"
 

@@ -1,7 +1,7 @@
 /* accel_record: an application's own timing or failure. */
+#include "lib/public_call.h"
 #include "model/folder.h"
 #include "os/os.h"
-#include "pipeline/options.h"
 #include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
 #include "store/results.h"

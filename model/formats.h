@@ -2,8 +2,6 @@
 #ifndef MODEL_FORMATS_H
 #define MODEL_FORMATS_H
 
-#include "model/pt2/pt2.h"
-#include "model/pytorch/pytorch.h"
 #include "model/weights.h"
 #include "model/zip.h"
 
@@ -49,5 +47,18 @@ noreturn void unsupported_refuse_zip(struct reading *reading, const struct zip *
 /* What a folder is, if it is one model of that kind; otherwise NULL. */
 const char *unsupported_folder_kind(const char *folder,
                                     bool (*has)(const char *folder, const char *name));
+
+/* In pt2/pt2.c. */
+bool pt2_recognizes(const struct zip *zip);
+void pt2_read(struct reading *reading, const struct zip *zip);
+
+/* In pytorch/pytorch.c. */
+bool pytorch_recognizes_zip(const struct zip *zip);
+/* True of any pickle, so that one without tensors can be called what it is. */
+bool pytorch_recognizes_legacy(const uint8_t *head, size_t length);
+
+/* Appends the model's tensors, and fails if there are none. `zip` is NULL for bare pickles. */
+void pytorch_list_tensors(struct reading *reading, const struct zip *zip,
+                          struct stored_tensors *tensors);
 
 #endif

@@ -1,7 +1,7 @@
 /* Quantization, fusion and export change a graph's operators, names, types and layouts, but hardly
  * the shapes of its weights or the size of its result. In doubt two files pass, since a refusal
  * leaves the user with no answer. */
-#include "model/similarity.h"
+#include "model/model.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,7 @@
-#include "model/variants.h"
+/* The caller's models in, the variants of one model out. A folder can be several. */
+#include "model/model.h"
 
 #include "model/folder.h"
-#include "model/model.h"
-#include "model/similarity.h"
 
 #include <string.h>
 

@@ -15,20 +15,21 @@ struct driver {
 };
 
 struct drivers {
-    int api;
+    enum accel_api api;
     bool out_of_memory; /* so some may be missing */
     size_t count;
     struct driver items[MAX_DRIVERS];
 };
 
 /* Whether a loader picks the API's drivers. The others count as their only one. */
-static inline bool api_has_loader(int api)
+static inline bool api_has_loader(enum accel_api api)
 {
     return api == ACCEL_API_OPENCL || api == ACCEL_API_VULKAN;
 }
 
 /* The variables in `environment` count in place of the process's. */
-void drivers_find(struct drivers *drivers, int api, const struct environment *environment);
+void drivers_find(struct drivers *drivers, enum accel_api api,
+                  const struct environment *environment);
 
 /* Calls `visit` with each folder in which the Vulkan loader looks for `kind`, such as "icd.d". */
 void drivers_visit_vulkan_folders(const char *kind, void (*visit)(void *context, const char *path),

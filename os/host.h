@@ -48,7 +48,7 @@ void os_hash_android_build(uint64_t *hash);
 /* Mixes the PCI functions, the device nodes, and the limits under which a driver may not load. */
 void os_hash_devices(uint64_t *hash);
 /* Mixes which GPUs and partitions this process may open. A cluster's job may open only its own. */
-void os_hash_partitions(uint64_t *hash, int api);
+void os_hash_partitions(uint64_t *hash, enum accel_api api);
 /* Mixes the settings that the scores of each API depend on into that API's hash. */
 void os_hash_settings(uint64_t hashes[API_COUNT]);
 /* Returns the hash that names a profile which was stored without keys. A call that may not list

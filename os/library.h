@@ -45,7 +45,7 @@ void application_files_find(struct application_files *files);
 bool file_is_library(const char *path, const char *name);
 
 struct vendor_search {
-    int api;
+    enum accel_api api;
     const struct application_files *application; /* may be NULL */
     const char *runtime; /* the path of the API's runtime, once it has been found */
     bool (*take)(void *context, const char *path);
@@ -57,8 +57,8 @@ struct vendor_search {
  * ACCEL_PROBE_LIBRARY_PATH; the application's files; and the system's, newest version first. */
 bool vendor_search_run(const struct vendor_search *search, const char *names);
 /* The same for an API that applications bring no files for. */
-bool vendor_files_search(int api, const char *names, bool (*take)(void *context, const char *path),
-                         void *context);
+bool vendor_files_search(enum accel_api api, const char *names,
+                         bool (*take)(void *context, const char *path), void *context);
 /* False if ACCEL_PROBE_LIBRARY_PATH confines the search to its own folders. */
 bool vendor_files_use_usual_places(void);
 

@@ -1,11 +1,9 @@
 #include "pipeline/pipeline.h"
 
 #include "os/os.h"
-#include "pipeline/options.h"
 #include "profiler/profiler.h"
-#include "select/rank.h"
 #include "select/runtimes.h"
-#include "store/installed.h"
+#include "store/fleet_files.h"
 #include "store/results.h"
 
 #include <stdlib.h>
@@ -58,12 +56,12 @@ static bool free_memory_matters(const void *data, const struct accel_profile *pr
     struct rank_request request = context->request;
     struct results results = {0};
     struct accel_ranking *ranking = NULL;
-    request.choice_only = true;
     request.results = &results;
+    struct rank_query query = select_context_query(context, profile);
+    query.request = &request;
     results_load(&context->options, profile, context->variants.workloads, context->variants.count,
                  &results, NULL);
-    select_rank(profile, context->variants.workloads, context->variants.count, &request, &ranking,
-                NULL);
+    select_rank(&query, &ranking, NULL);
     bool matters = !ranking || !ranking->choice || ranking->choice->kind == KIND_DGPU ||
                    (ranking->if_converted && ranking->if_converted->kind == KIND_DGPU);
     for (size_t i = 0; ranking && i < ranking->count; i++)
@@ -99,11 +97,58 @@ int select_context_load_results(struct select_context *context, struct accel_err
                         context->variants.count, &context->results, error);
 }
 
+struct rank_query select_context_query(const struct select_context *context,
+                                       const struct accel_profile *profile)
+{
+    return (struct rank_query){.profile = profile,
+                               .workloads = context->variants.workloads,
+                               .count = context->variants.count,
+                               .request = &context->request};
+}
+
+int pipeline_drop_ranking(struct accel_ranking **ranking, struct accel_error *error)
+{
+    accel_ranking_free(*ranking);
+    *ranking = NULL;
+    return error_no_memory(error);
+}
+
+int select_context_hand_over(struct select_context *context, int status,
+                             struct accel_ranking **ranking, struct accel_error *error)
+{
+    if (!ranking || !*ranking)
+        return status;
+    struct accel_ranking *result = *ranking;
+    const struct rank_query query = select_context_query(context, context->profile);
+    const size_t bytes = query.count * sizeof *query.workloads;
+    const bool has_failed_race = result->race && !result->choice;
+    if (!(has_failed_race || select_compare_runtimes(&query, result)) ||
+        !(result->own_workloads = arena_copy(&result->arena, query.workloads, bytes)))
+        return pipeline_drop_ranking(ranking, error);
+    result->model = query.workloads[0]->name;
+    result->machine = result->own_profile = context->profile;
+    context->variants.count = 0;
+    context->profile = NULL;
+    return status;
+}
+
 int select_context_rank(const struct select_context *context, struct accel_ranking **ranking,
                         struct accel_error *error)
 {
-    return select_rank(context->profile, context->variants.workloads, context->variants.count,
-                       &context->request, ranking, error);
+    const struct rank_query query = select_context_query(context, context->profile);
+    return select_rank(&query, ranking, error);
+}
+
+int select_context_run(struct select_context *context, const struct accel_model *models,
+                       select_fn *select, struct accel_ranking **ranking, struct accel_error *error)
+{
+    if (fleet_files_is_fleet(context->options.profile_paths))
+        return pipeline_rank_fleet(context, models, ranking, error);
+    int status = select_context_load(context, models, error);
+    if (!status)
+        status = select_context_load_results(context, error);
+    const struct rank_query query = select_context_query(context, context->profile);
+    return status ? status : select(&query, ranking, error);
 }
 
 void select_context_close(struct select_context *context)

@@ -1,10 +1,9 @@
-/* Only the best profile so far stays in memory, in the inquiry; it alone is then ranked in full. */
-#include "pipeline/fleet.h"
+/* Only the best profile so far stays in memory, in the context; it alone is then ranked in full. */
+#include "pipeline/pipeline.h"
 
 #include "base/text.h"
 #include "core/profile_json.h"
 #include "select/fleet.h"
-#include "select/rank.h"
 #include "store/fleet_files.h"
 
 #include <stdlib.h>
@@ -13,7 +12,7 @@
 struct fleet_scan {
     struct select_context *context;
     struct fleet *fleet;
-    size_t best; /* the member whose profile the inquiry holds */
+    size_t best; /* the member whose profile the context holds */
 };
 
 static bool skip(struct fleet *fleet, const char *path, const struct accel_error *problem)
@@ -42,10 +41,9 @@ static bool visit(struct fleet_scan *scan, const char *path)
     if (status)
         return status == ACCEL_ERROR_INPUT && skip(fleet, shown, &problem);
 
-    struct rank_request request = context->request;
-    request.choice_only = profile->replayed = true;
-    status = select_rank(profile, context->variants.workloads, context->variants.count, &request,
-                         &ranking, &problem);
+    profile->replayed = true;
+    const struct rank_query query = select_context_query(context, profile);
+    status = select_rank(&query, &ranking, &problem);
     const struct fleet_host *member =
         status == ACCEL_ERROR_SYSTEM
             ? NULL
@@ -79,8 +77,8 @@ static int visit_all(struct fleet_scan *scan, struct accel_error *error)
     return status || fleet_arrange(fleet) ? status : error_no_memory(error);
 }
 
-int rank_fleet(struct select_context *context, const struct accel_model *models,
-               struct accel_ranking **ranking, struct accel_error *error)
+int pipeline_rank_fleet(struct select_context *context, const struct accel_model *models,
+                        struct accel_ranking **ranking, struct accel_error *error)
 {
     struct fleet_scan scan = {context, calloc(1, sizeof *scan.fleet), 0};
     if (!scan.fleet)

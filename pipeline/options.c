@@ -1,4 +1,4 @@
-#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 
 #include "base/error.h"
 

@@ -1,8 +1,7 @@
-/* accel_race: runs the leading candidates through the caller, and ranks by what came of it. */
+/* A race runs the leading candidates through the caller, and ranks by what came of it. */
+#include "base/base.h"
 #include "base/option_names.h"
-#include "base/statistics.h"
 #include "os/os.h"
-#include "pipeline/options.h"
 #include "pipeline/pipeline.h"
 #include "report/report.h"
 #include "store/results.h"
@@ -21,7 +20,7 @@ struct entry_times {
 };
 
 struct race {
-    struct select_context context;
+    struct select_context *context;
     accel_run_fn run;
     void *run_context;
     struct race_log *log;
@@ -33,10 +32,10 @@ struct race {
  * a prediction may miss and a run meet. */
 static int predict(struct race *race, struct accel_error *error)
 {
-    struct accel_options *options = &race->context.options;
+    struct accel_options *options = &race->context->options;
     const double limit = options->max_latency_ms;
     options->max_latency_ms = 0;
-    const int status = select_context_rank(&race->context, &race->log->predicted, error);
+    const int status = select_context_rank(race->context, &race->log->predicted, error);
     options->max_latency_ms = limit;
     return status;
 }
@@ -44,7 +43,7 @@ static int predict(struct race *race, struct accel_error *error)
 static bool enter(struct race *race, const struct candidate *candidate)
 {
     struct race_log *log = race->log;
-    const uint32_t top = race->context.options.top;
+    const uint32_t top = race->context->options.top;
     if (!candidate || candidate_conversion(candidate) || candidate->last_resort ||
         candidate->withheld.code || log->entry_count == (top ? top : DEFAULT_TOP))
         return false;
@@ -53,7 +52,7 @@ static bool enter(struct race *race, const struct candidate *candidate)
             return true;
     struct race_entry *entry = &log->entries[log->entry_count++];
     entry->candidate = candidate;
-    return result_init(&entry->result, race->context.profile, candidate);
+    return result_init(&entry->result, race->context->profile, candidate);
 }
 
 /* The CPU always has a place: where it runs and no GPU does, the fault is not the command's.
@@ -81,9 +80,8 @@ static int run_once(struct race *race, size_t position, struct accel_error *erro
     const struct accel_ranking *predicted = race->log->predicted;
     struct race_entry *entry = &race->log->entries[position];
     struct entry_times *times = &race->times_by_entry[position];
-    struct accel_choice choice = {.size = sizeof choice};
+    struct accel_choice choice = candidate_to_choice(predicted, entry->candidate);
     struct accel_run run = {.size = sizeof run};
-    accel_ranking_at(predicted, entry->candidate - predicted->candidates, &choice);
     char *variables = candidate_variables(predicted, entry->candidate);
     if (!variables)
         return error_no_memory(error);
@@ -108,7 +106,7 @@ static int run_once(struct race *race, size_t position, struct accel_error *erro
 /* In turn, so that heat and other programs weigh on all alike. */
 static int run_rounds(struct race *race, struct accel_error *error)
 {
-    const struct accel_options *options = &race->context.options;
+    const struct accel_options *options = &race->context->options;
     const struct race_log *log = race->log;
     const size_t total = log->rounds * log->entry_count;
     int status = ACCEL_OK;
@@ -160,7 +158,7 @@ static void sum_up(struct race_entry *entry, struct entry_times *times, bool wal
 /* Whether it ran from a file with the same graph, whose stored results the two share. */
 static bool twin_ran(const struct race *race, const struct result *result)
 {
-    struct accel_workload *const *workloads = race->context.variants.workloads;
+    struct accel_workload *const *workloads = race->context->variants.workloads;
     FOR_EACH(entry, race->log->entries, race->log->entry_count) {
         struct result twin = entry->result;
         const char *digest = workloads[twin.variant]->digest;
@@ -174,7 +172,7 @@ static bool twin_ran(const struct race *race, const struct result *result)
 
 static void store(struct race *race, struct accel_error *problem)
 {
-    const struct select_context *context = &race->context;
+    const struct select_context *context = race->context;
     struct race_log *log = race->log;
     struct results fresh = {calloc(log->entry_count, sizeof *fresh.items), 0};
     if (!fresh.items) {
@@ -192,8 +190,8 @@ static void store(struct race *race, struct accel_error *problem)
 /* This race's results come from memory, so that the answer holds where they cannot be stored. */
 static int rank_again(struct race *race, struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct results *results = &race->context.results;
-    const int status = select_context_load_results(&race->context, error);
+    struct results *results = &race->context->results;
+    const int status = select_context_load_results(race->context, error);
     if (status)
         return status;
     FOR_EACH(entry, race->log->entries, race->log->entry_count) {
@@ -202,8 +200,8 @@ static int rank_again(struct race *race, struct accel_ranking **ranking, struct 
             return error_no_memory(error);
         *place = entry->result;
     }
-    race->context.request.just_raced = true;
-    return select_context_rank(&race->context, ranking, error);
+    race->context->request.just_raced = true;
+    return select_context_rank(race->context, ranking, error);
 }
 
 static int withdraw_choice(struct accel_ranking *ranking, struct accel_error *error)
@@ -230,7 +228,7 @@ static int conclude(struct race *race, struct accel_ranking **ranking, struct ac
         some_ran |= log->entries[i].run_count > 0;
     }
     /* A failure of all says more about the command than about the candidates. */
-    if (some_ran && race->context.options.cache_mode != ACCEL_CACHE_OFF)
+    if (some_ran && race->context->options.cache_mode != ACCEL_CACHE_OFF)
         store(race, &unstored);
     const int status = rank_again(race, ranking, error);
     if (!*ranking)
@@ -253,13 +251,13 @@ static int conclude(struct race *race, struct accel_ranking **ranking, struct ac
                   "the choice did not run: make its copy, and race that as another model");
     else if (unraced)
         notes_add(warnings, REASON_NOT_RACED, "the choice did not run: a larger %s includes it",
-                  OPTION(&race->context.options, top));
+                  OPTION(&race->context->options, top));
     return status;
 }
 
 static int check(const struct race *race, struct accel_error *error)
 {
-    const struct accel_options *options = &race->context.options;
+    const struct accel_options *options = &race->context->options;
     if (!race->run)
         return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
                          "the function that runs a model is NULL");
@@ -275,7 +273,7 @@ static int check(const struct race *race, struct accel_error *error)
 
 static int run_race(struct race *race, struct accel_ranking **ranking, struct accel_error *error)
 {
-    const uint32_t rounds = race->context.options.rounds;
+    const uint32_t rounds = race->context->options.rounds;
     if (!(race->log = calloc(1, sizeof *race->log)))
         return error_no_memory(error);
     race->log->rounds = rounds ? (int)rounds : DEFAULT_ROUNDS;
@@ -294,21 +292,17 @@ static int run_race(struct race *race, struct accel_ranking **ranking, struct ac
     return status ? status : conclude(race, ranking, error);
 }
 
-int accel_race(const struct accel_model *models, size_t count, const struct accel_options *options,
-               accel_run_fn run, void *context, struct accel_ranking **ranking,
-               struct accel_error *error)
+int pipeline_race(struct select_context *context, const struct accel_model *models,
+                  accel_run_fn run, void *run_context, struct accel_ranking **ranking,
+                  struct accel_error *error)
 {
-    PUBLIC_CALL;
-    struct race race = {.run = run, .run_context = context};
-    int status = select_context_open(&race.context, options, models, count, ranking, error);
+    struct race race = {.context = context, .run = run, .run_context = run_context};
+    int status = check(&race, error);
     if (!status)
-        status = check(&race, error);
-    if (!status)
-        status = select_context_load(&race.context, models, error);
+        status = select_context_load(context, models, error);
     if (!status)
         status = run_race(&race, ranking, error);
     free(race.times_by_entry);
     race_log_free(race.log);
-    select_context_close(&race.context);
     return status;
 }

@@ -123,7 +123,8 @@ bool identity_amd_counts_wgps(const char *target)
     return strlen(target) == strlen("gfx1000") && !(pairs && pairs[0] == '0');
 }
 
-void route_refuse(struct route *route, int state, enum reason_code code, const char *format, ...)
+void route_refuse(struct route *route, enum state state, enum reason_code code, const char *format,
+                  ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -30,7 +30,8 @@ void identity_set_precisions(struct route *route);
 bool identity_amd_counts_wgps(const char *target);
 
 PRINTF(4)
-void route_refuse(struct route *route, int state, enum reason_code code, const char *format, ...);
+void route_refuse(struct route *route, enum state state, enum reason_code code, const char *format,
+                  ...);
 void route_refuse_as_hidden(struct route *route, const char *variable, const char *value);
 
 /* A new device with one route of the API, or NULL. */

@@ -1,9 +1,9 @@
-#include "profiler/benchmark.h"
+/* Runs the planner's jobs, one worker at a time. */
+#include "profiler/session.h"
 
 #include "core/profile_json.h"
 #include "os/drivers.h"
 #include "os/os.h"
-#include "profiler/exclusion.h"
 #include "profiler/outcome.h"
 #include "profiler/route_state.h"
 #include "worker/protocol.h"

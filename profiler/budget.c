@@ -14,19 +14,19 @@ struct budget budget_start(double now, uint32_t given_ms, bool refreshes, unsign
                            .graced_apis = given_ms ? 0 : apis & VENDOR_APIS};
 }
 
-double budget_grace_left(const struct budget *budget, int api)
+double budget_grace_left(const struct budget *budget, enum accel_api api)
 {
     return budget->graced_apis & BIT(api) ? GRACE_SECONDS - budget->uncharged_seconds : 0;
 }
 
-void budget_extend(struct budget *budget, int api, double seconds)
+void budget_extend(struct budget *budget, enum accel_api api, double seconds)
 {
     const double excused = fmin(seconds, budget_grace_left(budget, api));
     budget->uncharged_seconds += excused;
     budget->deadline += excused;
 }
 
-double budget_offered(const struct budget *budget, int api)
+double budget_offered(const struct budget *budget, enum accel_api api)
 {
     return budget->seconds + (budget->graced_apis & BIT(api) ? GRACE_SECONDS : 0);
 }
@@ -36,7 +36,7 @@ double budget_hang_seconds(const struct budget *budget)
     return HANG_SECONDS / budget->cpu_share;
 }
 
-bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, int api,
+bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, enum accel_api api,
                   double waited_seconds)
 {
     const bool was_fair =

@@ -26,16 +26,16 @@ struct timeouts {
  * those of `apis` that are a vendor's. */
 struct budget budget_start(double now, uint32_t given_ms, bool refreshes, unsigned apis);
 
-double budget_grace_left(const struct budget *budget, int api);
+double budget_grace_left(const struct budget *budget, enum accel_api api);
 /* Moves the deadline on by `seconds` of waiting for the API's driver, as far as the grace lasts. */
-void budget_extend(struct budget *budget, int api, double seconds);
+void budget_extend(struct budget *budget, enum accel_api api, double seconds);
 /* All the time that the API's driver could have in this call. */
-double budget_offered(const struct budget *budget, int api);
+double budget_offered(const struct budget *budget, enum accel_api api);
 /* The silence after which a running kernel or a worker counts as hung. */
 double budget_hang_seconds(const struct budget *budget);
 /* Notes that the API's driver was still starting or compiling after so long. Returns whether that
  * was a fair chance. */
-bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, int api,
+bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, enum accel_api api,
                   double waited_seconds);
 
 #endif

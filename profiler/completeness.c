@@ -1,6 +1,6 @@
-#include "profiler/completeness.h"
+/* What a profile lacks for one call, and the warnings that say so. */
+#include "profiler/session.h"
 
-#include "profiler/exclusion.h"
 #include "profiler/route_state.h"
 
 #include <string.h>

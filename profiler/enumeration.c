@@ -1,4 +1,5 @@
-#include "profiler/enumeration.h"
+/* Finding the devices: the CPU, the bus and each API at once, each in a worker of its own. */
+#include "profiler/enumerator.h"
 
 #include "os/os.h"
 #include "profiler/isolation.h"
@@ -16,7 +17,7 @@ struct enumerators {
 };
 
 static double timeout_for(const struct probe_session *session,
-                          const struct enumeration *enumeration, int api)
+                          const struct enumeration *enumeration, enum accel_api api)
 {
     const struct api_status *known =
         enumeration->earlier ? profile_api(enumeration->earlier, api) : NULL;
@@ -117,7 +118,7 @@ static bool note_timeout(struct probe_session *session, struct api_status *statu
 /* Adds the API's state, if there is one, and returns its sightings or NULL. */
 static struct accel_profile *settle_api(struct enumerators *enumerators,
                                         struct probe_session *session,
-                                        const struct enumeration *enumeration, int api,
+                                        const struct enumeration *enumeration, enum accel_api api,
                                         struct accel_profile *profile)
 {
     struct isolation *isolation = enumerators->isolations[api];

@@ -18,7 +18,7 @@ static enum record_status receive_list(void *context, const struct json *record)
 }
 
 void enumerator_start(struct enumerator *enumerator, struct probe_session *session, const char *job,
-                      int api)
+                      enum accel_api api)
 {
     enumerator->started = os_now();
     enumerator->worker = (struct worker){

@@ -1,4 +1,5 @@
-#include "profiler/exclusion.h"
+/* Telling the user which variable leaves a broken driver out. */
+#include "profiler/session.h"
 
 #include "profiler/enumerator.h"
 

@@ -8,7 +8,7 @@
 enum { ALL_PRECISIONS = BIT(PRECISION_COUNT) - 1 };
 
 /* Those that the choice could run in without a conversion, or with one that is allowed. */
-static unsigned reachable_precisions(const struct rank_request *request, int api,
+static unsigned reachable_precisions(const struct rank_request *request, enum accel_api api,
                                      const struct accel_workload *workload)
 {
     if (workload->keeps_weights)
@@ -27,7 +27,7 @@ static unsigned reachable_precisions(const struct rank_request *request, int api
     return precisions & ALL_PRECISIONS;
 }
 
-static unsigned parts_for(const struct rank_request *request, int api,
+static unsigned parts_for(const struct rank_request *request, enum accel_api api,
                           const struct accel_workload *workload)
 {
     unsigned precisions =

@@ -1,4 +1,5 @@
-#include "profiler/gpu_status.h"
+/* The free memory and the load of the discrete GPUs right now. These pass, so are never cached. */
+#include "profiler/session.h"
 
 #include "core/fields.h"
 #include "os/host.h"

@@ -1,4 +1,5 @@
-#include "profiler/host.h"
+/* The CPU as far as it is known without a worker. */
+#include "profiler/merge.h"
 
 #include "base/text.h"
 #include "os/os.h"

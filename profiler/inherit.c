@@ -1,4 +1,5 @@
-#include "profiler/inherit.h"
+/* What a profile whose devices were just listed keeps of the one before it. */
+#include "profiler/merge.h"
 
 #include "profiler/route_state.h"
 

@@ -56,7 +56,7 @@ static void isolation_free(struct isolation *isolation)
     free(isolation);
 }
 
-struct isolation *isolation_start(struct probe_session *session, int api, double timeout,
+struct isolation *isolation_start(struct probe_session *session, enum accel_api api, double timeout,
                                   bool keeps_worker)
 {
     struct isolation *isolation = calloc(1, sizeof *isolation);

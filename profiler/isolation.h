@@ -16,7 +16,7 @@ enum {
 
 struct isolation {
     struct probe_session *session;
-    int api;
+    enum accel_api api;
     double started, timeout, waited;
     bool split, tried_again, ended;
     uint32_t survivors; /* the drivers that SURVIVORS lists */
@@ -26,7 +26,7 @@ struct isolation {
 
 /* A driver has `timeout` seconds; listing the survivors may take longer. With `keeps_worker`, a
  * driver that has started is left to the session. NULL when memory is short. */
-struct isolation *isolation_start(struct probe_session *session, int api, double timeout,
+struct isolation *isolation_start(struct probe_session *session, enum accel_api api, double timeout,
                                   bool keeps_worker);
 /* Call this while the listers' workers are served, until it returns false. */
 bool isolation_step(struct isolation *isolation);

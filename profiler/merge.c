@@ -2,7 +2,6 @@
 #include "profiler/merge.h"
 
 #include "profiler/filter.h"
-#include "profiler/unreachable.h"
 
 #include <math.h>
 #include <stdlib.h>

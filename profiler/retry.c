@@ -177,7 +177,7 @@ static unsigned causes_in_profile(const struct accel_profile *profile)
 }
 
 static void remember_timeouts(struct retry_history *history, const struct retry_attempt *attempt,
-                              const struct budget *budget, int api)
+                              const struct budget *budget, enum accel_api api)
 {
     const bool hung = attempt->timeouts.hung & BIT(api);
     const bool is_short = !hung && attempt->timeouts.short_of_time & BIT(api);

@@ -30,7 +30,7 @@ bool session_report(struct probe_session *session, const char *activity)
 }
 
 void session_send(struct probe_session *session, struct worker *worker, struct json *request,
-                  int api, const struct environment *environment, double seconds)
+                  enum accel_api api, const struct environment *environment, double seconds)
 {
     if (!session->worker_path[0])
         worker_locate(session->options, session->worker_path);

@@ -1,4 +1,5 @@
-#include "profiler/unreachable.h"
+/* Says why a device that the bus shows has no route, or none through its maker's API. */
+#include "profiler/merge.h"
 
 #include <string.h>
 

@@ -28,7 +28,7 @@ static inline enum record_status record_status_for(int status)
 struct worker {
     enum record_status (*receive)(void *context, const struct json *record);
     void *context;
-    int api;
+    enum accel_api api;
     bool persistent; /* once it has answered, for another request */
 
     enum worker_phase phase;

@@ -1,4 +1,4 @@
-#include "report/describe.h"
+#include "report/report.h"
 
 #include <math.h>
 

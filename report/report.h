@@ -5,8 +5,10 @@
 
 #include "base/text.h"
 #include "core/diagnosis.h"
+#include "core/fields.h"
 #include "core/profile.h"
 #include "core/ranking.h"
+#include "core/results.h"
 #include "core/workload.h"
 
 #include <time.h>
@@ -42,5 +44,13 @@ char *candidate_variables(const struct accel_ranking *ranking, const struct cand
 /* "gpu1 (RTX 3060), CUDA, fp32: about 4.6 ms, 5x as fast as the CPU" */
 void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,
                        char *text, size_t size);
+struct accel_choice candidate_to_choice(const struct accel_ranking *ranking,
+                                        const struct candidate *candidate);
+
+/* In json/race.c. Fills the empty object `json`. */
+void race_to_json(struct json *json, const struct race_log *log);
+
+/* Appends ", discrete, sm_86, 6.0 GiB", or nothing. */
+void describe_device(const struct device *device, char *text, size_t size);
 
 #endif

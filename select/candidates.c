@@ -3,7 +3,7 @@
 #include "base/cpu_list.h"
 #include "base/option_names.h"
 #include "base/text.h"
-#include "select/threads_choice.h"
+#include "select/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -78,8 +78,8 @@ static void consider(struct cost_context *context, struct candidate candidate,
                            ? mode->precision != INT8
                            : mode->precision != BF16 || as_is || (runtime->casts && is_native);
     const bool wanted = asked ? asked & BIT(mode->precision) : usual;
-    const bool may_convert = (input->workload_count == 1 || context->options->convert) &&
-                             (!input->request->without_offers || rank_input_may_convert(input));
+    const bool may_convert =
+        (input->workload_count == 1 || context->options->convert) && input->lists_conversions;
     /* A conversion is offered only where the way is known, or else for the hardware alone. */
     const bool offered =
         runtime->how_to_convert[mode->conversion]

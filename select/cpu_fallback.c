@@ -1,9 +1,9 @@
-#include "select/cpu_fallback.h"
+/* The part of a device's work that is left to the CPU. */
+#include "select/evaluate.h"
 
 #include "base/text.h"
 #include "select/cost/memory.h"
 #include "select/cost/plan.h"
-#include "select/threads_choice.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,10 +5,6 @@
 #include "select/adapters.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
-#include "select/cpu_fallback.h"
-#include "select/fp16_risks.h"
-#include "select/settings.h"
-#include "select/threads_choice.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -41,4 +41,42 @@ struct cost_scenario cost_context_scenario(const struct cost_context *context,
 void candidate_evaluate(struct cost_context *context, const struct execution_provider *provider,
                         struct candidate *candidate);
 
+/* In cpu_fallback.c. NULL unless the CPU is there, with scores or an estimate. */
+const struct route_curves *cpu_curves(struct cost_context *context);
+
+/* The cost, with the operators that the engine refuses on the CPU. False if the candidate is
+ * rejected, or memory is short. */
+bool cpu_fallback_cost(struct cost_context *context, const struct execution_provider *provider,
+                       const struct cost_scenario *scenario, struct cost *cost,
+                       struct candidate *candidate);
+
+/* For a language model of which only `gpu_layers` fit. The host holds `bytes` of it. */
+void cpu_fallback_offload(struct cost_context *context, const struct cost_scenario *scenario,
+                          double bytes, struct cost *cost, struct candidate *candidate);
+
+/* In threads_choice.c. The most that are advised for any model; UNKNOWN off the CPU. */
+int threads_limit(const struct cost_context *context, const struct device *device,
+                  const struct route *route);
+
+/* The candidate and its cost come with the most threads, and leave with the best. */
+void threads_choose(struct cost_context *context, const struct cost_scenario *scenario,
+                    struct cost *cost, struct candidate *candidate);
+
+/* In fp16_risks.c. Writes the reason, with the layer, if there is one. A file that is fp16 already
+ * is taken to have been tested so. */
+bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size_t size);
+/* Whether the change to 16 bits would round an input of which the model then takes sines. A
+ * timestep of 999 or a fine coordinate loses the very digits that such an encoding is made of. */
+bool fp16_rounds_angles(const struct cost_scenario *scenario);
+
+/* In settings.c. */
+static inline bool candidate_is_split(const struct candidate *candidate)
+{
+    return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
+}
+
+/* Fills in the templates of the engine and its runtime. */
+void settings_render(struct cost_context *context, const struct execution_provider *provider,
+                     struct candidate *candidate);
+
 #endif

@@ -1,4 +1,5 @@
-#include "select/fp16_risks.h"
+/* Signs that a model will not survive fp16, whose largest value is 65504. */
+#include "select/evaluate.h"
 
 #include "base/text.h"
 

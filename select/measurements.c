@@ -1,4 +1,5 @@
-#include "select/measurements.h"
+/* Real runs in place of predictions. */
+#include "select/candidates.h"
 
 #include "base/text.h"
 #include "core/results.h"

@@ -1,4 +1,5 @@
-#include "select/no_choice.h"
+/* Why a ranking has no choice. */
+#include "select/candidates.h"
 
 #include "base/text.h"
 

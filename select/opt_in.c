@@ -1,4 +1,5 @@
-#include "select/opt_in.h"
+/* Candidates that are only offered: they need an add-on, or put the model's outputs at risk. */
+#include "select/candidates.h"
 
 #include "base/option_names.h"
 #include "base/text.h"

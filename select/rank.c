@@ -3,13 +3,9 @@
 #include "base/c_locale.h"
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/results.h"
 #include "select/candidates.h"
-#include "select/measurements.h"
-#include "select/no_choice.h"
-#include "select/opt_in.h"
-#include "select/rooflines.h"
 #include "select/runtimes.h"
-#include "select/warnings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -269,25 +265,6 @@ static unsigned runtimes_in_reach(const struct rank_input *input)
     return exports && input->own_runtime != ANY_RUNTIME ? set : 0;
 }
 
-static bool look_elsewhere(struct accel_ranking *ranking, struct rank_input input)
-{
-    const struct candidate *choice = ranking->choice;
-    input.runtimes = runtimes_in_reach(&input);
-    if (!input.runtimes || input.request->choice_only || (choice && choice->how_to_export))
-        return true;
-    ranking->other_runtimes = calloc(1, sizeof *ranking->other_runtimes);
-    if (ranking->other_runtimes)
-        ranking->other_runtimes->calibration = ranking->calibration;
-    if (!ranking->other_runtimes || !list_in_order(ranking->other_runtimes, &input))
-        return false;
-    const struct candidate *best =
-        best_of(ranking->other_runtimes,
-                (struct eligibility){rank_input_may_convert(&input), .exports = true});
-    if (best && (!choice || best->cost_ms * OTHER_RUNTIME_GAIN <= choice->cost_ms))
-        ranking->other_runtime = best;
-    return true;
-}
-
 /* The caller's strings need not outlive the call. */
 static bool keep_option_names(struct accel_ranking *ranking, const struct accel_options *options)
 {
@@ -324,9 +301,6 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input,
     if (runtime == ALL_RUNTIMES)
         find_leaders(ranking, rank_input_may_convert(input));
     warnings_add_for_choice(ranking, input);
-    const bool draws = !input->request->choice_only && !input->request->draws_later;
-    if (!look_elsewhere(ranking, *input) || (draws && !rooflines_keep(input, ranking)))
-        return error_no_memory(error);
     if (ranking->choice)
         return ACCEL_OK;
     ranking_explain_no_choice(ranking, rank_input_may_convert(input));
@@ -335,42 +309,87 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input,
     return ACCEL_ERROR_NO_CANDIDATE;
 }
 
-static void set_runtimes(struct rank_input *input, enum runtime_id runtime)
+static struct rank_input input_for(const struct rank_query *query, enum runtime_id runtime)
 {
+    struct rank_input input = {.profile = query->profile,
+                               .workloads = query->workloads,
+                               .workload_count = query->count,
+                               .request = query->request,
+                               .lists_conversions = true};
     unsigned owns = 0;
-    FOR_EACH(variant, input->workloads, input->workload_count)
+    FOR_EACH(variant, input.workloads, input.workload_count)
         owns |= BIT(runtime_of(variant, 1));
     const bool all = runtime == ALL_RUNTIMES;
-    input->runtimes = input->request->runtime == UNKNOWN ? owns
-                      : all                              ? ~BIT(ANY_RUNTIME)
-                                                         : BIT(runtime);
-    input->own_runtime = all ? runtime_of(input->workloads, 1) : runtime;
-    if (__builtin_popcount(owns) > 1 && owns & input->runtimes)
-        input->mixed_runtimes = owns;
+    input.runtimes = input.request->runtime == UNKNOWN ? owns
+                     : all                             ? ~BIT(ANY_RUNTIME)
+                                                       : BIT(runtime);
+    input.own_runtime = all ? runtime_of(input.workloads, 1) : runtime;
+    if (__builtin_popcount(owns) > 1 && owns & input.runtimes)
+        input.mixed_runtimes = owns;
+    return input;
 }
 
-int select_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
-                size_t count, const struct rank_request *request, struct accel_ranking **ranking,
-                struct accel_error *error)
+static enum runtime_id runtime_asked(const struct rank_query *query)
+{
+    const enum runtime_id named = query->request->runtime;
+    return named == UNKNOWN ? runtime_of(query->workloads, query->count) : named;
+}
+
+static int rank(const struct rank_input *input, enum runtime_id runtime,
+                struct accel_ranking **ranking, struct accel_error *error)
 {
     IN_C_LOCALE;
-    const enum runtime_id runtime =
-        request->runtime == UNKNOWN ? runtime_of(workloads, count) : request->runtime;
-    struct rank_input input = {profile, workloads, count, .request = request};
-    set_runtimes(&input, runtime);
     *ranking = NULL;
-    for (size_t i = 1; i < count; i++)
-        if (!workloads[i]->training.batch != !workloads[0]->training.batch)
+    FOR_EACH(variant, input->workloads, input->workload_count)
+        if (!(*variant)->training.batch != !input->workloads[0]->training.batch)
             return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
                              "only some of the variants are for training");
-    int status = device_list_check(request->options->devices, profile, error);
+    int status = device_list_check(input->request->options->devices, input->profile, error);
     if (status)
         return status;
     *ranking = calloc(1, sizeof **ranking);
-    status = *ranking ? fill(*ranking, &input, runtime, error) : error_no_memory(error);
+    status = *ranking ? fill(*ranking, input, runtime, error) : error_no_memory(error);
     if (status && status != ACCEL_ERROR_NO_CANDIDATE) {
         accel_ranking_free(*ranking);
         *ranking = NULL;
     }
     return status;
+}
+
+int select_rank(const struct rank_query *query, struct accel_ranking **ranking,
+                struct accel_error *error)
+{
+    const struct rank_input input = input_for(query, runtime_asked(query));
+    return rank(&input, runtime_asked(query), ranking, error);
+}
+
+int select_choose(const struct rank_query *query, struct accel_ranking **ranking,
+                  struct accel_error *error)
+{
+    struct rank_input input = input_for(query, runtime_asked(query));
+    /* A converted model that has really run corrects the other predictions too. */
+    const struct results *results = query->request->results;
+    input.lists_conversions = rank_input_may_convert(&input) || (results && results->count);
+    return rank(&input, runtime_asked(query), ranking, error);
+}
+
+bool select_compare_runtimes(const struct rank_query *query, struct accel_ranking *ranking)
+{
+    IN_C_LOCALE;
+    const struct candidate *choice = ranking->choice;
+    struct rank_input input = input_for(query, runtime_asked(query));
+    input.runtimes = runtimes_in_reach(&input);
+    if (!input.runtimes || (choice && choice->how_to_export))
+        return true;
+    if (!(ranking->other_runtimes = calloc(1, sizeof *ranking->other_runtimes)))
+        return false;
+    ranking->other_runtimes->calibration = ranking->calibration;
+    if (!list_in_order(ranking->other_runtimes, &input))
+        return false;
+    const struct candidate *best =
+        best_of(ranking->other_runtimes,
+                (struct eligibility){.converts = rank_input_may_convert(&input), .exports = true});
+    if (best && (!choice || best->cost_ms * OTHER_RUNTIME_GAIN <= choice->cost_ms))
+        ranking->other_runtime = best;
+    return true;
 }

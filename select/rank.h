@@ -1,4 +1,5 @@
-/* A profile, workloads and a request in; a ranking out. No I/O, no clock, no driver. */
+/* Ranks the ways to run a model. A ranking is a pure function of its query: nothing here reads a
+ * file, a clock or a driver. */
 #ifndef SELECT_RANK_H
 #define SELECT_RANK_H
 
@@ -6,9 +7,28 @@
 #include "core/workload.h"
 #include "select/request.h"
 
-/* As accel_rank. */
-int select_rank(const struct accel_profile *profile, struct accel_workload *const *workloads,
-                size_t count, const struct rank_request *request, struct accel_ranking **ranking,
+struct rank_query {
+    const struct accel_profile *profile;
+    struct accel_workload *const *workloads; /* the model's variants */
+    size_t count;
+    const struct rank_request *request;
+};
+
+/* Prices every candidate and chooses one. With ACCEL_ERROR_NO_CANDIDATE there is a ranking too,
+ * which holds the rejections. */
+int select_rank(const struct rank_query *query, struct accel_ranking **ranking,
                 struct accel_error *error);
+/* Makes the same choice sooner, by leaving out the conversions that could only be offers. */
+int select_choose(const struct rank_query *query, struct accel_ranking **ranking,
+                  struct accel_error *error);
+
+/* These add to a finished ranking, and change nothing in it. They return false when memory is
+ * short.
+ */
+
+/* Finds out whether another runtime would be much faster. */
+bool select_compare_runtimes(const struct rank_query *query, struct accel_ranking *ranking);
+/* Keeps the machine and the layers' rooflines, for the reports. It does not read the request. */
+bool select_keep_rooflines(const struct rank_query *query, struct accel_ranking *ranking);
 
 #endif

@@ -15,9 +15,6 @@ struct rank_request {
     unsigned apis, precisions; /* 0 for no limit */
     /* The end user's lists, or NULL. They narrow the choice only where they can be met. */
     const char *env_filters[ENV_FILTER_COUNT];
-    bool choice_only;     /* nobody will see the advice, so no other runtime is priced */
-    bool without_offers;  /* nor a conversion that the choice may not need */
-    bool draws_later;     /* the ranking will be given its profile and workloads */
     const int *arguments; /* which of the caller's models each workload is from; NULL if in order */
     bool (*has_add_on)(const char *file); /* on this machine; may be NULL */
     bool just_raced;                      /* so its failures are beyond doubt */

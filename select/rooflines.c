@@ -1,8 +1,8 @@
-#include "select/rooflines.h"
-
+/* What a ranking keeps of the machine and of the layers, for the reports that draw them. */
 #include "core/roofline.h"
 #include "select/cost/plan.h"
 #include "select/evaluate.h"
+#include "select/rank.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -154,11 +154,13 @@ static bool add_device(struct cost_context *context, size_t at)
     return add_layers(context, roofline);
 }
 
-bool rooflines_keep(const struct rank_input *input, struct accel_ranking *ranking)
+bool select_keep_rooflines(const struct rank_query *query, struct accel_ranking *ranking)
 {
-    struct cost_context context = {input, .ranking = ranking};
-    const struct accel_profile *profile = input->profile;
-    ranking->model = cost_context_copy_text(&context, input->workloads[0]->name);
+    const struct accel_profile *profile = query->profile;
+    const struct rank_input input = {
+        .profile = profile, .workloads = query->workloads, .workload_count = query->count};
+    struct cost_context context = {.input = &input, .ranking = ranking};
+    ranking->model = cost_context_copy_text(&context, query->workloads[0]->name);
     ranking->machine = copy_without_scores(&ranking->arena, profile);
     ranking->rooflines = arena_alloc(&ranking->arena, MAX_ROOFLINES * sizeof *ranking->rooflines);
     bool done = ranking->machine && ranking->rooflines && !context.out_of_memory;

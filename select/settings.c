@@ -1,6 +1,6 @@
 /* A template has variables, such as $index, and conditions: "$if_batch<text$>" keeps the text where
  * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. */
-#include "select/settings.h"
+#include "select/evaluate.h"
 
 #include "base/text.h"
 #include "core/quantization.h"

@@ -1,4 +1,5 @@
-#include "select/threads_choice.h"
+/* The number of threads on which a CPU runs one model fastest. */
+#include "select/evaluate.h"
 
 #include "base/cpu_list.h"
 #include "core/results.h"

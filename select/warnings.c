@@ -1,11 +1,11 @@
-#include "select/warnings.h"
+/* The warnings and assumptions that go with a choice. */
+#include "select/candidates.h"
 
 #include "base/option_names.h"
 #include "base/text.h"
 #include "select/cost/attributes.h"
 #include "select/runtimes.h"
-#include "select/support/known_issues.h"
-#include "select/support/vendor_backends.h"
+#include "select/support/support.h"
 
 #include <string.h>
 
@@ -52,15 +52,15 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
         notes_add(&ranking->assumptions, REASON_ASSUMED_PACKAGE, "you have %s", choice->needs);
 }
 
-static void warn_of_override(struct accel_ranking *ranking, const struct doctor *doctor)
+static void warn_of_override(struct accel_ranking *ranking, const struct platform *platform)
 {
-    const struct device *device = doctor->device;
+    const struct device *device = platform->device;
     FOR_EACH(route, device->routes, device->route_count)
         if (ranking->choice->api == route->api && route_is_overridden(device, route))
             notes_add(&ranking->warnings, REASON_TARGET_OVERRIDDEN,
                       "HSA_OVERRIDE_GFX_VERSION passes %s, a %s, off as %s; %s", device->id,
                       device->arch, route->target,
-                      override_verdict(doctor, route) == VERDICT_WORKS
+                      override_verdict(platform, route) == VERDICT_WORKS
                           ? "check your results"
                           : "that can fail or hang it (accel-probe doctor)");
 }
@@ -69,13 +69,12 @@ static void warn_of_override(struct accel_ranking *ranking, const struct doctor 
 static void warn_of_known_issues(struct accel_ranking *ranking, const struct accel_profile *profile)
 {
     const struct candidate *choice = ranking->choice;
-    struct doctor doctor = {.profile = profile};
     FOR_EACH(device, profile->devices, profile->device_count) {
         if (!choice || strcmp(choice->device, device->id) != 0)
             continue;
-        doctor_set_device(&doctor, device);
-        warn_of_override(ranking, &doctor);
-        const struct known_issue *issue = known_issue_find(&doctor, choice->runtime, choice->api);
+        const struct platform platform = platform_of(profile, device);
+        warn_of_override(ranking, &platform);
+        const struct known_issue *issue = known_issue_find(&platform, choice->runtime, choice->api);
         if (issue && issue->code != REASON_UNIDENTIFIED)
             notes_add(&ranking->warnings, REASON_RUNTIME_IN_DOUBT,
                       "%s on %s: %s (accel-probe doctor)", choice->runtime_title, device->id,

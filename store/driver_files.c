@@ -1,4 +1,5 @@
-#include "store/driver_files.h"
+/* The files of the loaders, drivers and vendor libraries that a worker would load. */
+#include "store/fingerprint.h"
 
 #include "base/hash.h"
 #include "os/file.h"
@@ -87,8 +88,8 @@ static void mix_named_file(void *hash, const char *path)
     hash_mix(hash, &stamp, sizeof stamp);
 }
 
-static void find_behind_loader(struct library_finder *finder, int api, const char *loader,
-                               struct fingerprint *fingerprint)
+static void find_behind_loader(struct library_finder *finder, enum accel_api api,
+                               const char *loader, struct fingerprint *fingerprint)
 {
     struct drivers *drivers = malloc(sizeof *drivers);
     find_library(finder, loader);
@@ -106,7 +107,7 @@ static void find_behind_loader(struct library_finder *finder, int api, const cha
 
 /* Only a worker learns the driver's version, and with it which of the lists of names applies. So
  * the first file of each list counts. */
-static void find_vendor(struct library_finder *finder, int api,
+static void find_vendor(struct library_finder *finder, enum accel_api api,
                         const struct application_files *application, struct api_key *key)
 {
     static const char *const cublas[] = {CUBLAS_FOR_CUDA_13, CUBLAS_FOR_CUDA_12,

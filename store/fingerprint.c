@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 #include "os/host.h"
-#include "store/driver_files.h"
-#include "store/variables.h"
 
 static void mix_host(struct fingerprint *fingerprint, const struct host *host,
                      const struct resource_limits *limits)

@@ -26,4 +26,12 @@ struct fingerprint {
 /* From cheap reads alone: it opens no device and loads no driver. */
 struct fingerprint fingerprint(const struct host *host, const struct resource_limits *limits);
 
+/* In driver_files.c. Sets the drivers and the library of each key, and `linker_path`. Loaders,
+ * manifests and layers are mixed into the hash. */
+void fingerprint_add_driver_files(struct fingerprint *fingerprint);
+
+/* In variables.c. Mixes those that tune a driver into its key, and those that pick devices into the
+ * hash. */
+void fingerprint_add_variables(struct fingerprint *fingerprint);
+
 #endif

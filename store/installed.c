@@ -1,4 +1,5 @@
-#include "store/installed.h"
+/* What is installed for the application: its runtimes' versions, and their add-ons. */
+#include "store/results.h"
 
 #include "base/text.h"
 #include "os/file.h"

@@ -1,4 +1,5 @@
-#include "store/result_file.h"
+/* One file of results. Each function returns 0 or an errno. */
+#include "store/results.h"
 
 #include "base/text.h"
 #include "core/fields.h"

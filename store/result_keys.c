@@ -1,4 +1,6 @@
-#include "store/result_keys.h"
+/* The numbers that name a file of results, beside the model's digest. A change to one loses what
+ * users have stored. */
+#include "store/results.h"
 
 #include "base/hash.h"
 #include "base/text.h"

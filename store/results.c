@@ -4,9 +4,6 @@
 #include "os/file.h"
 #include "os/os.h"
 #include "store/cache.h"
-#include "store/installed.h"
-#include "store/result_file.h"
-#include "store/result_keys.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -37,7 +37,7 @@ void keys_to_json(struct json *json, const struct api_key keys[API_COUNT])
     }
 }
 
-static struct api_key key_from_json(const struct json *keys, int api)
+static struct api_key key_from_json(const struct json *keys, enum accel_api api)
 {
     const struct json *json = json_get(keys, api_words[api]);
     struct api_key key = {.settings = hash_from_json(json_get(json, "settings")),

@@ -1,4 +1,5 @@
-#include "store/variables.h"
+/* The environment variables that pick, hide or tune a device or a driver. */
+#include "store/fingerprint.h"
 
 #include "base/hash.h"
 #include "os/os.h"

@@ -1,10 +1,10 @@
-#include "worker/benchmark.h"
+/* The job "measure": runs the suite on one route, and sends each result as it comes. */
+#include "worker/worker.h"
 
 #include "core/profile_json.h"
 #include "kernels/suite.h"
 #include "os/host.h"
 #include "os/os.h"
-#include "worker/worker.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* accel-probe-worker: the only program that touches a device. See worker/protocol.h. */
 #include "core/profile_json.h"
-#include "kernels/cpu/native.h"
-#include "kernels/nnapi/session.h"
+#include "kernels/backend.h"
 #include "kernels/opencl/session.h"
 #include "kernels/vendor/session.h"
 #include "kernels/vulkan/session.h"
@@ -9,7 +8,6 @@
 #include "probe/cuda/nvml.h"
 #include "probe/linux/bus.h"
 #include "probe/vendor/vendor.h"
-#include "worker/benchmark.h"
 #include "worker/protocol.h"
 #include "worker/worker.h"
 

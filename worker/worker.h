@@ -3,6 +3,8 @@
 #define WORKER_WORKER_H
 
 #include "base/json.h"
+#include "kernels/backend.h"
+#include "os/os.h"
 
 #include <stdio.h>
 
@@ -20,5 +22,9 @@ void channel_end_kernels(void);
 
 /* The request's text under `key`; empty if it has none. */
 const char *channel_request_text(const struct json *request, const char *key);
+
+/* In benchmark.c. `deadline` is by os_now. The device is read into `profile`. */
+int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,
+                    struct accel_profile *profile, struct accel_error *error);
 
 #endif

@@ -1,10 +1,10 @@
 /* The CPU as a backend: picks an instruction set for each test and shares the work out. */
-#include "kernels/cpu/native.h"
+#include "kernels/backend.h"
 
 #include "base/cpu_list.h"
 #include "base/text.h"
 #include "kernels/cpu/gemm.h"
-#include "kernels/cpu/numa.h"
+#include "kernels/cpu/pool.h"
 #include "probe/cpu/cpu.h"
 #include "probe/cpu/features.h"
 
@@ -36,7 +36,7 @@ struct cpu_session {
 };
 
 /* Its place in `isas`. */
-static size_t isa_for_gemm(unsigned features, unsigned excluded, int precision)
+static size_t isa_for_gemm(unsigned features, unsigned excluded, enum precision precision)
 {
     size_t i = 0;
     while (isas[i] != &isa_portable && (isas[i]->needs & ~features || excluded & BIT(i) ||

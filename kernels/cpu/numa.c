@@ -1,4 +1,5 @@
-#include "kernels/cpu/numa.h"
+/* Placing a buffer's pages on a machine with several NUMA nodes. */
+#include "kernels/cpu/pool.h"
 
 #include "os/thread.h"
 

@@ -1,4 +1,6 @@
-#include "kernels/gpu/code_cache.h"
+/* Compiled kernels, beside the profiles. Drivers trust what they are given, so it has a checksum.
+ */
+#include "kernels/gpu/gpu.h"
 
 #include "base/hash.h"
 #include "os/file.h"

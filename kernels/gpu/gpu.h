@@ -58,4 +58,9 @@ enum prepare_result gpu_prepare(void *session, const struct operands *operands,
 void gpu_run(void *session, int repeats);
 extern const struct driver_ops gpu_driver_ops;
 
+/* In code_cache.c. `key` is a hash of what was compiled; the device and its driver are added to it.
+ * The code is for free(), or NULL. */
+void *code_cache_load(const struct gpu *gpu, uint64_t key, size_t *bytes);
+void code_cache_store(const struct gpu *gpu, uint64_t key, const void *code, size_t bytes);
+
 #endif

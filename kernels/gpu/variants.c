@@ -23,14 +23,14 @@ bool variant_fits(const struct kernel_variant *variant, uint32_t group, const st
            !(variant->local_bytes > route->local_memory_bytes);
 }
 
-bool variant_has_precision(const struct kernel_variant *variant, int precision)
+bool variant_has_precision(const struct kernel_variant *variant, enum precision precision)
 {
     if (variant->kernels & (LAUNCHES | BIT(KERNEL_BANDWIDTH)))
         return precision == FP32;
     return !(precision == INT8 && variant->kernels & BIT(KERNEL_SOFTMAX));
 }
 
-bool matrix_shape_fits(struct matrix_shape shape, int precision)
+bool matrix_shape_fits(struct matrix_shape shape, enum precision precision)
 {
     const uint32_t quarter = 32, staged_depth = precision == INT8 ? 64 : 32;
     const uint32_t aligned_depth = precision == INT8 && shape.k != 8 ? 16 : 8;
@@ -66,7 +66,8 @@ static bool plan_stream(struct gpu_launch *launch, const struct test *test)
            test->shape[1] % 4 == 0;
 }
 
-static enum arithmetic arithmetic_for(int precision, const struct route *route, bool on_matrices)
+static enum arithmetic arithmetic_for(enum precision precision, const struct route *route,
+                                      bool on_matrices)
 {
     if (precision == FP16)
         return on_matrices || list_has(route->features, "fp16") ? ARITHMETIC_HALF : ARITHMETIC_FP16;

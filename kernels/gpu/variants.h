@@ -47,9 +47,9 @@ struct gpu_launch {
 };
 
 bool variant_fits(const struct kernel_variant *variant, uint32_t group, const struct route *route);
-bool variant_has_precision(const struct kernel_variant *variant, int precision);
+bool variant_has_precision(const struct kernel_variant *variant, enum precision precision);
 /* Whether the matrix kernel can be built on this shape. */
-bool matrix_shape_fits(struct matrix_shape shape, int precision);
+bool matrix_shape_fits(struct matrix_shape shape, enum precision precision);
 
 /* False if the variant cannot run the test on this route. */
 bool variant_plan_launch(struct gpu_launch *launch, const struct kernel_variant *variant,

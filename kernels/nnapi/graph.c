@@ -141,7 +141,7 @@ void nnapi_graph_release(struct nnapi_graph *graph)
     *graph = (struct nnapi_graph){graph->device, .layer = graph->layer};
 }
 
-bool nnapi_graph_is_supported(const struct nnapi_device *device, int precision)
+bool nnapi_graph_is_supported(const struct nnapi_device *device, enum precision precision)
 {
     const struct test matmul = {KERNEL_MATMUL, precision, {64, 64, 64}, .threads = UNKNOWN};
     struct nnapi_layer layer;

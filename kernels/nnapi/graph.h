@@ -21,6 +21,6 @@ void nnapi_graph_run(struct nnapi_graph *graph);
 void nnapi_graph_release(struct nnapi_graph *graph);
 
 /* Whether the driver says that it can run a small product in this precision. */
-bool nnapi_graph_is_supported(const struct nnapi_device *device, int precision);
+bool nnapi_graph_is_supported(const struct nnapi_device *device, enum precision precision);
 
 #endif

@@ -1,4 +1,5 @@
-#include "kernels/nnapi/session.h"
+/* The suite through NNAPI, as small graphs on one device. */
+#include "kernels/backend.h"
 
 #include "kernels/nnapi/graph.h"
 #include "probe/identity.h"

@@ -1,15 +1,15 @@
 /* Each build has a fixed cost, so the small kernels share a program. A tiled product has its own,
  * so that no one build is long, and one that fails takes no other with it. */
 #include "base/hash.h"
-#include "kernels/gpu/code_cache.h"
 #include "kernels/gpu/embedded.h"
+#include "kernels/gpu/gpu.h"
 #include "kernels/opencl/session.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 static const struct {
-    int precision;
+    enum precision precision;
     const char *switches;
 } arithmetics[ARITHMETIC_COUNT] = {
     [ARITHMETIC_FP32] = {FP32, "-DFP32=1"},

@@ -1,7 +1,7 @@
 /* From the embedded shaders to launches. */
 #include "base/hash.h"
-#include "kernels/gpu/code_cache.h"
 #include "kernels/gpu/embedded.h"
+#include "kernels/gpu/gpu.h"
 #include "kernels/vulkan/session.h"
 
 #include <stdlib.h>

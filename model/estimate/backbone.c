@@ -1,6 +1,6 @@
-#include "model/estimate/backbone.h"
-
+/* Where a convolutional network for images halves its resolution. */
 #include "model/estimate/downsampling.h"
+
 #include "model/estimate/paths.h"
 
 #include <ctype.h>

@@ -32,4 +32,7 @@ struct downsamplings downsamplings_at_widenings(const struct backbone *backbone,
 void downsamplings_add(struct downsamplings *downsamplings, size_t at);
 void downsamplings_keep_last(struct downsamplings *downsamplings, int count);
 
+/* In backbone.c. Sets `shrink` of the convolutions, which are in order and leave out the gates. */
+void backbone_guess_strides(struct network *network, struct network_part **convs, size_t count);
+
 #endif

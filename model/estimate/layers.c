@@ -71,7 +71,7 @@ static struct layer weighted(const struct lowering *lowering, struct layer layer
     return layer;
 }
 
-static double positions_at(const struct network *network, int source, double shrink)
+static double positions_at(const struct network *network, enum input_kind source, double shrink)
 {
     const struct declared_shape *input = &network->inputs[source];
     const bool channels_first = source == SOURCE_IMAGE || source == SOURCE_SIGNAL;

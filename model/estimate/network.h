@@ -21,7 +21,8 @@ enum input_kind { SOURCE_IMAGE, SOURCE_SIGNAL, SOURCE_TOKENS, SOURCE_FEATURES, S
 struct network_part {
     const char *name; /* the tensor's, without ".weight" */
     const struct stored_tensor *weight;
-    int role, source;
+    enum part_role role;
+    enum input_kind source;
     double in, out;         /* channels; `in` is one group's */
     double window, side;    /* a kernel's area and its longer side; otherwise 1 */
     double elements, bytes; /* with its extras */

@@ -1,5 +1,5 @@
 /* How much smaller than its input each part's result is. */
-#include "model/estimate/backbone.h"
+#include "model/estimate/downsampling.h"
 #include "model/estimate/paths.h"
 
 #include <math.h>

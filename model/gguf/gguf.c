@@ -14,7 +14,7 @@
 /* For a block's matrices. The first that fits counts. */
 static const struct {
     const char *pattern;
-    int role;
+    enum weight_role role;
 } roles[] = {
     {"attn_rel_b", ROLE_SMALL},
     {"*conv*", ROLE_SMALL},
@@ -103,7 +103,8 @@ static void add_tensor(struct gguf_model *source, const struct stored_tensor *te
     weight->precision = weight_type_precision(tensor->type);
 }
 
-static const struct weight *find_weight(const struct block *block, const char *name, int role)
+static const struct weight *find_weight(const struct block *block, const char *name,
+                                        enum weight_role role)
 {
     FOR_EACH(weight, block->weights, block->count)
         if (weight->role == role && (!name || strcmp(weight->name, name) == 0))
@@ -127,7 +128,9 @@ static int in_running_order(const void *left, const void *right)
 {
     const struct weight *a = left, *b = right;
     const int shared = !!strstr(a->name, "_shexp") - !!strstr(b->name, "_shexp");
-    return shared ? shared : a->role != b->role ? a->role - b->role : strcmp(a->name, b->name);
+    return shared               ? shared
+           : a->role != b->role ? (int)a->role - (int)b->role
+                                : strcmp(a->name, b->name);
 }
 
 static void describe_block(const struct gguf_model *source, struct block *block, size_t index)

@@ -1,5 +1,5 @@
 /* Finds the archive's records, and reads its program. */
-#include "model/pt2/pt2.h"
+#include "model/formats.h"
 
 #include "base/text.h"
 #include "model/digest.h"

@@ -1,7 +1,6 @@
-#include "model/pytorch/checkpoint.h"
-
+/* Tells the model from whatever else was saved with it. */
 #include "model/pytorch/collect.h"
-#include "model/pytorch/rebuild.h"
+
 #include "os/file.h"
 
 #include <string.h>

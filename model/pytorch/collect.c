@@ -1,7 +1,5 @@
 #include "model/pytorch/collect.h"
 
-#include "model/pytorch/rebuild.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>

@@ -20,7 +20,7 @@ enum pickled_kind {
 
 /* Values may share parts, and may contain themselves. */
 struct pickled {
-    int kind;
+    enum pickled_kind kind;
     unsigned visit;   /* for whoever walks the values */
     uint64_t offset;  /* of its opcode; for bytes, of the first of them */
     int64_t number;   /* an integer, or the count of bytes */
@@ -44,7 +44,7 @@ struct pickle pickle_read(struct reading *reading, uint64_t start, uint64_t limi
 struct pickled *pickled_item(const struct pickled *list, size_t index);
 struct pickled *pickled_entry(const struct pickled *dict, const char *key);
 
-static inline bool pickled_is(const struct pickled *value, int kind)
+static inline bool pickled_is(const struct pickled *value, enum pickled_kind kind)
 {
     return value && value->kind == kind;
 }

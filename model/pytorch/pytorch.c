@@ -1,8 +1,8 @@
-#include "model/pytorch/pytorch.h"
+/* What torch.save and TorchScript write: a zip archive of pickles, or, before 1.6, bare pickles. */
+#include "model/formats.h"
 
 #include "model/names.h"
-#include "model/pytorch/checkpoint.h"
-#include "model/pytorch/rebuild.h"
+#include "model/pytorch/collect.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "model/pytorch/rebuild.h"
+/* What the calls by which PyTorch rebuilds its tensors say of them. */
+#include "model/pytorch/collect.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -31,7 +31,7 @@ bool config_flag(const struct config *config, const char *keys, bool otherwise);
 
 /* In config_blocks.c. These add weights in fp32. */
 struct weight *config_add_linear(const struct config *config, struct block *block, const char *name,
-                                 int role, double k, double n, bool biased);
+                                 enum weight_role role, double k, double n, bool biased);
 void config_add_small(const struct config *config, struct block *block, double elements);
 void config_add_norms(const struct config *config, struct block *block, int count);
 void config_add_stack(const struct config *config, struct stack *stack, bool decodes);

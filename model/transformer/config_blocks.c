@@ -7,7 +7,7 @@
 #define EXPERTS "num_local_experts,num_experts,n_routed_experts"
 
 struct weight *config_add_linear(const struct config *config, struct block *block, const char *name,
-                                 int role, double k, double n, bool biased)
+                                 enum weight_role role, double k, double n, bool biased)
 {
     struct weight *weight = plan_add(config->reading, block, name, role, k, n);
     weight->elements += biased ? n : 0;
@@ -62,7 +62,7 @@ static void add_attention(const struct config *config, struct block *block, bool
 {
     static const struct {
         const char *name;
-        int role;
+        enum weight_role role;
     } parts[2][4] = {
         {{"attn_q", ROLE_ATTENTION_IN},
          {"attn_k", ROLE_ATTENTION_IN},

@@ -42,7 +42,7 @@ struct model_family {
     const char *types; /* a list of model_type */
     unsigned traits;
     int norms; /* in a block without cross-attention */
-    int medium;
+    enum medium medium;
     int period; /* of blocks, of which all but the last look only at a window; 0 for none */
 };
 

@@ -49,7 +49,7 @@ struct weight_packing packing_of(const struct json *config)
 
 struct sizing {
     const struct weight_packing *packing;
-    int precision;
+    enum precision precision;
     struct packed_size size;
 };
 

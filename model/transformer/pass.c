@@ -76,7 +76,7 @@ static int add_linear(const struct forward_pass *pass, const struct weight *weig
 }
 
 static struct feeds add_linears(const struct forward_pass *pass, const struct block *block,
-                                int role, int x)
+                                enum weight_role role, int x)
 {
     struct feeds made = {0};
     FOR_EACH(weight, block->weights, block->count) {
@@ -89,7 +89,7 @@ static struct feeds add_linears(const struct forward_pass *pass, const struct bl
     return made;
 }
 
-static bool has_role(const struct block *block, int role)
+static bool has_role(const struct block *block, enum weight_role role)
 {
     FOR_EACH(weight, block->weights, block->count)
         if (weight->role == role)

@@ -7,7 +7,7 @@
 struct forward_pass {
     struct reading *reading;
     const struct transformer *plan;
-    int phase;
+    enum layer_phase phase;
     double repeats;
     double batch, tokens;
     double seen, encoded; /* the tokens that it attends to: its own kind, and the encoder's */

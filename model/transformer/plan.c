@@ -1,7 +1,7 @@
 #include "model/transformer/plan.h"
 
-struct weight *plan_add(struct reading *reading, struct block *block, const char *name, int role,
-                        double k, double n)
+struct weight *plan_add(struct reading *reading, struct block *block, const char *name,
+                        enum weight_role role, double k, double n)
 {
     struct weight *weight = READING_APPEND(reading, block->weights, block->count);
     *weight = (struct weight){name, role, k, n, .elements = k * n, .bytes = k * n * sizeof(float)};

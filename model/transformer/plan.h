@@ -24,11 +24,11 @@ enum weight_role {
 
 struct weight {
     const char *name; /* in GGUF's words, without the block: attn_q */
-    int role;
+    enum weight_role role;
     double k, n;    /* of one matrix; for a table, k is a row's length */
     double experts; /* 0 unless there are several such matrices, of which a token uses some */
     double elements, bytes;
-    int precision;
+    enum precision precision;
     bool tied;
 };
 
@@ -49,8 +49,8 @@ struct stack {
 enum medium { MEDIUM_TEXT, MEDIUM_IMAGE, MEDIUM_SPEECH };
 
 struct transformer {
-    int medium;
-    int precision; /* of all but the quantized products */
+    enum medium medium;
+    enum precision precision; /* of all but the quantized products */
     double width, vocabulary;
     double longest; /* tokens; 0 if it has no limit */
     double active_experts, distances;
@@ -62,8 +62,8 @@ struct transformer {
 };
 
 /* The same weight is first set up, as fp32 without a bias; the caller may change it. */
-struct weight *plan_add(struct reading *reading, struct block *block, const char *name, int role,
-                        double k, double n);
+struct weight *plan_add(struct reading *reading, struct block *block, const char *name,
+                        enum weight_role role, double k, double n);
 void plan_make_stack(struct reading *reading, struct stack *stack, double count);
 /* Calls `visit` with each weight. */
 void plan_visit(struct transformer *plan, void (*visit)(struct weight *weight, void *context),

@@ -66,7 +66,7 @@ static bool name_vulkan_library(struct driver *driver, const char *manifest)
     return !arena.exhausted;
 }
 
-static const char *ending_for(int api)
+static const char *ending_for(enum accel_api api)
 {
     return api == ACCEL_API_VULKAN ? ".json" : ".icd";
 }
@@ -156,7 +156,8 @@ static void find_opencl(struct drivers *drivers, const struct environment *envir
         visit_list(os_variable("OCL_ICD_FILENAMES"), "", add_driver, drivers);
 }
 
-void drivers_find(struct drivers *drivers, int api, const struct environment *environment)
+void drivers_find(struct drivers *drivers, enum accel_api api,
+                  const struct environment *environment)
 {
     drivers->api = api;
     drivers->count = 0;

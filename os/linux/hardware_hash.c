@@ -149,7 +149,7 @@ void os_hash_devices(uint64_t *hash)
     mix_nodes(hash);
 }
 
-void os_hash_partitions(uint64_t *hash, int api)
+void os_hash_partitions(uint64_t *hash, enum accel_api api)
 {
     if (api == ACCEL_API_CUDA) {
         mix_paths(hash, "/dev/nvidia[0-9]*");

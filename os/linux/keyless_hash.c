@@ -52,7 +52,7 @@ static bool mix_whole_path(void *hash, const char *name)
 }
 
 /* Each name is tried in every folder before the next name. */
-static bool mix_search(uint64_t *hash, int api, const char *names,
+static bool mix_search(uint64_t *hash, enum accel_api api, const char *names,
                        bool (*take)(void *hash, const char *name))
 {
     for (char name[32]; list_next(&names, name, sizeof name);)
@@ -61,7 +61,7 @@ static bool mix_search(uint64_t *hash, int api, const char *names,
     return false;
 }
 
-static void mix_drivers(uint64_t *hash, int api, const char *loader)
+static void mix_drivers(uint64_t *hash, enum accel_api api, const char *loader)
 {
     struct drivers *drivers = malloc(sizeof *drivers);
     mix_file(hash, loader);

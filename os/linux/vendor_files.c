@@ -17,7 +17,7 @@
 
 /* Installers often leave these out of the dynamic linker's search. */
 static const struct search_folder {
-    int api;
+    enum accel_api api;
     const char *variable, *folder; /* under the variable's value, if it has one */
 } places[] = {
     {ACCEL_API_ROCM, "ROCM_PATH", "/lib"},
@@ -149,8 +149,8 @@ bool vendor_search_run(const struct vendor_search *search, const char *names)
     }
 }
 
-bool vendor_files_search(int api, const char *names, bool (*take)(void *context, const char *path),
-                         void *context)
+bool vendor_files_search(enum accel_api api, const char *names,
+                         bool (*take)(void *context, const char *path), void *context)
 {
     return vendor_search_run(&(struct vendor_search){.api = api, .take = take, .context = context},
                              names);

@@ -123,7 +123,7 @@ static bool describe_accel_node(const char *folder, struct device *device)
 
 static const struct node_class {
     const char *pattern;
-    int kind;
+    enum device_kind kind;
     bool (*describe)(const char *folder, struct device *device);
 } node_classes[] = {
     {"kgsl/kgsl-3d[0-9]", KIND_IGPU, describe_kgsl},

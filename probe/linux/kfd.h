@@ -31,4 +31,13 @@ bool kfd_add_devices(const struct kfd *kfd, struct accel_profile *profile);
 /* NULL if the device has no node. */
 const struct kfd_gpu *kfd_gpu_of(const struct kfd *kfd, const struct device *device);
 
+/* In rocm_visibility.c. */
+struct rocm_visibility {
+    size_t count;
+    const struct kfd_gpu *gpus[MAX_KFD_GPUS];
+    const char *hidden_by[MAX_KFD_GPUS]; /* a variable's name, for each of the kernel's GPUs */
+};
+
+void rocm_visibility_read(struct rocm_visibility *visible, const char *root, const struct kfd *kfd);
+
 #endif

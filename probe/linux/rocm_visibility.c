@@ -1,4 +1,5 @@
-#include "probe/linux/rocm_visibility.h"
+/* Which of the kernel's GPUs HIP will list, and in what order, after the visibility variables. */
+#include "probe/linux/kfd.h"
 
 #include "base/text.h"
 

@@ -5,7 +5,7 @@
 #include "probe/cuda/cuda.h"
 #include "probe/identity.h"
 #include "probe/linux/bus.h"
-#include "probe/linux/rocm_visibility.h"
+#include "probe/linux/kfd.h"
 #include "probe/rocm/rocm.h"
 
 #include <stdio.h>

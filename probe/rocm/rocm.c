@@ -4,8 +4,7 @@
 #include "os/os.h"
 #include "probe/identity.h"
 #include "probe/linux/bus.h"
-#include "probe/linux/rocm_visibility.h"
-#include "probe/rocm/targets.h"
+#include "probe/linux/kfd.h"
 #include "probe/vendor/vendor.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "probe/rocm/targets.h"
+/* Which instructions each of AMD's gfx targets has. */
+#include "probe/rocm/rocm.h"
 
 #include "base/text.h"
 

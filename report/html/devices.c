@@ -1,7 +1,7 @@
 /* A card for each device, with its routes, their peaks and their scores. */
-#include "report/describe.h"
 #include "report/html/html.h"
 #include "report/peaks.h"
+#include "report/report.h"
 #include "report/text/scores.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "report/json/race.h"
+#include "report/report.h"
 
 static const struct field entry_fields[] = {
     {FIELD(candidate, model, STRING)},

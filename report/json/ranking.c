@@ -2,7 +2,6 @@
 #include "core/fields.h"
 #include "core/fleet.h"
 #include "core/workload_json.h"
-#include "report/json/race.h"
 #include "report/report.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
-#include "report/text/fleet.h"
+/* A fleet's machines, in groups. */
+#include "report/text/text.h"
 
 #include "report/text/ranking_tables.h"
 

@@ -1,4 +1,5 @@
-#include "report/text/peak_bars.h"
+/* Every route's peaks as bars, for a terminal. */
+#include "report/text/text.h"
 
 #include "report/peaks.h"
 #include "report/text/scores.h"

@@ -1,7 +1,6 @@
-#include "report/describe.h"
 #include "report/report.h"
-#include "report/text/peak_bars.h"
 #include "report/text/scores.h"
+#include "report/text/text.h"
 #include "report/writer.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "base/option_names.h"
 #include "core/results.h"
 #include "report/report.h"
-#include "report/text/fleet.h"
 #include "report/text/ranking_tables.h"
 #include "report/text/text.h"
 #include "report/writer.h"

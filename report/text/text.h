@@ -2,6 +2,8 @@
 #ifndef REPORT_TEXT_TEXT_H
 #define REPORT_TEXT_TEXT_H
 
+#include "core/fleet.h"
+#include "core/profile.h"
 #include "core/ranking.h"
 #include "report/writer.h"
 
@@ -17,5 +19,11 @@ void put_language_advice(struct writer *out, const struct accel_ranking *ranking
 void put_training_advice(struct writer *out, const struct accel_ranking *ranking);
 
 void text_put_graph_hint(struct writer *out);
+
+/* In fleet.c. Returns how many machines went unnamed. */
+size_t text_put_fleet(struct writer *out, const struct accel_ranking *ranking);
+
+/* In peak_bars.c. */
+void text_put_peak_bars(struct writer *out, const struct accel_profile *profile);
 
 #endif

@@ -1,6 +1,6 @@
 /* From the PCI id list, Linux's amdgpu, Intel's compute-runtime, LLVM's AMDGPU documentation,
  * ROCm's TheRock and Triton's source, December 2026. */
-#include "select/support/chips.h"
+#include "select/support/support.h"
 
 #include "base/text.h"
 

@@ -1,59 +1,61 @@
 /* From each runtime's documentation and its published wheels, December 2026. */
-#include "select/support/known_issues.h"
+#include "select/support/support.h"
+
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_no_wheels(const struct doctor *doctor)
+static bool has_no_wheels(const struct platform *platform)
 {
-    const struct device *cpu = profile_cpu(doctor->profile);
-    return doctor->facts & ON_ANDROID || (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") &&
-                                          !profile_is_arm(doctor->profile));
+    const struct device *cpu = profile_cpu(platform->profile);
+    return platform->facts & ON_ANDROID || (cpu && cpu->arch[0] && !starts_with(cpu->arch, "x86") &&
+                                            !profile_is_arm(platform->profile));
 }
 
-static bool is_arm_server(const struct doctor *doctor)
+static bool is_arm_server(const struct platform *platform)
 {
-    return profile_is_arm(doctor->profile) && !(doctor->facts & JETSON);
+    return profile_is_arm(platform->profile) && !(platform->facts & JETSON);
 }
 
-static bool is_before_ada_on_arm(const struct doctor *doctor)
+static bool is_before_ada_on_arm(const struct platform *platform)
 {
-    return is_arm_server(doctor) && chip_capability(&doctor->chip) < 89;
+    return is_arm_server(platform) && chip_capability(&platform->chip) < 89;
 }
 
-static bool is_before_ampere_on_arm(const struct doctor *doctor)
+static bool is_before_ampere_on_arm(const struct platform *platform)
 {
-    const int capability = chip_capability(&doctor->chip);
-    return is_arm_server(doctor) && capability && capability < 80;
+    const int capability = chip_capability(&platform->chip);
+    return is_arm_server(platform) && capability && capability < 80;
 }
 
 /* ONNX Runtime's wheels for Arm began after it had moved to CUDA 13. */
-static bool is_before_onnxruntimes_cuda(const struct doctor *doctor)
+static bool is_before_onnxruntimes_cuda(const struct platform *platform)
 {
-    const long driver = profile_cuda_driver(doctor->profile);
-    return driver && driver < (is_arm_server(doctor) ? 13 : 12) && !(doctor->facts & JETSON);
+    const long driver = profile_cuda_driver(platform->profile);
+    return driver && driver < (is_arm_server(platform) ? 13 : 12) && !(platform->facts & JETSON);
 }
 
-static bool is_unlisted_by_migraphx(const struct doctor *doctor)
+static bool is_unlisted_by_migraphx(const struct platform *platform)
 {
-    return list_has("gfx908,gfx1030", doctor->chip.target);
+    return list_has("gfx908,gfx1030", platform->chip.target);
 }
 
-static bool is_listed_for_wsl(const struct doctor *doctor)
+static bool is_listed_for_wsl(const struct platform *platform)
 {
-    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", doctor->chip.target);
+    return list_has("gfx1100,gfx1101,gfx1150,gfx1151,gfx1200,gfx1201", platform->chip.target);
 }
 
-static bool is_before_adreno_600(const struct doctor *doctor)
+static bool is_before_adreno_600(const struct platform *platform)
 {
-    const char *name = strcasestr(doctor->device->name, "Adreno");
+    const char *name = strcasestr(platform->device->name, "Adreno");
     const long model = name ? strtol(name + strcspn(name, "0123456789"), NULL, 10) : 0;
     return model >= 100 && model < 600;
 }
 
-static bool has_no_family(const struct doctor *doctor)
+static bool has_no_family(const struct platform *platform)
 {
-    return !doctor->chip.family[0];
+    return !platform->chip.family[0];
 }
 
 #define UNVERIFIED(text) VERDICT_UNKNOWN, REASON_UNVERIFIED, .message = (text)
@@ -71,7 +73,7 @@ static bool has_no_family(const struct doctor *doctor)
 static const struct issue_rule {
     const char *runtimes;
     unsigned facts;
-    bool (*applies)(const struct doctor *doctor); /* NULL if the facts are enough */
+    bool (*applies)(const struct platform *platform); /* NULL if the facts are enough */
     struct known_issue issue;
 } rows[] = {
     {"onnxruntime",
@@ -125,23 +127,23 @@ static const struct issue_rule {
      {UNVERIFIED("it is not known to run on so old an Adreno")}},
 };
 
-const struct known_issue *known_issue_find(const struct doctor *doctor, const char *runtime,
+const struct known_issue *known_issue_find(const struct platform *platform, const char *runtime,
                                            int api)
 {
-    const unsigned facts = doctor->facts | (api == UNKNOWN ? 0 : BIT(api));
+    const unsigned facts = platform->facts | (api == UNKNOWN ? 0 : BIT(api));
     FOR_EACH(row, rows, LENGTH(rows))
         if (list_has(row->runtimes, runtime) && facts_hold(facts, row->facts) &&
-            (!row->applies || row->applies(doctor)))
+            (!row->applies || row->applies(platform)))
             return &row->issue;
     return NULL;
 }
 
-int override_verdict(const struct doctor *doctor, const struct route *route)
+enum verdict override_verdict(const struct platform *platform, const struct route *route)
 {
-    if (!route_is_overridden(doctor->device, route) ||
-        (doctor->facts & OVERRIDE_HELPS && starts_with(route->target, "gfx103")))
+    if (!route_is_overridden(platform->device, route) ||
+        (platform->facts & OVERRIDE_HELPS && starts_with(route->target, "gfx103")))
         return VERDICT_WORKS;
-    const bool is_kin = strncmp(route->target, doctor->device->arch, strlen("gfx10")) == 0;
-    return doctor->facts & (OVERRIDE_HARMS | OVERRIDE_HELPS) || !is_kin ? VERDICT_FIXABLE
-                                                                        : VERDICT_UNKNOWN;
+    const bool is_kin = strncmp(route->target, platform->device->arch, strlen("gfx10")) == 0;
+    return platform->facts & (OVERRIDE_HARMS | OVERRIDE_HELPS) || !is_kin ? VERDICT_FIXABLE
+                                                                          : VERDICT_UNKNOWN;
 }

@@ -1,8 +1,12 @@
-/* What advice depends on, as one set. A row of a table applies where all of its facts hold. */
+/* What is known about chips, and about which runtimes support them. Rankings and diagnoses share
+ * it. Facts are bits of one set, and a row of a table applies where all of its facts hold. */
 #ifndef SELECT_SUPPORT_SUPPORT_H
 #define SELECT_SUPPORT_SUPPORT_H
 
+#include "core/diagnosis.h"
+#include "core/profile.h"
 #include "core/words.h"
+#include "select/runtimes.h"
 
 /* When the tables in this folder were last checked against their sources. */
 #define FACTS_DATE "2026-12"
@@ -45,5 +49,53 @@ static inline bool facts_hold(unsigned facts, unsigned needed)
 {
     return (facts & needed) == needed;
 }
+
+/* In chips.c. */
+struct chip {
+    const char *vendor, *family; /* empty if unknown; the first may point into the device */
+    char target[16];             /* gfx1100, sm_86 or empty, and so safe in a command */
+    unsigned facts;
+};
+
+struct chip chip_of(const struct device *device);
+
+/* 86 for sm_86, and 0 for any other kind of target. */
+int chip_capability(const struct chip *chip);
+
+/* In platform.c. A device in its machine. */
+struct platform {
+    const struct accel_profile *profile;
+    const struct device *device;
+    struct chip chip;
+    unsigned facts; /* the machine's and the chip's */
+};
+
+struct platform platform_of(const struct accel_profile *profile, const struct device *device);
+/* Returns whether the CPU is known to be a 64-bit Arm one. */
+bool profile_is_arm(const struct accel_profile *profile);
+/* Returns the major version of CUDA that the machine's driver runs, or 0 if it is not known. */
+long profile_cuda_driver(const struct accel_profile *profile);
+
+/* In known_issues.c. */
+#define USE_GLIBC "work in a distribution or container that has glibc"
+
+/* A reason why a runtime may not work although it has the API. A choice warns of it too. */
+struct known_issue {
+    enum verdict verdict;
+    enum reason_code code;
+    const char *message;
+    struct tip step;  /* it may be empty */
+    bool keeps_build; /* the step comes beside the usual build, and not in its place */
+};
+
+/* NULL if there is none. The API may be UNKNOWN. */
+const struct known_issue *known_issue_find(const struct platform *platform, const char *runtime,
+                                           int api);
+
+/* On the route's HSA_OVERRIDE_GFX_VERSION: fixable where it does harm, and works without one. */
+enum verdict override_verdict(const struct platform *platform, const struct route *route);
+
+/* In vendor_backends.c. Its name in the runtime's words, or NULL. */
+const char *vendor_backend(enum runtime_id runtime, const struct device *device);
 
 #endif

@@ -1,9 +1,8 @@
 /* From each runtime's documentation, December 2026. */
-#include "select/support/vendor_backends.h"
+#include "select/support/support.h"
 
 #include "base/text.h"
 #include "select/runtimes.h"
-#include "select/support/chips.h"
 
 static const struct {
     const struct runtime *runtime;
@@ -23,7 +22,7 @@ static const struct {
     {&litert, NULL, "if there is one"},
 };
 
-const char *vendor_backend(int runtime, const struct device *device)
+const char *vendor_backend(enum runtime_id runtime, const struct device *device)
 {
     if (device->kind != KIND_NPU)
         return NULL;

@@ -6,7 +6,6 @@
 #include "probe/cpu/cpu.h"
 #include "probe/linux/bus.h"
 #include "profiler/merge.h"
-#include "store/result_keys.h"
 #include "store/results.h"
 #include "tests/fuzz/canned_workers.h"
 #include "tests/fuzz/parts.h"

@@ -1,6 +1,6 @@
 /* PyTorch's files in, tensors out. tests/real/test_state_dicts.py has PyTorch write the files. */
 #include "base/text.h"
-#include "model/pytorch/pytorch.h"
+#include "model/formats.h"
 #include "tests/support/pickle_text.h"
 #include "tests/support/workloads.h"
 

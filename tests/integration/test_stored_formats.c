@@ -1,6 +1,6 @@
 /* What users have stored opens whole in every later release. The files in tests/data/stored/ are
  * never changed: a new version of a format gets new ones. Results are in test_race_results.c. */
-#include "store/result_keys.h"
+#include "store/results.h"
 #include "tests/support/machine.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/pt2_text.h"

@@ -3,7 +3,7 @@
 #include "core/profile_json.h"
 #include "os/file.h"
 #include "os/host.h"
-#include "profiler/host.h"
+#include "profiler/merge.h"
 #include "store/cache.h"
 #include "store/fingerprint.h"
 #include "store/fleet_files.h"

@@ -1,6 +1,6 @@
 /* What has gone wrong for people who choose a device with other tools. */
 #include "core/profile_json.h"
-#include "profiler/inherit.h"
+#include "profiler/merge.h"
 #include "store/fleet_files.h"
 #include "tests/support/findings.h"
 #include "tests/support/machine.h"

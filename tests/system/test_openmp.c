@@ -2,7 +2,7 @@
 #include "core/profile.h"
 #include "os/host.h"
 #include "store/fingerprint.h"
-#include "store/result_keys.h"
+#include "store/results.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>

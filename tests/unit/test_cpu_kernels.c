@@ -1,6 +1,6 @@
 /* Every CPU kernel, in every instruction set that this CPU has, against the reference. */
+#include "kernels/backend.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/cpu/native.h"
 #include "kernels/half.h"
 #include "probe/cpu/features.h"
 #include "tests/support/support.h"

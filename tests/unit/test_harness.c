@@ -1,5 +1,5 @@
 /* The harness and the survey, on the real CPU kernels' results but a clock that the test sets. */
-#include "kernels/cpu/native.h"
+#include "kernels/backend.h"
 #include "kernels/harness.h"
 #include "kernels/suite.h"
 #include "tests/support/support.h"

@@ -1,7 +1,7 @@
 /* Servers with many cores, large caches and several NUMA nodes. */
 #include "core/profile_json.h"
 #include "core/results.h"
-#include "kernels/cpu/numa.h"
+#include "kernels/cpu/pool.h"
 #include "kernels/thread_sweep.h"
 #include "model/model.h"
 #include "probe/cpu/cpu.h"
@@ -120,14 +120,18 @@ static const char *after_a_run(int threads, uint32_t limit)
     assert_int_equal(profile_read_file(server(GIB), &profile, NULL), ACCEL_OK);
     assert_int_equal(model_read(&model, &options, &workload, NULL), ACCEL_OK);
     assert_int_equal(rank_request_parse(&options, &request, NULL), ACCEL_OK);
-    assert_int_equal(select_rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    assert_int_equal(
+        select_rank(&(struct rank_query){profile, &workload, 1, &request}, &ranking, NULL),
+        ACCEL_OK);
     assert_true(result_init(&result, profile, ranking->choice));
     accel_ranking_free(ranking);
 
     result.threads = threads;
     result.latency_ms = result.low_ms = result.high_ms = 0.01;
     request.results = &(struct results){.items = &result, .count = 1};
-    assert_int_equal(select_rank(profile, &workload, 1, &request, &ranking, NULL), ACCEL_OK);
+    assert_int_equal(
+        select_rank(&(struct rank_query){profile, &workload, 1, &request}, &ranking, NULL),
+        ACCEL_OK);
     const char *answer =
         formatted("%d %s", ranking->choice->threads, basis_words[ranking->choice->basis]);
     accel_ranking_free(ranking);

@@ -1,6 +1,6 @@
 /* NNAPI's graphs in this process, on a fake that keeps its own clock. */
+#include "kernels/backend.h"
 #include "kernels/nnapi/graph.h"
-#include "kernels/nnapi/session.h"
 #include "kernels/suite.h"
 #include "tests/support/machine.h"
 #include "tests/support/rankings.h"

@@ -26,8 +26,8 @@ noreturn void give_up(const char *why);
 bool may_go_on(const struct gpu_under_test *card);
 
 /* In matmul.c. */
-void compare_variants(struct gpu_under_test *card, int precision, int largest_side);
-struct test matmul_test(int precision, int m, int n, int k);
+void compare_variants(struct gpu_under_test *card, enum precision precision, int largest_side);
+struct test matmul_test(enum precision precision, int m, int n, int k);
 /* These are false where the test or the variant is beyond the device, or with a fault. */
 bool prepare_test(struct gpu_under_test *card, const struct test *test, struct operands *operands);
 bool use_variant(struct gpu_under_test *card, const char *variant);

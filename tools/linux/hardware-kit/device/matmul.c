@@ -1,5 +1,5 @@
 /* Times every variant of the matrix multiplication, where a score keeps only the fastest. */
-#include "base/statistics.h"
+#include "base/base.h"
 #include "os/os.h"
 #include "tools/linux/hardware-kit/device/device.h"
 
@@ -25,7 +25,7 @@ struct comparison {
     } rates[MOST_VARIANTS];
 };
 
-struct test matmul_test(int precision, int m, int n, int k)
+struct test matmul_test(enum precision precision, int m, int n, int k)
 {
     return (struct test){
         .kernel = KERNEL_MATMUL, .precision = precision, .shape = {m, n, k}, .threads = UNKNOWN};
@@ -156,7 +156,7 @@ static void compare_at(struct comparison *comparison, struct test test)
         time_all(comparison, &test);
 }
 
-void compare_variants(struct gpu_under_test *card, int precision, int largest_side)
+void compare_variants(struct gpu_under_test *card, enum precision precision, int largest_side)
 {
     struct comparison comparison = {.card = card, .is_short = largest_side <= FIRST_SIDE};
     if (card->gpu->route->precisions[precision] == SUPPORT_ABSENT)

@@ -1,5 +1,5 @@
-#ifndef PIPELINE_OPTIONS_H
-#define PIPELINE_OPTIONS_H
+#ifndef LIB_PUBLIC_CALL_H
+#define LIB_PUBLIC_CALL_H
 
 #include "os/os.h"
 
@@ -13,9 +13,5 @@
         os_cancellation_off();                                                                     \
     __attribute__((cleanup(fesetenv))) fenv_t callers_floats;                                      \
     feholdexcept(&callers_floats)
-
-/* Makes a whole, checked copy of options that may be NULL or come from another version. */
-int options_adopt(const struct accel_options *given, struct accel_options *options,
-                  struct accel_error *error);
 
 #endif
