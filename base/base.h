@@ -1,6 +1,5 @@
 /* Small things that every part needs. */
-#ifndef BASE_BASE_H
-#define BASE_BASE_H
+#pragma once
 
 #include "accel_probe.h"
 
@@ -38,5 +37,3 @@ enum { SCHEMA_VERSION = 1 };
 /* In statistics.c. Sorts the values. Of two in the middle it takes the lower, since noise only adds
  * time. */
 double median(double *values, size_t count);
-
-#endif

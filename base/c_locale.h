@@ -1,6 +1,5 @@
 /* Numbers with a decimal point, whatever locale the caller has set. */
-#ifndef BASE_C_LOCALE_H
-#define BASE_C_LOCALE_H
+#pragma once
 
 #include <locale.h>
 
@@ -20,5 +19,3 @@ static inline void c_locale_leave(const locale_t *callers)
     if (*callers)
         freelocale(uselocale(*callers));
 }
-
-#endif

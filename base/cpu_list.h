@@ -1,6 +1,5 @@
 /* Sets of CPUs, written as Linux and taskset write them: "0-3,8". */
-#ifndef BASE_CPU_LIST_H
-#define BASE_CPU_LIST_H
+#pragma once
 
 #include "base/base.h"
 
@@ -32,5 +31,3 @@ static inline void cpu_mask_add(struct cpu_mask *mask, int cpu)
 bool cpu_list_add(struct cpu_list *list, const char *text);
 /* Returns `text`, which is empty if the list does not fit. */
 char *cpu_list_write(const struct cpu_list *list, char text[CPU_LIST_BYTES]);
-
-#endif

@@ -11,10 +11,7 @@ int error_set(struct accel_error *error, int status, enum reason_code code, cons
         return status;
     error->status = status;
     SET_TEXT(error->code, "%s", reason_code_text(code));
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(error->message, format);
     return status;
 }
 
@@ -36,10 +33,7 @@ int error_unreadable(struct accel_error *error, const char *path, int number)
 void reason_set(struct reason *reason, enum reason_code code, const char *format, ...)
 {
     reason->code = code;
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(reason->message, sizeof reason->message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(reason->message, format);
 }
 
 void reason_from_text(struct reason *reason, const char *code, const char *message)
@@ -69,20 +63,14 @@ static void append(struct notes *notes, const struct reason *note)
 void notes_add(struct notes *notes, enum reason_code code, const char *format, ...)
 {
     struct reason note = {.code = code};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(note.message, sizeof note.message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(note.message, format);
     append(notes, &note);
 }
 
 void notes_add_from(struct notes *notes, const struct reason *cause, const char *format, ...)
 {
     struct reason note = *cause;
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(note.message, sizeof note.message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(note.message, format);
     append(notes, &note);
 }
 

@@ -1,7 +1,6 @@
 /* Errors, which end a call, and reasons and notes, which explain its result. Each has a stable code
  * and a message for people. A message that is too long is truncated. */
-#ifndef BASE_ERROR_H
-#define BASE_ERROR_H
+#pragma once
 
 #include "base/base.h"
 #include "base/reason_code.h"
@@ -40,5 +39,3 @@ PRINTF(3)
 void notes_add_from(struct notes *notes, const struct reason *cause, const char *format, ...);
 void notes_merge(struct notes *into, const struct notes *from);
 bool notes_have(const struct notes *notes, enum reason_code code);
-
-#endif

@@ -1,6 +1,5 @@
 /* FNV-1a, for the names of cached files and to notice spoilt ones. */
-#ifndef BASE_HASH_H
-#define BASE_HASH_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -17,5 +16,3 @@ static inline void hash_mix_text(uint64_t *hash, const char *text)
 {
     hash_mix(hash, text, strlen(text) + 1);
 }
-
-#endif

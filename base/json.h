@@ -6,8 +6,7 @@
  * allocation, whereas Jansson's parser then drops characters, overruns its buffer or aborts.
  *
  * The tests read our output with Jansson, so no name here may be one of Jansson's. */
-#ifndef BASE_JSON_H
-#define BASE_JSON_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -163,5 +162,3 @@ enum json_style {
 char *json_write(const struct json *value, enum json_style style);
 /* Writes a value from json_new_document in the same way, and frees it. */
 char *json_finish(struct json *document, enum json_style style);
-
-#endif

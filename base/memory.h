@@ -1,6 +1,5 @@
 /* Two ways to allocate: an arena that is freed at once, and an array that grows by one. */
-#ifndef BASE_MEMORY_H
-#define BASE_MEMORY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -18,5 +17,3 @@ void arena_free(struct arena *arena);
 /* Appends a zeroed item to a malloc'd array and returns it, or NULL with the array unchanged. */
 #define APPEND(items, count) array_append((void *)&(items), &(count), sizeof *(items))
 void *array_append(void *items_address, size_t *count, size_t item_size);
-
-#endif

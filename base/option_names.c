@@ -13,10 +13,7 @@ const char *option_name(const struct accel_options *options, const char *own)
 struct label option_with(const char *name, const char *format, ...)
 {
     struct label value, whole;
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(value.text, sizeof value.text, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(value.text, format);
     if (name[0] == '-')
         SET_TEXT(whole.text, "%s %s", name, value.text);
     else if (value.text[0] >= 'a' && value.text[0] <= 'z')

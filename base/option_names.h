@@ -1,6 +1,5 @@
 /* What a message calls an option: its member, unless the caller's users know it by another name. */
-#ifndef BASE_OPTION_NAMES_H
-#define BASE_OPTION_NAMES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -13,5 +12,3 @@ const char *option_name(const struct accel_options *options, const char *own);
 /* With a value, as in "options.batch=4" or "--batch 4"; a word gets quotes in code. `name` is from
  * OPTION. */
 PRINTF(2) struct label option_with(const char *name, const char *format, ...);
-
-#endif

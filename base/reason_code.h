@@ -1,7 +1,6 @@
 /* The stable codes of errors, warnings, rejections and diagnoses. The library works with the enum,
  * and a code is text only in JSON and in the public structs. */
-#ifndef BASE_REASON_CODE_H
-#define BASE_REASON_CODE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -60,5 +59,3 @@ static inline bool reason_is_driver_fault(enum reason_code code)
            code == REASON_DRIVER_MISMATCH || code == REASON_DRIVER_NOT_READY ||
            code == REASON_DRIVER_ERROR;
 }
-
-#endif

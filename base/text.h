@@ -1,6 +1,5 @@
 /* Strings that are safe to show: valid UTF-8 with no control characters. */
-#ifndef BASE_TEXT_H
-#define BASE_TEXT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -22,6 +21,15 @@ char *text_copy(char *buffer, size_t size, const char *text);
 #define SET_TEXT(array, ...) text_set(array, sizeof(array), __VA_ARGS__)
 PRINTF(3) char *text_set(char *buffer, size_t size, const char *format, ...);
 char *text_vset(char *buffer, size_t size, const char *format, va_list arguments);
+
+/* Does the same with the variable arguments of the enclosing function, which follow `format`. */
+#define SET_TEXT_FROM_ARGUMENTS(array, format)                                                     \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        text_vset(array, sizeof(array), format, arguments);                                        \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 /* The same, after what the array already holds. */
 #define ADD_TEXT(array, ...) text_add(array, sizeof(array), __VA_ARGS__)
@@ -55,5 +63,3 @@ struct label show_count(double count);                 /* 25.6 M */
 struct label show_number(double figure);               /* two or three digits: 0.052, 4.6, 115 */
 struct label show_duration(double ms);                 /* 4.6 ms, 1.3 s */
 struct label show_dims(const int64_t *dims, int rank); /* 1x3x224x224 */
-
-#endif

@@ -1,6 +1,5 @@
 /* What the benchmarks share. */
-#ifndef BENCH_BENCH_H
-#define BENCH_BENCH_H
+#pragma once
 
 #include "base/base.h"
 #include "os/os.h"
@@ -31,5 +30,3 @@ static inline double median_seconds(void (*run)(void *, int), void *runner, doub
     }
     return median(seconds, count);
 }
-
-#endif

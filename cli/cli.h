@@ -1,6 +1,5 @@
 /* accel-probe, the command. It reaches the library through the public header alone. */
-#ifndef CLI_CLI_H
-#define CLI_CLI_H
+#pragma once
 
 #include "base/text.h"
 
@@ -70,5 +69,3 @@ void progress_erase(const struct progress_bar *bar);
 int write_output(const char *path, const char *text, struct accel_error *error);
 /* Fails before any work is done if -o cannot or must not be written. */
 int check_output(const struct invocation *invocation, struct accel_error *error);
-
-#endif

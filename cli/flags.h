@@ -1,6 +1,5 @@
 /* The one table of options, from which arguments are parsed and the help is written. */
-#ifndef CLI_FLAGS_H
-#define CLI_FLAGS_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -56,5 +55,3 @@ extern const struct format_limit {
 
 /* The flag for each option that the library's messages name: see accel_options.option_names. */
 extern const char *const option_flags[];
-
-#endif

@@ -3,7 +3,6 @@
 #include "cli/cli.h"
 #include "os/file.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,6 @@
 /* A diagnosis: what each device can be used with, and what to do where it cannot. Its strings are
  * static or in its arena, and NULL where there is nothing to say. */
-#ifndef CORE_DIAGNOSIS_H
-#define CORE_DIAGNOSIS_H
+#pragma once
 
 #include "base/memory.h"
 #include "core/profile.h"
@@ -67,5 +66,3 @@ const struct finding *device_findings_of(const struct device_findings *entry, co
 void tips_add(struct tips *tips, struct tip tip);
 bool tips_have(const struct tips *tips, enum reason_code code);
 bool tips_repeat(const struct tips *tips, const struct tip *tip);
-
-#endif

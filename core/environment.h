@@ -1,6 +1,5 @@
 /* The variables that make a loader leave a broken driver out. */
-#ifndef CORE_ENVIRONMENT_H
-#define CORE_ENVIRONMENT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -19,5 +18,3 @@ struct variable {
 bool environment_add(struct environment *environment, const char *name, const char *value);
 /* Copies the variable at *lines, and advances past it. */
 bool environment_next(const char **lines, struct variable *variable);
-
-#endif

@@ -161,10 +161,7 @@ static struct label show_place(const struct fields_place *place)
 int fields_fail(const struct fields_place *place, const char *key, const char *format, ...)
 {
     char problem[400];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(problem, sizeof problem, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(problem, format);
     struct fields_place inner = key ? fields_inside(place, key, UNKNOWN) : *place;
     return error_set(place->error, ACCEL_ERROR_INPUT, REASON_INVALID_PROFILE, "%s: %s",
                      inner.outer ? show_place(&inner).text : "the top level", problem);

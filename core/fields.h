@@ -1,6 +1,5 @@
 /* Structs to and from JSON, driven by one table of fields for both ways. */
-#ifndef CORE_FIELDS_H
-#define CORE_FIELDS_H
+#pragma once
 
 #include "base/error.h"
 #include "base/json.h"
@@ -68,5 +67,3 @@ int fields_fail(const struct fields_place *place, const char *key, const char *f
  * may have written it, with a warning if it looks like a slip. */
 int fields_read(const struct json *object, const struct field *fields, void *into,
                 const struct fields_place *place);
-
-#endif

@@ -1,6 +1,5 @@
 /* A fleet: the answer on each of many machines. */
-#ifndef CORE_FLEET_H
-#define CORE_FLEET_H
+#pragma once
 
 #include "core/ranking.h"
 
@@ -31,5 +30,3 @@ struct fleet {
 };
 
 void fleet_free(struct fleet *fleet);
-
-#endif

@@ -1,8 +1,7 @@
 /* A profile says what a machine has and how fast it is. A machine has devices, a device has one
  * route for each API that reaches it, and a route has a score for each benchmark that ran on it.
  * An unknown integer is UNKNOWN, an unknown double is NAN, and an unknown string is empty. */
-#ifndef CORE_PROFILE_H
-#define CORE_PROFILE_H
+#pragma once
 
 #include "base/cpu_list.h"
 #include "base/error.h"
@@ -243,5 +242,3 @@ static inline bool variant_uses_matrix_units(const char *name)
 {
     return starts_with(name, "matrix");
 }
-
-#endif

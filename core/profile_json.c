@@ -1,7 +1,5 @@
 #include "core/profile_json.h"
 
-#include "base/text.h"
-
 #include <math.h>
 #include <string.h>
 

@@ -1,6 +1,5 @@
 /* The stored form of a profile, which the cache, the worker and --profile share. */
-#ifndef CORE_PROFILE_JSON_H
-#define CORE_PROFILE_JSON_H
+#pragma once
 
 #include "core/fields.h"
 #include "core/profile.h"
@@ -17,5 +16,3 @@ int profile_from_json(const struct json *json, struct accel_profile **profile,
 int device_from_json(const struct json *json, struct accel_profile *profile,
                      const struct fields_place *place);
 int score_from_json(const struct json *json, struct score *score, const struct fields_place *place);
-
-#endif

@@ -1,7 +1,6 @@
 /* These tables describe how GGUF files hold weights. A weight type is the encoding of one tensor,
  * and a weight format is llama.cpp's name for a whole file's mix of types. */
-#ifndef CORE_QUANTIZATION_H
-#define CORE_QUANTIZATION_H
+#pragma once
 
 #include "core/workload.h"
 
@@ -27,5 +26,3 @@ const char *weight_format_numbered(uint64_t number);
 /* Returns the size of a language model's layer in one of weight_format_words. */
 double weight_format_bytes(int format, const struct accel_workload *workload,
                            const struct layer *layer);
-
-#endif

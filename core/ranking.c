@@ -1,6 +1,5 @@
 #include "core/ranking.h"
 
-#include "base/text.h"
 #include "core/fleet.h"
 #include "core/quantization.h"
 #include "core/results.h"

@@ -1,6 +1,5 @@
 /* A ranking: every way to run the model, with its cost or the reason that it is out. */
-#ifndef CORE_RANKING_H
-#define CORE_RANKING_H
+#pragma once
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -157,5 +156,3 @@ static inline enum accel_conversion candidate_conversion(const struct candidate 
     return candidate->how_to_export && !candidate->conversion ? ACCEL_CONVERSION_EXPORT
                                                               : candidate->conversion;
 }
-
-#endif

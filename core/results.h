@@ -1,6 +1,5 @@
 /* What came of running a model for real. */
-#ifndef CORE_RESULTS_H
-#define CORE_RESULTS_H
+#pragma once
 
 #include "core/profile.h"
 #include "core/ranking.h"
@@ -67,5 +66,3 @@ struct race_log {
 };
 
 void race_log_free(struct race_log *log);
-
-#endif

@@ -1,6 +1,5 @@
 /* A model's layers against the limits of one device. */
-#ifndef CORE_ROOFLINE_H
-#define CORE_ROOFLINE_H
+#pragma once
 
 #include "core/profile.h"
 #include "core/workload.h"
@@ -32,5 +31,3 @@ const struct route *device_fastest_route(const struct device *device);
 /* Adds a device's roofline, or counts the device as the twin of an earlier one. NULL in that case,
  * or if there are MAX_ROOFLINES already. */
 struct roofline *rooflines_add(struct roofline *rooflines, size_t *count, struct roofline roofline);
-
-#endif

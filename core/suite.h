@@ -1,7 +1,6 @@
 /* The suite is the set of micro-benchmarks. This header describes its tests in the terms that the
  * harness and the cost model share. */
-#ifndef CORE_SUITE_H
-#define CORE_SUITE_H
+#pragma once
 
 #include "base/text.h"
 #include "core/words.h"
@@ -87,5 +86,3 @@ struct label test_show_shape(const struct test *test);
  * number of steps for each. Width times depth counts its multiply-adds, elements or bytes. */
 double test_width(const struct test *test);
 double test_depth(const struct test *test);
-
-#endif

@@ -1,6 +1,5 @@
 /* The public vocabularies: NULL-terminated lists of words, indexed by their enumeration. */
-#ifndef CORE_WORDS_H
-#define CORE_WORDS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -35,5 +34,3 @@ int fail_word(struct accel_error *error, int status, const char *what, const cha
 /* Turns a typed "fp32,int8" into a set of BIT(index). */
 int words_parse(const char *list, const char *what, const char *const *words, unsigned *set,
                 struct accel_error *error);
-
-#endif

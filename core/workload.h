@@ -1,7 +1,6 @@
 /* A workload describes the work in a model, layer by layer, whatever its file format. Counts are
  * doubles, so that the sizes in a damaged file cannot overflow them. */
-#ifndef CORE_WORKLOAD_H
-#define CORE_WORKLOAD_H
+#pragma once
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -127,5 +126,3 @@ static inline double layer_macs(const struct layer *layer)
     return layer_is_gemm(layer) ? layer->groups * layer->m * layer->n * layer->k * layer->repeats
                                 : 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A workload's JSON, which is also read as a model. */
-#ifndef CORE_WORKLOAD_JSON_H
-#define CORE_WORKLOAD_JSON_H
+#pragma once
 
 #include "core/fields.h"
 #include "core/workload.h"
@@ -10,5 +9,3 @@ extern const struct field workload_fields[], port_fields[], layer_fields[], lang
 
 /* Returns a new document. Pass it to json_finish. */
 struct json *workload_to_json(const struct accel_workload *workload);
-
-#endif

@@ -1,6 +1,5 @@
 /* The checks that a diagnosis runs on each device, and the advice that follows from them. */
-#ifndef DOCTOR_CHECKS_H
-#define DOCTOR_CHECKS_H
+#pragma once
 
 #include "doctor/context.h"
 #include "select/support/support.h"
@@ -68,5 +67,3 @@ void precision_advise(struct doctor *doctor, const struct route *route, struct f
 void doctor_summarize(struct doctor *doctor, const char *title);
 /* In advice.c. */
 void doctor_advise(struct doctor *doctor);
-
-#endif

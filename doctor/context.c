@@ -17,10 +17,7 @@ void doctor_set_device(struct doctor *doctor, const struct device *device)
 const char *doctor_text(struct doctor *doctor, const char *format, ...)
 {
     char text[TEXT_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(text, sizeof text, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(text, format);
     const char *kept = arena_copy(&doctor->diagnosis->arena, text, strlen(text) + 1);
     doctor->out_of_memory |= !kept;
     return kept ? kept : "";

@@ -1,6 +1,5 @@
 /* The state of a diagnosis while it checks one device, and the text that it produces. */
-#ifndef DOCTOR_CONTEXT_H
-#define DOCTOR_CONTEXT_H
+#pragma once
 
 #include "base/text.h"
 #include "core/diagnosis.h"
@@ -43,5 +42,3 @@ void finding_add_step(struct finding *finding, enum reason_code code, const char
                       const char *command);
 void finding_add_note(struct finding *finding, enum reason_code code, const char *message);
 void tips_drop(struct tips *tips, enum reason_code code);
-
-#endif

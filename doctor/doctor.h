@@ -1,6 +1,5 @@
 /* A diagnosis is a pure function of a profile and the options. */
-#ifndef DOCTOR_DOCTOR_H
-#define DOCTOR_DOCTOR_H
+#pragma once
 
 #include "core/diagnosis.h"
 #include "core/workload.h"
@@ -13,5 +12,3 @@ int diagnosis_check_runtime(const char *name, struct accel_error *error);
 int doctor_diagnose(const struct accel_profile *profile, struct accel_workload *training_step,
                     const struct accel_options *options, struct accel_diagnosis **diagnosis,
                     struct accel_error *error);
-
-#endif

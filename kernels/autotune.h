@@ -1,7 +1,6 @@
 /* One test on a device behind a driver: each variant of its kernel is verified and timed, and the
  * fastest gives the score. */
-#ifndef KERNELS_AUTOTUNE_H
-#define KERNELS_AUTOTUNE_H
+#pragma once
 
 #include "kernels/harness.h"
 
@@ -35,5 +34,3 @@ bool autotune_load(struct autotuner *tuner, const struct score *score, struct op
 void autotune_warm_up(struct autotuner *tuner);
 /* As the backend's take_fault, but it ends the process where a kernel has spoilt the driver. */
 bool autotune_take_fault(struct autotuner *tuner, struct reason *fault);
-
-#endif

@@ -1,6 +1,5 @@
 /* What an API must provide. Checking, timing and statistics are the harness's. */
-#ifndef KERNELS_BACKEND_H
-#define KERNELS_BACKEND_H
+#pragma once
 
 #include "core/profile.h"
 #include "kernels/reference.h"
@@ -72,5 +71,3 @@ extern const struct backend native_backend;
 
 /* In nnapi/session.c. */
 extern const struct backend nnapi_backend;
-
-#endif

@@ -1,8 +1,7 @@
 /* Watches a device behind a driver for what the scores cannot show: a clock that is still rising,
  * and a neighbour that takes turns with us. It runs one small matmul at the start and at the end.
  */
-#ifndef KERNELS_CONTENTION_H
-#define KERNELS_CONTENTION_H
+#pragma once
 
 #include "kernels/autotune.h"
 
@@ -18,5 +17,3 @@ bool contention_start(struct contention *contention, struct autotuner *tuner,
                       const struct device *device);
 /* Looks again. True if the device is shared, or if its speed has changed since the last look. */
 bool contention_detected(struct contention *contention, struct autotuner *tuner);
-
-#endif

@@ -1,6 +1,5 @@
 /* The two 16-bit float formats in portable C. Narrowing rounds to the nearest even. */
-#ifndef KERNELS_HALF_H
-#define KERNELS_HALF_H
+#pragma once
 
 #include <stdint.h>
 
@@ -32,5 +31,3 @@ static inline uint16_t float_to_fp16(float value)
     uint32_t bits = (union float_bits){value * 0x1p-112F}.bits, magnitude = bits & 0x7FFFFFFF;
     return (uint16_t)((bits >> 16 & 0x8000) | (magnitude + 0xFFF + (magnitude >> 13 & 1)) >> 13);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* One test on one route: verify, warm up, time. */
-#ifndef KERNELS_HARNESS_H
-#define KERNELS_HARNESS_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -34,5 +33,3 @@ double harness_warm_up(const struct harness *harness, double steady_seconds, dou
 
 void harness_fail_wrong_result(struct score *score);
 void harness_fail_no_room(struct score *score);
-
-#endif

@@ -15,8 +15,7 @@
  * multiplies: each as its dot instruction wants them. Products end in fp32 or int32, except
  * that cuBLAS's and rocBLAS's keep the type of their floats.
  */
-#ifndef KERNELS_REFERENCE_H
-#define KERNELS_REFERENCE_H
+#pragma once
 
 #include "core/suite.h"
 #include "kernels/workspace.h"
@@ -86,5 +85,3 @@ static inline size_t buffer_bytes(const struct host_buffer *buffer)
 {
     return buffer->count * element_bytes[buffer->element];
 }
-
-#endif

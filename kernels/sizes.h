@@ -1,6 +1,5 @@
 /* The suite's tests, and which of their sizes suit a device. */
-#ifndef KERNELS_SIZES_H
-#define KERNELS_SIZES_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -46,5 +45,3 @@ bool sizes_choose(const struct suite_row *row, const struct device *device,
 
 /* The host memory that the tests past the caches may need. */
 double sizes_largest_test_bytes(const struct device *device, const struct route *route);
-
-#endif

@@ -1,6 +1,5 @@
 /* The whole suite on one route, the most needed tests first. */
-#ifndef KERNELS_SUITE_H
-#define KERNELS_SUITE_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -30,5 +29,3 @@ struct suite_job {
 /* Sets the route's scores, best_threads, startup_ms, library, finished_parts and `complete`, and
  * the device's free memory; or the route's state and reason. */
 void suite_run(const struct suite_job *job);
-
-#endif

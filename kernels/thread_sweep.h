@@ -1,6 +1,5 @@
 /* Which thread counts are worth timing on a CPU, and which of them is best. */
-#ifndef KERNELS_THREAD_SWEEP_H
-#define KERNELS_THREAD_SWEEP_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -17,5 +16,3 @@ struct thread_sweep thread_sweep_plan(const struct device *device, const struct 
 /* By the route's scores for the ladder's test. */
 int thread_sweep_best(const struct thread_sweep *sweep, const struct device *device,
                       const struct route *route);
-
-#endif

@@ -1,6 +1,5 @@
 /* Memory that every test reuses, since touching fresh pages costs more than most tests do. */
-#ifndef KERNELS_WORKSPACE_H
-#define KERNELS_WORKSPACE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -16,5 +15,3 @@ void workspace_close(struct workspace *workspace);
 /* Aligned for any vector, and not zeroed; NULL when full. */
 void *workspace_take(struct workspace *workspace, size_t bytes);
 void workspace_reset(struct workspace *workspace);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef LIB_PUBLIC_CALL_H
-#define LIB_PUBLIC_CALL_H
+#pragma once
 
 #include "os/os.h"
 
@@ -13,5 +12,3 @@
         os_cancellation_off();                                                                     \
     __attribute__((cleanup(fesetenv))) fenv_t callers_floats;                                      \
     feholdexcept(&callers_floats)
-
-#endif

@@ -1,8 +1,7 @@
 /* A workload's digest: a hash of the file's own graph and types, without its weights' values.
  * Stored results are named by it, so a change to what is hashed loses them. It must not depend on
  * how we turn a file into layers. */
-#ifndef MODEL_DIGEST_H
-#define MODEL_DIGEST_H
+#pragma once
 
 #include "base/hash.h"
 #include "model/weights.h"
@@ -22,5 +21,3 @@ static inline void hash_mix_shape(uint64_t *hash, const struct shape *shape)
 void digest_tensors(struct reading *reading, const struct stored_tensors *tensors);
 /* `ignored` is a list of keys that say where the file came from. */
 void digest_json(struct reading *reading, const struct json *json, const char *ignored);
-
-#endif

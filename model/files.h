@@ -1,6 +1,5 @@
 /* The files of a model: the one that is named, and those beside it. */
-#ifndef MODEL_FILES_H
-#define MODEL_FILES_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -16,5 +15,3 @@ bool files_is_later_shard(const char *path);
 int files_count_shards(const struct reading *reading);
 /* The name of the nth of them, from 1. */
 const char *files_name_shard(struct reading *reading, int nth);
-
-#endif

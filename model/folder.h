@@ -1,6 +1,5 @@
 /* The files that a folder stands for, going by their names. */
-#ifndef MODEL_FOLDER_H
-#define MODEL_FOLDER_H
+#pragma once
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -35,5 +34,3 @@ void folder_release(struct folder *folder);
 bool folder_name_has_precision(const char *name);
 /* Whether two names are the same without such words, as model_int8 and model_quantized are. */
 bool folder_names_differ_in_precision(const char *a, const char *b);
-
-#endif

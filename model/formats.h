@@ -1,6 +1,5 @@
 /* The readers. Each fills reading->workload through the builder. */
-#ifndef MODEL_FORMATS_H
-#define MODEL_FORMATS_H
+#pragma once
 
 #include "model/weights.h"
 #include "model/zip.h"
@@ -60,5 +59,3 @@ bool pytorch_recognizes_legacy(const uint8_t *head, size_t length);
 /* Appends the model's tensors, and fails if there are none. `zip` is NULL for bare pickles. */
 void pytorch_list_tensors(struct reading *reading, const struct zip *zip,
                           struct stored_tensors *tensors);
-
-#endif

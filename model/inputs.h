@@ -1,6 +1,5 @@
 /* Gives every free axis of a model's inputs a size: from the options, or a stated default. */
-#ifndef MODEL_INPUTS_H
-#define MODEL_INPUTS_H
+#pragma once
 
 #include "model/graph/tensor.h"
 
@@ -22,5 +21,3 @@ void inputs_resolve(struct reading *reading, struct declared_shape *const *input
 /* Adds a resolved input to the workload, and returns its tensor. */
 struct tensor inputs_add(struct reading *reading, const struct declared_shape *input,
                          enum dtype type);
-
-#endif

@@ -1,6 +1,5 @@
 /* A model in, a workload out. */
-#ifndef MODEL_MODEL_H
-#define MODEL_MODEL_H
+#pragma once
 
 #include "base/text.h"
 #include "core/workload.h"
@@ -43,5 +42,3 @@ struct label similarity_objection(const struct accel_workload *a, const struct a
  */
 struct label similarity_of_inputs(const struct accel_workload *model,
                                   const struct accel_workload *other, bool is_anchor);
-
-#endif

@@ -1,6 +1,5 @@
 /* A map from names to pointers. */
-#ifndef MODEL_NAMES_H
-#define MODEL_NAMES_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -12,5 +11,3 @@ struct names {
 void *names_get(const struct names *names, const char *name);
 /* `name` is not copied. */
 void names_put(struct reading *reading, struct names *names, const char *name, void *value);
-
-#endif

@@ -20,10 +20,7 @@ void reading_fail(struct reading *reading, int status, enum reason_code code, co
                   ...)
 {
     char problem[400];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(problem, sizeof problem, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(problem, format);
     /* The end of a long path, so that there is room for the cause. */
     const char *name = reading->workload->name;
     size_t length = strlen(name), shown = MIN(length, 200);
@@ -36,10 +33,7 @@ void reading_fail(struct reading *reading, int status, enum reason_code code, co
 void reading_fail_damaged(struct reading *reading, uint64_t offset, const char *format, ...)
 {
     char problem[300];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(problem, sizeof problem, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(problem, format);
     reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE, "damaged at byte %" PRIu64 ": %s",
                  offset, problem);
 }

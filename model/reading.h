@@ -1,7 +1,6 @@
 /* What the reader of every format works with. Everything that a reader allocates belongs to the
  * reading, so on any fault it just calls reading_fail, which does not return. */
-#ifndef MODEL_READING_H
-#define MODEL_READING_H
+#pragma once
 
 #include "base/json.h"
 #include "base/option_names.h"
@@ -121,5 +120,3 @@ void *reading_append(struct reading *reading, void *items_address, size_t *count
 
 /* A cleaned copy that lasts as long as the workload. */
 const char *reading_keep(struct reading *reading, const char *text);
-
-#endif

@@ -1,5 +1,4 @@
 /* --weights: a language model as it would be in another format. */
-#include "base/text.h"
 #include "core/quantization.h"
 #include "model/totals.h"
 

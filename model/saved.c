@@ -1,5 +1,4 @@
 /* The output of `inspect --json`, as a model. */
-#include "base/text.h"
 #include "core/workload_json.h"
 #include "model/digest.h"
 #include "model/formats.h"

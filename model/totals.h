@@ -1,6 +1,5 @@
 /* The steps that follow any reader. */
-#ifndef MODEL_TOTALS_H
-#define MODEL_TOTALS_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -11,5 +10,3 @@ const char *totals_generation_option(const struct accel_options *options);
 
 void training_add(struct reading *reading);
 void weights_requantize(struct reading *reading);
-
-#endif

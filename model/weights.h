@@ -1,6 +1,5 @@
 /* The tensors of a file that has no graph. */
-#ifndef MODEL_WEIGHTS_H
-#define MODEL_WEIGHTS_H
+#pragma once
 
 #include "model/graph/tensor.h"
 
@@ -39,5 +38,3 @@ static inline struct stored_tensor *weights_add(struct reading *reading,
 /* Makes up a graph that such weights would belong to. It sets the layers, the ports, `parameters`,
  * `weight_bytes`, `weight_format` and `estimated`, and notes what it assumed. */
 void weights_estimate(struct reading *reading, const struct stored_tensors *tensors);
-
-#endif

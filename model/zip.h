@@ -1,6 +1,5 @@
 /* The index of a zip archive. PyTorch stores its records as they are, so nothing is inflated. */
-#ifndef MODEL_ZIP_H
-#define MODEL_ZIP_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -23,5 +22,3 @@ const struct zip_entry *zip_find(const struct zip *zip, const char *pattern);
 uint64_t zip_locate(struct reading *reading, const struct zip_entry *entry);
 /* Whether these, all of its bytes, have its checksum. A writer may leave that 0. */
 bool zip_is_intact(const struct zip_entry *entry, const char *bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* The OpenCL and Vulkan drivers that the loaders would load, found by reading files alone. */
-#ifndef OS_DRIVERS_H
-#define OS_DRIVERS_H
+#pragma once
 
 #include "core/environment.h"
 
@@ -39,5 +38,3 @@ void drivers_visit_vulkan_folders(const char *kind, void (*visit)(void *context,
  * drivers need a folder of their own, which is made in `cache_folder`. False if that cannot be. */
 bool drivers_keep_only(const struct drivers *drivers, uint32_t kept, const char *cache_folder,
                        struct environment *environment);
-
-#endif

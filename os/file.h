@@ -1,7 +1,6 @@
 /* Files, folders and locks. A function that returns an int gives 0 or an errno, unless it says
  * otherwise. Nothing here waits for a FIFO to be opened, and no file is inherited by a child. */
-#ifndef OS_FILE_H
-#define OS_FILE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -103,5 +102,3 @@ enum lock_result os_lock_try(struct os_lock *lock, const char *path, double dead
 /* Tells those who wait that the deadline has moved on, by `grace_seconds` in all. */
 void os_lock_extend(const struct os_lock *lock, double deadline, double grace_seconds);
 void os_lock_release(struct os_lock *lock);
-
-#endif

@@ -1,7 +1,6 @@
 /* Facts about this machine that are cheap enough to read at every call. A `root` is "" for this
  * machine, or a folder that holds a recording of /proc and /sys. */
-#ifndef OS_HOST_H
-#define OS_HOST_H
+#pragma once
 
 #include "base/cpu_list.h"
 #include "core/profile.h"
@@ -54,5 +53,3 @@ void os_hash_settings(uint64_t hashes[API_COUNT]);
 /* Returns the hash that names a profile which was stored without keys. A call that may not list
  * the devices has only that name to tell whether the profile still describes this machine. */
 uint64_t os_keyless_hash(const struct host *host, const struct resource_limits *limits);
-
-#endif

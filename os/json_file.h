@@ -2,8 +2,7 @@
  * a byte-order mark, or else UTF-16 with one. No other encoding is guessed at.
  *
  * On success, *json lasts as long as the arena. The caller frees the arena in any case. */
-#ifndef OS_JSON_FILE_H
-#define OS_JSON_FILE_H
+#pragma once
 
 #include "base/json.h"
 
@@ -15,5 +14,3 @@ int json_file_read(const char *path, size_t limit, struct arena *arena, const st
  * NaN, Infinity and -Infinity are read as null. The result has been through json_index. */
 int json_file_parse(const char *text, size_t length, struct arena *arena, const struct json **json,
                     struct accel_error *error);
-
-#endif

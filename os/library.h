@@ -1,7 +1,6 @@
 /* Shared libraries: where they are, and how the worker loads them. The library only looks at their
  * files, to notice when a driver changes. */
-#ifndef OS_LIBRARY_H
-#define OS_LIBRARY_H
+#pragma once
 
 #include "base/text.h"
 #include "os/linux/library_names.h"
@@ -69,5 +68,3 @@ const char *opencl_libraries(void);
 const char *android_root(void);
 /* By files alone. Off Android it reads none, unless ACCEL_PROBE_LIBRARY_PATH names folders. */
 bool nnapi_is_installed(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Clocks and the process's environment. Like the other headers in this folder, it is implemented
  * in posix/ and linux/; another system needs one more folder. */
-#ifndef OS_OS_H
-#define OS_OS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -27,5 +26,3 @@ int os_terminal_columns(int stream);
 /* These keep the calling thread from being cancelled between them. */
 int os_cancellation_off(void);
 void os_cancellation_restore(const int *state);
-
-#endif

@@ -1,6 +1,5 @@
 /* Child processes, and the channels to them. A function that returns an int gives 0 or an errno. */
-#ifndef OS_PROCESS_H
-#define OS_PROCESS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -89,5 +88,3 @@ typedef void os_line_fn(void *context, bool is_stderr, const char *line);
  * end us meanwhile, so it is only for a program with one thread. */
 struct os_exit os_run_command(char *const *arguments, char *const *environment, double seconds,
                               os_line_fn *on_line, void *context);
-
-#endif

@@ -1,7 +1,6 @@
 /* The application's Python environment: where pip and conda have installed its packages. A site is
  * a folder of packages, such as site-packages. */
-#ifndef OS_PYTHON_SITES_H
-#define OS_PYTHON_SITES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -23,5 +22,3 @@ void python_sites_visit(const struct site_visitor *visitor);
 bool folder_has(const char *folder, const char *name, char path[FOLDER_BYTES]);
 /* Adds an absolute path to a list of lines, unless it is there or would not survive JSON. */
 void lines_add_path(char lines[PATH_BYTES], const char *path, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Threads, their CPUs, and pages of memory. Only the worker uses these. */
-#ifndef OS_THREAD_H
-#define OS_THREAD_H
+#pragma once
 
 #include "base/cpu_list.h"
 
@@ -22,5 +21,3 @@ void *os_pages_map(size_t bytes);
 void os_pages_unmap(void *pages, size_t bytes);
 /* Frees the pages' memory, so that the thread which next writes them decides their NUMA node. */
 void os_pages_drop(void *pages, size_t bytes);
-
-#endif

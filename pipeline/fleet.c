@@ -2,7 +2,6 @@
 #include "pipeline/pipeline.h"
 
 #include "base/text.h"
-#include "core/profile_json.h"
 #include "select/fleet.h"
 #include "store/fleet_files.h"
 

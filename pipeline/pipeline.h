@@ -1,7 +1,6 @@
 /* The steps behind the public functions that choose: read the models, obtain a profile, load the
  * stored results and rank. The same steps serve a fleet and a race. */
-#ifndef PIPELINE_PIPELINE_H
-#define PIPELINE_PIPELINE_H
+#pragma once
 
 #include "core/results.h"
 #include "model/model.h"
@@ -60,5 +59,3 @@ int pipeline_rank_fleet(struct select_context *context, const struct accel_model
 int pipeline_race(struct select_context *context, const struct accel_model *models,
                   accel_run_fn run, void *run_context, struct accel_ranking **ranking,
                   struct accel_error *error);
-
-#endif

@@ -126,10 +126,7 @@ bool identity_amd_counts_wgps(const char *target)
 void route_refuse(struct route *route, enum state state, enum reason_code code, const char *format,
                   ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(route->reason.message, sizeof route->reason.message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(route->reason.message, format);
     route->reason.code = code;
     route->state = state;
 }

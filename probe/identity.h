@@ -1,6 +1,5 @@
 /* Turns what a driver says of a device into terms that all APIs share, so that routes can merge. */
-#ifndef PROBE_IDENTITY_H
-#define PROBE_IDENTITY_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -36,5 +35,3 @@ void route_refuse_as_hidden(struct route *route, const char *variable, const cha
 
 /* A new device with one route of the API, or NULL. */
 struct route *identity_add_device(struct accel_profile *profile, int api, struct device **device);
-
-#endif

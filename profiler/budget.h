@@ -1,6 +1,5 @@
 /* The time that one call may take. Nothing here reads a clock. */
-#ifndef PROFILER_BUDGET_H
-#define PROFILER_BUDGET_H
+#pragma once
 
 #include "profiler/policy.h"
 
@@ -37,5 +36,3 @@ double budget_hang_seconds(const struct budget *budget);
  * was a fair chance. */
 bool timeouts_add(struct timeouts *timeouts, const struct budget *budget, enum accel_api api,
                   double waited_seconds);
-
-#endif

@@ -1,6 +1,5 @@
 /* A worker that lists devices, and its answer. */
-#ifndef PROFILER_ENUMERATOR_H
-#define PROFILER_ENUMERATOR_H
+#pragma once
 
 #include "os/drivers.h"
 #include "profiler/session.h"
@@ -47,5 +46,3 @@ struct enumeration {
  * False when memory is short. */
 bool enumeration_run(struct probe_session *session, const struct enumeration *enumeration,
                      struct accel_profile *profile);
-
-#endif

@@ -1,7 +1,6 @@
 /* The routes that one call cares about, and what it needs measured on them. No time goes into the
  * others. */
-#ifndef PROFILER_FILTER_H
-#define PROFILER_FILTER_H
+#pragma once
 
 #include "core/profile.h"
 #include "core/workload.h"
@@ -52,5 +51,3 @@ static inline unsigned filter_missing_parts(const struct route_filter *filter,
         FOR_EACH(route, device->routes, device->route_count)                                       \
             if (filter_has(filter, profile, device, route))
 // NOLINTEND(bugprone-macro-parentheses)
-
-#endif

@@ -1,7 +1,6 @@
 /* The free memory and the load of the discrete GPUs right now. These pass, so are never cached. */
 #include "profiler/session.h"
 
-#include "core/fields.h"
 #include "os/host.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 /* The search for one API's devices. One worker lists them as the application would. If it dies or
  * is slow, one worker a driver finds the culprits, and one more lists the survivors together. */
-#ifndef PROFILER_ISOLATION_H
-#define PROFILER_ISOLATION_H
+#pragma once
 
 #include "profiler/enumerator.h"
 
@@ -32,5 +31,3 @@ struct isolation *isolation_start(struct probe_session *session, enum accel_api 
 bool isolation_step(struct isolation *isolation);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
 struct accel_profile *isolation_end(struct isolation *isolation, struct api_status *status);
-
-#endif

@@ -1,6 +1,5 @@
 /* From what the bus and each API saw to one list of devices. */
-#ifndef PROFILER_MERGE_H
-#define PROFILER_MERGE_H
+#pragma once
 
 #include "core/profile.h"
 #include "os/host.h"
@@ -36,5 +35,3 @@ void host_read_free_memory(struct accel_profile *profile, const struct resource_
 
 /* Adds a cpu0 of unknown speed, for when the worker cannot say more. */
 bool host_add_plain_cpu(struct accel_profile *profile, const struct resource_limits *limits);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the end of a benchmark worker says about its route. Only a crash, a wrong result or a hang
  * in a running kernel is a failure. Nothing here reads a clock. */
-#ifndef PROFILER_OUTCOME_H
-#define PROFILER_OUTCOME_H
+#pragma once
 
 #include "core/profile.h"
 #include "profiler/budget.h"
@@ -39,5 +38,3 @@ enum next_step {
 /* Updates the route. Adds its API to `timeouts` if something of it now waits for a retry. */
 enum next_step outcome_apply(const struct job_outcome *outcome, const struct budget *budget,
                              struct route *route, struct timeouts *timeouts);
-
-#endif

@@ -1,7 +1,6 @@
 /* The planner: which route to benchmark next, for which parts of the suite, and for how long. It is
  * given the time and starts nothing, so tests run it in simulated time. */
-#ifndef PROFILER_PLAN_H
-#define PROFILER_PLAN_H
+#pragma once
 
 #include "profiler/budget.h"
 #include "profiler/filter.h"
@@ -48,5 +47,3 @@ void plan_postpone(const struct planner *planner, struct accel_profile *profile)
 
 /* Gives identical cards the scores of the one that was benchmarked. False when memory is short. */
 bool plan_share_scores(const struct planner *planner, struct accel_profile *profile);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every constant that the scheduling depends on. A share is a fraction of the call's budget. */
-#ifndef PROFILER_POLICY_H
-#define PROFILER_POLICY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -82,5 +81,3 @@ enum { MOST_RETRY_GROWTHS = 4 };
 #define MORE_MEMORY 1.5
 /* So many calls in a row look again for a card that the kernel shows and its driver does not. */
 enum { MOST_RECHECKS = 8 };
-
-#endif

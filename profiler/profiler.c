@@ -1,6 +1,5 @@
 #include "profiler/profiler.h"
 
-#include "core/profile_json.h"
 #include "os/file.h"
 #include "os/host.h"
 #include "os/library.h"

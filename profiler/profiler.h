@@ -1,6 +1,5 @@
 /* Where a profile comes from: a file, the cache, or the workers. */
-#ifndef PROFILER_PROFILER_H
-#define PROFILER_PROFILER_H
+#pragma once
 
 #include "os/os.h"
 #include "profiler/filter.h"
@@ -20,5 +19,3 @@ struct profile_request {
 
 int profiler_obtain(const struct profile_request *request, struct accel_profile **profile,
                     struct accel_error *error);
-
-#endif

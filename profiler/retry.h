@@ -1,6 +1,5 @@
 /* When what a stored profile says against a device is checked again. Nothing here reads a clock. */
-#ifndef PROFILER_RETRY_H
-#define PROFILER_RETRY_H
+#pragma once
 
 #include "profiler/plan.h"
 
@@ -47,5 +46,3 @@ void retry_remember(const struct retries *retries, const struct retry_attempt *a
 /* Whether its failure is one that only a new listing and a new benchmark can clear. */
 bool route_has_failed(const struct route *route);
 bool retry_is_due_for(const struct retries *retries, const struct route *route);
-
-#endif

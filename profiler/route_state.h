@@ -1,6 +1,5 @@
 /* How far a route's benchmarks have come. A profile stores this as a state and a reason's code. */
-#ifndef PROFILER_ROUTE_STATE_H
-#define PROFILER_ROUTE_STATE_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -35,5 +34,3 @@ double route_start_seconds(const struct route *route);
 /* Whether opening a context on it could take the memory that another program needs. */
 bool device_is_nearly_full(const struct device *device);
 bool device_is_busy(const struct device *device);
-
-#endif

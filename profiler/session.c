@@ -1,6 +1,5 @@
 #include "profiler/session.h"
 
-#include "core/fields.h"
 #include "os/file.h"
 #include "os/host.h"
 #include "os/os.h"

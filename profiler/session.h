@@ -1,6 +1,5 @@
 /* What the workers of one call share. What goes wrong ends up in the profile, not in an error. */
-#ifndef PROFILER_SESSION_H
-#define PROFILER_SESSION_H
+#pragma once
 
 #include "os/os.h"
 #include "profiler/budget.h"
@@ -100,5 +99,3 @@ void completeness_warn_of_drivers(struct accel_profile *profile, const struct ro
 /* `shortage` says why tests are missing, where a route has no reason of its own. */
 void completeness_warn_of_routes(struct accel_profile *profile, const struct planner *planner,
                                  const char *shortage);
-
-#endif

@@ -1,7 +1,5 @@
 #include "profiler/worker.h"
 
-#include "base/text.h"
-#include "core/fields.h"
 #include "core/profile.h"
 #include "os/file.h"
 #include "os/library.h"

@@ -1,6 +1,5 @@
 /* Worker processes, several of which may run at once. See worker/protocol.h. */
-#ifndef PROFILER_WORKER_H
-#define PROFILER_WORKER_H
+#pragma once
 
 #include "base/error.h"
 #include "base/json.h"
@@ -69,5 +68,3 @@ void worker_explain(const struct worker *worker, const char *subject, struct rea
 
 /* In worker_path.c. An option or variable is taken at its word, even if nothing is there. */
 void worker_locate(const struct accel_options *options, char path[PATH_BYTES]);
-
-#endif

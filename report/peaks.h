@@ -1,6 +1,5 @@
 /* The figures by which routes are compared: a peak for each precision, and then bandwidth. */
-#ifndef REPORT_PEAKS_H
-#define REPORT_PEAKS_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -13,5 +12,3 @@ double peak_value(const struct route *route, int metric);
 double peak_scale(const struct accel_profile *profile, int metric);
 /* 7.1 TOP/s, 500 GOP/s, 58 GB/s */
 struct label peak_show(int metric, double value);
-
-#endif

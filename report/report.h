@@ -1,7 +1,6 @@
 /* The library's values as text for people and programs. Each function returns a string for free(),
  * or NULL when memory is short. `flags` is a set of enum accel_text_flag. */
-#ifndef REPORT_REPORT_H
-#define REPORT_REPORT_H
+#pragma once
 
 #include "base/text.h"
 #include "core/diagnosis.h"
@@ -52,5 +51,3 @@ void race_to_json(struct json *json, const struct race_log *log);
 
 /* Appends ", discrete, sm_86, 6.0 GiB", or nothing. */
 void describe_device(const struct device *device, char *text, size_t size);
-
-#endif

@@ -60,10 +60,7 @@ void writer_wrapped(struct writer *out, enum writer_style style, int column, int
                     const char *format, ...)
 {
     char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(text, sizeof text, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(text, format);
 
     for (const char *at = text; *at; column = indent) {
         size_t room = (size_t)MAX(WIDTH - column, 1), length = strlen(at);

@@ -1,6 +1,5 @@
 /* Text for a terminal of 80 columns, built up in memory. */
-#ifndef REPORT_WRITER_H
-#define REPORT_WRITER_H
+#pragma once
 
 #include "base/error.h"
 #include "base/text.h"
@@ -46,5 +45,3 @@ void text_add_assumptions(char *text, size_t size, const struct notes *assumptio
 
 /* Padded or cut to `width` characters. A cut keeps the end, where names differ. */
 struct label writer_fit(const char *text, int width);
-
-#endif

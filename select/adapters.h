@@ -1,6 +1,5 @@
 /* Runtimes that number or pick the GPUs in a way of their own. */
-#ifndef SELECT_ADAPTERS_H
-#define SELECT_ADAPTERS_H
+#pragma once
 
 #include "select/candidates.h"
 #include "select/runtimes.h"
@@ -19,5 +18,3 @@ const struct device *adapters_taken_instead(const struct accel_profile *profile,
  * and none that the request leaves out. */
 bool adapters_can_share_model(const struct rank_input *input, enum runtime_id runtime,
                               const struct device *device, const struct route *route);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every file, route and precision: priced, or rejected with a reason. */
-#ifndef SELECT_CANDIDATES_H
-#define SELECT_CANDIDATES_H
+#pragma once
 
 #include "core/ranking.h"
 #include "core/workload.h"
@@ -42,5 +41,3 @@ void warnings_add_for_choice(struct accel_ranking *ranking, const struct rank_in
 
 /* In no_choice.c. Sets its `closest` and its `error`, whose message is "CAUSE (DETAILS)". */
 void ranking_explain_no_choice(struct accel_ranking *ranking, bool converts);
-
-#endif

@@ -1,6 +1,5 @@
 /* A candidate's time and memory, and whether they are within the limits. */
-#ifndef SELECT_EVALUATE_H
-#define SELECT_EVALUATE_H
+#pragma once
 
 #include "select/candidates.h"
 #include "select/cost/cost.h"
@@ -78,5 +77,3 @@ static inline bool candidate_is_split(const struct candidate *candidate)
 /* Fills in the templates of the engine and its runtime. */
 void settings_render(struct cost_context *context, const struct execution_provider *provider,
                      struct candidate *candidate);
-
-#endif

@@ -1,6 +1,5 @@
 /* Many machines' rankings in; their names, order and groups out. */
-#ifndef SELECT_FLEET_H
-#define SELECT_FLEET_H
+#pragma once
 
 #include "core/fleet.h"
 
@@ -14,5 +13,3 @@ int fleet_host_compare(const struct fleet_host *a, const struct fleet_host *b);
 bool fleet_arrange(struct fleet *fleet);
 /* Makes the ranking of the fleet's first machine speak for all, and hands the fleet over to it. */
 void fleet_attach(struct fleet *fleet, struct accel_ranking *ranking);
-
-#endif

@@ -1,8 +1,6 @@
 /* Why a ranking has no choice. */
 #include "select/candidates.h"
 
-#include "base/text.h"
-
 #include <math.h>
 
 static int closeness(const struct candidate *candidate, bool converts)

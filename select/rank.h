@@ -1,7 +1,6 @@
 /* Ranks the ways to run a model. A ranking is a pure function of its query: nothing here reads a
  * file, a clock or a driver. */
-#ifndef SELECT_RANK_H
-#define SELECT_RANK_H
+#pragma once
 
 #include "core/ranking.h"
 #include "core/workload.h"
@@ -30,5 +29,3 @@ int select_choose(const struct rank_query *query, struct accel_ranking **ranking
 bool select_compare_runtimes(const struct rank_query *query, struct accel_ranking *ranking);
 /* Keeps the machine and the layers' rooflines, for the reports. It does not read the request. */
 bool select_keep_rooflines(const struct rank_query *query, struct accel_ranking *ranking);
-
-#endif

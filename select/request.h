@@ -1,6 +1,5 @@
 /* The options that bear on a ranking, checked and parsed. */
-#ifndef SELECT_REQUEST_H
-#define SELECT_REQUEST_H
+#pragma once
 
 #include "core/profile.h"
 #include "select/runtimes.h"
@@ -39,5 +38,3 @@ bool device_list_may_name_gpu(const char *list);
 /* Fails on a word that could name no device on any machine. */
 int device_list_check(const char *list, const struct accel_profile *profile,
                       struct accel_error *error);
-
-#endif

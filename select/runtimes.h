@@ -19,8 +19,7 @@
  *
  * Lists are separated by commas, and sets are made of BIT(). Settings, snippets and recipes are
  * templates, whose variables and conditions are listed at the top of select/settings.c. */
-#ifndef SELECT_RUNTIMES_H
-#define SELECT_RUNTIMES_H
+#pragma once
 
 #include "core/profile.h"
 #include "select/cost/coefficients.h"
@@ -146,5 +145,3 @@ const char *runtime_how_to_export(enum runtime_id runtime, const char *format);
 /* Writes the maintained runtimes that can use the route, as "a, b" or "a, 3 more". */
 void runtimes_for_route(const struct device *device, const struct route *route, char *list,
                         size_t size);
-
-#endif

@@ -2,7 +2,6 @@
 #include "select/candidates.h"
 
 #include "base/option_names.h"
-#include "base/text.h"
 #include "select/cost/attributes.h"
 #include "select/runtimes.h"
 #include "select/support/support.h"

@@ -1,7 +1,6 @@
 /* Profiles on disk, a file a fingerprint, beside compiled kernels and folders of drivers.
  * A cache that cannot be used is never an error. */
-#ifndef STORE_CACHE_H
-#define STORE_CACHE_H
+#pragma once
 
 #include "os/file.h"
 #include "store/fingerprint.h"
@@ -37,5 +36,3 @@ int cache_store(const struct cache *cache, const struct accel_profile *profile);
 int cache_clear(const struct accel_options *options, struct accel_error *error);
 /* The status of a clearing that ended with 0 or an errno. */
 int cache_clear_status(const char *folder, int problem, struct accel_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Hashes of everything that can make a stored profile, or a part of it, untrue. */
-#ifndef STORE_FINGERPRINT_H
-#define STORE_FINGERPRINT_H
+#pragma once
 
 #include "core/profile.h"
 #include "os/drivers.h"
@@ -33,5 +32,3 @@ void fingerprint_add_driver_files(struct fingerprint *fingerprint);
 /* In variables.c. Mixes those that tune a driver into its key, and those that pick devices into the
  * hash. */
 void fingerprint_add_variables(struct fingerprint *fingerprint);
-
-#endif

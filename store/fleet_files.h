@@ -1,6 +1,5 @@
 /* The profiles of a fleet, among the files and folders that name it. */
-#ifndef STORE_FLEET_FILES_H
-#define STORE_FLEET_FILES_H
+#pragma once
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -21,5 +20,3 @@ int fleet_files_find(const char *const *paths, struct fleet_files *files,
 void fleet_files_release(struct fleet_files *files);
 
 int profile_read_file(const char *path, struct accel_profile **profile, struct accel_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Results on disk: a file for each machine and workload, in a folder that pruning leaves alone. */
-#ifndef STORE_RESULTS_H
-#define STORE_RESULTS_H
+#pragma once
 
 #include "base/base.h"
 #include "core/profile.h"
@@ -42,5 +41,3 @@ uint64_t result_key_workload_v1(const struct accel_workload *workload);
 void installed_version(const char *runtime, char *version, size_t size);
 /* `file` is an engine's add_on. A library counts too where the dynamic linker finds it. */
 bool installed_add_on(const char *file);
-
-#endif

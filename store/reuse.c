@@ -1,7 +1,5 @@
 #include "store/reuse.h"
 
-#include "core/fields.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* Scores that were stored under another fingerprint, for the routes that they still describe. */
-#ifndef STORE_REUSE_H
-#define STORE_REUSE_H
+#pragma once
 
 #include "base/json.h"
 #include "store/fingerprint.h"
@@ -30,5 +29,3 @@ bool reuse_take_from(struct reuse *reuse, const struct accel_profile *stored,
 /* Whether an older profile could still add something. */
 bool reuse_wants_more(const struct reuse *reuse);
 void reuse_end(struct reuse *reuse);
-
-#endif

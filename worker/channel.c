@@ -1,6 +1,5 @@
 #include "worker/worker.h"
 
-#include "core/fields.h"
 #include "os/os.h"
 #include "os/process.h"
 #include "os/thread.h"

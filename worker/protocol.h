@@ -22,12 +22,9 @@
  *   {"error": reason}
  * The worker exits when the socket closes.
  */
-#ifndef WORKER_PROTOCOL_H
-#define WORKER_PROTOCOL_H
+#pragma once
 
 enum { PROTOCOL_VERSION = 2 };
 
 /* It first gives the kernels that it has launched so long to finish. */
 #define DRAIN_SECONDS 0.2
-
-#endif

@@ -1,6 +1,5 @@
 /* The worker's end of the socket, and its life, which ends with the caller's. */
-#ifndef WORKER_WORKER_H
-#define WORKER_WORKER_H
+#pragma once
 
 #include "base/json.h"
 #include "kernels/backend.h"
@@ -26,5 +25,3 @@ const char *channel_request_text(const struct json *request, const char *key);
 /* In benchmark.c. `deadline` is by os_now. The device is read into `profile`. */
 int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,
                     struct accel_profile *profile, struct accel_error *error);
-
-#endif

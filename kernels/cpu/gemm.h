@@ -1,7 +1,6 @@
 /* The blocked matrix product with packed weights. A 3x3 convolution is the same product over
  * overlapping rows of the image, so it needs no copy of it. */
-#ifndef KERNELS_CPU_GEMM_H
-#define KERNELS_CPU_GEMM_H
+#pragma once
 
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/pool.h"
@@ -27,5 +26,3 @@ struct gemm {
 bool gemm_prepare(struct gemm *gemm, const struct microkernel *microkernel,
                   const struct operands *operands, double l2_bytes);
 void gemm_run(const struct gemm *gemm, struct pool *pool);
-
-#endif

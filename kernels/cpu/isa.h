@@ -1,6 +1,5 @@
 /* The inner loops that one instruction set provides. What it lacks comes from a lower one. */
-#ifndef KERNELS_CPU_ISA_H
-#define KERNELS_CPU_ISA_H
+#pragma once
 
 #include "core/words.h"
 
@@ -56,5 +55,3 @@ struct isa {
 extern const struct isa isa_portable, isa_avx2, isa_avx_vnni;
 extern const struct isa isa_avx512, isa_avx512_vnni, isa_avx512_bf16, isa_avx512_fp16, isa_amx;
 extern const struct isa isa_neon, isa_neon_fp16, isa_neon_dot, isa_neon_i8mm, isa_neon_bf16;
-
-#endif

@@ -1,6 +1,5 @@
 /* Threads that spin between jobs, as an inference runtime's do between layers. */
-#ifndef KERNELS_CPU_POOL_H
-#define KERNELS_CPU_POOL_H
+#pragma once
 
 #include "base/base.h"
 
@@ -21,5 +20,3 @@ double pool_busy_seconds(const struct pool *pool);
  * thread filled is served by one node's memory alone. This moves each part to the threads that will
  * work on it, and keeps the contents. The buffer must be private, anonymous memory. */
 void numa_distribute(struct pool *pool, int threads, void *data, size_t bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Files that the build puts into the worker: see kernels/kernels.mk. */
-#ifndef KERNELS_GPU_EMBEDDED_H
-#define KERNELS_GPU_EMBEDDED_H
+#pragma once
 
 #include <string.h>
 
@@ -19,5 +18,3 @@ static inline const struct embedded *embedded_find(const struct embedded *table,
         table++;
     return table->name ? table : NULL;
 }
-
-#endif

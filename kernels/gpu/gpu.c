@@ -29,10 +29,7 @@ void gpu_fail(struct gpu *gpu, enum reason_code code, const char *format, ...)
 {
     if (!gpu_ok(gpu))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(gpu->fault.message, sizeof gpu->fault.message, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(gpu->fault.message, format);
     gpu->fault.code = code;
 }
 

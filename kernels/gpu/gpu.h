@@ -1,6 +1,5 @@
 /* What the GPU backends share. An API only moves bytes, builds a kernel and launches it. */
-#ifndef KERNELS_GPU_GPU_H
-#define KERNELS_GPU_GPU_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/gpu/layouts.h"
@@ -62,5 +61,3 @@ extern const struct driver_ops gpu_driver_ops;
  * The code is for free(), or NULL. */
 void *code_cache_load(const struct gpu *gpu, uint64_t key, size_t *bytes);
 void code_cache_store(const struct gpu *gpu, uint64_t key, const void *code, size_t bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* A product's weights are rearranged for the kernel, as runtimes do once for a model. */
-#ifndef KERNELS_GPU_LAYOUTS_H
-#define KERNELS_GPU_LAYOUTS_H
+#pragma once
 
 #include "kernels/reference.h"
 
@@ -14,5 +13,3 @@ enum layout {
 
 /* Columns and depth are multiples of PANEL. */
 void layout_weights(const struct operands *operands, enum layout layout, void *packed);
-
-#endif

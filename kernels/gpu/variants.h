@@ -1,6 +1,5 @@
 /* The GPU kernels' variants, and how each is launched for a test. */
-#ifndef KERNELS_GPU_VARIANTS_H
-#define KERNELS_GPU_VARIANTS_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -55,5 +54,3 @@ bool matrix_shape_fits(struct matrix_shape shape, enum precision precision);
 bool variant_plan_launch(struct gpu_launch *launch, const struct kernel_variant *variant,
                          const struct test *test, const struct route *route,
                          struct matrix_shape matrix);
-
-#endif

@@ -1,6 +1,5 @@
 /* A chain of like layers, compiled for one device alone, so that NNAPI never falls back. */
-#ifndef KERNELS_NNAPI_GRAPH_H
-#define KERNELS_NNAPI_GRAPH_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/nnapi/layer.h"
@@ -22,5 +21,3 @@ void nnapi_graph_release(struct nnapi_graph *graph);
 
 /* Whether the driver says that it can run a small product in this precision. */
 bool nnapi_graph_is_supported(const struct nnapi_device *device, enum precision precision);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * fp16 is fp32 that may be computed in fp16, which is how runtimes ask for it. int8 is the unsigned
  * type, the only one that every driver has. */
-#ifndef KERNELS_NNAPI_LAYER_H
-#define KERNELS_NNAPI_LAYER_H
+#pragma once
 
 #include "kernels/reference.h"
 
@@ -35,5 +34,3 @@ void nnapi_layer_fetch(const struct nnapi_layer *layer, const struct operands *o
 double nnapi_layer_output_step(const struct nnapi_layer *layer);
 
 size_t nnapi_layer_bytes_of(const struct nnapi_layer *layer, const struct nnapi_tensor *tensor);
-
-#endif

@@ -1,6 +1,5 @@
 /* OpenCL as a backend. */
-#ifndef KERNELS_OPENCL_SESSION_H
-#define KERNELS_OPENCL_SESSION_H
+#pragma once
 
 #include "kernels/gpu/gpu.h"
 #include "probe/opencl/opencl.h"
@@ -24,5 +23,3 @@ bool opencl_check(struct opencl_session *session, const char *action, cl_int err
 /* In programs.c: the program that holds the launch's kernel, or NULL with a fault. */
 cl_program opencl_program_for(struct opencl_session *session, const struct gpu_launch *launch);
 struct label opencl_kernel_name(const struct kernel_variant *variant, enum arithmetic arithmetic);
-
-#endif

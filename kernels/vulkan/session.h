@@ -1,6 +1,5 @@
 /* Vulkan as a backend. */
-#ifndef KERNELS_VULKAN_SESSION_H
-#define KERNELS_VULKAN_SESSION_H
+#pragma once
 
 #include "kernels/gpu/gpu.h"
 #include "probe/vulkan/vulkan.h"
@@ -62,5 +61,3 @@ void vulkan_open_pipelines(struct vulkan_session *session);
 void vulkan_close_pipelines(struct vulkan_session *session);
 bool vulkan_load(struct gpu *gpu, const struct gpu_launch *launch);
 void vulkan_launch(struct gpu *gpu, int repeats);
-
-#endif

@@ -1,7 +1,6 @@
 /* Weights do not hold strides, but nearly all backbones halve an image five times, and they leave
  * signs of where. */
-#ifndef MODEL_ESTIMATE_DOWNSAMPLING_H
-#define MODEL_ESTIMATE_DOWNSAMPLING_H
+#pragma once
 
 #include "model/estimate/network.h"
 
@@ -34,5 +33,3 @@ void downsamplings_keep_last(struct downsamplings *downsamplings, int count);
 
 /* In backbone.c. Sets `shrink` of the convolutions, which are in order and leave out the gates. */
 void backbone_guess_strides(struct network *network, struct network_part **convs, size_t count);
-
-#endif

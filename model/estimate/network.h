@@ -1,6 +1,5 @@
 /* A network as its weights suggest it: a row of parts, each of which is one weighted layer. */
-#ifndef MODEL_ESTIMATE_NETWORK_H
-#define MODEL_ESTIMATE_NETWORK_H
+#pragma once
 
 #include "model/inputs.h"
 #include "model/weights.h"
@@ -60,5 +59,3 @@ void network_sort(struct network *network);
 void network_find_branches(struct network *network);
 void network_guess_strides(struct network *network);
 void network_add_layers(struct network *network);
-
-#endif

@@ -1,6 +1,5 @@
 /* Names such as layer1.0.conv1, whose pieces lie between the dots. */
-#ifndef MODEL_ESTIMATE_PATHS_H
-#define MODEL_ESTIMATE_PATHS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -17,5 +16,3 @@ const char *path_last(const char *path);
 long path_piece_number(const char *piece, const char **end);
 /* The length of the whole pieces, with their dots, that begin both. */
 size_t paths_share(const char *a, const char *b);
-
-#endif

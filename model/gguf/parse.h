@@ -1,6 +1,5 @@
 /* The header of a GGUF file, or of all its parts. */
-#ifndef MODEL_GGUF_PARSE_H
-#define MODEL_GGUF_PARSE_H
+#pragma once
 
 #include "model/names.h"
 #include "model/weights.h"
@@ -16,5 +15,3 @@ void gguf_parse(struct reading *reading, struct gguf *gguf);
 const char *gguf_text(const struct gguf *gguf, const char *key);
 /* A number, or the nth of an array with one for each block. */
 double gguf_number(const struct gguf *gguf, const char *key, size_t nth, double otherwise);
-
-#endif

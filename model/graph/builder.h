@@ -1,6 +1,5 @@
 /* Adds layers, inputs and outputs to the workload that is being read. */
-#ifndef MODEL_GRAPH_BUILDER_H
-#define MODEL_GRAPH_BUILDER_H
+#pragma once
 
 #include "model/graph/tensor.h"
 
@@ -23,5 +22,3 @@ struct branch_layers {
 
 /* Data decides which branch runs, so only the costlier one is kept. Returns whether that is `b`. */
 bool builder_keep_costlier(struct reading *reading, struct branch_layers a, struct branch_layers b);
-
-#endif

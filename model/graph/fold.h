@@ -1,7 +1,6 @@
 /* Constant folding. Graphs compute their own shapes and trip counts from small tensors, so the
  * readers follow the values of those. */
-#ifndef MODEL_GRAPH_FOLD_H
-#define MODEL_GRAPH_FOLD_H
+#pragma once
 
 #include "model/graph/tensor.h"
 
@@ -63,5 +62,3 @@ void fold_pick(struct reading *reading, struct tensor *to, const struct tensor *
 /* Returns the values of `from` repeated to fill `shape`, or NULL. */
 double *fold_broadcast(struct reading *reading, const struct tensor *from,
                        const struct shape *shape);
-
-#endif

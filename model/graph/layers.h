@@ -1,7 +1,6 @@
 /* One builder for each kind of layer. A builder returns the layer's kind and sizes; the caller adds
  * the names, the precision and the weights. */
-#ifndef MODEL_GRAPH_LAYERS_H
-#define MODEL_GRAPH_LAYERS_H
+#pragma once
 
 #include "model/graph/shape.h"
 
@@ -45,5 +44,3 @@ struct attention_layers {
 };
 
 struct attention_layers layer_attention(struct attention attention);
-
-#endif

@@ -1,7 +1,6 @@
 /* Turns one operator of a file's graph into layers. Most operators become one layer. A fused one,
  * such as attention or an LSTM, becomes a chain of parts. */
-#ifndef MODEL_GRAPH_OP_H
-#define MODEL_GRAPH_OP_H
+#pragma once
 
 #include "model/graph/builder.h"
 #include "model/graph/layers.h"
@@ -71,5 +70,3 @@ struct layer einsum_contract(struct op *op, const struct einsum *einsum);
 bool op_has_guessed_input(const struct op *op);
 /* Marks the outputs as guessed. Only the first guess of a chain gets a warning. */
 void op_guess(struct op *op, enum reason_code code, const char *problem);
-
-#endif

@@ -1,8 +1,7 @@
 /* Shapes, and the shape inference that operators of several formats share. Sizes are doubles, so
  * that a damaged file cannot overflow them, and an unknown size is NAN. A function that returns a
  * shape returns NO_SHAPE when its arguments do not fit each other. */
-#ifndef MODEL_GRAPH_SHAPE_H
-#define MODEL_GRAPH_SHAPE_H
+#pragma once
 
 #include "core/workload.h"
 
@@ -78,5 +77,3 @@ struct window {
 double shape_after_window(struct window window);
 /* The size of a transposed convolution's result. */
 double shape_before_window(struct window window);
-
-#endif

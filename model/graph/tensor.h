@@ -1,7 +1,6 @@
 /* What a reader knows about a tensor, in any format: its type, its shape, where it comes from and,
  * for a small one, its values. The values of weights are never read. */
-#ifndef MODEL_GRAPH_TENSOR_H
-#define MODEL_GRAPH_TENSOR_H
+#pragma once
 
 #include "model/graph/shape.h"
 #include "model/reading.h"
@@ -133,5 +132,3 @@ static inline double tensor_bytes(const struct tensor *tensor)
 bool tensor_set_dim(struct tensor *tensor, int axis, double size);
 bool tensor_push_dim(struct tensor *tensor, double size);
 bool tensor_set_shape(struct tensor *tensor, struct shape shape);
-
-#endif

@@ -1,7 +1,6 @@
 /* An operator is a row of a table and a rule. The rule gives the outputs their shapes, and builds
  * the layer if it is more than one pass over the data. All else follows from the row. */
-#ifndef MODEL_ONNX_CALL_H
-#define MODEL_ONNX_CALL_H
+#pragma once
 
 #include "model/onnx/walk.h"
 
@@ -70,5 +69,3 @@ bool onnx_window_states(struct onnx_call *call);
 bool onnx_guess(struct onnx_call *call);
 /* The same, since the inputs do not fit each other. */
 bool onnx_mismatch(struct onnx_call *call);
-
-#endif

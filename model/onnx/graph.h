@@ -1,6 +1,5 @@
 /* An ONNX file without its weights. */
-#ifndef MODEL_ONNX_GRAPH_H
-#define MODEL_ONNX_GRAPH_H
+#pragma once
 
 #include "model/graph/fold.h"
 #include "model/inputs.h"
@@ -80,5 +79,3 @@ void onnx_digest(struct reading *reading, const struct onnx_file *file);
 
 /* Infers every shape, and adds the inputs, layers and outputs to the workload. */
 void onnx_build(struct reading *reading, const struct onnx_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* The rules of the operator table, by the file that holds them. */
-#ifndef MODEL_ONNX_RULES_H
-#define MODEL_ONNX_RULES_H
+#pragma once
 
 #include "model/onnx/call.h"
 
@@ -49,5 +48,3 @@ bool onnx_set_shape(struct onnx_call *call, struct onnx_numbers sizes, struct te
 bool onnx_concatenate(struct onnx_call *call, int axis);
 /* Makes `piece` a range of the first input. */
 bool onnx_cut(struct onnx_call *call, struct tensor *piece, int axis, double start, double length);
-
-#endif

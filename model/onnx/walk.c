@@ -1,6 +1,5 @@
 #include "model/onnx/walk.h"
 
-#include "base/text.h"
 #include "model/formats.h"
 #include "model/onnx/call.h"
 

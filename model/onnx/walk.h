@@ -1,6 +1,5 @@
 /* Running a graph on shapes instead of data. */
-#ifndef MODEL_ONNX_WALK_H
-#define MODEL_ONNX_WALK_H
+#pragma once
 
 #include "model/graph/op.h"
 #include "model/names.h"
@@ -44,5 +43,3 @@ struct tensor *onnx_scope_find(struct onnx_scope *scope, const char *name);
 /* In control.c. False if no function of the file has the node's name. */
 bool onnx_call_function(struct onnx_call *call);
 void onnx_register_functions(struct onnx_walk *walk, const struct onnx_file *file);
-
-#endif

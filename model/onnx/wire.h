@@ -1,6 +1,5 @@
 /* Protocol Buffers' wire format, read in place: what is not asked for is never touched. */
-#ifndef MODEL_ONNX_WIRE_H
-#define MODEL_ONNX_WIRE_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -30,5 +29,3 @@ struct wire wire_body(const struct wire_field *field);
 const char *wire_string(const struct wire_field *field);
 
 noreturn void wire_damaged(const struct wire *wire, const char *problem);
-
-#endif

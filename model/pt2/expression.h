@@ -1,7 +1,6 @@
 /* A size as SymPy prints it: "FloorDiv(Symbol('s0', integer=True), Integer(2))" or, from older
  * versions, "(s0//2)". */
-#ifndef MODEL_PT2_EXPRESSION_H
-#define MODEL_PT2_EXPRESSION_H
+#pragma once
 
 #include "model/names.h"
 
@@ -22,5 +21,3 @@ struct evaluation {
 
 /* `symbols` maps names to struct symbol. */
 struct evaluation expression_evaluate(const char *text, const struct names *symbols);
-
-#endif

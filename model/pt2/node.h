@@ -1,6 +1,5 @@
 /* An operator is a name in a table, which gives its kind of layer and perhaps a rule. */
-#ifndef MODEL_PT2_NODE_H
-#define MODEL_PT2_NODE_H
+#pragma once
 
 #include "model/pt2/program.h"
 
@@ -51,5 +50,3 @@ pt2_rule_fn aten_shape_like, aten_reshape, aten_clone, aten_cast, aten_dropout, 
     aten_pool, aten_create, aten_random, aten_find_scale, aten_quantize, aten_dequantize;
 /* In control.c. */
 pt2_rule_fn aten_wrap, aten_cond, aten_map, aten_scan, aten_while;
-
-#endif

@@ -1,7 +1,6 @@
 /* The state of reading one exported program. The file gives every tensor's shape, so the reader
  * infers none: it evaluates them, and follows where each tensor comes from. */
-#ifndef MODEL_PT2_PROGRAM_H
-#define MODEL_PT2_PROGRAM_H
+#pragma once
 
 #include "model/graph/op.h"
 #include "model/pt2/expression.h"
@@ -78,5 +77,3 @@ void pt2_resolve_axes(struct pt2_frame *frame, const char *const *inputs, size_t
 void pt2_add_weight(struct pt2_program *program, struct pt2_weight facts, struct tensor *tensor);
 /* Gives the workload its parameters, weight bytes and weight format. */
 void pt2_count_weights(struct pt2_program *program);
-
-#endif

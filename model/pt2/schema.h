@@ -1,6 +1,5 @@
 /* The JSON that torch.export writes, in the spellings of all its versions. */
-#ifndef MODEL_PT2_SCHEMA_H
-#define MODEL_PT2_SCHEMA_H
+#pragma once
 
 #include "model/graph/tensor.h"
 
@@ -19,5 +18,3 @@ int64_t pt2_example_size(const struct json *expression);
 bool pt2_name_among(const char *name, const char *names);
 
 enum dtype pt2_dtype(const struct json *meta);
-
-#endif

@@ -15,10 +15,7 @@ struct pt2_target {
 void pt2_fail(struct pt2_program *program, const char *format, ...)
 {
     char problem[240], place[140] = "";
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(problem, sizeof problem, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(problem, format);
     if (program->op)
         SET_TEXT(place, " at node %zu (%.40s '%.60s')", program->node_index, program->op,
                  program->node_name);

@@ -1,6 +1,5 @@
 /* Finds the tensors in a pickled value, and names them as a state dict would. */
-#ifndef MODEL_PYTORCH_COLLECT_H
-#define MODEL_PYTORCH_COLLECT_H
+#pragma once
 
 #include "base/text.h"
 #include "model/names.h"
@@ -35,5 +34,3 @@ bool rebuild_tensor(struct reading *reading, const struct pickled *value,
 /* The name under which a persistent value's data is stored, or NULL if it is no storage. */
 const char *rebuild_storage(struct reading *reading, const struct pickled *persistent,
                             uint64_t *bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* The opcodes of pickle protocols 2 to 5, by what each does to the stack. */
-#ifndef MODEL_PYTORCH_OPCODES_H
-#define MODEL_PYTORCH_OPCODES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -40,5 +39,3 @@ struct opcode {
 };
 
 extern const struct opcode pickle_opcodes[256];
-
-#endif

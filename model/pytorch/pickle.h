@@ -1,6 +1,5 @@
 /* Reads a Python pickle into inert values. A call is recorded, never made. */
-#ifndef MODEL_PYTORCH_PICKLE_H
-#define MODEL_PYTORCH_PICKLE_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -48,5 +47,3 @@ static inline bool pickled_is(const struct pickled *value, enum pickled_kind kin
 {
     return value && value->kind == kind;
 }
-
-#endif

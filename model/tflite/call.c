@@ -1,6 +1,5 @@
 /* Runs one operator: the shapes of its results, their values, and the layers that it amounts to. */
 #include "model/tflite/rules.h"
-#include "model/tflite/schema.h"
 
 /* What holds of all the inputs for `constant`, and of any for the others. */
 struct input_summary {

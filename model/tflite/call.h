@@ -1,7 +1,6 @@
 /* An operator is a row of a table. The file gives every shape, so a row's rule for its result is
  * asked only where a dimension is dynamic, or an input has been resized. */
-#ifndef MODEL_TFLITE_CALL_H
-#define MODEL_TFLITE_CALL_H
+#pragma once
 
 #include "model/graph/fold.h"
 #include "model/graph/op.h"
@@ -104,5 +103,3 @@ void tflite_fold(const struct tflite_call *call);
 
 /* See model/digest.h. */
 void tflite_digest(const struct tflite_walk *walk);
-
-#endif

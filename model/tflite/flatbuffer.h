@@ -1,7 +1,6 @@
 /* FlatBuffers, with every offset checked. A table or a vector that is left out reads as an empty
  * one. */
-#ifndef MODEL_TFLITE_FLATBUFFER_H
-#define MODEL_TFLITE_FLATBUFFER_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -35,5 +34,3 @@ struct flat_table flat_table_at(struct flat_vector vector, size_t index);
 /* Returns `index`, which the table `from` gave, or fails if the vector has no such `what`. */
 size_t flat_index(struct flat_vector vector, int64_t index, const struct flat_table *from,
                   const char *what);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the rows of the operator table point to. */
-#ifndef MODEL_TFLITE_RULES_H
-#define MODEL_TFLITE_RULES_H
+#pragma once
 
 #include "model/tflite/call.h"
 
@@ -28,5 +27,3 @@ tflite_run_fn tflite_conv, tflite_conv_3d, tflite_depthwise, tflite_transposed_c
 /* control.c */
 tflite_run_fn tflite_if, tflite_case, tflite_while, tflite_call_once, tflite_inline,
     tflite_composite;
-
-#endif

@@ -1,6 +1,5 @@
 /* The numbers of the fields that the reader uses, from LiteRT's schema. */
-#ifndef MODEL_TFLITE_SCHEMA_H
-#define MODEL_TFLITE_SCHEMA_H
+#pragma once
 
 enum { MODEL_CODES = 1, MODEL_SUBGRAPHS = 2, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
 enum { CODE_OLD_BUILTIN = 0, CODE_CUSTOM = 1, CODE_BUILTIN = 3 };
@@ -30,5 +29,3 @@ enum {
 enum { QUANTIZATION_SCALES = 2 };
 
 enum { BUILTIN_CUSTOM = 32 };
-
-#endif

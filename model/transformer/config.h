@@ -1,6 +1,5 @@
 /* A config.json of the transformers library. */
-#ifndef MODEL_TRANSFORMER_CONFIG_H
-#define MODEL_TRANSFORMER_CONFIG_H
+#pragma once
 
 #include "model/transformer/families.h"
 
@@ -44,5 +43,3 @@ double config_image_bias_rows(const struct config *config);
 
 /* In config_plan.c: the head, and the whole plan. */
 void config_make_plan(struct config *config, struct transformer *plan);
-
-#endif

@@ -1,6 +1,5 @@
 /* How the transformers library's families differ, beyond what their configs say. */
-#ifndef MODEL_TRANSFORMER_FAMILIES_H
-#define MODEL_TRANSFORMER_FAMILIES_H
+#pragma once
 
 #include "model/transformer/plan.h"
 
@@ -50,5 +49,3 @@ struct model_family {
 const struct model_family *family_of(const char *type);
 /* What the library takes for the keys that a config leaves out, as a list of key=value. */
 const char *family_defaults(const char *type);
-
-#endif

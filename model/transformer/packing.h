@@ -1,6 +1,5 @@
 /* How a config says that its weights are stored. */
-#ifndef MODEL_TRANSFORMER_PACKING_H
-#define MODEL_TRANSFORMER_PACKING_H
+#pragma once
 
 #include "model/transformer/plan.h"
 
@@ -19,5 +18,3 @@ struct packed_size {
 
 /* Gives each weight the plan's precision, and its bytes. */
 struct packed_size packing_apply(const struct weight_packing *packing, struct transformer *plan);
-
-#endif

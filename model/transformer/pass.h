@@ -1,6 +1,5 @@
 /* One pass of some tokens through a transformer's blocks. */
-#ifndef MODEL_TRANSFORMER_PASS_H
-#define MODEL_TRANSFORMER_PASS_H
+#pragma once
 
 #include "model/transformer/plan.h"
 
@@ -22,5 +21,3 @@ int pass_stack(struct forward_pass *pass, const struct stack *stack, const char 
 int pass_back(struct forward_pass *pass, int x);
 /* What the decoder's blocks make of the encoder's result, once. */
 void pass_cross_keys(struct forward_pass *pass, int encoded);
-
-#endif

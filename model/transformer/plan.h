@@ -1,6 +1,5 @@
 /* A transformer as its weights, which a config or a GGUF file lists and pass.c strings together. */
-#ifndef MODEL_TRANSFORMER_PLAN_H
-#define MODEL_TRANSFORMER_PLAN_H
+#pragma once
 
 #include "model/reading.h"
 
@@ -73,5 +72,3 @@ double plan_parameters(struct transformer *plan);
 
 /* Fills the workload, all but `weight_format`. */
 void plan_build(struct reading *reading, struct transformer *plan);
-
-#endif

@@ -1,6 +1,5 @@
 /* The file names of the loaders and of the vendors' libraries. */
-#ifndef OS_LINUX_LIBRARY_NAMES_H
-#define OS_LINUX_LIBRARY_NAMES_H
+#pragma once
 
 #define OPENCL_LOADER "libOpenCL.so.1"
 #ifdef __ANDROID__
@@ -21,5 +20,3 @@
 #define CUBLAS_FOR_CUDA_11 "libcublas.so.11"
 #define CUBLAS_FOR_CUDA_12 "libcublas.so.12," CUBLAS_FOR_CUDA_11
 #define CUBLAS_FOR_CUDA_13 "libcublas.so.13," CUBLAS_FOR_CUDA_12
-
-#endif

@@ -1,6 +1,5 @@
 /* What the files of this folder share. */
-#ifndef OS_POSIX_FILE_H
-#define OS_POSIX_FILE_H
+#pragma once
 
 #include "os/file.h"
 
@@ -12,5 +11,3 @@ int posix_sync_and_close(int file, int error);
 /* Closes the descriptor, and returns a copy above those that a child is given, or -1. The standard
  * streams may be closed, so a new descriptor can have one of their numbers. */
 int posix_move_up(int descriptor);
-
-#endif

@@ -1,6 +1,5 @@
 /* The CPU, as far as this process may use it. hwloc's variables replay a recorded machine. */
-#ifndef PROBE_CPU_CPU_H
-#define PROBE_CPU_CPU_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -10,5 +9,3 @@ int cpu_find(struct accel_profile *profile, struct accel_error *error);
 /* The OS's CPU numbers in the order that threads should take them: a thread a core, fast cores
  * first, and then each core's other threads. Returns how many there are. */
 int cpu_placement(int *cpus, int capacity);
-
-#endif

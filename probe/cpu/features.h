@@ -1,6 +1,5 @@
 /* The instruction sets that both the CPU and the OS allow. */
-#ifndef PROBE_CPU_FEATURES_H
-#define PROBE_CPU_FEATURES_H
+#pragma once
 
 #include "base/error.h"
 
@@ -56,5 +55,3 @@ unsigned cpu_features_in(const char *cpuinfo);
 /* What ACCEL_PROBE_MAX_ISA leaves. `warnings` may be NULL. */
 unsigned cpu_features_masked(unsigned features, struct notes *warnings);
 void cpu_features_list(unsigned features, char *list, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The cores that this process may use: from hwloc in with/, or from sysfs in without/. */
-#ifndef PROBE_CPU_TOPOLOGY_H
-#define PROBE_CPU_TOPOLOGY_H
+#pragma once
 
 #include "os/host.h"
 
@@ -28,5 +27,3 @@ struct topology {
 /* `root` is "" for this machine, or the folder that HWLOC_FSROOT names. */
 bool topology_read(const char *root, const struct resource_limits *limits,
                    struct topology *topology);
-
-#endif

@@ -1,6 +1,5 @@
 /* NVIDIA's GPUs through the driver API. */
-#ifndef PROBE_CUDA_CUDA_H
-#define PROBE_CUDA_CUDA_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -12,5 +11,3 @@ int cuda_capability(const struct device *device);
 
 /* Returns whether this CUDA_VISIBLE_DEVICES shows the first GPU, and so cannot hide them all. */
 bool cuda_shows_first(const char *visible);
-
-#endif

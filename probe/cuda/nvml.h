@@ -1,7 +1,6 @@
 /* NVIDIA's management library, which tells a card's free memory and load without a context on it.
  */
-#ifndef PROBE_CUDA_NVML_H
-#define PROBE_CUDA_NVML_H
+#pragma once
 
 #include "base/base.h"
 
@@ -31,5 +30,3 @@ bool nvml_start(struct nvml *nvml);
 /* Either of `pci` and `uuid` may be empty. A MIG instance is found only by its UUID. */
 struct nvml_status nvml_query(const struct nvml *nvml, const char *pci, const char *uuid,
                               bool is_partition);
-
-#endif

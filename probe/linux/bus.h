@@ -1,6 +1,5 @@
 /* GPUs and NPUs as the kernel shows them, so that one that no API reaches is still listed. */
-#ifndef PROBE_LINUX_BUS_H
-#define PROBE_LINUX_BUS_H
+#pragma once
 
 #include "probe/linux/kfd.h"
 
@@ -30,5 +29,3 @@ void bus_check_access(const char *root, const char *folder, struct device *devic
 
 /* The value of a line such as DRIVER=amdgpu in the device's uevent file, or an empty string. */
 char *bus_uevent_value(const char *folder, const char *key, char *value, size_t size);
-
-#endif

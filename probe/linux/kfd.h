@@ -1,6 +1,5 @@
 /* AMD's GPUs as the kernel's compute driver shows them in sysfs, with or without ROCm. */
-#ifndef PROBE_LINUX_KFD_H
-#define PROBE_LINUX_KFD_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -39,5 +38,3 @@ struct rocm_visibility {
 };
 
 void rocm_visibility_read(struct rocm_visibility *visible, const char *root, const struct kfd *kfd);
-
-#endif

@@ -1,6 +1,5 @@
 /* The functions on the PCI bus: from libpci in with/, or from sysfs in without/. */
-#ifndef PROBE_LINUX_PCI_BUS_H
-#define PROBE_LINUX_PCI_BUS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -28,5 +27,3 @@ struct pci_names pci_names_of(const struct pci_bus *bus, const struct pci_functi
 
 /* PCIe's link capabilities register, or 0. Only root may read that far. */
 uint32_t pci_link_capabilities(const struct pci_function *function);
-
-#endif

@@ -1,7 +1,6 @@
 /* The part of Android's NeuralNetworks.h that we use, so that any toolchain builds it. Handles are
  * void pointers, and every int that is returned is an enum nnapi_result. */
-#ifndef PROBE_NNAPI_ABI_H
-#define PROBE_NNAPI_ABI_H
+#pragma once
 
 #include "base/base.h"
 
@@ -89,5 +88,3 @@ struct nnapi {
     NNAPI_FUNCTIONS(X)
 #undef X
 };
-
-#endif

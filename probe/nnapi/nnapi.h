@@ -1,7 +1,6 @@
 /* Android's Neural Networks API, which is opened at run time. A route's driver is the name by which
  * an application asks for the device. */
-#ifndef PROBE_NNAPI_NNAPI_H
-#define PROBE_NNAPI_NNAPI_H
+#pragma once
 
 #include "core/profile.h"
 #include "probe/nnapi/abi.h"
@@ -17,5 +16,3 @@ int nnapi_find(struct accel_profile *profile, struct accel_error *error);
 
 /* The device behind a route that nnapi_find gave, in this process or an earlier one. */
 bool nnapi_locate(const struct route *route, struct nnapi_device *device, struct reason *reason);
-
-#endif

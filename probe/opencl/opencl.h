@@ -1,6 +1,5 @@
 /* OpenCL 1.1 to 3.0 through the ICD loader or a maker's library, which is opened at run time. */
-#ifndef PROBE_OPENCL_OPENCL_H
-#define PROBE_OPENCL_OPENCL_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -40,5 +39,3 @@ int opencl_find(struct accel_profile *profile, struct accel_error *error);
 bool opencl_locate(const struct route *route, struct opencl_device *device, struct reason *reason);
 
 bool opencl_has_extension(const struct opencl_device *device, const char *name);
-
-#endif

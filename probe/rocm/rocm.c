@@ -3,7 +3,6 @@
 #include "os/host.h"
 #include "os/os.h"
 #include "probe/identity.h"
-#include "probe/linux/bus.h"
 #include "probe/linux/kfd.h"
 #include "probe/vendor/vendor.h"
 

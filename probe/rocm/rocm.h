@@ -1,6 +1,5 @@
 /* AMD's GPUs through HIP 5 and later. */
-#ifndef PROBE_ROCM_ROCM_H
-#define PROBE_ROCM_ROCM_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -19,5 +18,3 @@ struct amd_family {
 
 /* Never NULL: an unknown target is taken to be a newer one. */
 const struct amd_family *amd_family_of(const char *target);
-
-#endif

@@ -1,7 +1,6 @@
 /* The Vulkan header, and VK_KHR_cooperative_matrix for one that is older than that. The two older
  * NVIDIA enumerations have the same values. */
-#ifndef PROBE_VULKAN_ABI_H
-#define PROBE_VULKAN_ABI_H
+#pragma once
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
@@ -27,6 +26,4 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): the layout
 
 typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)(
     VkPhysicalDevice, uint32_t *, VkCooperativeMatrixPropertiesKHR *);
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Vulkan 1.0 and later through its loader, which is opened at run time. */
-#ifndef PROBE_VULKAN_VULKAN_H
-#define PROBE_VULKAN_VULKAN_H
+#pragma once
 
 #include "core/profile.h"
 #include "probe/vulkan/abi.h"
@@ -99,5 +98,3 @@ int vulkan_find(struct accel_profile *profile, struct accel_error *error);
 /* The device behind a route that vulkan_find gave. The caller destroys device->vk.instance. */
 bool vulkan_locate(const struct device *listed, const struct route *route,
                    struct vulkan_device *device, struct reason *reason);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts that every page has. A page has no script, and loads nothing. */
-#ifndef REPORT_HTML_HTML_H
-#define REPORT_HTML_HTML_H
+#pragma once
 
 #include "core/roofline.h"
 #include "report/report.h"
@@ -45,5 +44,3 @@ struct label html_show_candidate(const struct candidate *candidate);
 
 /* Leaves only the file's name of each model's path, with a number where two have the same. */
 void html_redact_folders(const struct accel_ranking *ranking, char *text, size_t size);
-
-#endif

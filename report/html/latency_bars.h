@@ -1,6 +1,5 @@
 /* Latencies as bars with their ranges, on one linear axis, for a page. */
-#ifndef REPORT_HTML_LATENCY_BARS_H
-#define REPORT_HTML_LATENCY_BARS_H
+#pragma once
 
 #include "report/writer.h"
 
@@ -26,5 +25,3 @@ void latency_put_bar(struct writer *out, struct latency_axis axis, struct latenc
 void latency_put_axis(struct writer *out, struct latency_axis axis);
 /* Says how many of `count` rows lie beyond MOST_ROWS, if any do. */
 void html_put_omitted(struct writer *out, size_t count);
-
-#endif

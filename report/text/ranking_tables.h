@@ -1,6 +1,5 @@
 /* The tables of a ranking, as text. */
-#ifndef REPORT_TEXT_RANKING_TABLES_H
-#define REPORT_TEXT_RANKING_TABLES_H
+#pragma once
 
 #include "core/ranking.h"
 #include "report/writer.h"
@@ -22,5 +21,3 @@ struct label describe_needs(const struct accel_ranking *ranking, const struct ca
 size_t text_put_ranked(struct writer *out, const struct accel_ranking *ranking, bool whole);
 void text_put_rejected(struct writer *out, const struct accel_ranking *ranking);
 void text_put_breakdown(struct writer *out, const struct candidate *choice);
-
-#endif

@@ -1,6 +1,5 @@
 /* One route's scores as a table. */
-#ifndef REPORT_TEXT_SCORES_H
-#define REPORT_TEXT_SCORES_H
+#pragma once
 
 #include "core/profile.h"
 #include "report/writer.h"
@@ -20,5 +19,3 @@ void text_put_scores(struct writer *out, const struct device *device, const stru
 
 /* A line for each set of variants that failed where another worked. */
 void put_failed_variants(struct writer *out, const struct route *route, int indent);
-
-#endif

@@ -1,6 +1,5 @@
 /* What an answer adds for a language model, for training, and for weights without a graph. */
-#ifndef REPORT_TEXT_TEXT_H
-#define REPORT_TEXT_TEXT_H
+#pragma once
 
 #include "core/fleet.h"
 #include "core/profile.h"
@@ -25,5 +24,3 @@ size_t text_put_fleet(struct writer *out, const struct accel_ranking *ranking);
 
 /* In peak_bars.c. */
 void text_put_peak_bars(struct writer *out, const struct accel_profile *profile);
-
-#endif

@@ -1,7 +1,6 @@
 /* A device's attributes, such as its compute units and clock, suggest its peak rates. The cost
  * model and the benchmark planner use them until there are scores. */
-#ifndef SELECT_COST_ATTRIBUTES_H
-#define SELECT_COST_ATTRIBUTES_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -13,5 +12,3 @@ struct peaks attributes_peaks(const struct device *device, const struct route *r
 /* Whether those peaks come from a count of compute units of a known architecture. If not, they are
  * a guess from the device's kind and the size of its memory. */
 bool attributes_suffice(const struct device *device);
-
-#endif

@@ -1,8 +1,7 @@
 /* Cost coefficients say how a runtime's kernels compare with ours. Every member is optional: all
  * zeros describe a runtime that is as fast as our kernels, fuses nothing and has no overhead. Sets
  * of layer kinds are made of BIT(enum layer_kind). */
-#ifndef SELECT_COST_COEFFICIENTS_H
-#define SELECT_COST_COEFFICIENTS_H
+#pragma once
 
 #include "core/workload.h"
 
@@ -83,5 +82,3 @@ struct operator_support {
     const char *unsupported; /* the list that is used otherwise */
     int max_partitions;      /* only so many of the largest subgraphs get the device; 0 for all */
 };
-
-#endif

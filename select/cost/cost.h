@@ -14,8 +14,7 @@
  *     coefficients.h  how a runtime differs from our kernels; the values are in select/runtimes/
  *     estimate.h      what stands in for missing scores, from the peaks of attributes.h
  *     memory.h        how much memory the workload needs */
-#ifndef SELECT_COST_COST_H
-#define SELECT_COST_COST_H
+#pragma once
 
 #include "core/ranking.h"
 #include "select/cost/route_curves.h"
@@ -54,5 +53,3 @@ struct cost {
 bool cost_compute(const struct cost_scenario *scenario, struct cost *cost);
 /* Adds the times of `more`, and leaves the sizes alone. */
 void cost_add(struct cost *cost, const struct cost *more);
-
-#endif

@@ -1,6 +1,5 @@
 /* A curve gives time as a piecewise linear function of size, through a few measured points. */
-#ifndef SELECT_COST_CURVE_H
-#define SELECT_COST_CURVE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -35,5 +34,3 @@ void curve_finish(struct curve *curve, struct curve fallback);
 /* Continues the curve past its widest point, nowhere below `floor`. With `has_latency`, it goes on
  * at the slope of its last two points, since part of their time does not grow with the size. */
 void curve_extend(struct curve *curve, const struct curve *floor, bool has_latency);
-
-#endif

@@ -1,7 +1,6 @@
 /* A route estimate is a route whose missing scores are filled in from its device's attributes. It
  * lets a device compete before its benchmarks have finished. */
-#ifndef SELECT_COST_ESTIMATE_H
-#define SELECT_COST_ESTIMATE_H
+#pragma once
 
 #include "core/profile.h"
 
@@ -17,5 +16,3 @@ struct route_estimate {
 bool route_estimate_init(struct route_estimate *estimate, const struct accel_profile *profile,
                          const struct device *device, const struct route *route);
 void route_estimate_release(struct route_estimate *estimate);
-
-#endif

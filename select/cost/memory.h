@@ -1,7 +1,6 @@
 /* The memory model says how much of a device's memory a candidate needs, and what would fit if that
  * is too much. */
-#ifndef SELECT_COST_MEMORY_H
-#define SELECT_COST_MEMORY_H
+#pragma once
 
 #include "select/cost/cost.h"
 
@@ -23,5 +22,3 @@ double memory_fit(const struct memory_model *memory, bool may_split, struct cand
  */
 void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
                              struct candidate *candidate, struct cost *cost);
-
-#endif

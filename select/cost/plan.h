@@ -1,7 +1,6 @@
 /* An execution plan says how a runtime would run each layer: in which precision, fused or not,
  * and on the device or on the CPU. */
-#ifndef SELECT_COST_PLAN_H
-#define SELECT_COST_PLAN_H
+#pragma once
 
 #include "select/cost/cost.h"
 
@@ -49,5 +48,3 @@ struct partition {
  * Returns false when memory is short. */
 bool partition_init(struct partition *partition, const struct accel_workload *workload,
                     const struct operator_support *operators, bool own_format);
-
-#endif

@@ -1,7 +1,6 @@
 /* Route curves give the time of our own kernels on one route at any size. They are interpolated
  * from the route's scores, and drawn from its peaks where scores are missing. */
-#ifndef SELECT_COST_ROUTE_CURVES_H
-#define SELECT_COST_ROUTE_CURVES_H
+#pragma once
 
 #include "core/profile.h"
 #include "select/cost/coefficients.h"
@@ -75,5 +74,3 @@ static inline double route_curves_slowdown(const struct route_curves *curves, do
 {
     return serial_share * curves->slowdown_serial + (1 - serial_share) * curves->slowdown;
 }
-
-#endif

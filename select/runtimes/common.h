@@ -1,7 +1,6 @@
 /* These are the formats, operator lists, coefficients and template fragments that several runtimes
  * share. */
-#ifndef SELECT_RUNTIMES_COMMON_H
-#define SELECT_RUNTIMES_COMMON_H
+#pragma once
 
 #include "select/runtimes.h"
 
@@ -45,5 +44,3 @@
 
 /* XNNPACK serves both LiteRT and ExecuTorch. These are defined in litert.c. */
 extern const struct cost_coefficients xnnpack_float, xnnpack_static, xnnpack_dynamic;
-
-#endif

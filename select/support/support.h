@@ -1,7 +1,6 @@
 /* What is known about chips, and about which runtimes support them. Rankings and diagnoses share
  * it. Facts are bits of one set, and a row of a table applies where all of its facts hold. */
-#ifndef SELECT_SUPPORT_SUPPORT_H
-#define SELECT_SUPPORT_SUPPORT_H
+#pragma once
 
 #include "core/diagnosis.h"
 #include "core/profile.h"
@@ -97,5 +96,3 @@ enum verdict override_verdict(const struct platform *platform, const struct rout
 
 /* In vendor_backends.c. Its name in the runtime's words, or NULL. */
 const char *vendor_backend(enum runtime_id runtime, const struct device *device);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tests on real drivers share. */
-#ifndef TESTS_DRIVERS_KERNELS_H
-#define TESTS_DRIVERS_KERNELS_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -33,5 +32,3 @@ static inline bool has_validation(const char *before)
                       .err,
                   "Insert instance layer \"VK_LAYER_KHRONOS_validation");
 }
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef TESTS_FAKES_CLOCK_H
-#define TESTS_FAKES_CLOCK_H
+#pragma once
 
 #include "os/os.h"
 
@@ -13,5 +12,3 @@ static inline void fake_wait(double seconds)
     __typeof__(fake_clock_pass) *pass = dlsym(RTLD_DEFAULT, "fake_clock_pass");
     (pass ? pass : os_sleep)(seconds);
 }
-
-#endif

@@ -1,11 +1,8 @@
 /* Lends a real OpenCL driver an integer dot extension that it lacks, written from its
  * specification. */
-#ifndef TESTS_FAKES_DOT_EXTENSIONS_H
-#define TESTS_FAKES_DOT_EXTENSIONS_H
+#pragma once
 
 #include "probe/opencl/opencl.h"
 
 /* It is then the device's only extension. False if there is none of that name. */
 bool lend_dot_extension(struct opencl *cl, const char *name);
-
-#endif

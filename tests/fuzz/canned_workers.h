@@ -1,11 +1,8 @@
 /* Workers that are no processes: each has sent the next part of an input, and has gone. The program
  * must be linked with --wrap for posix_spawn and socketpair. */
-#ifndef TESTS_FUZZ_CANNED_WORKERS_H
-#define TESTS_FUZZ_CANNED_WORKERS_H
+#pragma once
 
 #include "tests/fuzz/targets.h"
 
 void canned_workers_load(struct input input);
 bool canned_workers_all_ran(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Changes that keep an input's syntax, so that it gets past the tokenizer to the code behind it. */
-#ifndef TESTS_FUZZ_MUTATE_H
-#define TESTS_FUZZ_MUTATE_H
+#pragma once
 
 #include "tests/fuzz/targets.h"
 
@@ -16,5 +15,3 @@ struct mutant {
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 
 void mutate(struct mutant *mutant, enum syntax syntax);
-
-#endif

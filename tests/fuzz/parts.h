@@ -1,6 +1,5 @@
 /* Several files in one input, as `head` prints them: each follows a line "==> PATH". */
-#ifndef TESTS_FUZZ_PARTS_H
-#define TESTS_FUZZ_PARTS_H
+#pragma once
 
 #include "tests/fuzz/targets.h"
 
@@ -19,5 +18,3 @@ const char *parts_unpack(struct input input);
 
 /* The same for one file of the input's bytes. Returns its path. */
 const char *input_write(struct input input, const char *name);
-
-#endif

@@ -1,7 +1,6 @@
 /* Each parser behind a function that takes any bytes, and fails as a test does on a wrong outcome.
  * libFuzzer drives them in main.c, and tests/unit/test_fuzz_corpora.c replays corpus/NAME/. */
-#ifndef TESTS_FUZZ_TARGETS_H
-#define TESTS_FUZZ_TARGETS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -27,5 +26,3 @@ extern const struct target targets[TARGET_COUNT];
 
 /* Whether the parser took the input, and what it read went on to be used. */
 bool target_run(const struct target *target, const void *data, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a caller goes on to do with what was parsed, where odd numbers and names do their harm. */
-#ifndef TESTS_FUZZ_USES_H
-#define TESTS_FUZZ_USES_H
+#pragma once
 
 #include "core/profile.h"
 #include "core/workload.h"
@@ -21,5 +20,3 @@ void check_saved_profile(const struct accel_profile *profile);
 /* These two last as long as the program. */
 struct accel_profile *sample_profile(uint8_t mode);
 struct accel_workload *sample_workload(uint8_t mode);
-
-#endif

@@ -1,6 +1,5 @@
 /* Applications in processes of their own, which a test can confine or kill. */
-#ifndef TESTS_STRESS_CALLER_H
-#define TESTS_STRESS_CALLER_H
+#pragma once
 
 #include "tests/stress/samples.h"
 
@@ -33,5 +32,3 @@ void assert_usual(struct accel_choice choice);
 /* Reaps the orphans of callers too, and gives them a moment. */
 void assert_no_process_left(void);
 int open_descriptors(void);
-
-#endif

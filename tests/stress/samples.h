@@ -1,6 +1,5 @@
 /* What the stress tests share. */
-#ifndef TESTS_STRESS_SAMPLES_H
-#define TESTS_STRESS_SAMPLES_H
+#pragma once
 
 #include "tests/support/workloads.h"
 
@@ -32,5 +31,3 @@ bool has_files(const char *folder, const char *pattern);
 
 /* Whether STRESS=1 asks for the long runs. */
 bool is_exhaustive(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Takes the place of malloc for the whole process, so that Jansson's and libc's calls fail too. */
-#ifndef TESTS_STRESS_SCARCITY_H
-#define TESTS_STRESS_SCARCITY_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -18,5 +17,3 @@ bool scarcity_end(void);
 
 /* 0 under ASan, which finds leaks itself. */
 long blocks_in_use(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Diagnoses, as JSON. */
-#ifndef TESTS_FINDINGS_H
-#define TESTS_FINDINGS_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -37,5 +36,3 @@ const char *commands_shown(json_t *finding);
     (strstr(text, part) ? fail_msg("\"%s\" in:\n%s", part, text) : (void)0)
 
 #define TORCH_INDEX "pip install torch --index-url https://download.pytorch.org/whl/"
-
-#endif

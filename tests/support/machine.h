@@ -10,8 +10,7 @@
  * device without `deviceName` or `NAME` is a plain discrete card. What a vendor's script leaves out
  * is filled in. A library's script names its "fake", such as nnapi. Those in lib/ are found.
  */
-#ifndef TESTS_MACHINE_H
-#define TESTS_MACHINE_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -36,5 +35,3 @@ int drivers_logged(const char *event);
 
 /* Whether a fake HIP, CUDA or NNAPI library has refused a call since the log was last emptied. */
 #define assert_no_misuse() assert_int_equal(drivers_logged("misuse"), 0)
-
-#endif

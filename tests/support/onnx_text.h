@@ -10,8 +10,7 @@
  *   output y;   output y fp32 1,8;   hint y fp32 1,8;
  *   function domain:Name in,in out,out { ... };   Name/overload, here and in a call
  */
-#ifndef TESTS_ONNX_TEXT_H
-#define TESTS_ONNX_TEXT_H
+#pragma once
 
 #include "accel_probe.h"
 
@@ -22,5 +21,3 @@ char *onnx_file(const char *name, const char *text);
 
 /* A small convolutional network with a free batch axis, as such text. */
 extern const char small_network[];
-
-#endif

@@ -8,8 +8,7 @@
  * An argument is a tensor's name, [a,list], a number, true, false, a 'string or a {graph}, which
  * names a block of statements between "graph NAME" and "end". "~" before a tensor's sizes reverses
  * its strides, and "range s0 2 64" bounds a symbol. In an expression, ";" stands for a comma. */
-#ifndef TESTS_PT2_TEXT_H
-#define TESTS_PT2_TEXT_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -25,5 +24,3 @@ struct pt2_record {
 /* Ends at a record without a name. A wide archive has ZIP64's records. */
 struct accel_model pt2_archive(const struct pt2_record *records, bool wide);
 #define PT2_ARCHIVE(...) pt2_archive((struct pt2_record[]){__VA_ARGS__, {0}}, false)
-
-#endif

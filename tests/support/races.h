@@ -1,6 +1,5 @@
 /* Races and recorded runs, on a made-up laptop whose profile is put into the cache. */
-#ifndef TESTS_RACES_H
-#define TESTS_RACES_H
+#pragma once
 
 #include "core/profile.h"
 #include "tests/support/machine.h"
@@ -42,5 +41,3 @@ const char *codes(json_t *json, const char *list);
 
 const char *stored_file(void);
 void assert_nothing_stored(void);
-
-#endif

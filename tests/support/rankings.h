@@ -1,6 +1,5 @@
 /* Rankings on replayed machines, as JSON. */
-#ifndef TESTS_RANKINGS_H
-#define TESTS_RANKINGS_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -27,5 +26,3 @@ json_t *find_candidate(json_t *json, const char *list, const char *which);
 
 /* A copy, changed by a sed script. */
 const char *edited_profile(const char *profile, const char *script);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tests share. They run in the project's root, with BUILD naming the build folder. */
-#ifndef TESTS_SUPPORT_H
-#define TESTS_SUPPORT_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -84,5 +83,3 @@ void skip_without(const char *library);
 
 /* Seeded, so that every run is the same. */
 uint32_t random_below(uint32_t limit);
-
-#endif

@@ -10,8 +10,7 @@
  * and may end in :sparse, :variable, :external, :far (at FAR_OFFSET), :short, :empty or :shared (in
  * the buffer of the one before). [1,2] and (1) are int32 constants, and '-' is left out. @2=1 sets
  * field 2 of the options; @2=[1] and @2={1} are vectors of 32 and 64 bits. */
-#ifndef TESTS_TFLITE_TEXT_H
-#define TESTS_TFLITE_TEXT_H
+#pragma once
 
 #include "accel_probe.h"
 
@@ -19,5 +18,3 @@
 
 /* Valid until the next call. */
 struct accel_model tflite_model(const char *text);
-
-#endif

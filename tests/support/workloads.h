@@ -1,6 +1,5 @@
 /* Models through accel_inspect. */
-#ifndef TESTS_WORKLOADS_H
-#define TESTS_WORKLOADS_H
+#pragma once
 
 #include "tests/support/support.h"
 
@@ -18,5 +17,3 @@ void assert_refused(struct accel_model model, struct accel_options options, cons
                     const char *part);
 /* Changes a few of the first `bytes` at a time. Each result must read, or be refused as input. */
 void assert_survives_damage(struct accel_model model, size_t bytes, int rounds);
-
-#endif

@@ -1,6 +1,5 @@
 /* fp16 conversions, which every AArch64 CPU has. */
-#ifndef KERNELS_CPU_ARM_CONVERT_H
-#define KERNELS_CPU_ARM_CONVERT_H
+#pragma once
 
 #include "kernels/cpu/isa.h"
 
@@ -17,5 +16,3 @@ static void convert_fp16(const struct stream_args *stream, size_t first, size_t 
     for (; i < end; i++)
         out[i] = (float16_t)in[i];
 }
-
-#endif

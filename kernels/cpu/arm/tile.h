@@ -1,6 +1,5 @@
 /* What the AArch64 products share. */
-#ifndef KERNELS_CPU_ARM_TILE_H
-#define KERNELS_CPU_ARM_TILE_H
+#pragma once
 
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
@@ -48,5 +47,3 @@ static inline void store_int32(const struct gemm_tile *tile, int row, int column
     int32_t *c = (int32_t *)(tile->c + row * tile->c_stride) + column;
     vst1q_s32(c, tile->accumulate ? sums + vld1q_s32(c) : sums);
 }
-
-#endif

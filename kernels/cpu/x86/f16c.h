@@ -1,6 +1,5 @@
 /* fp16 conversions for every instruction set that includes F16C. */
-#ifndef KERNELS_CPU_X86_F16C_H
-#define KERNELS_CPU_X86_F16C_H
+#pragma once
 
 #include "kernels/cpu/isa.h"
 #include "kernels/half.h"
@@ -27,5 +26,3 @@ static void convert_fp16(const struct stream_args *stream, size_t first, size_t 
     for (; i < end; i++)
         out[i] = float_to_fp16(in[i]);
 }
-
-#endif

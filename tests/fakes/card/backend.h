@@ -1,6 +1,5 @@
 /* Runs the real suite on a card's speed model, in this process and under a simulated clock. */
-#ifndef TESTS_FAKES_CARD_BACKEND_H
-#define TESTS_FAKES_CARD_BACKEND_H
+#pragma once
 
 #include "core/profile.h"
 #include "tests/fakes/card/card.h"
@@ -30,5 +29,3 @@ struct simulation {
 struct accel_profile *simulated_profile(const struct simulation *simulation);
 /* Measures what that route lacks. */
 void simulate_survey(struct simulation *simulation, struct accel_profile *profile);
-
-#endif

@@ -1,7 +1,6 @@
 /* A GPU's speed model, for simulations. It knows tiles, waves, occupancy, caches and latencies, and
  * nothing of the suite's sizes or of the cost model's curves. */
-#ifndef TESTS_FAKES_CARD_CARD_H
-#define TESTS_FAKES_CARD_CARD_H
+#pragma once
 
 #include "core/words.h"
 
@@ -45,5 +44,3 @@ double card_gemv(const struct card *card, const struct gemm_job *job);
 double card_gemm(const struct card *card, const struct gemm_job *job, enum author author);
 /* A kernel that moves `bytes`, of which `written_bytes` are stores, and does scalar operations. */
 double card_stream(const struct card *card, double bytes, double written_bytes, double operations);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs a GPU kernel on the CPU. A group's threads take turns, from barrier to barrier. */
-#ifndef TESTS_FAKES_EMULATED_GRID_H
-#define TESTS_FAKES_EMULATED_GRID_H
+#pragma once
 
 #include <stdint.h>
 
@@ -13,5 +12,3 @@ struct grid {
 
 /* Aborts if only some of a group's threads reach a barrier. */
 void grid_run(const struct grid *grid);
-
-#endif

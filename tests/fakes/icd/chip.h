@@ -1,7 +1,6 @@
 /* A GPU of a set speed. It computes only the outputs that the harness will look at, from the
  * operands that it was sent, and then lets the time pass that the whole would take. */
-#ifndef TESTS_FAKES_ICD_CHIP_H
-#define TESTS_FAKES_ICD_CHIP_H
+#pragma once
 
 #include "tests/fakes/icd/script.h"
 
@@ -23,5 +22,3 @@ enum fault chip_finish(void);
 
 /* `element` is an enum element. */
 void chip_store(void *data, int element, size_t at, double value);
-
-#endif

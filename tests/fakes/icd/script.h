@@ -16,8 +16,7 @@
  *   refuses         OpenCL builds nothing with this in its options; or `binaries`
  *   log             a file that gets a line for each load, and for each build from source
  */
-#ifndef TESTS_FAKES_ICD_SCRIPT_H
-#define TESTS_FAKES_ICD_SCRIPT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -36,5 +35,3 @@ uint64_t number_of(const json_t *value);
 uint64_t number_in(const json_t *object, const char *key);
 /* A missing one is empty. */
 const char *text_in(const json_t *object, const char *key);
-
-#endif

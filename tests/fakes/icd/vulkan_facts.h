@@ -1,7 +1,6 @@
 /* What a fake Vulkan device says of itself. Its facts have the names of the structures' members;
  * `extensions` is a list of names. */
-#ifndef TESTS_FAKES_ICD_VULKAN_FACTS_H
-#define TESTS_FAKES_ICD_VULKAN_FACTS_H
+#pragma once
 
 #include "probe/vulkan/abi.h"
 #include "tests/fakes/icd/script.h"
@@ -20,5 +19,3 @@ void get_memory2(const struct handle *device, VkPhysicalDeviceMemoryProperties2 
 void get_queues(const struct handle *device, uint32_t *count, VkQueueFamilyProperties *families);
 VkResult get_extensions(const struct handle *device, const char *layer, uint32_t *count,
                         VkExtensionProperties *extensions);
-
-#endif

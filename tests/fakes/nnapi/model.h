@@ -11,8 +11,7 @@
  *   own_clock   time passes only on fake_clock()
  *
  * Its numbers are written from Android's header, and not taken from probe/. */
-#ifndef TESTS_FAKES_NNAPI_MODEL_H
-#define TESTS_FAKES_NNAPI_MODEL_H
+#pragma once
 
 #include "tests/fakes/icd/script.h"
 
@@ -63,5 +62,3 @@ double operation_steps(const struct operation *operation);
 /* Computes one output, and adds `error` to it. With `narrow`, floats are rounded to fp16. */
 void operation_compute(const struct operation *operation, size_t at, bool narrow, double error);
 const char *operation_name(const struct operation *operation);
-
-#endif

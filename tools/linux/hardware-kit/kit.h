@@ -1,7 +1,6 @@
 /* The hardware kit's conductor. It loads no driver: every step runs programs under a deadline. It
  * lives for minutes and keeps all that it reads, so its strings and JSON are never freed. */
-#ifndef TOOLS_LINUX_HARDWARE_KIT_KIT_H
-#define TOOLS_LINUX_HARDWARE_KIT_KIT_H
+#pragma once
 
 #include "base/json.h"
 #include "base/text.h"
@@ -142,5 +141,3 @@ double number_at(const struct json *json, const char *path);
 bool has_text(const struct json *json, const char *path, const char *text);
 /* Returns whether the object or array was written to the file. */
 bool save_json(const struct json *json, const char *path);
-
-#endif

@@ -5,11 +5,9 @@
 #include <errno.h>
 #include <ftw.h>
 #include <getopt.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { EXIT_FAILED_CHECK = 1, EXIT_UNUSABLE = 2 };
 

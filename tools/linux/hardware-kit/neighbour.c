@@ -2,8 +2,6 @@
 #include "os/os.h"
 #include "tools/linux/hardware-kit/kit.h"
 
-#include <math.h>
-
 #define GLANCE_SECONDS 0.05
 
 struct neighbour {

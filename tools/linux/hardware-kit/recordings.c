@@ -14,10 +14,7 @@ static const char *const recorded_words[] = {[PASS] = "pass", [FAIL] = "fail", [
 void verdict(struct kit *kit, const char *check, enum check_result outcome, const char *format, ...)
 {
     char figure[400];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vset(figure, sizeof figure, format, arguments);
-    va_end(arguments);
+    SET_TEXT_FROM_ARGUMENTS(figure, format);
     text_trim(figure);
     if (strstr(figure, NO_TIME) || (interrupted && outcome == FAIL))
         outcome = SKIP;

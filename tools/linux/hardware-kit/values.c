@@ -1,6 +1,5 @@
 #include "tools/linux/hardware-kit/kit.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

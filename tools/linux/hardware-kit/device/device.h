@@ -1,7 +1,6 @@
 /* kit-device: the part of the hardware kit that drives a GPU through the worker's backends. It
  * prints one JSON object a line. */
-#ifndef TOOLS_LINUX_HARDWARE_KIT_DEVICE_DEVICE_H
-#define TOOLS_LINUX_HARDWARE_KIT_DEVICE_DEVICE_H
+#pragma once
 
 #include "base/json.h"
 #include "kernels/gpu/gpu.h"
@@ -36,5 +35,3 @@ double time_runs(struct gpu_under_test *card, int repeats);
 /* In neighbour.c. Each prints a line once it is at work, and stays so while it may go on. */
 void fill_card(struct gpu_under_test *card);
 void load_card(struct gpu_under_test *card);
-
-#endif
