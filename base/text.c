@@ -191,15 +191,15 @@ struct label show_count(double count)
     return show_scaled(count, 1000, (const char *const[]){"", " k", " M", " G", " T"});
 }
 
-struct label show_number(double figure)
+struct label show_number(double number)
 {
     struct label label = {"-"};
-    int decimals = figure >= 9.95 || figure == 0 ? 0
-                   : figure >= 0.995             ? 1
-                   : figure >= 0.0995            ? 2
+    int decimals = number >= 9.95 || number == 0 ? 0
+                   : number >= 0.995             ? 1
+                   : number >= 0.0995            ? 2
                                                  : 3;
-    if (!isnan(figure))
-        SET_TEXT(label.text, "%.*f", decimals, figure);
+    if (!isnan(number))
+        SET_TEXT(label.text, "%.*f", decimals, number);
     return label;
 }
 

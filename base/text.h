@@ -60,6 +60,6 @@ struct label {
 
 struct label show_bytes(double bytes);                 /* 97.5 MiB */
 struct label show_count(double count);                 /* 25.6 M */
-struct label show_number(double figure);               /* two or three digits: 0.052, 4.6, 115 */
+struct label show_number(double number);               /* two or three digits: 0.052, 4.6, 115 */
 struct label show_duration(double ms);                 /* 4.6 ms, 1.3 s */
 struct label show_dims(const int64_t *dims, int rank); /* 1x3x224x224 */

@@ -1,4 +1,4 @@
-/* Our fastest fp32 product on each API's first device, in turn with a peer on the same queue and
+/* Our fastest fp32 matmul on each API's first device, in turn with a peer on the same queue and
  * buffers: CLBlast, and a plain tiled shader. Both results are checked against the reference.
  * Usage: gpu_matmul PLAIN_SPIRV */
 #include "bench/bench.h"
@@ -47,7 +47,7 @@ static void build_plain(struct vulkan_session *session, VkPipeline *pipeline)
     free(file);
 }
 
-/* It takes the place of a pipeline that no fp32 product uses. */
+/* It takes the place of a pipeline that no fp32 matmul uses. */
 static void run_plain(void *opaque, int repeats)
 {
     struct vulkan_session *session = opaque;
@@ -143,14 +143,14 @@ int main(int argc, char **argv)
         const struct route *route = profile->devices[0].routes;
         struct gpu *gpu = comparison->backend->open(profile->devices, route, "", &reason);
         require(gpu, reason.message);
-        printf("\nfp32 product through %s, %s %s: GFLOP/s, medians of %d turns\n",
+        printf("\nfp32 matmul through %s, %s %s: GFLOP/s, medians of %d rounds\n",
                api_titles[route->api], route->driver, route->driver_version, ROUNDS);
         printf("%18s  %-10s %8s %8s %7s\n", "m x n x k", "", "ours", comparison->peer, "ratio");
         FOR_EACH(shape, comparison->shapes, LENGTH(comparison->shapes))
             compare(comparison, gpu,
-                    &(struct test){KERNEL_MATMUL,
-                                   FP32,
-                                   {(*shape)[0], (*shape)[1], (*shape)[2]},
+                    &(struct test){.kernel = KERNEL_MATMUL,
+                                   .precision = FP32,
+                                   .shape = {(*shape)[0], (*shape)[1], (*shape)[2]},
                                    .threads = UNKNOWN},
                     &workspace);
         comparison->backend->close(gpu);

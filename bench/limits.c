@@ -1,5 +1,5 @@
-/* Our kernels against what the CPU can do at most, in turn: the large matrix product against its
- * instructions alone, and the bandwidth kernel against a plain read. x86-64 only. */
+/* Our kernels against what the CPU can do at most, in turn: the large matrix multiplication against
+ * its instructions alone, and the bandwidth kernel against a plain read. x86-64 only. */
 #include "bench/bench.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/pool.h"
@@ -117,7 +117,8 @@ static void compare(const struct device *cpu, const struct test *test, struct wo
         REQUIRE(reference_verify(&operands, VERIFIED_OUTPUTS));
         native_backend.close(session);
 
-        struct peer_round timed = {peer_of(test, implementation), &operands, NULL};
+        struct peer_round timed = {
+            .peer = peer_of(test, implementation), .operands = &operands, .pool = NULL};
         if (!timed.peer) {
             printf("skipped: there is no bare loop for %s\n", implementation);
             return;

@@ -1,5 +1,6 @@
-/* Our matrix product against oneDNN's, in turn, like for like: the same operands and threads, and
- * weights packed beforehand on both sides. Both results are checked against the reference. */
+/* Our matrix multiplication against oneDNN's, in turn, like for like: the same operands and
+ * threads, and weights packed beforehand on both sides. Both results are checked against the
+ * reference. */
 #include "bench/bench.h"
 #include "kernels/backend.h"
 #include "os/os.h"
@@ -147,15 +148,15 @@ int main(void)
     int threads = MIN(cpu->threads, cpu->cpu.cores);
     omp_set_num_threads(threads);
 
-    printf(
-        "Matrix product on %s, %d threads: billions of operations a second, medians of %d turns\n",
-        cpu->name, threads, ROUNDS);
+    printf("Matrix multiplication on %s, %d threads: billions of operations a second, medians of "
+           "%d rounds\n",
+           cpu->name, threads, ROUNDS);
     printf("%-5s %18s  %-12s %8s %8s %7s\n", "", "m x n x k", "", "ours", "oneDNN", "ratio");
     for (size_t i = 0; i < 2 * LENGTH(shapes); i++) {
         const int64_t *shape = shapes[i % LENGTH(shapes)];
-        struct test test = {KERNEL_MATMUL,
-                            i < LENGTH(shapes) ? FP32 : INT8,
-                            {shape[0], shape[1], shape[2]},
+        struct test test = {.kernel = KERNEL_MATMUL,
+                            .precision = i < LENGTH(shapes) ? FP32 : INT8,
+                            .shape = {shape[0], shape[1], shape[2]},
                             .threads = threads};
         compare(cpu, &test, &peer, &workspace);
     }

@@ -144,9 +144,9 @@ static int refuse_program(const char *program, int problem, struct accel_error *
 int race_program(const struct invocation *invocation, const struct accel_model *models,
                  struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct runner runner = {invocation, .timeout_ms = invocation->timeout_ms
-                                                          ? invocation->timeout_ms
-                                                          : DEFAULT_TIMEOUT_MS};
+    struct runner runner = {.invocation = invocation,
+                            .timeout_ms = invocation->timeout_ms ? invocation->timeout_ms
+                                                                 : DEFAULT_TIMEOUT_MS};
     struct progress_bar *bar = invocation->options.progress_context;
     if (bar)
         bar->last_drawn = 0; /* the first run may be long, and nothing redraws during it */

@@ -220,7 +220,7 @@ static bool read_notes(const struct json *array, struct notes *notes)
 
 static bool read_environment(const struct json *object, struct environment *environment)
 {
-    *environment = (struct environment){""};
+    *environment = (struct environment){.lines = ""};
     JSON_FOR_MEMBERS(value, object)
         if (!json_text(value) || !environment_add(environment, value->key, value->text))
             return false;

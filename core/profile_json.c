@@ -366,7 +366,8 @@ static int read_core_kind(const struct json *json, void *owner, const struct fie
 {
     struct cpu_layout *cpu = owner;
     struct core_kind *kind = &cpu->core_kinds[cpu->core_kind_count++];
-    *kind = (struct core_kind){UNKNOWN, UNKNOWN, UNKNOWN, ""};
+    *kind =
+        (struct core_kind){.cores = UNKNOWN, .threads = UNKNOWN, .max_mhz = UNKNOWN, .cpus = ""};
     return fields_read(json, core_kind_fields, kind, place);
 }
 
@@ -388,7 +389,8 @@ int device_from_json(const struct json *json, struct accel_profile *profile,
         device->shares_host_memory = device->kind != KIND_DGPU;
 
     struct fields_place in_cpu = fields_inside(place, "cpu", UNKNOWN);
-    struct route_owner owner = {device, profile->suite == SUITE_REVISION};
+    struct route_owner owner = {.device = device,
+                                .suite_understood = profile->suite == SUITE_REVISION};
     status = read_member(json, "cpu", cpu_fields, &device->cpu, place);
     if (!status)
         status = read_items(json_get(json, "cpu"), "core_kinds", LENGTH(device->cpu.core_kinds),

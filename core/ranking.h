@@ -53,7 +53,7 @@ struct candidate {
     bool saturates;         /* int8 that is right only with 7-bit weights */
     bool upcasts_to_fp32;   /* 16-bit floats that are computed in fp32 */
     bool unmaintained;      /* its runtime is no longer maintained */
-    bool from_attributes;   /* its device's scores do not give the figure yet */
+    bool from_attributes;   /* its device's scores do not give its latency yet */
     int memory_shortfall;   /* by how much an identical card has more memory free, in steps */
     bool rounds_angles;     /* its 16 bits are too few for the sines that the model takes */
     const char *overflows;  /* why fp16 may; or NULL */

@@ -32,7 +32,7 @@ struct results {
     size_t count;
 };
 
-/* Says which candidate, and leaves the figures unknown. False if the profile lacks its route. */
+/* Says which candidate, and leaves the times unknown. False if the profile lacks its route. */
 bool result_init(struct result *result, const struct accel_profile *profile,
                  const struct candidate *candidate);
 bool result_same_candidate(const struct result *a, const struct result *b);
@@ -43,7 +43,7 @@ int results_best_threads(const struct results *results);
 /* Takes the run's failure and version, where it has them, as clean text. */
 void result_copy_run_text(struct result *result, const struct accel_run *run);
 
-/* Whether a caller's figure can be a time. */
+/* Whether a caller's number can be a time. */
 static inline bool is_valid_duration(double ms)
 {
     return ms >= 1e-9 && ms <= 1e12;

@@ -6,7 +6,7 @@
 
 enum { MAX_ROOFLINES = 12, MAX_ROOFLINE_POINTS = 96 };
 
-/* Layers that fall on about the same spot. The figures are their sums. */
+/* Layers that fall on about the same spot. The values are their sums. */
 struct roofline_point {
     const char *name, *op; /* of the first */
     bool is_gemm, generates;

@@ -139,7 +139,7 @@ static void advise_on_access(struct doctor *doctor, struct finding *finding)
 static struct api_check judge(struct doctor *doctor, const struct api_rule *api,
                               const struct route *route)
 {
-    struct api_check check = {route, {.api = api->api}};
+    struct api_check check = {.route = route, .finding = {.api = api->api}};
     struct finding *finding = &check.finding;
     if (doctor->chip.target[0])
         finding->build_target = doctor_fill(doctor, api->build_target);

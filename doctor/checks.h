@@ -12,7 +12,7 @@ struct api_checks {
 
 void api_checks_run(struct doctor *doctor, struct api_checks *checks);
 
-/* Whether the API is only for another maker's devices. */
+/* Whether the API is only for another vendor's devices. */
 static inline bool api_check_is_foreign(const struct api_check *check)
 {
     return check->finding.reason.code == REASON_OTHER_VENDOR;
@@ -28,7 +28,7 @@ size_t runtime_checks_run(struct doctor *doctor, const struct api_checks *checks
 void remedies_apply(struct doctor *doctor, struct finding *finding, enum state state,
                     const struct reason *cause);
 
-/* Whether the driver that failed is known to serve no GPU of the makers among these facts. */
+/* Whether the driver that failed is known to serve no GPU of the vendors among these facts. */
 bool remedies_is_other_vendors(const struct api_status *status, unsigned vendors);
 
 /* Adds only the step for a cause's code. */

@@ -36,11 +36,14 @@ static int find_subject(const char *name, struct doctor_query *query, struct acc
     if (index == UNKNOWN)
         return fail_word(error, ACCEL_ERROR_USAGE, "runtime", name, words);
     if (index > ALL_RUNTIMES)
-        *query = (struct doctor_query){words[index], compilers[index - ALL_RUNTIMES - 1].title,
-                                       word_find(runtime_words, "pytorch")};
+        *query = (struct doctor_query){.word = words[index],
+                                       .title = compilers[index - ALL_RUNTIMES - 1].title,
+                                       .runtime = word_find(runtime_words, "pytorch")};
     else
-        *query = (struct doctor_query){
-            words[index], index == ALL_RUNTIMES ? NULL : runtimes[index]->title, index};
+        *query =
+            (struct doctor_query){.word = words[index],
+                                  .title = index == ALL_RUNTIMES ? NULL : runtimes[index]->title,
+                                  .runtime = index};
     return ACCEL_OK;
 }
 
@@ -136,7 +139,8 @@ int doctor_diagnose(const struct accel_profile *profile, struct accel_workload *
     int status = find_subject(options->runtime, &query, error);
     if (status || (status = device_list_check(devices, profile, error)))
         return status;
-    struct doctor doctor = {profile, training_step,
+    struct doctor doctor = {.profile = profile,
+                            .training_step = training_step,
                             .diagnosis = calloc(1, sizeof *doctor.diagnosis)};
     if (!doctor.diagnosis)
         return error_no_memory(error);

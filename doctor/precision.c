@@ -26,7 +26,7 @@ static struct accel_ranking *rank_route(const struct doctor *doctor, const struc
         profile.devices[profile.device_count++] = *cpu;
     FOR_EACH(device, profile.devices, profile.device_count)
         device->memory_bytes = device->available_bytes = NAN;
-    const struct accel_options options = {sizeof options, .allow_environment = true};
+    const struct accel_options options = {.size = sizeof options, .allow_environment = true};
     const struct rank_request request = {
         .options = &options, .runtime = word_find(runtime_words, runtime), .apis = BIT(route->api)};
     struct accel_ranking *ranking;

@@ -335,7 +335,7 @@ void remedies_apply(struct doctor *doctor, struct finding *finding, enum state s
 
 bool remedies_is_other_vendors(const struct api_status *status, unsigned vendors)
 {
-    /* Parts of the names of drivers' files. Those without a maker run on the CPU. */
+    /* Parts of the names of drivers' files. Those without a vendor run on the CPU. */
     static const struct {
         const char *file;
         unsigned vendor;

@@ -46,8 +46,8 @@ static const struct build {
  * that is to go, the chip stands in for what a driver would say. NULL if the runtime cannot use it
  * in that precision; `why_not`, which may be NULL, has the reason if it can in none. */
 static const struct execution_provider *
-usable_engine(const struct doctor *doctor, enum runtime_id runtime, const struct api_check *check,
-              enum precision precision, struct reason *why_not)
+usable_provider(const struct doctor *doctor, enum runtime_id runtime, const struct api_check *check,
+                enum precision precision, struct reason *why_not)
 {
     struct device device = *doctor->device;
     struct route route = {.api = check->finding.api};
@@ -66,13 +66,13 @@ usable_engine(const struct doctor *doctor, enum runtime_id runtime, const struct
 
 #define ONNXRUNTIME_GPU "pip install 'onnxruntime-gpu[cuda,cudnn]"
 
-/* The first engine is the current wheel's. A card that has another, or a driver for CUDA 12, needs
- * the last wheel for CUDA 12. The wheels for Arm are all for CUDA 13, and have no TensorRT
- * provider. cuDNN 9.11 dropped the cards before Turing. */
+/* The first execution provider is the current wheel's. A card that has another, or a driver for
+ * CUDA 12, needs the last wheel for CUDA 12. The wheels for Arm are all for CUDA 13, and have no
+ * TensorRT provider. cuDNN 9.11 dropped the cards before Turing. */
 static void advise_onnxruntime_cuda(struct doctor *doctor, enum runtime_id runtime,
                                     const struct api_check *check, struct finding *finding)
 {
-    const struct execution_provider *provider = usable_engine(doctor, runtime, check, FP32, NULL);
+    const struct execution_provider *provider = usable_provider(doctor, runtime, check, FP32, NULL);
     const long driver = profile_cuda_driver(doctor->profile);
     const bool on_arm = profile_is_arm(doctor->profile);
     const bool is_older =
@@ -89,7 +89,7 @@ static void advise_onnxruntime_cuda(struct doctor *doctor, enum runtime_id runti
     finding_add_step(finding, REASON_INSTALL_RUNTIME,
                      "load those before the first session, or it falls back to the CPU",
                      "import onnxruntime; onnxruntime.preload_dlls()");
-    if (!on_arm && usable_engine(doctor, runtime, check, INT8, NULL))
+    if (!on_arm && usable_provider(doctor, runtime, check, INT8, NULL))
         finding_add_step(
             finding, REASON_INSTALL_RUNTIME,
             "for int8 only, add TensorRT 10 (it cannot load 11, which pip would pick)",
@@ -149,7 +149,8 @@ static struct finding judge(struct doctor *doctor, enum runtime_id runtime,
     struct reason why_not;
     const struct execution_provider *provider = runtime_provider_for_api(runtime, finding.api);
     const char *api = api_titles[finding.api];
-    const struct execution_provider *usable = usable_engine(doctor, runtime, check, FP32, &why_not);
+    const struct execution_provider *usable =
+        usable_provider(doctor, runtime, check, FP32, &why_not);
     finding.runtime = runtime_words[runtime];
     finding.build_target = NULL;
     if (finding.verdict == VERDICT_CANNOT) {
@@ -207,7 +208,7 @@ static struct label show_apis(enum runtime_id runtime)
 
 static struct finding judge_without_api(struct doctor *doctor, enum runtime_id runtime)
 {
-    struct finding finding = {runtime_words[runtime], .api = UNKNOWN};
+    struct finding finding = {.runtime = runtime_words[runtime], .api = UNKNOWN};
     const struct label apis = show_apis(runtime);
     const bool is_torch = runtimes[runtime] == &pytorch, is_npu = doctor->device->kind == KIND_NPU;
     if (is_torch && doctor->facts & BY_INTEL)

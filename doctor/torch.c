@@ -24,8 +24,8 @@ struct capability_range {
 static struct capability_range span_of(const struct chip *chip)
 {
     const int capability = chip_capability(chip);
-    return capability ? (struct capability_range){capability, capability}
-                      : (struct capability_range){75, 120};
+    return capability ? (struct capability_range){.first = capability, .last = capability}
+                      : (struct capability_range){.first = 75, .last = 120};
 }
 
 /* A driver of 0 is not known. */
@@ -46,7 +46,8 @@ static const struct wheel *choose_wheel(const struct doctor *doctor, long driver
         const struct chip chip = chip_of(device);
         const struct capability_range span = span_of(&chip);
         if (chip_capability(&chip) && find_wheel(span, driver))
-            all = (struct capability_range){MIN(all.first, span.first), MAX(all.last, span.last)};
+            all = (struct capability_range){.first = MIN(all.first, span.first),
+                                            .last = MAX(all.last, span.last)};
     }
     const struct wheel *wheel = find_wheel(all, driver);
     return wheel ? wheel : find_wheel(span_of(&doctor->chip), driver);
@@ -206,7 +207,7 @@ void torch_check_xpu(struct doctor *doctor, struct finding *finding)
 static struct finding judge_compiler(struct doctor *doctor, const struct finding *torch,
                                      const char *name)
 {
-    struct finding finding = {name, torch->api, .steps = torch->steps};
+    struct finding finding = {.runtime = name, .api = torch->api, .steps = torch->steps};
     if (torch->verdict == VERDICT_CANNOT)
         finding_conclude(&finding, VERDICT_CANNOT, REASON_NEEDS_PYTORCH,
                          "it needs a GPU that PyTorch can use");
@@ -232,7 +233,7 @@ static struct finding judge_compiler(struct doctor *doctor, const struct finding
 
 struct finding torch_check_triton(struct doctor *doctor, const struct finding *torch)
 {
-    struct finding finding = {"triton", .api = UNKNOWN};
+    struct finding finding = {.runtime = "triton", .api = UNKNOWN};
     if (doctor->device->kind == KIND_CPU)
         finding_conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,
                          "it compiles only for GPUs");
@@ -247,7 +248,7 @@ struct finding torch_check_triton(struct doctor *doctor, const struct finding *t
 
 struct finding torch_check_compile(struct doctor *doctor, const struct finding *torch)
 {
-    struct finding finding = {"torch.compile", torch->api, .steps = torch->steps};
+    struct finding finding = {.runtime = "torch.compile", .api = torch->api, .steps = torch->steps};
     if (doctor->device->kind != KIND_CPU)
         return judge_compiler(doctor, torch, finding.runtime);
     if (doctor->facts & ON_ANDROID)

@@ -46,7 +46,8 @@ static struct variant_speed *speed_of(struct autotuner *tuner, const struct test
     struct variant_speed *speed =
         &tuner->speeds[MIN(tuner->speed_count, LENGTH(tuner->speeds) - 1)];
     tuner->speed_count = speed - tuner->speeds + 1;
-    *speed = (struct variant_speed){variant, test->precision, NAN};
+    *speed = (struct variant_speed){
+        .variant = variant, .precision = test->precision, .seconds_per_step = NAN};
     return speed;
 }
 
@@ -227,10 +228,13 @@ static void run_variants(struct autotuner *tuner, const struct operands *operand
         best->seconds_without_matrices = fmax(plain_seconds, 0);
 }
 
-/* A graph cannot be empty, so a tiny product stands in for a bare launch. */
+/* A graph cannot be empty, so a tiny matmul stands in for a bare launch. */
 static struct test work_for(const struct harness *harness, const struct test *test)
 {
-    const struct test tiny = {KERNEL_MATMUL, test->precision, {16, 16, 16}, .threads = UNKNOWN};
+    const struct test tiny = {.kernel = KERNEL_MATMUL,
+                              .precision = test->precision,
+                              .shape = {16, 16, 16},
+                              .threads = UNKNOWN};
     return harness->backend->graphs && !kernel_rank[test->kernel] ? tiny : *test;
 }
 

@@ -21,7 +21,7 @@ struct autotuner {
     struct variant_speed {
         const char *variant;
         enum precision precision;
-        double seconds_per_step; /* its best so far in a product */
+        double seconds_per_step; /* its best so far in a matmul */
     } speeds[MAX_KERNEL_VARIANTS * PRECISION_COUNT];
     size_t speed_count;
 };

@@ -62,7 +62,7 @@ struct backend {
     double (*free_bytes)(void *session);
     const struct driver_ops *driver; /* NULL on the CPU */
     const struct graph_ops *graphs;  /* NULL where kernels are launched one by one */
-    bool has_library; /* its matrix products can be run by the vendor's library too */
+    bool has_library; /* its matrix multiplications can be run by the vendor's library too */
     const char *(*library_file)(void *session); /* with a library: see `library` in struct route */
 };
 

@@ -22,7 +22,7 @@ enum { SHORT_TRIES = 5, LONG_TRIES = 3, MOST_REPEATS = 1 << 12 };
 
 static const struct score *find_canary(const struct route *route)
 {
-    struct test test = {KERNEL_MATMUL, .shape = {CANARY_SHAPE}, .threads = UNKNOWN};
+    struct test test = {.kernel = KERNEL_MATMUL, .shape = {CANARY_SHAPE}, .threads = UNKNOWN};
     for (; test.precision < PRECISION_COUNT; test.precision++) {
         const struct score *score = route_find_score(route, &test);
         if (score && !score_failed(score))

@@ -190,7 +190,8 @@ static struct reference_output expect_elementwise(const struct operands *operand
 {
     double sum = buffer_get(&operands->input, at) + buffer_get(&operands->weights, at);
     bool bytes = operands->test.precision == INT8;
-    return (struct reference_output){bytes ? fmin(sum * REQUANTIZE_SCALE, 255) : fmax(sum, 0), 2};
+    return (struct reference_output){
+        .value = bytes ? fmin(sum * REQUANTIZE_SCALE, 255) : fmax(sum, 0), .magnitude = 2};
 }
 
 static struct reference_output expect_softmax(const struct operands *operands, size_t at)
@@ -200,8 +201,8 @@ static struct reference_output expect_softmax(const struct operands *operands, s
     for (size_t i = 0; i < columns; i++)
         total += exp(buffer_get(&operands->input, row + i));
     double value = exp(buffer_get(&operands->input, at)) / total;
-    return (struct reference_output){value,
-                                     10 * value}; /* a fast exp has fewer digits than a sum */
+    return (struct reference_output){
+        .value = value, .magnitude = 10 * value}; /* a fast exp has fewer digits than a sum */
 }
 
 static struct reference_output expect_convert(const struct operands *operands, size_t at)
@@ -209,7 +210,7 @@ static struct reference_output expect_convert(const struct operands *operands, s
     double value = buffer_get(&operands->input, at);
     if (operands->test.precision == INT8)
         value = fmin(fmax(value * QUANTIZE_SCALE + 128, 0), 255);
-    return (struct reference_output){value, fabs(value)};
+    return (struct reference_output){.value = value, .magnitude = fabs(value)};
 }
 
 static struct reference_output expect_block_sum(const struct operands *operands, size_t at)

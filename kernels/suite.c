@@ -196,12 +196,13 @@ static void fail_if_unusable(const struct suite_job *job, const struct score *fa
         fail_route(route, failed);
 }
 
-/* For a device on which no product gave a time. */
+/* For a device on which no matmul gave a time. */
 static void fail_without_matmul(const struct suite_job *job)
 {
     struct route *route = job->route;
     route->state = STATE_UNSUPPORTED;
-    reason_set(&route->reason, REASON_TOO_LIMITED, "its limits are too low for any matrix product");
+    reason_set(&route->reason, REASON_TOO_LIMITED,
+               "its limits are too low for any matrix multiplication");
     FOR_EACH(score, route->scores, route->score_count)
         if (route->state != STATE_FAILED && score_failed(score) &&
             score->test.kernel == KERNEL_MATMUL &&
@@ -224,7 +225,7 @@ static void measure_once(struct suite_state *state, const struct test *test)
         fail_if_unusable(job, &score);
 }
 
-/* Times one layer-sized product at each count and keeps the best of all rounds, so that a slow
+/* Times one layer-sized matmul at each count and keeps the best of all rounds, so that a slow
  * moment or a cold clock does not fall on one count alone. */
 static void time_thread_counts(struct suite_state *state, struct thread_sweep *sweep, int rounds)
 {
@@ -295,12 +296,12 @@ static void run_rows(struct suite_state *state, const struct effort *effort)
         state->tuner.prunes_variants = row->condition == UNTIL_FULL;
         for (int precision = 0; precision < PRECISION_COUNT; precision++) {
             const int64_t *shape = row->shape;
-            struct test test = {row->kernel,
-                                precision,
-                                {shape[0], shape[1], shape[2]},
-                                route->best_threads,
-                                state->library_precisions != 0,
-                                state->tf32};
+            struct test test = {.kernel = row->kernel,
+                                .precision = precision,
+                                .shape = {shape[0], shape[1], shape[2]},
+                                .threads = route->best_threads,
+                                .library = state->library_precisions != 0,
+                                .tf32 = state->tf32};
             const double done =
                 ((double)i + (double)precision / PRECISION_COUNT) / (double)suite_row_count;
             if (state->pass != PASS_FIRST && !state->library_precisions)
@@ -410,8 +411,12 @@ static void run_suite(const struct suite_job *job, void *session, struct workspa
                     .expected_busy = fmin(device->cpu.quota_cpus, 1)},
         .checked_scores = route->score_count,
     };
-    state.tuner = (struct autotuner){&state.harness, route,        announce,
-                                     report_fault,   report_build, .context = &state};
+    state.tuner = (struct autotuner){.harness = &state.harness,
+                                     .route = route,
+                                     .starting = announce,
+                                     .faulted = report_fault,
+                                     .building = report_build,
+                                     .context = &state};
     (job->backend->driver ? run_device_passes : run_on_cpu)(&state, effort);
     /* Which large tests are needed follows from the ordinary ones' scores. */
     state.unfinished_parts |= (state.unfinished_parts & ORDINARY_PARTS) << PARTS_OF_ONE_SIZE;

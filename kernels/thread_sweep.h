@@ -13,6 +13,6 @@ struct thread_sweep {
 
 /* Empty off the CPU. */
 struct thread_sweep thread_sweep_plan(const struct device *device, const struct route *route);
-/* By the route's scores for the ladder's test. */
+/* By the route's scores for the thread sweep's test. */
 int thread_sweep_best(const struct thread_sweep *sweep, const struct device *device,
                       const struct route *route);

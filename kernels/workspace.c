@@ -16,7 +16,7 @@ bool workspace_open(struct workspace *workspace, size_t capacity)
     for (capacity = MAX(capacity, SMALLEST); capacity >= SMALLEST; capacity /= 2) {
         void *base = os_pages_map(capacity);
         if (base) {
-            *workspace = (struct workspace){base, capacity, 0};
+            *workspace = (struct workspace){.base = base, .capacity = capacity, .used = 0};
             return true;
         }
     }

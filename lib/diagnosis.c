@@ -20,7 +20,7 @@ static int list_all(struct accel_options options, struct accel_profile **profile
 /* A diagnosis has no model, so it advises the precision that `select` gives this typical one. */
 static int read_training_step(struct accel_workload **step, struct accel_error *error)
 {
-    const struct accel_options options = {sizeof options, .batch = 32, .train = true};
+    const struct accel_options options = {.size = sizeof options, .batch = 32, .train = true};
     return model_read(&(struct accel_model){.path = "@resnet50"}, &options, step, error);
 }
 

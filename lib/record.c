@@ -66,7 +66,8 @@ static int store(const struct accel_options *options, const struct accel_profile
         result.latency_ms = result.low_ms = result.high_ms = run->latency_ms;
     if (is_valid_duration(run->startup_ms))
         result.startup_ms = run->startup_ms;
-    return results_store(options, profile, &workload, 1, &(struct results){&result, 1}, error);
+    return results_store(options, profile, &workload, 1,
+                         &(struct results){.items = &result, .count = 1}, error);
 }
 
 int accel_record(const struct accel_model *model, const struct accel_options *options,

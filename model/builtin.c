@@ -171,13 +171,16 @@ static struct flow bert_base(struct flow x)
     return x;
 }
 
-static const struct declared_shape image = {"input",
-                                            4,
-                                            {UNKNOWN, 3, UNKNOWN, UNKNOWN},
-                                            {"batch", NULL, "height", "width"},
+static const struct declared_shape image = {.name = "input",
+                                            .rank = 4,
+                                            .dims = {UNKNOWN, 3, UNKNOWN, UNKNOWN},
+                                            .symbols = {"batch", NULL, "height", "width"},
                                             .holds_integers = false};
-static const struct declared_shape tokens = {
-    "input_ids", 2, {UNKNOWN, UNKNOWN}, {"batch", "sequence_length"}, .holds_integers = true};
+static const struct declared_shape tokens = {.name = "input_ids",
+                                             .rank = 2,
+                                             .dims = {UNKNOWN, UNKNOWN},
+                                             .symbols = {"batch", "sequence_length"},
+                                             .holds_integers = true};
 
 static const char *const builtin_words[] = {"@resnet50", "@mobilenet-v2", "@bert-base",
                                             "@llama3-8b", NULL};

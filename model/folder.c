@@ -227,7 +227,8 @@ static bool add_set(struct folder_scan *scan, const struct file_rule *rule, bool
             anchor = fitting++ ? NULL : *path;
     if (!anchor && !strchr(rule->pattern, '*'))
         return false;
-    struct file_set set = {formats[rule->format].runtime, .anchored = anchor,
+    struct file_set set = {.runtime = formats[rule->format].runtime,
+                           .anchored = anchor,
                            .has_variants = formats[rule->format].files};
     if (anchor)
         append(scan, &set.paths, &set.count, anchor);
@@ -260,7 +261,7 @@ static void add_last_resort(struct folder_scan *scan)
             break;
         }
     }
-    struct file_set set = {formats[WEIGHTS].runtime, .anchored = true};
+    struct file_set set = {.runtime = formats[WEIGHTS].runtime, .anchored = true};
     if (found)
         append(scan, &set.paths, &set.count, found);
     if (set.count)
@@ -294,7 +295,7 @@ static int find_sets(struct folder_scan *scan, const char *path, struct accel_er
 int folder_list(const char *path, struct folder *folder, struct accel_error *error)
 {
     *folder = (struct folder){0};
-    struct folder_scan scan = {folder, .paths = NULL};
+    struct folder_scan scan = {.folder = folder, .paths = NULL};
     const int status = find_sets(&scan, path, error);
     free((void *)scan.paths);
     return scan.out_of_memory ? error_no_memory(error) : status;

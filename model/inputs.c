@@ -93,7 +93,7 @@ static void apply_dim(struct resolver *resolver, char *item)
         }
     }
     READING_APPEND(resolver->reading, symbols, count);
-    reading_fail_word(resolver->reading, "free axis", item, symbols);
+    reading_fail_word(resolver->reading, "dynamic dimension", item, symbols);
 }
 
 static struct declared_shape *find_input(struct resolver *resolver, const char *name)
@@ -309,7 +309,7 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
 
 void inputs_resolve(struct reading *reading, struct declared_shape *const *inputs, size_t count)
 {
-    struct resolver resolver = {reading, inputs, count, {0}};
+    struct resolver resolver = {.reading = reading, .inputs = inputs, .count = count, .sizes = {0}};
     char item[ITEM_BYTES];
     for (const char *list = reading->options->dims; list_next(&list, item, sizeof item);)
         apply_dim(&resolver, item);

@@ -1,4 +1,5 @@
-/* Gives every free axis of a model's inputs a size: from the options, or a stated default. */
+/* Gives every dynamic dimension of a model's inputs a size: from the options, or a stated default.
+ */
 #pragma once
 
 #include "model/graph/tensor.h"
@@ -6,11 +7,11 @@
 struct declared_shape {
     const char *name;
     int rank;                      /* UNKNOWN where the file does not say */
-    int64_t dims[MAX_RANK];        /* UNKNOWN for a free axis */
-    const char *symbols[MAX_RANK]; /* a free axis's name, or NULL */
-    int64_t examples[MAX_RANK];    /* a free axis's size when the model was traced, or 0 */
+    int64_t dims[MAX_RANK];        /* UNKNOWN for a dynamic dimension */
+    const char *symbols[MAX_RANK]; /* a dynamic dimension's name, or NULL */
+    int64_t examples[MAX_RANK];    /* a dynamic dimension's size when the model was traced, or 0 */
     bool holds_integers;
-    int64_t usual_size; /* of its free axes but the batch, where the model has one; or 0 */
+    int64_t usual_size; /* of its dynamic dimensions but the batch, where the model has one; or 0 */
     /* The size that the first weights expect of one axis; 0 if they say nothing. */
     int implied_axis;
     int64_t implied_size;

@@ -58,5 +58,5 @@ void names_put(struct reading *reading, struct names *names, const char *name, v
     }
     struct name_slot *slot = slot_for(names, name);
     names->count += !slot->name;
-    *slot = (struct name_slot){name, value};
+    *slot = (struct name_slot){.name = name, .value = value};
 }

@@ -38,7 +38,7 @@ static void read_ports(struct reading *reading, const struct json *json, const c
     int index = 0;
     JSON_FOR_ITEMS(item, array_in(reading, json, key, top)) {
         const struct fields_place place = fields_inside(top, key, index++);
-        struct port port = {"", .type = ""};
+        struct port port = {.name = "", .type = ""};
         check(reading, fields_read(item, port_fields, &port, &place));
         const struct json *shape = array_in(reading, item, "shape", &place);
         if (json_length(shape) > MAX_RANK)
@@ -54,7 +54,7 @@ static void read_ports(struct reading *reading, const struct json *json, const c
 static void read_layer(struct reading *reading, const struct json *json,
                        const struct fields_place *place)
 {
-    struct layer layer = {"", "", .precision = UNKNOWN, .groups = 1, .repeats = 1};
+    struct layer layer = {.name = "", .op = "", .precision = UNKNOWN, .groups = 1, .repeats = 1};
     check(reading, fields_read(json, layer_fields, &layer, place));
     const struct json *given = array_in(reading, json, "inputs", place);
     int *inputs = reading_alloc(reading, json_length(given), sizeof *inputs);

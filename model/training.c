@@ -59,7 +59,7 @@ static bool has_lost_batch_norms(const struct accel_workload *workload)
            list_has("onnx,tflite,builtin", workload->format);
 }
 
-/* Under autocast, products give 16 bits, and other layers what they are given. */
+/* Under autocast, matmuls give 16 bits, and other layers what they are given. */
 static void mark(const struct layer *layer, size_t index, struct activation *results,
                  bool restores_norms)
 {
@@ -69,9 +69,9 @@ static void mark(const struct layer *layer, size_t index, struct activation *res
     const unsigned keeps = multiplies ? KEEPS_INPUTS : kept_by[layer->kind];
     struct activation *own = &results[index];
     *own = (struct activation){
-        is_view && layer->input_count ? results[layer->inputs[0]].owner : index,
-        keeps & KEEPS_OUTPUT || (restores_norms && layer->kind <= LAYER_DEPTHWISE),
-        layer->input_count && layer->kind != LAYER_SOFTMAX};
+        .owner = is_view && layer->input_count ? results[layer->inputs[0]].owner : index,
+        .kept = keeps & KEEPS_OUTPUT || (restores_norms && layer->kind <= LAYER_DEPTHWISE),
+        .narrow = layer->input_count && layer->kind != LAYER_SOFTMAX};
     for (int i = 0; i < layer->input_count; i++) {
         struct activation *input = &results[results[layer->inputs[i]].owner];
         input->kept |= keeps & KEEPS_INPUTS;
@@ -117,7 +117,7 @@ static void size_activations(struct reading *reading, bool restores_norms)
     training->autocast_activation_bytes += ports + 2 * largest;
 }
 
-/* A product has one gradient for each operand, each as much work as itself. */
+/* A matmul has one gradient for each operand, each as much work as itself. */
 static void add_backward_pass(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
@@ -132,8 +132,13 @@ static void add_backward_pass(struct reading *reading)
         builder_add_layer(reading, &layer);
     }
     /* It reads a weight, its gradient and two moments, and writes three of them. */
-    builder_add_layer(reading, &(struct layer){"optimizer", "adam", LAYER_ELEMENTWISE, UNKNOWN,
-                                               .phase = PHASE_BACKWARD, .groups = 1, .repeats = 1,
+    builder_add_layer(reading, &(struct layer){.name = "optimizer",
+                                               .op = "adam",
+                                               .kind = LAYER_ELEMENTWISE,
+                                               .precision = UNKNOWN,
+                                               .phase = PHASE_BACKWARD,
+                                               .groups = 1,
+                                               .repeats = 1,
                                                .input_elements = 4 * workload->parameters,
                                                .output_elements = 3 * workload->parameters});
 }

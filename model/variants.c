@@ -305,7 +305,9 @@ int variants_read(const struct accel_model *models, size_t count,
                   struct variants *variants, struct accel_error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        struct expansion expansion = {models[i].path, options, .variants = variants,
+        struct expansion expansion = {.path = models[i].path,
+                                      .options = options,
+                                      .variants = variants,
                                       .start = variants->count};
         const int status = folder_is_named(&models[i])
                                ? add_folder(&expansion, runtime, error)
@@ -331,7 +333,8 @@ int variants_read_first(const struct accel_model *model, const struct accel_opti
         return model_read(model, options, workload, error);
     struct variants variants = {0};
     const int status = add_folder(
-        &(struct expansion){model->path, options, .first_only = true, .variants = &variants},
+        &(struct expansion){
+            .path = model->path, .options = options, .first_only = true, .variants = &variants},
         runtime, error);
     keep_only(&variants, !status);
     *workload = variants.workloads[0];

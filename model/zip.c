@@ -89,7 +89,8 @@ void zip_open(struct reading *reading, struct zip *zip)
         reading_fail_damaged(reading, end, "the zip archive counts more records than it can hold");
     if (count > MAX_RECORDS)
         reading_fail_limit(reading, "records in a zip archive", MAX_RECORDS);
-    *zip = (struct zip){reading_alloc(reading, count, sizeof *zip->entries), count};
+    *zip = (struct zip){.entries = reading_alloc(reading, count, sizeof *zip->entries),
+                        .count = count};
     FOR_EACH(entry, zip->entries, zip->count)
         at = read_entry(reading, at, entry);
 }

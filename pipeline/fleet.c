@@ -79,7 +79,8 @@ static int visit_all(struct fleet_scan *scan, struct accel_error *error)
 int pipeline_rank_fleet(struct select_context *context, const struct accel_model *models,
                         struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct fleet_scan scan = {context, calloc(1, sizeof *scan.fleet), 0};
+    struct fleet_scan scan = {
+        .context = context, .fleet = calloc(1, sizeof *scan.fleet), .best = 0};
     if (!scan.fleet)
         return error_no_memory(error);
     int status = select_context_read_models(context, models, error);

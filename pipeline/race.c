@@ -174,7 +174,7 @@ static void store(struct race *race, struct accel_error *problem)
 {
     const struct select_context *context = race->context;
     struct race_log *log = race->log;
-    struct results fresh = {calloc(log->entry_count, sizeof *fresh.items), 0};
+    struct results fresh = {.items = calloc(log->entry_count, sizeof *fresh.items), .count = 0};
     if (!fresh.items) {
         error_no_memory(problem);
         return;

@@ -93,7 +93,8 @@ void gpu_status_query(struct probe_session *session, struct accel_profile *profi
     const double seconds = fmin(STATUS_SECONDS, session->budget.seconds * STATUS_SHARE);
     const double reserve = fmax(session_seconds_left(session) - seconds, 0);
     struct worker worker = {.receive = receive, .context = profile}, *workers = &worker;
-    session_send(session, &worker, request, ACCEL_API_CUDA, &(struct environment){""}, seconds);
+    session_send(session, &worker, request, ACCEL_API_CUDA, &(struct environment){.lines = ""},
+                 seconds);
     while (worker.phase == WORKER_RUNNING &&
            session_serve(session, &workers, 1, reserve, "reading the GPUs' free memory"))
         continue;

@@ -177,7 +177,7 @@ static void admit_loss(const struct isolation *isolation, const struct enumerato
              isolation->drivers.items[kept - isolation->enumerators - FIRST_DRIVER].manifest);
 }
 
-/* The lister whose devices count, or NULL. */
+/* The enumerator whose devices count, or NULL. */
 static struct enumerator *conclude(struct isolation *isolation, struct api_status *status)
 {
     struct enumerator *enumerators = isolation->enumerators, *best = NULL;

@@ -160,7 +160,7 @@ void retry_reopen_routes(const struct retries *retries, const struct planner *pl
     }
 }
 
-/* The set of doubts about anything in the profile. */
+/* The set of causes for a retry of anything in the profile. */
 static unsigned causes_in_profile(const struct accel_profile *profile)
 {
     unsigned causes = 0;

@@ -1,4 +1,4 @@
-/* Says why a device that the bus shows has no route, or none through its maker's API. */
+/* Says why a device that the bus shows has no route, or none through its vendor's API. */
 #include "profiler/merge.h"
 
 #include <string.h>

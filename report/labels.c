@@ -69,7 +69,7 @@ static bool is_faster(const double *peaks, const double *others)
     return false;
 }
 
-/* All figures are one device's, so that a pod that asks for two of them gets both. */
+/* All measurements are one device's, so that a pod that asks for two of them gets both. */
 static void put_group(struct writer *out, const struct accel_profile *profile,
                       struct label_group group)
 {
@@ -116,7 +116,9 @@ static void put_machine(struct writer *out, const struct accel_profile *profile)
     FOR_EACH(group, kinds, LENGTH(kinds))
         put_group(out, profile, *group);
     for (int api = ACCEL_API_NATIVE + 1; api < API_COUNT; api++)
-        put_group(out, profile, (struct label_group){api_words[api], ~BIT(KIND_CPU), BIT(api)});
+        put_group(out, profile,
+                  (struct label_group){
+                      .name = api_words[api], .kinds = ~BIT(KIND_CPU), .apis = BIT(api)});
 }
 
 char *profile_labels(const struct accel_profile *profile, time_t now)

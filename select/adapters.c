@@ -50,7 +50,7 @@ static int count_before(const struct accel_profile *profile, int pick, struct ad
     *first = own;
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
-            const struct adapter other = {device, route};
+            const struct adapter other = {.device = device, .route = route};
             if (device == own.device || device->kind == KIND_NPU ||
                 !is_listed(pick, route, own.route->api) || !comes_before(pick, other, own))
                 continue;
@@ -67,14 +67,15 @@ int adapters_dawn_index(const struct accel_profile *profile, const struct device
                         const struct route *route)
 {
     struct adapter first;
-    return count_before(profile, PICKS_DAWNS_FIRST, (struct adapter){device, route}, &first);
+    return count_before(profile, PICKS_DAWNS_FIRST,
+                        (struct adapter){.device = device, .route = route}, &first);
 }
 
 const struct device *adapters_taken_instead(const struct accel_profile *profile,
                                             const struct execution_provider *provider,
                                             const struct device *device, const struct route *route)
 {
-    struct adapter first = {device, route};
+    struct adapter first = {.device = device, .route = route};
     if (provider->picks)
         count_before(profile, provider->picks, first, &first);
     return first.device == device ? NULL : first.device;

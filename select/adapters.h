@@ -9,7 +9,8 @@
 int adapters_dawn_index(const struct accel_profile *profile, const struct device *device,
                         const struct route *route);
 
-/* The other GPU that the engine would take by itself; NULL if it takes this one, or can be told. */
+/* The other GPU that the execution provider would take by itself; NULL if it takes this one, or can
+ * be told. */
 const struct device *adapters_taken_instead(const struct accel_profile *profile,
                                             const struct execution_provider *provider,
                                             const struct device *device, const struct route *route);

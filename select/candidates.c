@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A form that the model could be in. */
+/* A precision that the model could run in, with the conversion that gives it. */
 static const struct precision_mode {
     enum precision precision;
     enum accel_conversion conversion;
@@ -266,7 +266,8 @@ static void list_route(struct cost_context *context)
 
 bool candidates_list(const struct rank_input *input, struct accel_ranking *ranking)
 {
-    struct cost_context context = {input, input->request->options, .ranking = ranking};
+    struct cost_context context = {
+        .input = input, .options = input->request->options, .ranking = ranking};
     FOR_EACH(device, input->profile->devices, input->profile->device_count) {
         for (size_t r = 0; r < device->route_count && !context.out_of_memory; r++) {
             cost_context_set_route(&context, device, r);

@@ -178,9 +178,11 @@ static void evaluate_scenario(struct cost_context *context,
     if (scenario->on_cpu && curves->matmul.count)
         threads_choose(context, scenario, &cost, candidate);
     candidate->memory_limit_bytes = fmin(available_on(context), limit);
-    const struct memory_model memory = {scenario, &cost, provider->base_memory_bytes,
-                                        candidate->memory_limit_bytes,
-                                        context->input->request->runtime == UNKNOWN};
+    const struct memory_model memory = {.scenario = scenario,
+                                        .cost = &cost,
+                                        .base_bytes = provider->base_memory_bytes,
+                                        .available = candidate->memory_limit_bytes,
+                                        .any_runtime = context->input->request->runtime == UNKNOWN};
     const double left = memory_fit(&memory, scenario->blocks && cpu_curves(context), candidate);
     if (candidate_is_split(candidate))
         cpu_fallback_offload(context, scenario, left, &cost, candidate);

@@ -31,7 +31,7 @@ void cost_context_release(struct cost_context *context);
 
 /* A copy that lasts as long as the ranking; empty for NULL. */
 const char *cost_context_copy_text(struct cost_context *context, const char *text);
-/* Of the route that the appraisal has turned to. */
+/* Of the route that the cost context is set to. */
 void cost_context_init_curves(struct cost_context *context, int threads);
 
 struct cost_scenario cost_context_scenario(const struct cost_context *context,
@@ -43,8 +43,8 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
 /* In cpu_fallback.c. NULL unless the CPU is there, with scores or an estimate. */
 const struct route_curves *cpu_curves(struct cost_context *context);
 
-/* The cost, with the operators that the engine refuses on the CPU. False if the candidate is
- * rejected, or memory is short. */
+/* The cost, with the operators that the execution provider refuses on the CPU. False if the
+ * candidate is rejected, or memory is short. */
 bool cpu_fallback_cost(struct cost_context *context, const struct execution_provider *provider,
                        const struct cost_scenario *scenario, struct cost *cost,
                        struct candidate *candidate);
@@ -74,6 +74,6 @@ static inline bool candidate_is_split(const struct candidate *candidate)
     return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
 }
 
-/* Fills in the templates of the engine and its runtime. */
+/* Fills in the templates of the execution provider and its runtime. */
 void settings_render(struct cost_context *context, const struct execution_provider *provider,
                      struct candidate *candidate);

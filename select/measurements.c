@@ -204,12 +204,15 @@ void measurements_apply(const struct rank_input *input, struct accel_ranking *ra
     if (!input->request->results || !input->request->results->count)
         return;
     struct calibration *calibration = &ranking->calibration;
-    const struct evidence evidence = {input, ranking,
-                                      calibration->scale ? calibration->wall_time
-                                                         : newest_is_wall_time(input, ranking)};
+    const struct evidence evidence = {.input = input,
+                                      .ranking = ranking,
+                                      .wall_time = calibration->scale
+                                                       ? calibration->wall_time
+                                                       : newest_is_wall_time(input, ranking)};
     const double overall = mean_error(&evidence, NULL);
     if (!isnan(overall))
-        *calibration = (struct calibration){overall, mean_delay(&evidence), evidence.wall_time};
+        *calibration = (struct calibration){
+            .scale = overall, .delay_ms = mean_delay(&evidence), .wall_time = evidence.wall_time};
     if (calibration->scale)
         scale_unraced(&evidence, calibration->scale);
     if (evidence.wall_time)

@@ -55,7 +55,8 @@ static bool is_found(const struct rank_input *input, const char *add_on,
     if (input->profile->replayed || !input->request->has_add_on)
         return false;
     if (latest->add_on != add_on)
-        *latest = (struct add_on_search){add_on, input->request->has_add_on(add_on)};
+        *latest =
+            (struct add_on_search){.add_on = add_on, .found = input->request->has_add_on(add_on)};
     return latest->found;
 }
 

@@ -17,7 +17,7 @@
 #define PRECISION_MARGIN 1.08
 #define CONVERSION_MARGIN 1.02
 #define LOSS_SCALING_MARGIN 1.15
-/* So must a figure that rests on attributes alone. */
+/* So must a latency that rests on attributes alone. */
 #define ESTIMATE_MARGIN 1.25
 #define CLOSE_CALL 1.15
 #define OTHER_RUNTIME_GAIN 1.5
@@ -198,7 +198,7 @@ static void choose(struct accel_ranking *ranking, struct eligibility eligible, b
     const struct candidate *best = best_of(ranking, eligible);
     if (best && best->withheld.code && (!choice || best->cost_ms < choice->cost_ms))
         ranking->offer = best;
-    best = best_of(ranking, (struct eligibility){true, .exports = eligible.exports});
+    best = best_of(ranking, (struct eligibility){.converts = true, .exports = eligible.exports});
     if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
         ranking->if_converted = best;
 }
@@ -206,8 +206,8 @@ static void choose(struct accel_ranking *ranking, struct eligibility eligible, b
 static void find_leaders(struct accel_ranking *ranking, bool converts)
 {
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
-        if (candidate ==
-            best_of(ranking, (struct eligibility){converts, .runtime = candidate->runtime}))
+        if (candidate == best_of(ranking, (struct eligibility){.converts = converts,
+                                                               .runtime = candidate->runtime}))
             ranking->best_per_runtime[ranking->best_per_runtime_count++] = candidate;
 }
 
@@ -295,7 +295,7 @@ static int fill(struct accel_ranking *ranking, const struct rank_input *input,
     if (!keep_option_names(ranking, input->request->options) || !list_in_order(ranking, input))
         return error_no_memory(error);
     choose(ranking,
-           (struct eligibility){rank_input_may_convert(input),
+           (struct eligibility){.converts = rank_input_may_convert(input),
                                 .exports = input->request->options->convert},
            input->request->options->prefer_gpu);
     if (runtime == ALL_RUNTIMES)

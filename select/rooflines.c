@@ -40,7 +40,7 @@ static double factor_between(double a, double b)
 static void add_dot(struct cost_context *context, struct roofline *roofline,
                     struct roofline_point own)
 {
-    /* The last place is kept, in case that no product or nothing else has come yet. */
+    /* The last place is kept, in case that no matmul or nothing else has come yet. */
     const bool is_full = roofline->point_count >= MAX_ROOFLINE_POINTS - 1;
     struct roofline_point *nearest = NULL;
     double least = INFINITY;
@@ -145,9 +145,10 @@ static bool add_device(struct cost_context *context, size_t at)
     const struct candidate *best = best_on(ranking, device);
     const struct route *route = best ? &device->routes[best->route] : device_fastest_route(device);
     struct roofline *roofline =
-        route ? rooflines_add(ranking->rooflines, &ranking->roofline_count,
-                              (struct roofline){device, route, .candidate = best})
-              : NULL;
+        route
+            ? rooflines_add(ranking->rooflines, &ranking->roofline_count,
+                            (struct roofline){.device = device, .route = route, .candidate = best})
+            : NULL;
     if (!roofline || !best)
         return true;
     cost_context_set_route(context, &context->input->profile->devices[at], best->route);

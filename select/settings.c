@@ -246,7 +246,7 @@ static struct stem stem_of(const char *path, size_t longest)
     size_t length = MIN(dot ? (size_t)(dot - name) : strlen(name), longest);
     while (length && (name[length] & 0xC0) == 0x80) /* The cut must not split a character. */
         length--;
-    return (struct stem){name, (int)length};
+    return (struct stem){.text = name, .length = (int)length};
 }
 
 /* What a recipe writes goes into the current folder, under the input's name with a part added, so

@@ -81,7 +81,7 @@ static void warn_of_known_issues(struct accel_ranking *ranking, const struct acc
     }
 }
 
-/* Its maker's API knows more than that no driver reaches it. A failure has its own warning. */
+/* Its vendor's API knows more than that no driver reaches it. A failure has its own warning. */
 static const char *why_unreached(const struct device *device)
 {
     const bool vague = device->route_count && device->reason.code == REASON_NO_DRIVER &&
@@ -115,7 +115,7 @@ static void warn_of_backends(struct accel_ranking *ranking, const struct rank_in
             device_list_allows_device(devices, input->profile, device))
             notes_add(
                 &ranking->warnings, REASON_UNMEASURED_BACKEND,
-                "%s (%s) is left out: %s may reach it through its maker's back end (%s), which is "
+                "%s (%s) is left out: %s may reach it through its vendor's back end (%s), which is "
                 "not measured",
                 device->id, device->name, runtimes[runtime]->title, backend);
     }

@@ -96,7 +96,7 @@ static void find_behind_loader(struct library_finder *finder, enum accel_api api
     hash_mix(&fingerprint->hash, &(uint64_t){take_stamp(finder)}, sizeof(uint64_t));
     if (!drivers)
         return;
-    drivers_find(drivers, api, &(struct environment){""});
+    drivers_find(drivers, api, &(struct environment){.lines = ""});
     FOR_EACH(driver, drivers->items, drivers->count) {
         mix_named_file(&fingerprint->hash, driver->manifest);
         find_library(finder, driver->library);

@@ -52,8 +52,10 @@ void installed_version(const char *runtime, char *version, size_t size)
     version[0] = '\0';
     FOR_EACH(row, distributions, LENGTH(distributions))
         if (strcmp((*row)[0], runtime) == 0)
-            python_sites_visit(&(struct site_visitor){
-                find_version, .context = &(struct version_search){(*row)[1], version, size}});
+            python_sites_visit(
+                &(struct site_visitor){.site = find_version,
+                                       .context = &(struct version_search){
+                                           .names = (*row)[1], .version = version, .size = size}});
 }
 
 struct file_search {
@@ -70,8 +72,8 @@ static void find_file(void *context, const char *site)
 
 bool installed_add_on(const char *file)
 {
-    struct file_search search = {file, false};
-    python_sites_visit(&(struct site_visitor){find_file, .context = &search});
+    struct file_search search = {.file = file, .found = false};
+    python_sites_visit(&(struct site_visitor){.site = find_file, .context = &search});
     const char *library = strstr(file, "/lib");
     if (search.found || !library)
         return search.found;

@@ -55,9 +55,14 @@ static int read_entries(const char *path, struct arena *arena, const struct json
 
 static bool read_result(const struct json *entry, int variant, struct result *result)
 {
-    *result = (struct result){
-        variant,           .threads = UNKNOWN, .gpu_layers = UNKNOWN, .best_threads = UNKNOWN,
-        .latency_ms = NAN, .low_ms = NAN,      .high_ms = NAN,        .startup_ms = NAN};
+    *result = (struct result){.variant = variant,
+                              .threads = UNKNOWN,
+                              .gpu_layers = UNKNOWN,
+                              .best_threads = UNKNOWN,
+                              .latency_ms = NAN,
+                              .low_ms = NAN,
+                              .high_ms = NAN,
+                              .startup_ms = NAN};
     return !fields_read(entry, result_fields, result, &(struct fields_place){0}) &&
            (result->failure[0] || result->latency_ms > 0);
 }

@@ -136,7 +136,8 @@ int results_load(const struct accel_options *options, const struct accel_profile
                  struct accel_workload *const *workloads, size_t count, struct results *results,
                  struct accel_error *error)
 {
-    struct result_store store = {options, profile, workloads, .count = count};
+    struct result_store store = {
+        .options = options, .profile = profile, .workloads = workloads, .count = count};
     if (profile->replayed || options->cache_mode == ACCEL_CACHE_OFF ||
         !cache_folder(options, store.cache))
         return ACCEL_OK;
@@ -175,7 +176,8 @@ int results_store(const struct accel_options *options, const struct accel_profil
                   struct accel_workload *const *workloads, size_t count, struct results *results,
                   struct accel_error *error)
 {
-    struct result_store store = {options, profile, workloads, .count = count};
+    struct result_store store = {
+        .options = options, .profile = profile, .workloads = workloads, .count = count};
     char folder[FILE_PATH_BYTES], path[FILE_PATH_BYTES];
     if (!cache_folder(options, store.cache))
         return error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,

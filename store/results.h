@@ -39,5 +39,5 @@ uint64_t result_key_workload_v1(const struct accel_workload *workload);
 
 /* In installed.c. Empty where the Python environment does not have the runtime. */
 void installed_version(const char *runtime, char *version, size_t size);
-/* `file` is an engine's add_on. A library counts too where the dynamic linker finds it. */
+/* `file` is a provider's add_on. A library counts too where the dynamic linker finds it. */
 bool installed_add_on(const char *file);

@@ -1,4 +1,4 @@
-"""The share of a core's peak that each AArch64 product's inner loop reaches in llvm-mca's model.
+"""The share of a core's peak that each AArch64 matmul's inner loop reaches in llvm-mca's model.
 
 loops.py LLVM_MCA ASSEMBLY... The peak is that of the loop's arithmetic alone."""
 

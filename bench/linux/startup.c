@@ -61,14 +61,19 @@ static void time_fleets(char *program, char *model)
     size_t length;
     REQUIRE(mkdtemp(folder));
     struct timed_command save = {
-        "bench", {program, "bench", "--json", "-o", SET_TEXT(path, "%s/0.json", folder)}, {0}, 0};
+        .title = "bench",
+        .words = {program, "bench", "--json", "-o", SET_TEXT(path, "%s/0.json", folder)},
+        .ms = {0},
+        .peak_kib = 0};
     run(&save, 0);
     REQUIRE(os_read_file(path, SIZE_MAX, &text, &length) == 0);
-    printf("\nFleets of profiles of %s: medians of %d turns\n", show_bytes((double)length).text,
+    printf("\nFleets of profiles of %s: medians of %d rounds\n", show_bytes((double)length).text,
            FLEET_ROUNDS);
     for (int count = 1, wanted = 100; wanted <= 10000; wanted *= 10) {
-        struct timed_command select = {
-            "fleet", {program, "select", model, "--profile", folder}, {0}, 0};
+        struct timed_command select = {.title = "fleet",
+                                       .words = {program, "select", model, "--profile", folder},
+                                       .ms = {0},
+                                       .peak_kib = 0};
         for (char copy[PATH_BYTES]; count < wanted; count++)
             REQUIRE(link(path, SET_TEXT(copy, "%s/%d.json", folder, count)) == 0);
         for (int round = 0; round < FLEET_ROUNDS; round++)
@@ -77,14 +82,19 @@ static void time_fleets(char *program, char *model)
                (double)select.peak_kib / KIB);
     }
     free(text);
-    run(&(struct timed_command){"rm", {"rm", "-r", folder}, {0}, 0}, 0);
+    run(
+        &(struct timed_command){
+            .title = "rm", .words = {"rm", "-r", folder}, .ms = {0}, .peak_kib = 0},
+        0);
 }
 
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 5);
-    struct timed_command cold = {
-        "cold select, ResNet-50", {argv[1], "select", argv[2], "--refresh"}, {0}, 0};
+    struct timed_command cold = {.title = "cold select, ResNet-50",
+                                 .words = {argv[1], "select", argv[2], "--refresh"},
+                                 .ms = {0},
+                                 .peak_kib = 0};
     struct timed_command warm[] = {
         {"clinfo -l", {"clinfo", "-l"}, {0}, 0},
         {"vulkaninfo --summary", {"vulkaninfo", "--summary"}, {0}, 0},
@@ -98,7 +108,7 @@ int main(int argc, char **argv)
     for (size_t step = 0; step < ROUNDS * LENGTH(warm); step++)
         run(&warm[step % LENGTH(warm)], (int)(step / LENGTH(warm)));
 
-    printf("\nWhole commands: medians of %d turns (cold: %d)\n", ROUNDS, COLD_ROUNDS);
+    printf("\nWhole commands: medians of %d rounds (cold: %d)\n", ROUNDS, COLD_ROUNDS);
     printf("%-24s %9s %9s  %s\n", "", "ms", "peak MiB", "as fast as clinfo");
     printf("%-24s %9.1f %9.1f\n", cold.title, median(cold.ms, COLD_ROUNDS),
            (double)cold.peak_kib / KIB);

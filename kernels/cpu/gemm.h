@@ -1,5 +1,5 @@
-/* The blocked matrix product with packed weights. A 3x3 convolution is the same product over
- * overlapping rows of the image, so it needs no copy of it. */
+/* The blocked matrix multiplication with packed weights. A 3x3 convolution is the same
+ * multiplication over overlapping rows of the image, so it needs no copy of it. */
 #pragma once
 
 #include "kernels/cpu/isa.h"

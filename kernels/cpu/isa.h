@@ -30,7 +30,7 @@ struct microkernel {
     void (*widen)(const uint16_t *from, float *to, size_t count);
 };
 
-/* The buffers of problem.h, and the first two figures of the test's shape. */
+/* The buffers of reference.h, and the first two sizes of the test's shape. */
 struct stream_args {
     const void *input, *weights;
     void *output;

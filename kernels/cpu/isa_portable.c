@@ -34,7 +34,7 @@ static inline s16x8 high_bytes(u16x8 pairs, bool is_signed)
     return is_signed ? (s16x8)pairs >> 8 : (s16x8)(pairs >> 8);
 }
 
-/* A product of an unsigned and a signed byte fits in 16 bits; a sum of two does not. */
+/* An unsigned byte times a signed one fits in 16 bits; a sum of two such does not. */
 static inline s32x4 dot_bytes(s32x4 sum, u16x8 a, u16x8 b)
 {
     s16x8 even = high_bytes(a << 8, ON_ARM) * high_bytes(b << 8, true);

@@ -144,10 +144,11 @@ static void prepare_stream(struct cpu_session *session, const struct operands *o
     const size_t task_bytes = 256 << 10, line_of_elements = 64;
     const struct test *test = &operands->test;
     const bool in_rows = kernel_rank[test->kernel] == 2;
-    session->stream = (struct stream_args){operands->input.data,
-                                           operands->weights.data,
-                                           operands->output.data,
-                                           {(size_t)test->shape[0], (size_t)test->shape[1]}};
+    session->stream =
+        (struct stream_args){.input = operands->input.data,
+                             .weights = operands->weights.data,
+                             .output = operands->output.data,
+                             .shape = {(size_t)test->shape[0], (size_t)test->shape[1]}};
     session->units = operands->output.count / (in_rows ? session->stream.shape[1] : 1);
     session->grain = operands->input.count == session->units ? line_of_elements : 1;
     size_t bytes = operands->input.count * element_bytes[operands->input.element];

@@ -1,5 +1,5 @@
-/* The matrix product's inner loop, for steps of 4 bytes. Define these and include the file, as
- * often as needed; it defines `static void TILE_NAME(const struct gemm_tile *)` and forgets them
+/* The matrix multiplication's inner loop, for steps of 4 bytes. Define these and include the file,
+ * as often as needed; it defines `static void TILE_NAME(const struct gemm_tile *)` and forgets them
  * again.
  *
  *   TILE_NAME

@@ -21,7 +21,10 @@ void *gpu_new(size_t bytes, const struct gpu_api *api, const struct device *devi
         return NULL;
     }
     /* Software drivers keep caches of their own, and compile all over again when asked for code. */
-    *gpu = (struct gpu){api, device, route, .cache_folder = route->software ? "" : cache_folder};
+    *gpu = (struct gpu){.api = api,
+                        .device = device,
+                        .route = route,
+                        .cache_folder = route->software ? "" : cache_folder};
     return gpu;
 }
 
@@ -198,4 +201,8 @@ void gpu_run(void *session, int repeats)
     }
 }
 
-const struct driver_ops gpu_driver_ops = {list_variants, use, fetch, take_fault, stage};
+const struct driver_ops gpu_driver_ops = {.list_variants = list_variants,
+                                          .use = use,
+                                          .fetch = fetch,
+                                          .take_fault = take_fault,
+                                          .stage = stage};

@@ -16,7 +16,7 @@ struct gpu {
     const char *cache_folder;
     struct matrix_shape matrices[PRECISION_COUNT];
     struct operands operands;
-    void *packed; /* room for a product's weights, in the layout that was last sent */
+    void *packed; /* room for a matmul's weights, in the layout that was last sent */
     enum layout layout;
     struct reason fault;
 };

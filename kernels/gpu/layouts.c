@@ -36,9 +36,10 @@ static inline void transpose(struct weight_matrix from, size_t size, char *packe
 void layout_weights(const struct operands *operands, enum layout layout, void *packed)
 {
     const size_t columns = (size_t)operands->test.shape[1];
-    const struct weight_matrix from = {operands->weights.data,
-                                       element_bytes[operands->weights.element], columns,
-                                       operands->weights.count / columns};
+    const struct weight_matrix from = {.data = operands->weights.data,
+                                       .size = element_bytes[operands->weights.element],
+                                       .columns = columns,
+                                       .depth = operands->weights.count / columns};
     if (layout == LAYOUT_PANELS)
         to_panels(from, packed);
     else if (from.size == 4) /* as constants, so that each copy is one move */

@@ -1,4 +1,4 @@
-/* A product's weights are rearranged for the kernel, as runtimes do once for a model. */
+/* A matmul's weights are rearranged for the kernel, as runtimes do once for a model. */
 #pragma once
 
 #include "kernels/reference.h"

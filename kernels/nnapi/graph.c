@@ -25,8 +25,11 @@ static uint32_t add_tensor(struct nnapi_graph *graph, const struct nnapi_tensor 
     const int type =
         graph->layer->precision == INT8 ? NNAPI_TENSOR_QUANT8_ASYMM : NNAPI_TENSOR_FLOAT32;
     return add_operand(graph,
-                       (struct nnapi_operand_type){type, tensor->rank, tensor->dims, tensor->scale,
-                                                   tensor->zero_point},
+                       (struct nnapi_operand_type){.type = type,
+                                                   .rank = tensor->rank,
+                                                   .dims = tensor->dims,
+                                                   .scale = tensor->scale,
+                                                   .zero_point = tensor->zero_point},
                        constant ? tensor->data : NULL, nnapi_layer_bytes_of(graph->layer, tensor));
 }
 
@@ -41,10 +44,13 @@ static uint32_t add_bias(struct nnapi_graph *graph, const struct nnapi_tensor *i
     const struct nnapi_layer *layer = graph->layer;
     const uint32_t *channels = &layer->output.dims[layer->output.rank - 1];
     const int type = layer->precision == INT8 ? NNAPI_TENSOR_INT32 : NNAPI_TENSOR_FLOAT32;
-    return add_operand(
-        graph,
-        (struct nnapi_operand_type){type, 1, channels, input->scale * layer->weights.scale, 0},
-        zeros, *channels * sizeof *zeros);
+    return add_operand(graph,
+                       (struct nnapi_operand_type){.type = type,
+                                                   .rank = 1,
+                                                   .dims = channels,
+                                                   .scale = input->scale * layer->weights.scale,
+                                                   .zero_point = 0},
+                       zeros, *channels * sizeof *zeros);
 }
 
 /* The first layer is the test's own. Later ones keep its output's size, and have an activation so
@@ -138,14 +144,15 @@ void nnapi_graph_release(struct nnapi_graph *graph)
         graph->device->nn.Compilation_free(graph->compilation);
     if (graph->model)
         graph->device->nn.Model_free(graph->model);
-    *graph = (struct nnapi_graph){graph->device, .layer = graph->layer};
+    *graph = (struct nnapi_graph){.device = graph->device, .layer = graph->layer};
 }
 
 bool nnapi_graph_is_supported(const struct nnapi_device *device, enum precision precision)
 {
-    const struct test matmul = {KERNEL_MATMUL, precision, {64, 64, 64}, .threads = UNKNOWN};
+    const struct test matmul = {
+        .kernel = KERNEL_MATMUL, .precision = precision, .shape = {64, 64, 64}, .threads = UNKNOWN};
     struct nnapi_layer layer;
-    struct nnapi_graph graph = {device, .layer = &layer};
+    struct nnapi_graph graph = {.device = device, .layer = &layer};
     if (!nnapi_layer_plan(&layer, &matmul))
         return false;
     layer.weights.data = zeros;

@@ -19,5 +19,5 @@ void nnapi_graph_compile(struct nnapi_graph *graph);
 void nnapi_graph_run(struct nnapi_graph *graph);
 void nnapi_graph_release(struct nnapi_graph *graph);
 
-/* Whether the driver says that it can run a small product in this precision. */
+/* Whether the driver says that it can run a small matmul in this precision. */
 bool nnapi_graph_is_supported(const struct nnapi_device *device, enum precision precision);

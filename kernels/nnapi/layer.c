@@ -11,13 +11,17 @@ enum { MOST_TENSOR_BYTES = 16 << 20, WIDTH = 16, SUM_CHANNELS = 64, SIGNED = 128
 #define INPUT_SCALE (1.0F / SIGNED)
 #define OUTPUT_SCALE 0.04F
 
-#define MATRIX(rows, columns) ((struct nnapi_tensor){2, .dims = {rows, columns}})
+#define MATRIX(rows, columns) ((struct nnapi_tensor){.rank = 2, .dims = {rows, columns}})
 #define IMAGE(count, height, width, channels)                                                      \
-    ((struct nnapi_tensor){4, .dims = {count, height, width, channels}})
+    ((struct nnapi_tensor){.rank = 4, .dims = {count, height, width, channels}})
 #define LAYER(title, code, in, with, out)                                                          \
-    ((struct nnapi_layer){title, NNAPI_##code, .input = (in), .weights = (with), .output = (out)})
+    ((struct nnapi_layer){.name = title,                                                           \
+                          .operation = NNAPI_##code,                                               \
+                          .input = (in),                                                           \
+                          .weights = (with),                                                       \
+                          .output = (out)})
 
-/* Accelerators are built for images, so a product of many rows is a pointwise convolution. */
+/* Accelerators are built for images, so a matmul of many rows is a pointwise convolution. */
 static struct nnapi_layer shape_layer(const struct test *test)
 {
     const uint32_t a = (uint32_t)test->shape[0], b = (uint32_t)test->shape[1];

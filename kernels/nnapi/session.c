@@ -48,7 +48,7 @@ static int find(struct accel_profile *profile, struct accel_error *error)
     return status;
 }
 
-/* Refusing the smallest product withdraws the precision. Any other refusal costs one test. */
+/* Refusing the smallest matmul withdraws the precision. Any other refusal costs one test. */
 static void refuse(struct nnapi_session *session, const char *how)
 {
     const struct test *test = &session->operands.test;
@@ -167,7 +167,7 @@ static void *open_session(const struct device *device, const struct route *route
         reason_set(reason, REASON_OUT_OF_MEMORY, "there is no memory to measure in");
         return NULL;
     }
-    session->graph = (struct nnapi_graph){&session->device, .layer = &session->layer};
+    session->graph = (struct nnapi_graph){.device = &session->device, .layer = &session->layer};
     if (nnapi_locate(route, &session->device, reason))
         return session;
     free(session);

@@ -1,4 +1,4 @@
-/* Each build has a fixed cost, so the small kernels share a program. A tiled product has its own,
+/* Each build has a fixed cost, so the small kernels share a program. A tiled matmul has its own,
  * so that no one build is long, and one that fails takes no other with it. */
 #include "base/hash.h"
 #include "kernels/gpu/embedded.h"

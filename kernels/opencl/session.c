@@ -107,7 +107,10 @@ static void launch_kernel(struct gpu *gpu, int repeats)
     check_queue(session, "running a kernel", error ? error : cl->Finish(session->queue));
 }
 
-static const struct gpu_api api = {allocate, write_buffer, read_buffer, load,
+static const struct gpu_api api = {.allocate = allocate,
+                                   .write = write_buffer,
+                                   .read = read_buffer,
+                                   .load = load,
                                    .launch = launch_kernel};
 
 static void close_session(void *opaque)

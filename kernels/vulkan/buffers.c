@@ -14,11 +14,13 @@ struct buffer_usage {
     VkMemoryPropertyFlags best, enough;
 };
 
-static const struct buffer_usage for_operands = {COPIED | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
-                                                 VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
+static const struct buffer_usage for_operands = {.usage =
+                                                     COPIED | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+                                                 .best = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+                                                 .enough = 0};
 /* The host reads uncached memory very slowly. */
-static const struct buffer_usage for_staging = {COPIED, MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
-                                                MAPPED};
+static const struct buffer_usage for_staging = {
+    .usage = COPIED, .best = MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, .enough = MAPPED};
 
 /* Drivers list the plainest and fastest types first. */
 static int find_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed,

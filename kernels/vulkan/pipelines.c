@@ -33,7 +33,8 @@ static void choose_matrices(struct vulkan_session *session)
     if (at->vk.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(at->physical, &count, shapes) < 0)
         return;
     FOR_EACH(listed, shapes, count) {
-        const struct matrix_shape shape = {listed->MSize, listed->NSize, listed->KSize};
+        const struct matrix_shape shape = {
+            .m = listed->MSize, .n = listed->NSize, .k = listed->KSize};
         const bool fp16 = features->narrow.shaderFloat16 && has_types(listed, TYPE_FP16, TYPE_FP32);
         const bool int8 = features->narrow.shaderInt8 && has_types(listed, TYPE_INT8, TYPE_INT32);
         struct matrix_shape *best = &session->gpu.matrices[fp16 ? FP16 : INT8];

@@ -140,8 +140,12 @@ static void close_session(void *opaque)
     free(session);
 }
 
-static const struct gpu_api api = {vulkan_allocate, vulkan_write,  vulkan_read,
-                                   vulkan_load,     vulkan_launch, .matrix_layout = LAYOUT_PANELS};
+static const struct gpu_api api = {.allocate = vulkan_allocate,
+                                   .write = vulkan_write,
+                                   .read = vulkan_read,
+                                   .load = vulkan_load,
+                                   .launch = vulkan_launch,
+                                   .matrix_layout = LAYOUT_PANELS};
 
 static void *open_session(const struct device *device, const struct route *route,
                           const char *cache_folder, struct reason *reason)

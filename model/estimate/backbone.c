@@ -120,7 +120,9 @@ static void set_strides(struct network *network, const struct backbone *backbone
 void backbone_guess_strides(struct network *network, struct network_part **convs, size_t count)
 {
     const double flattened = head_side(network, convs[count - 1]);
-    struct backbone backbone = {convs, neck_start(convs, count, flattened), strlen(convs[0]->name)};
+    struct backbone backbone = {.convs = convs,
+                                .count = neck_start(convs, count, flattened),
+                                .shared = strlen(convs[0]->name)};
     for (size_t i = 0; i < count; i++)
         backbone.shared = MIN(backbone.shared, paths_share(convs[0]->name, convs[i]->name));
     set_strides(network, &backbone, flattened, backbone.count < count);

@@ -8,25 +8,43 @@ enum { FEWEST_MEL_BANDS = 64 };
 
 #define FREE UNKNOWN
 
-static const struct declared_shape image = {
-    "input", 4, {FREE, FREE, FREE, FREE}, {"batch", NULL, "height", "width"}, .implied_axis = 1};
-static const struct declared_shape video = {"input",
-                                            5,
-                                            {FREE, FREE, FREE, FREE, FREE},
-                                            {"batch", NULL, "frames", "height", "width"},
+static const struct declared_shape image = {.name = "input",
+                                            .rank = 4,
+                                            .dims = {FREE, FREE, FREE, FREE},
+                                            .symbols = {"batch", NULL, "height", "width"},
                                             .implied_axis = 1};
-static const struct declared_shape waveform = {
-    "input_values", 3, {FREE, FREE, FREE}, {"batch", NULL, "samples"}, .implied_axis = 1};
-static const struct declared_shape spectrogram = {
-    "input_features", 3, {FREE, FREE, FREE}, {"batch", NULL, "length"}, .implied_axis = 1};
-static const struct declared_shape series = {
-    "series", 3, {FREE, FREE, FREE}, {"batch", NULL, "length"}, .implied_axis = 1};
-static const struct declared_shape tokens = {
-    "input_ids", 2, {FREE, FREE}, {"batch", "sequence_length"}, .holds_integers = true};
-static const struct declared_shape sequence = {
-    "features", 3, {FREE, FREE, FREE}, {"batch", "sequence_length"}, .implied_axis = 2};
+static const struct declared_shape video = {.name = "input",
+                                            .rank = 5,
+                                            .dims = {FREE, FREE, FREE, FREE, FREE},
+                                            .symbols = {"batch", NULL, "frames", "height", "width"},
+                                            .implied_axis = 1};
+static const struct declared_shape waveform = {.name = "input_values",
+                                               .rank = 3,
+                                               .dims = {FREE, FREE, FREE},
+                                               .symbols = {"batch", NULL, "samples"},
+                                               .implied_axis = 1};
+static const struct declared_shape spectrogram = {.name = "input_features",
+                                                  .rank = 3,
+                                                  .dims = {FREE, FREE, FREE},
+                                                  .symbols = {"batch", NULL, "length"},
+                                                  .implied_axis = 1};
+static const struct declared_shape series = {.name = "series",
+                                             .rank = 3,
+                                             .dims = {FREE, FREE, FREE},
+                                             .symbols = {"batch", NULL, "length"},
+                                             .implied_axis = 1};
+static const struct declared_shape tokens = {.name = "input_ids",
+                                             .rank = 2,
+                                             .dims = {FREE, FREE},
+                                             .symbols = {"batch", "sequence_length"},
+                                             .holds_integers = true};
+static const struct declared_shape sequence = {.name = "features",
+                                               .rank = 3,
+                                               .dims = {FREE, FREE, FREE},
+                                               .symbols = {"batch", "sequence_length"},
+                                               .implied_axis = 2};
 static const struct declared_shape vector = {
-    "features", 2, {FREE, FREE}, {"batch"}, .implied_axis = 1};
+    .name = "features", .rank = 2, .dims = {FREE, FREE}, .symbols = {"batch"}, .implied_axis = 1};
 
 /* The input that a source's first weights would take. */
 static struct declared_shape input_for(const struct network *network,

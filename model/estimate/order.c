@@ -9,7 +9,7 @@
 enum { UNNUMBERED = 9999999, KEY_BYTES_A_PIECE = 10 };
 
 /* Among the pieces of one module, earlier rows run earlier. NULL stands for all other words. */
-static const char *const turns[] = {
+static const char *const name_order[] = {
     "*stem* *embed* conv_proj wte shared inc in_conv conv_in init* input* first* feature_extractor",
     "feature_projection backbone body down_* conv_pw conv_exp expand_* expansion squeeze",
     "q k query key q_* k_* wq wk to_q to_k",
@@ -31,11 +31,11 @@ struct keyed {
 static size_t turn_of(const char *piece)
 {
     size_t other = 0;
-    for (size_t turn = 0; turn < LENGTH(turns); turn++) {
-        if (!turns[turn])
-            other = turn;
-        else if (path_piece_is(piece, turns[turn]))
-            return turn;
+    for (size_t place = 0; place < LENGTH(name_order); place++) {
+        if (!name_order[place])
+            other = place;
+        else if (path_piece_is(piece, name_order[place]))
+            return place;
     }
     return other;
 }
@@ -49,7 +49,7 @@ static const char *key_for(struct reading *reading, const char *name)
     char *key = reading_alloc(reading, size, 1);
     for (const char *piece = name; piece; piece = path_piece_after(piece)) {
         const long number = path_piece_number(piece, NULL);
-        /* With the same number, an input's product comes first, then a norm, then the rest. */
+        /* With the same number, an input's matmul comes first, then a norm, then the rest. */
         const int tie = path_piece_is(piece, "conv* weight_ih*") ? 0
                         : path_piece_is(piece, "bn* norm*")      ? 1
                                                                  : 2;
@@ -69,8 +69,8 @@ void network_sort(struct network *network)
 {
     struct keyed *keyed = reading_alloc(network->reading, network->count, sizeof *keyed);
     for (size_t i = 0; i < network->count; i++)
-        keyed[i] =
-            (struct keyed){key_for(network->reading, network->parts[i].name), network->parts[i]};
+        keyed[i] = (struct keyed){.key = key_for(network->reading, network->parts[i].name),
+                                  .part = network->parts[i]};
     qsort(keyed, network->count, sizeof *keyed, by_key);
     for (size_t i = 0; i < network->count; i++)
         network->parts[i] = keyed[i].part;

@@ -98,8 +98,8 @@ static bool is_idle(const char *name)
 
 static struct network_part part_for(const struct finder *finder, const struct stored_tensor *tensor)
 {
-    struct network_part part = {tensor->name,
-                                tensor,
+    struct network_part part = {.name = tensor->name,
+                                .weight = tensor,
                                 .in = 1,
                                 .window = 1,
                                 .side = 1,
@@ -155,7 +155,8 @@ static const char *commonest_type(const struct network *network)
         while (tally < tallies + MAX_TYPES - 1 && tally->type &&
                strcmp(tally->type, part->weight->type) != 0)
             tally++;
-        *tally = (struct type_tally){part->weight->type, tally->elements + part->elements};
+        *tally = (struct type_tally){.type = part->weight->type,
+                                     .elements = tally->elements + part->elements};
         most = tally->elements > most->elements ? tally : most;
     }
     return most->type + starts_with(most->type, "uint");

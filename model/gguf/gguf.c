@@ -176,8 +176,15 @@ static void make_plan(struct gguf_model *source)
     plan->vocabulary = table ? table->n : 0;
     if (table && plan->decoder.count && !find_weight(&plan->back, "output", ROLE_HEAD)) {
         struct weight *output = plan_add(source->reading, &plan->back, "output", ROLE_HEAD, 0, 0);
-        *output = (struct weight){"output",        ROLE_HEAD,    table->k,         table->n, 0,
-                                  table->elements, table->bytes, table->precision, true};
+        *output = (struct weight){.name = "output",
+                                  .role = ROLE_HEAD,
+                                  .k = table->k,
+                                  .n = table->n,
+                                  .experts = 0,
+                                  .elements = table->elements,
+                                  .bytes = table->bytes,
+                                  .precision = table->precision,
+                                  .tied = true};
     }
 }
 

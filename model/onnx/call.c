@@ -49,13 +49,17 @@ struct onnx_numbers onnx_numbers(const struct onnx_call *call, const char *name,
     const struct onnx_attribute *found = name ? onnx_attr(call, name) : NULL;
     const struct tensor *tensor = input(call, input_index);
     if (found)
-        return (struct onnx_numbers){found->numbers, found->count, true,
-                                     found->count == found->total};
+        return (struct onnx_numbers){.at = found->numbers,
+                                     .count = found->count,
+                                     .given = true,
+                                     .known = found->count == found->total};
     double count = tensor_elements(tensor);
     if (count == 0)
         return (struct onnx_numbers){.given = !tensor->absent, .known = true};
-    struct onnx_numbers list = {tensor->values, (size_t)fmin(count, MAX_VALUES), true,
-                                tensor->values};
+    struct onnx_numbers list = {.at = tensor->values,
+                                .count = (size_t)fmin(count, MAX_VALUES),
+                                .given = true,
+                                .known = tensor->values};
     for (size_t i = 0; i < list.count && list.known; i++)
         list.known = !isnan(list.at[i]);
     return list;

@@ -77,7 +77,7 @@ static void read_dims(struct wire sizes, struct tensor *tensor)
 
 static struct onnx_initializer parse_tensor(struct wire message)
 {
-    struct onnx_initializer result = {"", tensor_new(message.reading)};
+    struct onnx_initializer result = {.name = "", .tensor = tensor_new(message.reading)};
     struct tensor *tensor = result.tensor;
     struct wire rest = message;
     EACH_FIELD(field, rest) {
@@ -95,13 +95,15 @@ static struct onnx_initializer parse_tensor(struct wire message)
 
 struct tensor *onnx_parse_tensor(struct reading *reading)
 {
-    return parse_tensor((struct wire){reading, 0, reading->size, true}).tensor;
+    return parse_tensor(
+               (struct wire){.reading = reading, .at = 0, .end = reading->size, .whole_file = true})
+        .tensor;
 }
 
 /* A runtime makes it dense, so it counts as that. */
 static struct onnx_initializer parse_sparse_tensor(struct wire message)
 {
-    struct onnx_initializer result = {"", tensor_new(message.reading)};
+    struct onnx_initializer result = {.name = "", .tensor = tensor_new(message.reading)};
     struct tensor dense = {0};
     EACH_FIELD(field, message) {
         if (field.number == 1)
@@ -310,7 +312,7 @@ static void parse_function(struct onnx_parser *parser, struct wire message, stru
 void onnx_parse(struct reading *reading, struct onnx_file *file)
 {
     struct onnx_parser parser = {.reading = reading};
-    struct wire message = {reading, 0, reading->size, true};
+    struct wire message = {.reading = reading, .at = 0, .end = reading->size, .whole_file = true};
     bool lacks_opsets = true;
     uint64_t ir_version = 0;
     *file = (struct onnx_file){0};

@@ -148,7 +148,7 @@ static void run_early(struct onnx_scope *scope, struct binding *wanted)
             names_get(&scope->bindings, top->node->inputs.names[top->next_input++]);
         if (is_pending(needed) && needed != names_get(&scope->bindings, "")) {
             struct waiting *next = reading_alloc(scope->walk->reading, 1, sizeof *next);
-            *next = (struct waiting){needed->producer, 0, top};
+            *next = (struct waiting){.node = needed->producer, .next_input = 0, .below = top};
             needed->started = true;
             top = next;
         }

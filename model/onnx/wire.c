@@ -84,7 +84,8 @@ bool wire_next(struct wire *message, struct wire_field *field)
     }
     require(message, length);
     message->at += length;
-    field->body = (struct wire){message->reading, start, message->at, false};
+    field->body = (struct wire){
+        .reading = message->reading, .at = start, .end = message->at, .whole_file = false};
     return true;
 }
 

@@ -33,7 +33,8 @@ static struct subgraph_run run_body(struct pt2_node *node, int which, double tri
     const struct accel_workload *workload = program->reading->workload;
     const size_t node_index = program->node_index;
     struct tensors operands = {0};
-    struct pt2_frame frame = {program, find_graph(node, which, &operands),
+    struct pt2_frame frame = {.program = program,
+                              .graph = find_graph(node, which, &operands),
                               .repeats = node->frame->repeats * trips,
                               .depth = node->frame->depth + 1};
     struct subgraph_run body = {.layers.first = workload->layer_count};

@@ -76,7 +76,8 @@ static void note_choice(struct reading *reading, const struct zip *zip,
 {
     size_t programs = 0;
     FOR_EACH(entry, zip->entries, zip->count)
-        programs += zip_find(&(struct zip){entry, 1}, "*/models/*.json") != NULL;
+        programs +=
+            zip_find(&(struct zip){.entries = entry, .count = 1}, "*/models/*.json") != NULL;
     if (programs > 1)
         notes_add(&reading->workload->assumptions, REASON_SEVERAL_PROGRAMS,
                   "of the archive's programs, only %.100s runs", graph->name);

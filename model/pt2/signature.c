@@ -23,7 +23,8 @@ static struct pt2_weight find_stored(const struct json *signature, size_t index,
         const struct json *name = spec ? pt2_get(facts, role->name_field)
                                        : pt2_get(pt2_get(signature, role->table), input);
         if (json_is(name, JSON_TYPE_STRING))
-            return (struct pt2_weight){json_text(name), .is_parameter = role->is_parameter,
+            return (struct pt2_weight){.name = json_text(name),
+                                       .is_parameter = role->is_parameter,
                                        .in_state_dict =
                                            role->is_parameter ||
                                            json_is(pt2_get(facts, "persistent"), JSON_TYPE_TRUE)};

@@ -46,7 +46,8 @@ static int64_t read_size(struct pt2_program *program, const struct json *size,
     struct evaluation result = pt2_evaluate(program, size);
     for (int i = 0; i < MAX_GUESSES && result.unbound[0]; i++) {
         pt2_bind_symbol(program, result.unbound,
-                        (struct symbol){guess_symbol(program, result.unbound, source), true});
+                        (struct symbol){.size = guess_symbol(program, result.unbound, source),
+                                        .guessed = true});
         pt2_guess(program, REASON_DATA_DEPENDENT_SHAPE,
                   "its result's size depends on the data, so sizes from there on are guessed");
         result = pt2_evaluate(program, size);

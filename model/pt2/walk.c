@@ -45,7 +45,8 @@ static const struct pt2_target *find_target(struct pt2_program *program, const c
     if (overload)
         *overload = '\0';
     target = reading_alloc(program->reading, 1, sizeof *target);
-    *target = (struct pt2_target){reading_keep(program->reading, op), pt2_find_operator(op)};
+    *target = (struct pt2_target){.op = reading_keep(program->reading, op),
+                                  .family = pt2_find_operator(op)};
     names_put(program->reading, &program->targets, text, target);
     return target;
 }

@@ -74,7 +74,7 @@ static struct taken take(struct machine *machine, int wanted)
         top(machine);
         machine->depth--;
     }
-    struct taken taken = {machine->stack + machine->depth, count};
+    struct taken taken = {.items = machine->stack + machine->depth, .count = count};
     machine->depth -= wanted == TO_MARK;
     return taken;
 }
@@ -92,7 +92,7 @@ static struct pickled *make_integer(struct machine *machine, uint64_t bits, size
 {
     if (signed_bytes && signed_bytes < sizeof bits && bits >> (8 * signed_bytes - 1))
         bits |= UINT64_MAX << 8 * signed_bytes;
-    return make(machine, (struct pickled){PICKLED_INTEGER, .number = (int64_t)bits});
+    return make(machine, (struct pickled){.kind = PICKLED_INTEGER, .number = (int64_t)bits});
 }
 
 static struct pickled *make_long(struct machine *machine, uint64_t bytes)
@@ -107,10 +107,10 @@ static struct pickled *make_string(struct machine *machine, uint64_t bytes, bool
 {
     const uint64_t start = skip(machine, bytes);
     if (!is_text || bytes > MAX_PICKLE_TEXT)
-        return make(machine,
-                    (struct pickled){PICKLED_BYTES, .offset = start, .number = (int64_t)bytes});
+        return make(machine, (struct pickled){
+                                 .kind = PICKLED_BYTES, .offset = start, .number = (int64_t)bytes});
     const char *text = reading_text(machine->reading, start, bytes);
-    return make(machine, (struct pickled){PICKLED_TEXT, .text = text});
+    return make(machine, (struct pickled){.kind = PICKLED_TEXT, .text = text});
 }
 
 static struct pickled *extend(struct machine *machine, struct pickled *whole, struct taken taken)
@@ -137,15 +137,16 @@ static struct pickled *make_call(struct machine *machine, struct taken taken)
     if (list_has("restore_type_tag,build_tensorlist", constructor) && pickled_item(arguments, 0))
         return pickled_item(arguments, 0);
     if (strcmp(constructor, "OrderedDict") != 0)
-        return make(machine,
-                    (struct pickled){PICKLED_OBJECT, .text = constructor, .arguments = arguments});
+        return make(
+            machine,
+            (struct pickled){.kind = PICKLED_OBJECT, .text = constructor, .arguments = arguments});
 
     /* Python 2 passed the items as a list of pairs. */
     struct pickled *dict = make(machine, (struct pickled){.kind = PICKLED_DICT}), *pair;
     for (size_t i = 0; (pair = pickled_item(pickled_item(arguments, 0), i)); i++) {
         if (pair->count != 2)
             DAMAGED(machine, "the pickle has a key without a value");
-        extend(machine, dict, (struct taken){pair->items, 2});
+        extend(machine, dict, (struct taken){.items = pair->items, .count = 2});
     }
     return dict;
 }
@@ -197,9 +198,10 @@ static struct pickled *step(struct machine *machine, unsigned code)
         return make_string(machine, operand, opcode->action == DO_TEXT);
     case DO_GLOBAL:
         next_line(machine);
-        return make(machine, (struct pickled){PICKLED_GLOBAL, .text = next_line(machine)});
+        return make(machine, (struct pickled){.kind = PICKLED_GLOBAL, .text = next_line(machine)});
     case DO_STACK_GLOBAL:
-        return make(machine, (struct pickled){PICKLED_GLOBAL, .text = taken.items[1]->text});
+        return make(machine,
+                    (struct pickled){.kind = PICKLED_GLOBAL, .text = taken.items[1]->text});
     case DO_LIST:
         return extend(machine, make(machine, (struct pickled){.kind = PICKLED_LIST}), taken);
     case DO_DICT:
@@ -218,7 +220,8 @@ static struct pickled *step(struct machine *machine, unsigned code)
         return NULL;
     case DO_PERSISTENT:
         return ADD_VALUE(machine, machine->result.persistent, machine->result.persistent_count) =
-                   make(machine, (struct pickled){PICKLED_PERSISTENT, .arguments = taken.items[0]});
+                   make(machine,
+                        (struct pickled){.kind = PICKLED_PERSISTENT, .arguments = taken.items[0]});
     case DO_PUT:
     case DO_MEMOIZE:
         remember(machine, opcode->action == DO_PUT ? operand : machine->memo_count);
@@ -232,7 +235,7 @@ static struct pickled *step(struct machine *machine, unsigned code)
 
 struct pickle pickle_read(struct reading *reading, uint64_t start, uint64_t limit)
 {
-    struct machine machine = {reading, .start = start, .at = start, .limit = limit};
+    struct machine machine = {.reading = reading, .start = start, .at = start, .limit = limit};
     machine.other = make(&machine, (struct pickled){.kind = PICKLED_OTHER});
     READING_APPEND(reading, machine.stack, machine.capacity);
     for (long steps = 0; !machine.result.root; steps++) {

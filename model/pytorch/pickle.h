@@ -20,10 +20,11 @@ enum pickled_kind {
 /* Values may share parts, and may contain themselves. */
 struct pickled {
     enum pickled_kind kind;
-    unsigned visit;   /* for whoever walks the values */
-    uint64_t offset;  /* of its opcode; for bytes, of the first of them */
-    int64_t number;   /* an integer, or the count of bytes */
-    const char *text; /* for a global, and for an object its maker, without the module; or "" */
+    unsigned visit;  /* for whoever walks the values */
+    uint64_t offset; /* of its opcode; for bytes, of the first of them */
+    int64_t number;  /* an integer, or the count of bytes */
+    const char
+        *text; /* for a global, and for an object its constructor, without the module; or "" */
     struct pickled *arguments, *state;
     struct pickled **items; /* of a dict or an object, keys and values in turn */
     size_t count;

@@ -172,7 +172,7 @@ bool rebuild_tensor(struct reading *reading, const struct pickled *value,
         const char *name = value->text;
         const struct pickled *arguments = value->arguments;
         reading_spend(reading, TENSOR_EFFORT);
-        /* A subclass, or a tensor with attributes: (maker, class, arguments, state). */
+        /* A subclass, or a tensor with attributes: (constructor, class, arguments, state). */
         if (starts_with(name, "_rebuild_from_type") && pickled_item(arguments, 2)) {
             name = pickled_item(arguments, 0)->text;
             arguments = pickled_item(arguments, 2);

@@ -130,8 +130,8 @@ static struct tensors run_body(const struct tflite_call *call, struct tensors st
 static struct tensors state_after(const struct tflite_loop *loop, double trips)
 {
     struct reading *reading = loop->call->op.reading;
-    struct tensors state = {reading_alloc(reading, loop->start.count, sizeof *state.at),
-                            loop->start.count};
+    struct tensors state = {.at = reading_alloc(reading, loop->start.count, sizeof *state.at),
+                            .count = loop->start.count};
     for (size_t i = 0; i < state.count; i++) {
         struct tensor *start = state.at[i] = loop->start.at[i];
         if (loop->first.at[i] == start)
@@ -180,7 +180,8 @@ static double count_trips(const struct tflite_loop *loop)
 /* The middle trip stands for all. */
 void tflite_while(struct tflite_call *call)
 {
-    struct tflite_loop loop = {call, call->op.in, .first = run_body(call, call->op.in, 0)};
+    struct tflite_loop loop = {
+        .call = call, .start = call->op.in, .first = run_body(call, call->op.in, 0)};
     loop.second = run_body(call, loop.first, 0);
     double trips = count_trips(&loop);
     struct tensors state = state_after(&loop, floor(trips / 2));

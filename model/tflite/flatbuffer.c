@@ -24,7 +24,7 @@ static uint64_t follow(struct reading *reading, uint64_t at)
 /* The list of fields is copied, since tables share it and it may lie far from them. */
 static struct flat_table table_from(struct reading *reading, uint64_t pointer)
 {
-    struct flat_table table = {reading, follow(reading, pointer), {0}};
+    struct flat_table table = {.reading = reading, .at = follow(reading, pointer), .fields = {0}};
     int64_t list = (int64_t)table.at - signed_at(reading, table.at, 4);
     if (list < 0)
         reading_fail_damaged(reading, table.at, "a table's list of fields is before the file");

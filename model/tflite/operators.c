@@ -268,7 +268,7 @@ const struct tflite_operator *tflite_find_operator(struct flat_table code)
         if (strcmp(row->name, name) == 0)
             return row;
     struct tflite_operator *row = reading_alloc(code.reading, 1, sizeof *row);
-    *row = (struct tflite_operator){reading_keep(code.reading, name), .kind = LAYER_UNKNOWN,
-                                    .varies = true};
+    *row = (struct tflite_operator){
+        .name = reading_keep(code.reading, name), .kind = LAYER_UNKNOWN, .varies = true};
     return row;
 }

@@ -13,7 +13,8 @@ static void take_step(struct tflite_walk *walk)
 
 struct tflite_frame tflite_open_subgraph(struct tflite_walk *walk, size_t index, double repeats)
 {
-    struct tflite_frame frame = {walk, flat_table_at(walk->subgraphs, index), .repeats = repeats};
+    struct tflite_frame frame = {
+        .walk = walk, .subgraph = flat_table_at(walk->subgraphs, index), .repeats = repeats};
     take_step(walk);
     frame.declared = flat_vector(&frame.subgraph, SUBGRAPH_TENSORS, 4);
     frame.tensors = reading_alloc(walk->reading, frame.declared.count, sizeof(struct tensor *));
@@ -35,7 +36,8 @@ struct tensors tflite_tensors(struct tflite_frame *frame, const struct flat_tabl
 {
     struct reading *reading = table->reading;
     struct flat_vector indices = flat_vector(table, field, 4);
-    struct tensors list = {reading_alloc(reading, indices.count, sizeof *list.at), indices.count};
+    struct tensors list = {.at = reading_alloc(reading, indices.count, sizeof *list.at),
+                           .count = indices.count};
     for (size_t i = 0; i < list.count; i++) {
         int64_t index = flat_number_at(indices, i);
         if (index != -1) {

@@ -61,7 +61,8 @@ static struct flat_vector data_of(struct flat_table buffer)
     if (offset <= 1)
         return flat_vector(&buffer, BUFFER_DATA, 1);
     reading_require(buffer.reading, offset, size);
-    return (struct flat_vector){buffer.reading, offset, size, 1};
+    return (struct flat_vector){
+        .reading = buffer.reading, .at = offset, .count = size, .item_bytes = 1};
 }
 
 static void read_values(struct tensor *tensor, struct flat_vector data)

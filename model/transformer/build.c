@@ -236,8 +236,9 @@ static void add_up(struct weight *weight, void *context)
 void plan_build(struct reading *reading, struct transformer *plan)
 {
     struct accel_workload *workload = reading->workload;
-    struct forward_pass pass = {reading, plan, PHASE_FORWARD, .repeats = 1};
-    struct totals totals = {plan, workload, 0};
+    struct forward_pass pass = {
+        .reading = reading, .plan = plan, .phase = PHASE_FORWARD, .repeats = 1};
+    struct totals totals = {.plan = plan, .workload = workload, .idle = 0};
     plan->drops_out &= reading->options->train != 0;
     plan->drops_attention &= reading->options->train != 0;
     plan_visit(plan, add_up, &totals);

@@ -132,7 +132,7 @@ bool config_open(struct config *config, struct reading *reading, const struct js
 {
     const char *class = json_text(json_item(json_get(json, "architectures"), 0));
     const struct json *text_part = json_get(json, "text_config");
-    *config = (struct config){reading, .class = class ? class : "", .block = UNKNOWN};
+    *config = (struct config){.reading = reading, .class = class ? class : "", .block = UNKNOWN};
     if (!json_is(json, JSON_TYPE_OBJECT))
         return false;
     const bool is_causal = ends_with(config->class, "ForCausalLM"),

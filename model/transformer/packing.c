@@ -43,8 +43,9 @@ struct weight_packing packing_of(const struct json *config)
     const double group = number_in(scheme, "group_size");
     /* MLX has an offset as wide as each scale. */
     const double scales = group >= 1 ? SCALE_BITS * (is_mlx ? 2 : 1) / group : 0;
-    return (struct weight_packing){method[0] ? method : "quantized",
-                                   bits_of(scheme, method) + scales, is_mlx};
+    return (struct weight_packing){.method = method[0] ? method : "quantized",
+                                   .bits = bits_of(scheme, method) + scales,
+                                   .is_mlx = is_mlx};
 }
 
 struct sizing {

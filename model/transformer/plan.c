@@ -4,7 +4,12 @@ struct weight *plan_add(struct reading *reading, struct block *block, const char
                         enum weight_role role, double k, double n)
 {
     struct weight *weight = READING_APPEND(reading, block->weights, block->count);
-    *weight = (struct weight){name, role, k, n, .elements = k * n, .bytes = k * n * sizeof(float)};
+    *weight = (struct weight){.name = name,
+                              .role = role,
+                              .k = k,
+                              .n = n,
+                              .elements = k * n,
+                              .bytes = k * n * sizeof(float)};
     return weight;
 }
 

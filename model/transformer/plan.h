@@ -17,7 +17,7 @@ enum weight_role {
     ROLE_CROSS_OUT,
     ROLE_UP,
     ROLE_DOWN,
-    ROLE_OTHER, /* any other product with each token */
+    ROLE_OTHER, /* any other matmul with each token */
     ROLE_HEAD,
 };
 
@@ -49,7 +49,7 @@ enum medium { MEDIUM_TEXT, MEDIUM_IMAGE, MEDIUM_SPEECH };
 
 struct transformer {
     enum medium medium;
-    enum precision precision; /* of all but the quantized products */
+    enum precision precision; /* of all but the quantized matmuls */
     double width, vocabulary;
     double longest; /* tokens; 0 if it has no limit */
     double active_experts, distances;

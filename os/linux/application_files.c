@@ -74,6 +74,8 @@ void application_files_find(struct application_files *files)
 {
     files->lines[0] = '\0';
     if (vendor_files_use_usual_places())
-        python_sites_visit(
-            &(struct site_visitor){add_from_site, add_if_loaded, add_from_conda, files});
+        python_sites_visit(&(struct site_visitor){.site = add_from_site,
+                                                  .loaded_file = add_if_loaded,
+                                                  .conda_prefix = add_from_conda,
+                                                  .context = files});
 }

@@ -67,7 +67,7 @@ static void mix_drivers(uint64_t *hash, enum accel_api api, const char *loader)
     mix_file(hash, loader);
     if (!drivers)
         return;
-    drivers_find(drivers, api, &(struct environment){""});
+    drivers_find(drivers, api, &(struct environment){.lines = ""});
     FOR_EACH(driver, drivers->items, drivers->count) {
         mix_file(hash, driver->manifest);
         mix_file(hash, driver->library);

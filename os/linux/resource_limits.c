@@ -18,14 +18,14 @@ struct memory_files {
 };
 
 static const struct memory_files memory_v1 = {
-    {"memory.limit_in_bytes"},
-    "memory.usage_in_bytes",
-    {"total_inactive_file ", "total_active_file "},
+    .limits = {"memory.limit_in_bytes"},
+    .usage = "memory.usage_in_bytes",
+    .reclaimable = {"total_inactive_file ", "total_active_file "},
 };
 static const struct memory_files memory_v2 = {
-    {"memory.max", "memory.high"},
-    "memory.current",
-    {"inactive_file ", "active_file ", "slab_reclaimable "},
+    .limits = {"memory.max", "memory.high"},
+    .usage = "memory.current",
+    .reclaimable = {"inactive_file ", "active_file ", "slab_reclaimable "},
 };
 
 /* NAN for "max", -1, a number near INT64_MAX and no number at all, all of which mean no limit. */

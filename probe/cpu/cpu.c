@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Cores of one design differ by a few percent where the maker favours the best ones. */
+/* Cores of one design differ by a few percent where the vendor favours the best ones. */
 #define SAME_KIND_CLOCK_RATIO 1.08
 
 struct cpu_facts {

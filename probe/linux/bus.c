@@ -84,7 +84,7 @@ void bus_check_access(const char *root, const char *folder, struct device *devic
     else if (strcmp(device->kernel_driver, "vfio-pci") == 0)
         reason_set(&device->reason, REASON_PASSED_THROUGH, "it is set aside for a virtual machine");
     else if (device->kind == KIND_NPU)
-        reason_set(&device->reason, REASON_NO_BACKEND, "only its maker's software can reach it");
+        reason_set(&device->reason, REASON_NO_BACKEND, "only its vendor's software can reach it");
     else
         check_node(root, folder, device);
 }

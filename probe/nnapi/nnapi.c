@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* A name starts with the chip's maker, who may have bought its GPU from another. */
+/* A name starts with the chip's vendor, who may have bought its GPU from another. */
 static const char *const vendors[][2] = {
     {"qti-", "Qualcomm"},
     {"mtk-", "MediaTek"},

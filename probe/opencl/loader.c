@@ -1,4 +1,4 @@
-/* Desktops have the ICD loader. Phones and boards have only their maker's library. */
+/* Desktops have the ICD loader. Phones and boards have only their vendor's library. */
 #include "os/library.h"
 #include "probe/opencl/opencl.h"
 

@@ -1,4 +1,4 @@
-/* OpenCL 1.1 to 3.0 through the ICD loader or a maker's library, which is opened at run time. */
+/* OpenCL 1.1 to 3.0 through the ICD loader or a vendor's library, which is opened at run time. */
 #pragma once
 
 #include "core/profile.h"

@@ -18,7 +18,8 @@ static const struct amd_family families[] = {
 };
 
 /* Each generation's matrix unit has had a layout of its own, so that is left to rocBLAS. */
-static const struct amd_family newer = {"", "", DOT, "-DRDNA=4"};
+static const struct amd_family newer = {
+    .prefixes = "", .generation = "", .features = DOT, .option = "-DRDNA=4"};
 
 const struct amd_family *amd_family_of(const char *target)
 {

@@ -163,7 +163,7 @@ bool vulkan_query_device(struct vulkan_device *device, int index)
     uint32_t count = LENGTH(all);
     if (vk->EnumeratePhysicalDevices(vk->instance, &count, all) < 0 || (uint32_t)index >= count)
         return false;
-    *device = (struct vulkan_device){*vk, all[index], .queue_family = UNKNOWN};
+    *device = (struct vulkan_device){.vk = *vk, .physical = all[index], .queue_family = UNKNOWN};
     vk->GetPhysicalDeviceProperties(device->physical, &device->properties);
     vk->GetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
     device->version = MIN(vk->version, device->properties.apiVersion);

@@ -14,12 +14,18 @@ bool pci_bus_open(struct pci_bus *bus, const char *sysfs)
     size_t count = 0;
     for (struct pci_dev *at = access->devices; at; at = at->next)
         count++;
-    *bus = (struct pci_bus){calloc(count + 1, sizeof *bus->functions), 0, access};
+    *bus = (struct pci_bus){
+        .functions = calloc(count + 1, sizeof *bus->functions), .count = 0, .handle = access};
     for (struct pci_dev *at = access->devices; at && bus->functions; at = at->next) {
         pci_fill_info(at, PCI_FILL_IDENT | PCI_FILL_CLASS);
-        bus->functions[bus->count++] =
-            (struct pci_function){at->domain,    at->bus,       at->dev,          at->func,
-                                  at->vendor_id, at->device_id, at->device_class, at};
+        bus->functions[bus->count++] = (struct pci_function){.domain = at->domain,
+                                                             .bus = at->bus,
+                                                             .slot = at->dev,
+                                                             .number = at->func,
+                                                             .vendor_id = at->vendor_id,
+                                                             .device_id = at->device_id,
+                                                             .class = at->device_class,
+                                                             .handle = at};
     }
     return bus->functions;
 }

@@ -70,11 +70,14 @@ static void put_candidate(struct writer *out, const struct accel_ranking *rankin
     if (candidate->needs[0])
         ADD_TEXT(detail, ", needs %s", candidate->needs);
     latency_put_bar(out, axis,
-                    (struct latency_bar){set_name(name, sizeof name, ranking, candidate), detail,
-                                         obstacle_of(ranking, candidate), candidate->latency_ms,
-                                         candidate->low_ms, candidate->high_ms,
-                                         candidate == ranking->choice,
-                                         candidate->basis == ACCEL_BASIS_MEASURED});
+                    (struct latency_bar){.name = set_name(name, sizeof name, ranking, candidate),
+                                         .detail = detail,
+                                         .tag = obstacle_of(ranking, candidate),
+                                         .ms = candidate->latency_ms,
+                                         .low_ms = candidate->low_ms,
+                                         .high_ms = candidate->high_ms,
+                                         .chosen = candidate == ranking->choice,
+                                         .measured = candidate->basis == ACCEL_BASIS_MEASURED});
 }
 
 static bool is_open(const struct accel_ranking *ranking, const struct candidate *candidate)
@@ -171,10 +174,18 @@ void html_put_race(struct writer *out, const struct accel_ranking *ranking)
         SET_TEXT(text, "predicted %s%s%s", show_duration(entry->candidate->latency_ms).text,
                  result->failure[0] ? "; " : "", result->failure);
         latency_put_bar(out, latency_axis_for(longest),
-                        result->failure[0]
-                            ? (struct latency_bar){name, text, "failed", NAN, NAN, .high_ms = NAN}
-                            : (struct latency_bar){name, text, NULL, result->latency_ms,
-                                                   result->low_ms, .high_ms = result->high_ms});
+                        result->failure[0] ? (struct latency_bar){.name = name,
+                                                                  .detail = text,
+                                                                  .tag = "failed",
+                                                                  .ms = NAN,
+                                                                  .low_ms = NAN,
+                                                                  .high_ms = NAN}
+                                           : (struct latency_bar){.name = name,
+                                                                  .detail = text,
+                                                                  .tag = NULL,
+                                                                  .ms = result->latency_ms,
+                                                                  .low_ms = result->low_ms,
+                                                                  .high_ms = result->high_ms});
     }
     if (longest > 0)
         latency_put_axis(out, latency_axis_for(longest));

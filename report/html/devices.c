@@ -109,7 +109,7 @@ static void put_device(struct writer *out, const struct device *device,
 void html_put_devices(struct writer *out, const struct accel_profile *profile,
                       report_runtimes_fn *list_runtimes, const struct candidate *chosen)
 {
-    struct device_cards cards = {list_runtimes, .chosen = chosen};
+    struct device_cards cards = {.list_runtimes = list_runtimes, .chosen = chosen};
     for (int metric = 0; metric < PEAK_COUNT; metric++)
         cards.scales[metric] = peak_scale(profile, metric);
     html_open_section(out, "Devices and routes",

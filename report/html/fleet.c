@@ -30,8 +30,8 @@ static void put_group(struct writer *out, const struct accel_ranking *ranking,
         ADD_TEXT(detail, ", %s", choice->runtime_title);
     if (strcmp(needs.text, "nothing") != 0 && !ranking->is_hypothetical)
         ADD_TEXT(detail, "; %s", needs.text);
-    struct latency_bar bar = {set_names(names, sizeof names, leader),
-                              detail,
+    struct latency_bar bar = {.name = set_names(names, sizeof names, leader),
+                              .detail = detail,
                               .ms = choice->latency_ms,
                               .low_ms = NAN,
                               .high_ms = NAN,

@@ -13,7 +13,7 @@ struct latency_axis latency_axis_for(double longest_ms)
     while (i + 1 < LENGTH(multiples) && multiples[i] * power < least)
         i++;
     const double step = multiples[i] * power;
-    return (struct latency_axis){step, (int)fmin(ceil(5 * least / step), 5)};
+    return (struct latency_axis){.step_ms = step, .steps = (int)fmin(ceil(5 * least / step), 5)};
 }
 
 void latency_put_axis(struct writer *out, struct latency_axis axis)

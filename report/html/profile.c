@@ -17,7 +17,8 @@ static struct best_route find_best_route(const struct accel_profile *profile, in
     FOR_EACH(device, profile->devices, profile->device_count)
         FOR_EACH(route, device->routes, device->route_count)
             if (!route->software && peak_value(route, metric) > best.value)
-                best = (struct best_route){device, route, peak_value(route, metric)};
+                best = (struct best_route){
+                    .device = device, .route = route, .value = peak_value(route, metric)};
     return best;
 }
 
@@ -59,7 +60,8 @@ struct matmul_points {
     struct label names[MAX_ROOFLINE_POINTS];
 };
 
-/* With no model, the matrix products that were timed show how much of the roof a shape reaches. */
+/* With no model, the matrix multiplications that were timed show how much of the roof a shape
+ * reaches. */
 static void add_matmuls(struct roofline *roofline, struct matmul_points *points)
 {
     const struct route *route = roofline->route;
@@ -92,7 +94,8 @@ static void put_roofs(struct writer *out, const struct accel_profile *profile,
     size_t count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         const struct route *route = device_fastest_route(device);
-        if (route && rooflines_add(rooflines, &count, (struct roofline){device, .route = route}))
+        if (route &&
+            rooflines_add(rooflines, &count, (struct roofline){.device = device, .route = route}))
             add_matmuls(&rooflines[count - 1], &points[count - 1]);
     }
     if (!count)
@@ -100,7 +103,7 @@ static void put_roofs(struct writer *out, const struct accel_profile *profile,
     html_open_section(
         out, "Rooflines",
         "Memory limits the speed under the slope, and arithmetic under the flat part. "
-        "Each dot is a matrix product that was timed, in the bold roof's precision; one "
+        "Each dot is a matrix multiplication that was timed, in the bold roof's precision; one "
         "above the slope ran from a cache.");
     html_put_rooflines(out, rooflines, count, "The profile has only its peaks.");
     html_close_section(out);

@@ -172,7 +172,7 @@ char *ranking_html(const struct accel_ranking *ranking, report_runtimes_fn *list
         html_open_section(
             &out, "Rooflines",
             "Memory limits the speed under the slope, and arithmetic under the flat part. "
-            "Circles are convolutions and matrix products, and diamonds other layers, at "
+            "Circles are convolutions and matrix multiplications, and diamonds other layers, at "
             "their predicted speed; the area is their share of the time. A mark above the "
             "slope runs from a cache.");
         html_put_rooflines(&out, ranking->rooflines, ranking->roofline_count,

@@ -90,8 +90,8 @@ static double share_along(struct log_axis axis, double value)
 
 static struct plot_point project(const struct plot *plot, double intensity, double speed)
 {
-    return (struct plot_point){LEFT + (RIGHT - LEFT) * share_along(plot->x, intensity),
-                               BOTTOM - (BOTTOM - TOP) * share_along(plot->y, speed)};
+    return (struct plot_point){.x = LEFT + (RIGHT - LEFT) * share_along(plot->x, intensity),
+                               .y = BOTTOM - (BOTTOM - TOP) * share_along(plot->y, speed)};
 }
 
 static struct label show_power(int power)
@@ -311,7 +311,7 @@ static void put_roofline(const struct plot *plot, const struct roofline *rooflin
 void html_put_rooflines(struct writer *out, const struct roofline *rooflines, size_t count,
                         const char *no_points_note)
 {
-    struct plot plot = {out, {0, 2}, {INFINITY, -INFINITY}};
+    struct plot plot = {.out = out, .x = {0, 2}, .y = {INFINITY, -INFINITY}};
     FOR_EACH(roofline, rooflines, count)
         fit_axes(&plot, roofline);
     if (plot.y.low > plot.y.high)

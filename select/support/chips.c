@@ -211,7 +211,7 @@ static void find_generation(struct chip *chip, const struct gpu_vendor *vendor,
 
 struct chip chip_of(const struct device *device)
 {
-    struct chip chip = {device->vendor, .family = ""};
+    struct chip chip = {.vendor = device->vendor, .family = ""};
     FOR_EACH(vendor, vendors, LENGTH(vendors)) {
         if (device->kind == KIND_CPU || !is_made_by(device, vendor))
             continue;

@@ -29,8 +29,8 @@ enum {
 
     NEW_CHIP = BIT(18),      /* its id or target is not in the table */
     NAMELESS_CHIP = BIT(19), /* the profile has neither */
-    TOO_OLD = BIT(20),       /* for its maker's CUDA, ROCm or XPU */
-    LEGACY = BIT(21),        /* only its maker's older drivers or wheels serve it */
+    TOO_OLD = BIT(20),       /* for its vendor's CUDA, ROCm or XPU */
+    LEGACY = BIT(21),        /* only its vendor's older drivers or wheels serve it */
     NO_VULKAN = BIT(22),
     NO_OPENCL = BIT(23),
     JETSON = BIT(24),

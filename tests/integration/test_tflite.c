@@ -68,7 +68,8 @@ TEST(options_set_free_axes_or_are_refused)
     assert_exact(inspect_model(tflite_model(network), OPTIONS(.batch = 5)), "[5,10]",
                  5 * network_macs(224 * 224));
     assert_refused(tflite_model(network), OPTIONS(.shapes = "1x8x8x4"), "usage", "fixed at 3");
-    assert_refused(tflite_model(network), OPTIONS(.dims = "height=8"), "usage", "free axis");
+    assert_refused(tflite_model(network), OPTIONS(.dims = "height=8"), "usage",
+                   "dynamic dimension");
 
     json_t *json = inspect_model(
         tflite_model("input x:fp32:1,8; FULLY_CONNECTED x w:fp32:4,8 > y:fp32:1,4; output y;"),

@@ -42,7 +42,7 @@ static const char *emulated_build(const char *emulator, const char *build)
     return command;
 }
 
-/* The instruction set of each precision's matrix product. Every test must have verified. */
+/* The instruction set of each precision's matrix multiplication. Every test must have verified. */
 static const char *measured_with(const char *emulator, const char *build)
 {
     const struct outcome choice =

@@ -1,4 +1,4 @@
-/* The product's inner loop for instructions that multiply by one lane of a vector, so that one load
+/* The matmul's inner loop for instructions that multiply by one lane of a vector, so that one load
  * of A serves several steps. Define these and include the file, which defines
  * `static void TILE_NAME(const struct gemm_tile *)` and forgets them again.
  *

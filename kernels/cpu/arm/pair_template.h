@@ -1,4 +1,4 @@
-/* The product's inner loop for the matrix instructions, which multiply two rows by two columns,
+/* The matmul's inner loop for the matrix instructions, which multiply two rows by two columns,
  * each 8 bytes deep. Define TILE_SUM, TILE_STORE and TILE_STEP as for lane_template.h;
  * this file defines `multiply`. */
 #include "kernels/cpu/arm/tile.h"

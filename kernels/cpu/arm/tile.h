@@ -1,4 +1,4 @@
-/* What the AArch64 products share. */
+/* What the AArch64 matmuls share. */
 #pragma once
 
 #include "core/profile.h"

@@ -85,7 +85,7 @@ FUNCTION part4 multiply_add4(part4 part, factor4 a, factor4 b0, factor4 b1, fact
     return multiply_add(part, a.w, b3);
 }
 
-/* A 3x3 convolution, whose shape has no third size, is a product in which a pixel's row is three
+/* A 3x3 convolution, whose shape has no third size, is a matmul in which a pixel's row is three
  * runs of the image. Columns and runs are multiples of CHUNK elements. */
 #define CHUNK 64u
 #define PER_STEP4 (4u * STEP)

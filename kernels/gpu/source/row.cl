@@ -1,4 +1,4 @@
-/* The product of one row, which only reads weights. A group takes 32 columns, and splits the depth
+/* The matmul of one row, which only reads weights. A group takes 32 columns, and splits the depth
  * 16 ways so that enough reads are in flight. */
 
 KERNEL_WITH_TILE(step4, step4, sum4, sum4, 128u)

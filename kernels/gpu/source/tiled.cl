@@ -1,4 +1,4 @@
-/* The product for desktop GPUs. A group stages 16 steps of both operands in local memory, and each
+/* The matmul for desktop GPUs. A group stages 16 steps of both operands in local memory, and each
  * of its threads, which stand 16 abreast, keeps 8 rows of 4 or 8 sums in registers. */
 
 #define TILED_WIDTH (TILE_N / 64u)

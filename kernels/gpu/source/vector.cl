@@ -1,4 +1,4 @@
-/* The product for mobile GPUs and CPUs, whose local memory is no faster than their caches. Each
+/* The matmul for mobile GPUs and CPUs, whose local memory is no faster than their caches. Each
  * thread keeps 4 rows of 8 sums, and reads its operands as vectors. */
 
 KERNEL(step4, step4, sum4)

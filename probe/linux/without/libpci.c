@@ -49,7 +49,7 @@ void pci_bus_close(struct pci_bus *bus)
 struct pci_names pci_names_of(const struct pci_bus *bus, const struct pci_function *function)
 {
     (void)bus, (void)function;
-    return (struct pci_names){"", ""};
+    return (struct pci_names){.vendor = "", .device = ""};
 }
 
 uint32_t pci_link_capabilities(const struct pci_function *function)

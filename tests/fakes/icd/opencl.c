@@ -313,7 +313,7 @@ static cl_int get_platform_ids(cl_uint room, cl_platform_id *into, cl_uint *coun
 #define IN_TABLE(name, function) .cl##name = (void *)(function),
 static const cl_icd_dispatch functions = {FUNCTIONS(IN_TABLE)};
 
-/* A loader takes the table. A maker's own library exports them, or else hands them out. */
+/* A loader takes the table. A vendor's own library exports them, or else hands them out. */
 #define EXPORTED(name, function)                                                                   \
     extern __typeof__(function) exported_##name __asm__("cl" #name)                                \
         __attribute__((alias(#function)));

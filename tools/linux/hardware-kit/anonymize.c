@@ -18,7 +18,8 @@ static size_t secret_count;
 static void add_secret(const char *text, const char *replacement)
 {
     if (text && text[0] && strcmp(text, "/") != 0 && secret_count < LENGTH(secrets))
-        secrets[secret_count++] = (struct secret){formatted("%s", text), replacement};
+        secrets[secret_count++] =
+            (struct secret){.text = formatted("%s", text), .replacement = replacement};
 }
 
 void anonymize_begin(const struct kit *kit)

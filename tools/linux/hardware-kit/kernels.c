@@ -73,10 +73,10 @@ static void compare(struct kit *kit, const char *precision, double seconds)
         if (is_cube && row.ours && (row.library || !large.library))
             large = row;
         if (!is_cube && row.text[0])
-            remark(formatted("kernels %s %s", precision, row.shape), row.text);
+            print_note(formatted("kernels %s %s", precision, row.shape), row.text);
     }
     if (large.shape)
-        remark(formatted("kernels %s %s", precision, large.shape), large.text);
+        print_note(formatted("kernels %s %s", precision, large.shape), large.text);
     judge_results(kit, precision, lines, &process);
     const char *check = formatted("kernels %s: speed", precision);
     if (large.library)
@@ -95,7 +95,7 @@ void step_kernels(struct kit *kit)
         verdict(kit, "kernels", SKIP, NO_GPU);
         return;
     }
-    remark("kernels", "billions of operations a second, by variant, at m x n x k");
+    print_note("kernels", "billions of operations a second, by variant, at m x n x k");
     /* Each may take more than an even share, since the first also waits for cold libraries. */
     size_t left = LENGTH(precisions);
     FOR_EACH(precision, precisions, LENGTH(precisions))

@@ -109,7 +109,7 @@ PRINTF(4)
 void verdict(struct kit *kit, const char *check, enum check_result outcome, const char *format,
              ...);
 /* A line of the table that judges nothing. */
-void remark(const char *check, const char *text);
+void print_note(const char *check, const char *text);
 /* Prints the totals, and returns the number of failures. */
 size_t summarize(const struct kit *kit);
 

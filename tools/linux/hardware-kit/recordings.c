@@ -27,7 +27,7 @@ void verdict(struct kit *kit, const char *check, enum check_result outcome, cons
     json_put_string(row, "figure", figure);
 }
 
-void remark(const char *check, const char *text)
+void print_note(const char *check, const char *text)
 {
     printf(ROW, "", check, anonymize_text(text_clean(formatted("%s", text))));
     fflush(stdout);

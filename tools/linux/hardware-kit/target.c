@@ -97,7 +97,7 @@ bool choose_target(struct kit *kit, const char *id, const char *api)
     report_broken_drivers(kit, list.json);
     budget = formatted("%.0fms", fmax(seconds_left(kit) * 800, 1));
     const struct probe_call doctor = call_probe(kit, "doctor", WORDS("doctor", "--budget", budget));
-    remark("doctor", doctor.failure ? doctor.failure : text_at(doctor.json, "summary"));
+    print_note("doctor", doctor.failure ? doctor.failure : text_at(doctor.json, "summary"));
     struct json *target = json_put_object(kit->recordings, "target");
     json_put_string(target, "device", kit->target.id);
     json_put_string(target, "api", kit->target.api);
