@@ -127,6 +127,12 @@ $(WORKER): $(call objects,worker) $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
 
+compile_command = {"directory": "$(CURDIR)", "file": "$1", \
+	"command": "$(CC) $(LANGUAGE) $(WARNINGS) $(subst ",\",$(call flags_for,$1)) -c $1"}
+comma := ,
+compile_commands.json: FORCE
+	$(file >$@,[$(subst } {,}$(comma) {,$(foreach file,$(filter %.c,$(C_FILES)),$(call compile_command,$(file))))])
+
 clean:
 	$(RM) -r $(BUILD)
 

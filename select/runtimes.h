@@ -12,8 +12,8 @@
  *          .settings = "{\"threads\": $threads}", .snippet = "net = load($file, $threads)"},
  *     };
  *     const struct runtime example_runtime = {
- *         .title = "Example", .formats = "onnx", PROVIDERS(providers), .default_file =
- * "model.onnx"};
+ *         .title = "Example", .formats = "onnx", PROVIDERS(providers),
+ *         .default_file = "model.onnx"};
  *
  * Users also see the names in cli/flags.c, packaging/completions/words, schemas/ and man/.
  *

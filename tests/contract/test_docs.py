@@ -12,13 +12,14 @@ from conftest import ROOT
 PAGES = [
     ROOT / "README.md",
     ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
     ROOT / "tools/linux/hardware-kit/README.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
 
 # Commands that cannot run here, and why.
 ELSEWHERE = {
-    r"^(sudo )?(scripts/|make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "the install checks do",
+    r"^(sudo )?(scripts/|(CASE=\S+ )?make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "the install checks do",
     r"\b(ssh|kubectl)\b": "it needs other machines",
     r"\b(adb|NDK|DEPS|tflite)\b": "it needs a phone and the NDK",
     r"\.pt2\b": "make check-real runs it, with PyTorch",
