@@ -228,8 +228,8 @@ struct json *profile_to_json(struct json *json, const struct accel_profile *prof
     json_put_integer(json, "schema", SCHEMA_VERSION);
     host_to_json(json_put_object(json, "host"), &profile->host);
     struct json *apis = json_put_array(json, "apis"), *devices = json_put_array(json, "devices");
-    FOR_EACH(api, profile->apis, profile->api_count)
-        fields_write(json_put_object(apis, NULL), api_fields, api);
+    for (size_t i = 0; i < profile->api_count; i++)
+        fields_write(json_put_object(apis, NULL), api_fields, &profile->apis[i]);
     FOR_EACH(device, profile->devices, profile->device_count)
         device_to_json(json_put_object(devices, NULL), device);
     return json;

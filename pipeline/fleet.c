@@ -68,7 +68,7 @@ static int visit_all(struct fleet_scan *scan, struct accel_error *error)
         if (!visit(scan, files.paths[i]))
             status = error_no_memory(error);
     fleet_files_release(&files);
-    if (!status && !fleet->hosts) {
+    if (!status && !fleet->hosts && fleet->skipped) {
         const struct reason *why = &fleet->skipped->reason;
         error_set(error, ACCEL_ERROR_INPUT, why->code, "no profile can be read; %s", why->message);
         return ACCEL_ERROR_INPUT;

@@ -15,7 +15,7 @@ enum { MOST_TENSOR_BYTES = 16 << 20, WIDTH = 16, SUM_CHANNELS = 64, SIGNED = 128
 #define IMAGE(count, height, width, channels)                                                      \
     ((struct nnapi_tensor){.rank = 4, .dims = {count, height, width, channels}})
 #define LAYER(title, code, in, with, out)                                                          \
-    ((struct nnapi_layer){.name = title,                                                           \
+    ((struct nnapi_layer){.name = (title),                                                         \
                           .operation = NNAPI_##code,                                               \
                           .input = (in),                                                           \
                           .weights = (with),                                                       \

@@ -230,7 +230,8 @@ void network_add_layers(struct network *network)
     struct lowering lowering = {.network = network, .precision = activation_precision(network)};
     const enum dtype outside =
         dtype_of_precision(lowering.precision == INT8 ? FP32 : lowering.precision);
-    FOR_EACH(input, network->inputs, SOURCE_COUNT) {
+    for (int source = 0; source < SOURCE_COUNT; source++) {
+        const struct declared_shape *input = &network->inputs[source];
         if (!input->name)
             continue;
         inputs_add(network->reading, input, input->holds_integers ? DTYPE_INT64 : outside);

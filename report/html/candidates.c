@@ -170,7 +170,7 @@ void html_put_race(struct writer *out, const struct accel_ranking *ranking)
     FOR_EACH(entry, log->entries, log->entry_count) {
         const struct result *result = &entry->result;
         char name[512];
-        set_name(name, sizeof name, log->predicted, entry->candidate);
+        set_name(name, sizeof name, ranking, entry->candidate);
         SET_TEXT(text, "predicted %s%s%s", show_duration(entry->candidate->latency_ms).text,
                  result->failure[0] ? "; " : "", result->failure);
         latency_put_bar(out, latency_axis_for(longest),

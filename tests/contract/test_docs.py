@@ -1,4 +1,4 @@
-"""The docs' commands run, and their examples compile. test_doctor_walkthroughs.c compares doctor.md's screens."""
+"""The commands in the docs run, and their examples compile."""
 
 import ast
 import json
@@ -19,7 +19,7 @@ PAGES = [
 
 # Commands that cannot run here, and why.
 ELSEWHERE = {
-    r"^(sudo )?(scripts/|(CASE=\S+ )?make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "the install checks do",
+    r"^(sudo )?(scripts/|(CASE=\S+ )?make |apt|tar |cmake |pip |cc |c\+\+ |cd )": "installs do",
     r"\b(ssh|kubectl)\b": "it needs other machines",
     r"\b(adb|NDK|DEPS|tflite)\b": "it needs a phone and the NDK",
     r"\.pt2\b": "make check-real runs it, with PyTorch",

@@ -1,7 +1,9 @@
 /* TFLite files from a line of text. Statements end with ';':
  *
- *   input x:fp32:?,8            '?' is a dynamic dimension, '*' an unknown rank, and nothing a
- * scalar FULLY_CONNECTED x w:int8:4,8 - > y:fp32:?,4 @2=1 output y graph begins the next subgraph
+ *   input x:fp32:?,8            '?' is a free axis, '*' an unknown rank, and nothing a scalar
+ *   FULLY_CONNECTED x w:int8:4,8 - > y:fp32:?,4 @2=1
+ *   output y
+ *   graph                       begins the next subgraph
  *   signature KEY SUBGRAPH
  *
  * An operator is a builtin's name, a number or a custom code. An input that it declares is stored,

@@ -5,7 +5,7 @@
 
 #define AMPLE " --budget 300s"
 #define GPU                                                                                        \
-    "'PLATFORM_NAME': 'Vendor', 'devices': [{'NAME': 'Chip', 'TYPE': 4, 'VERSION': 'OpenCL 2.0', " \
+    "'PLATFORM_NAME': 'Maker', 'devices': [{'NAME': 'Chip', 'TYPE': 4, 'VERSION': 'OpenCL 2.0', "  \
     "'MAX_WORK_GROUP_SIZE': 256}]"
 
 /* The machine has no loader: a file that is no library ends the dynamic linker's search. */
@@ -78,7 +78,7 @@ TEST(one_without_opencl_in_it_is_passed_over)
 {
     const char *root = use_usual_places(
         machine_of("{'libraries': {'vendor/lib64/libOpenCL.so': {'fake': 'nnapi28'},"
-                   "'vendor/lib64/egl/libGLES_mali.so': {'fake': 'opencl-vendor', " GPU "}}}"),
+                   "'vendor/lib64/egl/libGLES_mali.so': {'fake': 'opencl-maker', " GPU "}}}"),
         true);
     assert_string_equal(devices_of("opencl"), "Chip ready");
     assert_int_equal(remove(formatted("%s/vendor/lib64/egl/libGLES_mali.so", root)), 0);
@@ -89,7 +89,7 @@ TEST(one_without_opencl_in_it_is_passed_over)
 TEST(the_vendors_namespace_is_the_last_resort)
 {
     use_usual_places(machine_of("{'libraries': {'lib/libvndksupport.so': {'fake': 'vndksupport'},"
-                                "'lib/sphal/libOpenCL.so': {'fake': 'opencl-vendor', " GPU "}}}"),
+                                "'lib/sphal/libOpenCL.so': {'fake': 'opencl-maker', " GPU "}}}"),
                      true);
     assert_string_equal(devices_of("opencl"), "Chip ready");
 }
@@ -98,7 +98,7 @@ TEST(no_variable_is_advised_where_no_loader_reads_it)
 {
     static const char *const places[] = {"load", "open"};
     FOR_EACH(place, places, LENGTH(places)) {
-        use_usual_places(machine_of("{'libraries': {'lib/libOpenCL.so': {'fake': 'opencl-vendor', "
+        use_usual_places(machine_of("{'libraries': {'lib/libOpenCL.so': {'fake': 'opencl-maker', "
                                     "'fault': 'crash', 'at': '%s', " GPU "}}}",
                                     *place),
                          true);

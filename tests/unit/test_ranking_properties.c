@@ -1,6 +1,7 @@
 /* What must hold of any machine, model and request. Each round draws all three. */
 #include "core/profile_json.h"
 #include "core/ranking.h"
+#include "select/rank.h"
 #include "store/fleet_files.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
@@ -39,13 +40,13 @@ static const char *some_route(const char *api, int index, double gflops)
 static const char *some_gpu(int index)
 {
     const double gflops = between(100, 40000);
-    const char *vendor = ONE_OF("cuda", "rocm", "opencl");
+    const char *maker = ONE_OF("cuda", "rocm", "opencl");
     return formatted("\"kind\": \"%s\", \"name\": \"%s\", \"arch\": \"%s\", \"memory_bytes\": %g,"
                      " \"routes\": [%s, %s]",
                      ONE_OF("igpu", "dgpu"),
                      ONE_OF("A GPU", "G\\u00e9 \\\"2\\\" \\\\ \\ud83d\\ude00"),
                      *maker == 'c' ? "sm_86" : "gfx1100", between(5e8, 5e10),
-                     some_route(vendor, index, gflops), some_route("vulkan", index, gflops / 2));
+                     some_route(maker, index, gflops), some_route("vulkan", index, gflops / 2));
 }
 
 static struct accel_profile *profile_from(const char *text)
@@ -324,6 +325,30 @@ TEST(a_larger_batch_never_costs_less)
     assert_true(compared > ROUNDS);
 }
 
-RUN_TESTS(T(a_profile_survives_a_round_trip), T(a_workload_survives_a_round_trip),
-          T(a_faster_device_never_ranks_lower), T(the_order_of_devices_does_not_matter),
-          T(a_larger_batch_never_costs_less))
+TEST(choosing_gives_the_choice_of_the_whole_ranking)
+{
+    int quicker = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        struct draw drawn = draw();
+        struct rank_request request = {0};
+        struct accel_ranking *whole, *brief;
+        assert_int_equal(rank_request_parse(&drawn.options, &request, NULL), ACCEL_OK);
+        const struct rank_query query = {drawn.profile, &drawn.workload, 1, &request};
+        assert_int_equal(select_choose(&query, &brief, NULL), select_rank(&query, &whole, NULL));
+        if (whole->choice) {
+            assert_string_equal(brief->choice->device, whole->choice->device);
+            assert_string_equal(brief->choice->settings, whole->choice->settings);
+            assert_int_equal(brief->choice->precision, whole->choice->precision);
+            assert_int_equal(brief->choice->api, whole->choice->api);
+        }
+        quicker += brief->count < whole->count;
+        accel_ranking_free(whole);
+        accel_ranking_free(brief);
+        draw_free(drawn);
+    }
+    assert_true(quicker > 0);
+}
+
+RUN_TESTS(T(choosing_gives_the_choice_of_the_whole_ranking), T(a_profile_survives_a_round_trip),
+          T(a_workload_survives_a_round_trip), T(a_faster_device_never_ranks_lower),
+          T(the_order_of_devices_does_not_matter), T(a_larger_batch_never_costs_less))
