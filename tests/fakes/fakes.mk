@@ -3,7 +3,7 @@
 
 fake_objects = $(patsubst %,$(BUILD)/obj/tests/fakes/%.o,$1)
 FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hip6 hip7 hiprtc nvml blas \
-	opencl-maker opencl-pixel vndksupport nnapi nnapi28)
+	opencl-vendor opencl-pixel vndksupport nnapi nnapi28)
 
 $(BUILD)/tests/test_simulated_gpus: $(call fake_objects,card/card card/backend)
 
@@ -21,7 +21,7 @@ $(BUILD)/tests/misled-worker: $(call fake_objects,false_feature) $(call objects,
 	$(call SAY,LD)
 	$Q$(LINK) -Wl,--wrap=cpu_features_here,--wrap=gemm_prepare -o $@ $^ $(WORKER_LIBS)
 
-$(patsubst %,$(BUILD)/tests/fake-%.so,opencl opencl-maker opencl-pixel): $(call fake_objects,icd/opencl)
+$(patsubst %,$(BUILD)/tests/fake-%.so,opencl opencl-vendor opencl-pixel): $(call fake_objects,icd/opencl)
 $(BUILD)/tests/fake-vndksupport.so: $(call fake_objects,icd/vndksupport)
 $(BUILD)/tests/fake-nnapi.so $(BUILD)/tests/fake-nnapi28.so: \
 		$(call fake_objects,nnapi/model nnapi/operations nnapi/runtime)
@@ -34,7 +34,7 @@ $(BUILD)/tests/fake-nvml.so: $(call fake_objects,vendor/nvml)
 $(BUILD)/tests/fake-blas.so: $(call fake_objects,vendor/blas)
 
 EXPORTS_opencl := clGetExtensionFunctionAddress;
-EXPORTS_opencl-maker := cl[A-Z]*;
+EXPORTS_opencl-vendor := cl[A-Z]*;
 EXPORTS_opencl-pixel := enableOpenCL; loadOpenCLPointer;
 EXPORTS_vndksupport := android_load_sphal_library;
 EXPORTS_nnapi := ANeuralNetworks*; fake_clock;

@@ -89,7 +89,7 @@ TEST(a_bare_name_is_enough_where_it_gives_the_chip_away)
             "pytorch", (*row)[1]);
 }
 
-TEST(an_npu_is_not_ruled_out_where_its_maker_may_have_a_back_end)
+TEST(an_npu_is_not_ruled_out_where_its_vendor_may_have_a_back_end)
 {
     json_t *json = diagnosis_with(
         "", "{'id': 'npu0', 'kind': 'npu', 'vendor': 'Intel Corporation', 'routes': []}, "
@@ -404,7 +404,7 @@ RUN_TESTS(T(pytorchs_wheel_follows_the_chip_and_the_driver),
           T(what_is_newer_than_the_facts_is_unknown),
           T(triton_needs_pytorch_and_a_chip_that_it_knows),
           T(a_bare_name_is_enough_where_it_gives_the_chip_away),
-          T(an_npu_is_not_ruled_out_where_its_maker_may_have_a_back_end),
+          T(an_npu_is_not_ruled_out_where_its_vendor_may_have_a_back_end),
           T(an_override_is_offered_only_where_it_harms_no_gpu),
           T(a_strangers_profile_puts_nothing_into_a_command),
           T(devices_that_could_not_be_listed_are_not_said_to_be_missing),

@@ -83,11 +83,10 @@ TEST(it_needs_only_glibc_and_carries_its_licences)
         shell("tar -xzf %s -C %s", built("accel-probe-kit.tar.gz"), scratch("")).status, 0);
     const char *needs =
         shell("cd %s/programs && ldd accel-probe accel-probe-worker kit kit-device | "
-              "awk '/=>/ { print index($3, \"%s\") ? \"own\" : $1 }' | sort -u | "
-              "grep -vE '^lib(m|dl|pthread|rt)[.]'",
-              kit, kit)
+              "awk '/=>/ { print $1 }' | sort -u | grep -vE '^lib(m|dl|pthread|rt)[.]'",
+              kit)
             .out;
-    assert_string_equal(needs, "libc.so.6\nown\n");
+    assert_string_equal(needs, "libc.so.6\n");
     assert_string_equal(shell("ls %s/licenses", kit).out, "accel-probe\n");
     assert_contains(read_file(formatted("%s/README", kit), NULL), "glibc 2.");
     assert_int_equal(shell("%s/run no-such-step", kit).status, 2);

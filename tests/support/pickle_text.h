@@ -1,5 +1,5 @@
 /* Pickles and PyTorch files, written from a notation in which each word is an opcode:
- *   12  'text  @maker  >3 (put)  <3 (get)  #80 (a byte)  and any other character as itself
+ *   12  'text  @callable  >3 (put)  <3 (get)  #80 (a byte)  and any other character as itself
  *   T2x3=key  a float tensor and its storage; T2x3=key:HalfStorage for another type */
 #pragma once
 

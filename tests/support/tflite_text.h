@@ -1,6 +1,6 @@
 /* TFLite files from a line of text. Statements end with ';':
  *
- *   input x:fp32:?,8            '?' is a free axis, '*' an unknown rank, and nothing a scalar
+ *   input x:fp32:?,8            '?' is a dynamic dimension, '*' an unknown rank, nothing a scalar
  *   FULLY_CONNECTED x w:int8:4,8 - > y:fp32:?,4 @2=1
  *   output y
  *   graph                       begins the next subgraph

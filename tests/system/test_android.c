@@ -5,7 +5,7 @@
 
 #define AMPLE " --budget 300s"
 #define GPU                                                                                        \
-    "'PLATFORM_NAME': 'Maker', 'devices': [{'NAME': 'Chip', 'TYPE': 4, 'VERSION': 'OpenCL 2.0', "  \
+    "'PLATFORM_NAME': 'Vendor', 'devices': [{'NAME': 'Chip', 'TYPE': 4, 'VERSION': 'OpenCL 2.0', " \
     "'MAX_WORK_GROUP_SIZE': 256}]"
 
 /* The machine has no loader: a file that is no library ends the dynamic linker's search. */
@@ -32,19 +32,19 @@ static uint64_t fingerprint_now(void)
     return fingerprint(&(struct host){0}, &(struct resource_limits){0}).hash;
 }
 
-TEST(libraries_are_found_where_makers_put_them_and_watched)
+TEST(libraries_are_found_where_vendors_put_them_and_watched)
 {
     static const struct {
         const char *path, *fake;
         bool is_android;
     } places[] = {
-        {"lib/libOpenCL.so", "opencl-maker", false},
-        {"lib/libmali.so", "opencl-maker", false},
-        {"vendor/lib64/libOpenCL.so", "opencl-maker", true},
-        {"vendor/lib64/libPVROCL.so", "opencl-maker", true},
-        {"vendor/lib64/egl/libGLES_mali.so", "opencl-maker", true},
-        {"system/vendor/lib64/libOpenCL.so", "opencl-maker", true},
-        {"system/lib64/libOpenCL.so", "opencl-maker", true},
+        {"lib/libOpenCL.so", "opencl-vendor", false},
+        {"lib/libmali.so", "opencl-vendor", false},
+        {"vendor/lib64/libOpenCL.so", "opencl-vendor", true},
+        {"vendor/lib64/libPVROCL.so", "opencl-vendor", true},
+        {"vendor/lib64/egl/libGLES_mali.so", "opencl-vendor", true},
+        {"system/vendor/lib64/libOpenCL.so", "opencl-vendor", true},
+        {"system/lib64/libOpenCL.so", "opencl-vendor", true},
         {"system/lib64/libOpenCL-pixel.so", "opencl-pixel", true},
         {"vendor/lib64/libOpenCL-car.so", "opencl-pixel", true},
         {"system/lib64/libneuralnetworks.so", "nnapi", true},
@@ -64,13 +64,13 @@ TEST(libraries_are_found_where_makers_put_them_and_watched)
     }
 }
 
-TEST(a_makers_library_is_timed_and_chosen)
+TEST(a_vendors_library_is_timed_and_chosen)
 {
     use_usual_places(machine_of("{'libraries': {'vendor/lib64/libOpenCL-pixel.so': {'fake': "
                                 "'opencl-pixel', 'gflops': 50, " GPU "}}}"),
                      true);
     json_t *json = probe("select @mobilenet-v2 --runtime litert --api opencl" AMPLE);
-    assert_json(json, "choice.driver", "Maker");
+    assert_json(json, "choice.driver", "Vendor");
     assert_json(json, "choice.basis", "predicted");
 }
 
@@ -78,7 +78,7 @@ TEST(one_without_opencl_in_it_is_passed_over)
 {
     const char *root = use_usual_places(
         machine_of("{'libraries': {'vendor/lib64/libOpenCL.so': {'fake': 'nnapi28'},"
-                   "'vendor/lib64/egl/libGLES_mali.so': {'fake': 'opencl-maker', " GPU "}}}"),
+                   "'vendor/lib64/egl/libGLES_mali.so': {'fake': 'opencl-vendor', " GPU "}}}"),
         true);
     assert_string_equal(devices_of("opencl"), "Chip ready");
     assert_int_equal(remove(formatted("%s/vendor/lib64/egl/libGLES_mali.so", root)), 0);
@@ -89,7 +89,7 @@ TEST(one_without_opencl_in_it_is_passed_over)
 TEST(the_vendors_namespace_is_the_last_resort)
 {
     use_usual_places(machine_of("{'libraries': {'lib/libvndksupport.so': {'fake': 'vndksupport'},"
-                                "'lib/sphal/libOpenCL.so': {'fake': 'opencl-maker', " GPU "}}}"),
+                                "'lib/sphal/libOpenCL.so': {'fake': 'opencl-vendor', " GPU "}}}"),
                      true);
     assert_string_equal(devices_of("opencl"), "Chip ready");
 }
@@ -98,7 +98,7 @@ TEST(no_variable_is_advised_where_no_loader_reads_it)
 {
     static const char *const places[] = {"load", "open"};
     FOR_EACH(place, places, LENGTH(places)) {
-        use_usual_places(machine_of("{'libraries': {'lib/libOpenCL.so': {'fake': 'opencl-maker', "
+        use_usual_places(machine_of("{'libraries': {'lib/libOpenCL.so': {'fake': 'opencl-vendor', "
                                     "'fault': 'crash', 'at': '%s', " GPU "}}}",
                                     *place),
                          true);
@@ -134,8 +134,8 @@ TEST(an_apk_has_the_worker_as_a_library_and_no_home)
     assert_int_equal(shell("ls %s/data/accel-probe/profile-*.json", root).status, 0);
 }
 
-RUN_TESTS(T(libraries_are_found_where_makers_put_them_and_watched),
-          T(a_makers_library_is_timed_and_chosen), T(one_without_opencl_in_it_is_passed_over),
+RUN_TESTS(T(libraries_are_found_where_vendors_put_them_and_watched),
+          T(a_vendors_library_is_timed_and_chosen), T(one_without_opencl_in_it_is_passed_over),
           T(the_vendors_namespace_is_the_last_resort),
           T(no_variable_is_advised_where_no_loader_reads_it),
           T(an_apk_has_the_worker_as_a_library_and_no_home))

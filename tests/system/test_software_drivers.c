@@ -35,7 +35,7 @@ TEST(every_variant_is_right_on_pocl)
     check_kernels(pocl(), "opencl fp32,fp16,int8 ''", ALL_PLAIN);
 }
 
-TEST(each_makers_integer_dot_is_right_as_it_is_specified)
+TEST(each_vendors_integer_dot_is_right_as_it_is_specified)
 {
     static const char *const extensions[] = {
         "cl_khr_integer_dot_product", "cl_arm_integer_dot_product_int8", "cl_qcom_dot_product8"};
@@ -80,6 +80,7 @@ TEST(they_are_software_routes_of_the_cpu_and_only_bench_times_them)
                 json_number_at(routes, "2.peaks.fp16_gflops") > 0);
 }
 
-RUN_TESTS(T(every_variant_is_right_on_pocl), T(each_makers_integer_dot_is_right_as_it_is_specified),
+RUN_TESTS(T(every_variant_is_right_on_pocl),
+          T(each_vendors_integer_dot_is_right_as_it_is_specified),
           T(every_variant_is_right_on_lavapipe_and_the_validation_layers_are_silent),
           T(they_are_software_routes_of_the_cpu_and_only_bench_times_them))

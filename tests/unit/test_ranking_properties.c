@@ -40,13 +40,13 @@ static const char *some_route(const char *api, int index, double gflops)
 static const char *some_gpu(int index)
 {
     const double gflops = between(100, 40000);
-    const char *maker = ONE_OF("cuda", "rocm", "opencl");
+    const char *vendor = ONE_OF("cuda", "rocm", "opencl");
     return formatted("\"kind\": \"%s\", \"name\": \"%s\", \"arch\": \"%s\", \"memory_bytes\": %g,"
                      " \"routes\": [%s, %s]",
                      ONE_OF("igpu", "dgpu"),
                      ONE_OF("A GPU", "G\\u00e9 \\\"2\\\" \\\\ \\ud83d\\ude00"),
-                     *maker == 'c' ? "sm_86" : "gfx1100", between(5e8, 5e10),
-                     some_route(maker, index, gflops), some_route("vulkan", index, gflops / 2));
+                     *vendor == 'c' ? "sm_86" : "gfx1100", between(5e8, 5e10),
+                     some_route(vendor, index, gflops), some_route("vulkan", index, gflops / 2));
 }
 
 static struct accel_profile *profile_from(const char *text)

@@ -1,6 +1,6 @@
 /* Put before the source of ROCm's and CUDA's kernels, this lets clang build it for grid.c.
  *
- * The matrix instructions follow the layouts that their makers publish: AMD's Matrix Instruction
+ * The matrix instructions follow the layouts that their vendors publish: AMD's Matrix Instruction
  * Calculator, and the PTX manual. */
 
 extern "C" unsigned grid_thread, grid_group[2];
