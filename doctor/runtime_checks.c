@@ -221,6 +221,9 @@ static struct finding judge_without_api(struct doctor *doctor, enum runtime_id r
         finding_conclude(
             &finding, VERDICT_UNKNOWN, REASON_UNIDENTIFIED,
             doctor_text(doctor, "it needs %s, and the profile names no vendor", apis.text));
+    else if (!apis.text[0])
+        finding_conclude(&finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,
+                         "it runs only on the CPU");
     else
         finding_conclude(
             &finding, VERDICT_CANNOT, REASON_RUNTIME_LACKS_API,

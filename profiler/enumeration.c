@@ -115,7 +115,7 @@ static bool note_timeout(struct probe_session *session, struct api_status *statu
     return was_fair;
 }
 
-/* Adds the API's state, if there is one, and returns its sightings or NULL. */
+/* Adds the API's state, if there is one, and returns the devices that it listed, or NULL. */
 static struct accel_profile *settle_api(struct enumerators *enumerators,
                                         struct probe_session *session,
                                         const struct enumeration *enumeration, enum accel_api api,

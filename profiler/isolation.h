@@ -4,7 +4,7 @@
 
 #include "profiler/enumerator.h"
 
-/* The first listers; then one for each driver. */
+/* These enumerators come first, and then one for each driver. */
 enum {
     ALL_DRIVERS,
     WITHOUT_LAYERS,
@@ -27,7 +27,7 @@ struct isolation {
  * driver that has started is left to the session. NULL when memory is short. */
 struct isolation *isolation_start(struct probe_session *session, enum accel_api api, double timeout,
                                   bool keeps_worker);
-/* Call this while the listers' workers are served, until it returns false. */
+/* Call this while the enumerators' workers are served, until it returns false. */
 bool isolation_step(struct isolation *isolation);
 /* Frees the search. Returns the devices that it found, for accel_profile_free, or NULL. */
 struct accel_profile *isolation_end(struct isolation *isolation, struct api_status *status);

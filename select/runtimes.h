@@ -15,7 +15,7 @@
  *         .title = "Example", .formats = "onnx", PROVIDERS(providers),
  *         .default_file = "model.onnx"};
  *
- * Users also see the names in cli/flags.c, packaging/completions/words, schemas/ and man/.
+ * "Adding a runtime" in docs/architecture.md lists the other places that name each runtime.
  *
  * Lists are separated by commas, and sets are made of BIT(). Settings, snippets and recipes are
  * templates, whose variables and conditions are listed at the top of select/settings.c. */

@@ -1,5 +1,13 @@
 /* A template has variables, such as $index, and conditions: "$if_batch<text$>" keeps the text where
- * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. */
+ * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. Any other dollar
+ * sign is printed as it is, for the shell.
+ *
+ *   Quoted paths  $file, $shell_file, and $copy, which a conversion writes
+ *   Numbers       $index, $platform, $adapter, $threads, $layers, $context, $batch, $nnapi_flags
+ *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator
+ *   Booleans      $half and $scales for JSON; $Half and $Full for Python
+ *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, exports, subgraphs,
+ *                 no_signature, signatures, large, torchao, context, batch; see condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
@@ -142,7 +150,7 @@ static const char *word_for(const struct renderer *renderer, const char **templa
     return NULL;
 }
 
-static bool holds(const struct renderer *renderer, const char **template)
+static bool condition_holds(const struct renderer *renderer, const char **template)
 {
     const struct candidate *candidate = renderer->candidate;
     const struct accel_workload *workload = renderer->workload;
@@ -192,7 +200,7 @@ static void add_variable(struct renderer *renderer, const char **template)
     const struct candidate *candidate = renderer->candidate;
     const bool is_if = takes(template, "if_");
     if (is_if || takes(template, "unless_")) {
-        if (holds(renderer, template) != is_if)
+        if (condition_holds(renderer, template) != is_if)
             *template = past_condition(*template);
         return;
     }

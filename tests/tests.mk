@@ -28,6 +28,7 @@ $(BUILD)/cmocka: FORCE
 $(call objects,tests/unit tests/integration tests/system tests/support): | $(BUILD)/cmocka
 
 test_object = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter %/test_$1.c,$(TEST_SOURCES)))
+$(foreach name,$(ONLY),$(if $(call test_object,$(name)),,$(error ONLY: there is no tests/*/test_$(name).c)))
 .SECONDEXPANSION:
 $(BUILD)/tests/test_%: $$(call test_object,$$*) $(call objects,tests/support) \
 		$(LIBRARY) $(DEVICES) $(CORE)

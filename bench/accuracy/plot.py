@@ -20,6 +20,9 @@ def as_svg(points: list[Point], runtimes: list[str]) -> str:
     figure = Figure(figsize=(7.5, 7.5), layout="constrained")
     for panel, runtime in zip(figure.subplots(2, 2).flat, runtimes, strict=True):
         own = [point for point in points if point.runtime == runtime]
+        if not own:
+            panel.remove()
+            continue
         ends = [min(p.measured_ms for p in own) / 2, max(p.measured_ms for p in own) * 2]
         panel.fill_between(ends, [x / 1.4 for x in ends], [x * 1.4 for x in ends], color="#e8e8e8")
         for held_out, label, colour in [

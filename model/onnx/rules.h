@@ -3,7 +3,7 @@
 
 #include "model/onnx/call.h"
 
-/* For operator_row.operands: inputs 2, 5, 8 and so on. */
+/* For onnx_operator.operands: inputs 2, 5, 8 and so on. */
 #define EVERY_THIRD "*"
 
 /* Of the operators that ONNX Runtime saves with their channels padded into blocks. */

@@ -1,12 +1,11 @@
 /* Doctor says what select would answer. */
 #include "base/text.h"
+#include "select/runtimes.h"
 #include "tests/support/findings.h"
 #include "tests/support/rankings.h"
 
 TEST(a_runtime_works_just_where_select_would_choose_it)
 {
-    static const char *const runtimes[] = {"onnxruntime", "pytorch", "litert", "llama.cpp",
-                                           "executorch",  "ncnn",    "mace"};
     static const char *const routes[][3] = {
         {"'arch': 'sm_35'", "cuda", "11.4"},       {"'arch': 'sm_37'", "cuda", "11.4"},
         {"'arch': 'sm_52'", "cuda", "12.4"},       {"'arch': 'sm_100'", "cuda", "13.0"},
@@ -24,7 +23,7 @@ TEST(a_runtime_works_just_where_select_would_choose_it)
                                     "900, 'fp16_gflops': 900}}"),
                           (*route)[0], (*route)[1], (*route)[2]));
         json_t *diagnosis = diagnosis_of(profile);
-        FOR_EACH(runtime, runtimes, LENGTH(runtimes)) {
+        FOR_EACH(runtime, runtime_words + 1, RUNTIME_COUNT - 1) {
             json_t *finding = finding_through(finding_on(diagnosis, 1, *runtime), (*route)[1]);
             /* Naming the API lets select choose an add-on that is not installed here. */
             json_t *answer =

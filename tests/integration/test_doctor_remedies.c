@@ -96,7 +96,7 @@ TEST(a_closed_device_gets_the_group_or_the_containers_flag)
     }
 }
 
-TEST(the_surroundings_travel_with_the_profile)
+TEST(the_distribution_facts_travel_with_the_profile)
 {
     const char *root = machine_of(
         "{'pci': [['0000:03:00.0', '0300', '1002:744c', 'amdgpu']], 'files': {'run/.containerenv': "
@@ -213,7 +213,8 @@ TEST(a_container_that_has_the_device_is_not_told_to_ask_for_it)
 RUN_TESTS(T(the_package_is_this_distributions),
           T(nvidias_driver_follows_the_chip_and_the_distribution),
           T(a_closed_device_gets_the_group_or_the_containers_flag),
-          T(the_surroundings_travel_with_the_profile), T(one_drivers_crash_is_not_anothers_fault),
+          T(the_distribution_facts_travel_with_the_profile),
+          T(one_drivers_crash_is_not_anothers_fault),
           T(a_package_is_named_only_where_the_release_has_it_for_the_chip),
           T(intels_runtime_is_not_advised_on_arm), T(a_derivative_has_its_parents_release),
           T(a_container_that_has_the_device_is_not_told_to_ask_for_it))

@@ -63,7 +63,7 @@ static const char two_inputs[] =
     "input mask int64 batch_size,past_length+sequence_length;"
     "input past fp32 batch_size,past_length,8; output ids;";
 
-TEST(free_axes_get_stated_defaults)
+TEST(dynamic_dimensions_get_stated_defaults)
 {
     json_t *json = inspect(two_inputs);
     assert_json(json, "inputs.0.shape", "[1,128]");
@@ -73,7 +73,7 @@ TEST(free_axes_get_stated_defaults)
     assert_contains(json_shown(json, "assumptions"), "axis 3 of image is 224");
 }
 
-TEST(options_set_free_axes_everywhere)
+TEST(options_set_dynamic_dimensions_everywhere)
 {
     json_t *json =
         inspect_model(onnx_model(two_inputs), OPTIONS(.batch = 4, .dims = "past_length = 10",
@@ -213,7 +213,7 @@ TEST(functions_are_expanded_with_their_attributes)
 
 #define SCALES "const s fp32 - 0.5; const z uint8 - 0; input x fp32 4,8; weight w int8 8,16;"
 
-TEST(every_quantized_form_is_an_int8_product)
+TEST(every_quantized_form_is_an_int8_matmul)
 {
     static const struct {
         const char *text, *dynamic;
@@ -253,7 +253,7 @@ TEST(weight_format_and_precision_are_separate_facts)
                 "precision", "fp16");
 }
 
-TEST(fused_attention_counts_its_products)
+TEST(fused_attention_counts_its_matmuls)
 {
     const double scores = 2 * 4 * 10 * 10 * 8;
     assert_exact(
@@ -405,7 +405,7 @@ TEST(endless_graphs_are_refused)
     assert_refused(onnx_model(doubling), DEFAULTS, "too_large", "limit");
 }
 
-TEST(the_first_weights_fix_a_free_axis_of_channels)
+TEST(the_first_weights_fix_a_dynamic_dimension_of_channels)
 {
     assert_exact(inspect("input x fp32 N,C,H,W; weight w fp32 2,1,1,1; y = Conv x w; output y;"),
                  "[1,2,224,224]", 2 * 224 * 224);
@@ -433,21 +433,21 @@ TEST(weights_that_the_graph_makes_have_their_own_size)
 }
 
 RUN_TESTS(T(a_network_has_its_totals), T(public_models_have_their_known_counts),
-          T(built_in_workloads_match_their_publications), T(free_axes_get_stated_defaults),
-          T(options_set_free_axes_everywhere), T(axes_are_named_as_their_exporters_name_them),
-          T(wrong_shape_options_are_explained), T(a_fixed_batch_is_scaled_with_a_warning),
-          T(shapes_are_computed_inside_the_graph), T(old_opsets_keep_operands_in_attributes),
-          T(absent_external_data_is_not_missed),
+          T(built_in_workloads_match_their_publications), T(dynamic_dimensions_get_stated_defaults),
+          T(options_set_dynamic_dimensions_everywhere),
+          T(axes_are_named_as_their_exporters_name_them), T(wrong_shape_options_are_explained),
+          T(a_fixed_batch_is_scaled_with_a_warning), T(shapes_are_computed_inside_the_graph),
+          T(old_opsets_keep_operands_in_attributes), T(absent_external_data_is_not_missed),
           T(shared_weights_count_once_and_nodes_may_be_out_of_order),
           T(an_if_takes_the_known_branch_or_the_costlier), T(a_loop_multiplies_its_body),
           T(functions_are_expanded_with_their_attributes),
-          T(every_quantized_form_is_an_int8_product),
-          T(weight_format_and_precision_are_separate_facts), T(fused_attention_counts_its_products),
+          T(every_quantized_form_is_an_int8_matmul),
+          T(weight_format_and_precision_are_separate_facts), T(fused_attention_counts_its_matmuls),
           T(quantized_attention_has_only_its_projection_in_int8),
           T(other_matmuls_count_as_pytorch_does),
           T(an_unknown_operator_costs_a_warning_and_not_the_answer),
           T(sizes_that_cannot_be_known_are_not_claimed),
           T(files_that_are_no_model_say_what_they_are), T(a_folder_stands_for_the_model_in_it),
           T(a_file_cut_anywhere_is_called_truncated), T(work_beyond_counting_is_refused),
-          T(endless_graphs_are_refused), T(the_first_weights_fix_a_free_axis_of_channels),
+          T(endless_graphs_are_refused), T(the_first_weights_fix_a_dynamic_dimension_of_channels),
           T(a_long_chain_in_reverse_is_read), T(weights_that_the_graph_makes_have_their_own_size))

@@ -72,7 +72,7 @@ TEST(images_are_resized_cropped_and_reordered)
 
 #define EXPERTS "opset 29; input x fp32 5,8; input chosen int64 5,2;"
 
-TEST(products_count_each_multiplication)
+TEST(matmuls_count_each_multiplication)
 {
     static const struct example examples[] = {
         {EXPERTS "weight w fp32 4,8,6; y = GroupedMatMul x w chosen", "fp32[5,2,6]", 5 * 2 * 8 * 6},
@@ -248,7 +248,7 @@ TEST(sizes_that_do_not_fit_an_operator_give_a_warning_and_no_shape)
     }
 }
 
-RUN_TESTS(T(images_are_resized_cropped_and_reordered), T(products_count_each_multiplication),
+RUN_TESTS(T(images_are_resized_cropped_and_reordered), T(matmuls_count_each_multiplication),
           T(layers_with_a_state_hand_it_on), T(packed_values_have_their_shapes_and_types),
           T(other_operators_have_their_shapes), T(small_constants_are_worked_out),
           T(an_unknown_item_of_a_sequence_has_a_shape_only_if_all_share_it),

@@ -70,7 +70,7 @@ TEST(a_network_has_its_totals)
     assert_string_equal(column(json, "inputs"), "[] [0] [1] [2] [3] [4] [5]");
 }
 
-TEST(free_axes_take_the_options_or_the_example)
+TEST(dynamic_dimensions_take_the_options_or_the_example)
 {
     json_t *json = inspect(network);
     assert_contains(json_shown(json, "assumptions.0"), "batch 2, as in the example");
@@ -136,7 +136,7 @@ TEST(expressions_read_in_both_spellings)
         expression_evaluate(memset(formatted("%100000s", ""), '(', 100000), &none).malformed);
 }
 
-TEST(products_have_their_sizes)
+TEST(matmuls_have_their_sizes)
 {
     static const struct {
         const char *a, *b, *result, *call;
@@ -489,9 +489,9 @@ TEST(mutated_archives_read_or_are_refused)
     assert_true(read > 500 && refused > 500);
 }
 
-RUN_TESTS(T(a_network_has_its_totals), T(free_axes_take_the_options_or_the_example),
+RUN_TESTS(T(a_network_has_its_totals), T(dynamic_dimensions_take_the_options_or_the_example),
           T(a_derived_axis_sets_its_symbol), T(an_integer_input_is_as_in_the_example),
-          T(expressions_read_in_both_spellings), T(products_have_their_sizes),
+          T(expressions_read_in_both_spellings), T(matmuls_have_their_sizes),
           T(attention_is_three_layers_with_their_own_inputs), T(a_fused_encoder_layer_is_its_parts),
           T(a_pool_has_its_window), T(a_clone_copies_unless_it_was_a_dropout),
           T(random_numbers_are_no_constants), T(only_true_views_are_free),

@@ -1,5 +1,6 @@
 /* What each runtime can use, what falls back, and advice about the others. */
 #include "base/text.h"
+#include "select/runtimes.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rankings.h"
 #include "tests/support/tflite_text.h"
@@ -371,7 +372,10 @@ TEST(all_runtimes_get_a_row_and_the_choice_can_still_be_run)
     char rows[128] = "";
     for (size_t i = 0; i < json_array_size(json_at(json, "runtimes")); i++)
         ADD_ITEM(rows, json_shown(json, formatted("runtimes.%zu.runtime", i)));
-    assert_int_equal(json_array_size(json_at(json, "runtimes")), 6);
+    for (int runtime = ANY_RUNTIME + 1; runtime < RUNTIME_COUNT; runtime++)
+        assert_int_equal(list_has(rows, runtime_words[runtime]),
+                         !runtimes[runtime]->language_models_only);
+    assert_int_equal(json_array_size(json_at(json, "runtimes")), RUNTIME_COUNT - 2);
     assert_true(starts_with(rows, "litert,mace,") && list_has(rows, "pytorch"));
     assert_json(json, "choice.runtime", "onnxruntime");
     assert_json(select_for(convolutions, ON(phone(), .runtime = "all", .convert = 1)),
@@ -408,8 +412,8 @@ TEST(pytorchs_int8_is_not_advised_for_depthwise_layers_that_it_runs_slowly)
 
 TEST(static_and_dynamic_int8_are_different_candidates)
 {
-    static const char *const runtimes[] = {"onnxruntime", "pytorch", "litert", "executorch"};
-    FOR_EACH(runtime, runtimes, LENGTH(runtimes)) {
+    static const char *const names[] = {"onnxruntime", "pytorch", "litert", "executorch"};
+    FOR_EACH(runtime, names, LENGTH(names)) {
         json_t *json =
             select_for(convolutions, ON(MEASURED, .runtime = *runtime, .precisions = "int8"));
         assert_json(json, "ranking.0.conversion.code", "int8_static");

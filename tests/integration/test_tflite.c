@@ -61,7 +61,7 @@ TEST(public_models_have_their_known_counts)
     assert_true(checked >= 5);
 }
 
-TEST(options_set_free_axes_or_are_refused)
+TEST(options_set_dynamic_dimensions_or_are_refused)
 {
     assert_exact(inspect_model(tflite_model(network), OPTIONS(.shapes = "2x64x32x3")), "[2,10]",
                  2 * network_macs(64 * 32));
@@ -195,7 +195,7 @@ static const char *product_model(size_t i)
     return formatted("input x:fp32:%s; %s; output y;", products[i].input, products[i].statement);
 }
 
-TEST(every_product_counts)
+TEST(every_matmul_counts)
 {
     for (size_t i = 0; i < LENGTH(products); i++) {
         json_t *json = inspect(product_model(i));
@@ -451,7 +451,7 @@ TEST(mutated_files_are_read_or_refused)
         mutate(formatted("input x:fp32:?,?,?,4; %s; output y;", shapes[i].statements), ROUNDS);
 }
 
-TEST(a_product_after_an_unknown_operator_is_a_guess_and_no_damage)
+TEST(a_matmul_after_an_unknown_operator_is_a_guess_and_no_damage)
 {
     json_t *json = inspect_model(
         tflite_model("input x:fp32:1,8; Sparkle x > w:fp32:*; CONV_2D x w - > y:fp32:*; output y"),
@@ -461,8 +461,8 @@ TEST(a_product_after_an_unknown_operator_is_a_guess_and_no_damage)
 }
 
 RUN_TESTS(T(a_network_has_its_layers_and_totals), T(public_models_have_their_known_counts),
-          T(options_set_free_axes_or_are_refused), T(shapes_follow_a_resized_input),
-          T(a_shape_that_cannot_follow_is_a_stated_guess), T(every_product_counts),
+          T(options_set_dynamic_dimensions_or_are_refused), T(shapes_follow_a_resized_input),
+          T(a_shape_that_cannot_follow_is_a_stated_guess), T(every_matmul_counts),
           T(a_recurrence_runs_once_a_step), T(precision_and_weight_format_are_separate_facts),
           T(a_buffer_counts_once), T(buffers_may_lie_past_the_flatbuffer),
           T(a_branch_is_the_one_picked_or_else_the_costlier), T(called_subgraphs_are_expanded),
@@ -471,4 +471,4 @@ RUN_TESTS(T(a_network_has_its_layers_and_totals), T(public_models_have_their_kno
           T(every_builtin_is_known_and_others_keep_their_names),
           T(damage_has_a_place_and_limits_a_name), T(calls_that_multiply_meet_a_limit),
           T(mutated_files_are_read_or_refused),
-          T(a_product_after_an_unknown_operator_is_a_guess_and_no_damage))
+          T(a_matmul_after_an_unknown_operator_is_a_guess_and_no_damage))

@@ -7,9 +7,9 @@ STRESS_TESTS := $(patsubst %,$(BUILD)/tests/test_%,allocation_failures caller_pr
 $(STRESS_TESTS): $(patsubst %,$(BUILD)/obj/tests/stress/%.o,caller samples) | $(BUILD)/tests/replay-worker
 $(BUILD)/tests/test_allocation_failures: $(BUILD)/obj/tests/stress/scarcity.o
 
-$(BUILD)/tests/test_caller_process: | $(BUILD)/tests/lister
+$(BUILD)/tests/test_caller_process: | $(BUILD)/tests/list-devices
 
-$(BUILD)/tests/lister: $(BUILD)/obj/tests/stress/lister.o $(STATIC)
+$(BUILD)/tests/list-devices: $(BUILD)/obj/tests/stress/list_devices.o $(STATIC)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 

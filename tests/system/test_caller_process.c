@@ -265,13 +265,13 @@ TEST(the_command_needs_no_streams)
 
 TEST(a_setuid_caller_trusts_no_variable)
 {
-    const char *program = scratch("lister"), *variables = write_text("variables", "");
+    const char *program = scratch("list-devices"), *variables = write_text("variables", "");
     const char *worker = write_text("worker", formatted("#!/bin/sh\nenv >>%s\nexec %s\n", variables,
                                                         scratch("accel-probe-worker")));
     const struct outcome outcome = shell(
         "cp %s %s %s && chmod -R a+rX %s && chmod a+x %s && chown %d %s %s && chmod u+s %s && "
         "OCL_ICD_FILENAMES=/planted.so %s %s",
-        built("tests/lister"), built("libexec/accel-probe/accel-probe-worker"), scratch(""),
+        built("tests/list-devices"), built("libexec/accel-probe/accel-probe-worker"), scratch(""),
         scratch(""), worker, NOBODY, program, variables, program, program, worker);
     if (!starts_with(outcome.out, "secure 1")) {
         print_message("no setuid program can be made here: %s\n", outcome.err);

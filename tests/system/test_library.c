@@ -16,7 +16,7 @@
 /* Ample, since the sanitizers slow the worker down. */
 enum { BUDGET_MS = 120000 };
 /* For the CPU, the bus, OpenCL and Vulkan; then one to measure. */
-enum { LISTERS = 6, COLD_STARTS = LISTERS + 1 };
+enum { ENUMERATORS = 6, COLD_STARTS = ENUMERATORS + 1 };
 
 /* An empty cache, and a worker that behaves as `mode` says and logs its starts. */
 static struct accel_options fresh(const char *mode)
@@ -155,14 +155,14 @@ TEST(a_hang_is_killed_and_not_retried_until_it_expires)
     struct accel_options options = fresh("hang");
     options.budget_ms = 1500;
     assert_contains(choose(&options).message, "within the budget");
-    assert_in_range(processes_started(), 2, 2 * LISTERS); /* each with a child */
+    assert_in_range(processes_started(), 2, 2 * ENUMERATORS); /* each with a child */
     assert_false(choose(&options).complete);
     assert_int_equal(processes_started(), 0);
 
     edit_cache(&options, LONG_AGO);
     setenv("FAKE_WORKER", "exit", 1);
     choose(&options);
-    assert_in_range(processes_started(), 1, LISTERS);
+    assert_in_range(processes_started(), 1, ENUMERATORS);
 }
 
 TEST(a_crash_costs_one_test)
@@ -277,7 +277,7 @@ TEST(cache_modes_do_what_they_say)
     for (int mode = ACCEL_CACHE_REFRESH; mode <= ACCEL_CACHE_OFF; mode += 2) {
         options.cache_mode = mode;
         assert_false(choose(&options).complete);
-        assert_in_range(processes_started(), 1, LISTERS);
+        assert_in_range(processes_started(), 1, ENUMERATORS);
     }
     options.cache_mode = ACCEL_CACHE_USE;
     assert_true(choose(&options).complete); /* the failed refresh lost nothing */

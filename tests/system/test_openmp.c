@@ -27,7 +27,7 @@ static int own_cpus(void)
     return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 0;
 }
 
-/* The CPUs of this thread before and after, and then what the allowance and a worker see. */
+/* The CPUs of this thread before and after, and then what the limits and a worker see. */
 static void *report(void *output)
 {
     const struct accel_options options = {.size = sizeof options,

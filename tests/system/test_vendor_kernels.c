@@ -61,7 +61,7 @@ TEST(a_newer_target_does_without_an_instruction_that_does_not_build)
     assert_int_equal(drivers_logged("plain_int8_cdna0"), 1);
 }
 
-TEST(the_libraries_products_are_right_in_every_output)
+TEST(the_libraries_matmuls_are_right_in_every_output)
 {
     static const char *const apis[] = {"cublas", "cuda", "rocblas", "rocm"};
     for (int i = 0; i < 4; i += 2) {
@@ -76,4 +76,4 @@ TEST(the_libraries_products_are_right_in_every_output)
 RUN_TESTS(T(every_variant_is_right_for_nvidias_generations),
           T(every_variant_is_right_for_amds_generations),
           T(a_newer_target_does_without_an_instruction_that_does_not_build),
-          T(the_libraries_products_are_right_in_every_output))
+          T(the_libraries_matmuls_are_right_in_every_output))

@@ -70,8 +70,8 @@ TEST(full_notes_say_that_there_were_more)
     assert_string_equal(reason_code_text(notes.items[notes.count - 1].code), "more");
 }
 
-static struct resource_limits allowance_in(const char *root, const char *const files[][2],
-                                           size_t count)
+static struct resource_limits limits_in(const char *root, const char *const files[][2],
+                                        size_t count)
 {
     struct resource_limits limits;
     write_text(formatted("%s/proc/meminfo", root),
@@ -96,7 +96,7 @@ TEST(cgroup_v2_gives_the_tightest_limit_above_us)
         {"sys/fs/cgroup/pod/memory.stat",
          "anon 200000\ninactive_file 400000\nactive_file 300000\n"},
     };
-    struct resource_limits limits = allowance_in("v2", files, LENGTH(files));
+    struct resource_limits limits = limits_in("v2", files, LENGTH(files));
     assert_number(limits.cpu_quota, 2.5);
     assert_number(limits.memory_bytes, 1000000);
     assert_number(limits.available_bytes, 800000); /* the page cache counts as free */
@@ -115,7 +115,7 @@ TEST(cgroup_v1_in_a_container_mounts_its_own_group)
         {"sys/fs/cgroup/memory/memory.usage_in_bytes", "1500000\n"},
         {"sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 500000\n"},
     };
-    struct resource_limits limits = allowance_in("v1", files, LENGTH(files));
+    struct resource_limits limits = limits_in("v1", files, LENGTH(files));
     assert_number(limits.cpu_quota, 0.25);
     assert_number(limits.available_bytes, 1000000);
 }
@@ -129,7 +129,7 @@ TEST(unlimited_groups_leave_the_hosts_figures)
         {"c/cpu.cfs_quota_us", "-1\n"},
         {"m/memory.limit_in_bytes", "9223372036854771712\n"},
     };
-    struct resource_limits limits = allowance_in("open", files, LENGTH(files));
+    struct resource_limits limits = limits_in("open", files, LENGTH(files));
     assert_true(isnan(limits.cpu_quota));
     assert_number(limits.memory_bytes, 16000000 * KIB);
     assert_number(limits.available_bytes, 12000000 * KIB);

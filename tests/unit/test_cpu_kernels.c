@@ -5,7 +5,7 @@
 #include "probe/cpu/features.h"
 #include "tests/support/support.h"
 
-/* The most int8 values that a product takes at a time. */
+/* The most int8 values that a matmul takes at a time. */
 enum { BYTE_STEP = ON_ARM ? 16 : 4 };
 
 struct bench {

@@ -218,7 +218,7 @@ TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
     assert_int_equal(fake.scores, route->score_count - first); /* none was taken again */
 }
 
-TEST(a_wrong_matrix_product_withdraws_its_precision)
+TEST(a_wrong_matmul_withdraws_its_precision)
 {
     struct device *cpu = fake_begin(2e9);
     fake.wrong_precision = FP16;
@@ -320,7 +320,7 @@ RUN_TESTS(T(a_cache_that_memory_pressure_confines_the_reads_to_is_not_main_memor
           T(time_lost_to_other_programs_marks_the_score),
           T(a_slow_device_is_spared_the_large_shapes),
           T(a_short_budget_is_kept_and_the_next_survey_goes_on),
-          T(a_wrong_matrix_product_withdraws_its_precision),
+          T(a_wrong_matmul_withdraws_its_precision),
           T(another_thread_count_must_clearly_beat_the_fast_cores),
           T(a_thread_count_chosen_under_load_is_reconsidered),
           T(a_test_that_does_not_fit_in_memory_is_a_failure))
