@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,12 +48,22 @@ FILE *os_worker_begin(void)
     return fdopen(OS_WORKER_CHANNEL, "r");
 }
 
+/* The caller may have died already, so the channel says who it was. That does not apply under a
+ * wrapper script, which then leads the process group, or where the kernel names no other end. */
+static pid_t original_parent(void)
+{
+    struct ucred peer = {0};
+    getsockopt(OS_WORKER_CHANNEL, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return getpgrp() == getpid() && peer.pid > 0 && peer.pid != getpid() ? peer.pid : getppid();
+}
+
 /* The caller's end closes when it gives up or dies, unless a fork of the caller has it too. */
 void os_worker_await_hangup(void)
 {
     enum { GLANCE_MS = 250 };
     struct pollfd socket = {.fd = OS_WORKER_CHANNEL}; /* A hang-up is reported unasked. */
-    for (const pid_t parent = getppid(); getppid() == parent && poll(&socket, 1, GLANCE_MS) <= 0;)
+    const pid_t parent = original_parent();
+    while (getppid() == parent && poll(&socket, 1, GLANCE_MS) <= 0)
         continue;
 }
 

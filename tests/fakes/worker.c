@@ -75,6 +75,11 @@ int main(int argc, char **argv)
     if (argc < 1 || !mode || !real)
         return 2;
     log_process();
+    if (strncmp(mode, "adopted_by", 10) == 0) { /* It starts as an orphan. */
+        while (getppid() != strtol(mode + 10, NULL, 10))
+            usleep(1000);
+        return execv(real, argv);
+    }
     while (!strchr(request, '\n') &&
            recv(OS_WORKER_CHANNEL, request, sizeof request - 1, MSG_PEEK) > 0)
         continue;

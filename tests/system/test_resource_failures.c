@@ -507,20 +507,45 @@ static int fork_when_hung(void *context, double fraction, const char *activity)
     return raise(SIGKILL);
 }
 
-TEST(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on)
+/* The caller forks and dies as soon as there is a line in `place`. */
+static void start_and_die_after_a_fork(struct accel_options options)
 {
-    struct accel_options options = for_real();
-    place = scratch(
-        formatted("%s/log", machine_of("{'opencl': {'slow': {'fault': 'hang', 'at': 'load'}}}")));
     options.progress = fork_when_hung;
     assert_int_equal(pipe2(gate, O_CLOEXEC), 0);
     const struct caller caller = caller_start(options, NULL);
     assert_int_equal(waitid(P_PID, caller.pid, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
     caller_kill(caller);
-    assert_true(drivers_logged("load") > 0);
+}
+
+static void end_the_fork(void)
+{
     close(gate[0]);
     close(gate[1]);
     assert_no_process_left();
+}
+
+TEST(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on)
+{
+    const struct accel_options options = for_real();
+    place = scratch(
+        formatted("%s/log", machine_of("{'opencl': {'slow': {'fault': 'hang', 'at': 'load'}}}")));
+    start_and_die_after_a_fork(options);
+    assert_true(drivers_logged("load") > 0);
+    end_the_fork();
+}
+
+TEST(so_does_a_worker_that_starts_after_its_caller_has_died)
+{
+    const struct accel_options options = cold_start(formatted("adopted_by %d", getpid()));
+    setenv("REAL_WORKER", REAL_WORKER, true);
+    machine_of("{'opencl': {'slow': {'fault': 'hang', 'at': 'load'}}}");
+    place = scratch("starts");
+    start_and_die_after_a_fork(options);
+    char *starts = read_file(place, NULL);
+    assert_true(starts[0]);
+    for (long pid; (pid = strtol(starts, &starts, 10));)
+        assert_gone(pid);
+    end_the_fork();
 }
 
 RUN_TESTS(T(sixty_four_cold_starts_measure_once), T(a_caller_may_be_killed_at_any_system_call),
@@ -537,4 +562,5 @@ RUN_TESTS(T(sixty_four_cold_starts_measure_once), T(a_caller_may_be_killed_at_an
           T(a_worker_is_the_kernels_first_choice_when_memory_runs_out),
           cmocka_unit_test_teardown(a_caller_with_little_memory_to_spare_survives_every_start,
                                     remove_cgroup),
-          T(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on))
+          T(a_hung_worker_ends_with_its_caller_though_a_fork_lives_on),
+          T(so_does_a_worker_that_starts_after_its_caller_has_died))
