@@ -46,6 +46,28 @@ class Model:
         return network.eval(), torch.cat([one] * self.batch)
 
 
+@dataclass(frozen=True)
+class Generator:
+    """A language model of Transformers, which is timed only on a GPU."""
+
+    name: str
+    family: str
+    sizes: dict[str, int]
+    held_out: bool = False
+
+
+def decoder(layers: int, hidden: int, inner: int, heads: int, shared: int) -> dict[str, int]:
+    return {
+        "num_hidden_layers": layers,
+        "hidden_size": hidden,
+        "intermediate_size": inner,
+        "num_attention_heads": heads,
+        "num_key_value_heads": shared,
+        "head_dim": hidden // heads,
+        "vocab_size": 128256,
+    }
+
+
 def block(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
@@ -154,6 +176,14 @@ MODELS = [
     Model("perceptron", "tiny", perceptron(784, 256, 128, 10)),
     Model("lenet", "tiny", lenet, batch=8),
     Model("autoencoder", "tiny", perceptron(640, 128, 128, 8, 128, 128, 640), 32, held_out=True),
+]
+
+GENERATORS = [
+    Generator("gpt2_124m", "gpt2", {}),
+    Generator("llama_1b", "llama", decoder(16, 2048, 8192, 32, 8)),
+    Generator("llama_8b", "llama", decoder(32, 4096, 14336, 32, 8)),
+    Generator("qwen2_500m", "qwen2", decoder(24, 896, 4864, 14, 2), held_out=True),
+    Generator("mistral_12b", "mistral", decoder(40, 5120, 14336, 40, 8), held_out=True),
 ]
 
 # Those of the published latencies, of which only the graphs are needed.

@@ -32,11 +32,11 @@ def warm_up(runs: dict[str, Run]) -> dict[str, float]:
     return first
 
 
-def race(runs: dict[str, Run], first: dict[str, float]) -> dict[str, float]:
+def race(runs: dict[str, Run], first: dict[str, float], count: int = ROUNDS) -> dict[str, float]:
     """Milliseconds, in the best round. The forms take turns, since the machine drifts."""
     rounds: dict[str, list[float]] = {form: [] for form in runs}
     quick = [form for form in runs if first[form] < ONCE_IS_ENOUGH_SECONDS]
-    for form in quick * ROUNDS:
+    for form in quick * count:
         if sum(rounds[form]) < ONCE_IS_ENOUGH_SECONDS:
             rounds[form].append(one_round(runs[form]))
     return {form: 1000 * min(rounds[form] or [first[form]]) for form in runs}
