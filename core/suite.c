@@ -27,7 +27,8 @@ unsigned test_part(const struct test *test)
     const enum test_group group = test->library ? GROUP_LIBRARY
                                   : convolves   ? GROUP_CONVOLUTION
                                                 : GROUP_BASIC;
-    const bool is_large = !test_is_in_bytes(test) && test_width(test) > MAX_ORDINARY_OUTPUTS;
+    const bool is_large =
+        test->kernel != KERNEL_BANDWIDTH && test_width(test) > MAX_ORDINARY_OUTPUTS;
     return suite_parts(group, BIT(test->precision)) & (is_large ? ~ORDINARY_PARTS : ORDINARY_PARTS);
 }
 

@@ -48,7 +48,7 @@ enum { MAX_ORDINARY_OUTPUTS = 1 << 22 };
 
 /* The suite is divided into parts, so that a call can measure only what its model needs. A part is
  * the ordinary or the large tests of one group in one precision, and a set of parts is a bit mask.
- * Launches, transfers and bandwidth are ordinary tests of the basic group. */
+ * Launches, small transfers and bandwidth are ordinary tests of the basic group. */
 enum test_group { GROUP_BASIC, GROUP_CONVOLUTION, GROUP_LIBRARY, GROUP_COUNT };
 
 enum {

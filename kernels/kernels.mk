@@ -58,7 +58,8 @@ check-shader-%: FORCE
 
 # Each program is for the oldest GPU that has its instructions, in the oldest PTX that has the GPU.
 CUDA_PROGRAMS := plain_fp32_sm50 plain_fp16_sm50 plain_bf16_sm50 plain_int8_sm50 plain_half_sm53 \
-	plain_dot_sm61 matrix_half_sm75 matrix_int8_sm75 matrix_half_sm80 matrix_int8_sm80 matrix_bf16_sm80
+	plain_dot_sm61 matrix_half_sm75 matrix_int8_sm75 matrix_half_sm80 matrix_int8_sm80 matrix_bf16_sm80 \
+	matrix_half_sm90 matrix_int8_sm90 matrix_bf16_sm90
 PTX_50 := 40
 PTX_53 := 42
 PTX_61 := 50
@@ -75,12 +76,17 @@ $(VENDOR_SOURCE): scripts/join-kernels kernels/gpu/variants.def $(wildcard kerne
 	$(call SAY,JOIN)
 	$Q$< >$@
 
+# Older clangs do not know Hopper. Its instructions are all inline, so Ampere's PTX is relabelled.
+clang_capability = $(patsubst 90,80,$(capability))
+FOR_HOPPER := -e 's/^\.version .*/.version 8.0/' -e 's/^\.target .*/.target sm_90a/'
+
 # The empty --cuda-path keeps an installed toolkit from raising the version of PTX.
 $(GENERATED)/vendor/%.ptx: $(VENDOR_SOURCE) $(GENERATED)/clang kernels/kernels.mk
 	$(call SAY,PTX)
 	$Q$(CLANG) -x cuda -std=c++14 -O3 -S --cuda-device-only --cuda-path=/dev/null -nocudainc -nocudalib \
-		--cuda-gpu-arch=sm_$(capability) -Xclang -target-feature -Xclang +ptx$(PTX_$(capability)) \
+		--cuda-gpu-arch=sm_$(clang_capability) -Xclang -target-feature -Xclang +ptx$(PTX_$(clang_capability)) \
 		-Xclang -fnative-half-type $(WERROR) -DSM=$(capability) $(switched_on:%=-D%) -o $@ $<
+	$(if $(filter 90,$(capability)),$Qsed -i $(FOR_HOPPER) $@)
 
 $(GENERATED)/embedded/vendor_source.c: $(VENDOR_SOURCE)
 $(GENERATED)/embedded/cuda_programs.c: $(CUDA_PROGRAMS:%=$(GENERATED)/vendor/%.ptx)

@@ -1,7 +1,7 @@
 #include "kernels/reference.h"
 
+#include "base/half.h"
 #include "core/words.h"
-#include "kernels/half.h"
 #include "probe/cpu/features.h"
 
 #include <math.h>

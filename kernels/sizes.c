@@ -82,6 +82,9 @@ const struct suite_row suite_rows[] = {
     {KERNEL_SOFTMAX, ANY, {4096, 512}, IF_WIDE},
     {KERNEL_SOFTMAX, ANY, {24576, 512}, UNTIL_FULL},
     {KERNEL_ELEMENTWISE, LEAD_PRECISION, {0}, PAST_CACHE},
+    /* The host stages a transfer through a buffer, and takes twice as long once past its caches. */
+    {KERNEL_UPLOAD, LEAD_PRECISION, {64 << 20}, UNTIL_FULL},
+    {KERNEL_DOWNLOAD, LEAD_PRECISION, {64 << 20}, UNTIL_FULL},
 
     {KERNEL_MATMUL, ANY, {3136, 64, 576}, IF_THOROUGH},
     {KERNEL_SOFTMAX, ANY, {4096, 512}, IF_THOROUGH},

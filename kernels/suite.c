@@ -401,8 +401,9 @@ static void run_suite(const struct suite_job *job, void *session, struct workspa
     const struct effort *effort = job->thorough && !job->route->software ? &thorough : &quick;
     const struct device *device = job->device;
     struct route *route = job->route;
-    /* A short budget shortens every test, so that it still covers them all. */
-    const double slices_in_a_suite = 300;
+    /* A short budget shortens every test, so that it still covers them all. A device times about
+     * two variants of each at length. */
+    const double slices_in_a_suite = job->backend->driver ? 600 : 300;
     double slice = fmin(effort->slice_seconds, (job->deadline - job->now()) / slices_in_a_suite);
     struct suite_state state = {
         .job = job,

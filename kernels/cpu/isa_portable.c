@@ -1,7 +1,7 @@
 /* Any CPU: 16-byte vectors, which the compiler turns into SSE2, NEON or scalar code. */
+#include "base/half.h"
 #include "core/profile.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/half.h"
 #include "kernels/reference.h"
 
 #include <string.h>

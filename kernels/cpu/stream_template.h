@@ -1,8 +1,8 @@
 /* The kernels that stream through memory, as plain loops that the compiler vectorizes for the
  * including file's instruction set. That file defines convert_fp16, and may list more kernels in
  * MORE_STREAMS; this one defines `streams`. */
+#include "base/half.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/half.h"
 #include "kernels/reference.h"
 
 #if defined(__AVX512F__)

@@ -79,6 +79,8 @@ static bool has_room_for(const struct gpu *gpu, const struct test *test)
 
 static bool is_worth_building(const struct kernel_variant *variant, const struct gpu *gpu)
 {
+    if (variant_uses_warpgroups(variant))
+        return strcmp(gpu->device->arch, "sm_90") == 0;
     /* Tegra X1 and X2 have half the registers for a group, so the largest would spill. */
     if (variant->sizes.group > 128 && list_has("sm_53,sm_62", gpu->device->arch))
         return false;
@@ -160,7 +162,7 @@ static void stage(void *session, const char *name)
         lay_out(gpu, LAYOUT_COLUMNS);
     FOR_EACH(variant, kernel_variants, VARIANT_COUNT)
         if (strcmp(variant->name, name) == 0)
-            lay_out(gpu, variant->sizes.group ? LAYOUT_PANELS : gpu->api->matrix_layout);
+            lay_out(gpu, variant_uses_matrix_units(name) ? gpu->api->matrix_layout : LAYOUT_PANELS);
 }
 
 static bool use(void *session, const char *name)

@@ -1,5 +1,7 @@
 #include "kernels/gpu/variants.h"
 
+#include <string.h>
+
 enum {
     GEMMS = BIT(KERNEL_MATMUL) | BIT(KERNEL_CONV3X3),
     LAUNCHES = BIT(KERNEL_LAUNCH) | BIT(KERNEL_ROUND_TRIP),
@@ -16,6 +18,11 @@ const struct kernel_variant kernel_variants[] = {
 #include "kernels/gpu/variants.def"
 #undef VARIANT
 };
+
+bool variant_uses_warpgroups(const struct kernel_variant *variant)
+{
+    return strcmp(variant->source, "warpgroup") == 0;
+}
 
 bool variant_fits(const struct kernel_variant *variant, uint32_t group, const struct route *route)
 {
@@ -53,7 +60,8 @@ static bool plan_gemm(struct gpu_launch *launch, const struct test *test)
     launch->groups[1] = groups_for(rows, sizes->tile_m);
     /* A single row would leave most of a large tile idle. */
     const bool suits = rows == 1 ? sizes->tile_m < 64 : sizes->tile_m > 1;
-    return suits && columns % MAX(sizes->tile_n, CHUNK) == 0 && run % CHUNK == 0;
+    const int64_t chunk = variant_uses_warpgroups(launch->variant) ? 2 * CHUNK : CHUNK;
+    return suits && columns % MAX(sizes->tile_n, CHUNK) == 0 && run % chunk == 0;
 }
 
 static bool plan_stream(struct gpu_launch *launch, const struct test *test)
@@ -81,18 +89,19 @@ bool variant_plan_launch(struct gpu_launch *launch, const struct kernel_variant 
                          const struct test *test, const struct route *route,
                          struct matrix_shape matrix)
 {
-    const bool on_matrices = !variant->sizes.group;
+    const bool on_matrices = variant_uses_matrix_units(variant->name);
     *launch = (struct gpu_launch){
         .variant = variant,
         .arithmetic = arithmetic_for(test->precision, route, on_matrices),
         .sizes = variant->sizes,
         .shape = {(uint32_t)test->shape[0], (uint32_t)test->shape[1], (uint32_t)test->shape[2]},
     };
-    if (on_matrices) {
+    if (!variant->sizes.group)
         launch->sizes.group = 4 * (uint32_t)MAX(route->subgroup_size, 0);
+    if (on_matrices)
         launch->sizes.matrix = matrix;
-    }
     return variant->kernels & BIT(test->kernel) &&
+           (!variant_uses_warpgroups(variant) || route->api == ACCEL_API_CUDA) &&
            variant_has_precision(variant, test->precision) && launch->sizes.group &&
            (!on_matrices || matrix.m) && variant_fits(variant, launch->sizes.group, route) &&
            (test_is_gemm(test) ? plan_gemm : plan_stream)(launch, test) &&

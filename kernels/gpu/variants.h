@@ -16,7 +16,7 @@ enum arithmetic {
 
 extern const char *const arithmetic_words[ARITHMETIC_COUNT];
 
-enum { VARIANT_COUNT = 12 };
+enum { VARIANT_COUNT = 13 };
 
 struct matrix_shape {
     uint32_t m, n, k; /* 0 where the device has none */
@@ -45,6 +45,8 @@ struct gpu_launch {
     uint32_t groups[2], shape[4];
 };
 
+/* Such a variant runs only on Hopper, through CUDA. */
+bool variant_uses_warpgroups(const struct kernel_variant *variant);
 bool variant_fits(const struct kernel_variant *variant, uint32_t group, const struct route *route);
 bool variant_has_precision(const struct kernel_variant *variant, enum precision precision);
 /* Whether the matrix kernel can be built on this shape. */

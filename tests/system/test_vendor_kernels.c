@@ -29,6 +29,9 @@ TEST(every_variant_is_right_for_nvidias_generations)
     check("sm_61", "fp16,int8", ALL_FP16("") ALL_INT8(""), "plain_fp16_sm50 plain_dot_sm61");
     check("sm_75", "fp16,int8", ALL_FP16(MATRICES) ALL_INT8(MATRICES),
           "plain_half_sm53 matrix_half_sm75 plain_dot_sm61 matrix_int8_sm75");
+    check("sm_90", "fp16,int8", ALL_FP16(MATRICES "matrix256,") ALL_INT8(MATRICES "matrix256,"),
+          "plain_half_sm53 matrix_half_sm80 matrix_half_sm90 plain_dot_sm61 matrix_int8_sm80 "
+          "matrix_int8_sm90");
     check("sm_120", "fp32,fp16,int8,bf16",
           ALL_FP32 ALL_FP16(MATRICES) ALL_INT8(MATRICES) ALL_BF16(MATRICES),
           "plain_fp32_sm50 plain_half_sm53 matrix_half_sm80 plain_dot_sm61 matrix_int8_sm80 "

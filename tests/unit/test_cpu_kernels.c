@@ -1,7 +1,7 @@
 /* Every CPU kernel, in every instruction set that this CPU has, against the reference. */
+#include "base/half.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/half.h"
 #include "probe/cpu/features.h"
 #include "tests/support/support.h"
 

@@ -1,8 +1,8 @@
 /* fp16 conversions for every instruction set that includes F16C. */
 #pragma once
 
+#include "base/half.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/half.h"
 
 #include <immintrin.h>
 

@@ -127,4 +127,31 @@ template <class Sums, class Words> static Sums mma(Sums sums, Words top, Words b
                                          lanes[(lane % 4 * 2 + nth % 2) * 4 + holder].b[k]);
     return sums;
 }
+
+template <class Unit> static void copy_async(Unit *to, const Unit *from)
+{
+    *to = *from;
+}
+
+#define commit_copies() (void)0
+#define await_all_copies_but_one() (void)0
+#define await_sums(sums) (void)0
+
+/* A warp has 16 of the 64 rows, and within each 8 columns its lanes lie as they do for `mma`. */
+template <class Sum, class Unit>
+static void multiply_lines(Sum (&sums)[128], const Unit *rows, const Unit *columns)
+{
+    const unsigned warp = grid_thread % 128 / 32, lane = grid_thread % 32;
+    for (unsigned nth = 0; nth < 128; nth++) {
+        const unsigned row = warp * 16 + lane / 4 + nth / 2 % 2 * 8;
+        const unsigned column = nth / 4 * 8 + lane % 4 * 2 + nth % 2;
+        for (unsigned unit = 0; unit < 8; unit++) {
+            registers own;
+            unpack_piece(own.a, rows[row * 8 + (unit ^ row % 8)]);
+            unpack_piece(own.b, columns[column * 8 + (unit ^ column % 8)]);
+            for (unsigned k = 0; k < sizeof(Unit) / sizeof(stored); k++)
+                sums[nth] += (Sum)(own.a[k] * own.b[k]);
+        }
+    }
+}
 #endif

@@ -1,6 +1,6 @@
 #include "tests/fakes/emulated/grid.h"
 
-#include "kernels/half.h"
+#include "base/half.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -13,6 +13,8 @@ typedef uint32_t words __attribute__((vector_size(16)));
 
 /* For builtins.hpp. */
 unsigned grid_thread, grid_group[2];
+/* It is the shared memory of a kernel that gets that at its launch. */
+_Alignas(1024) char dynamic_tile[192 << 10];
 void grid_barrier(void);
 /* Older clangs call these for fp16. */
 float __gnu_h2f_ieee(uint16_t half);

@@ -1,5 +1,5 @@
 /* Five operations, by the words of NeuralNetworksTypes.h; convolutions with implicit padding. */
-#include "kernels/half.h"
+#include "base/half.h"
 #include "tests/fakes/nnapi/model.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The AMX kernels on a software model of the instructions, after Intel's manual. What would fault
  * there aborts here. */
-#include "kernels/half.h"
+#include "base/half.h"
 #include "tests/fakes/xeon/xeon.h"
 
 #include <immintrin.h>

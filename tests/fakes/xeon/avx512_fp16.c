@@ -1,5 +1,5 @@
 /* The AVX512-FP16 kernel on a software model of its instructions. */
-#include "kernels/half.h"
+#include "base/half.h"
 #include "tests/fakes/xeon/xeon.h"
 
 typedef uint16_t halves __attribute__((vector_size(64), may_alias));
