@@ -3,8 +3,6 @@
 
 #include "profiler/policy.h"
 
-enum { VENDOR_APIS = BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM) };
-
 struct budget {
     double seconds;   /* that it may be charged */
     double deadline;  /* which moves on by the time that is not charged */

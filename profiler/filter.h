@@ -4,6 +4,7 @@
 
 #include "core/profile.h"
 #include "core/workload.h"
+#include "profiler/policy.h"
 
 enum purpose {
     PURPOSE_LIST,     /* finds devices, unless the cache has them */
@@ -40,7 +41,10 @@ bool filter_has(const struct route_filter *filter, const struct accel_profile *p
 static inline unsigned filter_missing_parts(const struct route_filter *filter,
                                             const struct route *route)
 {
-    const int postponed = filter->has_more_time ? 0 : route->postponed_parts;
+    /* Other routes' parts wait for a CUDA or ROCm route's sake, which this call may exclude. */
+    const bool may_lead =
+        !(VENDOR_APIS & BIT(route->api)) && (filter->devices || !(filter->apis & VENDOR_APIS));
+    const int postponed = filter->has_more_time || may_lead ? 0 : route->postponed_parts;
     return filter->needed_parts[route->api] & ~(unsigned)(route->finished_parts | postponed);
 }
 

@@ -276,16 +276,37 @@ static bool has_decisive_scores(const struct route *route, unsigned parts)
     return !open && route_has_measured_memory(route);
 }
 
+static void postpone(struct route *route, unsigned parts)
+{
+    route->postponed_parts = (route->postponed_parts | (int)parts) & ~route->finished_parts;
+}
+
+/* The card's other routes are estimated from this one meanwhile. The CPU is unlikely to win the
+ * models that need its large tests. */
+static void postpone_beside(const struct planner *planner, struct accel_profile *profile,
+                            const struct device *card)
+{
+    FOR_EACH_FILTERED(device, route, profile, planner->filter) {
+        const unsigned needed = planner->filter->needed_parts[route->api];
+        if (route->api == ACCEL_API_NATIVE && card->kind == KIND_DGPU)
+            postpone(route, needed & ~ORDINARY_PARTS);
+        else if (device == card && !(VENDOR_APIS & BIT(route->api)))
+            postpone(route, needed);
+    }
+}
+
 void plan_postpone(const struct planner *planner, struct accel_profile *profile)
 {
     if (planner->budget->seconds < DEFAULT_BUDGET_SECONDS * FULL_BUDGET_SHARE)
         return;
     FOR_EACH_FILTERED(device, route, profile, planner->filter) {
         const unsigned needed = planner->filter->needed_parts[route->api];
-        if (VENDOR_APIS & BIT(route->api) && attempts_at(planner, profile, device, route) &&
-            has_decisive_scores(route, needed))
-            route->postponed_parts =
-                (route->postponed_parts | (int)needed) & ~route->finished_parts;
+        if (!(VENDOR_APIS & BIT(route->api)) || route->state != STATE_READY)
+            continue;
+        if (attempts_at(planner, profile, device, route) && has_decisive_scores(route, needed))
+            postpone(route, needed);
+        if (!filter_missing_parts(planner->filter, route))
+            postpone_beside(planner, profile, device);
     }
 }
 

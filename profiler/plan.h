@@ -42,7 +42,8 @@ double plan_reserve_in_test(const struct benchmark_job *job, const struct budget
                             double heard_at);
 
 /* For the end of a call. A CUDA or ROCm driver is costly to start, so a route that has had its turn
- * and can be judged is not started again for the rest of those parts, unless there is more time. */
+ * and can be judged is not started again for the rest of those parts, unless there is more time.
+ * Nor do the card's Vulkan and OpenCL routes then delay later calls that can use that route. */
 void plan_postpone(const struct planner *planner, struct accel_profile *profile);
 
 /* Gives identical cards the scores of the one that was benchmarked. False when memory is short. */

@@ -3,6 +3,8 @@
 
 #include "base/base.h"
 
+enum { VENDOR_APIS = BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM) };
+
 /* The budget, where the caller gives none. */
 #define DEFAULT_BUDGET_SECONDS 3.0
 #define REFRESH_BUDGET_SECONDS 30.0

@@ -204,6 +204,19 @@ TEST(what_a_whole_turn_left_waits_for_a_call_with_more_time)
     assert_true(starts_with(CALL("@resnet50", .batch = 256), "gpu0"));
 }
 
+TEST(a_cards_other_routes_wait_until_a_call_could_choose_them)
+{
+    begin(ACCEL_API_VULKAN, (struct driver){.start = 0.5, .extra_seconds = 1}, 1);
+    struct route *cuda = device_add_route(&sim.profile->devices[1]);
+    cuda->api = ACCEL_API_CUDA;
+    cuda->index = 0;
+    CALL("@resnet50", .batch = 256);
+    assert_int_equal(filter_missing_parts(&sim.filter, cuda), 0);
+    assert_true(ROUTE_OF(1)->postponed_parts);
+    assert_string_equal(CALL("@resnet50", .batch = 256), "");
+    assert_true(starts_with(CALL("@resnet50", .batch = 256, .apis = "native,vulkan"), "gpu0"));
+}
+
 TEST(a_last_test_that_outlasts_its_margin_costs_no_second_start)
 {
     for (int i = 0; i < 2 * 90; i++) {
@@ -354,6 +367,7 @@ TEST(drawn_machines_keep_their_budgets_and_settle)
 
 RUN_TESTS(T(the_first_call_measures_what_the_model_needs_and_the_second_nothing),
           T(what_a_whole_turn_left_waits_for_a_call_with_more_time),
+          T(a_cards_other_routes_wait_until_a_call_could_choose_them),
           T(a_last_test_that_outlasts_its_margin_costs_no_second_start),
           T(a_model_needs_only_its_own_parts),
           T(the_largest_card_goes_first_and_an_integrated_gpu_after_the_cpu),
