@@ -7,7 +7,7 @@ import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime
-from score import print_head, print_row
+from tables import print_head, print_row
 from timing import race, warm_up
 
 import probe

@@ -7,7 +7,7 @@ from pathlib import Path
 import ncnn
 from models import MODELS
 from runtimes import in_ncnn
-from score import print_head, print_row
+from tables import print_head, print_row
 from timing import race, warm_up
 
 import probe

@@ -63,7 +63,7 @@ def network_cases(model: Model) -> Iterator[probe.Json]:
         batch = torch.cat([example] * factor)
         ms = timed({name: inference(each, batch) for name, each in networks.items()})
         if factor == 1:
-            ms |= timed({"cpu": inference(copy.deepcopy(network).cpu(), batch)})
+            ms |= timed({"cpu": inference(model.build()[0], batch)})
         yield {"options": ["--batch", len(batch)], "ms": ms}
     del networks
     if model.name in ("resnet50", "resnet34", "mobilenet_v2", "vit_b_32", "distilbert", "deit"):

@@ -13,10 +13,10 @@ from statistics import mean, median
 import plot
 import published
 from conditions import CONDITIONS
+from tables import GOOD_PICK, print_head, print_row, share
 
 import probe
 
-GOOD_PICK = 1.1
 RUNTIMES = ["onnxruntime", "pytorch", "litert", "llama.cpp", "ncnn"]
 # llama.cpp has no fp32 file here, and its plain int8 is q8_0.
 RULES = {"Always fp32": ["fp32", "fp16"], "Always static int8": ["int8_static", "q8_0", "fp32"]}
@@ -50,20 +50,6 @@ def replay(folder: Path, stored: probe.Json) -> Case:
     pick = next(form for form in preferred if form in stored["ms"])
     candidates = {form_of(each): each for each in every if form_of(each) in stored["ms"]}
     return Case(stored["runtime"], stored["held_out"], pick, stored["ms"], candidates)
-
-
-def share(flags: Iterable[bool]) -> str:
-    return f"{mean(map(float, flags)):.0%}"
-
-
-def print_row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |")
-
-
-def print_head(*titles: str) -> None:
-    print()
-    print_row(*titles)
-    print("|---" * len(titles) + "|")
 
 
 def print_picks(title: str, cases: list[Case]) -> None:

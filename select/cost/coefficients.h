@@ -47,6 +47,10 @@ struct cost_coefficients {
     /* The host time for a run and for each operator, and the extra for a convolution or a matmul.
      */
     double run_us, dispatch_us, conv_us, matmul_us;
+    double view_us; /* the host time for an operator that launches nothing */
+    /* These multiply the host's times, and 0 means 1. A language model's layers are coarser than
+     * the calls of its Python code. Training also records each call, and casts under autocast. */
+    double language_calls, training_calls;
     double join_us; /* the extra for each doubling of the threads that an operator waits for */
     double step_us; /* replaces an operator's host time in each step of a recurrence */
     /* The coefficients for the layers that stay in fp32, or NULL to use these. */
@@ -69,6 +73,7 @@ struct cost_coefficients {
     bool upcasts_to_fp32;       /* it computes 16-bit floats in fp32 */
     bool accumulates_in_fp16;   /* so long dot products can overflow */
     bool accumulates_in_fp32;   /* so AVX512-FP16 is of no use to it */
+    bool keeps_output_type;     /* its outputs come back in the model's 16 bits */
     bool quantizes_inline;      /* dynamic quantization needs no pass of its own */
     bool offloads_layers;       /* it can split a language model between a GPU and the CPU */
     /* It takes 512 tokens at a time, keeps a 16-bit KV cache, and reads every weight format. */

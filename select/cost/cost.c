@@ -68,8 +68,13 @@ static double transfer_ms(const struct cost_scenario *scenario)
     double seconds = curves->round_trip_seconds;
     for (size_t i = 0; i < workload->input_count; i++)
         seconds += curve_at(&curves->upload, workload->inputs[i].bytes) + curves->launch_seconds;
-    for (size_t i = 0; i < workload->output_count; i++)
-        seconds += curve_at(&curves->download, workload->outputs[i].bytes) + curves->launch_seconds;
+    FOR_EACH(output, workload->outputs, workload->output_count) {
+        const bool is_halved =
+            scenario->coefficients->keeps_output_type && !workload->training.batch &&
+            precision_bytes[scenario->precision] == 2 && strcmp(output->type, "fp32") == 0;
+        seconds += curve_at(&curves->download, output->bytes / (is_halved ? 2 : 1)) +
+                   curves->launch_seconds;
+    }
     return seconds * 1000;
 }
 

@@ -57,6 +57,8 @@ static double launch_seconds(const struct cost_scenario *scenario, double host_u
 static double layer_host_us(const struct cost_scenario *scenario,
                             const struct cost_coefficients *coefficients, const struct layer *layer)
 {
+    if (layer->kind == LAYER_VIEW)
+        return coefficients->view_us;
     if (coefficients->step_us && layer->repeats > 1 && layer->phase == PHASE_FORWARD)
         return coefficients->step_us;
     const double more = layer->kind == LAYER_MATMUL ? coefficients->matmul_us
@@ -64,6 +66,15 @@ static double layer_host_us(const struct cost_scenario *scenario,
                                                     : 0;
     return coefficients->dispatch_us + more +
            coefficients->join_us * scenario->curves->thread_doublings;
+}
+
+static double calls_per_layer(const struct cost_scenario *scenario)
+{
+    const struct accel_workload *workload = scenario->workload;
+    const double calls = workload->training.batch     ? scenario->coefficients->training_calls
+                         : workload->language.context ? scenario->coefficients->language_calls
+                                                      : 0;
+    return calls ? calls : 1;
 }
 
 /* The host launches a layer while the GPU works through the earlier ones, so its time counts only
@@ -240,7 +251,9 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
     const struct route_curves *curves = scenario->curves;
     const enum precision data = planned->data == NO_PRECISION ? planned->arithmetic : planned->data;
     const bool launches = !planned->fused && layer->kind != LAYER_VIEW;
-    const double host_us = launches ? layer_host_us(scenario, coefficients, layer) : 0;
+    const double host_us =
+        planned->fused ? 0
+                       : layer_host_us(scenario, coefficients, layer) * calls_per_layer(scenario);
     const bool overlaps = !scenario->on_cpu && !coefficients->records_before_submit;
     seconds[LIMIT_COMPUTE] = compute_seconds(scenario, layer, planned);
     seconds[LIMIT_WEIGHTS] = 0;

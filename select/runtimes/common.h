@@ -7,6 +7,9 @@
 #define TORCH_FORMATS "pt2,pytorch,safetensors"
 #define TORCH_MODELS TORCH_FORMATS ",config"
 
+/* This is the runtime's word for the CPU, or for a provider that a race has found in its place. */
+#define CPU_NAMED(word) "$if_other<$other$>$unless_other<" word "$>"
+
 /* `x` is a tensor, a tuple of them, or a mapping such as a tokenizer returns. */
 #define TORCH_ARGUMENTS                                                                            \
     "args, kwargs = ((), {**x}) if hasattr(x, \"keys\") else (x if type(x) is tuple else (x,), "   \
