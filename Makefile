@@ -32,9 +32,9 @@ KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
 # os/ is an archive, so that each program takes only what it calls. It must come last in a link.
 OS := $(BUILD)/obj/os.a
 CORE := $(call objects,base core) $(OS)
-LIBRARY := $(call objects,lib pipeline profiler store model model/* select select/* doctor report report/*)
+LIBRARY := $(call objects,lib race pipeline profiler store model model/* select select/* doctor report report/*)
 PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
-DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY)) $(EMBEDDED) \
+DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY) runners) $(EMBEDDED) \
 	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/linux/without/%.o)
 
 COMMAND := $(BUILD)/bin/accel-probe
@@ -123,9 +123,14 @@ $(COMMAND): $(call objects,cli) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
-$(WORKER): $(call objects,worker) $(DEVICES) $(CORE)
+$(WORKER): $(call objects,worker) $(DEVICES) $(CORE) | $(dir $(WORKER))runners
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(WORKER_LIBS)
+
+# The runners that are written in Python lie beside each worker.
+PYTHON_RUNNERS := $(wildcard runners/python/*.py)
+$(BUILD)/%/runners: $(PYTHON_RUNNERS)
+	$Q$(RM) -r $@ && install -D -m 644 -t $@ $^
 
 compile_command = {"directory": "$(CURDIR)", "file": "$1", \
 	"command": "$(CC) $(LANGUAGE) $(WARNINGS) $(subst ",\",$(call flags_for,$1)) -c $1"}

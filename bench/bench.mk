@@ -69,7 +69,7 @@ bench: all $(addprefix $(BUILD)/bench/,matmul limits gpu_matmul startup first_ca
 	@for table in matmul limits gpu startup; do $(MAKE) -s bench-$$table || exit; done
 
 # Predictions against the real runtimes. accuracy-score replays the last timings, in a minute.
-.PHONY: accuracy accuracy-score
+.PHONY: accuracy accuracy-score accuracy-race
 ACCURACY := $(MODELS)/accuracy
 LLAMA_BENCH ?= $(MODELS)/llama/bin/llama-bench
 ACCURACY_PYTHON := BUILD=$(abspath $(BUILD)) LLAMA_CPP=$(CONDA)/llama/bin LLAMA_BENCH=$(LLAMA_BENCH) \
@@ -103,8 +103,13 @@ accuracy: all $(LLAMA_BENCH) $(VENV)/accuracy.installed $(MODELS)/litert-torch $
 	for condition in default one-thread avx2; do \
 		$(ACCURACY_PYTHON) bench/accuracy/measure.py $(ACCURACY) $$condition || exit; done
 	@$(MAKE) -s accuracy-score
+	@$(MAKE) -s accuracy-race
 	@$(ACCURACY_PYTHON) bench/accuracy/live.py $(ACCURACY)
 	@$(ACCURACY_PYTHON) bench/accuracy/executorch_line.py $(ACCURACY)
 
 accuracy-score: all $(VENV)/accuracy.installed
 	@$(ACCURACY_PYTHON) bench/accuracy/score.py $(ACCURACY) $(SHARED_DATA)/published $(BUILD)/accuracy.svg
+	@$(ACCURACY_PYTHON) bench/accuracy/score_gpu.py $(ACCURACY) bench/accuracy/timings/h100.jsonl.xz
+
+accuracy-race: all $(VENV)/accuracy.installed
+	@$(ACCURACY_PYTHON) bench/accuracy/racing.py $(ACCURACY)

@@ -74,6 +74,8 @@ static const char *store_quantity(enum flag_type type, const char *value, void *
     double ms = 0;
     if (type == SIZE)
         return parse_size(value, place) ? NULL : "a size such as 512MiB or 2GB";
+    if (type == SHARE)
+        return parse_share(value, place) ? NULL : "a share such as 5% or 0.05";
     if (type == TOKENS)
         return parse_tokens(value, place) ? NULL : "a whole number of tokens, such as 512 or 32k";
     if (type == COUNT64)
@@ -204,8 +206,8 @@ static int check(const struct invocation *invocation, const bool *seen, struct a
     if (!invocation->operand_count && FOR_MODEL & 1U << command)
         return USAGE(
             error, "%s needs a model: a file, a folder, or a built-in one such as @resnet50", name);
-    if (command == RACE && !(invocation->program && invocation->program[0]))
-        return USAGE(error, "race needs a command: race MODEL... -- COMMAND [ARGUMENT...]");
+    if (command == RACE && invocation->program && !invocation->program[0])
+        return USAGE(error, "race needs a command after --, or no -- at all");
     if (invocation->profile_count && invocation->options.cache_mode == ACCEL_CACHE_REFRESH)
         return USAGE(error, "--refresh measures this machine, so it excludes --profile");
     return ACCEL_OK;

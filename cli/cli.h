@@ -23,8 +23,7 @@ struct invocation {
     unsigned flags;
     const char *output;
     char **program; /* what a race runs, with its arguments */
-    double timeout_ms;
-    uint32_t clears_all;
+    uint32_t clears_all, forces;
 };
 
 /* In arguments.c. `format` is set even if another argument is wrong. */
@@ -41,9 +40,10 @@ int refuse_word(struct accel_error *error, const char *what, const char *typed,
 bool parse_count(const char *text, uint64_t limit, uint64_t *count);
 bool parse_tokens(const char *text, uint32_t *tokens);
 bool parse_size(const char *text, uint64_t *bytes);
+bool parse_share(const char *text, double *share);
 bool parse_time(const char *text, double *ms);
 
-/* In race.c. As accel_race, with the invocation's program. */
+/* In race.c. As accel_race, with the invocation's program if it has one. */
 int race_program(const struct invocation *invocation, const struct accel_model *models,
                  struct accel_ranking **ranking, struct accel_error *error);
 

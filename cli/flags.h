@@ -31,6 +31,7 @@ enum flag_type {
     COUNT64,
     TOKENS,
     SIZE,
+    SHARE,
     TIME,
     TIME32
 };
@@ -44,7 +45,7 @@ extern const struct flag {
     const char *about;
 } flags[];
 
-enum { MAX_FLAGS = 64 };
+enum { MAX_FLAGS = 80 };
 
 /* Each list of words ends with NULL. The formats are indexed by enum accel_format. */
 extern const char *const command_words[], *const format_words[];

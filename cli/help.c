@@ -35,10 +35,13 @@ static const struct topic {
                 "  accel-probe select model.onnx model_int8.onnx --format env\n"
                 "  accel-probe select @llama3-8b --weights q4_k_m --context 8k\n"
                 "  accel-probe select model.onnx -o report.html\n"},
-    [RACE] = {"race MODEL... -- COMMAND", "time the leading candidates for real",
-              "Runs COMMAND on the leading candidates, and stores the results for later\n"
-              "answers. COMMAND gets ACCEL_MODEL, ACCEL_API and the other variables of the env\n"
-              "format, and may print latency_ms=N.\n\n" MODELS,
+    [RACE] = {"race MODEL...", "run the model, and remember the winner",
+              "Runs the leading candidates in the model's own runtime, checks their outputs,\n"
+              "and stores the times for later answers. With a COMMAND, that runs them instead.\n"
+              "It gets ACCEL_MODEL, ACCEL_SHAPES and the other variables of the env format,\n"
+              "and may print latency_ms=N.\n\n" MODELS,
+              "  accel-probe race model.onnx model_int8.onnx\n"
+              "  accel-probe race model.onnx --input photos.npy --convert --keep fast/\n"
               "  accel-probe race model.onnx -- python3 run_model.py\n"},
     [DOCTOR] = {"doctor", "say why a device cannot be used",
                 "Says whether each device works in each runtime, and what to do if not.\n",
@@ -92,10 +95,9 @@ static const char *list_formats(enum command command, char *list, size_t size)
 static void put_command(FILE *page, enum command command)
 {
     const struct topic *topic = &topics[command];
-    const char *dashes = strstr(topic->usage, " --"), *heading = NULL;
-    fprintf(page, "Usage: accel-probe %.*s [OPTIONS]%s\n\n%s",
-            (int)(dashes ? (size_t)(dashes - topic->usage) : strlen(topic->usage)), topic->usage,
-            dashes ? dashes : "", topic->details);
+    const char *heading = NULL;
+    fprintf(page, "Usage: accel-probe %s [OPTIONS]%s\n\n%s", topic->usage,
+            command == RACE ? " [-- COMMAND]" : "", topic->details);
     for (const struct flag *flag = flags; flag->name; flag++) {
         heading = flag->type == HEADING ? flag->name : heading;
         if (!(flag->commands & 1U << command))

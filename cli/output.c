@@ -221,6 +221,8 @@ static const char *role_of(const struct output_file *target, const struct invoca
         if (is_target(target, invocation->profiles[i]) ||
             holds(target, invocation->profiles[i], profile_names, 1))
             return "a profile that is to be read";
+    if (invocation->options.input_path && is_target(target, invocation->options.input_path))
+        return "the race's input";
     if (invocation->program && is_in_command(target, invocation->program))
         return "a file that the race's command names";
     if (!target->file.size)

@@ -60,3 +60,12 @@ bool parse_time(const char *text, double *ms)
     *ms = parse_with_unit(text, times);
     return *ms > 0;
 }
+
+bool parse_share(const char *text, double *share)
+{
+    char *unit;
+    const double number = strtod(text, &unit);
+    const bool is_percent = strcmp(unit, "%") == 0;
+    *share = is_percent ? number / 100 : number;
+    return (is_percent || !*unit) && *share > 0 && isfinite(*share);
+}

@@ -1,4 +1,5 @@
-/* The race command: each run is the user's program, with the candidate in its environment. */
+/* The race command. Where the user names a program, each run is that, with the candidate in its
+ * environment. */
 #include "cli/cli.h"
 #include "os/os.h"
 #include "os/process.h"
@@ -9,9 +10,11 @@
 #include <string.h>
 
 #define DEFAULT_TIMEOUT_MS 120000
+/* Predictions are seldom off by this factor, but units and workloads often are. */
+#define SUSPECT_FACTOR 10
 #define SET_FAILURE(run, ...) snprintf((run)->failure, sizeof(run)->failure, __VA_ARGS__)
 
-struct runner {
+struct users_program {
     const struct invocation *invocation;
     double timeout_ms;
     struct os_exit ending; /* of the last run */
@@ -20,6 +23,7 @@ struct runner {
 struct transcript {
     struct accel_run *run;
     char last_line[2][200]; /* of standard output, and of standard error */
+    char near_miss[64];     /* what may have been meant as latency_ms=N */
 };
 
 /* The next word of the line, from `at` on, that starts with the key; or NULL. */
@@ -42,11 +46,20 @@ static void read_time(const char *line, const char *key, double least, double *m
     }
 }
 
+/* Such as "Latency: 4.6" or "latency_ms = 4.6". */
+static void note_near_miss(struct transcript *transcript, const char *line)
+{
+    const char *word = strcasestr(line, "latenc");
+    if (word && strcspn(word, "0123456789") < MIN(strlen(word), 24))
+        snprintf(transcript->near_miss, sizeof transcript->near_miss, "%s", word);
+}
+
 static void read_line(void *context, bool is_stderr, const char *line)
 {
     struct transcript *transcript = context;
     struct accel_run *run = transcript->run;
     snprintf(transcript->last_line[is_stderr], sizeof *transcript->last_line, "%.199s", line);
+    note_near_miss(transcript, line);
     if (is_stderr)
         return;
     read_time(line, "latency_ms=", 1e-9, &run->latency_ms, run);
@@ -65,19 +78,38 @@ static bool is_python_of_other_environment(const char *program)
                     strncmp(program, active, strlen(active)) == 0);
 }
 
-static void describe_failure(const struct runner *runner, const struct transcript *transcript)
+static void describe_failure(const struct users_program *program,
+                             const struct transcript *transcript)
 {
-    const struct os_exit ending = runner->ending;
+    const struct os_exit ending = program->ending;
     const char *said = transcript->last_line[transcript->last_line[true][0] != '\0'];
     char what[48];
     if (ending.kind == EXIT_TIMED_OUT)
-        snprintf(what, sizeof what, "not done in %g s (--timeout)", runner->timeout_ms / 1000);
+        snprintf(what, sizeof what, "not done in %g s (--timeout)", program->timeout_ms / 1000);
     else if (ending.kind == EXIT_SIGNAL)
         snprintf(what, sizeof what, "ended by signal %d (%.20s)", ending.number,
                  strsignal(ending.number));
     else
         snprintf(what, sizeof what, "exit status %d", ending.number);
     SET_FAILURE(transcript->run, "%s%s%.199s", what, *said ? ": " : "", said);
+}
+
+/* A wall time includes loading, so it may well be far above the prediction. */
+static void question(const struct transcript *transcript, const struct accel_choice *candidate)
+{
+    struct accel_run *run = transcript->run;
+    const double ms = run->latency_ms, predicted = candidate->latency_ms;
+    if (!ms && transcript->near_miss[0])
+        SET_TEXT(run->suspicion,
+                 "the command printed '%s', but only latency_ms=N on standard output counts; "
+                 "--force stores wall times",
+                 transcript->near_miss);
+    else if (ms && predicted &&
+             (ms > predicted * SUSPECT_FACTOR || ms < predicted / SUSPECT_FACTOR))
+        SET_TEXT(run->suspicion,
+                 "the command gave %s for %s, where %s is predicted; check its unit and its sizes "
+                 "(ACCEL_SHAPES), or pass --force",
+                 show_duration(ms).text, candidate->device, show_duration(predicted).text);
 }
 
 static void add_unless_set(char **environment, size_t *count, char *variable)
@@ -109,8 +141,8 @@ static char **make_environment(char *model, char *lines)
 static int run_program(void *context, const struct accel_choice *candidate, const char *variables,
                        struct accel_run *run)
 {
-    struct runner *runner = context;
-    const struct invocation *invocation = runner->invocation;
+    struct users_program *program = context;
+    const struct invocation *invocation = program->invocation;
     struct transcript transcript = {.run = run};
     if (is_python_of_other_environment(invocation->program[0]))
         snprintf(run->runtime_version, sizeof run->runtime_version, "unknown");
@@ -119,16 +151,19 @@ static int run_program(void *context, const struct accel_choice *candidate, cons
     if (asprintf(&model, "ACCEL_MODEL=%s", candidate->path) < 0)
         model = NULL;
     char **environment = model && lines ? make_environment(model, lines) : NULL;
-    runner->ending = environment ? os_run_command(invocation->program, environment,
-                                                  runner->timeout_ms / 1000, read_line, &transcript)
-                                 : (struct os_exit){.kind = EXIT_NOT_STARTED, .number = ENOMEM};
+    program->ending = environment
+                          ? os_run_command(invocation->program, environment,
+                                           program->timeout_ms / 1000, read_line, &transcript)
+                          : (struct os_exit){.kind = EXIT_NOT_STARTED, .number = ENOMEM};
     free(environment);
     free(lines);
     free(model);
-    if (runner->ending.kind == EXIT_INTERRUPTED || runner->ending.kind == EXIT_NOT_STARTED)
+    if (program->ending.kind == EXIT_INTERRUPTED || program->ending.kind == EXIT_NOT_STARTED)
         return 1;
-    if (runner->ending.kind != EXIT_NORMAL || runner->ending.number)
-        describe_failure(runner, &transcript);
+    if (program->ending.kind != EXIT_NORMAL || program->ending.number)
+        describe_failure(program, &transcript);
+    else if (!invocation->forces)
+        question(&transcript, candidate);
     return 0;
 }
 
@@ -141,22 +176,61 @@ static int refuse_program(const char *program, int problem, struct accel_error *
                   strchr(program, ' ') ? "; no shell reads it, so pass its words apart" : "");
 }
 
+static volatile sig_atomic_t caught_signal;
+
+static void note_signal(int number)
+{
+    caught_signal = number;
+}
+
+static int report_unless_signalled(void *context, double fraction, const char *activity)
+{
+    const struct accel_options *options = context;
+    return caught_signal ||
+           (options->progress && options->progress(options->progress_context, fraction, activity));
+}
+
+/* A signal cancels the race first, so that it removes its temporary files and unchecked models. */
+static int race_in_runners(const struct invocation *invocation, const struct accel_model *models,
+                           struct accel_ranking **ranking, struct accel_error *error)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    void (*before[LENGTH(endings)])(int);
+    struct accel_options options = invocation->options;
+    options.progress = report_unless_signalled;
+    options.progress_context = (void *)&invocation->options;
+    for (size_t i = 0; i < LENGTH(endings); i++)
+        if ((before[i] = signal(endings[i], note_signal)) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+    const int status =
+        accel_race(models, invocation->operand_count, &options, NULL, NULL, ranking, error);
+    for (size_t i = 0; i < LENGTH(endings); i++)
+        signal(endings[i], before[i]);
+    if (caught_signal) {
+        progress_erase(invocation->options.progress_context);
+        raise(caught_signal);
+    }
+    return status;
+}
+
 int race_program(const struct invocation *invocation, const struct accel_model *models,
                  struct accel_ranking **ranking, struct accel_error *error)
 {
-    struct runner runner = {.invocation = invocation,
-                            .timeout_ms = invocation->timeout_ms ? invocation->timeout_ms
-                                                                 : DEFAULT_TIMEOUT_MS};
+    const double timeout_ms = invocation->options.timeout_ms;
+    struct users_program program = {.invocation = invocation,
+                                    .timeout_ms = timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS};
     struct progress_bar *bar = invocation->options.progress_context;
     if (bar)
         bar->last_drawn = 0; /* the first run may be long, and nothing redraws during it */
+    if (!invocation->program)
+        return race_in_runners(invocation, models, ranking, error);
     const int status = accel_race(models, invocation->operand_count, &invocation->options,
-                                  run_program, &runner, ranking, error);
-    if (runner.ending.kind == EXIT_INTERRUPTED) {
+                                  run_program, &program, ranking, error);
+    if (program.ending.kind == EXIT_INTERRUPTED) {
         progress_erase(bar);
-        raise(runner.ending.number); /* so that the shell knows to stop too */
+        raise(program.ending.number); /* so that the shell knows to stop too */
     }
-    return runner.ending.kind == EXIT_NOT_STARTED
-               ? refuse_program(invocation->program[0], runner.ending.number, error)
+    return program.ending.kind == EXIT_NOT_STARTED
+               ? refuse_program(invocation->program[0], program.ending.number, error)
                : status;
 }

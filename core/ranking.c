@@ -38,7 +38,8 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
             return other;
         if (candidate->api == ACCEL_API_NATIVE && other->changes_precision)
             continue;
-        if (!other->conversion && (!baseline || other->precision == FP32))
+        if (!other->conversion &&
+            (!baseline || (other->precision == FP32 && baseline->precision != FP32)))
             baseline = other;
     }
     return baseline;
@@ -90,4 +91,12 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
         if (*texts[i] && !(*texts[i] = arena_copy(arena, *texts[i], strlen(*texts[i]) + 1)))
             return NULL;
     return copy;
+}
+
+bool candidate_is_twin(const struct candidate *a, const struct candidate *b)
+{
+    return a == b ||
+           (strcmp(a->device, b->device) != 0 && strcmp(a->name, b->name) == 0 &&
+            a->api == b->api && a->precision == b->precision && a->conversion == b->conversion &&
+            a->variant == b->variant && a->runtime == b->runtime);
 }

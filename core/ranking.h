@@ -56,6 +56,8 @@ struct candidate {
     bool from_attributes;   /* its device's scores do not give its latency yet */
     int memory_shortfall;   /* by how much an identical card has more memory free, in steps */
     bool rounds_angles;     /* its 16 bits are too few for the sines that the model takes */
+    bool raced;             /* This very file has run in our own runner. */
+    bool channels_last;     /* a race found that memory format faster */
     const char *overflows;  /* why fp16 may; or NULL */
 
     /* Off the CPU. */
@@ -142,6 +144,9 @@ const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
 /* Why there is no choice, in the words of `closest`, which must exist. */
 const struct reason *ranking_failure_reason(const struct accel_ranking *ranking);
 
+/* Whether both are the same way of running the model, on one device or on identical ones. */
+bool candidate_is_twin(const struct candidate *a, const struct candidate *b);
+
 /* Whether it was rejected for needing more than `memory_limit_bytes`. */
 bool candidate_lacks_memory(const struct candidate *candidate);
 
@@ -155,4 +160,15 @@ static inline enum accel_conversion candidate_conversion(const struct candidate 
 {
     return candidate->how_to_export && !candidate->conversion ? ACCEL_CONVERSION_EXPORT
                                                               : candidate->conversion;
+}
+
+/* Whether it needs a package beyond the runtime's, and has not yet shown that it has that. */
+static inline bool candidate_may_lack_package(const struct candidate *candidate)
+{
+    return candidate->needs[0] && candidate->basis != ACCEL_BASIS_MEASURED;
+}
+
+static inline bool candidate_is_split(const struct candidate *candidate)
+{
+    return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
 }

@@ -22,23 +22,37 @@ static void name_route(struct result *result, const struct device *device,
         SET_TEXT(result->driver, "%s %s %s", route->driver, route->driver_version, route->target));
 }
 
-bool result_init(struct result *result, const struct accel_profile *profile,
-                 const struct candidate *candidate)
+struct result result_blank(int variant)
 {
-    *result = (struct result){
-        .variant = candidate->variant,
-        .api = candidate->api,
-        .precision = candidate->precision,
-        .conversion = candidate->conversion,
-        .threads = candidate->threads > 0 ? candidate->threads : UNKNOWN,
-        .gpu_layers = candidate->gpu_layers > 0 ? candidate->gpu_layers : UNKNOWN,
+    return (struct result){
+        .variant = variant,
+        .threads = UNKNOWN,
+        .gpu_layers = UNKNOWN,
         .best_threads = UNKNOWN,
         .latency_ms = NAN,
         .low_ms = NAN,
         .high_ms = NAN,
         .startup_ms = NAN,
+        .prompt_ms = NAN,
+        .cpu_share = NAN,
     };
+}
+
+bool result_init(struct result *result, const struct accel_profile *profile,
+                 const struct candidate *candidate)
+{
+    *result = result_blank(candidate->variant);
+    result->api = candidate->api;
+    result->precision = candidate->precision;
+    result->conversion = candidate->conversion;
+    result->threads = candidate->threads > 0 ? candidate->threads : UNKNOWN;
+    result->gpu_layers = candidate->gpu_layers > 0 ? candidate->gpu_layers : UNKNOWN;
+    result->channels_last = candidate->channels_last;
     SET_TEXT(result->runtime, "%s", candidate->runtime);
+    if (candidate->api == ACCEL_API_OTHER) {
+        SET_TEXT(result->device, "%s", candidate->device);
+        return true;
+    }
     FOR_EACH(device, profile->devices, profile->device_count) {
         FOR_EACH(route, device->routes, device->route_count) {
             if (route->api == candidate->api && strcmp(device->id, candidate->device) == 0 &&
@@ -62,10 +76,25 @@ static bool is_on_unlisted_cpu(const struct result *result)
 bool result_same_candidate(const struct result *a, const struct result *b)
 {
     return a->variant == b->variant && a->api == b->api && a->precision == b->precision &&
-           a->conversion == b->conversion && a->threads == b->threads &&
+           a->conversion == b->conversion &&
+           (a->threads == b->threads || a->wrong_outputs || b->wrong_outputs) &&
            a->gpu_layers == b->gpu_layers && strcmp(a->runtime, b->runtime) == 0 &&
            (is_on_unlisted_cpu(a) || is_on_unlisted_cpu(b) ||
             (strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0));
+}
+
+const struct result *results_find(const struct results *results, const struct result *wanted)
+{
+    for (size_t i = results ? results->count : 0; i-- > 0;)
+        if (result_same_candidate(&results->items[i], wanted))
+            return &results->items[i];
+    return NULL;
+}
+
+bool result_stamps_differ(const char *a, const char *b)
+{
+    return a[0] && b[0] && strcmp(a, STAMP_OF_NO_FILE) != 0 && strcmp(b, STAMP_OF_NO_FILE) != 0 &&
+           strcmp(a, b) != 0;
 }
 
 bool result_is_of_version(const struct result *result, const char *version)

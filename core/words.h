@@ -16,6 +16,8 @@ enum precision {
 };
 
 extern const char *const api_words[], *const api_titles[], *const precision_words[];
+/* A candidate's API can also be ACCEL_API_OTHER, which no route has. */
+extern const char *const candidate_api_words[];
 extern const char *const conversion_words[], *const basis_words[];
 extern const int precision_bytes[PRECISION_COUNT];
 

@@ -2,9 +2,7 @@
 
     accel-probe race model.onnx -- python3 race_onnxruntime.py
 
-A dynamic batch dimension is set to 1. To use other sizes, give them to both programs:
-
-    accel-probe race m.onnx --shape ids=8x128 -- python3 race_onnxruntime.py ids=8x128
+A race needs no such script. Start from this one to time your own code around the model.
 """
 
 import contextlib
@@ -59,12 +57,7 @@ def open_session(path: str, settings: dict[str, Any]) -> Any:
 
 
 def make_input(spec: Any, shapes: dict[str, str]) -> Any:
-    if spec.name in shapes:
-        shape = [int(size) for size in shapes[spec.name].split("x")]
-    elif all(isinstance(size, int) for size in spec.shape[1:]):
-        shape = [size if isinstance(size, int) else 1 for size in spec.shape]
-    else:
-        sys.exit(f"{spec.name} has the dynamic shape {spec.shape}; pass {spec.name}=1x...")
+    shape = [int(size) for size in shapes[spec.name].split("x")] if spec.name in shapes else []
     name = spec.type.removeprefix("tensor(").removesuffix(")")
     return np.ones(shape, TYPES.get(name, name))
 
@@ -90,7 +83,7 @@ def main() -> None:
     if "ACCEL_SETTINGS" not in os.environ:
         sys.exit(__doc__)
     pin_to_cpus(os.environ.get("ACCEL_CPUS", ""))
-    shapes = dict(argument.rsplit("=", 1) for argument in sys.argv[1:])
+    shapes = dict(each.rsplit("=", 1) for each in os.getenv("ACCEL_SHAPES", "").split(",") if each)
     started = time.perf_counter()
     session = open_session(os.environ["ACCEL_MODEL"], json.loads(os.environ["ACCEL_SETTINGS"]))
     inputs = {spec.name: make_input(spec, shapes) for spec in session.get_inputs()}

@@ -69,7 +69,11 @@ def main() -> None:
 
     started = time.perf_counter()
     model, inputs = load(os.environ["ACCEL_MODEL"], device)
-    model.to(device, dtype)
+    model.to(
+        device,
+        dtype,
+        memory_format=getattr(torch, settings.get("memory_format", "preserve_format")),
+    )
     args, kwargs = tree_map_only(torch.Tensor, place, inputs)
     with torch.inference_mode():
         run()  # The first run picks kernels and allocates.

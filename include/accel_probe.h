@@ -35,6 +35,7 @@ enum accel_api {
     ACCEL_API_ROCM,
     ACCEL_API_CUDA,
     ACCEL_API_NNAPI,
+    ACCEL_API_OTHER, /* a runtime's own provider or device, which only a race can find */
 };
 
 enum accel_precision {
@@ -133,7 +134,8 @@ struct accel_options {
     uint32_t train;      /* non-zero: a step of training, not inference */
     const char *weights; /* as if a language model were in this format: "q4_k_m" */
 
-    /* How many candidates a race runs, and how often; by default 4 and 3. */
+    /* How many candidates a race runs, and how often. With your own function the defaults are 4
+     * and 3. Without one they are 16, and as often as it takes to tell them apart. */
     uint32_t top, rounds;
     /* The version of your runtime, such as "1.32.0". Results that were stored for another version
      * are ignored. The default is the version in the active Python environment, if any. */
@@ -142,6 +144,14 @@ struct accel_options {
     /* Messages name these members, as "options.shapes". To show other names, list pairs
      * up to a NULL: {"options.shapes", "--shape", NULL}. */
     const char *const *option_names;
+
+    /* These are for a race without a function of your own. */
+    const char *input_path; /* typical inputs in a .npy or .npz file; by default they are made up */
+    const char *keep_dir;   /* with `convert`, the folder for a converted model that wins */
+    const char *runtime_path; /* the runtime's library or program, or a folder that has it */
+    const char *python;       /* the interpreter for PyTorch, LiteRT and conversions */
+    double max_error;         /* the largest relative error in the outputs; by default 0.5 */
+    double timeout_ms;        /* for each load and each round; by default 120000 */
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An
@@ -287,6 +297,8 @@ struct accel_run {
     /* If the model ran in another environment than yours, set this to the runtime's version there,
      * or to "unknown". */
     char runtime_version[64];
+    /* If the times may be a mistake, say why. A race then warns of it, and stores nothing. */
+    char suspicion[256];
 };
 
 /* Stores a timing or a failure of `choice`, in place of any earlier one; later answers on this
@@ -296,13 +308,15 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
                  struct accel_error *error);
 
 /* Runs `candidate` and fills `run`; without a latency, the time of this call counts. `variables`
- * is the candidate as NAME=value lines, those of ACCEL_FORMAT_ENV. They have a '?' for each
- * unprintable byte of a path, so open candidate->path. A non-zero result cancels. */
+ * has NAME=value lines: those of ACCEL_FORMAT_ENV, and the workload's sizes. They have a '?' for
+ * each unprintable byte of a path, so open candidate->path. A non-zero result cancels. */
 typedef int (*accel_run_fn)(void *context, const struct accel_choice *candidate,
                             const char *variables, struct accel_run *run);
 
-/* Runs the leading candidates in interleaved rounds, and then ranks as accel_select does. The
- * results are stored unless every run failed. Free *ranking whatever the status; it may be NULL. */
+/* Runs the leading candidates in interleaved rounds, and then ranks as accel_select does. With a
+ * NULL `run`, each runs in the model's own runtime in a child process, and its outputs are checked.
+ * The results are stored unless every run failed. Free *ranking whatever the status; it may be
+ * NULL. */
 int accel_race(const struct accel_model *models, size_t count, const struct accel_options *options,
                accel_run_fn run, void *context, struct accel_ranking **ranking,
                struct accel_error *error);

@@ -3,6 +3,7 @@
 #include "lib/public_call.h"
 #include "os/host.h"
 #include "pipeline/pipeline.h"
+#include "race/race.h"
 #include "report/report.h"
 #include "store/results.h"
 
@@ -58,7 +59,7 @@ int accel_race(const struct accel_model *models, size_t count, const struct acce
     struct select_context context;
     int status = select_context_open(&context, options, models, count, ranking, error);
     if (!status)
-        status = pipeline_race(&context, models, run, run_context, ranking, error);
+        status = race_run(&context, models, run, run_context, ranking, error);
     status = select_context_hand_over(&context, status, ranking, error);
     select_context_close(&context);
     return status;

@@ -22,8 +22,9 @@ static int adopt_choice(const struct accel_choice *given, struct accel_choice *c
     TERMINATE(choice->device);
     TERMINATE(choice->driver);
     TERMINATE(choice->runtime);
+    TERMINATE(choice->settings);
     TERMINATE(choice->path);
-    if ((unsigned)choice->api >= API_COUNT || (unsigned)choice->precision >= PRECISION_COUNT ||
+    if ((unsigned)choice->api > ACCEL_API_OTHER || (unsigned)choice->precision >= PRECISION_COUNT ||
         (unsigned)choice->conversion > ACCEL_CONVERSION_EXPORT || !choice->runtime[0])
         return USAGE(error, "the choice has no valid api, precision, conversion or runtime");
     return ACCEL_OK;
@@ -55,6 +56,7 @@ static int store(const struct accel_options *options, const struct accel_profile
         .conversion = choice->conversion == ACCEL_CONVERSION_EXPORT ? 0 : choice->conversion,
         .threads = choice->threads,
         .gpu_layers = choice->gpu_layers,
+        .channels_last = strstr(choice->settings, "channels_last") != NULL,
     };
     struct result result;
     if (!result_init(&result, profile, &candidate))
@@ -89,7 +91,7 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
         return status;
 
     /* Only the route's identity is needed, so nothing is timed. */
-    whole.apis = api_words[own_choice.api];
+    whole.apis = candidate_api_words[own_choice.api];
     if (whole.cache_mode == ACCEL_CACHE_REFRESH)
         whole.cache_mode = ACCEL_CACHE_USE;
     struct accel_workload *workload;

@@ -19,6 +19,9 @@ struct file_info os_link_info(const char *path);
 PRINTF(1) bool os_exists(const char *path_format, ...);
 bool os_is_program(const char *path);
 
+/* Puts the working directory before a relative path. Returns false if that does not fit. */
+bool os_absolute_path(const char *path, char absolute[PATH_BYTES]);
+
 /* Returns a descriptor for os_read_at, or -1 with the cause in errno. `info` may be NULL. */
 int os_open(const char *path, struct file_info *info);
 /* Returns how many bytes it read, which is fewer only at the end of the file, or -1. */
@@ -49,6 +52,11 @@ enum replace_mode {
 int os_replace_file(const char *path, const void *data, size_t length, enum replace_mode mode);
 /* Creates an empty file, unless one is there. */
 int os_touch(const char *path);
+/* Creates a folder for temporary files that only this user can open. A NULL parent is the system's.
+ */
+int os_make_scratch_folder(const char *parent, char path[PATH_BYTES]);
+/* Removes a folder with all that it holds, and follows no link. */
+void os_remove_tree(const char *folder);
 /* Renames the file to its name plus `suffix` and six letters. */
 int os_set_aside(const char *path, const char *suffix);
 /* Removes a file or an empty folder. It is no error if there is none. */

@@ -32,11 +32,14 @@ struct os_command {
     char *const *arguments, *const *environment;
     /* These become its standard streams and its channel. For a stream, 0 is the null device. */
     int descriptors[OS_WORKER_CHANNEL + 1];
-    /* A user's command is looked for on PATH, and runs in a session without a terminal. */
-    bool is_users;
+    enum os_role {
+        ROLE_WORKER,  /* It has a process group of its own. */
+        ROLE_COMMAND, /* It is looked for on PATH, and runs in a session without a terminal. */
+        ROLE_HELPER,  /* It stays in its worker's group, and so is killed with the worker. */
+    } role;
 };
 
-/* Starts the program in a process group of its own, with all signals at their defaults. */
+/* Starts the program with all signals at their defaults. */
 int os_spawn(const struct os_command *command, struct os_process *process);
 /* Returns whether it has ended, and leaves it to be reaped. */
 bool os_has_exited(const struct os_process *process);
@@ -52,6 +55,8 @@ bool os_was_killed(struct os_exit exit);
 int os_spawn_worker(const char *path, struct os_process *process, int *channel);
 /* Finds the folder of the program or library that holds this code. */
 bool os_own_folder(char folder[PATH_BYTES]);
+/* Finds the folder of the application's own program. */
+bool os_program_folder(char folder[PATH_BYTES]);
 
 enum { CHANNEL_CLOSED = -1, CHANNEL_IDLE = -2 };
 
@@ -88,3 +93,13 @@ typedef void os_line_fn(void *context, bool is_stderr, const char *line);
  * end us meanwhile, so it is only for a program with one thread. */
 struct os_exit os_run_command(char *const *arguments, char *const *environment, double seconds,
                               os_line_fn *on_line, void *context);
+/* For the worker. Runs a helper to its end, with the worker's environment and channel. */
+struct os_exit os_run_helper(char *const *arguments, os_line_fn *on_line, void *context);
+
+/* For the worker. These cover all of its threads, and the second covers its helpers instead if they
+ * took more. */
+double os_busy_seconds(void);
+double os_peak_bytes(void);
+
+/* Lets a worker open the bytes as a file, under `path`, until *file is closed. */
+int os_share_bytes(const void *data, size_t bytes, int *file, char path[PATH_BYTES]);

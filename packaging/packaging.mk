@@ -31,6 +31,7 @@ install: all
 	$(check_libdir)
 	install -D -m 755 $(COMMAND) "$(ROOT)/bin/accel-probe"
 	install -D -m 755 $(WORKER) "$(ROOT)/$(WORKER_PATH)"
+	install -D -m 644 -t "$(ROOT)/$(dir $(WORKER_PATH))runners" $(PYTHON_RUNNERS)
 	install -D -m 644 -t "$(ROOT)/include" include/accel_probe.h
 	install -D -m 644 -t "$(ROOT)/$(LIB)" $(STATIC) $(SHARED)
 	ln -sf $(SONAME) "$(ROOT)/$(LIB)/libaccel-probe.so"
@@ -43,10 +44,11 @@ install: all
 uninstall:
 	$(check_libdir)
 	@cd "$(ROOT)" && $(RM) bin/accel-probe $(WORKER_PATH) include/accel_probe.h \
+		$(addprefix $(dir $(WORKER_PATH))runners/,$(notdir $(PYTHON_RUNNERS))) \
 		$(addprefix $(LIB)/,libaccel-probe.a libaccel-probe.so $(SONAME)) \
 		$(foreach pair,$(FILLED),$(firstword $(subst =, ,$(pair)))) \
 		$(foreach page,$(MAN_PAGES) $(FUNCTIONS:=.3),$(call man_path,$(page)))
-	@cd "$(ROOT)" && for own in $(dir $(WORKER_PATH)) $(CMAKE_PATH); do [ ! -d $$own ] || rmdir $$own; done
+	@cd "$(ROOT)" && for own in $(addprefix $(dir $(WORKER_PATH)),runners "") $(CMAKE_PATH); do [ ! -d $$own ] || rmdir $$own; done
 	@$(refresh_loader)
 
 # glibc finds a library in /usr/local/lib only through its cache.

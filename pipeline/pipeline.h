@@ -55,7 +55,3 @@ int pipeline_read_first(const struct accel_model *model, const struct accel_opti
                         struct accel_workload **workload, struct accel_error *error);
 int pipeline_rank_fleet(struct select_context *context, const struct accel_model *models,
                         struct accel_ranking **ranking, struct accel_error *error);
-/* Runs the leading candidates through `run`, stores their times, and ranks by them. */
-int pipeline_race(struct select_context *context, const struct accel_model *models,
-                  accel_run_fn run, void *run_context, struct accel_ranking **ranking,
-                  struct accel_error *error);

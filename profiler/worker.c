@@ -46,6 +46,7 @@ static void run(struct worker *worker, const char *path, char *request)
                               .context = worker->context,
                               .api = worker->api,
                               .persistent = worker->persistent,
+                              .has_state = worker->has_state,
                               .last_heard = os_now(),
                               .path = path,
                               .channel = -1,
@@ -101,7 +102,7 @@ static void end_or_restart(struct worker *worker)
     worker->was_killed = os_was_killed(worker->exit);
     /* One that died while it was idle has not met this request. */
     const bool was_stale = worker->is_reused && !worker->has_spoken;
-    if (!was_stale && (worker->restarted || !worker->was_killed)) {
+    if (worker->has_state || (!was_stale && (worker->restarted || !worker->was_killed))) {
         free(request);
         return;
     }

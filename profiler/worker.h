@@ -29,6 +29,7 @@ struct worker {
     void *context;
     enum accel_api api;
     bool persistent; /* once it has answered, for another request */
+    bool has_state;  /* from earlier requests, so no new process can take its place */
 
     enum worker_phase phase;
     double last_heard;

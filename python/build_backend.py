@@ -59,8 +59,10 @@ def pack(native: Path, destination: Path) -> str:
     source, info = ROOT / "python", f"{STEM}.dist-info"
     modules = [*source.glob("accel_probe/*.py"), source / "accel_probe/py.typed"]
     modules.append(source / "_accel_probe_command.py")
+    programs, runners = sorted(native.iterdir()), sorted(ROOT.glob("runners/python/*.py"))
     paths = {str(path.relative_to(source)): path for path in sorted(modules)}
-    paths |= {f"accel_probe/_native/{path.name}": path for path in sorted(native.iterdir())}
+    paths |= {f"accel_probe/_native/{path.name}": path for path in programs}
+    paths |= {f"accel_probe/_native/runners/{path.name}": path for path in runners}
     paths[f"{info}/licenses/LICENSE"] = ROOT / "LICENSE"
     files = {name: path.read_bytes() for name, path in paths.items()}
 
@@ -78,7 +80,7 @@ def pack(native: Path, destination: Path) -> str:
     with zipfile.ZipFile(destination / f"{STEM}-{tag}.whl", "w") as wheel:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
-            entry.external_attr = (0o100755 if "/_native/" in name else 0o100644) << 16
+            entry.external_attr = (0o100755 if paths.get(name) in programs else 0o100644) << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return f"{STEM}-{tag}.whl"
 

@@ -5,7 +5,7 @@
 .PHONY: wheel wheel-files sdist check-python check-python-real
 
 PYTHON ?= python3
-TYPED += $(wildcard python/*.py python/accel_probe/*.py)
+TYPED += $(wildcard python/*.py python/accel_probe/*.py) $(PYTHON_RUNNERS)
 SCRIPTS += $(wildcard tests/python/*.sh)
 
 # These are linked again, stripped and without hwloc and libpci, so that they need only libc.

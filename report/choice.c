@@ -49,7 +49,7 @@ struct accel_choice candidate_to_choice(const struct accel_ranking *ranking,
              candidate->fallback_operator ? candidate->fallback_operator : "");
     SET_TEXT(whole.settings, "%s", candidate->settings);
     snprintf(whole.environment, sizeof whole.environment, "%s", candidate->environment);
-    if (candidate->needs[0])
+    if (candidate_may_lack_package(candidate))
         ADD_TEXT(whole.message, "; needs %s", candidate->needs);
     if (ranking->warnings.count) {
         SET_TEXT(whole.code, "%s", reason_text(&ranking->warnings.items[0]));

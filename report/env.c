@@ -49,8 +49,33 @@ static void assign_number(struct writer *out, const char *name, int value)
     assign(out, name, value == UNKNOWN ? text : SET_TEXT(text, "%d", value));
 }
 
+static void assign_count(struct writer *out, const char *name, double count)
+{
+    char text[32] = "";
+    assign(out, name, count > 0 ? SET_TEXT(text, "%.0f", count) : text);
+}
+
+static void assign_workload(struct writer *out, const struct accel_workload *workload)
+{
+    const char *separator = "";
+    writer_put(out, "ACCEL_SHAPES=");
+    FOR_EACH(input, workload->inputs, workload->input_count) {
+        if (input->rank <= 0)
+            continue;
+        writer_put(out, "%s%s=%s", separator, input->name,
+                   show_dims(input->dims, input->rank).text);
+        separator = ",";
+    }
+    writer_put(out, "\n");
+    assign_count(out, "BATCH", workload_batch(workload));
+    assign_count(out, "PROMPT", workload->language.prompt);
+    assign_count(out, "GENERATE", workload->language.generate);
+    assign_count(out, "CONTEXT", workload->language.context);
+}
+
+/* `workload` may be NULL. */
 static char *variables_of(const struct accel_ranking *ranking, const struct candidate *choice,
-                          unsigned flags)
+                          const struct accel_workload *workload, unsigned flags)
 {
     struct writer out;
     writer_open(&out, flags);
@@ -70,7 +95,7 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
     assign(&out, "NAME", choice->name);
     assign(&out, "PCI", choice->pci);
     assign(&out, "UUID", choice->uuid);
-    assign(&out, "API", api_words[choice->api]);
+    assign(&out, "API", candidate_api_words[choice->api]);
     assign_number(&out, "INDEX", choice->index);
     assign_number(&out, "PLATFORM_INDEX", choice->platform_index);
     assign(&out, "PRECISION", precision_words[choice->precision]);
@@ -86,6 +111,8 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
     assign_number(&out, "LOSS_SCALING", choice->trains ? choice->loss_scaling : UNKNOWN);
     assign_number(&out, "MAX_BATCH", isnan(choice->max_batch) ? UNKNOWN : (int)choice->max_batch);
     assign_number(&out, "COMPLETE", ranking->complete);
+    if (workload)
+        assign_workload(&out, workload);
     struct variable variable;
     for (const char *lines = choice->environment; environment_next(&lines, &variable);) {
         writer_put(&out, "%s%s=", flags & FOR_SHELL ? "export " : "", variable.name);
@@ -96,10 +123,11 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
 
 char *ranking_env(const struct accel_ranking *ranking)
 {
-    return variables_of(ranking, ranking->choice, FOR_SHELL);
+    return variables_of(ranking, ranking->choice, NULL, FOR_SHELL);
 }
 
-char *candidate_variables(const struct accel_ranking *ranking, const struct candidate *candidate)
+char *candidate_variables(const struct accel_ranking *ranking, const struct candidate *candidate,
+                          const struct accel_workload *workload)
 {
-    return variables_of(ranking, candidate, 0);
+    return variables_of(ranking, candidate, workload, 0);
 }

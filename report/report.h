@@ -37,8 +37,9 @@ char *profile_labels(const struct accel_profile *profile, time_t now);
 char *ranking_labels(const struct accel_ranking *ranking, time_t now);
 
 char *ranking_env(const struct accel_ranking *ranking);
-/* The same variables for any candidate, as plain NAME=value lines. */
-char *candidate_variables(const struct accel_ranking *ranking, const struct candidate *candidate);
+/* The same variables for any candidate, and the workload's sizes, as plain NAME=value lines. */
+char *candidate_variables(const struct accel_ranking *ranking, const struct candidate *candidate,
+                          const struct accel_workload *workload);
 
 /* "gpu1 (RTX 3060), CUDA, fp32: about 4.6 ms, 5x as fast as the CPU" */
 void candidate_summary(const struct accel_ranking *ranking, const struct candidate *candidate,

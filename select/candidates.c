@@ -3,11 +3,14 @@
 #include "base/cpu_list.h"
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/results.h"
 #include "select/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* A precision that the model could run in, with the conversion that gives it. */
 static const struct precision_mode {
@@ -52,6 +55,47 @@ static const struct execution_provider *provider_for(const struct cost_context *
                runtimes[runtime]->title, candidate->trains ? "train in" : "run",
                mode->dynamic ? "dynamic " : "", precision_words[mode->precision]);
     return NULL;
+}
+
+/* A provider that we cannot predict takes the CPU's place in the runtime's own settings. It has no
+ * latency until it has run. */
+static void add_other_provider(struct cost_context *context, struct candidate candidate,
+                               const char *name)
+{
+    candidate.api = ACCEL_API_OTHER;
+    candidate.device = candidate.name = cost_context_copy_text(context, name);
+    candidate.driver = candidate.cpus = "";
+    candidate.basis = ACCEL_BASIS_NONE;
+    candidate.latency_ms = candidate.low_ms = candidate.high_ms = candidate.cost_ms = NAN;
+    candidate.prompt_tokens_per_s = candidate.generate_tokens_per_s = candidate.cpu_share = NAN;
+    candidate.upcasts_to_fp32 = candidate.saturates = candidate.channels_last = false;
+    candidate.breakdown = (struct breakdown){0};
+    candidate.rejection = (struct reason){0};
+    settings_render(context, candidate.provider, &candidate);
+    candidate.threads = UNKNOWN;
+    add(context, &candidate);
+}
+
+/* They are those that a race has just found, and those that have a stored result. */
+static void add_other_providers(struct cost_context *context, const struct candidate *on_cpu)
+{
+    const struct rank_request *request = context->input->request;
+    char names[256], name[32];
+    if (on_cpu->api != ACCEL_API_NATIVE || on_cpu->conversion || context->options->devices ||
+        (request->apis && !(request->apis & BIT(ACCEL_API_OTHER))) ||
+        (on_cpu->rejection.code && on_cpu->rejection.code != REASON_OVER_MAX_LATENCY))
+        return;
+    text_copy(names, sizeof names, request->builds ? request->builds[context->runtime].others : "");
+    for (size_t i = 0; request->results && i < request->results->count; i++) {
+        const struct result *result = &request->results->items[i];
+        if (result->api == ACCEL_API_OTHER && result->variant == on_cpu->variant &&
+            result->precision == on_cpu->precision && strcmp(result->runtime, on_cpu->runtime) == 0)
+            ADD_ITEM(names, result->device);
+    }
+    /* The name goes into code and into JSON. */
+    for (const char *list = names; list_next(&list, name, sizeof name);)
+        if (!name[strspn(name, NAME_CHARACTERS)])
+            add_other_provider(context, *on_cpu, name);
 }
 
 static bool is_switch(const struct runtime *runtime, const struct execution_provider *provider,
@@ -107,6 +151,7 @@ static void consider(struct cost_context *context, struct candidate candidate,
     else if (provider)
         candidate_evaluate(context, provider, &candidate);
     add(context, &candidate);
+    add_other_providers(context, &candidate);
 }
 
 static void check_route(const struct cost_context *context, const struct accel_workload *workload,
@@ -117,6 +162,8 @@ static void check_route(const struct cost_context *context, const struct accel_w
     const struct route *route = context->route;
     const struct runtime *runtime = runtimes[context->runtime];
     const char *devices = context->options->devices;
+    const struct runtime_build *builds = input->request->builds,
+                               *build = builds ? &builds[context->runtime] : NULL;
     const bool only_unmeasured = route->api == ACCEL_API_NATIVE && route->state >= STATE_FAILED;
     if (input->request->apis && !(input->request->apis & BIT(route->api)))
         reason_set(rejection, REASON_API_EXCLUDED, "not among the APIs asked for");
@@ -130,6 +177,10 @@ static void check_route(const struct cost_context *context, const struct accel_w
     else if (route->software && !context->options->allow_software)
         reason_set(rejection, REASON_SOFTWARE_ROUTE, "the CPU posing as a GPU (%s)",
                    OPTION(context->options, allow_software));
+    else if (build && build->is_known && !list_has(build->apis, api_words[route->api]) &&
+             runtime_provider_for_api(context->runtime, route->api))
+        reason_set(rejection, REASON_RUNTIME_LACKS_API, "the installed %s has no %s",
+                   runtime->title, api_titles[route->api]);
     else if (workload->training.batch && !runtime->trains)
         reason_set(rejection, REASON_RUNTIME_CANNOT_TRAIN, "%s cannot train", runtime->title);
     else if (workload->training.batch && context->runtime == ANY_RUNTIME &&
@@ -261,7 +312,8 @@ static void list_route(struct cost_context *context)
     candidate.cpus = cost_context_copy_text(
         context, cpu_layout_fastest_cpus(&device->cpu, candidate.threads, cpus));
     for (; candidate.variant < (int)input->workload_count; candidate.variant++)
-        list_variant(context, candidate);
+        if (!(input->request->dropped_variants >> candidate.variant & 1))
+            list_variant(context, candidate);
 }
 
 bool candidates_list(const struct rank_input *input, struct accel_ranking *ranking)

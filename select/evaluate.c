@@ -2,6 +2,7 @@
 
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/results.h"
 #include "select/adapters.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
@@ -163,6 +164,17 @@ static void set_times(struct cost_context *context, const struct cost_scenario *
                   "a usual memory bandwidth for %s", candidate->device);
 }
 
+static bool ran_channels_last(const struct rank_input *input, const struct candidate *candidate)
+{
+    const struct results *results = input->request->results;
+    struct result wanted;
+    const struct result *result =
+        results && results->count && result_init(&wanted, input->profile, candidate)
+            ? results_find(results, &wanted)
+            : NULL;
+    return result && result->channels_last;
+}
+
 static void evaluate_scenario(struct cost_context *context,
                               const struct execution_provider *provider,
                               const struct cost_scenario *scenario,
@@ -203,6 +215,7 @@ static void evaluate_scenario(struct cost_context *context,
     candidate->multi_gpu =
         provider->multi_gpu && candidate_is_split(candidate) && isnan(limit) &&
         adapters_can_share_model(context->input, context->runtime, context->device, context->route);
+    candidate->channels_last = ran_channels_last(context->input, candidate);
     settings_render(context, provider, candidate);
     if (curves->matmul.count)
         set_times(context, scenario, &cost, curves, candidate);

@@ -68,12 +68,6 @@ bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size
  * timestep of 999 or a fine coordinate loses the very digits that such an encoding is made of. */
 bool fp16_rounds_angles(const struct cost_scenario *scenario);
 
-/* In settings.c. */
-static inline bool candidate_is_split(const struct candidate *candidate)
-{
-    return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
-}
-
 /* Fills in the templates of the execution provider and its runtime. */
 void settings_render(struct cost_context *context, const struct execution_provider *provider,
                      struct candidate *candidate);

@@ -24,17 +24,32 @@ static bool is_in_play(const struct candidate *candidate)
                      !isnan(candidate->memory_bytes));
 }
 
+static const struct result *own_result(const struct rank_input *input,
+                                       const struct candidate *candidate)
+{
+    struct result wanted;
+    return result_init(&wanted, input->profile, candidate)
+               ? results_find(input->request->results, &wanted)
+               : NULL;
+}
+
+/* Identical GPUs share their times and outputs, but not their failures to run. */
 static const struct result *latest_result(const struct rank_input *input,
                                           const struct candidate *candidate)
 {
-    const struct results *results = input->request->results;
-    struct result wanted;
-    if (!is_in_play(candidate) || !result_init(&wanted, input->profile, candidate))
+    if (!is_in_play(candidate))
         return NULL;
-    for (size_t i = results->count; i-- > 0;)
-        if (result_same_candidate(&results->items[i], &wanted))
-            return &results->items[i];
-    return NULL;
+    const struct result *result = own_result(input, candidate);
+    FOR_EACH(device, input->profile->devices, input->profile->device_count) {
+        if (result || strcmp(device->name, candidate->name) != 0 ||
+            strcmp(device->id, candidate->device) == 0)
+            continue;
+        struct candidate twin = *candidate;
+        twin.device = device->id;
+        result = own_result(input, &twin);
+        result = result && (!result->failure[0] || result->wrong_outputs) ? result : NULL;
+    }
+    return result;
 }
 
 static bool newest_is_wall_time(const struct rank_input *input, const struct accel_ranking *ranking)
@@ -124,17 +139,32 @@ static double mean_delay(const struct evidence *evidence)
     return sum > 0 ? sum / count : 0;
 }
 
-static void take_timing(struct candidate *candidate, const struct result *result)
+static void take_timing(struct candidate *candidate, const struct result *result,
+                        const struct accel_workload *workload)
 {
     if (candidate->latency_ms > 0)
         scale(candidate, result->latency_ms / candidate->latency_ms);
     candidate->basis = ACCEL_BASIS_MEASURED;
     candidate->from_attributes = false;
+    candidate->raced = result->file_stamp[0] && !result->is_borrowed;
     candidate->latency_ms = result->latency_ms;
     candidate->low_ms = fmin(result->low_ms, result->latency_ms);
     candidate->high_ms = fmax(result->high_ms, result->latency_ms);
     if (!isnan(result->startup_ms))
         candidate->startup_ms = result->startup_ms;
+    if (result->cpu_share <= 1)
+        candidate->cpu_share = result->cpu_share;
+    if (result->cpu_share == 0)
+        candidate->fallback_operator = NULL;
+    if (candidate->withheld.code == REASON_ADD_ON_MISSING)
+        candidate->withheld = (struct reason){0};
+    if (workload->language.context && result->prompt_ms > 0 &&
+        result->prompt_ms < result->latency_ms) {
+        const double sequences = 1000 * workload_batch(workload);
+        candidate->prompt_tokens_per_s = sequences * workload->language.prompt / result->prompt_ms;
+        candidate->generate_tokens_per_s =
+            sequences * workload->language.generate / (result->latency_ms - result->prompt_ms);
+    }
 }
 
 static void judge_again(const struct evidence *evidence, struct candidate *candidate)
@@ -194,6 +224,8 @@ static void reject_failures(const struct evidence *evidence)
         if (candidate == last)
             notes_add(&evidence->ranking->warnings, REASON_RUN_FAILED,
                       "no other candidate is left, but this one failed when run: %s", failure);
+        else if (failure && latest_result(input, candidate)->wrong_outputs)
+            reason_set(&candidate->rejection, REASON_WRONG_OUTPUTS, "%s", failure);
         else if (failure)
             reason_set(&candidate->rejection, REASON_RUN_FAILED, "failed when run: %s", failure);
     }
@@ -222,7 +254,7 @@ void measurements_apply(const struct rank_input *input, struct accel_ranking *ra
         const struct result *result = result_for(&evidence, candidate);
         candidate->startup_ms += calibration->delay_ms;
         if (result && !result->failure[0])
-            take_timing(candidate, result);
+            take_timing(candidate, result, input->workloads[candidate->variant]);
         if (is_in_play(candidate) && !isnan(candidate->latency_ms))
             judge_again(&evidence, candidate);
     }

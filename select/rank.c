@@ -64,7 +64,7 @@ static bool passes_filter(const struct accel_profile *profile, const struct cand
     if (filter == ENV_FILTER_DEVICE)
         return device_list_has_device(list, candidate->device, candidate->kind) ||
                device_list_has_route(list, profile, candidate->api, candidate->index);
-    return filter == ENV_FILTER_API ? list_means(list, api_words, candidate->api)
+    return filter == ENV_FILTER_API ? list_means(list, candidate_api_words, candidate->api)
                                     : list_means(list, precision_words, candidate->precision);
 }
 
@@ -93,18 +93,9 @@ struct eligibility {
     const struct candidate *except; /* and its twins */
 };
 
-/* The same way of running the model, on this device or an identical one. */
-static bool is_twin(const struct candidate *a, const struct candidate *b)
-{
-    return a == b ||
-           (strcmp(a->device, b->device) != 0 && strcmp(a->name, b->name) == 0 &&
-            a->api == b->api && a->precision == b->precision && a->conversion == b->conversion &&
-            a->variant == b->variant && a->runtime == b->runtime);
-}
-
 static bool is_eligible(struct eligibility eligible, const struct candidate *candidate)
 {
-    if ((eligible.except && is_twin(candidate, eligible.except)) ||
+    if ((eligible.except && candidate_is_twin(candidate, eligible.except)) ||
         (candidate->conversion && !eligible.converts) ||
         (candidate->withheld.code && !eligible.offers))
         return false;
@@ -184,7 +175,7 @@ static void warn_of_close_call(struct accel_ranking *ranking, struct eligibility
                                                             : "";
     notes_add(&ranking->warnings, REASON_CLOSE_CALL,
               "a close call: %.150s%s%s, %s, %s takes about %s", other, other[0] ? " on " : "",
-              rival->device, api_words[rival->api], candidate_precision_name(rival),
+              rival->device, candidate_api_words[rival->api], candidate_precision_name(rival),
               show_duration(rival->latency_ms).text);
 }
 

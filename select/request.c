@@ -19,7 +19,7 @@ int rank_request_parse(const struct accel_options *options, struct rank_request 
     if (!(options->max_latency_ms >= 0))
         return error_set(error, ACCEL_ERROR_USAGE, REASON_USAGE,
                          "max_latency_ms is negative or no number");
-    int status = words_parse(options->apis, "API", api_words, &request->apis, error);
+    int status = words_parse(options->apis, "API", candidate_api_words, &request->apis, error);
     return status ? status
                   : words_parse(options->precisions, "precision", precision_words,
                                 &request->precisions, error);

@@ -8,6 +8,13 @@ enum { ENV_FILTER_DEVICE, ENV_FILTER_API, ENV_FILTER_PRECISION, ENV_FILTER_COUNT
 
 extern const char *const env_filter_variables[ENV_FILTER_COUNT];
 
+/* What an installed runtime says of itself. */
+struct runtime_build {
+    bool is_known;
+    char version[64], apis[64];
+    char others[256]; /* a list of its providers that we cannot predict */
+};
+
 struct rank_request {
     const struct accel_options *options;
     enum runtime_id runtime;   /* UNKNOWN for the model's own */
@@ -17,6 +24,8 @@ struct rank_request {
     const int *arguments; /* which of the caller's models each workload is from; NULL if in order */
     bool (*has_add_on)(const char *file); /* on this machine; may be NULL */
     bool just_raced;                      /* so its failures are beyond doubt */
+    const struct runtime_build *builds;   /* for each runtime, in a race; otherwise NULL */
+    uint64_t dropped_variants;            /* a set of those whose files a race has removed */
     const struct results *results;        /* of real runs; may be NULL */
 };
 

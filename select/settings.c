@@ -4,10 +4,12 @@
  *
  *   Quoted paths  $file, $shell_file, and $copy, which a conversion writes
  *   Numbers       $index, $platform, $adapter, $threads, $layers, $context, $batch, $nnapi_flags
- *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator
+ *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator,
+ *                 and $other, the name of a provider that we cannot predict
  *   Booleans      $half and $scales for JSON; $Half and $Full for Python
  *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, exports, subgraphs,
- *                 no_signature, signatures, large, torchao, context, batch; see condition_holds */
+ *                 no_signature, signatures, large, torchao, context, batch, other, channels_last;
+ *                 see condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
@@ -147,6 +149,8 @@ static const char *word_for(const struct renderer *renderer, const char **templa
         return candidate->loss_scaling ? "true" : "false";
     if (takes(template, "exported"))
         return renderer->exported;
+    if (takes(template, "other"))
+        return candidate->device;
     return NULL;
 }
 
@@ -178,6 +182,10 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return workload->weight_bytes > LARGEST_PROTOBUF;
     if (takes(template, "torchao<"))
         return candidate->conversion || strcmp(workload->format, "pt2") == 0;
+    if (takes(template, "other<"))
+        return candidate->api == ACCEL_API_OTHER;
+    if (takes(template, "channels_last<"))
+        return candidate->channels_last;
     if (takes(template, "context<"))
         return context_of(workload) > 0;
     return takes(template, "batch<") && context_of(workload) > 0 && workload_batch(workload) > 1;

@@ -67,8 +67,8 @@ static int predicted_best(struct cost_context *context, const struct cost_scenar
     return best;
 }
 
-/* A count that has really run the model stays, so that its result is still found: unless it ran
- * only because of a limit that is gone, and another is clearly better. */
+/* The fastest count that has really run the model stays, so that its result is still found: unless
+ * it ran only because of a limit that is gone, and one that has not run is clearly better. */
 static int keep_raced(struct cost_context *context, const struct cost_scenario *scenario,
                       const struct candidate *candidate, int best, struct cost *cost)
 {
@@ -78,18 +78,21 @@ static int keep_raced(struct cost_context *context, const struct cost_scenario *
     struct result wanted;
     if (!results || !results->count || !result_init(&wanted, context->input->profile, candidate))
         return best;
+    wanted.threads = best;
+    const bool best_has_run = results_find(results, &wanted);
     FOR_EACH(result, results->items, results->count) {
         struct cost own;
         wanted.threads = result->threads;
         if (result->threads < 1 || result->threads > candidate->threads ||
-            !result_same_candidate(result, &wanted) ||
+            results_find(results, &wanted) != result ||
             (kept &&
              (result->failure[0] || (!kept->failure[0] && kept->latency_ms <= result->latency_ms))))
             continue;
         move_to(context, result->threads);
         if (!cost_compute(scenario, &own)) {
             context->out_of_memory = true;
-        } else if (result->threads == candidate->threads || own.ms <= predicted_ms * AS_GOOD) {
+        } else if (best_has_run || result->threads == candidate->threads ||
+                   own.ms <= predicted_ms * AS_GOOD) {
             kept = result;
             *cost = own;
         }

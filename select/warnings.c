@@ -47,7 +47,7 @@ static void add_notes_on_choice(struct accel_ranking *ranking)
     if (choice && choice->unmaintained)
         notes_add(&ranking->warnings, REASON_UNMAINTAINED, "%s is no longer maintained",
                   choice->runtime_title);
-    if (choice && choice->needs[0])
+    if (choice && candidate_may_lack_package(choice))
         notes_add(&ranking->assumptions, REASON_ASSUMED_PACKAGE, "you have %s", choice->needs);
 }
 

@@ -21,20 +21,25 @@ static const struct field result_fields[] = {
     {FIELD(result, runtime, TEXT), .required = true},
     {FIELD(result, runtime_version, TEXT)},
     {FIELD(result, device, TEXT)},
-    {FIELD(result, api, WORD), .words = api_words, .required = true},
+    {FIELD(result, api, WORD), .words = candidate_api_words, .required = true},
     {FIELD(result, driver, TEXT)},
     {FIELD(result, precision, WORD), .words = precision_words, .required = true},
     {FIELD(result, conversion, WORD), .words = conversion_words, .required = true},
     {FIELD(result, threads, INT)},
     {FIELD(result, gpu_layers, INT)},
     {FIELD(result, best_threads, INT)},
+    {FIELD(result, channels_last, BOOL)},
     {FIELD(result, latency_ms, NUMBER)},
     {FIELD(result, low_ms, NUMBER)},
     {FIELD(result, high_ms, NUMBER)},
     {FIELD(result, startup_ms, NUMBER)},
+    {FIELD(result, prompt_ms, NUMBER)},
+    {FIELD(result, cpu_share, NUMBER)},
     {FIELD(result, wall_time, BOOL)},
     {FIELD(result, measured_at, TIME)},
     {FIELD(result, failure, TEXT)},
+    {FIELD(result, wrong_outputs, BOOL)},
+    {FIELD(result, file_stamp, TEXT)},
     {0},
 };
 
@@ -55,14 +60,7 @@ static int read_entries(const char *path, struct arena *arena, const struct json
 
 static bool read_result(const struct json *entry, int variant, struct result *result)
 {
-    *result = (struct result){.variant = variant,
-                              .threads = UNKNOWN,
-                              .gpu_layers = UNKNOWN,
-                              .best_threads = UNKNOWN,
-                              .latency_ms = NAN,
-                              .low_ms = NAN,
-                              .high_ms = NAN,
-                              .startup_ms = NAN};
+    *result = result_blank(variant);
     return !fields_read(entry, result_fields, result, &(struct fields_place){0}) &&
            (result->failure[0] || result->latency_ms > 0);
 }
@@ -86,6 +84,13 @@ int result_file_load(const char *path, int variant, struct results *results)
     return problem;
 }
 
+/* Of two files with one graph, each keeps its verdict, and its time from a race that had both. */
+static bool stay_together(const struct result *old, const struct result *fresh)
+{
+    return result_stamps_differ(old->file_stamp, fresh->file_stamp) &&
+           (old->wrong_outputs || fresh->wrong_outputs || old->measured_at == fresh->measured_at);
+}
+
 /* Entries that this release cannot read stay: a later one may have written them. */
 static bool is_replaced(const struct json *entry, int variant, const struct results *results)
 {
@@ -93,7 +98,7 @@ static bool is_replaced(const struct json *entry, int variant, const struct resu
     const bool is_readable = read_result(entry, variant, &old);
     FOR_EACH(result, results->items, results->count)
         if (is_readable && result->variant == variant && result_same_candidate(&old, result) &&
-            result_is_of_version(&old, result->runtime_version))
+            result_is_of_version(&old, result->runtime_version) && !stay_together(&old, result))
             return true;
     return false;
 }

@@ -4,9 +4,12 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "os/host.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 /* As integers, since NAN has many forms, and a saved workload's counts are rounded. */
 static void mix_counts(uint64_t *hash, const double *counts, size_t length)
@@ -99,4 +102,17 @@ uint64_t result_key_workload_v1(const struct accel_workload *workload)
     mix_inputs(&hash, workload);
     mix_graph(&hash, workload);
     return hash;
+}
+
+void result_stamp_file(const struct accel_workload *workload, char stamp[17])
+{
+    const struct file_info info = os_file_info(workload->path);
+    uint64_t hash = HASH_START;
+    hash_mix_text(&hash, file_name(workload->path));
+    hash_mix(&hash, &info.size, sizeof info.size);
+    hash_mix(&hash, info.modified, sizeof info.modified);
+    if (info.kind == FILE_REGULAR)
+        snprintf(stamp, 17, "%016" PRIx64, hash);
+    else
+        text_copy(stamp, 17, STAMP_OF_NO_FILE);
 }

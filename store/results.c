@@ -117,11 +117,41 @@ static void sort_by_time(struct results *results)
     }
 }
 
+static void mark_borrowed(const struct result_store *store, struct results *results)
+{
+    char stamp[sizeof results->items->file_stamp];
+    for (int variant = 0; variant < (int)store->count && results->count; variant++) {
+        result_stamp_file(store->workloads[variant], stamp);
+        FOR_EACH(result, results->items, results->count)
+            if (result->variant == variant)
+                result->is_borrowed = result_stamps_differ(result->file_stamp, stamp);
+    }
+}
+
+/* Another file's time counts until this one has a result of its own, and its verdict never does. */
+static void drop_needless_borrowings(struct results *results)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        const struct result *result = &results->items[i];
+        bool is_needless = result->is_borrowed && result->wrong_outputs;
+        FOR_EACH(own, results->items, result->is_borrowed ? results->count : 0) {
+            struct result alike = *own;
+            alike.threads = result->threads;
+            is_needless |=
+                own->file_stamp[0] && !own->is_borrowed && result_same_candidate(&alike, result);
+        }
+        if (!is_needless)
+            results->items[kept++] = *result;
+    }
+    results->count = kept;
+}
+
 /* One of an unknown version does not come back when a later run of its candidate is outdated. */
 static bool still_counts(struct result_store *store, const struct results *results, size_t position)
 {
     const struct result *result = &results->items[position];
-    if (result->failure[0] &&
+    if (result->failure[0] && !result->wrong_outputs &&
         fabs((double)time(NULL) - result->measured_at) > FAILURE_DAYS * DAY_SECONDS)
         return false;
     if (result->runtime_version[0])
@@ -144,6 +174,8 @@ int results_load(const struct accel_options *options, const struct accel_profile
     if (!load_files(&store, results))
         return error_no_memory(error);
     sort_by_time(results);
+    mark_borrowed(&store, results);
+    drop_needless_borrowings(results);
     size_t kept = 0;
     for (size_t i = 0; i < results->count; i++) {
         if (!still_counts(&store, results, i))

@@ -33,6 +33,9 @@ uint64_t result_key_machine(const struct accel_profile *profile);
 /* The shapes, tokens and weight format that were asked for. */
 uint64_t result_key_sizes(const struct accel_workload *workload);
 
+/* Tells files with one graph apart by their names, sizes and times, so that no weight is read. */
+void result_stamp_file(const struct accel_workload *workload, char stamp[17]);
+
 /* These two name a file in results-1, which is only read. */
 uint64_t result_key_machine_v1(const struct accel_profile *profile);
 uint64_t result_key_workload_v1(const struct accel_workload *workload);

@@ -8,6 +8,7 @@
 #include "probe/cuda/nvml.h"
 #include "probe/linux/bus.h"
 #include "probe/vendor/vendor.h"
+#include "runners/runner.h"
 #include "worker/protocol.h"
 #include "worker/worker.h"
 
@@ -80,6 +81,10 @@ static int serve(const struct json *request, double started, struct accel_error 
         os_set_variable(variable.name, variable.value);
     vendor_prefer_files(channel_request_text(request, "libraries"));
 
+    if (json_get(request, "runtime")) {
+        runner_serve(request, channel_send);
+        return ACCEL_OK;
+    }
     if (strcmp(job, "status") == 0) {
         send_status(request);
         return ACCEL_OK;

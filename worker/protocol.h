@@ -20,6 +20,7 @@
  *   {"done": true}                    ends "status"
  *   {"device": device}                ends "measure"
  *   {"error": reason}
+ * A request with a "runtime" is one of a race, and runners/protocol.h describes it.
  * The worker exits when the socket closes.
  */
 #pragma once

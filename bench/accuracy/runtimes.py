@@ -30,12 +30,20 @@ def in_pytorch(model: Model, path: Path, form: str, settings: dict[str, Any]) ->
         network = quantize_fx.prepare_fx(network, mapping, (example,))
         network(example)
         network = quantize_fx.convert_fx(network)
-    torch.set_num_threads(settings["num_threads"])
+    if "memory_format" in settings:
+        network.to(memory_format=getattr(torch, settings["memory_format"]))
     if not form.startswith("int8"):
         dtype = getattr(torch, settings["dtype"])
         network.to(dtype)
         example = example.to(dtype) if example.is_floating_point() else example
-    return torch.inference_mode()(lambda: network(example))  # type: ignore[no-any-return]
+
+    def run() -> None:
+        if torch.get_num_threads() != settings["num_threads"]:  # It is the whole process's.
+            torch.set_num_threads(settings["num_threads"])
+        with torch.inference_mode():
+            network(example)
+
+    return run
 
 
 def in_litert(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:

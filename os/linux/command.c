@@ -1,4 +1,5 @@
-/* Runs a user's command: watched, bounded in time and memory, and left with no process. */
+/* Runs a user's command or a worker's helper: watched, bounded in time and memory, and left with no
+ * process. */
 #include "os/os.h"
 #include "os/posix/file.h"
 #include "os/process.h"
@@ -16,6 +17,7 @@ enum {
     CHUNK_BYTES = 16384,
     LAST_CHUNKS = 64, /* the most that a pipe holds; a process that escaped may write for ever */
     REAP_SECONDS = 2,
+    GLANCE_MS = 20, /* between looks at a helper, whose SIGCHLD another thread may take */
 };
 
 struct stream {
@@ -97,7 +99,8 @@ static struct os_exit await_end(struct watch *watch, double deadline)
         struct pollfd fds[] = {{.fd = watch->streams[OUT].fd, .events = POLLIN},
                                {.fd = watch->streams[ERR].fd, .events = POLLIN},
                                {.fd = watch->signals, .events = POLLIN}};
-        poll(fds, STREAM_COUNT + 1, (int)fmin(ceil(left_ms), 60000));
+        poll(fds, STREAM_COUNT + 1,
+             (int)fmin(ceil(left_ms), watch->signals < 0 ? GLANCE_MS : 60000));
         read_chunk(watch, OUT);
         read_chunk(watch, ERR);
     }
@@ -129,6 +132,30 @@ static void signals_to_watch(sigset_t *set)
     }
 }
 
+static struct os_exit run(struct watch *watch, struct os_command command, double seconds)
+{
+    const int error = start(watch, command);
+    const struct os_exit ending = error
+                                      ? (struct os_exit){.kind = EXIT_NOT_STARTED, .number = error}
+                                      : finish(watch, await_end(watch, os_now() + seconds));
+    for (int which = 0; which < STREAM_COUNT; which++)
+        os_close(watch->streams[which].fd);
+    return ending;
+}
+
+struct os_exit os_run_helper(char *const *arguments, os_line_fn *on_line, void *context)
+{
+    const int channel = fcntl(OS_WORKER_CHANNEL, F_DUPFD_CLOEXEC, OS_WORKER_CHANNEL + 1);
+    struct watch watch = {.on_line = on_line, .context = context, .signals = -1};
+    const struct os_command command = {.arguments = arguments,
+                                       .environment = os_environment(),
+                                       .descriptors[OS_WORKER_CHANNEL] = MAX(channel, 0),
+                                       .role = ROLE_HELPER};
+    const struct os_exit ending = run(&watch, command, INFINITY);
+    os_close(channel);
+    return ending;
+}
+
 struct os_exit os_run_command(char *const *arguments, char *const *environment, double seconds,
                               os_line_fn *on_line, void *context)
 {
@@ -138,16 +165,12 @@ struct os_exit os_run_command(char *const *arguments, char *const *environment, 
     sigprocmask(SIG_BLOCK, &watched, &before);
     struct watch watch = {.on_line = on_line,
                           .context = context,
-                          .streams = {{.fd = -1}, {.fd = -1}},
                           .signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC)};
     const struct os_command command = {
-        .arguments = arguments, .environment = environment, .is_users = true};
-    const int error = watch.signals < 0 ? errno : start(&watch, command);
-    const struct os_exit ending = error
-                                      ? (struct os_exit){.kind = EXIT_NOT_STARTED, .number = error}
-                                      : finish(&watch, await_end(&watch, os_now() + seconds));
-    for (int which = 0; which < STREAM_COUNT; which++)
-        os_close(watch.streams[which].fd);
+        .arguments = arguments, .environment = environment, .role = ROLE_COMMAND};
+    const struct os_exit ending = watch.signals < 0
+                                      ? (struct os_exit){.kind = EXIT_NOT_STARTED, .number = errno}
+                                      : run(&watch, command, seconds);
     os_close(watch.signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return ending;

@@ -8,10 +8,15 @@
 #define VULKAN_LOADER "libvulkan.so.1"
 #endif
 #define NNAPI_LIBRARY "libneuralnetworks.so"
+#define ZLIB_LIBRARY "libz.so.1"
+/* pip's file has a whole version in its name, so it is found by a pattern. */
+#define ONNXRUNTIME_PATTERN "libonnxruntime.so*"
+#define ONNXRUNTIME_WEBGPU "libonnxruntime_providers_webgpu.so"
 
 /* Lists of names, the newest first. */
 #define HIP_RUNTIMES "libamdhip64.so.7,libamdhip64.so.6,libamdhip64.so.5,libamdhip64.so"
 #define HIP_COMPILERS "libhiprtc.so.7,libhiprtc.so"
+#define ONNXRUNTIME_LIBRARIES "libonnxruntime.so.1,libonnxruntime.so"
 #define CUDA_DRIVERS "libcuda.so.1"
 /* Each rocBLAS belongs to one HIP, and a cuBLAS needs a driver of its own age. */
 #define ROCBLAS_FOR_HIP_7 "librocblas.so.5"
@@ -20,3 +25,7 @@
 #define CUBLAS_FOR_CUDA_11 "libcublas.so.11"
 #define CUBLAS_FOR_CUDA_12 "libcublas.so.12," CUBLAS_FOR_CUDA_11
 #define CUBLAS_FOR_CUDA_13 "libcublas.so.13," CUBLAS_FOR_CUDA_12
+/* What ONNX Runtime's providers for NVIDIA need. Each comes after those that it needs itself. */
+#define NVIDIA_PATTERNS                                                                            \
+    "libcudart.so.*,libcublasLt.so.*,libcublas.so.*,libnvrtc.so.*,libcurand.so.*,libcufft.so.*,"   \
+    "libcudnn.so.*,libnvinfer.so.*,libnvinfer_plugin.so.*,libnvonnxparser.so.*"

@@ -7,9 +7,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Holding the application's pipes or locks open would stall whoever waits on them. */
@@ -65,6 +67,26 @@ void os_worker_await_hangup(void)
     const pid_t parent = original_parent();
     while (getppid() == parent && poll(&socket, 1, GLANCE_MS) <= 0)
         continue;
+}
+
+double os_busy_seconds(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* getrusage would count what the application held when it started the worker. */
+double os_peak_bytes(void)
+{
+    char status[4096];
+    struct rusage helpers = {0};
+    getrusage(RUSAGE_CHILDREN, &helpers);
+    const ptrdiff_t length = os_read_head("/proc/self/status", status, sizeof status - 1);
+    status[MAX(length, 0)] = '\0';
+    const char *line = strstr(status, "VmHWM:");
+    const double own = line ? strtod(line + strlen("VmHWM:"), NULL) : 0;
+    return MAX(own, (double)helpers.ru_maxrss) * KIB;
 }
 
 void os_worker_abort(void)

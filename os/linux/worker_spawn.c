@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define LINKER_PATH "LD_LIBRARY_PATH="
 
@@ -68,6 +70,32 @@ int os_spawn_worker(const char *path, struct os_process *process, int *channel)
         openmp_widen_affinity(affinity, sizeof affinity))
         sched_setaffinity(process->id, sizeof affinity, affinity);
     return error;
+}
+
+/* The file is in memory, so nothing is left behind if the application is killed. Older C libraries
+ * lack memfd_create. */
+int os_share_bytes(const void *data, size_t bytes, int *file, char path[PATH_BYTES])
+{
+    enum { CLOSED_ON_EXEC = 1 };
+    if ((*file = (int)syscall(SYS_memfd_create, "model", CLOSED_ON_EXEC)) < 0)
+        return errno;
+    for (const char *at = data, *end = at + bytes; at < end;) {
+        const ssize_t written = write(*file, at, (size_t)(end - at));
+        if (written < 0 && errno != EINTR)
+            return errno;
+        at += MAX(written, 0);
+    }
+    snprintf(path, PATH_BYTES, "/proc/%d/fd/%d", getpid(), *file);
+    return 0;
+}
+
+bool os_program_folder(char folder[PATH_BYTES])
+{
+    const ssize_t length = readlink("/proc/self/exe", folder, PATH_BYTES - 1);
+    char *slash = length > 0 ? memrchr(folder, '/', (size_t)length) : NULL;
+    if (slash)
+        *slash = '\0';
+    return slash;
 }
 
 /* Unlike dladdr, the kernel gives a whole path. */

@@ -1,5 +1,7 @@
 #include "os/posix/file.h"
 
+#include "os/os.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -298,4 +300,31 @@ bool os_matches(const char *pattern, const char *text, unsigned flags)
     return fnmatch(pattern, text,
                    (flags & MATCH_PATH ? FNM_PATHNAME : 0) |
                        (flags & MATCH_ANY_CASE ? FNM_CASEFOLD : 0)) == 0;
+}
+
+bool os_absolute_path(const char *path, char absolute[PATH_BYTES])
+{
+    char folder[PATH_BYTES] = "";
+    return (path[0] == '/' || getcwd(folder, sizeof folder)) &&
+           snprintf(absolute, PATH_BYTES, "%s%s%s", folder, folder[0] ? "/" : "", path) <
+               PATH_BYTES;
+}
+
+int os_make_scratch_folder(const char *parent, char path[PATH_BYTES])
+{
+    parent = parent ? parent : os_variable("TMPDIR");
+    snprintf(path, PATH_BYTES, "%s/accel-probe-XXXXXX", parent ? parent : "/tmp");
+    return mkdtemp(path) ? 0 : errno;
+}
+
+void os_remove_tree(const char *folder)
+{
+    OS_READ_FOLDER(entry, folder);
+    while (os_folder_next(&entry)) {
+        if (os_link_info(entry.path).kind == FILE_FOLDER)
+            os_remove_tree(entry.path);
+        else
+            os_remove(entry.path);
+    }
+    os_remove(folder);
 }

@@ -54,10 +54,13 @@ int os_spawn(const struct os_command *command, struct os_process *process)
     }
     if (!error && !(error = posix_spawnattr_init(&attributes))) {
         reset_signals(&attributes);
-        posix_spawnattr_setflags(&attributes,
-                                 (command->is_users ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP) |
-                                     POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-        error = (command->is_users ? posix_spawnp : posix_spawn)(
+        const short groups[] = {[ROLE_WORKER] = POSIX_SPAWN_SETPGROUP,
+                                [ROLE_COMMAND] = POSIX_SPAWN_SETSID,
+                                [ROLE_HELPER] = 0};
+        posix_spawnattr_setflags(
+            &attributes,
+            (short)(groups[command->role] | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+        error = (command->role == ROLE_COMMAND ? posix_spawnp : posix_spawn)(
             &process->id, command->arguments[0], &files, &attributes, command->arguments,
             command->environment);
         posix_spawnattr_destroy(&attributes);

@@ -3,6 +3,7 @@
     device = accel_probe.torch_device(model, example)
     session = accel_probe.onnxruntime_session("model.onnx")
     print(accel_probe.select("model.onnx"))
+    print(accel_probe.race("model.onnx"))
 
 PyTorch, ONNX Runtime and Ray are imported only by the calls that need them.
 """
@@ -25,6 +26,7 @@ from ._api import (
 from ._errors import Error, InputError, NoCandidateError, UsageError
 from ._onnxruntime import onnxruntime_session
 from ._options import Options
+from ._race import race
 from ._results import (
     Choice,
     Device,
@@ -65,6 +67,7 @@ __all__ = [
     "inspect",
     "measure",
     "onnxruntime_session",
+    "race",
     "record",
     "select",
     "torch_device",

@@ -230,7 +230,7 @@ def layers_of(module: Any) -> Iterator[Any]:
             yield from layers_of(child)
 
 
-def converted_copy(model: Any, device: Any, dtype: Any) -> Any:
+def converted_copy(model: Any, device: Any, dtype: Any, layout: Any) -> Any:
     """Copies the model onto `device` in `dtype`. Parameters that need no change are shared, but
     buffers never are, because a run may change them. Each layer casts its own inputs, which may be
     tensors that forward() created."""
@@ -240,6 +240,7 @@ def converted_copy(model: Any, device: Any, dtype: Any) -> Any:
     def convert(real: Any) -> Any:
         if isinstance(real, torch.nn.Parameter):
             new = move_and_cast(real, device, dtype)
+            new = new.to(memory_format=layout) if layout and new.dim() == 4 else new
             return real if new is real else torch.nn.Parameter(new.detach(), real.requires_grad)
         new = (move_and_cast if casts_all or id(real) in in_layers else move_unrounded)(
             real, device, dtype
@@ -274,7 +275,7 @@ def check(choice: Choice, model: Any) -> None:
             "this choice is for an int8 model, and apply() does not quantize. Convert the model as "
             "select() advises and check its accuracy, or choose with precisions='fp32'",
         )
-    if choice.api != "native":
+    if choice.api not in ("native", "other"):
         api, count = "rocm" if torch.version.hip else "cuda", torch.cuda.device_count()
         if api != choice.api or (choice.index or 0) >= count:
             raise UsageError(
@@ -299,6 +300,7 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
     settings = choice.settings
     device = torch.device(settings["device"])
     dtype = own_dtype = main_dtype(model)
+    layout = torch.channels_last if "memory_format" in settings else None
     if "autocast" in settings:
         # An optimizer may already hold these parameters, so they are moved and not copied.
         module = model.to(device)
@@ -308,9 +310,10 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
             torch.device("cpu")
         }
         # No dtype is passed, so the parts that the model keeps in fp32 stay in fp32.
-        module = model if devices == {device} else converted_copy(model, device, None)
+        is_ready = devices == {device} and not layout
+        module = model if is_ready else converted_copy(model, device, None, layout)
     else:
-        module = converted_copy(model, device, dtype)
+        module = converted_copy(model, device, dtype, layout)
     if choice.threads:
         torch.set_num_threads(choice.threads)
     autocast = getattr(torch, settings["autocast"]) if settings.get("autocast") else None

@@ -41,6 +41,8 @@ class Options(ctypes.Structure):
         (u32, "top rounds"),
         (c_char_p, "runtime_version"),
         (POINTER(c_char_p), "option_names"),
+        (c_char_p, "input_path keep_dir runtime_path python"),
+        (c_double, "max_error timeout_ms"),
     )
 
 
@@ -88,6 +90,7 @@ class Run(ctypes.Structure):
         (c_double, "latency_ms startup_ms"),
         (c_char * 256, "failure"),
         (c_char * 64, "runtime_version"),
+        (c_char * 256, "suspicion"),
     )
 
 
@@ -100,6 +103,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "list measure bench": (c_int, OPTIONS, RESULT, ERROR),
     "inspect": (c_int, MODELS, OPTIONS, RESULT, ERROR),
     "select": (c_int, MODELS, c_size_t, OPTIONS, RESULT, ERROR),
+    "race": (c_int, MODELS, c_size_t, OPTIONS, c_void_p, c_void_p, RESULT, ERROR),
     "diagnose": (c_int, HANDLE, OPTIONS, RESULT, ERROR),
     "record": (c_int, MODELS, OPTIONS, CHOICE, POINTER(Run), ERROR),
     "results_forget": (c_int, MODELS, OPTIONS, ERROR),

@@ -100,9 +100,14 @@ def inputs_of(sources: Sequence[Source], options: Options) -> Inputs:
 
 
 def call_for_report(
-    kind: type[R], name: str, sources: Sequence[Source], options: Options, *first: object
+    kind: type[R],
+    name: str,
+    sources: Sequence[Source],
+    options: Options,
+    *first: object,
+    then: Sequence[object] = (),
 ) -> R:
-    """Calls a function whose arguments are `first`, the options, a handle and an error."""
+    """Calls a function whose arguments are `first`, the options, `then`, a handle and an error."""
     if (profiles := options.get("profiles")) is not None:  # Path.glob() can be read only once.
         options = options | {"profiles": listed_profiles(profiles)}
 
@@ -114,7 +119,7 @@ def call_for_report(
     def work(struct: _c.Options) -> R:
         handle, error = ctypes.c_void_p(), _c.Error()
         try:
-            check(_c.call(name, *first, struct, handle, error), error)
+            check(_c.call(name, *first, struct, *then, handle, error), error)
             return read(handle)
         except NoCandidateError as failure:
             ranking = read(handle) if handle else None
@@ -140,6 +145,11 @@ def inspect(source: Source, options: Options) -> Workload:
 
 def select(sources: Sequence[Source], options: Options) -> Ranking:
     return call_for_report(Ranking, "select", sources, options, model_array(sources), len(sources))
+
+
+def race(sources: Sequence[Source], options: Options) -> Ranking:
+    models = model_array(sources), len(sources)
+    return call_for_report(Ranking, "race", sources, options, *models, then=(None, None))
 
 
 def choose(sources: Sequence[Source], options: Options) -> Choice:

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from . import _calls, _runtimes
 from ._api import is_module, to_sources, variants_of
 from ._calls import InMemory, Source
-from ._errors import NoCandidateError
+from ._errors import NoCandidateError, UsageError
 from ._options import FilePath, Options
+from ._race import race_sources
 from ._results import Choice, Ranking
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__package__)
 registering = threading.Lock()
+
+FAILED_RUNS = ("run_failed", "wrong_outputs")
 
 
 @functools.cache
@@ -98,9 +101,34 @@ def runnable(ranking: Ranking, sources: list[Source], options: Options) -> list[
     return found
 
 
+def has_been_raced(ranking: Ranking) -> bool:
+    """Tells whether every file has been raced, or has a failure that is remembered."""
+    rejected = ranking.json["rejected"]
+    failed = {it["model"] for it in rejected if it["reason"]["code"] in FAILED_RUNS}
+    ranked = [it for it in ranking.json["ranking"] if not it["conversion"]]
+    timed = {it["model"] for it in ranked if it["raced"]}
+    return bool(timed) and all(it["model"] in timed | failed for it in ranked)
+
+
+def raced_once(sources: list[Source], options: Options) -> Ranking:
+    """A model that cannot be raced still gets its session, by the prediction."""
+    if options.get("convert"):
+        raise UsageError("usage", "a session converts nothing; use race() to make the file")
+    ranking = _calls.select(sources, options)
+    if has_been_raced(ranking):
+        return ranking
+    try:
+        return race_sources(sources, options)
+    except NoCandidateError as error:
+        log.warning("accel-probe could not race the model: %s", error)
+        return ranking
+
+
 def onnxruntime_session(
     model: FilePath | bytes | Sequence[FilePath | bytes],
     session_options: onnxruntime.SessionOptions | None = None,
+    *,
+    race: bool = False,
     **options: Unpack[Options],
 ) -> onnxruntime.InferenceSession:
     """Opens a session on the fastest device that this build of ONNX Runtime can use.
@@ -108,6 +136,9 @@ def onnxruntime_session(
     `model` is a file, its bytes, a folder or a list of variants, and the session's `accel_choice`
     says which one won. Only the files' own precisions are used, unless `precisions` names others. A
     non-zero `intra_op_num_threads` in `session_options` is kept.
+
+    With `race`, the first call on a machine runs the candidates and checks their outputs, as race()
+    does. That takes a few seconds, and later calls use the stored results.
 
     The CUDA and MIGraphX execution providers are candidates if the build has them. TensorRT and the
     WebGPU plugin (onnxruntime-ep-webgpu) are if they are installed too, and NNAPI never is. This
@@ -120,7 +151,9 @@ def onnxruntime_session(
         )
     sources, options = to_sources(model, None, options | {"runtime": "onnxruntime"})
     options = _runtimes.restrict(options, _runtimes.onnxruntime_build())
-    ranking = _calls.select(sources, _runtimes.with_version(options, "onnxruntime"))
+    ranking = (raced_once if race else _calls.select)(
+        sources, _runtimes.with_version(options, "onnxruntime")
+    )
     attempts = runnable(ranking, sources, options)
     if not attempts:
         raise NoCandidateError(

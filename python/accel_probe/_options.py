@@ -34,8 +34,6 @@ class Options(TypedDict, total=False):
     - `profiles` takes a file, a folder, a Profile, its JSON as a dict, or a list of these.
     - `progress` is called on your thread with a fraction and an activity. An exception in it
       cancels the call.
-
-    There is no `top` or `rounds`. Instead of a race, time select().candidates and record() them.
     """
 
     runtime: str | None
@@ -67,6 +65,15 @@ class Options(TypedDict, total=False):
     budget_ms: int | None
     cache_mode: Literal["use", "refresh", "only", "off"] | None
     progress: Callable[[float, str], object] | None
+
+    top: int | None
+    rounds: int | None
+    input_path: FilePath | None
+    keep_dir: FilePath | None
+    runtime_path: FilePath | None
+    python: FilePath | None
+    max_error: float | None
+    timeout_ms: float | None
 
 
 # These make the library's messages name our keywords instead of the struct's members.

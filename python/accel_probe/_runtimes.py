@@ -14,6 +14,7 @@ from ._options import Options, struct_from, words
 from ._results import Device
 
 ONNXRUNTIME_APIS = {"CUDAExecutionProvider": "cuda", "MIGraphXExecutionProvider": "rocm"}
+PLAIN_PROVIDERS = [f"{it}ExecutionProvider" for it in ("CPU", "Azure", "Tensorrt", "WebGpu")]
 PACKAGES = {"pytorch": "torch", "onnxruntime": "onnxruntime"}
 WEBGPU_PLUGIN = "onnxruntime_ep_webgpu"
 # Where a runtime's version is found: a module, and the distributions that may provide it.
@@ -92,6 +93,8 @@ def onnxruntime_build() -> Build:
     apis = ["native", *(api for name, api in ONNXRUNTIME_APIS.items() if name in providers)]
     if is_installed(WEBGPU_PLUGIN) and hasattr(onnxruntime, "register_execution_provider_library"):
         apis.append("vulkan")
+    if set(providers) - {*ONNXRUNTIME_APIS, *PLAIN_PROVIDERS}:
+        apis.append("other")
     return Build(tuple(apis))
 
 

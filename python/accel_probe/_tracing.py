@@ -58,7 +58,7 @@ class TensorsOnly(torch.nn.Module):  # type: ignore[misc]
         return tensors_in(self.model(*args, **kwargs))
 
 
-def fake_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
+def fake_copy(module: Any, example: Any, train: bool, keeps_constants: bool) -> tuple[Any, Any]:
     """Copies the module and example with fake CPU tensors, so that no weight is read or saved."""
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -75,6 +75,8 @@ def fake_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
         if id(real) in attributes or isinstance(real, torch.nn.Parameter):
             return fake(real)
         # Export takes a constant, such as a tensor in a list, only if it is real.
+        if keeps_constants:
+            return real.detach().cpu()
         return torch.zeros((), dtype=real.dtype, device="cpu").expand(real.shape)
 
     parts = list(module.modules())
@@ -93,7 +95,7 @@ def fake_copy(module: Any, example: Any, train: bool) -> tuple[Any, Any]:
     return clone, map_tensors(fake, example)
 
 
-def exported(module: Any, example: Any, train: bool) -> bytes:
+def exported(module: Any, example: Any, train: bool, keeps_constants: bool) -> bytes:
     """Returns a .pt2 with empty weights. It changes PyTorch's state, so call it only in a child."""
     # Neither OpenMP's threads nor a GPU's context survive a fork.
     torch.set_num_threads(1)
@@ -103,7 +105,7 @@ def exported(module: Any, example: Any, train: bool) -> bytes:
     torch.set_default_device(None)
     archive = io.BytesIO()
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
-        module, example = fake_copy(module, example, train)
+        module, example = fake_copy(module, example, train, keeps_constants)
         is_keywords = isinstance(example, Mapping)
         args = example if type(example) is tuple else () if is_keywords else (example,)
         inputs = args, dict(example) if is_keywords else {}
@@ -113,19 +115,21 @@ def exported(module: Any, example: Any, train: bool) -> bytes:
     return archive.getvalue()
 
 
-def traced(module: Any, example: Any, train: bool) -> bytes | str:
-    """Returns the module's .pt2, from the cache if possible, or the reason why there is none."""
+def traced(module: Any, example: Any, train: bool, keeps_constants: bool = False) -> bytes | str:
+    """Returns the module's .pt2, from the cache if possible, or the reason why there is none.
+
+    A trace that keeps the values of constants is made afresh, since they may have changed."""
     key, known = fingerprint(module, example, train), traces.get(module, {})
     outcome: bytes | str
     outcome, expiry, attempts = known.get(key, ("", -math.inf, 0))
-    if time.monotonic() < expiry:
+    if time.monotonic() < expiry and not keeps_constants:
         return outcome
     for name in EXPORT_IMPORTS:
         with contextlib.suppress(ImportError):  # Their names depend on the version.
             importlib.import_module(name)
     start, expiry = time.monotonic(), math.inf
     try:
-        outcome = _sandbox.run(lambda: exported(module, example, train))
+        outcome = _sandbox.run(lambda: exported(module, example, train, keeps_constants))
     except _sandbox.ChildLost as error:
         # The next call retries. After that, the pauses between attempts grow exponentially.
         outcome, expiry = str(error), start + (time.monotonic() - start) * BACKOFF**attempts

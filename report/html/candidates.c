@@ -13,7 +13,7 @@ struct label html_show_candidate(const struct candidate *candidate)
 {
     struct label label;
     SET_TEXT(label.text, "%s, %s, %s", candidate->device,
-             candidate->api == ACCEL_API_NATIVE ? api_words[candidate->api]
+             candidate->api == ACCEL_API_NATIVE ? candidate_api_words[candidate->api]
                                                 : api_titles[candidate->api],
              candidate->conversion ? conversion_titles[candidate->conversion]
                                    : candidate_precision_name(candidate));
@@ -30,12 +30,10 @@ static char *set_name(char *text, size_t size, const struct accel_ranking *ranki
     if (ranking->variant_count > 1)
         text_add(text, size, "%.200s, ", describe_variant(ranking, candidate));
     text_add(text, size, "%s", html_show_candidate(candidate).text);
-    const struct device *device = ranking->machine->devices;
-    while (strcmp(device->id, candidate->device) != 0)
-        device++;
     int same_api = 0;
-    FOR_EACH(route, device->routes, device->route_count)
-        same_api += route->api == candidate->api;
+    FOR_EACH(device, ranking->machine->devices, ranking->machine->device_count)
+        FOR_EACH(route, device->routes, device->route_count)
+            same_api += route->api == candidate->api && strcmp(device->id, candidate->device) == 0;
     if (same_api > 1 && candidate->driver[0])
         text_add(text, size, " (%s)", candidate->driver);
     return text;
@@ -171,8 +169,13 @@ void html_put_race(struct writer *out, const struct accel_ranking *ranking)
         const struct result *result = &entry->result;
         char name[512];
         set_name(name, sizeof name, ranking, entry->candidate);
-        SET_TEXT(text, "predicted %s%s%s", show_duration(entry->candidate->latency_ms).text,
-                 result->failure[0] ? "; " : "", result->failure);
+        SET_TEXT(text, "predicted %s", show_duration(entry->candidate->latency_ms).text);
+        if (entry->is_tuning)
+            ADD_TEXT(name, ", %s", describe_tuning(entry->candidate).text);
+        if (!isnan(entry->output_error))
+            ADD_TEXT(text, "; output error %s%%", show_number(entry->output_error * 100).text);
+        if (result->failure[0])
+            ADD_TEXT(text, "; %s", result->failure);
         latency_put_bar(out, latency_axis_for(longest),
                         result->failure[0] ? (struct latency_bar){.name = name,
                                                                   .detail = text,

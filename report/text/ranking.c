@@ -34,7 +34,7 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     text_add(text, size, "%s", candidate->device);
     if (strcmp(candidate->device, candidate->name) != 0)
         text_add(text, size, " (%s)", candidate->name);
-    if (!on_cpu)
+    if (!on_cpu && candidate->api != ACCEL_API_OTHER)
         text_add(text, size, ", %s", api_titles[candidate->api]);
     if (index_differs_from_id(candidate))
         text_add(text, size, " device %d", candidate->index);
@@ -94,7 +94,7 @@ static void put_no_choice(struct writer *out, const struct accel_ranking *rankin
         put_shortfall(out, ranking);
     else
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "The closest is %s, %s, %s: %s.", closest->device,
-                       api_words[closest->api], candidate_precision_name(closest),
+                       candidate_api_words[closest->api], candidate_precision_name(closest),
                        ranking_failure_reason(ranking)->message);
 }
 
@@ -113,7 +113,7 @@ static void put_headline(struct writer *out, const struct accel_ranking *ranking
     }
     writer_wrapped(out, STYLE_BOLD, 0, 2, "Use %s.", summary);
     put_snippet(out, choice);
-    if (choice->needs[0])
+    if (candidate_may_lack_package(choice))
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "This needs %s.", choice->needs);
     if (choice->cpus[0])
         writer_put(out, "Keep it on the fast cores: taskset -c %s\n", choice->cpus);
@@ -122,6 +122,10 @@ static void put_headline(struct writer *out, const struct accel_ranking *ranking
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "%.0f%% of the work falls back to the CPU, because of %s.",
                        ceil(choice->cpu_share * 100), choice->fallback_operator);
+    else if (choice->api != ACCEL_API_NATIVE && choice->cpu_share > 0 &&
+             !candidate_is_split(choice))
+        writer_put(out, "%.0f%% of the operators fell back to the CPU.\n",
+                   ceil(choice->cpu_share * 100));
     if (choice->how_to_export)
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "That takes an export: %s", choice->how_to_export);
     if (choice->environment[0])
@@ -139,6 +143,7 @@ static void put_headline(struct writer *out, const struct accel_ranking *ranking
                                                   .how_to_convert = choice->how_to_convert});
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s", summary);
     } else if (!ranking->is_hypothetical && !choice->how_to_export &&
+               !(ranking->race && ranking->race->kept) &&
                !notes_have(&ranking->warnings, REASON_FIXED_BATCH)) {
         writer_put(out, "Your file works unchanged%s.\n",
                    choice->changes_precision ? "; test its accuracy with this setting" : "");
@@ -179,7 +184,7 @@ static void put_missing_devices(struct writer *out, const struct accel_ranking *
             is_best_explanation = !explains_better(&ranking->candidates[j], rejected);
         if (is_best_explanation)
             writer_wrapped(out, STYLE_PLAIN, 0, 2, "Not %s, %s, %s: %s.", rejected->device,
-                           api_words[rejected->api], candidate_precision_name(rejected),
+                           candidate_api_words[rejected->api], candidate_precision_name(rejected),
                            rejected->rejection.message);
         shown += is_best_explanation;
     }
@@ -207,6 +212,8 @@ static bool needs_doctor(const struct accel_ranking *ranking)
 
 static bool has_failed_run(const struct accel_ranking *ranking)
 {
+    if (ranking->race && !ranking->race->stored_failure)
+        return false;
     FOR_EACH(candidate, ranking->candidates, ranking->count)
         if (candidate->rejection.code == REASON_RUN_FAILED)
             return true;
@@ -230,7 +237,7 @@ static void put_offer(struct writer *out, const struct accel_ranking *ranking)
     char text[400];
     const bool is_named = ranking->variant_count > 1;
     SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? describe_variant(ranking, offer) : "",
-             is_named ? " on " : "", offer->device, api_words[offer->api],
+             is_named ? " on " : "", offer->device, candidate_api_words[offer->api],
              candidate_precision_name(offer));
     add_gain(text, sizeof text, ranking->choice, offer);
     writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s, but %s.", text, offer->withheld.message);
@@ -241,7 +248,7 @@ static void put_other_runtime(struct writer *out, const struct accel_ranking *ra
     const struct candidate *choice = ranking->choice, *other = ranking->other_runtime;
     char text[400];
     SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
-             api_words[other->api], candidate_precision_name(other));
+             candidate_api_words[other->api], candidate_precision_name(other));
     add_gain(text, sizeof text, choice, other);
     writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s (%s)%s", text,
                    option_with(ranking->names.runtime, "%s", other->runtime).text,
@@ -328,7 +335,7 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     if (!whole && !ranking->fleet)
         put_missing_devices(&out, ranking);
     put_advice(&out, ranking);
-    if (ranking->from_weights)
+    if (ranking->from_weights && !(choice && choice->basis == ACCEL_BASIS_MEASURED))
         text_put_graph_hint(&out);
     text_put_warnings(&out, &ranking->warnings);
     if (has_failed_run(ranking))

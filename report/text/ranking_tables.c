@@ -23,6 +23,16 @@ const char *describe_withheld(const struct candidate *candidate)
     return candidate->overflows ? "may overflow" : "may be inaccurate";
 }
 
+struct label describe_tuning(const struct candidate *candidate)
+{
+    struct label label;
+    SET_TEXT(label.text, "%s", candidate->channels_last ? "NHWC" : "");
+    if (candidate->threads > 0)
+        ADD_TEXT(label.text, "%s%d thread%s", label.text[0] ? ", " : "", candidate->threads,
+                 candidate->threads == 1 ? "" : "s");
+    return label;
+}
+
 struct label describe_needs(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     struct label label;
@@ -84,7 +94,7 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking,
         ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
     writer_styled(out, chosen ? STYLE_GOOD : STYLE_PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s",
                   chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "",
-                  candidate->device, api_words[candidate->api],
+                  candidate->device, candidate_api_words[candidate->api],
                   text_show_pair(candidate_precision_name(candidate),
                                  show_number(candidate->latency_ms / unit).text, 12)
                       .text,
@@ -132,7 +142,8 @@ void text_put_rejected(struct writer *out, const struct accel_ranking *ranking)
         const bool needs_runtime_name =
             has_all_runtimes(ranking) &&
             !strstr(candidate->rejection.message, candidate->runtime_title);
-        writer_put(out, "  %-6s %-6s %-12s ", candidate->device, api_words[candidate->api],
+        writer_put(out, "  %-6s %-6s %-12s ", candidate->device,
+                   candidate_api_words[candidate->api],
                    candidate->conversion ? conversion_titles[candidate->conversion]
                                          : candidate_precision_name(candidate));
         writer_wrapped(out, STYLE_PLAIN, REASON_COLUMN, REASON_COLUMN, "%s%s%s%s%s",

@@ -15,6 +15,8 @@ const char *describe_variant(const struct accel_ranking *ranking,
 struct label text_show_pair(const char *left, const char *right, int width);
 /* In a few words, why it is only an offer. */
 const char *describe_withheld(const struct candidate *candidate);
+/* What sets a race's tuned candidate apart from the one that it was made from. */
+struct label describe_tuning(const struct candidate *candidate);
 struct label describe_needs(const struct accel_ranking *ranking, const struct candidate *candidate);
 
 /* Returns how many rows it left out. */

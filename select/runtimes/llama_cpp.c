@@ -44,8 +44,10 @@ static const struct cost_coefficients ggml_gpu = {
 
 #define CPU                                                                                        \
     .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50,                          \
-    .settings = "{\"args\": [\"--device\", \"none\", \"-t\", \"$threads\"" SIZES_JSON "]}",        \
-    .snippet = "$program -m $shell_file --device none -t $threads" SIZES
+    .settings =                                                                                    \
+        "{\"args\": [\"--device\", \"" CPU_NAMED("none") "\", \"-t\", \"$threads\"" SIZES_JSON     \
+                                                         "]}",                                     \
+    .snippet = "$program -m $shell_file --device " CPU_NAMED("none") " -t $threads" SIZES
 
 /* Passing -ngl would turn off llama.cpp's --fit, which knows the free memory when it starts, so
  * that is done only under --max-memory. Passing --device would turn off its split over GPUs, so

@@ -129,12 +129,13 @@ static const struct operator_support on_nnapi = {
 /* pip puts CUDA's libraries where the provider does not look, and it then falls back to the CPU. */
 #define PRELOAD "ort.preload_dlls()\n"
 
+#define CPU_PROVIDER "\"" CPU_NAMED("CPU") "ExecutionProvider\""
 #define CPU                                                                                        \
     .apis = BIT(ACCEL_API_NATIVE), .startup_ms = 20, .base_memory_bytes = 30 * MIB,                \
-    .settings = "{\"providers\": [\"CPUExecutionProvider\"], \"provider_options\": [{}], "         \
+    .settings = "{\"providers\": [" CPU_PROVIDER "], \"provider_options\": [{}], "                 \
                 "\"intra_op_num_threads\": $threads}",                                             \
     .snippet = IMPORT "options = ort.SessionOptions(); options.intra_op_num_threads = $threads\n"  \
-                      "providers = [\"CPUExecutionProvider\"]\n"                                   \
+                      "providers = [" CPU_PROVIDER "]\n"                                           \
                       "session = ort.InferenceSession($file, options, providers)"
 
 /* These options read the same in JSON and in Python. */

@@ -1,5 +1,6 @@
 /* PyTorch 2.16 in eager mode, December 2026: one call an operator, and nothing fused. The
- * coefficients are fitted to `make accuracy`; the GPU's to published runs. */
+ * coefficients are fitted to `make accuracy`; the GPU's to its timings on an H100, and to published
+ * runs. */
 #include "select/runtimes/common.h"
 
 /* A call costs the same whichever float kernel it ends in. */
@@ -90,24 +91,40 @@ static const struct cost_coefficients eager_dynamic = {
     .in_fp32 = &eager_cpu,
 };
 
+/* A desktop's CPU makes these calls sooner than the server's did, so they are a little lower than
+ * the timings. */
 static const struct cost_coefficients eager_gpu = {
-    .slowdown = {[CLASS_CONV] = 1.1, [CLASS_NARROW] = 1.9, [CLASS_ATTENTION] = 1.4},
-    .conv_passes = 0.36,
-    .dispatch_us = 12,
+    .slowdown = {[CLASS_CONV] = 1.1,
+                 [CLASS_NARROW] = 1.9,
+                 [CLASS_ATTENTION] = 1.4,
+                 [CLASS_SIMPLE] = 1.2,
+                 [CLASS_NORM] = 2,
+                 [CLASS_POOL] = 2},
+    .conv_passes = 0.6,
+    .run_us = 30,
+    .dispatch_us = 13,
     .conv_us = 25,
+    .matmul_us = 22,
+    .view_us = 3,
+    .step_us = 12,
+    .language_calls = 1.6,
+    .training_calls = 2.2,
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV),
+    .keeps_output_type = true,
     .approximate = true,
 };
 
 #define THREADS_JSON ", \"num_threads\": $threads"
+#define LAYOUT_JSON "$if_channels_last<, \"memory_format\": \"channels_last\"$>"
+#define LAYOUT "$if_channels_last<, memory_format=torch.channels_last$>"
 #define ON_THREADS "import torch; torch.set_num_threads($threads)\n"
 
 /* A cast model refuses float inputs of another type. */
 #define RUNS_ON(device, json, first_line)                                                          \
-    .settings = "{\"device\": \"" device "\", \"dtype\": \"$dtype\"" json "}",                     \
-    .snippet =                                                                                     \
-        first_line "model = model.to(\"" device "\", torch.$dtype)\n" TORCH_CAST("\"" device "\"")
+    .settings = "{\"device\": \"" device "\", \"dtype\": \"$dtype\"" json LAYOUT_JSON "}",         \
+    .snippet = first_line "model = model.to(\"" device "\", torch.$dtype" LAYOUT                   \
+                          ")\n" TORCH_CAST("\"" device "\"")
 #define TRAINS_ON(type, device, json, first_line)                                                  \
     .training_settings = "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"              \
                          "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json "}",           \
@@ -121,8 +138,8 @@ static const struct cost_coefficients eager_gpu = {
 
 #define CPU_FLOATS(types)                                                                          \
     .apis = BIT(ACCEL_API_NATIVE), .precisions = (types), .startup_ms = 20,                        \
-    RUNS_ON("cpu", THREADS_JSON, ON_THREADS)
-#define CPU_TRAINS TRAINS_ON("cpu", "cpu", THREADS_JSON, ON_THREADS)
+    RUNS_ON(CPU_NAMED("cpu"), THREADS_JSON, ON_THREADS)
+#define CPU_TRAINS TRAINS_ON(CPU_NAMED("cpu"), CPU_NAMED("cpu"), THREADS_JSON, ON_THREADS)
 /* torchao's int8 is fast only once it is compiled, with the passes that the import adds. That took
  * 1 to 40 s for the networks of `make accuracy`. */
 #define CPU_INT8                                                                                   \

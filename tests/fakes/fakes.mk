@@ -3,7 +3,7 @@
 
 fake_objects = $(patsubst %,$(BUILD)/obj/tests/fakes/%.o,$1)
 FAKE_DRIVERS := $(patsubst %,$(BUILD)/tests/fake-%.so,opencl vulkan cuda hip5 hip6 hip7 hiprtc nvml blas \
-	opencl-vendor opencl-pixel vndksupport nnapi nnapi28)
+	opencl-vendor opencl-pixel vndksupport nnapi nnapi28 onnxruntime)
 
 $(BUILD)/tests/test_simulated_gpus: $(call fake_objects,card/card card/backend)
 
@@ -32,6 +32,7 @@ $(BUILD)/tests/fake-hip7.so: $(call fake_objects,vendor/runtime vendor/hip)
 $(BUILD)/tests/fake-hiprtc.so: $(call fake_objects,vendor/hiprtc)
 $(BUILD)/tests/fake-nvml.so: $(call fake_objects,vendor/nvml)
 $(BUILD)/tests/fake-blas.so: $(call fake_objects,vendor/blas)
+$(BUILD)/tests/fake-onnxruntime.so: $(call fake_objects,onnxruntime)
 
 EXPORTS_opencl := clGetExtensionFunctionAddress;
 EXPORTS_opencl-vendor := cl[A-Z]*;
@@ -48,6 +49,7 @@ EXPORTS_hip7 := hip*;
 EXPORTS_hiprtc := hip*;
 EXPORTS_nvml := nvml*;
 EXPORTS_blas := cublas*; rocblas*;
+EXPORTS_onnxruntime := OrtGetApiBase;
 
 $(FAKE_DRIVERS): $(BUILD)/tests/fake-%.so: $(call fake_objects,icd/script icd/chip) \
 		$(BUILD)/obj/kernels/reference.o $(BUILD)/obj/kernels/workspace.o $(BUILD)/obj/probe/cpu/features.o $(CORE)

@@ -6,6 +6,7 @@
 #include "probe/cpu/cpu.h"
 #include "probe/linux/bus.h"
 #include "profiler/merge.h"
+#include "runners/npy.h"
 #include "store/results.h"
 #include "tests/fuzz/canned_workers.h"
 #include "tests/fuzz/parts.h"
@@ -157,6 +158,17 @@ static bool linker_cache(struct input input)
     return found;
 }
 
+static bool numpy_arrays(struct input input)
+{
+    struct npy_file file = {0};
+    const bool is_whole = !npy_parse((const uint8_t *)input.bytes, input.size, &file);
+    FOR_EACH(array, file.arrays, is_whole ? file.count : 0)
+        for (size_t i = 0; i < array->count; i += 1 + array->count / 64)
+            npy_value(array, array->count - 1 - i);
+    arena_free(&file.arena);
+    return is_whole;
+}
+
 const struct target targets[] = {
     {"onnx", SYNTAX_PROTOBUF, in_either},    {"tflite", SYNTAX_BINARY, in_either},
     {"pytorch", SYNTAX_BINARY, in_either},   {"pt2", SYNTAX_TEXT, pt2_records},
@@ -164,7 +176,7 @@ const struct target targets[] = {
     {"config", SYNTAX_TEXT, in_memory},      {"workload", SYNTAX_TEXT, in_memory},
     {"sysfs", SYNTAX_TEXT, system_files},    {"profile", SYNTAX_TEXT, profile_file},
     {"worker", SYNTAX_TEXT, worker_records}, {"results", SYNTAX_TEXT, stored_results},
-    {"linker", SYNTAX_BINARY, linker_cache},
+    {"linker", SYNTAX_BINARY, linker_cache}, {"npy", SYNTAX_BINARY, numpy_arrays},
 };
 
 bool target_run(const struct target *target, const void *data, size_t size)

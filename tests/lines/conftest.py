@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from printed import CONDA, HERE
 
 WIDTH = 64
 
@@ -110,3 +111,29 @@ def tflite_file(layer):
     builder.Finish(model.Pack(builder), b"TFL3")
     Path("net.tflite").write_bytes(builder.Output())
     return "net.tflite"
+
+
+@pytest.fixture
+def lavapipe():
+    """The variables that make it the only Vulkan device."""
+    drivers = list(CONDA.glob("share/vulkan/icd.d/lvp_icd*.json"))
+    if not drivers:
+        pytest.skip("no lavapipe from conda-forge")
+    return {
+        "VK_ICD_FILENAMES": os.fspath(drivers[0]),
+        "LD_LIBRARY_PATH": os.fspath(CONDA / "lib"),
+        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+    }
+
+
+@pytest.fixture
+def gguf_file(monkeypatch):
+    pytest.importorskip("gguf")
+    if not (CONDA / "bin/llama-cli").exists():
+        pytest.skip("no llama.cpp from conda-forge")
+    monkeypatch.syspath_prepend(HERE.parent / "real")
+    monkeypatch.setenv("PATH", f"{CONDA}/bin", prepend=os.pathsep)
+    import gguf_zoo
+
+    gguf_zoo.write_gguf("a model.gguf", (256, 256, 2, 2, 2, 300, 0, True))
+    return "a model.gguf"

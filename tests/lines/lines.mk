@@ -1,4 +1,4 @@
-# make check-lines: parses the lines and recipes that select prints, and runs those that need no PyTorch.
+# make check-lines: parses the lines and recipes that select prints, and runs and races those that need no PyTorch.
 # make check-lines-full: runs the others too, with PyTorch, ExecuTorch and TensorFlow.
 
 .PHONY: check-lines check-lines-full
@@ -18,7 +18,7 @@ test_lines_in = if [ -x $1/bin/pytest ]; then $(LINES_VARIABLES) $1/bin/python $
 check-lines: all
 	@$(MAKE) -s $(CONDA)/lines.installed || echo "Skipped: lavapipe and llama.cpp, which need conda-forge"
 	@$(call install_what_exists,$(BUILD)/lines/venv,tests/lines/requirements.txt)
-	@$(call test_lines_in,$(BUILD)/lines/venv,tests/lines/test_syntax.py tests/lines/test_runtimes.py)
+	@$(call test_lines_in,$(BUILD)/lines/venv,$(patsubst %,tests/lines/test_%.py,syntax runtimes race))
 
 $(MODELS)/pnnx: | $(VENV)/real.installed
 	$(VENV)/bin/pip install --quiet --no-deps --no-compile --target $@ ncnn pnnx

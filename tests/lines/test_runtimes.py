@@ -34,27 +34,14 @@ def ort():
 
 
 @pytest.fixture
-def lavapipe():
-    drivers = list(CONDA.glob("share/vulkan/icd.d/lvp_icd*.json"))
-    if not drivers:
-        pytest.skip("no lavapipe from conda-forge")
-    return os.fspath(drivers[0])
-
-
-@pytest.fixture
 def on_lavapipe(layer, lavapipe):
     """Runs code that sets `y`, in a process of its own: Vulkan's loader is set up only once."""
-    variables = {
-        "VK_ICD_FILENAMES": lavapipe,
-        "LD_LIBRARY_PATH": os.fspath(CONDA / "lib"),
-        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
-    }
 
     def start(*lines):
         np.save("x.npy", layer.x)
         code = ["import numpy as np; x = np.load('x.npy')", *lines, "np.save('y.npy', y)"]
         command = [sys.executable, "-c", "\n".join(code)]
-        subprocess.run(command, env=os.environ | variables, check=True, timeout=120)
+        subprocess.run(command, env=os.environ | lavapipe, check=True, timeout=120)
         return np.load("y.npy")
 
     return start
@@ -239,19 +226,6 @@ def test_ncnn_on_vulkan(ncnn_files, layer, on_lavapipe, form):
     assert_close(y, layer.y[0], form)
 
 
-@pytest.fixture
-def gguf_file(monkeypatch):
-    pytest.importorskip("gguf")
-    if not (CONDA / "bin/llama-cli").exists():
-        pytest.skip("no llama.cpp from conda-forge")
-    monkeypatch.syspath_prepend(HERE.parent / "real")
-    monkeypatch.setenv("PATH", f"{CONDA}/bin", prepend=os.pathsep)
-    import gguf_zoo
-
-    gguf_zoo.write_gguf("a model.gguf", (256, 256, 2, 2, 2, 300, 0, True))
-    return "a model.gguf"
-
-
 def shell(line):
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "errors": "replace"}
     return subprocess.run(line, shell=True, timeout=120, **options)
@@ -274,7 +248,7 @@ def test_llama_cpp_in_other_weights(gguf_file, weights):
 
 
 def test_llama_cpp_on_vulkan(gguf_file, lavapipe, monkeypatch):
-    monkeypatch.setenv("VK_ICD_FILENAMES", lavapipe)
+    monkeypatch.setenv("VK_ICD_FILENAMES", lavapipe["VK_ICD_FILENAMES"])
     if "Vulkan0" not in shell("GGML_VK_VISIBLE_DEVICES=0 llama-cli --list-devices").stdout:
         pytest.skip("this build of llama.cpp lacks Vulkan")
     done = shell(candidates(gguf_file, "--api", "vulkan")[0]["snippet"] + ONE_TOKEN)

@@ -174,6 +174,26 @@ np.testing.assert_allclose(results[0], results[2], atol=1e-3)
         assert providers("0") == ["CPU"] * 3
 
 
+def test_a_session_races_once_and_remembers(files, tmp_path):
+    activities = []
+    options = {"batch": 8, "cache_dir": tmp_path, "progress": lambda _, it: activities.append(it)}
+    first = accel_probe.onnxruntime_session(files, race=True, **options)
+    assert first.accel_choice.basis == "measured"
+    assert any(each.startswith("running") for each in activities)
+    activities.clear()
+    second = accel_probe.onnxruntime_session(files, race=True, **options)
+    assert (second.accel_choice.latency_ms, activities) == (first.accel_choice.latency_ms, [])
+
+
+def test_a_race_takes_bytes_and_an_example(files, tmp_path):
+    models = [path.read_bytes() for path in files]
+    ranking = accel_probe.race(models, {"x": INPUT[:3]}, cache_dir=tmp_path, threads=1)
+    errors = {one["variant"]: one["output_error"] for one in ranking.json["race"]["entrants"]}
+    assert errors[0] is None
+    assert 0 < errors[1] < 0.5
+    assert accel_probe.choose(models, batch=3, cache_dir=tmp_path, threads=1).basis == "measured"
+
+
 def test_the_callers_session_options_hold(files):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.logid = 3, "mine"

@@ -26,10 +26,21 @@ def folder(tmp_path_factory):
     return path
 
 
-def race(folder, model, example, *arguments):
-    script = [sys.executable, ROOT / "examples" / example, *arguments]
+def race(folder, model, example):
+    script = [sys.executable, ROOT / "examples" / example]
     done = subprocess.run(
-        [COMMAND, "race", folder / model, "--device", "cpu", "--rounds=1", "--json", "--", *script],
+        [
+            COMMAND,
+            "race",
+            folder / model,
+            "--device",
+            "cpu",
+            "--rounds=1",
+            "--force",
+            "--json",
+            "--",
+            *script,
+        ],
         env={**os.environ, "ACCEL_PROBE_CACHE": str(folder / "cache")},
         capture_output=True,
     )
@@ -37,17 +48,13 @@ def race(folder, model, example, *arguments):
 
 
 @pytest.mark.parametrize(
-    "words", [("net.pt2", "race_pytorch.py"), ("net.onnx", "race_onnxruntime.py", "x=1x3x32x32")]
+    "words", [("net.pt2", "race_pytorch.py"), ("net.onnx", "race_onnxruntime.py")]
 )
 def test_an_example_times_every_candidate(folder, words):
     answer = race(folder, *words)
     assert {entrant["reason"] is None for entrant in answer["race"]["entrants"]} == {True}
     assert not answer["race"]["wall_time"]
     assert answer["choice"]["basis"] == "measured"
-
-
-def test_a_free_axis_is_not_guessed(folder):
-    assert "pass x=" in race(folder, "net.onnx", "race_onnxruntime.py")["error"]["message"]
 
 
 def test_a_missing_provider_is_a_failure(folder):

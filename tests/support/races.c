@@ -63,8 +63,8 @@ void start_afresh(void)
 
 struct outcome race(const char *options, const char *script)
 {
-    return shell("cd %s && exec accel-probe race %s --cached-only %s -- sh %s", scratch(""), model,
-                 options, write_text("run.sh", script));
+    return shell("cd %s && exec accel-probe race %s --cached-only --force %s -- sh %s", scratch(""),
+                 model, options, write_text("run.sh", script));
 }
 
 json_t *raced(int status, const char *options, const char *script)

@@ -28,6 +28,7 @@ void install_package(const char *name);
 /* The small model with another activation, whose name has four letters. */
 const char *network_with(const char *activation);
 
+/* The times that tests make up are far from any prediction, so this passes --force. */
 struct outcome race(const char *options, const char *script);
 /* The race's JSON. It must end with `status`. */
 json_t *raced(int status, const char *options, const char *script);

@@ -349,8 +349,8 @@ TEST(race_results_are_removed_only_on_request)
     const char *measure = "select @resnet50 --api native --budget 2min";
     output_of(measure);
     FOR_EACH(arguments, raced, LENGTH(raced))
-        output_of(
-            formatted("race %s --api native --rounds 1 -- echo latency_ms=0.0001", *arguments));
+        output_of(formatted("race %s --api native --rounds 1 --force -- echo latency_ms=0.0001",
+                            *arguments));
     assert_contains(output_of("cache clear"), "cache clear --all");
     assert_string_equal(output_of("cache clear -q"), "");
     output_of(measure);

@@ -57,7 +57,8 @@ TEST(the_command_gets_the_variables_of_env_and_its_own_arguments)
 {
     start_afresh();
     model = onnx_file("a $b.onnx", small_network);
-    const char *show = "env | grep ^ACCEL_ | sort";
+    const char *show =
+        "env | grep ^ACCEL_ | grep -vE \"_(SHAPES|BATCH|PROMPT|GENERATE|CONTEXT)=\" | sort";
     const char *expected =
         shell("set -a; eval \"$(accel-probe select '%s' --cached-only --format env)\"; %s", model,
               show)
@@ -69,6 +70,39 @@ TEST(the_command_gets_the_variables_of_env_and_its_own_arguments)
               model, show, scratch("seen"));
     assert_contains(outcome.out, "Raced 1 candidate ");
     assert_string_equal(read_file(scratch("seen"), NULL), formatted("%s--json * --\n", expected));
+}
+
+TEST(the_command_gets_the_workloads_sizes)
+{
+    start_afresh();
+    raced(0, ON_CPU " --batch 3", "echo $ACCEL_SHAPES $ACCEL_BATCH >seen");
+    assert_string_equal(read_file(scratch("seen"), NULL), "x=3x32x56x56 3\n");
+    model = "@llama3-8b --weights q4_k_m --prompt 7 --generate 5";
+    raced(0, ON_CPU, "echo $ACCEL_PROMPT $ACCEL_GENERATE >seen");
+    assert_string_equal(read_file(scratch("seen"), NULL), "7 5\n");
+}
+
+TEST(a_figure_that_looks_wrong_is_not_stored)
+{
+    static const char *const cases[][2] = {
+        {"echo latency_ms=0.00001", "check its unit"},
+        {"echo latency_ms=1e6", "check its unit"},
+        {"echo latency_ms = 4", "only latency_ms=N"},
+        {"echo Latency: 4.5 ms", "only latency_ms=N"},
+        {"echo latency_ms=4 >&2", "on standard output"},
+        {"echo latency_ms=$ACCEL_LATENCY_MS", NULL},
+    };
+    start_afresh();
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        assert_nothing_stored();
+        json_t *json =
+            parse_json(shell("accel-probe race %s --cached-only --json " ON_CPU " -- sh -c '%s'",
+                             model, cases[i][0])
+                           .out);
+        assert_json(json, "race.stored", cases[i][1] ? "false" : "true");
+        if (cases[i][1])
+            assert_contains(fields_of(json_at(json, "warnings"), 0, "code message"), cases[i][1]);
+    }
 }
 
 TEST(wall_time_counts_without_a_latency_and_never_mixes_with_one)
@@ -258,7 +292,7 @@ TEST(a_broken_twin_does_not_reject_the_file_that_ran)
 TEST(mistakes_are_refused_before_anything_runs)
 {
     static const char *const cases[][2] = {
-        {"race @resnet50", "needs a command"},
+        {"race @resnet50", "has no weights to run"},
         {"race @resnet50 --", "needs a command"},
         {"race -- true", "needs a model"},
         {"race @resnet50 --rounds 101 -- true", "at most 100"},
@@ -291,8 +325,6 @@ TEST(an_application_races_through_a_function)
         ACCEL_ERROR_CANCELLED);
     assert_null(ranking);
     assert_nothing_stored();
-    assert_int_equal(accel_race(&AT_PATH(model), 1, NULL, NULL, NULL, &ranking, NULL),
-                     ACCEL_ERROR_USAGE);
     assert_int_equal(
         accel_race(&AT_PATH(model), 1, &OPTIONS(CACHED), run_until_zero, &left, &ranking, NULL),
         ACCEL_OK);
@@ -304,6 +336,7 @@ TEST(an_application_races_through_a_function)
 RUN_TESTS(T(a_race_overturns_the_prediction_and_is_remembered),
           T(candidates_take_turns_and_the_median_counts),
           T(the_command_gets_the_variables_of_env_and_its_own_arguments),
+          T(the_command_gets_the_workloads_sizes), T(a_figure_that_looks_wrong_is_not_stored),
           T(wall_time_counts_without_a_latency_and_never_mixes_with_one),
           T(a_failure_rejects_until_a_success_replaces_it),
           T(a_command_that_always_fails_changes_no_answer), T(what_a_command_says_stays_text),

@@ -141,7 +141,7 @@ TEST(a_result_outlasts_a_new_best_thread_count)
     assert_string_equal(fields_of(json_at(answer("--device cpu"), "hosts"), 0, "threads basis"),
                         "6 measured");
     assert_json(answer("--device cpu --batch 2"), "choice.threads", "4");
-    raced(0, ON_CPU " --threads 1", CPU_WINS);
+    raced(0, ON_CPU " --threads 1", "echo latency_ms=5");
     assert_json(answer("--device cpu"), "choice.threads", "4");
     raced(0, ON_CPU, CPU_WINS);
     assert_string_equal(fields_of(json_at(answer("--device cpu"), "hosts"), 0, "threads basis"),
@@ -273,10 +273,11 @@ TEST(root_and_a_user_keep_each_others_results)
                *options = formatted("%s/net.onnx --cached-only --device cpu --json", copy);
     const char *const users[] = {"", "setpriv --reuid 65534 --regid 65534 --clear-groups"};
     for (int i = 0; i < 4; i++)
-        assert_json(parse_json(shell("%s %s race %s --batch %d " ONCE " -- echo latency_ms=%d",
-                                     users[i % 2], command, options, 1 + i / 2 * (i % 2), 1 + i)
-                                   .out),
-                    "race.stored", "true");
+        assert_json(
+            parse_json(shell("%s %s race %s --force --batch %d " ONCE " -- echo latency_ms=%d",
+                             users[i % 2], command, options, 1 + i / 2 * (i % 2), 1 + i)
+                           .out),
+            "race.stored", "true");
     assert_int_equal(shell("grep -qr '\"latency_ms\": 2.0' %s", cache).status, 0);
     assert_json(parse_json(shell("%s %s select %s", users[1], command, options).out),
                 "choice.basis", "measured");
@@ -292,8 +293,8 @@ TEST(a_race_answers_where_nothing_can_be_stored)
     assert_contains(codes(json, "warnings"), "not_stored");
 
     start_afresh();
-    const struct outcome outcome =
-        shell("accel-probe race %s --no-cache --budget 200ms --json -- echo latency_ms=4", model);
+    const struct outcome outcome = shell(
+        "accel-probe race %s --no-cache --budget 200ms --force --json -- echo latency_ms=4", model);
     assert_json(parse_json(outcome.out), "choice.latency_ms", "4.0");
     assert_nothing_stored();
 }

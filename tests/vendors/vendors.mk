@@ -1,4 +1,4 @@
-# make check-vendors: against the real headers, libraries and compilers of ROCm and CUDA.
+# make check-vendors: against the real headers, libraries and compilers of ROCm and CUDA, and ONNX Runtime's header.
 
 .PHONY: check-vendors
 
@@ -6,6 +6,7 @@ HIP_5 ?= /usr/lib/$(shell $(CC) -dumpmachine)
 LLVM ?= -19
 
 CONDA_PACKAGES_rocm := hip-runtime-amd=6
+CONDA_PACKAGES_onnxruntime := --no-deps 'onnxruntime-cpp=1.24.2=*cpu'
 # Without what they depend on, which is a gigabyte. The last ptxas that takes sm_50 is 12.9.
 CONDA_PACKAGES_cuda := --no-deps $(addsuffix =12.9,cuda-nvcc-tools libcublas-dev \
 	$(addsuffix _linux-64,cuda-driver-dev cuda-cudart-dev cuda-crt-dev cuda-cccl))
@@ -21,11 +22,13 @@ $(BUILD)/tests/real-vendors: $(BUILD)/obj/tests/vendors/real_vendors.o $(BUILD)/
 compare_headers = $(CXX) -std=c++17 -Wall -Wextra $(WERROR) -I. -fsyntax-only $1 tests/vendors/headers.cpp
 
 check-vendors: all $(CONDA)/rocm.installed $(CONDA)/cuda.installed $(BUILD)/tests/compile-for-amd \
-		$(BUILD)/tests/real-vendors
+		$(BUILD)/tests/real-vendors $(CONDA)/onnxruntime.installed
 	@$(call require_tool,llvm-objdump$(LLVM),llvm$(LLVM))
 	@$(call require_header,hip/hip_version.h,libamdhip64-dev)
 	$(call compare_headers,-D__HIP_PLATFORM_AMD__)
 	$(call compare_headers,-D__HIP_PLATFORM_AMD__ -isystem $(CONDA)/rocm/include)
 	$(call compare_headers,-DWITH_CUDA -isystem $(CONDA)/cuda/targets/x86_64-linux/include)
+	$(CC) $(DIALECT) -fsyntax-only -DWITH_HEADER -isystem $(CONDA)/onnxruntime/include/onnxruntime/core/session \
+		tests/vendors/onnxruntime.c
 	@BUILD=$(BUILD) HIP_5=$(HIP_5) HIP_6=$(abspath $(CONDA)/rocm/lib) CUDA=$(abspath $(CONDA)/cuda) \
 		LLVM=$(LLVM) $(BUILD)/tests/real-vendors 2>&1

@@ -42,8 +42,11 @@ void step_bench(struct kit *kit);
 void step_kernels(struct kit *kit);
 void step_neighbour(struct kit *kit);
 void step_pytorch(struct kit *kit);
+void step_race(struct kit *kit);
 
-/* In pytorch.c. Makes later programs use the libraries of the Python that will run the models. */
+/* In pytorch.c. The first names the Python that will run the models, and the second makes later
+ * programs use its libraries. */
+const char *python(void);
 void activate_python(struct kit *kit);
 
 /* In bench.c. The file of a profile that bench measured, now if need be; or NULL. */

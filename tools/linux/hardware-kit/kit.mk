@@ -18,7 +18,7 @@ $(BUILD)/kit/kit-device: $(call objects,tools/linux/hardware-kit/device probe/li
 	$(call SAY,LD)
 	$Q$(NATIVE_LINK) -ldl
 
-$(KIT): $(KIT_PROGRAMS) $(addprefix tools/linux/hardware-kit/,pack run README.in torch_models.py) LICENSE
+$(KIT): $(KIT_PROGRAMS) $(addprefix tools/linux/hardware-kit/,pack run README.in torch_models.py) $(PYTHON_RUNNERS) LICENSE
 	$Qtools/linux/hardware-kit/pack $(VERSION) $@ $(KIT_PROGRAMS)
 
 hardware-kit: $(KIT)

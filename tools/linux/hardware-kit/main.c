@@ -24,6 +24,7 @@ static const char usage[] =
     "  kernels     each matrix multiplication of ours beside that library's\n"
     "  neighbour   select, beside a program that fills or loads the card\n"
     "  pytorch     real models beside our predictions, in $PYTHON or python3\n"
+    "  race        ResNet-50 in that Python's PyTorch and ONNX Runtime\n"
     "\n"
     "Options:\n"
     "  -o, --output FILE   the recordings: accel-probe-recordings.json\n"
@@ -45,6 +46,7 @@ static const struct kit_step {
     {.name = "kernels", .run = step_kernels, .weight = 4},
     {.name = "neighbour", .run = step_neighbour, .weight = 4},
     {.name = "pytorch", .run = step_pytorch, .weight = 5},
+    {.name = "race", .run = step_race, .weight = 3},
 };
 
 struct kit_request {

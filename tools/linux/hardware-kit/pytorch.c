@@ -8,7 +8,7 @@
 /* Biases and unused embeddings differ a little between two descriptions of one model. */
 #define PARAMETER_TOLERANCE 0.01
 
-static const char *python(void)
+const char *python(void)
 {
     return os_variable("PYTHON") ? os_variable("PYTHON") : "python3";
 }

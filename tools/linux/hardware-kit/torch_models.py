@@ -1,6 +1,7 @@
 """Times a CNN, a transformer and token generation in plain PyTorch, with random weights.
 
 Usage: torch_models.py API INDEX SECONDS short|full
+       torch_models.py export FOLDER short|full
 
 It prints one JSON object a line. PyTorch's defaults stay as they are, since they are what users
 run. The models have the layers of @resnet50, of @bert-base and of the config that is printed.
@@ -296,6 +297,22 @@ def main(api: str, index: str, seconds: str, length: str) -> None:
             torch.cuda.empty_cache()
 
 
+def export(folder: str, length: str) -> None:
+    """Writes a CNN for each runtime's race."""
+    module = (resnet50() if length == "full" else Bottleneck(3, 16, 1)).eval()
+    example = (torch.randn(8 if length == "full" else 1, 3, 224, 224),)
+    torch.export.save(torch.export.export(module, example), f"{folder}/model.pt2")
+    emit(runtime="pytorch", path="model.pt2")
+    try:
+        torch.onnx.export(module, example, f"{folder}/model.onnx", dynamo=False)
+        emit(runtime="onnxruntime", path="model.onnx")
+    except Exception as error:
+        emit(runtime="onnxruntime", skip=describe(error))
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "export":
+        export(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:])
     os._exit(0)  # Drivers can hang in their exit handlers.
