@@ -199,15 +199,19 @@ static int finish_heat(struct heats *heats)
     return status;
 }
 
+static bool share_memory(const struct candidate *a, const struct candidate *b)
+{
+    return a->kind == KIND_DGPU ? strcmp(a->device, b->device) == 0 : b->kind != KIND_DGPU;
+}
+
 static bool fits_beside_the_others(const struct heats *heats, const struct candidate *candidate)
 {
+    const struct race_log *log = heats->race->log;
     double bytes = candidate->memory_bytes;
-    FOR_EACH(other, heats->entrants, heats->race->log->entry_count)
-        if (other->worker.is_alive &&
-            (other->entry->candidate->kind != KIND_DGPU
-                 ? candidate->kind != KIND_DGPU
-                 : strcmp(other->entry->candidate->device, candidate->device) == 0))
-            bytes += fmax(other->entry->candidate->memory_bytes, other->entry->peak_bytes);
+    FOR_EACH(other, log->entries, log->entry_count)
+        if (heats->entrants[other - log->entries].worker.is_alive &&
+            share_memory(other->candidate, candidate))
+            bytes += fmax(other->candidate->memory_bytes, other->peak_bytes);
     return !(bytes > candidate->memory_limit_bytes * USABLE_SHARE_OF_MEMORY);
 }
 

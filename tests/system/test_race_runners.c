@@ -172,7 +172,8 @@ TEST(a_verdict_belongs_to_one_file_among_those_with_its_graph)
     model = formatted("%s %s %s --device cpu", whole, bad, good);
     assert_json(race_json(0, ""), "choice.model", good);
     assert_json(answer(""), "choice.model", good);
-    assert_json(answer("--threads 1"), "choice.model", good);
+    assert_contains(fields_of(json_at(answer("--threads 1"), "rejected"), 0, "model reason.code"),
+                    "bad.onnx wrong_outputs");
     assert_json(answer(""), "choice.raced", "true");
 
     /* A mended file has its twin's time until it is raced. */
