@@ -47,7 +47,7 @@ const struct flag flags[] = {
     {"--convert", "", "", FOR_CHOICE, SWITCH, AT(options.convert),
      "the choice may need a converted model"},
     {"--api", "", "LIST", FOR_MACHINE, ITEMS, APIS,
-     "native (the CPU), opencl, vulkan, rocm, cuda, nnapi"},
+     "native (the CPU), opencl, vulkan, rocm, cuda, nnapi, other"},
     {"--device", "", "LIST", FOR_CHOICE | 1 << BENCH | 1 << DOCTOR, ITEMS, DEVICES,
      "ids (cpu0, gpu1), kinds (cpu, gpu, igpu, dgpu, npu), or an API's own numbers (cuda:0)"},
     {"--allow-software", "", "", FOR_CHOICE, SWITCH, AT(options.allow_software),

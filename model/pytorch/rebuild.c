@@ -9,7 +9,7 @@ enum { MAX_WRAPPERS = 8, INLINE_HEADER_BYTES = 512, TENSOR_EFFORT = 192, NONE = 
 #define MAX_STORAGE_ELEMENTS ((int64_t)1 << 56)
 
 /* Newer types have no storage class, and their names are matched by how they begin. */
-static const struct element_type {
+static const struct storage_type {
     const char *storage, *dtype, *name;
     int bits;
 } types[] = {
@@ -56,7 +56,7 @@ static const struct constructor {
 static const char wrappers[] = "_rebuild_parameter,_rebuild_parameter_with_state,Parameter,"
                                "_rebuild_device_tensor_from_cpu_tensor";
 
-static const struct element_type *type_named(struct reading *reading, const struct pickled *name,
+static const struct storage_type *type_named(struct reading *reading, const struct pickled *name,
                                              uint64_t offset)
 {
     if (!pickled_is(name, PICKLED_GLOBAL))
@@ -92,7 +92,7 @@ const char *rebuild_storage(struct reading *reading, const struct pickled *persi
 }
 
 /* pickle.dump stores a storage as bytes that are a whole file, near whose start is its class. */
-static const struct element_type *inline_type(struct reading *reading,
+static const struct storage_type *inline_type(struct reading *reading,
                                               const struct pickled *storage)
 {
     const struct pickled *data = pickled_item(storage->arguments, 0);
@@ -113,14 +113,14 @@ static const struct element_type *inline_type(struct reading *reading,
     return NULL;
 }
 
-static const struct element_type *type_of(struct reading *reading,
+static const struct storage_type *type_of(struct reading *reading,
                                           const struct constructor *constructor,
                                           const struct pickled *arguments, uint64_t offset)
 {
     const struct pickled *storage = pickled_item(arguments, constructor->storage);
     if (!storage || constructor->dtype != NONE)
         return type_named(reading, pickled_item(arguments, constructor->dtype), offset);
-    const struct element_type *type =
+    const struct storage_type *type =
         strcmp(storage->text, "_load_from_bytes") == 0 ? inline_type(reading, storage) : NULL;
     return type ? type : type_named(reading, pickled_item(storage->arguments, 1), offset);
 }
@@ -129,7 +129,7 @@ static void describe(struct reading *reading, const struct constructor *construc
                      const struct pickled *arguments, uint64_t offset, struct stored_tensor *tensor,
                      struct label *identity)
 {
-    const struct element_type *type = type_of(reading, constructor, arguments, offset);
+    const struct storage_type *type = type_of(reading, constructor, arguments, offset);
     const struct pickled *shape = pickled_item(arguments, constructor->shape);
     if (pickled_is(shape, PICKLED_OBJECT)) /* torch.Size */
         shape = pickled_item(shape->arguments, 0);

@@ -83,7 +83,7 @@ class Model:
         self.optimizer.zero_grad()
         with torch.autocast(self.device.type, self.autocast or None, bool(self.autocast)):
             outputs = tensors_in(self.forward(inputs))
-        loss = sum(each.float().square().mean() for each in outputs if each.requires_grad)
+        loss: Any = sum(each.float().square().mean() for each in outputs if each.requires_grad)
         loss.backward()
         self.optimizer.step()
         loss.item()
@@ -165,8 +165,8 @@ def load_pretrained(path: str, dtype: Any) -> Any:
         json.load(file, object_hook=refuse_hub_kernels)
     safe = {"local_files_only": True, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(folder, **safe)
-    kind = getattr(transformers, (config.architectures or [""])[0], None)
-    if not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
+    kind: Any = getattr(transformers, (config.architectures or [""])[0], None)
+    if transformers.PreTrainedModel not in getattr(kind, "__mro__", ()):
         kind = transformers.AutoModel
     variant = re.match(r"model\.(?!safetensors)([^.-]+)", name)
     # Transformers 5 calls it dtype, and still takes the older name.
@@ -201,7 +201,8 @@ class Pretrained(Model):
         return self.model(**dict(zip(self.names, inputs, strict=True)), **self.more)
 
     def generate(self, tokens: int) -> None:
-        started, ends = time.perf_counter(), []
+        started = time.perf_counter()
+        ends: list[float] = []
 
         def note_first_token(_tokens: Any, scores: Any) -> Any:
             if not ends:

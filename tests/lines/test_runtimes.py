@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from printed import (
-    CONDA,
     HERE,
     assert_close,
     candidate,

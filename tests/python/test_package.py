@@ -46,7 +46,7 @@ def test_the_structs_and_constants_are_the_headers(tmp_path):
 
 def test_every_option_of_the_library_has_a_keyword():
     members = {name for name, _ in _c.Options._fields_}
-    not_keywords = {"size", "profile_paths", "progress_context", "option_names", "top", "rounds"}
+    not_keywords = {"size", "profile_paths", "progress_context", "option_names"}
     assert members - not_keywords == accel_probe.Options.__annotations__.keys() - {"profiles"}
 
 

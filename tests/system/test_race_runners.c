@@ -166,7 +166,9 @@ TEST(a_verdict_belongs_to_one_file_among_those_with_its_graph)
     start_with("'ms': {'net.onnx': 60, 'good.onnx': 20}, 'factor': {'bad.onnx': 9}");
     /* The model with the larger weights is the reference. */
     char *lighter = formatted("%s", small_network);
-    memcpy(strstr(lighter, "b fp32"), "b fp16", 6);
+    char *bits = strstr(lighter, "b fp32") + strlen("b fp");
+    bits[0] = '1';
+    bits[1] = '6';
     const char *whole = model, *bad = onnx_file("bad.onnx", lighter),
                *good = onnx_file("good.onnx", lighter);
     model = formatted("%s %s %s --device cpu", whole, bad, good);
