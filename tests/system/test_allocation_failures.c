@@ -297,6 +297,8 @@ TEST(warm_calls_keep_no_memory_and_no_descriptor)
 static struct trial on_a_machine(void)
 {
     machine_of("{'vulkan': {'bad': {'fault': 'crash', 'at': 'load'}, 'good': {'gflops': 20000}}}");
+    /* A busy machine slows the fake card too, so the CPU must be far behind it. */
+    setenv("ACCEL_PROBE_MAX_ISA", "portable", true);
     struct trial trial = {.model = AT_PATH("@resnet50"), .options = with_replay_worker()};
     trial.options.apis = "native,vulkan";
     trial.options.precisions = "fp32";
