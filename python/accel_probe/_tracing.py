@@ -95,7 +95,7 @@ def fake_copy(module: Any, example: Any, train: bool, keeps_constants: bool) -> 
     return clone, map_tensors(fake, example)
 
 
-def exported(module: Any, example: Any, train: bool, keeps_constants: bool) -> bytes:
+def exported(module: Any, example: Any, train: bool, keeps_constants: bool = False) -> bytes:
     """Returns a .pt2 with empty weights. It changes PyTorch's state, so call it only in a child."""
     # Neither OpenMP's threads nor a GPU's context survive a fork.
     torch.set_num_threads(1)
