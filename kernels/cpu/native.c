@@ -141,7 +141,8 @@ static stream_fn *stream_for(const struct stream_kernels *streams, const struct 
 
 static void prepare_stream(struct cpu_session *session, const struct operands *operands)
 {
-    const size_t task_bytes = 256 << 10, line_of_elements = 64;
+    /* Claiming a task costs a trip between cores, as long as reading 50 KiB from a cache. */
+    const size_t task_bytes = 1 << 20, line_of_elements = 64;
     const struct test *test = &operands->test;
     const bool in_rows = kernel_rank[test->kernel] == 2;
     session->stream =

@@ -39,10 +39,11 @@ __attribute__((always_inline)) static inline void TILE_BODY(const struct gemm_ti
                     if (accumulate)
                         sums[row][v] = ((unaligned *)(c + row * c_stride))[v];
                     else
-                        __builtin_prefetch((unaligned *)(c + row * c_stride) + v, 1);
+                        __builtin_prefetch((unaligned *)(c + row * c_stride) + v, 0, 2);
                 }
         }
 
+#pragma GCC unroll 4
     for (const char *end = a + 4 * tile->steps; a < end; a += 4) {
         TILE_SUM weights[TILE_VECTORS];
         UNROLLED
