@@ -4,14 +4,14 @@
 
 const char *const kernel_words[] = {
     "matmul", "conv3x3",    "depthwise3x3", "elementwise", "softmax",        "convert", "bandwidth",
-    "launch", "round_trip", "upload",       "download",    "thread_scaling", NULL,
+    "launch", "round_trip", "upload",       "download",    "thread_scaling", "scalar", NULL,
 };
 
 const int kernel_rank[] = {
     [KERNEL_MATMUL] = 3,         [KERNEL_CONV3X3] = 2, [KERNEL_DEPTHWISE3X3] = 2,
     [KERNEL_ELEMENTWISE] = 1,    [KERNEL_SOFTMAX] = 2, [KERNEL_CONVERT] = 1,
     [KERNEL_BANDWIDTH] = 1,      [KERNEL_UPLOAD] = 1,  [KERNEL_DOWNLOAD] = 1,
-    [KERNEL_THREAD_SCALING] = 3,
+    [KERNEL_THREAD_SCALING] = 3, [KERNEL_SCALAR] = 1,
 };
 
 bool test_equal(const struct test *a, const struct test *b)
@@ -41,6 +41,11 @@ bool test_is_gemm(const struct test *test)
 {
     return test->kernel == KERNEL_MATMUL || test->kernel == KERNEL_CONV3X3 ||
            test->kernel == KERNEL_THREAD_SCALING;
+}
+
+bool test_has_own_threads(const struct test *test)
+{
+    return test->kernel == KERNEL_THREAD_SCALING || test->kernel == KERNEL_SCALAR;
 }
 
 bool test_is_on_device(const struct test *test)

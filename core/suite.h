@@ -22,6 +22,7 @@ enum kernel {
     KERNEL_UPLOAD,         /* bytes */
     KERNEL_DOWNLOAD,       /* bytes */
     KERNEL_THREAD_SCALING, /* m, n, k: one matmul at several thread counts */
+    KERNEL_SCALAR,         /* table lookups on one thread, like an interpreter's work */
     KERNEL_COUNT,
 };
 
@@ -74,6 +75,8 @@ bool test_equal(const struct test *a, const struct test *b);
 /* Returns "tf32", or the name of its precision. */
 const char *test_precision_word(const struct test *test);
 bool test_is_gemm(const struct test *test);
+/* Whether its thread count is independent of the route's best. */
+bool test_has_own_threads(const struct test *test);
 /* Whether it runs through a driver, and not on the CPU's own threads. */
 bool test_is_on_device(const struct test *test);
 /* Whether the host waits for the device each time: a transfer or a round trip. */

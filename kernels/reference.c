@@ -116,6 +116,11 @@ static void size_buffers(struct operands *operands)
         input->count = output->count * BANDWIDTH_BLOCK;
         input->element = output->element = ELEMENT_S32;
         break;
+    case KERNEL_SCALAR:
+        input->count = SCALAR_TABLE;
+        output->count = SCALAR_CHAINS;
+        input->element = output->element = ELEMENT_S32;
+        break;
     default:
         input->count = output->count = MAX(a / sizeof(int32_t), 1);
         input->element = output->element = ELEMENT_S32;
@@ -222,6 +227,14 @@ static struct reference_output expect_block_sum(const struct operands *operands,
     return sum;
 }
 
+static struct reference_output expect_chain(const struct operands *operands, size_t chain)
+{
+    uint32_t at = (uint32_t)chain * (SCALAR_TABLE / SCALAR_CHAINS);
+    for (uint32_t step = 0; step < operands->test.shape[0] / SCALAR_CHAINS; step++)
+        at = scalar_step(operands->input.data, at, step);
+    return (struct reference_output){.value = at};
+}
+
 static struct reference_output (*const references[KERNEL_COUNT])(const struct operands *,
                                                                  size_t) = {
     [KERNEL_MATMUL] = expect_matmul,           [KERNEL_THREAD_SCALING] = expect_matmul,
@@ -230,6 +243,7 @@ static struct reference_output (*const references[KERNEL_COUNT])(const struct op
     [KERNEL_CONVERT] = expect_convert,         [KERNEL_BANDWIDTH] = expect_block_sum,
     [KERNEL_LAUNCH] = expect_block_sum,        [KERNEL_ROUND_TRIP] = expect_block_sum,
     [KERNEL_UPLOAD] = expect_block_sum,        [KERNEL_DOWNLOAD] = expect_block_sum,
+    [KERNEL_SCALAR] = expect_chain,
 };
 
 double reference_value(const struct operands *operands, size_t at)

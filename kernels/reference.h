@@ -8,6 +8,7 @@
  *   softmax       [rows][columns]                                      the same
  *   convert       [n] of fp32                                          [n]
  *   bandwidth     32-bit words                                         a sum a BANDWIDTH_BLOCK
+ *   scalar        a table of SCALAR_TABLE words                        where each chain ends
  *   launch        one word                                             that word
  *   transfers     32-bit words                                         the same
  *
@@ -29,6 +30,7 @@ typedef uint8_t input_byte;
 #endif
 
 enum { BANDWIDTH_BLOCK = 1024 }; /* words */
+enum { SCALAR_TABLE = 1024, SCALAR_CHAINS = 8 };
 enum { VERIFIED_OUTPUTS = 48, POISON = 0x7B };
 
 /* int8 elementwise: clamp(a * SCALE + b * SCALE); int8 convert: clamp(x * QUANTIZE_SCALE + 128) */
@@ -36,6 +38,12 @@ enum { VERIFIED_OUTPUTS = 48, POISON = 0x7B };
 #define QUANTIZE_SCALE 140.0F
 
 enum element { ELEMENT_F32, ELEMENT_F16, ELEMENT_BF16, ELEMENT_U8, ELEMENT_S8, ELEMENT_S32 };
+
+/* Each step of a chain depends on the one before, so that no vector instruction helps. */
+static inline uint32_t scalar_step(const int32_t *table, uint32_t at, uint32_t step)
+{
+    return (at * 5 + (uint32_t)table[at] + step) % SCALAR_TABLE;
+}
 
 extern const size_t element_bytes[];
 

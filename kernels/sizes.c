@@ -33,6 +33,7 @@ enum {
 
 /* The first rows are enough for a rough answer; the rest fill in the curves. */
 const struct suite_row suite_rows[] = {
+    {KERNEL_SCALAR, LEAD_PRECISION, {1 << 15}, ALWAYS},
     {KERNEL_ROUND_TRIP, LEAD_PRECISION, {0}, FIRST},
     {KERNEL_LAUNCH, LEAD_PRECISION, {0}, FIRST},
     {KERNEL_MATMUL, ANY, {64, 64, 64}, FIRST},

@@ -268,7 +268,7 @@ static bool is_wanted(const struct suite_state *state, const struct suite_row *r
     const unsigned precisions = row->precisions == LEAD_PRECISION ? BIT(lead) : row->precisions;
     if (route->state != STATE_READY || !(precisions & BIT(test->precision)) ||
         route->precisions[test->precision] == SUPPORT_ABSENT ||
-        (test_crosses_bus(test) && !job->backend->driver))
+        (job->backend->driver ? test->kernel == KERNEL_SCALAR : test_crosses_bus(test)))
         return false;
     /* A library's parts are also finished when it has crashed or hung. */
     if (test->library &&
@@ -299,7 +299,7 @@ static void run_rows(struct suite_state *state, const struct effort *effort)
             struct test test = {.kernel = row->kernel,
                                 .precision = precision,
                                 .shape = {shape[0], shape[1], shape[2]},
-                                .threads = route->best_threads,
+                                .threads = row->kernel == KERNEL_SCALAR ? 1 : route->best_threads,
                                 .library = state->library_precisions != 0,
                                 .tf32 = state->tf32};
             const double done =
@@ -370,7 +370,7 @@ static bool reconsider_threads(struct suite_state *state, struct thread_sweep *s
         return false;
     size_t kept = 0;
     FOR_EACH(score, route->scores, route->score_count)
-        if (score->test.kernel == KERNEL_THREAD_SCALING)
+        if (test_has_own_threads(&score->test))
             route->scores[kept++] = *score;
     route->score_count = kept;
     route->best_threads = best.threads;

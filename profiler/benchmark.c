@@ -46,7 +46,7 @@ static enum record_status on_score(struct job_run *run)
     run->outcome.scores++;
     run->scored_at = os_now();
     run->session->has_timed = true;
-    if (score->test.kernel != KERNEL_THREAD_SCALING)
+    if (!test_has_own_threads(&score->test))
         route->best_threads = score->test.threads;
     return route_set_score(route, score) ? RECORD_MORE : RECORD_NO_MEMORY;
 }

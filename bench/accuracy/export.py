@@ -16,11 +16,18 @@ import torch
 import zoo
 from ai_edge_quantizer import quantizer, recipe
 from models import MODELS, PUBLISHED, Model
+from onnxruntime import quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 import probe
 
 # The newer exporter is the default; it unrolls recurrent layers, which few people then keep.
-OLDER_EXPORTER = {"convolutional", "recurrent", "tiny"}
+OLDER_EXPORTER = {"convolutional", "recurrent", "tiny", "block"}
+# These are also timed in variants that people download, and that no recipe of ours makes.
+ALSO_FOUR_BITS = {"minilm", "llama", "roberta", "t5", "long_bert"} | {
+    f"block_{name}" for name in ("row", "few_rows", "linear_768", "linear_192")
+}
+ALSO_UNSIGNED = ALSO_FOUR_BITS | {"resnet18", "mobilenet_v2", "googlenet", "mnasnet1_0", "detector"}
 
 
 def to_onnx(model: Model, target: Path) -> None:
@@ -64,6 +71,19 @@ def quantize_tflite(model: Model, source: Path, static: bool, target: Path) -> N
     target.write_bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
 
 
+def to_unsigned(source: Path, target: Path) -> None:
+    quantization.quantize_dynamic(source, target, weight_type=quantization.QuantType.QUInt8)
+
+
+def to_four_bits(source: Path, accuracy_level: int, target: Path) -> None:
+    """Level 4 computes in int8, and level 0 in fp32."""
+    tool = MatMulNBitsQuantizer(
+        str(source), block_size=32, is_symmetric=True, accuracy_level=accuracy_level
+    )
+    tool.process()
+    tool.model.save_model_to_file(str(target))
+
+
 def write(path: Path, make: Callable[[Path], None]) -> None:
     """A form that its tool cannot make leaves the error in its place, and is reported as a skip."""
     failure = path.with_name(path.name + ".error")
@@ -83,11 +103,15 @@ def export(model: Model, folder: Path) -> None:
     write(onnx, partial(to_onnx, model))
     for form in ("fp16", "int8_static", "int8_dynamic"):
         write(folder / f"{model.name}.{form}.onnx", partial(zoo.CONVERSIONS[form], onnx))
+    if model.name in ALSO_UNSIGNED:
+        write(folder / f"{model.name}.uint8_dynamic.onnx", partial(to_unsigned, onnx))
+    for form, level in [("int4", 0), ("int4_int8", 4)] if model.name in ALSO_FOUR_BITS else []:
+        write(folder / f"{model.name}.{form}.onnx", partial(to_four_bits, onnx, level))
     write(tflite, partial(to_tflite, model))
     for form in ("int8_static", "int8_dynamic"):
         convert = partial(quantize_tflite, model, tflite, form == "int8_static")
         write(folder / f"{model.name}.{form}.tflite", convert)
-    if model.suits_ncnn:
+    if "ncnn" in model.runtimes:
         graph = folder / f"{model.name}.fp32.param"
         write(graph, partial(to_ncnn, onnx, graph.with_suffix(".bin")))
 

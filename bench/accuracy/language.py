@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ import gguf_zoo
 import probe
 
 WEIGHTS = ["fp16", "q8_0", "q4_k_m", "q4_0"]
-ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class LanguageModel:
     prompt: int
     generate: int
     held_out: bool = False
+    runtimes = ("llama.cpp",)
 
 
 MODELS = [
@@ -47,30 +46,23 @@ def export(model: LanguageModel, folder: Path) -> None:
         gguf_zoo.make(folder, model.name, model.shape, weights)
 
 
-def milliseconds(path: Path, model: LanguageModel, threads: int) -> float:
-    sizes = ["-p", 0, "-n", 0, "-pg", f"{model.prompt},{model.generate}"]
-    (result,) = json.loads(
-        run(os.environ["LLAMA_BENCH"], "-m", path, "-t", threads, *sizes, "-r", 1, "-o", "json")
-    )
-    return float(result["avg_ns"]) / 1e6
-
-
-def measure(folder: Path, model: LanguageModel, options: list[str]) -> probe.Json:
-    paths = {weights: folder / f"{model.name}.{weights}.gguf" for weights in WEIGHTS}
-    sizes = ["--prompt", str(model.prompt), "--generate", str(model.generate)]
-    answer, profile = probe.cold_start(*paths.values(), *sizes, *options)
-    choice = answer["choice"]
-    rounds = [
-        {weights: milliseconds(path, model, choice["threads"]) for weights, path in paths.items()}
-        for _ in range(ROUNDS)
+def timings(path: Path, model: LanguageModel, threads: list[int]) -> list[probe.Json]:
+    sizes = ["-p", model.prompt, "-n", model.generate, "-t", ",".join(map(str, threads))]
+    results = json.loads(run(os.environ["LLAMA_BENCH"], "-m", path, *sizes, "-r", 2, "-o", "json"))
+    return [
+        {
+            "file": path.name,
+            "threads": result["n_threads"],
+            "phase": "prompt" if result["n_prompt"] else "generate",
+            "ms": round(min(result["samples_ns"]) / 1e6, 2),
+        }
+        for result in results
     ]
-    program, *settings = shlex.split(choice["snippet"])
-    one_token = ["-p", "t", "-n", 1, "--single-turn"]
-    run(Path(os.environ["LLAMA_CPP"]) / program, *settings, *one_token)
+
+
+def measure(folder: Path, model: LanguageModel, threads: list[int]) -> probe.Json:
+    paths = [folder / f"{model.name}.{weights}.gguf" for weights in WEIGHTS]
     return {
-        "files": [path.name for path in paths.values()],
-        "options": sizes,
-        "profile": profile,
-        "ms": {weights: min(each[weights] for each in rounds) for weights in WEIGHTS},
-        "skipped": {},
+        "options": ["--prompt", model.prompt, "--generate", model.generate],
+        "runs": [each for path in paths for each in timings(path, model, threads)],
     }

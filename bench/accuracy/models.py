@@ -1,15 +1,13 @@
 """The networks that the predictions are checked on, with random weights."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import torch
 import transformers
 import zoo
+from blocks import BLOCKS, Apply, Maker, conv
 from torch import nn
-
-Maker = Callable[[], tuple[nn.Module, torch.Tensor]]
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,10 @@ class Model:
     held_out: bool = False  # nothing in the runtime table is fitted to it
 
     @property
-    def suits_ncnn(self) -> bool:
-        """It has no batches."""
-        return self.batch == 1 and self.family in ("convolutional", "depthwise")
+    def runtimes(self) -> list[str]:
+        """ncnn has no batches."""
+        suits_ncnn = self.batch == 1 and self.family in ("convolutional", "depthwise")
+        return ["onnxruntime", "pytorch", "litert", *["ncnn"] * suits_ncnn]
 
     @cache  # noqa: B019
     def example(self) -> torch.Tensor:
@@ -115,6 +114,44 @@ def denoiser() -> tuple[nn.Module, torch.Tensor]:
     return network, torch.randn(1, 3, 128, 128)
 
 
+def vocoder() -> tuple[nn.Module, torch.Tensor]:
+    """The decoder of a speech synthesizer: upsampling, and dilated residual convolutions."""
+    layers: list[nn.Module] = [nn.Conv1d(192, 256, 7, padding=3)]
+    for width, stride in [(128, 8), (64, 8), (32, 4)]:
+        layers += [nn.LeakyReLU(0.1), nn.ConvTranspose1d(2 * width, width, 2 * stride, stride)]
+        for size, gap in [(3, 1), (5, 2), (7, 3)]:
+            inner = nn.Conv1d(width, width, size, padding=size // 2 * gap, dilation=gap)
+            layers.append(Apply(torch.add, nn.LeakyReLU(0.1), inner))
+    return nn.Sequential(*layers, nn.Conv1d(32, 1, 7), nn.Tanh()), torch.randn(1, 192, 64)
+
+
+def joined(*inner: nn.Module) -> nn.Module:
+    return Apply(lambda x, y: torch.cat([x, y], 1), *inner)
+
+
+def unet() -> tuple[nn.Module, torch.Tensor]:
+    inner = block(128, 128)
+    for width in (64, 32, 16):
+        down = [nn.MaxPool2d(2), block(width, 2 * width), inner]
+        up = [block(2 * width, width, 1), nn.Upsample(scale_factor=2)]
+        inner = nn.Sequential(joined(*down, *up), block(2 * width, width))
+    return nn.Sequential(block(3, 16), inner, conv(16, 2)), torch.randn(1, 3, 192, 192)
+
+
+def detector() -> tuple[nn.Module, torch.Tensor]:
+    """A backbone of the YOLO kind: strided convolutions, SiLU, and partial residual stages."""
+
+    def unit(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+        return nn.Sequential(conv(inputs, outputs, size, stride=stride), nn.SiLU())
+
+    layers = [unit(3, 16, stride=2)]
+    for half in (16, 32, 64, 128):
+        residual = Apply(torch.add, unit(half, half), unit(half, half))
+        layers += [unit(half, 2 * half, stride=2), unit(2 * half, half, 1), joined(residual)]
+        layers.append(unit(2 * half, 2 * half, 1))
+    return nn.Sequential(*layers, conv(256, 84)), torch.randn(1, 3, 416, 416)
+
+
 def recurrent(cell: type[nn.RNNBase], width: int, layers: int, steps: int) -> Maker:
     return lambda: (
         zoo.FirstOutput(cell(64, width, num_layers=layers, batch_first=True)),
@@ -130,6 +167,11 @@ def on_signal(family: str, argument: str, shape: tuple[int, ...], **sizes: objec
         return zoo.FirstOutput(part, argument), torch.randn(shape)
 
     return make
+
+
+def long_bert() -> tuple[nn.Module, torch.Tensor]:
+    network = zoo.text("bert", num_hidden_layers=2, vocab_size=2000, **NARROW)()[0]
+    return network, torch.randint(5, 1000, (1, 512))
 
 
 KNOWN = zoo.ARCHITECTURES
@@ -176,6 +218,13 @@ MODELS = [
     Model("perceptron", "tiny", perceptron(784, 256, 128, 10)),
     Model("lenet", "tiny", lenet, batch=8),
     Model("autoencoder", "tiny", perceptron(640, 128, 128, 8, 128, 128, 640), 32, held_out=True),
+    Model("resnext50", "convolutional", KNOWN["resnext50_32x4d"]),
+    Model("resnet18_batch", "convolutional", KNOWN["resnet18"], batch=12),
+    Model("unet", "convolutional", unet),
+    Model("detector", "convolutional", detector),
+    Model("vocoder", "speech", vocoder),
+    Model("long_bert", "transformer", long_bert),
+    *(Model(f"block_{name}", "block", make) for name, make in BLOCKS.items()),
 ]
 
 GENERATORS = [

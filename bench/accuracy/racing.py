@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from models import MODELS, Model
-from runtimes import STARTERS
+from runtimes import STARTERS, with_threads
 from tables import GOOD_PICK, print_head, print_row, share
 from timing import race, warm_up
 
@@ -20,7 +20,6 @@ import probe
 
 RUNTIMES = ("onnxruntime", "litert", "pytorch")
 FORMS = ("fp32", "fp16", "int8_static", "int8_dynamic")
-THREADS = ("intra_op_num_threads", "num_threads")
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,7 @@ def timed_race(files: list[Path], cache: str) -> tuple[probe.Json, float]:
 
 def way_of(candidate: probe.Json, threads: int = 0) -> str:
     """The file, its precision and its settings, as a key."""
-    settings = {
-        name: threads if threads and name in THREADS else value
-        for name, value in candidate["settings"].items()
-    }
+    settings = with_threads(candidate["settings"], threads) if threads else candidate["settings"]
     return json.dumps([candidate["model"], candidate["precision"], settings])
 
 

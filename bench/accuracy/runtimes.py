@@ -13,6 +13,11 @@ from torch.ao import quantization
 from torch.ao.quantization import quantize_fx
 
 
+def with_threads(settings: dict[str, Any], threads: int) -> dict[str, Any]:
+    names = ("intra_op_num_threads", "num_threads")
+    return {name: threads if name in names else value for name, value in settings.items()}
+
+
 def in_onnxruntime(model: Model, path: Path, form: str, settings: dict[str, Any]) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = settings["intra_op_num_threads"]

@@ -7,9 +7,10 @@ from collections.abc import Callable
 Run = Callable[[], object]
 
 ROUNDS = 4
-ROUND_SECONDS = 0.06
+ROUND_SECONDS = 0.025
 ONCE_IS_ENOUGH_SECONDS = 1.0
-SETTLE_SECONDS = 0.03  # the threads of the form before spin for a while
+ENOUGH_ROUNDS_SECONDS = 0.4
+SETTLE_SECONDS = 0.015  # the threads of the form before spin for a while
 
 
 def seconds_for(run: Run) -> float:
@@ -37,6 +38,6 @@ def race(runs: dict[str, Run], first: dict[str, float], count: int = ROUNDS) -> 
     rounds: dict[str, list[float]] = {form: [] for form in runs}
     quick = [form for form in runs if first[form] < ONCE_IS_ENOUGH_SECONDS]
     for form in quick * count:
-        if sum(rounds[form]) < ONCE_IS_ENOUGH_SECONDS:
+        if sum(rounds[form]) < ENOUGH_ROUNDS_SECONDS:
             rounds[form].append(one_round(runs[form]))
     return {form: 1000 * min(rounds[form] or [first[form]]) for form in runs}

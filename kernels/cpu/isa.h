@@ -45,6 +45,9 @@ struct stream_kernels {
     stream_fn *softmax[PRECISION_COUNT], *convert[PRECISION_COUNT], *bandwidth[PRECISION_COUNT];
 };
 
+/* This is the same for every instruction set, and is one unit. It is in isa_portable.c. */
+stream_fn follow_chains;
+
 struct isa {
     const char *name;
     unsigned needs; /* BIT(enum cpu_feature) */

@@ -90,6 +90,24 @@ static void convert_fp16(const struct stream_args *stream, size_t first, size_t 
 
 #include "kernels/cpu/stream_template.h"
 
+void follow_chains(const struct stream_args *stream, size_t first, size_t end)
+{
+    (void)first, (void)end;
+    const uint32_t steps = (uint32_t)stream->shape[0] / SCALAR_CHAINS;
+    uint32_t at[SCALAR_CHAINS];
+    for (uint32_t chain = 0; chain < SCALAR_CHAINS; chain++)
+        at[chain] = chain * (SCALAR_TABLE / SCALAR_CHAINS);
+    for (uint32_t step = 0; step < steps; step++) {
+        UNROLLED
+            for (int chain = 0; chain < SCALAR_CHAINS; chain++) {
+                at[chain] = scalar_step(stream->input, at[chain], step);
+                /* This keeps the compiler from gathering the chains into a vector. */
+                __asm__("" : "+r"(at[chain]));
+            }
+    }
+    memcpy(stream->output, at, sizeof at);
+}
+
 const struct isa isa_portable = {
     .name = "portable",
     .microkernels[FP32] = {multiply_fp32, TILE_ROWS, COLUMNS, 1, SUPPORT_NATIVE, NULL},

@@ -135,6 +135,7 @@ static stream_fn *stream_for(const struct stream_kernels *streams, const struct 
         [KERNEL_CONVERT] = streams->convert[test->precision],
         [KERNEL_BANDWIDTH] = streams->bandwidth[test->precision],
         [KERNEL_LAUNCH] = copy_word,
+        [KERNEL_SCALAR] = follow_chains,
     };
     return by_kernel[test->kernel];
 }
@@ -197,7 +198,8 @@ static enum prepare_result prepare(void *opaque, const struct operands *operands
     if (!session->pool)
         return NO_ROOM;
 
-    const struct isa *isa = isa_for_streams(session->features);
+    const struct isa *isa =
+        test->kernel == KERNEL_SCALAR ? &isa_portable : isa_for_streams(session->features);
     session->run_stream = stream_for(isa->streams, test);
     if (session->run_stream) {
         prepare_stream(session, operands);
