@@ -141,6 +141,7 @@ compile_commands.json: FORCE
 clean:
 	$(RM) -r $(BUILD)
 
+include tools/fit/fit.mk
 -include tests/tests.mk
 include bench/bench.mk
 include python/python.mk packaging/packaging.mk tools/linux/hardware-kit/kit.mk

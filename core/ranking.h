@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "core/profile.h"
 
+#include <math.h>
+
 enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16 };
 
 enum limit {
@@ -72,6 +74,7 @@ struct candidate {
     double fitting_context;
     const char *fitting_weights;
     const char *fitting_gguf; /* the same, where the caller must change to llama.cpp for it */
+    double audio_seconds;     /* that one run of a speech model reads or writes; otherwise 0 */
     /* For training. */
     double max_batch;
     bool trains, loss_scaling;
@@ -166,6 +169,19 @@ static inline enum accel_conversion candidate_conversion(const struct candidate 
 static inline bool candidate_may_lack_package(const struct candidate *candidate)
 {
     return candidate->needs[0] && candidate->basis != ACCEL_BASIS_MEASURED;
+}
+
+/* Whether the gain is likely to be real: each latency lies outside the other's range. */
+static inline bool candidate_is_surely_faster(const struct candidate *fast,
+                                              const struct candidate *slow)
+{
+    return fast->high_ms < slow->latency_ms && fast->latency_ms < slow->low_ms;
+}
+
+/* Below 1, a speech model keeps up with its audio. It is NAN for other models. */
+static inline double candidate_real_time_factor(const struct candidate *candidate)
+{
+    return candidate->audio_seconds ? candidate->latency_ms / 1000 / candidate->audio_seconds : NAN;
 }
 
 static inline bool candidate_is_split(const struct candidate *candidate)

@@ -4,7 +4,7 @@
 
 const char *const kernel_words[] = {
     "matmul", "conv3x3",    "depthwise3x3", "elementwise", "softmax",        "convert", "bandwidth",
-    "launch", "round_trip", "upload",       "download",    "thread_scaling", "scalar", NULL,
+    "launch", "round_trip", "upload",       "download",    "thread_scaling", "scalar",  NULL,
 };
 
 const int kernel_rank[] = {

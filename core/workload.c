@@ -11,6 +11,7 @@ const char *const layer_kind_words[] = {
     "transpose",  "convert",   "view",    "unknown", NULL,
 };
 
+const char *const encoding_words[] = {"plain", "unsigned", "packed", "packed_int8", NULL};
 const char *const phase_words[] = {"forward", "generate", "backward", NULL};
 
 double workload_batch(const struct accel_workload *workload)

@@ -34,12 +34,21 @@ enum layer_kind {
 /* A language model's prompt is its forward phase. */
 enum layer_phase { PHASE_FORWARD, PHASE_GENERATE, PHASE_BACKWARD, PHASE_COUNT };
 
-extern const char *const layer_kind_words[], *const phase_words[];
+/* Runtimes have other kernels for weights that are stored in these ways. */
+enum weight_encoding {
+    ENCODING_PLAIN,
+    ENCODING_UNSIGNED,    /* int8 without a sign */
+    ENCODING_PACKED,      /* quantized in blocks, for a matmul in floats */
+    ENCODING_PACKED_INT8, /* the same, where the file lets the runtime multiply in int8 */
+};
+
+extern const char *const layer_kind_words[], *const phase_words[], *const encoding_words[];
 
 struct layer {
     const char *name, *op; /* as the file names them */
     enum layer_kind kind;
     enum precision precision; /* in the file; NO_PRECISION for indices, masks and casts */
+    enum weight_encoding encoding;
     bool dilated;
     bool transient; /* its result stays inside a fused attention, and is never stored */
     bool dynamic;   /* dynamic quantization: int8 inside, floats on either side */
@@ -96,6 +105,7 @@ struct accel_workload {
     bool has_subgraphs;   /* of ONNX's If, Loop or Scan */
     bool lacks_signature; /* it is a TFLite file without a SignatureDef */
     double subgraph_macs; /* the part of `macs` that is in those subgraphs */
+    double audio_seconds; /* that a speech model reads or writes in one run; otherwise 0 */
     double parameters, weight_bytes, macs, activation_bytes;
     struct language language;
     struct training training;

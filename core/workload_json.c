@@ -20,6 +20,7 @@ const struct field workload_fields[] = {
     {FIELD(accel_workload, has_subgraphs, BOOL)},
     {FIELD(accel_workload, subgraph_macs, COUNT)},
     {FIELD(accel_workload, lacks_signature, BOOL)},
+    {FIELD(accel_workload, audio_seconds, NUMBER)},
     {CUSTOM_FIELD("language")},
     {CUSTOM_FIELD("training")},
     {CUSTOM_FIELD("inputs")},
@@ -57,6 +58,7 @@ const struct field layer_fields[] = {
     {FIELD(layer, weight_elements, COUNT)},
     {FIELD(layer, output_bytes, COUNT)},
     {FIELD(layer, weight_bytes, COUNT)},
+    {FIELD_AS("weight_encoding", layer, encoding, WORD), .words = encoding_words},
     {FIELD(layer, experts, COUNT)},
     {FIELD(layer, reuses_weights, BOOL)},
     {FIELD(layer, transient, BOOL)},
@@ -104,9 +106,13 @@ static void layer_to_json(struct json *json, const struct layer *layer)
     const struct {
         const char *key;
         bool applies;
-    } rare[] = {{"phase", layer->phase},         {"block", layer->block},
-                {"experts", layer->experts},     {"reuses_weights", layer->reuses_weights},
-                {"transient", layer->transient}, {"dilated", layer->dilated}};
+    } rare[] = {{"phase", layer->phase},
+                {"block", layer->block},
+                {"experts", layer->experts},
+                {"reuses_weights", layer->reuses_weights},
+                {"transient", layer->transient},
+                {"dilated", layer->dilated},
+                {"weight_encoding", layer->encoding}};
     FOR_EACH(field, rare, LENGTH(rare))
         if (!field->applies)
             json_remove(json, field->key);

@@ -237,12 +237,18 @@ static struct reference_output expect_chain(const struct operands *operands, siz
 
 static struct reference_output (*const references[KERNEL_COUNT])(const struct operands *,
                                                                  size_t) = {
-    [KERNEL_MATMUL] = expect_matmul,           [KERNEL_THREAD_SCALING] = expect_matmul,
-    [KERNEL_CONV3X3] = expect_convolution,     [KERNEL_DEPTHWISE3X3] = expect_convolution,
-    [KERNEL_ELEMENTWISE] = expect_elementwise, [KERNEL_SOFTMAX] = expect_softmax,
-    [KERNEL_CONVERT] = expect_convert,         [KERNEL_BANDWIDTH] = expect_block_sum,
-    [KERNEL_LAUNCH] = expect_block_sum,        [KERNEL_ROUND_TRIP] = expect_block_sum,
-    [KERNEL_UPLOAD] = expect_block_sum,        [KERNEL_DOWNLOAD] = expect_block_sum,
+    [KERNEL_MATMUL] = expect_matmul,
+    [KERNEL_THREAD_SCALING] = expect_matmul,
+    [KERNEL_CONV3X3] = expect_convolution,
+    [KERNEL_DEPTHWISE3X3] = expect_convolution,
+    [KERNEL_ELEMENTWISE] = expect_elementwise,
+    [KERNEL_SOFTMAX] = expect_softmax,
+    [KERNEL_CONVERT] = expect_convert,
+    [KERNEL_BANDWIDTH] = expect_block_sum,
+    [KERNEL_LAUNCH] = expect_block_sum,
+    [KERNEL_ROUND_TRIP] = expect_block_sum,
+    [KERNEL_UPLOAD] = expect_block_sum,
+    [KERNEL_DOWNLOAD] = expect_block_sum,
     [KERNEL_SCALAR] = expect_chain,
 };
 

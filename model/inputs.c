@@ -92,6 +92,10 @@ static void apply_dim(struct resolver *resolver, char *item)
             }
         }
     }
+    if (strcmp(item, DATA_LENGTH) == 0 && size) {
+        resolver->reading->data_length = size;
+        return;
+    }
     READING_APPEND(resolver->reading, symbols, count);
     reading_fail_word(resolver->reading, "dynamic dimension", item, symbols);
 }

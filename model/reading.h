@@ -19,6 +19,9 @@ enum {
     MAX_EFFORT = 256 << 20,
 };
 
+/* The options give a data-dependent length as a dynamic dimension of this name. */
+#define DATA_LENGTH "data_length"
+
 #define MAX_DIM ((int64_t)1 << 40)
 
 struct reading {
@@ -26,6 +29,8 @@ struct reading {
     struct accel_workload *workload;
     bool is_transformer; /* which checks the options for language models itself */
     double batch_factor; /* --batch over the file's fixed batch; otherwise 1 */
+    int64_t data_length; /* what the options give for DATA_LENGTH, or 0 */
+    bool has_data_length, synthesizes_speech;
     uint64_t digest;
     bool as_results1, differs_from_results1; /* See reading_counts_as_results1. */
 

@@ -137,6 +137,7 @@ void saved_read(struct reading *reading, const struct json *json)
     workload->has_subgraphs = read.has_subgraphs;
     workload->lacks_signature = read.lacks_signature;
     workload->subgraph_macs = read.subgraph_macs;
+    workload->audio_seconds = read.audio_seconds;
     workload->parameters = read.parameters;
     workload->weight_bytes = read.weight_bytes;
     notes_merge(&workload->warnings, &read.warnings);

@@ -1,6 +1,8 @@
 /* Finishes a workload, the same way for every format. */
 #include "model/totals.h"
 
+#include "model/speech.h"
+
 #include <math.h>
 
 static void drop_unused_layers(struct reading *reading)
@@ -178,6 +180,8 @@ void totals_finish(struct reading *reading)
         scale_batch(workload, llround(reading->options->batch / reading->batch_factor),
                     reading->batch_factor);
     workload->subgraph_macs *= reading->batch_factor;
+    workload->audio_seconds *= reading->batch_factor;
+    speech_finish(reading);
     if (!reading->is_transformer)
         refuse_language_options(reading);
     if (reading->options->weights && reading->options->weights[0])

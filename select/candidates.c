@@ -145,7 +145,7 @@ static void consider(struct cost_context *context, struct candidate candidate,
         reason_set(&candidate.rejection, REASON_PRECISION_EXCLUDED,
                    "not among the precisions asked for");
     else if (provider && workload->keeps_weights && workload->precision == INT8 &&
-             !provider->coefficients->like_llama_cpp)
+             !provider->kernels->like_llama_cpp)
         reason_set(&candidate.rejection, REASON_RUNTIME_LACKS_PRECISION,
                    "%s does not read %s weights", runtime->title, workload->weight_format);
     else if (provider)
@@ -230,6 +230,7 @@ static void list_variant(struct cost_context *context, struct candidate candidat
     candidate.argument = input->request->arguments ? input->request->arguments[candidate.variant]
                                                    : candidate.variant;
     candidate.precision = workload->precision;
+    candidate.audio_seconds = workload->training.batch ? 0 : workload->audio_seconds;
     candidate.weight_format = cost_context_copy_text(context, workload->weight_format);
     set_export(context, own, &candidate);
     check_route(context, workload, &candidate.rejection);

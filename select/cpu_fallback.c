@@ -19,7 +19,7 @@ const struct route_curves *cpu_curves(struct cost_context *context)
             !context->cpu_curves;
         context->cpu_is_estimated = estimate.precisions & BIT(FP32);
         if (context->cpu_curves)
-            route_curves_init(context->cpu_curves, cpu, &estimate.route,
+            route_curves_init(context->cpu_curves, cpu, cpu, &estimate.route,
                               threads_limit(context, cpu, cpu->routes));
         route_estimate_release(&estimate);
     }
@@ -40,7 +40,7 @@ static struct cost_scenario on_the_host(struct cost_context *context,
     host.precision = candidate->conversion ? scenario->precision : scenario->workload->precision;
     const struct execution_provider *provider =
         runtime_find_provider(context->runtime, cpu, cpu->routes, host.precision, host.dynamic);
-    host.coefficients = provider ? provider->coefficients : scenario->coefficients;
+    host.kernels = provider ? provider->kernels : scenario->kernels;
     return host;
 }
 

@@ -12,10 +12,10 @@
 #include <string.h>
 
 /* The range around a latency, as a factor either way. */
-#define RANGE_PREDICTED 1.4
 #define RANGE_ESTIMATED 2.0
 #define RANGE_FROM_ATTRIBUTES 2.5
 #define RANGE_FROM_KIND 4.0
+#define RANGE_WIDER_ON_MANY_THREADS 1.15 /* Nearly all timings are of one or two. */
 #define RANGE_WIDER_WHEN_GUESSED 1.5
 #define RANGE_WIDER_WITHOUT_GRAPH 2.0
 
@@ -33,7 +33,8 @@ void cost_context_set_route(struct cost_context *context, const struct device *d
 
 void cost_context_init_curves(struct cost_context *context, int threads)
 {
-    route_curves_init(&context->curves, context->device, context->route, threads);
+    route_curves_init(&context->curves, profile_cpu(context->input->profile), context->device,
+                      context->route, threads);
     route_curves_rescale_threads(&context->curves, context->device, context->route, threads);
     context->has_curves = true;
 }
@@ -103,6 +104,17 @@ static void check_limits(struct cost_context *context, struct candidate *candida
                  option_with(OPTION(options, weights), "%s", candidate->fitting_weights).text);
 }
 
+/* Returns 0 if the runtime was never timed on such a machine. */
+static double kernels_range(const struct cost_scenario *scenario)
+{
+    const struct runtime_kernels *kernels = scenario->kernels;
+    if (kernels->fitted && scenario->curves->has_amx &&
+        (scenario->precision == INT8 || scenario->precision == BF16))
+        return 0;
+    return kernels_coefficient(kernels->upcasts_to_fp32 ? kernels->in_fp32 : kernels,
+                               scenario->curves->family, RANGE);
+}
+
 static void set_times(struct cost_context *context, const struct cost_scenario *scenario,
                       const struct cost *cost, const struct precision_curves *curves,
                       struct candidate *candidate)
@@ -113,14 +125,15 @@ static void set_times(struct cost_context *context, const struct cost_scenario *
                            : ACCEL_BASIS_PREDICTED;
     const struct route *route = context->route;
     const bool is_partial = route->postponed_parts & ~route->finished_parts;
-    double range = curves->estimated || scenario->coefficients->approximate || !route->complete ||
-                           is_partial || context->curves.disturbed
-                       ? RANGE_ESTIMATED
-                       : RANGE_PREDICTED;
+    double range = kernels_range(scenario);
+    if (scenario->kernels->fitted && candidate->threads > 2)
+        range *= RANGE_WIDER_ON_MANY_THREADS;
+    if (!range || curves->estimated || !route->complete || is_partial || context->curves.disturbed)
+        range = fmax(range, RANGE_ESTIMATED);
     if (candidate->from_attributes)
-        range = context->estimate.is_guess ? RANGE_FROM_KIND : RANGE_FROM_ATTRIBUTES;
+        range = fmax(range, context->estimate.is_guess ? RANGE_FROM_KIND : RANGE_FROM_ATTRIBUTES);
     else if (!scenario->on_cpu && candidate->cpu_share > 0 && context->cpu_is_estimated)
-        range = RANGE_FROM_ATTRIBUTES;
+        range = fmax(range, RANGE_FROM_ATTRIBUTES);
     range *= workload->estimated ? RANGE_WIDER_WITHOUT_GRAPH
              : workload->guessed ? RANGE_WIDER_WHEN_GUESSED
                                  : 1;
@@ -152,8 +165,8 @@ static void set_times(struct cost_context *context, const struct cost_scenario *
         notes_add(&context->ranking->assumptions, REASON_PARTIAL_SCORES,
                   "that %s's remaining tests, which accel-probe bench runs, agree with the others",
                   candidate->device);
-    if (route_lacks_library(route) && !scenario->coefficients->uses_fastest_kernel &&
-        scenario->coefficients->library_precisions & BIT(candidate->precision))
+    if (route_lacks_library(route) && !scenario->kernels->uses_fastest_kernel &&
+        scenario->kernels->library_precisions & BIT(candidate->precision))
         notes_add(
             &context->ranking->warnings, REASON_LIBRARY_NOT_FOUND,
             "no %s was found for %s, so our own kernels stand in for it; activate the runtime's "
@@ -204,9 +217,9 @@ static void evaluate_scenario(struct cost_context *context,
         candidate->startup_ms += cost.weight_bytes / runtime->load_gbytes_per_s / 1e6;
     if (!scenario->on_cpu)
         candidate->startup_ms += curve_at(&context->curves.upload, cost.weight_bytes) * 1000;
-    candidate->upcasts_to_fp32 = provider->coefficients->upcasts_to_fp32;
+    candidate->upcasts_to_fp32 = provider->kernels->upcasts_to_fp32;
     candidate->saturates = curves->saturates && !scenario->workload->keeps_weights &&
-                           !provider->coefficients->never_saturates;
+                           !provider->kernels->never_saturates;
     candidate->rounds_angles = fp16_rounds_angles(scenario);
     char risk[256];
     candidate->overflows = fp16_overflow_risk(scenario, risk, sizeof risk)
@@ -225,16 +238,16 @@ static void evaluate_scenario(struct cost_context *context,
 
 /* Where a route lacks the file's precision, some still read the file, and compute in another. */
 static enum precision arithmetic_for(const struct cost_context *context,
-                                     const struct cost_coefficients *coefficients,
+                                     const struct runtime_kernels *kernels,
                                      const struct accel_workload *workload,
                                      const struct candidate *candidate)
 {
-    const bool reads_any = coefficients->like_llama_cpp && !candidate->changes_precision &&
+    const bool reads_any = kernels->like_llama_cpp && !candidate->changes_precision &&
                            (workload->keeps_weights || workload->language.context);
     const bool is_cpus_float = candidate->api == ACCEL_API_NATIVE && candidate->precision != INT8 &&
                                !candidate->changes_precision;
     const bool is_absent = context->route->precisions[candidate->precision] == SUPPORT_ABSENT;
-    return coefficients->upcasts_to_fp32 || (is_absent && (reads_any || is_cpus_float))
+    return kernels->upcasts_to_fp32 || (is_absent && (reads_any || is_cpus_float))
                ? FP32
                : candidate->precision;
 }
@@ -246,11 +259,11 @@ struct cost_scenario cost_context_scenario(const struct cost_context *context,
     return (struct cost_scenario){
         .workload = context->input->workloads[candidate->variant],
         .curves = &context->curves,
-        .coefficients = provider->coefficients,
+        .kernels = provider->kernels,
         .on_cpu = context->route->api == ACCEL_API_NATIVE,
         .precision = candidate->precision,
         .changes_precision = candidate->changes_precision,
-        .fp16_at_fp32_speed = provider->coefficients->accumulates_in_fp32 &&
+        .fp16_at_fp32_speed = provider->kernels->accumulates_in_fp32 &&
                               context->route->precisions[FP16] == SUPPORT_NATIVE &&
                               strcmp(context->device->arch, "x86_64") == 0,
         .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
@@ -295,9 +308,9 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
                         struct candidate *candidate)
 {
     const struct route *route = context->route;
-    const struct cost_coefficients *coefficients = provider->coefficients;
+    const struct runtime_kernels *kernels = provider->kernels;
     const struct accel_workload *workload = context->input->workloads[candidate->variant];
-    const enum precision arithmetic = arithmetic_for(context, coefficients, workload, candidate);
+    const enum precision arithmetic = arithmetic_for(context, kernels, workload, candidate);
     const struct precision_curves *curves = &context->curves.by_precision[arithmetic];
     struct cost_scenario scenario = cost_context_scenario(context, provider, candidate);
     candidate->provider = provider;
@@ -316,7 +329,7 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
         return;
     }
     const int blocks =
-        coefficients->offloads_layers && !scenario.on_cpu ? scenario.workload->language.blocks : 0;
+        kernels->offloads_layers && !scenario.on_cpu ? scenario.workload->language.blocks : 0;
     /* For the GPU, and then for the CPU. */
     scenario.blocks = blocks ? calloc(2 * ((size_t)blocks + 2), sizeof *scenario.blocks) : NULL;
     context->out_of_memory |= blocks && !scenario.blocks;

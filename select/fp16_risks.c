@@ -28,7 +28,7 @@ static const char *risk_of_layer(const struct cost_scenario *scenario, const str
         return "it sums squares or exponentials outside a fused operator";
     if (is_long_sum(layer))
         return "it adds up thousands of values";
-    if (scenario->coefficients->accumulates_in_fp16 && layer_is_gemm(layer) && layer->k > LONG_SUM)
+    if (scenario->kernels->accumulates_in_fp16 && layer_is_gemm(layer) && layer->k > LONG_SUM)
         return "this runtime adds up its longest products in fp16";
     return NULL;
 }
@@ -37,7 +37,7 @@ bool fp16_overflow_risk(const struct cost_scenario *scenario, char *reason, size
 {
     const struct accel_workload *workload = scenario->workload;
     if (scenario->precision != FP16 || !scenario->changes_precision ||
-        scenario->coefficients->upcasts_to_fp32 || workload->training.batch)
+        scenario->kernels->upcasts_to_fp32 || workload->training.batch)
         return false;
     if (workload->precision == BF16)
         return text_set(reason, size, "the model was made for bf16, which has a far wider range");
@@ -67,7 +67,7 @@ bool fp16_rounds_angles(const struct cost_scenario *scenario)
 {
     const struct accel_workload *workload = scenario->workload;
     if ((scenario->precision != FP16 && scenario->precision != BF16) ||
-        workload->precision != FP32 || scenario->coefficients->upcasts_to_fp32 ||
+        workload->precision != FP32 || scenario->kernels->upcasts_to_fp32 ||
         workload->training.batch)
         return false;
     FOR_EACH(layer, workload->layers, workload->layer_count)

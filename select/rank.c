@@ -27,7 +27,7 @@ static bool is_rejected(const struct candidate *candidate)
     return candidate->rejection.code != REASON_NONE;
 }
 
-static double cost_with_margins(const struct candidate *candidate)
+double select_cost_with_margins(const struct candidate *candidate)
 {
     double cost = isnan(candidate->cost_ms) ? 1e100 : candidate->cost_ms;
     return cost * (candidate->api == ACCEL_API_NATIVE ? 1 : DEVICE_MARGIN) *
@@ -125,7 +125,7 @@ static const struct candidate *best_of(const struct accel_ranking *ranking,
     const struct candidate *best = NULL;
     FOR_EACH(candidate, ranking->candidates, ranking->ranked_count)
         if (is_eligible(eligible, candidate) &&
-            (!best || cost_with_margins(candidate) < cost_with_margins(best)) &&
+            (!best || select_cost_with_margins(candidate) < select_cost_with_margins(best)) &&
             (!eligible.only_unbenchmarked_cards ||
              is_on_unbenchmarked_card(ranking, eligible, candidate)))
             best = candidate;
@@ -163,27 +163,58 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
     return gpu;
 }
 
-static void warn_of_close_call(struct accel_ranking *ranking, struct eligibility eligible)
+/* A race converts only these runtimes' files, and needs a file. */
+static const char *race_hint(const struct accel_ranking *ranking, const struct candidate *a,
+                             const struct candidate *b)
 {
-    const struct candidate *choice = eligible.except = ranking->choice;
-    const struct candidate *rival = best_of(ranking, eligible);
-    if (!choice || !rival || !(rival->cost_ms < choice->cost_ms * CLOSE_CALL) ||
-        notes_have(&ranking->assumptions, REASON_PREFERRED_GPU))
-        return;
+    const bool converts = a->conversion || b->conversion;
+    if (ranking->is_hypothetical || ranking->from_weights || a->how_to_export || b->how_to_export ||
+        (a->basis == ACCEL_BASIS_MEASURED && b->basis == ACCEL_BASIS_MEASURED) ||
+        (converts && !list_has("onnxruntime,litert", a->runtime)))
+        return "";
+    return converts ? "; to time both: accel-probe race MODEL --convert"
+                    : "; to time both: accel-probe race MODEL";
+}
+
+static void warn_of_close_call(struct accel_ranking *ranking, const struct candidate *rival)
+{
+    const struct candidate *choice = ranking->choice;
     const char *other = rival->variant != choice->variant   ? path_ending(rival->model)
                         : rival->runtime != choice->runtime ? rival->runtime_title
+                        : rival->conversion                 ? "a copy"
                                                             : "";
     notes_add(&ranking->warnings, REASON_CLOSE_CALL,
-              "a close call: %.150s%s%s, %s, %s takes about %s", other, other[0] ? " on " : "",
+              "a close call: %.100s%s%s, %s, %s takes about %s%s", other, other[0] ? " on " : "",
               rival->device, candidate_api_words[rival->api], candidate_precision_name(rival),
-              show_duration(rival->latency_ms).text);
+              show_duration(rival->latency_ms).text, race_hint(ranking, choice, rival));
+}
+
+/* That is the runner-up if it is nearly as fast. Otherwise it is what people would run without us,
+ * unless the choice surely beats that. */
+static const struct candidate *close_rival(const struct accel_ranking *ranking,
+                                           struct eligibility eligible)
+{
+    const struct candidate *choice = eligible.except = ranking->choice;
+    if (!choice || notes_have(&ranking->assumptions, REASON_PREFERRED_GPU))
+        return NULL;
+    const struct candidate *rival = best_of(ranking, eligible);
+    if (rival && rival->cost_ms < choice->cost_ms * CLOSE_CALL)
+        return rival;
+    rival = ranking_baseline(ranking, choice);
+    return rival && rival->latency_ms > choice->latency_ms &&
+                   (choice->api != ACCEL_API_NATIVE || choice->precision != rival->precision) &&
+                   !candidate_is_surely_faster(choice, rival)
+               ? rival
+               : NULL;
 }
 
 static void choose(struct accel_ranking *ranking, struct eligibility eligible, bool prefer_gpu)
 {
     const struct candidate *choice = ranking->choice =
         prefer_gpu ? best_preferring_gpu(ranking, eligible) : best_sparing_cards(ranking, eligible);
-    warn_of_close_call(ranking, eligible);
+    const struct candidate *rival = close_rival(ranking, eligible);
+    if (rival)
+        warn_of_close_call(ranking, rival);
 
     eligible.offers = true;
     const struct candidate *best = best_of(ranking, eligible);
@@ -192,6 +223,8 @@ static void choose(struct accel_ranking *ranking, struct eligibility eligible, b
     best = best_of(ranking, (struct eligibility){.converts = true, .exports = eligible.exports});
     if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
         ranking->if_converted = best;
+    if (choice && ranking->if_converted && !candidate_is_surely_faster(best, choice))
+        warn_of_close_call(ranking, best);
 }
 
 static void find_leaders(struct accel_ranking *ranking, bool converts)

@@ -21,6 +21,9 @@ int select_rank(const struct rank_query *query, struct accel_ranking **ranking,
 int select_choose(const struct rank_query *query, struct accel_ranking **ranking,
                   struct accel_error *error);
 
+/* The lowest of these is chosen. */
+double select_cost_with_margins(const struct candidate *candidate);
+
 /* These add to a finished ranking, and change nothing in it. They return false when memory is
  * short.
  */

@@ -47,6 +47,7 @@ const struct execution_provider *runtime_find_provider(enum runtime_id runtime,
             (provider->dynamic == dynamic || provider->either_int8) &&
             (!provider->native_only || precision == FP32 ||
              route->precisions[precision] == SUPPORT_NATIVE) &&
+            (!provider->feature || list_has(device->features, provider->feature)) &&
             has_target(provider, target_of(device, route)))
             return provider;
     return NULL;
@@ -93,7 +94,7 @@ unsigned runtime_library_precisions(enum runtime_id runtime, enum accel_api api)
     unsigned precisions = 0;
     FOR_EACH(provider, runtimes[runtime]->providers, runtimes[runtime]->provider_count)
         if (provider->apis & BIT(api) & (BIT(ACCEL_API_CUDA) | BIT(ACCEL_API_ROCM)))
-            precisions |= provider->precisions & provider->coefficients->library_precisions;
+            precisions |= provider->precisions & provider->kernels->library_precisions;
     return precisions & (BIT(PRECISION_COUNT) - 1);
 }
 

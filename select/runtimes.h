@@ -6,9 +6,9 @@
  *
  *     #include "select/runtimes/common.h"
  *
- *     static const struct cost_coefficients kernels = {.dispatch_us = 5, .approximate = true};
+ *     static const struct runtime_kernels kernels = {.assumed = {[DISPATCH_US] = 5}};
  *     static const struct execution_provider providers[] = {
- *         {.apis = BIT(ACCEL_API_NATIVE), .precisions = BIT(FP32), .coefficients = &kernels,
+ *         {.apis = BIT(ACCEL_API_NATIVE), .precisions = BIT(FP32), .kernels = &kernels,
  *          .settings = "{\"threads\": $threads}", .snippet = "net = load($file, $threads)"},
  *     };
  *     const struct runtime example_runtime = {
@@ -22,7 +22,7 @@
 #pragma once
 
 #include "core/profile.h"
-#include "select/cost/coefficients.h"
+#include "select/cost/runtime_kernels.h"
 
 /* A row has the runtime's enumerator, its struct, and its name in options and JSON. The first that
  * reads a format is that format's own. "any" is the hardware alone, and must come first. */
@@ -45,7 +45,7 @@ enum gpu_pick { PICKS_AS_TOLD, PICKS_LARGEST, PICKS_DAWNS_FIRST };
  * or a delegate. Only the first three members are required. */
 struct execution_provider {
     unsigned apis, precisions;
-    const struct cost_coefficients *coefficients;
+    const struct runtime_kernels *kernels;
     const struct operator_support *operators; /* NULL if nothing falls back to the CPU */
     double startup_ms, base_memory_bytes;
 
@@ -56,6 +56,7 @@ struct execution_provider {
     bool native_only;     /* it refuses a precision that the device only emulates */
 
     const char *targets;         /* the architectures that it supports, the newest last; or NULL */
+    const char *feature;         /* one that the device must have, or NULL */
     const char *vendors;         /* the vendors that it supports, or NULL for all */
     const char *min_api_version; /* such as "1.2", or NULL */
     bool sees_portability;       /* it asks the Vulkan loader for portability drivers too */

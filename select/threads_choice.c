@@ -32,10 +32,12 @@ static void move_to(struct cost_context *context, int threads)
 /* Of the layers that gain least from threads. */
 static double least_slowdown(const struct cost_scenario *scenario)
 {
-    const struct cost_coefficients *own = scenario->coefficients,
-                                   *fp32 = own->in_fp32 ? own->in_fp32 : own;
-    const double serial = fmax(fmax(own->serial_share, own->serial_conv_share),
-                               fmax(fp32->serial_share, fp32->serial_conv_share));
+    const struct runtime_kernels *own = scenario->kernels,
+                                 *fp32 = own->in_fp32 ? own->in_fp32 : own;
+    double serial = fp32->grain ? 1 : 0;
+    for (enum coefficient share = SERIAL_CONV_SHARE; share <= SERIAL_SHARE; share++)
+        serial = fmax(serial, fmax(kernels_coefficient(own, scenario->curves->family, share),
+                                   kernels_coefficient(fp32, scenario->curves->family, share)));
     return route_curves_slowdown(scenario->curves, serial);
 }
 

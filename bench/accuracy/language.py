@@ -20,7 +20,6 @@ class LanguageModel:
     prompt: int
     generate: int
     held_out: bool = False
-    runtimes = ("llama.cpp",)
 
 
 MODELS = [
@@ -51,7 +50,7 @@ def timings(path: Path, model: LanguageModel, threads: list[int]) -> list[probe.
     results = json.loads(run(os.environ["LLAMA_BENCH"], "-m", path, *sizes, "-r", 2, "-o", "json"))
     return [
         {
-            "file": path.name,
+            "source": path.name,
             "threads": result["n_threads"],
             "phase": "prompt" if result["n_prompt"] else "generate",
             "ms": round(min(result["samples_ns"]) / 1e6, 2),
@@ -63,6 +62,6 @@ def timings(path: Path, model: LanguageModel, threads: list[int]) -> list[probe.
 def measure(folder: Path, model: LanguageModel, threads: list[int]) -> probe.Json:
     paths = [folder / f"{model.name}.{weights}.gguf" for weights in WEIGHTS]
     return {
-        "options": ["--prompt", model.prompt, "--generate", model.generate],
+        "options": {"prompt": model.prompt, "generate": model.generate},
         "runs": [each for path in paths for each in timings(path, model, threads)],
     }

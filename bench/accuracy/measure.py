@@ -1,20 +1,26 @@
 """Times every variant of every model in every runtime, beside a fresh profile of the CPU.
 
-measure.py FOLDER FILE [RUNTIME or MODEL...] adds to FILE, in the format of tools/fit/README.md."""
+measure.py FOLDER FILE [NAME...] adds to FILE, in the format of tools/fit/README.md. A name limits
+it to a model, a runtime, "training" or "generation"."""
 
 import datetime
 import gc
 import json
 import os
 import sys
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import language
-from models import MODELS, Model
+import torch
+from models import MODELS, SMALL_GENERATORS, TRAINED, Generator, Model
+from programs import build_generator, generation, generation_case, training
 from runtimes import STARTERS, with_threads
-from timing import Run, race, seconds_for
+from timing import Run, race, seconds_for, warm_up
 
 import probe
 
@@ -22,6 +28,7 @@ PACKAGES = ("onnxruntime", "torch", "ai-edge-litert", "ncnn")
 THREADS = sorted({1, len(os.sched_getaffinity(0))})
 # A variant that takes this long has lost anyway, and is timed only on all the threads.
 SLOW_SECONDS = 0.6
+PROMPT = 32
 
 
 def fresh_profile() -> probe.Json:
@@ -64,7 +71,43 @@ def measure(folder: Path, model: Model, runtime: str) -> probe.Json:
         timings.append({"variant": variant, "threads": int(count), "ms": float(f"{ms:.4g}")})
         if variant != "fp32" and (folder / (file := f"{model.name}.{variant}.{suffix}")).exists():
             timings[-1]["file"] = file
-    return {"file": f"{model.name}.fp32.{suffix}", "runs": timings, "skipped": skipped}
+    return {"source": f"{model.name}.fp32.{suffix}", "runs": timings, "skipped": skipped}
+
+
+def pytorch_runs(runs: dict[str, Run]) -> list[probe.Json]:
+    torch.set_num_threads(THREADS[-1])
+    warm_up(runs)  # The first step of training makes the optimizer's state.
+    times = race(runs, warm_up(runs)).items()
+    return [{"variant": k, "threads": THREADS[-1], "ms": float(f"{ms:.4g}")} for k, ms in times]
+
+
+def measure_training(model: Model) -> probe.Json:
+    network, example = model.build()
+    batch = torch.cat([example[:1]] * TRAINED[model.name])
+    return {
+        "source": f"{model.name}.fp32.pt2",
+        "options": {"batch": len(batch), "train": True},
+        "runs": pytorch_runs({"fp32": training(network, batch, "fp32")}),
+    }
+
+
+def measure_generation(model: Generator) -> probe.Json:
+    networks = {precision: build_generator(model, precision) for precision in ("fp32", "bf16")}
+    runs = pytorch_runs({key: generation(each, 1, PROMPT) for key, each in networks.items()})
+    return generation_case(model, networks["fp32"], 1, PROMPT) | {"runs": runs}
+
+
+def jobs(folder: Path) -> Iterator[tuple[Any, str, Callable[[], probe.Json]]]:
+    """Each is a model, the runtime or the kind of work, and the function that times it."""
+    for model in MODELS:
+        for runtime in model.runtimes:
+            yield model, runtime, partial(measure, folder, model, runtime)
+    for gguf in language.MODELS:
+        yield gguf, "llama.cpp", partial(language.measure, folder, gguf, THREADS)
+    for generator in SMALL_GENERATORS:
+        yield generator, "generation", partial(measure_generation, generator)
+    for model in (each for each in MODELS if each.name in TRAINED):
+        yield model, "training", partial(measure_training, model)
 
 
 def main(folder: Path, target: Path, wanted: set[str]) -> None:
@@ -74,20 +117,14 @@ def main(folder: Path, target: Path, wanted: set[str]) -> None:
             machine = first_profile()["devices"][0]["name"]
             head = {"machine": machine, "date": str(datetime.date.today()), "versions": versions}
             print(json.dumps(head), file=file)
-        models: list[Model | language.LanguageModel] = [*MODELS, *language.MODELS]
-        for model in models:
-            runtimes = [
-                each for each in model.runtimes if not wanted or wanted & {model.name, each}
-            ]
-            profile = runtimes and fresh_profile()
-            for runtime in runtimes:
-                if isinstance(model, Model):
-                    case = measure(folder, model, runtime)
-                else:
-                    case = language.measure(folder, model, THREADS)
-                case |= {"model": model.name, "held_out": model.held_out, "runtime": runtime}
-                print(json.dumps(case | {"profile": profile}), file=file)
-                print(model.name, runtime, file=sys.stderr)
+        chosen = (job for job in jobs(folder) if not wanted or wanted & {job[0].name, job[1]})
+        for model, own in groupby(chosen, key=lambda job: job[0]):
+            profile = fresh_profile()
+            for _, work, time_it in own:
+                runtime = "pytorch" if work in ("generation", "training") else work
+                case = {"model": model.name, "held_out": model.held_out, "runtime": runtime}
+                print(json.dumps(case | time_it() | {"profile": profile}), file=file)
+                print(model.name, work, file=sys.stderr)
                 gc.collect()
 
 

@@ -47,7 +47,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Generator:
-    """A language model of Transformers, which is timed only on a GPU."""
+    """A language model of Transformers, timed with `generate`."""
 
     name: str
     family: str
@@ -234,6 +234,23 @@ GENERATORS = [
     Generator("qwen2_500m", "qwen2", decoder(24, 896, 4864, 14, 2), held_out=True),
     Generator("mistral_12b", "mistral", decoder(40, 5120, 14336, 40, 8), held_out=True),
 ]
+
+SMALL_GENERATORS = [
+    GENERATORS[0],
+    Generator("llama_135m", "llama", decoder(30, 576, 1536, 9, 3) | {"vocab_size": 49152}),
+    Generator("llama_10m", "llama", decoder(4, 256, 768, 4, 2) | {"vocab_size": 16000}),
+    Generator("llama_wide", "llama", decoder(2, 2048, 5632, 32, 4) | {"vocab_size": 32000}),
+    Generator("qwen2_deep", "qwen2", decoder(20, 384, 1024, 6, 2), held_out=True),
+    Generator("neox_70m", "gpt_neox", decoder(6, 512, 2048, 8, 8), held_out=True),
+]
+
+# The batches at which a CPU trains these models.
+TRAINED = {
+    **{"resnet50": 16, "resnet18": 32, "resnet34": 8, "mobilenet_v2": 16, "mnasnet1_0": 16},
+    **{"distilbert": 8, "minilm": 16, "vit_b_32": 8, "deit": 16, "detector": 4, "unet": 4},
+    **{"lenet": 64, "perceptron": 64, "autoencoder": 64, "lstm": 16, "keyword_spotter": 32},
+    **{"resnet18_batch": 96, "efficientnet_b0": 48},
+}
 
 # Those of the published latencies, of which only the graphs are needed.
 PUBLISHED = [

@@ -1,6 +1,7 @@
-/* Preloading this library hides AVX-512 and the dot-product extensions from a process, so that every
- * runtime takes its AVX2 kernels. ONNX Runtime and XNNPACK have no option for that. Linux makes the
- * CPUID instruction fault, on CPUs with the flag cpuid_fault, and the handler answers in its place. */
+/* Preloading this library hides AVX-512 and the dot-product extensions from a process, so that
+ * every runtime takes its AVX2 kernels. ONNX Runtime and XNNPACK have no option for that. Linux
+ * makes the CPUID instruction fault, on CPUs with the flag cpuid_fault, and the handler answers in
+ * its place. */
 #include <stdlib.h>
 
 #ifdef __x86_64__

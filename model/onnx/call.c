@@ -230,6 +230,9 @@ static void finish(struct onnx_call *call)
     /* Runtimes work constants out once, at start-up. Matmuls count all the same, as they do in
      * other tools' totals. */
     call->op.precision = precision_of(call);
+    if (call->op.precision == INT8 && layer_is_gemm(&call->layer) &&
+        input(call, 1)->stored_type == DTYPE_UINT8)
+        call->layer.encoding = ENCODING_UNSIGNED;
     if (call->op.last_layer == UNKNOWN && (!constant || layer_is_gemm(&call->layer)))
         op_add_whole(&call->op, call->layer);
 

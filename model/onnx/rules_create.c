@@ -1,5 +1,6 @@
 /* Operators that make a tensor from sizes or attributes, or whose size the data decides. */
 #include "model/onnx/rules.h"
+#include "model/speech.h"
 
 #include <string.h>
 
@@ -99,7 +100,8 @@ bool onnx_range(struct onnx_call *call)
     double step = numbers_at(onnx_numbers(call, NULL, 2), 0, NAN);
     double length = ceil((numbers_at(onnx_numbers(call, NULL, 1), 0, NAN) - start) / step);
     if (isnan(length))
-        return tensor_push_dim(y, GUESSED_LENGTH) && onnx_guess(call);
+        return tensor_push_dim(y, speech_data_length(call->op.reading, GUESSED_LENGTH)) &&
+               onnx_guess(call);
     if (!tensor_push_dim(y, fmax(length, 0)))
         return false;
     for (size_t i = 0, count = fold_make_values(call->op.reading, y); i < count; i++)

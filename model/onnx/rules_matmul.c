@@ -48,7 +48,10 @@ bool onnx_matmul_bits(struct onnx_call *call)
     call->op.in.at[1]->onnx.stored = false;
     call->op.in.at[1] = weights;
     y->type = input(call, 0)->type;
-    return onnx_matmul(call);
+    const bool fits = onnx_matmul(call);
+    call->layer.encoding =
+        onnx_attr_number(call, "accuracy_level", 0) == 4 ? ENCODING_PACKED_INT8 : ENCODING_PACKED;
+    return fits;
 }
 
 /* Each token goes through a few of the experts' matrices. */

@@ -40,6 +40,7 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, recipe, STRING)},
     {FIELD(candidate, prompt_tokens_per_s, NUMBER)},
     {FIELD(candidate, generate_tokens_per_s, NUMBER)},
+    {CUSTOM_FIELD("real_time_factor")},
     {FIELD(candidate, gpu_layers, INT)},
     {FIELD_AS("fitting_context_tokens", candidate, fitting_context, COUNT)},
     {FIELD(candidate, fitting_weights, STRING)},
@@ -123,6 +124,7 @@ static struct json *put_candidate(struct json *parent, const char *key,
     }
     if (candidate_conversion(candidate))
         put_conversion(json, candidate);
+    json_put_real(json, "real_time_factor", candidate_real_time_factor(candidate));
     if (candidate->basis)
         json_put_string(json, "basis", basis_words[candidate->basis]);
     if (candidate->trains) {

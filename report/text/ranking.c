@@ -48,7 +48,8 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
              candidate->trains ? " a step" : "");
     const struct candidate *baseline = ranking_baseline(ranking, candidate);
     double gain = baseline ? baseline->latency_ms / candidate->latency_ms : NAN;
-    if (baseline && gain >= 1.05 && (!on_cpu || baseline->precision != candidate->precision))
+    if (baseline && gain >= 1.05 && candidate_is_surely_faster(candidate, baseline) &&
+        (!on_cpu || baseline->precision != candidate->precision))
         text_add(text, size, ", %sx as fast as %s", show_number(gain).text,
                  on_cpu ? candidate_precision_name(baseline) : "the CPU");
 }
@@ -148,6 +149,10 @@ static void put_headline(struct writer *out, const struct accel_ranking *ranking
         writer_put(out, "Your file works unchanged%s.\n",
                    choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
+    if (choice->audio_seconds && choice->latency_ms > 0)
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "That is for %s s of audio: a real-time factor of %.2g.",
+                       show_number(choice->audio_seconds).text, candidate_real_time_factor(choice));
     put_language_advice(out, ranking);
 }
 
@@ -224,11 +229,13 @@ static bool has_failed_run(const struct accel_ranking *ranking)
 static void add_gain(char *text, size_t size, const struct candidate *choice,
                      const struct candidate *alternative)
 {
-    if (choice)
-        text_add(text, size, "be %sx as fast as the choice",
+    if (!choice)
+        text_add(text, size, "would do");
+    else if (candidate_is_surely_faster(alternative, choice))
+        text_add(text, size, "would be %sx as fast as the choice",
                  show_number(choice->latency_ms / alternative->latency_ms).text);
     else
-        text_add(text, size, "do");
+        text_add(text, size, "may be faster than the choice");
 }
 
 static void put_offer(struct writer *out, const struct accel_ranking *ranking)
@@ -236,7 +243,7 @@ static void put_offer(struct writer *out, const struct accel_ranking *ranking)
     const struct candidate *offer = ranking->offer;
     char text[400];
     const bool is_named = ranking->variant_count > 1;
-    SET_TEXT(text, "%s%s%s, %s, %s would ", is_named ? describe_variant(ranking, offer) : "",
+    SET_TEXT(text, "%s%s%s, %s, %s ", is_named ? describe_variant(ranking, offer) : "",
              is_named ? " on " : "", offer->device, candidate_api_words[offer->api],
              candidate_precision_name(offer));
     add_gain(text, sizeof text, ranking->choice, offer);
@@ -247,7 +254,7 @@ static void put_other_runtime(struct writer *out, const struct accel_ranking *ra
 {
     const struct candidate *choice = ranking->choice, *other = ranking->other_runtime;
     char text[400];
-    SET_TEXT(text, "%s on %s, %s, %s would ", other->runtime_title, other->device,
+    SET_TEXT(text, "%s on %s, %s, %s ", other->runtime_title, other->device,
              candidate_api_words[other->api], candidate_precision_name(other));
     add_gain(text, sizeof text, choice, other);
     writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s (%s)%s", text,
@@ -261,9 +268,10 @@ static void put_advice(struct writer *out, const struct accel_ranking *ranking)
     const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
     if (choice && ranking->offer)
         put_offer(out, ranking);
-    if (copy) {
+    /* A warning tells of a copy that is a close call. */
+    if (copy && (!choice || candidate_is_surely_faster(copy, choice))) {
         char text[400];
-        SET_TEXT(text, "A copy in %s would ", conversion_titles[copy->conversion]);
+        SET_TEXT(text, "A copy in %s ", conversion_titles[copy->conversion]);
         add_gain(text, sizeof text, choice, copy);
         add_conversion_method(text, sizeof text, copy);
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s", text);

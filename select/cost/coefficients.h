@@ -1,89 +1,140 @@
-/* Cost coefficients say how a runtime's kernels compare with ours. Every member is optional: all
- * zeros describe a runtime that is as fast as our kernels, fuses nothing and has no overhead. Sets
- * of layer kinds are made of BIT(enum layer_kind). */
+/* Cost coefficients are the numbers that say how a runtime's kernels compare with ours. tools/fit
+ * generates those that timings can give. */
 #pragma once
 
-#include "core/workload.h"
+#include "base/base.h"
 
-enum {
-    EPILOGUE_KINDS =
-        BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM) | BIT(LAYER_ELEMENTWISE),
-    DATA_MOVEMENT_KINDS =
-        BIT(LAYER_COPY) | BIT(LAYER_GATHER) | BIT(LAYER_TRANSPOSE) | BIT(LAYER_VIEW),
-    GEMM_KINDS = BIT(LAYER_CONV) | BIT(LAYER_DEPTHWISE) | BIT(LAYER_MATMUL),
-    USUAL_INT8_KINDS = GEMM_KINDS | DATA_MOVEMENT_KINDS | BIT(LAYER_CLAMP) |
-                       BIT(LAYER_ELEMENTWISE) | BIT(LAYER_POOL),
+/* A factor multiplies the time of our own kernel, and 0 stands for 1. The times are those of the
+ * reference CPU, and are scaled by this machine's scalar speed. */
+#define FOR_EACH_COEFFICIENT(ROW)                                                                  \
+    /* The factors for the arithmetic of each class of GEMM. */                                    \
+    ROW(CONV_FACTOR)                                                                               \
+    ROW(POINTWISE_FACTOR)                                                                          \
+    ROW(NARROW_FACTOR) /* a convolution over few channels: a first layer, or small groups */       \
+    ROW(DEPTHWISE_FACTOR)                                                                          \
+    ROW(LINEAR_FACTOR)                                                                             \
+    ROW(ATTENTION_FACTOR) /* a matmul without weights */                                           \
+    ROW(NON_INTEL_FACTOR) /* a further factor for MKL, which leaves others' AVX-512 unused */      \
+    /* A runtime has the next three classes only if it has their factors. */                       \
+    ROW(UNSIGNED_FACTOR)    /* for unsigned int8 weights, against our fp32 kernel */               \
+    ROW(PACKED_FACTOR)      /* for weights that are quantized in blocks, against the same */       \
+    ROW(PACKED_INT8_FACTOR) /* for those that it multiplies in int8, likewise */                   \
+    ROW(WEIGHTS_FACTOR)     /* for streaming the weights of any of these */                        \
+    ROW(STREAMING_FACTOR)   /* for every layer that is no GEMM */                                  \
+    ROW(REDUCING_FACTOR)    /* a further factor for those that pool, reduce or normalize */        \
+    /* The extra passes over a GEMM's data and weights that reorder, pack or rescale. */           \
+    ROW(CONV_PASSES)                                                                               \
+    ROW(MATMUL_PASSES)                                                                             \
+    ROW(CONV_WEIGHT_PASSES)                                                                        \
+    ROW(MATMUL_WEIGHT_PASSES)                                                                      \
+    ROW(EXTRA_COLUMNS) /* Loading a row of the input costs as much as so many more columns. */     \
+    ROW(UNPACK_MACS)   /* the fp32 multiply-adds that decoding one quantized weight is worth */    \
+    /* Kernels that gain nothing from wide vectors take this long for each multiply-add. */        \
+    ROW(CONV_MAC_NS)                                                                               \
+    ROW(DEPTHWISE_MAC_NS)                                                                          \
+    ROW(DILATED_MAC_NS)  /* the extra for a depthwise one with dilation */                         \
+    ROW(ODD_MAC_NS)      /* the extra for one whose channels are no multiple of 8 */               \
+    ROW(GRADIENT_MAC_NS) /* the extra for a depthwise one's gradients */                           \
+    ROW(ATTENTION_MAC_NS)                                                                          \
+    ROW(LINEAR_MAC_NS)                                                                             \
+    /* These are for each element, beyond the time to move it. */                                  \
+    ROW(UNFOLD_NS)        /* that a narrow convolution gathers into columns */                     \
+    ROW(TAP_NS)           /* for each place of its window, whatever the channels */                \
+    ROW(SIGNAL_UNFOLD_NS) /* that a one-dimensional convolution gathers */                         \
+    ROW(FOLD_NS)          /* that a transposed convolution scatters */                             \
+    ROW(DEPTHWISE_INPUT_NS)                                                                        \
+    ROW(CONV_OUTPUT_NS)                                                                            \
+    ROW(MATMUL_OUTPUT_NS)                                                                          \
+    ROW(ARITHMETIC_NS)                                                                             \
+    ROW(PRODUCT_NS) /* of two tensors */                                                           \
+    ROW(ACTIVATION_NS)                                                                             \
+    ROW(HARD_SWISH_NS)                                                                             \
+    ROW(MATH_NS)                                                                                   \
+    ROW(NORM_NS)                                                                                   \
+    ROW(SKIP_NORM_NS) /* of a sum that nothing else reads */                                       \
+    ROW(SOFTMAX_NS)                                                                                \
+    ROW(MAX_POOL_NS)                                                                               \
+    ROW(AVERAGE_POOL_NS)                                                                           \
+    ROW(REDUCE_NS)                                                                                 \
+    ROW(COPY_NS)                                                                                   \
+    ROW(TRANSPOSE_NS)                                                                              \
+    ROW(CONVERT_NS)                                                                                \
+    ROW(PAGE_FAULT_NS) /* for each byte of a result that gets fresh memory from the system */      \
+    /* The host's time for a run, for each generated token, and for each operator. */              \
+    ROW(RUN_US)                                                                                    \
+    ROW(TOKEN_US)                                                                                  \
+    ROW(DISPATCH_US)                                                                               \
+    ROW(CONV_US)      /* the extra for a convolution */                                            \
+    ROW(MATMUL_US)    /* the extra for a matmul */                                                 \
+    ROW(HALF_CONV_US) /* the further extra for either in 16 bits */                                \
+    ROW(HALF_MATMUL_US)                                                                            \
+    ROW(GROUP_US) /* the extra for each group of a convolution */                                  \
+    ROW(JOIN_US)  /* the extra for each doubling of the threads that an operator waits for */      \
+    ROW(VIEW_US)  /* for an operator that launches nothing */                                      \
+    ROW(STEP_US)  /* in place of all these, for each step of a recurrence */                       \
+    /* A language model's layers are coarser than the calls of its Python code. Training also      \
+     * records each call, and casts under autocast. */                                             \
+    ROW(LANGUAGE_CALLS_FACTOR)                                                                     \
+    ROW(TRAINING_CALLS_FACTOR)                                                                     \
+    ROW(BACKWARD_FACTOR) /* for the work of a gradient, against the same layer's forward pass */   \
+    /* The single-threaded share of a convolution's arithmetic, and of all that is no GEMM. */     \
+    ROW(SERIAL_CONV_SHARE)                                                                         \
+    ROW(SERIAL_SHARE)                                                                              \
+    /* The truth is usually within this factor of a prediction. It is 0 without timings. */        \
+    ROW(RANGE)
+
+/* These sets of kernels have timings. */
+#define FOR_EACH_FITTED_SET(ROW)                                                                   \
+    ROW(ORT_FLOAT)                                                                                 \
+    ROW(ORT_STATIC)                                                                                \
+    ROW(ORT_DYNAMIC)                                                                               \
+    ROW(TORCH_FLOAT)                                                                               \
+    ROW(TORCH_BF16)                                                                                \
+    ROW(TORCH_GENERIC)                                                                             \
+    ROW(TORCH_STATIC)                                                                              \
+    ROW(TORCH_DYNAMIC)                                                                             \
+    ROW(TORCH_GPU)                                                                                 \
+    ROW(XNNPACK_FLOAT)                                                                             \
+    ROW(XNNPACK_STATIC)                                                                            \
+    ROW(XNNPACK_DYNAMIC)                                                                           \
+    ROW(GGML_FLOAT)                                                                                \
+    ROW(GGML_QUANTIZED)                                                                            \
+    ROW(GGML_CUDA)                                                                                 \
+    ROW(GGML_VULKAN)                                                                               \
+    ROW(NCNN_FLOAT)                                                                                \
+    ROW(NCNN_FP16)                                                                                 \
+    ROW(NCNN_INT8)                                                                                 \
+    ROW(NCNN_VULKAN)
+
+#define ENUMERATOR(name) name,
+enum coefficient { FOR_EACH_COEFFICIENT(ENUMERATOR) COEFFICIENT_COUNT };
+enum fitted_set { NOT_FITTED, FOR_EACH_FITTED_SET(ENUMERATOR) FITTED_SET_COUNT };
+#undef ENUMERATOR
+
+/* A runtime has other kernels for each instruction set. A set of kernels is either for CPUs or for
+ * GPUs, so their families share the numbers. */
+enum isa_family {
+    FAMILY_OTHER, /* Arm and older x86 CPUs; the GPUs of other vendors */
+    FAMILY_AVX2,
+    FAMILY_AVX512,
+    ISA_FAMILY_COUNT,
+    FAMILY_AMD = FAMILY_AVX2,
+    FAMILY_NVIDIA = FAMILY_AVX512,
 };
 
-/* A runtime's kernels are about equally efficient for all the layers of one class. */
-enum kernel_class {
-    CLASS_CONV,
-    CLASS_POINTWISE,
-    CLASS_NARROW, /* a convolution over few channels: a first layer, or small groups */
-    CLASS_DEPTHWISE,
-    CLASS_IRREGULAR, /* depthwise with dilation or odd channels; 0 means as CLASS_DEPTHWISE */
-    CLASS_LINEAR,
-    CLASS_ATTENTION, /* a matmul without weights */
-    CLASS_WEIGHTS,   /* streaming the weights of any of the above */
-    CLASS_SIMPLE,    /* clamps, element-wise arithmetic and batch normalization */
-    CLASS_ACTIVATION,
-    CLASS_MATH,
-    CLASS_NORM,
-    CLASS_SOFTMAX,
-    CLASS_POOL,
-    CLASS_REDUCE,
-    CLASS_COPY,
-    CLASS_TRANSPOSE,
-    CLASS_CONVERT,
-    KERNEL_CLASS_COUNT,
+/* This is the time of one lookup of the scalar benchmark on the reference CPU, an Ice Lake. */
+#define REFERENCE_LOOKUP_SECONDS 0.53e-9
+
+struct fitted_coefficients {
+    double values[COEFFICIENT_COUNT][ISA_FAMILY_COUNT];
 };
 
-struct cost_coefficients {
-    double slowdown[KERNEL_CLASS_COUNT]; /* the runtime's time over ours; 0 means 1 */
-    /* The extra passes over a layer's data and over its weights that reorder, pack or rescale. */
-    double conv_passes, matmul_passes, conv_weight_passes, matmul_weight_passes;
-    /* The single-threaded share of a convolution's arithmetic, and of all that is no arithmetic. */
-    double serial_conv_share, serial_share;
-    /* The host time for a run and for each operator, and the extra for a convolution or a matmul.
-     */
-    double run_us, dispatch_us, conv_us, matmul_us;
-    double view_us; /* the host time for an operator that launches nothing */
-    /* These multiply the host's times, and 0 means 1. A language model's layers are coarser than
-     * the calls of its Python code. Training also records each call, and casts under autocast. */
-    double language_calls, training_calls;
-    double join_us; /* the extra for each doubling of the threads that an operator waits for */
-    double step_us; /* replaces an operator's host time in each step of a recurrence */
-    /* The coefficients for the layers that stay in fp32, or NULL to use these. */
-    const struct cost_coefficients *in_fp32;
+/* This is in the generated fitted.c. The fitter links its own version in that one's place. */
+const struct fitted_coefficients *fitted_coefficients(enum fitted_set set);
 
-    /* These say which scores stand for its matmuls and convolutions on a GPU. The default is those
-     * of our own kernels, without Vulkan's cooperative matrices. */
-    unsigned library_precisions; /* in these it calls cuBLAS or rocBLAS, however slow that is */
-    unsigned tf32_kinds;         /* the fp32 layers that it runs in TF32 by default */
-    bool cooperative_matrices;   /* it uses them on any Vulkan device that has them */
-    bool uses_fastest_kernel;    /* the library's or ours, whichever is faster */
-
-    unsigned fused_after_conv, fused_after_matmul;
-    unsigned int8_kinds;         /* the others run in fp32, between conversions */
-    unsigned dynamic_kinds;      /* those that dynamic quantization applies to */
-    const char *float_operators; /* a list of those that are never quantized, or NULL */
-    bool approximate;           /* these were not fitted to runs on a machine that we benchmarked */
-    bool never_saturates;       /* it replaces the saturating int8 instruction by two others */
-    bool records_before_submit; /* the GPU starts only once the host has recorded every layer */
-    bool upcasts_to_fp32;       /* it computes 16-bit floats in fp32 */
-    bool accumulates_in_fp16;   /* so long dot products can overflow */
-    bool accumulates_in_fp32;   /* so AVX512-FP16 is of no use to it */
-    bool keeps_output_type;     /* its outputs come back in the model's 16 bits */
-    bool quantizes_inline;      /* dynamic quantization needs no pass of its own */
-    bool offloads_layers;       /* it can split a language model between a GPU and the CPU */
-    /* It takes 512 tokens at a time, keeps a 16-bit KV cache, and reads every weight format. */
-    bool like_llama_cpp;
-};
-
-/* This says which operators a runtime can run on a device. The others fall back to the CPU, as do
- * those that we do not know. */
-struct operator_support {
-    const char *supported;   /* the whole list, for a file in the runtime's own format; or NULL */
-    const char *unsupported; /* the list that is used otherwise */
-    int max_partitions;      /* only so many of the largest subgraphs get the device; 0 for all */
-};
+static inline bool coefficient_is_factor(enum coefficient coefficient)
+{
+    return coefficient <= NON_INTEL_FACTOR ||
+           (coefficient >= WEIGHTS_FACTOR && coefficient <= REDUCING_FACTOR) ||
+           (coefficient >= LANGUAGE_CALLS_FACTOR && coefficient <= BACKWARD_FACTOR);
+}

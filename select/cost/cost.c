@@ -69,9 +69,9 @@ static double transfer_ms(const struct cost_scenario *scenario)
     for (size_t i = 0; i < workload->input_count; i++)
         seconds += curve_at(&curves->upload, workload->inputs[i].bytes) + curves->launch_seconds;
     FOR_EACH(output, workload->outputs, workload->output_count) {
-        const bool is_halved =
-            scenario->coefficients->keeps_output_type && !workload->training.batch &&
-            precision_bytes[scenario->precision] == 2 && strcmp(output->type, "fp32") == 0;
+        const bool is_halved = scenario->kernels->keeps_output_type && !workload->training.batch &&
+                               precision_bytes[scenario->precision] == 2 &&
+                               strcmp(output->type, "fp32") == 0;
         seconds += curve_at(&curves->download, output->bytes / (is_halved ? 2 : 1)) +
                    curves->launch_seconds;
     }
@@ -104,10 +104,12 @@ static void add_fallback_transfers(const struct execution_plan *plan, struct cos
 }
 
 /* Each token that is generated is a call of its own. */
-static void add_calls(const struct cost_scenario *scenario, struct cost *cost)
+static void add_calls(const struct execution_plan *plan, struct cost *cost)
 {
+    const struct cost_scenario *scenario = plan->scenario;
     const double tokens = scenario->workload->language.generate;
-    const double host = scenario->coefficients->run_us / 1000,
+    const double host_us = plan->coefficients[RUN_US] + (tokens ? plan->coefficients[TOKEN_US] : 0);
+    const double host = host_us * scenario->curves->host_slowdown / 1000,
                  transfer = scenario->on_cpu ? 0 : transfer_ms(scenario);
     cost->ms_by_phase[PHASE_FORWARD] += host + transfer;
     cost->ms_by_phase[PHASE_GENERATE] += (host + transfer) * tokens;
@@ -128,7 +130,7 @@ bool cost_compute(const struct cost_scenario *scenario, struct cost *cost)
             add_layer(&plan, &workload->layers[i], &plan.layers[i], cost);
     if (!scenario->on_cpu && scenario->on_host)
         add_fallback_transfers(&plan, cost);
-    add_calls(scenario, cost);
+    add_calls(&plan, cost);
     /* Even an empty graph is launched. */
     cost->ms =
         fmax(cost->ms + cost->breakdown.transfer_ms, scenario->curves->launch_seconds * 1000);

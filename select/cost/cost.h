@@ -5,13 +5,16 @@
  *
  * The maximum is a roofline: a layer is bound by its arithmetic, by streaming its weights, or by
  * moving its activations. Each term is the time of our own kernel at the layer's size, multiplied
- * by the runtime's coefficient for that kind of kernel.
+ * by the runtime's factor for that kind of kernel. Where a runtime's kernel is scalar code, its
+ * time for each element is added.
  *
  *     cost.c          the equation above
  *     layer_cost.c    its five terms for one layer
+ *     kernel_class.c  which coefficients apply to a layer
  *     plan.h          each layer's precision, its fusion, and whether it falls back to the CPU
  *     route_curves.h  our kernels' time at any size, interpolated from a route's scores
- *     coefficients.h  how a runtime differs from our kernels; the values are in select/runtimes/
+ *     runtime_kernels.h  what a runtime fuses and quantizes; the values are in select/runtimes/
+ *     coefficients.h  how its speed differs from our kernels'; the values are in fitted.c
  *     estimate.h      what stands in for missing scores, from the peaks of attributes.h
  *     memory.h        how much memory the workload needs */
 #pragma once
@@ -23,7 +26,7 @@
 struct cost_scenario {
     const struct accel_workload *workload;
     const struct route_curves *curves;
-    const struct cost_coefficients *coefficients;
+    const struct runtime_kernels *kernels;
     bool on_cpu;
     enum precision precision;
     bool changes_precision; /* otherwise each layer keeps the file's */

@@ -6,6 +6,10 @@
 
 /* Allocators hold more memory than the live tensors need. */
 #define ACTIVATION_SLACK 1.5
+#define TRAINING_SLACK 1.4
+/* On a CPU, tensors of under 32 MiB also leave holes in the heap. Larger ones are mapped. */
+#define SMALL_BLOCK_SHARE 0.4
+#define MOST_SMALL_BLOCK_BYTES (1.5 * GIB)
 
 enum { MICRO_BATCH_TOKENS = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
 
@@ -20,7 +24,10 @@ static double training_bytes(const struct memory_model *memory, double batch)
     const double stored =
         (autocast ? training->autocast_activation_bytes : training->activation_bytes) +
         (scenario->on_cpu ? training->cpu_extra_bytes : 0);
-    const double activations = stored * batch / training->batch + (autocast ? weights / 2 : 0);
+    const double live = stored * batch / training->batch + (autocast ? weights / 2 : 0);
+    const double activations =
+        live * TRAINING_SLACK +
+        (scenario->on_cpu ? fmin(live * SMALL_BLOCK_SHARE, MOST_SMALL_BLOCK_BYTES) : 0);
     /* On a GPU the optimizer updates all weights at once, through a copy. */
     return memory->base_bytes + 3 * weights +
            fmax(fmax(activations, weights) + fmin(activations, weights) / 2,
@@ -63,7 +70,7 @@ static double working_bytes(const struct memory_model *memory, bool like_llama_c
 /* The workload gives the KV cache's size at 16 bits. */
 static double kv_cache_factor(const struct cost_scenario *scenario)
 {
-    return scenario->precision == FP32 && !scenario->coefficients->like_llama_cpp ? 2 : 1;
+    return scenario->precision == FP32 && !scenario->kernels->like_llama_cpp ? 2 : 1;
 }
 
 /* A runtime that can split a model leaves its embeddings with the host. */
@@ -92,7 +99,7 @@ static void suggest_smaller(const struct memory_model *memory, double excess,
         candidate->fitting_context = context;
     /* Other runtimes cannot read llama.cpp's formats, but asking for one changes the default
      * runtime. */
-    const bool reads_all = memory->scenario->coefficients->like_llama_cpp;
+    const bool reads_all = memory->scenario->kernels->like_llama_cpp;
     const char **advice =
         reads_all || memory->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
     const double available =
@@ -111,7 +118,7 @@ static double bytes_with_layers(const struct memory_model *memory, int layers)
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     double bytes =
-        working_bytes(memory, scenario->coefficients->like_llama_cpp) +
+        working_bytes(memory, scenario->kernels->like_llama_cpp) +
         language->kv_cache_bytes * kv_cache_factor(scenario) * (layers - 1) / language->blocks;
     for (int i = 0; i < layers; i++)
         bytes += scenario->blocks[language->blocks + 1 - i].weight_bytes;
@@ -127,7 +134,7 @@ double memory_fit(const struct memory_model *memory, bool may_split, struct cand
         candidate->max_batch = largest_batch(memory);
         return 0;
     }
-    const double whole = working_bytes(memory, scenario->coefficients->like_llama_cpp) +
+    const double whole = working_bytes(memory, scenario->kernels->like_llama_cpp) +
                          memory->cost->weight_bytes +
                          language->kv_cache_bytes * kv_cache_factor(scenario);
     const int all = candidate->all_layers = language->blocks + 1;

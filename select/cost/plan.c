@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* glibc's allocator gives any more free memory than this back to the system. */
+#define MOST_RETAINED_BYTES (64 * MIB)
+
 static enum precision available_precision(const struct cost_scenario *scenario,
                                           enum precision precision)
 {
@@ -17,22 +20,23 @@ static enum precision available_precision(const struct cost_scenario *scenario,
 static void choose_precision(const struct cost_scenario *scenario, const struct layer *layer,
                              struct planned_layer *planned)
 {
-    const struct cost_coefficients *coefficients = scenario->coefficients;
+    const struct runtime_kernels *kernels = scenario->kernels;
+    const bool is_packed = layer->encoding >= ENCODING_PACKED; /* Quantizers leave those alone. */
     enum precision precision = layer->precision;
     planned->dynamic = layer->dynamic;
-    if (scenario->changes_precision && precision != NO_PRECISION) {
-        planned->dynamic = scenario->dynamic && coefficients->dynamic_kinds & BIT(layer->kind) &&
+    if (scenario->changes_precision && precision != NO_PRECISION &&
+        !(is_packed && scenario->precision == INT8)) {
+        planned->dynamic = scenario->dynamic && kernels->dynamic_kinds & BIT(layer->kind) &&
                            layer->weight_elements;
         precision = scenario->dynamic && !planned->dynamic ? FP32 : scenario->precision;
     }
-    if (precision == INT8 && coefficients->float_operators &&
-        layer_has_op(layer, coefficients->float_operators)) {
+    if (precision == INT8 && kernels->float_operators &&
+        layer_has_op(layer, kernels->float_operators)) {
         precision = FP32;
         planned->dynamic = false;
     }
-    if ((precision == INT8 && !planned->dynamic &&
-         !(coefficients->int8_kinds & BIT(layer->kind))) ||
-        (coefficients->upcasts_to_fp32 && (precision == FP16 || precision == BF16)) ||
+    if ((precision == INT8 && !planned->dynamic && !(kernels->int8_kinds & BIT(layer->kind))) ||
+        (kernels->upcasts_to_fp32 && (precision == FP16 || precision == BF16)) ||
         (scenario->fp16_at_fp32_speed && precision == FP16))
         precision = FP32;
     planned->arithmetic =
@@ -41,7 +45,7 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
                     : planned->dynamic        ? available_precision(scenario, FP32)
                                               : planned->arithmetic;
 
-    bool resized = scenario->changes_precision || coefficients->upcasts_to_fp32;
+    bool resized = !is_packed && (scenario->changes_precision || kernels->upcasts_to_fp32);
     enum precision stored =
         layer->kind == LAYER_GATHER && scenario->precision == INT8 ? INT8 : planned->arithmetic;
     planned->weight_bytes =
@@ -52,13 +56,13 @@ static void choose_precision(const struct cost_scenario *scenario, const struct 
 static void fuse(const struct execution_plan *plan, const struct layer *layer,
                  struct planned_layer *planned)
 {
-    const struct cost_coefficients *coefficients = plan->scenario->coefficients;
+    const struct runtime_kernels *kernels = plan->scenario->kernels;
     const unsigned kind = BIT(layer->kind);
     planned->gemm_kind = layer_is_gemm(layer) ? (int)layer->kind : UNKNOWN;
     for (int i = 0; i < layer->input_count && planned->gemm_kind == UNKNOWN; i++) {
         const struct planned_layer *before = &plan->layers[layer->inputs[i]];
-        unsigned fusable = before->gemm_kind == LAYER_MATMUL ? coefficients->fused_after_matmul
-                                                             : coefficients->fused_after_conv;
+        unsigned fusable = before->gemm_kind == LAYER_MATMUL ? kernels->fused_after_matmul
+                                                             : kernels->fused_after_conv;
         if (before->gemm_kind != UNKNOWN && before->consumers == 1 && fusable & kind &&
             plan->scenario->workload->layers[layer->inputs[i]].output_elements ==
                 layer->output_elements) {
@@ -108,11 +112,19 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
         .scenario = scenario, .layers = calloc(workload->layer_count + 1, sizeof *plan->layers)};
     if (!plan->layers)
         return false;
+    const struct runtime_kernels *own = scenario->kernels,
+                                 *fp32 = own->in_fp32 ? own->in_fp32 : own;
+    for (enum coefficient each = 0; each < COEFFICIENT_COUNT; each++) {
+        plan->coefficients[each] = kernels_coefficient(own, scenario->curves->family, each);
+        plan->fp32_coefficients[each] = kernels_coefficient(fp32, scenario->curves->family, each);
+    }
     const double streamed = plan_sizes(plan, cost);
+    plan->trims_heap =
+        fmax(cost->activation_bytes, workload->training.activation_bytes) > MOST_RETAINED_BYTES;
     const enum precision precision = available_precision(
-        scenario, scenario->coefficients->upcasts_to_fp32 ? FP32 : scenario->precision);
+        scenario, scenario->kernels->upcasts_to_fp32 ? FP32 : scenario->precision);
     const struct gemm_curves *gemm =
-        route_curves_gemm(scenario->curves, scenario->coefficients, precision, LAYER_MATMUL);
+        route_curves_gemm(scenario->curves, scenario->kernels, precision, LAYER_MATMUL);
     plan->seconds_per_weight_byte = curve_at(&gemm->weights, streamed) / streamed;
     for (size_t i = 0; i < workload->layer_count; i++)
         fuse(plan, &workload->layers[i], &plan->layers[i]);

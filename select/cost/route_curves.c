@@ -1,6 +1,7 @@
 #include "select/cost/route_curves.h"
 
 #include <math.h>
+#include <string.h>
 
 /* These are for a route that has only peaks. Real layers reach this share of a peak rate, and a GPU
  * is not full until a layer has this many outputs for each GFLOP/s of its fp32 peak. */
@@ -8,10 +9,16 @@
 #define DEPTHWISE_SHARE_OF_PEAK 0.15
 #define OUTPUTS_TO_FILL_A_GFLOP 4.0
 
+#define OUTPUTS_TO_FILL_A_THREAD 8192.0
+#define SPREAD_OF_FULL_GEMMS 1.1
+
 /* A route counts as disturbed if more than this share of its scores are. */
 #define DISTURBED_SHARE 0.2
 /* A read must be this many times the size of a cache to miss it. */
 #define CACHE_MISS_FACTOR 2
+
+/* No CPU differs more from the reference, so a score that says so is wrong. */
+#define WIDEST_HOST_SLOWDOWN 20.0
 
 /* These are for a route that lacks even peaks. */
 #define ASSUMED_OPS_PER_BYTE 20.0
@@ -26,6 +33,22 @@ static void drop_slow_outliers(struct curve *curve)
     for (struct curve_point *point = curve->points + 1; point < curve->points + curve->count;
          point++)
         point->seconds = fmin(point->seconds, point[-1].seconds * point->width / point[-1].width);
+}
+
+/* All the GEMMs that fill a CPU run at nearly one rate, so a slower one was disturbed too. AMX is
+ * so fast that it waits for memory, which differs by shape. */
+static void level_full_gemms(struct gemm_curves *gemm, int threads)
+{
+    struct curve *const both[] = {&gemm->matmul, &gemm->conv};
+    const double full = OUTPUTS_TO_FILL_A_THREAD * MAX(threads, 1);
+    double best = INFINITY;
+    FOR_EACH(curve, both, LENGTH(both))
+        FOR_EACH(point, (*curve)->points, (*curve)->count)
+            best = point->width >= full ? fmin(best, point->seconds / point->width) : best;
+    FOR_EACH(curve, both, LENGTH(both))
+        FOR_EACH(point, (*curve)->points, (*curve)->count)
+            if (point->width >= full)
+                point->seconds = fmin(point->seconds, best * point->width * SPREAD_OF_FULL_GEMMS);
 }
 
 double route_curves_net_seconds(const struct route_curves *curves, double seconds)
@@ -132,6 +155,8 @@ static void fill_gaps(struct route_curves *curves, const struct route *route,
     if (on_cpu && !own->estimated) {
         drop_slow_outliers(&fastest->matmul);
         drop_slow_outliers(&fastest->conv);
+        if (!curves->has_amx)
+            level_full_gemms(fastest, route->best_threads);
     }
     if (on_cpu || own->estimated)
         route_curves_bound_weights(&fastest->weights, bandwidth);
@@ -199,22 +224,46 @@ static bool extend_past_cache(struct curve *bandwidth, const struct device *devi
 }
 
 const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
-                                            const struct cost_coefficients *coefficients,
+                                            const struct runtime_kernels *kernels,
                                             enum precision precision, enum layer_kind kind)
 {
     const struct precision_curves *all = &curves->by_precision[precision];
-    if (coefficients->uses_fastest_kernel ||
-        (curves->on_vulkan && coefficients->cooperative_matrices))
+    if (kernels->uses_fastest_kernel || (curves->on_vulkan && kernels->cooperative_matrices))
         return &all->fastest;
-    if (precision == FP32 && coefficients->tf32_kinds & BIT(kind) && curves->tf32.matmul.count)
+    if (precision == FP32 && kernels->tf32_kinds & BIT(kind) && curves->tf32.matmul.count)
         return &curves->tf32;
-    if (coefficients->library_precisions & BIT(precision) && all->library.matmul.count)
+    if (kernels->library_precisions & BIT(precision) && all->library.matmul.count)
         return &all->library;
     return all->own.matmul.count ? &all->own : &all->fastest;
 }
 
-void route_curves_init(struct route_curves *curves, const struct device *device,
-                       const struct route *route, int threads)
+/* A CPU without the score is taken to be like the reference. A disturbed score says how busy it
+ * was, and not how fast it is. */
+static double host_slowdown(const struct device *host)
+{
+    for (size_t i = 0; host && i < host->route_count; i++)
+        FOR_EACH(score, host->routes[i].scores, host->routes[i].score_count)
+            if (score->test.kernel == KERNEL_SCALAR && !score_failed(score) && !score->disturbed)
+                return fmin(
+                    fmax(score->seconds / test_width(&score->test) / REFERENCE_LOOKUP_SECONDS,
+                         1 / WIDEST_HOST_SLOWDOWN),
+                    WIDEST_HOST_SLOWDOWN);
+    return 1;
+}
+
+static enum isa_family family_of(const struct device *device, const struct route *route)
+{
+    if (route->api == ACCEL_API_NATIVE)
+        return list_has(device->features, "avx512f") ? FAMILY_AVX512
+               : list_has(device->features, "avx2")  ? FAMILY_AVX2
+                                                     : FAMILY_OTHER;
+    return route->api == ACCEL_API_CUDA || strcmp(device->vendor, "NVIDIA") == 0 ? FAMILY_NVIDIA
+           : route->api == ACCEL_API_ROCM || strcmp(device->vendor, "AMD") == 0  ? FAMILY_AMD
+                                                                                 : FAMILY_OTHER;
+}
+
+void route_curves_init(struct route_curves *curves, const struct device *host,
+                       const struct device *device, const struct route *route, int threads)
 {
     const struct peaks *peaks = &route->peaks;
     const bool on_cpu = route->api == ACCEL_API_NATIVE;
@@ -222,6 +271,13 @@ void route_curves_init(struct route_curves *curves, const struct device *device,
     *curves = (struct route_curves){
         .launch_seconds = 1e-6 * positive_or(peaks->launch_us, on_cpu ? ASSUMED_CPU_LAUNCH_US
                                                                       : ASSUMED_GPU_LAUNCH_US),
+        .host_slowdown = host_slowdown(host),
+        .family = family_of(device, route),
+        .has_amx = on_cpu && list_has(device->features, "amx_int8"),
+        /* Zen 4 splits each instruction in two, and has no AVX-VNNI. */
+        .is_wide_amd = on_cpu && strcmp(device->vendor, "AMD") == 0 &&
+                       list_has(device->features, "avx512f") &&
+                       list_has(device->features, "avx_vnni"),
         .on_vulkan = route->api == ACCEL_API_VULKAN,
     };
     route_curves_set_threads(curves, device, route, threads);

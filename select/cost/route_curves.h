@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/profile.h"
-#include "select/cost/coefficients.h"
 #include "select/cost/curve.h"
+#include "select/cost/runtime_kernels.h"
 
 /* These describe one set of matmul and convolution kernels. An empty `matmul` means no such set. */
 struct gemm_curves {
@@ -32,20 +32,26 @@ struct route_curves {
     struct curve upload, download; /* by bytes */
     double launch_seconds, round_trip_seconds;
     double throttling;       /* the slowdown from a CPU quota, which applies to host time too */
-    double thread_doublings; /* the factor of a runtime's join_us; 0 off the CPU */
+    double host_slowdown;    /* the CPU's time for scalar code, over the reference CPU's */
+    double thread_doublings; /* the factor of a runtime's JOIN_US; 0 off the CPU */
     /* The slowdowns from a quota or from using fewer threads than were measured: for arithmetic,
      * for reading memory, and for single-threaded work. */
     double slowdown, slowdown_streaming, slowdown_serial;
+    double thread_gain; /* of the count that was measured, over one thread */
+    enum isa_family family;
+    bool has_amx;
+    bool is_wide_amd; /* Its AVX-512 is twice as fast as its AVX2. */
     bool on_vulkan;
     bool assumed_bandwidth;
     bool disturbed; /* other programs disturbed enough scores to matter */
 };
 
-void route_curves_init(struct route_curves *curves, const struct device *device,
-                       const struct route *route, int threads);
+/* `host` is the machine's CPU, or NULL. */
+void route_curves_init(struct route_curves *curves, const struct device *host,
+                       const struct device *device, const struct route *route, int threads);
 /* Returns the set of kernels with which a runtime runs this kind of layer. */
 const struct gemm_curves *route_curves_gemm(const struct route_curves *curves,
-                                            const struct cost_coefficients *coefficients,
+                                            const struct runtime_kernels *kernels,
                                             enum precision precision, enum layer_kind kind);
 /* Returns a score's time without the launch. */
 double route_curves_net_seconds(const struct route_curves *curves, double seconds);
@@ -65,6 +71,10 @@ void route_curves_set_threads(struct route_curves *curves, const struct device *
                               const struct route *route, int threads);
 void route_curves_rescale_threads(struct route_curves *curves, const struct device *device,
                                   const struct route *route, int threads);
+/* Returns the time to move so many bytes, which took `seconds` on the threads that were measured.
+ */
+double route_curves_moving_seconds(const struct route_curves *curves, double seconds, double bytes,
+                                   double serial_share);
 /* Returns the next lower count that is worth trying, or 0 after 1. That is a power of two, or the
  * number of cores in a package, of the faster kinds, or in all. */
 int thread_scaling_next_lower(const struct cpu_layout *cpu, int threads);

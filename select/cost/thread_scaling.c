@@ -72,14 +72,16 @@ void route_curves_set_threads(struct route_curves *curves, const struct device *
     const int measured = measured_threads(device, route);
     curves->throttling = throttling_at(device, threads);
     curves->thread_doublings = doublings_at(device, threads);
-    curves->slowdown = curves->slowdown_serial = curves->slowdown_streaming = 1;
+    curves->slowdown = curves->slowdown_serial = curves->slowdown_streaming = curves->thread_gain =
+        1;
     if (route->api != ACCEL_API_NATIVE || measured < 1)
         return;
     const struct curve rates = sweep_of(device, route);
     const double rate = curve_at(&rates, measured);
     const double to_fill = fmax(THREADS_TO_FILL_A_BUS * MAX(device->cpu.packages, 1),
                                 route->peaks.memory_gbytes_per_s / GBYTES_PER_S_A_THREAD);
-    curves->slowdown_serial = rate / curve_at(&rates, 1) * throttling_at(device, 1);
+    curves->thread_gain = rate / curve_at(&rates, 1);
+    curves->slowdown_serial = curves->thread_gain * throttling_at(device, 1);
     if (threads < 1)
         return;
     curves->slowdown = rate / curve_at(&rates, threads) * curves->throttling;
@@ -97,6 +99,17 @@ void route_curves_rescale_threads(struct route_curves *curves, const struct devi
     if (route->peaks.launch_us > 0)
         curves->launch_seconds =
             route->peaks.launch_us * 1e-6 * fmin(log2(MAX(threads, 2)) / log2(MAX(measured, 2)), 1);
+}
+
+/* Many threads wait for one memory bus, so fewer lose less than they would on arithmetic. */
+double route_curves_moving_seconds(const struct route_curves *curves, double seconds, double bytes,
+                                   double serial_share)
+{
+    const double unhindered = bytes * 1e-9 / GBYTES_PER_S_A_THREAD * curves->host_slowdown;
+    const double share = MIN(MAX(seconds, unhindered) / curves->thread_gain, seconds);
+    return serial_share * share * curves->slowdown_serial +
+           (1 - serial_share) *
+               MAX(share * curves->slowdown, seconds * MIN(curves->throttling, curves->slowdown));
 }
 
 int thread_scaling_next_lower(const struct cpu_layout *cpu, int threads)

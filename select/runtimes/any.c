@@ -2,7 +2,8 @@
  * fusions. */
 #include "select/runtimes/common.h"
 
-static const struct cost_coefficients ideal = {
+static const struct runtime_kernels ideal = {
+    .assumed = {[RANGE] = 1.4},
     .library_precisions = EVERY,
     .uses_fastest_kernel = true,
     .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
@@ -18,7 +19,7 @@ static const struct execution_provider providers[] = {
      .precisions = EVERY,
      .either_int8 = true,
      .sees_portability = true,
-     .coefficients = &ideal,
+     .kernels = &ideal,
      .training_settings = "{}"},
 };
 

@@ -40,10 +40,10 @@
 /* These are for a runtime's own GPU kernels where there are no timings to fit. They lie between
  * ours and ncnn's. */
 #define DEFAULT_SHADER_COEFFICIENTS                                                                \
-    .slowdown = {[CLASS_CONV] = 1.3,      [CLASS_POINTWISE] = 1.5, [CLASS_NARROW] = 3,             \
-                 [CLASS_DEPTHWISE] = 1.5, [CLASS_LINEAR] = 2,      [CLASS_ATTENTION] = 3,          \
-                 [CLASS_WEIGHTS] = 1.5},                                                           \
-    .conv_passes = 2, .run_us = 400, .dispatch_us = 10, .approximate = true
+    .assumed = {[CONV_FACTOR] = 1.3,      [POINTWISE_FACTOR] = 1.5, [NARROW_FACTOR] = 3,           \
+                [DEPTHWISE_FACTOR] = 1.5, [LINEAR_FACTOR] = 2,      [ATTENTION_FACTOR] = 3,        \
+                [WEIGHTS_FACTOR] = 1.5,   [CONV_PASSES] = 2,        [RUN_US] = 400,                \
+                [DISPATCH_US] = 10}
 
 /* XNNPACK serves both LiteRT and ExecuTorch. These are defined in litert.c. */
-extern const struct cost_coefficients xnnpack_float, xnnpack_static, xnnpack_dynamic;
+extern const struct runtime_kernels xnnpack_float, xnnpack_static, xnnpack_dynamic;

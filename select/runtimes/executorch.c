@@ -2,19 +2,16 @@
  * program is exported. */
 #include "select/runtimes/common.h"
 
-static const struct cost_coefficients shaders = {
+static const struct runtime_kernels shaders = {
     DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
     .accumulates_in_fp16 = true,
 };
 
-static const struct cost_coefficients compiled = {
-    .slowdown = {[CLASS_NARROW] = 2, [CLASS_ATTENTION] = 1.4},
-    .dispatch_us = 8,
-    .conv_us = 10,
+static const struct runtime_kernels compiled = {
+    .assumed = {[NARROW_FACTOR] = 2, [ATTENTION_FACTOR] = 1.4, [DISPATCH_US] = 8, [CONV_US] = 10},
     .fused_after_conv = EPILOGUE_KINDS,
     .fused_after_matmul = EPILOGUE_KINDS,
-    .approximate = true,
 };
 
 static const struct operator_support on_vulkan = {.unsupported =
@@ -52,17 +49,17 @@ static const struct operator_support on_vulkan = {.unsupported =
     PARTITIONER(VULKAN, "Vulkan", options_json, ", \"env\": {\"ETVK_DEVICE_INDEX\": \"$index\"}",  \
                 BACKENDS "vulkan.partitioner.vulkan_partitioner import VulkanPartitioner\n",       \
                 options, WRITE "\n# Run it with ETVK_DEVICE_INDEX=$index in the environment."),    \
-        .coefficients = &shaders, .operators = &on_vulkan, .min_api_version = "1.1",               \
-        .startup_ms = 800, .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
+        .kernels = &shaders, .operators = &on_vulkan, .min_api_version = "1.1", .startup_ms = 800, \
+        .base_memory_bytes = 50 * MIB, .needs = "a Vulkan build"
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &xnnpack_float},
-    {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
+    {CPU, .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .kernels = &xnnpack_float},
+    {CPU, .precisions = BIT(INT8), .kernels = &xnnpack_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .kernels = &xnnpack_dynamic},
     {VULKAN("", ""), .precisions = BIT(FP32)},
     {VULKAN(", \"force_fp16\": true", "{\"force_fp16\": True}"), .precisions = BIT(FP16),
      .switch_from = BIT(FP32), .native_only = true},
-    {ON_CUDA, .precisions = BIT(FP32) | BIT(BF16), .coefficients = &compiled, .targets = "sm_80",
+    {ON_CUDA, .precisions = BIT(FP32) | BIT(BF16), .kernels = &compiled, .targets = "sm_80",
      .startup_ms = 1000, .base_memory_bytes = 400 * MIB, .needs = "a CUDA build"},
 };
 

@@ -1,54 +1,23 @@
-/* LiteRT 2.3, December 2026. The CPU's coefficients are fitted to `make accuracy`. */
+/* LiteRT 2.3, December 2026. */
 #include "select/runtimes/common.h"
 
-const struct cost_coefficients xnnpack_float = {
-    .slowdown = {[CLASS_POINTWISE] = 0.92,
-                 [CLASS_NARROW] = 1.8,
-                 [CLASS_DEPTHWISE] = 0.6,
-                 [CLASS_LINEAR] = 1.2,
-                 [CLASS_ATTENTION] = 0.62,
-                 [CLASS_WEIGHTS] = 0.91,
-                 [CLASS_SIMPLE] = 1.2,
-                 [CLASS_ACTIVATION] = 1.2,
-                 [CLASS_MATH] = 1.5,
-                 [CLASS_NORM] = 1.5,
-                 [CLASS_SOFTMAX] = 1.2,
-                 [CLASS_POOL] = 1.8,
-                 [CLASS_REDUCE] = 1.3,
-                 [CLASS_COPY] = 1.2,
-                 [CLASS_TRANSPOSE] = 0.59},
-    .conv_passes = 0.51,
-    .matmul_passes = 0.52,
-    .serial_share = 0.1,
-    .run_us = 1.7,
-    .dispatch_us = 0.33,
-    .join_us = 0.43,
+/* XNNPACK runs a single tile on the calling thread. */
+#define GRAIN 2048
+
+const struct runtime_kernels xnnpack_float = {
+    .fitted = XNNPACK_FLOAT,
+    .grain = GRAIN,
+    .tile_vectors = 2,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
 };
 
-/* Its int8 softmax and hard-swish are not XNNPACK's, and take one value at a time. */
-const struct cost_coefficients xnnpack_static = {
-    .slowdown = {[CLASS_POINTWISE] = 0.71,
-                 [CLASS_NARROW] = 3.1,
-                 [CLASS_DEPTHWISE] = 0.92,
-                 [CLASS_ATTENTION] = 2.3,
-                 [CLASS_WEIGHTS] = 0.79,
-                 [CLASS_SIMPLE] = 0.58,
-                 [CLASS_ACTIVATION] = 13,
-                 [CLASS_MATH] = 0.59,
-                 [CLASS_NORM] = 2,
-                 [CLASS_SOFTMAX] = 62,
-                 [CLASS_POOL] = 3.2,
-                 [CLASS_COPY] = 0.58,
-                 [CLASS_TRANSPOSE] = 0.51,
-                 [CLASS_CONVERT] = 0.63},
-    .conv_passes = 0.29,
-    .matmul_passes = 0.34,
-    .serial_share = 0.54,
-    .run_us = 0.58,
-    .dispatch_us = 0.081,
-    .join_us = 0.11,
+/* Its int8 attention, layer norm and hard-swish are not XNNPACK's, and take one value at a time. */
+const struct runtime_kernels xnnpack_static = {
+    .fitted = XNNPACK_STATIC,
+    .has_reference_kernels = true,
+    .grain = GRAIN,
+    .tile_vectors = 1,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
     .int8_kinds = EVERY,
@@ -56,20 +25,10 @@ const struct cost_coefficients xnnpack_static = {
     .in_fp32 = &xnnpack_float,
 };
 
-const struct cost_coefficients xnnpack_dynamic = {
-    .slowdown = {[CLASS_CONV] = 0.86,
-                 [CLASS_POINTWISE] = 0.59,
-                 [CLASS_NARROW] = 2.4,
-                 [CLASS_DEPTHWISE] = 1.8,
-                 [CLASS_LINEAR] = 0.9,
-                 [CLASS_WEIGHTS] = 0.89,
-                 [CLASS_CONVERT] = 1.6},
-    .conv_passes = 0.51,
-    .matmul_passes = 0.46,
-    .serial_share = 0.99,
-    .run_us = 0.28,
-    .dispatch_us = 0.083,
-    .join_us = 0.3,
+const struct runtime_kernels xnnpack_dynamic = {
+    .fitted = XNNPACK_DYNAMIC,
+    .grain = GRAIN,
+    .tile_vectors = 1,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_CLAMP),
     .dynamic_kinds = GEMM_KINDS,
@@ -78,7 +37,7 @@ const struct cost_coefficients xnnpack_dynamic = {
 };
 
 /* The delegates' coefficients follow LiteRT's documentation and source. */
-static const struct cost_coefficients delegated = {
+static const struct runtime_kernels delegated = {
     DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
@@ -125,10 +84,10 @@ static const struct operator_support on_nnapi = {
 /* An int8 file runs on the GPU too, in floats. */
 #define GPU(api)                                                                                   \
     .apis = BIT(ACCEL_API_##api), .precisions = BIT(FP32) | BIT(FP16), .switch_from = EVERY,       \
-    .coefficients = &delegated, .startup_ms = 1000, .base_memory_bytes = 50 * MIB
+    .kernels = &delegated, .startup_ms = 1000, .base_memory_bytes = 50 * MIB
 
 #define NNAPI                                                                                      \
-    .apis = BIT(ACCEL_API_NNAPI), .coefficients = &delegated, .operators = &on_nnapi,              \
+    .apis = BIT(ACCEL_API_NNAPI), .kernels = &delegated, .operators = &on_nnapi,                   \
     .startup_ms = 500, .base_memory_bytes = 50 * MIB, .needs = "the NNAPI delegate",               \
     .settings = "{\"delegate\": \"nnapi\", \"accelerator_name\": \"$accelerator\", "               \
                 "\"allow_fp16\": $half}",                                                          \
@@ -137,15 +96,15 @@ static const struct operator_support on_nnapi = {
                "tflite::StatefulNnApiDelegate delegate(options);"
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(FP32), .coefficients = &xnnpack_float},
-    {CPU, .precisions = BIT(INT8), .coefficients = &xnnpack_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &xnnpack_dynamic},
+    {CPU, .precisions = BIT(FP32), .kernels = &xnnpack_float},
+    {CPU, .precisions = BIT(INT8), .kernels = &xnnpack_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .kernels = &xnnpack_dynamic},
     {.apis = BIT(ACCEL_API_NATIVE),
      .precisions = BIT(FP16),
      .switch_from = BIT(FP32),
      .native_only = true,
      .targets = "aarch64",
-     .coefficients = &xnnpack_float,
+     .kernels = &xnnpack_float,
      .startup_ms = 5,
      .settings = "{\"num_threads\": $threads, \"xnnpack_force_fp16\": true}",
      .snippet = "auto options = TfLiteXNNPackDelegateOptionsDefault();\n"

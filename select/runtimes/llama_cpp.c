@@ -1,41 +1,31 @@
-/* llama.cpp, built for the CPU that it runs on, December 2026. The coefficients are fitted to
- * `make accuracy`; the GPU's to published runs of May 2024. */
+/* llama.cpp, built for the CPU that it runs on, December 2026. */
 #include "select/runtimes/common.h"
 
-static const struct cost_coefficients ggml_cpu = {
-    .slowdown = {[CLASS_LINEAR] = 1.6, [CLASS_ATTENTION] = 7, [CLASS_WEIGHTS] = 1.7},
-    .matmul_passes = 1,
-    .run_us = 100,
-    .dispatch_us = 3.1,
-    .join_us = 2.6,
+static const struct runtime_kernels ggml_cpu = {
+    .fitted = GGML_QUANTIZED,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .quantizes_inline = true,
     .like_llama_cpp = true,
 };
 
-static const struct cost_coefficients ggml_cpu_floats = {
-    .slowdown = {[CLASS_LINEAR] = 1.3, [CLASS_ATTENTION] = 3.4, [CLASS_WEIGHTS] = 1.2},
-    .matmul_passes = 1,
-    .run_us = 100,
-    .dispatch_us = 1.7,
-    .join_us = 2.3,
+static const struct runtime_kernels ggml_cpu_floats = {
+    .fitted = GGML_FLOAT,
     .accumulates_in_fp32 = true,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
     .like_llama_cpp = true,
 };
 
-static const struct cost_coefficients ggml_gpu = {
-    .slowdown = {[CLASS_ATTENTION] = 2.2, [CLASS_WEIGHTS] = 1.1},
-    .run_us = 210,
-    .dispatch_us = 3,
-    .library_precisions = FLOATS, /* it has kernels of its own for quantized weights */
-    .cooperative_matrices = true,
-    .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),
-    .quantizes_inline = true,
-    .offloads_layers = true,
-    .like_llama_cpp = true,
-    .approximate = true,
-};
+/* It calls the vendor's library for floats, and has kernels of its own for quantized weights. */
+#define GPU_KERNELS(set)                                                                           \
+    {                                                                                              \
+        .fitted = (set), .library_precisions = FLOATS, .cooperative_matrices = true,               \
+        .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_MATH) | BIT(LAYER_SOFTMAX),       \
+        .quantizes_inline = true, .offloads_layers = true, .like_llama_cpp = true                  \
+    }
+
+/* Its HIP back end is the CUDA one, compiled again. */
+static const struct runtime_kernels ggml_cuda = GPU_KERNELS(GGML_CUDA);
+static const struct runtime_kernels ggml_shaders = GPU_KERNELS(GGML_VULKAN);
 
 #define SIZES "$if_capped< -ngl $layers$>$if_context< -c $context$>$if_batch< -np $batch$>"
 #define SIZES_JSON                                                                                 \
@@ -53,8 +43,8 @@ static const struct cost_coefficients ggml_gpu = {
  * that is done only under --max-memory. Passing --device would turn off its split over GPUs, so
  * that is not done for a model that needs several. */
 #define GPU(api, device, variables_json, variables)                                                \
-    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true,                        \
-    .coefficients = &ggml_gpu, .startup_ms = 500, .base_memory_bytes = 300 * MIB,                  \
+    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true, .startup_ms = 500,     \
+    .base_memory_bytes = 300 * MIB,                                                                \
     .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                       \
                 "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                             \
                 "]$unless_spreads<" variables_json "$>}",                                          \
@@ -62,19 +52,22 @@ static const struct cost_coefficients ggml_gpu = {
                "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(INT8), .coefficients = &ggml_cpu},
-    {CPU, .precisions = FLOATS, .coefficients = &ggml_cpu_floats},
-    {GPU(CUDA, "CUDA$index", "", ""), .multi_gpu = true, .needs = "a CUDA build"},
-    {GPU(ROCM, "ROCm$index", "", ""), .multi_gpu = true, .needs = "a ROCm build",
-     .min_api_version = "6.1"},
+    {CPU, .precisions = BIT(INT8), .kernels = &ggml_cpu},
+    {CPU, .precisions = FLOATS, .kernels = &ggml_cpu_floats},
+    {GPU(CUDA, "CUDA$index", "", ""), .kernels = &ggml_cuda, .multi_gpu = true,
+     .needs = "a CUDA build"},
+    {GPU(ROCM, "ROCm$index", "", ""), .kernels = &ggml_cuda, .multi_gpu = true,
+     .needs = "a ROCm build", .min_api_version = "6.1"},
     /* Its own Vulkan numbering leaves some devices out, so only the chosen one is made visible. */
     {GPU(VULKAN, "Vulkan0", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$index\"}",
          "GGML_VK_VISIBLE_DEVICES=$index "),
-     .multi_gpu = true, .needs = "a Vulkan build", .min_api_version = "1.2"},
+     .kernels = &ggml_shaders, .multi_gpu = true, .needs = "a Vulkan build",
+     .min_api_version = "1.2"},
     {GPU(OPENCL, "GPUOpenCL",
          ", \"env\": {\"GGML_OPENCL_PLATFORM\": \"$platform\", \"GGML_OPENCL_DEVICE\": \"$index\"}",
          "GGML_OPENCL_PLATFORM=$platform GGML_OPENCL_DEVICE=$index "),
-     .needs = "an OpenCL build", .min_api_version = "2.0", .vendors = "Qualcomm,Intel"},
+     .kernels = &ggml_shaders, .needs = "an OpenCL build", .min_api_version = "2.0",
+     .vendors = "Qualcomm,Intel"},
 };
 
 const struct runtime llama_cpp = {

@@ -1,7 +1,7 @@
 /* MACE 1.1.1, from its documentation. The settings go into the model's YAML file. */
 #include "select/runtimes/common.h"
 
-static const struct cost_coefficients kernels = {
+static const struct runtime_kernels kernels = {
     DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = BIT(LAYER_CLAMP) | BIT(LAYER_ACTIVATION) | BIT(LAYER_BATCH_NORM),
     .int8_kinds = USUAL_INT8_KINDS,
@@ -12,7 +12,7 @@ static const struct operator_support on_opencl = {.unsupported = DATA_DEPENDENT_
                                                   ",ArgMax,TopK,Gather,embedding"};
 
 #define YAML(api, runtime, key, value, json_value)                                                 \
-    .apis = BIT(ACCEL_API_##api), .coefficients = &kernels,                                        \
+    .apis = BIT(ACCEL_API_##api), .kernels = &kernels,                                             \
     .settings = "{\"runtime\": \"" runtime "\", \"" key "\": " json_value "}",                     \
     .snippet = "{runtime: " runtime ", " key ": " value "}"
 #define TYPED(api, runtime, type) YAML(api, runtime, "data_type", type, "\"" type "\"")

@@ -1,109 +1,66 @@
-/* ONNX Runtime 1.32, December 2026. The CPU's coefficients are fitted to `make accuracy`. */
+/* ONNX Runtime 1.32, December 2026. */
 #include "select/runtimes/common.h"
 
-static const struct cost_coefficients ort_cpu = {
-    .slowdown = {[CLASS_CONV] = 0.93,
-                 [CLASS_POINTWISE] = 1.2,
-                 [CLASS_NARROW] = 1.7,
-                 [CLASS_DEPTHWISE] = 0.77,
-                 [CLASS_IRREGULAR] = 1.4,
-                 [CLASS_LINEAR] = 1.2,
-                 [CLASS_WEIGHTS] = 0.95,
-                 [CLASS_SIMPLE] = 0.6,
-                 [CLASS_ACTIVATION] = 1.3,
-                 [CLASS_MATH] = 0.6,
-                 [CLASS_NORM] = 1.9,
-                 [CLASS_SOFTMAX] = 1.7,
-                 [CLASS_POOL] = 0.77,
-                 [CLASS_COPY] = 1.2},
-    .conv_passes = 0.84,
-    .matmul_passes = 0.46,
-    .serial_share = 0.25,
-    .run_us = 5.7,
-    .dispatch_us = 0.88,
-    .join_us = 3.8,
-    .step_us = 0.9,
+/* Its thread pool weighs the cost of a loop, and keeps one of about this size to itself. */
+#define GRAIN 8192
+
+static const struct runtime_kernels ort_cpu = {
+    .fitted = ORT_FLOAT,
+    .grain = GRAIN,
+    .tile_vectors = 1,
+    .pads_channels = true,
     .fused_after_conv = EPILOGUE_KINDS,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
 };
 
 /* It wraps fp16 operators in casts, which get in the way of its fusions. */
-static const struct cost_coefficients ort_widened = {
-    .run_us = 6, .dispatch_us = 1, .in_fp32 = &ort_cpu, .upcasts_to_fp32 = true};
+static const struct runtime_kernels ort_widened = {
+    .assumed = {[RUN_US] = 6, [DISPATCH_US] = 1}, .in_fp32 = &ort_cpu, .upcasts_to_fp32 = true};
 
 /* Its GEMMs are tuned. The operators between them requantize, or look each value up. */
-static const struct cost_coefficients ort_static = {
-    .slowdown = {[CLASS_CONV] = 0.84,
-                 [CLASS_NARROW] = 5,
-                 [CLASS_DEPTHWISE] = 0.59,
-                 [CLASS_IRREGULAR] = 2.8,
-                 [CLASS_LINEAR] = 1.2,
-                 [CLASS_ATTENTION] = 0.95,
-                 [CLASS_WEIGHTS] = 1.2,
-                 [CLASS_SIMPLE] = 0.59,
-                 [CLASS_SOFTMAX] = 6.6,
-                 [CLASS_POOL] = 2.3,
-                 [CLASS_COPY] = 0.95,
-                 [CLASS_TRANSPOSE] = 0.6,
-                 [CLASS_CONVERT] = 0.89},
-    .conv_passes = 0.41,
-    .matmul_passes = 1.2,
-    .serial_share = 0.27,
-    .run_us = 4.4,
-    .dispatch_us = 1.4,
-    .join_us = 4.9,
+static const struct runtime_kernels ort_static = {
+    .fitted = ORT_STATIC,
+    .grain = GRAIN,
+    .tile_vectors = 1,
+    .convolves_without_amx = true,
     .fused_after_conv = BIT(LAYER_CLAMP),
-    .int8_kinds = USUAL_INT8_KINDS | BIT(LAYER_SOFTMAX),
-    .float_operators = RECURRENT_OPERATORS,
+    .int8_kinds = USUAL_INT8_KINDS | BIT(LAYER_SOFTMAX) | BIT(LAYER_REDUCE),
+    .float_operators = RECURRENT_OPERATORS ",ConvTranspose",
     .in_fp32 = &ort_cpu,
 };
 
 /* ConvInteger unfolds the image and takes one group at a time. */
-static const struct cost_coefficients ort_dynamic = {
-    .slowdown = {[CLASS_CONV] = 5.5,
-                 [CLASS_POINTWISE] = 4.6,
-                 [CLASS_NARROW] = 7.1,
-                 [CLASS_DEPTHWISE] = 14,
-                 [CLASS_LINEAR] = 1.2,
-                 [CLASS_WEIGHTS] = 1.1,
-                 [CLASS_CONVERT] = 0.84},
-    .conv_passes = 34,
-    .matmul_passes = 0.42,
-    .serial_conv_share = 0.58,
-    .serial_share = 0.27,
-    .run_us = 5.1,
-    .dispatch_us = 0.47,
-    .join_us = 3.1,
-    .step_us = 0.51,
+static const struct runtime_kernels ort_dynamic = {
+    .fitted = ORT_DYNAMIC,
+    .grain = GRAIN,
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE) | BIT(LAYER_CONVERT),
     .dynamic_kinds = GEMM_KINDS,
-    .float_operators = "GRU,RNN,rnn_tanh,rnn_relu",
+    .float_operators = "GRU,RNN,rnn_tanh,rnn_relu,ConvTranspose",
     .in_fp32 = &ort_cpu,
 };
 
 /* These follow its documentation: one library call an operator, a compiled graph, and WebGPU. */
-static const struct cost_coefficients ort_operators = {
-    .slowdown = {[CLASS_NARROW] = 2, [CLASS_ATTENTION] = 1.4},
-    .conv_passes = 0.4,
-    .dispatch_us = 8,
-    .conv_us = 10,
+static const struct runtime_kernels ort_operators = {
+    .assumed = {[NARROW_FACTOR] = 2,
+                [ATTENTION_FACTOR] = 1.4,
+                [CONV_PASSES] = 0.4,
+                [DISPATCH_US] = 8,
+                [CONV_US] = 10},
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV) | BIT(LAYER_MATMUL),
     .fused_after_conv = BIT(LAYER_BATCH_NORM),
     .fused_after_matmul = BIT(LAYER_ELEMENTWISE),
-    .approximate = true,
 };
 
-static const struct cost_coefficients ort_compiled = {
-    .dispatch_us = 3,
+static const struct runtime_kernels ort_compiled = {
+    .assumed = {[DISPATCH_US] = 3},
     .library_precisions = EVERY,
     .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .int8_kinds = USUAL_INT8_KINDS,
-    .approximate = true,
 };
 
-static const struct cost_coefficients ort_shaders = {
+static const struct runtime_kernels ort_shaders = {
     DEFAULT_SHADER_COEFFICIENTS,
     .fused_after_conv = BIT(LAYER_BATCH_NORM) | BIT(LAYER_CLAMP),
 };
@@ -149,14 +106,14 @@ static const struct operator_support on_nnapi = {
 #define TENSORRT ON_DEVICE ", \"trt_int8_enable\": \"True\""
 
 #define ON_CUDA                                                                                    \
-    PROVIDER(CUDA, "CUDA", ON_DEVICE, "", PRELOAD),                                                \
-        .precisions = FLOATS, .coefficients = &ort_operators, .startup_ms = 1000,                  \
-        .base_memory_bytes = 400 * MIB
+    PROVIDER(CUDA, "CUDA", ON_DEVICE, "", PRELOAD), .precisions = FLOATS,                          \
+                                                    .kernels = &ort_operators, .startup_ms = 1000, \
+                                                    .base_memory_bytes = 400 * MIB
 
 /* AMD does not list gfx908 and gfx1030, which doctor and a warning say. */
 #define MIGRAPHX(options)                                                                          \
     PROVIDER(ROCM, "MIGraphX", ON_DEVICE options, "", ""),                                         \
-        .coefficients = &ort_compiled, .operators = &on_migraphx, .startup_ms = 30000,             \
+        .kernels = &ort_compiled, .operators = &on_migraphx, .startup_ms = 30000,                  \
         .base_memory_bytes = 400 * MIB, .needs = "onnxruntime-migraphx",                           \
         .targets =                                                                                 \
             "gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1101,gfx1102,gfx1150,gfx1151,gfx1152," \
@@ -164,7 +121,7 @@ static const struct operator_support on_nnapi = {
 
 /* No flag names a device: NNAPI picks by the speeds that the drivers claim. */
 #define NNAPI                                                                                      \
-    .apis = BIT(ACCEL_API_NNAPI), .coefficients = &ort_compiled, .operators = &on_nnapi,           \
+    .apis = BIT(ACCEL_API_NNAPI), .kernels = &ort_compiled, .operators = &on_nnapi,                \
     .startup_ms = 500, .base_memory_bytes = 50 * MIB, .needs = "an Android build",                 \
     .settings = "{\"providers\": [\"NnapiExecutionProvider\", \"CPUExecutionProvider\"], "         \
                 "\"nnapi_flags\": $nnapi_flags}",                                                  \
@@ -172,10 +129,10 @@ static const struct operator_support on_nnapi = {
                "// No flag makes NNAPI pick $accelerator."
 
 static const struct execution_provider providers[] = {
-    {CPU, .precisions = BIT(FP32), .coefficients = &ort_cpu},
-    {CPU, .precisions = BIT(FP16), .coefficients = &ort_widened},
-    {CPU, .precisions = BIT(INT8), .coefficients = &ort_static},
-    {CPU, .precisions = BIT(INT8), .dynamic = true, .coefficients = &ort_dynamic},
+    {CPU, .precisions = BIT(FP32), .kernels = &ort_cpu},
+    {CPU, .precisions = BIT(FP16), .kernels = &ort_widened},
+    {CPU, .precisions = BIT(INT8), .kernels = &ort_static},
+    {CPU, .precisions = BIT(INT8), .dynamic = true, .kernels = &ort_dynamic},
 
     /* The current wheel has no PTX, so it serves only its own targets. NVIDIA builds for its
      * boards. The last wheel for CUDA 12 starts at sm_60, and its PTX serves the rest. */
@@ -185,7 +142,7 @@ static const struct execution_provider providers[] = {
     /* What TensorRT refuses stays on the GPU. */
     {.apis = BIT(ACCEL_API_CUDA),
      .precisions = BIT(INT8),
-     .coefficients = &ort_compiled,
+     .kernels = &ort_compiled,
      .settings = "{\"providers\": [\"TensorrtExecutionProvider\", \"CUDAExecutionProvider\"], "
                  "\"provider_options\": [{" TENSORRT "}, {" ON_DEVICE "}]}",
      .snippet = IMPORT "import tensorrt_libs  # It loads the TensorRT that pip installed.\n" PRELOAD
@@ -206,7 +163,7 @@ static const struct execution_provider providers[] = {
               ", \"plugin\": \"onnxruntime-ep-webgpu\"",
               "import onnxruntime_ep_webgpu as webgpu\n"
               "ort.register_execution_provider_library(\"webgpu\", webgpu.get_library_path())\n"),
-     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .coefficients = &ort_shaders,
+     .precisions = BIT(FP32) | BIT(FP16), .native_only = true, .kernels = &ort_shaders,
      .operators = &on_webgpu, .startup_ms = 800, .base_memory_bytes = 100 * MIB,
      .needs = "the WebGPU plugin", .add_on = "onnxruntime_ep_webgpu"},
 

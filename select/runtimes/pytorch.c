@@ -1,77 +1,33 @@
-/* PyTorch 2.16 in eager mode, December 2026: one call an operator, and nothing fused. The
- * coefficients are fitted to `make accuracy`; the GPU's to its timings on an H100, and to published
- * runs. */
+/* PyTorch 2.16 in eager mode, December 2026: one call an operator, and nothing fused. */
 #include "select/runtimes/common.h"
 
-/* A call costs the same whichever float kernel it ends in. */
-#define EAGER_CALLS .run_us = 4.8, .dispatch_us = 3.2, .matmul_us = 4.8, .join_us = 14
+/* This is at::internal::GRAIN_SIZE. */
+#define GRAIN 32768
 
-static const struct cost_coefficients eager_cpu = {
-    .slowdown = {[CLASS_CONV] = 1.1,
-                 [CLASS_POINTWISE] = 0.88,
-                 [CLASS_NARROW] = 4.9,
-                 [CLASS_DEPTHWISE] = 0.67,
-                 [CLASS_LINEAR] = 1.5,
-                 [CLASS_ATTENTION] = 0.76,
-                 [CLASS_WEIGHTS] = 0.59,
-                 [CLASS_SIMPLE] = 2,
-                 [CLASS_ACTIVATION] = 0.94,
-                 [CLASS_MATH] = 1.8,
-                 [CLASS_NORM] = 1.4,
-                 [CLASS_SOFTMAX] = 1.3,
-                 [CLASS_POOL] = 41,
-                 [CLASS_REDUCE] = 1.2,
-                 [CLASS_COPY] = 1.5,
-                 [CLASS_TRANSPOSE] = 1.2},
-    .conv_passes = 2.8,
-    .matmul_passes = 0.44,
-    .conv_weight_passes = 0.73,
-    .matmul_weight_passes = 0.62,
-    .serial_share = 0.16,
-    .conv_us = 110,
-    .step_us = 8,
+static const struct runtime_kernels eager_cpu = {
+    .fitted = TORCH_FLOAT,
+    .tile_vectors = 1,
+    .pads_channels = true,
+    .convolves_small_as_matmul = true,
+    .grain = GRAIN,
     .accumulates_in_fp32 = true,
-    EAGER_CALLS,
 };
+
+/* oneDNN has kernels for bf16 on every CPU with AVX-512, and emulates a missing instruction. */
+static const struct runtime_kernels eager_bf16 = {
+    .fitted = TORCH_BF16, .tile_vectors = 1, .grain = GRAIN};
 
 /* Without an instruction for them, it has only generic kernels for 16-bit floats. */
-static const struct cost_coefficients eager_generic = {
-    .slowdown = {[CLASS_CONV] = 50,
-                 [CLASS_POINTWISE] = 29,
-                 [CLASS_NARROW] = 13,
-                 [CLASS_DEPTHWISE] = 65,
-                 [CLASS_LINEAR] = 11,
-                 [CLASS_ATTENTION] = 1.2,
-                 [CLASS_SIMPLE] = 2.1,
-                 [CLASS_POOL] = 25},
-    .conv_passes = 6.5,
-    .serial_conv_share = 0.71,
-    .conv_us = 280,
-    .step_us = 2.9,
-    EAGER_CALLS,
+static const struct runtime_kernels eager_generic = {
+    .fitted = TORCH_GENERIC,
+    .grain = GRAIN,
 };
 
-static const struct cost_coefficients eager_static = {
-    .slowdown = {[CLASS_CONV] = 1.1,
-                 [CLASS_POINTWISE] = 0.81,
-                 [CLASS_NARROW] = 1.7,
-                 [CLASS_DEPTHWISE] = 0.6,
-                 [CLASS_IRREGULAR] = 88,
-                 [CLASS_LINEAR] = 2.1,
-                 [CLASS_WEIGHTS] = 1.1,
-                 [CLASS_SIMPLE] = 0.79,
-                 [CLASS_POOL] = 4.3,
-                 [CLASS_COPY] = 0.6,
-                 [CLASS_TRANSPOSE] = 1.3,
-                 [CLASS_CONVERT] = 0.59},
-    .conv_passes = 1.7,
-    .matmul_passes = 0.44,
-    .serial_share = 0.15,
-    .run_us = 6.6,
-    .dispatch_us = 6.7,
-    .conv_us = 65,
-    .matmul_us = 55,
-    .join_us = 7,
+static const struct runtime_kernels eager_static = {
+    .fitted = TORCH_STATIC,
+    .tile_vectors = 1,
+    .pads_channels = true,
+    .grain = GRAIN,
     .fused_after_conv = BIT(LAYER_BATCH_NORM) | BIT(LAYER_CLAMP),
     .fused_after_matmul = BIT(LAYER_CLAMP),
     .int8_kinds = USUAL_INT8_KINDS,
@@ -79,40 +35,19 @@ static const struct cost_coefficients eager_static = {
     .in_fp32 = &eager_cpu,
 };
 
-static const struct cost_coefficients eager_dynamic = {
-    .slowdown = {[CLASS_LINEAR] = 1.9, [CLASS_CONVERT] = 0.7},
-    .matmul_passes = 0.41,
-    .run_us = 6.1,
-    .dispatch_us = 5.4,
-    .matmul_us = 25,
-    .join_us = 27,
-    .step_us = 11,
+static const struct runtime_kernels eager_dynamic = {
+    .fitted = TORCH_DYNAMIC,
+    .grain = GRAIN,
+    .float_operators = "addmm", /* Only nn.Linear is quantized. */
     .dynamic_kinds = BIT(LAYER_MATMUL),
     .in_fp32 = &eager_cpu,
 };
 
-/* A desktop's CPU makes these calls sooner than the server's did, so they are a little lower than
- * the timings. */
-static const struct cost_coefficients eager_gpu = {
-    .slowdown = {[CLASS_CONV] = 1.1,
-                 [CLASS_NARROW] = 1.9,
-                 [CLASS_ATTENTION] = 1.4,
-                 [CLASS_SIMPLE] = 1.2,
-                 [CLASS_NORM] = 2,
-                 [CLASS_POOL] = 2},
-    .conv_passes = 0.6,
-    .run_us = 30,
-    .dispatch_us = 13,
-    .conv_us = 25,
-    .matmul_us = 22,
-    .view_us = 3,
-    .step_us = 12,
-    .language_calls = 1.6,
-    .training_calls = 2.2,
+static const struct runtime_kernels eager_gpu = {
+    .fitted = TORCH_GPU,
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV),
     .keeps_output_type = true,
-    .approximate = true,
 };
 
 #define THREADS_JSON ", \"num_threads\": $threads"
@@ -149,17 +84,17 @@ static const struct cost_coefficients eager_gpu = {
                "import torch._inductor.config as inductor; inductor.freezing = True\n"             \
                "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 #define GPU(api)                                                                                   \
-    .apis = BIT(ACCEL_API_##api), .precisions = FLOATS, .coefficients = &eager_gpu,                \
-    .startup_ms = 1000, .base_memory_bytes = 400 * MIB,                                            \
-    RUNS_ON("cuda:$index", "", "import torch\n"),                                                  \
+    .apis = BIT(ACCEL_API_##api), .precisions = FLOATS, .kernels = &eager_gpu, .startup_ms = 1000, \
+    .base_memory_bytes = 400 * MIB, RUNS_ON("cuda:$index", "", "import torch\n"),                  \
     TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
 
 static const struct execution_provider providers[] = {
-    {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .coefficients = &eager_cpu},
-    {CPU_FLOATS(FLOATS), CPU_TRAINS, .native_only = true, .coefficients = &eager_cpu},
-    {CPU_FLOATS(FLOATS), .coefficients = &eager_generic},
-    {CPU_INT8, .coefficients = &eager_static},
-    {CPU_INT8, .dynamic = true, .coefficients = &eager_dynamic},
+    {CPU_FLOATS(BIT(FP32)), CPU_TRAINS, .kernels = &eager_cpu},
+    {CPU_FLOATS(FLOATS), CPU_TRAINS, .native_only = true, .kernels = &eager_cpu},
+    {CPU_FLOATS(BIT(BF16)), .feature = "avx512f", .kernels = &eager_bf16},
+    {CPU_FLOATS(FLOATS), .kernels = &eager_generic},
+    {CPU_INT8, .kernels = &eager_static},
+    {CPU_INT8, .dynamic = true, .kernels = &eager_dynamic},
 
     /* The targets are those of the official wheels, and of NVIDIA's own for its boards. */
     {GPU(CUDA), .needs = "a CUDA build", .targets = "sm_75"},

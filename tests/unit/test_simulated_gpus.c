@@ -33,13 +33,13 @@ static const struct card cards[] = {
 
 /* Two runtimes whose kernels are exactly the card's. The first is like PyTorch, with a slow host,
  * and the second fuses like a compiler. */
-static const struct cost_coefficients eager = {
-    .dispatch_us = 12,
+static const struct runtime_kernels eager = {
+    .assumed = {[DISPATCH_US] = 12},
     .library_precisions = FLOATS,
     .tf32_kinds = BIT(LAYER_CONV),
     .quantizes_inline = true,
 };
-static const struct cost_coefficients fusing = {
+static const struct runtime_kernels fusing = {
     .library_precisions = FLOATS,
     .fused_after_conv = EPILOGUE_KINDS | BIT(LAYER_MATH),
     .fused_after_matmul = EPILOGUE_KINDS | BIT(LAYER_MATH),
@@ -54,7 +54,7 @@ static struct route *survey(struct simulation *simulation)
     accel_profile_free(profile);
     profile = simulated_profile(simulation);
     simulate_survey(simulation, profile);
-    route_curves_init(&curves, profile->devices, profile->devices->routes, UNKNOWN);
+    route_curves_init(&curves, NULL, profile->devices, profile->devices->routes, UNKNOWN);
     return profile->devices->routes;
 }
 
@@ -94,7 +94,7 @@ static double operations_of(const struct layer *layer)
 }
 
 /* The runtime's plan says only what is fused, and in which precision. */
-static double true_layer_seconds(const struct card *card, const struct cost_coefficients *runtime,
+static double true_layer_seconds(const struct card *card, const struct runtime_kernels *runtime,
                                  const struct layer *layer, const struct planned_layer *step,
                                  double all_weights)
 {
@@ -138,11 +138,11 @@ static double true_ms(const struct card *card, const struct cost_scenario *scena
         if (layer->phase != phase)
             continue;
         if (!plan.layers[i].fused && layer->kind != LAYER_VIEW) {
-            host += fmax(scenario->coefficients->dispatch_us, card->launch_us) * 1e-6;
+            host += fmax(scenario->kernels->assumed[DISPATCH_US], card->launch_us) * 1e-6;
             gpu = fmax(gpu + card->launch_us * 1e-6, host);
         }
-        gpu += true_layer_seconds(card, scenario->coefficients, layer, &plan.layers[i],
-                                  sizes.weight_bytes);
+        gpu +=
+            true_layer_seconds(card, scenario->kernels, layer, &plan.layers[i], sizes.weight_bytes);
     }
     free(plan.layers);
     for (size_t i = 0; i < workload->input_count + workload->output_count; i++) {
@@ -156,7 +156,7 @@ static double true_ms(const struct card *card, const struct cost_scenario *scena
 }
 
 static struct cost_scenario scenario_of(const struct accel_workload *workload,
-                                        const struct cost_coefficients *runtime, int precision)
+                                        const struct runtime_kernels *runtime, int precision)
 {
     return (struct cost_scenario){workload, &curves, runtime, .precision = precision,
                                   .changes_precision = !workload->language.context};
@@ -243,7 +243,7 @@ static double predicted_ms(const char *name, const struct runtime *runtime, int 
     const struct execution_provider *provider = runtime->providers;
     while (!(provider->apis & BIT(profile->devices->routes->api)))
         provider++;
-    const struct cost_scenario scenario = scenario_of(workload, provider->coefficients, precision);
+    const struct cost_scenario scenario = scenario_of(workload, provider->kernels, precision);
     struct cost cost;
     assert_true(cost_compute(&scenario, &cost));
     accel_workload_free(workload);
@@ -259,7 +259,7 @@ static void forget_scores(bool (*is_forgotten)(const struct score *score))
             route->scores[kept++] = *score;
     route->score_count = kept;
     route->finished_parts = 0;
-    route_curves_init(&curves, profile->devices, route, UNKNOWN);
+    route_curves_init(&curves, NULL, profile->devices, route, UNKNOWN);
 }
 
 static bool is_in_tf32(const struct score *score)

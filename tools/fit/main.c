@@ -1,0 +1,121 @@
+/* fit FOLDER TABLE fits the coefficients to the folder's recordings, writes them to TABLE as C, and
+ * prints how well they do. A third argument names a file for every fitted timing's prediction. */
+#include "tools/fit/fit.h"
+#include "tools/fit/score.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME(name) #name,
+static const char *const coefficient_names[] = {FOR_EACH_COEFFICIENT(NAME)};
+static const char *const set_names[] = {"", FOR_EACH_FITTED_SET(NAME)};
+
+static FILE *create(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    require(file, "cannot write %s", path);
+    return file;
+}
+
+static void write_table(const char *path)
+{
+    FILE *file = create(path);
+    fputs("/* `make fit` generates this file from the timings in tools/fit/data. Do not edit it.\n"
+          " * For a CPU, the columns are other CPUs, AVX2 and AVX-512. For a GPU, they are other\n"
+          " * vendors, AMD and NVIDIA. */\n"
+          "#include \"select/cost/coefficients.h\"\n\n"
+          "#define ALL(value) {value, value, value}\n\n"
+          "// clang-format off\n"
+          "static const struct fitted_coefficients table[FITTED_SET_COUNT] = {\n",
+          file);
+    for (enum fitted_set set = NOT_FITTED + 1; set < FITTED_SET_COUNT; set++) {
+        fprintf(file, "    [%s] = {{\n", set_names[set]);
+        for (enum coefficient each = 0; each < COEFFICIENT_COUNT; each++) {
+            const double *values = fitted_coefficients(set)->values[each];
+            if (values[0] != values[1] || values[1] != values[2])
+                fprintf(file, "        [%s] = {%g, %g, %g},\n", coefficient_names[each], values[0],
+                        values[1], values[2]);
+            else if (values[0] && !(values[0] == 1 && coefficient_is_factor(each)))
+                fprintf(file, "        [%s] = ALL(%g),\n", coefficient_names[each], values[0]);
+        }
+        fputs("    }},\n", file);
+    }
+    fputs("};\n// clang-format on\n\n"
+          "const struct fitted_coefficients *fitted_coefficients(enum fitted_set set)\n"
+          "{\n    return &table[set];\n}\n",
+          file);
+    require(fclose(file) == 0, "cannot write %s", path);
+}
+
+/* The held-out timings are left out, since a model whose error we study is no longer held out. */
+static void write_predictions(const struct recordings *recordings, const char *path)
+{
+    FILE *file = create(path);
+    fputs(
+        "machine\tcase\tmodel\truntime\tapi\tvariant\tfrom\tthreads\tphase\tmeasured\tpredicted\n",
+        file);
+    FOR_EACH(timing, recordings->timings, recordings->count)
+        if (!timing->held_out)
+            fprintf(file, "%s\t%zu\t%s\t%s\t%s\t%s\t%s\t%d\t%s\t%g\t%g\n", timing->recording,
+                    timing->case_number, timing->model, runtime_words[timing->runtime],
+                    api_words[timing->api],
+                    timing->variant[0] ? timing->variant : timing->scenario.workload->weight_format,
+                    timing->from_own_file ? "file" : "source", timing->threads,
+                    timing->phase == UNKNOWN ? "" : phase_words[timing->phase], timing->ms,
+                    timing_predict_ms(timing));
+    require(fclose(file) == 0, "cannot write %s", path);
+}
+
+static void print_scores(const struct recordings *recordings, bool held_out, const char *recording)
+{
+    size_t count;
+    struct score_table_row *rows = score_recordings(recordings, held_out, recording, &count);
+    score_print(rows, count);
+    free(rows);
+}
+
+static bool is_measured_cpu(const struct timing *timing)
+{
+    return !timing->published && timing->scenario.on_cpu && !timing->condition[0];
+}
+
+/* Whether it is the first of a CPU's recording, and another CPU has its instruction set. */
+static bool can_be_left_out(const struct recordings *recordings, const struct timing *timing)
+{
+    bool has_peer = false;
+    FOR_EACH(other, recordings->timings, recordings->count) {
+        const bool is_same = strcmp(other->recording, timing->recording) == 0;
+        if (is_same && other < timing)
+            return false;
+        has_peer |= !is_same && is_measured_cpu(other) &&
+                    other->scenario.curves->family == timing->scenario.curves->family;
+    }
+    return has_peer && is_measured_cpu(timing);
+}
+
+int main(int argc, char **argv)
+{
+    require(argc == 3 || argc == 4, "usage: fit FOLDER TABLE [PREDICTIONS]");
+    struct recordings recordings;
+    recordings_read(&recordings, argv[1]);
+    struct fitter *fitter = fitter_new(&recordings);
+    fitter_fit(fitter, NULL);
+    write_table(argv[2]);
+    if (argc == 4)
+        write_predictions(&recordings, argv[3]);
+    printf("Fitted models and machines:\n\n");
+    print_scores(&recordings, false, NULL);
+    printf("\nHeld-out models and machines:\n\n");
+    print_scores(&recordings, true, NULL);
+    FOR_EACH(timing, recordings.timings, recordings.count) {
+        if (!can_be_left_out(&recordings, timing))
+            continue;
+        printf("\nHeld-out models, with %s left out of the fit:\n\n", timing->recording);
+        fitter_fit(fitter, timing->recording);
+        print_scores(&recordings, true, timing->recording);
+    }
+    fitter_free(fitter);
+    recordings_release(&recordings);
+    return 0;
+}
