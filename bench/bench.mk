@@ -68,8 +68,9 @@ bench-arm: $(patsubst kernels/cpu/arm/%.c,$(BUILD)/bench/%.s,$(wildcard kernels/
 bench: all $(addprefix $(BUILD)/bench/,matmul limits gpu_matmul startup first_call) $(BENCH_MODELS)
 	@for table in matmul limits gpu startup; do $(MAKE) -s bench-$$table || exit; done
 
-# Predictions against the real runtimes. accuracy-score replays the last timings, in a minute.
-.PHONY: accuracy accuracy-score accuracy-race
+# make accuracy times the real runtimes, and scores the predictions. MACHINE=name also keeps the
+# timings in tools/fit/data. HIDE_AVX512=1 makes an AVX-512 CPU pass for an AVX2 one.
+.PHONY: accuracy accuracy-record accuracy-race
 ACCURACY := $(MODELS)/accuracy
 LLAMA_BENCH ?= $(MODELS)/llama/bin/llama-bench
 ACCURACY_PYTHON := BUILD=$(abspath $(BUILD)) LLAMA_CPP=$(CONDA)/llama/bin LLAMA_BENCH=$(LLAMA_BENCH) \
@@ -97,19 +98,31 @@ $(MODELS)/llama/bin/llama-bench: | $(VENV)/real.installed
 		-DCMAKE_BUILD_TYPE=Release -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_TESTS=OFF
 	cmake --build $(MODELS)/llama --target llama-bench --parallel "$$(nproc)"
 
-accuracy: all $(LLAMA_BENCH) $(VENV)/accuracy.installed $(MODELS)/litert-torch $(MODELS)/executorch \
-		$(CONDA)/llama.installed
+$(BUILD)/bench/without_avx512.so: $(BUILD)/obj/bench/linux/without_avx512.o
+	$(call SAY,LD)
+	$Q$(LINK) -shared -o $@ $^
+
+# llama.cpp is built for the CPU itself, so hiding a feature does not reach it.
+HIDDEN := $(if $(HIDE_AVX512),$(abspath $(BUILD))/bench/without_avx512.so)
+TIMED := $(if $(HIDE_AVX512),onnxruntime pytorch litert ncnn)
+RECORDED := $(BUILD)/recorded
+
+accuracy-record: all $(LLAMA_BENCH) $(VENV)/accuracy.installed $(MODELS)/litert-torch \
+		$(CONDA)/llama.installed $(if $(HIDDEN),$(BUILD)/bench/without_avx512.so)
 	$(ACCURACY_PYTHON) bench/accuracy/export.py $(ACCURACY) >$(BUILD)/export.log 2>&1
-	for condition in default one-thread avx2; do \
-		$(ACCURACY_PYTHON) bench/accuracy/measure.py $(ACCURACY) $$condition || exit; done
-	@$(MAKE) -s accuracy-score
+	$(RM) -r $(RECORDED) && mkdir $(RECORDED) && echo timings.jsonl >$(RECORDED)/index
+	LD_PRELOAD=$(HIDDEN) $(ACCURACY_PYTHON) bench/accuracy/measure.py $(ACCURACY) $(RECORDED)/timings.jsonl $(TIMED)
+	xz --keep $(RECORDED)/timings.jsonl
+	$(ACCURACY_PYTHON) bench/accuracy/workloads.py $(ACCURACY) $(RECORDED)
+	xz --decompress $(RECORDED)/workloads.txt.xz
+	$(if $(MACHINE),cp $(RECORDED)/timings.jsonl.xz tools/fit/data/$(MACHINE).jsonl.xz && \
+		$(ACCURACY_PYTHON) bench/accuracy/workloads.py $(ACCURACY) tools/fit/data)
+
+accuracy: accuracy-record $(FIT)/score $(MODELS)/executorch
+	@$(FIT)/score $(RECORDED)
 	@$(MAKE) -s accuracy-race
 	@$(ACCURACY_PYTHON) bench/accuracy/live.py $(ACCURACY)
 	@$(ACCURACY_PYTHON) bench/accuracy/executorch_line.py $(ACCURACY)
-
-accuracy-score: all $(VENV)/accuracy.installed
-	@$(ACCURACY_PYTHON) bench/accuracy/score.py $(ACCURACY) $(SHARED_DATA)/published $(BUILD)/accuracy.svg
-	@$(ACCURACY_PYTHON) bench/accuracy/score_gpu.py $(ACCURACY) bench/accuracy/timings/h100.jsonl.xz
 
 accuracy-race: all $(VENV)/accuracy.installed
 	@$(ACCURACY_PYTHON) bench/accuracy/racing.py $(ACCURACY)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 const char *const limit_words[] = {"compute", "weights", "memory", "launch", "conversion", NULL};
+const char *const conversion_titles[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
 
 void accel_ranking_free(struct accel_ranking *ranking)
 {

@@ -19,6 +19,7 @@ enum limit {
 };
 
 extern const char *const limit_words[];
+extern const char *const conversion_titles[]; /* for people, by enum accel_conversion */
 
 struct layer_cost {
     const char *name, *op;
@@ -171,11 +172,15 @@ static inline bool candidate_may_lack_package(const struct candidate *candidate)
     return candidate->needs[0] && candidate->basis != ACCEL_BASIS_MEASURED;
 }
 
-/* Whether the gain is likely to be real: each latency lies outside the other's range. */
+/* Whether the gain is likely to be real: it is larger than either latency's range allows for. Two
+ * predictions for one device err together, so there a smaller gain is enough. */
 static inline bool candidate_is_surely_faster(const struct candidate *fast,
                                               const struct candidate *slow)
 {
-    return fast->high_ms < slow->latency_ms && fast->latency_ms < slow->low_ms;
+    const double range = fmax(fast->high_ms / fast->latency_ms, slow->latency_ms / slow->low_ms);
+    const bool err_together = fast->api == slow->api && fast->index == slow->index &&
+                              fast->runtime == slow->runtime && fast->basis == slow->basis;
+    return slow->latency_ms / fast->latency_ms > (err_together ? pow(range, 0.7) : range);
 }
 
 /* Below 1, a speech model keeps up with its audio. It is NAN for other models. */

@@ -163,17 +163,14 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
     return gpu;
 }
 
-/* A race converts only these runtimes' files, and needs a file. */
-static const char *race_hint(const struct accel_ranking *ranking, const struct candidate *a,
-                             const struct candidate *b)
+/* A race needs a file, and converts only these runtimes' files. */
+static bool can_race(const struct accel_ranking *ranking, const struct candidate *a,
+                     const struct candidate *b)
 {
-    const bool converts = a->conversion || b->conversion;
-    if (ranking->is_hypothetical || ranking->from_weights || a->how_to_export || b->how_to_export ||
-        (a->basis == ACCEL_BASIS_MEASURED && b->basis == ACCEL_BASIS_MEASURED) ||
-        (converts && !list_has("onnxruntime,litert", a->runtime)))
-        return "";
-    return converts ? "; to time both: accel-probe race MODEL --convert"
-                    : "; to time both: accel-probe race MODEL";
+    return !ranking->is_hypothetical && !ranking->from_weights && !a->how_to_export &&
+           !b->how_to_export &&
+           (a->basis != ACCEL_BASIS_MEASURED || b->basis != ACCEL_BASIS_MEASURED) &&
+           (!(a->conversion || b->conversion) || list_has("onnxruntime,litert", a->runtime));
 }
 
 static void warn_of_close_call(struct accel_ranking *ranking, const struct candidate *rival)
@@ -183,10 +180,16 @@ static void warn_of_close_call(struct accel_ranking *ranking, const struct candi
                         : rival->runtime != choice->runtime ? rival->runtime_title
                         : rival->conversion                 ? "a copy"
                                                             : "";
-    notes_add(&ranking->warnings, REASON_CLOSE_CALL,
-              "a close call: %.100s%s%s, %s, %s takes about %s%s", other, other[0] ? " on " : "",
-              rival->device, candidate_api_words[rival->api], candidate_precision_name(rival),
-              show_duration(rival->latency_ms).text, race_hint(ranking, choice, rival));
+    char hint[96] = "";
+    if (can_race(ranking, choice, rival))
+        SET_TEXT(hint, "; to time both, run accel-probe race");
+    if (hint[0] && (choice->conversion || rival->conversion))
+        ADD_TEXT(hint, " with %s", ranking->names.convert);
+    notes_add(
+        &ranking->warnings, REASON_CLOSE_CALL, "a close call: %.150s%s%s, %s, %s takes about %s%s",
+        other, other[0] ? " on " : "", rival->device, candidate_api_words[rival->api],
+        rival->conversion ? conversion_titles[rival->conversion] : candidate_precision_name(rival),
+        show_duration(rival->latency_ms).text, hint);
 }
 
 /* That is the runner-up if it is nearly as fast. Otherwise it is what people would run without us,

@@ -34,7 +34,7 @@ static double least_slowdown(const struct cost_scenario *scenario)
 {
     const struct runtime_kernels *own = scenario->kernels,
                                  *fp32 = own->in_fp32 ? own->in_fp32 : own;
-    double serial = fp32->grain ? 1 : 0;
+    double serial = 0;
     for (enum coefficient share = SERIAL_CONV_SHARE; share <= SERIAL_SHARE; share++)
         serial = fmax(serial, fmax(kernels_coefficient(own, scenario->curves->family, share),
                                    kernels_coefficient(fp32, scenario->curves->family, share)));
@@ -53,15 +53,17 @@ static int predicted_best(struct cost_context *context, const struct cost_scenar
         const double work_ms = (ms[LIMIT_COMPUTE] + ms[LIMIT_MEMORY]) / least_slowdown(scenario),
                      weights_ms = ms[LIMIT_WEIGHTS] / scenario->curves->slowdown_streaming;
         move_to(context, threads);
-        if (work_ms * least_slowdown(scenario) +
-                weights_ms * scenario->curves->slowdown_streaming >=
-            cost->ms)
+        /* A model of mostly launches has layers so small that they never used the threads. */
+        if (ms[LIMIT_LAUNCH] < last.ms / 2 &&
+            work_ms * least_slowdown(scenario) +
+                    weights_ms * scenario->curves->slowdown_streaming >=
+                cost->ms)
             break;
         if (!cost_compute(scenario, &last)) {
             context->out_of_memory = true;
             break;
         }
-        if (last.ms < cost->ms) {
+        if (last.ms <= cost->ms * (1 + 1e-9)) { /* Threads that gain nothing are not started. */
             *cost = last;
             best = threads;
         }

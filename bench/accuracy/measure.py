@@ -64,7 +64,8 @@ def measure(folder: Path, model: Model, runtime: str) -> probe.Json:
                 if first[key] > SLOW_SECONDS:
                     break
         except Exception as error:
-            skipped[variant] = repr(error)[:100]
+            skipped[variant] = type(error).__name__
+            print(f"Skipped: {model.name}, {runtime}, {variant}: {error!r:.100}")
     timings = []
     for key, ms in race(runs, first).items():
         variant, count = key.split()
@@ -120,6 +121,7 @@ def main(folder: Path, target: Path, wanted: set[str]) -> None:
         chosen = (job for job in jobs(folder) if not wanted or wanted & {job[0].name, job[1]})
         for model, own in groupby(chosen, key=lambda job: job[0]):
             profile = fresh_profile()
+            profile["host"] |= {"name": None, "os": None}  # A recording is published.
             for _, work, time_it in own:
                 runtime = "pytorch" if work in ("generation", "training") else work
                 case = {"model": model.name, "held_out": model.held_out, "runtime": runtime}

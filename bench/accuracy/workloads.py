@@ -12,10 +12,11 @@ import probe
 DEFAULTS = {"groups": 1, "repeats": 1}
 
 
-def saved(path: Path, sizes: dict[str, int]) -> probe.Json:
+def saved(folder: Path, name: str, sizes: dict[str, int]) -> probe.Json:
     """It leaves out what no cost depends on, and what a reader assumes."""
     options = [word for name, size in sizes.items() for word in (f"--{name}", size)]
-    workload = probe.ask("inspect", path, *(options if path.suffix == ".gguf" else []))
+    model = name if name.startswith("@") else folder / name
+    workload = probe.ask("inspect", model, *(options if name.endswith(".gguf") else []))
     workload["layers"] = [
         {
             key: value
@@ -24,7 +25,7 @@ def saved(path: Path, sizes: dict[str, int]) -> probe.Json:
         }
         for layer in workload["layers"]
     ]
-    return workload | {"name": path.name, "assumptions": [], "warnings": []}
+    return workload | {"name": name, "assumptions": [], "warnings": []}
 
 
 def main(folder: Path, data: Path) -> None:
@@ -36,7 +37,7 @@ def main(folder: Path, data: Path) -> None:
                 names = {each[key] for each in owners for key in ("source", "file") if key in each}
                 for name in names - workloads.keys():
                     sizes = case.get("options", {})
-                    workloads[name] = case.get("config") or saved(folder / name, sizes)
+                    workloads[name] = case.get("config") or saved(folder, name, sizes)
     with lzma.open(data / "workloads.txt.xz", "wt", preset=7) as file:
         for name, workload in sorted(workloads.items()):
             print(name, json.dumps(workload, separators=(",", ":")), file=file)

@@ -5,8 +5,6 @@
 
 enum { ROWS_SHOWN = 5, RUNTIME_WIDTH = 12 };
 
-const char *const conversion_titles[] = {"", "fp32", "fp16", "bf16", "static int8", "dynamic int8"};
-
 const char *describe_variant(const struct accel_ranking *ranking, const struct candidate *candidate)
 {
     for (size_t i = 0; i < ranking->count; i++)

@@ -4,8 +4,6 @@
 #include "core/ranking.h"
 #include "report/writer.h"
 
-extern const char *const conversion_titles[];
-
 /* The file's name, or its whole path where another variant has the same name. */
 const char *describe_variant(const struct accel_ranking *ranking,
                              const struct candidate *candidate);

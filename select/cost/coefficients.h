@@ -15,6 +15,7 @@
     ROW(LINEAR_FACTOR)                                                                             \
     ROW(ATTENTION_FACTOR) /* a matmul without weights */                                           \
     ROW(NON_INTEL_FACTOR) /* a further factor for MKL, which leaves others' AVX-512 unused */      \
+    ROW(FROM_PEAK_FACTOR) /* a further factor where a device's peak stands in for its scores */    \
     /* A runtime has the next three classes only if it has their factors. */                       \
     ROW(UNSIGNED_FACTOR)    /* for unsigned int8 weights, against our fp32 kernel */               \
     ROW(PACKED_FACTOR)      /* for weights that are quantized in blocks, against the same */       \
@@ -46,7 +47,7 @@
     ROW(CONV_OUTPUT_NS)                                                                            \
     ROW(MATMUL_OUTPUT_NS)                                                                          \
     ROW(ARITHMETIC_NS)                                                                             \
-    ROW(PRODUCT_NS) /* of two tensors */                                                           \
+    ROW(MULTIPLY_NS)                                                                               \
     ROW(ACTIVATION_NS)                                                                             \
     ROW(HARD_SWISH_NS)                                                                             \
     ROW(MATH_NS)                                                                                   \
@@ -134,7 +135,7 @@ const struct fitted_coefficients *fitted_coefficients(enum fitted_set set);
 
 static inline bool coefficient_is_factor(enum coefficient coefficient)
 {
-    return coefficient <= NON_INTEL_FACTOR ||
+    return coefficient <= FROM_PEAK_FACTOR ||
            (coefficient >= WEIGHTS_FACTOR && coefficient <= REDUCING_FACTOR) ||
            (coefficient >= LANGUAGE_CALLS_FACTOR && coefficient <= BACKWARD_FACTOR);
 }

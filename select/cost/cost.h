@@ -9,7 +9,7 @@
  * time for each element is added.
  *
  *     cost.c          the equation above
- *     layer_cost.c    its five terms for one layer
+ *     layer_cost.c    its five terms for one layer, with gemm_cost.c
  *     kernel_class.c  which coefficients apply to a layer
  *     plan.h          each layer's precision, its fusion, and whether it falls back to the CPU
  *     route_curves.h  our kernels' time at any size, interpolated from a route's scores

@@ -1,5 +1,5 @@
 /* This file says which of a runtime's kernels runs a layer, and so which coefficients apply. */
-#include "select/cost/plan.h"
+#include "select/cost/layer_cost.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,10 +22,11 @@ static bool is_hard_swish(const struct layer *layer)
     return layer->kind == LAYER_ACTIVATION && strcasestr(layer->op, "hard");
 }
 
-bool kernel_class_is_serial(const struct runtime_kernels *kernels, enum isa_family family,
-                            const struct layer *layer)
+bool kernel_class_is_serial(const struct layer_context *context)
 {
-    if (kernels->has_reference_kernels && family != FAMILY_OTHER &&
+    const struct layer *layer = context->layer;
+    const struct runtime_kernels *kernels = context->kernels;
+    if (kernels->has_reference_kernels && context->curves->family != FAMILY_OTHER &&
         (is_norm(layer) || is_hard_swish(layer) ||
          (layer->kind == LAYER_MATMUL && !layer->weight_elements)))
         return true;
@@ -34,12 +35,13 @@ bool kernel_class_is_serial(const struct runtime_kernels *kernels, enum isa_fami
                                 : layer->input_elements < kernels->grain;
 }
 
-enum coefficient kernel_class_factor(const double *coefficients, const struct layer *layer,
-                                     const struct planned_layer *planned)
+enum coefficient kernel_class_factor(const struct layer_context *context)
 {
+    const struct layer *layer = context->layer;
+    const double *coefficients = context->coefficients;
     if (layer->kind == LAYER_DEPTHWISE)
         return DEPTHWISE_FACTOR;
-    if (layer->encoding == ENCODING_UNSIGNED && planned->arithmetic == INT8 &&
+    if (layer->encoding == ENCODING_UNSIGNED && context->planned->arithmetic == INT8 &&
         coefficients[UNSIGNED_FACTOR])
         return UNSIGNED_FACTOR;
     if (layer->encoding >= ENCODING_PACKED && coefficients[PACKED_FACTOR])
@@ -74,8 +76,10 @@ static double unfold_ns(const double *coefficients, const struct layer *layer)
     return side * side != layer->window ? layer->k * coefficients[SIGNAL_UNFOLD_NS] : 0;
 }
 
-double kernel_class_gemm_ns(const double *coefficients, const struct layer *layer)
+double kernel_class_gemm_ns(const struct layer_context *context)
 {
+    const struct layer *layer = context->layer;
+    const double *coefficients = context->coefficients;
     const double rows = layer->groups * layer->m, outputs = rows * layer->n;
     const double macs = outputs * layer->k;
     if (layer->kind == LAYER_MATMUL)
@@ -102,15 +106,16 @@ static bool normalizes_a_sum(const struct execution_plan *plan, const struct lay
            planned->consumers == 1 && planned->arithmetic == FP32;
 }
 
-double kernel_class_streaming_ns(const struct execution_plan *plan, const double *coefficients,
-                                 const struct layer *layer)
+double kernel_class_streaming_ns(const struct layer_context *context)
 {
+    const struct layer *layer = context->layer;
+    const double *coefficients = context->coefficients;
     const double elements = layer->output_elements;
     switch (layer->kind) {
     case LAYER_ELEMENTWISE:
         if (is_norm(layer))
             return elements * coefficients[NORM_NS];
-        return elements * coefficients[strcasestr(layer->op, "mul") ? PRODUCT_NS : ARITHMETIC_NS];
+        return elements * coefficients[strcasestr(layer->op, "mul") ? MULTIPLY_NS : ARITHMETIC_NS];
     case LAYER_CLAMP:
     case LAYER_BATCH_NORM:
         return elements * coefficients[ARITHMETIC_NS];
@@ -120,8 +125,9 @@ double kernel_class_streaming_ns(const struct execution_plan *plan, const double
     case LAYER_UNKNOWN:
         return elements * coefficients[MATH_NS];
     case LAYER_NORM:
-        return elements * (coefficients[NORM_NS] +
-                           (normalizes_a_sum(plan, layer) ? coefficients[SKIP_NORM_NS] : 0));
+        return elements *
+               (coefficients[NORM_NS] +
+                (normalizes_a_sum(context->plan, layer) ? coefficients[SKIP_NORM_NS] : 0));
     case LAYER_SOFTMAX:
         return elements * coefficients[SOFTMAX_NS];
     case LAYER_POOL:

@@ -119,6 +119,7 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
         plan->fp32_coefficients[each] = kernels_coefficient(fp32, scenario->curves->family, each);
     }
     const double streamed = plan_sizes(plan, cost);
+    plan->weights_miss_cache = streamed > LARGE_READ_BYTES;
     plan->trims_heap =
         fmax(cost->activation_bytes, workload->training.activation_bytes) > MOST_RETAINED_BYTES;
     const enum precision precision = available_precision(

@@ -24,6 +24,7 @@ struct execution_plan {
     struct planned_layer *layers; /* the caller frees them */
     /* The scenario's own, and those for the layers that stay in fp32. */
     double coefficients[COEFFICIENT_COUNT], fp32_coefficients[COEFFICIENT_COUNT];
+    bool weights_miss_cache;
     bool trims_heap; /* Its results are too large for the allocator to keep their memory. */
     double seconds_per_weight_byte;
 };
@@ -39,17 +40,6 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
 double layer_cost_ms(const struct execution_plan *plan, size_t index);
 /* Returns what one repeat reads and writes, weights included. */
 double layer_cost_bytes(const struct layer *layer, const struct planned_layer *planned);
-
-/* In kernel_class.c. This says whether the runtime keeps the layer on one thread. */
-bool kernel_class_is_serial(const struct runtime_kernels *kernels, enum isa_family family,
-                            const struct layer *layer);
-/* The first returns the factor that applies to a GEMM's arithmetic. The others return the time of a
- * layer's scalar code on one thread of the reference CPU. */
-enum coefficient kernel_class_factor(const double *coefficients, const struct layer *layer,
-                                     const struct planned_layer *planned);
-double kernel_class_gemm_ns(const double *coefficients, const struct layer *layer);
-double kernel_class_streaming_ns(const struct execution_plan *plan, const double *coefficients,
-                                 const struct layer *layer);
 
 /* A partition divides the layers between a device and the CPU. */
 struct partition {

@@ -84,3 +84,11 @@ static inline double route_curves_slowdown(const struct route_curves *curves, do
 {
     return serial_share * curves->slowdown_serial + (1 - serial_share) * curves->slowdown;
 }
+
+/* Returns the time of scalar code that takes so long on one thread of the reference CPU. */
+static inline double route_curves_scalar_seconds(const struct route_curves *curves, double ns,
+                                                 double serial_share)
+{
+    return ns * 1e-9 * curves->host_slowdown * route_curves_slowdown(curves, serial_share) /
+           curves->thread_gain;
+}

@@ -155,7 +155,7 @@ TEST(an_identical_card_is_no_close_call)
     json_t *json = answer("--api cuda");
     assert_string_not_equal(json_shown(find_candidate(json, "ranking", "gpu0 cuda fp32"), "basis"),
                             "null");
-    assert_null(strstr(codes(json, "warnings"), "close_call"));
+    assert_null(strstr(json_shown(json, "warnings"), "cuda, fp32 takes about"));
 }
 
 RUN_TESTS(T(fp16_that_may_overflow_is_offered_until_it_is_named),

@@ -129,8 +129,9 @@ TEST(the_runtime_is_part_of_the_question)
     assert_json(json, "choice.conversion.code", "int8_static");
     assert_true(json_number_at(find_candidate(json, "ranking", "cpu0 native fp16"), "latency_ms") >
                 json_number_at(find_candidate(json, "ranking", "cpu0 native fp32"), "latency_ms"));
+    assert_json(json, "ranking.3.conversion.code", "int8_dynamic");
     assert_json(select_for("@bert-base", ON(MEASURED, .runtime = "onnxruntime")),
-                "choice.conversion.code", "int8_dynamic");
+                "ranking.2.precision", "fp32");
 }
 
 TEST(a_switch_is_no_conversion_and_targets_are_checked)
@@ -185,7 +186,8 @@ TEST(another_device_must_win_by_a_margin)
     assert_json(json, "warnings.0.code", "close_call");
     json = select_for(large, ON(pair(130), .runtime = "any"));
     assert_json(json, "choice.device", "gpu0");
-    assert_json(json, "warnings", "[]");
+    assert_contains(json_shown(json, "warnings.0.message"), "run accel-probe race");
+    assert_json(select_for(large, ON(pair(250), .runtime = "any")), "warnings", "[]");
 }
 
 TEST(limits_reject_with_their_reason)

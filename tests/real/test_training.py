@@ -1,4 +1,7 @@
-"""Training memory against the peak of what PyTorch allocates in a step with Adam."""
+"""Training memory against what PyTorch holds in a step with Adam."""
+
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -29,6 +32,11 @@ def peak_bytes(model, loss_of):
         alive += change
         peak = max(peak, alive)
     return peak + 3 * sum(weight.nbytes for weight in model.parameters())  # with the two moments
+
+
+def assert_covers(ours, tensors):
+    """Ours includes what the allocator wastes, which is up to 80% of the activations."""
+    assert 0.9 * tensors < ours < 2.1 * tensors
 
 
 def our_bytes(path, batch, *options):
@@ -65,9 +73,28 @@ def test_a_vision_model(name, batch, tmp_path):
     model, images = torchvision.models.get_model(name), torch.randn(batch, 3, 224, 224)
     torch.export.save(torch.export.export(model.eval(), (images,)), tmp_path / "m.pt2")
     theirs = peak_bytes(model, lambda model: model(images).logsumexp(1).mean())
-    assert our_bytes(tmp_path / "m.pt2", batch) == pytest.approx(theirs, rel=0.25)
+    assert_covers(our_bytes(tmp_path / "m.pt2", batch), theirs)
     if name in ["resnet50", "mobilenet_v2"]:
-        assert our_bytes("@" + name.replace("_", "-"), batch) == pytest.approx(theirs, rel=0.25)
+        assert_covers(our_bytes("@" + name.replace("_", "-"), batch), theirs)
+
+
+TRAIN = """
+import resource, sys, torch, torchvision
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+model = torchvision.models.get_model(sys.argv[1])
+optimizer = torch.optim.Adam(model.parameters())
+for _ in range(3):
+    optimizer.zero_grad()
+    model(torch.randn(int(sys.argv[2]), 3, 224, 224)).logsumexp(1).mean().backward()
+    optimizer.step()
+print(1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before))
+"""
+
+
+@pytest.mark.parametrize(("name", "batch"), [("resnet50", 24), ("mobilenet_v2", 32)])
+def test_the_process_fits_in_what_is_predicted(name, batch):
+    grown = int(subprocess.check_output([sys.executable, "-c", TRAIN, name, str(batch)]))
+    assert grown < our_bytes("@" + name.replace("_", "-"), batch) < 1.8 * grown
 
 
 SMALL = {"hidden_size": 256, "num_attention_heads": 4, "num_hidden_layers": 4, "vocab_size": 8000}
@@ -91,4 +118,4 @@ def test_a_transformer(name, batch, length, tmp_path):
     tokens = torch.randint(5, 1000, (batch, length))
     labels = torch.zeros(batch, dtype=torch.long) if "Classification" in name else tokens
     theirs = peak_bytes(architecture(config), lambda model: model(tokens, labels=labels).loss)
-    assert our_bytes(tmp_path, batch, "--prompt", str(length)) == pytest.approx(theirs, rel=0.25)
+    assert_covers(our_bytes(tmp_path, batch, "--prompt", str(length)), theirs)

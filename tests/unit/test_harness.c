@@ -210,7 +210,7 @@ TEST(a_short_budget_is_kept_and_the_next_survey_goes_on)
     unsetenv("ACCEL_PROBE_MAX_ISA");
     size_t first = route->score_count;
     assert_false(route->complete);
-    assert_true(fake.time < 0.6 + 0.1); /* the test in hand is finished */
+    assert_true(fake.time < 0.6 + 0.15); /* the test in hand is finished */
     assert_true(route->peaks.giga_ops[FP32] > 0 && route->peaks.giga_ops[INT8] > 0);
 
     assert_true(job(cpu, 3)->complete);

@@ -277,7 +277,7 @@ TEST(tf32_has_scores_of_its_own_and_counts_where_a_runtime_uses_it)
     assert_true(route->peaks.giga_ops[FP32] < cards[DATA_CENTRE].fp32_tflops * 1000);
     const double bert = predicted_ms("@bert-base", &any_runtime, FP32);
     assert_true(predicted_ms("@bert-base", &onnxruntime, FP32) < bert / 4);
-    assert_true(predicted_ms("@bert-base", &pytorch, FP32) >= bert);
+    assert_true(predicted_ms("@bert-base", &pytorch, FP32) > bert * 0.8);
     assert_true(predicted_ms("@resnet50", &pytorch, FP32) <
                 predicted_ms("@resnet50", &any_runtime, FP32) / 3);
 

@@ -18,7 +18,7 @@ enum { LINEARIZATIONS = 4, FOLDS = 4, FEWEST_FOR_A_RANGE = 8, MAX_PARAMETERS = 1
 #define FAMILY_DEVIATION 0.25
 #define VENDOR_DEVIATION 0.6
 /* An unseen machine differs by this much more than the recorded ones. */
-#define MACHINE_DEVIATION 0.2
+#define MACHINE_DEVIATION 0.25
 
 #define NUDGE 1.05
 /* An instruction set keeps a value of its own only if that differs by more than this. */
@@ -30,8 +30,8 @@ enum { LINEARIZATIONS = 4, FOLDS = 4, FEWEST_FOR_A_RANGE = 8, MAX_PARAMETERS = 1
 
 /* The runtimes share no coefficients, so each is a problem of its own. */
 struct runtime_fit {
-    struct problem problem;
-    const struct timing **timings; /* one for each observation */
+    struct least_squares equations;
+    const struct recorded_timing **timings; /* one for each observation */
     double parameters[MAX_PARAMETERS], deviations[MAX_PARAMETERS];
 };
 
@@ -62,9 +62,9 @@ static double two_digits(double value)
 
 static int add_parameter(struct runtime_fit *runtime, double deviation)
 {
-    require(runtime->problem.parameter_count < MAX_PARAMETERS, "too many coefficients");
-    runtime->deviations[runtime->problem.parameter_count] = deviation;
-    return (int)runtime->problem.parameter_count++;
+    require(runtime->equations.parameter_count < MAX_PARAMETERS, "too many coefficients");
+    runtime->deviations[runtime->equations.parameter_count] = deviation;
+    return (int)runtime->equations.parameter_count++;
 }
 
 static void add_parameters(struct set_fit *set, const struct prior *prior)
@@ -107,8 +107,9 @@ static void fill_table(const struct fitter *fitter, bool is_final)
     }
 }
 
-static void add_terms(struct fitter *fitter, enum fitted_set id, const struct timing *timing,
-                      double ms, struct observation *observation)
+static void add_terms(struct fitter *fitter, enum fitted_set id,
+                      const struct recorded_timing *timing, double ms,
+                      struct observation *observation)
 {
     struct set_fit *set = &fitter->sets[id];
     const enum isa_family family = timing->scenario.curves->family;
@@ -140,11 +141,11 @@ static void linearize(struct fitter *fitter)
     FOR_EACH(set, fitter->sets, FITTED_SET_COUNT)
         memset(set->largest_share, 0, sizeof set->largest_share);
     FOR_EACH(runtime, fitter->runtimes, RUNTIME_COUNT) {
-        for (size_t i = 0; i < runtime->problem.count; i++) {
-            const struct timing *timing = runtime->timings[i];
+        for (size_t i = 0; i < runtime->equations.count; i++) {
+            const struct recorded_timing *timing = runtime->timings[i];
             const struct runtime_kernels *kernels = timing->scenario.kernels;
             const double ms = timing_predict_ms(timing);
-            struct observation *observation = &runtime->problem.observations[i];
+            struct observation *observation = &runtime->equations.observations[i];
             free(observation->terms);
             *observation = (struct observation){.residual = log(ms / timing->ms)};
             add_terms(fitter, kernels->fitted, timing, ms, observation);
@@ -172,7 +173,7 @@ static void drop_minor_terms(struct fitter *fitter)
     }
 }
 
-static int fold_of(const struct timing *timing)
+static int fold_of(const struct recorded_timing *timing)
 {
     uint64_t hash = 0;
     hash_mix_text(&hash, timing->model);
@@ -180,7 +181,7 @@ static int fold_of(const struct timing *timing)
 }
 
 /* A CPU's other recordings have its name before a comma. */
-static bool is_left_out(const struct timing *timing, const char *left_out)
+static bool is_left_out(const struct recorded_timing *timing, const char *left_out)
 {
     return left_out && starts_with(timing->recording, left_out);
 }
@@ -188,16 +189,16 @@ static bool is_left_out(const struct timing *timing, const char *left_out)
 /* `fold` names the models to leave out too, or is UNKNOWN. */
 static void solve(struct runtime_fit *runtime, const char *left_out, int fold)
 {
-    for (size_t i = 0; i < runtime->problem.count; i++) {
-        const struct timing *timing = runtime->timings[i];
+    for (size_t i = 0; i < runtime->equations.count; i++) {
+        const struct recorded_timing *timing = runtime->timings[i];
         const bool is_used =
             !is_left_out(timing, left_out) && (timing_is_block(timing) || fold_of(timing) != fold);
         /* The same run is also predicted from the original file. */
         const double share = timing->from_own_file ? 0.5 : 1;
-        runtime->problem.observations[i].weight =
+        runtime->equations.observations[i].weight =
             is_used * share * pow(timing->published ? PUBLISHED_DEVIATION : TIMING_DEVIATION, -2);
     }
-    solver_solve(&runtime->problem);
+    solver_solve(&runtime->equations);
 }
 
 static int ascending(const void *a, const void *b)
@@ -209,10 +210,10 @@ static int ascending(const void *a, const void *b)
 static double usual_error(const struct runtime_fit *runtime, const double *errors,
                           enum fitted_set set, unsigned families)
 {
-    double *own = calloc(runtime->problem.count + 1, sizeof *own);
+    double *own = calloc(runtime->equations.count + 1, sizeof *own);
     size_t count = 0;
     require(own, "out of memory");
-    for (size_t i = 0; i < runtime->problem.count; i++) {
+    for (size_t i = 0; i < runtime->equations.count; i++) {
         const struct cost_scenario *scenario = &runtime->timings[i]->scenario;
         if (errors[i] && scenario->kernels->fitted == set &&
             families & BIT(scenario->curves->family))
@@ -230,16 +231,16 @@ static double usual_error(const struct runtime_fit *runtime, const double *error
 static void cross_validate(const struct fitter *fitter, struct runtime_fit *runtime,
                            const char *left_out)
 {
-    double *errors = calloc(runtime->problem.count + 1, sizeof *errors);
+    double *errors = calloc(runtime->equations.count + 1, sizeof *errors);
     require(errors, "out of memory");
     for (int fold = 0; fold < FOLDS; fold++) {
         solve(runtime, left_out, fold);
-        for (size_t i = 0; i < runtime->problem.count; i++) {
-            const struct timing *timing = runtime->timings[i];
+        for (size_t i = 0; i < runtime->equations.count; i++) {
+            const struct recorded_timing *timing = runtime->timings[i];
             if (fold_of(timing) == fold && !timing_is_block(timing) &&
                 !is_left_out(timing, left_out))
                 errors[i] =
-                    fabs(solver_residual(&runtime->problem.observations[i], runtime->parameters));
+                    fabs(solver_residual(&runtime->equations.observations[i], runtime->parameters));
         }
     }
     for (enum fitted_set set = NOT_FITTED + 1; set < FITTED_SET_COUNT; set++) {
@@ -263,18 +264,18 @@ void fitter_fit(struct fitter *fitter, const char *left_out)
     fill_table(fitter, true);
 }
 
-static void add_timing(struct fitter *fitter, const struct timing *timing)
+static void add_timing(struct fitter *fitter, const struct recorded_timing *timing)
 {
     struct runtime_fit *runtime = &fitter->runtimes[timing->runtime];
     const struct runtime_kernels *kernels = timing->scenario.kernels;
     struct set_fit *set = &fitter->sets[kernels->fitted];
-    size_t count = runtime->problem.count;
+    size_t count = runtime->equations.count;
     require(APPEND(runtime->timings, count) &&
-                APPEND(runtime->problem.observations, runtime->problem.count),
+                APPEND(runtime->equations.observations, runtime->equations.count),
             "out of memory");
     runtime->timings[count - 1] = timing;
-    runtime->problem.parameters = runtime->parameters;
-    runtime->problem.deviations = runtime->deviations;
+    runtime->equations.parameters = runtime->parameters;
+    runtime->equations.deviations = runtime->deviations;
     set->runtime = runtime;
     set->on_gpu = !timing->scenario.on_cpu;
     set->families |= BIT(timing->scenario.curves->family);
@@ -304,9 +305,9 @@ struct fitter *fitter_new(const struct recordings *recordings)
 void fitter_free(struct fitter *fitter)
 {
     FOR_EACH(runtime, fitter->runtimes, RUNTIME_COUNT) {
-        FOR_EACH(observation, runtime->problem.observations, runtime->problem.count)
+        FOR_EACH(observation, runtime->equations.observations, runtime->equations.count)
             free(observation->terms);
-        free(runtime->problem.observations);
+        free(runtime->equations.observations);
         free((void *)runtime->timings);
     }
     free(fitter);

@@ -16,9 +16,16 @@ $(FIT_DATA): $(FIT)/%: tools/fit/data/%.xz
 $(FIT)/index: $(FIT_DATA) FORCE
 	@printf '%s\n' $(notdir $(filter %.jsonl,$^)) >$@
 
-$(FIT)/fit: $(call objects,tools/fit) $(filter-out %/$(FITTED:.c=.o),$(LIBRARY)) $(CORE)
+$(FIT)/score: $(BUILD)/obj/tools/fit/score_main.o $(FIT_SCORER) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(FIT)/fit: $(filter-out %/score_main.o,$(call objects,tools/fit)) \
+		$(filter-out %/$(FITTED:.c=.o),$(LIBRARY)) $(CORE)
+	$(call SAY,LD)
+	$Q$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(BUILD)/tests/test_accuracy: $(FIT_SCORER) | $(FIT)/index
 
 fit: $(FIT)/fit $(FIT)/index
 	@$< $(FIT) $(FITTED) $(FIT)/predictions.tsv

@@ -67,21 +67,14 @@ static void write_predictions(const struct recordings *recordings, const char *p
     require(fclose(file) == 0, "cannot write %s", path);
 }
 
-static void print_scores(const struct recordings *recordings, bool held_out, const char *recording)
-{
-    size_t count;
-    struct score_table_row *rows = score_recordings(recordings, held_out, recording, &count);
-    score_print(rows, count);
-    free(rows);
-}
-
-static bool is_measured_cpu(const struct timing *timing)
+static bool is_measured_cpu(const struct recorded_timing *timing)
 {
     return !timing->published && timing->scenario.on_cpu && !timing->condition[0];
 }
 
 /* Whether it is the first of a CPU's recording, and another CPU has its instruction set. */
-static bool can_be_left_out(const struct recordings *recordings, const struct timing *timing)
+static bool can_be_left_out(const struct recordings *recordings,
+                            const struct recorded_timing *timing)
 {
     bool has_peer = false;
     FOR_EACH(other, recordings->timings, recordings->count) {
@@ -104,16 +97,14 @@ int main(int argc, char **argv)
     write_table(argv[2]);
     if (argc == 4)
         write_predictions(&recordings, argv[3]);
-    printf("Fitted models and machines:\n\n");
-    print_scores(&recordings, false, NULL);
-    printf("\nHeld-out models and machines:\n\n");
-    print_scores(&recordings, true, NULL);
+    score_print(&recordings, false, NULL);
+    score_print(&recordings, true, NULL);
     FOR_EACH(timing, recordings.timings, recordings.count) {
         if (!can_be_left_out(&recordings, timing))
             continue;
-        printf("\nHeld-out models, with %s left out of the fit:\n\n", timing->recording);
+        printf("\nWith %s left out of the fit:\n", timing->recording);
         fitter_fit(fitter, timing->recording);
-        print_scores(&recordings, true, timing->recording);
+        score_print(&recordings, true, timing->recording);
     }
     fitter_free(fitter);
     recordings_release(&recordings);

@@ -102,7 +102,7 @@ static struct accel_workload *workload_for(struct recordings *recordings, const 
     return known->workload;
 }
 
-static bool is_variant(const struct candidate *candidate, const struct timing *timing)
+static bool is_variant(const struct candidate *candidate, const struct recorded_timing *timing)
 {
     const char *variant = candidate->conversion == ACCEL_CONVERSION_INT8_STATIC ? "int8_static"
                           : candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC
@@ -114,7 +114,7 @@ static bool is_variant(const struct candidate *candidate, const struct timing *t
 }
 
 /* Returns false if `select` does not offer the timing's variant. `curves` may be NULL. */
-static bool find_candidate(struct timing *timing, struct candidate *found,
+static bool find_candidate(struct recorded_timing *timing, struct candidate *found,
                            struct route_curves *curves)
 {
     const bool as_is = timing->from_own_file || !timing->variant[0];
@@ -148,16 +148,16 @@ static bool find_candidate(struct timing *timing, struct candidate *found,
     return found->provider;
 }
 
-double timing_predict_ms(const struct timing *timing)
+double timing_predict_ms(const struct recorded_timing *timing)
 {
     struct cost cost;
     require(cost_compute(&timing->scenario, &cost), "out of memory");
     return timing->phase == UNKNOWN ? cost.ms : cost.ms_by_phase[timing->phase];
 }
 
-struct candidate timing_candidate(const struct timing *timing)
+struct candidate timing_candidate(const struct recorded_timing *timing)
 {
-    struct timing copy = *timing;
+    struct recorded_timing copy = *timing;
     struct candidate candidate;
     require(find_candidate(&copy, &candidate, NULL), "%s is no longer offered", timing->model);
     const double ms = timing_predict_ms(timing), factor = ms / candidate.latency_ms;
@@ -168,13 +168,13 @@ struct candidate timing_candidate(const struct timing *timing)
     return candidate;
 }
 
-static bool add_timing(struct recordings *recordings, struct timing timing)
+static bool add_timing(struct recordings *recordings, struct recorded_timing timing)
 {
     struct candidate candidate;
     struct route_curves curves;
     if (!find_candidate(&timing, &candidate, &curves))
         return false;
-    const struct timing *twin = NULL;
+    const struct recorded_timing *twin = NULL;
     for (size_t i = recordings->count; i-- && recordings->timings[i].profile == timing.profile;)
         if (recordings->timings[i].threads == timing.threads &&
             recordings->timings[i].api == timing.api)
@@ -182,7 +182,7 @@ static bool add_timing(struct recordings *recordings, struct timing timing)
     timing.scenario.curves =
         twin ? twin->scenario.curves
              : allocated(arena_copy(&recordings->arena, &curves, sizeof curves));
-    *(struct timing *)allocated(APPEND(recordings->timings, recordings->count)) = timing;
+    *(struct recorded_timing *)allocated(APPEND(recordings->timings, recordings->count)) = timing;
     return true;
 }
 
@@ -199,7 +199,8 @@ static const struct accel_profile *profile_for(struct recordings *recordings,
     return recordings->profiles[recordings->profile_count - 1];
 }
 
-static void read_run(struct recordings *recordings, struct scopes scopes, struct timing timing)
+static void read_run(struct recordings *recordings, struct scopes scopes,
+                     struct recorded_timing timing)
 {
     const char *api = json_text(inherited(scopes, "api")),
                *phase = json_text(inherited(scopes, "phase")),
@@ -234,7 +235,7 @@ static void read_recording(struct recordings *recordings, const char *folder, co
         scopes.head = scopes.head ? scopes.head : scopes.owner;
         scopes.run = NULL;
         const char *runtime = json_text(inherited(scopes, "runtime"));
-        struct timing timing = {
+        struct recorded_timing timing = {
             .recording = kept(recordings, json_text(json_get(scopes.head, "machine"))),
             .model = kept(recordings, json_text(inherited(scopes, "model"))),
             .condition = kept(recordings, json_text(inherited(scopes, "condition"))),

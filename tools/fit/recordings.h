@@ -1,12 +1,12 @@
 /* Recorded timings of real runtimes, each with the scenario that predicts it. README.md has the
- * format. These programs are no part of the product, so they exit on any fault. */
+ * format. These programs are tools for developers, so they exit on any fault. */
 #pragma once
 
 #include "base/json.h"
 #include "select/cost/cost.h"
 #include "select/runtimes.h"
 
-struct timing {
+struct recorded_timing {
     const char *recording, *model, *variant;
     const char *condition; /* under which its case was timed; usually empty */
     size_t case_number;    /* The timings of one case are alternatives, and lie together. */
@@ -23,7 +23,7 @@ struct timing {
 };
 
 struct recordings {
-    struct timing *timings;
+    struct recorded_timing *timings;
     size_t count;
     struct named_workload *workloads;
     size_t workload_count;
@@ -37,13 +37,13 @@ void recordings_read(struct recordings *recordings, const char *folder);
 void recordings_release(struct recordings *recordings);
 
 /* Both use the coefficients that are current. */
-double timing_predict_ms(const struct timing *timing);
+double timing_predict_ms(const struct recorded_timing *timing);
 /* Returns the candidate as `select` prices it, but for the timing's own threads and phase. Only its
  * numbers are valid. */
-struct candidate timing_candidate(const struct timing *timing);
+struct candidate timing_candidate(const struct recorded_timing *timing);
 
 /* Whether it is a stack of one kind of layer, which is fitted to but not scored. */
-static inline bool timing_is_block(const struct timing *timing)
+static inline bool timing_is_block(const struct recorded_timing *timing)
 {
     return starts_with(timing->model, "block_");
 }

@@ -14,11 +14,12 @@
 enum { MAX_ALTERNATIVES = 32 };
 
 struct alternative {
-    const struct timing *timing;
+    const struct recorded_timing *timing;
     struct candidate candidate;
+    double ms; /* what it took */
 };
 
-static struct score_table_row row_for(const struct timing *timing)
+static struct score_table_row row_for(const struct recorded_timing *timing)
 {
     const struct accel_workload *workload = timing->scenario.workload;
     struct score_table_row row = {.recording = timing->recording, .published = timing->published};
@@ -41,7 +42,7 @@ static int by_the_rule(const struct candidate *a, const struct candidate *b)
     return first_difference(differences, LENGTH(differences));
 }
 
-static bool is_same_variant(const struct timing *a, const struct timing *b)
+static bool is_same_variant(const struct recorded_timing *a, const struct recorded_timing *b)
 {
     return a->api == b->api && a->scenario.workload == b->scenario.workload &&
            strcmp(a->variant, b->variant) == 0;
@@ -69,7 +70,7 @@ static void score_gains(struct score_table_row *row, const struct alternative *a
             !candidate_is_surely_faster(&each->candidate, &fp32->candidate))
             continue;
         const double promised = fp32->candidate.latency_ms / each->candidate.latency_ms,
-                     real = fp32->timing->ms / each->timing->ms;
+                     real = fp32->ms / each->ms;
         row->gains++;
         row->right_gains += fabs(log(promised / real)) <= log(RIGHT_GAIN);
         row->lost_gains += real < 1;
@@ -86,16 +87,35 @@ static void score_choice(struct score_table_row *row, const struct alternative *
         if (select_cost_with_margins(&each->candidate) < select_cost_with_margins(&pick->candidate))
             pick = each;
         rule = by_the_rule(&each->candidate, &rule->candidate) < 0 ? each : rule;
-        fastest = fmin(fastest, each->timing->ms);
+        fastest = fmin(fastest, each->ms);
     }
     row->cases++;
-    row->wrong_picks += pick->timing->ms > GOOD_PICK * fastest;
-    row->wrong_by_rule += rule->timing->ms > GOOD_PICK * fastest;
-    row->mean_loss += pick->timing->ms / fastest - 1;
+    row->wrong_picks += pick->ms > GOOD_PICK * fastest;
+    row->wrong_by_rule += rule->ms > GOOD_PICK * fastest;
+    row->mean_loss += pick->ms / fastest - 1;
     score_gains(row, all, count);
 }
 
-static bool is_scored(const struct timing *timing, bool held_out)
+/* A language model's prompt and its generation are timed apart, and chosen for together. */
+static void add_alternative(struct alternative *all, size_t *count,
+                            const struct recorded_timing *timing, const struct candidate *candidate)
+{
+    FOR_EACH(earlier, all, *count) {
+        if (is_same_variant(earlier->timing, timing) &&
+            earlier->timing->threads == timing->threads &&
+            earlier->timing->phase != timing->phase) {
+            earlier->ms += timing->ms;
+            earlier->candidate.cost_ms = earlier->candidate.latency_ms += candidate->latency_ms;
+            earlier->candidate.low_ms += candidate->low_ms;
+            earlier->candidate.high_ms += candidate->high_ms;
+            return;
+        }
+    }
+    require(*count < MAX_ALTERNATIVES, "%s has too many runs", timing->model);
+    all[(*count)++] = (struct alternative){timing, *candidate, timing->ms};
+}
+
+static bool is_scored(const struct recorded_timing *timing, bool held_out)
 {
     return timing->held_out == held_out && !timing_is_block(timing);
 }
@@ -108,29 +128,22 @@ static void fill_row(struct score_table_row *row, const struct recordings *recor
     require(errors && all, "out of memory");
     double *file_errors = errors + recordings->count;
     size_t count = 0, files = 0;
-    /* A language model's phases are separate choices. */
-    for (int phase = UNKNOWN; phase < PHASE_COUNT; phase++) {
-        FOR_EACH(timing, recordings->timings, recordings->count) {
-            if (timing->phase != phase || !is_scored(timing, held_out) ||
-                strcmp(row_for(timing).title, row->title) != 0)
-                continue;
-            const double error = fabs(timing_predict_ms(timing) / timing->ms - 1);
-            if (timing->from_own_file) {
-                file_errors[files++] = error;
-                continue;
-            }
-            if (count &&
-                (all->timing->case_number != timing->case_number || all->timing->phase != phase)) {
-                score_choice(row, all, count);
-                count = 0;
-            }
-            require(count < MAX_ALTERNATIVES, "%s has too many runs", timing->model);
-            const struct candidate candidate = timing_candidate(timing);
-            all[count++] = (struct alternative){timing, candidate};
-            errors[row->timings++] = error;
-            row->share_in_range +=
-                candidate.low_ms <= timing->ms && timing->ms <= candidate.high_ms;
+    FOR_EACH(timing, recordings->timings, recordings->count) {
+        if (!is_scored(timing, held_out) || strcmp(row_for(timing).title, row->title) != 0)
+            continue;
+        const double error = fabs(timing_predict_ms(timing) / timing->ms - 1);
+        if (timing->from_own_file) {
+            file_errors[files++] = error;
+            continue;
         }
+        if (count && all->timing->case_number != timing->case_number) {
+            score_choice(row, all, count);
+            count = 0;
+        }
+        const struct candidate candidate = timing_candidate(timing);
+        add_alternative(all, &count, timing, &candidate);
+        errors[row->timings++] = error;
+        row->share_in_range += candidate.low_ms <= timing->ms && timing->ms <= candidate.high_ms;
     }
     score_choice(row, all, count);
     row->mean_loss /= MAX(row->cases, 1);
@@ -161,8 +174,11 @@ struct score_table_row *score_recordings(const struct recordings *recordings, bo
     return rows;
 }
 
-void score_print(const struct score_table_row *rows, size_t count)
+void score_print(const struct recordings *recordings, bool held_out, const char *recording)
 {
+    size_t count;
+    struct score_table_row *rows = score_recordings(recordings, held_out, recording, &count);
+    printf("\n%s models and machines:\n\n", held_out ? "Held-out" : "Fitted");
     printf("| Machine | Cases | Wrong picks | The rule's | Time lost | Timings | Median error | "
            "From the files | In the range | Gains | Right | Losses |\n"
            "|---|---|---|---|---|---|---|---|---|---|---|---|\n");
@@ -175,4 +191,5 @@ void score_print(const struct score_table_row *rows, size_t count)
                row->timings, 100 * row->median_error, from_files, 100 * row->share_in_range,
                row->gains, row->right_gains, row->lost_gains);
     }
+    free(rows);
 }

@@ -24,5 +24,5 @@ struct score_table_row {
  * them to one, unless it is NULL. */
 struct score_table_row *score_recordings(const struct recordings *recordings, bool held_out,
                                          const char *recording, size_t *count);
-/* Prints them in Markdown. */
-void score_print(const struct score_table_row *rows, size_t count);
+/* Prints those rows in Markdown. */
+void score_print(const struct recordings *recordings, bool held_out, const char *recording);

@@ -34,17 +34,17 @@ double solver_residual(const struct observation *observation, const double *para
 }
 
 /* Adds one observation to the lower triangle of the normal equations. */
-static void accumulate(const struct problem *problem, const struct observation *observation,
+static void accumulate(const struct least_squares *equations, const struct observation *observation,
                        double *matrix, double *gradient)
 {
-    const double time = relative_time(observation, problem->parameters);
+    const double time = relative_time(observation, equations->parameters);
     const double residual = observation->residual + log(time);
     const double weight = observation->weight / (1 + pow(residual / OUTLIER_RESIDUAL, 2));
     size_t indices[2 * MAX_TERMS], count = 0;
     double slopes[2 * MAX_TERMS];
     require(observation->term_count <= MAX_TERMS, "too many coefficients");
     FOR_EACH(term, observation->terms, observation->term_count) {
-        const double slope = scaled_share(term, problem->parameters) / time;
+        const double slope = scaled_share(term, equations->parameters) / time;
         const int both[] = {term->shared, term->own};
         for (size_t i = 0; i < LENGTH(both) && both[i] != UNKNOWN; i++) {
             indices[count] = (size_t)both[i];
@@ -54,7 +54,7 @@ static void accumulate(const struct problem *problem, const struct observation *
     for (size_t i = 0; i < count; i++) {
         gradient[indices[i]] += weight * slopes[i] * residual;
         for (size_t j = 0; j <= i; j++)
-            matrix[MAX(indices[i], indices[j]) * problem->parameter_count +
+            matrix[MAX(indices[i], indices[j]) * equations->parameter_count +
                    MIN(indices[i], indices[j])] += weight * slopes[i] * slopes[j];
     }
 }
@@ -79,24 +79,24 @@ static void solve_linear(double *matrix, double *vector, size_t size)
     }
 }
 
-void solver_solve(struct problem *problem)
+void solver_solve(struct least_squares *equations)
 {
-    const size_t size = problem->parameter_count;
+    const size_t size = equations->parameter_count;
     double *matrix = calloc(size * size + size + 1, sizeof *matrix);
     require(matrix, "out of memory");
     double *step = matrix + size * size;
     for (int round = 0; round < STEPS; round++) {
         memset(matrix, 0, size * size * sizeof *matrix);
         for (size_t i = 0; i < size; i++) {
-            matrix[i * size + i] = pow(problem->deviations[i], -2);
-            step[i] = problem->parameters[i] * matrix[i * size + i];
+            matrix[i * size + i] = pow(equations->deviations[i], -2);
+            step[i] = equations->parameters[i] * matrix[i * size + i];
         }
-        FOR_EACH(observation, problem->observations, problem->count)
+        FOR_EACH(observation, equations->observations, equations->count)
             if (observation->weight)
-                accumulate(problem, observation, matrix, step);
+                accumulate(equations, observation, matrix, step);
         solve_linear(matrix, step, size);
         for (size_t i = 0; i < size; i++)
-            problem->parameters[i] -= fmin(fmax(step[i], -LONGEST_STEP), LONGEST_STEP);
+            equations->parameters[i] -= fmin(fmax(step[i], -LONGEST_STEP), LONGEST_STEP);
     }
     free(matrix);
 }

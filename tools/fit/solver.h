@@ -18,7 +18,7 @@ struct observation {
     size_t term_count;
 };
 
-struct problem {
+struct least_squares {
     struct observation *observations;
     size_t count;
     double *parameters;
@@ -27,5 +27,5 @@ struct problem {
 };
 
 /* Moves the parameters to the minimum. */
-void solver_solve(struct problem *problem);
+void solver_solve(struct least_squares *equations);
 double solver_residual(const struct observation *observation, const double *parameters);
