@@ -113,15 +113,18 @@ static void sum_blocks(const struct stream_args *stream, size_t first, size_t en
     for (size_t block = first; block < end; block++) {
         const words *in = (const words *)stream->input + block * (BANDWIDTH_BLOCK / LANES);
         words even = {0}, odd = {0};
-        /* Strictly in order, or the CPU's prefetcher loses the trail. */
+        /* Strictly in order, or the CPU's prefetcher loses the trail. A compiler that unrolls the
+         * loop would shuffle the reads. */
+#pragma GCC unroll 1
         for (const words *stop = in + BANDWIDTH_BLOCK / LANES; in < stop; in += 4) {
             even += in[0] + in[1];
             odd += in[2] + in[3];
         }
-        even += odd;
-        int32_t sum = 0;
+        int32_t lanes[LANES], sum = 0;
+        *(words *)lanes = even + odd;
+#pragma omp simd reduction(+ : sum)
         for (int lane = 0; lane < LANES; lane++)
-            sum += even[lane];
+            sum += lanes[lane];
         ((int32_t *)stream->output)[block] = sum;
     }
 }

@@ -58,6 +58,7 @@
     ROW(AVERAGE_POOL_NS)                                                                           \
     ROW(REDUCE_NS)                                                                                 \
     ROW(COPY_NS)                                                                                   \
+    ROW(BROADCAST_NS) /* that LiteRT repeats, which XNNPACK leaves to a reference kernel */        \
     ROW(TRANSPOSE_NS)                                                                              \
     ROW(CONVERT_NS)                                                                                \
     ROW(PAGE_FAULT_NS) /* for each byte of a result that gets fresh memory from the system */      \

@@ -22,10 +22,17 @@ static bool is_hard_swish(const struct layer *layer)
     return layer->kind == LAYER_ACTIVATION && strcasestr(layer->op, "hard");
 }
 
+static bool is_broadcast(const struct layer *layer)
+{
+    return layer->kind == LAYER_COPY && starts_with(layer->op, "BROADCAST_TO");
+}
+
 bool kernel_class_is_serial(const struct layer_context *context)
 {
     const struct layer *layer = context->layer;
     const struct runtime_kernels *kernels = context->kernels;
+    if (kernels->grain && is_broadcast(layer))
+        return true;
     if (kernels->has_reference_kernels && context->curves->family != FAMILY_OTHER &&
         (is_norm(layer) || is_hard_swish(layer) ||
          (layer->kind == LAYER_MATMUL && !layer->weight_elements)))
@@ -139,7 +146,7 @@ double kernel_class_streaming_ns(const struct layer_context *context)
         return layer->input_elements * coefficients[REDUCE_NS];
     case LAYER_COPY:
     case LAYER_GATHER:
-        return elements * coefficients[COPY_NS];
+        return elements * coefficients[is_broadcast(layer) ? BROADCAST_NS : COPY_NS];
     case LAYER_TRANSPOSE:
         return elements * coefficients[TRANSPOSE_NS];
     case LAYER_CONVERT:

@@ -6,7 +6,8 @@
 
 /* Allocators hold more memory than the live tensors need. */
 #define ACTIVATION_SLACK 1.5
-#define TRAINING_SLACK 1.4
+#define GPU_TRAINING_SLACK 1.2
+#define CPU_TRAINING_SLACK 1.4
 /* On a CPU, tensors of under 32 MiB also leave holes in the heap. Larger ones are mapped. */
 #define SMALL_BLOCK_SHARE 0.4
 #define MOST_SMALL_BLOCK_BYTES (1.5 * GIB)
@@ -26,8 +27,9 @@ static double training_bytes(const struct memory_model *memory, double batch)
         (scenario->on_cpu ? training->cpu_extra_bytes : 0);
     const double live = stored * batch / training->batch + (autocast ? weights / 2 : 0);
     const double activations =
-        live * TRAINING_SLACK +
-        (scenario->on_cpu ? fmin(live * SMALL_BLOCK_SHARE, MOST_SMALL_BLOCK_BYTES) : 0);
+        scenario->on_cpu
+            ? live * CPU_TRAINING_SLACK + fmin(live * SMALL_BLOCK_SHARE, MOST_SMALL_BLOCK_BYTES)
+            : live * GPU_TRAINING_SLACK;
     /* On a GPU the optimizer updates all weights at once, through a copy. */
     return memory->base_bytes + 3 * weights +
            fmax(fmax(activations, weights) + fmin(activations, weights) / 2,

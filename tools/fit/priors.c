@@ -73,11 +73,12 @@ const struct prior priors[FITTED_SET_COUNT] = {
         [CONV_US] = 25, [MATMUL_US] = 20, [VIEW_US] = 3, [STEP_US] = 12, TORCH_PROGRAMS}},
 
     [XNNPACK_FLOAT] = {{CPU_KERNELS, STREAMING_NS, XNNPACK_CALLS, [UNFOLD_NS] = 0.1,
-        [SOFTMAX_NS] = 0.2, [NORM_NS] = 0.3, [HARD_SWISH_NS] = 0.2, [REDUCE_NS] = 0.1}},
+        [BROADCAST_NS] = 5, [SOFTMAX_NS] = 0.2, [NORM_NS] = 0.3, [HARD_SWISH_NS] = 0.2,
+        [REDUCE_NS] = 0.1}},
     /* LiteRT's own int8 attention, layer norm and hard-swish have vector code only for Arm. */
     [XNNPACK_STATIC] = {{CPU_KERNELS, STREAMING_NS, XNNPACK_CALLS, [UNFOLD_NS] = 0.1,
         [CONV_OUTPUT_NS] = 0.1, [SOFTMAX_NS] = 2, [NORM_NS] = 8, [HARD_SWISH_NS] = 4,
-        [ATTENTION_MAC_NS] = 0.3, [REDUCE_NS] = 0.2, [CONVERT_NS] = 0.1},
+        [ATTENTION_MAC_NS] = 0.3, [REDUCE_NS] = 0.2, [CONVERT_NS] = 0.1, [BROADCAST_NS] = 5},
         .x86_only = {[ATTENTION_MAC_NS] = true, [HARD_SWISH_NS] = true, [NORM_NS] = true}},
     [XNNPACK_DYNAMIC] = {{CPU_KERNELS, XNNPACK_CALLS, [UNFOLD_NS] = 0.2, [CONV_OUTPUT_NS] = 0.2,
         [DEPTHWISE_MAC_NS] = 0.2, [DEPTHWISE_INPUT_NS] = 1, [CONVERT_NS] = 0.2,
