@@ -224,9 +224,11 @@ static void choose(struct accel_ranking *ranking, struct eligibility eligible, b
     if (best && best->withheld.code && (!choice || best->cost_ms < choice->cost_ms))
         ranking->offer = best;
     best = best_of(ranking, (struct eligibility){.converts = true, .exports = eligible.exports});
-    if (best && best != choice && best->conversion && (!choice || best->cost_ms < choice->cost_ms))
-        ranking->if_converted = best;
-    if (choice && ranking->if_converted && !candidate_is_surely_faster(best, choice))
+    if (!best || best == choice || !best->conversion ||
+        (choice && !(best->cost_ms < choice->cost_ms)))
+        return;
+    ranking->if_converted = best;
+    if (choice && !candidate_is_surely_faster(best, choice))
         warn_of_close_call(ranking, best);
 }
 

@@ -12,6 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* GCC and clang have different names for these. */
+#define AMX_BITS (1U << 22 | 1U << 24 | 1U << 25)
+
 static void answer_cpuid(int number, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
@@ -31,7 +34,7 @@ static void answer_cpuid(int number, siginfo_t *info, void *context)
                bit_AVX512VL);
         c &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG |
                bit_AVX512VPOPCNTDQ | bit_GFNI);
-        d &= ~(bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8);
+        d &= ~(bit_AVX512FP16 | AMX_BITS);
     } else if (leaf == 7 && subleaf == 1) {
         a = d = 0;
     }

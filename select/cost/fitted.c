@@ -3,12 +3,9 @@
  * vendors, AMD and NVIDIA. */
 #include "select/cost/coefficients.h"
 
-#define ALL(value)                                                                                 \
-    {                                                                                              \
-        value, value, value                                                                        \
-    }
-
 // clang-format off
+#define ALL(value) {value, value, value}
+
 static const struct fitted_coefficients table[FITTED_SET_COUNT] = {
     [ORT_FLOAT] = {{
         [POINTWISE_FACTOR] = ALL(1.1),

@@ -11,6 +11,8 @@
 /* On a CPU, tensors of under 32 MiB also leave holes in the heap. Larger ones are mapped. */
 #define SMALL_BLOCK_SHARE 0.4
 #define MOST_SMALL_BLOCK_BYTES (1.5 * GIB)
+/* The first step also loads and generates this much code there. */
+#define CPU_TRAINING_BASE_BYTES (128 * MIB)
 
 enum { MICRO_BATCH_TOKENS = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
 
@@ -31,7 +33,7 @@ static double training_bytes(const struct memory_model *memory, double batch)
             ? live * CPU_TRAINING_SLACK + fmin(live * SMALL_BLOCK_SHARE, MOST_SMALL_BLOCK_BYTES)
             : live * GPU_TRAINING_SLACK;
     /* On a GPU the optimizer updates all weights at once, through a copy. */
-    return memory->base_bytes + 3 * weights +
+    return (scenario->on_cpu ? CPU_TRAINING_BASE_BYTES : memory->base_bytes) + 3 * weights +
            fmax(fmax(activations, weights) + fmin(activations, weights) / 2,
                 scenario->on_cpu ? 0 : 2 * weights);
 }

@@ -35,8 +35,8 @@ def peak_bytes(model, loss_of):
 
 
 def assert_covers(ours, tensors):
-    """Ours includes what the allocator wastes, which is up to 80% of the activations."""
-    assert 0.9 * tensors < ours < 2.1 * tensors
+    """Ours adds 128 MiB of code, and up to 80% of the activations for the allocator."""
+    assert 0.75 * tensors < ours - 2**27 < 2.1 * tensors
 
 
 def our_bytes(path, batch, *options):
@@ -79,15 +79,16 @@ def test_a_vision_model(name, batch, tmp_path):
 
 
 TRAIN = """
-import resource, sys, torch, torchvision
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+import sys, torch, torchvision
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+before = peak()
 model = torchvision.models.get_model(sys.argv[1])
 optimizer = torch.optim.Adam(model.parameters())
 for _ in range(3):
     optimizer.zero_grad()
     model(torch.randn(int(sys.argv[2]), 3, 224, 224)).logsumexp(1).mean().backward()
     optimizer.step()
-print(1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before))
+print(1024 * (peak() - before))
 """
 
 

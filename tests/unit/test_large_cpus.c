@@ -111,7 +111,8 @@ TEST(the_thread_count_fits_the_model)
 static const char *after_a_run(int threads, uint32_t limit)
 {
     const struct accel_options options = {.size = sizeof options, .threads = limit};
-    const struct accel_model model = onnx_model(TINY);
+    /* The runtime shares this among its threads, which costs more than it gains. */
+    const struct accel_model model = onnx_model("input x fp32 1,10000; y = Relu x; output y;");
     struct accel_profile *profile;
     struct accel_workload *workload;
     struct accel_ranking *ranking;

@@ -25,8 +25,8 @@ static void write_table(const char *path)
           " * For a CPU, the columns are other CPUs, AVX2 and AVX-512. For a GPU, they are other\n"
           " * vendors, AMD and NVIDIA. */\n"
           "#include \"select/cost/coefficients.h\"\n\n"
-          "#define ALL(value) {value, value, value}\n\n"
           "// clang-format off\n"
+          "#define ALL(value) {value, value, value}\n\n"
           "static const struct fitted_coefficients table[FITTED_SET_COUNT] = {\n",
           file);
     for (enum fitted_set set = NOT_FITTED + 1; set < FITTED_SET_COUNT; set++) {

@@ -25,10 +25,8 @@ struct scopes {
     const struct json *run, *owner, *head;
 };
 
-void require(bool condition, const char *format, ...)
+noreturn void exit_with(const char *format, ...)
 {
-    if (condition)
-        return;
     va_list arguments;
     va_start(arguments, format);
     vfprintf(stderr, format, arguments);

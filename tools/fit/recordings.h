@@ -6,6 +6,8 @@
 #include "select/cost/cost.h"
 #include "select/runtimes.h"
 
+#include <stdnoreturn.h>
+
 struct recorded_timing {
     const char *recording, *model, *variant;
     const char *condition; /* under which its case was timed; usually empty */
@@ -48,4 +50,5 @@ static inline bool timing_is_block(const struct recorded_timing *timing)
     return starts_with(timing->model, "block_");
 }
 
-PRINTF(2) void require(bool condition, const char *format, ...);
+PRINTF(1) noreturn void exit_with(const char *format, ...);
+#define require(condition, ...) ((condition) ? (void)0 : exit_with(__VA_ARGS__))
