@@ -1,5 +1,6 @@
 #include "core/ranking.h"
 
+#include "base/text.h"
 #include "core/fleet.h"
 #include "core/quantization.h"
 #include "core/results.h"
@@ -100,4 +101,14 @@ bool candidate_is_twin(const struct candidate *a, const struct candidate *b)
            (strcmp(a->device, b->device) != 0 && strcmp(a->name, b->name) == 0 &&
             a->api == b->api && a->precision == b->precision && a->conversion == b->conversion &&
             a->variant == b->variant && a->runtime == b->runtime);
+}
+
+/* A race needs a file, and converts only these runtimes' files. */
+bool ranking_can_race(const struct accel_ranking *ranking, const struct candidate *a,
+                      const struct candidate *b)
+{
+    return !ranking->is_hypothetical && !ranking->from_weights && !a->how_to_export &&
+           !b->how_to_export &&
+           (a->basis != ACCEL_BASIS_MEASURED || b->basis != ACCEL_BASIS_MEASURED) &&
+           (!(a->conversion || b->conversion) || list_has("onnxruntime,litert", a->runtime));
 }

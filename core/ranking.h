@@ -8,6 +8,8 @@
 #include <math.h>
 
 enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16 };
+/* Latencies that differ by less than this factor are too close to call. */
+#define CLOSE_CALL 1.15
 
 enum limit {
     LIMIT_COMPUTE,
@@ -144,6 +146,9 @@ struct accel_ranking {
 /* What people would do without us: the CPU, in the same precision or else the file's own. */
 const struct candidate *ranking_baseline(const struct accel_ranking *ranking,
                                          const struct candidate *candidate);
+/* Whether `race` could settle which of the two is faster. */
+bool ranking_can_race(const struct accel_ranking *ranking, const struct candidate *a,
+                      const struct candidate *b);
 
 /* Why there is no choice, in the words of `closest`, which must exist. */
 const struct reason *ranking_failure_reason(const struct accel_ranking *ranking);
@@ -173,10 +178,13 @@ static inline bool candidate_may_lack_package(const struct candidate *candidate)
 }
 
 /* Whether the gain is likely to be real: it is larger than either latency's range allows for. Two
- * predictions for one device err together, so there a smaller gain is enough. */
+ * predictions for one device err together, so there a smaller gain is enough. A measured range
+ * runs to the slowest run, which says little of the median. */
 static inline bool candidate_is_surely_faster(const struct candidate *fast,
                                               const struct candidate *slow)
 {
+    if (fast->basis == ACCEL_BASIS_MEASURED && slow->basis == ACCEL_BASIS_MEASURED)
+        return slow->latency_ms >= fast->latency_ms * CLOSE_CALL;
     const double range = fmax(fast->high_ms / fast->latency_ms, slow->latency_ms / slow->low_ms);
     const bool err_together = fast->api == slow->api && fast->index == slow->index &&
                               fast->runtime == slow->runtime && fast->basis == slow->basis;

@@ -106,6 +106,7 @@ struct accel_workload {
     bool lacks_signature; /* it is a TFLite file without a SignatureDef */
     double subgraph_macs; /* the part of `macs` that is in those subgraphs */
     double audio_seconds; /* that a speech model reads or writes in one run; otherwise 0 */
+    double data_length;   /* what the options give for a length that the data decides, or 0 */
     double parameters, weight_bytes, macs, activation_bytes;
     struct language language;
     struct training training;

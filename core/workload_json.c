@@ -21,6 +21,7 @@ const struct field workload_fields[] = {
     {FIELD(accel_workload, subgraph_macs, COUNT)},
     {FIELD(accel_workload, lacks_signature, BOOL)},
     {FIELD(accel_workload, audio_seconds, NUMBER)},
+    {FIELD(accel_workload, data_length, COUNT)},
     {CUSTOM_FIELD("language")},
     {CUSTOM_FIELD("training")},
     {CUSTOM_FIELD("inputs")},

@@ -93,7 +93,7 @@ static void apply_dim(struct resolver *resolver, char *item)
         }
     }
     if (strcmp(item, DATA_LENGTH) == 0 && size) {
-        resolver->reading->data_length = size;
+        resolver->reading->workload->data_length = (double)size;
         return;
     }
     READING_APPEND(resolver->reading, symbols, count);

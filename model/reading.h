@@ -29,7 +29,7 @@ struct reading {
     struct accel_workload *workload;
     bool is_transformer; /* which checks the options for language models itself */
     double batch_factor; /* --batch over the file's fixed batch; otherwise 1 */
-    int64_t data_length; /* what the options give for DATA_LENGTH, or 0 */
+    double usual_length; /* the default for DATA_LENGTH, once a layer has needed it */
     bool has_data_length, synthesizes_speech;
     uint64_t digest;
     bool as_results1, differs_from_results1; /* See reading_counts_as_results1. */
@@ -125,3 +125,10 @@ void *reading_append(struct reading *reading, void *items_address, size_t *count
 
 /* A cleaned copy that lasts as long as the workload. */
 const char *reading_keep(struct reading *reading, const char *text);
+
+/* Returns a length that the model's data decides: the one in the options, or else `guess`. */
+static inline double reading_data_length(struct reading *reading, double guess)
+{
+    reading->has_data_length = true;
+    return reading->workload->data_length > 0 ? reading->workload->data_length : guess;
+}

@@ -138,6 +138,8 @@ void saved_read(struct reading *reading, const struct json *json)
     workload->lacks_signature = read.lacks_signature;
     workload->subgraph_macs = read.subgraph_macs;
     workload->audio_seconds = read.audio_seconds;
+    workload->data_length = read.data_length;
+    reading->has_data_length = true;
     workload->parameters = read.parameters;
     workload->weight_bytes = read.weight_bytes;
     notes_merge(&workload->warnings, &read.warnings);

@@ -32,18 +32,17 @@ static double rounded_durations(const struct accel_workload *workload)
 double speech_data_length(struct reading *reading, double otherwise)
 {
     const double tokens = rounded_durations(reading->workload);
-    if (tokens && reading_counts_as_results1(reading))
+    const bool is_given = reading->workload->data_length > 0;
+    if (tokens && !is_given && reading_counts_as_results1(reading))
         return otherwise;
     reading->synthesizes_speech |= tokens > 0;
-    reading->has_data_length = true;
-    if (!reading->data_length) {
-        reading->data_length =
-            llround(fmin(tokens ? ceil(tokens * FRAMES_PER_TOKEN) : otherwise, MAX_DIM));
-        notes_add(&reading->workload->assumptions, REASON_DEFAULT_AXIS, DATA_LENGTH " %lld%s (%s)",
-                  (long long)reading->data_length, tokens ? " frames of speech" : "",
+    if (!is_given && !reading->usual_length) {
+        reading->usual_length = fmin(tokens ? ceil(tokens * FRAMES_PER_TOKEN) : otherwise, MAX_DIM);
+        notes_add(&reading->workload->assumptions, REASON_DEFAULT_AXIS, DATA_LENGTH " %.0f%s (%s)",
+                  reading->usual_length, tokens ? " frames of speech" : "",
                   OPTION(reading->options, dims));
     }
-    return (double)reading->data_length;
+    return reading_data_length(reading, reading->usual_length);
 }
 
 /* Piper keeps a voice's sample rate in a JSON file beside it. */
@@ -59,8 +58,8 @@ static double voice_hertz(struct reading *reading)
     const double hertz = json_number(json_get(json_get(config, "audio"), "sample_rate"));
     if (hertz >= 1)
         return hertz;
-    notes_add(&reading->workload->assumptions, REASON_ASSUMED_SAMPLE_RATE, "audio at %.0f Hz",
-              USUAL_VOICE_HERTZ);
+    notes_add(&reading->workload->assumptions, REASON_ASSUMED_SAMPLE_RATE,
+              "audio at %.0f Hz, as no .onnx.json file gives its sample_rate", USUAL_VOICE_HERTZ);
     return USUAL_VOICE_HERTZ;
 }
 
@@ -79,16 +78,18 @@ static double synthesized_seconds(struct reading *reading)
     FOR_EACH(output, reading->workload->outputs, reading->workload->output_count)
         samples = fmax(samples, output->bytes / (strcmp(output->type, "fp16") == 0 ? 2 : 4));
     /* An acoustic model gives spectrograms, which have fewer values for each frame. */
-    const double frames = (double)reading->data_length * workload_batch(reading->workload);
+    const double frames =
+        reading_data_length(reading, reading->usual_length) * workload_batch(reading->workload);
     return samples > FEWEST_SAMPLES_A_FRAME * frames ? samples / voice_hertz(reading) : 0;
 }
 
 void speech_finish(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
-    if (reading->data_length && !reading->has_data_length && !reading->as_results1)
+    if (workload->data_length && !reading->has_data_length && !reading->as_results1)
         reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE,
-                     DATA_LENGTH " does not apply: no length in it depends on the data");
+                     DATA_LENGTH " does not apply: it has no Range, NonZero, Compress, Unique or "
+                                 "NonMaxSuppression whose length depends on the data");
     if (reading->synthesizes_speech)
         workload->audio_seconds = synthesized_seconds(reading);
     FOR_EACH(input, workload->inputs, workload->input_count) {

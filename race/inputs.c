@@ -151,7 +151,13 @@ static int adopt_file(struct race *race)
 int inputs_read_models(struct race *race)
 {
     const int status = select_context_read_models(race->context, race->models, race->error);
-    return status || !race->context->options.input_path ? status : adopt_file(race);
+    const struct accel_options *options = &race->context->options;
+    if (!status && !options->input_path && race->context->variants.workloads[0]->data_length > 0)
+        return error_set(
+            race->error, ACCEL_ERROR_USAGE, REASON_USAGE,
+            "made-up inputs would not have that data_length; pass data of that length with %s",
+            OPTION(options, input_path));
+    return status || !options->input_path ? status : adopt_file(race);
 }
 
 static bool is_named(const struct port *input, const char *words)

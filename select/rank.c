@@ -19,7 +19,6 @@
 #define LOSS_SCALING_MARGIN 1.15
 /* So must a latency that rests on attributes alone. */
 #define ESTIMATE_MARGIN 1.25
-#define CLOSE_CALL 1.15
 #define OTHER_RUNTIME_GAIN 1.5
 
 static bool is_rejected(const struct candidate *candidate)
@@ -163,16 +162,6 @@ static const struct candidate *best_preferring_gpu(struct accel_ranking *ranking
     return gpu;
 }
 
-/* A race needs a file, and converts only these runtimes' files. */
-static bool can_race(const struct accel_ranking *ranking, const struct candidate *a,
-                     const struct candidate *b)
-{
-    return !ranking->is_hypothetical && !ranking->from_weights && !a->how_to_export &&
-           !b->how_to_export &&
-           (a->basis != ACCEL_BASIS_MEASURED || b->basis != ACCEL_BASIS_MEASURED) &&
-           (!(a->conversion || b->conversion) || list_has("onnxruntime,litert", a->runtime));
-}
-
 static void warn_of_close_call(struct accel_ranking *ranking, const struct candidate *rival)
 {
     const struct candidate *choice = ranking->choice;
@@ -181,7 +170,7 @@ static void warn_of_close_call(struct accel_ranking *ranking, const struct candi
                         : rival->conversion                 ? "a copy"
                                                             : "";
     char hint[96] = "";
-    if (can_race(ranking, choice, rival))
+    if (ranking_can_race(ranking, choice, rival))
         SET_TEXT(hint, "; to time both, run accel-probe race");
     if (hint[0] && (choice->conversion || rival->conversion))
         ADD_TEXT(hint, " with %s", ranking->names.convert);

@@ -55,6 +55,7 @@ uint64_t result_key_sizes(const struct accel_workload *workload)
     mix_word(&hash, is_requantized ? workload->weight_format : "");
     mix_counts(&hash, counts, LENGTH(counts));
     mix_inputs(&hash, workload);
+    mix_counts(&hash, &workload->data_length, workload->data_length > 0);
     return hash;
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-Maker = Callable[[], tuple[nn.Module, torch.Tensor]]
+Factory = Callable[[], tuple[nn.Module, torch.Tensor]]
 
 
 class Apply(nn.Module):  # type: ignore[misc]
@@ -20,7 +20,7 @@ class Apply(nn.Module):  # type: ignore[misc]
         return self.function(x, self.inner(x))
 
 
-def stack(shape: tuple[int, ...], count: int, layers: Callable[[], list[nn.Module]]) -> Maker:
+def stack(shape: tuple[int, ...], count: int, layers: Callable[[], list[nn.Module]]) -> Factory:
     return lambda: (
         nn.Sequential(*(layer for _ in range(count) for layer in layers())),
         torch.randn(shape),
@@ -31,26 +31,26 @@ def conv(inputs: int, outputs: int, size: int = 1, **more: int) -> nn.Module:
     return nn.Conv2d(inputs, outputs, size, padding=size // 2 * more.get("dilation", 1), **more)
 
 
-def convs(channels: int, side: int, size: int, **more: int) -> Maker:
+def convs(channels: int, side: int, size: int, **more: int) -> Factory:
     shape = (1, channels, side, side)
     return stack(shape, 4, lambda: [conv(channels, channels, size, **more), nn.ReLU()])
 
 
-def bottleneck(narrow: int, wide: int, side: int) -> Maker:
+def bottleneck(narrow: int, wide: int, side: int) -> Factory:
     shape = (1, narrow, side, side)
     return stack(shape, 3, lambda: [conv(narrow, wide), nn.ReLU(), conv(wide, narrow), nn.ReLU()])
 
 
-def after_conv(layers: Callable[[], list[nn.Module]]) -> Maker:
+def after_conv(layers: Callable[[], list[nn.Module]]) -> Factory:
     """Cheap convolutions put the layers into the memory layout that they have in a network."""
     return stack((1, 32, 56, 56), 4, lambda: [conv(32, 32), *layers()])
 
 
-def linears(rows: int, width: int, count: int = 4) -> Maker:
+def linears(rows: int, width: int, count: int = 4) -> Factory:
     return stack((1, rows, width), count, lambda: [nn.Linear(width, width), nn.ReLU()])
 
 
-def after_linear(layers: Callable[[], list[nn.Module]]) -> Maker:
+def after_linear(layers: Callable[[], list[nn.Module]]) -> Factory:
     return stack((4, 256, 128), 4, lambda: [nn.Linear(128, 128), *layers()])
 
 
@@ -63,7 +63,7 @@ def attend(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return y @ x.transpose(1, 2) @ x / 256
 
 
-BLOCKS: dict[str, Maker] = {
+BLOCKS: dict[str, Factory] = {
     "conv_64": convs(64, 56, 3),
     "conv_24": convs(24, 80, 3),
     "conv_384": convs(384, 7, 3),

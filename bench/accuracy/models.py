@@ -6,7 +6,7 @@ from functools import cache
 import torch
 import transformers
 import zoo
-from blocks import BLOCKS, Apply, Maker, conv
+from blocks import BLOCKS, Apply, Factory, conv
 from torch import nn
 
 
@@ -14,7 +14,7 @@ from torch import nn
 class Model:
     name: str
     family: str
-    make: Maker
+    make: Factory
     batch: int = 1
     held_out: bool = False  # nothing in the runtime table is fitted to it
 
@@ -89,7 +89,7 @@ def keyword_spotter() -> tuple[nn.Module, torch.Tensor]:
     return separable(1, 64, [(64, 1)] * 4, 12), torch.randn(1, 1, 49, 10)
 
 
-def perceptron(*widths: int) -> Maker:
+def perceptron(*widths: int) -> Factory:
     def make() -> tuple[nn.Module, torch.Tensor]:
         pairs = zip(widths, widths[1:], strict=False)  # noqa: RUF007
         layers = [each for a, b in pairs for each in (nn.Linear(a, b), nn.ReLU())]
@@ -152,14 +152,14 @@ def detector() -> tuple[nn.Module, torch.Tensor]:
     return nn.Sequential(*layers, conv(256, 84)), torch.randn(1, 3, 416, 416)
 
 
-def recurrent(cell: type[nn.RNNBase], width: int, layers: int, steps: int) -> Maker:
+def recurrent(cell: type[nn.RNNBase], width: int, layers: int, steps: int) -> Factory:
     return lambda: (
         zoo.FirstOutput(cell(64, width, num_layers=layers, batch_first=True)),
         torch.randn(1, steps, 64),
     )
 
 
-def on_signal(family: str, argument: str, shape: tuple[int, ...], **sizes: object) -> Maker:
+def on_signal(family: str, argument: str, shape: tuple[int, ...], **sizes: object) -> Factory:
     def make() -> tuple[nn.Module, torch.Tensor]:
         config = transformers.AutoConfig.for_model(family, **sizes)
         network = transformers.AutoModel.from_config(config)

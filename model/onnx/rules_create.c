@@ -149,7 +149,7 @@ bool onnx_non_zero(struct onnx_call *call)
     const struct tensor *x = input(call, 0);
     struct tensor *y = output(call, 0);
     struct onnx_numbers list = onnx_numbers(call, NULL, 0);
-    double found = list.known ? 0 : tensor_elements(x);
+    double found = list.known ? 0 : reading_data_length(call->op.reading, tensor_elements(x));
     for (size_t i = 0; list.known && i < list.count; i++)
         found += list.at[i] != 0;
     if (!tensor_push_dim(y, x->shape.rank) || !tensor_push_dim(y, found))
@@ -161,15 +161,17 @@ bool onnx_non_zero(struct onnx_call *call)
     return list.known || onnx_guess(call);
 }
 
-/* Compress, Unique: as if everything were kept. */
+/* Compress, Unique: by default, as if everything were kept. */
 bool onnx_filter(struct onnx_call *call)
 {
     const struct tensor *x = input(call, 0);
     int axis = onnx_attr(call, "axis") ? onnx_attr_axis(call, 0, x->shape.rank) : UNKNOWN;
-    double length = axis == UNKNOWN ? tensor_elements(x) : x->shape.dims[axis];
+    double length = reading_data_length(call->op.reading,
+                                        axis == UNKNOWN ? tensor_elements(x) : x->shape.dims[axis]);
     for (size_t i = 0; i < call->op.out.count; i++) {
         if (i == 0 && axis != UNKNOWN)
-            call->op.out.at[0]->shape = x->shape;
+            for (int dim = 0; dim < x->shape.rank; dim++)
+                tensor_push_dim(call->op.out.at[0], dim == axis ? length : x->shape.dims[dim]);
         else
             tensor_push_dim(call->op.out.at[i], length);
         call->op.out.at[i]->type = i ? DTYPE_INT64 : x->type;
@@ -179,8 +181,8 @@ bool onnx_filter(struct onnx_call *call)
 
 bool onnx_non_max_suppression(struct onnx_call *call)
 {
-    return tensor_push_dim(output(call, 0),
-                           fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH)) &&
+    const double guess = fmin(tensor_span(input(call, 0), 0, 2), GUESSED_LENGTH);
+    return tensor_push_dim(output(call, 0), reading_data_length(call->op.reading, guess)) &&
            tensor_push_dim(output(call, 0), 3) && onnx_guess(call);
 }
 

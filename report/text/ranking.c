@@ -268,8 +268,9 @@ static void put_advice(struct writer *out, const struct accel_ranking *ranking)
     const struct candidate *choice = ranking->choice, *copy = ranking->if_converted;
     if (choice && ranking->offer)
         put_offer(out, ranking);
-    /* A warning tells of a copy that is a close call. */
-    if (copy && (!choice || candidate_is_surely_faster(copy, choice))) {
+    /* For a close call, a warning gives the race that would make the copy. */
+    if (copy && (!choice || candidate_is_surely_faster(copy, choice) ||
+                 !ranking_can_race(ranking, copy, choice))) {
         char text[400];
         SET_TEXT(text, "A copy in %s ", conversion_titles[copy->conversion]);
         add_gain(text, sizeof text, choice, copy);

@@ -91,7 +91,7 @@ TEST(four_bit_weights_cost_their_unpacking_and_are_not_quantized_again)
 }
 
 /* From peaks alone, the range is a factor of 2. */
-static const char *advice_with_int8_at(int gops)
+static const char *advice_with_int8_at(int gops, const char *options)
 {
     const char *profile =
         write_text("cpu.json", formatted("{\"schema\": 1, \"devices\": [{\"id\": \"cpu0\", "
@@ -99,19 +99,21 @@ static const char *advice_with_int8_at(int gops)
                                          "\"native\", \"peaks\": {\"fp32_gflops\": 100, "
                                          "\"int8_gops\": %d, \"memory_gbytes_per_s\": 100}}]}]}",
                                          gops));
-    return shell("accel-probe select %s --profile %s | tr -s ' \n' ' '",
-                 onnx_file("large.onnx", LARGE), profile)
+    return shell("accel-probe select %s --profile %s %s | tr -s ' \n' ' '",
+                 onnx_file("large.onnx", LARGE), profile, options)
         .out;
 }
 
 TEST(a_small_gain_is_a_close_call_and_a_large_one_is_promised)
 {
-    const char *small = advice_with_int8_at(130), *large = advice_with_int8_at(400);
+    const char *small = advice_with_int8_at(130, ""), *large = advice_with_int8_at(400, "");
     assert_contains(small, "a close call: a copy on cpu0");
     assert_contains(small, "run accel-probe race with --convert");
     assert_null(strstr(small, "as fast as"));
     assert_contains(large, "as fast as the choice");
     assert_null(strstr(large, "close call"));
+    /* A race makes no copy for ncnn, so the answer says how to make one. */
+    assert_contains(advice_with_int8_at(70, "--runtime ncnn"), "may be faster than the choice");
 }
 
 /* Each token's duration is rounded, and a vocoder makes 256 samples of each frame. */
@@ -141,6 +143,14 @@ TEST(speech_has_a_stated_length_and_a_real_time_factor)
                     json_number_at(json, "choice.real_time_factor"),
                 2000, 0.001);
     assert_json(select_for(TINY, ON(MEASURED)), "choice.real_time_factor", "null");
+    assert_contains(shell("accel-probe inspect %s --json --dim data_length=7 | tr -d ' \n'",
+                          onnx_file("filter.onnx", "input x fp32 100; y = NonZero x; output y;"))
+                        .out,
+                    "\"bytes\":56}");
+    const char *saved = write_text(
+        "voice.json", shell("accel-probe inspect %s --json --dim data_length=500", voice).out);
+    assert_json(parse_json(shell("accel-probe inspect %s --json", saved).out), "data_length",
+                "500");
     const struct outcome refused =
         shell("accel-probe inspect %s --dim data_length=5", onnx_file("tiny.onnx", TINY));
     assert_int_equal(refused.status, 2);

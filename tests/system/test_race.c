@@ -53,6 +53,31 @@ TEST(candidates_take_turns_and_the_median_counts)
         "4.0 [1.0,9.0] 7.0");
 }
 
+TEST(one_slow_run_does_not_make_a_clear_win_a_close_call)
+{
+    start_afresh();
+    const char *text = race("--top 2", "echo >>runs; case $(wc -l <runs) in 1) n=90;; 3|5) n=2;; "
+                                       "*) n=4;; esac; echo latency_ms=$n")
+                           .out;
+    assert_contains(text, "Use gpu1");
+    assert_contains(text, "2.0x");
+    assert_null(strstr(text, "a close call: cpu0"));
+}
+
+TEST(a_result_holds_only_for_its_data_length)
+{
+    start_afresh();
+    model = onnx_file("filter.onnx", "input x fp32 100000; y = NonZero x; output y;");
+    raced(0, ON_CPU " --dim data_length=7", "echo latency_ms=2");
+    assert_string_equal(chosen(answer("--device cpu --dim data_length=7")), "cpu0 native measured");
+    assert_null(strstr(chosen(answer("--device cpu --dim data_length=70000")), "measured"));
+    assert_null(strstr(chosen(answer("--device cpu")), "measured"));
+    const struct outcome refused =
+        shell("accel-probe race %s --cached-only --dim data_length=7", model);
+    assert_int_equal(refused.status, 2);
+    assert_contains(refused.err, "pass data of that length with --input");
+}
+
 TEST(the_command_gets_the_variables_of_env_and_its_own_arguments)
 {
     start_afresh();
@@ -335,6 +360,8 @@ TEST(an_application_races_through_a_function)
 
 RUN_TESTS(T(a_race_overturns_the_prediction_and_is_remembered),
           T(candidates_take_turns_and_the_median_counts),
+          T(one_slow_run_does_not_make_a_clear_win_a_close_call),
+          T(a_result_holds_only_for_its_data_length),
           T(the_command_gets_the_variables_of_env_and_its_own_arguments),
           T(the_command_gets_the_workloads_sizes), T(a_figure_that_looks_wrong_is_not_stored),
           T(wall_time_counts_without_a_latency_and_never_mixes_with_one),
