@@ -345,7 +345,10 @@ static bool is_measured(const char *arguments)
 
 TEST(race_results_are_removed_only_on_request)
 {
-    const char *raced[] = {model(), formatted("%s --batch 4", model()), "@mobilenet-v2"};
+    /* On a busy machine, a new benchmark could prefer a count of threads that was not raced. */
+    const char *raced[] = {formatted("%s --threads 1", model()),
+                           formatted("%s --threads 1 --batch 4", model()),
+                           "@mobilenet-v2 --threads 1"};
     const char *measure = "select @resnet50 --api native --budget 2min";
     output_of(measure);
     FOR_EACH(arguments, raced, LENGTH(raced))
