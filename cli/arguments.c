@@ -240,6 +240,7 @@ int parse_arguments(int argc, char **argv, struct invocation *invocation, struct
     struct accel_options *options = &invocation->options;
     options->precisions = invocation->lists[PRECISIONS];
     options->apis = invocation->lists[APIS];
+    options->calibrate = invocation->lists[CALIBRATED];
     options->devices = invocation->lists[DEVICES];
     options->shapes = invocation->lists[SHAPES];
     options->dims = invocation->lists[DIMS];

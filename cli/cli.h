@@ -8,7 +8,7 @@
 enum command { LIST, BENCH, INSPECT, SELECT, RACE, DOCTOR, CACHE, HELP, VERSION };
 
 /* The options that take lists, and so add up when they are repeated. */
-enum { PRECISIONS, APIS, DEVICES, SHAPES, DIMS, LIST_COUNT };
+enum { PRECISIONS, APIS, DEVICES, SHAPES, DIMS, CALIBRATED, LIST_COUNT };
 
 struct invocation {
     enum command command;

@@ -23,6 +23,7 @@ static const struct topic {
                "Benchmarks every route again, and stores the result for later answers.\n"
                "Its JSON is a profile, which other commands can read on any machine.\n",
                "  accel-probe bench\n"
+               "  accel-probe bench --calibrate onnxruntime\n"
                "  accel-probe bench --json -o laptop.json\n"},
     [INSPECT] = {"inspect MODEL", "show a model's layers and inputs",
                  "Shows a model's layers, weights and inputs. It runs nothing.\n\n" MODELS,

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A route counts as disturbed if more than this share of its scores are. */
+#define DISTURBED_SHARE 0.2
+
 const char *const device_kind_words[] = {"cpu", "igpu", "dgpu", "npu", NULL};
 const char *const state_words[] = {"ready",       "absent", "hidden",  "denied",
                                    "unsupported", "failed", "timeout", NULL};
@@ -75,8 +78,10 @@ struct route *device_add_route(struct device *device)
 
 void device_release(struct device *device)
 {
-    for (size_t i = 0; i < device->route_count; i++)
-        free(device->routes[i].scores);
+    FOR_EACH(route, device->routes, device->route_count) {
+        free(route->scores);
+        free(route->calibrations);
+    }
     free(device->routes);
 }
 
@@ -142,7 +147,7 @@ bool route_copy_scores(struct route *route, const struct route *from)
     route->startup_ms = from->startup_ms;
     memcpy(route->scores_from, from->scores_from, sizeof route->scores_from);
     memcpy(route->library, from->library, sizeof route->library);
-    bool copied = true;
+    bool copied = route_copy_calibrations(route, from);
     FOR_EACH(score, from->scores, from->score_count)
         copied &= route_set_score(route, score);
     route->complete = from->complete && copied;
@@ -150,6 +155,39 @@ bool route_copy_scores(struct route *route, const struct route *from)
     route->postponed_parts = copied ? from->postponed_parts : 0;
     route_summarize(route);
     return copied;
+}
+
+bool route_copy_calibrations(struct route *route, const struct route *from)
+{
+    FOR_EACH(calibration, from->calibrations, from->calibration_count)
+        if (!route_set_calibration(route, calibration))
+            return false;
+    return true;
+}
+
+bool route_set_calibration(struct route *route, const struct calibration *calibration)
+{
+    struct calibration *place =
+        (struct calibration *)route_find_calibration(route, calibration->runtime);
+    if (place || (place = APPEND(route->calibrations, route->calibration_count)))
+        *place = *calibration;
+    return place != NULL;
+}
+
+const struct calibration *route_find_calibration(const struct route *route, const char *runtime)
+{
+    FOR_EACH(calibration, route->calibrations, route->calibration_count)
+        if (strcmp(calibration->runtime, runtime) == 0)
+            return calibration;
+    return NULL;
+}
+
+bool route_is_disturbed(const struct route *route)
+{
+    size_t disturbed = 0;
+    FOR_EACH(score, route->scores, route->score_count)
+        disturbed += score->disturbed;
+    return (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
 }
 
 bool route_is_overridden(const struct device *device, const struct route *route)

@@ -5,6 +5,7 @@
 
 #include "base/cpu_list.h"
 #include "base/error.h"
+#include "core/calibration.h"
 #include "core/environment.h"
 #include "core/suite.h"
 #include "core/words.h"
@@ -71,6 +72,8 @@ struct route {
     struct peaks peaks;
     struct score *scores;
     size_t score_count;
+    struct calibration *calibrations; /* at most one for each runtime */
+    size_t calibration_count;
 };
 
 struct core_kind {
@@ -188,8 +191,14 @@ struct api_status *profile_api(const struct accel_profile *profile, enum accel_a
 const struct environment *profile_environment(const struct accel_profile *profile,
                                               enum accel_api api);
 
-/* Copies the scores and all that is derived from them. Returns false when memory is short. */
+/* Copies the scores, all that is derived from them, and the calibrations. These three return false
+ * when memory is short. A calibration replaces the one for the same runtime. */
 bool route_copy_scores(struct route *route, const struct route *from);
+bool route_copy_calibrations(struct route *route, const struct route *from);
+bool route_set_calibration(struct route *route, const struct calibration *calibration);
+const struct calibration *route_find_calibration(const struct route *route, const char *runtime);
+/* Whether other programs disturbed enough of its scores to matter. */
+bool route_is_disturbed(const struct route *route);
 /* Whether HIP reports another architecture than the device's real one. */
 bool route_is_overridden(const struct device *device, const struct route *route);
 /* Returns the first precision that has a peak rate, or NO_PRECISION. An NPU may have only int8. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_LISTED_APIS = 64 };
+enum { MAX_LISTED_APIS = 64, MAX_CALIBRATIONS = 16 };
 
 static const struct field profile_fields[] = {
     {CUSTOM_FIELD("schema"), .required = true},
@@ -117,6 +117,7 @@ static const struct field route_fields[] = {
     {CUSTOM_FIELD("peaks")},
     {CUSTOM_FIELD("scores")},
     {CUSTOM_FIELD("failures")},
+    {CUSTOM_FIELD("calibrations")},
     {0},
 };
 
@@ -197,6 +198,9 @@ static void route_to_json(struct json *json, const struct route *route)
     struct json *failures = json_put_array(json, "failures");
     FOR_EACH(score, route->scores, route->score_count)
         score_to_json(json_put_object(score_failed(score) ? failures : scores, NULL), score);
+    struct json *calibrations = json_put_array(json, "calibrations");
+    FOR_EACH(calibration, route->calibrations, route->calibration_count)
+        calibration_to_json(json_put_object(calibrations, NULL), calibration);
 }
 
 static void cpu_to_json(struct json *json, const struct cpu_layout *cpu)
@@ -321,6 +325,14 @@ static int read_score(const struct json *json, void *route, const struct fields_
     return status;
 }
 
+static int read_calibration(const struct json *json, void *route, const struct fields_place *place)
+{
+    struct calibration calibration;
+    const int status = calibration_from_json(json, &calibration, place);
+    return status || route_set_calibration(route, &calibration) ? status
+                                                                : error_no_memory(place->error);
+}
+
 /* What a profile that a person writes may leave out. */
 static void fill_route(struct route *route)
 {
@@ -358,6 +370,8 @@ static int read_route(const struct json *json, void *context, const struct field
         status = read_items(json, "scores", MAX_SCORES / 2, read_score, route, place);
     if (!status && owner->suite_understood)
         status = read_items(json, "failures", MAX_SCORES / 2, read_score, route, place);
+    if (!status && owner->suite_understood)
+        status = read_items(json, "calibrations", MAX_CALIBRATIONS, read_calibration, route, place);
     fill_route(route);
     return status;
 }

@@ -60,6 +60,7 @@ struct candidate {
     bool unmaintained;      /* its runtime is no longer maintained */
     bool from_attributes;   /* its device's scores do not give its latency yet */
     int memory_shortfall;   /* by how much an identical card has more memory free, in steps */
+    bool calibrated;        /* its prediction uses the route's calibration */
     bool rounds_angles;     /* its 16 bits are too few for the sines that the model takes */
     bool raced;             /* This very file has run in our own runner. */
     bool channels_last;     /* a race found that memory format faster */
@@ -102,7 +103,7 @@ struct candidate {
 };
 
 /* How real runs differed from their predictions. */
-struct calibration {
+struct race_correction {
     double scale; /* 0 if nothing ran */
     double delay_ms;
     bool wall_time;
@@ -128,7 +129,7 @@ struct accel_ranking {
     struct {
         const char *batch, *context, *convert, *runs, *runtime, *weights;
     } names; /* the caller's words for the options that the advice mentions */
-    struct calibration calibration;
+    struct race_correction race_correction;
     struct race_log *race; /* NULL unless a race has just led to it */
     struct fleet *fleet;   /* NULL, or all the machines, of which this ranks the first */
     /* For the page and the labels; not there if only the choice was wanted. */

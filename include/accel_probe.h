@@ -152,6 +152,10 @@ struct accel_options {
     const char *python;       /* the interpreter for PyTorch, LiteRT and conversions */
     double max_error;         /* the largest relative error in the outputs; by default 0.5 */
     double timeout_ms;        /* for each load and each round; by default 120000 */
+
+    /* accel_bench also times small graphs in these runtimes, and later predictions for them are
+     * corrected to match: "onnxruntime,pytorch,litert", or "all" for those that are installed. */
+    const char *calibrate;
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An

@@ -7,6 +7,7 @@
 #include "os/os.h"
 #include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
+#include "race/calibrate.h"
 #include "report/report.h"
 #include "select/runtimes.h"
 #include "store/cache.h"
@@ -32,6 +33,8 @@ static int obtain(enum purpose purpose, const struct accel_options *given,
     int status = options_adopt(given, &options, error);
     const struct profile_request request = {
         .purpose = purpose, .options = &options, .started = os_now()};
+    if (!status && purpose == PURPOSE_BENCH && options.calibrate)
+        return calibrate_machine(&options, profile, error);
     return status ? status : profiler_obtain(&request, profile, error);
 }
 

@@ -4,6 +4,7 @@
 #include "model/digest.h"
 #include "model/files.h"
 #include "model/formats.h"
+#include "model/stacks.h"
 #include "model/totals.h"
 #include "os/file.h"
 
@@ -171,4 +172,28 @@ int model_read(const struct accel_model *model, const struct accel_options *opti
                struct accel_workload **workload, struct accel_error *error)
 {
     return read_counted(model, options, false, workload, error);
+}
+
+static int build_stack(struct reading *reading, size_t index, struct stack_options options,
+                       struct json *graph)
+{
+    if (setjmp(reading->escape))
+        return reading->error->status;
+    stack_build(reading, index, options, graph);
+    totals_finish(reading);
+    return ACCEL_OK;
+}
+
+struct accel_workload *model_make_stack(size_t index, struct stack_options options,
+                                        struct json *graph)
+{
+    struct reading reading = {.options = &(struct accel_options){0},
+                              .workload = calloc(1, sizeof *reading.workload),
+                              .batch_factor = 1,
+                              .error = &(struct accel_error){0}};
+    const bool is_built = reading.workload && !build_stack(&reading, index, options, graph);
+    arena_free(&reading.scratch);
+    if (!is_built)
+        accel_workload_free(reading.workload);
+    return is_built ? reading.workload : NULL;
 }

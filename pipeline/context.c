@@ -25,6 +25,7 @@ int select_context_open(struct select_context *context, const struct accel_optio
         context->request.env_filters[filter] = os_variable(env_filter_variables[filter]);
     context->request.results = &context->results;
     context->request.has_add_on = installed_add_on;
+    context->request.installed_version = installed_version;
     return status;
 }
 

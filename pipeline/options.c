@@ -9,8 +9,8 @@ enum { MAX_STRUCT_BYTES = 4096 };
 /* A later member must not lie in what is now padding, which callers do not clear. */
 #define ENDS_WITH(type, member)                                                                    \
     (offsetof(type, member) + sizeof(((type *)0)->member) == sizeof(type))
-_Static_assert(ENDS_WITH(struct accel_options, timeout_ms) &&
-                   ENDS_WITH(struct accel_choice, path) && ENDS_WITH(struct accel_run, suspicion),
+_Static_assert(ENDS_WITH(struct accel_options, calibrate) && ENDS_WITH(struct accel_choice, path) &&
+                   ENDS_WITH(struct accel_run, suspicion),
                "a public struct ends in padding");
 
 int options_adopt(const struct accel_options *given, struct accel_options *options,

@@ -146,7 +146,8 @@ static bool add_route(struct device *device, const struct route *found)
     if (route) {
         *route = *found;
         route->scores = NULL;
-        route->score_count = 0;
+        route->calibrations = NULL;
+        route->score_count = route->calibration_count = 0;
     }
     return route && route_copy_scores(route, found);
 }

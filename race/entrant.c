@@ -34,7 +34,7 @@ static void take_reply(struct entrant *entrant, const struct runner_reply *reply
     take_number(&entry->peak_bytes, reply->answer, "peak_bytes");
 }
 
-static struct json *request_to_open(const struct race *race, const struct candidate *candidate)
+struct json *entrant_request_to_open(const struct race *race, const struct candidate *candidate)
 {
     const struct accel_workload *workload = race->context->variants.workloads[candidate->variant];
     struct json *request = request_new(race, "open", candidate->runtime);
@@ -60,7 +60,7 @@ static struct json *request_to_open(const struct race *race, const struct candid
 int entrant_open(struct race *race, struct entrant *entrant, double patience)
 {
     const struct candidate *candidate = entrant->entry->candidate;
-    struct json *request = request_to_open(race, candidate);
+    struct json *request = entrant_request_to_open(race, candidate);
     struct runner_reply reply;
     char scratch[PATH_BYTES];
     int file;

@@ -14,6 +14,9 @@ struct entrant {
     double load_seconds, round_seconds; /* of wall time */
 };
 
+/* Returns the job "open" for the candidate, without its model. */
+struct json *entrant_request_to_open(const struct race *race, const struct candidate *candidate);
+
 /* These put a failure into the entry, and the worker has then ended. See request_ask for
  * `patience` and for the errors. */
 

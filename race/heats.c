@@ -3,7 +3,6 @@
 #include "race/entrant.h"
 
 #include "base/option_names.h"
-#include "core/fields.h"
 #include "race/rules.h"
 #include "race/spares.h"
 #include "store/results.h"
@@ -61,22 +60,10 @@ static int check_runnable(const struct race *race, const struct accel_workload *
 
 static int ask_runtime(struct heats *heats, enum runtime_id runtime, struct runner_reply *reply)
 {
-    static const struct field build_fields[] = {
-        {FIELD(runtime_build, version, TEXT)},
-        {FIELD(runtime_build, apis, TEXT)},
-        {FIELD(runtime_build, others, TEXT)},
-        {0},
-    };
-    struct race *race = heats->race;
-    SET_TEXT(race->activity, "starting %s", runtimes[runtime]->title);
     const int status =
-        request_ask(race, heats->spares.workers[runtime],
-                    request_new(race, "providers", runtime_words[runtime]), INFINITY, reply);
-    race->builds[runtime].is_known = true;
-    if (reply->answer)
-        fields_read(reply->answer, build_fields, &race->builds[runtime], &(struct fields_place){0});
-    else
-        notes_add(&race->warnings, REASON_RUNTIME_MISSING, "%s", reply->failure);
+        request_ask_build(heats->race, heats->spares.workers[runtime], runtime, INFINITY, reply);
+    if (!reply->answer)
+        notes_add(&heats->race->warnings, REASON_RUNTIME_MISSING, "%s", reply->failure);
     return status;
 }
 

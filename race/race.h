@@ -2,8 +2,10 @@
  *
  *     race.c       predicts, stores the results and ranks again
  *     callback.c   runs candidates through the caller's function
- *     heats.c      runs them through our own runners, by the rules of rules.h; outputs.c checks
- * them requests.h   talks to those runners; inputs.c and convert.c prepare their work */
+ *     heats.c      runs them through our own runners, by the rules of rules.h
+ *     outputs.c    checks their outputs
+ *     requests.h   talks to those runners; inputs.c and convert.c prepare their work
+ *     calibrate.h  times small graphs through the same runners, to correct the predictions */
 #pragma once
 
 #include "pipeline/pipeline.h"

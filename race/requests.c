@@ -1,6 +1,7 @@
 #include "race/requests.h"
 
 #include "base/option_names.h"
+#include "core/fields.h"
 #include "os/file.h"
 #include "os/os.h"
 #include "os/python_sites.h"
@@ -169,5 +170,23 @@ int request_ask_once(struct race *race, struct json *request, struct runner_repl
     struct worker worker = {0};
     const int status = request_ask(race, &worker, request, INFINITY, reply);
     worker_stop(&worker);
+    return status;
+}
+
+int request_ask_build(struct race *race, struct worker *worker, enum runtime_id runtime,
+                      double patience, struct runner_reply *reply)
+{
+    static const struct field build_fields[] = {
+        {FIELD(runtime_build, version, TEXT)},
+        {FIELD(runtime_build, apis, TEXT)},
+        {FIELD(runtime_build, others, TEXT)},
+        {0},
+    };
+    SET_TEXT(race->activity, "starting %s", runtimes[runtime]->title);
+    const int status = request_ask(
+        race, worker, request_new(race, "providers", runtime_words[runtime]), patience, reply);
+    race->builds[runtime].is_known = true;
+    if (reply->answer)
+        fields_read(reply->answer, build_fields, &race->builds[runtime], &(struct fields_place){0});
     return status;
 }

@@ -27,6 +27,10 @@ int request_ask(struct race *race, struct worker *worker, struct json *request, 
 /* The same for a worker that serves only this request. */
 int request_ask_once(struct race *race, struct json *request, struct runner_reply *reply);
 
+/* Asks what the installed runtime has, and puts that into the race's builds. */
+int request_ask_build(struct race *race, struct worker *worker, enum runtime_id runtime,
+                      double patience, struct runner_reply *reply);
+
 /* Adds "model". One that is in memory is shared through *file, which the caller closes. */
 int request_put_model(const struct race *race, struct json *request,
                       const struct candidate *candidate, int *file);

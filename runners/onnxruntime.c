@@ -49,6 +49,7 @@ static struct {
     const char *version;
     char **providers, **input_names, **output_names;
     int provider_count;
+    bool has_plugin;
     void **inputs, **outputs;
     size_t input_count, output_count;
 } ort;
@@ -175,7 +176,9 @@ static void add_plugin(struct runner_job *job, void *session_options, const char
     size_t count;
     if (!json_get(json_get(job->request, "settings"), "plugin") || !find_webgpu(job, path))
         runner_lacks(job, "this build of ONNX Runtime has no %s (accel-probe doctor)", name);
-    check(job, ort.RegisterExecutionProviderLibrary(ort.environment, "webgpu", path));
+    if (!ort.has_plugin)
+        check(job, ort.RegisterExecutionProviderLibrary(ort.environment, "webgpu", path));
+    ort.has_plugin = true;
     check(job, ort.GetEpDevices(ort.environment, &devices, &count));
     FOR_EACH(device, devices, count) {
         if (strcmp(ort.EpDevice_EpName(*device), name) != 0)
@@ -289,12 +292,17 @@ static void find_outputs(struct runner_job *job)
         check(job, ort.SessionGetOutputName(ort.session, i, ort.allocator, &ort.output_names[i]));
 }
 
-static void run(struct runner_job *job)
+static void release_outputs(void)
 {
     FOR_EACH(output, ort.outputs, ort.output_count) {
         ort.ReleaseValue(*output);
         *output = NULL;
     }
+}
+
+static void run(struct runner_job *job)
+{
+    release_outputs();
     check(job, ort.Run(ort.session, NULL, ort.input_names, ort.inputs, ort.input_count,
                        ort.output_names, ort.output_count, ort.outputs));
 }
@@ -365,6 +373,10 @@ static void open_model(struct runner_job *job)
     char model[PATH_BYTES], scratch[PATH_BYTES], prefix[PATH_BYTES + 16];
     const bool profiles = runner_path(job, "scratch", scratch)[0];
     start(job);
+    release_outputs();
+    ort.ReleaseSession(ort.session); /* A calibration opens one stack after another. */
+    if (json_get(job->request, "graph"))
+        onnx_stack_write(job, runner_path(job, "model", model));
     make_inputs(job);
     const double started = os_now();
     void *options = make_options(job);

@@ -35,6 +35,7 @@ struct ort_api_base {
     X(GetTensorShapeElementCount, 64, void *, (void *, size_t *)) \
     X(GetTensorTypeAndShape, 65, void *, (void *, void **)) \
     X(GetAllocatorWithDefaultOptions, 78, void *, (void **)) \
+    X(ReleaseSession, 95, void, (void *)) \
     X(ReleaseValue, 96, void, (void *)) \
     X(ReleaseTensorTypeAndShapeInfo, 99, void, (void *)) \
     X(SessionEndProfiling, 110, void *, (void *, void *, char **)) \

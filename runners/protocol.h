@@ -17,11 +17,20 @@
  *                          and runs it once. "route", "gpu_layers", "format", "layers", "batch",
  *                          "train", "prompt" and "generate" say the rest. Off the CPU, the path
  *                          "scratch" is an empty folder for the runtime's profile.
+ *                          With a "graph", the runner makes the model, and "model" is a path
+ *                          that it may write. A worker can open one such model after another.
  *   {"job": "time"}        runs it for "seconds", and at least once.
  *   {"job": "run"}         runs it once on other "inputs", or on another "sample" of the input
- * file.
+ *                          file.
  *   {"job": "convert"}     runs "recipe" in "scratch", with "name" standing for "model". It gives
- * "files", the names of what it made in "keep_dir", with the model first.
+ *                          "files", the names of what it made in "keep_dir", with the model first.
+ *
+ * A "graph" is a list of "steps" that "repeats", with random weights, as if after a "conversion".
+ * A step applies the ONNX operator "op" to the last result, and then a ReLU if "relu" is true. Its
+ * result has a "shape", with the channels second for an image. A window has a "size" and a
+ * "stride", and is padded to keep the image's size. A Conv has "groups". If "other" is not 0, the
+ * step also reads the result of so many steps ago, which it transposes if "transposes_other" is
+ * true. Otherwise a MatMul has weights.
  *
  * Each of the "inputs", where a job has them, has a "name", a "type" and a
  * "shape". Its values are those of the input file's "array"; or count up along the last axis, if it

@@ -64,6 +64,9 @@ void helper_run(struct runner_job *job, char *const *arguments,
  * too. */
 noreturn void helper_run_script(struct runner_job *job, const char *module);
 
+/* In onnx_stack.c. Writes the request's "graph" there, or fails the job. */
+void onnx_stack_write(struct runner_job *job, const char *path);
+
 /* In timing.c. Calls `run` for the request's "seconds", and answers with the median. */
 void timing_measure(struct runner_job *job, void (*run)(struct runner_job *job));
 /* A runtime's threads spin for a while after a run, and would slow the next candidate. */

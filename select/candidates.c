@@ -69,6 +69,7 @@ static void add_other_provider(struct cost_context *context, struct candidate ca
     candidate.latency_ms = candidate.low_ms = candidate.high_ms = candidate.cost_ms = NAN;
     candidate.prompt_tokens_per_s = candidate.generate_tokens_per_s = candidate.cpu_share = NAN;
     candidate.upcasts_to_fp32 = candidate.saturates = candidate.channels_last = false;
+    candidate.calibrated = false;
     candidate.breakdown = (struct breakdown){0};
     candidate.rejection = (struct reason){0};
     settings_render(context, candidate.provider, &candidate);
@@ -242,6 +243,7 @@ static void list_variant(struct cost_context *context, struct candidate candidat
         cost_context_init_curves(context, candidate.threads);
         context->ranking->complete &= route->complete;
     }
+    candidate.calibrated = cost_context_calibration(context, route);
     FOR_EACH(mode, modes, LENGTH(modes))
         consider(context, candidate, mode);
 }

@@ -30,7 +30,7 @@ static inline bool rank_input_may_convert(const struct rank_input *input)
 void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking *ranking);
 
 /* In measurements.c. Gives each priced candidate its result from the request, and scales the
- * predictions of the others to match. A calibration that the ranking has already stands in where
+ * predictions of the others to match. A correction that the ranking has already stands in where
  * none of its own ran.
  */
 void measurements_apply(const struct rank_input *input, struct accel_ranking *ranking);

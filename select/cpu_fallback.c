@@ -2,6 +2,7 @@
 #include "select/evaluate.h"
 
 #include "base/text.h"
+#include "select/cost/calibrate.h"
 #include "select/cost/memory.h"
 #include "select/cost/plan.h"
 
@@ -35,11 +36,13 @@ static struct cost_scenario on_the_host(struct cost_context *context,
     const struct device *cpu = profile_cpu(context->input->profile);
     struct cost_scenario host = *scenario;
     host.curves = cpu_curves(context);
+    host.calibration = cost_context_calibration(context, cpu->routes);
     host.on_cpu = true;
     host.changes_precision = candidate->conversion;
     host.precision = candidate->conversion ? scenario->precision : scenario->workload->precision;
     const struct execution_provider *provider =
         runtime_find_provider(context->runtime, cpu, cpu->routes, host.precision, host.dynamic);
+    host.calibration_row = provider ? calibration_row(provider, host.precision) : FP32;
     host.kernels = provider ? provider->kernels : scenario->kernels;
     return host;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/results.h"
 #include "select/adapters.h"
+#include "select/cost/calibrate.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
 
@@ -260,6 +261,10 @@ struct cost_scenario cost_context_scenario(const struct cost_context *context,
         .workload = context->input->workloads[candidate->variant],
         .curves = &context->curves,
         .kernels = provider->kernels,
+        .calibration = candidate->calibrated
+                           ? route_find_calibration(context->route, candidate->runtime)
+                           : NULL,
+        .calibration_row = calibration_row(provider, candidate->precision),
         .on_cpu = context->route->api == ACCEL_API_NATIVE,
         .precision = candidate->precision,
         .changes_precision = candidate->changes_precision,
@@ -268,6 +273,53 @@ struct cost_scenario cost_context_scenario(const struct cost_context *context,
                               strcmp(context->device->arch, "x86_64") == 0,
         .dynamic = candidate->conversion == ACCEL_CONVERSION_INT8_DYNAMIC,
     };
+}
+
+bool candidate_scenario(const struct rank_input *input, const struct candidate *candidate,
+                        int threads, struct route_curves *curves, struct cost_scenario *scenario)
+{
+    struct cost_context context = {.input = input};
+    const struct device *device = input->profile->devices;
+    while (strcmp(device->id, candidate->device) != 0)
+        device++;
+    cost_context_set_route(&context, device, candidate->route);
+    cost_context_init_curves(&context, threads);
+    *curves = context.curves;
+    *scenario = cost_context_scenario(&context, candidate->provider, candidate);
+    scenario->curves = curves;
+    cost_context_release(&context);
+    return !context.out_of_memory;
+}
+
+/* A suffix such as "+cpu" is left out, since a package's metadata may lack it. */
+static bool is_same_version(const char *a, const char *b)
+{
+    const size_t length = strcspn(a, "+");
+    return !a[0] || !b[0] || (length == strcspn(b, "+") && strncmp(a, b, length) == 0);
+}
+
+const struct calibration *cost_context_calibration(struct cost_context *context,
+                                                   const struct route *route)
+{
+    const struct rank_input *input = context->input;
+    const char *runtime = runtime_words[context->runtime],
+               *given = context->options->runtime_version;
+    const struct calibration *calibration = route_find_calibration(route, runtime);
+    char version[64] = "";
+    if (!calibration)
+        return NULL;
+    if (given && input->runtimes == BIT(context->runtime))
+        SET_TEXT(version, "%s", given);
+    else if (input->request->installed_version && !input->profile->replayed)
+        input->request->installed_version(runtime, version, sizeof version);
+    const bool is_same = is_same_version(version, calibration->runtime_version);
+    if (is_same && calibration_is_current(calibration, context->runtime))
+        return calibration;
+    notes_add(&context->ranking->assumptions, REASON_STALE_CALIBRATION,
+              "the usual costs, since the calibration is for another version of %s "
+              "(accel-probe bench --calibrate %s)",
+              is_same ? "accel-probe" : runtimes[context->runtime]->title, runtime);
+    return NULL;
 }
 
 static bool is_symmetric_qdq(const struct accel_workload *workload)

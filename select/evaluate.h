@@ -37,6 +37,13 @@ void cost_context_init_curves(struct cost_context *context, int threads);
 struct cost_scenario cost_context_scenario(const struct cost_context *context,
                                            const struct execution_provider *provider,
                                            const struct candidate *candidate);
+/* Sets the scenario by which the candidate was priced, but for so many threads. It points to
+ * `curves`. Returns false when memory is short. */
+bool candidate_scenario(const struct rank_input *input, const struct candidate *candidate,
+                        int threads, struct route_curves *curves, struct cost_scenario *scenario);
+/* Returns the calibration of the context's runtime on that route, unless it is out of date. */
+const struct calibration *cost_context_calibration(struct cost_context *context,
+                                                   const struct route *route);
 void candidate_evaluate(struct cost_context *context, const struct execution_provider *provider,
                         struct candidate *candidate);
 

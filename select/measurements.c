@@ -235,24 +235,24 @@ void measurements_apply(const struct rank_input *input, struct accel_ranking *ra
 {
     if (!input->request->results || !input->request->results->count)
         return;
-    struct calibration *calibration = &ranking->calibration;
+    struct race_correction *correction = &ranking->race_correction;
     const struct evidence evidence = {.input = input,
                                       .ranking = ranking,
-                                      .wall_time = calibration->scale
-                                                       ? calibration->wall_time
+                                      .wall_time = correction->scale
+                                                       ? correction->wall_time
                                                        : newest_is_wall_time(input, ranking)};
     const double overall = mean_error(&evidence, NULL);
     if (!isnan(overall))
-        *calibration = (struct calibration){
+        *correction = (struct race_correction){
             .scale = overall, .delay_ms = mean_delay(&evidence), .wall_time = evidence.wall_time};
-    if (calibration->scale)
-        scale_unraced(&evidence, calibration->scale);
+    if (correction->scale)
+        scale_unraced(&evidence, correction->scale);
     if (evidence.wall_time)
         notes_add(&ranking->assumptions, REASON_WALL_TIME,
                   "a run's wall time, with loading, is its latency");
     FOR_EACH(candidate, ranking->candidates, ranking->count) {
         const struct result *result = result_for(&evidence, candidate);
-        candidate->startup_ms += calibration->delay_ms;
+        candidate->startup_ms += correction->delay_ms;
         if (result && !result->failure[0])
             take_timing(candidate, result, input->workloads[candidate->variant]);
         if (is_in_play(candidate) && !isnan(candidate->latency_ms))

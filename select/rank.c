@@ -401,7 +401,7 @@ bool select_compare_runtimes(const struct rank_query *query, struct accel_rankin
         return true;
     if (!(ranking->other_runtimes = calloc(1, sizeof *ranking->other_runtimes)))
         return false;
-    ranking->other_runtimes->calibration = ranking->calibration;
+    ranking->other_runtimes->race_correction = ranking->race_correction;
     if (!list_in_order(ranking->other_runtimes, &input))
         return false;
     const struct candidate *best =

@@ -23,10 +23,12 @@ struct rank_request {
     const char *env_filters[ENV_FILTER_COUNT];
     const int *arguments; /* which of the caller's models each workload is from; NULL if in order */
     bool (*has_add_on)(const char *file); /* on this machine; may be NULL */
-    bool just_raced;                      /* so its failures are beyond doubt */
-    const struct runtime_build *builds;   /* for each runtime, in a race; otherwise NULL */
-    uint64_t dropped_variants;            /* a set of those whose files a race has removed */
-    const struct results *results;        /* of real runs; may be NULL */
+    /* Writes a runtime's version on this machine, which is empty if unknown; may be NULL. */
+    void (*installed_version)(const char *runtime, char *version, size_t size);
+    bool just_raced;                    /* so its failures are beyond doubt */
+    const struct runtime_build *builds; /* for each runtime, in a race; otherwise NULL */
+    uint64_t dropped_variants;          /* a set of those whose files a race has removed */
+    const struct results *results;      /* of real runs; may be NULL */
 };
 
 int rank_request_parse(const struct accel_options *options, struct rank_request *request,

@@ -25,7 +25,8 @@ static struct accel_profile *copy_without_scores(struct arena *arena,
             return NULL;
         FOR_EACH(route, device->routes, device->route_count) {
             route->scores = NULL;
-            route->score_count = 0;
+            route->calibrations = NULL;
+            route->score_count = route->calibration_count = 0;
         }
     }
     return copy;

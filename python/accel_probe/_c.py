@@ -43,6 +43,7 @@ class Options(ctypes.Structure):
         (POINTER(c_char_p), "option_names"),
         (c_char_p, "input_path keep_dir runtime_path python"),
         (c_double, "max_error timeout_ms"),
+        (c_char_p, "calibrate"),
     )
 
 

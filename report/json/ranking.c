@@ -33,6 +33,7 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, host_memory_bytes, COUNT)},
     {CUSTOM_FIELD("conversion")},
     {CUSTOM_FIELD("basis")},
+    {FIELD(candidate, calibrated, BOOL)},
     {FIELD(candidate, raced, BOOL)},
     {FIELD(candidate, needs, STRING)},
     {FIELD(candidate, withheld, REASON)},

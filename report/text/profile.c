@@ -138,6 +138,12 @@ static void put_route(struct writer *out, const struct device *device, const str
     if (route_is_overridden(device, route))
         writer_styled(out, STYLE_WARNING, "%*sRuns as %s, by HSA_OVERRIDE_GFX_VERSION.\n",
                       MARGIN + 2, "", route->target);
+    FOR_EACH(calibration, route->calibrations, route->calibration_count) {
+        writer_put(out, "%*s", MARGIN + 2, "");
+        writer_wrapped(out, STYLE_DIM, MARGIN + 2, MARGIN + 2,
+                       "Calibrated for %s %s, from %d timings.", calibration->runtime,
+                       calibration->runtime_version, calibration->timings);
+    }
     if (!route->scores_from[0])
         put_failed_variants(out, route, MARGIN + 2);
     if (out->flags & ACCEL_TEXT_VERBOSE && route->api_version[0])

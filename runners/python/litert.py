@@ -145,4 +145,6 @@ class OnGpu(OnCpu):
 
 
 def load(request: Json) -> OnCpu:
+    if "graph" in request:
+        importlib.import_module("tflite_stack").write(request)
     return (OnGpu if "accelerator" in request["settings"] else OnCpu)(request)

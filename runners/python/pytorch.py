@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+import torch_stack
 from exported import Program, refuse
 from runner import Json, Missing, Outputs, cast, numpy_type, path_of, sample_of
 
@@ -35,9 +36,10 @@ def providers(_request: Json) -> Json:
 
 def preload(request: Json) -> Json:
     """Imports are no part of a candidate's start-up. An optimizer imports Dynamo on first use."""
-    if request["train"] or request["format"] != "pt2":
+    is_pretrained = request["format"] != "pt2" and "graph" not in request
+    if request["train"] or is_pretrained:
         importlib.import_module("torch._dynamo")
-    if request["format"] != "pt2":
+    if is_pretrained:
         importlib.import_module("transformers.modeling_utils")
     return {}
 
@@ -146,6 +148,15 @@ class Exported(Model):
         return super().warm_up()
 
 
+class Stack(Model):
+    def __init__(self, request: Json) -> None:
+        super().__init__(request)
+        self.module = torch_stack.build(request).to(self.device, self.dtype)
+
+    def forward(self, inputs: list[Any]) -> Any:
+        return self.module(*inputs)
+
+
 def refuse_hub_kernels(config: Json) -> Json:
     """Transformers loads a kernel that a config names, even where remote code is not trusted."""
     for key, value in config.items():
@@ -239,5 +250,7 @@ class Pretrained(Model):
 
 
 def load(request: Json) -> Model:
+    if "graph" in request:
+        return Stack(request)
     path = path_of(request, "model")
     return (Exported if request["format"] == "pt2" else Pretrained)(request, path)

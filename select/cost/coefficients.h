@@ -113,6 +113,9 @@ enum coefficient { FOR_EACH_COEFFICIENT(ENUMERATOR) COEFFICIENT_COUNT };
 enum fitted_set { NOT_FITTED, FOR_EACH_FITTED_SET(ENUMERATOR) FITTED_SET_COUNT };
 #undef ENUMERATOR
 
+/* A calibration uses one number of threads, so it cannot tell the single-threaded shares. */
+enum { CALIBRATED_COEFFICIENTS = SERIAL_CONV_SHARE };
+
 /* A runtime has other kernels for each instruction set. A set of kernels is either for CPUs or for
  * GPUs, so their families share the numbers. */
 enum isa_family {

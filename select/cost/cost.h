@@ -15,6 +15,7 @@
  *     route_curves.h  our kernels' time at any size, interpolated from a route's scores
  *     runtime_kernels.h  what a runtime fuses and quantizes; the values are in select/runtimes/
  *     coefficients.h  how its speed differs from our kernels'; the values are in fitted.c
+ *     calibrate.h     corrections to those, from timings of the runtime on this machine
  *     estimate.h      what stands in for missing scores, from the peaks of attributes.h
  *     memory.h        how much memory the workload needs */
 #pragma once
@@ -27,6 +28,8 @@ struct cost_scenario {
     const struct accel_workload *workload;
     const struct route_curves *curves;
     const struct runtime_kernels *kernels;
+    const struct calibration *calibration; /* may be NULL */
+    int calibration_row;                   /* the row of it that is for `kernels` */
     bool on_cpu;
     enum precision precision;
     bool changes_precision; /* otherwise each layer keeps the file's */

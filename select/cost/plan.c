@@ -104,6 +104,17 @@ static double plan_sizes(const struct execution_plan *plan, struct cost *cost)
     return fmax(fmin(streamed, cost->weight_bytes), 1);
 }
 
+static void apply_calibration(struct execution_plan *plan)
+{
+    const struct cost_scenario *scenario = plan->scenario;
+    const double *own = scenario->calibration->factors[scenario->calibration_row],
+                 *fp32 = scenario->kernels->in_fp32 ? scenario->calibration->factors[FP32] : own;
+    for (int each = 0; each < CALIBRATED_COEFFICIENTS; each++) {
+        plan->coefficients[each] *= own[each];
+        plan->fp32_coefficients[each] *= fp32[each];
+    }
+}
+
 bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario *scenario,
                          struct cost *cost)
 {
@@ -118,6 +129,8 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
         plan->coefficients[each] = kernels_coefficient(own, scenario->curves->family, each);
         plan->fp32_coefficients[each] = kernels_coefficient(fp32, scenario->curves->family, each);
     }
+    if (scenario->calibration)
+        apply_calibration(plan);
     const double streamed = plan_sizes(plan, cost);
     plan->weights_miss_cache = streamed > LARGE_READ_BYTES;
     plan->trims_heap =

@@ -12,8 +12,6 @@
 #define OUTPUTS_TO_FILL_A_THREAD 8192.0
 #define SPREAD_OF_FULL_GEMMS 1.1
 
-/* A route counts as disturbed if more than this share of its scores are. */
-#define DISTURBED_SHARE 0.2
 /* A read must be this many times the size of a cache to miss it. */
 #define CACHE_MISS_FACTOR 2
 
@@ -286,10 +284,7 @@ void route_curves_init(struct route_curves *curves, const struct device *host,
         if (!score_failed(score) && score->test.threads == route->best_threads)
             add_score(curves, &bandwidth, score, on_cpu);
 
-    size_t disturbed = 0;
-    FOR_EACH(score, route->scores, route->score_count)
-        disturbed += score->disturbed;
-    curves->disturbed = (double)disturbed > (double)route->score_count * DISTURBED_SHARE;
+    curves->disturbed = route_is_disturbed(route);
 
     const double known_rate =
         positive_or(peaks->memory_gbytes_per_s,

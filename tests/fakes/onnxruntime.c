@@ -9,8 +9,8 @@
  *
  * Faults happen at open and run, and their `kernel` is the provider. */
 #include "base/text.h"
-#include "os/os.h"
 #include "runners/onnxruntime_abi.h"
+#include "tests/fakes/clock.h"
 #include "tests/fakes/icd/script.h"
 
 #include <math.h>
@@ -162,7 +162,7 @@ static void *Run(void *handle, void *options, char **input_names, void **inputs,
                           (double)input->values[1], (double)input->values[2]));
     for (size_t i = 0; i < output->count; i++)
         output->values[i] = (float)((input->values[i] - 2) * factor);
-    os_sleep(fmax(json_number_value(scripted("ms")), 1) / 1000);
+    fake_wait(fmax(json_number_value(scripted("ms")), 1) / 1000);
     return fault_at("run", session.provider) ? "the run failed" : NULL;
 }
 

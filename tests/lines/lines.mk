@@ -25,6 +25,6 @@ $(MODELS)/pnnx: | $(VENV)/real.installed
 
 check-lines-full: check-lines $(MODELS)/litert-torch $(MODELS)/executorch $(MODELS)/pnnx
 	$(LINES_VARIABLES) PYTHONPATH=$(subst $() ,:,$(abspath $(addprefix $(MODELS)/,litert-torch executorch pnnx))) \
-		$(VENV)/bin/python $(LINES_PYTEST) tests/lines/test_pytorch.py
+		$(VENV)/bin/python $(LINES_PYTEST) tests/lines/test_pytorch.py tests/lines/test_calibration.py
 	@$(call install_what_exists,$(BUILD)/lines/converters,tests/lines/converter-requirements.txt)
 	@$(call test_lines_in,$(BUILD)/lines/converters,tests/lines/test_converters.py)

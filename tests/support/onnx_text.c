@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/graph/fold.h"
+#include "runners/protobuf.h"
 #include "tests/support/support.h"
 
 #include <ctype.h>
@@ -12,64 +13,6 @@ const char small_network[] = "input x fp32 batch,32,56,56; weight a fp32 64,32,3
                              "s = GlobalAveragePool r; t = Flatten s; y = MatMul t c; output y;";
 
 enum { MAX_WORDS = 32 };
-
-struct bytes {
-    uint8_t *data;
-    size_t size, capacity;
-};
-
-static void append(struct bytes *to, const void *data, size_t size)
-{
-    if (to->size + size >= to->capacity) {
-        to->capacity = 2 * (to->size + size) + 16;
-        uint8_t *grown = realloc(to->data, to->capacity);
-        if (!grown)
-            fail_msg("out of memory");
-        to->data = grown;
-    }
-    if (data)
-        memcpy(to->data + to->size, data, size);
-    else
-        memset(to->data + to->size, 0, size);
-    to->size += size;
-}
-
-static void put_varint(struct bytes *to, uint64_t value)
-{
-    do
-        append(to, &(uint8_t){(value & 0x7F) | (value > 0x7F ? 0x80 : 0)}, 1);
-    while (value >>= 7);
-}
-
-static void put_number(struct bytes *to, int field, int64_t value)
-{
-    put_varint(to, field << 3);
-    put_varint(to, (uint64_t)value);
-}
-
-static void put_data(struct bytes *to, int field, const void *data, size_t size)
-{
-    put_varint(to, field << 3 | 2);
-    put_varint(to, size);
-    append(to, data, size);
-}
-
-static void put_string(struct bytes *to, int field, const char *text)
-{
-    put_data(to, field, text, strlen(text));
-}
-
-static void put_message(struct bytes *to, int field, struct bytes message)
-{
-    put_data(to, field, message.data, message.size);
-    free(message.data);
-}
-
-static void put_float(struct bytes *to, int field, float value)
-{
-    put_varint(to, field << 3 | 5);
-    append(to, &value, sizeof value);
-}
 
 /* Ends the piece at the next of `ends` outside braces, and moves *text past it. */
 static char *next_piece(char **text, const char *ends)
@@ -96,128 +39,129 @@ static int type_named(const char *name)
     fail_msg("no type %s", name ? name : "");
 }
 
-static struct bytes declaration(char **words)
+static struct message declaration(char **words)
 {
-    struct bytes info = {0}, type = {0}, tensor = {0}, shape = {0};
-    put_string(&info, 1, words[1]);
+    struct message info = {0}, type = {0}, tensor = {0}, shape = {0};
+    message_put_string(&info, 1, words[1]);
     if (!words[2])
         return info;
-    put_number(&tensor, 1, type_named(words[2]));
+    message_put_number(&tensor, 1, type_named(words[2]));
     const char *list = words[3] && strcmp(words[3], "-") != 0 ? words[3] : "";
     for (char item[64]; list_next(&list, item, sizeof item);) {
-        struct bytes dim = {0};
+        struct message dim = {0};
         if (isdigit(item[0]))
-            put_number(&dim, 1, strtoll(item, NULL, 10));
+            message_put_number(&dim, 1, strtoll(item, NULL, 10));
         else if (item[0] != '?')
-            put_string(&dim, 2, item);
-        put_message(&shape, 1, dim);
+            message_put_string(&dim, 2, item);
+        message_put(&shape, 1, dim);
     }
     if (words[3])
-        put_data(&tensor, 2, shape.data, shape.size);
+        message_put_bytes(&tensor, 2, shape.data, shape.size);
     free(shape.data);
-    put_message(&type, 1, tensor);
-    put_message(&info, 2, type);
+    message_put(&type, 1, tensor);
+    message_put(&info, 2, type);
     return info;
 }
 
-static struct bytes initializer(char **words)
+static struct message initializer(char **words)
 {
-    struct bytes tensor = {0};
+    struct message tensor = {0};
     int type = type_named(words[2]);
     double bytes = dtype_info(type)->bits / 8.0;
     char item[64];
     for (const char *list = words[3]; list_next(&list, item, sizeof item) && item[0] != '-';) {
-        put_number(&tensor, 1, strtoll(item, NULL, 10));
+        message_put_number(&tensor, 1, strtoll(item, NULL, 10));
         bytes *= strtod(item, NULL);
     }
-    put_number(&tensor, 2, type);
-    put_string(&tensor, 8, words[1]);
+    message_put_number(&tensor, 2, type);
+    message_put_string(&tensor, 8, words[1]);
     for (const char *list = words[4]; list_next(&list, item, sizeof item);) {
         if (type == DTYPE_FP32)
-            put_float(&tensor, 4, strtof(item, NULL));
+            message_put_float(&tensor, 4, strtof(item, NULL));
         else
-            put_number(&tensor, type == DTYPE_INT64 ? 7 : 5, strtoll(item, NULL, 10));
+            message_put_number(&tensor, type == DTYPE_INT64 ? 7 : 5, strtoll(item, NULL, 10));
     }
     if (words[0][0] == 'w')
-        put_data(&tensor, 9, NULL, (size_t)bytes);
+        message_put_bytes(&tensor, 9, NULL, (size_t)bytes);
     if (words[0][0] == 'e')
-        put_number(&tensor, 14, 1);
+        message_put_number(&tensor, 14, 1);
     return tensor;
 }
 
-static struct bytes sparse_initializer(char **words)
+static struct message sparse_initializer(char **words)
 {
-    struct bytes result = {0};
-    put_message(&result, 1, initializer((char *[]){"const", words[1], words[2], "1", "1"}));
-    put_message(&result, 2, initializer((char *[]){"const", "", "int64", "1", "0"}));
+    struct message result = {0};
+    message_put(&result, 1, initializer((char *[]){"const", words[1], words[2], "1", "1"}));
+    message_put(&result, 2, initializer((char *[]){"const", "", "int64", "1", "0"}));
     const char *list = words[3];
     for (char item[64]; list_next(&list, item, sizeof item);)
-        put_number(&result, 3, strtoll(item, NULL, 10));
+        message_put_number(&result, 3, strtoll(item, NULL, 10));
     return result;
 }
 
-static void put_statements(char *text, struct bytes *graph, int node_field, struct bytes *model);
+static void put_statements(char *text, struct message *graph, int node_field,
+                           struct message *model);
 
-static struct bytes attribute(char *word)
+static struct message attribute(char *word)
 {
-    struct bytes result = {0}, graph = {0};
+    struct message result = {0}, graph = {0};
     char *value = strchr(word, '='), item[64];
     *value++ = '\0';
-    put_string(&result, 1, word);
+    message_put_string(&result, 1, word);
     if (*value == '{') {
         put_statements(inside_braces(value), &graph, 1, NULL);
-        put_message(&result, 6, graph);
+        message_put(&result, 6, graph);
     } else if (*value == '@') {
-        put_string(&result, 21, value + 1);
+        message_put_string(&result, 21, value + 1);
     } else if (!isdigit(*value) && *value != '-') {
-        put_string(&result, 4, value);
+        message_put_string(&result, 4, value);
     } else {
         for (const char *list = value; list_next(&list, item, sizeof item);) {
             if (strchr(item, '.'))
-                put_float(&result, 7, strtof(item, NULL));
+                message_put_float(&result, 7, strtof(item, NULL));
             else
-                put_number(&result, 8, strtoll(item, NULL, 10));
+                message_put_number(&result, 8, strtoll(item, NULL, 10));
         }
     }
     return result;
 }
 
-static void put_names(struct bytes *to, int field, const char *list)
+static void put_names(struct message *to, int field, const char *list)
 {
     for (char item[64]; list_next(&list, item, sizeof item);)
-        put_string(to, field, strcmp(item, "_") == 0 ? "" : item);
+        message_put_string(to, field, strcmp(item, "_") == 0 ? "" : item);
 }
 
-static void put_operator(struct bytes *to, int name_field, int domain_field, int overload_field,
+static void put_operator(struct message *to, int name_field, int domain_field, int overload_field,
                          char *word)
 {
     char *colon = strchr(word, ':'), *slash = strchr(word, '/');
     if (slash) {
-        put_string(to, overload_field, slash + 1);
+        message_put_string(to, overload_field, slash + 1);
         *slash = '\0';
     }
-    put_string(to, name_field, colon ? colon + 1 : word);
+    message_put_string(to, name_field, colon ? colon + 1 : word);
     if (colon)
-        put_data(to, domain_field, word, colon - word);
+        message_put_bytes(to, domain_field, word, colon - word);
 }
 
-static struct bytes node(char **words)
+static struct message node(char **words)
 {
-    struct bytes result = {0};
+    struct message result = {0};
     put_names(&result, 2, words[0]);
     put_operator(&result, 4, 7, 8, words[2]);
     for (char **word = words + 3; *word; word++) {
         if (strchr(*word, '='))
-            put_message(&result, 5, attribute(*word));
+            message_put(&result, 5, attribute(*word));
         else
             put_names(&result, 1, *word);
     }
     return result;
 }
 
-static struct bytes function(char **words)
+static struct message function(char **words)
 {
-    struct bytes result = {0};
+    struct message result = {0};
     put_operator(&result, 1, 10, 13, words[1]);
     put_names(&result, 4, words[2]);
     put_names(&result, 5, words[3]);
@@ -225,7 +169,7 @@ static struct bytes function(char **words)
     return result;
 }
 
-static void put_statements(char *text, struct bytes *graph, int node_field, struct bytes *model)
+static void put_statements(char *text, struct message *graph, int node_field, struct message *model)
 {
     for (char *statement; (statement = next_piece(&text, ";"));) {
         char *words[MAX_WORDS + 1] = {0};
@@ -235,19 +179,19 @@ static void put_statements(char *text, struct bytes *graph, int node_field, stru
         if (!first || !words[1])
             fail_msg("a statement is too short");
         if (words[2] && strcmp(words[1], "=") == 0)
-            put_message(graph, node_field, node(words));
+            message_put(graph, node_field, node(words));
         else if (list_has("input,output,hint", first))
-            put_message(graph,
+            message_put(graph,
                         first[0] == 'i'   ? 11
                         : first[0] == 'o' ? 12
                                           : 13,
                         declaration(words));
         else if (list_has("weight,external,const", first))
-            put_message(graph, 5, initializer(words));
+            message_put(graph, 5, initializer(words));
         else if (strcmp(first, "sparse") == 0)
-            put_message(graph, 15, sparse_initializer(words));
+            message_put(graph, 15, sparse_initializer(words));
         else if (model && words[4] && strcmp(first, "function") == 0)
-            put_message(model, 25, function(words));
+            message_put(model, 25, function(words));
         else if (strcmp(first, "opset") != 0)
             fail_msg("no statement %s", first);
     }
@@ -255,16 +199,16 @@ static void put_statements(char *text, struct bytes *graph, int node_field, stru
 
 struct accel_model onnx_model(const char *text)
 {
-    static struct bytes model;
-    struct bytes graph = {0}, opset = {0}, functions = {0};
+    static struct message model;
+    struct message graph = {0}, opset = {0}, functions = {0};
     model.size = 0;
     put_statements(formatted("%s", text), &graph, 1, &functions);
-    put_number(&opset, 2, starts_with(text, "opset") ? strtol(text + 5, NULL, 10) : 18);
-    put_number(&model, 1, 8);
-    put_message(&model, 7, graph);
-    append(&model, functions.data, functions.size);
+    message_put_number(&opset, 2, starts_with(text, "opset") ? strtol(text + 5, NULL, 10) : 18);
+    message_put_number(&model, 1, 8);
+    message_put(&model, 7, graph);
+    message_append(&model, functions.data, functions.size);
     free(functions.data);
-    put_message(&model, 8, opset);
+    message_put(&model, 8, opset);
     return (struct accel_model){"model.onnx", model.data, model.size};
 }
 

@@ -1,13 +1,14 @@
 #include "tools/fit/fit.h"
 
 #include "base/hash.h"
-#include "tools/fit/solver.h"
+#include "base/least_squares.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LINEARIZATIONS = 4, FOLDS = 4, FEWEST_FOR_A_RANGE = 8, MAX_PARAMETERS = 1024 };
+_Static_assert(2 * COEFFICIENT_COUNT <= MAX_TERMS, "a timing has the terms of two sets");
 
 /* These are standard deviations of logarithms. A timing's is wider than its noise, since the
  * timings of one model err together. */
@@ -198,7 +199,7 @@ static void solve(struct runtime_fit *runtime, const char *left_out, int fold)
         runtime->equations.observations[i].weight =
             is_used * share * pow(timing->published ? PUBLISHED_DEVIATION : TIMING_DEVIATION, -2);
     }
-    solver_solve(&runtime->equations);
+    require(least_squares_solve(&runtime->equations), "out of memory");
 }
 
 static int ascending(const void *a, const void *b)
@@ -239,8 +240,8 @@ static void cross_validate(const struct fitter *fitter, struct runtime_fit *runt
             const struct recorded_timing *timing = runtime->timings[i];
             if (fold_of(timing) == fold && !timing_is_block(timing) &&
                 !is_left_out(timing, left_out))
-                errors[i] =
-                    fabs(solver_residual(&runtime->equations.observations[i], runtime->parameters));
+                errors[i] = fabs(least_squares_residual(&runtime->equations.observations[i],
+                                                        runtime->parameters));
         }
     }
     for (enum fitted_set set = NOT_FITTED + 1; set < FITTED_SET_COUNT; set++) {

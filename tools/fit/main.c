@@ -1,5 +1,6 @@
 /* fit FOLDER TABLE fits the coefficients to the folder's recordings, writes them to TABLE as C, and
  * prints how well they do. A third argument names a file for every fitted timing's prediction. */
+#include "select/cost/calibrate.h"
 #include "tools/fit/fit.h"
 #include "tools/fit/score.h"
 
@@ -87,6 +88,63 @@ static bool can_be_left_out(const struct recordings *recordings,
     return has_peer && is_measured_cpu(timing);
 }
 
+static bool is_of(const struct recorded_timing *timing, const char *recording,
+                  enum runtime_id runtime)
+{
+    return timing->runtime == runtime && strcmp(timing->recording, recording) == 0;
+}
+
+/* Calibrates each runtime from the recording's stacks of single layers on all its threads, as
+ * `bench --calibrate` does from its own. The recording's other timings are then predicted with
+ * that.
+ */
+static void calibrate(struct recordings *recordings, const char *recording,
+                      struct calibration calibrations[RUNTIME_COUNT])
+{
+    struct calibration_sample *samples = calloc(recordings->count, sizeof *samples);
+    require(samples, "out of memory");
+    for (enum runtime_id runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        struct candidate fp32 = {0};
+        size_t count = 0;
+        FOR_EACH(timing, recordings->timings, recordings->count) {
+            if (!is_of(timing, recording, runtime) || !timing_is_block(timing) ||
+                timing->from_own_file || timing->threads != profile_cpu(timing->profile)->threads)
+                continue;
+            const struct candidate candidate = timing_candidate(timing);
+            fp32 = candidate.precision == FP32 ? candidate : fp32;
+            if (calibration_wants(&candidate, &fp32))
+                samples[count++] = (struct calibration_sample){timing->scenario, timing->ms};
+        }
+        require(calibration_fit(&calibrations[runtime], runtime, samples, count), "out of memory");
+        FOR_EACH(timing, recordings->timings, recordings->count)
+            if (count && is_of(timing, recording, runtime))
+                timing->scenario.calibration = &calibrations[runtime];
+    }
+    free(samples);
+}
+
+/* That CPU's other recordings are left out with it, so they are scored too. */
+static void score_calibrated(struct recordings *recordings, const char *left_out)
+{
+    struct calibration calibrations[RUNTIME_COUNT];
+    const char *latest = "";
+    FOR_EACH(block, recordings->timings, recordings->count) {
+        if (!timing_is_block(block) || !starts_with(block->recording, left_out) ||
+            strcmp(block->recording, latest) == 0)
+            continue;
+        latest = block->recording;
+        if (strcmp(latest, left_out) != 0) {
+            printf("\n%s, left out with it:\n", latest);
+            score_print(recordings, true, latest);
+        }
+        printf("\n%s, left out and then calibrated:\n", latest);
+        calibrate(recordings, latest, calibrations);
+        score_print(recordings, true, latest);
+        FOR_EACH(timing, recordings->timings, recordings->count)
+            timing->scenario.calibration = NULL;
+    }
+}
+
 int main(int argc, char **argv)
 {
     require(argc == 3 || argc == 4, "usage: fit FOLDER TABLE [PREDICTIONS]");
@@ -105,6 +163,7 @@ int main(int argc, char **argv)
         printf("\nWith %s left out of the fit:\n", timing->recording);
         fitter_fit(fitter, timing->recording);
         score_print(&recordings, true, timing->recording);
+        score_calibrated(&recordings, timing->recording);
     }
     fitter_free(fitter);
     recordings_release(&recordings);

@@ -132,16 +132,9 @@ static bool find_candidate(struct recorded_timing *timing, struct candidate *fou
         if (!found->provider && is_variant(candidate, timing))
             *found = *candidate;
     const struct rank_input input = {.profile = timing->profile, .workloads = &workload};
-    struct cost_context context = {.input = &input};
-    FOR_EACH(device, timing->profile->devices, timing->profile->device_count) {
-        if (!curves || !found->provider || strcmp(device->id, found->device) != 0)
-            continue;
-        cost_context_set_route(&context, device, found->route);
-        cost_context_init_curves(&context, timing->threads);
-        timing->scenario = cost_context_scenario(&context, found->provider, found);
-        *curves = context.curves;
-    }
-    cost_context_release(&context);
+    require(!curves || !found->provider ||
+                candidate_scenario(&input, found, timing->threads, curves, &timing->scenario),
+            "out of memory");
     accel_ranking_free(ranking);
     return found->provider;
 }

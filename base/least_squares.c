@@ -1,12 +1,10 @@
-#include "tools/fit/solver.h"
-
-#include "tools/fit/recordings.h"
+#include "base/least_squares.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEPS = 12, MAX_TERMS = 256 };
+enum { STEPS = 12 };
 
 /* Residuals beyond this count less and less, as in a Cauchy distribution. */
 #define OUTLIER_RESIDUAL 0.35
@@ -28,7 +26,7 @@ static double relative_time(const struct observation *observation, const double 
     return fmax(time, LEAST_TIME);
 }
 
-double solver_residual(const struct observation *observation, const double *parameters)
+double least_squares_residual(const struct observation *observation, const double *parameters)
 {
     return observation->residual + log(relative_time(observation, parameters));
 }
@@ -42,7 +40,6 @@ static void accumulate(const struct least_squares *equations, const struct obser
     const double weight = observation->weight / (1 + pow(residual / OUTLIER_RESIDUAL, 2));
     size_t indices[2 * MAX_TERMS], count = 0;
     double slopes[2 * MAX_TERMS];
-    require(observation->term_count <= MAX_TERMS, "too many coefficients");
     FOR_EACH(term, observation->terms, observation->term_count) {
         const double slope = scaled_share(term, equations->parameters) / time;
         const int both[] = {term->shared, term->own};
@@ -79,11 +76,12 @@ static void solve_linear(double *matrix, double *vector, size_t size)
     }
 }
 
-void solver_solve(struct least_squares *equations)
+bool least_squares_solve(struct least_squares *equations)
 {
     const size_t size = equations->parameter_count;
     double *matrix = calloc(size * size + size + 1, sizeof *matrix);
-    require(matrix, "out of memory");
+    if (!matrix)
+        return false;
     double *step = matrix + size * size;
     for (int round = 0; round < STEPS; round++) {
         memset(matrix, 0, size * size * sizeof *matrix);
@@ -99,4 +97,5 @@ void solver_solve(struct least_squares *equations)
             equations->parameters[i] -= fmin(fmax(step[i], -LONGEST_STEP), LONGEST_STEP);
     }
     free(matrix);
+    return true;
 }

@@ -3,8 +3,10 @@
 
 #include "base/base.h"
 
+enum { MAX_TERMS = 256 }; /* in one observation */
+
 /* A coefficient's logarithm is its prior's, plus a parameter that all instruction sets share, plus
- * one for its own. */
+ * one for its own. No two terms of an observation have the same parameter. */
 struct term {
     int shared, own; /* the parameters' indices; `own` may be UNKNOWN */
     double share;    /* of the predicted time, where the parameters add up to `origin` */
@@ -26,6 +28,6 @@ struct least_squares {
     size_t parameter_count;
 };
 
-/* Moves the parameters to the minimum. */
-void solver_solve(struct least_squares *equations);
-double solver_residual(const struct observation *observation, const double *parameters);
+/* Moves the parameters to the minimum. Returns false when memory is short. */
+bool least_squares_solve(struct least_squares *equations);
+double least_squares_residual(const struct observation *observation, const double *parameters);
