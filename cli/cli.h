@@ -47,6 +47,11 @@ bool parse_time(const char *text, double *ms);
 int race_program(const struct invocation *invocation, const struct accel_model *models,
                  struct accel_ranking **ranking, struct accel_error *error);
 
+/* In signals.c. Between these, a signal that would end the program cancels a call that has the
+ * returned options. The second then raises it. */
+struct accel_options signals_defer(const struct accel_options *given);
+void signals_resume(const struct accel_options *given);
+
 /* In cache.c. Writes its own output. */
 int manage_cache(const struct invocation *invocation, struct accel_error *error);
 

@@ -87,7 +87,8 @@ const struct flag flags[] = {
      "a hard limit on measuring (default 3s, or 30s to refresh, plus a CUDA or ROCm driver's first "
      "start)"},
     {"--budget", "", "TIME", 1 << BENCH, TIME32, AT(options.budget_ms),
-     "a hard limit on measuring (default 30s, plus a CUDA or ROCm driver's first start)"},
+     "a hard limit on measuring (default 30s, plus a CUDA or ROCm driver's first start, and any "
+     "calibration)"},
     {"--calibrate", "", "LIST", 1 << BENCH, ITEMS, CALIBRATED,
      "also time small graphs in onnxruntime, pytorch, litert or all, and correct their "
      "predictions"},

@@ -21,9 +21,14 @@ static int show_machine(const struct invocation *invocation, char **report,
     const bool bench = invocation->command == BENCH;
     const bool measures = !bench && invocation->options.cache_mode == ACCEL_CACHE_REFRESH;
     struct accel_profile *profile;
+    const bool calibrates = invocation->options.calibrate;
+    const struct accel_options options =
+        calibrates ? signals_defer(&invocation->options) : invocation->options;
     int status = (bench      ? accel_bench
                   : measures ? accel_measure
-                             : accel_list)(&invocation->options, &profile, error);
+                             : accel_list)(&options, &profile, error);
+    if (calibrates)
+        signals_resume(&invocation->options);
     if (status)
         return status;
     unsigned flags = invocation->flags;

@@ -176,40 +176,13 @@ static int refuse_program(const char *program, int problem, struct accel_error *
                   strchr(program, ' ') ? "; no shell reads it, so pass its words apart" : "");
 }
 
-static volatile sig_atomic_t caught_signal;
-
-static void note_signal(int number)
-{
-    caught_signal = number;
-}
-
-static int report_unless_signalled(void *context, double fraction, const char *activity)
-{
-    const struct accel_options *options = context;
-    return caught_signal ||
-           (options->progress && options->progress(options->progress_context, fraction, activity));
-}
-
-/* A signal cancels the race first, so that it removes its temporary files and unchecked models. */
 static int race_in_runners(const struct invocation *invocation, const struct accel_model *models,
                            struct accel_ranking **ranking, struct accel_error *error)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-    void (*before[LENGTH(endings)])(int);
-    struct accel_options options = invocation->options;
-    options.progress = report_unless_signalled;
-    options.progress_context = (void *)&invocation->options;
-    for (size_t i = 0; i < LENGTH(endings); i++)
-        if ((before[i] = signal(endings[i], note_signal)) == SIG_IGN)
-            signal(endings[i], SIG_IGN);
+    const struct accel_options options = signals_defer(&invocation->options);
     const int status =
         accel_race(models, invocation->operand_count, &options, NULL, NULL, ranking, error);
-    for (size_t i = 0; i < LENGTH(endings); i++)
-        signal(endings[i], before[i]);
-    if (caught_signal) {
-        progress_erase(invocation->options.progress_context);
-        raise(caught_signal);
-    }
+    signals_resume(&invocation->options);
     return status;
 }
 

@@ -147,7 +147,7 @@ bool route_copy_scores(struct route *route, const struct route *from)
     route->startup_ms = from->startup_ms;
     memcpy(route->scores_from, from->scores_from, sizeof route->scores_from);
     memcpy(route->library, from->library, sizeof route->library);
-    bool copied = route_copy_calibrations(route, from);
+    bool copied = true;
     FOR_EACH(score, from->scores, from->score_count)
         copied &= route_set_score(route, score);
     route->complete = from->complete && copied;
@@ -155,14 +155,6 @@ bool route_copy_scores(struct route *route, const struct route *from)
     route->postponed_parts = copied ? from->postponed_parts : 0;
     route_summarize(route);
     return copied;
-}
-
-bool route_copy_calibrations(struct route *route, const struct route *from)
-{
-    FOR_EACH(calibration, from->calibrations, from->calibration_count)
-        if (!route_set_calibration(route, calibration))
-            return false;
-    return true;
 }
 
 bool route_set_calibration(struct route *route, const struct calibration *calibration)

@@ -191,10 +191,9 @@ struct api_status *profile_api(const struct accel_profile *profile, enum accel_a
 const struct environment *profile_environment(const struct accel_profile *profile,
                                               enum accel_api api);
 
-/* Copies the scores, all that is derived from them, and the calibrations. These three return false
- * when memory is short. A calibration replaces the one for the same runtime. */
+/* Copies the scores and all that is derived from them. Returns false when memory is short. */
 bool route_copy_scores(struct route *route, const struct route *from);
-bool route_copy_calibrations(struct route *route, const struct route *from);
+/* Adds it, or replaces the one for the same runtime. Returns false when memory is short. */
 bool route_set_calibration(struct route *route, const struct calibration *calibration);
 const struct calibration *route_find_calibration(const struct route *route, const char *runtime);
 /* Whether other programs disturbed enough of its scores to matter. */

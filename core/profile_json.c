@@ -185,6 +185,13 @@ void score_to_json(struct json *json, const struct score *score)
         json_remove(json, "failed_variants");
 }
 
+void calibrations_to_json(struct json *json, const struct route *route)
+{
+    struct json *calibrations = json_put_array(json, "calibrations");
+    FOR_EACH(calibration, route->calibrations, route->calibration_count)
+        calibration_to_json(json_put_object(calibrations, NULL), calibration);
+}
+
 static void route_to_json(struct json *json, const struct route *route)
 {
     fields_write(json, route_fields, route);
@@ -198,9 +205,7 @@ static void route_to_json(struct json *json, const struct route *route)
     struct json *failures = json_put_array(json, "failures");
     FOR_EACH(score, route->scores, route->score_count)
         score_to_json(json_put_object(score_failed(score) ? failures : scores, NULL), score);
-    struct json *calibrations = json_put_array(json, "calibrations");
-    FOR_EACH(calibration, route->calibrations, route->calibration_count)
-        calibration_to_json(json_put_object(calibrations, NULL), calibration);
+    calibrations_to_json(json, route);
 }
 
 static void cpu_to_json(struct json *json, const struct cpu_layout *cpu)
@@ -333,6 +338,12 @@ static int read_calibration(const struct json *json, void *route, const struct f
                                                                 : error_no_memory(place->error);
 }
 
+int calibrations_from_json(const struct json *json, struct route *route,
+                           const struct fields_place *place)
+{
+    return read_items(json, "calibrations", MAX_CALIBRATIONS, read_calibration, route, place);
+}
+
 /* What a profile that a person writes may leave out. */
 static void fill_route(struct route *route)
 {
@@ -371,7 +382,7 @@ static int read_route(const struct json *json, void *context, const struct field
     if (!status && owner->suite_understood)
         status = read_items(json, "failures", MAX_SCORES / 2, read_score, route, place);
     if (!status && owner->suite_understood)
-        status = read_items(json, "calibrations", MAX_CALIBRATIONS, read_calibration, route, place);
+        status = calibrations_from_json(json, route, place);
     fill_route(route);
     return status;
 }

@@ -16,3 +16,8 @@ int profile_from_json(const struct json *json, struct accel_profile **profile,
 int device_from_json(const struct json *json, struct accel_profile *profile,
                      const struct fields_place *place);
 int score_from_json(const struct json *json, struct score *score, const struct fields_place *place);
+
+/* These write and read the member "calibrations" of `json`. */
+void calibrations_to_json(struct json *json, const struct route *route);
+int calibrations_from_json(const struct json *json, struct route *route,
+                           const struct fields_place *place);

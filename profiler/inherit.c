@@ -58,20 +58,7 @@ bool inherit_results(struct accel_profile *profile, const struct accel_profile *
             const bool starts_again =
                 filter_has(filter, profile, device, route) &&
                 (!retries || (route_has_failed(old) && retry_is_due_for(retries, old)));
-            /* A calibration compares the runtime with our kernels, so it outlasts their scores. */
-            if (!(starts_again ? route_copy_calibrations(route, old) : take_results(route, old)))
-                return false;
-        }
-    }
-    return true;
-}
-
-bool inherit_calibrations(struct accel_profile *profile, const struct accel_profile *from)
-{
-    FOR_EACH(device, profile->devices, profile->device_count) {
-        FOR_EACH(route, device->routes, device->route_count) {
-            const struct route *same = earlier_route(from, device, route);
-            if (same && !route_copy_calibrations(route, same))
+            if (!starts_again && !take_results(route, old))
                 return false;
         }
     }

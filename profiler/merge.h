@@ -19,9 +19,6 @@ struct accel_profile *merge_extract_api(const struct accel_profile *profile, enu
 bool inherit_results(struct accel_profile *profile, const struct accel_profile *earlier,
                      const struct route_filter *filter, const struct retries *retries);
 
-/* Gives each route the calibrations that it has in `from`. False when memory is short. */
-bool inherit_calibrations(struct accel_profile *profile, const struct accel_profile *from);
-
 /* A failure stands until a benchmark clears it. This puts back those whose benchmark did not
  * finish.
  */

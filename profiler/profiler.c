@@ -9,6 +9,7 @@
 #include "profiler/route_state.h"
 #include "profiler/session.h"
 #include "select/request.h"
+#include "store/calibrations.h"
 #include "store/fingerprint.h"
 #include "store/fleet_files.h"
 
@@ -19,7 +20,6 @@
 #include <time.h>
 
 #define LOCK_POLL_SECONDS 0.01
-#define LONGEST_LOCK_WAIT_SECONDS 60
 
 struct profiler {
     const struct profile_request *request;
@@ -329,6 +329,7 @@ static void finish(struct profiler *profiler)
         describe_host(profiler, profile->host.measured_at);
     }
     profile->complete = completeness_check(profile, filter);
+    session_check_alloc(session, calibrations_load(session->cache.folder, profile));
     host_read_free_memory(profile, &profiler->limits);
     if (benchmarks(profiler) && may_start_process && gpu_status_is_pending(filter, profile) &&
         (!request->free_memory_matters || request->free_memory_matters(request->context, profile)))
@@ -438,32 +439,4 @@ int profiler_obtain(const struct profile_request *request, struct accel_profile 
     }
     free(profiler);
     return status;
-}
-
-int profiler_store_calibrations(const struct accel_options *options, struct accel_profile *profile,
-                                struct accel_error *error)
-{
-    struct profiler *profiler = calloc(1, sizeof *profiler);
-    if (!profiler)
-        return error_no_memory(error);
-    struct cache *cache = &profiler->session.cache;
-    const struct fingerprint here = identify(profiler);
-    const double deadline = os_now() + LONGEST_LOCK_WAIT_SECONDS;
-    cache_open(cache, options, &here);
-    while (cache_try_lock(cache, deadline) == LOCK_BUSY && os_now() < deadline)
-        os_sleep(LOCK_POLL_SECONDS);
-    /* It is loaded again, since the caller's has this call's warnings and free memory. */
-    struct accel_profile *stored = cache_load(cache);
-    const int problem = cache->out_of_memory                     ? ENOMEM
-                        : !stored                                ? ENOENT
-                        : !inherit_calibrations(stored, profile) ? ENOMEM
-                                                                 : cache_store(cache, stored);
-    os_lock_release(&cache->lock);
-    if (problem && options->cache_mode != ACCEL_CACHE_OFF)
-        notes_add(&profile->warnings, REASON_CACHE_UNUSABLE,
-                  "the calibration cannot be stored in %.200s (%s)", cache->folder,
-                  strerror(problem));
-    accel_profile_free(stored);
-    free(profiler);
-    return problem == ENOMEM ? error_no_memory(error) : ACCEL_OK;
 }

@@ -19,7 +19,3 @@ struct profile_request {
 
 int profiler_obtain(const struct profile_request *request, struct accel_profile **profile,
                     struct accel_error *error);
-/* Adds the profile's calibrations to this machine's cached profile. If they cannot be stored, the
- * profile gets a warning. */
-int profiler_store_calibrations(const struct accel_options *options, struct accel_profile *profile,
-                                struct accel_error *error);

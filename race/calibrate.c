@@ -4,6 +4,8 @@
 #include "os/os.h"
 #include "profiler/profiler.h"
 #include "race/requests.h"
+#include "store/cache.h"
+#include "store/calibrations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,8 @@ static const char *const calibrated_words[] = {"onnxruntime", "pytorch", "litert
 
 /* Fewer timings than this cannot tell the classes of layers apart. */
 enum { FEWEST_TIMINGS = 12 };
+
+#define BUSY "other programs were busy"
 
 struct calibrator {
     struct select_context context;
@@ -74,66 +78,103 @@ static int find_runtimes(struct calibrator *calibrator)
                            "none of ONNX Runtime, PyTorch and LiteRT was found");
 }
 
+static int report_same_progress(void *race, double fraction, const char *activity)
+{
+    (void)fraction, (void)activity;
+    return race_report_progress(race);
+}
+
 /* A runtime cannot tell that it shares the device, but our own kernels can. */
-static int check_still_idle(const struct calibrator *calibrator, const struct device *device,
-                            const struct route *route, bool *is_idle)
+static int check_still_idle(struct calibrator *calibrator, const struct device *device,
+                            const struct route *route, struct timed_stacks *timed)
 {
     struct accel_options options = calibrator->context.options;
+    const struct profile_request request = {
+        .purpose = PURPOSE_CHOOSE, .options = &options, .started = os_now()};
     struct accel_profile *again;
     options.devices = device->id;
     options.apis = api_words[route->api];
+    options.runtime = options.precisions = NULL;
+    options.allow_environment = true;
     options.cache_mode = ACCEL_CACHE_OFF;
     if (options.budget_ms)
         options.budget_ms = (uint32_t)fmax((calibrator->deadline - os_now()) * 1000, 1);
-    options.progress = NULL;
-    const int status = profiler_obtain(&(struct profile_request){.purpose = PURPOSE_CHOOSE,
-                                                                 .options = &options,
-                                                                 .started = os_now()},
-                                       &again, calibrator->race.error);
+    options.progress = report_same_progress;
+    options.progress_context = &calibrator->race;
+    const int status = profiler_obtain(&request, &again, calibrator->race.error);
     if (status)
         return status;
-    FOR_EACH(each, again->devices, again->device_count)
-        FOR_EACH(other, each->routes, each->route_count)
-            *is_idle &= !route_is_disturbed(other);
+    bool has_run = false;
+    FOR_EACH(each, again->devices, again->device_count) {
+        FOR_EACH(other, each->routes, each->route_count) {
+            has_run |= other->api == route->api && route_has_run(other);
+            if (route_is_disturbed(other))
+                SET_TEXT(timed->failure, BUSY);
+        }
+    }
+    if (!has_run)
+        SET_TEXT(timed->failure, "%s",
+                 os_now() < calibrator->deadline ? BUSY : "the budget ran out");
     accel_profile_free(again);
     return ACCEL_OK;
 }
 
+/* Each is stored at once, so that a cancellation loses only the one that is under way. */
+static int keep(const struct calibrator *calibrator, const struct device *device,
+                const struct route *route, const struct calibration *calibration)
+{
+    const struct select_context *context = &calibrator->context;
+    struct accel_error *error = calibrator->race.error;
+    char folder[PATH_BYTES];
+    FOR_EACH(each, context->profile->devices, context->profile->device_count)
+        FOR_EACH(other, each->routes, each->route_count)
+            if (calibrations_key(each, other) == calibrations_key(device, route) &&
+                !route_set_calibration(other, calibration))
+                return error_no_memory(error);
+    if (context->options.cache_mode == ACCEL_CACHE_OFF)
+        return ACCEL_OK;
+    if (!cache_folder(&context->options, folder))
+        return error_set(error, ACCEL_ERROR_SYSTEM, REASON_NO_CACHE,
+                         "there is no cache folder for the calibration: set ACCEL_PROBE_CACHE");
+    const int problem = calibrations_store(folder, device, route);
+    return problem ? error_set(error, ACCEL_ERROR_SYSTEM, REASON_NOT_STORED,
+                               "the calibration cannot be stored in %s: %s", path_ending(folder),
+                               strerror(problem))
+                   : ACCEL_OK;
+}
+
 /* The failure in `timed` stays empty if the route gets its calibration. */
 static int calibrate_route(struct calibrator *calibrator, enum runtime_id runtime,
-                           const struct device *device, struct route *route,
+                           const struct device *device, const struct route *route,
                            struct timed_stacks *timed)
 {
     struct race *race = &calibrator->race;
-    struct accel_profile *profile = calibrator->context.profile;
     const struct accel_options options = {
         .devices = device->id, .convert = true, .allow_software = true, .allow_environment = true};
     const struct rank_request request = {.options = &options,
                                          .runtime = runtime,
                                          .apis = BIT(route->api),
-                                         .precisions = BIT(PRECISION_COUNT) - 1};
+                                         .precisions = BIT(PRECISION_COUNT) - 1,
+                                         .ignores_calibrations = true};
     struct calibration calibration;
-    bool is_idle = !route_is_disturbed(route);
+    if (route_is_disturbed(route)) {
+        SET_TEXT(timed->failure, BUSY);
+        return ACCEL_OK;
+    }
     timed->threads = route->api == ACCEL_API_NATIVE ? route->best_threads : UNKNOWN;
     cpu_layout_fastest_cpus(&device->cpu, timed->threads, timed->cpus);
-    int status = is_idle ? stacks_time(race, &request, calibrator->deadline,
-                                       1.0 / calibrator->job_count, timed)
-                         : ACCEL_OK;
+    int status =
+        stacks_time(race, &request, calibrator->deadline, 1.0 / calibrator->job_count, timed);
     if (status || timed->failure[0])
         return status;
-    if (!stacks_fit(timed, profile, runtime, &calibration))
+    if (!stacks_fit(timed, calibrator->context.profile, runtime, &calibration))
         return error_no_memory(race->error);
     SET_TEXT(calibration.runtime_version, "%s", race->builds[runtime].version);
-    if (calibration.timings >= FEWEST_TIMINGS &&
-        (status = check_still_idle(calibrator, device, route, &is_idle)))
-        return status;
-    if (!is_idle)
-        SET_TEXT(timed->failure, "other programs were busy");
-    else if (calibration.timings < FEWEST_TIMINGS)
+    if (calibration.timings < FEWEST_TIMINGS)
         SET_TEXT(timed->failure, "too few of the graphs can be timed there");
-    else if (!route_set_calibration(route, &calibration))
-        return error_no_memory(race->error);
-    return ACCEL_OK;
+    else
+        status = check_still_idle(calibrator, device, route, timed);
+    return status || timed->failure[0] ? status : keep(calibrator, device, route, &calibration);
 }
 
 static bool is_wanted(const struct calibrator *calibrator, enum runtime_id runtime,
@@ -149,8 +190,20 @@ static bool is_wanted(const struct calibrator *calibrator, enum runtime_id runti
            runtime_can_use(runtime, device, route, NULL);
 }
 
+/* Of identical cards, only the first is timed. */
+static bool is_job(const struct calibrator *calibrator, enum runtime_id runtime,
+                   const struct device *device, const struct route *route)
+{
+    for (const struct device *each = calibrator->context.profile->devices; each < device; each++)
+        FOR_EACH(other, each->routes, each->route_count)
+            if (calibrations_key(each, other) == calibrations_key(device, route) &&
+                is_wanted(calibrator, runtime, each, other))
+                return false;
+    return is_wanted(calibrator, runtime, device, route);
+}
+
 static int calibrate_or_warn(struct calibrator *calibrator, enum runtime_id runtime,
-                             const struct device *device, struct route *route)
+                             const struct device *device, const struct route *route)
 {
     struct timed_stacks timed = {0};
     const int status = calibrate_route(calibrator, runtime, device, route, &timed);
@@ -173,7 +226,7 @@ static int calibrate_routes(struct calibrator *calibrator)
         for (enum runtime_id runtime = 0; runtime < RUNTIME_COUNT; runtime++)
             FOR_EACH(device, profile->devices, profile->device_count)
                 FOR_EACH(route, device->routes, device->route_count) {
-                    if (status || !is_wanted(calibrator, runtime, device, route))
+                    if (status || !is_job(calibrator, runtime, device, route))
                         continue;
                     calibrator->job_count += counts;
                     status =
@@ -184,8 +237,8 @@ static int calibrate_routes(struct calibrator *calibrator)
         return status;
     return error_set(calibrator->race.error, ACCEL_ERROR_NO_CANDIDATE, REASON_NOT_CALIBRATED, "%s",
                      warnings->count ? warnings->items[warnings->count - 1].message
-                                     : "nothing was calibrated: the installed runtime can use none "
-                                       "of the devices that were benchmarked");
+                                     : "nothing was calibrated: no such device is ready in that "
+                                       "runtime (accel-probe doctor)");
 }
 
 int calibrate_machine(const struct accel_options *options, struct accel_profile **profile,
@@ -206,9 +259,8 @@ int calibrate_machine(const struct accel_options *options, struct accel_profile 
     /* In this order, so that a mistake is reported before any time goes into benchmarks. */
     int status = rank_request_parse(&context->options, &context->request, error);
     if (!status && !(status = find_runtimes(calibrator)) &&
-        !(status = profiler_obtain(&request, &context->profile, error)) &&
-        !(status = calibrate_routes(calibrator)))
-        status = profiler_store_calibrations(options, context->profile, error);
+        !(status = profiler_obtain(&request, &context->profile, error)))
+        status = calibrate_routes(calibrator);
     if (status)
         accel_profile_free(context->profile);
     else

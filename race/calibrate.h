@@ -1,5 +1,5 @@
 /* A calibration times small graphs in a runtime's runner, on each route that the runtime can use.
- * The profile keeps the corrections that follow from them. */
+ * The profile and the cache keep the corrections that follow from them. */
 #pragma once
 
 #include "race/race.h"

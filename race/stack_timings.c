@@ -208,12 +208,13 @@ int stacks_time(struct race *race, const struct rank_request *request, double de
         return error_set(race->error, ACCEL_ERROR_SYSTEM, REASON_NOT_CALIBRATED,
                          "cannot make a temporary folder: %s", strerror(problem));
     int status = ACCEL_OK;
-    for (size_t i = 0;
-         !status && i < PASSES * timed->count && !timed->failure[0] && os_now() < deadline; i++) {
-        struct stack_timing *timing = &timed->timings[i % timed->count];
-        if (i < timed->count || !isnan(timing->ms))
-            status = time_unless_failing(&timer, timing, timed);
-        race->fraction += share / (double)(PASSES * timed->count);
+    for (int pass = 0; pass < PASSES; pass++) {
+        FOR_EACH(timing, timed->timings, timed->count) {
+            if (!status && !timed->failure[0] && os_now() < deadline &&
+                (!pass || !isnan(timing->ms)))
+                status = time_unless_failing(&timer, timing, timed);
+            race->fraction += share / PASSES / (double)timed->count;
+        }
     }
     if (os_now() >= deadline)
         SET_TEXT(timed->failure, "the budget ran out");

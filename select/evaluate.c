@@ -306,19 +306,21 @@ const struct calibration *cost_context_calibration(struct cost_context *context,
                *given = context->options->runtime_version;
     const struct calibration *calibration = route_find_calibration(route, runtime);
     char version[64] = "";
-    if (!calibration)
+    if (!calibration || input->request->ignores_calibrations)
         return NULL;
     if (given && input->runtimes == BIT(context->runtime))
         SET_TEXT(version, "%s", given);
     else if (input->request->installed_version && !input->profile->replayed)
         input->request->installed_version(runtime, version, sizeof version);
-    const bool is_same = is_same_version(version, calibration->runtime_version);
-    if (is_same && calibration_is_current(calibration, context->runtime))
+    char cause[256] = "another version of accel-probe";
+    if (!is_same_version(version, calibration->runtime_version))
+        SET_TEXT(cause, "%s %s, not %s", runtimes[context->runtime]->title,
+                 calibration->runtime_version, version);
+    else if (calibration_is_current(calibration, context->runtime))
         return calibration;
     notes_add(&context->ranking->assumptions, REASON_STALE_CALIBRATION,
-              "the usual costs, since the calibration is for another version of %s "
-              "(accel-probe bench --calibrate %s)",
-              is_same ? "accel-probe" : runtimes[context->runtime]->title, runtime);
+              "the usual costs, since the calibration is for %s (bench again, with %s)", cause,
+              option_with(OPTION(context->options, calibrate), "%s", runtime).text);
     return NULL;
 }
 

@@ -25,6 +25,7 @@ struct rank_request {
     bool (*has_add_on)(const char *file); /* on this machine; may be NULL */
     /* Writes a runtime's version on this machine, which is empty if unknown; may be NULL. */
     void (*installed_version)(const char *runtime, char *version, size_t size);
+    bool ignores_calibrations;
     bool just_raced;                    /* so its failures are beyond doubt */
     const struct runtime_build *builds; /* for each runtime, in a race; otherwise NULL */
     uint64_t dropped_variants;          /* a set of those whose files a race has removed */

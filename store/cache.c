@@ -156,8 +156,11 @@ enum lock_result cache_try_lock(struct cache *cache, double deadline)
 /* The part after the digits, or NULL if the file is not ours: the folder may be shared. */
 static const char *ending_of(const char *name)
 {
-    static const char *const kinds[][2] = {
-        {PREFIX, ".json"}, {PREFIX, ".lock"}, {"kernels-", ".bin"}, {"drivers-", ""}};
+    static const char *const kinds[][2] = {{PREFIX, ".json"},
+                                           {PREFIX, ".lock"},
+                                           {CALIBRATION_PREFIX, ".json"},
+                                           {"kernels-", ".bin"},
+                                           {"drivers-", ""}};
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         const size_t prefix = strlen(kinds[i][0]);
         if (!starts_with(name, kinds[i][0]) ||
@@ -193,7 +196,7 @@ static struct stored_file *other_profiles(struct cache *cache, size_t *count)
     cache->out_of_memory |= entry.error == ENOMEM;
     while (os_folder_next(&entry)) {
         const char *ending = ending_of(entry.name);
-        if (!ending || strcmp(ending, ".json") != 0 ||
+        if (!ending || !starts_with(entry.name, PREFIX) || strcmp(ending, ".json") != 0 ||
             (starts_with(entry.name, cache->name) && !cache->rejected_own_file))
             continue;
         cache->out_of_memory |= !(file = APPEND(files, *count));
@@ -283,7 +286,9 @@ static void prune(const struct cache *cache)
     OS_READ_FOLDER(entry, cache->folder);
     while (os_folder_next(&entry)) {
         const char *ending = ending_of(entry.name);
-        if (!ending || (starts_with(entry.name, cache->name) && !strstr(ending, ".tmp")))
+        const bool is_kept =
+            starts_with(entry.name, cache->name) || starts_with(entry.name, CALIBRATION_PREFIX);
+        if (!ending || (is_kept && !strstr(ending, ".tmp")))
             continue;
         const struct file_info info = os_link_info(entry.path);
         const int64_t modified = info.modified[0];

@@ -1,9 +1,11 @@
-/* Profiles on disk, a file a fingerprint, beside compiled kernels and folders of drivers.
- * A cache that cannot be used is never an error. */
+/* Profiles on disk, a file a fingerprint, beside calibrations, compiled kernels and folders of
+ * drivers. A cache that cannot be used is never an error. */
 #pragma once
 
 #include "os/file.h"
 #include "store/fingerprint.h"
+
+#define CALIBRATION_PREFIX "calibration-"
 
 struct cache {
     char folder[PATH_BYTES]; /* empty when there is none */

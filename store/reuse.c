@@ -212,8 +212,6 @@ static bool take_scores(struct reuse *reuse, struct unscored_route *target,
     if (!route->score_count)
         return true;
     if (!count_before) {
-        if (!route_copy_calibrations(route, from))
-            return false;
         route->best_threads = from->best_threads;
         route->startup_ms = isnan(route->startup_ms) ? from->startup_ms : route->startup_ms;
         SET_TEXT(route->scores_from, "%s", twin_id(reuse->profile, stored, from->scores_from));

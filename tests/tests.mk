@@ -27,10 +27,12 @@ $(BUILD)/cmocka: FORCE
 	@$(call require,jansson,libjansson-dev)
 $(call objects,tests/unit tests/integration tests/system tests/support): | $(BUILD)/cmocka
 
+# The support code writes ONNX with the runners' writer of protocol buffers.
+SUPPORT := $(call objects,tests/support) $(BUILD)/obj/runners/protobuf.o
 test_object = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter %/test_$1.c,$(TEST_SOURCES)))
 $(foreach name,$(ONLY),$(if $(call test_object,$(name)),,$(error ONLY: there is no tests/*/test_$(name).c)))
 .SECONDEXPANSION:
-$(BUILD)/tests/test_%: $$(call test_object,$$*) $(call objects,tests/support) \
+$(BUILD)/tests/test_%: $$(call test_object,$$*) $(SUPPORT) \
 		$(LIBRARY) $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)

@@ -26,8 +26,9 @@ class Options(TypedDict, total=False):
 
     These accept more than they do in C:
 
-    - `precisions`, `apis`, `devices` and `calibrate` take a list or a comma-separated string. Other
-      tools' names work too, such as "half", torch.float16, numpy.float16, "cuda:0" or a torch.device.
+    - `precisions`, `apis`, `devices` and `calibrate` take a list or a comma-separated string.
+      Other tools' names work too, such as "half", torch.float16, numpy.float16, "cuda:0" or a
+      torch.device.
     - `runtime` takes the command's aliases, such as "ort", and `context` also takes "32k".
     - `shapes` and `dims` take a dict, such as {"image": (1, 3, 224, 224)}. For a model with one
       input, `shapes` may be a tuple.

@@ -292,12 +292,15 @@ static void put_basis(struct writer *out, const struct accel_ranking *ranking, s
                                         "Measured"};
     char text[1800] = "";
     if (ranking->choice && ranking->choice->basis)
-        SET_TEXT(text, "%s, for %s.",
+        SET_TEXT(text, "%s, for %s%s.",
                  ranking->from_weights && ranking->choice->basis != ACCEL_BASIS_MEASURED
                      ? "Estimated from the weights alone"
                  : ranking->choice->from_attributes ? "Estimated from the device's attributes"
                                                     : bases[ranking->choice->basis],
-                 ranking->runtime_title);
+                 ranking->runtime_title,
+                 ranking->choice->calibrated && ranking->choice->basis != ACCEL_BASIS_MEASURED
+                     ? " as it was calibrated"
+                     : "");
     /* The headline has named the package already. */
     struct notes assumptions = {0};
     FOR_EACH(assumption, ranking->assumptions.items, ranking->assumptions.count)

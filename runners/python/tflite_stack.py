@@ -66,7 +66,7 @@ class Writer:
         return int(index)
 
     def add_weights(self, shape: list[int], axis: int) -> list[int]:
-        """Returns them and their bias. Their size keeps the results about as large as the inputs."""
+        """Also adds a bias. The weights keep the results about as large as the inputs."""
         scale = math.sqrt(6 * shape[axis] / math.prod(shape)) / 127
         steps = self.random.integers(-127, 128, shape, np.int8)
         weights = steps if self.is_quantized else steps * np.float32(scale)

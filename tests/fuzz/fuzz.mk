@@ -10,7 +10,7 @@ SCRIPTS += tests/fuzz/dictionary
 # Without hwloc and libpci, all that reads sysfs is ours.
 FUZZ_TARGETS := $(addprefix $(BUILD)/obj/tests/fuzz/,targets.o parts.o uses.o canned_workers.o) \
 	$(addprefix $(BUILD)/obj/runners/,npy.o tensor.o) \
-	$(call objects,tests/support probe/linux/without) $(PROBES) $(LIBRARY) $(CORE)
+	$(SUPPORT) $(call objects,probe/linux/without) $(PROBES) $(LIBRARY) $(CORE)
 FUZZ_LIBS := -Wl,--wrap=posix_spawn,--wrap=socketpair $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS) -ldl
 
 $(call objects,tests/fuzz): | $(BUILD)/cmocka

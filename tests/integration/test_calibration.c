@@ -1,11 +1,11 @@
 /* The stacks, the fit of a calibration, and its use in a ranking. */
-#include "core/profile_json.h"
 #include "model/model.h"
 #include "model/stacks.h"
 #include "runners/runner.h"
 #include "select/cost/calibrate.h"
 #include "select/evaluate.h"
 #include "select/rank.h"
+#include "store/calibrations.h"
 #include "store/fleet_files.h"
 #include "tests/support/rankings.h"
 #include "tests/support/workloads.h"
@@ -180,7 +180,7 @@ TEST(one_that_is_out_of_date_is_left_unused_and_named)
     const char *profile = with_slow_int8();
     json_t *json = resnet_on(profile, "onnxruntime", "1.30.1");
     assert_choice(json, "cpu0 native int8");
-    assert_contains(json_shown(json, "assumptions"), "another version of ONNX Runtime");
+    assert_contains(json_shown(json, "assumptions"), "for ONNX Runtime 1.30.0, not 1.30.1");
     json = resnet_on(edited_profile(profile, "s/\"revision\": \"./\"revision\": \"z/"),
                      "onnxruntime", NULL);
     assert_json(json, "choice.calibrated", "false");
@@ -198,7 +198,33 @@ TEST(a_factor_that_no_fit_gives_is_refused)
     }
 }
 
-RUN_TESTS(T(each_stack_is_written_as_the_graph_that_is_predicted),
+TEST(stored_ones_follow_the_device_and_its_driver)
+{
+    struct accel_profile *profile, *later;
+    assert_int_equal(profile_read_file(with_slow_int8(), &profile, NULL), ACCEL_OK);
+    const struct device *cpu = profile_cpu(profile);
+    assert_int_equal(calibrations_store(scratch(""), cpu, cpu->routes), 0);
+    for (int change = 0; change < 4; change++) {
+        assert_int_equal(profile_read_file(MEASURED, &later, NULL), ACCEL_OK);
+        struct device *other = profile_cpu(later);
+        other->threads += change == 1;
+        if (change == 2)
+            SET_TEXT(other->routes->driver_version, "2");
+        if (change == 3)
+            shell("truncate -s 100 %s/calibration-*.json", scratch(""));
+        assert_true(calibrations_load(scratch(""), later));
+        assert_int_equal(other->routes->calibration_count, change == 0);
+        if (!change)
+            assert_memory_equal(other->routes->calibrations->factors,
+                                cpu->routes->calibrations->factors,
+                                sizeof cpu->routes->calibrations->factors);
+        accel_profile_free(later);
+    }
+    accel_profile_free(profile);
+}
+
+RUN_TESTS(T(stored_ones_follow_the_device_and_its_driver),
+          T(each_stack_is_written_as_the_graph_that_is_predicted),
           T(the_fit_finds_how_a_simulated_runtime_differs),
           T(a_calibration_changes_the_choice_of_its_own_runtime_and_version),
           T(one_that_is_out_of_date_is_left_unused_and_named),

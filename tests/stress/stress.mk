@@ -25,6 +25,6 @@ check-stress: $(BUILD)/tests/test_caller_process
 	@BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(BUILD)/threaded/threads 2>&1
 
 $(BUILD)/threads: $(patsubst %,$(BUILD)/obj/tests/%.o,system/test_caller_process stress/caller stress/samples) \
-		$(call objects,tests/support) $(LIBRARY) $(CORE)
+		$(SUPPORT) $(LIBRARY) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(LIBRARY_LIBS) -ldl

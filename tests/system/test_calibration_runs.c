@@ -1,6 +1,8 @@
 /* bench --calibrate, in a fake ONNX Runtime on a fake card. tests/lines/ has the real runtimes. */
 #include "tests/support/machine.h"
 
+#include <signal.h>
+
 #define CARD "'cuda': {'gflops': 2000}"
 #define RUNTIME "'runtime/libonnxruntime.so.1': {'fake': 'onnxruntime', 'providers': ['CUDA'], "
 #define RESNET "select @resnet50 --runtime onnxruntime --device gpu --precision fp32 --cached-only"
@@ -50,7 +52,9 @@ TEST(a_slow_runtime_is_predicted_so_until_it_is_upgraded)
     const struct outcome outcome = calibrate("", 5);
     assert_int_equal(outcome.status, 0);
     assert_contains(outcome.out, "Calibrated for onnxruntime 1.20.0, from ");
-    probe("bench --api cuda --device gpu"); /* New scores do not undo it. */
+    /* New scores do not undo it, nor does another fingerprint. */
+    setenv("CUDA_VISIBLE_DEVICES", "0", true);
+    probe("bench --api cuda --device gpu");
     install_version("1.20.0");
     json_t *answer = probe(RESNET);
     assert_string_equal(fields_of(json_at(answer, "ranking"), 0, "calibrated"), "true");
@@ -58,6 +62,8 @@ TEST(a_slow_runtime_is_predicted_so_until_it_is_upgraded)
     json_t *upgraded = probe(RESNET);
     assert_json(upgraded, "choice.calibrated", "false");
     assert_contains(json_shown(upgraded, "assumptions"), "stale_calibration");
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    assert_string_equal(shell("accel-probe cache clear -q; ls $ACCEL_PROBE_CACHE").out, "");
     assert_true(json_number_at(answer, "choice.latency_ms") >
                 2 * json_number_at(upgraded, "choice.latency_ms"));
 }
@@ -89,6 +95,20 @@ TEST(a_card_that_others_use_is_not_calibrated)
     assert_not_calibrated(calibrate("", 1), "other programs were busy");
 }
 
+TEST(an_interrupt_leaves_no_file_or_process)
+{
+    machine_with("'fault': 'hang', 'at': 'run'", "");
+    const struct outcome outcome =
+        shell("TMPDIR=%s/tmp accel-probe bench --api cuda --device gpu --calibrate ort "
+              "--runtime-path %s/runtime & "
+              "until grep -q ' open ' %s/log || ! kill -0 $!; do sleep 0.1; done; kill $!; wait $!",
+              root, root, root);
+    if (!drivers_logged("open CUDA/0") && strstr(outcome.err, "other programs were busy"))
+        skip();
+    assert_int_equal(outcome.status, 128 + SIGTERM);
+    assert_string_equal(shell("ls -A %s/tmp", root).out, "");
+}
+
 TEST(mistakes_are_reported_before_any_benchmark)
 {
     machine_with("'ms': {}", "");
@@ -103,4 +123,4 @@ TEST(mistakes_are_reported_before_any_benchmark)
 RUN_TESTS(T(a_slow_runtime_is_predicted_so_until_it_is_upgraded),
           T(a_runtime_that_crashes_or_falls_back_leaves_the_predictions_alone),
           T(a_hang_costs_one_timeout), T(a_card_that_others_use_is_not_calibrated),
-          T(mistakes_are_reported_before_any_benchmark))
+          T(an_interrupt_leaves_no_file_or_process), T(mistakes_are_reported_before_any_benchmark))

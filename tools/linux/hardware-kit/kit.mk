@@ -32,7 +32,7 @@ hardware-kit-old-glibc: all $(CONDA)/sysroot.installed
 		LDFLAGS='--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64' \
 		WITHOUT='hwloc libpci'
 
-$(BUILD)/tests/try-kit: $(BUILD)/obj/tests/kit/try_kit.o $(call objects,tests/support) \
+$(BUILD)/tests/try-kit: $(BUILD)/obj/tests/kit/try_kit.o $(SUPPORT) \
 		$(LIBRARY) $(DEVICES) $(CORE)
 	$(call SAY,LD)
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)
