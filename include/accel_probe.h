@@ -350,7 +350,7 @@ void accel_free(void *text);
 
 /* Gives the cache folder, which need not exist. Free *path with accel_free. */
 int accel_cache_path(const struct accel_options *options, char **path, struct accel_error *error);
-/* Removes the profiles and compiled kernels from that folder. The results of runs stay. */
+/* Removes the profiles, calibrations and compiled kernels there. The results of runs stay. */
 int accel_cache_clear(const struct accel_options *options, struct accel_error *error);
 /* These remove what accel_race and accel_record stored: for every model, or for one at any size. */
 int accel_results_clear(const struct accel_options *options, struct accel_error *error);
