@@ -18,8 +18,10 @@ enum precision weight_type_precision(const char *name);
  * it computes in. The format may be NULL. */
 const char *precision_name(enum precision precision, const char *weight_format);
 
-/* The values of --weights, the largest first. Most mix several types, as llama-quantize does. */
+/* The values of --weights. Most mix several types, as llama-quantize does. Those that we advise
+ * come first, from the largest down. */
 extern const char *const weight_format_words[];
+enum { ADVISED_WEIGHT_FORMATS = 16 };
 
 /* Returns the format that a file's general.file_type stands for, or NULL. */
 const char *weight_format_numbered(uint64_t number);

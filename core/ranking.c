@@ -64,12 +64,26 @@ const char *candidate_precision_name(const struct candidate *candidate)
     return precision_name(candidate->precision, candidate->weight_format);
 }
 
+struct label candidate_placement(const struct candidate *candidate)
+{
+    struct label label = {""};
+    if (candidate->gpu_count)
+        SET_TEXT(label.text, "%d GPUs%s", candidate->gpu_count, candidate_is_split(candidate) ? " and the CPU" : "");
+    else if (candidate->cpu_moe_blocks)
+        SET_TEXT(label.text, "experts on the CPU");
+    else if (candidate_is_split(candidate))
+        SET_TEXT(label.text, "%d of %d layers on it", candidate->gpu_layers, candidate->all_layers);
+    return label;
+}
+
 struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena)
 {
     struct candidate *copy = arena_copy(arena, candidate, sizeof *candidate);
     if (!copy)
         return NULL;
     copy->breakdown = (struct breakdown){0};
+    if (copy->gpus && !(copy->gpus = arena_copy(arena, copy->gpus, (size_t)copy->gpu_count * sizeof *copy->gpus)))
+        return NULL;
     /* The other texts are static. */
     const char **const texts[] = {&copy->host,
                                   &copy->model,

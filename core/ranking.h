@@ -3,11 +3,12 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "core/profile.h"
 
 #include <math.h>
 
-enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16 };
+enum { COSTLIEST_LAYERS = 8, MAX_RUNTIMES = 16, MAX_SHARING_GPUS = 16 };
 /* Latencies that differ by less than this factor are too close to call. */
 #define CLOSE_CALL 1.15
 
@@ -35,6 +36,14 @@ struct breakdown {
     double ms_by_limit[LIMIT_COUNT], transfer_ms;
     struct layer_cost costliest[COSTLIEST_LAYERS];
     size_t costliest_count;
+};
+
+/* One GPU's part of a language model. */
+struct gpu_share {
+    char device[32];
+    int index, layers;
+    double memory_bytes;
+    double most_weight_bytes; /* a limit that makes Transformers give it those layers */
 };
 
 struct candidate {
@@ -71,10 +80,16 @@ struct candidate {
     double break_even_runs;        /* from which it repays its start-up */
     double host_memory_bytes;      /* beside its own, for a model that is split */
 
-    /* For a language model. The last three would let all of it fit where it does not. */
+    /* For a language model. */
     double prompt_tokens_per_s, generate_tokens_per_s;
     int gpu_layers, all_layers;
-    bool multi_gpu; /* the runtime is left to put the other layers on the other GPUs */
+    int cpu_moe_blocks;           /* so many of the first blocks have their experts on the CPU */
+    const struct gpu_share *gpus; /* in the order of the layers, if it uses several */
+    int gpu_count;                /* 0 unless it does */
+    bool names_split;             /* the runtime must be told how to divide the layers */
+    bool is_tight;                /* it must be told to leave less memory free than it would */
+    /* Each of these would let all of it fit where it does not. */
+    const char *fitting_kv_cache;
     double fitting_context;
     const char *fitting_weights;
     const char *fitting_gguf; /* the same, where the caller must change to llama.cpp for it */
@@ -163,6 +178,9 @@ bool candidate_lacks_memory(const struct candidate *candidate);
 /* For people: the weights' format where it says more than the precision, as q4_k_m does. */
 const char *candidate_precision_name(const struct candidate *candidate);
 
+/* Says in a few words where its layers are, or is empty if they are all on its device. */
+struct label candidate_placement(const struct candidate *candidate);
+
 /* A copy that needs nothing of its ranking, and has no breakdown. NULL when memory is short. */
 struct candidate *candidate_copy(const struct candidate *candidate, struct arena *arena);
 
@@ -198,7 +216,9 @@ static inline double candidate_real_time_factor(const struct candidate *candidat
     return candidate->audio_seconds ? candidate->latency_ms / 1000 / candidate->audio_seconds : NAN;
 }
 
+/* Whether a language model runs partly on a GPU and partly on the CPU. */
 static inline bool candidate_is_split(const struct candidate *candidate)
 {
-    return candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers;
+    return (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers) ||
+           candidate->cpu_moe_blocks;
 }

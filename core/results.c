@@ -47,6 +47,8 @@ bool result_init(struct result *result, const struct accel_profile *profile,
     result->conversion = candidate->conversion;
     result->threads = candidate->threads > 0 ? candidate->threads : UNKNOWN;
     result->gpu_layers = candidate->gpu_layers > 0 ? candidate->gpu_layers : UNKNOWN;
+    result->gpu_count = candidate->gpu_count;
+    result->cpu_moe_blocks = candidate->cpu_moe_blocks;
     result->channels_last = candidate->channels_last;
     SET_TEXT(result->runtime, "%s", candidate->runtime);
     if (candidate->api == ACCEL_API_OTHER) {
@@ -78,7 +80,7 @@ bool result_same_candidate(const struct result *a, const struct result *b)
     return a->variant == b->variant && a->api == b->api && a->precision == b->precision &&
            a->conversion == b->conversion &&
            (a->threads == b->threads || a->wrong_outputs || b->wrong_outputs) &&
-           a->gpu_layers == b->gpu_layers && strcmp(a->runtime, b->runtime) == 0 &&
+           a->gpu_layers == b->gpu_layers && a->gpu_count == b->gpu_count && a->cpu_moe_blocks == b->cpu_moe_blocks && strcmp(a->runtime, b->runtime) == 0 &&
            (is_on_unlisted_cpu(a) || is_on_unlisted_cpu(b) ||
             (strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0));
 }

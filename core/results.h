@@ -19,6 +19,7 @@ struct result {
     enum precision precision;
     enum accel_conversion conversion;
     int threads, gpu_layers;
+    int gpu_count, cpu_moe_blocks; /* as the candidate has them */
     char runtime_version[64]; /* empty if it was not known */
     int best_threads;         /* the CPU's at the time, which another measurement may change */
     bool channels_last;

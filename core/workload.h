@@ -75,10 +75,23 @@ struct port {
     double bytes;
 };
 
+/* What one block of a decoder keeps from token to token, for the whole batch. */
+struct block_cache {
+    double token_bytes;                /* of keys and values at 16 bits, for each token of the context */
+    double window_token_bytes, window; /* the same for each of only the latest tokens */
+    double fixed_bytes;                /* the same whatever the context, as of an encoder's result */
+    double state_bytes;                /* of a recurrent mixer */
+};
+
 /* Tokens are those of one sequence. `context` is 0 for a model that generates none. */
 struct language {
     double prompt, generate, context, vocabulary, active_parameters;
     double kv_cache_bytes, kv_bytes_per_token; /* at 16 bits, for the whole batch */
+    double state_bytes;
+    double tower_bytes; /* of weights for images or sound, where `weight_bytes` leaves them out */
+    /* One for each block. A workload that has none has only the totals above. */
+    const struct block_cache *caches;
+    size_t cache_count;
     int blocks;                                /* 0 unless they can be split between devices */
     bool tied;                                 /* the output uses the embeddings */
 };
@@ -121,6 +134,18 @@ struct accel_workload {
 
 /* Returns the first dimension of the first input, or 1 if there is none. */
 double workload_batch(const struct accel_workload *workload);
+
+/* In kv_cache.c. A policy says how many tokens a runtime keeps. */
+struct cache_policy {
+    double context;
+    bool pads_windows, drops_windows;
+};
+
+struct cache_policy workload_cache_policy(const struct accel_workload *workload, bool is_llama_cpp);
+/* Returns the bytes of its keys and values, at 16 bits. */
+double block_cache_bytes(const struct block_cache *cache, struct cache_policy policy);
+/* Sets the language's totals from its caches. */
+void workload_total_caches(struct accel_workload *workload, bool is_llama_cpp);
 
 /* Whether the comma-separated list has the layer's operator. Case is ignored, and so is a namespace
  * such as "aten.". */

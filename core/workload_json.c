@@ -78,6 +78,18 @@ const struct field language_fields[] = {
     {FIELD(language, active_parameters, COUNT)},
     {FIELD(language, kv_cache_bytes, COUNT)},
     {FIELD(language, kv_bytes_per_token, COUNT)},
+    {FIELD(language, state_bytes, COUNT)},
+    {FIELD(language, tower_bytes, COUNT)},
+    {CUSTOM_FIELD("caches")},
+    {0},
+};
+
+const struct field block_cache_fields[] = {
+    {FIELD(block_cache, token_bytes, COUNT)},
+    {FIELD(block_cache, window_token_bytes, COUNT)},
+    {FIELD_AS("window_tokens", block_cache, window, COUNT)},
+    {FIELD(block_cache, fixed_bytes, COUNT)},
+    {FIELD(block_cache, state_bytes, COUNT)},
     {0},
 };
 
@@ -119,6 +131,13 @@ static void layer_to_json(struct json *json, const struct layer *layer)
             json_remove(json, field->key);
 }
 
+static void language_to_json(struct json *json, const struct language *language)
+{
+    struct json *caches = json_put_array(fields_write(json, language_fields, language), "caches");
+    FOR_EACH(cache, language->caches, language->cache_count)
+        fields_write(json_put_object(caches, NULL), block_cache_fields, cache);
+}
+
 struct json *workload_to_json(const struct accel_workload *workload)
 {
     struct json *json = fields_write(fields_new_document(), workload_fields, workload);
@@ -126,7 +145,7 @@ struct json *workload_to_json(const struct accel_workload *workload)
     ports_to_json(json_put_array(json, "inputs"), workload->inputs, workload->input_count);
     ports_to_json(json_put_array(json, "outputs"), workload->outputs, workload->output_count);
     if (workload->language.context)
-        fields_write(json_put_object(json, "language"), language_fields, &workload->language);
+        language_to_json(json_put_object(json, "language"), &workload->language);
     if (workload->training.batch)
         fields_write(json_put_object(json, "training"), training_fields, &workload->training);
     struct json *layers = json_put_array(json, "layers");

@@ -4,7 +4,7 @@
 #include "core/fields.h"
 #include "core/workload.h"
 
-extern const struct field workload_fields[], port_fields[], layer_fields[], language_fields[],
+extern const struct field workload_fields[], port_fields[], layer_fields[], language_fields[], block_cache_fields[],
     training_fields[];
 
 /* Returns a new document. Pass it to json_finish. */

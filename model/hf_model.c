@@ -4,13 +4,17 @@
 #include "model/files.h"
 #include "model/formats.h"
 #include "model/transformer/config.h"
-#include "model/transformer/packing.h"
+#include "model/transformer/tensor_plan.h"
 #include "os/file.h"
 
 #include <math.h>
 #include <string.h>
 
 #define CONFIG "config.json"
+#define MODULES "modules.json"
+
+/* These add weights that no plan has: n-gram tables, product-key experts and blocks of any shape. */
+#define UNPLANNED_KEYS "ple_layer_ids,is_moe,use_cla,block_configs,ngram_vocab_size_ratio"
 
 /* Files hold a little more or less than the model's class does, such as another task's head. */
 #define USUAL_MISMATCH 1.03
@@ -20,6 +24,8 @@ struct hf_model {
     const struct json *json;
     const struct stored_tensors *tensors;
     bool is_known;
+    bool from_tensors; /* The plan's weights are the checkpoint's, and not the config's. */
+    struct towers towers;
     struct config config;
     struct transformer plan;
     struct weight_packing packing;
@@ -35,9 +41,13 @@ static double sum_of(const struct stored_tensors *tensors, const char *types, bo
     return total;
 }
 
-static int float_precision(const struct json *config, const struct stored_tensors *tensors)
+static int float_precision(const struct hf_model *model)
 {
-    const char *type = config_text(config, json_get(config, "dtype") ? "dtype" : "torch_dtype");
+    const struct stored_tensors *tensors = model->tensors;
+    const struct config outer = {.json = model->json};
+    const char *type = json_text(config_find(&outer, "dtype,torch_dtype"));
+    type = type ? type : json_text(config_find(&model->config, "dtype,torch_dtype"));
+    type = type ? type : "";
     int most = strcmp(type, "float16") == 0 ? FP16 : strcmp(type, "bfloat16") == 0 ? BF16 : FP32;
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         if (precision != INT8 && sum_of(tensors, precision_words[precision], false) >
@@ -103,42 +113,121 @@ static void check_tensors(struct reading *reading, struct hf_model *model)
                      show_count(planned).text, show_count(model->stored).text);
 }
 
-/* Leaves the workload as it is, so that a failure can be passed over. */
-static void make_plan(struct reading *reading, void *context)
+/* A sentence-transformers model pools its blocks' result, whatever class its config names. */
+static bool has_pooling(struct reading *reading)
 {
-    struct hf_model *model = context;
-    if (!model->json) {
-        files_switch(reading, CONFIG);
-        model->json = reading_json(reading, 0, reading->size);
-    }
-    model->is_known = config_open(&model->config, reading, model->json);
-    if (!model->is_known)
-        return;
-    config_make_plan(&model->config, &model->plan);
-    model->plan.precision = float_precision(model->json, model->tensors);
-    model->packing = packing_of(model->json);
+    if (!files_have(reading, MODULES))
+        return false;
+    const char *part = reading->part;
+    files_switch(reading, MODULES);
+    const struct json *modules = reading_json(reading, 0, reading->size);
+    reading->part = part;
+    JSON_FOR_ITEMS(module, modules)
+        if (ends_with(config_text(module, "type"), ".Pooling"))
+            return true;
+    return false;
+}
+
+static void start_plan(struct hf_model *model)
+{
+    config_start_plan(&model->config, &model->plan);
+    model->plan.precision = float_precision(model);
+}
+
+/* Only a decoder's weights can be sorted without knowing its family. */
+static bool plan_from_tensors(struct reading *reading, struct hf_model *model)
+{
+    struct config *config = &model->config;
+    if (!model->tensors->count || config->traits & ENCODER || (reading->as_results1 && config->is_exact))
+        return false;
+    start_plan(model);
+    model->from_tensors = tensor_plan_make(config, model->tensors, &model->packing, &model->plan, &model->towers);
+    if (model->from_tensors && !config->is_listed)
+        config_doubt_unread_keys(config);
+    return model->from_tensors;
+}
+
+static void plan_from_config(struct reading *reading, struct hf_model *model)
+{
+    struct config *config = &model->config;
+    start_plan(model);
+    if (!config->is_listed)
+        config_doubt(config, "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
+                     config_text(config->json, "model_type"),
+                     config->family->traits & GATED ? "Llama's" : "GPT's");
+    char key[32];
+    for (const char *keys = UNPLANNED_KEYS; list_next(&keys, key, sizeof key);)
+        if (config_is_set(config_find(config, key)))
+            config_doubt(config, "the weights that its %s adds are not counted", key);
+    config_add_weights(config);
+    packing_mark(config, &model->packing);
     if (model->tensors->count)
         check_tensors(reading, model);
     packing_apply(&model->packing, &model->plan);
 }
 
+static bool differs(const struct hf_model *model, double planned)
+{
+    const double share = model->stored / planned;
+    return share < 1 / USUAL_MISMATCH || (share > USUAL_MISMATCH && !model->config.has_towers);
+}
+
+/* Leaves the workload as it is, so that a failure can be passed over. An exact family's plan has
+ * each layer as it runs, so the tensors replace it only where they disagree. */
+static void make_plan(struct reading *reading, void *context)
+{
+    struct hf_model *model = context;
+    struct config *config = &model->config;
+    if (!model->json) {
+        files_switch(reading, CONFIG);
+        model->json = reading_json(reading, 0, reading->size);
+    }
+    model->is_known = config_open(config, reading, model->json, tensor_plan_sizes, model->tensors);
+    if (!model->is_known)
+        return;
+    config->pools = !ends_with(config->class, "Model") && config->class[0] && has_pooling(reading) &&
+                    !reading_counts_as_results1(reading);
+    model->packing = packing_of(config, model->json);
+    if (!config->is_exact && plan_from_tensors(reading, model))
+        return;
+    plan_from_config(reading, model);
+    if (!model->tensors->count || !config->is_exact || !differs(model, plan_parameters(&model->plan)))
+        return;
+    const struct transformer planned = model->plan;
+    if (plan_from_tensors(reading, model))
+        reading->differs_from_results1 = true;
+    else
+        model->plan = planned;
+}
+
 /* Where the plan is not the whole truth, the totals are the file's. */
 static void take_stored_totals(struct accel_workload *workload, const struct hf_model *model)
 {
-    const struct config *config = &model->config;
-    const double share = model->stored / workload->parameters;
-    const bool differs =
-        share < 1 / USUAL_MISMATCH || (share > USUAL_MISMATCH && !config->has_towers);
-    if (differs)
+    const bool is_off = differs(model, workload->parameters);
+    if (is_off)
         notes_add(&workload->warnings, REASON_CONFIG_MISMATCH,
                   "its layers come from " CONFIG " and have %s parameters, but the weights hold %s",
                   show_count(workload->parameters).text, show_count(model->stored).text);
-    workload->guessed |= differs;
-    if (!differs && !config->is_guess && !config->has_towers)
+    workload->guessed |= is_off;
+    if (!is_off && model->config.is_exact && !model->config.has_towers)
         return;
-    workload->language.active_parameters = round(workload->language.active_parameters * share);
+    workload->language.active_parameters =
+        round(workload->language.active_parameters * model->stored / workload->parameters);
     workload->parameters = model->stored;
     workload->weight_bytes = sum_of(model->tensors, NULL, true);
+}
+
+static void add_towers(struct reading *reading, const struct hf_model *model)
+{
+    struct accel_workload *workload = reading->workload;
+    workload->parameters += model->towers.elements;
+    workload->weight_bytes += model->towers.bytes;
+    const double stored = count_plain(model), bytes = sum_of(model->tensors, NULL, true);
+    if ((workload->parameters != stored || workload->weight_bytes != bytes) &&
+        reading_counts_as_results1(reading)) {
+        workload->parameters = stored;
+        workload->weight_bytes = bytes;
+    }
 }
 
 static void build(struct reading *reading, struct hf_model *model)
@@ -155,14 +244,16 @@ static void build(struct reading *reading, struct hf_model *model)
         workload->runtime = "any";
     if (config->has_towers)
         notes_add(&workload->assumptions, REASON_TEXT_ONLY, "text alone, without its other towers");
-    if (config->is_guess)
-        notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE,
-                  "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
-                  config_text(config->json, "model_type"),
-                  config->family->traits & GATED ? "Llama's" : "GPT's");
-    workload->guessed = config->is_guess;
-    if (model->tensors->count)
+    if (config->doubt[0])
+        notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE, "%s", config->doubt);
+    workload->estimated = workload->guessed = config->doubt[0];
+    if (model->from_tensors)
+        add_towers(reading, model);
+    else if (model->tensors->count)
         take_stored_totals(workload, model);
+    else
+        workload->language.tower_bytes =
+            round(config_tower_elements(config, model->json) * precision_bytes[model->plan.precision]);
 }
 
 bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors)

@@ -75,6 +75,24 @@ static void read_part(struct reading *reading, const struct json *json, const ch
         check(reading, fields_read(part, fields, into, &place));
 }
 
+static void read_caches(struct reading *reading, const struct json *language,
+                        const struct fields_place *top)
+{
+    struct accel_workload *workload = reading->workload;
+    const struct fields_place outer = fields_inside(top, "language", UNKNOWN);
+    const struct json *items = array_in(reading, language, "caches", &outer);
+    if (json_length(items) > MAX_BLOCKS)
+        reading_fail_limit(reading, "blocks", MAX_BLOCKS);
+    struct block_cache *caches = arena_alloc(&workload->arena, (json_length(items) + 1) * sizeof *caches);
+    if (!(workload->language.caches = caches))
+        reading_fail_memory(reading);
+    JSON_FOR_ITEMS(item, items) {
+        const size_t index = workload->language.cache_count++;
+        const struct fields_place place = fields_inside(&outer, "caches", (int)index);
+        check(reading, fields_read(item, block_cache_fields, &caches[index], &place));
+    }
+}
+
 /* Its layers have their sizes already. */
 static void apply_options(struct reading *reading)
 {
@@ -105,6 +123,7 @@ void saved_read(struct reading *reading, const struct json *json)
                      "a newer accel-probe wrote this workload");
     check(reading, fields_read(json, workload_fields, &read, &top));
     read_part(reading, json, "language", language_fields, &workload->language, &top);
+    read_caches(reading, json_get(json, "language"), &top);
     read_part(reading, json, "training", training_fields, &workload->training, &top);
     read_ports(reading, json, "inputs", &top, builder_add_input);
     read_ports(reading, json, "outputs", &top, builder_add_output);

@@ -44,7 +44,7 @@ struct json *entrant_request_to_open(const struct race *race, const struct candi
     json_put_string(request, "cpus", candidate->cpus);
     if (candidate->threads > 0)
         json_put_integer(request, "threads", candidate->threads);
-    if (candidate_is_split(candidate) && !candidate->multi_gpu)
+    if (candidate_is_split(candidate))
         json_put_integer(request, "gpu_layers", candidate->gpu_layers);
     json_put_bool(request, "channels_last", candidate->channels_last);
     json_put_bool(request, "train", candidate->trains);

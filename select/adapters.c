@@ -80,24 +80,3 @@ const struct device *adapters_taken_instead(const struct accel_profile *profile,
         count_before(profile, provider->picks, first, &first);
     return first.device == device ? NULL : first.device;
 }
-
-bool adapters_can_share_model(const struct rank_input *input, enum runtime_id runtime,
-                              const struct device *device, const struct route *route)
-{
-    const struct accel_profile *profile = input->profile;
-    const struct rank_request *request = input->request;
-    int count = 0;
-    FOR_EACH(gpu, profile->devices, profile->device_count) {
-        FOR_EACH(each, gpu->routes, gpu->route_count) {
-            if (each->api != route->api || gpu->kind != KIND_DGPU || each->software ||
-                each->state != STATE_READY || !runtime_can_use(runtime, gpu, each, NULL))
-                continue;
-            if (!device_list_allows_route(request->options->devices, profile, gpu, each) ||
-                !device_list_allows_route(request->env_filters[ENV_FILTER_DEVICE], profile, gpu,
-                                          each))
-                return false;
-            count += gpu != device;
-        }
-    }
-    return count && device->kind == KIND_DGPU;
-}

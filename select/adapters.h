@@ -1,7 +1,6 @@
 /* Runtimes that number or pick the GPUs in a way of their own. */
 #pragma once
 
-#include "select/candidates.h"
 #include "select/runtimes.h"
 
 /* The place of a Vulkan route among the adapters of Dawn, which is WebGPU in both ONNX Runtime and
@@ -14,8 +13,3 @@ int adapters_dawn_index(const struct accel_profile *profile, const struct device
 const struct device *adapters_taken_instead(const struct accel_profile *profile,
                                             const struct execution_provider *provider,
                                             const struct device *device, const struct route *route);
-
-/* Whether a runtime that takes all of an API's discrete GPUs would take this one and some other,
- * and none that the request leaves out. */
-bool adapters_can_share_model(const struct rank_input *input, enum runtime_id runtime,
-                              const struct device *device, const struct route *route);

@@ -3,6 +3,7 @@
 #include "base/cpu_list.h"
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/quantization.h"
 #include "core/results.h"
 #include "select/evaluate.h"
 
@@ -211,7 +212,9 @@ static void set_export(const struct cost_context *context, enum runtime_id own,
     if (own == ANY_RUNTIME || list_has(runtimes[context->runtime]->formats, format))
         return;
     const char *how = runtime_how_to_export(context->runtime, format);
-    candidate->last_resort |= !how;
+    const struct accel_workload *workload = input->workloads[candidate->variant];
+    /* An exporter takes floats, and not another quantizer's packed weights. */
+    candidate->last_resort |= !how || (workload->keeps_weights && word_find(weight_format_words, workload->weight_format) == UNKNOWN);
     candidate->how_to_export = how ? how : "start from the model's PyTorch source";
 }
 
@@ -248,12 +251,6 @@ static void list_variant(struct cost_context *context, struct candidate candidat
         consider(context, candidate, mode);
 }
 
-static double free_bytes(const struct device *device)
-{
-    return isnan(device->available_bytes) ? device->memory_bytes * (1 - RESERVED_SHARE)
-                                          : device->available_bytes;
-}
-
 /* In steps that are too large for a desktop's windows or a stray context to tip the order. */
 static int memory_shortfall_of(const struct accel_profile *profile, const struct device *device)
 {
@@ -263,7 +260,7 @@ static int memory_shortfall_of(const struct accel_profile *profile, const struct
         if (other->kind == device->kind && strcmp(other->name, device->name) == 0 &&
             device_is_reachable(other) &&
             isnan(other->available_bytes) == isnan(device->available_bytes))
-            lacking = fmax(lacking, free_bytes(other) - free_bytes(device));
+            lacking = fmax(lacking, device_free_bytes(other) - device_free_bytes(device));
     return (int)fmin(lacking / step, 1000);
 }
 

@@ -1,9 +1,7 @@
 /* The part of a device's work that is left to the CPU. */
 #include "select/evaluate.h"
 
-#include "base/text.h"
 #include "select/cost/calibrate.h"
-#include "select/cost/memory.h"
 #include "select/cost/plan.h"
 
 #include <math.h>
@@ -87,27 +85,14 @@ bool cpu_fallback_cost(struct cost_context *context, const struct execution_prov
     return done && !candidate->rejection.code;
 }
 
-void cpu_fallback_offload(struct cost_context *context, const struct cost_scenario *scenario,
-                          double bytes, struct cost *cost, struct candidate *candidate)
+bool cpu_fallback_blocks(struct cost_context *context, const struct cost_scenario *scenario,
+                         const struct candidate *candidate, struct block_cost *blocks)
 {
-    const struct device *cpu = profile_cpu(context->input->profile);
-    const double available = isnan(cpu->available_bytes) ? cpu->memory_bytes * (1 - RESERVED_SHARE)
-                                                         : cpu->available_bytes;
-    const double limit = (double)context->options->max_memory_bytes;
-    const bool shared = context->device->shares_host_memory;
+    if (!cpu_curves(context))
+        return false;
     struct cost_scenario host = on_the_host(context, scenario, candidate);
     struct cost unused;
-    host.blocks = scenario->blocks + scenario->workload->language.blocks + 2;
+    host.blocks = blocks;
     context->out_of_memory |= !cost_compute(&host, &unused);
-    memory_add_offload_cost(scenario, host.blocks, candidate, cost);
-    candidate->host_memory_bytes = ceil(bytes);
-    bytes += shared ? candidate->memory_bytes : 0;
-    if (bytes > available)
-        reason_set(&candidate->rejection, REASON_OUT_OF_MEMORY,
-                   "needs %s of the host's memory too, and %s is free", show_bytes(bytes).text,
-                   show_bytes(available).text);
-    else if (shared && limit && bytes > limit)
-        reason_set(&candidate->rejection, REASON_OVER_MAX_MEMORY,
-                   "needs %s of memory, more than the %s allowed", show_bytes(bytes).text,
-                   show_bytes(limit).text);
+    return true;
 }

@@ -7,10 +7,17 @@
 #include "select/cost/calibrate.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
+#include "select/placement.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Where the free memory is unknown, other programs are taken to hold this share of it. A desktop
+ * needs no more of a large card than of a small one. */
+#define RESERVED_SHARE 0.1
+#define MOST_RESERVED_ON_CARD (384 * MIB)
+#define MOST_RESERVED_ON_HOST (8 * GIB)
 
 /* The range around a latency, as a factor either way. */
 #define RANGE_ESTIMATED 2.0
@@ -53,15 +60,23 @@ const char *cost_context_copy_text(struct cost_context *context, const char *tex
     return copy ? copy : "";
 }
 
-static double available_on(struct cost_context *context)
+double device_free_bytes(const struct device *device)
 {
-    const struct device *device = context->device, *cpu = profile_cpu(context->input->profile);
-    double available = device->available_bytes;
-    if (isnan(available) && !isnan(device->memory_bytes)) {
-        available = device->memory_bytes * (1 - RESERVED_SHARE);
+    const double most = device->kind == KIND_DGPU ? MOST_RESERVED_ON_CARD : MOST_RESERVED_ON_HOST;
+    return isnan(device->available_bytes)
+               ? device->memory_bytes - fmin(device->memory_bytes * RESERVED_SHARE, most)
+               : device->available_bytes;
+}
+
+double cost_context_available(struct cost_context *context, const struct device *device)
+{
+    const struct device *cpu = profile_cpu(context->input->profile);
+    const double available = device_free_bytes(device);
+    if (isnan(device->available_bytes) && !isnan(available) &&
+        !notes_have(&context->ranking->assumptions, REASON_MEMORY_RESERVE))
         notes_add(&context->ranking->assumptions, REASON_MEMORY_RESERVE,
-                  "%.0f%% of memory is in use", RESERVED_SHARE * 100);
-    }
+                  "up to %s of a card's memory and %.0f%% of the host's is in use",
+                  show_bytes(MOST_RESERVED_ON_CARD).text, RESERVED_SHARE * 100);
     return device->shares_host_memory && cpu ? fmin(available, cpu->available_bytes) : available;
 }
 
@@ -71,7 +86,7 @@ static void check_limits(struct cost_context *context, struct candidate *candida
     const struct accel_options *options = context->options;
     struct reason *rejection = &candidate->rejection;
     struct label needed = show_bytes(candidate->memory_bytes);
-    double available = available_on(context),
+    double available = cost_context_available(context, context->device),
            largest_allowed = context->route->max_allocation_bytes;
     if (candidate->memory_bytes > available)
         reason_set(rejection, REASON_OUT_OF_MEMORY, "needs %s of memory, and %s is free",
@@ -103,6 +118,8 @@ static void check_limits(struct cost_context *context, struct candidate *candida
     if (candidate->fitting_weights)
         ADD_TEXT(rejection->message, "; %s fits",
                  option_with(OPTION(options, weights), "%s", candidate->fitting_weights).text);
+    if (candidate->fitting_kv_cache)
+        ADD_TEXT(rejection->message, "; a KV cache in %s fits", candidate->fitting_kv_cache);
 }
 
 /* Returns 0 if the runtime was never timed on such a machine. */
@@ -189,6 +206,17 @@ static bool ran_channels_last(const struct rank_input *input, const struct candi
     return result && result->channels_last;
 }
 
+/* Where the weights' size is a guess, the answer errs towards "does not fit". */
+static void add_weight_margin(const struct cost_scenario *scenario, struct cost *cost)
+{
+    const double factor = memory_weights_factor(scenario->workload);
+    cost->weight_bytes *= factor;
+    FOR_EACH(block, scenario->blocks, scenario->blocks ? (size_t)scenario->workload->language.blocks + 2 : 0) {
+        block->weight_bytes *= factor;
+        block->expert_bytes *= factor;
+    }
+}
+
 static void evaluate_scenario(struct cost_context *context,
                               const struct execution_provider *provider,
                               const struct cost_scenario *scenario,
@@ -203,15 +231,19 @@ static void evaluate_scenario(struct cost_context *context,
         return;
     if (scenario->on_cpu && curves->matmul.count)
         threads_choose(context, scenario, &cost, candidate);
-    candidate->memory_limit_bytes = fmin(available_on(context), limit);
+    candidate->memory_limit_bytes = fmin(cost_context_available(context, context->device), limit);
     const struct memory_model memory = {.scenario = scenario,
                                         .cost = &cost,
                                         .base_bytes = provider->base_memory_bytes,
                                         .available = candidate->memory_limit_bytes,
-                                        .any_runtime = context->input->request->runtime == UNKNOWN};
-    const double left = memory_fit(&memory, scenario->blocks && cpu_curves(context), candidate);
-    if (candidate_is_split(candidate))
-        cpu_fallback_offload(context, scenario, left, &cost, candidate);
+                                        .any_runtime = context->input->request->runtime == UNKNOWN,
+        .cache_policy = workload_cache_policy(scenario->workload, scenario->kernels->like_llama_cpp)};
+    add_weight_margin(scenario, &cost);
+    memory_fit(&memory, candidate);
+    if (scenario->blocks)
+        placement_apply(context, provider, &memory, &cost, candidate);
+    else if (scenario->workload->language.context && candidate->memory_bytes > memory.available)
+        memory_suggest_smaller(&memory, candidate);
 
     candidate->startup_ms = provider->startup_ms + fmax(context->route->startup_ms, 0);
     if (runtime->load_gbytes_per_s)
@@ -226,9 +258,6 @@ static void evaluate_scenario(struct cost_context *context,
     candidate->overflows = fp16_overflow_risk(scenario, risk, sizeof risk)
                                ? cost_context_copy_text(context, risk)
                                : NULL;
-    candidate->multi_gpu =
-        provider->multi_gpu && candidate_is_split(candidate) && isnan(limit) &&
-        adapters_can_share_model(context->input, context->runtime, context->device, context->route);
     candidate->channels_last = ran_channels_last(context->input, candidate);
     settings_render(context, provider, candidate);
     if (curves->matmul.count)
@@ -382,10 +411,9 @@ void candidate_evaluate(struct cost_context *context, const struct execution_pro
             reason_set(&candidate->rejection, REASON_UNMEASURED, "not measured yet");
         return;
     }
-    const int blocks =
-        kernels->offloads_layers && !scenario.on_cpu ? scenario.workload->language.blocks : 0;
-    /* For the GPU, and then for the CPU. */
-    scenario.blocks = blocks ? calloc(2 * ((size_t)blocks + 2), sizeof *scenario.blocks) : NULL;
+    const bool divides = (kernels->offloads_layers || provider->multi_gpu) && !scenario.on_cpu;
+    const int blocks = divides ? scenario.workload->language.blocks : 0;
+    scenario.blocks = blocks ? calloc((size_t)blocks + 2, sizeof *scenario.blocks) : NULL;
     context->out_of_memory |= blocks && !scenario.blocks;
     evaluate_scenario(context, provider, &scenario, curves, candidate);
     free(scenario.blocks);

@@ -5,9 +5,6 @@
 #include "select/cost/cost.h"
 #include "select/cost/estimate.h"
 
-/* What a desktop and other programs are taken to hold of a GPU whose free memory is unknown. */
-#define RESERVED_SHARE 0.1
-
 struct cost_context {
     const struct rank_input *input;
     const struct accel_options *options;
@@ -28,6 +25,10 @@ struct cost_context {
 void cost_context_set_route(struct cost_context *context, const struct device *device,
                             size_t route_index);
 void cost_context_release(struct cost_context *context);
+
+/* These return the device's free memory, or what is taken to be free. The second notes that. */
+double device_free_bytes(const struct device *device);
+double cost_context_available(struct cost_context *context, const struct device *device);
 
 /* A copy that lasts as long as the ranking; empty for NULL. */
 const char *cost_context_copy_text(struct cost_context *context, const char *text);
@@ -56,9 +57,9 @@ bool cpu_fallback_cost(struct cost_context *context, const struct execution_prov
                        const struct cost_scenario *scenario, struct cost *cost,
                        struct candidate *candidate);
 
-/* For a language model of which only `gpu_layers` fit. The host holds `bytes` of it. */
-void cpu_fallback_offload(struct cost_context *context, const struct cost_scenario *scenario,
-                          double bytes, struct cost *cost, struct candidate *candidate);
+/* Prices a language model's blocks on the CPU. Returns false if that cannot be done. */
+bool cpu_fallback_blocks(struct cost_context *context, const struct cost_scenario *scenario,
+                         const struct candidate *candidate, struct block_cost *blocks);
 
 /* In threads_choice.c. The most that are advised for any model; UNKNOWN off the CPU. */
 int threads_limit(const struct cost_context *context, const struct device *device,

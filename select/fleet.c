@@ -88,6 +88,8 @@ static int compare_kinds(const struct fleet_host *left, const struct fleet_host 
         a->conversion - b->conversion,
         a->variant - b->variant,
         a->gpu_layers - b->gpu_layers,
+        a->gpu_count - b->gpu_count,
+        a->cpu_moe_blocks - b->cpu_moe_blocks,
         (a->threads > b->threads) - (a->threads < b->threads),
     };
     return first_difference(differences, LENGTH(differences));

@@ -60,7 +60,8 @@ struct execution_provider {
     const char *vendors;         /* the vendors that it supports, or NULL for all */
     const char *min_api_version; /* such as "1.2", or NULL */
     bool sees_portability;       /* it asks the Vulkan loader for portability drivers too */
-    bool multi_gpu;              /* it spreads a model over all GPUs, unless it is given one */
+    bool multi_gpu;              /* it can divide a language model's layers among GPUs */
+    bool fits_itself;            /* by default, it moves layers to the CPU to keep a margin free */
     enum gpu_pick picks;
 
     const char *needs; /* the build or package that has it, unless the plain one does */

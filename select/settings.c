@@ -2,12 +2,14 @@
  * that holds, and "$unless_batch<text$>" where it does not. Conditions may nest. Any other dollar
  * sign is printed as it is, for the shell.
  *
- *   Quoted paths  $file, $shell_file, and $copy, which a conversion writes
- *   Numbers       $index, $platform, $adapter, $threads, $layers, $context, $batch, $nnapi_flags
+ *   Quoted paths  $file, $shell_file, $folder, and $copy, which a conversion writes
+ *   Numbers       $index, $platform, $adapter, $threads, $layers, $cpu_moe, $context, $batch, $nnapi_flags
  *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator,
  *                 and $other, the name of a provider that we cannot predict
+ *   Lists         "$each_gpu<text$>" gives the text for each GPU in use, with commas between. In it,
+ *                 $index is that GPU's, $nth its place, and $gpu_layers and $gpu_mib its part
  *   Booleans      $half and $scales for JSON; $Half and $Full for Python
- *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, exports, subgraphs,
+ *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, tight, split, cpu_moe, numa, loads, imatrix, exports, subgraphs,
  *                 no_signature, signatures, large, torchao, context, batch, other, channels_last;
  *                 see condition_holds */
 #include "select/evaluate.h"
@@ -33,6 +35,7 @@ struct renderer {
     char exported[LONGEST_STEM + 16]; /* the name of an export, without its extension */
     char export_file[LONGEST_STEM + 32], copy[LONGEST_STEM + 64];
     bool exports; /* the recipe does */
+    int nth_gpu;  /* within a list of them; otherwise UNKNOWN */
     char text[CODE_BYTES];
     size_t length;
 };
@@ -77,12 +80,23 @@ static void add_path(struct renderer *renderer, const char *path, const char *va
     add_text(renderer, "\"");
 }
 
+static void add_folder(struct renderer *renderer)
+{
+    const char *name = renderer->workload->name;
+    char folder[PATH_BYTES];
+    const bool is_named = list_has("config,safetensors,pytorch", renderer->workload->format) &&
+                          strcmp(name, "(in memory)") != 0 && is_quotable(name);
+    add_path(renderer, is_named ? path_folder(name, folder) : NULL, "model_path");
+}
+
 static bool add_file(struct renderer *renderer, const char **template)
 {
     if (takes(template, "copy"))
         add_path(renderer, renderer->copy, "");
     else if (takes(template, "file"))
         add_path(renderer, renderer->file, "model_path");
+    else if (takes(template, "folder"))
+        add_folder(renderer);
     else if (takes(template, "shell_file"))
         add_path(renderer, renderer->file, "\"$MODEL_PATH\"");
     else
@@ -100,8 +114,20 @@ static double number_for(const struct renderer *renderer, const char **template)
 {
     const struct candidate *candidate = renderer->candidate;
     const struct cost_context *context = renderer->context;
+    const struct gpu_share *share =
+        candidate->gpus && renderer->nth_gpu >= 0 ? &candidate->gpus[renderer->nth_gpu] : NULL;
     if (takes(template, "index"))
-        return fmax(candidate->index, 0);
+        return fmax(share ? share->index : candidate->index, 0);
+    if (takes(template, "nth"))
+        return renderer->nth_gpu;
+    if (share && takes(template, "gpu_layers"))
+        return share->layers;
+    if (share && takes(template, "gpu_mib"))
+        return ceil(share->most_weight_bytes / MIB);
+    if (takes(template, "first_index"))
+        return fmax(candidate->gpus ? candidate->gpus->index : candidate->index, 0);
+    if (takes(template, "cpu_moe"))
+        return candidate->cpu_moe_blocks;
     if (takes(template, "platform"))
         return fmax(candidate->platform_index, 0);
     if (takes(template, "adapter"))
@@ -135,8 +161,8 @@ static const char *word_for(const struct renderer *renderer, const char **templa
         return precision_words[candidate->precision];
     if (takes(template, "dtype"))
         return types[candidate->precision];
-    if (takes(template, "weights")) /* llama.cpp spells two of them otherwise. */
-        return strcmp(workload->weight_format, "fp32") == 0   ? "f32"
+    if (takes(template, "weights")) /* llama.cpp spells three of them otherwise. */
+        return strcmp(workload->weight_format, "mxfp4") == 0 ? "mxfp4_moe" : strcmp(workload->weight_format, "fp32") == 0   ? "f32"
                : strcmp(workload->weight_format, "fp16") == 0 ? "f16"
                                                               : workload->weight_format;
     if (takes(template, "half"))
@@ -167,9 +193,24 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
     if (takes(template, "gpu_library<"))
         return candidate->api == ACCEL_API_CUDA || candidate->api == ACCEL_API_ROCM;
     if (takes(template, "spreads<"))
-        return candidate->multi_gpu;
+        return candidate->gpus;
+    if (takes(template, "imatrix<"))
+        return list_has("iq3_xxs,iq2_m,iq2_xs,iq2_xxs,iq1_m,iq1_s", workload->weight_format);
+    if (takes(template, "tight<"))
+        return candidate->is_tight;
+    if (takes(template, "split<"))
+        return candidate->names_split;
+    if (takes(template, "cpu_moe<"))
+        return candidate->cpu_moe_blocks;
+    if (takes(template, "numa<")) {
+        const struct device *cpu = profile_cpu(renderer->context->input->profile);
+        return cpu && cpu->cpu.numa_nodes > 1 && (candidate->kind == KIND_CPU || candidate_is_split(candidate));
+    }
+    if (takes(template, "loads<")) /* A model cannot be cast or divided once it is loaded. */
+        return candidate->gpus || (workload->keeps_weights && workload->language.blocks &&
+                                   word_find(precision_words, workload->weight_format) == UNKNOWN);
     if (takes(template, "capped<")) /* The runtime does not know of the request's limit. */
-        return renderer->context->options->max_memory_bytes && candidate_is_split(candidate);
+        return renderer->context->options->max_memory_bytes && candidate_is_split(candidate) && !candidate->cpu_moe_blocks;
     if (takes(template, "exports<"))
         return renderer->exports;
     if (takes(template, "subgraphs<"))
@@ -196,10 +237,23 @@ static const char *past_condition(const char *template)
 {
     for (int depth = 1; depth;) {
         template = strchr(template, '$') + 1;
-        depth += starts_with(template, "if_") || starts_with(template, "unless_");
+        depth += starts_with(template, "if_") || starts_with(template, "unless_") || starts_with(template, "each_");
         depth -= takes(&template, ">");
     }
     return template;
+}
+
+static void add_until(struct renderer *renderer, const char *template, const char *end);
+
+static void add_each_gpu(struct renderer *renderer, const char **template)
+{
+    const char *end = past_condition(*template);
+    for (renderer->nth_gpu = 0; renderer->nth_gpu < MAX(renderer->candidate->gpu_count, 1); renderer->nth_gpu++) {
+        add_text(renderer, renderer->nth_gpu ? "," : "");
+        add_until(renderer, *template, end);
+    }
+    renderer->nth_gpu = UNKNOWN;
+    *template = end;
 }
 
 /* The template is just past a dollar sign. */
@@ -210,6 +264,10 @@ static void add_variable(struct renderer *renderer, const char **template)
     if (is_if || takes(template, "unless_")) {
         if (condition_holds(renderer, template) != is_if)
             *template = past_condition(*template);
+        return;
+    }
+    if (takes(template, "each_gpu<")) {
+        add_each_gpu(renderer, template);
         return;
     }
     if (takes(template, ">") || add_file(renderer, template))
@@ -230,17 +288,24 @@ static void add_variable(struct renderer *renderer, const char **template)
     }
 }
 
-/* On a line of its own, after what is there. */
-static void add_template(struct renderer *renderer, const char *template)
+static void add_until(struct renderer *renderer, const char *template, const char *end)
 {
-    add_text(renderer, renderer->length && template && *template ? "\n" : "");
-    while (template && *template) {
+    while (template < end) {
         const size_t plain = strcspn(template, "$");
         add_bytes(renderer, template, plain);
         template += plain;
         if (takes(&template, "$"))
             add_variable(renderer, &template);
     }
+}
+
+/* On a line of its own, after what is there. */
+static void add_template(struct renderer *renderer, const char *template)
+{
+    if (!template || !*template)
+        return;
+    add_text(renderer, renderer->length ? "\n" : "");
+    add_until(renderer, template, template + strlen(template));
 }
 
 static const char *take_text(struct cost_context *context, struct renderer *renderer)
@@ -335,6 +400,7 @@ void settings_render(struct cost_context *context, const struct execution_provid
     renderer.workload = context->input->workloads[candidate->variant];
     renderer.copy[0] = '\0';
     renderer.length = 0;
+    renderer.nth_gpu = UNKNOWN;
     add_recipe(&renderer, runtimes[context->runtime]);
     candidate->recipe = take_text(context, &renderer);
     add_template(&renderer, candidate->trains ? provider->training_snippet : provider->snippet);

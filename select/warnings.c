@@ -21,7 +21,7 @@ void warnings_add_for_input(struct accel_ranking *ranking, const struct rank_inp
                   how ? ")" : "");
     ranking->is_hypothetical = !own || is_foreign || first->training.batch ||
                                notes_have(&first->assumptions, REASON_ASSUMED_WEIGHTS);
-    ranking->from_weights = first->estimated;
+    ranking->from_weights = notes_have(&first->assumptions, REASON_GUESSED_GRAPH);
     notes_merge(&ranking->warnings, &input->profile->warnings);
     for (size_t i = 0; i < input->workload_count; i++) {
         notes_merge(&ranking->assumptions, &input->workloads[i]->assumptions);

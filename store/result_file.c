@@ -27,6 +27,8 @@ static const struct field result_fields[] = {
     {FIELD(result, conversion, WORD), .words = conversion_words, .required = true},
     {FIELD(result, threads, INT)},
     {FIELD(result, gpu_layers, INT)},
+    {FIELD(result, gpu_count, INT)},
+    {FIELD(result, cpu_moe_blocks, INT)},
     {FIELD(result, best_threads, INT)},
     {FIELD(result, channels_last, BOOL)},
     {FIELD(result, latency_ms, NUMBER)},

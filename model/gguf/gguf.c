@@ -31,11 +31,23 @@ static const struct {
     {"*", ROLE_OTHER},
 };
 
-/* Their files give a window, but not that all but the last of so many blocks keep to it. */
-static const struct {
+/* Files of these architectures do not say that only one of so many blocks sees beyond the window,
+ * and Llama 4's do not give the length of its chunks. */
+static const struct sliding {
     const char *architectures;
-    int period;
-} sliding[] = {{"gemma2,gpt-oss", 2}, {"cohere2,exaone4,olmo2", 4}, {"gemma3n", 5}, {"gemma3", 6}};
+    int period, window;
+    bool starts_full;
+} sliding[] = {
+    {"gemma2,gpt-oss", .period = 2},
+    {"cohere2,exaone4,exaone-moe,olmo2,afmoe,mellum,limite,muse-glimmer", .period = 4},
+    {"cohere2moe,laguna,smallthinker", .period = 4, .starts_full = true},
+    {"llama4", .period = 4, .window = 8192},
+    {"gemma3n,ricursive", .period = 5},
+    {"gemma3,gemma-embedding", .period = 6},
+    {"plamo3", .period = 8},
+    {"deepseek4", .period = MAX_BLOCKS + 1},
+    {NULL, .period = 0},
+};
 
 struct gguf_model {
     struct reading *reading;
@@ -76,6 +88,8 @@ static struct block *block_of(struct gguf_model *source, const char **name)
 
 static int role_of(const char *name, bool in_block)
 {
+    if (!in_block && starts_with(name, "per_layer_model"))
+        return ROLE_SMALL;
     if (!in_block)
         return strstr(name, "embd") || strstr(name, "token_types") ? ROLE_TABLE : ROLE_HEAD;
     size_t row = 0;
@@ -103,49 +117,72 @@ static void add_tensor(struct gguf_model *source, const struct stored_tensor *te
     weight->precision = weight_type_precision(tensor->type);
 }
 
-static const struct weight *find_weight(const struct block *block, const char *name,
-                                        enum weight_role role)
-{
-    FOR_EACH(weight, block->weights, block->count)
-        if (weight->role == role && (!name || strcmp(weight->name, name) == 0))
-            return weight;
-    return NULL;
-}
-
 static double window_of(const struct gguf_model *source, size_t index)
 {
-    double period = 0;
-    FOR_EACH(row, sliding, LENGTH(sliding))
-        period = list_has(row->architectures, source->architecture) ? row->period : period;
-    /* A period, or a flag for each block. */
-    const double stated = setting(source, "attention.sliding_window_pattern", index, period);
-    const bool slides = stated == 1 || (stated > 1 && fmod((double)index + 1, stated));
-    return slides ? setting(source, "attention.sliding_window", index, 0) : 0;
+    const struct sliding *row = sliding;
+    while (row->architectures && !list_has(row->architectures, source->architecture))
+        row++;
+    /* A file has a flag for each block, or a period. */
+    const char *key = "attention.sliding_window_pattern";
+    const double stated = setting(source, key, index, row->period);
+    const bool is_flag = setting(source, key, MAX_BLOCKS, UNKNOWN) == UNKNOWN && stated <= 1;
+    const bool slides = is_flag ? stated : !stated || fmod((double)index + !row->starts_full, stated);
+    return slides ? setting(source, "attention.sliding_window", index, row->window) : 0;
 }
 
-/* Files list a block's tensors in any order; each matrix down must follow its matrices up. */
-static int in_running_order(const void *left, const void *right)
+/* In elements, for one sequence: the state itself, and the inputs of its convolution. */
+static double state_of(const struct gguf_model *source, size_t index)
 {
-    const struct weight *a = left, *b = right;
-    const int shared = !!strstr(a->name, "_shexp") - !!strstr(b->name, "_shexp");
-    return shared               ? shared
-           : a->role != b->role ? (int)a->role - (int)b->role
-                                : strcmp(a->name, b->name);
+    const double width = source->plan.width, inner = setting(source, "ssm.inner_size", index, 0);
+    const double state = setting(source, "ssm.state_size", index, 0),
+                 history = fmax(setting(source, "ssm.conv_kernel", index, 4) - 1, 0),
+                 head = setting(source, "kda.head_dim", index, 0);
+    return inner * state + history * (inner + 2 * setting(source, "ssm.group_count", index, 0) * state) +
+           setting(source, "attention.head_count", index, 0) * head * (head + 3 * history) +
+           width * (setting(source, "wkv.head_size", index, 0) +
+                    setting(source, "shortconv.l_cache", index, 0));
+}
+
+static bool has_mixer(const struct block *block)
+{
+    FOR_EACH(weight, block->weights, block->count)
+        if (starts_with(weight->name, "ssm_") || starts_with(weight->name, "shortconv") ||
+            starts_with(weight->name, "time_mix"))
+            return true;
+    return false;
+}
+
+/* Returns the length of keys or values, which a sliding block may have its own of. */
+static double length_of(const struct gguf_model *source, const struct block *block, size_t index,
+                        const char *name, double otherwise)
+{
+    char key[64];
+    const double usual = setting(source, SET_TEXT(key, "attention.%s", name), index, otherwise);
+    return block->window ? setting(source, SET_TEXT(key, "attention.%s_swa", name), index, usual) : usual;
 }
 
 static void describe_block(const struct gguf_model *source, struct block *block, size_t index)
 {
+    const double count = setting(source, "block_count", 0, 0);
+    const double sharing = setting(source, "attention.shared_kv_layers", 0, 0);
     block->heads = fmax(setting(source, "attention.head_count", index, 1), 1);
     const double usual = floor(source->plan.width / block->heads);
     const double shared = setting(source, "attention.head_count_kv", index, block->heads);
-    const double latent = setting(source, "attention.key_length_mla", index, 0);
-    block->key_width = setting(source, "attention.key_length", index, usual);
-    block->value_width = setting(source, "attention.value_length", index, usual);
+    const double ratio = setting(source, "attention.compress_ratios", index, 0);
     block->window = window_of(source, index);
-    if (find_weight(block, NULL, ROLE_ATTENTION_OUT))
-        block->cached_width = shared * (block->key_width + (latent ? 0 : block->value_width));
-    if (block->count)
-        qsort(block->weights, block->count, sizeof *block->weights, in_running_order);
+    block->key_width = length_of(source, block, index, "key_length", usual);
+    block->value_width = length_of(source, block, index, "value_length", usual);
+    block->state_elements = has_mixer(block) ? state_of(source, index) : 0;
+    plan_sort_block(block);
+    if (!shared || !plan_find(block, NULL, ROLE_ATTENTION_OUT))
+        return;
+    const bool is_latent = setting(source, "attention.key_length_mla", index, 0) || ratio;
+    block->kind = ATTENDS;
+    block->cached_width = shared * (block->key_width + (is_latent ? 0 : block->value_width));
+    block->summary_width = (setting(source, "attention.indexer.key_length", index, 0) +
+                            (ratio ? block->key_width : 0)) / fmax(ratio, 1);
+    block->shares_cache = (sharing && (double)index >= count - sharing) ||
+        setting(source, "attention.kv_source_map", index, (double)index) != (double)index;
 }
 
 static void make_plan(struct gguf_model *source)
@@ -165,27 +202,22 @@ static void make_plan(struct gguf_model *source)
     plan->encoder.count = plan->decoder.count = 0;
     FOR_EACH(tensor, source->gguf.tensors.items, source->gguf.tensors.count)
         add_tensor(source, tensor);
+    /* llama.cpp does not run the blocks that draft further tokens. */
+    const double drafts = setting(source, "nextn_predict_layers", 0, 0);
+    if (drafts && (double)plan->decoder.count == setting(source, "block_count", 0, 0) &&
+        drafts < (double)plan->decoder.count && !reading_counts_as_results1(source->reading))
+        plan->decoder.count -= (size_t)drafts;
     for (size_t i = 0; i < plan->encoder.count; i++)
         describe_block(source, &plan->encoder.blocks[i], i);
     for (size_t i = 0; i < plan->decoder.count; i++)
         describe_block(source, &plan->decoder.blocks[i], i);
     plan->rotary = (embeds ? is_causal : !plan->encoder.count) &&
-                   !find_weight(&plan->front, "position_embd", ROLE_TABLE);
+                   !plan_find(&plan->front, "position_embd", ROLE_TABLE);
 
-    const struct weight *table = find_weight(&plan->front, "token_embd", ROLE_TABLE);
+    const struct weight *table = plan_find(&plan->front, "token_embd", ROLE_TABLE);
     plan->vocabulary = table ? table->n : 0;
-    if (table && plan->decoder.count && !find_weight(&plan->back, "output", ROLE_HEAD)) {
-        struct weight *output = plan_add(source->reading, &plan->back, "output", ROLE_HEAD, 0, 0);
-        *output = (struct weight){.name = "output",
-                                  .role = ROLE_HEAD,
-                                  .k = table->k,
-                                  .n = table->n,
-                                  .experts = 0,
-                                  .elements = table->elements,
-                                  .bytes = table->bytes,
-                                  .precision = table->precision,
-                                  .tied = true};
-    }
+    if (table && plan->decoder.count && !plan_find(&plan->back, "output", ROLE_HEAD))
+        plan_tie_head(source->reading, plan, table);
 }
 
 /* A pruned model states 0 heads and no MLP for a block that it has dropped. */

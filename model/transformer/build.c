@@ -8,13 +8,10 @@
 
 #include <math.h>
 
-enum { USUAL_PROMPT = 512, USUAL_GENERATION = 128, USUAL_CONTEXT = 4096, CACHE_ELEMENT_BYTES = 2 };
+enum { USUAL_PROMPT = 512, USUAL_GENERATION = 128, USUAL_CONTEXT = 4096 };
 
 /* For one pass, unless the model takes fewer tokens. */
 enum { USUAL_LENGTH = 128 };
-
-/* llama.cpp keeps a window's tokens and this many more. */
-enum { TOKENS_AT_ONCE = 512 };
 
 #define USAGE(reading, ...) reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE, __VA_ARGS__)
 
@@ -142,17 +139,11 @@ static void count_tokens(struct reading *reading, const struct transformer *plan
                   OPTION(options, context));
 }
 
-static void size_cache(const struct forward_pass *pass, struct language *language)
+static bool asks_for_quantized(const struct accel_options *options)
 {
-    const struct transformer *plan = pass->plan;
-    FOR_EACH(block, plan->decoder.blocks, plan->decoder.count) {
-        const double each = pass->batch * block->cached_width * CACHE_ELEMENT_BYTES;
-        const bool slides = block->window && block->window + TOKENS_AT_ONCE < language->context;
-        language->kv_cache_bytes +=
-            each * (slides ? block->window + TOKENS_AT_ONCE : language->context);
-        language->kv_cache_bytes += plan->encoder.count ? each * pass->encoded : 0;
-        language->kv_bytes_per_token += slides ? 0 : each;
-    }
+    const int format =
+        options->weights ? word_meant(weight_format_words, options->weights) : UNKNOWN;
+    return format != UNKNOWN && weight_type_precision(weight_format_words[format]) == INT8;
 }
 
 /* The prompt at once, and then a token at a time, at the mean of their places. */
@@ -165,7 +156,8 @@ static void build_generation(struct forward_pass *pass)
     language->prompt = pass->tokens;
     language->vocabulary = plan->vocabulary;
     language->blocks = plan->encoder.count ? 0 : (int)plan->decoder.count;
-    size_cache(pass, language);
+    pass_size_caches(pass, list_has("llama.cpp", pass->reading->workload->runtime) ||
+                               asks_for_quantized(pass->reading->options));
     if (plan->encoder.count) {
         encode(pass);
     } else {
@@ -179,13 +171,6 @@ static void build_generation(struct forward_pass *pass)
     pass->seen = ceil(language->generate / 2) + (plan->encoder.count ? 0 : language->prompt);
     pass->tokens = 1;
     add_output(pass, pass_back(pass, decode(pass)));
-}
-
-static bool asks_for_quantized(const struct accel_options *options)
-{
-    const int format =
-        options->weights ? word_meant(weight_format_words, options->weights) : UNKNOWN;
-    return format != UNKNOWN && weight_type_precision(weight_format_words[format]) == INT8;
 }
 
 static void check_options(struct reading *reading, const struct transformer *plan, bool generates)

@@ -14,14 +14,85 @@ const char *config_text(const struct json *json, const char *key)
     return text ? text : "";
 }
 
+static const struct json *member(const struct json *json, char *key)
+{
+    char *dot = strchr(key, '.');
+    if (!dot)
+        return json_get(json, key);
+    *dot = '\0';
+    json = json_get(json_get(json, key), dot + 1);
+    *dot = '.';
+    return json;
+}
+
 static const struct json *find(const struct config *config, const char *keys, char key[48])
 {
     while (list_next(&keys, key, 48)) {
-        const struct json *value = json_get(config->json, key);
+        const struct json *own = json_get(config->overrides, key);
+        const struct json *value = own ? own : member(config->json, key);
         if (json_is_given(value))
             return value;
     }
     return NULL;
+}
+
+const struct json *config_find(const struct config *config, const char *keys)
+{
+    char key[48];
+    return find(config, keys, key);
+}
+
+double config_hint(const struct config *config, const char *keys)
+{
+    const struct json *value = config_find(config, keys);
+    value = json_is(value, JSON_TYPE_ARRAY) ? json_item(value, (size_t)MAX(config->block, 0)) : value;
+    const double number = json_is(value, JSON_TYPE_TRUE) ? 1 : json_number(value);
+    return number > 0 && number <= MAX_SIZE ? number : 0;
+}
+
+bool config_lists(const struct config *config, const char *keys, int number)
+{
+    const struct json *list = config_find(config, keys);
+    reading_spend(config->reading, json_length(list) * sizeof *list);
+    JSON_FOR_ITEMS(item, list)
+        if (json_number(item) == number)
+            return true;
+    return false;
+}
+
+bool config_is_set(const struct json *value)
+{
+    return json_is(value, JSON_TYPE_TRUE) || json_number(value) > 0 || json_length(value) ||
+           json_member_count(value) || (json_text(value) && json_text(value)[0]);
+}
+
+bool name_has_part(const char *name, const char *parts)
+{
+    char part[32];
+    while (list_next(&parts, part, sizeof part))
+        if (strcasestr(name, part))
+            return true;
+    return false;
+}
+
+void config_doubt(const struct config *config, const char *format, ...)
+{
+    char doubt[DOUBT_BYTES];
+    SET_TEXT_FROM_ARGUMENTS(doubt, format);
+    if (!config->doubt[0])
+        memcpy(config->doubt, doubt, sizeof doubt);
+}
+
+/* The keys of per_layer_config are numbers with leading zeros. */
+struct config config_of_block(const struct config *config, size_t block)
+{
+    struct config each = *config;
+    char key[16];
+    each.block = (int)block;
+    for (int digits = 1; digits <= 4 && !each.overrides; digits++)
+        each.overrides = json_get(json_get(config->json, "per_layer_config"),
+                                  SET_TEXT(key, "%0*d", digits, each.block));
+    return each;
 }
 
 /* A list has a size for each block, or repeats one, as for a square's sides. */
@@ -87,8 +158,7 @@ static void apply_switches(struct config *config)
         {"use_mask_token", MASK_TOKEN},
     };
     FOR_EACH(row, switches, LENGTH(switches)) {
-        char key[48];
-        if (find(config, row->keys, key))
+        if (config_find(config, row->keys))
             config->traits = config_flag(config, row->keys, false) ? config->traits | row->traits
                                                                    : config->traits & ~row->traits;
     }
@@ -104,8 +174,10 @@ static const struct json *completed(struct reading *reading, const struct json *
     json_put_members(json, part);
     char key[48];
     for (const char *keys = "vocab_size,tie_word_embeddings"; list_next(&keys, key, sizeof key);)
-        if (!json_get(json, key) && json_get(outer, key))
+        if (!json_is_given(json_get(json, key)) && json_get(outer, key))
             json_put(json, key, json_get(outer, key));
+    if (json_is(json_get(outer, "tie_word_embeddings"), JSON_TYPE_TRUE))
+        json_put_bool(json, "tie_word_embeddings", true);
     for (const char *pairs = family_defaults(config_text(part, "model_type"));
          list_next(&pairs, key, sizeof key);) {
         char *equals = key + strcspn(key, "=");
@@ -118,34 +190,83 @@ static const struct json *completed(struct reading *reading, const struct json *
     return json;
 }
 
-/* Llama's heirs keep its name for the wide layer, and GPT's do not. NULL without attention. */
+/* Llama's heirs keep its name for the wide layer, and GPT's do not. A gate makes the larger model,
+ * so it is assumed unless the activation is one that goes without. */
 static const struct model_family *guess_family(const struct config *config)
 {
-    char key[48];
-    if (!find(config, WIDTH_KEYS, key) || !find(config, DEPTH_KEYS, key) ||
-        !find(config, HEAD_KEYS, key) || !find(config, "vocab_size", key))
-        return NULL;
-    return family_of(find(config, "intermediate_size,ffn_hidden_size", key) ? "llama" : "gpt_neox");
+    const bool is_gated =
+        config_find(config, "intermediate_size,ffn_hidden_size,moe_intermediate_size") &&
+        !list_has("relu2,xielu", config_text(config->json, "hidden_act"));
+    return family_of(is_gated ? "llama" : "gpt_neox");
 }
 
-bool config_open(struct config *config, struct reading *reading, const struct json *json)
+static bool has_usual_sizes(const struct config *config)
+{
+    return config_find(config, WIDTH_KEYS) && config_find(config, DEPTH_KEYS) &&
+           config_find(config, HEAD_KEYS ",decoder_attention_heads") && config_find(config, "vocab_size");
+}
+
+static void find_family(struct config *config)
+{
+    const char *type = config_text(config->json, "model_type");
+    const struct model_family *exact = family_of(type), *listed = decoder_family_of(type);
+    const bool generates = config->is_causal || config->has_towers;
+    config->is_exact = exact && !(config->is_causal && exact->traits & ENCODER);
+    config->family = exact ? exact : listed && (generates || !(listed->traits & ENCODER)) ? listed : NULL;
+    config->is_listed = config->family;
+    if (!config->family && generates && has_usual_sizes(config))
+        config->family = guess_family(config);
+}
+
+static void put_missing(struct config *config, const char *keys, double size)
+{
+    char key[48];
+    if (!config_find(config, keys) && list_next(&keys, key, sizeof key))
+        json_put_rounded((struct json *)config->json, key, size);
+}
+
+static void take_seen_sizes(struct config *config, struct seen_sizes seen)
+{
+    if (!seen.width || !seen.depth)
+        return;
+    put_missing(config, WIDTH_KEYS, seen.width);
+    put_missing(config, DEPTH_KEYS, seen.depth);
+    put_missing(config, "vocab_size", seen.vocabulary);
+    put_missing(config, HEAD_KEYS, 1);
+    if (config->reading->documents.exhausted)
+        reading_fail_memory(config->reading);
+    config_doubt(config, "the model type '%.60s' is unknown, and so is the size of its KV cache",
+                 config_text(config->json, "model_type"));
+    config->family = guess_family(config);
+}
+
+bool config_open(struct config *config, struct reading *reading, const struct json *json,
+ struct seen_sizes (*see)(const void *context), const void *context)
 {
     const char *class = json_text(json_item(json_get(json, "architectures"), 0));
-    const struct json *text_part = json_get(json, "text_config");
+    const struct json *text_part = config_find(&(struct config){.json = json}, "text_config,llm_config,language_config");
     *config = (struct config){.reading = reading, .class = class ? class : "", .block = UNKNOWN};
     if (!json_is(json, JSON_TYPE_OBJECT))
         return false;
-    const bool is_causal = ends_with(config->class, "ForCausalLM"),
-               generates = is_causal || ends_with(config->class, "ForConditionalGeneration"),
+    config->doubt = reading_alloc(reading, DOUBT_BYTES, 1);
+    config->is_causal = ends_with(config->class, "ForCausalLM") || strstr(config->class, "LMHead") ||
+                        ends_with(config->class, "GenerationDecoder");
+    const bool generates = config->is_causal || ends_with(config->class, "ForConditionalGeneration"),
                is_nested = generates && json_is(text_part, JSON_TYPE_OBJECT);
     config->has_towers = is_nested || (generates && json_get(json, "vision_config"));
     config->json = completed(reading, is_nested ? text_part : json, json);
-    config->family = family_of(config_text(config->json, "model_type"));
-    config->is_guess = !config->family && (is_causal || config->has_towers);
-    config->family = config->is_guess ? guess_family(config) : config->family;
-    if (!config->family)
+    find_family(config);
+    const bool was_read = family_of(config_text(config->json, "model_type")) ||
+                          (has_usual_sizes(config) && (config->has_towers || ends_with(config->class, "ForCausalLM")));
+    if (!config->family && config->is_causal)
+        take_seen_sizes(config, see(context));
+    if (!config->family || (!was_read && reading_counts_as_results1(reading)))
         return false;
     config->traits = config->family->traits;
+    if (config->is_causal) /* An encoder's family can be trained as a decoder too. */
+        config->traits = (config->traits & ~ENCODER) | DECODER;
+    if (config->is_causal && config->family->medium == MEDIUM_IMAGE)
+        return false;
     apply_switches(config);
     return true;
 }

@@ -43,10 +43,11 @@ static void add_text_front(const struct config *config)
     struct transformer *plan = config->plan;
     const unsigned traits = config->traits;
     const double narrow = config_table_width(config);
-    plan->vocabulary = config_size(config, "vocab_size");
-    plan->longest = config_size_or(
-        config, "max_target_positions,max_position_embeddings,n_positions,max_seq_len", 0);
+    const double per_layer = config_hint(config, "hidden_size_per_layer_input");
     add_table(config, "token_embd", narrow, plan->vocabulary);
+    if (per_layer)
+        add_table(config, "per_layer_token_embd", per_layer * config->depth,
+                  config_size_or(config, "vocab_size_per_layer_input", plan->vocabulary));
     const double segments = traits & SEGMENTS ? config_size_or(config, "type_vocab_size", 2) : 0;
     if (segments)
         add_table(config, "token_types", narrow, segments);

@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "model/transformer/config.h"
 
+#include <math.h>
+
 enum task {
     TASK_BARE,
     TASK_GENERATE,
@@ -19,13 +21,14 @@ static enum task task_of(const struct config *config)
         const char *ending;
         enum task task;
     } classes[] = {
-        {"LMHeadModel", TASK_GENERATE},    {"MTModel", TASK_GENERATE},
-        {"ForCausalLM", TASK_GENERATE},    {"ForConditionalGeneration", TASK_GENERATE},
+        {"MTModel", TASK_GENERATE}, {"ForConditionalGeneration", TASK_GENERATE},
         {"ForMaskedLM", TASK_FILL},        {"ElectraForPreTraining", TASK_DETECT},
         {"ForPreTraining", TASK_FILL},     {"ForTokenClassification", TASK_TAG},
         {"Classification", TASK_CLASSIFY}, {"WithTeacher", TASK_CLASSIFY},
         {"WithProjection", TASK_PROJECT},  {"ForQuestionAnswering", TASK_ANSWER},
     };
+    if (config->pools || config->is_causal)
+        return config->pools ? TASK_BARE : TASK_GENERATE;
     FOR_EACH(class, classes, LENGTH(classes))
         if (ends_with(config->class, class->ending))
             return class->task;
@@ -68,7 +71,6 @@ static void add_classifier(const struct config *config, enum task task)
                           : named               ? (double)named
                                   : config_size_or(config, "num_labels,_num_labels", 2);
     const bool only_decodes = !(traits & ENCODER);
-    plan->pooled = task == TASK_CLASSIFY;
     if (traits & NORMED_HEAD || task == TASK_DETECT ||
         (plan->pooled && plan->medium == MEDIUM_TEXT && !only_decodes))
         add_dense(config, plan->width);
@@ -96,10 +98,9 @@ static void add_head(const struct config *config, enum task task)
     struct transformer *plan = config->plan;
     const double width = plan->width, narrow = config_table_width(config),
                  pooler = width * width + width;
-    plan->generates = task == TASK_GENERATE;
     if (config->traits & DECODER && narrow != width)
         add_to_head(config, "embd_out", width, narrow, false);
-    if (task == TASK_FILL) {
+    if (task == TASK_FILL || (config->is_causal && config->traits & SEGMENTS && narrow == width)) {
         add_dense(config, narrow);
         add_back_norm(config, narrow);
     }
@@ -138,13 +139,35 @@ static void add_stack(const struct config *config, struct stack *stack, bool dec
         config_add_small(config, back, config_image_bias_rows(config) * stack->blocks->heads);
 }
 
-void config_make_plan(struct config *config, struct transformer *plan)
+double config_active_experts(const struct config *config)
 {
+    return config_hint(config, "num_experts_per_tok,experts_per_token,num_experts_per_token,"
+                               "top_k_experts,moe_topk,moe_top_k,moe_k,ffn_config.moe_top_k");
+}
+
+double config_tower_elements(const struct config *config, const struct json *outer)
+{
+    double elements = 0;
+    for (const char *const *key = (const char *[]){"vision_config", "audio_config", NULL}; *key; key++) {
+        const struct config tower = {.json = json_get(outer, *key)};
+        const double width = config_hint(&tower, "embed_dim," WIDTH_KEYS),
+                     wide = config_hint(&tower, "intermediate_size");
+        elements += config_hint(&tower, "depth,encoder_layers,num_blocks," DEPTH_KEYS) * width *
+                    (4 * width + 2 * (wide ? wide : 4 * width));
+    }
+    return config->has_towers ? fmin(elements, 1e12) : 0;
+}
+
+void config_start_plan(struct config *config, struct transformer *plan)
+{
+    const bool reads_text = config->family->medium != MEDIUM_IMAGE;
     config->plan = plan;
     *plan = (struct transformer){
-        .medium = config->family->medium,
+        .medium = config->is_causal ? MEDIUM_TEXT : config->family->medium,
         .width = config_size(config, WIDTH_KEYS),
-        .active_experts = config_size_or(config, "num_experts_per_tok,experts_per_token", 2),
+        .active_experts = config_active_experts(config) ? config_active_experts(config) : 2,
+        .generates = task_of(config) == TASK_GENERATE,
+        .pooled = task_of(config) == TASK_CLASSIFY,
         .rotary = config->traits & ROTARY,
         .drops_out =
             config_size_or(config, "hidden_dropout_prob,resid_pdrop,dropout,dropout_rate", 0) > 0,
@@ -153,10 +176,18 @@ void config_make_plan(struct config *config, struct transformer *plan)
                            "attention_probs_dropout_prob,attn_pdrop,attention_dropout,dropout_rate",
                            0) > 0,
     };
+    plan->vocabulary = reads_text ? config_size(config, "vocab_size") : 0;
+    plan->longest = !reads_text ? 0 : config_size_or(
+        config, "max_target_positions,max_position_embeddings,n_positions,max_seq_len", 0);
+    config->depth = config_depth(config, config->traits & DECODER);
+}
+
+void config_add_weights(const struct config *config)
+{
     config_add_front(config);
     if (config->traits & ENCODER)
-        add_stack(config, &plan->encoder, false);
+        add_stack(config, &config->plan->encoder, false);
     if (config->traits & DECODER && !ends_with(config->class, "EncoderModel"))
-        add_stack(config, &plan->decoder, true);
+        add_stack(config, &config->plan->decoder, true);
     add_head(config, task_of(config));
 }

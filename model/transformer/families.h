@@ -34,6 +34,7 @@ enum trait {
     PATCH_MEAN = 1 << 27,    /* the classifier takes it beside the class token */
     NO_PATCH_BIAS = 1 << 28,
     ATTENTION_POOL = 1 << 29, /* in place of a class token */
+    RECURRENT = 1 << 30,      /* no block attends, unless the config says which */
     BIASES = QKV_BIASES | OUT_BIAS | MLP_BIASES,
 };
 
@@ -42,10 +43,14 @@ struct model_family {
     unsigned traits;
     int norms; /* in a block without cross-attention */
     enum medium medium;
-    int period; /* of blocks, of which all but the last look only at a window; 0 for none */
+    /* Of so many blocks, all but the last look only at a window. It is 0 if none do. */
+    int period;
 };
 
-/* NULL for one that is not known. */
+/* These return NULL for one that is not known. The plan of the first kind has every parameter. The
+ * second kind is for generating alone, and its plan may lack small weights such as norms. */
 const struct model_family *family_of(const char *type);
-/* What the library takes for the keys that a config leaves out, as a list of key=value. */
+const struct model_family *decoder_family_of(const char *type);
+/* What the library takes for the keys that a config leaves out, as a list of key=value. A few keys
+ * are our own, for what is fixed in the family's code. */
 const char *family_defaults(const char *type);

@@ -1,16 +1,23 @@
-/* How a config says that its weights are stored. */
+/* How a config, or a quantizer's file beside it, says that its weights are stored. */
 #pragma once
 
-#include "model/transformer/plan.h"
+#include "model/transformer/config.h"
 
 /* GPTQ and its like pack the weights, and compute in floats. */
 struct weight_packing {
     const char *method; /* NULL for plain floats */
-    double bits;        /* for each packed weight, with its share of the scales */
-    bool is_mlx;        /* which packs the embeddings and the head too */
+    double value_bits;
+    double bits;                          /* for each packed weight, with its share of the scales */
+    bool is_mlx;                          /* which packs the embeddings and the head too */
+    bool only_experts;
+    const struct json *ignored, *groups; /* which name the modules that are left out, or packed */
 };
 
-struct weight_packing packing_of(const struct json *config);
+/* `outer` is the whole config.json. This may go on to another file. */
+struct weight_packing packing_of(const struct config *config, const struct json *outer);
+
+/* Sets each weight's `is_packed`. */
+void packing_mark(const struct config *config, const struct weight_packing *packing);
 
 struct packed_size {
     double packed_elements, other_bytes;

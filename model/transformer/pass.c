@@ -5,6 +5,8 @@
 #include "model/graph/layers.h"
 
 enum { MAX_FEEDS = 8 };
+/* A state is costed as square heads of this side. */
+enum { STATE_SIDE = 128 };
 
 struct feeds {
     int layers[MAX_FEEDS], count;
@@ -89,14 +91,6 @@ static struct feeds add_linears(const struct forward_pass *pass, const struct bl
     return made;
 }
 
-static bool has_role(const struct block *block, enum weight_role role)
-{
-    FOR_EACH(weight, block->weights, block->count)
-        if (weight->role == role)
-            return true;
-    return false;
-}
-
 /* A block's first norm holds all of its small weights. */
 static int norm(const struct forward_pass *pass, const struct block *block, int x)
 {
@@ -163,9 +157,21 @@ static int self_attention(const struct forward_pass *pass, const struct block *b
     FOR_EACH(weight, block->weights, block->count)
         if (weight->role == ROLE_DISTANCES && in.count < MAX_FEEDS)
             in.layers[in.count++] = score_distances(pass, block, weight, in.layers[0]);
-    if (!has_role(block, ROLE_ATTENTION_OUT)) /* a recurrent block */
+    if (!(block->kind & ATTENDS))
         return x;
+    if (!in.count) /* Its weights are stored with another block. */
+        in = FROM(x);
     return attend(pass, block, in, block->window ? fmin(pass->seen, block->window) : pass->seen);
+}
+
+/* For each token, a recurrent mixer updates its state and then reads it. */
+static int recur(const struct forward_pass *pass, const struct block *block, int x)
+{
+    const double heads = ceil(block->state_elements / STATE_SIDE / STATE_SIDE);
+    struct layer layer = layer_matmul(pass->batch * heads, 2 * pass->tokens, STATE_SIDE, STATE_SIDE);
+    layer.output_elements = rows_of(pass) * pass->plan->width;
+    layer.input_elements = layer.output_elements + 2 * pass->batch * block->state_elements;
+    return add(pass, "scan", "scan", layer, FROM(x));
 }
 
 /* Each matrix back down takes the ones up that come before it: one, or a gate and another. */
@@ -192,23 +198,29 @@ static int through_block(const struct forward_pass *pass, const struct block *bl
     x = join(pass, x,
              add_linears(pass, block, ROLE_ATTENTION_OUT, self_attention(pass, block, normed)));
     x = join(pass, x, add_linears(pass, block, ROLE_OTHER, normed));
-    if (has_role(block, ROLE_CROSS_QUERY)) {
+    x = join(pass, x, add_linears(pass, block, ROLE_MIXER, normed));
+    if (block->state_elements)
+        x = recur(pass, block, x);
+    if (plan_find(block, NULL, ROLE_CROSS_QUERY)) {
         const struct feeds query = add_linears(pass, block, ROLE_CROSS_QUERY, norm(pass, NULL, x));
         x = join(
             pass, x,
             add_linears(pass, block, ROLE_CROSS_OUT, attend(pass, block, query, pass->encoded)));
     }
-    return has_role(block, ROLE_UP) || has_role(block, ROLE_DOWN) ? feed_forward(pass, block, x)
+    return plan_find(block, NULL, ROLE_UP) || plan_find(block, NULL, ROLE_DOWN) ? feed_forward(pass, block, x)
                                                                   : x;
 }
 
 int pass_stack(struct forward_pass *pass, const struct stack *stack, const char *name, int x)
 {
+    const double repeats = pass->repeats;
     for (size_t i = 0; i < stack->count; i++) {
         SET_TEXT(pass->prefix, "%s.%zu.", name, i);
         pass->block = (int)i + 1;
+        pass->repeats = repeats * fmax(stack->blocks[i].passes, 1);
         x = through_block(pass, &stack->blocks[i], x);
     }
+    pass->repeats = repeats;
     pass->prefix[0] = '\0';
     pass->block = (int)stack->count + 1;
     return x;

@@ -19,5 +19,7 @@ struct forward_pass {
 int pass_front(struct forward_pass *pass, bool through_stem);
 int pass_stack(struct forward_pass *pass, const struct stack *stack, const char *name, int x);
 int pass_back(struct forward_pass *pass, int x);
+/* In cache.c. Sets the caches of the workload's language, and their totals. */
+void pass_size_caches(const struct forward_pass *pass, bool for_llama_cpp);
 /* What the decoder's blocks make of the encoder's result, once. */
 void pass_cross_keys(struct forward_pass *pass, int encoded);

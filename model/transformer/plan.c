@@ -1,5 +1,8 @@
 #include "model/transformer/plan.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct weight *plan_add(struct reading *reading, struct block *block, const char *name,
                         enum weight_role role, double k, double n)
 {
@@ -11,6 +14,37 @@ struct weight *plan_add(struct reading *reading, struct block *block, const char
                               .elements = k * n,
                               .bytes = k * n * sizeof(float)};
     return weight;
+}
+
+struct weight *plan_find(const struct block *block, const char *name, enum weight_role role)
+{
+    FOR_EACH(weight, block->weights, block->count)
+        if (weight->role == role && (!name || strcmp(weight->name, name) == 0))
+            return weight;
+    return NULL;
+}
+
+static int in_running_order(const void *left, const void *right)
+{
+    const struct weight *a = left, *b = right;
+    const int differences[] = {!a->experts - !b->experts, (int)a->role - (int)b->role,
+                               strcmp(a->name, b->name)};
+    return first_difference(differences, LENGTH(differences));
+}
+
+void plan_sort_block(struct block *block)
+{
+    if (block->count)
+        qsort(block->weights, block->count, sizeof *block->weights, in_running_order);
+}
+
+void plan_tie_head(struct reading *reading, struct transformer *plan, const struct weight *table)
+{
+    struct weight *head = plan_add(reading, &plan->back, "output", ROLE_HEAD, 0, 0);
+    *head = *table;
+    head->name = "output";
+    head->role = ROLE_HEAD;
+    head->tied = true;
 }
 
 void plan_make_stack(struct reading *reading, struct stack *stack, double count)

@@ -61,8 +61,8 @@ static void put_candidate(struct writer *out, const struct accel_ranking *rankin
         ADD_TEXT(detail, ", starts in %s", show_duration(candidate->startup_ms).text);
     if (candidate->generate_tokens_per_s > 0)
         ADD_TEXT(detail, ", %s tokens/s", show_number(candidate->generate_tokens_per_s).text);
-    if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
-        ADD_TEXT(detail, ", %d of %d layers", candidate->gpu_layers, candidate->all_layers);
+    if (candidate_placement(candidate).text[0])
+        ADD_TEXT(detail, ", %s", candidate_placement(candidate).text);
     if (candidate->fallback_operator)
         ADD_TEXT(detail, ", %.0f%% on the CPU", ceil(candidate->cpu_share * 100));
     if (candidate->needs[0])

@@ -43,9 +43,20 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, generate_tokens_per_s, NUMBER)},
     {CUSTOM_FIELD("real_time_factor")},
     {FIELD(candidate, gpu_layers, INT)},
+    {FIELD(candidate, cpu_moe_blocks, INT)},
+    {CUSTOM_FIELD("gpus")},
     {FIELD_AS("fitting_context_tokens", candidate, fitting_context, COUNT)},
     {FIELD(candidate, fitting_weights, STRING)},
+    {FIELD(candidate, fitting_kv_cache, STRING)},
     {CUSTOM_FIELD("training")},
+    {0},
+};
+
+static const struct field gpu_share_fields[] = {
+    {FIELD(gpu_share, device, TEXT)},
+    {FIELD(gpu_share, index, INT)},
+    {FIELD(gpu_share, layers, INT)},
+    {FIELD(gpu_share, memory_bytes, COUNT)},
     {0},
 };
 
@@ -128,6 +139,9 @@ static struct json *put_candidate(struct json *parent, const char *key,
     json_put_real(json, "real_time_factor", candidate_real_time_factor(candidate));
     if (candidate->basis)
         json_put_string(json, "basis", basis_words[candidate->basis]);
+    struct json *gpus = candidate->gpus ? json_put_array(json, "gpus") : NULL;
+    FOR_EACH(share, candidate->gpus, (size_t)candidate->gpu_count)
+        fields_write(json_put_object(gpus, NULL), gpu_share_fields, share);
     if (candidate->trains) {
         struct json *training = json_put_object(json, "training");
         json_put_string(training, "autocast",

@@ -25,6 +25,11 @@ void text_put_options_to_fit(struct writer *out, const struct accel_ranking *ran
     if (ways[0])
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s would fit with%s.",
                        ranking->choice ? "All" : "It", ways);
+    if (candidate->fitting_kv_cache)
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "%s would%s fit with a quantized KV cache, which costs a little accuracy: in "
+                       "llama.cpp, add -ctk %s -ctv %s.", ranking->choice ? "All" : "It", ways[0] ? " also" : "",
+                       candidate->fitting_kv_cache, candidate->fitting_kv_cache);
 }
 
 void text_put_code(struct writer *out, const char *lines)
@@ -54,6 +59,15 @@ void put_export_lines(struct writer *out, const struct candidate *other)
     text_put_code(out, is_snippet ? other->snippet : NULL);
 }
 
+static void put_gpu_shares(struct writer *out, const struct candidate *choice)
+{
+    char shares[MAX_SHARING_GPUS * 64] = "";
+    FOR_EACH(share, choice->gpus, (size_t)choice->gpu_count)
+        ADD_TEXT(shares, "%s%d on %s (%s)", shares[0] ? ", " : "", share->layers, share->device,
+                 show_bytes(share->memory_bytes).text);
+    writer_wrapped(out, STYLE_PLAIN, 0, 2, "Its layers are divided among %d GPUs: %s.", choice->gpu_count, shares);
+}
+
 void put_language_advice(struct writer *out, const struct accel_ranking *ranking)
 {
     const struct candidate *choice = ranking->choice;
@@ -62,18 +76,19 @@ void put_language_advice(struct writer *out, const struct accel_ranking *ranking
                        "It reads a prompt at %s tokens/s, and generates %s tokens/s.",
                        show_number(choice->prompt_tokens_per_s).text,
                        show_number(choice->generate_tokens_per_s).text);
-    if (choice->gpu_layers < 1 || choice->gpu_layers == choice->all_layers)
+    if (choice->gpus)
+        put_gpu_shares(out, choice);
+    if (!candidate_is_split(choice))
         return;
-    if (choice->multi_gpu)
-        writer_wrapped(
-            out, STYLE_PLAIN, 0, 2,
-            "Only %d of its %d layers fit on %s, so that line uses the other GPUs too. "
-            "The figures leave the rest to the CPU, and it should be faster than they say.",
-            choice->gpu_layers, choice->all_layers, choice->device);
+    const char *place = choice->gpus ? "those" : choice->device;
+    if (choice->cpu_moe_blocks)
+        writer_wrapped(out, STYLE_PLAIN, 0, 2,
+                       "It does not all fit on %s, so the experts of %d of its %d blocks run on the CPU, in %s.",
+                       place, choice->cpu_moe_blocks, choice->all_layers - 1, show_bytes(choice->host_memory_bytes).text);
     else
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",
-                       choice->gpu_layers, choice->all_layers, choice->device,
+                       choice->gpu_layers, choice->all_layers, place,
                        show_bytes(choice->host_memory_bytes).text);
     text_put_options_to_fit(out, ranking, choice);
 }

@@ -47,8 +47,8 @@ struct label describe_needs(const struct accel_ranking *ranking, const struct ca
     else if (names_file)
         text_trim(
             SET_TEXT(label.text, "%s", writer_fit(describe_variant(ranking, candidate), 21).text));
-    else if (candidate->gpu_layers > 0 && candidate->gpu_layers < candidate->all_layers)
-        SET_TEXT(label.text, "%d of %d layers on it", candidate->gpu_layers, candidate->all_layers);
+    else if (candidate_placement(candidate).text[0])
+        label = candidate_placement(candidate);
     else if (candidate->fallback_operator)
         SET_TEXT(label.text, "%.0f%% on the CPU", ceil(candidate->cpu_share * 100));
     else if (candidate->trains && candidate->precision != FP32)

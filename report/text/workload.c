@@ -66,6 +66,8 @@ static void put_use(struct writer *out, const struct accel_workload *workload)
             "takes %s in 16 bits.",
             language->prompt, language->generate, language->context,
             show_bytes(language->kv_cache_bytes).text);
+    if (language->state_bytes)
+        writer_put(out, "Its recurrent state takes %s.\n", show_bytes(language->state_bytes).text);
     if (workload->training.batch)
         writer_wrapped(out, STYLE_PLAIN, 0, 0,
                        "A step of training keeps %s of activations, or %s with autocast.",
@@ -99,7 +101,7 @@ char *workload_text(const struct accel_workload *workload, unsigned flags)
     text_add_assumptions(assumed, sizeof assumed, &workload->assumptions);
     if (assumed[0] || workload->warnings.count)
         writer_put(&out, "\n");
-    if (workload->estimated)
+    if (notes_have(&workload->assumptions, REASON_GUESSED_GRAPH))
         text_put_graph_hint(&out);
     text_put_warnings(&out, &workload->warnings);
     writer_wrapped(&out, STYLE_PLAIN, 0, 0, "%s", text_trim(assumed));

@@ -48,8 +48,11 @@ static inline __attribute__((always_inline)) void add_layer(const struct executi
     cost->ms_by_phase[layer->phase] += own.ms;
     if (scenario->blocks && layer->block <= scenario->workload->language.blocks + 1) {
         struct block_cost *block = &scenario->blocks[layer->block];
+        const double bytes = layer->phase == PHASE_FORWARD ? planned->weight_bytes : 0;
         block->ms[layer->phase] += own.ms;
-        block->weight_bytes += layer->phase == PHASE_FORWARD ? planned->weight_bytes : 0;
+        block->weight_bytes += bytes;
+        block->expert_ms[layer->phase] += layer->experts ? own.ms : 0;
+        block->expert_bytes += layer->experts ? bytes : 0;
     }
     keep_if_costly(&cost->breakdown, own);
 }

@@ -45,6 +45,7 @@ struct cost_scenario {
 
 struct block_cost {
     double ms[PHASE_COUNT], weight_bytes;
+    double expert_ms[PHASE_COUNT], expert_bytes; /* the part of those that is its experts' */
 };
 
 struct cost {

@@ -346,12 +346,11 @@ static const struct fitted_coefficients table[FITTED_SET_COUNT] = {
     }},
     [GGML_VULKAN] = {{
         [ATTENTION_FACTOR] = ALL(2.1),
-        [FROM_PEAK_FACTOR] = {3.4, 2.5, 2.5},
-        [WEIGHTS_FACTOR] = {1.2, 1.7, 0.92},
-        [UNPACK_MACS] = {24, 16, 10},
-        [RUN_US] = ALL(980),
+        [FROM_PEAK_FACTOR] = {3.3, 2.4, 2.4},
+        [UNPACK_MACS] = {24, 15, 9.6},
+        [RUN_US] = ALL(730),
         [DISPATCH_US] = ALL(3),
-        [RANGE] = {0, 2.2, 2.15},
+        [RANGE] = {0, 2.25, 1.95},
     }},
     [NCNN_FLOAT] = {{
         [CONV_FACTOR] = {0.87, 0.74, 1.2},

@@ -38,6 +38,20 @@ static const struct kernel_passes {
 /* Many threads spend a smaller test mostly on waiting, so it says little about one thread. */
 #define SHAREABLE_ELEMENTS (1 << 18)
 
+/* bitsandbytes spends this long in Python on each matmul. In 8 bits it quantizes the input, looks
+ * for outliers and waits for the result. In 4 bits it has a kernel for one row, and for more it
+ * first expands the whole matrix. The times match published rates of Llama 2 7B on an A10G. */
+#define BITSANDBYTES_8BIT_US 500
+#define BITSANDBYTES_4BIT_US 60
+
+/* Returns 0 unless bitsandbytes runs the layer for inference. */
+static double bitsandbytes_bits(const struct execution_plan *plan, const struct layer *layer)
+{
+    return plan->uses_bitsandbytes && layer_is_gemm(layer) && layer->weight_bytes < 1.5 * layer->weight_elements
+               ? 8 * layer->weight_bytes / layer->weight_elements
+               : 0;
+}
+
 static double host_seconds(const struct cost_scenario *scenario, double host_us)
 {
     return host_us * 1e-6 * scenario->curves->throttling * scenario->curves->host_slowdown;
@@ -245,12 +259,16 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
     set_movement(&context);
     const bool launches = !planned->fused && layer->kind != LAYER_VIEW;
     const bool overlaps = !scenario->on_cpu && !context.kernels->records_before_submit;
+    const double bits = bitsandbytes_bits(plan, layer);
     const double host_us =
-        layer_host_us(&context) * calls_per_layer(scenario->workload, context.coefficients);
+        layer_host_us(&context) * calls_per_layer(scenario->workload, context.coefficients) +
+        (!bits ? 0 : bits < 6 ? BITSANDBYTES_4BIT_US : BITSANDBYTES_8BIT_US);
     const double unhidden_us = overlaps ? 0 : host_us;
     seconds[LIMIT_LAUNCH] = launches && !context.is_serial ? launch_seconds(scenario, unhidden_us)
                                                            : host_seconds(scenario, unhidden_us);
     seconds[LIMIT_CONVERSION] = conversions_into(plan, layer, planned);
+    if (bits && bits < 6 && layer->m > 1)
+        seconds[LIMIT_CONVERSION] += convert_seconds(plan, INT8, planned->arithmetic, layer->weight_elements);
     if (launches && !layer->transient && context.coefficients[PAGE_FAULT_NS])
         seconds[LIMIT_CONVERSION] += page_fault_seconds(&context);
     (layer_is_gemm(layer) ? gemm_cost_seconds : streaming_seconds)(&context, seconds);

@@ -3,7 +3,12 @@
 #include "core/quantization.h"
 
 #include <math.h>
+#include <string.h>
 
+/* Where a config's family is unknown, its weights were found to be up to this much larger. */
+#define UNKNOWN_WEIGHTS_FACTOR 1.25
+/* A q8_0 block holds 32 values in 34 bytes. */
+#define Q8_CACHE_SHARE (34.0 / 64)
 /* Allocators hold more memory than the live tensors need. */
 #define ACTIVATION_SLACK 1.5
 #define GPU_TRAINING_SLACK 1.2
@@ -14,7 +19,7 @@
 /* The first step also loads and generates this much code there. */
 #define CPU_TRAINING_BASE_BYTES (128 * MIB)
 
-enum { MICRO_BATCH_TOKENS = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
+enum { CONTEXT_STEP = 256, MASK_BYTES = 6 };
 
 /* The weights count three times, for Adam's two moments. Gradients are allocated while activations
  * are freed, so the smaller of the two counts half. */
@@ -58,17 +63,23 @@ static double fp32_activation_bytes(const struct accel_workload *workload)
 
 /* llama.cpp reserves memory for a whole micro-batch: for its logits, or for its activations and
  * masks if those are larger. */
-static double working_bytes(const struct memory_model *memory, bool like_llama_cpp)
+static double llama_cpp_working_bytes(const struct memory_model *memory, bool has_head, double borrowed_bytes)
 {
-    const struct language *language = &memory->scenario->workload->language;
-    const double activations = memory->cost->activation_bytes;
-    if (!like_llama_cpp || !language->context)
-        return memory->base_bytes + activations * ACTIVATION_SLACK;
+    const struct accel_workload *workload = memory->scenario->workload;
+    const struct language *language = &workload->language;
     const double tokens = fmin(language->context, MICRO_BATCH_TOKENS);
-    const double each = fp32_activation_bytes(memory->scenario->workload) /
-                        fmax(language->prompt, 1) / workload_batch(memory->scenario->workload);
-    return memory->base_bytes + tokens * fmax(language->vocabulary * sizeof(float),
-                                              each + language->context * MASK_BYTES);
+    const double each =
+        fp32_activation_bytes(workload) / fmax(language->prompt, 1) / workload_batch(workload);
+    return memory->base_bytes + fmax(has_head * tokens * language->vocabulary * sizeof(float),
+                                     borrowed_bytes + tokens * (each + language->context * MASK_BYTES));
+}
+
+double memory_working_bytes(const struct memory_model *memory, bool has_head, double borrowed_bytes)
+{
+    const struct cost_scenario *scenario = memory->scenario;
+    return scenario->kernels->like_llama_cpp && scenario->workload->language.context
+               ? llama_cpp_working_bytes(memory, has_head, borrowed_bytes)
+               : memory->base_bytes + memory->cost->activation_bytes * ACTIVATION_SLACK;
 }
 
 /* The workload gives the KV cache's size at 16 bits. */
@@ -77,8 +88,70 @@ static double kv_cache_factor(const struct cost_scenario *scenario)
     return scenario->precision == FP32 && !scenario->kernels->like_llama_cpp ? 2 : 1;
 }
 
-/* A runtime that can split a model leaves its embeddings with the host. */
-static double weights_on_device(const struct memory_model *memory, int format)
+static double kv_cache_bytes(const struct language *language, struct cache_policy policy)
+{
+    double bytes = 0;
+    FOR_EACH(cache, language->caches, language->cache_count)
+        bytes += block_cache_bytes(cache, policy);
+    return language->cache_count ? bytes
+           : language->kv_cache_bytes - (language->context - policy.context) * language->kv_bytes_per_token;
+}
+
+double memory_block_bytes(const struct memory_model *memory, int block)
+{
+    const struct language *language = &memory->scenario->workload->language;
+    const double factor = kv_cache_factor(memory->scenario);
+    if (block > language->blocks)
+        return 0;
+    if (language->cache_count != (size_t)language->blocks)
+        return (language->kv_cache_bytes * factor + language->state_bytes) / language->blocks;
+    const struct block_cache *cache = &language->caches[block - 1];
+    return block_cache_bytes(cache, memory->cache_policy) * factor + cache->state_bytes;
+}
+
+/* llama.cpp keeps a model's towers in another file. */
+static double all_weight_bytes(const struct memory_model *memory)
+{
+    const struct cost_scenario *scenario = memory->scenario;
+    const struct accel_workload *workload = scenario->workload;
+    const double resized = memory->cost->weight_bytes / fmax(workload->weight_bytes, 1);
+    return memory->cost->weight_bytes +
+           (scenario->kernels->like_llama_cpp ? 0 : workload->language.tower_bytes * resized);
+}
+
+double memory_front_bytes(const struct memory_model *memory)
+{
+    const struct cost_scenario *scenario = memory->scenario;
+    const struct language *language = &scenario->workload->language;
+    double bytes = all_weight_bytes(memory);
+    for (int block = 1; block <= language->blocks + !language->tied; block++)
+        bytes -= scenario->blocks[block].weight_bytes;
+    return fmax(bytes, 0);
+}
+
+/* A runtime that can offload layers leaves the embeddings with the host. */
+static bool leaves_embeddings(const struct cost_scenario *scenario)
+{
+    return scenario->blocks && scenario->kernels->offloads_layers;
+}
+
+static double weight_bytes_on_device(const struct memory_model *memory)
+{
+    const struct cost_scenario *scenario = memory->scenario;
+    if (!leaves_embeddings(scenario))
+        return all_weight_bytes(memory);
+    double bytes = 0;
+    FOR_EACH(block, scenario->blocks + 1, (size_t)scenario->workload->language.blocks + 1)
+        bytes += block->weight_bytes;
+    return bytes;
+}
+
+double memory_weights_factor(const struct accel_workload *workload)
+{
+    return workload->estimated && strcmp(workload->format, "config") == 0 ? UNKNOWN_WEIGHTS_FACTOR : 1;
+}
+
+static double weight_bytes_in_format(const struct memory_model *memory, int format)
 {
     const struct cost_scenario *scenario = memory->scenario;
     const struct accel_workload *workload = scenario->workload;
@@ -87,96 +160,62 @@ static double weights_on_device(const struct memory_model *memory, int format)
         if (scenario->blocks ? layer->block && layer->phase == PHASE_FORWARD
                              : !layer->reuses_weights)
             bytes += weight_format_bytes(format, workload, layer);
-    return bytes;
+    return bytes * memory_weights_factor(workload);
 }
 
-static void suggest_smaller(const struct memory_model *memory, double excess,
-                            struct candidate *candidate)
+static void suggest_weights(const struct memory_model *memory, struct candidate *candidate)
 {
     const struct accel_workload *workload = memory->scenario->workload;
     const struct language *language = &workload->language;
-    const double factor = kv_cache_factor(memory->scenario);
-    const double context =
-        floor((language->context - excess / factor / language->kv_bytes_per_token) / CONTEXT_STEP) *
-        CONTEXT_STEP;
-    if (language->blocks && context >= language->prompt + language->generate)
-        candidate->fitting_context = context;
     /* Other runtimes cannot read llama.cpp's formats, but asking for one changes the default
      * runtime. */
     const bool reads_all = memory->scenario->kernels->like_llama_cpp;
     const char **advice =
         reads_all || memory->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
-    const double available =
-        memory->available - working_bytes(memory, true) - language->kv_cache_bytes;
-    for (int format = 0; weight_format_words[format] && !*advice; format++) {
+    const double room = memory->available - llama_cpp_working_bytes(memory, true, 0) - language->state_bytes -
+                        kv_cache_bytes(language, workload_cache_policy(workload, true));
+    for (int format = 0; format < ADVISED_WEIGHT_FORMATS && !*advice; format++) {
         const bool is_quantized = weight_type_precision(weight_format_words[format]) == INT8;
         if ((reads_all || (is_quantized && language->blocks)) &&
-            weights_on_device(memory, format) <= available)
+            weight_bytes_in_format(memory, format) <= room)
             *advice = weight_format_words[format];
     }
 }
 
-/* Layers are offloaded as in llama.cpp: the head first, and then the blocks from the last. */
-static double bytes_with_layers(const struct memory_model *memory, int layers)
+void memory_suggest_smaller(const struct memory_model *memory, struct candidate *candidate)
 {
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
-    double bytes =
-        working_bytes(memory, scenario->kernels->like_llama_cpp) +
-        language->kv_cache_bytes * kv_cache_factor(scenario) * (layers - 1) / language->blocks;
-    for (int i = 0; i < layers; i++)
-        bytes += scenario->blocks[language->blocks + 1 - i].weight_bytes;
-    return bytes;
+    const double room = (memory->available - memory_working_bytes(memory, true, 0) -
+                         weight_bytes_on_device(memory) - language->state_bytes) / kv_cache_factor(scenario);
+    struct cache_policy policy = memory->cache_policy;
+    if (scenario->kernels->like_llama_cpp && kv_cache_bytes(language, policy) > room &&
+        kv_cache_bytes(language, policy) * Q8_CACHE_SHARE <= room)
+        candidate->fitting_kv_cache = "q8_0";
+    double context = 0;
+    for (int bit = 24; bit >= 0; bit--) {
+        policy.context = context + ldexp(CONTEXT_STEP, bit);
+        if (policy.context < language->context && kv_cache_bytes(language, policy) <= room)
+            context = policy.context;
+    }
+    if (language->blocks && context >= language->prompt + language->generate)
+        candidate->fitting_context = context;
+    suggest_weights(memory, candidate);
 }
 
-double memory_fit(const struct memory_model *memory, bool may_split, struct candidate *candidate)
+void memory_fit(const struct memory_model *memory, struct candidate *candidate)
 {
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     if (scenario->workload->training.batch) {
         candidate->memory_bytes = ceil(training_bytes(memory, scenario->workload->training.batch));
         candidate->max_batch = largest_batch(memory);
-        return 0;
+        return;
     }
-    const double whole = working_bytes(memory, scenario->kernels->like_llama_cpp) +
-                         memory->cost->weight_bytes +
-                         language->kv_cache_bytes * kv_cache_factor(scenario);
-    const int all = candidate->all_layers = language->blocks + 1;
-    candidate->memory_bytes = ceil(scenario->blocks ? bytes_with_layers(memory, all) : whole);
+    candidate->memory_bytes =
+        ceil(memory_working_bytes(memory, true, 0) + weight_bytes_on_device(memory) + language->state_bytes +
+             kv_cache_bytes(language, memory->cache_policy) * kv_cache_factor(scenario));
+    candidate->all_layers = language->blocks + 1;
     if (language->blocks)
-        candidate->gpu_layers = scenario->on_cpu ? 0 : all;
-    if (!language->context || !(candidate->memory_bytes > memory->available))
-        return 0;
-    suggest_smaller(memory, candidate->memory_bytes - memory->available, candidate);
-    int layers = may_split && scenario->blocks ? all : 0;
-    while (layers > 1 && bytes_with_layers(memory, layers) > memory->available)
-        layers--;
-    if (layers <= 1)
-        return 0;
-    candidate->gpu_layers = layers;
-    candidate->memory_bytes = ceil(bytes_with_layers(memory, layers));
-    return whole - candidate->memory_bytes;
-}
-
-void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
-                             struct candidate *candidate, struct cost *cost)
-{
-    const struct language *language = &scenario->workload->language;
-    const int left = candidate->all_layers - candidate->gpu_layers;
-    const double rounds =
-        ceil(language->prompt * workload_batch(scenario->workload) / MICRO_BATCH_TOKENS);
-    for (int i = 1; i <= left; i++) {
-        const struct block_cost *on_gpu = &scenario->blocks[i];
-        /* For a prompt it pays to send the weights over. */
-        const double sending =
-            rounds * curve_at(&scenario->curves->upload, on_gpu->weight_bytes) * 1000;
-        const double prompt =
-            fmin(on_cpu[i].ms[PHASE_FORWARD] - on_gpu->ms[PHASE_FORWARD], sending);
-        const double generation = on_cpu[i].ms[PHASE_GENERATE] - on_gpu->ms[PHASE_GENERATE];
-        cost->ms_by_phase[PHASE_FORWARD] += prompt;
-        cost->ms_by_phase[PHASE_GENERATE] += generation;
-        cost->breakdown.ms_by_limit[LIMIT_WEIGHTS] += prompt + generation;
-        cost->ms += prompt + generation;
-    }
-    candidate->cpu_share = (double)left / candidate->all_layers;
+        candidate->gpu_layers = scenario->on_cpu ? 0 : candidate->all_layers;
 }

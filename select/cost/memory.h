@@ -4,21 +4,31 @@
 
 #include "select/cost/cost.h"
 
+/* llama.cpp reads a prompt in pieces of this size. */
+enum { MICRO_BATCH_TOKENS = 512 };
+
 struct memory_model {
     const struct cost_scenario *scenario;
     const struct cost *cost;
     double base_bytes; /* what the runtime needs for itself */
     double available;  /* NAN if it is unknown */
     bool any_runtime;  /* the request names none, so advice may assume llama.cpp */
+    struct cache_policy cache_policy;
 };
 
-/* Sets the candidate's `memory_bytes`. For training it also sets `max_batch`, and for a language
- * model `gpu_layers` and the context or weight format with which all would fit. With `may_split`,
- * only the layers that fit count, and the result is the number of bytes that are left to the host.
- */
-double memory_fit(const struct memory_model *memory, bool may_split, struct candidate *candidate);
+/* Sets the candidate's `memory_bytes` for the whole model. For training it also sets `max_batch`,
+ * and for a language model `gpu_layers`. */
+void memory_fit(const struct memory_model *memory, struct candidate *candidate);
+/* Sets the context, weight format and KV cache type with which all of a language model would fit. */
+void memory_suggest_smaller(const struct memory_model *memory, struct candidate *candidate);
 
-/* Updates the cost for the blocks that do not fit on the GPU. `on_cpu` has their costs on the CPU.
- */
-void memory_add_offload_cost(const struct cost_scenario *scenario, const struct block_cost *on_cpu,
-                             struct candidate *candidate, struct cost *cost);
+/* Returns the factor by which the weights are taken to be larger than the workload says. */
+double memory_weights_factor(const struct accel_workload *workload);
+
+/* These are for dividing a language model. A GPU's working memory is larger if it computes the
+ * logits, or borrows weights from the host. */
+double memory_working_bytes(const struct memory_model *memory, bool has_head, double borrowed_bytes);
+/* Returns the KV cache and the state of a block, counted from 1. It is 0 for the head. */
+double memory_block_bytes(const struct memory_model *memory, int block);
+/* Returns the weights that come before the first block. */
+double memory_front_bytes(const struct memory_model *memory);

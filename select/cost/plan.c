@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* glibc's allocator gives any more free memory than this back to the system. */
 #define MOST_RETAINED_BYTES (64 * MIB)
@@ -132,6 +133,8 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
     if (scenario->calibration)
         apply_calibration(plan);
     const double streamed = plan_sizes(plan, cost);
+    plan->uses_bitsandbytes = workload->weight_format && strcmp(workload->weight_format, "bitsandbytes") == 0 &&
+                              !workload->training.batch && !own->like_llama_cpp;
     plan->weights_miss_cache = streamed > LARGE_READ_BYTES;
     plan->trims_heap =
         fmax(cost->activation_bytes, workload->training.activation_bytes) > MOST_RETAINED_BYTES;

@@ -24,7 +24,7 @@ struct execution_plan {
     struct planned_layer *layers; /* the caller frees them */
     /* The scenario's own, and those for the layers that stay in fp32. */
     double coefficients[COEFFICIENT_COUNT], fp32_coefficients[COEFFICIENT_COUNT];
-    bool weights_miss_cache;
+    bool weights_miss_cache, uses_bitsandbytes;
     bool trims_heap; /* Its results are too large for the allocator to keep their memory. */
     double seconds_per_weight_byte;
 };

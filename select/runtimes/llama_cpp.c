@@ -27,29 +27,31 @@ static const struct runtime_kernels ggml_cpu_floats = {
 static const struct runtime_kernels ggml_cuda = GPU_KERNELS(GGML_CUDA);
 static const struct runtime_kernels ggml_shaders = GPU_KERNELS(GGML_VULKAN);
 
-#define SIZES "$if_capped< -ngl $layers$>$if_context< -c $context$>$if_batch< -np $batch$>"
-#define SIZES_JSON                                                                                 \
-    "$if_capped<, \"-ngl\", \"$layers\"$>"                                                         \
-    "$if_context<, \"-c\", \"$context\"$>$if_batch<, \"-np\", \"$batch\"$>"
+/* Each option is written both for the shell and for JSON. */
+#define FOR_SHELL(condition, name, value) "$if_" condition "< " name " " value "$>"
+#define FOR_JSON(condition, name, value) "$if_" condition "<, \"" name "\", \"" value "\"$>"
+/* Passing -ngl, --tensor-split or --n-cpu-moe turns off llama.cpp's --fit, which knows the free
+ * memory when it starts. So they are passed only where it would do worse, or under --max-memory. */
+#define OPTIONS(FOR) \
+    FOR("spreads", "--split-mode", "layer") \
+    FOR("split", "--tensor-split", "$each_gpu<$gpu_layers$>") \
+    FOR("cpu_moe", "--n-cpu-moe", "$cpu_moe") \
+    FOR("tight", "--fit-target", "256") \
+    FOR("capped", "-ngl", "$layers") \
+    FOR("numa", "--numa", "distribute") \
+    FOR("context", "-c", "$context") \
+    FOR("batch", "-np", "$batch")
 
-#define CPU                                                                                        \
-    .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50,                          \
-    .settings =                                                                                    \
-        "{\"args\": [\"--device\", \"" CPU_NAMED("none") "\", \"-t\", \"$threads\"" SIZES_JSON     \
-                                                         "]}",                                     \
-    .snippet = "$program -m $shell_file --device " CPU_NAMED("none") " -t $threads" SIZES
+#define CPU \
+    .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50, \
+    .settings = "{\"args\": [\"--device\", \"" CPU_NAMED("none") "\", \"-t\", \"$threads\"" OPTIONS(FOR_JSON) "]}", \
+    .snippet = "$program -m $shell_file --device " CPU_NAMED("none") " -t $threads" OPTIONS(FOR_SHELL)
 
-/* Passing -ngl would turn off llama.cpp's --fit, which knows the free memory when it starts, so
- * that is done only under --max-memory. Passing --device would turn off its split over GPUs, so
- * that is not done for a model that needs several. */
-#define GPU(api, device, variables_json, variables)                                                \
-    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true, .startup_ms = 500,     \
-    .base_memory_bytes = 300 * MIB,                                                                \
-    .settings = "{\"args\": [$unless_spreads<\"--device\", \"" device "\"$>"                       \
-                "$if_spreads<\"--split-mode\", \"layer\"$>" SIZES_JSON                             \
-                "]$unless_spreads<" variables_json "$>}",                                          \
-    .snippet = "$unless_spreads<" variables "$>$program -m $shell_file"                            \
-               "$unless_spreads< --device " device "$>$if_spreads< --split-mode layer$>" SIZES
+#define GPU(api, device, variables_json, variables) \
+    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true, .startup_ms = 500, \
+    .base_memory_bytes = 300 * MIB, .fits_itself = true, \
+    .settings = "{\"args\": [\"--device\", \"$each_gpu<" device "$>\"" OPTIONS(FOR_JSON) "]" variables_json "}", \
+    .snippet = variables "$program -m $shell_file --device $each_gpu<" device "$>" OPTIONS(FOR_SHELL)
 
 static const struct execution_provider providers[] = {
     {CPU, .precisions = BIT(INT8), .kernels = &ggml_cpu},
@@ -58,9 +60,9 @@ static const struct execution_provider providers[] = {
      .needs = "a CUDA build"},
     {GPU(ROCM, "ROCm$index", "", ""), .kernels = &ggml_cuda, .multi_gpu = true,
      .needs = "a ROCm build", .min_api_version = "6.1"},
-    /* Its own Vulkan numbering leaves some devices out, so only the chosen one is made visible. */
-    {GPU(VULKAN, "Vulkan0", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$index\"}",
-         "GGML_VK_VISIBLE_DEVICES=$index "),
+    /* Its own Vulkan numbering leaves some devices out, so only the chosen ones are made visible. */
+    {GPU(VULKAN, "Vulkan$nth", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$each_gpu<$index$>\"}",
+         "GGML_VK_VISIBLE_DEVICES=$each_gpu<$index$> "),
      .kernels = &ggml_shaders, .multi_gpu = true, .needs = "a Vulkan build",
      .min_api_version = "1.2"},
     {GPU(OPENCL, "GPUOpenCL",
@@ -77,7 +79,8 @@ const struct runtime llama_cpp = {
     .language_models_only = true,
     .load_gbytes_per_s = 2,
     .default_file = "model.gguf",
-    .requantize_recipe = "llama-quantize --allow-requantize $shell_file $copy $weights",
+    .requantize_recipe = "$if_imatrix<llama-imatrix -m $shell_file -f \"$SAMPLE_TEXT\" -o \"$exported.imatrix.gguf\"\n$>"
+    "llama-quantize --allow-requantize$if_imatrix< --imatrix \"$exported.imatrix.gguf\"$> $shell_file $copy $weights",
     .exporters = {{.formats = TORCH_MODELS,
                    .how = "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
                    .recipe = "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile "

@@ -9,7 +9,8 @@ import gguf
 import numpy as np
 
 
-def write_gguf(path, shape):
+def start_gguf(path, shape):
+    """Returns a writer that has the settings, and the sizes of the tensors."""
     width, wide, blocks, heads, shared, vocabulary, experts, tied = shape
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(32768)
@@ -42,6 +43,31 @@ def write_gguf(path, shape):
         writer.add_expert_used_count(2)
         block["ffn_gate_inp"] = (experts, width)
     sizes |= {f"blk.{i}.{name}": size for i in range(blocks) for name, size in block.items()}
+    return writer, sizes
+
+
+def write_header(path, shape):
+    """A file in Q8_0 with a hole in place of its data, which is enough to plan its memory."""
+    writer, sizes = start_gguf(path, shape)
+    total = 0
+    for name, size in sizes.items():
+        is_float = len(size) == 1 or "gate_inp" in name
+        stored = size if is_float else (*size[:-1], size[-1] // 32 * 34)
+        kind = np.dtype(np.float32 if is_float else np.uint8)
+        count = int(np.prod(stored)) * kind.itemsize
+        raw = None if is_float else gguf.GGMLQuantizationType.Q8_0
+        writer.add_tensor_info(f"{name}.weight", stored, kind, count, raw)
+        total += count + 32
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    writer.close()
+    os.truncate(path, path.stat().st_size + total + 32)
+    return path
+
+
+def write_gguf(path, shape):
+    writer, sizes = start_gguf(path, shape)
     random = np.random.default_rng(0)
     for name, size in sizes.items():
         values = random.standard_normal(size, np.float32) / 50
