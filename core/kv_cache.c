@@ -21,8 +21,9 @@ struct cache_policy workload_cache_policy(const struct accel_workload *workload,
 static double kept_tokens(const struct block_cache *cache, struct cache_policy policy)
 {
     const double padded = ceil((cache->window + MICRO_BATCH_TOKENS) / CELL_STEP) * CELL_STEP;
-    return policy.drops_windows ? policy.context
-                                : fmin(policy.pads_windows ? padded : cache->window, policy.context);
+    return policy.drops_windows
+               ? policy.context
+               : fmin(policy.pads_windows ? padded : cache->window, policy.context);
 }
 
 double block_cache_bytes(const struct block_cache *cache, struct cache_policy policy)

@@ -68,7 +68,8 @@ struct label candidate_placement(const struct candidate *candidate)
 {
     struct label label = {""};
     if (candidate->gpu_count)
-        SET_TEXT(label.text, "%d GPUs%s", candidate->gpu_count, candidate_is_split(candidate) ? " and the CPU" : "");
+        SET_TEXT(label.text, "%d GPUs%s", candidate->gpu_count,
+                 candidate_is_split(candidate) ? " and the CPU" : "");
     else if (candidate->cpu_moe_blocks)
         SET_TEXT(label.text, "experts on the CPU");
     else if (candidate_is_split(candidate))
@@ -82,7 +83,8 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
     if (!copy)
         return NULL;
     copy->breakdown = (struct breakdown){0};
-    if (copy->gpus && !(copy->gpus = arena_copy(arena, copy->gpus, (size_t)copy->gpu_count * sizeof *copy->gpus)))
+    if (copy->gpus &&
+        !(copy->gpus = arena_copy(arena, copy->gpus, (size_t)copy->gpu_count * sizeof *copy->gpus)))
         return NULL;
     /* The other texts are static. */
     const char **const texts[] = {&copy->host,

@@ -80,7 +80,8 @@ bool result_same_candidate(const struct result *a, const struct result *b)
     return a->variant == b->variant && a->api == b->api && a->precision == b->precision &&
            a->conversion == b->conversion &&
            (a->threads == b->threads || a->wrong_outputs || b->wrong_outputs) &&
-           a->gpu_layers == b->gpu_layers && a->gpu_count == b->gpu_count && a->cpu_moe_blocks == b->cpu_moe_blocks && strcmp(a->runtime, b->runtime) == 0 &&
+           a->gpu_layers == b->gpu_layers && a->gpu_count == b->gpu_count &&
+           a->cpu_moe_blocks == b->cpu_moe_blocks && strcmp(a->runtime, b->runtime) == 0 &&
            (is_on_unlisted_cpu(a) || is_on_unlisted_cpu(b) ||
             (strcmp(a->device, b->device) == 0 && strcmp(a->driver, b->driver) == 0));
 }

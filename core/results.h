@@ -20,8 +20,8 @@ struct result {
     enum accel_conversion conversion;
     int threads, gpu_layers;
     int gpu_count, cpu_moe_blocks; /* as the candidate has them */
-    char runtime_version[64]; /* empty if it was not known */
-    int best_threads;         /* the CPU's at the time, which another measurement may change */
+    char runtime_version[64];      /* empty if it was not known */
+    int best_threads;              /* the CPU's at the time, which another measurement may change */
     bool channels_last;
 
     double latency_ms, low_ms, high_ms, startup_ms;

@@ -77,10 +77,10 @@ struct port {
 
 /* What one block of a decoder keeps from token to token, for the whole batch. */
 struct block_cache {
-    double token_bytes;                /* of keys and values at 16 bits, for each token of the context */
+    double token_bytes; /* of keys and values at 16 bits, for each token of the context */
     double window_token_bytes, window; /* the same for each of only the latest tokens */
-    double fixed_bytes;                /* the same whatever the context, as of an encoder's result */
-    double state_bytes;                /* of a recurrent mixer */
+    double fixed_bytes; /* the same whatever the context, as of an encoder's result */
+    double state_bytes; /* of a recurrent mixer */
 };
 
 /* Tokens are those of one sequence. `context` is 0 for a model that generates none. */
@@ -92,8 +92,8 @@ struct language {
     /* One for each block. A workload that has none has only the totals above. */
     const struct block_cache *caches;
     size_t cache_count;
-    int blocks;                                /* 0 unless they can be split between devices */
-    bool tied;                                 /* the output uses the embeddings */
+    int blocks; /* 0 unless they can be split between devices */
+    bool tied;  /* the output uses the embeddings */
 };
 
 /* `batch` is 0 for inference. The byte counts are of what is saved for the backward pass. */

@@ -13,7 +13,8 @@
 #define CONFIG "config.json"
 #define MODULES "modules.json"
 
-/* These add weights that no plan has: n-gram tables, product-key experts and blocks of any shape. */
+/* These add weights that no plan has: n-gram tables, product-key experts and blocks of any shape.
+ */
 #define UNPLANNED_KEYS "ple_layer_ids,is_moe,use_cla,block_configs,ngram_vocab_size_ratio"
 
 /* Files hold a little more or less than the model's class does, such as another task's head. */
@@ -138,10 +139,12 @@ static void start_plan(struct hf_model *model)
 static bool plan_from_tensors(struct reading *reading, struct hf_model *model)
 {
     struct config *config = &model->config;
-    if (!model->tensors->count || config->traits & ENCODER || (reading->as_results1 && config->is_exact))
+    if (!model->tensors->count || config->traits & ENCODER ||
+        (reading->as_results1 && config->is_exact))
         return false;
     start_plan(model);
-    model->from_tensors = tensor_plan_make(config, model->tensors, &model->packing, &model->plan, &model->towers);
+    model->from_tensors =
+        tensor_plan_make(config, model->tensors, &model->packing, &model->plan, &model->towers);
     if (model->from_tensors && !config->is_listed)
         config_doubt_unread_keys(config);
     return model->from_tensors;
@@ -152,7 +155,8 @@ static void plan_from_config(struct reading *reading, struct hf_model *model)
     struct config *config = &model->config;
     start_plan(model);
     if (!config->is_listed)
-        config_doubt(config, "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
+        config_doubt(config,
+                     "the model type '%.60s' is unknown, so its blocks are taken to be like %s",
                      config_text(config->json, "model_type"),
                      config->family->traits & GATED ? "Llama's" : "GPT's");
     char key[32];
@@ -185,13 +189,14 @@ static void make_plan(struct reading *reading, void *context)
     model->is_known = config_open(config, reading, model->json, tensor_plan_sizes, model->tensors);
     if (!model->is_known)
         return;
-    config->pools = !ends_with(config->class, "Model") && config->class[0] && has_pooling(reading) &&
-                    !reading_counts_as_results1(reading);
+    config->pools = !ends_with(config->class, "Model") && config->class[0] &&
+                    has_pooling(reading) && !reading_counts_as_results1(reading);
     model->packing = packing_of(config, model->json);
     if (!config->is_exact && plan_from_tensors(reading, model))
         return;
     plan_from_config(reading, model);
-    if (!model->tensors->count || !config->is_exact || !differs(model, plan_parameters(&model->plan)))
+    if (!model->tensors->count || !config->is_exact ||
+        !differs(model, plan_parameters(&model->plan)))
         return;
     const struct transformer planned = model->plan;
     if (plan_from_tensors(reading, model))
@@ -244,6 +249,9 @@ static void build(struct reading *reading, struct hf_model *model)
         workload->runtime = "any";
     if (config->has_towers)
         notes_add(&workload->assumptions, REASON_TEXT_ONLY, "text alone, without its other towers");
+    if (!model->tensors->count)
+        workload->language.tower_bytes = round(config_tower_elements(config, model->json) *
+                                               precision_bytes[model->plan.precision]);
     if (config->doubt[0])
         notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE, "%s", config->doubt);
     workload->estimated = workload->guessed = config->doubt[0];
@@ -251,9 +259,6 @@ static void build(struct reading *reading, struct hf_model *model)
         add_towers(reading, model);
     else if (model->tensors->count)
         take_stored_totals(workload, model);
-    else
-        workload->language.tower_bytes =
-            round(config_tower_elements(config, model->json) * precision_bytes[model->plan.precision]);
 }
 
 bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors)

@@ -14,8 +14,9 @@ void weights_requantize(struct reading *reading)
     const int precision = weight_type_precision(word),
               floats = precision == INT8 ? FP32 : precision;
     /* Transformers' mxfp4 is not llama.cpp's, which quantizes the other matrices too. */
-    if (strcmp(word, workload->weight_format) != 0 || (precision == INT8 && strcmp(workload->format, "gguf") != 0 &&
-        !notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS))) {
+    if (strcmp(word, workload->weight_format) != 0 ||
+        (precision == INT8 && strcmp(workload->format, "gguf") != 0 &&
+         !notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS))) {
         workload->weight_bytes = 0;
         FOR_EACH(layer, workload->layers, workload->layer_count) {
             const bool multiplies = layer_is_gemm(layer) && layer->weight_elements;

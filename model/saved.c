@@ -83,7 +83,8 @@ static void read_caches(struct reading *reading, const struct json *language,
     const struct json *items = array_in(reading, language, "caches", &outer);
     if (json_length(items) > MAX_BLOCKS)
         reading_fail_limit(reading, "blocks", MAX_BLOCKS);
-    struct block_cache *caches = arena_alloc(&workload->arena, (json_length(items) + 1) * sizeof *caches);
+    struct block_cache *caches =
+        arena_alloc(&workload->arena, (json_length(items) + 1) * sizeof *caches);
     if (!(workload->language.caches = caches))
         reading_fail_memory(reading);
     JSON_FOR_ITEMS(item, items) {

@@ -73,17 +73,19 @@ PRINTF(2) static void add_option(const char *name, const char *format, ...)
     command.count++;
 }
 
-/* Of llama-cli's options, these mean the same here. A comma would ask for one run with each item, so
- * a list has slashes. */
+/* Of llama-cli's options, these mean the same here. A comma would ask for one run with each item,
+ * so a list has slashes. */
 static void add_settings(const struct json *settings)
 {
-    static const char *const shared[] = {"--device", "--split-mode", "--tensor-split", "--n-cpu-moe", "--numa"};
+    static const char *const shared[] = {"--device", "--split-mode", "--tensor-split",
+                                         "--n-cpu-moe", "--numa"};
     JSON_FOR_ITEMS(word, json_get(settings, "args")) {
         FOR_EACH(name, shared, LENGTH(shared)) {
             if (!json_text(word) || !json_text(word->next) || strcmp(json_text(word), *name) != 0)
                 continue;
             struct label value;
-            for (char *comma = SET_TEXT(value.text, "%s", json_text(word->next)); (comma = strchr(comma, ','));)
+            for (char *comma = SET_TEXT(value.text, "%s", json_text(word->next));
+                 (comma = strchr(comma, ','));)
                 *comma = '/';
             add_option(*name, "%s", value.text);
         }

@@ -214,7 +214,9 @@ static void set_export(const struct cost_context *context, enum runtime_id own,
     const char *how = runtime_how_to_export(context->runtime, format);
     const struct accel_workload *workload = input->workloads[candidate->variant];
     /* An exporter takes floats, and not another quantizer's packed weights. */
-    candidate->last_resort |= !how || (workload->keeps_weights && word_find(weight_format_words, workload->weight_format) == UNKNOWN);
+    candidate->last_resort |=
+        !how || (workload->keeps_weights &&
+                 word_find(weight_format_words, workload->weight_format) == UNKNOWN);
     candidate->how_to_export = how ? how : "start from the model's PyTorch source";
 }
 

@@ -211,7 +211,8 @@ static void add_weight_margin(const struct cost_scenario *scenario, struct cost 
 {
     const double factor = memory_weights_factor(scenario->workload);
     cost->weight_bytes *= factor;
-    FOR_EACH(block, scenario->blocks, scenario->blocks ? (size_t)scenario->workload->language.blocks + 2 : 0) {
+    FOR_EACH(block, scenario->blocks,
+             scenario->blocks ? (size_t)scenario->workload->language.blocks + 2 : 0) {
         block->weight_bytes *= factor;
         block->expert_bytes *= factor;
     }
@@ -237,7 +238,8 @@ static void evaluate_scenario(struct cost_context *context,
                                         .base_bytes = provider->base_memory_bytes,
                                         .available = candidate->memory_limit_bytes,
                                         .any_runtime = context->input->request->runtime == UNKNOWN,
-        .cache_policy = workload_cache_policy(scenario->workload, scenario->kernels->like_llama_cpp)};
+                                        .cache_policy = workload_cache_policy(
+                                            scenario->workload, scenario->kernels->like_llama_cpp)};
     add_weight_margin(scenario, &cost);
     memory_fit(&memory, candidate);
     if (scenario->blocks)

@@ -38,7 +38,8 @@ static size_t list_peers(struct cost_context *context, const struct candidate *c
     size_t count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         const struct route *route = device->routes;
-        while (route < device->routes + device->route_count && !may_join(context, candidate, device, route))
+        while (route < device->routes + device->route_count &&
+               !may_join(context, candidate, device, route))
             route++;
         if (route == device->routes + device->route_count || count == MAX_SHARING_GPUS)
             continue;
@@ -50,7 +51,8 @@ static size_t list_peers(struct cost_context *context, const struct candidate *c
         size_t at = count++;
         for (; at && (peer.bandwidth > peers[at - 1].bandwidth * CLOSE_CALL ||
                       (peer.bandwidth * CLOSE_CALL >= peers[at - 1].bandwidth &&
-                       route->index < peers[at - 1].gpu.route->index)); at--)
+                       route->index < peers[at - 1].gpu.route->index));
+             at--)
             peers[at] = peers[at - 1];
         peers[at] = peer;
     }
@@ -109,7 +111,8 @@ static void check_host_memory(struct cost_context *context, struct candidate *ca
 static void list_shares(struct cost_context *context, const struct placement_problem *problem,
                         const struct placement *placement, struct candidate *candidate)
 {
-    struct gpu_share *shares = arena_alloc(&context->ranking->arena, placement->gpu_count * sizeof *shares);
+    struct gpu_share *shares =
+        arena_alloc(&context->ranking->arena, placement->gpu_count * sizeof *shares);
     context->out_of_memory |= !shares;
     for (size_t i = 0; shares && i < placement->gpu_count; i++) {
         const struct placement_gpu *gpu = placement->shares[i].gpu;
@@ -118,7 +121,8 @@ static void list_shares(struct cost_context *context, const struct placement_pro
             .index = gpu->route->index,
             .layers = placement->shares[i].layers,
             .memory_bytes = placement->shares[i].bytes,
-            .most_weight_bytes = placement->shares[i].weight_bytes +
+            .most_weight_bytes =
+                placement->shares[i].weight_bytes +
                 (i + 1 < placement->gpu_count ? problem->gpus->blocks[1].weight_bytes / 2 : spare)};
         SET_TEXT(shares[i].device, "%s", gpu->device->id);
     }
@@ -146,7 +150,8 @@ static void adopt(struct cost_context *context, const struct placement_problem *
     }
     if (!candidate_is_split(candidate))
         return;
-    candidate->host_memory_bytes = ceil(placement->host_bytes + memory_front_bytes(problem->memory));
+    candidate->host_memory_bytes =
+        ceil(placement->host_bytes + memory_front_bytes(problem->memory));
     check_host_memory(context, candidate);
 }
 
@@ -155,10 +160,12 @@ void placement_apply(struct cost_context *context, const struct execution_provid
                      struct candidate *candidate)
 {
     const struct cost_scenario *scenario = memory->scenario;
-    const bool is_capped = context->options->max_memory_bytes, offloads = provider->kernels->offloads_layers;
+    const bool is_capped = context->options->max_memory_bytes,
+               offloads = provider->kernels->offloads_layers;
     struct placement_problem problem = {
         .memory = memory,
-        .gpus = {{context->device, context->route, memory->available, scenario->blocks, hop_ms_of(scenario->curves)}},
+        .gpus = {{context->device, context->route, memory->available, scenario->blocks,
+                  hop_ms_of(scenario->curves)}},
         .gpu_count = 1,
         .margin = provider->fits_itself && !is_capped ? FIT_MARGIN_BYTES : 0,
         .fills_in_index_order = !offloads};
@@ -168,7 +175,8 @@ void placement_apply(struct cost_context *context, const struct execution_provid
         return;
 
     struct peer peers[MAX_SHARING_GPUS];
-    const size_t found = provider->multi_gpu && !is_capped ? list_peers(context, candidate, peers) : 0;
+    const size_t found =
+        provider->multi_gpu && !is_capped ? list_peers(context, candidate, peers) : 0;
     const size_t count = found && peers->gpu.device == context->device ? found : 1;
     const size_t stride = (size_t)scenario->workload->language.blocks + 2;
     /* The first of these are the CPU's. */
@@ -189,7 +197,10 @@ void placement_apply(struct cost_context *context, const struct execution_provid
     if (!is_placed || candidate_is_split(candidate)) {
         struct memory_model pooled = *memory;
         for (size_t i = 1; i < problem.gpu_count; i++)
-            pooled.available += fmax(problem.gpus[i].available - memory_working_bytes(memory, false, 0) - scenario->blocks[1].weight_bytes, 0);
+            pooled.available +=
+                fmax(problem.gpus[i].available - memory_working_bytes(memory, false, 0) -
+                         scenario->blocks[1].weight_bytes,
+                     0);
         memory_suggest_smaller(&pooled, candidate);
     }
     free(blocks);

@@ -1,5 +1,5 @@
-/* Where the layers of a language model go when one GPU cannot hold them all: on several GPUs, on the
- * CPU, or on the GPU with their experts on the CPU. */
+/* Where the layers of a language model go when one GPU cannot hold them all: on several GPUs, on
+ * the CPU, or on the GPU with their experts on the CPU. */
 #pragma once
 
 #include "select/cost/memory.h"

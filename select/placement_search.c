@@ -22,20 +22,25 @@ static double layer_weight_bytes(const struct placement_problem *problem,
                                  const struct placement *placement, int layer)
 {
     const struct block_cost *block = &problem->gpus->blocks[layer];
+    if (problem->fills_in_index_order && language_of(problem)->tied &&
+        layer > language_of(problem)->blocks)
+        return 0; /* Transformers leaves it with the embeddings. */
     return block->weight_bytes - (layer <= placement->cpu_moe_blocks ? block->expert_bytes : 0);
 }
 
-static double layer_bytes(const struct placement_problem *problem, const struct placement *placement,
-                          int layer)
+static double layer_bytes(const struct placement_problem *problem,
+                          const struct placement *placement, int layer)
 {
-    return layer_weight_bytes(problem, placement, layer) + memory_block_bytes(problem->memory, layer);
+    return layer_weight_bytes(problem, placement, layer) +
+           memory_block_bytes(problem->memory, layer);
 }
 
 /* Transformers keeps room on its first GPU for the largest module, in case one is offloaded. */
 static double largest_module_bytes(const struct placement_problem *problem)
 {
     double largest = 0;
-    FOR_EACH(block, problem->gpus->blocks, (size_t)language_of(problem)->blocks + 2)
+    const struct language *language = language_of(problem);
+    FOR_EACH(block, problem->gpus->blocks + 1, (size_t)language->blocks + !language->tied)
         largest = fmax(largest, block->weight_bytes);
     return largest;
 }
@@ -50,7 +55,8 @@ static double overhead(const struct placement_problem *problem, const struct pla
     const double front = problem->fills_in_index_order && !nth
                              ? memory_front_bytes(problem->memory) + largest_module_bytes(problem)
                              : 0;
-    return front + memory_working_bytes(problem->memory, has_head, borrows ? block->weight_bytes / 3 : 0);
+    return front +
+           memory_working_bytes(problem->memory, has_head, borrows ? block->weight_bytes / 3 : 0);
 }
 
 /* Gives the nth GPU as many layers from `layer` on as fit, up to `most`. Returns the next layer. */
@@ -58,7 +64,8 @@ static int fill(const struct placement_problem *problem, struct placement *place
                 int layer, int most)
 {
     const int head = language_of(problem)->blocks + 1;
-    const double room = placement->shares[nth].gpu->available - (placement->is_tight ? 0 : problem->margin);
+    const double room =
+        placement->shares[nth].gpu->available - (placement->is_tight ? 0 : problem->margin);
     const double usual = overhead(problem, placement, nth, false);
     double bytes = 0, weights = 0, beside = usual;
     int count = 0;
@@ -99,18 +106,21 @@ static bool divide(const struct placement_problem *problem, struct placement *pl
 
 /* For a prompt it may pay to send the weights over. */
 static void add_cpu_time(const struct placement_problem *problem, const double on_gpu[PHASE_COUNT],
-                         const double on_cpu[PHASE_COUNT], double bytes, struct placement *placement)
+                         const double on_cpu[PHASE_COUNT], double bytes,
+                         struct placement *placement)
 {
     const struct cost_scenario *scenario = problem->memory->scenario;
-    const double rounds =
-        ceil(language_of(problem)->prompt * workload_batch(scenario->workload) / MICRO_BATCH_TOKENS);
+    const double rounds = ceil(language_of(problem)->prompt * workload_batch(scenario->workload) /
+                               MICRO_BATCH_TOKENS);
     const double sending = rounds * curve_at(&scenario->curves->upload, bytes) * 1000;
-    placement->extra_ms[PHASE_FORWARD] += fmin(on_cpu[PHASE_FORWARD] - on_gpu[PHASE_FORWARD], sending);
+    placement->extra_ms[PHASE_FORWARD] +=
+        fmin(on_cpu[PHASE_FORWARD] - on_gpu[PHASE_FORWARD], sending);
     placement->extra_ms[PHASE_GENERATE] += on_cpu[PHASE_GENERATE] - on_gpu[PHASE_GENERATE];
     placement->host_bytes += bytes;
 }
 
-static void add_hops(const struct placement_problem *problem, double ms, struct placement *placement)
+static void add_hops(const struct placement_problem *problem, double ms,
+                     struct placement *placement)
 {
     placement->extra_ms[PHASE_FORWARD] += ms;
     placement->extra_ms[PHASE_GENERATE] += ms * language_of(problem)->generate;
@@ -123,7 +133,8 @@ static double add_up(const struct placement_problem *problem, struct placement *
     const int all = language_of(problem)->blocks + 1;
     int layer = 1;
     for (; layer < first_layer(problem, placement); layer++) {
-        add_cpu_time(problem, own[layer].ms, problem->on_cpu[layer].ms, own[layer].weight_bytes, placement);
+        add_cpu_time(problem, own[layer].ms, problem->on_cpu[layer].ms, own[layer].weight_bytes,
+                     placement);
         placement->host_bytes += memory_block_bytes(problem->memory, layer);
         placement->cpu_share += 1.0 / all;
     }
@@ -136,12 +147,15 @@ static double add_up(const struct placement_problem *problem, struct placement *
                 placement->extra_ms[phase] += block->ms[phase] - own[layer].ms[phase];
             if (layer > placement->cpu_moe_blocks || !block->expert_bytes)
                 continue;
-            add_cpu_time(problem, block->expert_ms, problem->on_cpu[layer].expert_ms, block->expert_bytes, placement);
+            add_cpu_time(problem, block->expert_ms, problem->on_cpu[layer].expert_ms,
+                         block->expert_bytes, placement);
             add_hops(problem, 2 * gpu->hop_ms, placement);
-            placement->cpu_share += block->expert_ms[PHASE_GENERATE] / block->ms[PHASE_GENERATE] / all;
+            placement->cpu_share +=
+                block->expert_ms[PHASE_GENERATE] / block->ms[PHASE_GENERATE] / all;
         }
     }
-    return problem->memory->cost->ms + placement->extra_ms[PHASE_FORWARD] + placement->extra_ms[PHASE_GENERATE];
+    return problem->memory->cost->ms + placement->extra_ms[PHASE_FORWARD] +
+           placement->extra_ms[PHASE_GENERATE];
 }
 
 struct best_placement {
@@ -180,11 +194,13 @@ static void consider_spares(const struct placement_problem *problem, struct plac
 
 static struct placement on_first_gpus(const struct placement_problem *problem, size_t count)
 {
-    struct placement placement = {.gpu_layers = language_of(problem)->blocks + 1, .gpu_count = count};
+    struct placement placement = {.gpu_layers = language_of(problem)->blocks + 1,
+                                  .gpu_count = count};
     for (size_t i = 0; i < count; i++) {
         size_t at = i;
         for (; at && problem->fills_in_index_order &&
-               placement.shares[at - 1].gpu->route->index > problem->gpus[i].route->index; at--)
+               placement.shares[at - 1].gpu->route->index > problem->gpus[i].route->index;
+             at--)
             placement.shares[at] = placement.shares[at - 1];
         placement.shares[at].gpu = &problem->gpus[i];
     }
@@ -200,7 +216,8 @@ static void consider_cpu(const struct placement_problem *problem, const struct p
         continue;
     placement = whole;
     while (++placement.cpu_moe_blocks < whole.gpu_layers)
-        if (problem->gpus->blocks[placement.cpu_moe_blocks].expert_bytes && consider(problem, placement, best))
+        if (problem->gpus->blocks[placement.cpu_moe_blocks].expert_bytes &&
+            consider(problem, placement, best))
             return;
 }
 

@@ -3,15 +3,14 @@
  * sign is printed as it is, for the shell.
  *
  *   Quoted paths  $file, $shell_file, $folder, and $copy, which a conversion writes
- *   Numbers       $index, $platform, $adapter, $threads, $layers, $cpu_moe, $context, $batch, $nnapi_flags
- *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator,
- *                 and $other, the name of a provider that we cannot predict
- *   Lists         "$each_gpu<text$>" gives the text for each GPU in use, with commas between. In it,
- *                 $index is that GPU's, $nth its place, and $gpu_layers and $gpu_mib its part
- *   Booleans      $half and $scales for JSON; $Half and $Full for Python
- *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, tight, split, cpu_moe, numa, loads, imatrix, exports, subgraphs,
- *                 no_signature, signatures, large, torchao, context, batch, other, channels_last;
- *                 see condition_holds */
+ *   Numbers       $index, $platform, $adapter, $threads, $layers, $cpu_moe, $context, $batch,
+ * $nnapi_flags Words         $precision (fp16), $dtype (float16), $weights, $program, $exported,
+ * $accelerator, and $other, the name of a provider that we cannot predict Lists "$each_gpu<text$>"
+ * gives the text for each GPU in use, with commas between. In it, $index is that GPU's, $nth its
+ * place, and $gpu_layers and $gpu_mib its part Booleans      $half and $scales for JSON; $Half and
+ * $Full for Python Conditions    fp32, scales, saturates, gpu_library, spreads, capped, tight,
+ * split, cpu_moe, numa, loads, imatrix, exports, subgraphs, no_signature, signatures, large,
+ * torchao, context, batch, other, channels_last; see condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
@@ -162,7 +161,8 @@ static const char *word_for(const struct renderer *renderer, const char **templa
     if (takes(template, "dtype"))
         return types[candidate->precision];
     if (takes(template, "weights")) /* llama.cpp spells three of them otherwise. */
-        return strcmp(workload->weight_format, "mxfp4") == 0 ? "mxfp4_moe" : strcmp(workload->weight_format, "fp32") == 0   ? "f32"
+        return strcmp(workload->weight_format, "mxfp4") == 0  ? "mxfp4_moe"
+               : strcmp(workload->weight_format, "fp32") == 0 ? "f32"
                : strcmp(workload->weight_format, "fp16") == 0 ? "f16"
                                                               : workload->weight_format;
     if (takes(template, "half"))
@@ -204,13 +204,15 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return candidate->cpu_moe_blocks;
     if (takes(template, "numa<")) {
         const struct device *cpu = profile_cpu(renderer->context->input->profile);
-        return cpu && cpu->cpu.numa_nodes > 1 && (candidate->kind == KIND_CPU || candidate_is_split(candidate));
+        return cpu && cpu->cpu.numa_nodes > 1 &&
+               (candidate->kind == KIND_CPU || candidate_is_split(candidate));
     }
     if (takes(template, "loads<")) /* A model cannot be cast or divided once it is loaded. */
         return candidate->gpus || (workload->keeps_weights && workload->language.blocks &&
                                    word_find(precision_words, workload->weight_format) == UNKNOWN);
     if (takes(template, "capped<")) /* The runtime does not know of the request's limit. */
-        return renderer->context->options->max_memory_bytes && candidate_is_split(candidate) && !candidate->cpu_moe_blocks;
+        return renderer->context->options->max_memory_bytes && candidate_is_split(candidate) &&
+               !candidate->cpu_moe_blocks;
     if (takes(template, "exports<"))
         return renderer->exports;
     if (takes(template, "subgraphs<"))
@@ -237,7 +239,8 @@ static const char *past_condition(const char *template)
 {
     for (int depth = 1; depth;) {
         template = strchr(template, '$') + 1;
-        depth += starts_with(template, "if_") || starts_with(template, "unless_") || starts_with(template, "each_");
+        depth += starts_with(template, "if_") || starts_with(template, "unless_") ||
+                 starts_with(template, "each_");
         depth -= takes(&template, ">");
     }
     return template;
@@ -248,7 +251,8 @@ static void add_until(struct renderer *renderer, const char *template, const cha
 static void add_each_gpu(struct renderer *renderer, const char **template)
 {
     const char *end = past_condition(*template);
-    for (renderer->nth_gpu = 0; renderer->nth_gpu < MAX(renderer->candidate->gpu_count, 1); renderer->nth_gpu++) {
+    for (renderer->nth_gpu = 0; renderer->nth_gpu < MAX(renderer->candidate->gpu_count, 1);
+         renderer->nth_gpu++) {
         add_text(renderer, renderer->nth_gpu ? "," : "");
         add_until(renderer, *template, end);
     }
@@ -290,7 +294,7 @@ static void add_variable(struct renderer *renderer, const char **template)
 
 static void add_until(struct renderer *renderer, const char *template, const char *end)
 {
-    while (template < end) {
+    while (template <end) {
         const size_t plain = strcspn(template, "$");
         add_bytes(renderer, template, plain);
         template += plain;

@@ -126,7 +126,8 @@ static double window_of(const struct gguf_model *source, size_t index)
     const char *key = "attention.sliding_window_pattern";
     const double stated = setting(source, key, index, row->period);
     const bool is_flag = setting(source, key, MAX_BLOCKS, UNKNOWN) == UNKNOWN && stated <= 1;
-    const bool slides = is_flag ? stated : !stated || fmod((double)index + !row->starts_full, stated);
+    const bool slides =
+        is_flag ? stated : !stated || fmod((double)index + !row->starts_full, stated);
     return slides ? setting(source, "attention.sliding_window", index, row->window) : 0;
 }
 
@@ -137,7 +138,8 @@ static double state_of(const struct gguf_model *source, size_t index)
     const double state = setting(source, "ssm.state_size", index, 0),
                  history = fmax(setting(source, "ssm.conv_kernel", index, 4) - 1, 0),
                  head = setting(source, "kda.head_dim", index, 0);
-    return inner * state + history * (inner + 2 * setting(source, "ssm.group_count", index, 0) * state) +
+    return inner * state +
+           history * (inner + 2 * setting(source, "ssm.group_count", index, 0) * state) +
            setting(source, "attention.head_count", index, 0) * head * (head + 3 * history) +
            width * (setting(source, "wkv.head_size", index, 0) +
                     setting(source, "shortconv.l_cache", index, 0));
@@ -158,7 +160,8 @@ static double length_of(const struct gguf_model *source, const struct block *blo
 {
     char key[64];
     const double usual = setting(source, SET_TEXT(key, "attention.%s", name), index, otherwise);
-    return block->window ? setting(source, SET_TEXT(key, "attention.%s_swa", name), index, usual) : usual;
+    return block->window ? setting(source, SET_TEXT(key, "attention.%s_swa", name), index, usual)
+                         : usual;
 }
 
 static void describe_block(const struct gguf_model *source, struct block *block, size_t index)
@@ -180,8 +183,10 @@ static void describe_block(const struct gguf_model *source, struct block *block,
     block->kind = ATTENDS;
     block->cached_width = shared * (block->key_width + (is_latent ? 0 : block->value_width));
     block->summary_width = (setting(source, "attention.indexer.key_length", index, 0) +
-                            (ratio ? block->key_width : 0)) / fmax(ratio, 1);
-    block->shares_cache = (sharing && (double)index >= count - sharing) ||
+                            (ratio ? block->key_width : 0)) /
+                           fmax(ratio, 1);
+    block->shares_cache =
+        (sharing && (double)index >= count - sharing) ||
         setting(source, "attention.kv_source_map", index, (double)index) != (double)index;
 }
 

@@ -45,7 +45,8 @@ const struct json *config_find(const struct config *config, const char *keys)
 double config_hint(const struct config *config, const char *keys)
 {
     const struct json *value = config_find(config, keys);
-    value = json_is(value, JSON_TYPE_ARRAY) ? json_item(value, (size_t)MAX(config->block, 0)) : value;
+    value =
+        json_is(value, JSON_TYPE_ARRAY) ? json_item(value, (size_t)MAX(config->block, 0)) : value;
     const double number = json_is(value, JSON_TYPE_TRUE) ? 1 : json_number(value);
     return number > 0 && number <= MAX_SIZE ? number : 0;
 }
@@ -203,7 +204,8 @@ static const struct model_family *guess_family(const struct config *config)
 static bool has_usual_sizes(const struct config *config)
 {
     return config_find(config, WIDTH_KEYS) && config_find(config, DEPTH_KEYS) &&
-           config_find(config, HEAD_KEYS ",decoder_attention_heads") && config_find(config, "vocab_size");
+           config_find(config, HEAD_KEYS ",decoder_attention_heads") &&
+           config_find(config, "vocab_size");
 }
 
 static void find_family(struct config *config)
@@ -212,7 +214,9 @@ static void find_family(struct config *config)
     const struct model_family *exact = family_of(type), *listed = decoder_family_of(type);
     const bool generates = config->is_causal || config->has_towers;
     config->is_exact = exact && !(config->is_causal && exact->traits & ENCODER);
-    config->family = exact ? exact : listed && (generates || !(listed->traits & ENCODER)) ? listed : NULL;
+    config->family = exact                                                  ? exact
+                     : listed && (generates || !(listed->traits & ENCODER)) ? listed
+                                                                            : NULL;
     config->is_listed = config->family;
     if (!config->family && generates && has_usual_sizes(config))
         config->family = guess_family(config);
@@ -241,23 +245,27 @@ static void take_seen_sizes(struct config *config, struct seen_sizes seen)
 }
 
 bool config_open(struct config *config, struct reading *reading, const struct json *json,
- struct seen_sizes (*see)(const void *context), const void *context)
+                 struct seen_sizes (*see)(const void *context), const void *context)
 {
     const char *class = json_text(json_item(json_get(json, "architectures"), 0));
-    const struct json *text_part = config_find(&(struct config){.json = json}, "text_config,llm_config,language_config");
+    const struct json *text_part =
+        config_find(&(struct config){.json = json}, "text_config,llm_config,language_config");
     *config = (struct config){.reading = reading, .class = class ? class : "", .block = UNKNOWN};
     if (!json_is(json, JSON_TYPE_OBJECT))
         return false;
     config->doubt = reading_alloc(reading, DOUBT_BYTES, 1);
-    config->is_causal = ends_with(config->class, "ForCausalLM") || strstr(config->class, "LMHead") ||
+    config->is_causal = ends_with(config->class, "ForCausalLM") ||
+                        strstr(config->class, "LMHead") ||
                         ends_with(config->class, "GenerationDecoder");
-    const bool generates = config->is_causal || ends_with(config->class, "ForConditionalGeneration"),
+    const bool generates =
+                   config->is_causal || ends_with(config->class, "ForConditionalGeneration"),
                is_nested = generates && json_is(text_part, JSON_TYPE_OBJECT);
     config->has_towers = is_nested || (generates && json_get(json, "vision_config"));
     config->json = completed(reading, is_nested ? text_part : json, json);
     find_family(config);
     const bool was_read = family_of(config_text(config->json, "model_type")) ||
-                          (has_usual_sizes(config) && (config->has_towers || ends_with(config->class, "ForCausalLM")));
+                          (has_usual_sizes(config) &&
+                           (config->has_towers || ends_with(config->class, "ForCausalLM")));
     if (!config->family && config->is_causal)
         take_seen_sizes(config, see(context));
     if (!config->family || (!was_read && reading_counts_as_results1(reading)))

@@ -46,8 +46,8 @@ double config_size_or(const struct config *config, const char *keys, double othe
 bool config_flag(const struct config *config, const char *keys, bool otherwise);
 
 /* These three never fail, since other families may use the same names for other things. A key may
- * name a member of a member, as in ffn_config.moe_top_k. A hint is a number or a flag, or the block's
- * in a list, and is 0 for anything else. */
+ * name a member of a member, as in ffn_config.moe_top_k. A hint is a number or a flag, or the
+ * block's in a list, and is 0 for anything else. */
 const struct json *config_find(const struct config *config, const char *keys);
 double config_hint(const struct config *config, const char *keys);
 bool config_lists(const struct config *config, const char *keys, int number);

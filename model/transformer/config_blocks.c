@@ -39,9 +39,11 @@ static void add_latent_attention(const struct config *config, struct block *bloc
     const double width = config->plan->width, heads = block->heads;
     const double latent = config_size(config, "kv_lora_rank");
     add_queries(config, block, false);
-    config_add_linear(config, block, "attn_kv_a", ROLE_ATTENTION_IN, width, block->cached_width, false);
+    config_add_linear(config, block, "attn_kv_a", ROLE_ATTENTION_IN, width, block->cached_width,
+                      false);
     config_add_linear(config, block, "attn_kv_b", ROLE_ATTENTION_IN, latent,
-                      heads * (config_size(config, "qk_nope_head_dim") + block->value_width), false);
+                      heads * (config_size(config, "qk_nope_head_dim") + block->value_width),
+                      false);
     config_add_linear(config, block, "attn_output", ROLE_ATTENTION_OUT, heads * block->value_width,
                       width, false);
     config_add_small(config, block, latent);
@@ -95,16 +97,17 @@ static void add_side_branch(const struct config *config, struct block *block, co
                             double outputs)
 {
     if (outputs >= 1)
-        config_add_linear(config, block, name, ROLE_MIXER, config->plan->width, floor(outputs), false);
+        config_add_linear(config, block, name, ROLE_MIXER, config->plan->width, floor(outputs),
+                          false);
 }
 
 /* Each of these is costed as one matmul of the token, with as many weights as it has in all. */
 static void add_side_branches(const struct config *config, struct block *block)
 {
     const double width = config->plan->width, rank = config_hint(config, "q_lora_rank");
-    const double indexer = config_hint(config, "index_head_dim,indexer_head_dim") *
-                           (config_hint(config, "index_n_heads,indexer_n_heads") *
-                                (rank ? rank / width : 1) + 1);
+    const double indexer =
+        config_hint(config, "index_head_dim,indexer_head_dim") *
+        (config_hint(config, "index_n_heads,indexer_n_heads") * (rank ? rank / width : 1) + 1);
     const struct mixer mixer = block->kind & RECURS ? config_mixer(config) : (struct mixer){0};
     if (config_hint(config, "attn_output_gate,use_attention_gate"))
         add_side_branch(config, block, "attn_gate", block->heads * block->value_width);
@@ -155,7 +158,8 @@ static void add_block(const struct config *config, struct block *block, bool dec
     if (config_flag(config, "use_relative_position_bias", false))
         config_add_small(config, block, config_image_bias_rows(config) * block->heads);
     if (block->kind & ATTENDS)
-        (config_size_or(config, "kv_lora_rank", 0) ? add_latent_attention : add_attention)(config, block);
+        (config_size_or(config, "kv_lora_rank", 0) ? add_latent_attention : add_attention)(config,
+                                                                                           block);
     add_side_branches(config, block);
     if (config->plan->distances)
         add_distances(config, block);

@@ -25,8 +25,8 @@ static void add_mlp(const struct config *config, struct block *block, double wid
 
 static double mlp_width(const struct config *config, bool decodes)
 {
-    const double usual = floor(config->plan->width *
-                               config_size_or(config, "mlp_ratio,expansion_ratio", 4));
+    const double usual =
+        floor(config->plan->width * config_size_or(config, "mlp_ratio,expansion_ratio", 4));
     const double gated = ceil(floor(usual * 2 / 3) / 8) * 8;
     const double wide = config_size_or(
         config, decodes ? "decoder_ffn_dim" : "encoder_ffn_dim",
@@ -57,7 +57,8 @@ static bool has_experts(const struct config *config, const struct block *block)
         return config_lists(config, "moe_layers", at);
     if (json_length(config_find(config, "moe_layer_freq")))
         return config_hint(config, "moe_layer_freq");
-    return at >= config_hint(config, "first_k_dense_replace,num_dense_layers,moe_layer_start_index") &&
+    return at >= config_hint(config,
+                             "first_k_dense_replace,num_dense_layers,moe_layer_start_index") &&
            !config_lists(config, "mlp_only_layers", at) && (!step || !fmod(at + 1, step)) &&
            (!period || fmod(at, period) == config_hint(config, "expert_layer_offset"));
 }
@@ -74,9 +75,9 @@ static double shared_width(const struct config *config, double dense, double eac
 {
     const double count =
         config_hint(config, "n_shared_experts,num_shared_experts,moe_num_shared_experts");
-    const double stated = config_hint(
-        config, "shared_expert_intermediate_size,shared_intermediate_size,"
-                "moe_shared_expert_intermediate_size,shared_experts_intermediate_size");
+    const double stated =
+        config_hint(config, "shared_expert_intermediate_size,shared_intermediate_size,"
+                            "moe_shared_expert_intermediate_size,shared_experts_intermediate_size");
     return config_hint(config, "enable_moe_block,use_mixed_mlp_moe") ? dense
            : stated                                                  ? stated
                                                                      : each * count;
@@ -90,8 +91,11 @@ void config_add_feed_forward(const struct config *config, struct block *block, b
                 "mlp_only_intermediate_size,prefix_dense_intermediate_size");
     /* Without experts, what would be the shared one is the whole MLP. */
     const double alone = experts ? 0 : config_hint(config, "shared_intermediate_size");
-    const double dense = (stated ? stated : alone ? alone : wide) *
-                         (block->shares_cache && config_hint(config, "use_double_wide_mlp") ? 2 : 1);
+    const double dense =
+        (stated  ? stated
+         : alone ? alone
+                 : wide) *
+        (block->shares_cache && config_hint(config, "use_double_wide_mlp") ? 2 : 1);
     if (!has_experts(config, block)) {
         add_mlp(config, block, dense, 0);
         return;

@@ -175,10 +175,10 @@ static void describe_attention(const struct config *config, struct block *block,
                                     : config_size(config, "num_attention_heads_per_layer," HEAD_KEYS
                                                           ",num_heads");
     block->heads = own_size(config, block->kind, "swa_num_attention_heads", "", block->heads);
-    block->key_width = own_size(
-        config, block->kind, "swa_head_dim", "global_head_dim",
-        config_size_or(config, "head_dim,d_kv,attention_head_dim,kv_channels,dim_head",
-                       floor(width / block->heads)));
+    block->key_width =
+        own_size(config, block->kind, "swa_head_dim", "global_head_dim",
+                 config_size_or(config, "head_dim,d_kv,attention_head_dim,kv_channels,dim_head",
+                                floor(width / block->heads)));
     block->value_width = config_size_or(config, "v_head_dim", block->key_width);
     block->key_heads = key_heads(config, block);
     block->cached_width = block->key_heads * (block->key_width + block->value_width);
@@ -209,10 +209,12 @@ void config_describe_block(const struct config *config, struct block *block, boo
 
 void config_doubt_unread_keys(const struct config *config)
 {
-    static const char *const patterns[] = {"*window*",  "*loop*",    "*cycle*",  "*recurren*",
-                                           "*compress*", "*kv*shar*", "*shar*kv*", "*kv*source*",
-                                           "*kv*reuse*", "*layer*pattern*", "use_cla", "*block_configs"};
-    const bool is_listed = config_find(config, TYPE_LISTS ",sliding_window_pattern,use_sliding_window");
+    static const char *const patterns[] = {"*window*",        "*loop*",      "*cycle*",
+                                           "*recurren*",      "*compress*",  "*kv*shar*",
+                                           "*shar*kv*",       "*kv*source*", "*kv*reuse*",
+                                           "*layer*pattern*", "use_cla",     "*block_configs"};
+    const bool is_listed =
+        config_find(config, TYPE_LISTS ",sliding_window_pattern,use_sliding_window");
     JSON_FOR_MEMBERS(value, config->json) {
         const bool is_read =
             list_has("num_kv_shared_layers,kv_sharing_modes,kv_source_layers,max_window_layers,"

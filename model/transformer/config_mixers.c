@@ -9,7 +9,8 @@ static struct mixer linear_attention(const struct config *config, double value_h
     const double width = config->plan->width,
                  head = config_hint(config, "linear_head_dim,linear_attn_config.head_dim");
     const double key_width = head ? head : config_hint(config, "linear_key_head_dim");
-    const double values = value_heads * (head ? head : config_hint(config, "linear_value_head_dim"));
+    const double values =
+        value_heads * (head ? head : config_hint(config, "linear_value_head_dim"));
     const double keys = head ? values : config_hint(config, "linear_num_key_heads") * key_width;
     const double gates = head ? 2 * head * (1 + values / width) : values + value_heads;
     return (struct mixer){.projected = floor(2 * keys + values + gates + value_heads),
@@ -42,8 +43,8 @@ static struct mixer state_space(const struct config *config, double state)
 struct mixer config_mixer(const struct config *config)
 {
     const double width = config->plan->width;
-    const double value_heads = config_hint(
-        config, "linear_num_value_heads,linear_num_heads,linear_attn_config.num_heads");
+    const double value_heads =
+        config_hint(config, "linear_num_value_heads,linear_num_heads,linear_attn_config.num_heads");
     const double state = config_hint(config, "mamba_d_state,ssm_state_size,state_size");
     const double kernel = config_hint(config, "conv_L_cache");
     if (value_heads)

@@ -21,7 +21,7 @@ static enum task task_of(const struct config *config)
         const char *ending;
         enum task task;
     } classes[] = {
-        {"MTModel", TASK_GENERATE}, {"ForConditionalGeneration", TASK_GENERATE},
+        {"MTModel", TASK_GENERATE},        {"ForConditionalGeneration", TASK_GENERATE},
         {"ForMaskedLM", TASK_FILL},        {"ElectraForPreTraining", TASK_DETECT},
         {"ForPreTraining", TASK_FILL},     {"ForTokenClassification", TASK_TAG},
         {"Classification", TASK_CLASSIFY}, {"WithTeacher", TASK_CLASSIFY},
@@ -148,12 +148,16 @@ double config_active_experts(const struct config *config)
 double config_tower_elements(const struct config *config, const struct json *outer)
 {
     double elements = 0;
-    for (const char *const *key = (const char *[]){"vision_config", "audio_config", NULL}; *key; key++) {
+    for (const char *const *key = (const char *[]){"vision_config", "audio_config", NULL}; *key;
+         key++) {
         const struct config tower = {.json = json_get(outer, *key)};
         const double width = config_hint(&tower, "embed_dim," WIDTH_KEYS),
                      wide = config_hint(&tower, "intermediate_size");
-        elements += config_hint(&tower, "depth,encoder_layers,num_blocks," DEPTH_KEYS) * width *
-                    (4 * width + 2 * (wide ? wide : 4 * width));
+        const double depth = config_hint(
+            &tower, "depth,encoder_layers,num_blocks,conf_num_hidden_layers," DEPTH_KEYS);
+        if (config->has_towers && width && !depth)
+            config_doubt(config, "the size of the model in its %s is unknown", *key);
+        elements += depth * width * (4 * width + 2 * (wide ? wide : 4 * width));
     }
     return config->has_towers ? fmin(elements, 1e12) : 0;
 }
@@ -177,8 +181,12 @@ void config_start_plan(struct config *config, struct transformer *plan)
                            0) > 0,
     };
     plan->vocabulary = reads_text ? config_size(config, "vocab_size") : 0;
-    plan->longest = !reads_text ? 0 : config_size_or(
-        config, "max_target_positions,max_position_embeddings,n_positions,max_seq_len", 0);
+    plan->longest =
+        !reads_text
+            ? 0
+            : config_size_or(config,
+                             "max_target_positions,max_position_embeddings,n_positions,max_seq_len",
+                             0);
     config->depth = config_depth(config, config->traits & DECODER);
 }
 

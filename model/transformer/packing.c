@@ -63,7 +63,8 @@ static const struct json *settings_of(const struct config *config, const struct 
     struct reading *reading = config->reading;
     const struct json *own = json_get(outer, "quantization_config"),
                       *nested = json_get(config->json, "quantization_config");
-    if (json_is(own, JSON_TYPE_OBJECT) || !(json_is_given(nested) || files_have(reading, SIDECAR)) ||
+    if (json_is(own, JSON_TYPE_OBJECT) ||
+        !(json_is_given(nested) || files_have(reading, SIDECAR)) ||
         reading_counts_as_results1(reading))
         return own;
     if (json_is_given(nested))
@@ -84,7 +85,8 @@ static double scale_bits(const struct json *settings, const char *kind, double v
     if (strcasestr(kind, "nvfp4"))
         return 8.0 / 16;
     if (strcmp(kind, "bitsandbytes") == 0 && value_bits == 4)
-        return config_is_set(json_get(settings, "bnb_4bit_use_double_quant")) ? 8.0 / 64 : 32.0 / 64;
+        return config_is_set(json_get(settings, "bnb_4bit_use_double_quant")) ? 8.0 / 64
+                                                                              : 32.0 / 64;
     return group >= 1 ? (strcmp(kind, "mlx") == 0 ? 32 : 16) / group : 0;
 }
 
@@ -95,9 +97,12 @@ struct weight_packing packing_of(const struct config *config, const struct json 
     const struct json *settings = is_mlx ? mlx : settings_of(config, outer);
     if (!json_is(settings, JSON_TYPE_OBJECT))
         return (struct weight_packing){0};
-    const char *algorithm = config_text(settings, "quant_algo"), *format = config_text(settings, "format");
+    const char *algorithm = config_text(settings, "quant_algo"),
+               *format = config_text(settings, "format");
     const char *stated = is_mlx ? "mlx" : config_text(settings, "quant_method"),
-               *method = stated[0] ? stated : algorithm[0] ? "modelopt" : "quantized";
+               *method = stated[0]      ? stated
+                         : algorithm[0] ? "modelopt"
+                                        : "quantized";
     const char *kind = algorithm[0] ? algorithm : strstr(format, "fp4") ? format : method;
     const double value_bits = bits_of(scheme_of(settings), kind);
     return (struct weight_packing){
@@ -116,9 +121,9 @@ struct weight_packing packing_of(const struct config *config, const struct json 
  * false for any other kind. */
 static bool translate(const char *expression, char pattern[PATTERN_BYTES])
 {
-    static const char *const pieces[][2] = {{".*", "*"}, {".+", "*"},       {"[.]", "."},
+    static const char *const pieces[][2] = {{".*", "*"},  {".+", "*"},        {"[.]", "."},
                                             {"\\.", "."}, {"\\d+", "[0-9]*"}, {"[0-9]+", "[0-9]*"},
-                                            {"^", ""},   {"$", "."}};
+                                            {"^", ""},    {"$", "."}};
     for (pattern[0] = '\0'; *expression;) {
         const char *const(*piece)[2] = pieces;
         while (piece < pieces + LENGTH(pieces) && !starts_with(expression, (*piece)[0]))
@@ -137,13 +142,15 @@ static bool translate(const char *expression, char pattern[PATTERN_BYTES])
  * before "layers", so that part is dropped. */
 static void mark_matches(const struct config *config, const char *pattern, bool is_packed)
 {
-    const struct stack *stack = config->plan->decoder.count ? &config->plan->decoder : &config->plan->encoder;
+    const struct stack *stack =
+        config->plan->decoder.count ? &config->plan->decoder : &config->plan->encoder;
     const char *layers = strstr(pattern, "layers.");
     char whole[PATTERN_BYTES + 8], name[96], *end = NULL;
     SET_TEXT(whole, "*%s*", layers ? layers : pattern);
     const size_t named = layers ? strtoul(layers + strlen("layers."), &end, 10) : 0;
     const bool names_block = layers && end > layers + strlen("layers.") && *end == '.';
-    for (size_t i = names_block ? named : 0; i < stack->count && (!names_block || i == named); i++) {
+    for (size_t i = names_block ? named : 0; i < stack->count && (!names_block || i == named);
+         i++) {
         FOR_EACH(weight, stack->blocks[i].weights, stack->blocks[i].count) {
             if (!is_packable(weight))
                 continue;
@@ -151,7 +158,8 @@ static void mark_matches(const struct config *config, const char *pattern, bool 
             while (!os_matches(module_names[row][0], weight->name, 0))
                 row++;
             reading_spend(config->reading, PATTERN_BYTES);
-            if (os_matches(whole, SET_TEXT(name, ".model.layers.%zu.%s.", i, module_names[row][1]), 0))
+            if (os_matches(whole, SET_TEXT(name, ".model.layers.%zu.%s.", i, module_names[row][1]),
+                           0))
                 weight->is_packed = is_packed;
         }
     }
@@ -164,9 +172,12 @@ static void mark_expression(const struct config *config, const char *expression,
     char pattern[PATTERN_BYTES];
     reading_spend(config->reading, 16 * PATTERN_BYTES);
     if (close && *close == ')') {
-        for (const char *at = open + 1 + 2 * starts_with(open, "(?:"); at <= close; at += strcspn(at, "|)") + 1)
-            mark_expression(config, SET_TEXT(pattern, "%.*s%.*s%s", (int)(open - expression), expression,
-                                     (int)strcspn(at, "|)"), at, close + 1), is_packed);
+        for (const char *at = open + 1 + 2 * starts_with(open, "(?:"); at <= close;
+             at += strcspn(at, "|)") + 1)
+            mark_expression(config,
+                            SET_TEXT(pattern, "%.*s%.*s%s", (int)(open - expression), expression,
+                                     (int)strcspn(at, "|)"), at, close + 1),
+                            is_packed);
     } else if (translate(expression, pattern)) {
         mark_matches(config, pattern, is_packed);
     } else {
@@ -184,7 +195,8 @@ static void mark_modules(const struct config *config, const struct json *list, b
         if (starts_with(name, "re:"))
             mark_expression(config, name + strlen("re:"), is_packed);
         else
-            mark_matches(config, strcmp(name, "Linear") == 0 ? "" : SET_TEXT(pattern, ".%s.", name), is_packed);
+            mark_matches(config, strcmp(name, "Linear") == 0 ? "" : SET_TEXT(pattern, ".%s.", name),
+                         is_packed);
     }
 }
 
@@ -202,7 +214,8 @@ void packing_mark(const struct config *config, const struct weight_packing *pack
     if (!packing->method)
         return;
     struct weight_packing usual = *packing;
-    const bool is_partial = packing->only_experts || packing->groups || json_length(packing->ignored);
+    const bool is_partial =
+        packing->only_experts || packing->groups || json_length(packing->ignored);
     if (is_partial && reading_counts_as_results1(config->reading))
         usual = (struct weight_packing){.is_mlx = packing->is_mlx};
     plan_visit(config->plan, mark_usual, &usual);

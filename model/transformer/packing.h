@@ -7,8 +7,8 @@
 struct weight_packing {
     const char *method; /* NULL for plain floats */
     double value_bits;
-    double bits;                          /* for each packed weight, with its share of the scales */
-    bool is_mlx;                          /* which packs the embeddings and the head too */
+    double bits; /* for each packed weight, with its share of the scales */
+    bool is_mlx; /* which packs the embeddings and the head too */
     bool only_experts;
     const struct json *ignored, *groups; /* which name the modules that are left out, or packed */
 };

@@ -168,7 +168,8 @@ static int self_attention(const struct forward_pass *pass, const struct block *b
 static int recur(const struct forward_pass *pass, const struct block *block, int x)
 {
     const double heads = ceil(block->state_elements / STATE_SIDE / STATE_SIDE);
-    struct layer layer = layer_matmul(pass->batch * heads, 2 * pass->tokens, STATE_SIDE, STATE_SIDE);
+    struct layer layer =
+        layer_matmul(pass->batch * heads, 2 * pass->tokens, STATE_SIDE, STATE_SIDE);
     layer.output_elements = rows_of(pass) * pass->plan->width;
     layer.input_elements = layer.output_elements + 2 * pass->batch * block->state_elements;
     return add(pass, "scan", "scan", layer, FROM(x));
@@ -207,8 +208,9 @@ static int through_block(const struct forward_pass *pass, const struct block *bl
             pass, x,
             add_linears(pass, block, ROLE_CROSS_OUT, attend(pass, block, query, pass->encoded)));
     }
-    return plan_find(block, NULL, ROLE_UP) || plan_find(block, NULL, ROLE_DOWN) ? feed_forward(pass, block, x)
-                                                                  : x;
+    return plan_find(block, NULL, ROLE_UP) || plan_find(block, NULL, ROLE_DOWN)
+               ? feed_forward(pass, block, x)
+               : x;
 }
 
 int pass_stack(struct forward_pass *pass, const struct stack *stack, const char *name, int x)

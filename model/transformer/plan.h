@@ -48,8 +48,8 @@ struct block {
     size_t count;
     unsigned kind;
     double heads, key_heads, key_width, value_width;
-    double cached_width; /* elements that each token leaves in the cache */
-    double window;       /* how far back attention looks; 0 for all the way */
+    double cached_width;   /* elements that each token leaves in the cache */
+    double window;         /* how far back attention looks; 0 for all the way */
     double summary_width;  /* elements for each token that stay beyond the window */
     bool shares_cache;     /* it attends to another block's keys and values */
     double state_elements; /* of its recurrent mixer, for each sequence */

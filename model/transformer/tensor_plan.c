@@ -14,7 +14,8 @@
 #define SCALES "scale,zeros,zero_point,g_idx,absmax,quant_map,quant_state,SCB,weight_shape,.biases"
 #define SMALL "norm,conv1d,_conv,conv.conv,A_log,bias,encoder_attn,cross_attn,crossattention"
 #define MIXERS "mamba,linear_attn,ssm"
-#define FEED_FORWARD "mlp,ffn,feed_forward,moe,expert,fc1,fc2,intermediate,mixer.up,mixer.down,mixer.gate"
+#define FEED_FORWARD                                                                               \
+    "mlp,ffn,feed_forward,moe,expert,fc1,fc2,intermediate,mixer.up,mixer.down,mixer.gate"
 #define DOWN "down,w2,fc2,c_proj,4h_to_h,output_linear,fc_out,w_out,ffn.2,value"
 #define HEADS "lm_head,unembed,embed_out,predictions.decoder,.head.,.output."
 
@@ -64,7 +65,7 @@ static void parse_name(const char *name, struct tensor_name *parsed)
     for (const char *dot = parsed->text; dot && !parsed->rest; dot = strchr(dot + 1, '.')) {
         char *end;
         parsed->block = isdigit((unsigned char)dot[1]) ? strtoul(dot + 1, &end, 10) : SIZE_MAX;
-        if (parsed->block != SIZE_MAX && *end == '.' && !list_has(".weight.,.bias.", end))
+        if (parsed->block != SIZE_MAX && *end == '.' && end[1] && !list_has(".weight.,.bias.", end))
             parsed->rest = end;
         parsed->prefix_length = (size_t)(dot - parsed->text);
     }
@@ -130,11 +131,11 @@ static void add_feed_forward(struct sorter *sorter, struct block *block, const c
         const char *name = (const char *[]){"ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"}[nth];
         struct weight *weight = merge(sorter, block, name, is_down ? ROLE_DOWN : ROLE_UP, tensor);
         const char *number = list ? list + strlen(".experts.") : "";
-        weight->experts =
-            fmax(weight->experts, isdigit((unsigned char)*number)
-                                      ? fmin((double)strtoul(number, NULL, 10) + 1, MAX_STORED_TENSORS)
-                                  : is_stacked ? dims[0]
-                                               : stated);
+        weight->experts = fmax(weight->experts,
+                               isdigit((unsigned char)*number)
+                                   ? fmin((double)strtoul(number, NULL, 10) + 1, MAX_STORED_TENSORS)
+                               : is_stacked ? dims[0]
+                                            : stated);
     } else if (name_has_part(rest, "router,.gate.,expert_gate")) {
         merge(sorter, block, "ffn_gate_inp", ROLE_OTHER, tensor);
     } else {
@@ -147,7 +148,8 @@ static void add_to_block(struct sorter *sorter, struct block *block, const char 
                          const struct stored_tensor *tensor)
 {
     size_t row = 0;
-    if (tensor->shape.rank < 2 || name_has_part(strstr(rest, "norm_attn_norm.attn") ? "" : rest, SMALL)) {
+    if (tensor->shape.rank < 2 ||
+        name_has_part(strstr(rest, "norm_attn_norm.attn") ? "" : rest, SMALL)) {
         merge(sorter, block, "", ROLE_SMALL, tensor);
     } else if (strstr(rest, "embed") && tensor->shape.dims[0] > sorter->plan->vocabulary / 2) {
         merge(sorter, &sorter->plan->front, "per_layer_token_embd", ROLE_TABLE, tensor);
@@ -181,8 +183,9 @@ static void add_outside(struct sorter *sorter, const char *name, const struct st
         !name_has_part(name, "dense,transform"))
         merge(sorter, &plan->back, "output", ROLE_HEAD, tensor);
     else if (has_vocabulary_rows(sorter, tensor) && !name_has_part(name, "pos,proj,.wpe."))
-        merge(sorter, &plan->front, strstr(name, "per_layer") ? "per_layer_token_embd" : "token_embd",
-              ROLE_TABLE, tensor);
+        merge(sorter, &plan->front,
+              strstr(name, "per_layer") ? "per_layer_token_embd" : "token_embd", ROLE_TABLE,
+              tensor);
     else
         merge(sorter, &plan->back, "", ROLE_SMALL, tensor);
 }
@@ -203,8 +206,8 @@ static void add_tensor(struct sorter *sorter, const struct stored_tensor *tensor
     } else if (is_scale) {
         sorter->scale_bytes += tensor->bytes;
     } else if (group && name.block < group->count) {
-        add_to_block(sorter, &sorter->plan->decoder.blocks[group->first + name.block],
-                     name.rest, tensor);
+        add_to_block(sorter, &sorter->plan->decoder.blocks[group->first + name.block], name.rest,
+                     tensor);
     } else {
         add_outside(sorter, name.text, tensor);
     }
@@ -218,7 +221,8 @@ static void make_blocks(struct sorter *sorter, const struct stored_tensors *tens
     FOR_EACH(tensor, tensors->items, tensors->count) {
         struct tensor_name name;
         parse_name(tensor->name, &name);
-        if (!name.rest || tensor->shape.rank < 2 || is_draft(sorter, &name) || name_has_part(name.text, TOWER_NAMES))
+        if (!name.rest || tensor->shape.rank < 2 || is_draft(sorter, &name) ||
+            name_has_part(name.text, TOWER_NAMES))
             continue;
         struct group *group = group_of(sorter, &name, true);
         group->count = MAX(group->count, MIN(name.block, MAX_BLOCKS) + 1);
@@ -230,11 +234,15 @@ static void make_blocks(struct sorter *sorter, const struct stored_tensors *tens
     plan_make_stack(reading, &sorter->plan->decoder, count);
     /* Where several stacks stand for more blocks than they have, they are run again and again. */
     const double passes = sorter->group_count > 1 ? floor(sorter->config->depth / count) : 1;
-    /* A config may list a block's attention and its MLP apart, where the checkpoint has one block. */
+    /* A config may list a block's attention and its MLP apart, where the checkpoint has one block.
+     */
     const double stride = sorter->group_count == 1 && config_splits_sublayers(sorter->config) &&
-                          sorter->config->depth == 2 * count ? 2 : 1;
+                                  sorter->config->depth == 2 * count
+                              ? 2
+                              : 1;
     for (size_t i = 0; i < sorter->plan->decoder.count; i++) {
-        const struct config each = config_of_block(sorter->config, (size_t)fmin(stride * (double)i, sorter->config->depth - 1));
+        const struct config each = config_of_block(
+            sorter->config, (size_t)fmin(stride * (double)i, sorter->config->depth - 1));
         config_describe_block(&each, &sorter->plan->decoder.blocks[i], true);
         sorter->plan->decoder.blocks[i].passes *= fmin(fmax(passes, 1), MAX_BLOCKS);
     }
@@ -310,7 +318,15 @@ bool tensor_plan_make(struct config *config, const struct stored_tensors *tensor
     make_blocks(&sorter, tensors);
     FOR_EACH(tensor, tensors->items, tensors->count)
         add_tensor(&sorter, tensor);
-    const struct weight *table = plan_find(&plan->front, "token_embd", ROLE_TABLE);
+    struct weight *table = plan_find(&plan->front, "token_embd", ROLE_TABLE),
+                  *head = plan_find(&plan->back, "output", ROLE_HEAD);
+    if (head && !table) { /* Tied embeddings may be stored under either name. */
+        table = plan_add(config->reading, &plan->front, "token_embd", ROLE_TABLE, 0, 0);
+        table->elements = head->elements;
+        table->bytes = head->bytes;
+        table->precision = head->precision;
+        head->tied = true;
+    }
     if (!table || !plan->decoder.count)
         return false;
     FOR_EACH(block, plan->decoder.blocks, plan->decoder.count) {

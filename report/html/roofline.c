@@ -267,8 +267,10 @@ static void put_caveats(struct writer *out, const struct roofline *roofline)
     if (candidate->fallback_operator)
         writer_put(out, "<p class=\"note\">Layers that fall back to the CPU are left out.</p>\n");
     if (candidate_placement(candidate).text[0])
-        html_put(out, "<p class=\"note\">Drawn as if all layers fit on this device; the plan has %s.</p>\n",
-                 candidate_placement(candidate).text);
+        html_put(
+            out,
+            "<p class=\"note\">Drawn as if all layers fit on this device; the plan has %s.</p>\n",
+            candidate_placement(candidate).text);
 }
 
 static void put_roofline(const struct plot *plot, const struct roofline *roofline,

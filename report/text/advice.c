@@ -26,10 +26,12 @@ void text_put_options_to_fit(struct writer *out, const struct accel_ranking *ran
         writer_wrapped(out, STYLE_PLAIN, 0, 2, "%s would fit with%s.",
                        ranking->choice ? "All" : "It", ways);
     if (candidate->fitting_kv_cache)
-        writer_wrapped(out, STYLE_PLAIN, 0, 2,
-                       "%s would%s fit with a quantized KV cache, which costs a little accuracy: in "
-                       "llama.cpp, add -ctk %s -ctv %s.", ranking->choice ? "All" : "It", ways[0] ? " also" : "",
-                       candidate->fitting_kv_cache, candidate->fitting_kv_cache);
+        writer_wrapped(
+            out, STYLE_PLAIN, 0, 2,
+            "%s would%s fit with a quantized KV cache, which costs a little accuracy: in "
+            "llama.cpp, add -ctk %s -ctv %s.",
+            ranking->choice ? "All" : "It", ways[0] ? " also" : "", candidate->fitting_kv_cache,
+            candidate->fitting_kv_cache);
 }
 
 void text_put_code(struct writer *out, const char *lines)
@@ -65,7 +67,8 @@ static void put_gpu_shares(struct writer *out, const struct candidate *choice)
     FOR_EACH(share, choice->gpus, (size_t)choice->gpu_count)
         ADD_TEXT(shares, "%s%d on %s (%s)", shares[0] ? ", " : "", share->layers, share->device,
                  show_bytes(share->memory_bytes).text);
-    writer_wrapped(out, STYLE_PLAIN, 0, 2, "Its layers are divided among %d GPUs: %s.", choice->gpu_count, shares);
+    writer_wrapped(out, STYLE_PLAIN, 0, 2, "Its layers are divided among %d GPUs: %s.",
+                   choice->gpu_count, shares);
 }
 
 void put_language_advice(struct writer *out, const struct accel_ranking *ranking)
@@ -83,8 +86,10 @@ void put_language_advice(struct writer *out, const struct accel_ranking *ranking
     const char *place = choice->gpus ? "those" : choice->device;
     if (choice->cpu_moe_blocks)
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
-                       "It does not all fit on %s, so the experts of %d of its %d blocks run on the CPU, in %s.",
-                       place, choice->cpu_moe_blocks, choice->all_layers - 1, show_bytes(choice->host_memory_bytes).text);
+                       "It does not all fit on %s, so the experts of %d of its %d blocks run on "
+                       "the CPU, in %s.",
+                       place, choice->cpu_moe_blocks, choice->all_layers - 1,
+                       show_bytes(choice->host_memory_bytes).text);
     else
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "Only %d of its %d layers fit on %s; the rest run on the CPU, in %s.",

@@ -35,7 +35,8 @@ void candidate_summary(const struct accel_ranking *ranking, const struct candida
     if (strcmp(candidate->device, candidate->name) != 0)
         text_add(text, size, " (%s)", candidate->name);
     if (candidate->gpus)
-        text_add(text, size, " and %d more GPU%s", candidate->gpu_count - 1, candidate->gpu_count > 2 ? "s" : "");
+        text_add(text, size, " and %d more GPU%s", candidate->gpu_count - 1,
+                 candidate->gpu_count > 2 ? "s" : "");
     if (!on_cpu && candidate->api != ACCEL_API_OTHER)
         text_add(text, size, ", %s", api_titles[candidate->api]);
     if (index_differs_from_id(candidate) && !candidate->gpus)

@@ -47,7 +47,8 @@ static const struct kernel_passes {
 /* Returns 0 unless bitsandbytes runs the layer for inference. */
 static double bitsandbytes_bits(const struct execution_plan *plan, const struct layer *layer)
 {
-    return plan->uses_bitsandbytes && layer_is_gemm(layer) && layer->weight_bytes < 1.5 * layer->weight_elements
+    return plan->uses_bitsandbytes && layer_is_gemm(layer) &&
+                   layer->weight_bytes < 1.5 * layer->weight_elements
                ? 8 * layer->weight_bytes / layer->weight_elements
                : 0;
 }
@@ -262,13 +263,16 @@ void layer_cost_seconds(const struct execution_plan *plan, const struct layer *l
     const double bits = bitsandbytes_bits(plan, layer);
     const double host_us =
         layer_host_us(&context) * calls_per_layer(scenario->workload, context.coefficients) +
-        (!bits ? 0 : bits < 6 ? BITSANDBYTES_4BIT_US : BITSANDBYTES_8BIT_US);
+        (!bits      ? 0
+         : bits < 6 ? BITSANDBYTES_4BIT_US
+                    : BITSANDBYTES_8BIT_US);
     const double unhidden_us = overlaps ? 0 : host_us;
     seconds[LIMIT_LAUNCH] = launches && !context.is_serial ? launch_seconds(scenario, unhidden_us)
                                                            : host_seconds(scenario, unhidden_us);
     seconds[LIMIT_CONVERSION] = conversions_into(plan, layer, planned);
     if (bits && bits < 6 && layer->m > 1)
-        seconds[LIMIT_CONVERSION] += convert_seconds(plan, INT8, planned->arithmetic, layer->weight_elements);
+        seconds[LIMIT_CONVERSION] +=
+            convert_seconds(plan, INT8, planned->arithmetic, layer->weight_elements);
     if (launches && !layer->transient && context.coefficients[PAGE_FAULT_NS])
         seconds[LIMIT_CONVERSION] += page_fault_seconds(&context);
     (layer_is_gemm(layer) ? gemm_cost_seconds : streaming_seconds)(&context, seconds);

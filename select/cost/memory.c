@@ -63,15 +63,17 @@ static double fp32_activation_bytes(const struct accel_workload *workload)
 
 /* llama.cpp reserves memory for a whole micro-batch: for its logits, or for its activations and
  * masks if those are larger. */
-static double llama_cpp_working_bytes(const struct memory_model *memory, bool has_head, double borrowed_bytes)
+static double llama_cpp_working_bytes(const struct memory_model *memory, bool has_head,
+                                      double borrowed_bytes)
 {
     const struct accel_workload *workload = memory->scenario->workload;
     const struct language *language = &workload->language;
     const double tokens = fmin(language->context, MICRO_BATCH_TOKENS);
     const double each =
         fp32_activation_bytes(workload) / fmax(language->prompt, 1) / workload_batch(workload);
-    return memory->base_bytes + fmax(has_head * tokens * language->vocabulary * sizeof(float),
-                                     borrowed_bytes + tokens * (each + language->context * MASK_BYTES));
+    return memory->base_bytes +
+           fmax(has_head * tokens * language->vocabulary * sizeof(float),
+                borrowed_bytes + tokens * (each + language->context * MASK_BYTES));
 }
 
 double memory_working_bytes(const struct memory_model *memory, bool has_head, double borrowed_bytes)
@@ -94,7 +96,8 @@ static double kv_cache_bytes(const struct language *language, struct cache_polic
     FOR_EACH(cache, language->caches, language->cache_count)
         bytes += block_cache_bytes(cache, policy);
     return language->cache_count ? bytes
-           : language->kv_cache_bytes - (language->context - policy.context) * language->kv_bytes_per_token;
+                                 : language->kv_cache_bytes - (language->context - policy.context) *
+                                                                  language->kv_bytes_per_token;
 }
 
 double memory_block_bytes(const struct memory_model *memory, int block)
@@ -148,7 +151,8 @@ static double weight_bytes_on_device(const struct memory_model *memory)
 
 double memory_weights_factor(const struct accel_workload *workload)
 {
-    return workload->estimated && strcmp(workload->format, "config") == 0 ? UNKNOWN_WEIGHTS_FACTOR : 1;
+    return workload->estimated && strcmp(workload->format, "config") == 0 ? UNKNOWN_WEIGHTS_FACTOR
+                                                                          : 1;
 }
 
 static double weight_bytes_in_format(const struct memory_model *memory, int format)
@@ -172,7 +176,8 @@ static void suggest_weights(const struct memory_model *memory, struct candidate 
     const bool reads_all = memory->scenario->kernels->like_llama_cpp;
     const char **advice =
         reads_all || memory->any_runtime ? &candidate->fitting_weights : &candidate->fitting_gguf;
-    const double room = memory->available - llama_cpp_working_bytes(memory, true, 0) - language->state_bytes -
+    const double room = memory->available - llama_cpp_working_bytes(memory, true, 0) -
+                        language->state_bytes -
                         kv_cache_bytes(language, workload_cache_policy(workload, true));
     for (int format = 0; format < ADVISED_WEIGHT_FORMATS && !*advice; format++) {
         const bool is_quantized = weight_type_precision(weight_format_words[format]) == INT8;
@@ -187,7 +192,8 @@ void memory_suggest_smaller(const struct memory_model *memory, struct candidate 
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     const double room = (memory->available - memory_working_bytes(memory, true, 0) -
-                         weight_bytes_on_device(memory) - language->state_bytes) / kv_cache_factor(scenario);
+                         weight_bytes_on_device(memory) - language->state_bytes) /
+                        kv_cache_factor(scenario);
     struct cache_policy policy = memory->cache_policy;
     if (scenario->kernels->like_llama_cpp && kv_cache_bytes(language, policy) > room &&
         kv_cache_bytes(language, policy) * Q8_CACHE_SHARE <= room)
@@ -213,7 +219,8 @@ void memory_fit(const struct memory_model *memory, struct candidate *candidate)
         return;
     }
     candidate->memory_bytes =
-        ceil(memory_working_bytes(memory, true, 0) + weight_bytes_on_device(memory) + language->state_bytes +
+        ceil(memory_working_bytes(memory, true, 0) + weight_bytes_on_device(memory) +
+             language->state_bytes +
              kv_cache_bytes(language, memory->cache_policy) * kv_cache_factor(scenario));
     candidate->all_layers = language->blocks + 1;
     if (language->blocks)

@@ -133,7 +133,8 @@ bool execution_plan_init(struct execution_plan *plan, const struct cost_scenario
     if (scenario->calibration)
         apply_calibration(plan);
     const double streamed = plan_sizes(plan, cost);
-    plan->uses_bitsandbytes = workload->weight_format && strcmp(workload->weight_format, "bitsandbytes") == 0 &&
+    plan->uses_bitsandbytes = workload->weight_format &&
+                              strcmp(workload->weight_format, "bitsandbytes") == 0 &&
                               !workload->training.batch && !own->like_llama_cpp;
     plan->weights_miss_cache = streamed > LARGE_READ_BYTES;
     plan->trims_heap =

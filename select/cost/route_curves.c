@@ -256,9 +256,13 @@ static enum isa_family family_of(const struct device *device, const struct route
                : list_has(device->features, "avx2")  ? FAMILY_AVX2
                                                      : FAMILY_OTHER;
     /* A written profile may give only the architecture. */
-    if (route->api == ACCEL_API_CUDA || strcmp(device->vendor, "NVIDIA") == 0 || starts_with(device->arch, "sm_"))
+    if (route->api == ACCEL_API_CUDA || strcmp(device->vendor, "NVIDIA") == 0 ||
+        starts_with(device->arch, "sm_"))
         return FAMILY_NVIDIA;
-    return route->api == ACCEL_API_ROCM || strcmp(device->vendor, "AMD") == 0 || starts_with(device->arch, "gfx") ? FAMILY_AMD : FAMILY_OTHER;
+    return route->api == ACCEL_API_ROCM || strcmp(device->vendor, "AMD") == 0 ||
+                   starts_with(device->arch, "gfx")
+               ? FAMILY_AMD
+               : FAMILY_OTHER;
 }
 
 void route_curves_init(struct route_curves *curves, const struct device *host,

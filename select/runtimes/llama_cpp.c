@@ -32,26 +32,30 @@ static const struct runtime_kernels ggml_shaders = GPU_KERNELS(GGML_VULKAN);
 #define FOR_JSON(condition, name, value) "$if_" condition "<, \"" name "\", \"" value "\"$>"
 /* Passing -ngl, --tensor-split or --n-cpu-moe turns off llama.cpp's --fit, which knows the free
  * memory when it starts. So they are passed only where it would do worse, or under --max-memory. */
-#define OPTIONS(FOR) \
-    FOR("spreads", "--split-mode", "layer") \
-    FOR("split", "--tensor-split", "$each_gpu<$gpu_layers$>") \
-    FOR("cpu_moe", "--n-cpu-moe", "$cpu_moe") \
-    FOR("tight", "--fit-target", "256") \
-    FOR("capped", "-ngl", "$layers") \
-    FOR("numa", "--numa", "distribute") \
-    FOR("context", "-c", "$context") \
+#define OPTIONS(FOR)                                                                               \
+    FOR("spreads", "--split-mode", "layer")                                                        \
+    FOR("split", "--tensor-split", "$each_gpu<$gpu_layers$>")                                      \
+    FOR("cpu_moe", "--n-cpu-moe", "$cpu_moe")                                                      \
+    FOR("tight", "--fit-target", "256")                                                            \
+    FOR("capped", "-ngl", "$layers")                                                               \
+    FOR("numa", "--numa", "distribute")                                                            \
+    FOR("context", "-c", "$context")                                                               \
     FOR("batch", "-np", "$batch")
 
-#define CPU \
-    .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50, \
-    .settings = "{\"args\": [\"--device\", \"" CPU_NAMED("none") "\", \"-t\", \"$threads\"" OPTIONS(FOR_JSON) "]}", \
-    .snippet = "$program -m $shell_file --device " CPU_NAMED("none") " -t $threads" OPTIONS(FOR_SHELL)
+#define CPU                                                                                        \
+    .apis = BIT(ACCEL_API_NATIVE), .either_int8 = true, .startup_ms = 50,                          \
+    .settings = "{\"args\": [\"--device\", \"" CPU_NAMED(                                          \
+        "none") "\", \"-t\", \"$threads\"" OPTIONS(FOR_JSON) "]}",                                 \
+    .snippet =                                                                                     \
+        "$program -m $shell_file --device " CPU_NAMED("none") " -t $threads" OPTIONS(FOR_SHELL)
 
-#define GPU(api, device, variables_json, variables) \
-    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true, .startup_ms = 500, \
-    .base_memory_bytes = 300 * MIB, .fits_itself = true, \
-    .settings = "{\"args\": [\"--device\", \"$each_gpu<" device "$>\"" OPTIONS(FOR_JSON) "]" variables_json "}", \
-    .snippet = variables "$program -m $shell_file --device $each_gpu<" device "$>" OPTIONS(FOR_SHELL)
+#define GPU(api, device, variables_json, variables)                                                \
+    .apis = BIT(ACCEL_API_##api), .precisions = EVERY, .either_int8 = true, .startup_ms = 500,     \
+    .base_memory_bytes = 300 * MIB, .fits_itself = true,                                           \
+    .settings = "{\"args\": [\"--device\", \"$each_gpu<" device                                    \
+                "$>\"" OPTIONS(FOR_JSON) "]" variables_json "}",                                   \
+    .snippet =                                                                                     \
+        variables "$program -m $shell_file --device $each_gpu<" device "$>" OPTIONS(FOR_SHELL)
 
 static const struct execution_provider providers[] = {
     {CPU, .precisions = BIT(INT8), .kernels = &ggml_cpu},
@@ -60,7 +64,8 @@ static const struct execution_provider providers[] = {
      .needs = "a CUDA build"},
     {GPU(ROCM, "ROCm$index", "", ""), .kernels = &ggml_cuda, .multi_gpu = true,
      .needs = "a ROCm build", .min_api_version = "6.1"},
-    /* Its own Vulkan numbering leaves some devices out, so only the chosen ones are made visible. */
+    /* Its own Vulkan numbering leaves some devices out, so only the chosen ones are made visible.
+     */
     {GPU(VULKAN, "Vulkan$nth", ", \"env\": {\"GGML_VK_VISIBLE_DEVICES\": \"$each_gpu<$index$>\"}",
          "GGML_VK_VISIBLE_DEVICES=$each_gpu<$index$> "),
      .kernels = &ggml_shaders, .multi_gpu = true, .needs = "a Vulkan build",
@@ -79,8 +84,10 @@ const struct runtime llama_cpp = {
     .language_models_only = true,
     .load_gbytes_per_s = 2,
     .default_file = "model.gguf",
-    .requantize_recipe = "$if_imatrix<llama-imatrix -m $shell_file -f \"$SAMPLE_TEXT\" -o \"$exported.imatrix.gguf\"\n$>"
-    "llama-quantize --allow-requantize$if_imatrix< --imatrix \"$exported.imatrix.gguf\"$> $shell_file $copy $weights",
+    .requantize_recipe = "$if_imatrix<llama-imatrix -m $shell_file -f \"$SAMPLE_TEXT\" -o "
+                         "\"$exported.imatrix.gguf\"\n$>"
+                         "llama-quantize --allow-requantize$if_imatrix< --imatrix "
+                         "\"$exported.imatrix.gguf\"$> $shell_file $copy $weights",
     .exporters = {{.formats = TORCH_MODELS,
                    .how = "python convert_hf_to_gguf.py FOLDER --outfile model.exported.gguf",
                    .recipe = "python convert_hf_to_gguf.py \"$(dirname $shell_file)\" --outfile "

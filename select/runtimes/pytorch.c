@@ -84,18 +84,21 @@ static const struct runtime_kernels eager_gpu = {
                "import torch._inductor.config as inductor; inductor.freezing = True\n"             \
                "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 /* Transformers fills each GPU in turn, up to its limit. */
-#define LOADS \
-    "from transformers import AutoModelForCausalLM\n" \
-    "model = AutoModelForCausalLM.from_pretrained($folder, dtype=torch.$dtype, " \
-    "$unless_spreads<device_map=\"cuda:$index\"$>$if_spreads<\n" \
+#define LOADS                                                                                      \
+    "from transformers import AutoModelForCausalLM  # device_map needs the accelerate package.\n"  \
+    "model = AutoModelForCausalLM.from_pretrained($folder, dtype=torch.$dtype, "                   \
+    "$unless_spreads<device_map=\"cuda:$index\"$>$if_spreads<\n"                                   \
     "    device_map=\"sequential\", max_memory={$each_gpu<$index: \"$gpu_mibMiB\"$>}$>)"
-#define RUNS_ON_GPUS \
-    .settings = "{\"device\": \"cuda:$first_index\", \"dtype\": \"$dtype\"" LAYOUT_JSON \
-    "$if_spreads<, \"device_map\": \"sequential\", \"max_memory\": {$each_gpu<\"$index\":\"$gpu_mibMiB\"$>}$>}", \
-    .snippet = "import torch\n$if_loads<" LOADS "$>$unless_loads<model = model.to(\"cuda:$index\", torch.$dtype" LAYOUT ")$>\n" TORCH_CAST("\"cuda:$first_index\"")
+#define RUNS_ON_GPUS                                                                               \
+    .settings = "{\"device\": \"cuda:$first_index\", \"dtype\": \"$dtype\"" LAYOUT_JSON            \
+                "$if_spreads<, \"device_map\": \"sequential\", \"max_memory\": "                   \
+                "{$each_gpu<\"$index\":\"$gpu_mibMiB\"$>}$>}",                                     \
+    .snippet = "import torch\n$if_loads<" LOADS                                                    \
+               "$>$unless_loads<model = model.to(\"cuda:$index\", torch.$dtype" LAYOUT             \
+               ")$>\n" TORCH_CAST("\"cuda:$first_index\"")
 #define GPU(api)                                                                                   \
     .apis = BIT(ACCEL_API_##api), .precisions = FLOATS, .kernels = &eager_gpu, .startup_ms = 1000, \
-    .base_memory_bytes = 400 * MIB, .multi_gpu = true, RUNS_ON_GPUS,                  \
+    .base_memory_bytes = 400 * MIB, .multi_gpu = true, RUNS_ON_GPUS,                               \
     TRAINS_ON("cuda", "cuda:$index", "", "import torch\n")
 
 static const struct execution_provider providers[] = {

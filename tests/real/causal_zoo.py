@@ -13,6 +13,12 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 CLASSES = sorted(set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()))
 CONTEXT = 32768
 TOKENS = 128
+# These keep no cache of the library's kind, or cannot run without data. Only their weights count.
+WITHOUT_CACHE_TRUTH = """
+    BltForCausalLM DbrxForCausalLM Gemma4AssistantForCausalLM Gemma4UnifiedAssistantForCausalLM
+    JetMoeForCausalLM OpenAIGPTLMHeadModel RecurrentGemmaForCausalLM ReformerModelWithLMHead
+    RwkvForCausalLM XLMWithLMHeadModel XLNetLMHeadModel XmodForCausalLM xLSTMForCausalLM
+""".split()  # noqa: SIM905
 
 HEADS = {"head_dim": 128, "num_key_value_heads": 8}
 # The sizes of published models, for the classes whose defaults are toys or do not build.
@@ -35,7 +41,13 @@ SIZES = {
         "text_config": {"hidden_size_per_layer_input": 0, "vocab_size_per_layer_input": 0}
     },
     "Qwen4ExpForCausalLM": {
-        "indexer_n_heads": 4, "indexer_kv_heads": 1, "indexer_head_dim": 256, "indexer_budget": 2048, "indexer_compress_ratio": 4, "output_gate_type": "sigmoid"},
+        "indexer_n_heads": 4,
+        "indexer_kv_heads": 1,
+        "indexer_head_dim": 256,
+        "indexer_budget": 2048,
+        "indexer_compress_ratio": 4,
+        "output_gate_type": "sigmoid",
+    },
     "BambaForCausalLM": {"attn_layer_indices": [9, 18, 27]},
     "GraniteMoeHybridForCausalLM": {"layer_types": (["mamba"] * 7 + ["attention"]) * 4},
     "BlenderbotForCausalLM": {"encoder_layers": 24},
@@ -63,7 +75,9 @@ def tensors_in(value):
     if torch.is_tensor(value):
         return [value]
     items = value.values() if isinstance(value, dict) else value
-    return [t for item in items for t in tensors_in(item)] if isinstance(value, (dict, list)) else []
+    return (
+        [t for item in items for t in tensors_in(item)] if isinstance(value, (dict, list)) else []
+    )
 
 
 def layer_cache_elements(layer):
@@ -91,7 +105,7 @@ class WithoutData(TorchDispatchMode):
 
 
 def kv_cache_bytes(model):
-    """At 16 bits. It is None for a model that cannot run without data, or keeps no usual cache."""
+    """At 16 bits."""
     rows = model.config.num_codebooks if "Musicgen" in type(model).__name__ else 1
     tokens = torch.zeros(rows, TOKENS, dtype=torch.long, device="meta")
     with torch.no_grad(), WithoutData():
@@ -109,7 +123,11 @@ def write_header(model, path):
     header, end = {}, 0
     for name, value in revert_weight_conversion(model, state).items():
         size = 2 * math.prod(value.shape)
-        header[name] = {"dtype": "BF16", "shape": list(value.shape), "data_offsets": [end, end + size]}
+        header[name] = {
+            "dtype": "BF16",
+            "shape": list(value.shape),
+            "data_offsets": [end, end + size],
+        }
         end += size
     text = json.dumps(header).encode()
     path.write_bytes(len(text).to_bytes(8, "little") + text)

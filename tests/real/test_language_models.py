@@ -162,6 +162,9 @@ def test_a_multimodal_config_has_its_text_models_count(name, tmp_path):
 @pytest.mark.parametrize("name", ["Cohere", "Olmo2", "StableLm", "XGLM", "CodeGen"])
 def test_an_unknown_decoder_is_guessed_closely(name, tmp_path):
     _, config = saved_config(f"{name}ForCausalLM", tmp_path)
+    (tmp_path / "config.json").write_text(
+        json.dumps(config.to_dict() | {"model_type": "unheard_of"})
+    )
     workload = probe("inspect", tmp_path)
     assert [warning["code"] for warning in workload["warnings"]] == ["unknown_architecture"]
     assert workload["parameters"] == pytest.approx(count_of(config), rel=0.01)
