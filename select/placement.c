@@ -22,7 +22,7 @@ static bool may_join(const struct cost_context *context, const struct candidate 
         context->runtime, device, route, candidate->precision, candidate->precision == INT8);
     return route->api == candidate->api && device->kind == KIND_DGPU && route->index >= 0 &&
            route->software == context->route->software && route->state == STATE_READY &&
-           !isnan(device->memory_bytes) && provider && provider->multi_gpu &&
+           !isnan(device_free_bytes(device)) && provider && provider->multi_gpu &&
            runtime_can_use(context->runtime, device, route, NULL) &&
            device_list_allows_route(context->options->devices, input->profile, device, route) &&
            device_list_allows_route(input->request->env_filters[ENV_FILTER_DEVICE], input->profile,

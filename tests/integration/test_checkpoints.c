@@ -1,6 +1,7 @@
 /* safetensors files, shards, configs and saved workloads. */
 #include "tests/support/json_text.h"
 #include "tests/support/onnx_text.h"
+#include "tests/support/safetensors.h"
 #include "tests/support/workloads.h"
 
 #include <unistd.h>
@@ -8,32 +9,6 @@
 static struct accel_model in_memory(const char *text)
 {
     return (struct accel_model){"config.json", double_quoted(text), strlen(text)};
-}
-
-struct matrix {
-    const char *name;
-    long rows, columns;
-};
-
-/* Matrices of 16-bit floats, whose data is a hole. */
-#define write_matrices(file, ...) write_list(file, (struct matrix[]){__VA_ARGS__, {0}})
-static const char *write_list(const char *file, const struct matrix *matrix)
-{
-    char *content = "LLLLLLLL{'__metadata__': {}";
-    long end = 0;
-    for (; matrix->name; matrix++) {
-        const long start = end;
-        end += 2 * matrix->rows * matrix->columns;
-        content =
-            formatted("%s, '%s': {'dtype': 'F16', 'shape': [%ld, %ld], 'data_offsets': [%ld, %ld]}",
-                      content, matrix->name, matrix->rows, matrix->columns, start, end);
-    }
-    content = double_quoted(formatted("%s}", content));
-    const uint64_t length = strlen(content) - 8;
-    memcpy(content, &length, 8);
-    const char *path = write_bytes(file, content, length + 8);
-    assert_int_equal(truncate(path, length + 8 + end), 0);
-    return path;
 }
 
 static const char *write_matrix(const char *file, const char *name, long rows, long columns)

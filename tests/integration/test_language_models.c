@@ -70,9 +70,10 @@ TEST(a_model_that_is_too_large_is_split_and_its_advice_holds)
 {
     const char *profile = machine(5.25, NARROW);
     json_t *split = choice(profile, LLAMA " --context 8192");
-    assert_in_range(json_number_at(split, "gpu_layers"), 25, 32);
+    assert_in_range(json_number_at(split, "gpu_layers"), 20, 25);
     assert_json(split, "settings.args", "['--device','CUDA0','-c','8192']");
-    assert_in_range(json_number_at(split, "memory_bytes"), 5 * GIB, 5.25 * GIB);
+    /* llama.cpp's --fit leaves 1 GiB free. */
+    assert_in_range(json_number_at(split, "memory_bytes"), 4 * GIB, 4.25 * GIB);
     assert_true(json_number_at(split, "cpu_share") > 0);
 
     const double context = json_number_at(split, "fitting_context_tokens");
@@ -80,8 +81,9 @@ TEST(a_model_that_is_too_large_is_split_and_its_advice_holds)
     assert_json(whole, "gpu_layers", "33");
     assert_true(json_number_at(whole, "generate_tokens_per_s") >
                 1.5 * json_number_at(split, "generate_tokens_per_s"));
-    assert_json(choice(profile, formatted(LLAMA " --context %.0f", context + 256)), "gpu_layers",
-                "32");
+    assert_json(whole, "settings.args.2", "--fit-target");
+    assert_true(json_number_at(choice(profile, formatted(LLAMA " --context %.0f", context + 256)),
+                               "gpu_layers") < 33);
     assert_json(
         choice(profile, formatted("@llama3-8b --runtime llama.cpp --context 8192 --weights %s",
                                   json_shown(split, "fitting_weights"))),
@@ -89,7 +91,7 @@ TEST(a_model_that_is_too_large_is_split_and_its_advice_holds)
     assert_contains(shell("accel-probe select " LLAMA " --context 8192 --profile %s", profile).out,
                     "All would fit");
 
-    /* PyTorch does not split. */
+    /* PyTorch does not offload layers to the CPU. */
     json_t *json = answer(profile, "@llama3-8b --runtime pytorch --precision fp16 --device gpu");
     assert_json(json, "choice", "null");
     assert_contains(json_shown(json, "error.message"), "of memory");

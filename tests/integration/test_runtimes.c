@@ -217,8 +217,9 @@ TEST(llama_cpp_keeps_its_own_split_for_a_model_that_needs_it)
 {
     static const char *const cases[][5] = {
         /* The API, the second GPU, the options, the variables, and the arguments. */
-        {"cuda", DISCRETE, "--weights q8_0", "", "--split-mode layer"},
-        {"vulkan", DISCRETE, "--weights q8_0", "", "--split-mode layer"},
+        {"cuda", DISCRETE, "--weights q8_0", "", "--device CUDA0,CUDA1 --split-mode layer"},
+        {"vulkan", DISCRETE, "--weights q8_0", "GGML_VK_VISIBLE_DEVICES=0,1 ",
+         "--device Vulkan0,Vulkan1 --split-mode layer"},
         {"cuda", DISCRETE, "--weights q8_0 --device gpu0", "", "--device CUDA0"},
         {"vulkan", INTEGRATED, "--weights q8_0", "GGML_VK_VISIBLE_DEVICES=0 ", "--device Vulkan0"},
     };
@@ -230,9 +231,9 @@ TEST(llama_cpp_keeps_its_own_split_for_a_model_that_needs_it)
         const bool spreads = strstr((*row)[4], "split");
         assert_contains(text, formatted("\n    %sllama-cli -m \"model.gguf\" %s -c 4096\n",
                                         (*row)[3], (*row)[4]));
-        assert_int_equal(strstr(text, "the rest run on the CPU") == NULL, spreads);
+        assert_int_equal(strstr(text, "divided among 2 GPUs") != NULL, spreads);
         json_t *json = parse_json(shell("%s --json", command).out);
-        assert_json(json, "choice.settings.args.0", spreads ? "--split-mode" : "--device");
+        assert_json(json, "choice.settings.args.2", spreads ? "--split-mode" : "-c");
         assert_int_equal(json_object_get(json_at(json, "choice.settings"), "env") != NULL,
                          (*row)[3][0] != 0);
     }

@@ -145,9 +145,9 @@ TEST(the_cache_grows_only_in_blocks_without_a_window)
 
 TEST(an_unknown_family_needs_the_sizes_of_a_transformer)
 {
-    assert_refused(config_of("mamba", "MambaForCausalLM",
+    assert_refused(config_of("newer", "NewerForCausalLM",
                              "'hidden_size': 48, 'num_hidden_layers': 3", "'vocab_size': 100"),
-                   DEFAULTS, "unsupported_format", "'mamba'");
+                   DEFAULTS, "unsupported_format", "'newer'");
     json_t *json =
         inspect_model(config_of("new", "NewForCausalLM", "'n_embd': 48, 'n_layer': 3, 'n_head': 4",
                                 "'vocab_size': 100"),
