@@ -32,7 +32,7 @@ KERNEL_FAMILY := $(if $(IS_X86),x86,$(if $(filter aarch64%,$(TARGET)),arm,none))
 # os/ is an archive, so that each program takes only what it calls. It must come last in a link.
 OS := $(BUILD)/obj/os.a
 CORE := $(call objects,base core) $(OS)
-LIBRARY := $(call objects,lib race pipeline profiler store model model/* select select/* doctor report report/*)
+LIBRARY := $(call objects,lib race pipeline hub profiler store model model/* select select/* doctor report report/*)
 PROBES := $(filter-out $(BUILD)/obj/probe/with%,$(call objects,probe probe/*))
 DEVICES = $(PROBES) $(call objects,kernels kernels/* kernels/*/$(KERNEL_FAMILY) runners) $(EMBEDDED) \
 	$(WITH:%=$(BUILD)/obj/probe/with/%.o) $(WITHOUT:%=$(BUILD)/obj/probe/linux/without/%.o)

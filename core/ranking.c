@@ -87,6 +87,7 @@ struct candidate *candidate_copy(const struct candidate *candidate, struct arena
                                   &copy->settings,
                                   &copy->snippet,
                                   &copy->recipe,
+                                  &copy->download,
                                   &copy->needs,
                                   &copy->environment};
     for (size_t i = 0; i < LENGTH(texts); i++)
@@ -107,8 +108,8 @@ bool candidate_is_twin(const struct candidate *a, const struct candidate *b)
 bool ranking_can_race(const struct accel_ranking *ranking, const struct candidate *a,
                       const struct candidate *b)
 {
-    return !ranking->is_hypothetical && !ranking->from_weights && !a->how_to_export &&
-           !b->how_to_export &&
+    return !ranking->is_hypothetical && !ranking->from_weights && !a->download &&
+           !a->how_to_export && !b->how_to_export &&
            (a->basis != ACCEL_BASIS_MEASURED || b->basis != ACCEL_BASIS_MEASURED) &&
            (!(a->conversion || b->conversion) || list_has("onnxruntime,litert", a->runtime));
 }

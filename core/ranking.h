@@ -83,10 +83,11 @@ struct candidate {
     double max_batch;
     bool trains, loss_scaling;
 
-    const char *settings;    /* a JSON object, in the runtime's words */
-    const char *snippet;     /* the same as lines to paste; may be empty */
-    const char *recipe;      /* lines that make the model that those run; may be empty */
-    const char *needs;       /* a package beyond the runtime's plain one; may be empty */
+    const char *settings; /* a JSON object, in the runtime's words */
+    const char *snippet;  /* the same as lines to paste; may be empty */
+    const char *recipe;   /* lines that make the model that those run; may be empty */
+    const char *download; /* a command that comes before those, for a model on the hub; or NULL */
+    const char *needs;    /* a package beyond the runtime's plain one; may be empty */
     const char *environment; /* NAME=value lines that it needs; mostly empty */
     const char *how_to_convert;
     const char

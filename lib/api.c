@@ -1,6 +1,7 @@
 /* The public functions on profiles, workloads and the cache. */
 #include "base/c_locale.h"
 #include "core/profile_json.h"
+#include "hub/resolve.h"
 #include "lib/public_call.h"
 #include "model/folder.h"
 #include "model/model.h"
@@ -207,10 +208,15 @@ int accel_results_forget(const struct accel_model *model, const struct accel_opt
 {
     PUBLIC_CALL;
     struct accel_options whole;
-    const int status = options_adopt(options, &whole, error);
-    return status                   ? status
-           : folder_is_named(model) ? forget_folder(model->path, &whole, error)
-                                    : forget_file(model, &whole, error);
+    struct resolved_models resolved;
+    int status = options_adopt(options, &whole, error);
+    if (status)
+        return status;
+    if (!(status = resolve_begin(&resolved, model, 1, &whole, false, error)))
+        status = folder_is_named(resolved.models)
+                     ? forget_folder(resolved.models->path, &resolved.options, error)
+                     : forget_file(resolved.models, &resolved.options, error);
+    return resolve_end(&resolved, status, NULL, 0, error);
 }
 
 const char *accel_version(void)

@@ -146,12 +146,13 @@ static void deliver_fallback(const struct accel_model *model, const struct accel
 {
     struct resource_limits limits;
     struct accel_options options;
-    struct accel_workload *workload;
+    struct accel_workload *workload = NULL;
     resource_limits_read("", &limits);
     options_adopt(given, &options, NULL);
-    /* Read without the options that size it, which may be what failed. */
-    pipeline_read_first(model, &(struct accel_options){.runtime = options.runtime}, &workload,
-                        NULL);
+    /* Read without the options that size it, which may be what failed, and never from the hub. */
+    if (!model || model->data || !model->path || !strstr(model->path, "://"))
+        pipeline_read_first(model, &(struct accel_options){.runtime = options.runtime}, &workload,
+                            NULL);
     struct accel_choice whole = {
         .api = ACCEL_API_NATIVE,
         .platform_index = UNKNOWN,

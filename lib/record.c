@@ -1,4 +1,5 @@
 /* accel_record: an application's own timing or failure. */
+#include "hub/resolve.h"
 #include "lib/public_call.h"
 #include "model/folder.h"
 #include "os/os.h"
@@ -72,6 +73,14 @@ static int store(const struct accel_options *options, const struct accel_profile
                          &(struct results){.items = &result, .count = 1}, error);
 }
 
+static bool stands_for_folder(const struct accel_model *model, const struct accel_options *options)
+{
+    struct resolved_models resolved;
+    const int status = resolve_begin(&resolved, model, 1, options, false, NULL);
+    const bool is_folder = !status && folder_is_named(resolved.models);
+    return !resolve_end(&resolved, status, NULL, 0, NULL) && is_folder;
+}
+
 int accel_record(const struct accel_model *model, const struct accel_options *options,
                  const struct accel_choice *choice, const struct accel_run *run,
                  struct accel_error *error)
@@ -97,8 +106,8 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     struct accel_workload *workload;
     struct accel_profile *profile = NULL;
     const struct accel_model chosen = {.path = own_choice.path};
-    status = pipeline_read_first(folder_is_named(model) && chosen.path[0] ? &chosen : model, &whole,
-                                 &workload, error);
+    const bool has_variants = chosen.path[0] && stands_for_folder(model, &whole);
+    status = pipeline_read_first(has_variants ? &chosen : model, &whole, &workload, error);
     if (!status)
         status = profiler_obtain(&(struct profile_request){.purpose = PURPOSE_LIST,
                                                            .options = &whole,

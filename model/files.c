@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/formats.h"
+#include "model/remote.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -24,7 +25,13 @@ static const char *joined(struct reading *reading, const char *folder, size_t le
 
 static void open_plain(struct reading *reading, const char *path)
 {
+    struct remote_files *remote = remote_attached(reading->options);
     struct file_info info;
+    uint64_t size = 0;
+    reading->remote = NULL;
+    if (remote && remote->find(remote, path, &reading->remote, &size) && !reading->remote)
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_MISSING_FILE,
+                     "the repository has no such file");
     os_close(reading->fd);
     reading->fd = os_open(path, &info);
     if (info.kind == FILE_MISSING) {
@@ -34,7 +41,7 @@ static void open_plain(struct reading *reading, const char *path)
     if (info.kind != FILE_REGULAR)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE,
                      "not a regular file; a model cannot be read from a pipe or a device");
-    reading->size = (uint64_t)info.size;
+    reading->size = reading->remote ? size : (uint64_t)info.size;
     reading->window = reading->buffer;
     reading->window_start = reading->window_end = 0;
 }

@@ -1,6 +1,7 @@
 #include "model/reading.h"
 
 #include "base/text.h"
+#include "model/remote.h"
 #include "os/file.h"
 #include "os/json_file.h"
 
@@ -83,8 +84,22 @@ bool reading_try(struct reading *reading, void (*step)(struct reading *reading, 
     return finished;
 }
 
-static void read_exactly(struct reading *reading, uint64_t offset, size_t wanted, uint8_t *into)
+/* Returns how many it read: all that are wanted, except that of a file on a server it fetches only
+ * those that are needed. */
+static size_t read_bytes(struct reading *reading, uint64_t offset, size_t needed, size_t wanted,
+                         void *into)
 {
+    if (reading->remote && needed) {
+        size_t held;
+        const uint8_t *bytes = remote_attached(reading->options)
+                                   ->read(reading->remote, offset, needed, &held, reading->error);
+        if (!bytes)
+            longjmp(reading->escape, 1);
+        memcpy(into, bytes, MIN(held, wanted));
+        return MIN(held, wanted);
+    }
+    if (reading->remote)
+        return 0;
     const ptrdiff_t got = os_read_at(reading->fd, offset, into, wanted);
     if (got < 0)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_UNREADABLE_FILE, "cannot be read: %s",
@@ -92,6 +107,7 @@ static void read_exactly(struct reading *reading, uint64_t offset, size_t wanted
     if ((size_t)got < wanted)
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_TRUNCATED_FILE,
                      "truncated while it was being read");
+    return wanted;
 }
 
 void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
@@ -100,7 +116,7 @@ void reading_move_window(struct reading *reading, uint64_t offset, size_t count)
     const bool jumps =
         offset < reading->window_start || offset > reading->window_end + WINDOW_BYTES;
     size_t wanted = MIN(reading->size - offset, jumps ? MAX(count, GLANCE_BYTES) : WINDOW_BYTES);
-    read_exactly(reading, offset, wanted, reading->buffer);
+    wanted = read_bytes(reading, offset, MIN(count, wanted), wanted, reading->buffer);
     reading->window_start = offset;
     reading->window_end = offset + wanted;
 }
@@ -138,15 +154,17 @@ uint64_t reading_scattered_number(struct reading *reading, uint64_t offset, size
     struct page *page = &reading->pages[offset / PAGE_BYTES % PAGES];
     if (offset < page->start || offset + bytes > page->end) {
         page->start = offset / PAGE_BYTES * PAGE_BYTES;
-        page->end = MIN(page->start + sizeof page->bytes, reading->size);
-        read_exactly(reading, page->start, page->end - page->start, page->bytes);
+        const size_t wanted = MIN(sizeof page->bytes, reading->size - page->start);
+        page->end = page->start + read_bytes(reading, page->start, wanted, wanted, page->bytes);
     }
     return little_endian(page->bytes + (offset - page->start), bytes);
 }
 
 static char *copy_out(struct reading *reading, uint64_t offset, uint64_t bytes, char *text)
 {
-    for (size_t done = 0, piece; done < bytes; done += piece) {
+    /* A long text on a server takes one request. */
+    const bool is_whole = reading->remote && read_bytes(reading, offset, bytes, bytes, text);
+    for (size_t done = 0, piece; !is_whole && done < bytes; done += piece) {
         piece = MIN(bytes - done, WINDOW_BYTES);
         memcpy(text + done, reading_bytes(reading, offset + done, piece), piece);
     }

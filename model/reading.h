@@ -41,6 +41,7 @@ struct reading {
     uint64_t window_start, window_end;
     uint8_t buffer[WINDOW_BYTES];
     struct page *pages;
+    struct remote_file *remote; /* that the open file stands for; or NULL */
 
     const char *path; /* of its first file; NULL in memory */
     const char *part; /* the file being read, where the model has several; or NULL */
@@ -97,6 +98,12 @@ static inline const uint8_t *reading_bytes(struct reading *reading, uint64_t off
         reading_move_window(reading, offset, count);
     return reading->window + (offset - reading->window_start);
 }
+
+/* The quantizations of a model repeat its vocabulary: megabytes that must be read only to find
+ * their end. For a file on a server, this gives the length of a list that begins and ends like one
+ * that was noted, and otherwise 0. */
+uint64_t reading_known_span(struct reading *reading, uint64_t offset, uint64_t items);
+void reading_note_span(struct reading *reading, uint64_t offset, uint64_t bytes, uint64_t items);
 
 /* These fail, saying that the file is truncated, if the bytes are not all within it. */
 void reading_require(struct reading *reading, uint64_t offset, uint64_t bytes);

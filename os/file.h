@@ -55,6 +55,9 @@ int os_touch(const char *path);
 /* Creates a folder for temporary files that only this user can open. A NULL parent is the system's.
  */
 int os_make_scratch_folder(const char *parent, char path[PATH_BYTES]);
+/* Creates such a folder at `path`, unless it is there. Returns false if another user can open it.
+ */
+bool os_make_private_folder(const char *path);
 /* Removes a folder with all that it holds, and follows no link. */
 void os_remove_tree(const char *folder);
 /* Renames the file to its name plus `suffix` and six letters. */

@@ -1,5 +1,7 @@
 #include "pipeline/pipeline.h"
 
+#include "core/hub_name.h"
+#include "hub/resolve.h"
 #include "os/os.h"
 #include "profiler/profiler.h"
 #include "select/runtimes.h"
@@ -38,15 +40,27 @@ static const char *runtime_named(const struct accel_options *options)
 int select_context_read_models(struct select_context *context, const struct accel_model *models,
                                struct accel_error *error)
 {
-    context->request.arguments = context->variants.arguments;
-    return variants_read(models, context->model_count, &context->options,
-                         runtime_named(&context->options), &context->variants, error);
+    struct variants *variants = &context->variants;
+    struct resolved_models resolved;
+    context->request.arguments = variants->arguments;
+    int status = resolve_begin(&resolved, models, context->model_count, &context->options,
+                               context->needs_weights, error);
+    if (!status)
+        status = variants_read(resolved.models, context->model_count, &resolved.options,
+                               runtime_named(&context->options), variants, error);
+    return resolve_end(&resolved, status, variants->workloads, variants->count, error);
 }
 
 int pipeline_read_first(const struct accel_model *model, const struct accel_options *options,
                         struct accel_workload **workload, struct accel_error *error)
 {
-    return variants_read_first(model, options, runtime_named(options), workload, error);
+    struct resolved_models resolved;
+    *workload = NULL;
+    int status = resolve_begin(&resolved, model, 1, options, false, error);
+    if (!status)
+        status = variants_read_first(resolved.models, &resolved.options, runtime_named(options),
+                                     workload, error);
+    return resolve_end(&resolved, status, workload, !status, error);
 }
 
 /* It does if the choice is a card, or a card may have lost for the memory that it is taken to have.
@@ -77,9 +91,13 @@ static bool free_memory_matters(const void *data, const struct accel_profile *pr
 int select_context_load(struct select_context *context, const struct accel_model *models,
                         struct accel_error *error)
 {
-    const double started = os_now();
+    double started = os_now();
     /* In this order, so that a mistake is reported before any time goes into measuring. */
     const int status = select_context_read_models(context, models, error);
+    /* A slow network must not use up the default time for benchmarks. */
+    FOR_EACH(variant, context->variants.workloads, context->variants.count)
+        if (hub_name_is((*variant)->path) && !context->options.budget_ms)
+            started = os_now();
     const struct profile_request request = {
         .purpose = PURPOSE_CHOOSE,
         .options = &context->options,

@@ -15,6 +15,7 @@ struct select_context {
     struct accel_options options;
     struct rank_request request;
     size_t model_count;
+    bool needs_weights; /* The models will run, so their headers on the hub will not do. */
     struct variants variants;
     struct accel_profile *profile;
     struct results results;

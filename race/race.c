@@ -274,6 +274,7 @@ int race_run(struct select_context *context, const struct accel_model *models, a
                           .models = models,
                           .given_count = context->model_count};
     log->used_runners = !run;
+    context->needs_weights = true;
     int status = check(race, run);
     if (!status)
         status = run ? callback_race(race, run, run_context) : heats_race(race);

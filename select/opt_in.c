@@ -3,7 +3,10 @@
 
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/hub_name.h"
 #include "select/runtimes.h"
+
+#include <string.h>
 
 /* The caller's set, narrowed by the end user's variable where that leaves any. 0 is no limit. */
 static unsigned named_set(unsigned asked, const char *filter, const char *const *words)
@@ -60,6 +63,29 @@ static bool is_found(const struct rank_input *input, const char *add_on,
     return latest->found;
 }
 
+/* GGUF names its quantizations by their bits, as q3_k_m and iq2_xxs. */
+static bool has_few_bits(const struct rank_input *input, const struct candidate *candidate)
+{
+    const struct accel_workload *workload = input->workloads[candidate->variant];
+    const char *q = strchr(workload->weight_format, 'q');
+    return hub_name_is(workload->name) && q && q[1] >= '1' && q[1] <= '3' && q[2] == '_';
+}
+
+/* A repository on the hub has every quantization, and the fastest is the one that has lost most. */
+static void withhold_few_bits(const struct rank_input *input, struct accel_ranking *ranking)
+{
+    bool has_better = false;
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        has_better |= input->workload_count > 1 && !candidate->rejection.code &&
+                      !candidate->withheld.code && !candidate_conversion(candidate) &&
+                      !has_few_bits(input, candidate);
+    FOR_EACH(candidate, ranking->candidates, ranking->count)
+        if (has_better && !candidate->withheld.code && has_few_bits(input, candidate))
+            reason_set(
+                &candidate->withheld, REASON_LOSES_PRECISION,
+                "below 4 bits a model loses accuracy quickly; to take that risk, name the file");
+}
+
 void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking *ranking)
 {
     const struct accel_options *options = input->request->options;
@@ -84,4 +110,5 @@ void opt_in_mark_candidates(const struct rank_input *input, struct accel_ranking
                                    precision_words[candidate->precision])
                            .text);
     }
+    withhold_few_bits(input, ranking);
 }

@@ -13,6 +13,7 @@
 #include "select/evaluate.h"
 
 #include "base/text.h"
+#include "core/hub_name.h"
 #include "core/quantization.h"
 #include "select/adapters.h"
 
@@ -30,6 +31,7 @@ struct renderer {
     const struct candidate *candidate;
     const struct accel_workload *workload;
     const char *file;                 /* that the template reads; NULL if the line cannot name it */
+    const char *name;                 /* of the model's file, once that is downloaded */
     char exported[LONGEST_STEM + 16]; /* the name of an export, without its extension */
     char export_file[LONGEST_STEM + 32], copy[LONGEST_STEM + 64];
     bool exports; /* the recipe does */
@@ -302,7 +304,7 @@ static void add_recipe(struct renderer *renderer, const struct runtime *runtime)
                              notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS);
     const char *conversion =
         requantizes ? runtime->requantize_recipe : runtime->recipes[candidate->conversion];
-    renderer->file = is_named && is_quotable(workload->name) ? workload->name : NULL;
+    renderer->file = is_named && is_quotable(renderer->name) ? renderer->name : NULL;
     name_export(renderer);
     renderer->exports = exporter && exporter->recipe && (candidate->how_to_export || requantizes);
     if (renderer->exports)
@@ -335,6 +337,10 @@ void settings_render(struct cost_context *context, const struct execution_provid
     renderer.workload = context->input->workloads[candidate->variant];
     renderer.copy[0] = '\0';
     renderer.length = 0;
+    char command[HUB_COMMAND_BYTES], downloaded[PATH_BYTES];
+    const bool is_on_hub = hub_name_download(renderer.workload->name, command, downloaded);
+    renderer.name = is_on_hub ? downloaded : renderer.workload->name;
+    candidate->download = is_on_hub ? cost_context_copy_text(context, command) : NULL;
     add_recipe(&renderer, runtimes[context->runtime]);
     candidate->recipe = take_text(context, &renderer);
     add_template(&renderer, candidate->trains ? provider->training_snippet : provider->snippet);

@@ -345,6 +345,9 @@ int cache_clear(const struct accel_options *options, struct accel_error *error)
     OS_READ_FOLDER(entry, path);
     int problem = entry.error == ENOENT ? 0 : entry.error;
     while (os_folder_next(&entry)) {
+        if (os_matches(HUB_PREFIX "[0-9]*", entry.name, 0) &&
+            os_link_info(entry.path).kind == FILE_FOLDER)
+            os_remove_tree(entry.path);
         const int own = ending_of(entry.name) ? remove_entry(entry.path) : 0;
         problem = own ? own : problem;
     }

@@ -6,6 +6,8 @@
 #include "store/fingerprint.h"
 
 #define CALIBRATION_PREFIX "calibration-"
+/* With a user's number, the folder of the headers that were read from the hub. */
+#define HUB_PREFIX "hub-headers-"
 
 struct cache {
     char folder[PATH_BYTES]; /* empty when there is none */

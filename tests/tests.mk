@@ -38,6 +38,7 @@ $(BUILD)/tests/test_%: $$(call test_object,$$*) $(SUPPORT) \
 	$Q$(LINK) -o $@ $^ $(call package_flags,--libs cmocka jansson) $(WORKER_LIBS)
 
 include tests/fakes/fakes.mk
+$(BUILD)/tests/test_hub: $(call fake_objects,hub_server)
 $(BUILD)/tests/test_xeon_kernels: $(if $(IS_X86),$(call objects,tests/fakes/xeon))
 
 $(BUILD)/tests/run-kernels: $(BUILD)/obj/tests/drivers/run_kernels.o $(call fake_objects,dot_extensions) \

@@ -85,6 +85,8 @@ static int serve(const struct json *request, double started, struct accel_error 
         runner_serve(request, channel_send);
         return ACCEL_OK;
     }
+    if (strcmp(job, "fetch") == 0)
+        return fetch_serve(request, error);
     if (strcmp(job, "status") == 0) {
         send_status(request);
         return ACCEL_OK;

@@ -20,6 +20,10 @@
  *   {"done": true}                    ends "status"
  *   {"device": device}                ends "measure"
  *   {"error": reason}
+ * The job "fetch" has "requests", each with "url", "limit" in bytes, and maybe "range" and
+ * "header". It ends with "done", which is false without libcurl. Before that, each request gets:
+ *   {"index", "at", "data"}           a piece of a successful body, percent-encoded
+ *   {"index", "status", "headers", "location", "too_long", "failure"}
  * A request with a "runtime" is one of a race, and runners/protocol.h describes it.
  * The worker exits when the socket closes.
  */

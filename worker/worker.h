@@ -25,3 +25,6 @@ const char *channel_request_text(const struct json *request, const char *key);
 /* In benchmark.c. `deadline` is by os_now. The device is read into `profile`. */
 int benchmark_serve(const struct backend *backend, const struct json *request, double deadline,
                     struct accel_profile *profile, struct accel_error *error);
+
+/* In fetch.c. */
+int fetch_serve(const struct json *job, struct accel_error *error);

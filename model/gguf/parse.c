@@ -88,10 +88,14 @@ static void skip_items(struct cursor *cursor, uint64_t type, uint64_t count, int
         reading_fail_limit(cursor->reading, "strings", MAX_STRINGS);
     if (depth > MAX_NESTING)
         reading_fail_limit(cursor->reading, "arrays inside each other", MAX_NESTING);
-    while (count--) {
+    const uint64_t start = cursor->at;
+    if ((cursor->at += reading_known_span(cursor->reading, start, count)) > start)
+        return;
+    for (uint64_t i = 0; i < count; i++) {
         const uint64_t inner = type == TYPE_STRING ? 0 : take_type(cursor);
         skip_items(cursor, inner, take(cursor, 8), depth + 1);
     }
+    reading_note_span(cursor->reading, start, cursor->at - start, count);
 }
 
 static struct value *take_value(struct cursor *cursor)

@@ -17,6 +17,7 @@
 #define HIP_RUNTIMES "libamdhip64.so.7,libamdhip64.so.6,libamdhip64.so.5,libamdhip64.so"
 #define HIP_COMPILERS "libhiprtc.so.7,libhiprtc.so"
 #define ONNXRUNTIME_LIBRARIES "libonnxruntime.so.1,libonnxruntime.so"
+#define CURL_LIBRARIES "libcurl.so.4,libcurl-gnutls.so.4,libcurl.so"
 #define CUDA_DRIVERS "libcuda.so.1"
 /* Each rocBLAS belongs to one HIP, and a cuBLAS needs a driver of its own age. */
 #define ROCBLAS_FOR_HIP_7 "librocblas.so.5"

@@ -317,6 +317,14 @@ int os_make_scratch_folder(const char *parent, char path[PATH_BYTES])
     return mkdtemp(path) ? 0 : errno;
 }
 
+bool os_make_private_folder(const char *path)
+{
+    struct stat facts;
+    mkdir(path, 0700);
+    return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
+           !(facts.st_mode & 077) && access(path, W_OK) == 0;
+}
+
 void os_remove_tree(const char *folder)
 {
     OS_READ_FOLDER(entry, folder);

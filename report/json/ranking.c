@@ -39,6 +39,7 @@ static const struct field candidate_fields[] = {
     {FIELD(candidate, withheld, REASON)},
     {FIELD(candidate, snippet, STRING)},
     {FIELD(candidate, recipe, STRING)},
+    {FIELD(candidate, download, STRING)},
     {FIELD(candidate, prompt_tokens_per_s, NUMBER)},
     {FIELD(candidate, generate_tokens_per_s, NUMBER)},
     {CUSTOM_FIELD("real_time_factor")},

@@ -38,6 +38,9 @@ void text_put_code(struct writer *out, const char *lines)
 
 void put_snippet(struct writer *out, const struct candidate *choice)
 {
+    text_put_code(out, choice->download);
+    if (choice->download)
+        writer_put(out, "Then:\n");
     text_put_code(out, choice->recipe);
     if (choice->recipe[0]) /* The two need not be in one language. */
         writer_put(out, "Then:\n");

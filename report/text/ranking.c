@@ -146,7 +146,7 @@ static void put_headline(struct writer *out, const struct accel_ranking *ranking
     } else if (!ranking->is_hypothetical && !choice->how_to_export &&
                !(ranking->race && ranking->race->kept) &&
                !notes_have(&ranking->warnings, REASON_FIXED_BATCH)) {
-        writer_put(out, "Your file works unchanged%s.\n",
+        writer_put(out, "%s file works unchanged%s.\n", choice->download ? "That" : "Your",
                    choice->changes_precision ? "; test its accuracy with this setting" : "");
     }
     if (choice->audio_seconds && choice->latency_ms > 0)
@@ -318,6 +318,9 @@ static size_t put_candidates(struct writer *out, const struct accel_ranking *ran
     const size_t rejected = ranking->count - ranking->ranked_count;
     if (ranking->fleet)
         writer_put(out, "\nOn %s:", ranking->fleet->hosts[0].name);
+    if (text_put_downloads(out, ranking) &&
+        !(out->flags & (ACCEL_TEXT_EXPLAIN | ACCEL_TEXT_VERBOSE)))
+        return ranking->count;
     const size_t hidden = text_put_ranked(out, ranking, whole);
     if (whole && rejected)
         text_put_rejected(out, ranking);

@@ -19,6 +19,9 @@ void put_training_advice(struct writer *out, const struct accel_ranking *ranking
 
 void text_put_graph_hint(struct writer *out);
 
+/* In downloads.c. Returns whether there is such a table. */
+bool text_put_downloads(struct writer *out, const struct accel_ranking *ranking);
+
 /* In fleet.c. Returns how many machines went unnamed. */
 size_t text_put_fleet(struct writer *out, const struct accel_ranking *ranking);
 

@@ -1,6 +1,9 @@
 #include "tests/fuzz/targets.h"
 
-#include "base/text.h"
+#include "base/hash.h"
+#include "core/hub_name.h"
+#include "hub/peers.h"
+#include "hub/resolve.h"
 #include "os/host.h"
 #include "os/library.h"
 #include "probe/cpu/cpu.h"
@@ -169,14 +172,75 @@ static bool numpy_arrays(struct input input)
     return is_whole;
 }
 
+/* The workers are canned, so no request leaves the process. */
+static bool hub_answers(struct input input)
+{
+    const struct accel_options options = {sizeof options, .cache_mode = ACCEL_CACHE_OFF};
+    struct accel_workload *workload;
+    struct accel_error error;
+    canned_workers_load(input);
+    const int status =
+        accel_inspect(&(struct accel_model){.path = "hf://org/name"}, &options, &workload, &error);
+    assert_true(status ? is_utf8(error.message) : starts_with(workload->name, "hf://org/name/"));
+    accel_workload_free(workload);
+    return !status;
+}
+
+/* The input is a name, and may go on with the files of the local stores. */
+static bool model_name(struct input input)
+{
+    const char *end = memchr(input.bytes, '\n', input.size);
+    const size_t length = end ? (size_t)(end - input.bytes) + 1 : input.size;
+    const char *folder = parts_unpack((struct input){input.bytes + length, input.size - length, 0});
+    if (!folder)
+        return false;
+    char *given = strndup(input.bytes, length - (end != NULL)), command[HUB_COMMAND_BYTES],
+         path[PATH_BYTES];
+    struct resolved_models resolved;
+    setenv("HF_HUB_CACHE", folder, 1);
+    setenv("OLLAMA_MODELS", folder, 1);
+    if (hub_name_download(given, command, path))
+        assert_true(!strpbrk(command, "$`\\\n") && !strstr(path, "/../") && path[0] != '/');
+    const int status = resolve_begin(&resolved, &(struct accel_model){.path = given}, 1,
+                                     &(struct accel_options){0}, true, NULL);
+    const bool found = !status && resolved.models->path != given;
+    resolve_end(&resolved, status, NULL, 0, NULL);
+    free(given);
+    return found;
+}
+
+/* The input is the start of an ONNX file, and also a stored file of ranges but for its hash. */
+static bool fetched_ranges(struct input input)
+{
+    struct ranges ranges = {0};
+    uint64_t hash = HASH_START, cursor = 0;
+    const uint64_t file_bytes = input.size + 65536;
+    char *stored = memcpy(malloc(input.size + sizeof hash), input.bytes, input.size);
+    hash_mix(&hash, input.bytes, input.size);
+    memcpy(stored + input.size, &hash, sizeof hash);
+    ranges_load(&ranges, input_write((struct input){stored, input.size + sizeof hash, 0}, "ranges"),
+                file_bytes);
+    const bool has_some = ranges.count;
+    assert_true(!input.size || ranges_add(&ranges, 0, input.bytes, input.size));
+    for (size_t i = 1; i < ranges.count; i++)
+        assert_true(ranges.items[i - 1].end < ranges.items[i].start);
+    peers_skim_onnx(&ranges, file_bytes, &cursor);
+    assert_true(cursor <= file_bytes);
+    ranges_free(&ranges);
+    free(stored);
+    return has_some;
+}
+
 const struct target targets[] = {
-    {"onnx", SYNTAX_PROTOBUF, in_either},    {"tflite", SYNTAX_BINARY, in_either},
-    {"pytorch", SYNTAX_BINARY, in_either},   {"pt2", SYNTAX_TEXT, pt2_records},
-    {"gguf", SYNTAX_BINARY, gguf_header},    {"safetensors", SYNTAX_TEXT, model_folder},
-    {"config", SYNTAX_TEXT, in_memory},      {"workload", SYNTAX_TEXT, in_memory},
-    {"sysfs", SYNTAX_TEXT, system_files},    {"profile", SYNTAX_TEXT, profile_file},
-    {"worker", SYNTAX_TEXT, worker_records}, {"results", SYNTAX_TEXT, stored_results},
-    {"linker", SYNTAX_BINARY, linker_cache}, {"npy", SYNTAX_BINARY, numpy_arrays},
+    {"onnx", SYNTAX_PROTOBUF, in_either},      {"tflite", SYNTAX_BINARY, in_either},
+    {"pytorch", SYNTAX_BINARY, in_either},     {"pt2", SYNTAX_TEXT, pt2_records},
+    {"gguf", SYNTAX_BINARY, gguf_header},      {"safetensors", SYNTAX_TEXT, model_folder},
+    {"config", SYNTAX_TEXT, in_memory},        {"workload", SYNTAX_TEXT, in_memory},
+    {"sysfs", SYNTAX_TEXT, system_files},      {"profile", SYNTAX_TEXT, profile_file},
+    {"worker", SYNTAX_TEXT, worker_records},   {"results", SYNTAX_TEXT, stored_results},
+    {"linker", SYNTAX_BINARY, linker_cache},   {"npy", SYNTAX_BINARY, numpy_arrays},
+    {"hub", SYNTAX_TEXT, hub_answers},         {"name", SYNTAX_TEXT, model_name},
+    {"ranges", SYNTAX_BINARY, fetched_ranges},
 };
 
 bool target_run(const struct target *target, const void *data, size_t size)

@@ -55,13 +55,29 @@ int group_begin(void **state)
 {
     (void)state;
     static const char *const variables[] = {
-        "ACCEL_PROBE_DEVICE",     "ACCEL_PROBE_API",
-        "ACCEL_PROBE_PRECISION",  "ACCEL_PROBE_WORKER",
-        "ACCEL_PROBE_MAX_ISA",    "HWLOC_FSROOT",
-        "HWLOC_XMLFILE",          "NO_COLOR",
-        "OCL_ICD_FILENAMES",      "CUDA_VISIBLE_DEVICES",
-        "HIP_VISIBLE_DEVICES",    "ROCR_VISIBLE_DEVICES",
-        "NVIDIA_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION",
+        "ACCEL_PROBE_DEVICE",
+        "ACCEL_PROBE_API",
+        "ACCEL_PROBE_PRECISION",
+        "ACCEL_PROBE_WORKER",
+        "ACCEL_PROBE_MAX_ISA",
+        "HWLOC_FSROOT",
+        "HWLOC_XMLFILE",
+        "NO_COLOR",
+        "OCL_ICD_FILENAMES",
+        "CUDA_VISIBLE_DEVICES",
+        "HIP_VISIBLE_DEVICES",
+        "ROCR_VISIBLE_DEVICES",
+        "NVIDIA_VISIBLE_DEVICES",
+        "HSA_OVERRIDE_GFX_VERSION",
+        "HF_HUB_CACHE",
+        "HUGGINGFACE_HUB_CACHE",
+        "HF_TOKEN",
+        "HUGGING_FACE_HUB_TOKEN",
+        "HF_TOKEN_PATH",
+        "HF_HUB_OFFLINE",
+        "TRANSFORMERS_OFFLINE",
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+        "HF_HUB_DOWNLOAD_TIMEOUT",
     };
     for (size_t i = 0; i < LENGTH(variables); i++)
         unsetenv(variables[i]);
@@ -70,7 +86,9 @@ int group_begin(void **state)
     return setenv("OCL_ICD_VENDORS", "/dev/null", 1) || setenv("VK_DRIVER_FILES", "/dev/null", 1) ||
            setenv("VK_ICD_FILENAMES", "/dev/null", 1) ||
            setenv("ACCEL_PROBE_LIBRARY_PATH", "/dev/null", 1) || !mkdtemp(folder) ||
-           setenv("ACCEL_PROBE_CACHE", scratch("cache"), 1);
+           setenv("ACCEL_PROBE_CACHE", scratch("cache"), 1) ||
+           setenv("HF_HOME", scratch("huggingface"), 1) ||
+           setenv("OLLAMA_MODELS", scratch("ollama"), 1);
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place)
