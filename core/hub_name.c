@@ -97,6 +97,25 @@ size_t hub_shard_stem(const char *path)
                : 0;
 }
 
+#define INCLUDE(format, ...)                                                                       \
+    text_add(command, HUB_COMMAND_BYTES, " --include \"" format "\"", __VA_ARGS__)
+
+/* A file of external data has a longer name. A decoder's other parts end in its precision too. */
+static void add_onnx_files(char command[HUB_COMMAND_BYTES], const char *path)
+{
+    const char *own = file_name(path), *decoder = "decoder_model", *merged = "decoder_model_merged";
+    const char *parts = starts_with(own, merged)    ? "encoder_model,embed_tokens"
+                        : starts_with(own, decoder) ? "encoder_model,decoder_with_past_model"
+                                                    : "";
+    const int folder = (int)(own - path);
+    INCLUDE("%s*", path);
+    for (char part[32]; list_next(&parts, part, sizeof part);)
+        INCLUDE("%.*s%s%s*", folder, path, part,
+                own + strlen(starts_with(own, merged) ? merged : decoder));
+    INCLUDE("%.*s*.json", folder == strlen("onnx/") && starts_with(path, "onnx/") ? 0 : folder,
+            path);
+}
+
 /* Adds what picks the model's files. Many repositories hold one model in several formats. */
 static void add_files(char command[HUB_COMMAND_BYTES], const char *named)
 {
@@ -109,20 +128,23 @@ static void add_files(char command[HUB_COMMAND_BYTES], const char *named)
     const char *weights = strstr(own, ".safetensors") ? "safetensors"
                           : strstr(own, ".bin")       ? "bin"
                                                       : NULL;
-    if (weights)
-        text_add(command, HUB_COMMAND_BYTES,
-                 " --include \"*%.*s*.%s\" --include \"*.json\" --include \"*.txt\" --include "
-                 "\"*.model\" --include \"*.jinja\"",
-                 stem > folder ? stem - folder : (int)strcspn(own, "."), own, weights);
-    else if (stem)
-        text_add(command, HUB_COMMAND_BYTES, " --include \"%.*s-*-of-*%s\"", stem, path,
-                 strrchr(own, '.'));
-    else if (ends_with(own, ".onnx")) /* Its external data has a longer name. */
-        text_add(command, HUB_COMMAND_BYTES, " --include \"%s*\"", path);
-    else if (strchr(own, '.') && !ends_with(own, ".json"))
+    if (weights) {
+        INCLUDE("*%.*s*.%s", stem > folder ? stem - folder : (int)strcspn(own, "."), own, weights);
+        const char *tokenizers = "json,txt,model,jinja";
+        for (char extension[8]; list_next(&tokenizers, extension, sizeof extension);)
+            INCLUDE("*.%s", extension);
+    } else if (stem) {
+        INCLUDE("%.*s-*-of-*%s", stem, path, strrchr(own, '.'));
+    } else if (ends_with(own, ".onnx")) {
+        add_onnx_files(command, path);
+    } else if (strcmp(own, "model_index.json") == 0) {
+        INCLUDE("%s", path);
+        INCLUDE("%.*s*/*", folder, path);
+    } else if (strchr(own, '.') && !ends_with(own, ".json")) {
         text_add(command, HUB_COMMAND_BYTES, " \"%s\"", named);
-    else if (folder)
-        text_add(command, HUB_COMMAND_BYTES, " --include \"%.*s*\"", folder, path);
+    } else if (folder) {
+        INCLUDE("%.*s*", folder, path);
+    }
 }
 
 bool hub_name_download(const char *model, char command[HUB_COMMAND_BYTES], char path[PATH_BYTES])

@@ -6,7 +6,7 @@
 
 #define HUB_SCHEME "hf://"
 
-enum { HUB_PATH_BYTES = 512, HUB_COMMAND_BYTES = 2048 };
+enum { HUB_PATH_BYTES = 512, HUB_COMMAND_BYTES = 3072 };
 
 struct hub_name {
     char repository[200];

@@ -63,12 +63,14 @@ static bool is_found(const struct rank_input *input, const char *add_on,
     return latest->found;
 }
 
-/* GGUF names its quantizations by their bits, as q3_k_m and iq2_xxs. */
+/* GGUF names its quantizations by their bits, as q3_k_m and iq2_xxs. A small model has more
+ * on average, for its embeddings. */
 static bool has_few_bits(const struct rank_input *input, const struct candidate *candidate)
 {
     const struct accel_workload *workload = input->workloads[candidate->variant];
     const char *q = strchr(workload->weight_format, 'q');
-    return hub_name_is(workload->name) && q && q[1] >= '1' && q[1] <= '3' && q[2] == '_';
+    return hub_name_is(workload->name) && ((q && q[1] >= '1' && q[1] <= '3' && q[2] == '_') ||
+                                           8 * workload->weight_bytes < 4 * workload->parameters);
 }
 
 /* A repository on the hub has every quantization, and the fastest is the one that has lost most. */

@@ -37,6 +37,24 @@ static bool comes_before(const struct accel_ranking *ranking, size_t a, size_t b
            (size_of(ranking, a) == size_of(ranking, b) && a < b);
 }
 
+/* Where the names are too long, the model's name that they begin with is left out. */
+static struct label show_name(const struct accel_ranking *ranking,
+                              const struct candidate *candidate)
+{
+    const char *name = describe_variant(ranking, candidate);
+    size_t shared = strlen(name), longest = 0;
+    struct label label;
+    FOR_EACH(workload, ranking->own_workloads, ranking->variant_count) {
+        const char *other = file_name((*workload)->name);
+        longest = MAX(longest, strlen(other));
+        while (shared && (strncmp(name, other, shared) != 0 || !strchr("-.", name[shared - 1])))
+            shared--;
+    }
+    shared = longest > NAME_WIDTH ? shared : 0;
+    return writer_fit(SET_TEXT(label.text, "%s%s", shared ? "*" : "", name + shared - !!shared),
+                      NAME_WIDTH);
+}
+
 static void put_row(struct writer *out, const struct accel_ranking *ranking, size_t variant,
                     const struct candidate *best)
 {
@@ -53,8 +71,7 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking, siz
                                                     : show_number(best->generate_tokens_per_s).text,
                  isnan(best->generate_tokens_per_s) ? "" : " tok/s");
     writer_styled(out, is_chosen ? STYLE_GOOD : STYLE_PLAIN, "%c %s %8s %s\n",
-                  is_chosen ? '>' : ' ',
-                  writer_fit(describe_variant(ranking, best), NAME_WIDTH).text,
+                  is_chosen ? '>' : ' ', show_name(ranking, best).text,
                   show_bytes(size_of(ranking, variant)).text, verdict);
 }
 

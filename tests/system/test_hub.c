@@ -181,8 +181,8 @@ TEST(the_variants_of_a_graph_are_fetched_side_by_side)
     hub_delay_ms = 30;
     const struct outcome outcome = shell("accel-probe select hf://org/nets --profile " MEASURED);
     assert_contains(outcome.out, "model_O3.onnx");
-    assert_contains(outcome.out,
-                    "hf download org/nets --include \"onnx/model.onnx*\" --local-dir org/nets\n");
+    assert_contains(outcome.out, "hf download org/nets --include \"onnx/model.onnx*\" --include "
+                                 "\"*.json\" --local-dir org/nets\n");
     assert_contains(outcome.out, "InferenceSession(\"org/nets/onnx/model.onnx\"");
     assert_in_range(hub_counts.most_at_once, 2, 3);
     assert_in_range(hub_counts.bytes, 3 * one, 4 * one + 1000);
@@ -231,6 +231,24 @@ TEST(a_vocabulary_that_only_begins_alike_is_not_jumped)
     write_gguf("hub/unlike/m-Q4_0.gguf", 2, "longer");
     write_gguf("hub/unlike/m-Q8_0.gguf", 8, "s");
     assert_same_as("hf://org/unlike", "hub/unlike");
+}
+
+TEST(the_download_has_each_part_of_the_model)
+{
+    static const char *const cases[][2] = {
+        {"@v1/Q8_0/m-00001-of-00002.gguf", "--include \"Q8_0/m-*-of-*.gguf\" --revision v1"},
+        {"/int4/model.onnx", "--include \"int4/model.onnx*\" --include \"int4/*.json\""},
+        {"/onnx/decoder_model_merged_q4.onnx", "--include \"onnx/encoder_model_q4.onnx*\""},
+        {"/model.safetensors.index.json", "--include \"*model*.safetensors\" --include \"*.json\""},
+        {"/model_index.json", "--include \"model_index.json\" --include \"*/*\""},
+    };
+    char command[HUB_COMMAND_BYTES], path[PATH_BYTES];
+    FOR_EACH(pair, cases, LENGTH(cases)) {
+        assert_true(hub_name_download(formatted("hf://org/name%s", (*pair)[0]), command, path));
+        assert_contains(command, (*pair)[1]);
+        assert_string_equal(path, formatted("org/name%s", strchr((*pair)[0], '/')));
+    }
+    assert_false(hub_name_download("hf://org/name/$(id).gguf", command, path));
 }
 
 TEST(the_token_goes_to_the_hub_alone)
@@ -479,7 +497,8 @@ RUN_TESTS(T(a_large_model_costs_its_headers_and_then_nothing),
           T(a_graph_is_read_between_its_weights),
           T(the_variants_of_a_graph_are_fetched_side_by_side),
           T(quantizations_are_compared_for_the_price_of_one_vocabulary),
-          T(a_vocabulary_that_only_begins_alike_is_not_jumped), T(the_token_goes_to_the_hub_alone),
+          T(a_vocabulary_that_only_begins_alike_is_not_jumped),
+          T(the_download_has_each_part_of_the_model), T(the_token_goes_to_the_hub_alone),
           T(each_refusal_says_its_cause), T(a_call_stops_at_its_limit_of_bytes),
           T(small_faults_are_overcome), T(a_silent_server_is_left),
           T(the_cache_follows_its_mode_and_the_branch), T(several_processes_share_the_cache),
