@@ -20,8 +20,14 @@ enum {
 
 static bool is_commit(const char *text)
 {
-    return text && strlen(text) == COMMIT_DIGITS &&
-           strspn(text, "0123456789abcdef") == COMMIT_DIGITS;
+    return strlen(text) == COMMIT_DIGITS && strspn(text, "0123456789abcdef") == COMMIT_DIGITS;
+}
+
+/* NULL unless it has a valid one. */
+static const char *commit_of(const struct json *listing)
+{
+    const char *commit = json_text(json_get(listing, "commit"));
+    return commit && is_commit(commit) ? commit : NULL;
 }
 
 static int fail_foreign(const struct http_client *client, struct accel_error *error)
@@ -69,9 +75,9 @@ static int fetch(struct http_client *client, const struct hub_name *name, struct
     json_put_string(listing, "commit", json_text(json_get(json, "sha")));
     json_put_integer(listing, "listed_at", time(NULL));
     arena_free(&arena);
-    const char *commit = json_text(json_get(listing, "commit"));
+    const char *commit = commit_of(listing);
     struct json *files = json_put_array(listing, "files");
-    if (!status && !is_commit(commit))
+    if (!status && !commit)
         status = fail_foreign(client, error);
     query = "?recursive=true&expand=false";
     for (int page = 1; !status && query; page++) {
@@ -97,7 +103,7 @@ static const struct json *load(struct http_client *client, const char *path)
         return NULL;
     const struct json *json = json_parse(text, length, &client->arena, NULL);
     free(text);
-    return is_commit(json_text(json_get(json, "commit"))) ? json : NULL;
+    return commit_of(json) ? json : NULL;
 }
 
 /* What is pruned while another process uses it is only fetched again. */

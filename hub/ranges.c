@@ -28,6 +28,7 @@ const struct byte_range *ranges_find(const struct ranges *ranges, uint64_t offse
     return at < ranges->count && ranges->items[at].start <= offset ? &ranges->items[at] : NULL;
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that a merge replaces what it has freed
 bool ranges_add(struct ranges *ranges, uint64_t offset, const void *bytes, size_t count)
 {
     struct byte_range merged = {.start = offset, .end = offset + count};
@@ -55,6 +56,7 @@ bool ranges_add(struct ranges *ranges, uint64_t offset, const void *bytes, size_
     ranges->count = first + 1 + before - past;
     return true;
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 void ranges_free(struct ranges *ranges)
 {

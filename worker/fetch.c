@@ -149,11 +149,12 @@ static bool begin(struct curl_transfer *transfer, const struct json *request, in
     void *handle = curl.easy_init();
     if (!handle)
         return false;
-    *transfer = (struct curl_transfer){.handle = handle,
-                                       .index = index,
-                                       .limit = json_integer_or(json_get(request, "limit"), 0),
-                                       .record = json_new_document(),
-                                       .authorization = {json_text(json_get(request, "header"))}};
+    *transfer =
+        (struct curl_transfer){.handle = handle,
+                               .index = index,
+                               .limit = json_integer_or(json_get(request, "limit"), 0),
+                               .record = json_new_document(),
+                               .authorization = {.text = json_text(json_get(request, "header"))}};
     transfer->headers = json_put_object(transfer->record, "headers");
     curl.easy_setopt(handle, CURLOPT_URL, channel_request_text(request, "url"));
     curl.easy_setopt(handle, CURLOPT_RANGE, json_text(json_get(request, "range")));

@@ -22,7 +22,8 @@ for source; do
     case $source in *.whl)
         "$bin/pip" install --quiet --no-compile pytest onnx onnxruntime
         "$bin/pytest" -q -rs -p no:cacheprovider "$root/tests/python/test_binding.py" \
-            "$root/tests/python/test_package.py" "$root/tests/python/test_onnxruntime.py"
+            "$root/tests/python/test_package.py" "$root/tests/python/test_onnxruntime.py" \
+            "$root/tests/python/test_names.py"
         ;;
     esac
 done

@@ -423,7 +423,7 @@ TEST(a_downloaded_model_is_found_by_its_name)
     const char *old =
         write_text("huggingface/hub/models--Org--net/snapshots/abc/config.json", CONFIG);
     for (const char *const *name =
-             PATHS("Org/net", "org/NET", "Org/net@" COMMIT, "Org/net/model.onnx",
+             PATHS("Org/net", "org/NET", formatted("Org/net@%s", COMMIT), "Org/net/model.onnx",
                    scratch("huggingface/hub/models--Org--net"));
          *name; name++)
         assert_json(inspect(*name), "name", file);
