@@ -81,6 +81,7 @@ struct candidate {
     double audio_seconds;     /* that one run of a speech model reads or writes; otherwise 0 */
     /* For training. */
     double max_batch;
+    char fitting_training[176]; /* the options with which it would fit, where it does not */
     bool trains, loss_scaling;
 
     const char *settings;    /* a JSON object, in the runtime's words */

@@ -58,12 +58,13 @@ struct layer {
     double repeats; /* iterations of a loop or a recurrence; the other counts are for one */
     double input_elements, output_elements, weight_elements;
     double output_bytes, weight_bytes;
+    double frozen_elements; /* the part of `weight_elements` that training leaves alone */
+    double experts;         /* in a mixture of experts, of which each row uses one; otherwise 0 */
     const int *inputs; /* the earlier layers that feed it; none if only the model's inputs do */
     int input_count;
 
     enum layer_phase phase;
     int block;           /* of a transformer, from 1; its head comes after the last */
-    double experts;      /* in a mixture of experts, of which each row uses one; otherwise 0 */
     bool reuses_weights; /* an earlier layer has them too */
 };
 
@@ -86,6 +87,13 @@ struct language {
 /* `batch` is 0 for inference. The byte counts are of what is saved for the backward pass. */
 struct training {
     double batch, activation_bytes, autocast_activation_bytes, cpu_extra_bytes;
+    int lora_rank; /* 0 without adapters */
+    bool gradient_checkpointing;
+    bool quantizes;                  /* the options ask for the frozen linear layers in NF4 */
+    enum precision frozen_precision; /* of the frozen weights that are not packed, were there any */
+    double trained_parameters, frozen_parameters;
+    double packed_parameters, packed_bytes; /* the frozen weights that stay quantized */
+    double copied_parameters;               /* those that are held in a second type at one time */
 };
 
 struct accel_workload {

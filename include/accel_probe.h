@@ -156,6 +156,11 @@ struct accel_options {
     /* accel_bench also times small graphs in these runtimes, and later predictions for them are
      * corrected to match: "onnxruntime,pytorch,litert", or "all" for those that are installed. */
     const char *calibrate;
+
+    /* Fine-tuning. Each implies `train`. With `lora`, `weights` gives the format of the frozen
+     * weights: "nf4", "bf16", "fp16" or "fp32". */
+    uint32_t lora;                   /* the rank of LoRA adapters on all linear layers */
+    uint32_t gradient_checkpointing; /* non-zero: each block is run again for its gradients */
 };
 
 /* Set `size` to sizeof(struct accel_choice) before the call, or nothing is written to it. An

@@ -7,6 +7,8 @@
 void weights_requantize(struct reading *reading)
 {
     struct accel_workload *workload = reading->workload;
+    if (reading->options->train) /* The option then describes the frozen weights. */
+        return;
     const int format = word_meant(weight_format_words, reading->options->weights);
     if (format == UNKNOWN)
         reading_fail_word(reading, "weight format", reading->options->weights, weight_format_words);

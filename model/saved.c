@@ -88,6 +88,11 @@ static void apply_options(struct reading *reading)
         reading_fail(
             reading, ACCEL_ERROR_USAGE, REASON_USAGE,
             "a saved workload has its sizes; give those options to inspect, with the model");
+    const struct training *training = &workload->training;
+    if (training->batch && ((options->lora && options->lora != (uint32_t)training->lora_rank) ||
+                            (options->gradient_checkpointing && !training->gradient_checkpointing)))
+        reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE,
+                     "it was saved for another way of training; give those options to inspect");
     if (options->batch && options->batch != batch)
         reading->batch_factor = options->batch / (double)batch;
 }

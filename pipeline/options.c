@@ -9,8 +9,8 @@ enum { MAX_STRUCT_BYTES = 4096 };
 /* A later member must not lie in what is now padding, which callers do not clear. */
 #define ENDS_WITH(type, member)                                                                    \
     (offsetof(type, member) + sizeof(((type *)0)->member) == sizeof(type))
-_Static_assert(ENDS_WITH(struct accel_options, calibrate) && ENDS_WITH(struct accel_choice, path) &&
-                   ENDS_WITH(struct accel_run, suspicion),
+_Static_assert(ENDS_WITH(struct accel_options, gradient_checkpointing) &&
+                   ENDS_WITH(struct accel_choice, path) && ENDS_WITH(struct accel_run, suspicion),
                "a public struct ends in padding");
 
 int options_adopt(const struct accel_options *given, struct accel_options *options,
@@ -27,6 +27,7 @@ int options_adopt(const struct accel_options *given, struct accel_options *optio
     if (given)
         memcpy(options, given, MIN(given->size, sizeof *options));
     options->size = sizeof *options;
+    options->train |= options->lora || options->gradient_checkpointing;
     if (options->profile_paths && !options->profile_paths[0])
         options->profile_paths = NULL;
     if (options->cache_mode < ACCEL_CACHE_USE || options->cache_mode > ACCEL_CACHE_OFF)

@@ -135,7 +135,8 @@ static void consider(struct cost_context *context, struct candidate candidate,
 
     candidate.precision = mode->precision;
     candidate.changes_precision = !as_is;
-    candidate.weight_format = as_is ? candidate.weight_format : NULL;
+    candidate.weight_format =
+        as_is && !workload->training.frozen_parameters ? candidate.weight_format : NULL;
     candidate.from_original = !as_is && workload->precision != FP32 && mode->precision != FP32;
     candidate.loss_scaling = candidate.trains && mode->precision == FP16;
     if (!as_is && !by_switch) {

@@ -7,6 +7,7 @@
 #include "select/cost/calibrate.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
+#include "select/cost/training_memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -97,6 +98,8 @@ static void check_limits(struct cost_context *context, struct candidate *candida
     if (candidate->max_batch >= 1)
         ADD_TEXT(rejection->message, "; %s fits",
                  option_with(OPTION(options, batch), "%.0f", candidate->max_batch).text);
+    if (candidate->fitting_training[0])
+        ADD_TEXT(rejection->message, "; %s fits", candidate->fitting_training);
     if (candidate->fitting_context > 0)
         ADD_TEXT(rejection->message, "; %s fits",
                  option_with(OPTION(options, context), "%.0f", candidate->fitting_context).text);
@@ -210,6 +213,7 @@ static void evaluate_scenario(struct cost_context *context,
                                         .available = candidate->memory_limit_bytes,
                                         .any_runtime = context->input->request->runtime == UNKNOWN};
     const double left = memory_fit(&memory, scenario->blocks && cpu_curves(context), candidate);
+    context->out_of_memory |= !training_memory_suggest(&memory, context->options, candidate);
     if (candidate_is_split(candidate))
         cpu_fallback_offload(context, scenario, left, &cost, candidate);
 

@@ -17,6 +17,8 @@ static bool is_closer(const struct candidate *a, const struct candidate *b, bool
         return closeness(a, converts) > closeness(b, converts);
     if (candidate_lacks_memory(a) != candidate_lacks_memory(b))
         return candidate_lacks_memory(b);
+    if (!a->fitting_training[0] != !b->fitting_training[0])
+        return a->fitting_training[0];
     return candidate_lacks_memory(a)
                ? a->memory_bytes * b->memory_limit_bytes < b->memory_bytes * a->memory_limit_bytes
                : a->cost_ms < b->cost_ms;

@@ -9,7 +9,8 @@
  *   Booleans      $half and $scales for JSON; $Half and $Full for Python
  *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, exports, subgraphs,
  *                 no_signature, signatures, large, torchao, context, batch, other, channels_last;
- *                 see condition_holds */
+ *                 for fine-tuning, lora (with $rank), checkpoints, quantizes, packed, narrow_base,
+ *                 experts and pretrained; see condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
@@ -114,6 +115,8 @@ static double number_for(const struct renderer *renderer, const char **template)
         return context_of(renderer->workload);
     if (takes(template, "batch"))
         return workload_batch(renderer->workload);
+    if (takes(template, "rank"))
+        return renderer->workload->training.lora_rank;
     if (takes(template, "nnapi_flags"))
         return (candidate->kind == KIND_CPU ? ORT_CPU_ONLY : ORT_CPU_DISABLED) |
                (candidate->precision == FP16 ? ORT_USE_FP16 : 0);
@@ -162,6 +165,21 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return candidate->precision == FP32;
     if (takes(template, "scales<"))
         return candidate->loss_scaling;
+    if (takes(template, "lora<"))
+        return workload->training.lora_rank;
+    if (takes(template, "checkpoints<"))
+        return workload->training.gradient_checkpointing;
+    if (takes(template, "quantizes<"))
+        return workload->training.quantizes;
+    if (takes(template, "packed<"))
+        return workload->training.packed_bytes;
+    if (takes(template, "narrow_base<"))
+        return workload->training.frozen_parameters && workload->training.frozen_precision != FP32;
+    if (takes(template, "experts<"))
+        return workload->language.active_parameters &&
+               workload->language.active_parameters < workload->parameters;
+    if (takes(template, "pretrained<"))
+        return strcmp(workload->format, "pt2") != 0;
     if (takes(template, "saturates<"))
         return candidate->saturates;
     if (takes(template, "gpu_library<"))

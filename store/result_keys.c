@@ -45,6 +45,16 @@ static void mix_inputs(uint64_t *hash, const struct accel_workload *workload)
     }
 }
 
+/* Weights that a graph freezes are in its digest. Plain training adds nothing here. */
+static void mix_fine_tuning(uint64_t *hash, const struct training *training)
+{
+    const double counts[] = {training->lora_rank, training->gradient_checkpointing,
+                             training->packed_bytes > 0, training->quantizes,
+                             training->frozen_precision};
+    if (training->lora_rank || training->gradient_checkpointing)
+        mix_counts(hash, counts, LENGTH(counts));
+}
+
 uint64_t result_key_sizes(const struct accel_workload *workload)
 {
     const struct language *language = &workload->language;
@@ -56,6 +66,7 @@ uint64_t result_key_sizes(const struct accel_workload *workload)
     mix_counts(&hash, counts, LENGTH(counts));
     mix_inputs(&hash, workload);
     mix_counts(&hash, &workload->data_length, workload->data_length > 0);
+    mix_fine_tuning(&hash, &workload->training);
     return hash;
 }
 
@@ -102,6 +113,7 @@ uint64_t result_key_workload_v1(const struct accel_workload *workload)
     mix_counts(&hash, totals, LENGTH(totals));
     mix_inputs(&hash, workload);
     mix_graph(&hash, workload);
+    mix_fine_tuning(&hash, &workload->training);
     return hash;
 }
 

@@ -7,6 +7,7 @@ static void add_weights(const struct op *op, const struct tensor *tensor, struct
     const struct weight_size size = op->weigh(op, tensor);
     layer->weight_elements += size.elements;
     layer->weight_bytes += size.bytes;
+    layer->frozen_elements += size.frozen ? size.elements : 0;
 }
 
 static void add_layer(struct op *op, struct layer layer, const struct part_inputs *operands)

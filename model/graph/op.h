@@ -7,6 +7,7 @@
 
 struct weight_size {
     double elements, bytes;
+    bool frozen;
 };
 
 struct op {

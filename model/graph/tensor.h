@@ -97,6 +97,7 @@ struct tensor {
             int *last_write;           /* the layer that last changed the memory that it views */
             enum pt2_strides { STRIDES_CONTIGUOUS, STRIDES_IN_RUNS, STRIDES_SCATTERED } strides;
             bool dynamic; /* It is quantized with a scale that is found as the model runs. */
+            bool trained; /* It is a parameter that requires a gradient, or comes from one. */
         } pt2;
     };
 };

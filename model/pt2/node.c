@@ -67,14 +67,14 @@ void pt2_set_precision(struct pt2_node *node)
 
 struct weight_size pt2_weigh(const struct op *op, const struct tensor *constant)
 {
-    (void)op;
     /* A weight that is expanded along the batch is still stored once. */
     const struct tensor *source = constant->pt2.weight ? constant->pt2.weight->tensor : constant;
     const double elements = constant->type == DTYPE_INT64
                                 ? 0
                                 : fmin(tensor_elements(constant), tensor_elements(source));
     return (struct weight_size){.elements = elements,
-                                .bytes = elements * dtype_info(source->type)->bits / 8};
+                                .bytes = elements * dtype_info(source->type)->bits / 8,
+                                .frozen = op->reading->options->train && !constant->pt2.trained};
 }
 
 static void inherit(const struct pt2_node *node, const struct tensor *from, struct tensor *to)
@@ -92,9 +92,11 @@ static void inherit(const struct pt2_node *node, const struct tensor *from, stru
 
 void pt2_finish_node(struct pt2_node *node)
 {
-    bool constant = !node->varies && node->layer.kind != LAYER_UNKNOWN;
-    FOR_EACH(tensor, node->op.in.at, node->op.in.count)
+    bool constant = !node->varies && node->layer.kind != LAYER_UNKNOWN, trained = false;
+    FOR_EACH(tensor, node->op.in.at, node->op.in.count) {
         constant &= (*tensor)->constant;
+        trained |= (*tensor)->pt2.trained;
+    }
     /* Runtimes work constants out once, at start-up. Matmuls count all the same, as they do in
      * other tools' totals. */
     pt2_set_precision(node);
@@ -102,6 +104,7 @@ void pt2_finish_node(struct pt2_node *node)
         op_add_whole(&node->op, node->layer);
     FOR_EACH(tensor, node->op.out.at, node->op.out.count) {
         (*tensor)->constant = constant;
+        (*tensor)->pt2.trained = trained;
         (*tensor)->layer = constant ? UNKNOWN : node->op.last_layer;
         if (node->op.in.count)
             inherit(node, node->op.in.at[0], *tensor);

@@ -29,6 +29,9 @@ struct pt2_program {
 
     const char *op, *node_name; /* of the node being read; NULL outside any */
     size_t node_index;
+    const char *block_path; /* the start of the last block's nn_module_stack; or NULL */
+    size_t block_path_length;
+    int block_count;
 };
 
 /* One run of a graph. */

@@ -46,10 +46,14 @@ void pt2_bind_inputs(struct pt2_frame *frame, const struct json *signature)
         if (!name)
             continue;
         const struct pt2_weight stored = find_stored(signature, i, name);
-        if (stored.name)
-            pt2_add_weight(frame->program, stored, pt2_define(frame, name, NULL));
-        else
+        if (!stored.name) {
             names[count++] = name;
+            continue;
+        }
+        struct tensor *tensor = pt2_define(frame, name, NULL);
+        const struct json *requires_grad = pt2_get(pt2_meta(frame, name), "requires_grad");
+        tensor->pt2.trained = stored.is_parameter && !json_is(requires_grad, JSON_TYPE_FALSE);
+        pt2_add_weight(frame->program, stored, tensor);
     }
     pt2_resolve_axes(frame, names, count);
     for (size_t i = 0; i < count; i++)

@@ -23,10 +23,13 @@ static void add_unlisted(struct pt2_program *program)
         names_put(program->reading, &listed, (*stored)->name, *stored);
     JSON_FOR_MEMBERS(payload, program->payloads) {
         const struct json *meta = pt2_get(payload, "tensor_meta");
-        if (meta && json_is(pt2_get(payload, "is_param"), JSON_TYPE_TRUE) &&
-            !names_get(&listed, payload->key))
-            pt2_add_weight(program, (struct pt2_weight){.name = payload->key, .is_parameter = true},
-                           pt2_read_tensor(program, meta, NULL));
+        if (!meta || !json_is(pt2_get(payload, "is_param"), JSON_TYPE_TRUE) ||
+            names_get(&listed, payload->key))
+            continue;
+        struct tensor *tensor = pt2_read_tensor(program, meta, NULL);
+        tensor->pt2.trained = !json_is(pt2_get(meta, "requires_grad"), JSON_TYPE_FALSE);
+        pt2_add_weight(program, (struct pt2_weight){.name = payload->key, .is_parameter = true},
+                       tensor);
     }
 }
 
@@ -96,6 +99,9 @@ void pt2_count_weights(struct pt2_program *program)
             stored->is_parameter || stored->dequantized ? tensor_elements(stored->tensor) : 0;
         if (stored->tied)
             continue;
+        if (stored->is_parameter && !stored->tensor->pt2.trained &&
+            program->reading->options->train)
+            workload->training.frozen_parameters += elements;
         if (stored->used) {
             workload->weight_bytes += bytes_of(stored);
             *(stored->is_parameter ? &workload->parameters : &codes) += elements;

@@ -113,6 +113,24 @@ static void run_node(struct pt2_frame *frame, const struct json *json)
         pt2_finish_node(&node);
 }
 
+/* A block is the outermost module with a number for a name, such as layers.3. The stack lists the
+ * node's modules from the outside in, as "key,path,class;". Returns 0 outside any block. */
+static int block_of(struct pt2_program *program, const struct json *node)
+{
+    const char *stack = pt2_text(pt2_get(node, "metadata"), "nn_module_stack");
+    for (const char *at = stack; (at = strpbrk(at, ".,")); at++) {
+        const size_t digits = strspn(at + 1, "0123456789"), length = at + digits + 2 - stack;
+        if (!digits || !at[digits + 1] || !strchr(".,", at[digits + 1]))
+            continue;
+        program->block_count += length != program->block_path_length ||
+                                strncmp(stack, program->block_path, length) != 0;
+        program->block_path = stack;
+        program->block_path_length = length;
+        return program->block_count;
+    }
+    return 0;
+}
+
 void pt2_run(struct pt2_frame *frame)
 {
     struct pt2_program *program = frame->program;
@@ -125,7 +143,13 @@ void pt2_run(struct pt2_frame *frame)
         pt2_fail(program, "a graph has no list of nodes");
     for (size_t i = 0; i < json_length(nodes); i++) {
         program->node_index = i;
+        struct accel_workload *workload = program->reading->workload;
+        size_t added = workload->layer_count;
         run_node(frame, json_item(nodes, i));
+        const bool has_blocks = program->reading->options->train && !frame->depth;
+        const int block = has_blocks ? block_of(program, json_item(nodes, i)) : 0;
+        while (added < workload->layer_count)
+            workload->layers[added++].block = block;
     }
     program->op = NULL;
 }

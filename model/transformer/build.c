@@ -191,12 +191,13 @@ static bool asks_for_quantized(const struct accel_options *options)
 static void check_options(struct reading *reading, const struct transformer *plan, bool generates)
 {
     const struct accel_options *options = reading->options;
-    const char *generation = totals_generation_option(options);
+    const bool only_weights = options->train && !options->generate && !options->context;
+    const char *generation = only_weights ? NULL : totals_generation_option(options);
     const char *sizing = options->dims     ? OPTION(options, dims)
                          : options->shapes ? OPTION(options, shapes)
                                            : NULL;
     if (generation && options->train)
-        USAGE(reading, "%s does not go with %s, which costs one step on fp32 weights", generation,
+        USAGE(reading, "%s does not go with %s, which costs one step of training", generation,
               OPTION(options, train));
     if (generation && !generates)
         USAGE(reading, "%s does not apply: it does not generate text", generation);

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from . import _c, _calls, _runtimes
 from ._calls import InMemory, Source
 from ._errors import UsageError
-from ._options import FilePath, Options, struct_from
+from ._options import FilePath, Options, struct_from, trains
 from ._results import Choice, Diagnosis, Profile, Ranking, Workload
 
 if TYPE_CHECKING:
@@ -39,6 +39,22 @@ def variants_of(models: Models) -> list[Any]:
     return variants
 
 
+def checkpoints(module: Any) -> bool:
+    """Reads the switches of Transformers and timm. Checkpoints on only some blocks do not count."""
+    names = "gradient_checkpointing", "grad_checkpointing"
+    switches = [vars(part)[it] for part in module.modules() for it in names if it in vars(part)]
+    return bool(switches) and all(switches)
+
+
+def with_way_of_training(options: Options, module: Any, has_graph: bool) -> Options:
+    """Adds what the module says about its training, and its graph does not show."""
+    if options.get("lora") and hasattr(module, "peft_config"):
+        raise UsageError("usage", "the module has its adapters already; pass train=True, not lora")
+    if has_graph and trains(options) and checkpoints(module):
+        return options | {"gradient_checkpointing": True}
+    return options
+
+
 def to_sources(models: Models, example: object, options: Options) -> tuple[list[Source], Options]:
     """Returns the models in the form that the library takes, and the options that then apply."""
     sources: list[Source] = []
@@ -47,9 +63,10 @@ def to_sources(models: Models, example: object, options: Options) -> tuple[list[
         if is_module(model):
             from ._tracing import describe
 
-            source, batch = describe(model, example, bool(options.get("train")))
+            source, batch = describe(model, example, trains(options))
             sources.append(source)
             options = options | {"batch": options.get("batch") or batch}
+            options = with_way_of_training(options, model, isinstance(source.data, bytes))
         elif example is not None:
             raise UsageError("usage", "an example goes with an nn.Module; for a file, give shapes")
         else:
@@ -83,8 +100,8 @@ def to_sources_for_build(
 def choose(model: Models, example: object = None, **options: Unpack[Options]) -> Choice:
     """Returns the device and precision that run `model` fastest.
 
-    The model is a path, a file's bytes, a built-in name such as "@resnet50", an nn.Module with its
-    `example` input, or a list of variants. `Options` lists the keywords. Unless `apis` or
+    The model is a path, a file's bytes, a name such as "@resnet50" or "hf://org/name", an nn.Module
+    with its `example` input, or a list of variants. `Options` lists the keywords. Unless `apis` or
     `profiles` is given, this imports the model's runtime, if it is an installed PyTorch or ONNX
     Runtime, and offers only what that build can use.
 

@@ -9,7 +9,7 @@ import operator
 import re
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -294,6 +294,17 @@ def main_dtype(model: Any) -> Any:
     return max(sizes, key=sizes.__getitem__, default=torch.float32)
 
 
+def prepared_for_training(model: Any, settings: Mapping[str, Any]) -> Any:
+    """Casts a base of 16 bits in place. What changes the way of training is the caller's to do."""
+    if "lora_rank" in settings and all(weight.requires_grad for weight in model.parameters()):
+        raise UsageError("usage", "this choice is for LoRA; add the adapters with PEFT first")
+    if name := settings.get("frozen_dtype"):
+        for weight in filter(torch.is_floating_point, model.parameters()):
+            dtype = torch.float32 if weight.requires_grad else getattr(torch, name)
+            weight.data = weight.data.to(dtype)
+    return model
+
+
 def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
     check(choice, model)
     model = model.module if isinstance(model, Applied) else model
@@ -303,7 +314,8 @@ def apply(choice: Choice, model: Any, scales_loss: bool) -> Any:
     layout = torch.channels_last if "memory_format" in settings else None
     if "autocast" in settings:
         # An optimizer may already hold these parameters, so they are moved and not copied.
-        module = model.to(device)
+        module = prepared_for_training(model, settings).to(device)
+        dtype = own_dtype = main_dtype(module)
     elif choice.precision == "int8" or (dtype := DTYPES[choice.precision]) == own_dtype:
         model = unwrap(model)
         devices = {it.device for it in (*model.parameters(), *model.buffers())} or {

@@ -44,6 +44,7 @@ class Options(ctypes.Structure):
         (c_char_p, "input_path keep_dir runtime_path python"),
         (c_double, "max_error timeout_ms"),
         (c_char_p, "calibrate"),
+        (u32, "lora gradient_checkpointing"),
     )
 
 

@@ -59,6 +59,8 @@ class Options(TypedDict, total=False):
     context: int | str | None
     train: bool
     weights: str | None
+    lora: int | None
+    gradient_checkpointing: bool
 
     profiles: SavedProfile | Sequence[SavedProfile] | None
     cache_dir: FilePath | None
@@ -85,6 +87,10 @@ KEYWORDS |= {"profile_paths": "profiles", "cache_mode=refresh": 'cache_mode="ref
 OPTION_NAMES = _c.strings(
     [name.encode() for member, ours in KEYWORDS.items() for name in (f"options.{member}", ours)]
 )
+
+
+def trains(options: Mapping[str, Any]) -> bool:
+    return any(map(options.get, ("train", "lora", "gradient_checkpointing")))
 
 
 def encode(text: FilePath) -> bytes:

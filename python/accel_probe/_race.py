@@ -16,10 +16,18 @@ from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from . import _calls, _runtimes
-from ._api import Models, check_kind, is_module, runtime_for, to_sources, variants_of
+from ._api import (
+    Models,
+    check_kind,
+    is_module,
+    runtime_for,
+    to_sources,
+    variants_of,
+    with_way_of_training,
+)
 from ._calls import InMemory, Source
 from ._errors import InputError, UsageError
-from ._options import Options
+from ._options import Options, trains
 from ._results import Ranking
 
 if TYPE_CHECKING:
@@ -131,11 +139,13 @@ def race(model: Models, example: object = None, **options: Unpack[Options]) -> R
     variants = variants_of(model)
     for variant in variants:
         check_kind(variant)
-    has_module, train = any(map(is_module, variants)), bool(options.get("train"))
+    has_module, train = any(map(is_module, variants)), trains(options)
     if has_module and example is None:
         raise UsageError("usage", "an nn.Module needs an example to be raced")
     if example is not None and options.get("input_path"):
         raise UsageError("usage", "give an example or input_path, and not both")
+    for module in filter(is_module, variants):
+        options = with_way_of_training(options, module, has_graph=True)
     sources = [
         with_weights(it, example, train) if is_module(it) else to_sources([it], None, options)[0][0]
         for it in variants

@@ -105,7 +105,8 @@ class Choice:
         call raises PyTorch's error and the next one works.
 
         For training, `model` itself is moved and runs under autocast. Pass `loss_scaling=True` if
-        your loop has a GradScaler. Without that, a choice that needs one trains in fp32.
+        your loop has a GradScaler. Without that, a choice that needs one trains in fp32. Frozen
+        weights of 16 bits are cast to the choice's precision, in place.
 
         It raises UsageError for an int8 choice with a float model, for another runtime's choice,
         and for a GPU that PyTorch does not have.

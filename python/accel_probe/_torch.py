@@ -10,7 +10,7 @@ from . import _calls, _runtimes
 from ._api import Model, check_kind, is_module, to_sources
 from ._calls import Source
 from ._errors import Error, InputError, NoCandidateError, UsageError
-from ._options import Options, struct_from
+from ._options import Options, struct_from, trains
 from ._results import Ranking, Rejection
 
 if TYPE_CHECKING:
@@ -63,11 +63,14 @@ def keep_gpu(gpu: int, why: object) -> str:
     return f"cuda:{gpu}"
 
 
-def trains_all_in_fp32(model: Any) -> bool:
-    """Tells whether training matches the library's model of it, which is Adam on all weights in
-    fp32. Other training needs less memory, so it is predicted as inference. Otherwise a GPU that
-    has enough memory could be rejected."""
-    return all(weight.requires_grad and weight.dtype.itemsize == 4 for weight in model.parameters())
+def overstates_training(model: Any, has_graph: bool, options: Options) -> bool:
+    """The library takes trained weights to be in fp32, and sees frozen ones only in a graph. Other
+    training needs less memory, so it is predicted as inference. Otherwise a GPU that has enough
+    memory could be rejected."""
+    return not options.get("lora") and any(
+        weight.dtype.itemsize < 4 if weight.requires_grad else not has_graph
+        for weight in model.parameters()
+    )
 
 
 def ranking_or_rejections(sources: list[Source], options: Options) -> Ranking:
@@ -133,13 +136,20 @@ def compare_devices(model: Any, example: object, options: Options) -> str:
     options = _runtimes.with_version(
         options | {"runtime": "pytorch", "prefer_gpu": True}, "pytorch"
     )
-    as_inference = bool(options.get("train")) and is_module(model) and not trains_all_in_fp32(model)
-    if as_inference:
-        options["train"] = False
     try:
         sources, options = to_sources(DEFAULT_MODEL if model is None else [model], example, options)
         workload = _calls.inspect(sources[0], options)
-        own_precision = "fp32" if options.get("train") else workload.precision
+        as_inference = (
+            trains(options)
+            and is_module(model)
+            and overstates_training(model, not workload.estimated, options)
+        )
+        if as_inference:
+            options = options | {"train": False, "gradient_checkpointing": False}
+            workload = _calls.inspect(sources[0], options)
+        own_precision = workload.precision
+        if (training := workload.json["training"]) and training["frozen_parameters"]:
+            own_precision = training["frozen_precision"]
         named = options.get("precisions")
         options = _runtimes.restrict(options | {"precisions": named or own_precision}, build)
         ranking = ranking_or_rejections(sources, options)

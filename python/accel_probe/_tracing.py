@@ -1,6 +1,7 @@
 """Describes a live nn.Module to the library, without reading its weights or running it."""
 
 import contextlib
+import functools
 import importlib
 import io
 import json
@@ -58,6 +59,21 @@ class TensorsOnly(torch.nn.Module):  # type: ignore[misc]
         return tensors_in(self.model(*args, **kwargs))
 
 
+def packed_bits(part: Any) -> int:
+    """Returns the bits for each weight of a linear layer of bitsandbytes, and otherwise 0."""
+    names = {it.__name__ for it in type(part).__mro__ if it.__module__.startswith("bitsandbytes")}
+    return 4 if "Linear4bit" in names else 8 if "Linear8bitLt" in names else 0
+
+
+def dequantized_linear(layer: Any, x: Any) -> Any:
+    """Stands in for a layer of bitsandbytes, whose kernels need real weights. The library tells a
+    packed matrix by its having fewer bytes than its shape asks for."""
+    size = layer.out_features * layer.in_features
+    codes = layer.weight.expand(-1, -(-size // len(layer.weight))).reshape(-1)[:size]
+    weight = codes.view(layer.out_features, layer.in_features).to(x.dtype)
+    return torch.nn.functional.linear(x, weight, layer.bias)
+
+
 def fake_copy(module: Any, example: Any, train: bool, keeps_constants: bool) -> tuple[Any, Any]:
     """Copies the module and example with fake CPU tensors, so that no weight is read or saved."""
     from torch._subclasses.fake_tensor import FakeTensorMode
@@ -92,6 +108,13 @@ def fake_copy(module: Any, example: Any, train: bool, keeps_constants: bool) -> 
         # Hooks often read values, which fake tensors do not have.
         state.update({name: it for name, it in vars(torch.nn.Module()).items() if "_hook" in name})
         state["training"] = train
+        if state.get("gradient_checkpointing"):  # The library is told of it by an option.
+            state["gradient_checkpointing"] = False
+        if train and (bits := packed_bits(part)):
+            size = math.ceil(part.out_features * part.in_features * bits / 8)
+            codes = torch.empty((size, 1), dtype=torch.uint8, device="meta")
+            part._parameters["weight"] = fake(torch.nn.Parameter(codes, requires_grad=False))
+            state["forward"] = functools.partial(dequantized_linear, part)
     return clone, map_tensors(fake, example)
 
 

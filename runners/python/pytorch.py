@@ -252,5 +252,7 @@ class Pretrained(Model):
 def load(request: Json) -> Model:
     if "graph" in request:
         return Stack(request)
+    if request["settings"].keys() & {"lora_rank", "quantized_base", "gradient_checkpointing"}:
+        raise Missing("only your own code can race LoRA, quantized weights or checkpointing")
     path = path_of(request, "model")
     return (Exported if request["format"] == "pt2" else Pretrained)(request, path)

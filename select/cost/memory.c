@@ -1,51 +1,14 @@
 #include "select/cost/memory.h"
 
 #include "core/quantization.h"
+#include "select/cost/training_memory.h"
 
 #include <math.h>
 
 /* Allocators hold more memory than the live tensors need. */
 #define ACTIVATION_SLACK 1.5
-#define GPU_TRAINING_SLACK 1.2
-#define CPU_TRAINING_SLACK 1.4
-/* On a CPU, tensors of under 32 MiB also leave holes in the heap. Larger ones are mapped. */
-#define SMALL_BLOCK_SHARE 0.4
-#define MOST_SMALL_BLOCK_BYTES (1.5 * GIB)
-/* The first step also loads and generates this much code there. */
-#define CPU_TRAINING_BASE_BYTES (128 * MIB)
 
 enum { MICRO_BATCH_TOKENS = 512, CONTEXT_STEP = 256, MASK_BYTES = 6 };
-
-/* The weights count three times, for Adam's two moments. Gradients are allocated while activations
- * are freed, so the smaller of the two counts half. */
-static double training_bytes(const struct memory_model *memory, double batch)
-{
-    const struct cost_scenario *scenario = memory->scenario;
-    const struct training *training = &scenario->workload->training;
-    const bool autocast = scenario->precision != FP32;
-    const double weights = scenario->workload->weight_bytes;
-    const double stored =
-        (autocast ? training->autocast_activation_bytes : training->activation_bytes) +
-        (scenario->on_cpu ? training->cpu_extra_bytes : 0);
-    const double live = stored * batch / training->batch + (autocast ? weights / 2 : 0);
-    const double activations =
-        scenario->on_cpu
-            ? live * CPU_TRAINING_SLACK + fmin(live * SMALL_BLOCK_SHARE, MOST_SMALL_BLOCK_BYTES)
-            : live * GPU_TRAINING_SLACK;
-    /* On a GPU the optimizer updates all weights at once, through a copy. */
-    return (scenario->on_cpu ? CPU_TRAINING_BASE_BYTES : memory->base_bytes) + 3 * weights +
-           fmax(fmax(activations, weights) + fmin(activations, weights) / 2,
-                scenario->on_cpu ? 0 : 2 * weights);
-}
-
-static double largest_batch(const struct memory_model *memory)
-{
-    double batch = 0;
-    for (int bit = 30; bit >= 0; bit--)
-        if (training_bytes(memory, batch + BIT(bit)) <= memory->available)
-            batch += BIT(bit);
-    return isnan(memory->available) ? NAN : batch;
-}
 
 static double fp32_activation_bytes(const struct accel_workload *workload)
 {
@@ -134,8 +97,7 @@ double memory_fit(const struct memory_model *memory, bool may_split, struct cand
     const struct cost_scenario *scenario = memory->scenario;
     const struct language *language = &scenario->workload->language;
     if (scenario->workload->training.batch) {
-        candidate->memory_bytes = ceil(training_bytes(memory, scenario->workload->training.batch));
-        candidate->max_batch = largest_batch(memory);
+        training_memory_fit(memory, candidate);
         return 0;
     }
     const double whole = working_bytes(memory, scenario->kernels->like_llama_cpp) +

@@ -1,5 +1,6 @@
 /* PyTorch 2.16 in eager mode, December 2026: one call an operator, and nothing fused. */
 #include "select/runtimes/common.h"
+#include "select/runtimes/pytorch_tuning.h"
 
 /* This is at::internal::GRAIN_SIZE. */
 #define GRAIN 32768
@@ -61,12 +62,14 @@ static const struct runtime_kernels eager_gpu = {
     .snippet = first_line "model = model.to(\"" device "\", torch.$dtype" LAYOUT                   \
                           ")\n" TORCH_CAST("\"" device "\"")
 #define TRAINS_ON(type, device, json, first_line)                                                  \
-    .training_settings = "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"              \
-                         "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json "}",           \
-    .training_snippet = first_line "model = model.to(\"" device "\")\n" TORCH_MOVE(                \
-        "\"" device "\"") "$if_scales<\nscaler = torch.amp.GradScaler(\"" type "\")$>"             \
-                          "$unless_fp32<\n" TORCH_ARGUMENTS "with torch.autocast(\"" type          \
-                          "\", torch.$dtype): y = model(*args, **kwargs)$>"
+    .training_settings =                                                                           \
+        "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"                               \
+        "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json TUNING_JSON "}",                \
+    .training_snippet =                                                                            \
+        first_line TUNING_LINES(device) "model = model.to(\"" device "\")\n" TORCH_MOVE(           \
+            "\"" device "\"") "$if_scales<\nscaler = torch.amp.GradScaler(\"" type "\")$>"         \
+                              "$unless_fp32<\n" TORCH_ARGUMENTS "with torch.autocast(\"" type      \
+                              "\", torch.$dtype): y = model(*args, **kwargs)$>"
 
 #define X86_QUANTIZER                                                                              \
     "from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86"

@@ -24,6 +24,7 @@ CASES = {
         "inspect model_int8.onnx",
         "inspect @llama3-8b --weights q4_k_m",
         "inspect @bert-base --train",
+        "inspect @llama3-8b --lora 8 --weights nf4 --gradient-checkpointing",
         "inspect @mobilenet-v2",
     ],
     "ranking": [

@@ -82,6 +82,9 @@ def test_each_api(runtime):
 
 def test_training():
     check_all(candidates("@resnet50", "--runtime", "pytorch", "--train", *EVERY_PRECISION))
+    for way in [], ["--weights", "nf4", "--gradient-checkpointing"]:
+        options = "--runtime", "pytorch", "--lora", "8", *way, *EVERY_PRECISION
+        check_all(candidates("@llama3-8b", *options))
 
 
 @pytest.mark.parametrize("fixture", ["onnx_file", "tflite_file"])

@@ -167,7 +167,8 @@ def test_a_file_is_weighed_too_and_a_missing_one_is_an_error(having, tmp_path):
 def test_what_is_understated_or_emulated_does_not_mislead(having):
     frozen = copy.deepcopy(TINY[0])
     frozen[0].bias.requires_grad_(False)
-    assert having(SLOW_TO_REACH)(frozen, TINY[1], train=True) == GPU
+    assert having(SLOW_TO_REACH)(frozen, TINY[1], train=True) == CPU
+    assert having(SLOW_TO_REACH)(frozen.half(), TINY[1].half(), train=True) == GPU
     layers = (nn.Linear(16384, 16384, device="meta", dtype=torch.bfloat16) for _ in range(10))
     model, without_bf16 = nn.Sequential(*layers), {"fp32_gflops": 9000, "fp16_gflops": 9000}
     assert having(gpu(memory=4e9, peaks=without_bf16))(model) == CPU
