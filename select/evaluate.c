@@ -7,6 +7,7 @@
 #include "select/cost/calibrate.h"
 #include "select/cost/memory.h"
 #include "select/cost/route_curves.h"
+#include "select/cost/training_memory.h"
 #include "select/placement.h"
 
 #include <math.h>
@@ -112,6 +113,8 @@ static void check_limits(struct cost_context *context, struct candidate *candida
     if (candidate->max_batch >= 1)
         ADD_TEXT(rejection->message, "; %s fits",
                  option_with(OPTION(options, batch), "%.0f", candidate->max_batch).text);
+    if (candidate->fitting_training[0])
+        ADD_TEXT(rejection->message, "; %s fits", candidate->fitting_training);
     if (candidate->fitting_context > 0)
         ADD_TEXT(rejection->message, "; %s fits",
                  option_with(OPTION(options, context), "%.0f", candidate->fitting_context).text);
@@ -246,6 +249,7 @@ static void evaluate_scenario(struct cost_context *context,
         placement_apply(context, provider, &memory, &cost, candidate);
     else if (scenario->workload->language.context && candidate->memory_bytes > memory.available)
         memory_suggest_smaller(&memory, candidate);
+    context->out_of_memory |= !training_memory_suggest(&memory, context->options, candidate);
 
     candidate->startup_ms = provider->startup_ms + fmax(context->route->startup_ms, 0);
     if (runtime->load_gbytes_per_s)

@@ -3,14 +3,14 @@
  * sign is printed as it is, for the shell.
  *
  *   Quoted paths  $file, $shell_file, $folder, and $copy, which a conversion writes
- *   Numbers       $index, $platform, $adapter, $threads, $layers, $cpu_moe, $context, $batch,
- * $nnapi_flags Words         $precision (fp16), $dtype (float16), $weights, $program, $exported,
- * $accelerator, and $other, the name of a provider that we cannot predict Lists "$each_gpu<text$>"
- * gives the text for each GPU in use, with commas between. In it, $index is that GPU's, $nth its
- * place, and $gpu_layers and $gpu_mib its part Booleans      $half and $scales for JSON; $Half and
- * $Full for Python Conditions    fp32, scales, saturates, gpu_library, spreads, capped, tight,
- * split, cpu_moe, numa, loads, imatrix, exports, subgraphs, no_signature, signatures, large,
- * torchao, context, batch, other, channels_last; see condition_holds */
+ *   Numbers       $index, $first_index, $platform, $adapter, $threads, $layers, $cpu_moe,
+ *                 $context, $batch, $rank, $nnapi_flags
+ *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator,
+ *                 and $other, the name of a provider that we cannot predict
+ *   Lists         "$each_gpu<text$>" gives the text for each GPU in use, with commas between. In it,
+ *                 $index is that GPU's, $nth its place, and $gpu_layers and $gpu_mib its part
+ *   Booleans      $half and $scales for JSON; $Half and $Full for Python
+ *   Conditions    those of condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
@@ -141,6 +141,8 @@ static double number_for(const struct renderer *renderer, const char **template)
         return context_of(renderer->workload);
     if (takes(template, "batch"))
         return workload_batch(renderer->workload);
+    if (takes(template, "rank"))
+        return renderer->workload->training.lora_rank;
     if (takes(template, "nnapi_flags"))
         return (candidate->kind == KIND_CPU ? ORT_CPU_ONLY : ORT_CPU_DISABLED) |
                (candidate->precision == FP16 ? ORT_USE_FP16 : 0);
@@ -190,6 +192,21 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return candidate->precision == FP32;
     if (takes(template, "scales<"))
         return candidate->loss_scaling;
+    if (takes(template, "lora<"))
+        return workload->training.lora_rank;
+    if (takes(template, "checkpoints<"))
+        return workload->training.gradient_checkpointing;
+    if (takes(template, "quantizes<"))
+        return workload->training.quantizes;
+    if (takes(template, "packed<"))
+        return workload->training.packed_bytes;
+    if (takes(template, "narrow_base<"))
+        return workload->training.frozen_parameters && workload->training.frozen_precision != FP32;
+    if (takes(template, "experts<"))
+        return workload->language.active_parameters &&
+               workload->language.active_parameters < workload->parameters;
+    if (takes(template, "pretrained<"))
+        return strcmp(workload->format, "pt2") != 0;
     if (takes(template, "saturates<"))
         return candidate->saturates;
     if (takes(template, "gpu_library<"))
