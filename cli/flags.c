@@ -103,8 +103,10 @@ const struct flag flags[] = {
     {"--timeout", "", "TIME", 1 << RACE | 1 << BENCH, TIME, AT(options.timeout_ms),
      "the runtime's longest load or run (default 2min)"},
     {"--refresh", "", "", FOR_MACHINE, CACHE_MODE, ACCEL_CACHE_REFRESH, "measure again"},
+    {"--refresh", "", "", 1 << INSPECT, CACHE_MODE, ACCEL_CACHE_REFRESH, "look a hub model up again"},
     {"--cached-only", "", "", FOR_PROFILE, CACHE_MODE, ACCEL_CACHE_ONLY, "never measure"},
-    {"--no-cache", "", "", FOR_MACHINE | 1 << DOCTOR, CACHE_MODE, ACCEL_CACHE_OFF,
+    {"--cached-only", "", "", 1 << INSPECT, CACHE_MODE, ACCEL_CACHE_ONLY, "never use the network"},
+    {"--no-cache", "", "", FOR_MACHINE | 1 << DOCTOR | 1 << INSPECT, CACHE_MODE, ACCEL_CACHE_OFF,
      "neither read nor write the cache"},
 
     SECTION("Output"),

@@ -219,6 +219,10 @@ struct accel_choice {
     char withheld[32];
     /* The file to open, byte for byte. For a folder it is the variant in it that won. */
     char path[4096];
+
+    /* A language model that one GPU cannot hold. `settings` say how to divide it. */
+    int32_t gpu_count;      /* how many GPUs share its layers; 0 unless several do */
+    int32_t cpu_moe_blocks; /* so many of its first blocks have their experts on the CPU */
 };
 
 /* Only `status` and `code` are stable; `message` is for people. */
@@ -230,7 +234,9 @@ struct accel_error {
 
 /* A model in a file, or in memory when `data` is set; `path` is then only a label and may be NULL.
  * "@resnet50", "@mobilenet-v2", "@bert-base" and "@llama3-8b" are built-in workloads. A folder
- * stands for all the variants in it; accel_inspect reads the first. */
+ * stands for all the variants in it; accel_inspect reads the first. A path that does not exist may
+ * be a name: org/name in the Hugging Face cache, name:tag in Ollama's store, or hf://org/name[/file]
+ * or a hub URL, whose headers are fetched. */
 struct accel_model {
     const char *path;
     const void *data;

@@ -57,6 +57,8 @@ static int store(const struct accel_options *options, const struct accel_profile
         .conversion = choice->conversion == ACCEL_CONVERSION_EXPORT ? 0 : choice->conversion,
         .threads = choice->threads,
         .gpu_layers = choice->gpu_layers,
+        .gpu_count = choice->gpu_count,
+        .cpu_moe_blocks = choice->cpu_moe_blocks,
         .channels_last = strstr(choice->settings, "channels_last") != NULL,
     };
     struct result result;

@@ -275,6 +275,12 @@ def check(choice: Choice, model: Any) -> None:
             "this choice is for an int8 model, and apply() does not quantize. Convert the model as "
             "select() advises and check its accuracy, or choose with precisions='fp32'",
         )
+    if choice.gpu_count:
+        raise UsageError(
+            "usage",
+            "this choice divides the model among GPUs, which is done as it loads. Pass the "
+            "device_map and max_memory of its settings to from_pretrained()",
+        )
     if choice.api not in ("native", "other"):
         api, count = "rocm" if torch.version.hip else "cuda", torch.cuda.device_count()
         if api != choice.api or (choice.index or 0) >= count:

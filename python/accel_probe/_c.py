@@ -75,6 +75,7 @@ class Choice(ctypes.Structure):
         (c_char * 128, "cpus host"),
         (c_char * 32, "withheld"),
         (c_char * 4096, "path"),
+        (i32, "gpu_count cpu_moe_blocks"),
     )
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from . import _calls, _runtimes
 from ._api import is_module, to_sources, variants_of
 from ._calls import InMemory, Source
-from ._errors import NoCandidateError, UsageError
+from ._errors import InputError, NoCandidateError, UsageError
 from ._options import FilePath, Options
 from ._race import race_sources
 from ._results import Choice, Ranking
@@ -95,6 +95,8 @@ def runnable(ranking: Ranking, sources: list[Source], options: Options) -> list[
             continue
         given = sources[choice.variant]
         source = given if isinstance(given, InMemory) else choice.path or os.fspath(given)
+        if isinstance(source, str) and source.startswith("hf://"):
+            raise InputError("not_downloaded", f"{source} is not downloaded; select() says how")
         is_allowed = options.get("precisions") or choice.precision == read(source).precision
         if is_allowed and read(source).format == "onnx":
             found.append((source, choice))

@@ -152,6 +152,8 @@ def compare_devices(model: Any, example: object, options: Options) -> str:
             own_precision = training["frozen_precision"]
         named = options.get("precisions")
         options = _runtimes.restrict(options | {"precisions": named or own_precision}, build)
+        # The result is one device. Any limit keeps a model from being divided among several.
+        options["max_memory_bytes"] = options.get("max_memory_bytes") or 2**60
         ranking = ranking_or_rejections(sources, options)
         if own_precision == "bf16" and not named:
             ranking.rejected += too_large_in_16_bits(sources, options)

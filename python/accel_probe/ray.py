@@ -206,10 +206,9 @@ def placement_for(
 ) -> Placement:
     node_id, settings = str(choice.host), choice.settings
     is_hidden_by_ray = choice.api in ("cuda", "rocm")
-    is_split = "--split-mode" in settings.get("args", ())  # llama.cpp then needs several GPUs.
     if choice.api == "native":
         device, reserved = "cpu", {"num_cpus": min(choice.threads or 1, resources["CPU"])}
-    elif is_hidden_by_ray and gpus_are_alike(profile) and not is_split:
+    elif is_hidden_by_ray and gpus_are_alike(profile) and not choice.gpu_count:
         device, reserved = "cuda:0", {"num_cpus": min(1, resources["CPU"]), "num_gpus": 1.0}
         settings = as_the_only_gpu(settings)
     else:

@@ -8,9 +8,11 @@
 void text_put_options_to_fit(struct writer *out, const struct accel_ranking *ranking,
                              const struct candidate *candidate)
 {
-    char ways[256] = "";
+    char ways[384] = "";
     if (candidate->max_batch >= 1)
         ADD_TEXT(ways, " %s", option_with(ranking->names.batch, "%.0f", candidate->max_batch).text);
+    if (candidate->fitting_training[0])
+        ADD_TEXT(ways, "%s %s", ways[0] ? " or" : "", candidate->fitting_training);
     if (candidate->fitting_context > 0)
         ADD_TEXT(ways, " %s",
                  option_with(ranking->names.context, "%.0f", candidate->fitting_context).text);

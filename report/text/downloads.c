@@ -55,17 +55,25 @@ static struct label show_name(const struct accel_ranking *ranking,
                       NAME_WIDTH);
 }
 
+static double gpu_bytes(const struct candidate *candidate)
+{
+    double bytes = candidate->gpus ? 0 : candidate->memory_bytes;
+    FOR_EACH(share, candidate->gpus, (size_t)candidate->gpu_count)
+        bytes += share->memory_bytes;
+    return bytes;
+}
+
 static void put_row(struct writer *out, const struct accel_ranking *ranking, size_t variant,
                     const struct candidate *best)
 {
     const bool is_chosen = best == ranking->choice;
-    char verdict[128];
+    char verdict[128], gpus[16];
     if (candidate_lacks_memory(best))
         SET_TEXT(verdict, "%8s  does not fit", show_bytes(best->memory_bytes).text);
     else if (best->rejection.code)
         SET_TEXT(verdict, "%8s  %s", "-", reason_text(&best->rejection));
     else
-        SET_TEXT(verdict, "%8s  %-7s%-4s %s%s", show_bytes(best->memory_bytes).text, best->device,
+        SET_TEXT(verdict, "%8s  %-7s%-4s %s%s", show_bytes(gpu_bytes(best)).text, best->gpus ? SET_TEXT(gpus, "%d GPUs", best->gpu_count) : best->device,
                  best->host_memory_bytes > 0 ? "+CPU" : "",
                  isnan(best->generate_tokens_per_s) ? show_duration(best->latency_ms).text
                                                     : show_number(best->generate_tokens_per_s).text,
@@ -100,6 +108,6 @@ bool text_put_downloads(struct writer *out, const struct accel_ranking *ranking)
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "A larger file is usually more accurate, and the largest that fits on %s is "
                        "%s. For its lines, name it: %s",
-                       choice->device, describe_variant(ranking, largest), largest->model);
+                       largest->gpus ? "the GPUs" : choice->device, describe_variant(ranking, largest), largest->model);
     return true;
 }
