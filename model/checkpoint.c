@@ -4,7 +4,7 @@
 #include "model/formats.h"
 #include "model/names.h"
 
-static void list_tensors(struct reading *reading, struct stored_tensors *tensors)
+void checkpoint_list_tensors(struct reading *reading, struct stored_tensors *tensors)
 {
     const size_t length = MIN(reading->size, HEAD_BYTES);
     const uint8_t *head = reading_bytes(reading, 0, length);
@@ -38,10 +38,10 @@ void checkpoint_read(struct reading *reading)
     struct stored_tensors tensors = {0};
     const int shards = files_count_shards(reading);
     if (!shards)
-        list_tensors(reading, &tensors);
+        checkpoint_list_tensors(reading, &tensors);
     for (int nth = 1; nth <= shards; nth++) {
         files_switch(reading, files_name_shard(reading, nth));
-        list_tensors(reading, &tensors);
+        checkpoint_list_tensors(reading, &tensors);
     }
     read_weights(reading, &tensors);
 }
@@ -60,7 +60,7 @@ void checkpoint_read_index(struct reading *reading, const struct json *index)
                          "weight_map.%.150s: expected a file's name", shard->key);
         names_put(reading, &shards, name, (void *)shard);
         files_switch(reading, name);
-        list_tensors(reading, &tensors);
+        checkpoint_list_tensors(reading, &tensors);
     }
     read_weights(reading, &tensors);
 }

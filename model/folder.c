@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/files.h"
 #include "model/formats.h"
+#include "model/sidecar.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 
 /* A model's folder may also hold a data set, so only this much of its subfolders is listed. */
 enum { MOST_LEVELS = 3, MOST_ENTRIES_BELOW = 20000, MOST_ENTRIES_IN_ONE = 1000, WORD_BYTES = 256 };
+enum { MOST_MAIN_FOLDERS = 64 };
 
 enum folder_format { ONNX, WEIGHTS, PT2, TFLITE, GGUF };
 
@@ -33,11 +35,16 @@ static const struct file_rule {
     enum folder_format format;
 } rules[] = {
     {"model.onnx", ONNX},
+    {PIPELINE_INDEX, WEIGHTS},
     {"model.safetensors.index.json", WEIGHTS},
     {"model.safetensors", WEIGHTS},
     {"pytorch_model.bin.index.json", WEIGHTS},
     {"pytorch_model.bin", WEIGHTS},
     {"onnx/model.onnx", ONNX},
+    {"decoder_model_merged.onnx", ONNX},
+    {"onnx/decoder_model_merged.onnx", ONNX},
+    {"decoder_model.onnx", ONNX},
+    {"onnx/decoder_model.onnx", ONNX},
     {"*.onnx", ONNX},
     {"*.pt2", PT2},
     {"*.tflite", TFLITE},
@@ -51,9 +58,26 @@ static const struct file_rule {
     {"adapter_model.bin", WEIGHTS},
 };
 
-/* Models that the reader refuses with its own reason. OpenVINO's are an .xml with a .bin. */
-static const char *const foreign_files[] = {"*.ort",   "*.pte",     "*.engine",  "*.plan", "*.h5",
-                                            "*.keras", "*.mlmodel", "*.msgpack", PROJECTOR};
+/* Models that the reader refuses with its own reason. */
+static const char *const foreign_files[] = {"*.ort",   "*.pte",   "*.engine",   "*.plan",
+                                            "*.h5",    "*.keras", "*.mlmodel",  "*.msgpack",
+                                            PROJECTOR, "*.task",  "*.litertlm", "ggml-*.bin"};
+
+/* An ONNX file that fits `part` is no model of its own beside a file that fits `main`. The reader
+ * of that one finds it. */
+static const struct {
+    const char *part, *main;
+} parts[] = {
+    {"*encoder*.onnx", "decoder_*model*.onnx"},
+    {"embed_tokens*.onnx", "decoder_*model*.onnx"},
+    {"decoder_with_past_model*.onnx", "decoder_model*.onnx"},
+    {"decoder_model.onnx", "decoder_model_merged*.onnx"},
+    {"decoder_model_[!m]*.onnx", "decoder_model_merged*.onnx"},
+    {"*encoder*.onnx", GENAI_CONFIG},
+    {"*embed*.onnx", GENAI_CONFIG},
+    {"*vision*.onnx", GENAI_CONFIG},
+    {"*speech*.onnx", GENAI_CONFIG},
+};
 
 /* What converters, quantizers and optimizers add to a name. */
 static const char *const precision_marks[] = {
@@ -127,10 +151,20 @@ static bool exists_in(const char *folder, const char *name)
 
 static bool is_foreign(const char *path)
 {
+    static const char *const vocabularies[] = {"vocabulary", "shared_vocabulary",
+                                               "source_vocabulary"};
     FOR_EACH(pattern, foreign_files, LENGTH(foreign_files))
         if (fits(*pattern, file_name(path)))
             return true;
-    return ends_with(path, ".xml") && os_exists("%.*sbin", (int)strlen(path) - 3, path);
+    const int folder = (int)(file_name(path) - path);
+    if (fits("model.bin", path + folder)) /* CTranslate2 keeps the tokens beside it. */
+        FOR_EACH(name, vocabularies, LENGTH(vocabularies))
+            if (os_exists("%.*s%s.json", folder, path, *name) ||
+                os_exists("%.*s%s.txt", folder, path, *name))
+                return true;
+    /* OpenVINO and ncnn have a graph with a .bin of weights. */
+    return (ends_with(path, ".xml") || ends_with(path, ".param")) &&
+           os_exists("%.*s.bin", (int)(strrchr(path, '.') - path), path);
 }
 
 static bool is_of_interest(const char *path)
@@ -138,7 +172,7 @@ static bool is_of_interest(const char *path)
     FOR_EACH(rule, rules, LENGTH(rules))
         if (fits(rule->pattern, file_name(path)))
             return !files_is_later_shard(path);
-    return fits(CONFIG, file_name(path)) || is_foreign(path);
+    return fits(CONFIG, file_name(path)) || fits(GENAI_CONFIG, file_name(path)) || is_foreign(path);
 }
 
 static void append(struct folder_scan *scan, const char ***paths, size_t *count, const char *path)
@@ -185,6 +219,32 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static bool share_folder(const char *a, const char *b)
+{
+    const size_t length = (size_t)(file_name(a) - a);
+    return (size_t)(file_name(b) - b) == length && strncmp(a, b, length) == 0;
+}
+
+static void drop_parts(struct folder_scan *scan)
+{
+    FOR_EACH(rule, parts, LENGTH(parts)) {
+        const char *mains[MOST_MAIN_FOLDERS];
+        size_t count = 0, kept = 0;
+        FOR_EACH(path, scan->paths, scan->count)
+            if (count < LENGTH(mains) && fits(rule->main, file_name(*path)) &&
+                !(count && share_folder(mains[count - 1], *path)))
+                mains[count++] = *path;
+        FOR_EACH(path, scan->paths, scan->count) {
+            bool is_part = false;
+            FOR_EACH(other, mains, count)
+                is_part |= share_folder(*other, *path) && fits(rule->part, file_name(*path));
+            if (!is_part)
+                scan->paths[kept++] = *path;
+        }
+        scan->count = kept;
+    }
+}
+
 static int list(struct folder_scan *scan, const char *folder, int most_levels,
                 struct accel_error *error)
 {
@@ -193,6 +253,7 @@ static int list(struct folder_scan *scan, const char *folder, int most_levels,
     const int problem = list_below(scan, folder, 0, most_levels);
     if (scan->count)
         qsort((void *)scan->paths, scan->count, sizeof *scan->paths, by_name);
+    drop_parts(scan);
     return problem ? error_unreadable(error, path_ending(folder), problem) : ACCEL_OK;
 }
 

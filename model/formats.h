@@ -22,6 +22,9 @@ bool safetensors_recognizes(const uint8_t *head, size_t length);
 /* Appends them, as pytorch_list_tensors does. */
 void safetensors_list_tensors(struct reading *reading, struct stored_tensors *tensors);
 
+/* Does so for the open file, which may be of either kind. */
+void checkpoint_list_tensors(struct reading *reading, struct stored_tensors *tensors);
+
 /* A file of safetensors or of PyTorch, and an index of such shards. */
 void checkpoint_read(struct reading *reading);
 void checkpoint_read_index(struct reading *reading, const struct json *index);
@@ -29,6 +32,11 @@ void checkpoint_read_index(struct reading *reading, const struct json *index);
 /* A config alone; and the one beside some weights, which is false if it is absent or of no use. */
 void hf_model_read(struct reading *reading, const struct json *config);
 bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors);
+
+/* A diffusers pipeline, by the file that lists its components. */
+#define PIPELINE_INDEX "model_index.json"
+bool diffusion_recognizes(const struct json *json);
+void diffusion_read(struct reading *reading, const struct json *index);
 
 /* The output of inspect. */
 void saved_read(struct reading *reading, const struct json *json);
@@ -38,8 +46,9 @@ void builtin_read(struct reading *reading, const char *name);
 /* The built-in workload that `path` would be with an '@', or NULL. */
 const char *builtin_meant(const char *path);
 
-/* The first two fail, saying what it is, if it is something that we know and cannot read. */
+/* The first three fail, saying what it is, if it is something that we know and cannot read. */
 void unsupported_check_head(struct reading *reading, const uint8_t *head, size_t length);
+void unsupported_check_json(struct reading *reading, const struct json *json);
 void unsupported_check_adapter(struct reading *reading, const struct stored_tensors *tensors);
 noreturn void unsupported_refuse(struct reading *reading, const uint8_t *head, size_t length);
 noreturn void unsupported_refuse_zip(struct reading *reading, const struct zip *zip);

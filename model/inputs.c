@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/graph/builder.h"
 #include "model/names.h"
+#include "model/sidecar.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -13,6 +14,9 @@ enum {
     ITEM_BYTES = 512,
     DEFAULT_LENGTH = 128,
     DEFAULT_SIDE = 224,
+    /* More channels make a feature map, whose sides halve as its channels double, as in ResNet. */
+    MOST_IMAGE_CHANNELS = 64,
+    SMALLEST_FEATURE_MAP = 7,
     DEFAULT_VIDEO_FRAMES = 16,
     ONE_SECOND_OF_AUDIO = 16000
 };
@@ -40,6 +44,10 @@ struct resolver {
     struct declared_shape *const *inputs;
     size_t count;
     struct names sizes; /* symbol to int64_t */
+    /* These two are read when they are first needed. */
+    bool has_preprocessor, has_image_size;
+    const struct json *preprocessor;
+    struct image_size image_size;
 };
 
 #define USAGE(resolver, ...)                                                                       \
@@ -218,7 +226,77 @@ static void apply_batch(struct resolver *resolver, int64_t batch)
                   first->dims[0], batch);
 }
 
-static int64_t default_size(const struct declared_shape *input, int axis)
+static bool has_channels_last(const struct declared_shape *input)
+{
+    const int last = input->rank - 1;
+    return (input->dims[last] >= 1 && input->dims[last] <= 4) || input->implied_axis == last;
+}
+
+/* Returns 0 for the height of an image or a feature map, 1 for its width, or else UNKNOWN. */
+static int side_of(const struct declared_shape *input, int axis)
+{
+    const struct axis_convention *convention = convention_for(input->name, input->symbols[axis]);
+    if (convention)
+        return word_find((const char *[]){"height", "width", NULL}, convention->symbol);
+    const int side = axis - (input->rank - 2 - has_channels_last(input));
+    const bool is_image = input->holds_integers ? input->rank == 4 : input->rank >= 4;
+    return is_image && (side == 0 || side == 1) ? side : UNKNOWN;
+}
+
+static const struct json *preprocessor_of(struct resolver *resolver)
+{
+    if (!resolver->has_preprocessor)
+        resolver->preprocessor = preprocessor_read(resolver->reading);
+    resolver->has_preprocessor = true;
+    return resolver->preprocessor;
+}
+
+/* Returns 0 if nothing says what it is. */
+static int64_t side_size(struct resolver *resolver, struct declared_shape *input, int side,
+                         const char **source)
+{
+    const int axis = input->rank == 4 && has_channels_last(input) ? 3 : 1;
+    const int64_t channels = input->rank != 4               ? 0
+                             : input->dims[axis] != UNKNOWN ? input->dims[axis]
+                                                            : input->implied_size;
+    if (channels > MOST_IMAGE_CHANNELS)
+        return MAX(DEFAULT_SIDE * MOST_IMAGE_CHANNELS / channels, SMALLEST_FEATURE_MAP);
+    if (!input->image_size.source && !resolver->has_image_size) {
+        resolver->image_size =
+            preprocessor_image_size(resolver->reading, preprocessor_of(resolver));
+        resolver->has_image_size = true;
+    }
+    if (!input->image_size.source && resolver->image_size.source)
+        input->image_size = resolver->image_size;
+    *source = input->image_size.source;
+    return input->image_size.sides[side];
+}
+
+/* Returns the size that the file's metadata or a file beside it gives, or 0. */
+static int64_t stated_size(struct resolver *resolver, struct declared_shape *input, int axis,
+                           const char **source)
+{
+    const char *symbol = input->symbols[axis] ? input->symbols[axis] : "";
+    const bool counts_frames =
+        strcmp(input->name, "input_features") == 0 && strstr(symbol, "length");
+    if (strcmp(symbol, "kv_cache_dim") == 0) {
+        const struct json *model = json_get(sidecar_read(resolver->reading, GENAI_CONFIG), "model");
+        *source = GENAI_CONFIG;
+        return sidecar_size(json_get(model, "decoder"), "head_size");
+    }
+    if (side_of(input, axis) != UNKNOWN)
+        return side_size(resolver, input, side_of(input, axis), source);
+    /* Exporters name these dimensions after the feature extractor's settings. */
+    if (input->holds_integers ||
+        !(counts_frames || list_has("feature_size,num_mel_bins,max_length,num_frames", symbol)))
+        return 0;
+    *source = PREPROCESSOR_CONFIG;
+    return sidecar_size(preprocessor_of(resolver), counts_frames ? "nb_max_frames" : symbol);
+}
+
+/* Sets *source if a file states the size. */
+static int64_t default_size(struct resolver *resolver, struct declared_shape *input, int axis,
+                            const char **source)
 {
     const struct axis_convention *convention = convention_for(input->name, input->symbols[axis]);
     if (input->examples[axis])
@@ -227,6 +305,10 @@ static int64_t default_size(const struct declared_shape *input, int axis)
         return 1;
     if (input->implied_size && axis == input->implied_axis)
         return input->implied_size;
+    const int64_t stated = stated_size(resolver, input, axis, source);
+    if (stated)
+        return stated;
+    *source = NULL;
     if (input->usual_size)
         return input->usual_size;
     if (convention)
@@ -235,10 +317,7 @@ static int64_t default_size(const struct declared_shape *input, int axis)
         return DEFAULT_VIDEO_FRAMES;
     if (input->holds_integers ? input->rank != 4 : input->rank < 4)
         return DEFAULT_LENGTH;
-    int last = input->rank - 1;
-    bool channels_last =
-        (input->dims[last] >= 1 && input->dims[last] <= 4) || input->implied_axis == last;
-    return axis == 1 && !channels_last ? 3 : DEFAULT_SIDE;
+    return axis == 1 && !has_channels_last(input) ? 3 : DEFAULT_SIDE;
 }
 
 /* An axis may be named by a sum, such as "past_sequence_length + sequence_length". */
@@ -290,9 +369,13 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
         const char *sum = as_sum(symbol);
         if (input->dims[axis] != UNKNOWN || sums != (sum != NULL))
             continue;
+        const char *source = NULL;
         int64_t size = known  ? *known
                        : sums ? size_of_sum(resolver, sum)
-                              : default_size(input, axis);
+                              : default_size(resolver, input, axis, &source);
+        char from[48] = "";
+        if (source)
+            SET_TEXT(from, ", from %s", source);
         if (input->examples[axis]) {
             if (!known && symbol)
                 note_example(resolver->reading, input, axis);
@@ -300,11 +383,11 @@ static void fill_axes(struct resolver *resolver, struct declared_shape *input, b
                    (!symbol || strlen(symbol) < 5 || strcasestr(symbol, "batch"))) {
             notes_add(assumptions, REASON_DEFAULT_BATCH, "batch 1 (%s)", OPTION(options, batch));
         } else if (!known && symbol && !sums) {
-            notes_add(assumptions, REASON_DEFAULT_AXIS, "%.80s %" PRId64 " (%s)", symbol, size,
-                      OPTION(options, dims));
+            notes_add(assumptions, REASON_DEFAULT_AXIS, "%.80s %" PRId64 "%s (%s)", symbol, size,
+                      from, OPTION(options, dims));
         } else if (!symbol) {
-            notes_add(assumptions, REASON_DEFAULT_AXIS, "axis %d of %.80s is %" PRId64 " (%s)",
-                      axis, input->name, size, OPTION(options, shapes));
+            notes_add(assumptions, REASON_DEFAULT_AXIS, "axis %d of %.80s is %" PRId64 "%s (%s)",
+                      axis, input->name, size, from, OPTION(options, shapes));
         }
         bind(resolver, symbol, size);
         input->dims[axis] = size;

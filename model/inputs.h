@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/graph/tensor.h"
+#include "model/preprocessor.h"
 
 struct declared_shape {
     const char *name;
@@ -15,6 +16,9 @@ struct declared_shape {
     /* The size that the first weights expect of one axis; 0 if they say nothing. */
     int implied_axis;
     int64_t implied_size;
+    /* For an image. Without a source it is only what the weights suggest, and a preprocessor's size
+     * takes its place. */
+    struct image_size image_size;
 };
 
 /* Afterwards only the rank may still be UNKNOWN. */

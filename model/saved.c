@@ -1,4 +1,5 @@
 /* The output of `inspect --json`, as a model. */
+#include "base/text.h"
 #include "core/workload_json.h"
 #include "model/digest.h"
 #include "model/formats.h"
@@ -83,8 +84,9 @@ static void apply_options(struct reading *reading)
     const bool is_plain = !workload->language.context && !workload->training.batch;
     const int64_t batch =
         workload->input_count && workload->inputs->rank > 0 ? workload->inputs->dims[0] : 0;
-    if (options->shapes || options->dims || options->prompt || options->generate ||
-        options->context || (options->batch && options->batch != batch && !(is_plain && batch)))
+    if (options->shapes || (options->dims && options->dims[0]) || options->prompt ||
+        options->generate || options->context ||
+        (options->batch && options->batch != batch && !(is_plain && batch)))
         reading_fail(
             reading, ACCEL_ERROR_USAGE, REASON_USAGE,
             "a saved workload has its sizes; give those options to inspect, with the model");
@@ -142,6 +144,7 @@ void saved_read(struct reading *reading, const struct json *json)
     reading->has_data_length = true;
     workload->parameters = read.parameters;
     workload->weight_bytes = read.weight_bytes;
+    workload->activation_bytes = ends_with(read.name, PIPELINE_INDEX) ? read.activation_bytes : 0;
     notes_merge(&workload->warnings, &read.warnings);
     FOR_EACH(assumption, read.assumptions.items, read.assumptions.count)
         if (!reading->options->batch || assumption->code != REASON_DEFAULT_BATCH)

@@ -1,8 +1,7 @@
 #include "model/speech.h"
 
 #include "base/text.h"
-#include "os/file.h"
-#include "os/json_file.h"
+#include "model/sidecar.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -15,7 +14,7 @@
 #define RECOGNIZER_HERTZ 16000.0
 #define MEL_FRAMES_PER_SECOND 100.0
 
-enum { LARGEST_VOICE_CONFIG_BYTES = 1 << 20, SEARCHED_LAYERS = 64, FEWEST_SAMPLES_A_FRAME = 128 };
+enum { SEARCHED_LAYERS = 64, FEWEST_SAMPLES_A_FRAME = 128 };
 
 /* A synthesizer predicts each token's duration, rounds it, and adds them all up. Returns the number
  * of tokens, or 0 if the latest layers do no such thing. */
@@ -48,13 +47,9 @@ double speech_data_length(struct reading *reading, double otherwise)
 /* Piper keeps a voice's sample rate in a JSON file beside it. */
 static double voice_hertz(struct reading *reading)
 {
-    char path[PATH_BYTES];
-    const struct json *config = NULL;
-    struct accel_error unwanted;
-    if (reading->path && snprintf(path, sizeof path, "%s.json", reading->path) < PATH_BYTES &&
-        os_file_info(path).kind == FILE_REGULAR &&
-        json_file_read(path, LARGEST_VOICE_CONFIG_BYTES, &reading->documents, &config, &unwanted))
-        config = NULL;
+    char name[PATH_BYTES];
+    snprintf(name, sizeof name, "%s.json", file_name(reading->path ? reading->path : ""));
+    const struct json *config = sidecar_read(reading, name);
     const double hertz = json_number(json_get(json_get(config, "audio"), "sample_rate"));
     if (hertz >= 1)
         return hertz;
@@ -95,7 +90,7 @@ void speech_finish(struct reading *reading)
     FOR_EACH(input, workload->inputs, workload->input_count) {
         if (input->rank == 2 && strcmp(input->name, "input_values") == 0)
             workload->audio_seconds = elements_of(input) / RECOGNIZER_HERTZ;
-        if (input->rank == 3 && strcmp(input->name, "input_features") == 0 &&
+        if (input->rank == 3 && list_has("input_features,audio_features", input->name) &&
             (input->dims[1] == 80 || input->dims[1] == 128) && input->dims[2] > 160)
             workload->audio_seconds =
                 elements_of(input) / (double)input->dims[1] / MEL_FRAMES_PER_SECOND;

@@ -117,7 +117,8 @@ static void refuse_language_options(struct reading *reading)
     if (option)
         reading_fail(
             reading, ACCEL_ERROR_USAGE, REASON_USAGE,
-            "%s applies only to a language model from a GGUF file, a config.json or @llama3-8b",
+            "%s applies only to a language model from a GGUF file, a config.json, an ONNX decoder "
+            "with past key values or @llama3-8b",
             option);
 }
 
@@ -190,7 +191,9 @@ void totals_finish(struct reading *reading)
         training_add(reading);
     for (size_t i = 0; i < workload->layer_count; i++)
         workload->macs += layer_macs(&workload->layers[i]);
-    workload->activation_bytes = peak_activation_bytes(reading);
+    /* A reader may know of a peak outside the layers. */
+    workload->activation_bytes =
+        fmax(workload->activation_bytes * reading->batch_factor, peak_activation_bytes(reading));
     workload->precision = file_precision(workload);
     check_workload(reading);
 }

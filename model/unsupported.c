@@ -2,6 +2,7 @@
 #include "model/formats.h"
 
 #include "base/text.h"
+#include "model/files.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,6 +19,11 @@
 #define CORE_ML "a Core ML model" PASS_SOURCE(".pt2 or TFLite file")
 #define OPENVINO "an OpenVINO model" PASS_SOURCE("ONNX file or the PyTorch model")
 #define TENSORRT "a TensorRT engine" PASS_SOURCE("ONNX file")
+#define TASK_BUNDLE                                                                                \
+    "a MediaPipe task bundle; unzip it and pass a .tflite file from it, or for a language model "  \
+    "pass the Hugging Face model that it was made from"
+#define NCNN "an ncnn model" PASS_SOURCE("ONNX or .pt2 file") ", and ask for the runtime ncnn"
+#define HUB_SOURCE PASS_SOURCE("Hugging Face model")
 
 static const struct signature {
     size_t offset;
@@ -29,6 +35,12 @@ static const struct signature {
     {MAGIC(4, "ET1"), "an ExecuTorch program; save what it was made from with torch.export.save"},
     {MAGIC(0, "ftrt"), TENSORRT},
     {MAGIC(0, "ptrt"), TENSORRT},
+    {MAGIC(0, "LITERTLM"), "a LiteRT-LM bundle" HUB_SOURCE ", or a GGUF file of that"},
+    /* MediaPipe pads the archive, so that the models in it are aligned. */
+    {MAGIC(0, "\0\0PK\3\4"), TASK_BUNDLE},
+    {MAGIC(0, "\0\0\0\0PK\3\4"), TASK_BUNDLE},
+    {MAGIC(0, "7767517"), NCNN},
+    {MAGIC(0, "\xDD\x85\x76\0"), NCNN},
     {MAGIC(0, "\x89HDF"), "an HDF5 file, such as " KERAS},
     {MAGIC(0, "tjgg"), "an old GGML file; convert the model to GGUF"},
     {MAGIC(0, "lmgg"), "an old GGML file; pass the folder that it was made from"},
@@ -44,10 +56,9 @@ static const struct signature {
 static const struct {
     const char *name, *what;
 } members[] = {
-    {"saved_model.pb", SAVED_MODEL},
-    {"model.weights.h5", KERAS},
-    {"Data/com.apple.CoreML", CORE_ML},
-    {"coremldata.bin", CORE_ML},
+    {"saved_model.pb", SAVED_MODEL},         {"model.weights.h5", KERAS},
+    {"Data/com.apple.CoreML", CORE_ML},      {"coremldata.bin", CORE_ML},
+    {"TF_LITE_PREFILL_DECODE", TASK_BUNDLE}, {"*.tflite", TASK_BUNDLE},
 };
 
 static noreturn void refuse(struct reading *reading, const char *what)
@@ -91,12 +102,45 @@ static const char *describe_protobuf(const uint8_t *head, size_t length, uint64_
                                             : CORE_ML;
 }
 
+/* A version of four bytes comes first, and then the length and the name of a specification. */
+static bool is_ctranslate2(const uint8_t *head, size_t length)
+{
+    const size_t end = length > 6 ? 6 + (size_t)head[4] : 0;
+    return end > 6 + sizeof "Spec" && end <= length && !memcmp(head + 1, "\0\0\0", 3) &&
+           !memcmp(head + end - sizeof "Spec", "Spec", sizeof "Spec");
+}
+
+/* GGML's magic number is followed by the vocabulary's size and the 1,500 positions of the audio. */
+static bool is_whisper_cpp(const uint8_t *head, size_t length)
+{
+    return length >= 12 && !memcmp(head, "lmgg", 4) && !memcmp(head + 8, "\xDC\x05\0\0", 4);
+}
+
+/* ncnn's weights have no magic number, but its graph is beside them. */
+static bool is_ncnn_weights(struct reading *reading)
+{
+    char graph[PATH_BYTES];
+    const char *name = file_name(reading->path ? reading->path : "");
+    return ends_with(name, ".bin") &&
+           files_have(reading, SET_TEXT(graph, "%.*sparam", (int)strlen(name) - 3, name));
+}
+
+void unsupported_check_json(struct reading *reading, const struct json *json)
+{
+    if (json_get(json_get(json_get(json, "model"), "decoder"), "filename"))
+        refuse(reading, "the config of an ORT GenAI model; pass its folder");
+}
+
 void unsupported_check_head(struct reading *reading, const uint8_t *head, size_t length)
 {
     static const char pointer[] = "version https://git-lfs";
     if (memmem(head, MIN(length, sizeof pointer + 8), pointer, sizeof pointer - 1))
         reading_fail(reading, ACCEL_ERROR_INPUT, REASON_LFS_POINTER,
                      "a Git LFS pointer, not the model itself; fetch it with 'git lfs pull'");
+    if (is_whisper_cpp(head, length))
+        refuse(reading, "a whisper.cpp model" HUB_SOURCE ", such as openai/whisper-base");
+    if (is_ctranslate2(head, length))
+        refuse(reading, "a CTranslate2 model" HUB_SOURCE ", or an ONNX export of that");
     FOR_EACH(mark, signatures, LENGTH(signatures))
         if (mark->offset + mark->length <= length &&
             !memcmp(head + mark->offset, mark->bytes, mark->length))
@@ -117,6 +161,8 @@ const char *unsupported_folder_kind(const char *folder,
 void unsupported_refuse(struct reading *reading, const uint8_t *head, size_t length)
 {
     unsupported_check_head(reading, head, length);
+    if (is_ncnn_weights(reading))
+        refuse(reading, NCNN);
     refuse(reading, describe_text(head, length) ? describe_text(head, length)
                                                 : "in no format that accel-probe knows");
 }

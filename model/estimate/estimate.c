@@ -81,8 +81,8 @@ static void resolve_inputs(struct network *network)
         if (!input->name && part->role <= ROLE_LOOKUP)
             *(inputs[count++] = input) = input_for(network, part);
     }
-    if (picture->name && network->image_side && !names_a_side(reading->options))
-        picture->dims[picture->rank - 1] = picture->dims[picture->rank - 2] =
+    if (!names_a_side(reading->options))
+        picture->image_size.sides[0] = picture->image_size.sides[1] =
             llround(fmin(network->image_side, (double)MAX_DIM));
 
     /* One note for each input says it all. */
@@ -91,10 +91,12 @@ static void resolve_inputs(struct network *network)
     inputs_resolve(reading, inputs, count);
     const bool assumed = assumptions->count > before || !names_a_side(reading->options);
     assumptions->count = before;
-    for (size_t i = 0; assumed && i < count; i++)
-        notes_add(assumptions, REASON_DEFAULT_AXIS, "%s %s (%s)", inputs[i]->name,
-                  show_dims(inputs[i]->dims, inputs[i]->rank).text,
-                  OPTION(reading->options, shapes));
+    for (size_t i = 0; assumed && i < count; i++) {
+        const char *source = inputs[i]->image_size.source;
+        notes_add(assumptions, REASON_DEFAULT_AXIS, "%s %s%s%s (%s)", inputs[i]->name,
+                  show_dims(inputs[i]->dims, inputs[i]->rank).text, source ? ", from " : "",
+                  source ? source : "", OPTION(reading->options, shapes));
+    }
 }
 
 /* A state dict that has been through safetensors has lost its order, whatever holds it now. */
@@ -120,6 +122,7 @@ void weights_estimate(struct reading *reading, const struct stored_tensors *tens
                      "it holds tensors, but none that looks like a layer's weights");
     if (!tensors->in_model_order || is_alphabetical(tensors))
         network_sort(&network);
+    network_lead_with_stem(&network);
     network_find_branches(&network);
     network_guess_strides(&network);
     resolve_inputs(&network);

@@ -56,6 +56,7 @@ static inline bool part_is_image_conv(const struct network_part *part)
 /* The steps, in order. */
 void network_find_parts(struct network *network, const struct stored_tensors *tensors);
 void network_sort(struct network *network);
+void network_lead_with_stem(struct network *network);
 void network_find_branches(struct network *network);
 void network_guess_strides(struct network *network);
 void network_add_layers(struct network *network);

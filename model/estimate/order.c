@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { UNNUMBERED = 9999999, KEY_BYTES_A_PIECE = 10 };
+enum { UNNUMBERED = 9999999, KEY_BYTES_A_PIECE = 10, PLACE_KEY_BYTES = 48, COLOURS = 3 };
 
 /* Among the pieces of one module, earlier rows run earlier. NULL stands for all other words. */
 static const char *const name_order[] = {
@@ -65,13 +65,51 @@ static int by_key(const void *a, const void *b)
     return strcmp(((const struct keyed *)a)->key, ((const struct keyed *)b)->key);
 }
 
+static void sort_by_keys(struct network *network, struct keyed *keyed)
+{
+    qsort(keyed, network->count, sizeof *keyed, by_key);
+    for (size_t i = 0; i < network->count; i++)
+        network->parts[i] = keyed[i].part;
+}
+
 void network_sort(struct network *network)
 {
     struct keyed *keyed = reading_alloc(network->reading, network->count, sizeof *keyed);
     for (size_t i = 0; i < network->count; i++)
         keyed[i] = (struct keyed){.key = key_for(network->reading, network->parts[i].name),
                                   .part = network->parts[i]};
-    qsort(keyed, network->count, sizeof *keyed, by_key);
-    for (size_t i = 0; i < network->count; i++)
-        network->parts[i] = keyed[i].part;
+    sort_by_keys(network, keyed);
+}
+
+/* Returns the convolution that takes colours, if a head or a projection has come before it. */
+static const struct network_part *find_late_stem(const struct network *network)
+{
+    bool is_late = false, has_tokens = false;
+    FOR_EACH(part, network->parts, network->count) {
+        if (part_is_image_conv(part) && part->in == COLOURS)
+            return is_late ? part : NULL;
+        if (part_is_image_conv(part) && part->in <= COLOURS + 1 && !is_late)
+            return NULL;
+        has_tokens |= part->role == ROLE_LOOKUP;
+        is_late |= part_is_image_conv(part) || (part_is_gemm(part) && !has_tokens);
+    }
+    return NULL;
+}
+
+/* Whatever the names or the file's order suggest, an image enters at the stem, and goes from the
+ * modules around that to those further out. */
+void network_lead_with_stem(struct network *network)
+{
+    const struct network_part *stem = find_late_stem(network);
+    if (!stem)
+        return;
+    struct keyed *keyed = reading_alloc(network->reading, network->count, sizeof *keyed);
+    for (size_t i = 0; i < network->count; i++) {
+        const struct network_part *part = &network->parts[i];
+        const size_t distance = strlen(stem->name) - paths_share(stem->name, part->name);
+        char *key = reading_alloc(network->reading, PLACE_KEY_BYTES, 1);
+        snprintf(key, PLACE_KEY_BYTES, "%09zu%09zu", part == stem ? 0 : distance + 1, i);
+        keyed[i] = (struct keyed){.key = key, .part = *part};
+    }
+    sort_by_keys(network, keyed);
 }

@@ -63,8 +63,11 @@ struct onnx_file {
     struct onnx_function *functions;
     size_t function_count;
     int opset;
+    struct image_size image_size; /* from its metadata */
 };
 
+/* Fails unless the open file begins as an ONNX file does. */
+void onnx_check_head(struct reading *reading);
 void onnx_parse(struct reading *reading, struct onnx_file *file);
 /* Reads all of the reading's content as one TensorProto. */
 struct tensor *onnx_parse_tensor(struct reading *reading);
@@ -79,3 +82,6 @@ void onnx_digest(struct reading *reading, const struct onnx_file *file);
 
 /* Infers every shape, and adds the inputs, layers and outputs to the workload. */
 void onnx_build(struct reading *reading, const struct onnx_file *file);
+/* Does so for a prompt and the tokens after it. Returns false, with no layer added, unless the file
+ * is a decoder that can generate and the options are not about one run of its graph. */
+bool onnx_build_generation(struct reading *reading, const struct onnx_file *file);

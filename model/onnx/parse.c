@@ -3,6 +3,7 @@
 #include "model/onnx/wire.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_ATTRIBUTE_TEXT = 256, MAX_ATTRIBUTES = 256, MAX_STORED_FLOATS = 8 };
@@ -309,6 +310,24 @@ static void parse_function(struct onnx_parser *parser, struct wire message, stru
     function->body.bytes = parser->reading->asked_bytes - before;
 }
 
+/* Ultralytics states the size that a model was trained at, as "[640, 640]". */
+static void parse_metadata(struct wire message, struct image_size *size)
+{
+    enum { LONGEST = 32, LARGEST_SIDE = 1 << 16 };
+    const char *texts[] = {"", ""};
+    EACH_FIELD(field, message) {
+        if ((field.number == 1 || field.number == 2) && field.type == WIRE_BYTES &&
+            field.body.end - field.body.at <= LONGEST)
+            texts[field.number - 1] = wire_string(&field);
+    }
+    char *rest;
+    const long height = strtol(texts[1] + strspn(texts[1], "[( "), &rest, 10);
+    const long width = *rest == ',' ? strtol(rest + 1, NULL, 10) : height;
+    if (strcmp(texts[0], "imgsz") == 0 && MIN(height, width) > 0 &&
+        MAX(height, width) <= LARGEST_SIDE)
+        *size = (struct image_size){{height, width}, "the file's imgsz"};
+}
+
 void onnx_parse(struct reading *reading, struct onnx_file *file)
 {
     struct onnx_parser parser = {.reading = reading};
@@ -326,6 +345,8 @@ void onnx_parse(struct reading *reading, struct onnx_file *file)
         } else if (field.number == 8) {
             parse_opset(wire_body(&field), &file->opset);
             lacks_opsets = false;
+        } else if (field.number == 14 && field.type == WIRE_BYTES) {
+            parse_metadata(field.body, &file->image_size);
         } else if (field.number == 25) {
             parse_function(&parser, wire_body(&field), file);
         }

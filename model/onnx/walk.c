@@ -206,54 +206,80 @@ static struct port port_for(const char *name, const struct tensor *tensor)
     return port;
 }
 
-static void bind_inputs(struct onnx_scope *scope, const struct onnx_graph *graph)
+struct onnx_inputs onnx_inputs_of(struct reading *reading, const struct onnx_file *file)
 {
-    struct reading *reading = scope->walk->reading;
-    struct declared_shape **shapes = reading_alloc(reading, graph->inputs.count, sizeof(void *));
-    enum dtype *types = reading_alloc(reading, graph->inputs.count, sizeof *types);
-    size_t count = 0;
+    const struct onnx_graph *graph = file->graph;
+    struct onnx_inputs inputs = {
+        .shapes = reading_alloc(reading, graph->inputs.count, sizeof(void *)),
+        .tensors = reading_alloc(reading, graph->inputs.count, sizeof(void *))};
     /* Old files list their weights among the inputs. */
-    for (size_t i = 0; i < graph->initializer_count; i++)
-        onnx_scope_bind(scope, graph->initializers[i].name, graph->initializers[i].tensor);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        struct onnx_value_info *input = graph->inputs.items[i];
-        if (!binding_for(scope, input->shape.name)->tensor) {
-            onnx_imply_axis(reading, graph, &input->shape);
-            types[count] = input->type;
-            shapes[count++] = &input->shape;
-        }
-    }
-    inputs_resolve(reading, shapes, count);
-
-    for (size_t i = 0; i < count; i++) {
+    struct names weights = {0};
+    FOR_EACH(initializer, graph->initializers, graph->initializer_count)
+        names_put(reading, &weights, initializer->name, initializer->tensor);
+    FOR_EACH(input, graph->inputs.items, graph->inputs.count) {
+        if (names_get(&weights, (*input)->shape.name))
+            continue;
+        struct declared_shape *shape = reading_alloc(reading, 1, sizeof *shape);
         struct tensor *tensor = tensor_new(reading);
-        *tensor = inputs_add(reading, shapes[i], types[i]);
-        if (tensor->guessed) {
+        *shape = (*input)->shape;
+        shape->image_size = file->image_size;
+        onnx_imply_axis(reading, graph, shape);
+        tensor->type = (*input)->type;
+        tensor->guessed = shape->rank == UNKNOWN;
+        inputs.shapes[inputs.count] = shape;
+        inputs.tensors[inputs.count++] = tensor;
+    }
+    return inputs;
+}
+
+void onnx_resolve_inputs(struct reading *reading, struct onnx_inputs inputs)
+{
+    inputs_resolve(reading, inputs.shapes, inputs.count);
+    for (size_t i = 0; i < inputs.count; i++)
+        *inputs.tensors[i] = inputs_add(reading, inputs.shapes[i], inputs.tensors[i]->type);
+}
+
+struct tensors onnx_run(struct onnx_walk *walk, const struct onnx_file *file,
+                        struct onnx_inputs inputs, double repeats)
+{
+    struct reading *reading = walk->reading;
+    const struct onnx_graph *graph = file->graph;
+    struct onnx_scope scope = {.walk = walk, .opset = MAX(file->opset, 1), .repeats = repeats};
+    if (!graph->outputs.count)
+        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
+                     "damaged: the graph has no output");
+    if (!walk->operators.count)
+        onnx_register_operators(walk);
+    walk->functions = (struct names){0};
+    onnx_register_functions(walk, file);
+    FOR_EACH(initializer, graph->initializers, graph->initializer_count)
+        onnx_scope_bind(&scope, initializer->name, initializer->tensor);
+    for (size_t i = 0; i < inputs.count; i++) {
+        if (inputs.tensors[i]->guessed) {
             reading->workload->guessed = true;
             notes_add(&reading->workload->warnings, REASON_UNKNOWN_SHAPE,
                       "the file gives no shape for the input %.80s, so one element is guessed (%s)",
-                      shapes[i]->name, OPTION(reading->options, shapes));
+                      inputs.shapes[i]->name, OPTION(reading->options, shapes));
         }
-        onnx_scope_bind(scope, shapes[i]->name, tensor);
+        onnx_scope_bind(&scope, inputs.shapes[i]->name, inputs.tensors[i]);
     }
+    onnx_scope_run(&scope, graph);
+    struct tensors outputs = {reading_alloc(reading, graph->outputs.count, sizeof(void *)),
+                              graph->outputs.count};
+    for (size_t i = 0; i < outputs.count; i++)
+        outputs.at[i] = onnx_scope_find(&scope, graph->outputs.items[i]->shape.name);
+    return outputs;
 }
 
 void onnx_build(struct reading *reading, const struct onnx_file *file)
 {
-    const struct onnx_graph *graph = file->graph;
     struct onnx_walk walk = {.reading = reading};
-    struct onnx_scope scope = {.walk = &walk, .opset = MAX(file->opset, 1), .repeats = 1};
-    if (!graph->outputs.count)
-        reading_fail(reading, ACCEL_ERROR_INPUT, REASON_DAMAGED_FILE,
-                     "damaged: the graph has no output");
-    onnx_register_operators(&walk);
-    onnx_register_functions(&walk, file);
-    bind_inputs(&scope, graph);
-    onnx_scope_run(&scope, graph);
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const char *name = graph->outputs.items[i]->shape.name;
-        builder_add_output(reading, port_for(name, onnx_scope_find(&scope, name)));
-    }
+    const struct onnx_inputs inputs = onnx_inputs_of(reading, file);
+    onnx_resolve_inputs(reading, inputs);
+    const struct tensors outputs = onnx_run(&walk, file, inputs, 1);
+    for (size_t i = 0; i < outputs.count; i++)
+        builder_add_output(reading,
+                           port_for(file->graph->outputs.items[i]->shape.name, outputs.at[i]));
     reading->workload->weight_format = dtype_name_commonest(walk.elements_by_type);
 }
 
@@ -265,10 +291,20 @@ bool onnx_recognizes(const uint8_t *head, size_t length)
            (length < 3 || memchr(tags, head[2], sizeof tags - 1));
 }
 
+void onnx_check_head(struct reading *reading)
+{
+    reading_require(reading, 0, 1);
+    const size_t length = MIN(reading->size, HEAD_BYTES);
+    const uint8_t *head = reading_bytes(reading, 0, length);
+    if (!onnx_recognizes(head, length))
+        unsupported_refuse(reading, head, length);
+}
+
 void onnx_read(struct reading *reading)
 {
     struct onnx_file file;
     onnx_parse(reading, &file);
     onnx_digest(reading, &file);
-    onnx_build(reading, &file);
+    if (!onnx_build_generation(reading, &file))
+        onnx_build(reading, &file);
 }

@@ -40,6 +40,21 @@ void onnx_scope_bind(struct onnx_scope *scope, const char *name, struct tensor *
 void onnx_scope_run(struct onnx_scope *scope, const struct onnx_graph *graph);
 struct tensor *onnx_scope_find(struct onnx_scope *scope, const char *name);
 
+/* The inputs of one run of a file. Each tensor has its type, and is still to be given a shape. */
+struct onnx_inputs {
+    struct declared_shape **shapes;
+    struct tensor **tensors;
+    size_t count;
+};
+
+struct onnx_inputs onnx_inputs_of(struct reading *reading, const struct onnx_file *file);
+/* Sizes them from the options and the defaults, and adds them to the workload. */
+void onnx_resolve_inputs(struct reading *reading, struct onnx_inputs inputs);
+/* Adds the layers of `repeats` such runs, and returns the outputs, of which there is at least one.
+ * A weight is counted in the first run that uses it. */
+struct tensors onnx_run(struct onnx_walk *walk, const struct onnx_file *file,
+                        struct onnx_inputs inputs, double repeats);
+
 /* In control.c. False if no function of the file has the node's name. */
 bool onnx_call_function(struct onnx_call *call);
 void onnx_register_functions(struct onnx_walk *walk, const struct onnx_file *file);

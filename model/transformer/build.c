@@ -103,8 +103,8 @@ static void build_one_pass(struct forward_pass *pass)
 }
 
 /* What is not given shrinks to fit what is. */
-static void count_tokens(struct reading *reading, const struct transformer *plan,
-                         struct language *language)
+void plan_count_tokens(struct reading *reading, const struct transformer *plan,
+                       struct language *language)
 {
     const struct accel_options *options = reading->options;
     const bool prompt_is_cached = !plan->encoder.count;
@@ -160,7 +160,7 @@ static void build_generation(struct forward_pass *pass)
 {
     const struct transformer *plan = pass->plan;
     struct language *language = &pass->reading->workload->language;
-    count_tokens(pass->reading, plan, language);
+    plan_count_tokens(pass->reading, plan, language);
     take_input(pass, (int64_t)language->prompt);
     language->prompt = pass->tokens;
     language->vocabulary = plan->vocabulary;
@@ -192,9 +192,9 @@ static void check_options(struct reading *reading, const struct transformer *pla
 {
     const struct accel_options *options = reading->options;
     const char *generation = totals_generation_option(options);
-    const char *sizing = options->dims     ? OPTION(options, dims)
-                         : options->shapes ? OPTION(options, shapes)
-                                           : NULL;
+    const char *sizing = options->dims && options->dims[0] ? OPTION(options, dims)
+                         : options->shapes                 ? OPTION(options, shapes)
+                                                           : NULL;
     if (generation && options->train)
         USAGE(reading, "%s does not go with %s, which costs one step on fp32 weights", generation,
               OPTION(options, train));

@@ -70,5 +70,8 @@ void plan_visit(struct transformer *plan, void (*visit)(struct weight *weight, v
 /* The elements that it stores. */
 double plan_parameters(struct transformer *plan);
 
+/* Sets the prompt, the generated tokens and the context, from the options or the defaults. */
+void plan_count_tokens(struct reading *reading, const struct transformer *plan,
+                       struct language *language);
 /* Fills the workload, all but `weight_format`. */
 void plan_build(struct reading *reading, struct transformer *plan);
