@@ -35,7 +35,7 @@ static const struct file_rule {
     enum folder_format format;
 } rules[] = {
     {"model.onnx", ONNX},
-    {PIPELINE_INDEX, WEIGHTS},
+    {"model_index.json", WEIGHTS},
     {"model.safetensors.index.json", WEIGHTS},
     {"model.safetensors", WEIGHTS},
     {"pytorch_model.bin.index.json", WEIGHTS},

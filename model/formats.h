@@ -34,7 +34,6 @@ void hf_model_read(struct reading *reading, const struct json *config);
 bool hf_model_read_beside(struct reading *reading, const struct stored_tensors *tensors);
 
 /* A diffusers pipeline, by the file that lists its components. */
-#define PIPELINE_INDEX "model_index.json"
 bool diffusion_recognizes(const struct json *json);
 void diffusion_read(struct reading *reading, const struct json *index);
 

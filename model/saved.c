@@ -1,5 +1,5 @@
 /* The output of `inspect --json`, as a model. */
-#include "base/text.h"
+#include "core/diffusion.h"
 #include "core/workload_json.h"
 #include "model/digest.h"
 #include "model/formats.h"
@@ -144,7 +144,7 @@ void saved_read(struct reading *reading, const struct json *json)
     reading->has_data_length = true;
     workload->parameters = read.parameters;
     workload->weight_bytes = read.weight_bytes;
-    workload->activation_bytes = ends_with(read.name, PIPELINE_INDEX) ? read.activation_bytes : 0;
+    workload->activation_bytes = workload_is_pipeline(&read) ? read.activation_bytes : 0;
     notes_merge(&workload->warnings, &read.warnings);
     FOR_EACH(assumption, read.assumptions.items, read.assumptions.count)
         if (!reading->options->batch || assumption->code != REASON_DEFAULT_BATCH)

@@ -3,6 +3,7 @@
 #include "base/cpu_list.h"
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/diffusion.h"
 #include "core/results.h"
 #include "select/evaluate.h"
 
@@ -131,6 +132,9 @@ static void consider(struct cost_context *context, struct candidate candidate,
             ? provider || !mode->dynamic
             : !mode->dynamic && (by_switch || asked || context->runtime == ANY_RUNTIME);
     if (!as_is && (workload->keeps_weights || !(wanted && offered && (may_convert || by_switch))))
+        return;
+
+    if (!as_is && !by_switch && runtime->casts && workload_is_pipeline(workload))
         return;
 
     candidate.precision = mode->precision;

@@ -3,6 +3,7 @@
 #include "base/c_locale.h"
 #include "base/option_names.h"
 #include "base/text.h"
+#include "core/diffusion.h"
 #include "core/results.h"
 #include "select/candidates.h"
 #include "select/runtimes.h"
@@ -279,7 +280,8 @@ static unsigned runtimes_in_reach(const struct rank_input *input)
              list_has(runtimes[runtime]->formats, first->format)) &&
             runtimes[runtime]->language_models_only == (first->language.context > 0))
             set |= BIT(runtime);
-    const bool exports = first->precision != INT8 && !first->training.batch;
+    const bool exports =
+        first->precision != INT8 && !first->training.batch && !workload_is_pipeline(first);
     return exports && input->own_runtime != ANY_RUNTIME ? set : 0;
 }
 

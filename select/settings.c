@@ -8,11 +8,12 @@
  *                 and $other, the name of a provider that we cannot predict
  *   Booleans      $half and $scales for JSON; $Half and $Full for Python
  *   Conditions    fp32, scales, saturates, gpu_library, spreads, capped, exports, subgraphs,
- *                 no_signature, signatures, large, torchao, context, batch, other, channels_last;
- *                 see condition_holds */
+ *                 no_signature, signatures, large, torchao, context, batch, other, channels_last,
+ *                 pipeline; see condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"
+#include "core/diffusion.h"
 #include "core/quantization.h"
 #include "select/adapters.h"
 
@@ -182,6 +183,8 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return workload->weight_bytes > LARGEST_PROTOBUF;
     if (takes(template, "torchao<"))
         return candidate->conversion || strcmp(workload->format, "pt2") == 0;
+    if (takes(template, "pipeline<"))
+        return workload_is_pipeline(workload);
     if (takes(template, "other<"))
         return candidate->api == ACCEL_API_OTHER;
     if (takes(template, "channels_last<"))

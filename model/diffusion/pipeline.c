@@ -351,7 +351,9 @@ void diffusion_read(struct reading *reading, const struct json *index)
     digest_json(reading, index, "_name_or_path,_diffusers_version");
     digest_tensors(reading, &pipeline.denoiser.tensors);
     workload->format = format;
-    workload->architecture = reading_keep(reading, class_of(index));
+    workload->architecture = ends_with(class_of(index), "Pipeline")
+                                 ? reading_keep(reading, class_of(index))
+                                 : "DiffusionPipeline";
     workload->weight_format = precision_words[pipeline.denoiser.precision];
     /* A ControlNet runs in each step too, and a UNet's other kinds of attention are not known. */
     workload->estimated =

@@ -220,6 +220,26 @@ static struct weight_size weigh(const struct op *op, const struct tensor *consta
                                 .bytes = elements * dtype_info(type)->bits / 8};
 }
 
+/* ONNX Runtime cannot fuse a subgraph's float MatMul with the DequantizeLinear of a weight from
+ * outside, and never folds that operator. A merged decoder so widens its tied embeddings again for
+ * each token, which takes longer than the rest of the step. */
+static void add_dequantization(struct onnx_call *call)
+{
+    const struct tensor *weights = input(call, 1);
+    if (!call->op.reading->is_transformer || !call->scope->outer || !weights->constant ||
+        !weights->quantized || call->layer.kind != LAYER_MATMUL || call->op.precision == INT8 ||
+        call->op.last_layer == UNKNOWN)
+        return;
+    struct layer layer = layer_elementwise(LAYER_CONVERT, tensor_elements(weights));
+    layer.name = call->op.name;
+    layer.op = "DequantizeLinear";
+    layer.precision = NO_PRECISION;
+    layer.repeats = call->op.repeats;
+    layer.output_bytes = tensor_bytes(weights);
+    call->op.reading->workload->layers[call->op.last_layer].weight_bytes = layer.output_bytes;
+    builder_add_layer(call->op.reading, &layer);
+}
+
 static void finish(struct onnx_call *call)
 {
     const enum layer_kind kind = call->layer.kind;
@@ -235,6 +255,7 @@ static void finish(struct onnx_call *call)
         call->layer.encoding = ENCODING_UNSIGNED;
     if (call->op.last_layer == UNKNOWN && (!constant || layer_is_gemm(&call->layer)))
         op_add_whole(&call->op, call->layer);
+    add_dequantization(call);
 
     const bool only_moves = layer_only_moves(kind);
     for (size_t i = 0; i < call->op.out.count; i++) {

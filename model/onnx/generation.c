@@ -264,7 +264,8 @@ static void run_steps(struct generator *generator, struct language *language)
     const bool has_run = !generator->encoder || find_input(generator->first, is_encoders_result);
     const struct tensor *logits = run_decoder(generator, generator->step, has_cache ? 1 : past + 1,
                                               has_cache ? past : 0, language->generate);
-    FOR_EACH(layer, workload->layers + start, workload->layer_count - start) {
+    for (size_t i = start; i < workload->layer_count; i++) {
+        struct layer *layer = &workload->layers[i];
         layer->phase = PHASE_GENERATE;
         layer->reuses_weights = has_run && layer->weight_elements;
     }
@@ -325,13 +326,23 @@ static void build(struct generator *generator)
 }
 
 /* Options that are about one run of a graph keep that meaning for a decoder. */
-static const char *option_for_one_run(const struct accel_options *options, bool counts_tokens)
+static bool asks_about_one_run(struct reading *reading, bool counts_tokens)
 {
-    return options->shapes                             ? OPTION(options, shapes)
-           : options->dims                             ? OPTION(options, dims)
-           : options->train                            ? OPTION(options, train)
-           : options->max_latency_ms && !counts_tokens ? OPTION(options, max_latency_ms)
-                                                       : NULL;
+    const struct accel_options *options = reading->options;
+    const char *option = options->shapes                     ? OPTION(options, shapes)
+                         : options->dims && options->dims[0] ? OPTION(options, dims)
+                         : options->train                    ? OPTION(options, train)
+                                                             : NULL;
+    if (option && counts_tokens)
+        USAGE(reading, "%s is about one run of the graph, so it does not go with %s, %s or %s",
+              option, OPTION(options, prompt), OPTION(options, generate), OPTION(options, context));
+    if (option || counts_tokens || !(options->dims || options->max_latency_ms))
+        return option;
+    notes_add(&reading->workload->assumptions, REASON_DEFAULT_TOKENS,
+              "one run of this file, %s (%s gives token rates)",
+              options->dims ? "as a race times it" : "for the latency limit",
+              OPTION(options, generate));
+    return true;
 }
 
 bool onnx_build_generation(struct reading *reading, const struct onnx_file *file)
@@ -347,16 +358,7 @@ bool onnx_build_generation(struct reading *reading, const struct onnx_file *file
     if (!find_input(file, is_tokens) || (!generator.suffix && !find_input(file, is_growing_cache)))
         return false;
     const bool counts_tokens = options->prompt || options->generate || options->context;
-    const char *option = option_for_one_run(options, counts_tokens);
-    if (option && counts_tokens)
-        USAGE(reading, "%s is about one run of the graph, so it does not go with %s, %s or %s",
-              option, OPTION(options, prompt), OPTION(options, generate), OPTION(options, context));
-    if (option && !options->shapes && !options->train && !(options->dims && options->dims[0]))
-        notes_add(&workload->assumptions, REASON_DEFAULT_TOKENS,
-                  "one run of this file, as %s (%s gives token rates)",
-                  options->dims ? "a race times it" : "the latency limit is for",
-                  OPTION(options, generate));
-    if (option)
+    if (asks_about_one_run(reading, counts_tokens))
         return false;
 
     struct accel_error problem;

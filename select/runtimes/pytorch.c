@@ -59,7 +59,7 @@ static const struct runtime_kernels eager_gpu = {
 #define RUNS_ON(device, json, first_line)                                                          \
     .settings = "{\"device\": \"" device "\", \"dtype\": \"$dtype\"" json LAYOUT_JSON "}",         \
     .snippet = first_line "model = model.to(\"" device "\", torch.$dtype" LAYOUT                   \
-                          ")\n" TORCH_CAST("\"" device "\"")
+                          ")$unless_pipeline<\n" TORCH_CAST("\"" device "\"") "$>"
 #define TRAINS_ON(type, device, json, first_line)                                                  \
     .training_settings = "{\"device\": \"" device "\", \"autocast\": $if_fp32<null$>"              \
                          "$unless_fp32<\"$dtype\"$>, \"grad_scaler\": $scales" json "}",           \

@@ -147,9 +147,8 @@ def test_a_step_matches_pytorchs_counter(make, tmp_path):
     weight_bytes = sum(save(part, tmp_path / key) for key, part in parts.items())
 
     workload = probe("inspect", tmp_path)
-    print(make.__name__, workload["macs"] / (counter.get_total_flops() / 2))
     assert workload["warnings"] == []
     assert workload["weight_bytes"] == weight_bytes
     assert workload["estimated"] == (make in ESTIMATED)
-    tolerance = 0.1 if make in ESTIMATED else 0.005
+    tolerance = 0.07 if make in ESTIMATED else 0.0001
     assert workload["macs"] == pytest.approx(counter.get_total_flops() / 2, rel=tolerance)
