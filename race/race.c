@@ -1,6 +1,7 @@
 #include "race/race.h"
 
 #include "base/option_names.h"
+#include "model/one_run.h"
 #include "store/results.h"
 
 #include <math.h>
@@ -275,6 +276,7 @@ int race_run(struct select_context *context, const struct accel_model *models, a
                           .given_count = context->model_count};
     log->used_runners = !run;
     context->needs_weights = true;
+    one_run_ask(&context->options);
     int status = check(race, run);
     if (!status)
         status = run ? callback_race(race, run, run_context) : heats_race(race);
