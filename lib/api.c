@@ -5,6 +5,7 @@
 #include "lib/public_call.h"
 #include "model/folder.h"
 #include "model/model.h"
+#include "model/one_run.h"
 #include "os/os.h"
 #include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
@@ -178,7 +179,9 @@ static int forget_file(const struct accel_model *model, const struct accel_optio
                        struct accel_error *error)
 {
     struct accel_workload *workload;
-    int status = model_read(model, options, &workload, error);
+    struct accel_options as_raced = *options;
+    one_run_ask(&as_raced);
+    int status = model_read(model, &as_raced, &workload, error);
     if (!status)
         status = results_remove(options, workload, error);
     accel_workload_free(workload);

@@ -2,6 +2,7 @@
 #include "hub/resolve.h"
 #include "lib/public_call.h"
 #include "model/folder.h"
+#include "model/one_run.h"
 #include "os/os.h"
 #include "pipeline/pipeline.h"
 #include "profiler/profiler.h"
@@ -108,6 +109,7 @@ int accel_record(const struct accel_model *model, const struct accel_options *op
     struct accel_workload *workload;
     struct accel_profile *profile = NULL;
     const struct accel_model chosen = {.path = own_choice.path};
+    one_run_ask(&whole);
     const bool has_variants = chosen.path[0] && stands_for_folder(model, &whole);
     status = pipeline_read_first(has_variants ? &chosen : model, &whole, &workload, error);
     if (!status)

@@ -58,8 +58,11 @@ static void read_json(struct reading *reading)
     if (read_if_saved(reading, text))
         return;
     const struct json *json = reading_parse_json(reading, text, reading->size);
+    unsupported_check_json(reading, json);
     if (json_get(json, "weight_map"))
         checkpoint_read_index(reading, json);
+    else if (diffusion_recognizes(json))
+        diffusion_read(reading, json);
     else if (json_get(json, "model_type") || json_get(json, "pretrained_cfg"))
         hf_model_read(reading, json);
     else if (json_get(json, "layers"))

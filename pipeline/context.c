@@ -2,6 +2,7 @@
 
 #include "core/hub_name.h"
 #include "hub/resolve.h"
+#include "model/one_run.h"
 #include "os/os.h"
 #include "profiler/profiler.h"
 #include "select/runtimes.h"
@@ -158,6 +159,38 @@ int select_context_rank(const struct select_context *context, struct accel_ranki
     return select_rank(&query, ranking, error);
 }
 
+/* A race has timed one run of an ONNX decoder. What was measured comes before a prediction, so the
+ * answer is then about that run too, unless the options count tokens. */
+static int prefer_raced_run(struct select_context *context, const struct accel_model *models,
+                            struct accel_error *error)
+{
+    bool differs = false;
+    FOR_EACH(workload, context->variants.workloads, context->variants.count)
+        differs |= one_run_differs(*workload);
+    if (!differs || context->profile->replayed || context->results.count)
+        return ACCEL_OK;
+    struct select_context raced = *context;
+    struct accel_error problem;
+    raced.variants = (struct variants){0};
+    raced.results = (struct results){0};
+    if (!one_run_ask(&raced.options))
+        return ACCEL_OK;
+    int status = select_context_read_models(&raced, models, &problem);
+    if (!status)
+        status = select_context_load_results(&raced, &problem);
+    const bool was_raced = !status && raced.results.count;
+    struct select_context *unwanted = was_raced ? context : &raced;
+    variants_release(&unwanted->variants);
+    free(unwanted->results.items);
+    if (was_raced) {
+        context->variants = raced.variants;
+        context->results = raced.results;
+    }
+    if (status == ACCEL_ERROR_SYSTEM && error)
+        *error = problem;
+    return status == ACCEL_ERROR_SYSTEM ? status : ACCEL_OK;
+}
+
 int select_context_run(struct select_context *context, const struct accel_model *models,
                        select_fn *select, struct accel_ranking **ranking, struct accel_error *error)
 {
@@ -166,6 +199,8 @@ int select_context_run(struct select_context *context, const struct accel_model 
     int status = select_context_load(context, models, error);
     if (!status)
         status = select_context_load_results(context, error);
+    if (!status)
+        status = prefer_raced_run(context, models, error);
     const struct rank_query query = select_context_query(context, context->profile);
     return status ? status : select(&query, ranking, error);
 }

@@ -1,5 +1,7 @@
 /* A race through our own runners. Each entrant loads, has its outputs checked and runs one round.
  * Those that are left then run in turn. If they do not all fit in memory, they do so in heats. */
+#include "core/diffusion.h"
+#include "model/one_run.h"
 #include "race/entrant.h"
 
 #include "base/option_names.h"
@@ -48,6 +50,10 @@ static int check_runnable(const struct race *race, const struct accel_workload *
     const char *own = runtime_for_format(workload->format), *problem = NULL;
     if (!own || strcmp(workload->format, "config") == 0)
         problem = "has no weights to run";
+    else if (one_run_differs(workload))
+        problem = "is timed for one run of its graph, not for a number of tokens";
+    else if (workload_is_pipeline(workload))
+        problem = "is a pipeline of several models";
     else if (notes_have(&workload->assumptions, REASON_ASSUMED_WEIGHTS))
         problem = "does not have those weights";
     else if (asked != UNKNOWN && asked != ALL_RUNTIMES && strcmp(runtime_words[asked], own) != 0)

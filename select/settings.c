@@ -14,6 +14,7 @@
 #include "select/evaluate.h"
 
 #include "base/text.h"
+#include "core/diffusion.h"
 #include "core/hub_name.h"
 #include "core/quantization.h"
 #include "select/adapters.h"
@@ -244,6 +245,8 @@ static bool condition_holds(const struct renderer *renderer, const char **templa
         return workload->weight_bytes > LARGEST_PROTOBUF;
     if (takes(template, "torchao<"))
         return candidate->conversion || strcmp(workload->format, "pt2") == 0;
+    if (takes(template, "pipeline<"))
+        return workload_is_pipeline(workload);
     if (takes(template, "other<"))
         return candidate->api == ACCEL_API_OTHER;
     if (takes(template, "channels_last<"))
