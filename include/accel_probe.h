@@ -235,8 +235,8 @@ struct accel_error {
 /* A model in a file, or in memory when `data` is set; `path` is then only a label and may be NULL.
  * "@resnet50", "@mobilenet-v2", "@bert-base" and "@llama3-8b" are built-in workloads. A folder
  * stands for all the variants in it; accel_inspect reads the first. A path that does not exist may
- * be a name: org/name in the Hugging Face cache, name:tag in Ollama's store, or hf://org/name[/file]
- * or a hub URL, whose headers are fetched. */
+ * be a name: org/name in the Hugging Face cache, name:tag in Ollama's store, or
+ * hf://org/name[/file] or a hub URL, whose headers are fetched. */
 struct accel_model {
     const char *path;
     const void *data;

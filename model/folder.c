@@ -113,7 +113,8 @@ static bool next_plain_word(const char **name, char word[WORD_BYTES], bool *pass
         const size_t length = strcspn(*name, separators);
         snprintf(word, WORD_BYTES, "%.*s", (int)length, *name);
         *name += length;
-        bool is_mark = false;
+        /* GGUF's quantizations go on with sizes, as in UD-Q4_K_XL. */
+        bool is_mark = list_has(*passed ? "ud,k,s,m,l,xs,xxs,xl,nl,0,1" : "ud", word);
         FOR_EACH(mark, precision_marks, LENGTH(precision_marks))
             is_mark |= os_matches(*mark, word, MATCH_ANY_CASE);
         if (!is_mark)
@@ -268,12 +269,24 @@ static bool is_in_usual_place(const char *name, enum folder_format format)
            (format == GGUF && memmem(name + length, strlen(name + length), name, length - 1));
 }
 
+/* What llama.cpp keeps beside a model: its vision tower, a draft model, and the importance matrix
+ * that it was quantized with. A quantization may be named for that matrix too. */
+static bool is_companion(const char *name)
+{
+    static const char *const patterns[] = {PROJECTOR, "mtp-*.gguf", "dflash-*.gguf",
+                                           "eagle3-*.gguf", "dspark-*.gguf"};
+    FOR_EACH(pattern, patterns, LENGTH(patterns))
+        if (fits(*pattern, name))
+            return true;
+    return fits("*imatrix*.gguf", name) && !folder_name_has_precision(name);
+}
+
 static bool is_member(const char *name, const struct file_rule *rule, bool anywhere)
 {
     const char *files = formats[rule->format].files;
     if (!files)
         return fits(rule->pattern, name);
-    return fits(files, file_name(name)) && !fits(PROJECTOR, file_name(name)) &&
+    return fits(files, file_name(name)) && !is_companion(file_name(name)) &&
            (anywhere || is_in_usual_place(name, rule->format));
 }
 

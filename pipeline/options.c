@@ -10,7 +10,8 @@ enum { MAX_STRUCT_BYTES = 4096 };
 #define ENDS_WITH(type, member)                                                                    \
     (offsetof(type, member) + sizeof(((type *)0)->member) == sizeof(type))
 _Static_assert(ENDS_WITH(struct accel_options, gradient_checkpointing) &&
-                   ENDS_WITH(struct accel_choice, cpu_moe_blocks) && ENDS_WITH(struct accel_run, suspicion),
+                   ENDS_WITH(struct accel_choice, cpu_moe_blocks) &&
+                   ENDS_WITH(struct accel_run, suspicion),
                "a public struct ends in padding");
 
 int options_adopt(const struct accel_options *given, struct accel_options *options,

@@ -7,10 +7,9 @@
  *                 $context, $batch, $rank, $nnapi_flags
  *   Words         $precision (fp16), $dtype (float16), $weights, $program, $exported, $accelerator,
  *                 and $other, the name of a provider that we cannot predict
- *   Lists         "$each_gpu<text$>" gives the text for each GPU in use, with commas between. In it,
- *                 $index is that GPU's, $nth its place, and $gpu_layers and $gpu_mib its part
- *   Booleans      $half and $scales for JSON; $Half and $Full for Python
- *   Conditions    those of condition_holds */
+ *   Lists         "$each_gpu<text$>" gives the text for each GPU in use, with commas between. In
+ * it, $index is that GPU's, $nth its place, and $gpu_layers and $gpu_mib its part Booleans $half
+ * and $scales for JSON; $Half and $Full for Python Conditions    those of condition_holds */
 #include "select/evaluate.h"
 
 #include "base/text.h"

@@ -73,7 +73,8 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking, siz
     else if (best->rejection.code)
         SET_TEXT(verdict, "%8s  %s", "-", reason_text(&best->rejection));
     else
-        SET_TEXT(verdict, "%8s  %-7s%-4s %s%s", show_bytes(gpu_bytes(best)).text, best->gpus ? SET_TEXT(gpus, "%d GPUs", best->gpu_count) : best->device,
+        SET_TEXT(verdict, "%8s  %-7s%-4s %s%s", show_bytes(gpu_bytes(best)).text,
+                 best->gpus ? SET_TEXT(gpus, "%d GPUs", best->gpu_count) : best->device,
                  best->host_memory_bytes > 0 ? "+CPU" : "",
                  isnan(best->generate_tokens_per_s) ? show_duration(best->latency_ms).text
                                                     : show_number(best->generate_tokens_per_s).text,
@@ -108,6 +109,7 @@ bool text_put_downloads(struct writer *out, const struct accel_ranking *ranking)
         writer_wrapped(out, STYLE_PLAIN, 0, 2,
                        "A larger file is usually more accurate, and the largest that fits on %s is "
                        "%s. For its lines, name it: %s",
-                       largest->gpus ? "the GPUs" : choice->device, describe_variant(ranking, largest), largest->model);
+                       largest->gpus ? "the GPUs" : choice->device,
+                       describe_variant(ranking, largest), largest->model);
     return true;
 }

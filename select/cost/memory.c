@@ -47,10 +47,10 @@ double memory_working_bytes(const struct memory_model *memory, bool has_head, do
                : memory->base_bytes + memory->cost->activation_bytes * ACTIVATION_SLACK;
 }
 
-/* The workload gives the KV cache's size at 16 bits. */
+/* The workload gives the KV cache's size at 16 bits. An int8 model's is in fp32. */
 static double kv_cache_factor(const struct cost_scenario *scenario)
 {
-    return scenario->precision == FP32 && !scenario->kernels->like_llama_cpp ? 2 : 1;
+    return precision_bytes[scenario->precision] != 2 && !scenario->kernels->like_llama_cpp ? 2 : 1;
 }
 
 static double kv_cache_bytes(const struct language *language, struct cache_policy policy)

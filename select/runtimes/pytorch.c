@@ -98,7 +98,7 @@ static const struct runtime_kernels eager_gpu = {
                 "{$each_gpu<\"$index\":\"$gpu_mibMiB\"$>}$>}",                                     \
     .snippet = "import torch\n$if_loads<" LOADS                                                    \
                "$>$unless_loads<model = model.to(\"cuda:$index\", torch.$dtype" LAYOUT             \
-               ")$>\n" TORCH_CAST("\"cuda:$first_index\"")
+               ")$>$unless_pipeline<\n" TORCH_CAST("\"cuda:$first_index\"") "$>"
 #define GPU(api)                                                                                   \
     .apis = BIT(ACCEL_API_##api), .precisions = FLOATS, .kernels = &eager_gpu, .startup_ms = 1000, \
     .base_memory_bytes = 400 * MIB, .multi_gpu = true, RUNS_ON_GPUS,                               \

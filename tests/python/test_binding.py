@@ -218,7 +218,7 @@ def test_a_fleet_is_ranked():
         ("llama.cpp", "rocm", '"ROCm1"', '"ROCm0"'),
         ("onnxruntime", "cuda", '"device_id": 1', '"device_id": 0'),
         ("pytorch", "rocm", '"cuda:1"', '"cuda:0"'),
-        ("llama.cpp", "cuda", '"--split-mode"', '"--split-mode"'),
+        ("llama.cpp", "cuda", '"CUDA0,CUDA1"', '"CUDA0,CUDA1"'),
         ("executorch", "cuda", '"cuda:1"', '"cuda:0"'),
         ("ncnn", "vulkan", '"vulkan_device": 1', '"vulkan_device": 1'),
     ],

@@ -204,10 +204,14 @@ TEST(quantizations_are_compared_for_the_price_of_one_vocabulary)
     begin();
     FOR_EACH(file, files, LENGTH(files))
         write_gguf(formatted("hub/quants/m-%s.gguf", file->name), file->type, "token");
+    /* Real repositories have these too, and two quantizations that came out alike. */
+    write_text("hub/quants/m-imatrix.gguf", "GGUF");
+    write_text("hub/quants/mtp-m-Q8_0.gguf", "GGUF");
+    write_gguf("hub/quants/m-UD-Q6_K_XL.gguf", 14, "token");
     const char *select =
         "accel-probe select hf://org/quants --profile " MEASURED " --context 1024 --max-memory";
     const char *text = shell("%s 1500MiB", select).out;
-    assert_in_range(hub_counts.bytes, VOCABULARY * 17, VOCABULARY * 18 + (1 << 20) + 100000);
+    assert_in_range(hub_counts.bytes, VOCABULARY * 17, VOCABULARY * 18 + (1 << 20) + 200000);
     assert_contains(text, "Use m-Q4_0.gguf");
     assert_contains(text, "hf download org/quants \"m-Q4_0.gguf\" --local-dir org/quants\n");
     assert_contains(text, "-m \"org/quants/m-Q4_0.gguf\"");
