@@ -13,8 +13,7 @@ def verdict_on(path, parameters, cache_bytes):
     try:
         workload = probe("inspect", path, "--context", str(causal_zoo.CONTEXT))
     except subprocess.CalledProcessError as refusal:
-        assert json.loads(refusal.output)["error"]["code"] == "unsupported_format"
-        return False, True
+        return False, json.loads(refusal.output)["error"]["code"] == "unsupported_format"
     language = workload["language"]
     # A config alone counts its towers apart, in bytes.
     towers = language["tower_bytes"] * workload["parameters"] / workload["weight_bytes"]
