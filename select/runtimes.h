@@ -18,7 +18,7 @@
  * "Adding a runtime" in docs/architecture.md lists the other places that name each runtime.
  *
  * Lists are separated by commas, and sets are made of BIT(). Settings, snippets and recipes are
- * templates, whose variables and conditions are listed at the top of select/settings.c. */
+ * templates, whose variables and conditions are listed at the top of select/template.h. */
 #pragma once
 
 #include "core/profile.h"

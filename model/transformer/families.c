@@ -60,48 +60,39 @@ static const struct model_family families[] = {
     {"clip_vision_model", VIT | FIRST_NORM | NO_PATCH_BIAS, 2, MEDIUM_IMAGE, 0},
 };
 
-#define DECODERS(types, traits, period)                                                            \
-    {                                                                                              \
-        types, traits, 2, MEDIUM_TEXT, period                                                      \
-    }
-
 /* tests/real/test_causal_models.py compares each with the library's class. */
 static const struct model_family decoders[] = {
-    DECODERS("afmoe,aria_text,axk1,axk2,bailing_hybrid,beam,bitnet,cpmant,cwm,dbrx,deepseek_v32,"
-             "diffllama,"
-             "doge,dory,dots1,dots3_note_text,emu3_text_model,ernie4_5_moe,exaone4,exaone_moe,"
-             "falcon_h1,flex_olmo,flint,glm,glm4,"
-             "glm4_moe,glm4_moe_lite,glm_moe_dsa,granite_swa,granitemoe,granitemoe_swa,"
-             "granitemoehybrid,granitemoeshared,helium,hunyuan_v1_dense,hunyuan_v1_moe,hy_v3,hy_v4,"
-             "hyperclovax,inkling_text,inkling2_text,inkling2_loop_text,jamba,kimi_linear,kolibri1,"
-             "kolibri1_1,laguna,lara_mini,llama4_text,longcat_flash,mellum,mimo_v2_flash,minicpm3,"
-             "minicpm5_moe,minimax,"
-             "minimax_m2,minimax_m3_vl_text,ministral3,mllama_text_model,olmo,olmo2,olmo3,olmo_"
-             "hybrid,olmoe,"
-             "qwen3_next,qwen3_5_text,qwen3_5_moe_text,qwen3_vl_moe_text,qwen4_text,qwen4_moe_text,"
-             "qwen4_exp_text,seed_oss,"
-             "solar_open,stablelm,youtu",
-             LLAMA, 0),
-    DECODERS("deepseek_v4,ministral,moshi,phimoe", LLAMA, ALL_SLIDE),
-    DECODERS("cohere,ernie4_5,lfm2,lfm2_moe,lfm3,modernbert-decoder,recurrent_gemma,zaya",
-             LLAMA | TIED, 0),
-    DECODERS("vaultgemma", LLAMA | TIED, 2),
-    DECODERS("cohere2,cohere2_moe,cohere_compass_text", LLAMA | TIED, 4),
-    DECODERS("gemma3n_text", LLAMA | TIED, 5),
-    DECODERS("gemma4_text,gemma4_unified_text", LLAMA | TIED, 6),
-    DECODERS("apertus,apertus1p5_text,arcee,codegen,ergo,gpt_neox_japanese,jais2,nanochat,nemotron,"
-             "nemotron_h,persimmon",
-             LLAMA & ~GATED, 0),
-    DECODERS("bamba,xlstm", LLAMA | RECURRENT, 0),
-    DECODERS("falcon_mamba,mamba,mamba2", DECODER | LAST_NORM | RECURRENT | TIED, 0),
-    DECODERS("rwkv", DECODER | LAST_NORM | RECURRENT, 0),
-    DECODERS("ctrl,xglm", GPT | TIED, 0),
-    DECODERS("biogpt,git,openai-gpt", GPT | POSITIONS | TIED, 0),
-    DECODERS("bert-generation,xlm", BERT, 0),
-    DECODERS(
-        "big_bird,data2vec-text,ernie,megatron-bert,roberta-prelayernorm,roformer,xlm-roberta-xl",
-        BERT | SEGMENTS, 0),
-    DECODERS("blenderbot,blenderbot-small,mvp,pegasus,plbart,trocr", BOTH | CLASSIC | POSITIONS, 0),
+    {"afmoe,aria_text,axk1,axk2,bailing_hybrid,beam,bitnet,cpmant,cwm,dbrx,deepseek_v32,"
+     "diffllama,doge,dory,dots1,dots3_note_text,emu3_text_model,ernie4_5_moe,exaone4,"
+     "exaone_moe,falcon_h1,flex_olmo,flint,glm,glm4,glm4_moe,glm4_moe_lite,glm_moe_dsa,"
+     "granite_swa,granitemoe,granitemoe_swa,granitemoehybrid,granitemoeshared,helium,"
+     "hunyuan_v1_dense,hunyuan_v1_moe,hy_v3,hy_v4,hyperclovax,inkling_text,inkling2_text,"
+     "inkling2_loop_text,jamba,kimi_linear,kolibri1,kolibri1_1,laguna,lara_mini,"
+     "llama4_text,longcat_flash,mellum,mimo_v2_flash,minicpm3,minicpm5_moe,minimax,"
+     "minimax_m2,minimax_m3_vl_text,ministral3,mllama_text_model,olmo,olmo2,olmo3,"
+     "olmo_hybrid,olmoe,qwen3_next,qwen3_5_text,qwen3_5_moe_text,qwen3_vl_moe_text,"
+     "qwen4_text,qwen4_moe_text,qwen4_exp_text,seed_oss,solar_open,stablelm,youtu",
+     LLAMA, 2, MEDIUM_TEXT, 0},
+    {"deepseek_v4,ministral,moshi,phimoe", LLAMA, 2, MEDIUM_TEXT, ALL_SLIDE},
+    {"cohere,ernie4_5,lfm2,lfm2_moe,lfm3,modernbert-decoder,recurrent_gemma,zaya", LLAMA | TIED, 2,
+     MEDIUM_TEXT, 0},
+    {"vaultgemma", LLAMA | TIED, 2, MEDIUM_TEXT, 2},
+    {"cohere2,cohere2_moe,cohere_compass_text", LLAMA | TIED, 2, MEDIUM_TEXT, 4},
+    {"gemma3n_text", LLAMA | TIED, 2, MEDIUM_TEXT, 5},
+    {"gemma4_text,gemma4_unified_text", LLAMA | TIED, 2, MEDIUM_TEXT, 6},
+    {"apertus,apertus1p5_text,arcee,codegen,ergo,gpt_neox_japanese,jais2,nanochat,nemotron,"
+     "nemotron_h,persimmon",
+     LLAMA & ~GATED, 2, MEDIUM_TEXT, 0},
+    {"bamba,xlstm", LLAMA | RECURRENT, 2, MEDIUM_TEXT, 0},
+    {"falcon_mamba,mamba,mamba2", DECODER | LAST_NORM | RECURRENT | TIED, 2, MEDIUM_TEXT, 0},
+    {"rwkv", DECODER | LAST_NORM | RECURRENT, 2, MEDIUM_TEXT, 0},
+    {"ctrl,xglm", GPT | TIED, 2, MEDIUM_TEXT, 0},
+    {"biogpt,git,openai-gpt", GPT | POSITIONS | TIED, 2, MEDIUM_TEXT, 0},
+    {"bert-generation,xlm", BERT, 2, MEDIUM_TEXT, 0},
+    {"big_bird,data2vec-text,ernie,megatron-bert,roberta-prelayernorm,roformer,xlm-roberta-xl",
+     BERT | SEGMENTS, 2, MEDIUM_TEXT, 0},
+    {"blenderbot,blenderbot-small,mvp,pegasus,plbart,trocr", BOTH | CLASSIC | POSITIONS, 2,
+     MEDIUM_TEXT, 0},
 };
 
 #define SIZES(vocabulary, width, wide, blocks, heads, longest)                                     \
