@@ -10,7 +10,9 @@ const char version_text[] = "accel-probe " ACCEL_VERSION "\n"
 
 #define MODELS                                                                                     \
     "MODEL is an ONNX, TFLite, PyTorch, safetensors or GGUF file, a folder, a\n"                   \
-    "config.json, or @resnet50, @mobilenet-v2, @bert-base or @llama3-8b.\n"
+    "config.json, or @resnet50, @mobilenet-v2, @bert-base or @llama3-8b. It may\n"                 \
+    "also be a name: org/name in the Hugging Face cache, name:tag in Ollama's store,\n"            \
+    "or hf://org/name on the hub, of which only the headers are fetched.\n"
 
 static const struct topic {
     const char *usage, *summary, *details, *examples;
@@ -35,6 +37,7 @@ static const struct topic {
                 "  accel-probe select model.onnx --batch 8 --explain\n"
                 "  accel-probe select model.onnx model_int8.onnx --format env\n"
                 "  accel-probe select @llama3-8b --weights q4_k_m --context 8k\n"
+                "  accel-probe select hf://HuggingFaceTB/SmolLM2-135M-Instruct\n"
                 "  accel-probe select model.onnx -o report.html\n"},
     [RACE] = {"race MODEL...", "run the model, and remember the winner",
               "Runs the leading candidates in the model's own runtime, checks their outputs,\n"

@@ -26,6 +26,7 @@ struct hf_model {
     const struct stored_tensors *tensors;
     bool is_known;
     bool from_tensors; /* The plan's weights are the checkpoint's, and not the config's. */
+    double planned;    /* the config's parameters, if the tensors overruled them */
     struct towers towers;
     struct config config;
     struct transformer plan;
@@ -48,7 +49,7 @@ static int float_precision(const struct hf_model *model)
     const struct config outer = {.json = model->json};
     const char *type = json_text(config_find(&outer, "dtype,torch_dtype"));
     type = type ? type : json_text(config_find(&model->config, "dtype,torch_dtype"));
-    type = type ? type : "";
+    type = type ? type : model->packing.method ? "bfloat16" : "";
     int most = strcmp(type, "float16") == 0 ? FP16 : strcmp(type, "bfloat16") == 0 ? BF16 : FP32;
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         if (precision != INT8 && sum_of(tensors, precision_words[precision], false) >
@@ -163,8 +164,12 @@ static void plan_from_config(struct reading *reading, struct hf_model *model)
     for (const char *keys = UNPLANNED_KEYS; list_next(&keys, key, sizeof key);)
         if (config_is_set(config_find(config, key)))
             config_doubt(config, "the weights that its %s adds are not counted", key);
+    if (json_get(model->json, "talker_config") && !model->tensors->count)
+        config_doubt(config, "the weights with which it speaks are not counted");
     config_add_weights(config);
-    packing_mark(config, &model->packing);
+    struct config marking = *config; /* The tensors will settle what it doubts. */
+    marking.doubt = model->tensors->count ? (char[DOUBT_BYTES]){""} : config->doubt;
+    packing_mark(&marking, &model->packing);
     if (model->tensors->count)
         check_tensors(reading, model);
     packing_apply(&model->packing, &model->plan);
@@ -189,16 +194,20 @@ static void make_plan(struct reading *reading, void *context)
     model->is_known = config_open(config, reading, model->json, tensor_plan_sizes, model->tensors);
     if (!model->is_known)
         return;
-    config->pools = !ends_with(config->class, "Model") && config->class[0] &&
-                    has_pooling(reading) && !reading_counts_as_results1(reading);
+    config->pools =
+        (config->is_causal || (!ends_with(config->class, "Model") && config->class[0])) &&
+        has_pooling(reading) && !reading_counts_as_results1(reading);
     model->packing = packing_of(config, model->json);
-    if (!config->is_exact && plan_from_tensors(reading, model))
+    /* Packed shapes say little, so a known family's config gives those. */
+    if (!config->is_exact && !(config->is_listed && model->packing.method) &&
+        plan_from_tensors(reading, model))
         return;
     plan_from_config(reading, model);
-    if (!model->tensors->count || !config->is_exact ||
+    if (!model->tensors->count || !config->is_exact || model->packing.method ||
         !differs(model, plan_parameters(&model->plan)))
         return;
     const struct transformer planned = model->plan;
+    model->planned = plan_parameters(&model->plan);
     if (plan_from_tensors(reading, model))
         reading->differs_from_results1 = true;
     else
@@ -222,9 +231,13 @@ static void take_stored_totals(struct accel_workload *workload, const struct hf_
     workload->weight_bytes = sum_of(model->tensors, NULL, true);
 }
 
-static void add_towers(struct reading *reading, const struct hf_model *model)
+static void finish_from_tensors(struct reading *reading, const struct hf_model *model)
 {
     struct accel_workload *workload = reading->workload;
+    if (model->planned)
+        notes_add(&workload->warnings, REASON_CONFIG_MISMATCH,
+                  CONFIG " has %s parameters, but the weights, which we go by, hold %s",
+                  show_count(model->planned).text, show_count(workload->parameters).text);
     workload->parameters += model->towers.elements;
     workload->weight_bytes += model->towers.bytes;
     const double stored = count_plain(model), bytes = sum_of(model->tensors, NULL, true);
@@ -256,7 +269,7 @@ static void build(struct reading *reading, struct hf_model *model)
         notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE, "%s", config->doubt);
     workload->estimated = workload->guessed = config->doubt[0];
     if (model->from_tensors)
-        add_towers(reading, model);
+        finish_from_tensors(reading, model);
     else if (model->tensors->count)
         take_stored_totals(workload, model);
 }

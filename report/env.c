@@ -108,6 +108,12 @@ static char *variables_of(const struct accel_ranking *ranking, const struct cand
     assign(&out, "LATENCY_MS", latency);
     assign(&out, "BASIS", choice->basis ? basis_words[choice->basis] : "");
     assign_number(&out, "GPU_LAYERS", choice->gpu_layers);
+    char gpus[MAX_SHARING_GPUS * 12] = "";
+    FOR_EACH(share, choice->gpus, (size_t)choice->gpu_count)
+        ADD_TEXT(gpus, "%s%d", gpus[0] ? "," : "", share->index);
+    assign(&out, "GPU_INDICES", gpus);
+    assign_number(&out, "CPU_MOE_BLOCKS",
+                  choice->cpu_moe_blocks ? choice->cpu_moe_blocks : UNKNOWN);
     assign_number(&out, "LOSS_SCALING", choice->trains ? choice->loss_scaling : UNKNOWN);
     assign_number(&out, "MAX_BATCH", isnan(choice->max_batch) ? UNKNOWN : (int)choice->max_batch);
     assign_number(&out, "COMPLETE", ranking->complete);

@@ -32,16 +32,19 @@ static bool may_join(const struct cost_context *context, const struct candidate 
 /* Generation is bound by memory, so its bandwidth orders the GPUs. Like cards measure a little
  * differently, and keep the profile's order. */
 static size_t list_peers(struct cost_context *context, const struct candidate *candidate,
-                         struct peer peers[MAX_SHARING_GPUS])
+                         double least_bytes, struct peer peers[MAX_SHARING_GPUS])
 {
     const struct accel_profile *profile = context->input->profile;
+    /* More of Vulkan's longer names would not fit in the settings of struct accel_choice. */
+    const size_t most = candidate->api == ACCEL_API_VULKAN ? 12 : MAX_SHARING_GPUS;
     size_t count = 0;
     FOR_EACH(device, profile->devices, profile->device_count) {
         const struct route *route = device->routes;
         while (route < device->routes + device->route_count &&
                !may_join(context, candidate, device, route))
             route++;
-        if (route == device->routes + device->route_count || count == MAX_SHARING_GPUS)
+        if (route == device->routes + device->route_count || count == most ||
+            device_free_bytes(device) < least_bytes)
             continue;
         struct route_estimate estimate;
         context->out_of_memory |= !route_estimate_init(&estimate, profile, device, route);
@@ -155,6 +158,17 @@ static void adopt(struct cost_context *context, const struct placement_problem *
     check_host_memory(context, candidate);
 }
 
+/* A GPU that cannot take any one of the layers, as when it is busy, is left out. */
+static double least_useful_bytes(const struct placement_problem *problem)
+{
+    const struct memory_model *memory = problem->memory;
+    double largest = 0;
+    for (int layer = 1; layer <= memory->scenario->workload->language.blocks + 1; layer++)
+        largest = fmax(largest, problem->gpus->blocks[layer].weight_bytes +
+                                    memory_block_bytes(memory, layer));
+    return largest + problem->margin + memory_working_bytes(memory, true, 0);
+}
+
 void placement_apply(struct cost_context *context, const struct execution_provider *provider,
                      const struct memory_model *memory, struct cost *cost,
                      struct candidate *candidate)
@@ -175,8 +189,9 @@ void placement_apply(struct cost_context *context, const struct execution_provid
         return;
 
     struct peer peers[MAX_SHARING_GPUS];
-    const size_t found =
-        provider->multi_gpu && !is_capped ? list_peers(context, candidate, peers) : 0;
+    const size_t found = provider->multi_gpu && !is_capped
+                             ? list_peers(context, candidate, least_useful_bytes(&problem), peers)
+                             : 0;
     const size_t count = found && peers->gpu.device == context->device ? found : 1;
     const size_t stride = (size_t)scenario->workload->language.blocks + 2;
     /* The first of these are the CPU's. */

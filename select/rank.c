@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Leaving the CPU, lowering the precision, converting a file and scaling a loss each cost trouble
- * or accuracy, so each must win by its margin. */
+/* Leaving the CPU, taking more GPUs, lowering the precision, converting a file and scaling a loss
+ * each cost trouble or accuracy, so each must win by its margin. */
 #define DEVICE_MARGIN 1.15
 #define PRECISION_MARGIN 1.08
 #define CONVERSION_MARGIN 1.02
@@ -30,8 +30,12 @@ static bool is_rejected(const struct candidate *candidate)
 double select_cost_with_margins(const struct candidate *candidate)
 {
     double cost = isnan(candidate->cost_ms) ? 1e100 : candidate->cost_ms;
+    /* A language model is made to run in its own precision, and fp32 would double its memory. */
+    const bool is_plainest = isnan(candidate->generate_tokens_per_s)
+                                 ? candidate->precision == FP32
+                                 : !candidate->changes_precision;
     return cost * (candidate->api == ACCEL_API_NATIVE ? 1 : DEVICE_MARGIN) *
-           (candidate->precision == FP32 ? 1 : PRECISION_MARGIN) *
+           (is_plainest ? 1 : PRECISION_MARGIN) * (candidate->gpus ? DEVICE_MARGIN : 1) *
            (candidate->conversion ? CONVERSION_MARGIN : 1) *
            (candidate->loss_scaling ? LOSS_SCALING_MARGIN : 1) *
            (candidate->from_attributes ? ESTIMATE_MARGIN : 1);

@@ -167,20 +167,30 @@ static void apply_switches(struct config *config)
         config->traits |= GATED;
 }
 
+static const char *class_of(const struct json *json)
+{
+    const char *class = json_text(json_item(json_get(json, "architectures"), 0));
+    return class ? class : "";
+}
+
 /* A copy of `part`, in which the outer config and then the family fill the gaps. */
 static const struct json *completed(struct reading *reading, const struct json *part,
                                     const struct json *outer)
 {
     struct json *json = json_new(JSON_TYPE_OBJECT, &reading->documents);
     json_put_members(json, part);
+    const char *type = config_text(part, "model_type");
+    if (!family_of(type) && !decoder_family_of(type) && family_type_of_class(class_of(part)))
+        json_put_string(json, "model_type", type = family_type_of_class(class_of(part)));
+    if (json_get(part, "padded_vocab_size"))
+        json_put(json, "vocab_size", json_get(part, "padded_vocab_size"));
     char key[48];
     for (const char *keys = "vocab_size,tie_word_embeddings"; list_next(&keys, key, sizeof key);)
         if (!json_is_given(json_get(json, key)) && json_get(outer, key))
             json_put(json, key, json_get(outer, key));
     if (json_is(json_get(outer, "tie_word_embeddings"), JSON_TYPE_TRUE))
         json_put_bool(json, "tie_word_embeddings", true);
-    for (const char *pairs = family_defaults(config_text(part, "model_type"));
-         list_next(&pairs, key, sizeof key);) {
+    for (const char *pairs = family_defaults(type); list_next(&pairs, key, sizeof key);) {
         char *equals = key + strcspn(key, "=");
         *equals = '\0';
         if (!json_get(json, key))
@@ -247,25 +257,33 @@ static void take_seen_sizes(struct config *config, struct seen_sizes seen)
 bool config_open(struct config *config, struct reading *reading, const struct json *json,
                  struct seen_sizes (*see)(const void *context), const void *context)
 {
-    const char *class = json_text(json_item(json_get(json, "architectures"), 0));
+    /* A model that speaks has its language model in a part of its own. */
+    const struct json *thinker = json_get(json, "thinker_config"),
+                      *outer = thinker ? thinker : json;
     const struct json *text_part =
-        config_find(&(struct config){.json = json}, "text_config,llm_config,language_config");
-    *config = (struct config){.reading = reading, .class = class ? class : "", .block = UNKNOWN};
+        config_find(&(struct config){.json = outer}, "text_config,llm_config,language_config");
+    const char *class = class_of(json);
+    *config = (struct config){.reading = reading, .class = class, .block = UNKNOWN};
     if (!json_is(json, JSON_TYPE_OBJECT))
         return false;
     config->doubt = reading_alloc(reading, DOUBT_BYTES, 1);
-    config->is_causal = ends_with(config->class, "ForCausalLM") ||
-                        strstr(config->class, "LMHead") ||
-                        ends_with(config->class, "GenerationDecoder");
-    const bool generates =
-                   config->is_causal || ends_with(config->class, "ForConditionalGeneration"),
+    /* A repository with code of its own calls its class what it likes, and lists its uses. */
+    const bool is_mapped = json_get(json_get(json, "auto_map"), "AutoModelForCausalLM") &&
+                           (!strstr(class, "For") || ends_with(class, "Generation")) &&
+                           !family_of(config_text(json, "model_type"));
+    const bool is_named =
+        ends_with(class, "ForCausalLM") || ends_with(class, "ForConditionalGeneration");
+    config->is_causal = ends_with(class, "ForCausalLM") || strstr(class, "LMHead") ||
+                        ends_with(class, "GenerationDecoder") || thinker ||
+                        (is_mapped && !config_is_set(json_get(json, "is_encoder_decoder")));
+    const bool generates = config->is_causal || is_named,
                is_nested = generates && json_is(text_part, JSON_TYPE_OBJECT);
     config->has_towers = is_nested || (generates && json_get(json, "vision_config"));
-    config->json = completed(reading, is_nested ? text_part : json, json);
+    config->json = completed(reading, is_nested ? text_part : outer, outer);
     find_family(config);
-    const bool was_read = family_of(config_text(config->json, "model_type")) ||
-                          (has_usual_sizes(config) &&
-                           (config->has_towers || ends_with(config->class, "ForCausalLM")));
+    const bool was_read = family_of(config_text(json, "model_type")) ||
+                          (is_named && has_usual_sizes(config) &&
+                           (config->has_towers || ends_with(class, "ForCausalLM")));
     if (!config->family && config->is_causal)
         take_seen_sizes(config, see(context));
     if (!config->family || (!was_read && reading_counts_as_results1(reading)))

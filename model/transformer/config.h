@@ -8,7 +8,9 @@
 #define DEPTH_KEYS "num_hidden_layers,n_layer,n_layers,num_layers,decoder_layers"
 #define HEAD_KEYS "num_attention_heads,n_head,n_heads,attention_heads"
 /* Parts of the names of modules for images or sound. */
-#define TOWER_NAMES "vision,visual,vit.,audio,image,multi_modal,mm_proj,speech,vqmodel,whisper"
+#define TOWER_NAMES                                                                                \
+    "vision,visual,vit.,audio,image,multi_modal,mm_proj,speech,vqmodel,whisper,talker,2wav,.vpm.," \
+    "resampler"
 
 enum { DOUBT_BYTES = 160 };
 

@@ -88,6 +88,10 @@ static unsigned kind_of(const struct config *config)
     }
     if (!attends_by_position(config))
         return RECURS;
+    const bool is_listed = json_length(config_find(config, "no_rope_layers"));
+    if (config_hint(config, "attention_chunk_size") &&
+        (is_listed ? config_hint(config, "no_rope_layers") != 0 : (config->block + 1) % 4 != 0))
+        return ATTENDS | CHUNKS;
     const bool compresses = config_hint(config, "compress_ratios");
     return ATTENDS | (slides_by_position(config) ? SLIDES : 0) |
            (config_hint(config, "index_topk") && !compresses ? INDEXES : 0) |
@@ -139,7 +143,9 @@ static double key_heads(const struct config *config, const struct block *block)
     if (config_flag(config, "new_decoder_architecture", false))
         return config_size_or(config, "num_kv_heads", block->heads);
     const double usual = config_size_or(
-        config, "num_key_value_heads,attn_config.kv_n_heads,num_attention_groups", block->heads);
+        config,
+        "num_key_value_heads,attn_config.kv_n_heads,num_attention_groups,multi_query_group_num",
+        block->heads);
     return config->traits & MULTI_QUERY
                ? 1
                : own_size(config, block->kind, "swa_num_key_value_heads",
@@ -209,17 +215,17 @@ void config_describe_block(const struct config *config, struct block *block, boo
 
 void config_doubt_unread_keys(const struct config *config)
 {
-    static const char *const patterns[] = {"*window*",        "*loop*",      "*cycle*",
-                                           "*recurren*",      "*compress*",  "*kv*shar*",
-                                           "*shar*kv*",       "*kv*source*", "*kv*reuse*",
-                                           "*layer*pattern*", "use_cla",     "*block_configs"};
+    static const char *const patterns[] = {
+        "*window*",        "*loop*",    "*cycle*",       "*recurren*", "*compress*",
+        "*kv*shar*",       "*shar*kv*", "*kv*source*",   "*kv*reuse*", "*attention*chunk*",
+        "*layer*pattern*", "use_cla",   "*block_configs"};
     const bool is_listed =
         config_find(config, TYPE_LISTS ",sliding_window_pattern,use_sliding_window");
     JSON_FOR_MEMBERS(value, config->json) {
         const bool is_read =
             list_has("num_kv_shared_layers,kv_sharing_modes,kv_source_layers,max_window_layers,"
                      "use_sliding_window,sliding_window_pattern,_sliding_window_pattern,"
-                     "indexer_compress_ratio,hybrid_layer_pattern",
+                     "attention_chunk_size,indexer_compress_ratio,hybrid_layer_pattern",
                      value->key) ||
             (is_listed && list_has(WINDOW_KEYS, value->key));
         FOR_EACH(pattern, patterns, is_read || !config_is_set(value) ? 0 : LENGTH(patterns))

@@ -150,7 +150,8 @@ double config_tower_elements(const struct config *config, const struct json *out
     double elements = 0;
     for (const char *const *key = (const char *[]){"vision_config", "audio_config", NULL}; *key;
          key++) {
-        const struct config tower = {.json = json_get(outer, *key)};
+        const struct json *thinker = json_get(outer, "thinker_config");
+        const struct config tower = {.json = json_get(thinker ? thinker : outer, *key)};
         const double width = config_hint(&tower, "embed_dim," WIDTH_KEYS),
                      wide = config_hint(&tower, "intermediate_size");
         const double depth = config_hint(

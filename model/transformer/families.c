@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 enum {
     CLASSIC = BIASES | SHIFTED_NORMS,
     LLAMA = DECODER | GATED | ROTARY | LAST_NORM,
@@ -130,6 +132,19 @@ static const struct {
     {"recurrent_gemma", "mixer_matrices=3,counts_both_halves=1"},
     {"moshi", "counts_both_halves=1"},
 };
+
+const char *family_type_of_class(const char *class)
+{
+    static const char *const types[][2] = {
+        {"LlamaForCausalLM", "llama"},           {"MistralForCausalLM", "mistral"},
+        {"Qwen2ForCausalLM", "qwen2"},           {"Qwen3ForCausalLM", "qwen3"},
+        {"Qwen3MoeForCausalLM", "qwen3_moe"},    {"DeepseekV2ForCausalLM", "deepseek_v2"},
+        {"DeepseekV3ForCausalLM", "deepseek_v3"}};
+    FOR_EACH(pair, types, LENGTH(types))
+        if (strcmp((*pair)[0], class) == 0)
+            return (*pair)[1];
+    return NULL;
+}
 
 const char *family_defaults(const char *type)
 {

@@ -51,6 +51,9 @@ struct model_family {
  * second kind is for generating alone, and its plan may lack small weights such as norms. */
 const struct model_family *family_of(const char *type);
 const struct model_family *decoder_family_of(const char *type);
+/* Returns the model_type of a class that other publishers reuse under a type of their own, or NULL.
+ */
+const char *family_type_of_class(const char *class);
 /* What the library takes for the keys that a config leaves out, as a list of key=value. A few keys
  * are our own, for what is fixed in the family's code. */
 const char *family_defaults(const char *type);

@@ -6,17 +6,22 @@
 /* GPTQ and its like pack the weights, and compute in floats. */
 struct weight_packing {
     const char *method; /* NULL for plain floats */
+    const struct json *settings;
     double value_bits;
     double bits; /* for each packed weight, with its share of the scales */
-    bool is_mlx; /* which packs the embeddings and the head too */
+    bool knows_bits;
+    bool is_uniform; /* A packed tensor's bytes say how many weights it holds. */
+    bool is_mlx;     /* which packs the embeddings and the head too */
     bool only_experts;
-    const struct json *ignored, *groups; /* which name the modules that are left out, or packed */
 };
 
 /* `outer` is the whole config.json. This may go on to another file. */
 struct weight_packing packing_of(const struct config *config, const struct json *outer);
 
-/* Sets each weight's `is_packed`. */
+/* Returns the bits that some settings give as a number, or 0. */
+double packing_stated_bits(const struct json *scheme);
+
+/* In packed_modules.c. Sets each weight's `packed_share`. */
 void packing_mark(const struct config *config, const struct weight_packing *packing);
 
 struct packed_size {

@@ -29,7 +29,9 @@ struct weight {
     double experts; /* 0 unless there are several such matrices, of which a token uses some */
     double elements, bytes;
     enum precision precision;
-    bool tied, is_packed;
+    double packed_share; /* its bits over those that its quantizer mostly gives; 0 if it is not
+                            packed */
+    bool tied;
 };
 
 enum block_kind {

@@ -92,15 +92,19 @@ static struct group *group_of(struct sorter *sorter, const struct tensor_name *n
     return *(struct group **)READING_APPEND(reading, sorter->in_order, sorter->group_count) = group;
 }
 
-/* Packed weights are integers that each hold several. */
+/* Packed weights are integers that each hold several. bitsandbytes may keep them in one column of
+ * any type. */
 static bool is_packed(const struct sorter *sorter, const struct stored_tensor *tensor)
 {
-    return sorter->packing->method && !list_has("fp32,fp16,bf16,fp64", tensor->type);
+    return tensor->shape.rank >= 2 &&
+           (!list_has("fp32,fp16,bf16,fp64,int64,bool", tensor->type) ||
+            (sorter->packing->method && tensor->shape.dims[1] == 1 && tensor->shape.rank == 2));
 }
 
 static double elements_of(const struct sorter *sorter, const struct stored_tensor *tensor)
 {
-    return is_packed(sorter, tensor) && list_has("uint8,int32,other", tensor->type)
+    return is_packed(sorter, tensor) && sorter->packing->method &&
+                   !list_has("int8,fp8,fp4,fp6", tensor->type)
                ? floor(tensor->bytes * 8 / sorter->packing->value_bits)
                : tensor->elements;
 }
@@ -115,7 +119,11 @@ static struct weight *merge(struct sorter *sorter, struct block *block, const ch
     weight->elements += elements_of(sorter, tensor);
     weight->bytes += tensor->bytes;
     weight->precision = sorter->plan->precision;
-    weight->is_packed |= is_packed(sorter, tensor) && role != ROLE_SMALL;
+    if (is_packed(sorter, tensor) && role != ROLE_SMALL) {
+        weight->packed_share = 1;
+        if (!sorter->packing->is_uniform)
+            config_doubt(sorter->config, "it is unknown how many weights its packed tensors hold");
+    }
     return weight;
 }
 
@@ -164,7 +172,7 @@ static void add_to_block(struct sorter *sorter, struct block *block, const char 
         struct weight *weight =
             merge(sorter, block, attention_names[row].name, attention_names[row].role, tensor);
         /* A stored matrix has a row for each output, unless it is packed or GPT-2's. */
-        weight->n += weight->is_packed || tensor->shape.dims[0] == sorter->plan->width
+        weight->n += weight->packed_share || tensor->shape.dims[0] == sorter->plan->width
                          ? elements_of(sorter, tensor) / sorter->plan->width
                          : tensor->shape.dims[0];
     }
@@ -255,6 +263,11 @@ static void correct_cache(const struct config *config, struct block *block)
                         *keys = plan_find(block, "attn_k", ROLE_ATTENTION_IN),
                         *values = plan_find(block, "attn_v", ROLE_ATTENTION_IN),
                         *fused = plan_find(block, "attn_qkv", ROLE_ATTENTION_IN);
+    const double expected = block->heads * block->key_width + block->cached_width;
+    if (keys && keys->packed_share && config->doubt[0])
+        return;
+    if (fused && !config->is_listed && !latent && !keys && fused->n != expected)
+        config_doubt(config, "its attention is not of the size that its config gives");
     if (latent || (keys && values))
         block->cached_width = ceil(latent ? latent->n : keys->n + values->n);
     else if (!keys && !fused && plan_find(block, "attn_q", ROLE_ATTENTION_IN) &&
@@ -266,7 +279,7 @@ static void correct_cache(const struct config *config, struct block *block)
 
 static void measure_packed(struct weight *weight, void *context)
 {
-    ((struct sorter *)context)->packed_bytes += weight->is_packed ? weight->bytes : 0;
+    ((struct sorter *)context)->packed_bytes += weight->packed_share ? weight->bytes : 0;
 }
 
 static void finish_weight(struct weight *weight, void *context)
@@ -277,7 +290,7 @@ static void finish_weight(struct weight *weight, void *context)
     const bool narrows = weight->role == ROLE_DOWN || weight->role == ROLE_ATTENTION_OUT;
     weight->k = narrows ? other : width;
     weight->n = narrows ? width : other;
-    if (weight->is_packed)
+    if (weight->packed_share)
         weight->bytes += round(sorter->scale_bytes * weight->bytes / fmax(sorter->packed_bytes, 1));
 }
 
@@ -329,6 +342,12 @@ bool tensor_plan_make(struct config *config, const struct stored_tensors *tensor
     }
     if (!table || !plan->decoder.count)
         return false;
+    const double count = (double)plan->decoder.count;
+    if (sorter.group_count == 1 && count < config->depth &&
+        !(2 * count == config->depth &&
+          (config_splits_sublayers(config) || config_hint(config, "blocks_per_layer"))))
+        config_doubt(config, "its config has %.0f blocks, but the weights have %.0f", config->depth,
+                     count);
     FOR_EACH(block, plan->decoder.blocks, plan->decoder.count) {
         correct_cache(config, block);
         plan_sort_block(block);

@@ -84,8 +84,8 @@ class Choice:
     warning_count: int
     code: str | None
     message: str
-    gpu_count: int | None = None
-    cpu_moe_blocks: int | None = None
+    gpu_count: int = 0
+    cpu_moe_blocks: int = 0
 
     def apply(self, model: torch.nn.Module, *, loss_scaling: bool = False) -> torch.nn.Module:
         """Returns a module that runs `model` as chosen, and takes the same inputs.
@@ -160,7 +160,7 @@ def identity_of(choice: Choice) -> _c.Choice:
         setattr(struct, name, _c.number_of(name, getattr(choice, name) or "none"))
     struct.path = os.fsencode(choice.path or "")
     struct.threads, struct.gpu_layers = choice.threads or 0, choice.gpu_layers or 0
-    struct.gpu_count, struct.cpu_moe_blocks = choice.gpu_count or 0, choice.cpu_moe_blocks or 0
+    struct.gpu_count, struct.cpu_moe_blocks = choice.gpu_count, choice.cpu_moe_blocks
     return struct
 
 

@@ -188,6 +188,9 @@ static void put_missing_devices(struct writer *out, const struct accel_ranking *
         const struct candidate *rejected = &ranking->candidates[i];
         bool is_best_explanation =
             !rejected->conversion && !reason_is_exclusion(rejected->rejection.code);
+        FOR_EACH(share, ranking->choice ? ranking->choice->gpus : NULL,
+                 ranking->choice ? (size_t)ranking->choice->gpu_count : 0)
+            is_best_explanation &= strcmp(share->device, rejected->device) != 0;
         for (size_t j = 0; j < ranking->count && is_best_explanation; j++)
             is_best_explanation = !explains_better(&ranking->candidates[j], rejected);
         if (is_best_explanation)

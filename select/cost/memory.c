@@ -145,6 +145,7 @@ static void suggest_weights(const struct memory_model *memory, struct candidate 
     for (int format = 0; format < ADVISED_WEIGHT_FORMATS && !*advice; format++) {
         const bool is_quantized = weight_type_precision(weight_format_words[format]) == INT8;
         if ((reads_all || (is_quantized && language->blocks)) &&
+            strcmp(weight_format_words[format], workload->weight_format) != 0 &&
             weight_bytes_in_format(memory, format) <= room)
             *advice = weight_format_words[format];
     }

@@ -88,9 +88,11 @@ static const struct runtime_kernels eager_gpu = {
                "torch.set_grad_enabled(False); model = torch.compile(model)$>"
 /* Transformers fills each GPU in turn, up to its limit. */
 #define LOADS                                                                                      \
-    "from transformers import AutoModelForCausalLM  # device_map needs the accelerate package.\n"  \
-    "model = AutoModelForCausalLM.from_pretrained($folder, dtype=torch.$dtype, "                   \
-    "$unless_spreads<device_map=\"cuda:$index\"$>$if_spreads<\n"                                   \
+    "import transformers as hf  # device_map needs the accelerate package too.\n"                  \
+    "classes = hf.AutoConfig.from_pretrained($folder).architectures or [\"\"]\n"                   \
+    "kind = getattr(hf, classes[0], hf.AutoModelForCausalLM)\n"                                    \
+    "model = kind.from_pretrained($folder, dtype=torch.$dtype,"                                    \
+    "$unless_spreads< device_map=\"cuda:$index\"$>$if_spreads<\n"                                  \
     "    device_map=\"sequential\", max_memory={$each_gpu<$index: \"$gpu_mibMiB\"$>}$>)"
 #define RUNS_ON_GPUS                                                                               \
     .settings = "{\"device\": \"cuda:$first_index\", \"dtype\": \"$dtype\"" LAYOUT_JSON            \

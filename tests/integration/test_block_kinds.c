@@ -130,14 +130,14 @@ TEST(what_is_unsure_is_an_estimate_that_needs_more_memory)
     assert_json(inspect_config("qwen4_moe_text", "'ple_layer_ids': [1]"), "estimated", "true");
 }
 
+#define TWO_AND_A_DRAFT "'num_hidden_layers': 2, 'num_nextn_predict_layers': 1"
+
 /* A block that attends and has two experts, a recurrent one, a drafting one and a tower. */
 static json_t *inspect_checkpoint(const char *settings)
 {
-    write_config(
-        "unheard_of",
-        formatted("'num_hidden_layers': 2, 'layer_types': ['full_attention', 'conv'], "
-                  "'conv_L_cache': 3, 'num_experts_per_tok': 1, 'num_nextn_predict_layers': 1%s",
-                  settings));
+    write_config("unheard_of", formatted("'layer_types': ['full_attention', 'conv'], "
+                                         "'conv_L_cache': 3, 'num_experts_per_tok': 1, %s",
+                                         settings));
     return inspect_model(
         AT_PATH(write_matrices("model/model.safetensors", {"model.embed_tokens.weight", 2000, 512},
                                {"model.layers.0.self_attn.q_proj.weight", 1024, 512},
@@ -157,15 +157,17 @@ static json_t *inspect_checkpoint(const char *settings)
 TEST(an_unknown_family_has_the_sizes_of_its_tensors_and_no_warning)
 {
     const double text = 512 * (2000 + 1024 + 96 + 64 + 512 + 4 * 300 + 700);
-    json_t *json = inspect_checkpoint("");
+    json_t *json = inspect_checkpoint(TWO_AND_A_DRAFT);
     assert_json(json, "warnings", "[]");
     assert_number(json_number_at(json, "parameters"), text + 100 * 512);
     assert_number(json_number_at(json, "language.active_parameters"), text - 2 * 300 * 512);
     assert_number(json_number_at(json, "language.kv_cache_bytes"), 4096 * (96 + 64) * 2);
     assert_json(json, "language.blocks", "2");
-    json = inspect_checkpoint(", 'kv_reuse_factor': 2");
+    json = inspect_checkpoint(TWO_AND_A_DRAFT ", 'kv_reuse_factor': 2");
     assert_json(json, "estimated", "true");
     assert_contains(json_shown(json, "warnings.0.message"), "kv_reuse_factor");
+    assert_contains(json_shown(inspect_checkpoint("'num_hidden_layers': 9"), "warnings.0.message"),
+                    "9 blocks");
 }
 
 TEST(packed_tensors_count_as_the_weights_that_they_hold)
@@ -199,6 +201,11 @@ TEST(a_quantizer_packs_only_the_modules_that_it_names)
         {"'exclude_modules': ['model.layers.*.mlp']", 4 * ATTENTION},
         {"'config_groups': {'a': {'targets': ['re:.*q_proj'], 'weights': {'num_bits': 4}}}",
          4 * QUERIES},
+        {"'dynamic': {'-:.*self_attn.*': {}, '+:.*up_proj': {'bits': 10}}",
+         4 * MLP - 4 * MLP / 6.0},
+        {"'config_groups': {'a': {'targets': ['re:.*mlp.*'], 'weights': {'num_bits': 4}}, 'b': "
+         "{'targets': ['Linear'], 'weights': {'num_bits': 10}}}",
+         4 * MLP + 2 * ATTENTION},
     };
     const double plain = json_number_at(inspect_config("llama", ""), "weight_bytes");
     FOR_EACH(row, rows, LENGTH(rows)) {
@@ -208,6 +215,9 @@ TEST(a_quantizer_packs_only_the_modules_that_it_names)
         assert_json(json, "warnings", "[]");
     }
     assert_json(inspect_config("llama", "'quantization_config': {'ignore': ['re:a{2}']}"),
+                "estimated", "true");
+
+    assert_json(inspect_config("llama", "'quantization_config': {'quant_method': 'aqlm'}"),
                 "estimated", "true");
 
     const char *sidecar =

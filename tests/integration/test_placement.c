@@ -6,7 +6,9 @@ struct card {
     double gibibytes, gbytes_per_s;
 };
 
-#define MACHINE(nodes, ...) machine(nodes, (struct card[]){__VA_ARGS__, {0, 0}})
+enum { MOST_CARDS = 4 };
+
+#define MACHINE(nodes, ...) machine(nodes, (struct card[MOST_CARDS]){__VA_ARGS__})
 static const char *machine(int numa_nodes, const struct card *cards)
 {
     const char *devices =
@@ -14,7 +16,7 @@ static const char *machine(int numa_nodes, const struct card *cards)
                   "{'numa_nodes': %d}, 'routes': [{'api': 'native', 'peaks': {'fp32_gflops': 1000, "
                   "'int8_gops': 3000, 'memory_gbytes_per_s': 50}}]}",
                   numa_nodes);
-    for (int i = 0; cards[i].gibibytes; i++)
+    for (int i = 0; i < MOST_CARDS && cards[i].gibibytes; i++)
         devices =
             formatted("%s, {'id': 'gpu%d', 'kind': 'dgpu', 'available_bytes': %.0f, 'routes': "
                       "[{'api': 'cuda', 'index': %d, 'peaks': {'fp32_gflops': 30000, "
@@ -52,6 +54,8 @@ TEST(like_cards_share_a_model_at_the_speed_of_one)
     assert_in_range(100 * rate(three) / rate(one), 95, 99);
     assert_json(choice(profile, LLAMA " --device gpu1,gpu2"), "settings.args.1", "CUDA1,CUDA2");
     assert_json(choice(profile, LLAMA " --max-memory 9GiB"), "gpus", "null");
+    assert_json(choice(MACHINE(1, {0.6, 900}, {10, 900}, {0.6, 900}, {10, 900}), LLAMA),
+                "settings.args.1", "CUDA1,CUDA3");
 }
 
 TEST(the_faster_of_unlike_cards_is_filled_first)
@@ -71,7 +75,8 @@ TEST(the_faster_of_unlike_cards_is_filled_first)
 TEST(any_cards_hold_every_layer_once_and_no_more_than_they_can)
 {
     for (int round = 0; round < 40; round++) {
-        struct card cards[5] = {0};
+        struct card cards[MOST_CARDS];
+        memset(cards, 0, sizeof cards);
         for (uint32_t i = 2 + random_below(3); i--;)
             cards[i] = (struct card){2 + random_below(10), 100 + random_below(900)};
         json_t *json = choice(machine(1, cards), LLAMA), *share;

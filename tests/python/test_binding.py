@@ -234,7 +234,7 @@ def test_a_ray_task_gets_the_gpu_by_the_number_that_it_sees(
     profile = accel_probe.devices(profiles=machine(card, card)).json
     model = LLAMA if runtime == "llama.cpp" else "@resnet50"
     options = {"devices": "gpu1"}
-    if "split" in on_node:
+    if "," in on_node:
         model, options = LLAMA.replace(b"256", b"8192").replace(b": 2,", b": 20,"), {}
     ranking = accel_probe.select(model, runtime=runtime, profiles=profile, **options)
     assert on_node in json.dumps(ranking.choice.settings)

@@ -43,7 +43,7 @@ def verdicts(tmp_path_factory):
         # The same checkpoint stands for an architecture that is published next month.
         settings = json.loads(config.read_text())
         settings.get("text_config", settings)["model_type"] = "unheard_of"
-        config.write_text(json.dumps(settings))
+        config.write_text(json.dumps(settings).replace(name, "UnheardOfForCausalLM"))
         found[name]["unknown"] = verdict_on(weights, *truth)
         weights.unlink()
     return found
