@@ -114,7 +114,7 @@ TEST(an_unknown_language_model_is_a_guess_and_other_unknowns_are_named)
                                    "{'quant_method': 'gptq', 'bits': 4}, " TINY_SIZES "}"),
                          DEFAULTS);
     assert_number(json_number_at(json, "weight_bytes"),
-                  4 * TINY_PARAMETERS - 3.5 * 2 * (3 * 64 * 64 + 3 * 64 * 128));
+                  2 * TINY_PARAMETERS - 1.5 * 2 * (3 * 64 * 64 + 3 * 64 * 128));
     assert_refused(in_memory("{'model_type': 'resnet'}"), DEFAULTS, "unsupported_format",
                    "'resnet'");
     assert_refused(in_memory("{'model_type': 'gpt2'}"), DEFAULTS, "damaged_file",
