@@ -280,10 +280,13 @@ bool config_open(struct config *config, struct reading *reading, const struct js
                is_nested = generates && json_is(text_part, JSON_TYPE_OBJECT);
     config->has_towers = is_nested || (generates && json_get(json, "vision_config"));
     config->json = completed(reading, is_nested ? text_part : outer, outer);
+    const struct model_family *exact = family_of(config_text(json, "model_type"));
+    if (config->is_causal && exact && exact->traits & ENCODER &&
+        reading_counts_as_results1(reading))
+        config->is_causal = false;
     find_family(config);
-    const bool was_read = family_of(config_text(json, "model_type")) ||
-                          (is_named && has_usual_sizes(config) &&
-                           (config->has_towers || ends_with(class, "ForCausalLM")));
+    const bool was_read = exact || (is_named && has_usual_sizes(config) &&
+                                    (config->has_towers || ends_with(class, "ForCausalLM")));
     if (!config->family && config->is_causal)
         take_seen_sizes(config, see(context));
     if (!config->family || (!was_read && reading_counts_as_results1(reading)))

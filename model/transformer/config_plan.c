@@ -21,6 +21,7 @@ static enum task task_of(const struct config *config)
         const char *ending;
         enum task task;
     } classes[] = {
+        {"LMHeadModel", TASK_GENERATE},    {"ForCausalLM", TASK_GENERATE},
         {"MTModel", TASK_GENERATE},        {"ForConditionalGeneration", TASK_GENERATE},
         {"ForMaskedLM", TASK_FILL},        {"ElectraForPreTraining", TASK_DETECT},
         {"ForPreTraining", TASK_FILL},     {"ForTokenClassification", TASK_TAG},
