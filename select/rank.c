@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Leaving the CPU, taking more GPUs, lowering the precision, converting a file and scaling a loss
+/* Leaving the CPU, lowering the precision, converting a file and scaling a loss
  * each cost trouble or accuracy, so each must win by its margin. */
 #define DEVICE_MARGIN 1.15
 #define PRECISION_MARGIN 1.08
@@ -35,8 +35,7 @@ double select_cost_with_margins(const struct candidate *candidate)
                                  ? candidate->precision == FP32
                                  : !candidate->changes_precision;
     return cost * (candidate->api == ACCEL_API_NATIVE ? 1 : DEVICE_MARGIN) *
-           (is_plainest ? 1 : PRECISION_MARGIN) * (candidate->gpus ? DEVICE_MARGIN : 1) *
-           (candidate->conversion ? CONVERSION_MARGIN : 1) *
+           (is_plainest ? 1 : PRECISION_MARGIN) * (candidate->conversion ? CONVERSION_MARGIN : 1) *
            (candidate->loss_scaling ? LOSS_SCALING_MARGIN : 1) *
            (candidate->from_attributes ? ESTIMATE_MARGIN : 1);
 }
