@@ -69,10 +69,12 @@ bool config_is_set(const struct json *value)
 
 bool name_has_part(const char *name, const char *parts)
 {
-    char part[32];
-    while (list_next(&parts, part, sizeof part))
-        if (strcasestr(name, part))
+    const size_t name_length = strlen(name);
+    for (size_t length; *parts; parts += length + (parts[length] == ',')) {
+        length = strcspn(parts, ",");
+        if (memmem(name, name_length, parts, length))
             return true;
+    }
     return false;
 }
 

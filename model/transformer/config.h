@@ -55,7 +55,7 @@ double config_hint(const struct config *config, const char *keys);
 bool config_lists(const struct config *config, const char *keys, int number);
 /* Whether it is anything but null, false, 0 or empty. */
 bool config_is_set(const struct json *value);
-/* Whether the name holds any item of the list, in either case. */
+/* Whether the name holds any item of the list. */
 bool name_has_part(const char *name, const char *parts);
 /* Keeps the first reason that it is given. */
 PRINTF(2) void config_doubt(const struct config *config, const char *format, ...);

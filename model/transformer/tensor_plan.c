@@ -11,8 +11,9 @@
 
 /* Each list has parts of names. Multi-token prediction drafts further tokens, and is not loaded. */
 #define DRAFTS "mtp,nextn"
-#define SCALES "scale,zeros,zero_point,g_idx,absmax,quant_map,quant_state,SCB,weight_shape,.biases"
-#define SMALL "norm,conv1d,_conv,conv.conv,A_log,bias,encoder_attn,cross_attn,crossattention"
+#define SCALES                                                                                     \
+    "scale,zeros,zero_point,g_idx,absmax,quant_map,quant_state,.scb.,weight_shape,.biases"
+#define SMALL "norm,conv1d,_conv,conv.conv,a_log,bias,encoder_attn,cross_attn,crossattention"
 #define MIXERS "mamba,linear_attn,ssm"
 #define FEED_FORWARD                                                                               \
     "mlp,ffn,feed_forward,moe,expert,fc1,fc2,intermediate,mixer.up,mixer.down,mixer.gate"
@@ -46,11 +47,12 @@ struct sorter {
     struct names groups;
     struct group **in_order;
     size_t group_count;
+    double experts; /* as the config states them */
     double scale_bytes, packed_bytes;
     struct towers *towers;
 };
 
-/* A tensor's name between dots, so that a part can ask for a whole word. */
+/* A tensor's name in lower case and between dots, so that a part can ask for a whole word. */
 struct tensor_name {
     char text[256];
     const char *rest; /* what follows the block's number, or NULL outside the blocks */
@@ -60,7 +62,11 @@ struct tensor_name {
 /* A list of single matrices, such as lm_heads.0.weight, is no stack of blocks. */
 static void parse_name(const char *name, struct tensor_name *parsed)
 {
-    SET_TEXT(parsed->text, ".%s.", name);
+    size_t length = 0;
+    parsed->text[length++] = '.';
+    for (; *name && length < sizeof parsed->text - 2; name++)
+        parsed->text[length++] = (char)(*name >= 'A' && *name <= 'Z' ? *name - 'A' + 'a' : *name);
+    memcpy(parsed->text + length, ".", 2);
     parsed->rest = NULL;
     for (const char *dot = parsed->text; dot && !parsed->rest; dot = strchr(dot + 1, '.')) {
         char *end;
@@ -83,7 +89,7 @@ static struct group *group_of(struct sorter *sorter, const struct tensor_name *n
 {
     struct reading *reading = sorter->config->reading;
     char prefix[sizeof name->text];
-    SET_TEXT(prefix, "%.*s", (int)name->prefix_length, name->text);
+    text_copy(prefix, name->prefix_length + 1, name->text);
     struct group *group = name->rest ? names_get(&sorter->groups, prefix) : NULL;
     if (group || !may_start)
         return group;
@@ -130,7 +136,7 @@ static struct weight *merge(struct sorter *sorter, struct block *block, const ch
 static void add_feed_forward(struct sorter *sorter, struct block *block, const char *rest,
                              const struct stored_tensor *tensor)
 {
-    const double stated = config_experts(sorter->config), *dims = tensor->shape.dims;
+    const double stated = sorter->experts, *dims = tensor->shape.dims;
     const char *list = strstr(rest, ".experts.");
     const bool is_stacked = tensor->shape.rank > 2 && (list || dims[0] == stated);
     const bool is_down = name_has_part(rest, DOWN) || starts_with(rest, ".output.");
@@ -327,7 +333,11 @@ bool tensor_plan_make(struct config *config, const struct stored_tensors *tensor
                       const struct weight_packing *packing, struct transformer *plan,
                       struct towers *towers)
 {
-    struct sorter sorter = {.config = config, .packing = packing, .plan = plan, .towers = towers};
+    struct sorter sorter = {.config = config,
+                            .packing = packing,
+                            .plan = plan,
+                            .experts = config_experts(config),
+                            .towers = towers};
     make_blocks(&sorter, tensors);
     FOR_EACH(tensor, tensors->items, tensors->count)
         add_tensor(&sorter, tensor);

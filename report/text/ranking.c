@@ -1,4 +1,5 @@
 #include "base/option_names.h"
+#include "core/diffusion.h"
 #include "core/results.h"
 #include "report/report.h"
 #include "report/text/ranking_tables.h"
@@ -356,7 +357,9 @@ char *ranking_text(const struct accel_ranking *ranking, unsigned flags)
     if (!whole && !ranking->fleet)
         put_missing_devices(&out, ranking);
     put_advice(&out, ranking);
-    if (ranking->from_weights && !(choice && choice->basis == ACCEL_BASIS_MEASURED))
+    const bool is_pipeline =
+        ranking->own_workloads && workload_is_pipeline(ranking->own_workloads[0]);
+    if (ranking->from_weights && !is_pipeline && !(choice && choice->basis == ACCEL_BASIS_MEASURED))
         text_put_graph_hint(&out);
     text_put_warnings(&out, &ranking->warnings);
     if (has_failed_run(ranking))

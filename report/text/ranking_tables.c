@@ -90,13 +90,14 @@ static void put_row(struct writer *out, const struct accel_ranking *ranking,
     SET_TEXT(rest, "%6s", show_duration(candidate->startup_ms).text);
     if (!all)
         ADD_TEXT(rest, " %8s", show_bytes(candidate->memory_bytes).text);
-    writer_styled(out, chosen ? STYLE_GOOD : STYLE_PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s",
-                  chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "",
-                  candidate->device, candidate_api_words[candidate->api],
-                  text_show_pair(candidate_precision_name(candidate),
-                                 show_number(candidate->latency_ms / unit).text, 12)
-                      .text,
-                  range, rest, describe_needs(ranking, candidate).text);
+    struct label name = writer_fit(candidate_precision_name(candidate), 8);
+    writer_styled(
+        out, chosen ? STYLE_GOOD : STYLE_PLAIN, "%c %-*s%-6s %-6s %s %-13s %s %s",
+        chosen ? '>' : ' ', all * RUNTIME_WIDTH, all ? candidate->runtime : "", candidate->device,
+        candidate_api_words[candidate->api],
+        text_show_pair(text_trim(name.text), show_number(candidate->latency_ms / unit).text, 12)
+            .text,
+        range, rest, describe_needs(ranking, candidate).text);
     writer_put(out, "\n");
 }
 

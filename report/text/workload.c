@@ -1,3 +1,4 @@
+#include "core/diffusion.h"
 #include "core/quantization.h"
 #include "report/report.h"
 #include "report/text/text.h"
@@ -101,7 +102,7 @@ char *workload_text(const struct accel_workload *workload, unsigned flags)
     text_add_assumptions(assumed, sizeof assumed, &workload->assumptions);
     if (assumed[0] || workload->warnings.count)
         writer_put(&out, "\n");
-    if (notes_have(&workload->assumptions, REASON_GUESSED_GRAPH))
+    if (notes_have(&workload->assumptions, REASON_GUESSED_GRAPH) && !workload_is_pipeline(workload))
         text_put_graph_hint(&out);
     text_put_warnings(&out, &workload->warnings);
     writer_wrapped(&out, STYLE_PLAIN, 0, 0, "%s", text_trim(assumed));
