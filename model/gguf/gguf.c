@@ -31,6 +31,8 @@ static const struct {
     {"*", ROLE_OTHER},
 };
 
+#define PATTERN "attention.sliding_window_pattern"
+
 /* Files of these architectures do not say that only one of so many blocks sees beyond the window,
  * and Llama 4's do not give the length of its chunks. */
 static const struct sliding {
@@ -46,6 +48,7 @@ static const struct sliding {
     {"gemma3,gemma-embedding", .period = 6},
     {"plamo3", .period = 8},
     {"deepseek4", .period = MAX_BLOCKS + 1},
+    {"llama,phi3,phimoe,qwen2,starcoder2,mistral3", .period = 0}, /* llama.cpp ignores theirs. */
     {NULL, .period = 0},
 };
 
@@ -117,15 +120,20 @@ static void add_tensor(struct gguf_model *source, const struct stored_tensor *te
     weight->precision = weight_type_precision(tensor->type);
 }
 
-static double window_of(const struct gguf_model *source, size_t index)
+static const struct sliding *sliding_of(const struct gguf_model *source)
 {
     const struct sliding *row = sliding;
     while (row->architectures && !list_has(row->architectures, source->architecture))
         row++;
+    return row;
+}
+
+static double window_of(const struct gguf_model *source, size_t index)
+{
+    const struct sliding *row = sliding_of(source);
     /* A file has a flag for each block, or a period. */
-    const char *key = "attention.sliding_window_pattern";
-    const double stated = setting(source, key, index, row->period);
-    const bool is_flag = setting(source, key, MAX_BLOCKS, UNKNOWN) == UNKNOWN && stated <= 1;
+    const double stated = setting(source, PATTERN, index, row->period);
+    const bool is_flag = setting(source, PATTERN, MAX_BLOCKS, UNKNOWN) == UNKNOWN && stated <= 1;
     const bool slides =
         is_flag ? stated : !stated || fmod((double)index + !row->starts_full, stated);
     return slides ? setting(source, "attention.sliding_window", index, row->window) : 0;
@@ -166,7 +174,7 @@ static double length_of(const struct gguf_model *source, const struct block *blo
 
 static void describe_block(const struct gguf_model *source, struct block *block, size_t index)
 {
-    const double count = setting(source, "block_count", 0, 0);
+    const double count = setting(source, "block_count", 0, (double)source->plan.decoder.count);
     const double sharing = setting(source, "attention.shared_kv_layers", 0, 0);
     block->heads = fmax(setting(source, "attention.head_count", index, 1), 1);
     const double usual = floor(source->plan.width / block->heads);
@@ -250,6 +258,15 @@ static void build(struct gguf_model *source)
     require_blocks(source, &plan->decoder,
                    plan->encoder.count ? "decoder_block_count" : "block_count");
     plan_build(source->reading, plan);
+    struct accel_workload *workload = source->reading->workload;
+    if (workload->language.context && setting(source, "attention.sliding_window", 0, 0) &&
+        setting(source, PATTERN, 0, UNKNOWN) == UNKNOWN && !sliding_of(source)->architectures) {
+        notes_add(&workload->warnings, REASON_UNKNOWN_ARCHITECTURE,
+                  "it is unknown which blocks of '%.60s' keep to its window, so the KV cache may "
+                  "be smaller",
+                  source->architecture);
+        workload->estimated = workload->guessed = true;
+    }
 }
 
 static const char *format_of(const struct gguf *gguf)

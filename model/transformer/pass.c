@@ -157,8 +157,8 @@ static int self_attention(const struct forward_pass *pass, const struct block *b
     FOR_EACH(weight, block->weights, block->count)
         if (weight->role == ROLE_DISTANCES && in.count < MAX_FEEDS)
             in.layers[in.count++] = score_distances(pass, block, weight, in.layers[0]);
-    if (!(block->kind & ATTENDS))
-        return x;
+    if (!(block->kind & ATTENDS)) /* Those projections were a recurrent mixer's. */
+        return join(pass, x, in);
     if (!in.count) /* Its weights are stored with another block. */
         in = FROM(x);
     return attend(pass, block, in, block->window ? fmin(pass->seen, block->window) : pass->seen);
@@ -196,8 +196,9 @@ static int feed_forward(const struct forward_pass *pass, const struct block *blo
 static int through_block(const struct forward_pass *pass, const struct block *block, int x)
 {
     const int normed = norm(pass, block, x);
-    x = join(pass, x,
-             add_linears(pass, block, ROLE_ATTENTION_OUT, self_attention(pass, block, normed)));
+    const int mixed = self_attention(pass, block, normed);
+    const struct feeds out = add_linears(pass, block, ROLE_ATTENTION_OUT, mixed);
+    x = join(pass, x, out.count || mixed == normed ? out : FROM(mixed));
     x = join(pass, x, add_linears(pass, block, ROLE_OTHER, normed));
     x = join(pass, x, add_linears(pass, block, ROLE_MIXER, normed));
     if (block->state_elements)

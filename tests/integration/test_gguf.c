@@ -174,6 +174,14 @@ TEST(a_window_shortens_the_cache_and_an_encoder_has_none)
     json_t *json = inspect(SMALL(.architecture = "gemma2", "attention.sliding_window", 1024),
                            OPTIONS(.context = 8192));
     assert_number(json_number_at(json, "language.kv_cache_bytes"), 256 * (8192 + 1024 + 512));
+    json = inspect(SMALL(.architecture = "unheard_of", "attention.sliding_window", 1024),
+                   OPTIONS(.context = 8192));
+    assert_number(json_number_at(json, "language.kv_cache_bytes"), 256 * 2 * 8192);
+    assert_json(json, "estimated", "true");
+    json = inspect(SMALL(.architecture = "llama4"), OPTIONS(.context = 16384));
+    assert_number(json_number_at(json, "language.kv_cache_bytes"), 256 * 2 * (8192 + 512));
+    json = inspect(SMALL(.extra_key = "attention.shared_kv_layers", 1), OPTIONS(.context = 8192));
+    assert_number(json_number_at(json, "language.kv_cache_bytes"), 256 * 8192);
     json = inspect(SMALL(.architecture = "bert", "attention.causal", 0), DEFAULTS);
     assert_json(json, "language", "null");
     assert_json(json, "inputs.0.shape", "[1,128]");
