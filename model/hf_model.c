@@ -167,7 +167,7 @@ static void plan_from_config(struct reading *reading, struct hf_model *model)
     if (json_get(model->json, "talker_config") && !model->tensors->count)
         config_doubt(config, "the weights with which it speaks are not counted");
     config_add_weights(config);
-    struct config marking = *config; /* The tensors will settle what it doubts. */
+    struct config marking = *config; /* With tensors, the bytes are known anyway. */
     marking.doubt = model->tensors->count ? (char[DOUBT_BYTES]){""} : config->doubt;
     packing_mark(&marking, &model->packing);
     if (model->tensors->count)
