@@ -152,9 +152,11 @@ def test_formats(offers):
 
 
 def test_values_are_those_that_the_command_names(offers):
-    for option in ["--runtime", "--precision", "--api", "--weights"]:
+    for option in ["--runtime", "--precision", "--api"]:
         line = f"select @llama3-8b {option} "
         assert offers(line) == choices(line + "?"), option
+    line = "select @llama3-8b --weights "
+    assert offers(line) == choices(line + "?") | choices(line + "? --lora 8")
     assert offers("doctor --runtime ") == choices("doctor --runtime ?")
     assert offers("inspect @") == choices("inspect @?")
 
