@@ -1,4 +1,5 @@
 /* --weights: a language model as it would be in another format. */
+#include "base/text.h"
 #include "core/quantization.h"
 #include "model/totals.h"
 
@@ -10,6 +11,9 @@ void weights_requantize(struct reading *reading)
     if (reading->options->train) /* The option then describes the frozen weights. */
         return;
     const int format = word_meant(weight_format_words, reading->options->weights);
+    if (list_has("nf4", reading->options->weights))
+        reading_fail(reading, ACCEL_ERROR_USAGE, REASON_USAGE,
+                     "nf4 is for the frozen weights of %s", OPTION(reading->options, lora));
     if (format == UNKNOWN)
         reading_fail_word(reading, "weight format", reading->options->weights, weight_format_words);
     const char *word = weight_format_words[format];

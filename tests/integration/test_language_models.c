@@ -124,6 +124,7 @@ TEST(options_for_language_models_are_refused_elsewhere)
     static const char *const mistakes[][2] = {
         {"@resnet50 --context 9", "--context applies only"},
         {"@resnet50 --prompt 9", "--prompt applies only"},
+        {"@llama3-8b --weights nf4", "frozen weights of --lora"},
         {"@llama3-8b --weights q4km", "choose from fp32, bf16"},
         {"@llama3-8b --prompt 90 --generate 20 --context 100", "cannot hold 110"},
         {"@llama3-8b --train --weights q4_0", "--weights does not go with --train"},
