@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* llama.cpp keeps a micro-batch beside a window, in whole steps of cells. */
-enum { MICRO_BATCH_TOKENS = 512, CELL_STEP = 256 };
+enum { CELL_STEP = 256 };
 
 struct cache_policy workload_cache_policy(const struct accel_workload *workload, bool is_llama_cpp)
 {

@@ -7,6 +7,8 @@
 #include "core/words.h"
 
 enum { MAX_RANK = 10 };
+/* llama.cpp reads a prompt in pieces of this size. */
+enum { MICRO_BATCH_TOKENS = 512 };
 
 /* Every format's operators map onto these. */
 enum layer_kind {

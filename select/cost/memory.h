@@ -4,9 +4,6 @@
 
 #include "select/cost/cost.h"
 
-/* llama.cpp reads a prompt in pieces of this size. */
-enum { MICRO_BATCH_TOKENS = 512 };
-
 struct memory_model {
     const struct cost_scenario *scenario;
     const struct cost *cost;
